@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use crate::client::hidden::{Dial, Dialing, Duplex};
 use crate::client::{Client, Error, Options};
 use crate::derived::Services;
-use crate::features::mqtt::{Listen, Sockets};
+use crate::features::mqtt::{Listen, Sockets, Wire};
 use crate::host::StartError;
 use crate::time::Time;
 
@@ -84,12 +84,14 @@ impl Listen for Arrivals {
         }
     }
 
-    /// A pipe notes whom to wake only when a read finds it empty.
-    fn may_have_more(_: &DuplexStream, _: &mut Context<'_>) -> bool {
-        true
-    }
-
     fn close(&mut self) {
         self.0.close();
+    }
+}
+
+impl Wire for DuplexStream {
+    /// A pipe notes whom to wake only when a read finds it empty.
+    fn may_have_more(&self, _: &mut Context<'_>) -> bool {
+        true
     }
 }

@@ -1,4 +1,5 @@
-//! MQTT 3.1.1 and 5, over TCP for `mqtt` and over pipes in memory for `embedded`.
+//! MQTT 3.1.1 and 5: over TCP for `mqtt`, in frames for `websocket`, and over pipes in memory for
+//! `embedded`.
 //!
 //! [`Mqtt`] is the protocol, and does no I/O: it is handed bytes and has bytes to hand back.
 //! [`Sockets`] moves those between it and connections.
@@ -19,7 +20,7 @@ use std::time::Duration;
 use self::codec::code;
 #[cfg(feature = "mqtt")]
 pub use self::edge::listeners::Edge;
-pub use self::edge::{Listen, Sockets};
+pub use self::edge::{Listen, Sockets, Wire};
 use self::handshake::Handshake;
 pub use self::inbound::receive;
 use self::link::{Link, Links, Phase};
@@ -157,7 +158,12 @@ impl Mqtt {
 impl Lifecycle for Mqtt {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
-            Notice::Attached(session, _) => drop(self.wills.withdraw(session)),
+            Notice::Attached(session, on) => {
+                self.wills.withdraw(session);
+                if self.owns(on) {
+                    self.links[on].identity = Rc::clone(cx.session(session).identity());
+                }
+            }
             Notice::Detached(session, on) if self.owns(on) => {
                 if let Some(will) = self.links[on].take_will() {
                     self.wills.begin(session, will, cx);
@@ -204,6 +210,11 @@ pub fn accept<P: Product>(kernel: &mut Kernel<P>, peer: Option<SocketAddr>) -> C
     on
 }
 
+/// Notes whom a connection's verified certificate names, before any of its input is received.
+pub fn certify<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, user: &str) {
+    kernel.transport::<Mqtt>().links[on].rare().certified = Some(user.into());
+}
+
 /// Notes that the first `count` bytes of a connection's [output](Mqtt::output) have been sent.
 pub fn written<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, count: usize) {
     let now = kernel.now();
@@ -240,5 +251,5 @@ fn refuse<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, code: u8, why: &
     debug_assert!(code >= code::UNSPECIFIED_ERROR);
     let now = kernel.now();
     kernel.transport::<Mqtt>().dismiss(on, code, why, now);
-    kernel.hang_up(on);
+    kernel.close(on, &Refusal::new(Cause::Protocol, "it has been told why"));
 }

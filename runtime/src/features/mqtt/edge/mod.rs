@@ -4,15 +4,21 @@
 #[cfg(feature = "mqtt")]
 pub(super) mod listeners;
 mod ready;
+mod socket;
+#[cfg(test)]
+mod tests;
 
 use std::mem;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::task::{self, Poll, Waker};
+use std::task::{self, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, ReadBuf};
 
 use self::ready::Ready;
+use self::socket::Socket;
+pub use self::socket::Wire;
+use super::link::Phase;
 use super::{Mqtt, Wish};
 use crate::host;
 use crate::kernel::{ConnectionId, Kernel, Product};
@@ -27,7 +33,7 @@ const WRITE_EARLY_AT: usize = 256 << 10;
 /// Where connections come from.
 pub trait Listen {
     /// One connection.
-    type Stream: AsyncRead + AsyncWrite + Unpin;
+    type Stream: Wire;
 
     /// The next connection and its peer, if there is one. If not, the task is woken when there is.
     fn accept(
@@ -35,9 +41,6 @@ pub trait Listen {
         task: &mut task::Context<'_>,
         now: Time,
     ) -> Option<(Self::Stream, Option<SocketAddr>)>;
-
-    /// Whether a stream that has just been read may have more. If not, the task is woken when it has.
-    fn may_have_more(stream: &Self::Stream, task: &mut task::Context<'_>) -> bool;
 
     /// Takes no more connections.
     fn close(&mut self);
@@ -65,16 +68,6 @@ pub struct Sockets<L: Listen> {
     spare_lists: [Vec<ConnectionId>; 2],
     buffer: Box<[u8]>,
     turn: u32,
-}
-
-struct Socket<S> {
-    stream: S,
-    waker: Waker,
-    last_read_in: u32,
-    /// Whether reading has stopped until the connection wishes it again.
-    is_waiting: bool,
-    /// Whether nothing more can be written. There may still be input.
-    is_shut: bool,
 }
 
 impl<L: Listen> Sockets<L> {
@@ -105,8 +98,7 @@ impl<L: Listen> Sockets<L> {
             self.sockets.resize_with(on.index() + 1, || None);
         }
         let (waker, last_read_in) = (self.ready.waker(on), self.turn.wrapping_sub(1));
-        self.sockets[on.index()] =
-            Some(Socket { stream, waker, last_read_in, is_waiting: false, is_shut: false });
+        self.sockets[on.index()] = Some(Socket::new(stream, waker, last_read_in));
         self.readable.push(on);
     }
 
@@ -117,7 +109,7 @@ impl<L: Listen> Sockets<L> {
             return;
         }
         let mqtt = kernel.transport::<Mqtt>();
-        if !mqtt.output(on).is_empty() {
+        if !mqtt.output(on).is_empty() || socket.holds_output() {
             // It may have been woken because it can be written again.
             mqtt.outgoing.stirred.push(on);
         }
@@ -135,7 +127,12 @@ impl<L: Listen> Sockets<L> {
                 super::hang_up(kernel, on, &"closed its connection without DISCONNECT");
             }
             Poll::Ready(Ok(())) => {
-                if L::may_have_more(&socket.stream, task) {
+                if let Some(user) = socket.stream.certified_user()
+                    && mqtt.links[on].phase == Phase::Greeting
+                {
+                    super::certify(kernel, on, user);
+                }
+                if socket.stream.may_have_more(task) {
                     self.readable.push(on);
                 }
                 self.feed(kernel, on, input.filled());
@@ -179,6 +176,10 @@ impl<L: Listen> Sockets<L> {
                 Wish::Wait => {}
                 _ if !end_of_turn => mqtt.outgoing.stirred.push(on),
                 Wish::Close => {
+                    if L::Stream::IS_LAYERED {
+                        // Its goodbye goes out if there is room. Nothing waits for it.
+                        socket.shut();
+                    }
                     self.sockets[on.index()] = None;
                     super::forget(kernel, on);
                 }
@@ -195,34 +196,6 @@ impl<L: Listen> Sockets<L> {
             }
         }
         self.spare_lists[0] = stirred;
-    }
-}
-
-impl<S: AsyncWrite + Unpin> Socket<S> {
-    /// Writes what there is now, until the socket is full.
-    fn write<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
-        let task = &mut task::Context::from_waker(&self.waker);
-        let output = kernel.transport::<Mqtt>().output(on);
-        let mut rest = output;
-        while !rest.is_empty() && !self.is_shut {
-            match Pin::new(&mut self.stream).poll_write(task, rest) {
-                Poll::Ready(Ok(count @ 1..)) => rest = &rest[count..],
-                // Reading goes on to the end of what the client sent, and then finds the error.
-                Poll::Ready(_) => self.is_shut = true,
-                Poll::Pending => break,
-            }
-        }
-        let count = if self.is_shut { output.len() } else { output.len() - rest.len() };
-        if count > 0 {
-            super::written(kernel, on, count);
-        }
-    }
-
-    fn shut(&mut self) {
-        if !mem::replace(&mut self.is_shut, true) {
-            _ = Pin::new(&mut self.stream)
-                .poll_shutdown(&mut task::Context::from_waker(&self.waker));
-        }
     }
 }
 
@@ -264,6 +237,7 @@ impl<P: Product, L: Listen> host::Edge<P> for Sockets<L> {
 
     fn is_flushed(&self, kernel: &mut Kernel<P>) -> bool {
         kernel.transport::<Mqtt>().links.iter().all(|link| link.outbox.len() == 0)
+            && !self.sockets.iter().flatten().any(Socket::holds_output)
     }
 
     fn is_closed(&self) -> bool {

@@ -1,0 +1,9 @@
+//! What the transports share of TCP: listeners, and the streams that they give.
+
+mod listeners;
+mod security;
+mod stream;
+
+pub use self::listeners::Listeners;
+pub use self::security::{Arrival, Plain, Security};
+pub use self::stream::Stream;

@@ -1,0 +1,143 @@
+//! A certificate authority for one test, whose files last as long as it does.
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair,
+};
+use rustls::crypto::ring;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore, SupportedProtocolVersion};
+use tempfile::TempDir;
+
+/// Signs the certificates of brokers and of clients.
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    /// The certificates between one that it signs and the root, in PEM.
+    chain: String,
+    folder: TempDir,
+    /// The path of its own certificate.
+    pub ca: String,
+    /// A broker's certificate, for `localhost` and `127.0.0.1`.
+    pub server: Credentials,
+}
+
+/// A certificate and its key.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    /// The path of the certificate, which any intermediate ones follow.
+    pub cert: String,
+    /// The path of the key.
+    pub key: String,
+}
+
+impl Authority {
+    /// A root that nobody else trusts.
+    #[expect(clippy::new_without_default, reason = "no two are alike")]
+    pub fn new() -> Self {
+        let issuer = CertifiedIssuer::self_signed(authority_params(), new_key());
+        Self::of(issuer.expect("a certificate"), String::new())
+    }
+
+    /// An authority below this one.
+    pub fn intermediate(&self) -> Self {
+        let issuer = CertifiedIssuer::signed_by(authority_params(), new_key(), &self.issuer);
+        let issuer = issuer.expect("a certificate");
+        let chain = issuer.pem() + &self.chain;
+        Self::of(issuer, chain)
+    }
+
+    fn of(issuer: CertifiedIssuer<'static, KeyPair>, chain: String) -> Self {
+        let folder = TempDir::new().expect("a temporary folder");
+        let (ca, server) = Default::default();
+        let mut authority = Self { issuer, chain, folder, ca, server };
+        authority.ca = authority.write(authority.issuer.pem());
+        authority.server = authority.sign(&params(Some("broker"), &["localhost", "127.0.0.1"]));
+        authority
+    }
+
+    /// `--tls.cert` and `--tls.key`, for its [`server`](Self::server).
+    pub fn server_flags(&self) -> [String; 2] {
+        [format!("--tls.cert={}", self.server.cert), format!("--tls.key={}", self.server.key)]
+    }
+
+    /// `--tls.client-ca`, for the clients that it signs.
+    pub fn client_ca_flag(&self) -> String {
+        format!("--tls.client-ca={}", self.ca)
+    }
+
+    /// A client's certificate.
+    pub fn client(&self, common_name: &str) -> Credentials {
+        self.sign(&params(Some(common_name), &[]))
+    }
+
+    /// Any certificate, with a new key.
+    pub fn sign(&self, params: &CertificateParams) -> Credentials {
+        let key = new_key();
+        let certificate = params.signed_by(&key, &self.issuer).expect("a certificate");
+        let cert = self.write(certificate.pem() + &self.chain);
+        Credentials { cert, key: self.write(key.serialize_pem()) }
+    }
+
+    /// Writes a new file beside its own, and gives the path.
+    pub fn write(&self, content: impl AsRef<[u8]>) -> String {
+        let path = self.folder.path().join(format!("{}.pem", next_number()));
+        fs::write(&path, content).expect("a temporary file");
+        path.into_os_string().into_string().expect("a path in UTF-8")
+    }
+
+    /// The settings of a client that trusts it, and may show a certificate.
+    pub fn client_config(&self, client: Option<&Credentials>) -> Arc<ClientConfig> {
+        self.client_config_for(rustls::ALL_VERSIONS, client)
+    }
+
+    /// The same, for these versions of TLS alone.
+    pub fn client_config_for(
+        &self,
+        versions: &[&'static SupportedProtocolVersion],
+        client: Option<&Credentials>,
+    ) -> Arc<ClientConfig> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.issuer.der().clone()).expect("a root");
+        #[allow(deprecated, reason = "tests need no post-quantum key exchange")]
+        let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+        let builder = builder.with_protocol_versions(versions).expect("versions that it has");
+        let builder = builder.with_root_certificates(roots);
+        let Some(Credentials { cert, key }) = client else {
+            return Arc::new(builder.with_no_client_auth());
+        };
+        let chain = CertificateDer::pem_file_iter(cert).expect("a file").flatten().collect();
+        let key = PrivateKeyDer::from_pem_file(key).expect("a key");
+        Arc::new(builder.with_client_auth_cert(chain, key).expect("the key fits"))
+    }
+}
+
+/// What a certificate with these names says. The `hosts` are DNS names or IP addresses.
+pub fn params(common_name: Option<&str>, hosts: &[&str]) -> CertificateParams {
+    let hosts: Vec<_> = hosts.iter().map(|&host| host.to_owned()).collect();
+    let mut params = CertificateParams::new(hosts).expect("names of hosts");
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::OrganizationName, "Tests");
+    if let Some(name) = common_name {
+        params.distinguished_name.push(DnType::CommonName, name);
+    }
+    params
+}
+
+fn authority_params() -> CertificateParams {
+    let mut params = params(Some(&format!("authority {}", next_number())), &[]);
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
+}
+
+fn new_key() -> KeyPair {
+    KeyPair::generate().expect("a key")
+}
+
+fn next_number() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
