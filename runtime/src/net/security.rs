@@ -31,7 +31,7 @@ pub struct Arrival {
     pub is_tls: bool,
 }
 
-/// The [`Security`] of a product without `tls`, whose settings take no `tls://` address.
+/// The connections of a product without `tls`, whose settings take no `tls://` address.
 pub struct Plain;
 
 impl Security for Plain {
