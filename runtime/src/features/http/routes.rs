@@ -1,0 +1,202 @@
+//! From a request to its handler, past the checks that all routes share.
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, StatusCode, header};
+use tokio::time::timeout;
+
+use super::caller::Caller;
+use super::connection::Client;
+use super::credentials::Credentials;
+use super::problem::Problem;
+use super::response::{self, JSON, Response};
+use super::text::Query;
+use super::{command, openapi, pages, publish, subscribe};
+use crate::kernel::{Kind, Proof};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route<'a> {
+    Health,
+    Metrics,
+    OpenApi,
+    Subscribe,
+    Publish { topic: &'a str },
+    Command { name: &'a str },
+}
+
+impl<'a> Route<'a> {
+    fn of(path: &'a str) -> Option<Self> {
+        match path {
+            "/healthz" => Some(Self::Health),
+            "/metrics" => Some(Self::Metrics),
+            "/openapi.json" | "/v1/openapi.json" => Some(Self::OpenApi),
+            "/v1/events" => Some(Self::Subscribe),
+            _ => (path.strip_prefix("/v1/events/").map(|topic| Self::Publish { topic }))
+                .or_else(|| path.strip_prefix("/v1/commands/").map(|name| Self::Command { name })),
+        }
+    }
+
+    /// As `Allow` has them.
+    fn methods(self) -> &'static str {
+        match self {
+            Self::Health | Self::Metrics | Self::OpenApi => "GET, HEAD, OPTIONS",
+            Self::Subscribe => "GET, OPTIONS",
+            Self::Publish { .. } | Self::Command { .. } => "POST, OPTIONS",
+        }
+    }
+
+    fn parameters(self) -> &'static [&'static str] {
+        match self {
+            Self::Subscribe => subscribe::PARAMETERS,
+            Self::Publish { .. } => publish::PARAMETERS,
+            _ => &[],
+        }
+    }
+}
+
+pub(super) async fn respond(client: &Client, request: Request<Incoming>) -> Response {
+    let (head, body) = request.into_parts();
+    let (route, has_body) = (Route::of(head.uri.path()), !body.is_end_stream());
+    let served = serve(client, route, &head, body).await;
+    client.may_be_sending.set(has_body && served.is_err());
+    let mut response = served.unwrap_or_else(|problem| {
+        log_refusal(client, route, &head, &problem);
+        problem.into_response()
+    });
+    if let Some(route) = route.filter(|_| response.status() == StatusCode::METHOD_NOT_ALLOWED) {
+        response::add(&mut response, header::ALLOW, route.methods());
+    }
+    pages::share(&client.site.origins, head.headers.get(header::ORIGIN), &mut response);
+    response
+}
+
+async fn serve(
+    client: &Client,
+    route: Option<Route<'_>>,
+    head: &Parts,
+    body: Incoming,
+) -> Result<Response, Problem> {
+    let route = check_route(client, route, &head.method)?;
+    if head.method == Method::OPTIONS {
+        pages::check_origin(&client.site.origins, &head.headers, &Proof::None)?;
+        return Ok(pages::preflight(&head.headers, route.methods()));
+    }
+    // Before the query is read, since probes add parameters to get past caches.
+    if route == Route::Health {
+        return Ok(health());
+    }
+    let query = Query::parse(head.uri.query(), route.parameters())?;
+    let caller = admit(client, route, head, &query).await?;
+    match route {
+        Route::Health => Ok(health()),
+        Route::Metrics => command::metrics(&caller).await,
+        Route::OpenApi => Ok(response::whole(StatusCode::OK, JSON, openapi::document(client))),
+        Route::Subscribe => subscribe::serve(client, caller, &query, &head.headers).await,
+        Route::Publish { topic } => {
+            publish::serve(client, &caller, topic, &query, &head.headers, body).await
+        }
+        Route::Command { name } => command::serve(client, &caller, name, body).await,
+    }
+}
+
+fn health() -> Response {
+    response::whole(StatusCode::OK, JSON, r#"{"status":"ok"}"#.to_owned())
+}
+
+/// The route, if the broker has it, and takes requests now.
+fn check_route<'a>(
+    client: &Client,
+    route: Option<Route<'a>>,
+    method: &Method,
+) -> Result<Route<'a>, Problem> {
+    client.site.check_serving()?;
+    if client.is_surplus {
+        let limit = client.site.settings.max_connections;
+        let detail = format!("too many connections: `http.max-connections` is {limit}");
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+    }
+    let not_found = |detail| Err(Problem::new(StatusCode::NOT_FOUND, detail));
+    match route {
+        None => not_found("there is no such route: `/v1/openapi.json` lists them"),
+        Some(Route::Metrics) if !client.registry.provides(Kind::Command, command::METRICS) => {
+            not_found("this broker has no metrics: add the feature `metrics` to its product file")
+        }
+        Some(route) if route.methods().split(", ").any(|known| known == method) => Ok(route),
+        Some(route) => {
+            let detail = format!("this route takes {}", route.methods());
+            Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail))
+        }
+    }
+}
+
+/// Judges where a request is from and who has made it, before any of its body is read.
+async fn admit(
+    client: &Client,
+    route: Route<'_>,
+    Parts { headers, .. }: &Parts,
+    query: &Query,
+) -> Result<Caller, Problem> {
+    let origins = &client.site.origins;
+    let credentials = Credentials::of(client, headers, query.get("token"))?;
+    if !matches!(route, Route::Metrics | Route::OpenApi) {
+        pages::check_origin(origins, headers, &credentials.proof)?;
+    }
+    if route == Route::Subscribe {
+        pages::check_browser_get(origins, headers)?;
+    }
+    // A page can make up a password, so one counts only if something has verified it.
+    let is_verified = matches!(credentials.proof, Proof::Certificate)
+        || client.registry.features.contains(&"auth");
+    let caller = credentials.connect(client).await?;
+    let is_known = is_verified && caller.link().has_user;
+    if !is_known && client.address.ip().to_canonical().is_loopback() {
+        pages::check_host(origins, headers)?;
+    }
+    Ok(caller)
+}
+
+/// Reads a body of at most `limit` bytes. `rule` says what sets that.
+pub(super) async fn read_body(
+    client: &Client,
+    body: Incoming,
+    (limit, rule): (u64, &str),
+) -> Result<Bytes, Problem> {
+    let too_large = || {
+        let detail = format!("the body is larger than {rule}, which is {limit} bytes");
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+    };
+    if body.size_hint().lower() > limit {
+        return Err(too_large());
+    }
+    let reading = timeout(client.site.settings.timeout, gather(Limited::new(body, limit as usize)));
+    match client.site.unless_stopping(reading).await? {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(error)) => Err(Problem::invalid(format!("the body is broken: {error}"))),
+        Err(_) => {
+            let detail = "the body has not come within `http.timeout`";
+            Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail))
+        }
+    }
+}
+
+/// Copies each chunk as it comes: kept, a chunk of one byte would hold on to a whole read buffer.
+async fn gather<B: Body<Data = Bytes> + Unpin>(mut body: B) -> Result<Bytes, B::Error> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
+    }
+    Ok(bytes.into())
+}
+
+fn log_refusal(client: &Client, route: Option<Route<'_>>, head: &Parts, problem: &Problem) {
+    let Problem { status, detail, .. } = problem;
+    let level = if route.is_none() { log::Level::Debug } else { log::Level::Warn };
+    // Such a detail may quote the query, where a token could stand under a wrong name.
+    let is_private = *status == StatusCode::BAD_REQUEST && head.uri.query().is_some();
+    let detail = if is_private { "the response says why" } else { detail };
+    let (method, path, address) = (head.method.as_str(), head.uri.path(), client.address);
+    log::log!(level, "http: refused {method:.20} {path:.200} from {address}: {status}: {detail}");
+}
