@@ -19,6 +19,7 @@ mod connection;
 mod credentials;
 mod edge;
 mod feed;
+mod first_line;
 mod mailbox;
 mod openapi;
 mod pages;

@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
 use super::connection::Client;
+use super::first_line::FirstLine;
 use crate::net::Stream;
 
 /// How long the rest of a refused request is read before its connection is closed.
@@ -20,6 +21,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) struct Socket<S> {
     stream: S,
     client: Rc<Client>,
+    first_line: FirstLine,
     /// Runs while a write cannot go on.
     stall: Option<Pin<Box<Sleep>>>,
     /// Runs once all is written.
@@ -28,7 +30,7 @@ pub(super) struct Socket<S> {
 
 impl<S: Stream> Socket<S> {
     pub fn new(stream: S, client: Rc<Client>) -> Self {
-        Self { stream, client, stall: None, linger: None }
+        Self { stream, client, first_line: FirstLine::default(), stall: None, linger: None }
     }
 
     fn write_with<T>(
@@ -68,7 +70,12 @@ impl<S: Stream> AsyncRead for Socket<S> {
         task: &mut Context<'_>,
         input: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.first_line.give(input) {
+            return Poll::Ready(Ok(()));
+        }
+        let start = input.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(task, input))?;
+        self.first_line.mend(input, start);
         self.client.certified_user.get_or_init(|| self.stream.certified_user().map(Box::from));
         Poll::Ready(Ok(()))
     }
