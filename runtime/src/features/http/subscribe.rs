@@ -42,6 +42,8 @@ pub(super) async fn serve(
         let last_id = last_id.filter(|id| !id.is_empty());
         follower = Some(Follower::begin(Rc::clone(&caller), name, last_id).await?);
     }
+    // A broker that drains is waiting for this request, and would not notice it become a stream.
+    client.site.check_serving()?;
     Ok(response::stream(EventStream::new(client, caller, follower)))
 }
 
