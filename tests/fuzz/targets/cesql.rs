@@ -1,0 +1,5 @@
+//! The language `cesql`.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| brokersmith_fuzz::language::check("cesql", input));

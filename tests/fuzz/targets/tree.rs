@@ -1,0 +1,5 @@
+//! The language `tree`.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| brokersmith_fuzz::language::check("tree", input));
