@@ -64,6 +64,8 @@ pub(crate) struct FeatureEntry {
     #[serde(default)]
     pub provides: BTreeMap<String, Vec<String>>,
     #[serde(default)]
+    pub yields: bool,
+    #[serde(default)]
     pub requires: Vec<One>,
     #[serde(default)]
     pub excludes: Vec<One>,
@@ -101,17 +103,20 @@ pub(crate) struct Expected {
 }
 
 pub(crate) fn read(text: &str, parsers: &'static dyn Parsers) -> Result<Model, InvalidModel> {
-    read_with(text, Vec::new(), parsers)
+    read_with(text, Vec::new(), &|_| false, parsers)
 }
 
-/// Reads the file as if each feature that is `exported` stood last in its dimension.
+/// Reads the file as if each feature that is `exported` stood last in its dimension, and without
+/// those that yield a name which `is_claimed`.
 pub(crate) fn read_with(
     text: &str,
     exported: Vec<FeatureEntry>,
+    is_claimed: &dyn Fn(&str) -> bool,
     parsers: &'static dyn Parsers,
 ) -> Result<Model, InvalidModel> {
     let mut file: ModelFile =
         toml::from_str(text).map_err(|error| InvalidModel(error.to_string()))?;
+    file.give_way(is_claimed);
     for feature in exported {
         let home = feature.origin.as_ref().map(|origin| origin.kind.place().0);
         let dimension = (file.dimension.iter_mut().find(|it| Some(it.name.as_str()) == home))
@@ -119,6 +124,54 @@ pub(crate) fn read_with(
         dimension.feature.push(feature);
     }
     build(&file, text, parsers).map_err(InvalidModel)
+}
+
+impl ModelFile {
+    /// Takes out the features that must yield, and those that cannot do without them.
+    fn give_way(&mut self, is_claimed: &dyn Fn(&str) -> bool) {
+        let mut gone = BTreeSet::new();
+        for dimension in &self.dimension {
+            let is_late = dimension.feature.iter().all(|feature| feature.yields);
+            for feature in dimension.feature.iter().filter(|feature| feature.yields) {
+                let provided = feature.provides.values().flatten();
+                let mut names = provided.chain(feature.setting.iter().map(|it| &it.name));
+                if is_claimed(&feature.name)
+                    || names.any(|name| is_claimed(name))
+                    || (is_late && is_claimed(&dimension.name))
+                {
+                    gone.insert(feature.name.clone());
+                }
+            }
+        }
+        let mut is_settled = gone.is_empty();
+        while !is_settled {
+            is_settled = true;
+            for dimension in &mut self.dimension {
+                dimension.feature.retain(|feature| !gone.contains(&feature.name));
+                for feature in &mut dimension.feature {
+                    if !feature.do_without(&gone) {
+                        gone.insert(feature.name.clone());
+                        is_settled = false;
+                    }
+                }
+            }
+        }
+        self.dimension.retain(|dimension| !dimension.feature.is_empty());
+    }
+}
+
+impl FeatureEntry {
+    /// Forgets the features that are `gone`, and says whether it can still be selected.
+    fn do_without(&mut self, gone: &BTreeSet<String>) -> bool {
+        let any_left = |of: &mut Vec<String>| {
+            of.retain(|name| !gone.contains(name));
+            !of.is_empty()
+        };
+        self.excludes.retain(|it| !gone.contains(&it.feature));
+        self.expects_any.retain_mut(|it| any_left(&mut it.of));
+        self.requires_any.iter_mut().all(|it| any_left(&mut it.of))
+            && self.requires.iter().all(|it| !gone.contains(&it.feature))
+    }
 }
 
 fn build(file: &ModelFile, text: &str, parsers: &'static dyn Parsers) -> Result<Model, String> {

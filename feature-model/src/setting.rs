@@ -60,7 +60,14 @@ pub enum Value {
     Addresses(Vec<String>),
 }
 
+/// Why a plug-in's listener cannot be a `tls://` one.
+pub(crate) const PLAIN_ONLY: &str = "expected a plain address: `tls` serves no plug-in's listener";
+
 impl Value {
+    pub(crate) fn needs_tls(&self) -> bool {
+        matches!(self, Self::Addresses(all) if all.iter().any(|it| it.starts_with("tls://")))
+    }
+
     /// The number that a setting's range applies to.
     fn magnitude(&self) -> Option<u64> {
         match self {
@@ -153,7 +160,9 @@ impl Setting {
             min: entry.min.as_ref().map(parse).transpose().map_err(in_context)?,
             max: entry.max.as_ref().map(parse).transpose().map_err(in_context)?,
         };
-        setting.read(&entry.default, parsers).map_err(in_context)?;
+        if setting.read(&entry.default, parsers).map_err(in_context)?.needs_tls() {
+            return Err(in_context(PLAIN_ONLY.to_owned()));
+        }
         Ok(setting)
     }
 

@@ -23,7 +23,7 @@ pub(super) struct Admission<'m> {
 }
 
 /// Names that differ only in case or punctuation would share a field, a flag or a variable.
-fn spelling(name: &str) -> String {
+pub(super) fn spelling(name: &str) -> String {
     canonical(name).replace('.', "-")
 }
 
@@ -45,7 +45,10 @@ impl<'m> Admission<'m> {
         for dimension in &model.dimensions {
             take(&dimension.name, format!("the dimension `{}`", dimension.name));
         }
-        for (Setting { name, .. }, _) in model.settings() {
+        // No plug-in can have a setting under the prefix of a common one, and its name is no flag.
+        let can_clash =
+            |(it, owner): &(&Setting, Option<_>)| owner.is_some() || !it.name.contains('.');
+        for (Setting { name, .. }, _) in model.settings().filter(can_clash) {
             take(name, format!("the setting `{name}`"));
         }
         let is_partial = !diagnostics.is_empty();

@@ -100,6 +100,12 @@ pub(crate) struct Export {
 }
 
 impl Export {
+    /// Its own name, and its settings'.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let settings = self.settings.iter().map(|it| format!("{}.{}", self.name, it.name));
+        settings.chain([self.name.clone()])
+    }
+
     pub fn into_feature(mut self, extension: &Extension, rank: usize) -> FeatureEntry {
         let Self { name, kind, .. } = self;
         for setting in &mut self.settings {
@@ -113,6 +119,7 @@ impl Export {
             name,
             roles: vec![kind.place().1.to_owned()],
             provides: provides.into_iter().collect(),
+            yields: false,
             requires: self.requires,
             excludes: self.excludes,
             requires_any: Vec::new(),

@@ -5,7 +5,9 @@ mod export;
 #[cfg(test)]
 mod tests;
 
-use self::admission::Admission;
+use std::collections::BTreeSet;
+
+use self::admission::{Admission, spelling};
 pub(crate) use self::export::Export;
 pub use self::export::{Kind, Parameter};
 use crate::diagnostic::Diagnostic;
@@ -68,15 +70,22 @@ impl Model {
         mut probe: impl FnMut(&Extension) -> Result<String, String>,
     ) -> Result<Self, InvalidModel> {
         let (extensions, diagnostics) = product_file::read_extensions(&self, source);
-        let mut admission = Admission::new(&self, diagnostics);
-        for extension in &extensions {
-            let exports = probe(extension).and_then(|json| {
-                serde_json::from_str(&json).map_err(|why| format!("its exports are invalid: {why}"))
-            });
+        let read = |extension| -> Result<Vec<Export>, String> {
+            let json = probe(extension)?;
+            serde_json::from_str(&json).map_err(|why| format!("its exports are invalid: {why}"))
+        };
+        let exports: Vec<_> = extensions.iter().map(read).collect();
+        let names = exports.iter().flatten().flatten().flat_map(Export::names);
+        let claimed: BTreeSet<_> = names.map(|name| spelling(&name)).collect();
+        let is_claimed = |name: &str| claimed.contains(&spelling(name));
+
+        let built_in = model_file::read_with(&self.text, Vec::new(), &is_claimed, self.parsers)?;
+        let mut admission = Admission::new(&built_in, diagnostics);
+        for (extension, exports) in extensions.iter().zip(exports) {
             admission.admit(extension, exports);
         }
         let (features, loaded) = admission.finish();
-        let mut model = model_file::read_with(&self.text, features, self.parsers)?;
+        let mut model = model_file::read_with(&self.text, features, &is_claimed, self.parsers)?;
         model.loaded = Some(Loaded { extensions, ..loaded });
         Ok(model)
     }

@@ -188,3 +188,16 @@ fn a_line_that_cannot_be_loaded_gets_one_error_and_sets_off_no_other() {
     "#]],
     );
 }
+
+#[test]
+fn a_plug_in_keeps_a_name_that_a_later_built_in_feature_has_too() {
+    let names = ["auth", "metrics.read", "log-format", "http"];
+    let exports = json!({ "own": names.map(|name| plug_in("service", name, json!({}))) });
+    let (model, source) = extended("own = '1'", &exports);
+    let product = model.check(&source).product.expect("it is as valid as it was");
+    for name in names {
+        assert!(product.features().any(|it| it.name == name && it.origin.is_some()), "{name}");
+    }
+    let is_built_in = |name| model.feature(name).is_ok_and(|it| it.origin.is_none());
+    assert_eq!(["acl", "metrics", "tls"].map(is_built_in), [false, false, true]);
+}

@@ -135,6 +135,7 @@ impl Reader<'_, '_> {
             self.select_exports(&section);
         }
         self.apply_defaults();
+        self.select_tls();
         if let Some(section) = rules {
             self.rules(&section);
         }

@@ -120,11 +120,14 @@ impl Reader<'_, '_> {
                 let title = format!("invalid `{}` in rule {number}", key.name());
                 self.report(Diagnostic::error(title).label(span, why));
             }
-            Verdict::Needs { of, reason } => self.need(number, &of, &reason, span),
+            Verdict::Needs { of, reason } => {
+                self.need(&format!("rule {number}"), &of, &reason, span)
+            }
         }
     }
 
-    fn need(&mut self, number: usize, of: &str, reason: &str, span: Span) {
+    /// Selects a feature, or one in a role, because `who` needs it.
+    pub(super) fn need(&mut self, who: &str, of: &str, reason: &str, span: Span) {
         let (model, file) = (self.model, &mut self.file);
         let options = model.options(of);
         file.used_by_rules.extend(&options);
@@ -135,8 +138,7 @@ impl Reader<'_, '_> {
         let fallback = fallbacks.find(|it| options.len() > 1 && options.contains(it));
         let Some(feature) = fallback.or(options.first().copied()) else { return };
         let name = &model.get(feature).name;
-        let mut reasons =
-            vec![format!("rule {number} needs {}: {reason}", model.listed(&options, "or"))];
+        let mut reasons = vec![format!("{who} needs {}: {reason}", model.listed(&options, "or"))];
         reasons.extend(fallback.map(|_| format!("`{name}` is taken when none is named")));
         file.needs.push(Need { feature, span, reasons });
     }

@@ -6,7 +6,7 @@ use toml::de::DeValue;
 use super::{Entry, Node, Reader, items};
 use crate::diagnostic::Diagnostic;
 use crate::model::Feature;
-use crate::setting::{Setting, Type, Value};
+use crate::setting::{PLAIN_ONLY, Setting, Type, Value};
 use crate::source::Span;
 use crate::wording::{canonical, did_you_mean, nearest, quoted};
 
@@ -33,6 +33,23 @@ impl Reader<'_, '_> {
     pub(super) fn settings(&mut self, section: &Entry) {
         for entry in self.section(section) {
             self.descend(entry.key, &entry);
+        }
+    }
+
+    /// A `tls://` listener needs that feature.
+    pub(super) fn select_tls(&mut self) {
+        let secure =
+            self.file.settings.iter().filter(|it| it.value.as_ref().is_some_and(Value::needs_tls));
+        let secure: Vec<_> = secure.map(|it| (it.setting, it.owner, it.key.clone())).collect();
+        for (setting, owner, key) in secure {
+            let name = quoted(&setting.name);
+            if owner.is_some_and(|feature| feature.origin.is_some()) {
+                self.report(
+                    Diagnostic::error(format!("invalid value for {name}")).label(key, PLAIN_ONLY),
+                );
+            } else {
+                self.need(&name, "tls", "it has a `tls://` address", key);
+            }
         }
     }
 
