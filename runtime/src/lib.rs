@@ -19,6 +19,8 @@ pub mod events;
 #[cfg(feature = "extension")]
 pub mod extension;
 mod features;
+#[cfg(feature = "_files")]
+mod files;
 #[cfg_attr(not(feature = "_filter"), path = "no_filter.rs")]
 mod filter;
 #[cfg(feature = "_host")]
@@ -29,11 +31,17 @@ mod json_text;
 mod kernel;
 #[cfg(any(feature = "_client", feature = "mqtt"))]
 mod mqtt_numbers;
+#[cfg(feature = "_net")]
+mod net;
 #[cfg(feature = "_filter")]
 mod operator;
+#[cfg(feature = "_origins")]
+mod origins;
 mod plugin;
 mod record;
 mod refusal;
+#[cfg(feature = "_requests")]
+mod request;
 mod settings;
 #[cfg(feature = "_syntax")]
 mod syntax;
@@ -64,6 +72,10 @@ pub mod wiring {
     pub use crate::host::*;
     #[cfg(feature = "_index")]
     pub use crate::index::*;
+    #[cfg(feature = "_net")]
+    pub use crate::net::Plain;
+    #[cfg(feature = "_origins")]
+    pub use crate::origins::Origins;
     pub use crate::{
         event::*, kernel::*, plugin::*, record::*, refusal::*, settings::*, time::*, units::*,
     };

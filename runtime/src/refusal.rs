@@ -29,6 +29,8 @@ pub enum Cause {
     Unavailable,
     /// The client may not do this.
     NotAuthorized,
+    /// The client has no right to this topic. Sending the same again is of no use.
+    Denied,
     /// A limit is reached.
     Limit,
     /// The store or a remote part failed.
@@ -83,12 +85,23 @@ impl Refusal {
 }
 
 impl Cause {
+    /// One word for it, which is finer than its [code](Self::code).
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Malformed | Self::Protocol => "protocol",
+            Self::TimedOut => "timeout",
+            Self::TakenOver => "takeover",
+            Self::Stopping => "stopping",
+            other => other.code(),
+        }
+    }
+
     /// The `code` of a command's error reply.
     pub fn code(self) -> &'static str {
         match self {
             Self::Malformed | Self::Protocol | Self::Invalid | Self::ReservedTopic => "invalid",
             Self::Lacks(_) | Self::Unavailable => "unavailable",
-            Self::NotAuthorized => "not-authorized",
+            Self::NotAuthorized | Self::Denied => "not-authorized",
             Self::Limit => "limit",
             Self::Failed | Self::TimedOut | Self::TakenOver | Self::Stopping => "failed",
         }

@@ -32,10 +32,14 @@ pub enum Field<'a> {
     Number(&'a mut dyn Number),
     /// Any text.
     Text(&'a mut String),
+    /// Text with a syntax of its own, and what judges that. An error reads "expected …".
+    Checked(&'a mut String, fn(&str) -> Result<(), String>),
     /// One of a few words.
     Choice(&'a mut dyn Choice),
     /// Where to listen. It may be given several times.
     Addresses(&'a mut Vec<Address>),
+    /// The same, for a listener that can serve TLS.
+    Listeners(&'a mut Vec<Address>),
 }
 
 /// An enum that a setting picks by name.
@@ -85,21 +89,24 @@ impl Field<'_> {
                 number.read(text).ok_or_else(|| InvalidValue::expected("a number such as `2.5`"))?
             }
             Self::Text(own) => text.clone_into(own),
+            Self::Checked(own, check) => {
+                check(text).map_err(InvalidValue)?;
+                text.clone_into(own);
+            }
             Self::Choice(choice) => {
                 let names = choice.names();
                 let options = || InvalidValue(format!("expected one of {}", names.join(", ")));
                 choice.choose(position_in(names, text).ok_or_else(options)?);
             }
-            Self::Addresses(addresses) => {
-                if first {
-                    addresses.clear();
-                }
-                for address in text.split(',') {
-                    addresses.push(address.parse()?);
-                }
-            }
+            Self::Addresses(addresses) => extend(addresses, text, first, str::parse)?,
+            Self::Listeners(addresses) => extend(addresses, text, first, Address::parse_listener)?,
         }
         Ok(())
+    }
+
+    /// Whether it takes several values.
+    pub fn is_list(&self) -> bool {
+        matches!(self, Self::Addresses(_) | Self::Listeners(_))
     }
 
     /// What `--help` shows for the value. A switch needs none.
@@ -107,13 +114,25 @@ impl Field<'_> {
         Some(match self {
             Self::Switch(_) => return None,
             Self::Count(..) | Self::Number(_) => "NUMBER".to_owned(),
-            Self::Text(_) => "TEXT".to_owned(),
+            Self::Text(_) | Self::Checked(..) => "TEXT".to_owned(),
             Self::Size(..) => "SIZE".to_owned(),
             Self::Duration(..) => "DURATION".to_owned(),
             Self::Choice(choice) => choice.names().join("|"),
-            Self::Addresses(_) => "ADDRESS".to_owned(),
+            Self::Addresses(_) | Self::Listeners(_) => "ADDRESS".to_owned(),
         })
     }
+}
+
+fn extend(
+    addresses: &mut Vec<Address>,
+    text: &str,
+    first: bool,
+    parse: fn(&str) -> Result<Address, InvalidValue>,
+) -> Result<(), InvalidValue> {
+    if first {
+        addresses.clear();
+    }
+    text.split(',').try_for_each(|address| parse(address).map(|address| addresses.push(address)))
 }
 
 fn position_in(words: &[&str], text: &str) -> Option<usize> {

@@ -76,6 +76,21 @@ pub fn matches(filter: &str, topic: &str) -> bool {
     topic.next().is_none()
 }
 
+/// Whether some topic matches both of two valid filters.
+pub fn overlap(first: &str, second: &str) -> bool {
+    if is_system(first) != is_system(second) {
+        return false;
+    }
+    let (mut first, mut second) = (levels(first), levels(second));
+    loop {
+        match (first.next(), second.next()) {
+            (Some("#"), _) | (_, Some("#")) | (None, None) => return true,
+            (Some(a), Some(b)) if a == b || a == "+" || b == "+" => {}
+            _ => return false,
+        }
+    }
+}
+
 /// Where to look next in a sorted table of topics, after one that `filter` does not match: the
 /// first key after `topic` that could match, or `None` if none can.
 pub fn seek_past(filter: &str, topic: &str) -> Option<String> {

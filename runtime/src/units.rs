@@ -74,23 +74,47 @@ fn scaled(text: &str, units: &[(&str, u64)], form: &str) -> Result<u64, InvalidV
 
 /// Where a listener binds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address(SocketAddr);
+pub struct Address {
+    socket: SocketAddr,
+    is_tls: bool,
+}
 
 impl Address {
     /// The address of a plain TCP listener.
     #[doc(hidden)]
     pub const fn tcp(socket: SocketAddr) -> Self {
-        Self(socket)
+        Self { socket, is_tls: false }
+    }
+
+    /// The address of a listener that serves TLS.
+    #[doc(hidden)]
+    pub const fn tls(socket: SocketAddr) -> Self {
+        Self { socket, is_tls: true }
+    }
+
+    /// Reads the address of one of the broker's own listeners, which may begin with `tls://`.
+    #[doc(hidden)]
+    pub fn parse_listener(text: &str) -> Result<Self, InvalidValue> {
+        match text.trim_ascii().strip_prefix("tls://") {
+            Some(rest) => rest.parse().map(|plain: Self| Self::tls(plain.socket)),
+            None => text.parse(),
+        }
+    }
+
+    /// Whether it serves TLS.
+    #[doc(hidden)]
+    pub fn is_tls(self) -> bool {
+        self.is_tls
     }
 
     /// The IP address and port.
     pub fn socket(self) -> SocketAddr {
-        self.0
+        self.socket
     }
 
     /// Whether only this machine can reach it.
     pub fn is_loopback(self) -> bool {
-        self.0.ip().to_canonical().is_loopback()
+        self.socket.ip().to_canonical().is_loopback()
     }
 }
 
@@ -101,14 +125,14 @@ impl FromStr for Address {
         let text = text.trim_ascii();
         if text.starts_with("tls://") {
             return Err(InvalidValue::expected(
-                "a plain address: this broker has no `tls` feature",
+                "a plain address: this listener lacks the feature `tls`",
             ));
         }
         let socket = match text.strip_prefix("localhost:") {
             Some(port) => port.parse().ok().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into()),
             None => text.parse().ok(),
         };
-        socket.map(Self).ok_or_else(|| {
+        socket.map(Self::tcp).ok_or_else(|| {
             InvalidValue::expected(
                 "an IP address and port such as `127.0.0.1:1883` or `[::1]:1883`",
             )
@@ -118,7 +142,8 @@ impl FromStr for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(if self.is_tls { "tls://" } else { "" })?;
+        self.socket.fmt(f)
     }
 }
 
@@ -133,7 +158,7 @@ mod tests {
         assert_eq!(parse_size("64kib"), Ok(65_536));
         assert_eq!(parse_size("1MB"), Ok(1_000_000));
         assert_eq!(parse_count("100_000"), Ok(100_000));
-        assert_eq!("localhost:80".parse(), Ok(Address(([127, 0, 0, 1], 80).into())));
+        assert_eq!("localhost:80".parse(), Ok(Address::tcp(([127, 0, 0, 1], 80).into())));
     }
 
     #[test]

@@ -39,12 +39,18 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// A client id, and the user name if there is one.
+    #[doc(hidden)]
+    pub fn new(client: &str, user: Option<&str>) -> Self {
+        Self { client: client.into(), user: user.map(Box::from) }
+    }
+
     /// Its client id. The broker's own events have an empty one.
     pub fn client(&self) -> &str {
         &self.client
     }
 
-    /// The user name that it has given.
+    /// Its user name. With the feature `auth` that has been verified; without, it is a claim.
     pub fn user(&self) -> Option<&str> {
         self.user.as_deref()
     }
@@ -143,6 +149,12 @@ impl<'a> Event<'a> {
     #[doc(hidden)]
     pub fn envelope(&self) -> &Envelope {
         &self.envelope
+    }
+
+    /// The bytes that it counts for in limits: its topic, properties and payload.
+    #[inline]
+    pub(crate) fn size(&self) -> u64 {
+        (self.topic.len() + self.properties.as_bytes().len() + self.payload.len()) as u64
     }
 
     /// The event in a form that can be kept. Only the first call copies it.

@@ -26,6 +26,15 @@ pub trait Command {
     ///
     /// The caller gets a refusal as `{"error": {"code", "message"}}`.
     fn run(self, caller: &Identity, cx: &mut Context<'_>) -> Result<Self::Reply, Refusal>;
+
+    /// Whether it administers the broker. Then only a user whom the ACL file gives
+    /// `topic write $cmd/NAME` may run it.
+    fn administers() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
 }
 
 implemented_by!(Command);
@@ -91,5 +100,9 @@ impl<P: MakeCommand + Command> plugin::Command for AsCommand<P> {
         cx: &mut kernel::Context,
     ) -> Option<Reply> {
         (name == P::MANIFEST.name).then(|| self.run(request, caller, cx))
+    }
+
+    fn administers(&self, name: &str) -> bool {
+        name == P::MANIFEST.name && P::administers()
     }
 }

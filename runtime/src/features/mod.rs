@@ -1,5 +1,9 @@
 //! One module for each feature of the model, behind the Cargo feature of the same name.
 
+#[cfg(feature = "acl")]
+pub mod acl;
+#[cfg(feature = "auth")]
+pub mod auth;
 #[cfg(feature = "batch")]
 pub mod batch;
 #[cfg(feature = "cbor")]
@@ -10,6 +14,10 @@ pub mod cesql;
 pub mod channel;
 #[cfg(feature = "channel-limits")]
 pub mod channel_limits;
+#[cfg(feature = "cloudevents")]
+pub mod cloudevents;
+#[cfg(feature = "config-file")]
+pub mod config_file;
 #[cfg(feature = "conflate")]
 pub mod conflate;
 #[cfg(feature = "content")]
@@ -22,10 +30,14 @@ pub mod disk;
 pub mod embedded;
 #[cfg(feature = "etcl")]
 pub mod etcl;
+#[cfg(feature = "http")]
+pub mod http;
 #[cfg(feature = "json")]
 pub mod json;
 #[cfg(feature = "memory")]
 pub mod memory;
+#[cfg(feature = "metrics")]
+pub mod metrics;
 #[cfg(any(feature = "embedded", feature = "mqtt"))]
 pub mod mqtt;
 #[cfg(feature = "priority")]
@@ -36,6 +48,8 @@ pub mod pull;
 pub mod push;
 #[cfg(feature = "qos")]
 pub mod qos;
+#[cfg(feature = "rate-limit")]
+pub mod rate_limit;
 #[cfg(feature = "retained")]
 pub mod retained;
 #[cfg(feature = "_rules")]
@@ -50,12 +64,16 @@ pub mod shared;
 pub mod space;
 #[cfg(feature = "sql")]
 pub mod sql;
+#[cfg(feature = "tls")]
+pub mod tls;
 #[cfg(feature = "topic")]
 pub mod topic;
 #[cfg(feature = "tree")]
 pub mod tree;
 #[cfg(feature = "typed")]
 pub mod typed;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 #[cfg(feature = "window")]
 pub mod window;
 #[cfg(feature = "xml")]

@@ -1,24 +1,60 @@
-//! Flags and variables. Flags beat variables, which beat the product's defaults.
+//! Flags beat variables, which beat the file of `--config`, which beats the product's defaults.
 
-use std::ffi::OsString;
+use std::env;
 use std::fmt::Write;
 
 use lexopt::Arg;
 
+use super::{Program, StartError};
 use crate::kernel::Registry;
 use crate::settings::Flag;
 
+const CONFIG: &str = "config";
+/// Flags that are no settings, and the feature that has each.
+const OF_FEATURES: [(&str, &str); 2] = [(CONFIG, "config-file"), ("add-user", "auth")];
+
+/// Reads the file that `--config` names.
+pub type ReadConfig = fn(&str) -> Result<Vec<Assignment>, StartError>;
+
+/// A setting in such a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    /// Its whole name.
+    pub name: String,
+    /// As a flag would give each. Only a list has several.
+    pub values: Vec<String>,
+    /// The line on which it stands, counted from 1.
+    pub line: usize,
+}
+
+/// A flag that has the process do something else than serve.
+pub struct Tool<S> {
+    /// Its name, without the dashes.
+    pub name: &'static str,
+    /// Its line in `--help`.
+    pub help: &'static str,
+    /// Takes the settings and the flag's value, and gives what to print.
+    pub run: fn(&S, &str) -> Result<String, StartError>,
+}
+
 /// What the user wants of the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Task {
     Serve,
     Check,
     Describe,
     Help,
     Version,
+    /// The position of a [`Tool`], and its value.
+    Tool(usize, String),
 }
 
-#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Invocation<S> {
+    pub task: Task,
+    pub settings: S,
+    /// What the file of `--config` holds.
+    pub configured: Vec<Assignment>,
+}
+
 pub(super) enum Failure {
     /// The command line is not one of this program's.
     Usage(String),
@@ -26,73 +62,124 @@ pub(super) enum Failure {
     Setting(String),
 }
 
-pub(super) fn read<S>(
-    flags: &[Flag<S>],
-    settings: &mut S,
-    mut arguments: lexopt::Parser,
-    variables: impl Iterator<Item = (OsString, OsString)>,
-) -> Result<Task, Failure> {
-    let usage = |error: lexopt::Error| Failure::Usage(error.to_string());
-    let mut task = Task::Serve;
-    let mut given = Vec::new();
-    while let Some(argument) = arguments.next().map_err(usage)? {
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Self {
+        Self::Setting(error.0)
+    }
+}
+
+impl From<lexopt::Error> for Failure {
+    fn from(error: lexopt::Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
+/// Reads this process's flags and variables, and its configuration file.
+pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
+    let (mut task, mut settings) = (Task::Serve, P::Settings::default());
+    let (mut given, mut config) = (Vec::new(), None);
+    let mut arguments = lexopt::Parser::from_env();
+    while !matches!(task, Task::Help | Task::Version)
+        && let Some(argument) = arguments.next()?
+    {
         match argument {
-            Arg::Short('h') | Arg::Long("help") => return Ok(Task::Help),
-            Arg::Short('V') | Arg::Long("version") => return Ok(Task::Version),
+            Arg::Short('h') | Arg::Long("help") => task = Task::Help,
+            Arg::Short('V') | Arg::Long("version") => task = Task::Version,
             Arg::Long("describe") => task = Task::Describe,
             Arg::Long("check") => task = Task::Check,
+            Arg::Long(CONFIG) if P::CONFIG.is_some() => config = Some(arguments.value()?),
             Arg::Long(name) => {
-                let flag = flags.iter().find(|flag| flag.name == name);
+                if let Some(position) = P::TOOLS.iter().position(|tool| tool.name == name) {
+                    task = Task::Tool(position, arguments.value()?.to_string_lossy().into());
+                    continue;
+                }
+                let flag = P::FLAGS.iter().find(|flag| flag.name == name);
                 let flag = flag.ok_or_else(|| unknown_flag(name))?;
-                let value = match (flag.field)(settings).placeholder() {
-                    Some(_) => arguments.value().map_err(usage)?,
+                let value = match (flag.field)(&mut settings).placeholder() {
+                    Some(_) => arguments.value()?,
                     None => arguments.optional_value().unwrap_or_else(|| "true".into()),
                 };
-                set(
-                    flag,
-                    settings,
-                    &["--", flag.name].concat(),
-                    &value,
-                    !given.contains(&flag.name),
-                )?;
+                let (source, is_first) = (["--", flag.name].concat(), !given.contains(&flag.name));
+                set(flag, &mut settings, &source, &value.to_string_lossy(), is_first)?;
                 given.push(flag.name);
             }
-            other => return Err(usage(other.unexpected())),
+            other => return Err(other.unexpected().into()),
         }
     }
-    // An empty variable is how service files and containers leave one unset.
-    for (name, value) in variables.filter(|(_, value)| !value.is_empty()) {
-        let flag = flags.iter().find(|flag| *variable_of(flag.name) == name);
-        if let Some(flag) = flag.filter(|flag| !given.contains(&flag.name)) {
-            set(flag, settings, &variable_of(flag.name), &value, true)?;
+    let mut configured = Vec::new();
+    if matches!(task, Task::Help | Task::Version) {
+        return Ok(Invocation { task, settings, configured });
+    }
+    for flag in P::FLAGS {
+        if let Some(value) = variable(flag.name).filter(|_| !given.contains(&flag.name)) {
+            set(flag, &mut settings, &variable_of(flag.name), &value, true)?;
+            given.push(flag.name);
         }
     }
-    Ok(task)
+    if let Some(read) = P::CONFIG
+        && let Some(path) =
+            config.map(|it| it.to_string_lossy().into()).or_else(|| variable(CONFIG))
+    {
+        configured = read(&path)?;
+        configure::<P>(&mut settings, &path, &configured, &given)?;
+    }
+    Ok(Invocation { task, settings, configured })
+}
+
+/// A value that is overridden is still checked, or it would fail only when it is needed.
+fn configure<P: Program>(
+    settings: &mut P::Settings,
+    path: &str,
+    assignments: &[Assignment],
+    given: &[&str],
+) -> Result<(), Failure> {
+    let mut overridden = P::Settings::default();
+    for Assignment { name, values, line } in assignments {
+        let refuse = |why: &str| Failure::Setting(format!("{path}, line {line}: {why}"));
+        let flag = P::FLAGS.iter().find(|flag| flag.name == name);
+        let flag = flag.ok_or_else(|| refuse(&no_setting(name)))?;
+        let target = if given.contains(&flag.name) { &mut overridden } else { &mut *settings };
+        if values.is_empty() || (values.len() > 1 && !(flag.field)(target).is_list()) {
+            return Err(refuse(&format!("`{name}` needs one value")));
+        }
+        for (position, value) in values.iter().enumerate() {
+            set(flag, target, &format!("{path}, line {line}: `{name}`"), value, position == 0)?;
+        }
+    }
+    Ok(())
 }
 
 fn unknown_flag(name: &str) -> Failure {
-    Failure::Usage(absent_setting(name).unwrap_or_else(|| format!("there is no flag `--{name}`")))
+    Failure::Usage(match OF_FEATURES.iter().find(|(flag, _)| *flag == name) {
+        Some((_, feature)) => format!("`--{name}` needs the feature `{feature}`"),
+        None if name.contains('.') => no_setting(name),
+        None => format!("there is no flag `--{name}`"),
+    })
 }
 
-/// Explains an unknown name, if it has the form of a feature's setting.
-pub(crate) fn absent_setting(name: &str) -> Option<String> {
-    let (feature, _) = name.split_once('.')?;
-    Some(format!(
-        "this broker has no setting `{name}`: it is misspelt, or its product file lacks the \
-         feature `{feature}`"
-    ))
+/// Explains the name of a setting that the product lacks.
+pub(crate) fn no_setting(name: &str) -> String {
+    let advice = name.split_once('.').map(|(feature, _)| {
+        format!(": it is misspelt, or its product file lacks the feature `{feature}`")
+    });
+    format!("this broker has no setting `{name}`{}", advice.unwrap_or_default())
 }
 
 fn set<S>(
     flag: &Flag<S>,
     settings: &mut S,
     source: &str,
-    value: &OsString,
+    value: &str,
     first: bool,
 ) -> Result<(), Failure> {
-    let value = value.to_string_lossy();
-    let set = (flag.field)(settings).set(&value, first);
+    let set = (flag.field)(settings).set(value, first);
     set.map_err(|expected| Failure::Setting(format!("{source} is {value:?}: {expected}")))
+}
+
+/// An empty variable is how service files and containers leave one unset.
+fn variable(setting: &str) -> Option<String> {
+    let value = env::var_os(variable_of(setting)).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into())
 }
 
 fn variable_of(setting: &str) -> String {
@@ -100,8 +187,13 @@ fn variable_of(setting: &str) -> String {
     "BROKER_".chars().chain(setting.chars().map(letter)).collect()
 }
 
-pub(super) fn help<S>(registry: &Registry, flags: &[Flag<S>], settings: &mut S) -> String {
-    let (name, features) = (registry.product, registry.features.join(", "));
+pub(super) fn help<P: Program>(settings: &mut P::Settings) -> String {
+    let Registry { product: name, features, .. } = P::REGISTRY;
+    let config =
+        P::CONFIG.map(|_| "--config=FILE  Take settings from a TOML file [env: BROKER_CONFIG]");
+    let others = config.into_iter().chain(P::TOOLS.iter().map(|tool| tool.help));
+    let others: String = others.flat_map(|line| ["  ", line, "\n"]).collect();
+    let features = features.join(", ");
     let mut text = format!(
         "{name}: a message broker with {features}\n\n\
          Usage: {name} [OPTIONS] [SETTINGS]\n\n\
@@ -109,10 +201,10 @@ pub(super) fn help<S>(registry: &Registry, flags: &[Flag<S>], settings: &mut S) 
            --check     Validate the settings, and exit\n  \
            --describe  Print the features as JSON, and exit\n  \
            --version   Print the version, and exit\n  \
-           --help      Print this, and exit\n\n\
+           --help      Print this, and exit\n{others}\n\
          Settings (a flag beats its variable):"
     );
-    for flag in flags {
+    for flag in P::FLAGS {
         let value = (flag.field)(settings).placeholder().map(|value| format!("={value}"));
         let Flag { name, help, default, .. } = flag;
         let (value, variable) = (value.unwrap_or_default(), variable_of(name));

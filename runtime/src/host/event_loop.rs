@@ -7,11 +7,11 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
-use tokio::runtime::{Builder, LocalOptions};
+use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 use tokio::task::{coop, yield_now};
 use tokio::time::{Sleep, sleep};
 
-use super::shutdown::StopOrder;
+use super::shutdown::Orders;
 use super::{Edge, Program, StartError, Work};
 use crate::derived::Services;
 use crate::kernel::Kernel;
@@ -24,21 +24,19 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 
 /// Runs a broker on this thread until it has stopped. `orders` is called inside the Tokio runtime,
 /// and `ready` once the edges are open.
-pub(crate) fn serve<P: Program, S: StopOrder>(
+pub(crate) fn serve<P: Program, S: Orders>(
     settings: &P::Settings,
     services: &Services,
     drain_for: Duration,
     orders: impl FnOnce() -> io::Result<S>,
     ready: impl FnOnce(&P::Edges),
 ) -> Result<(), StartError> {
-    let cannot_start = |error: io::Error| StartError(format!("cannot start: {error}"));
-    let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
-    let runtime = runtime.map_err(cannot_start)?;
+    let runtime = runtime()?;
     let _inside = runtime.enter();
     let clock = Clock::start();
     let orders = orders().map_err(cannot_start)?;
     // Before the edges, which may use services as they open, and let clients in.
-    let mut kernel = Kernel::new(P::assemble(settings, services), clock.now());
+    let mut kernel = prepare::<P>(settings, services, clock.now())?;
     kernel.start().map_err(|error| StartError(error.to_string()))?;
     let broker = Loop::<P, S> {
         orders,
@@ -63,6 +61,37 @@ pub(crate) fn serve<P: Program, S: StopOrder>(
     }
     log::info!("stopped");
     Ok(())
+}
+
+/// Finds what would keep a broker from starting, short of opening its store and its listeners.
+pub(super) fn check<P: Program>(
+    settings: &P::Settings,
+    services: &Services,
+) -> Result<(), StartError> {
+    // Plug-ins are always made inside one.
+    let runtime = runtime()?;
+    let _inside = runtime.enter();
+    let kernel = prepare::<P>(settings, services, Time::default())?;
+    kernel.check_start().map_err(|error| StartError(error.to_string()))
+}
+
+fn runtime() -> Result<LocalRuntime, StartError> {
+    let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
+    runtime.map_err(cannot_start)
+}
+
+fn cannot_start(error: io::Error) -> StartError {
+    StartError(format!("cannot start: {error}"))
+}
+
+#[inline(never)]
+fn prepare<P: Program>(
+    settings: &P::Settings,
+    services: &Services,
+    now: Time,
+) -> Result<Kernel<P>, StartError> {
+    P::LOADERS.iter().try_for_each(|load| load(settings, services))?;
+    Ok(Kernel::new(P::assemble(settings, services), now))
 }
 
 /// The wall clock at the start, carried on by the monotonic clock.
@@ -106,7 +135,7 @@ struct Loop<P: Program, S> {
     drain_for: Duration,
 }
 
-impl<P: Program, S: StopOrder> Loop<P, S> {
+impl<P: Program, S: Orders> Loop<P, S> {
     async fn run(mut self: Box<Self>) -> Result<(), StartError> {
         let mut alarm = pin!(sleep(LONGEST_SLEEP));
         self.kernel.wake_with(&poll_fn(|task| Poll::Ready(task.waker().clone())).await);
@@ -121,6 +150,9 @@ impl<P: Program, S: StopOrder> Loop<P, S> {
     /// One turn. It is ready if the next should follow at once.
     fn turn(&mut self, task: &mut Context<'_>, alarm: Pin<&mut Sleep>) -> Poll<()> {
         self.kernel.advance(self.clock.now());
+        if self.orders.reload_if_told(task) {
+            self.kernel.reloaded();
+        }
         self.edges.take_input(&mut self.kernel, task);
         let work = self.edges.give_output(&mut self.kernel);
         self.kernel.end_turn();
@@ -134,7 +166,7 @@ impl<P: Program, S: StopOrder> Loop<P, S> {
 
     fn next_stage(&mut self, task: &mut Context<'_>, work: Work) -> Stage {
         let now = self.kernel.now();
-        let is_told = self.orders.has_come(task);
+        let is_told = self.orders.must_stop(task);
         match self.stage {
             Stage::Serving if is_told || self.edges.failure().is_some() => {
                 log::info!("stopping, once clients have what they are owed");

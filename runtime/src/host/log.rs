@@ -10,6 +10,7 @@ use std::{mem, thread};
 
 use log::{LevelFilter, Log, Metadata, Record};
 
+use crate::json_text;
 use crate::settings::Choice;
 
 /// Lines are dropped, and counted, while this many bytes wait to be written.
@@ -23,6 +24,27 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct Settings {
     /// The least that is logged.
     pub level: Level,
+    /// What a line looks like.
+    pub format: Format,
+}
+
+/// What a line of the log looks like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// The time, the level and the message.
+    Text,
+    /// The same, as the members `time`, `level` and `message` of an object.
+    Json,
+}
+
+impl Choice for Format {
+    fn names(&self) -> &'static [&'static str] {
+        &["text", "json"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Text, Self::Json][position];
+    }
 }
 
 /// How much is logged.
@@ -49,7 +71,12 @@ impl Choice for Level {
 }
 
 static LOGGER: Logger = Logger {
-    state: Mutex::new(State { lines: String::new(), dropped: 0, is_writing: false }),
+    state: Mutex::new(State {
+        format: Format::Text,
+        lines: String::new(),
+        dropped: 0,
+        is_writing: false,
+    }),
     changed: Condvar::new(),
 };
 
@@ -59,6 +86,7 @@ struct Logger {
 }
 
 struct State {
+    format: Format,
     lines: String,
     dropped: u64,
     is_writing: bool,
@@ -67,19 +95,24 @@ struct State {
 /// Writes what is left of the log when it is dropped.
 pub(super) struct Running;
 
-pub(super) fn start(level: Level) -> Running {
+pub(super) fn start(settings: &Settings) -> Running {
+    LOGGER.lock().format = settings.format;
     let writer = thread::Builder::new().stack_size(64 << 10).spawn(|| LOGGER.write_for_ever());
     if let Err(error) = writer {
         _ = writeln!(io::stderr(), "there will be no log, since its thread cannot start: {error}");
     } else if log::set_logger(&LOGGER).is_ok() {
-        log::set_max_level(match level {
-            Level::Error => LevelFilter::Error,
-            Level::Warn => LevelFilter::Warn,
-            Level::Info => LevelFilter::Info,
-            Level::Debug => LevelFilter::Debug,
-        });
+        set_level(settings.level);
     }
     Running
+}
+
+pub(super) fn set_level(level: Level) {
+    log::set_max_level(match level {
+        Level::Error => LevelFilter::Error,
+        Level::Warn => LevelFilter::Warn,
+        Level::Info => LevelFilter::Info,
+        Level::Debug => LevelFilter::Debug,
+    });
 }
 
 impl Drop for Running {
@@ -103,11 +136,11 @@ impl Logger {
             let mut state = waited.unwrap_or_else(PoisonError::into_inner);
             state.is_writing = true;
             mem::swap(&mut lines, &mut state.lines);
-            let dropped = mem::take(&mut state.dropped);
+            let (dropped, format) = (mem::take(&mut state.dropped), state.format);
             drop(state);
             if dropped > 0 {
                 let message = format_args!("dropped {dropped} lines: the log is read too slowly");
-                append_line(&mut lines, log::Level::Warn, &message);
+                append_line(&mut lines, format, log::Level::Warn, &message);
             }
             _ = io::stderr().write_all(lines.as_bytes());
             lines.clear();
@@ -116,14 +149,19 @@ impl Logger {
 }
 
 impl Log for Logger {
-    fn enabled(&self, _: &Metadata<'_>) -> bool {
-        true
+    /// Those libraries quote what clients send, which may hold a password.
+    fn enabled(&self, record: &Metadata<'_>) -> bool {
+        !record.target().starts_with("tungstenite") && !record.target().starts_with("rustls")
     }
 
     fn log(&self, record: &Record<'_>) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
         let mut state = self.lock();
+        let format = state.format;
         if state.lines.len() < MAX_UNWRITTEN {
-            append_line(&mut state.lines, record.level(), record.args());
+            append_line(&mut state.lines, format, record.level(), record.args());
         } else {
             state.dropped += 1;
         }
@@ -137,11 +175,21 @@ impl Log for Logger {
     }
 }
 
-fn append_line(out: &mut String, level: log::Level, message: &fmt::Arguments<'_>) {
-    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    _ = write!(out, "{} {} ", Timestamp(since_epoch), level.as_str());
-    if write!(OneLine { end: out.len() + MAX_LINE, out }, "{message}").is_err() {
+fn append_line(out: &mut String, format: Format, level: log::Level, message: &fmt::Arguments<'_>) {
+    let time = Timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+    let level = level.as_str();
+    _ = match format {
+        Format::Text => write!(out, "{time} {level} "),
+        Format::Json => write!(out, r#"{{"time":"{time}","level":"{level}","message":"#),
+    };
+    let start = out.len();
+    if write!(OneLine { end: start + MAX_LINE, out }, "{message}").is_err() {
         out.push('…');
+    }
+    if format == Format::Json {
+        let message = out.split_off(start);
+        json_text::write_string(out, &message);
+        out.push('}');
     }
     out.push('\n');
 }
@@ -209,7 +257,7 @@ mod tests {
     fn a_record_is_one_line_of_bounded_length() {
         let mut out = String::new();
         let forged = format!("a\nERROR forged\x1b[2J{}", "x".repeat(10_000));
-        append_line(&mut out, log::Level::Info, &format_args!("{forged}"));
+        append_line(&mut out, Format::Text, log::Level::Info, &format_args!("{forged}"));
         assert!(out.contains(r"INFO a\nERROR forged\u{1b}[2Jxxx") && out.ends_with("x…\n"));
         assert!(out.lines().count() == 1 && out.len() < MAX_LINE + 50);
     }

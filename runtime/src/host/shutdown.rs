@@ -13,11 +13,16 @@ pub struct Settings {
     pub timeout: Duration,
 }
 
-/// What tells a broker to stop. The first order lets clients take what they are owed, and any
-/// further one hurries it.
-pub(crate) trait StopOrder: 'static {
-    /// Whether one has come since the last call. The task is woken by the next.
-    fn has_come(&mut self, task: &mut Context<'_>) -> bool;
+/// What a running broker is told. Each method says what has come since its last call, and has the
+/// task woken by what comes next.
+pub(crate) trait Orders: 'static {
+    /// The first order to stop lets clients take what they are owed, and any further one hurries it.
+    fn must_stop(&mut self, task: &mut Context<'_>) -> bool;
+
+    /// Reads the broker's files again if it is told to, and says whether it was.
+    fn reload_if_told(&mut self, _task: &mut Context<'_>) -> bool {
+        false
+    }
 }
 
 /// SIGTERM and SIGINT.
@@ -27,10 +32,8 @@ impl Signals {
     pub fn catch() -> io::Result<Self> {
         Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
-}
 
-impl StopOrder for Signals {
-    fn has_come(&mut self, task: &mut Context<'_>) -> bool {
+    pub fn have_come(&mut self, task: &mut Context<'_>) -> bool {
         let mut has_come = false;
         for signal in &mut self.0 {
             while let Poll::Ready(Some(())) = signal.poll_recv(task) {

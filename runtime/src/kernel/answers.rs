@@ -48,6 +48,7 @@ pub(super) enum Traffic {
 
 /// What is left to do for a request once nothing holds it.
 pub(super) enum Request {
+    Screen(Box<Hello>),
     Admit(Box<Hello>),
     Connect {
         resumed: bool,

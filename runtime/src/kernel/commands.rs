@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use super::answers::{Request, Traffic};
 use super::wanted::Wanted;
-use super::{ConnectionId, Kernel, Kind, Product, SessionId};
+use super::{ConnectionId, Kernel, Kind, Meter, Product, SessionId};
 use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property};
 use crate::json_text::{self, Object};
-use crate::plugin::{Command, Outcome, Reply, Tag};
+use crate::plugin::{Command, Outcome, Reply, Service, Tag};
 use crate::refusal::{Cause, Refusal};
 
 /// An event on a topic that begins with this is a command.
@@ -45,8 +45,11 @@ impl<P: Product> Kernel<P> {
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Replies));
         let reply = read_request(event.payload()).and_then(|request| {
             exchange.id = request.get("id").map(str::to_owned);
+            self.charge(on, event.size())?;
+            self.check_command(name, caller)?;
             self.call(name, &request, caller)
         });
+        self.cx.meters.add(Meter::Commands, 1);
         match reply {
             Ok(body) => exchange.body = body,
             Err(refusal) => {
@@ -55,6 +58,18 @@ impl<P: Product> Kernel<P> {
             }
         }
         self.finish(on, Tag::default(), Ok(Request::Command(Box::new(exchange))));
+    }
+
+    fn check_command(&self, name: &str, caller: SessionId) -> Result<(), Refusal> {
+        let caller = self.cx.session(caller).identity();
+        self.services.check_command(caller, name)?;
+        if self.commands.administers(name) && !self.services.grants(caller, name) {
+            return Err(Refusal::not_authorized(format!(
+                "`{name}` administers the broker, and needs a right of its own: with the feature \
+                 `acl`, the line `topic write $cmd/{name}`"
+            )));
+        }
+        Ok(())
     }
 
     fn call(&mut self, name: &str, request: &Object<'_>, caller: SessionId) -> Reply {

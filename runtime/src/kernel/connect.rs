@@ -4,7 +4,8 @@ use std::mem;
 use std::rc::Rc;
 
 use super::answers::{Lane, Request, Traffic};
-use super::{Kernel, Lifetime, Product, SessionId};
+use super::session::Standing;
+use super::{Hello, Kernel, Lifetime, Meter, Product, SessionId};
 use crate::event::Identity;
 use crate::plugin::{Notice, Outcome, Service, Tag, Transport};
 use crate::refusal::{Cause, Refusal};
@@ -25,19 +26,6 @@ impl ConnectionId {
     pub fn index(self) -> usize {
         self.0 as usize
     }
-}
-
-/// What a client says when it connects.
-#[derive(Debug)]
-pub struct Hello {
-    /// Who it is.
-    pub identity: Rc<Identity>,
-    /// Whether it wants any earlier session of its own discarded.
-    pub fresh: bool,
-    /// How long its session should outlive the connection.
-    pub lifetime: Lifetime,
-    /// How many unacknowledged events it takes at once.
-    pub window: u16,
 }
 
 pub(super) struct Connection {
@@ -84,13 +72,18 @@ impl<P: Product> Kernel<P> {
 
     /// Asks for a session. The transport is answered with [`Outcome::Connected`] or told to
     /// close, and makes no other request on this connection until then.
-    pub fn connect(&mut self, on: ConnectionId, hello: Hello) {
+    pub fn connect(&mut self, on: ConnectionId, mut hello: Hello) {
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
-        if let Err(refusal) = self.services.admit(&hello, &mut self.cx) {
+        if let Err(refusal) = self.services.screen(&mut hello, &mut self.cx) {
             self.cx.answers.fail(refusal);
         }
-        self.finish(on, Tag::default(), Ok(Request::Admit(Box::new(hello))));
+        self.finish(on, Tag::default(), Ok(Request::Screen(Box::new(hello))));
         self.settle();
+    }
+
+    /// Who the connection's client has turned out to be. What it publishes must carry this.
+    pub fn identity(&self, on: ConnectionId) -> Option<&Rc<Identity>> {
+        self.session_of(on).map(|session| self.cx.session(session).identity())
     }
 
     /// Changes how long the connection's session should last.
@@ -108,7 +101,7 @@ impl<P: Product> Kernel<P> {
 
     /// Notes that the client has ended its connection, or lost it.
     pub fn hang_up(&mut self, on: ConnectionId) {
-        self.detach(on);
+        self.detach(on, "client");
         self.settle();
     }
 
@@ -132,15 +125,34 @@ impl<P: Product> Kernel<P> {
         Some(session)
     }
 
+    /// Has the services judge a client whose identity is settled.
+    pub(super) fn admit(&mut self, on: ConnectionId, hello: Box<Hello>) {
+        self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
+        if let Err(refusal) = self.services.admit(&hello, &mut self.cx) {
+            self.cx.answers.fail(refusal);
+        }
+        self.finish(on, Tag::default(), Ok(Request::Admit(hello)));
+    }
+
+    pub(super) fn turn_away(&mut self, on: ConnectionId, reason: &Refusal) {
+        self.cx.meters.add(Meter::RefusedConnects, 1);
+        self.shut(on, reason);
+    }
+
     /// Gives an admitted client its session.
-    pub(super) fn attach(&mut self, on: ConnectionId, hello: Hello) {
-        let earlier = self.take_over(&hello);
+    pub(super) fn attach(&mut self, on: ConnectionId, hello: &Hello) {
+        let earlier = match self.take_over(hello) {
+            Ok(earlier) => earlier,
+            Err(refusal) => return self.turn_away(on, &refusal),
+        };
         let session = earlier.unwrap_or_else(|| {
             let serial = self.cx.new_serial();
-            self.cx.sessions.insert(Rc::clone(&hello.identity), serial, false)
+            let standing = if hello.is_fleeting { Standing::Fleeting } else { Standing::Named };
+            self.cx.sessions.insert(Rc::clone(&hello.identity), serial, standing)
         });
         let state = &mut self.cx.sessions[session];
-        state.identity = hello.identity;
+        state.identity = Rc::clone(&hello.identity);
+        state.takes_properties = hello.takes_properties;
         state.connection = Some(on);
         state.lifetime = hello.lifetime;
         state.window = hello.window;
@@ -149,14 +161,20 @@ impl<P: Product> Kernel<P> {
         self.begin(on);
         // What the last connection published must have succeeded or failed before the client
         // can send it again, or a duplicate might be acknowledged in place of a lost original.
-        self.cx.wait_for_store();
+        if !hello.is_fleeting {
+            self.cx.wait_for_store();
+        }
+        self.cx.meters.add(Meter::Connects, 1);
+        self.services.attached(session, hello, &mut self.cx);
         self.notify(&Notice::Attached(session, on));
         self.finish(on, Tag::default(), Ok(Request::Connect { resumed: earlier.is_some() }));
     }
 
     /// Frees the client's earlier session of its connection, and returns it if it can go on.
-    fn take_over(&mut self, hello: &Hello) -> Option<SessionId> {
-        let session = self.cx.sessions.find(&hello.identity.client)?;
+    fn take_over(&mut self, hello: &Hello) -> Result<Option<SessionId>, Refusal> {
+        let earlier = self.cx.sessions.find(&hello.identity.client);
+        let Some(session) = earlier.filter(|_| !hello.is_fleeting) else { return Ok(None) };
+        self.services.check_claim(&self.cx.sessions[session].identity, &hello.identity)?;
         if let Some(old) = self.cx.sessions[session].connection {
             self.shut(old, &Refusal::new(Cause::TakenOver, "another connection took its session"));
         }
@@ -164,7 +182,7 @@ impl<P: Product> Kernel<P> {
             self.end_session(session);
         }
         self.run_actions();
-        self.cx.sessions.get(session).map(|_| session)
+        Ok(self.cx.sessions.get(session).map(|_| session))
     }
 
     pub(super) fn welcome(&mut self, on: ConnectionId, resumed: bool) {
@@ -180,13 +198,14 @@ impl<P: Product> Kernel<P> {
     pub(super) fn shut(&mut self, on: ConnectionId, reason: &Refusal) {
         if self.connections.get(on.index()).is_some_and(|open| open.state != State::Closed) {
             self.transports.close(on, reason, self.cx.now);
-            self.detach(on);
+            self.detach(on, reason.cause().name());
         }
     }
 
-    fn detach(&mut self, on: ConnectionId) {
+    fn detach(&mut self, on: ConnectionId, cause: &'static str) {
         let state = mem::replace(&mut self.connections[on.index()].state, State::Closed);
         let State::Attached(session) = state else { return };
+        self.cx.meters.count_disconnect(cause);
         let state = &mut self.cx.sessions[session];
         (state.connection, state.outlet) = (None, None);
         self.notify(&Notice::Detached(session, on));

@@ -1,6 +1,8 @@
 //! What a plug-in may see and do while the kernel calls it.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
+use std::task::Waker;
 
 use slab::Slab;
 
@@ -8,9 +10,9 @@ use super::answers::{Answers, Request};
 use super::losses::Losses;
 use super::session::Sessions;
 use super::storage::Storage;
-use super::{ConnectionId, Overflow, Registry, Session, SessionId};
+use super::{ConnectionId, Meters, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
-use crate::event::SharedEvent;
+use crate::event::{Identity, SharedEvent};
 use crate::plugin::{Reply, Store};
 use crate::refusal::Refusal;
 use crate::time::Time;
@@ -26,11 +28,19 @@ pub(super) enum Action {
     Close(ConnectionId, Refusal),
     End(SessionId),
     Keeping(super::keepers::Errand),
+    Census,
 }
+
+/// Says whether a client may read a topic now.
+pub type ReadRights = Rc<dyn Fn(&Identity, &str) -> bool>;
 
 /// A plug-in's view of the kernel.
 pub struct Context {
+    /// What the broker counts of itself.
+    pub meters: Meters,
     pub(super) now: Time,
+    pub(super) waker: Waker,
+    read_rights: Option<ReadRights>,
     registry: Registry,
     pub(super) sessions: Sessions,
     pub(super) subscriptions: Slab<Subscription>,
@@ -49,7 +59,10 @@ pub struct Context {
 impl Context {
     pub(super) fn new(registry: Registry, store: Box<dyn Store>, now: Time) -> Self {
         Self {
+            meters: Meters::default(),
             now,
+            waker: Waker::noop().clone(),
+            read_rights: None,
             registry,
             sessions: Sessions::default(),
             subscriptions: Slab::new(),
@@ -67,6 +80,23 @@ impl Context {
     #[inline]
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    /// What another thread wakes when it has brought a plug-in's deadline forward.
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Sets what [`may_read`](Self::may_read) asks.
+    pub fn set_read_rights(&mut self, rights: ReadRights) {
+        self.read_rights = Some(rights);
+    }
+
+    /// Whether a session may read `topic` now. An event that passed the gate and has waited since
+    /// is held to this, because rights can be taken away.
+    #[inline]
+    pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
+        self.read_rights.as_ref().is_none_or(|may| may(&self.sessions[session].identity, topic))
     }
 
     /// What the product has and lacks.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::{mem, slice};
 
 use super::answers::{Request, Traffic};
-use super::{ConnectionId, Context, Kernel, Product, Route, SessionId, SubscriptionId};
+use super::{ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, SubscriptionId};
 use crate::event::{Event, QoS, SharedEvent};
 use crate::plugin::{Courier, Delivery, DeliveryId, Groups, Label, OutputFilter, Pace};
 use crate::plugin::{Parcel, Policies, Readiness, Receipt, Sent, Service, Tag, Transport};
@@ -161,6 +161,7 @@ impl<P: Product> Kernel<P> {
         if is_behind && event.is_some() {
             self.cx.count_drop(owner, "its operator gives more results than the broker can make");
         }
+        self.cx.meters.add(Meter::Evictions, evicted);
         for _ in 0..evicted {
             self.cx.count_drop(owner, "its operators have used up their memory");
         }
@@ -231,6 +232,8 @@ impl<P: Product> Kernel<P> {
         let Some(subscription) = self.cx.subscriptions.get(id.index()) else { return };
         if event.envelope().has_expired(self.now()) {
             self.cx.count_drop(subscription.route.session, "it expired");
+        } else if !self.cx.may_read(subscription.route.session, event.topic()) {
+            self.cx.count_drop(subscription.route.session, Context::REVOKED);
         } else {
             self.send_for(id, &event.view(), false);
         }
@@ -278,9 +281,12 @@ fn send<C: Courier>(
         return courier.enqueue(to, parcel, transports, cx);
     }
     let session = &mut cx.sessions[to];
-    let Some(on) = session.outlet else { return session.missed += 1 };
+    let Some(on) = session.outlet else {
+        cx.meters.count_drops("it came at QoS 0 while its client was away", 1);
+        return session.missed += 1;
+    };
     match transports.send(on, delivery, cx.now) {
-        Sent::Yes => {}
+        Sent::Yes => cx.count_sent(delivery.event),
         Sent::Full => cx.count_drop(to, "its send buffer is full"),
         Sent::TooLarge => cx.count_drop(to, Sent::TOO_LARGE),
     }

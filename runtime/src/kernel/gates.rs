@@ -2,7 +2,7 @@
 
 use super::publish::check_unreserved;
 use super::{Context, Kernel, Keys, Product, SessionId};
-use crate::event::SharedEvent;
+use crate::event::{Identity, SharedEvent};
 use crate::filter::Filter;
 use crate::plugin::{Command, Gates, InputFilter, Interest, OutputFilter, Selection, Selector};
 use crate::plugin::{Service, Verdict, Visibility};
@@ -35,10 +35,15 @@ impl<P: Product> Gates for Lent<'_, P> {
         cx: &mut Context,
     ) -> Result<Option<SharedEvent>, Refusal> {
         check_unreserved(event.topic())?;
+        self.check_writer(event.view().publisher(), event.topic())?;
         let verdict = self.inputs.inbound(&event.view(), cx)?;
         let Some(event) = outcome(verdict, &event) else { return Ok(None) };
         self.services.check(&event.view(), cx)?;
         Ok(Some(event))
+    }
+
+    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+        self.services.check_writer(client, topic)
     }
 
     fn compile(

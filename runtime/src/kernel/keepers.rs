@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::context::Action;
+use super::session::Standing;
 use super::subscribe::{Posted, split_call};
 use super::wanted::Wanted;
 use super::{CatchUp, Context, Kernel, Product, SessionId, SubscribeOptions};
@@ -21,7 +22,7 @@ impl Context {
     /// lasts until it is [ended](Self::end_session).
     pub fn open_keeper(&mut self, identity: Rc<Identity>) -> SessionId {
         let serial = self.new_serial();
-        self.sessions.insert(identity, serial, true)
+        self.sessions.insert(identity, serial, Standing::Keeper)
     }
 
     /// Removes a keeper's subscription.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Context, SessionId};
+use super::{Context, Meter, SessionId};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -50,9 +50,13 @@ impl Losses {
 }
 
 impl Context {
+    /// Why an event is dropped that its receiver [may no longer read](Self::may_read).
+    pub const REVOKED: &str = "the right to read it was taken away";
+
     /// Counts an event that `session` will not get. `why` completes "dropped an event: …".
     #[cold]
     pub fn count_drop(&mut self, session: SessionId, why: &'static str) {
+        self.meters.count_drops(why, 1);
         if self.losses.count(session, why, 1, self.now) {
             log::warn!("client {:?}: dropped an event: {why}", self.sessions[session].name());
         }
@@ -60,6 +64,7 @@ impl Context {
 
     #[cold]
     pub(crate) fn log_refusal(&mut self, session: SessionId, act: &str, on: &str, why: &Refusal) {
+        self.meters.add(Meter::Refusals, 1);
         if self.losses.count(session, "its requests were refused", REFUSALS_IN_FULL, self.now) {
             let client = self.sessions[session].name();
             let on = on.char_indices().nth(200).map_or(on, |(end, _)| &on[..end]);
@@ -67,10 +72,20 @@ impl Context {
         }
     }
 
+    /// Warns of a subscription that stands, and will get nothing as things are.
+    #[cold]
+    pub(super) fn log_idle(&mut self, session: SessionId, filter: &str, why: &Refusal) {
+        if self.losses.count(session, "warnings of its subscriptions", REFUSALS_IN_FULL, self.now) {
+            let client = self.sessions[session].name();
+            log::warn!("client {client:?}: will get nothing on `{filter:.200}`: {why}");
+        }
+    }
+
     /// Counts a refused event that has no publisher to tell: a will, or a plug-in's.
     #[cold]
     pub(super) fn count_own_drop(&mut self, topic: &str, why: &Refusal) {
         self.losses.next_report.get_or_insert(self.now + REPORT_EVERY);
+        self.meters.count_drops("the broker published it, and it was refused", 1);
         self.losses.own += 1;
         if self.losses.own == 1 {
             log::warn!("dropped an event that the broker published on {topic:?}: {why}");

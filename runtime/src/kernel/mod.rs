@@ -5,14 +5,18 @@
 //! [`Context`], which the kernel carries out before it returns.
 
 mod answers;
+mod census;
 mod commands;
 mod connect;
 mod context;
 mod deliver;
 mod gates;
+mod hello;
 mod keepers;
 pub mod limits;
 mod losses;
+#[cfg_attr(not(feature = "_meters"), path = "no_meters.rs")]
+mod meters;
 mod product;
 mod publish;
 mod recover;
@@ -27,10 +31,13 @@ use slab::Slab;
 
 pub use self::answers::Ticket;
 use self::answers::{Pending, Request};
+pub use self::census::Meter;
 use self::connect::Connection;
-pub use self::connect::{ConnectionId, Hello};
+pub use self::connect::ConnectionId;
 use self::context::Action;
-pub use self::context::Context;
+pub use self::context::{Context, ReadRights};
+pub use self::hello::{Hello, Proof};
+pub use self::meters::Meters;
 pub use self::product::{Parts, Product};
 pub use self::publish::Acknowledge;
 pub use self::recover::SavedSession;
@@ -68,6 +75,7 @@ pub struct Kernel<P: Product> {
     operator_timers: Timers,
     /// Numbers connections and rounds of routing.
     serial: u64,
+    next_census: Time,
     scratch: Scratch,
 }
 
@@ -117,6 +125,7 @@ impl<P: Product> Kernel<P> {
             connections: Slab::new(),
             operator_timers: Timers::default(),
             serial: 0,
+            next_census: now,
             scratch: Scratch::default(),
         }
     }
@@ -183,6 +192,12 @@ impl<P: Product> Kernel<P> {
         self.cx.answers.is_idle()
             && self.cx.storage.is_idle()
             && connected.all(|session| self.courier.is_drained(session))
+    }
+
+    /// Tells the plug-ins that the broker has read its files again.
+    pub fn reloaded(&mut self) {
+        self.notify(&Notice::Reloaded);
+        self.settle();
     }
 
     /// Closes every connection, because the broker is stopping.
@@ -257,6 +272,8 @@ impl<P: Product> Kernel<P> {
                 Action::Close(connection, reason) => self.shut(connection, &reason),
                 Action::Keeping(errand) => self.run_errand(errand),
                 Action::End(session) => self.end_session(session),
+                Action::Census if Meters::ARE_KEPT => self.take_census(),
+                Action::Census => {}
             }
         }
     }
@@ -282,9 +299,12 @@ impl<P: Product> Kernel<P> {
             return;
         }
         let answer = match (request, failure) {
-            (Request::Admit(hello), None) => return self.attach(on, *hello),
+            (Request::Screen(hello), None) => return self.admit(on, hello),
+            (Request::Admit(hello), None) => return self.attach(on, &hello),
             (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
-            (Request::Admit(_) | Request::Connect { .. }, Some(no)) => return self.shut(on, &no),
+            (Request::Screen(_) | Request::Admit(_) | Request::Connect { .. }, Some(refusal)) => {
+                return self.turn_away(on, &refusal);
+            }
             (Request::Subscribe(posted), failure) => {
                 return self.confirm(on, tag, *posted, failure);
             }

@@ -3,8 +3,11 @@
 use std::mem;
 
 use super::answers::Request;
-use super::{Capability, ConnectionId, Context, Kernel, Product, Route, SessionId, commands};
-use crate::event::{Event, QoS, SharedEvent};
+use super::connect::Connection;
+use super::{
+    Capability, ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, commands,
+};
+use crate::event::{Event, Origin, QoS, SharedEvent};
 use crate::plugin::{Core, Courier, DeliveryId, Groups, InputFilter, Service, Tag, Verdict};
 use crate::plugin::{Policies, Visibility};
 use crate::refusal::{Cause, Refusal};
@@ -109,13 +112,23 @@ impl<P: Product> Kernel<P> {
             return Ok(true);
         }
         let allowed = self.check_publish(event.topic(), event.envelope().retain);
+        let allowed = allowed.and_then(|()| self.charge(on, event.size()));
         let heard = allowed.and_then(|()| self.dispatch(event));
+        self.cx.meters.add(Meter::Received, 1);
+        self.cx.meters.add(Meter::ReceivedBytes, event.payload().len() as u64);
         if let Err(refusal) = &heard
             && let Some(session) = self.session_of(on)
         {
             self.cx.log_refusal(session, "publish on", event.topic(), refusal);
         }
         heard
+    }
+
+    /// Counts a request of so many bytes against its client's allowance.
+    #[inline(always)]
+    pub(super) fn charge(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
+        let session = self.connections.get(on.index()).and_then(Connection::session);
+        session.map_or(Ok(()), |session| self.services.charge(session, size, &self.cx))
     }
 
     /// Routes an event that a plug-in has made.
@@ -140,6 +153,9 @@ impl<P: Product> Kernel<P> {
 
     #[inline]
     fn dispatch(&mut self, event: &Event<'_>) -> Result<bool, Refusal> {
+        if event.envelope().origin == Origin::Client {
+            self.services.check_writer(event.publisher(), event.topic())?;
+        }
         match self.inputs.inbound(event, &mut self.cx)? {
             Verdict::Pass => self.route(event),
             Verdict::Replace(new) => self.route(&new.view()),

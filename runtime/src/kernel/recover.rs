@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::task::Waker;
 
+use super::session::Standing;
 use super::wanted::Wanted;
 use super::{Kernel, Keys, Lifetime, Product, SubscribeOptions};
 use crate::event::Identity;
@@ -25,9 +26,14 @@ pub struct SavedSession {
 }
 
 impl<P: Product> Kernel<P> {
+    /// Says whether the plug-ins can work with their settings.
+    pub fn check_start(&self) -> Result<(), Refusal> {
+        self.services.check_start()
+    }
+
     /// Opens the store, and takes up what it holds. It comes before any client, and may block.
     pub fn start(&mut self) -> Result<(), Refusal> {
-        self.services.check_start()?;
+        self.check_start()?;
         let refuse = |error: StoreError| Refusal::from(&error);
         self.cx.open_store().map_err(refuse)?;
         for saved in self.services.recover(&mut self.cx).map_err(refuse)? {
@@ -39,9 +45,10 @@ impl<P: Product> Kernel<P> {
         Ok(())
     }
 
-    /// Has `waker` woken when the store has finished something, for [`advance`](Self::advance).
+    /// Has `waker` woken when another thread has finished something, for [`advance`](Self::advance).
     pub fn wake_with(&mut self, waker: &Waker) {
         self.cx.storage.wake_with(waker);
+        self.cx.waker.clone_from(waker);
     }
 
     fn restore(&mut self, saved: SavedSession) {
@@ -52,8 +59,10 @@ impl<P: Product> Kernel<P> {
             self.end_session(earlier);
             self.run_actions();
         }
-        let session =
-            self.cx.sessions.insert(Rc::new(saved.identity), saved.serial, saved.is_keeper);
+        let standing = if saved.is_keeper { Standing::Keeper } else { Standing::Named };
+        let session = self.cx.sessions.insert(Rc::new(saved.identity), saved.serial, standing);
+        // Only a protocol without properties has no way to state a lifetime.
+        self.cx.sessions[session].takes_properties = saved.lifetime != Lifetime::Unstated;
         self.cx.sessions[session].lifetime = saved.lifetime;
         for (name, keys, options) in saved.subscriptions {
             let wanted = Wanted::parse(&name, &[]).map(|wanted| Wanted { keys, ..wanted });

@@ -65,6 +65,17 @@ impl Choice for Overflow {
     }
 }
 
+/// Whom a new session is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// A client that can come back to it by its client id.
+    Named,
+    /// [One request](super::Hello::is_fleeting).
+    Fleeting,
+    /// A [plug-in](super::Context::open_keeper).
+    Keeper,
+}
+
 /// What the kernel knows of a client.
 #[derive(Debug)]
 pub struct Session {
@@ -78,6 +89,8 @@ pub struct Session {
     pub(super) window: u16,
     /// Whether it is a [keeper](super::Context::open_keeper).
     pub(super) is_keeper: bool,
+    pub(super) is_fleeting: bool,
+    pub(super) takes_properties: bool,
     /// The last round of routing in which one of its subscriptions matched.
     pub(super) matched_in: u64,
     /// QoS 0 events that came while it had no connection.
@@ -107,6 +120,22 @@ impl Session {
     /// Whether a connection has it, answered or not.
     pub fn is_taken(&self) -> bool {
         self.connection.is_some()
+    }
+
+    /// The connection that has it, answered or not.
+    pub fn connection(&self) -> Option<ConnectionId> {
+        self.connection
+    }
+
+    /// Whether it is for [one request](super::Hello::is_fleeting).
+    pub fn is_fleeting(&self) -> bool {
+        self.is_fleeting
+    }
+
+    /// Whether its client's protocol can carry an event's properties.
+    #[inline]
+    pub fn takes_properties(&self) -> bool {
+        self.takes_properties
     }
 
     /// The connection on which events can be sent now.
@@ -149,8 +178,16 @@ impl Sessions {
         self.by_name.find(self.hasher.hash_one(name), |&id| self[id].name() == name).copied()
     }
 
-    /// Adds a session. A keeper's cannot be [found](Self::find), so no client can take it.
-    pub fn insert(&mut self, identity: Rc<Identity>, serial: u64, is_keeper: bool) -> SessionId {
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (SessionId, &Session)> {
+        self.slots.iter().map(|(index, session)| (SessionId::from_index(index), session))
+    }
+
+    /// Adds a session. Only a named one can be [found](Self::find), and so taken by a client.
+    pub fn insert(&mut self, identity: Rc<Identity>, serial: u64, standing: Standing) -> SessionId {
         let id = SessionId::from_index(self.slots.insert(Session {
             identity,
             serial,
@@ -159,14 +196,16 @@ impl Sessions {
             lifetime: Lifetime::Connection,
             kept: None,
             window: 0,
-            is_keeper,
+            is_keeper: standing == Standing::Keeper,
+            is_fleeting: standing == Standing::Fleeting,
+            takes_properties: true,
             matched_in: 0,
             missed: 0,
             subscription_text: 0,
             subscriptions: HashTable::new(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());
-        if !is_keeper {
+        if standing == Standing::Named {
             self.by_name.insert_unique(hash(&id), id, hash);
         }
         id

@@ -50,7 +50,15 @@ impl<P: Product> Kernel<P> {
                     Err(Refusal::limit("the keys of one request, times its filters, may be 1 MiB"))
                 }
             };
-            match wanted.and_then(|wanted| self.post(session, wanted, options)) {
+            let posted = wanted.and_then(|wanted| {
+                self.charge(on, (name.len() + keys_size) as u64)?;
+                // It stands all the same, since the right may be given later.
+                if let Err(why) = self.check_reader(on, wanted.topic) {
+                    self.cx.log_idle(session, wanted.topic, &why);
+                }
+                self.post(session, wanted, options)
+            });
+            match posted {
                 Ok(posted) => self.finish(on, tag, Ok(Request::Subscribe(Box::new(posted)))),
                 Err(refusal) if matches!(refusal.cause(), Cause::Malformed | Cause::Protocol) => {
                     self.shut(on, &refusal);
@@ -63,6 +71,17 @@ impl<P: Product> Kernel<P> {
             }
         }
         self.settle();
+    }
+
+    /// Says whether the client may read any topic that the topic filter `filter` matches.
+    #[inline]
+    pub fn check_reader(&self, on: ConnectionId, filter: &str) -> Result<(), Refusal> {
+        match self.identity(on) {
+            Some(client) if !filter.starts_with("$reply/") => {
+                self.services.check_reader(client, filter)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Removes the session's subscription `name`.

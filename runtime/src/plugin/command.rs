@@ -1,7 +1,7 @@
 //! What a plug-in offers beyond publish and subscribe.
 
 use super::{Lifecycle, StoreError};
-use crate::event::SharedEvent;
+use crate::event::{Identity, SharedEvent};
 use crate::filter::Filter;
 use crate::json_text::Object;
 use crate::kernel::{Context, Keys, SessionId};
@@ -24,6 +24,12 @@ pub trait Command: Lifecycle {
         cx: &mut Context,
     ) -> Option<Reply>;
 
+    /// Whether `name` is a command of its own that needs a [grant](super::Service::grants).
+    #[inline]
+    fn administers(&self, _name: &str) -> bool {
+        false
+    }
+
     /// Goes on with deferred work, after some plug-in has [asked](Context::ask_for_gates).
     fn resume(&mut self, _gates: &mut dyn Gates, _cx: &mut Context) {}
 
@@ -42,6 +48,9 @@ pub trait Gates {
         event: SharedEvent,
         cx: &mut Context,
     ) -> Result<Option<SharedEvent>, Refusal>;
+
+    /// Says whether a client may change what is on `topic`.
+    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal>;
 
     /// Compiles a `where` on the topic filter `topic`. An operator is refused.
     fn compile(
@@ -77,6 +86,10 @@ impl<A: Command, B: Command> Command for (A, B) {
         cx: &mut Context,
     ) -> Option<Reply> {
         self.0.call(name, request, caller, cx).or_else(|| self.1.call(name, request, caller, cx))
+    }
+
+    fn administers(&self, name: &str) -> bool {
+        self.0.administers(name) || self.1.administers(name)
     }
 
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {

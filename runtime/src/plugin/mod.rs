@@ -58,6 +58,12 @@ pub enum Notice<'a> {
     Written(Batch, &'a Result<(), StoreError>),
     /// The store has answered a [read](Context::read).
     Read(ReadId, &'a Result<Page, StoreError>),
+    /// The broker has read its files again.
+    Reloaded,
+    /// Each plug-in is to [measure](crate::kernel::Meters::measure) its levels.
+    Census,
+    /// They all have.
+    Counted,
     /// The broker is about to close every connection.
     Stopping,
 }

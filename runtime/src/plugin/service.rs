@@ -1,7 +1,7 @@
 //! Plug-ins that stand beside the message path.
 
 use super::{Interest, Lifecycle, StoreError};
-use crate::event::{Event, SharedEvent};
+use crate::event::{Event, Identity, SharedEvent};
 use crate::kernel::{Context, Hello, SavedSession, SessionId, SubscriptionId};
 use crate::refusal::Refusal;
 
@@ -17,10 +17,53 @@ pub trait Service: Lifecycle {
         Ok(Vec::new())
     }
 
-    /// Judges a client before it touches any session. The verdict may be
+    /// Judges a client's address and proof, and may correct its identity. The verdict may be
     /// [deferred](Context::defer).
+    fn screen(&mut self, _hello: &mut Hello, _cx: &mut Context) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Judges a client that has been screened, before it touches any session. The verdict may be
+    /// deferred.
     fn admit(&mut self, _hello: &Hello, _cx: &mut Context) -> Result<(), Refusal> {
         Ok(())
+    }
+
+    /// Says whether `claimant` may resume or replace the session that `owner` had last.
+    fn check_claim(&self, _owner: &Identity, _claimant: &Identity) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Hears which session a client has got.
+    fn attached(&mut self, _session: SessionId, _hello: &Hello, _cx: &mut Context) {}
+
+    /// Counts a publish, subscription or command of `size` bytes against a client's allowance.
+    #[inline(always)]
+    fn charge(&mut self, _session: SessionId, _size: u64, _cx: &Context) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Says whether a client may publish on `topic`.
+    #[inline(always)]
+    fn check_writer(&self, _client: &Identity, _topic: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Says whether a client may read any topic that `filter` matches. It only explains: what a
+    /// client gets is decided at the [gate](super::Visibility).
+    #[inline(always)]
+    fn check_reader(&self, _client: &Identity, _filter: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Says whether a client is barred from a command.
+    fn check_command(&self, _client: &Identity, _name: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Whether a client has the right to a command that [administers](super::Command::administers).
+    fn grants(&self, _client: &Identity, _command: &str) -> bool {
+        false
     }
 
     /// Says whether a subscription with this topic filter and filter must be refused.
@@ -70,9 +113,51 @@ impl<A: Service, B: Service> Service for (A, B) {
         Ok(sessions)
     }
 
+    fn screen(&mut self, hello: &mut Hello, cx: &mut Context) -> Result<(), Refusal> {
+        self.0.screen(hello, cx)?;
+        self.1.screen(hello, cx)
+    }
+
     fn admit(&mut self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal> {
         self.0.admit(hello, cx)?;
         self.1.admit(hello, cx)
+    }
+
+    fn check_claim(&self, owner: &Identity, claimant: &Identity) -> Result<(), Refusal> {
+        self.0.check_claim(owner, claimant)?;
+        self.1.check_claim(owner, claimant)
+    }
+
+    fn attached(&mut self, session: SessionId, hello: &Hello, cx: &mut Context) {
+        self.0.attached(session, hello, cx);
+        self.1.attached(session, hello, cx);
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, session: SessionId, size: u64, cx: &Context) -> Result<(), Refusal> {
+        self.0.charge(session, size, cx)?;
+        self.1.charge(session, size, cx)
+    }
+
+    #[inline(always)]
+    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+        self.0.check_writer(client, topic)?;
+        self.1.check_writer(client, topic)
+    }
+
+    #[inline(always)]
+    fn check_reader(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
+        self.0.check_reader(client, filter)?;
+        self.1.check_reader(client, filter)
+    }
+
+    fn check_command(&self, client: &Identity, name: &str) -> Result<(), Refusal> {
+        self.0.check_command(client, name)?;
+        self.1.check_command(client, name)
+    }
+
+    fn grants(&self, client: &Identity, command: &str) -> bool {
+        self.0.grants(client, command) || self.1.grants(client, command)
     }
 
     fn check_interest(&mut self, on: &Interest<'_>, cx: &Context) -> Result<(), Refusal> {

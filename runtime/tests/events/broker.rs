@@ -55,11 +55,7 @@ impl Broker {
         };
         let mut kernel = Kernel::new(parts, Time::from_millis(1));
         let (on, me) = (kernel.open(), Rc::new(Identity::default()));
-        let identity = Rc::clone(&me);
-        kernel.connect(
-            on,
-            Hello { identity, fresh: true, lifetime: Lifetime::Connection, window: 1 },
-        );
+        kernel.connect(on, Hello::new(Rc::clone(&me)));
         Self(kernel, on, me)
     }
 

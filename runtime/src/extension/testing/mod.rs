@@ -26,7 +26,7 @@ use self::client::Recorder;
 use crate::derived::{Manifest, Plugin};
 use crate::event::{Envelope, Event, Identity, SharedEvent};
 use crate::kernel::{
-    Acknowledge, ConnectionId, Hello, Kernel, Kind, Lifetime, Product, Registry, SubscribeOptions,
+    Acknowledge, ConnectionId, Hello, Kernel, Kind, Product, Registry, SubscribeOptions,
 };
 use crate::plugin::{Outcome, Tag};
 use crate::refusal::Refusal;
@@ -91,13 +91,7 @@ impl Builder {
         let mut kernel = Kernel::with_registry(assembly.into_parts(), registry, START);
         let (client, identity) =
             (kernel.open(), Rc::new(Identity { client: "simulation".into(), user: None }));
-        let hello = Hello {
-            identity: Rc::clone(&identity),
-            fresh: true,
-            lifetime: Lifetime::Connection,
-            window: 1,
-        };
-        kernel.connect(client, hello);
+        kernel.connect(client, Hello::new(Rc::clone(&identity)));
         let mut simulation = Simulation { kernel, client, identity };
         simulation.answer().map(|_| simulation)
     }

@@ -13,8 +13,8 @@ use tokio::sync::watch;
 use super::Door;
 use crate::derived::Services;
 use crate::embedded::{Builder, Error};
-use crate::host::command_line::absent_setting;
-use crate::host::shutdown::StopOrder;
+use crate::host::command_line::no_setting;
+use crate::host::shutdown::Orders;
 use crate::host::{Edge, Program, event_loop};
 
 /// That of a binary's main thread, for which the limits on nesting are set.
@@ -86,12 +86,7 @@ fn serve<P: Program>(
 ) -> Result<(), Error> {
     let settings = read_settings::<P>(texts).map_err(Error::Setting)?;
     let options = P::options(&settings);
-    if let Some(open) = options.unguarded_listener() {
-        return Err(Error::Setting(format!(
-            "{open} is not a loopback address, and this broker authenticates nobody: \
-             set `allow-anonymous` to `true` if anyone who can reach it may use it"
-        )));
-    }
+    options.check_listeners("set `allow-anonymous` to `true`").map_err(Error::Setting)?;
     let services = Services::default();
     let ready = |edges: &P::Edges| _ = ready.send((Door::find(&services), edges.addresses()));
     event_loop::serve::<P, _>(&settings, &services, options.shutdown_timeout, || Ok(orders), ready)
@@ -101,9 +96,8 @@ fn serve<P: Program>(
 fn read_settings<P: Program>(texts: &[(String, String)]) -> Result<P::Settings, String> {
     let mut settings = P::Settings::default();
     for (position, (name, value)) in texts.iter().enumerate() {
-        let flag = P::FLAGS.iter().find(|flag| flag.name == name).ok_or_else(|| {
-            absent_setting(name).unwrap_or_else(|| format!("this broker has no setting `{name}`"))
-        })?;
+        let flag =
+            P::FLAGS.iter().find(|flag| flag.name == name).ok_or_else(|| no_setting(name))?;
         let is_first = texts[..position].iter().all(|(earlier, _)| earlier != name);
         let set = (flag.field)(&mut settings).set(value, is_first);
         set.map_err(|expected| format!("`{name}` is {value:?}: {expected}"))?;
@@ -121,8 +115,8 @@ fn vanished() -> Error {
 }
 
 /// Once the sender is gone, every turn brings a further order, so no stage waits.
-impl StopOrder for UnboundedReceiver<()> {
-    fn has_come(&mut self, task: &mut Context<'_>) -> bool {
+impl Orders for UnboundedReceiver<()> {
+    fn must_stop(&mut self, task: &mut Context<'_>) -> bool {
         self.poll_recv(task).is_ready()
     }
 }

@@ -11,7 +11,7 @@ use super::codec::{Connect, Decoded, Frame, Version, Violation, code, kind, prop
 use super::link::Phase;
 use super::{Mqtt, Settings};
 use crate::event::{Identity, QoS};
-use crate::kernel::{Capability, ConnectionId, Hello, Kernel, Lifetime, Product};
+use crate::kernel::{Capability, ConnectionId, Hello, Kernel, Lifetime, Product, Proof};
 use crate::refusal::{Cause, Refusal};
 
 #[derive(Default)]
@@ -126,7 +126,11 @@ impl Mqtt {
             "" => self.handshake.make_client_id(),
             own => own.into(),
         };
-        link.identity = Rc::new(Identity { client, user: connect.user.map(Box::from) });
+        let (user, proof) = match link.rare.take().and_then(|rare| rare.certified) {
+            Some(user) => (Some(user), Proof::Certificate),
+            None => (connect.user.map(Box::from), connect.proof),
+        };
+        link.identity = Rc::new(Identity { client, user });
         link.keep_alive = connect.keep_alive;
         link.max_packet_size = connect.max_packet_size.unwrap_or(u32::MAX);
         link.declines_reasons = connect.declines_reasons;
@@ -136,9 +140,13 @@ impl Mqtt {
         }
         let hello = Hello {
             identity: Rc::clone(&link.identity),
+            proof,
+            peer: link.peer.map(|peer| peer.ip()),
             fresh: connect.clean_start,
             lifetime,
             window: connect.receive_maximum.unwrap_or(u16::MAX),
+            is_fleeting: false,
+            takes_properties: link.version == Version::V5,
         };
         let deadline = link.last_heard + self.settings.connect_timeout;
         self.enter(on, Phase::Connecting, Some(deadline));

@@ -54,6 +54,8 @@ pub(super) struct Link {
 #[derive(Debug, Default)]
 pub(super) struct Rare {
     pub will: Option<Box<Will>>,
+    /// Until CONNECT, the user that the client's certificate names.
+    pub certified: Option<Box<str>>,
     /// By topic alias, less one.
     pub aliases: Vec<Option<Rc<str>>>,
     /// The reason codes of the SUBACK or UNSUBACK being put together, and its reason string.
@@ -102,6 +104,9 @@ impl fmt::Display for Link {
         match self.identity.client.as_str() {
             "" => f.write_str("the client")?,
             client => write!(f, "client {client:?}")?,
+        }
+        if let Some(user) = self.identity.user() {
+            write!(f, " of user {user:?}")?;
         }
         match self.peer {
             Some(peer) => write!(f, " at {peer}"),

@@ -114,8 +114,14 @@ impl Mqtt {
         awaited: Awaited,
         why: Refusal,
     ) -> Result<(), Refusal> {
-        // MQTT 3.1.1 can only refuse by hanging up.
-        if self.links[on].version == Version::V311 || awaited.answer == kind::PUBCOMP {
+        // MQTT 3.1.1 can only refuse by hanging up, and the client then sends the same again. Where
+        // that could never succeed, it is acknowledged instead [MQTT-3.3.5-2 of 3.1.1].
+        let is_old = self.links[on].version == Version::V311;
+        if is_old && why.cause() == Cause::Denied {
+            self.send_ack(on, awaited.answer, awaited.id, code::SUCCESS);
+            return Ok(());
+        }
+        if is_old || awaited.answer == kind::PUBCOMP {
             return Err(why);
         }
         let [high, low] = awaited.id.to_be_bytes();

@@ -48,8 +48,8 @@ pub(super) struct Mailbox {
     listing: Option<Extent>,
     /// Acknowledgements, which are answered once they have made room.
     acknowledgements: Vec<Ticket>,
-    /// Expired events with lower numbers have been counted as lost.
-    expired_below: u64,
+    /// Expired and forbidden events with lower numbers have been counted as lost.
+    skipped_below: u64,
     admitted_at: Option<Time>,
     next_warning: Time,
 }
@@ -67,7 +67,7 @@ impl Mailbox {
             unlisted: 0,
             listing: None,
             acknowledgements: Vec::new(),
-            expired_below: 0,
+            skipped_below: 0,
             admitted_at: None,
             next_warning: Time::default(),
         }
@@ -88,6 +88,13 @@ impl Mailbox {
 
     pub fn cursor(&self, end: u64) -> Cursor {
         Cursor { birth: self.ledger.birth, end, lost: self.ledger.lost }
+    }
+
+    pub fn check_cursor(&self, cursor: Cursor) -> Result<(), Refusal> {
+        if cursor.birth != self.ledger.birth || cursor.end > self.extent.next_number {
+            return Err(Refusal::invalid("the cursor is not from this mailbox"));
+        }
+        Ok(())
     }
 
     /// A mailbox that a user made is that user's alone, since it holds what they may see.
@@ -128,16 +135,17 @@ impl Mailbox {
         cx.write(Change::Append(self.queue(), number, parcel));
     }
 
-    /// Counts an event that a reader has found expired, unless one has before.
-    pub fn count_expired(&mut self, number: u64, cx: &mut Context) {
-        if number >= self.expired_below {
-            self.expired_below = number + 1;
-            self.lose(1, "an event expired", cx);
+    /// Counts an event that a reader must pass over, unless one has before.
+    pub fn count_skipped(&mut self, number: u64, why: &str, cx: &mut Context) {
+        if number >= self.skipped_below {
+            self.skipped_below = number + 1;
+            self.lose(1, why, cx);
         }
     }
 
     fn lose(&mut self, count: u64, why: &str, cx: &mut Context) {
         self.ledger.lost += count;
+        cx.meters.count_drops("a mailbox lost it", count);
         records::save_ledger(&self.ledger, cx);
         if cx.now() >= self.next_warning {
             self.next_warning = cx.now() + WARN_EVERY;
@@ -147,10 +155,8 @@ impl Mailbox {
 
     /// Gives up all before `cursor`, and holds the current request until it is gone.
     pub fn acknowledge(&mut self, cursor: Cursor, cx: &mut Context) -> Result<(), Refusal> {
+        self.check_cursor(cursor)?;
         let ledger = &mut self.ledger;
-        if cursor.birth != ledger.birth || cursor.end > self.extent.next_number {
-            return Err(Refusal::invalid("the cursor is not from this mailbox"));
-        }
         ledger.floor = ledger.floor.max(cursor.end);
         ledger.lost_acknowledged = ledger.lost_acknowledged.max(cursor.lost.min(ledger.lost));
         records::save_ledger(ledger, cx);
@@ -176,7 +182,7 @@ impl Mailbox {
             cx.write(Change::Remove(self.queue(), number));
             self.extent.count = self.extent.count.saturating_sub(1);
             self.extent.bytes = self.extent.bytes.saturating_sub(size);
-            dropped += u64::from(number >= self.ledger.floor.max(self.expired_below));
+            dropped += u64::from(number >= self.ledger.floor.max(self.skipped_below));
             self.ledger.floor = self.ledger.floor.max(number + 1);
         }
         if dropped > 0 {

@@ -10,7 +10,7 @@ use super::mailbox::{Ledger, Mailbox};
 use super::readers::Readers;
 use super::{Settings, records};
 use crate::event::Event;
-use crate::kernel::{Context, SavedSession, SessionId, SubscriptionId};
+use crate::kernel::{Context, Meter, SavedSession, SessionId, SubscriptionId};
 use crate::plugin::{Change, Extent, Lifecycle, Notice, Page, ReadId, StoreError};
 use crate::refusal::Refusal;
 use crate::time::{Time, Timers, earliest};
@@ -228,6 +228,11 @@ impl Lifecycle for Office {
             }
             Notice::Detached(caller, _) => self.part_with(caller, cx),
             Notice::Read(id, page) => self.take_page(id, page, cx),
+            Notice::Census => {
+                let events = || self.mailboxes.values().map(|it| it.extent().count).sum();
+                cx.meters.measure(Meter::MailboxEvents, events);
+                cx.meters.measure(Meter::Mailboxes, || self.mailboxes.len() as u64);
+            }
             Notice::Tick => {
                 self.tick_readers(cx);
                 self.expire(cx);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::cursor::Cursor;
 use super::mailbox::Mailbox;
 use super::office::Office;
 use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property};
@@ -36,6 +37,16 @@ impl Readers {
     }
 }
 
+/// What a poll asks for.
+pub(super) struct Poll {
+    pub max: usize,
+    pub wait: Duration,
+    /// Where to begin, if not at the first unacknowledged event.
+    pub after: Option<Cursor>,
+    /// Whether the reply is to have the cursor after each event.
+    pub lists_cursors: bool,
+}
+
 struct Reader {
     keeper: SessionId,
     caller: SessionId,
@@ -45,6 +56,8 @@ struct Reader {
     from: u64,
     /// The read under way, and the number below which that sees all events.
     reading: Option<(ReadId, u64)>,
+    /// If they are wanted, where each event of the reply ends.
+    ends: Option<Vec<u64>>,
 }
 
 enum Purpose {
@@ -67,7 +80,9 @@ impl Reader {
             if count == self.max {
                 return false;
             } else if event.envelope().has_expired(cx.now()) {
-                mailbox.count_expired(*number, cx);
+                mailbox.count_skipped(*number, "an event expired", cx);
+            } else if !cx.may_read(self.keeper, event.topic()) {
+                mailbox.count_skipped(*number, "the right to read an event was taken away", cx);
             } else {
                 events.push_str(if count == 0 { "" } else { "," });
                 write_event(events, &event.view());
@@ -76,6 +91,7 @@ impl Reader {
                     return false;
                 }
                 count += 1;
+                self.ends.iter_mut().for_each(|ends| ends.push(number + 1));
             }
             self.from = number + 1;
         }
@@ -89,6 +105,10 @@ impl Reader {
             write_string(&mut json, &mailbox.ledger.name);
             json.push(',');
         }
+        if let Some(ends) = &self.ends {
+            let cursors = ends.iter().map(|end| format!(r#""{}""#, mailbox.cursor(*end)));
+            _ = write!(json, r#""cursors":[{}],"#, Vec::from_iter(cursors).join(","));
+        }
         let (cursor, lost) = (mailbox.cursor(self.from), mailbox.lost());
         _ = write!(json, r#""events":[{events}],"cursor":"{cursor}","lost":{lost}}}"#);
         json
@@ -101,13 +121,15 @@ impl Office {
         &mut self,
         keeper: SessionId,
         caller: SessionId,
-        max: usize,
-        wait: Duration,
+        &Poll { max, wait, after, lists_cursors }: &Poll,
         cx: &mut Context,
     ) -> Result<(), Refusal> {
         self.check_readers(caller)?;
+        after.map_or(Ok(()), |cursor| self.mailboxes[&keeper].check_cursor(cursor))?;
         let until = cx.now() + wait;
         let id = self.add_reader(keeper, caller, max, Purpose::Poll { ticket: cx.defer(), until });
+        let reader = &mut self.readers.all[id];
+        (reader.from, reader.ends) = (after.map_or(0, |it| it.end), lists_cursors.then(Vec::new));
         self.readers.timers.set(id, Some(until).filter(|_| !wait.is_zero()));
         // Even if there is nothing to read, since only a later call can give the reply.
         self.ask_for_page(id, cx);
@@ -251,7 +273,7 @@ impl Office {
         max: usize,
         purpose: Purpose,
     ) -> usize {
-        let reader = Reader { keeper, caller, purpose, max, from: 0, reading: None };
+        let reader = Reader { keeper, caller, purpose, max, from: 0, reading: None, ends: None };
         let id = self.readers.all.insert(reader);
         self.readers.by_caller.entry(caller).or_default().push(id);
         self.mailboxes.entry(keeper).and_modify(|mailbox| mailbox.readers.push(id));

@@ -131,22 +131,22 @@ impl Queue {
     pub fn send(&mut self, limits: &Settings, out: &mut impl Transport, cx: &mut Context) {
         let session = cx.session(self.session);
         let Some(on) = session.outlet() else { return };
-        let window = limits.max_in_flight.min(session.window().into());
+        let (to, window) = ((self.session, on), limits.max_in_flight.min(session.window().into()));
         while let Some((number, stage)) = self.flights.next_repeat(window) {
             let sent = match stage {
-                Stage::Sent(parcel) => send_parcel(out, on, number, parcel, true, cx.now()),
+                Stage::Sent(parcel) => send_parcel(out, to, number, parcel, true, cx),
                 Stage::Released | Stage::Done => {
                     out.release(on, id_of(number));
-                    Sent::Yes
+                    Attempt::Sent
                 }
             };
             match sent {
-                Sent::Yes => self.flights.repeat(),
-                Sent::Full => return,
-                Sent::TooLarge => {
+                Attempt::Sent => self.flights.repeat(),
+                Attempt::Later => return,
+                Attempt::Never(why) => {
                     self.flights.abandon_repeat();
                     self.backlog.erase(number, cx);
-                    cx.count_drop(self.session, Sent::TOO_LARGE);
+                    cx.count_drop(self.session, why);
                 }
             }
         }
@@ -157,12 +157,12 @@ impl Queue {
                 self.drop_first("it expired in the queue", cx);
                 continue;
             }
-            match send_parcel(out, on, number, parcel, number < self.sent_below, cx.now()) {
-                Sent::Yes => {
+            match send_parcel(out, to, number, parcel, number < self.sent_below, cx) {
+                Attempt::Sent => {
                     self.backlog.pop().into_iter().for_each(|(n, p)| self.flights.push(n, p))
                 }
-                Sent::Full => break,
-                Sent::TooLarge => self.drop_first(Sent::TOO_LARGE, cx),
+                Attempt::Later => break,
+                Attempt::Never(why) => self.drop_first(why, cx),
             }
             self.sent_below = self.sent_below.max(number + 1);
             // One out, one in: publishers go at the subscriber's pace.
@@ -199,15 +199,24 @@ impl Queue {
     }
 }
 
+enum Attempt {
+    Sent,
+    Later,
+    Never(&'static str),
+}
+
 #[inline]
 fn send_parcel(
     out: &mut impl Transport,
-    on: ConnectionId,
+    (session, on): (SessionId, ConnectionId),
     number: u64,
     parcel: &Parcel,
     duplicate: bool,
-    now: Time,
-) -> Sent {
+    cx: &mut Context,
+) -> Attempt {
+    if !cx.may_read(session, parcel.event.topic()) {
+        return Attempt::Never(Context::REVOKED);
+    }
     let label = parcel.label.as_deref();
     let delivery = Delivery {
         event: &parcel.event.view(),
@@ -218,5 +227,12 @@ fn send_parcel(
         id: Some(id_of(number)),
         duplicate,
     };
-    out.send(on, &delivery, now)
+    match out.send(on, &delivery, cx.now()) {
+        Sent::Yes => {
+            cx.count_sent(delivery.event);
+            Attempt::Sent
+        }
+        Sent::Full => Attempt::Later,
+        Sent::TooLarge => Attempt::Never(Sent::TOO_LARGE),
+    }
 }

@@ -13,7 +13,7 @@ use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
 use crate::event::{Envelope, Event, Origin, QoS, SharedEvent};
 use crate::filter::{Filter, Format, Reader, Values};
-use crate::kernel::{Context, Registry};
+use crate::kernel::{Context, Meter, Registry};
 use crate::operator::{Budget, Operators, Workshop};
 use crate::plugin::{Lifecycle, Notice, Operator, Results, Service, catch_up};
 use crate::refusal::Refusal;
@@ -160,6 +160,7 @@ impl Output<'_> {
     ) {
         let (results, evictions) = given.finish();
         if evictions > 0 {
+            self.setbacks.unmetered_evictions += evictions;
             self.setbacks.count(outlet.number, Setback::Eviction, evictions, self.now);
         }
         for result in results.iter().map(SharedEvent::view) {
@@ -172,6 +173,9 @@ impl Lifecycle for Rules {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match notice {
             Notice::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
+            Notice::Census => cx
+                .meters
+                .add(Meter::Evictions, std::mem::take(&mut self.setbacks.unmetered_evictions)),
             Notice::Stopping => self.setbacks.report(),
             _ => {}
         }

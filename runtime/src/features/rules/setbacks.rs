@@ -29,6 +29,8 @@ impl Setback {
 
 #[derive(Default)]
 pub(super) struct Setbacks {
+    /// Evictions since the last census.
+    pub unmetered_evictions: u64,
     /// By the number of the rule: how many there were after the one that was logged.
     unreported: BTreeMap<(usize, Setback), u64>,
     next_report: Option<Time>,
@@ -52,7 +54,8 @@ impl Setbacks {
     }
 
     pub fn report(&mut self) {
-        for ((rule, setback), count) in std::mem::take(self).unreported {
+        self.next_report = None;
+        for ((rule, setback), count) in std::mem::take(&mut self.unreported) {
             if count > 0 {
                 log::warn!("rule {rule}: {count} more times: {}", setback.text());
             }

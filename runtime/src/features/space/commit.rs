@@ -3,7 +3,7 @@
 
 use super::Space;
 use super::records::{self, TUPLES};
-use super::transactions::{Changes, Key, not_open};
+use super::transactions::{Changes, TransactionId, not_open};
 use super::tuples::{Audience, TupleId};
 use crate::kernel::{Context, SessionId, Ticket};
 use crate::plugin::{Batch, Change, StoreError, Written};
@@ -101,13 +101,13 @@ impl Space {
     }
 
     /// Ends a transaction, and the waits within it.
-    pub(super) fn close(&mut self, key @ (owner, id): Key, cx: &mut Context) -> Changes {
-        self.refuse_waiters(owner, |search| search.transaction == Some(id), &not_open(id), cx);
-        self.transactions.end(key)
+    pub(super) fn close(&mut self, id: TransactionId, cx: &mut Context) -> Changes {
+        self.refuse_waiters(self.waiters.within(id), &not_open(id), cx);
+        self.transactions.end(id)
     }
 
-    pub(super) fn roll_back(&mut self, key: Key, cx: &mut Context) {
-        let changes = self.close(key, cx);
+    pub(super) fn roll_back(&mut self, id: TransactionId, cx: &mut Context) {
+        let changes = self.close(id, cx);
         self.undo(changes, cx);
     }
 

@@ -16,11 +16,11 @@ use std::time::Duration;
 
 use self::commit::{Commit, Taker};
 use self::request::Request;
-use self::transactions::Transactions;
+use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
-use self::waiters::{Search, Waiters};
+use self::waiters::{WaiterId, Waiters};
 use crate::json_text::Object;
-use crate::kernel::{Context, SessionId, Ticket};
+use crate::kernel::{Context, Meter, SessionId, Ticket};
 use crate::plugin::{Batch, Command, Gates, Lifecycle, Notice, Reply, StoreError};
 use crate::refusal::Refusal;
 use crate::time::Time;
@@ -92,22 +92,19 @@ impl Space {
     }
 
     fn end_transactions(&mut self, cx: &mut Context) {
-        while let Some((_, key)) = self.transactions.next_deadline().filter(|it| it.0 <= cx.now()) {
+        while let Some((_, id)) = self.transactions.next_deadline().filter(|it| it.0 <= cx.now()) {
             let why = Refusal::limit("it ran out of time, and is rolled back");
-            cx.log_refusal(key.0, "go on with transaction", &key.1.0.to_string(), &why);
-            self.roll_back(key, cx);
+            match self.transactions.owner(id) {
+                Some(&Owner::Connection(owner)) => {
+                    cx.log_refusal(owner, "go on with transaction", &id.0.to_string(), &why);
+                }
+                _ => log::warn!("transaction {}: {why}", id.0),
+            }
+            self.roll_back(id, cx);
         }
     }
 
-    fn refuse_waiters(
-        &mut self,
-        caller: SessionId,
-        is_meant: impl Fn(&Search) -> bool,
-        why: &Refusal,
-        cx: &mut Context,
-    ) {
-        let meant = self.waiters.of(caller).filter(|(_, search)| is_meant(search));
-        let meant: Vec<_> = meant.map(|(id, _)| id).collect();
+    fn refuse_waiters(&mut self, meant: Vec<WaiterId>, why: &Refusal, cx: &mut Context) {
         for (_, ticket) in meant.into_iter().filter_map(|id| self.waiters.remove(id)) {
             cx.reply(ticket, Err(why.clone()));
         }
@@ -122,9 +119,9 @@ impl Space {
                 self.calls.push_back(call);
             }
         }
-        self.refuse_waiters(client, |_| true, &connection_gone(), cx);
-        while let Some(key) = self.transactions.first_of(client) {
-            self.roll_back(key, cx);
+        self.refuse_waiters(self.waiters.of(client), &connection_gone(), cx);
+        while let Some(id) = self.transactions.first_of(&Owner::Connection(client)) {
+            self.roll_back(id, cx);
         }
         for (_, commit) in self.commits.iter_mut().filter(|it| it.1.taker == Taker::Waiting(client))
         {
@@ -156,6 +153,7 @@ impl Lifecycle for Space {
                 self.end_leases(cx);
             }
             Notice::Detached(session, _) => self.abandon(session, cx),
+            Notice::Census => cx.meters.measure(Meter::Tuples, || self.tuples.len() as u64),
             Notice::Written(batch, result) => self.finish_commits(batch, result, cx),
             // What is rolled back as connections close must not go to one that closes next.
             Notice::Stopping => self.end_waits(Time::from_millis(u64::MAX), cx),

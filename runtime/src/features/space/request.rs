@@ -11,7 +11,8 @@ use crate::event::{Envelope, Event, Identity, PropertiesBuf, Property, QoS, Shar
 use crate::json_text::{Object, read_string};
 use crate::kernel::Keys;
 use crate::refusal::Refusal;
-use crate::{topics, units};
+use crate::request::{Members, missing};
+use crate::topics;
 
 /// What MQTT can carry to a subscriber.
 const MAX_TOPIC_LENGTH: usize = u16::MAX as usize;
@@ -47,44 +48,33 @@ impl Request {
         caller: &Rc<Identity>,
         settings: &Settings,
     ) -> Option<Result<Self, Refusal>> {
-        let members = Members(members);
-        let (known, operation): (&[&str], _) = match name.strip_prefix("space.")? {
-            "write" => {
-                (&["topic", "data", "properties", "lease", "transaction"], members.write(caller))
-            }
-            verb @ ("read" | "take") => (
-                &["topic", "where", "dialect", "wait", "transaction"],
-                members.fetch(verb == "take", settings),
-            ),
-            "contents" => {
-                (&["topic", "where", "dialect", "max", "cursor", "transaction"], members.contents())
-            }
-            "begin" => (&["timeout"], members.begin(settings)),
-            "commit" => (&["transaction"], Ok(Operation::Commit)),
-            "rollback" => (&["transaction"], Ok(Operation::Rollback)),
+        let verb = name.strip_prefix("space.")?;
+        let known: &[&str] = match verb {
+            "write" => &["topic", "data", "properties", "lease", "transaction"],
+            "read" | "take" => &["topic", "where", "dialect", "wait", "transaction"],
+            "contents" => &["topic", "where", "dialect", "max", "cursor", "transaction"],
+            "begin" => &["timeout"],
+            "commit" | "rollback" => &["transaction"],
             _ => return None,
         };
-        Some(members.check_known(name, known).and_then(|()| {
+        Some(Members::of(name, known, members).and_then(|members| {
             let transaction = members.serial("transaction")?.map(TransactionId);
-            Ok(Self { operation: operation?, transaction })
+            let operation = match verb {
+                "write" => Reader(members).write(caller)?,
+                "read" | "take" => Reader(members).fetch(verb == "take", settings)?,
+                "contents" => Reader(members).contents()?,
+                "begin" => Reader(members).begin(settings)?,
+                "commit" => Operation::Commit,
+                _ => Operation::Rollback,
+            };
+            Ok(Self { operation, transaction })
         }))
     }
 }
 
-struct Members<'a>(&'a Object<'a>);
+struct Reader<'a>(Members<'a>);
 
-impl<'a> Members<'a> {
-    /// A mistyped `where` must not take the wrong tuple.
-    fn check_known(&self, command: &str, known: &[&str]) -> Result<(), Refusal> {
-        match self.0.members().find(|(name, _)| *name != "id" && !known.contains(name)) {
-            Some((unknown, _)) => Err(Refusal::invalid(format!(
-                "`{command}` takes no `{unknown:.100}`, only `{}`",
-                known.join("`, `")
-            ))),
-            None => Ok(()),
-        }
-    }
-
+impl<'a> Reader<'a> {
     fn write(&self, caller: &Rc<Identity>) -> Result<Operation, Refusal> {
         let topic = self.topic()?;
         if !topics::is_name(&topic) {
@@ -92,8 +82,8 @@ impl<'a> Members<'a> {
                 "a tuple's topic is not empty, and has no wildcard or NUL",
             ));
         }
-        let data = self.0.get("data").ok_or_else(|| missing("data"))?;
-        let lease = self.duration("lease")?;
+        let data = self.0.raw("data").ok_or_else(|| missing("data"))?;
+        let lease = self.0.duration("lease")?;
         if lease == Some(Duration::ZERO) {
             return Err(Refusal::invalid("`lease` must be above zero; leave it out for no end"));
         }
@@ -109,11 +99,8 @@ impl<'a> Members<'a> {
     }
 
     fn contents(&self) -> Result<Operation, Refusal> {
-        let max = self.get("max").map_or(Some(DEFAULT_PAGE), |json| json.parse().ok());
-        let max = max.filter(|max| (1..=MAX_PAGE).contains(max)).ok_or_else(|| {
-            Refusal::invalid(format!("`max` must be a whole number from 1 to {MAX_PAGE}"))
-        })?;
-        let after = self.serial("cursor")?.map(TupleId).unwrap_or_default();
+        let max = self.0.count("max", MAX_PAGE)?.unwrap_or(DEFAULT_PAGE);
+        let after = self.0.serial("cursor")?.map(TupleId).unwrap_or_default();
         Ok(Operation::Contents { template: self.template()?, after, max })
     }
 
@@ -126,13 +113,13 @@ impl<'a> Members<'a> {
     fn template(&self) -> Result<Template, Refusal> {
         let topic = self.topic()?;
         topics::check_filter(&topic).map_err(Refusal::invalid)?;
-        let (expression, dialect) = (self.text("where")?, self.text("dialect")?);
+        let (expression, dialect) = (self.0.text("where")?, self.0.text("dialect")?);
         let keys = Keys::from_values([expression.as_deref(), dialect.as_deref(), None]);
         Ok(Template { topic: topic.into(), keys })
     }
 
     fn topic(&self) -> Result<Cow<'a, str>, Refusal> {
-        let topic = self.text("topic")?.ok_or_else(|| missing("topic"))?;
+        let topic = self.0.required_text("topic")?;
         if topic.len() > MAX_TOPIC_LENGTH {
             return Err(Refusal::limit(format!("`topic` has at most {MAX_TOPIC_LENGTH} bytes")));
         }
@@ -143,7 +130,8 @@ impl<'a> Members<'a> {
         let wrong = || {
             Refusal::invalid("`properties` is an object of strings, under 64 KiB and without NUL")
         };
-        let object = Object::parse(self.get("properties").unwrap_or("{}")).map_err(|_| wrong())?;
+        let object =
+            Object::parse(self.0.get("properties").unwrap_or("{}")).map_err(|_| wrong())?;
         let mut properties = PropertiesBuf::default();
         for (name, json) in object.members() {
             let value = read_string(json).ok_or_else(wrong)?;
@@ -155,40 +143,16 @@ impl<'a> Members<'a> {
         Ok(properties)
     }
 
-    fn get(&self, name: &str) -> Option<&'a str> {
-        self.0.get(name).filter(|json| *json != "null")
-    }
-
-    fn text(&self, name: &str) -> Result<Option<Cow<'a, str>>, Refusal> {
-        let wrong = || Refusal::invalid(format!("`{name}` must be a string"));
-        self.get(name).map(|json| read_string(json).ok_or_else(wrong)).transpose()
-    }
-
-    /// Serial numbers travel as text, since JavaScript would round them.
-    fn serial(&self, name: &str) -> Result<Option<u64>, Refusal> {
-        let wrong = |_| Refusal::invalid(format!("`{name}` must be as the broker gave it"));
-        self.text(name)?.map(|text| text.parse().map_err(wrong)).transpose()
-    }
-
-    fn duration(&self, name: &str) -> Result<Option<Duration>, Refusal> {
-        let wrong = |why| Refusal::invalid(format!("in `{name}`: {why}"));
-        self.text(name)?.map(|text| units::parse_duration(&text).map_err(wrong)).transpose()
-    }
-
     fn duration_up_to(
         &self,
         name: &str,
         setting: &str,
         most: Duration,
     ) -> Result<Option<Duration>, Refusal> {
-        let duration = self.duration(name)?;
+        let duration = self.0.duration(name)?;
         if duration > Some(most) {
             return Err(Refusal::limit(format!("`{name}` is too long: `{setting}` is {most:?}")));
         }
         Ok(duration)
     }
-}
-
-pub(super) fn missing(name: &str) -> Refusal {
-    Refusal::invalid(format!("the request needs `{name}`"))
 }

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use super::commit::{Commit, Taker};
-use super::request::{Operation, Request, Template, missing};
-use super::transactions::{Changes, TransactionId};
+use super::request::{Operation, Request, Template};
+use super::transactions::{Changes, Owner, TransactionId, not_open};
 use super::tuples::{Audience, Tuple, TupleId};
 use super::waiters::Search;
 use super::{NO_EVENT, Space};
@@ -14,6 +14,8 @@ use crate::kernel::{Context, SessionId, Ticket};
 use crate::operator::json::write_event;
 use crate::plugin::{Gates, Reply};
 use crate::refusal::Refusal;
+use crate::request::missing;
+use crate::topics;
 
 /// A page of `space.contents` ends with the tuple that takes it past this.
 const MAX_PAGE_SIZE: usize = 1 << 20;
@@ -35,18 +37,23 @@ impl Space {
         gates: &mut dyn Gates,
         cx: &mut Context,
     ) -> Result<Next, Refusal> {
-        if let Some(id) = transaction {
-            self.transactions.changes((caller, id))?;
+        if let Some(id) = transaction
+            && self.transactions.owner(id) != Some(&Owner::of(caller, cx))
+        {
+            return Err(not_open(id));
         }
-        let key = || transaction.map(|id| (caller, id)).ok_or_else(|| missing("transaction"));
+        let key = || transaction.ok_or_else(|| missing("transaction"));
         match operation {
             Operation::Write { event, lease } => {
                 let dropped = || Refusal::invalid("an input filter has dropped the tuple");
                 let event = gates.admit(event, cx)?.ok_or_else(dropped)?;
                 let tuple = Tuple { event, lease_end: lease.map(|lease| cx.now() + lease) };
-                self.write(tuple, caller, transaction, cx)
+                self.write(tuple, transaction, cx)
             }
             Operation::Fetch { template: Template { topic, keys }, takes, wait } => {
+                if takes && topics::is_name(&topic) {
+                    gates.check_writer(cx.session(caller).identity(), &topic)?;
+                }
                 let filter = gates.compile(&topic, &keys, caller, cx)?;
                 let size = topic.len() + keys.expression().map_or(0, str::len);
                 let until = cx.now() + wait;
@@ -100,8 +107,7 @@ impl Space {
         {
             after = Some(waiter);
             if audience.includes(search.transaction)
-                && let Some(event) =
-                    gates.present(&tuple.event, search.filter.as_ref(), search.caller, cx)
+                && let Some(event) = search.find_in(&tuple.event, gates, cx)
                 && let Some((search, ticket)) = self.waiters.remove(waiter)
             {
                 let next = self.hand_out(id, &event, &search);
@@ -113,7 +119,6 @@ impl Space {
     fn write(
         &mut self,
         tuple: Tuple,
-        caller: SessionId,
         within: Option<TransactionId>,
         cx: &mut Context,
     ) -> Result<Next, Refusal> {
@@ -130,7 +135,7 @@ impl Space {
             let changes = Changes { writes: [id].into(), ..Changes::default() };
             return Ok(Next::Commit(changes, DONE.into(), Taker::Nobody));
         };
-        self.transactions.changes((caller, transaction))?.writes.insert(id);
+        self.transactions.changes(transaction)?.writes.insert(id);
         self.tuples.insert(id, tuple, Audience::Nobody);
         self.reveal(id, Audience::Only(transaction), cx);
         Ok(Next::Reply(DONE.into()))
@@ -142,12 +147,10 @@ impl Space {
         gates: &mut dyn Gates,
         cx: &mut Context,
     ) -> Result<Next, Refusal> {
-        let (filter, most) = (search.filter.as_ref(), self.settings.max_waiters);
+        let most = self.settings.max_waiters;
         let oldest =
             (self.tuples.candidates(&search.topic, TupleId::default(), search.transaction))
-                .find_map(|(id, event)| {
-                    Some((id, gates.present(event, filter, search.caller, cx)?))
-                });
+                .find_map(|(id, event)| Some((id, search.find_in(event, gates, cx)?)));
         match oldest {
             Some((id, event)) => self.hand_out(id, &event, &search),
             None if search.until <= cx.now() => Ok(Next::Reply(NO_EVENT.into())),
@@ -173,7 +176,7 @@ impl Space {
             let changes = Changes { takes: vec![id], ..Changes::default() };
             return Ok(Next::Commit(changes, reply, Taker::Waiting(to.caller)));
         };
-        let changes = self.transactions.changes((to.caller, transaction))?;
+        let changes = self.transactions.changes(transaction)?;
         if changes.writes.remove(&id) {
             self.tuples.remove(id);
         } else {
@@ -189,8 +192,24 @@ impl Space {
             return Err(too_many("open transactions", "space.max-transactions", most));
         }
         let id = cx.new_serial();
-        self.transactions.begin((owner, TransactionId(id)), cx.now() + timeout);
+        self.transactions.begin(TransactionId(id), Owner::of(owner, cx), cx.now() + timeout);
         Ok(format!(r#"{{"transaction":"{id}"}}"#))
+    }
+}
+
+impl Search {
+    /// What its client gets of a tuple, if that is one which it wants and may have.
+    fn find_in(
+        &self,
+        tuple: &SharedEvent,
+        gates: &mut dyn Gates,
+        cx: &mut Context,
+    ) -> Option<SharedEvent> {
+        // Taking changes what others find there.
+        if self.takes {
+            gates.check_writer(cx.session(self.caller).identity(), tuple.topic()).ok()?;
+        }
+        gates.present(tuple, self.filter.as_ref(), self.caller, cx)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tuples::TupleId;
-use crate::kernel::SessionId;
+use crate::kernel::{Context, SessionId};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -18,12 +18,30 @@ pub(super) struct Changes {
 }
 
 /// A transaction is known only to its owner.
-pub(super) type Key = (SessionId, TransactionId);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Owner {
+    /// It is rolled back when the connection ends.
+    Connection(SessionId),
+    /// Where each request has a session of its own, the requests of this user.
+    User(Option<Box<str>>),
+}
+
+impl Owner {
+    pub fn of(caller: SessionId, cx: &Context) -> Self {
+        match cx.session(caller) {
+            session if session.is_fleeting() => {
+                Self::User(session.identity().user().map(Box::from))
+            }
+            _ => Self::Connection(caller),
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Transactions {
-    all: BTreeMap<Key, (Time, Changes)>,
-    by_deadline: BTreeSet<(Time, Key)>,
+    all: BTreeMap<TransactionId, (Owner, Time, Changes)>,
+    by_owner: BTreeSet<(Owner, TransactionId)>,
+    by_deadline: BTreeSet<(Time, TransactionId)>,
 }
 
 impl Transactions {
@@ -31,34 +49,41 @@ impl Transactions {
         self.all.len()
     }
 
-    pub fn begin(&mut self, key: Key, until: Time) {
-        self.all.insert(key, (until, Changes::default()));
-        self.by_deadline.insert((until, key));
+    pub fn begin(&mut self, id: TransactionId, owner: Owner, until: Time) {
+        self.by_owner.insert((owner.clone(), id));
+        self.by_deadline.insert((until, id));
+        self.all.insert(id, (owner, until, Changes::default()));
     }
 
-    pub fn changes(&mut self, key: Key) -> Result<&mut Changes, Refusal> {
-        self.all.get_mut(&key).map(|(_, changes)| changes).ok_or_else(|| not_open(key.1))
+    pub fn owner(&self, id: TransactionId) -> Option<&Owner> {
+        self.all.get(&id).map(|(owner, ..)| owner)
     }
 
-    pub fn end(&mut self, key: Key) -> Changes {
-        let Some((until, changes)) = self.all.remove(&key) else { return Changes::default() };
-        self.by_deadline.remove(&(until, key));
+    pub fn changes(&mut self, id: TransactionId) -> Result<&mut Changes, Refusal> {
+        self.all.get_mut(&id).map(|(.., changes)| changes).ok_or_else(|| not_open(id))
+    }
+
+    pub fn end(&mut self, id: TransactionId) -> Changes {
+        let Some((owner, until, changes)) = self.all.remove(&id) else { return Changes::default() };
+        self.by_owner.remove(&(owner, id));
+        self.by_deadline.remove(&(until, id));
         changes
     }
 
-    pub fn first_of(&self, owner: SessionId) -> Option<Key> {
-        let first = self.all.range((owner, TransactionId(0))..).next();
-        first.map(|(key, _)| *key).filter(|key| key.0 == owner)
+    pub fn first_of(&self, owner: &Owner) -> Option<TransactionId> {
+        let first = self.by_owner.range((owner.clone(), TransactionId(0))..).next();
+        first.filter(|(other, _)| other == owner).map(|(_, id)| *id)
     }
 
     /// The transaction whose time is up first.
-    pub fn next_deadline(&self) -> Option<(Time, Key)> {
+    pub fn next_deadline(&self) -> Option<(Time, TransactionId)> {
         self.by_deadline.first().copied()
     }
 }
 
 pub(super) fn not_open(TransactionId(id): TransactionId) -> Refusal {
     Refusal::invalid(format!(
-        "transaction {id} is not open on this connection: it has ended or run out of time"
+        "transaction {id} is not open on this connection: it has ended, run out of time, or is \
+         another's"
     ))
 }

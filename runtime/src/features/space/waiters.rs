@@ -34,6 +34,7 @@ pub(super) struct Waiters {
     /// Those with a wildcard stand under [`WILDCARD`].
     by_topic: HashMap<Box<str>, BTreeSet<WaiterId>>,
     by_caller: BTreeSet<(SessionId, WaiterId)>,
+    by_transaction: BTreeSet<(TransactionId, WaiterId)>,
     by_deadline: BTreeSet<(Time, WaiterId)>,
 }
 
@@ -41,6 +42,10 @@ const WILDCARD: &str = "#";
 
 fn heading(topic: &str) -> &str {
     if topics::has_wildcards(topic) { WILDCARD } else { topic }
+}
+
+fn filed_under<K: Copy + Ord>(index: &BTreeSet<(K, WaiterId)>, key: K) -> Vec<WaiterId> {
+    index.range((key, WaiterId(0))..=(key, WaiterId(u64::MAX))).map(|(_, id)| *id).collect()
 }
 
 impl Waiters {
@@ -58,6 +63,7 @@ impl Waiters {
         self.bytes += search.size;
         self.by_topic.entry(heading(&search.topic).into()).or_default().insert(id);
         self.by_caller.insert((search.caller, id));
+        self.by_transaction.extend(search.transaction.map(|within| (within, id)));
         self.by_deadline.insert((search.until, id));
         self.all.insert(id, (search, ticket));
     }
@@ -66,6 +72,7 @@ impl Waiters {
         let (search, ticket) = self.all.remove(&id)?;
         self.bytes -= search.size;
         self.by_caller.remove(&(search.caller, id));
+        search.transaction.inspect(|within| _ = self.by_transaction.remove(&(*within, id)));
         self.by_deadline.remove(&(search.until, id));
         let heading = heading(&search.topic);
         if let Some(ids) = self.by_topic.get_mut(heading) {
@@ -87,9 +94,12 @@ impl Waiters {
         [topic, WILDCARD].into_iter().filter_map(first_under).min_by_key(|(id, _)| *id)
     }
 
-    pub fn of(&self, caller: SessionId) -> impl Iterator<Item = (WaiterId, &Search)> {
-        let own = self.by_caller.range((caller, WaiterId(0))..=(caller, WaiterId(u64::MAX)));
-        own.map(|(_, id)| (*id, &self.all[id].0))
+    pub fn of(&self, caller: SessionId) -> Vec<WaiterId> {
+        filed_under(&self.by_caller, caller)
+    }
+
+    pub fn within(&self, transaction: TransactionId) -> Vec<WaiterId> {
+        filed_under(&self.by_transaction, transaction)
     }
 
     /// The wait that ends first.

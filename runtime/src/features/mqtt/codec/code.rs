@@ -14,7 +14,7 @@ pub fn of(cause: Cause) -> u8 {
         Cause::Lacks(Capability::RetainedMessages) => RETAIN_NOT_SUPPORTED,
         Cause::Lacks(Capability::SharedSubscriptions) => SHARED_NOT_SUPPORTED,
         Cause::Lacks(_) | Cause::Invalid | Cause::Unavailable => IMPLEMENTATION_SPECIFIC,
-        Cause::NotAuthorized => NOT_AUTHORIZED,
+        Cause::NotAuthorized | Cause::Denied => NOT_AUTHORIZED,
         Cause::Limit => QUOTA_EXCEEDED,
         Cause::Failed => UNSPECIFIED_ERROR,
         Cause::TimedOut => KEEP_ALIVE_TIMEOUT,

@@ -4,6 +4,7 @@ use super::properties::{self as id, Allowed, Block};
 use super::reader::Reader;
 use super::{Decoded, Version, Violation, code};
 use crate::event::QoS;
+use crate::kernel::Proof;
 use crate::topics;
 
 const RESERVED: u8 = 0x01;
@@ -18,6 +19,7 @@ const HAS_USER: u8 = 0x80;
 pub struct Connect<'a> {
     pub client: &'a str,
     pub user: Option<&'a str>,
+    pub proof: Proof,
     pub clean_start: bool,
     /// In seconds, as are all spans of time in MQTT.
     pub keep_alive: u16,
@@ -72,7 +74,7 @@ impl<'a> Connect<'a> {
         connect.will = has(HAS_WILL).then(|| read_will(&mut packet, version, flags)).transpose()?;
         connect.user = has(HAS_USER).then(|| packet.string()).transpose()?;
         if has(HAS_PASSWORD) {
-            packet.binary()?;
+            connect.proof = Proof::Password(packet.binary()?.into());
         }
         packet.end().map(|()| connect)
     }

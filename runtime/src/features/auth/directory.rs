@@ -1,0 +1,91 @@
+//! The users in force, and what the broker has learnt of them since it read their file.
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Settings;
+use super::hash::Hash;
+use super::secret::{Seal, Secret};
+use super::users::Users;
+use crate::derived::Services;
+use crate::host::StartError;
+use crate::kernel::SessionId;
+use crate::time::Time;
+
+pub(super) struct Directory {
+    pub path: String,
+    /// None while there is no password file.
+    pub users: Option<Users>,
+    pub secret: Secret,
+    /// Connected clients that came by a password or a token.
+    pub logins: HashMap<SessionId, Login>,
+    /// The last right password of each user, so that HTTP requests need no hashing.
+    verified: HashMap<Box<str>, Seal>,
+}
+
+pub(super) struct Login {
+    /// Whether its user was in the password file, and so can be removed from it.
+    pub is_listed: bool,
+    /// That of its token.
+    pub expires: Option<Time>,
+}
+
+/// Puts the password file in force, for the plug-ins that have the same `services`.
+pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
+    let path = settings.password_file.clone();
+    let users = (!path.is_empty()).then(|| Users::read(&path)).transpose()?;
+    match &mut *services.place::<Directory>().borrow_mut() {
+        Some(old) if old.users.is_some() != users.is_some() => {
+            return Err(StartError(
+                "it takes a restart to set or unset `auth.password-file`".into(),
+            ));
+        }
+        Some(old) => {
+            old.path = path;
+            old.replace_users(users);
+        }
+        empty => {
+            let (logins, verified) = Default::default();
+            *empty = Some(Directory { path, users, secret: Secret::new()?, logins, verified });
+        }
+    }
+    Ok(())
+}
+
+impl Directory {
+    pub fn replace_users(&mut self, users: Option<Users>) {
+        self.verified.retain(|user, _| users.as_ref().is_some_and(|it| it.hash_of(user).is_some()));
+        self.users = users;
+    }
+
+    pub fn hash_of(&self, user: &str) -> Option<&Arc<Hash>> {
+        self.users.as_ref()?.hash_of(user)
+    }
+
+    /// Whether this password has been found to fit the user's present hash.
+    pub fn has_verified(&self, user: &str, password: &[u8]) -> bool {
+        let known = self.verified.get(user).zip(self.hash_of(user));
+        known.is_some_and(|(seal, hash)| *seal == self.secret.seal_password(hash, password))
+    }
+
+    pub fn remember(&mut self, user: &str, password: &[u8]) {
+        let seal = self.hash_of(user).map(|hash| self.secret.seal_password(hash, password));
+        self.verified.extend(seal.map(|seal| (user.into(), seal)));
+    }
+}
+
+/// The directory, which the feature reaches from several places.
+pub(super) struct SharedDirectory(Rc<RefCell<Option<Directory>>>);
+
+impl SharedDirectory {
+    pub fn find(services: &Services) -> Self {
+        Self(services.place())
+    }
+
+    pub fn enter(&self) -> RefMut<'_, Directory> {
+        RefMut::map(self.0.borrow_mut(), |it| it.as_mut().expect("loaders run before assembly"))
+    }
+}

@@ -1,0 +1,74 @@
+//! The files that an operator keeps: users, rights, certificates and settings.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read};
+
+use crate::host::StartError;
+
+/// So that a path to a device cannot take all memory.
+const MAX_SIZE: u64 = 256 << 20;
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// What is wrong with a line. It never quotes what may be a secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BadLine {
+    /// The line, counted from 1.
+    pub number: usize,
+    /// What is wrong with it.
+    pub why: String,
+}
+
+impl BadLine {
+    pub(crate) fn new(number: usize, why: impl Display) -> Self {
+        Self { number, why: why.to_string() }
+    }
+
+    /// The error for the file at `path`.
+    pub(crate) fn in_file(self, path: &str) -> StartError {
+        StartError(format!("{path}, line {}: {}", self.number, self.why))
+    }
+}
+
+/// The bytes of the file that `setting` names.
+pub fn read(setting: &str, path: &str) -> Result<Vec<u8>, StartError> {
+    let read = || {
+        let mut bytes = Vec::new();
+        match File::open(path)?.take(MAX_SIZE + 1).read_to_end(&mut bytes)? as u64 {
+            ..=MAX_SIZE => Ok(bytes),
+            _ => Err(io::Error::other("it is larger than 256 MiB")),
+        }
+    };
+    read().map_err(|error| StartError(format!("cannot read {path}, the `{setting}`: {error}")))
+}
+
+/// A file's text, without the byte order mark that some editors add.
+pub fn text(bytes: &[u8]) -> Result<&str, BadLine> {
+    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    str::from_utf8(bytes).map_err(|error| {
+        BadLine::new(line_at(bytes, error.valid_up_to()), "it is not UTF-8: save the file as that")
+    })
+}
+
+/// The number of the line that holds the byte at `offset`.
+pub fn line_at(bytes: &[u8], offset: usize) -> usize {
+    1 + bytes.iter().take(offset).filter(|byte| **byte == b'\n').count()
+}
+
+/// Each line that is neither blank nor a `#` comment, trimmed, with its number. A comment may be
+/// in any encoding.
+#[cfg(any(feature = "acl", feature = "auth"))]
+pub fn lines(bytes: &[u8]) -> impl Iterator<Item = Result<(usize, &str), BadLine>> {
+    let lines = bytes.split(|byte| *byte == b'\n').zip(1..);
+    // Files that were joined have a mark at the start of each.
+    let lines =
+        lines.map(|(it, n)| (it.strip_prefix(BYTE_ORDER_MARK).unwrap_or(it).trim_ascii(), n));
+    lines.filter(|(line, _)| !matches!(line, [] | [b'#', ..])).map(|(line, number)| {
+        match text(line).map_err(|bad| BadLine { number, ..bad })? {
+            line if line.contains(['\0', '\r']) => {
+                Err(BadLine::new(number, "it has a NUL, or a carriage return without a line feed"))
+            }
+            line => Ok((number, line)),
+        }
+    })
+}

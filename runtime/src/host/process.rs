@@ -1,0 +1,55 @@
+//! A broker's `main`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use super::command_line::{self, Failure, Invocation, Task};
+use super::reload::Reloader;
+use super::shutdown::Signals;
+use super::{Program, StartError, event_loop, log, systemd};
+use crate::derived::Services;
+
+const UNREACHABLE: &str = "this broker's only transport is `embedded`, so no client could reach \
+    this process: start it from an application through its library, or add `mqtt` to its product file";
+
+/// The `main` of a broker: reads its flags and variables, and serves until SIGTERM or SIGINT.
+pub fn run<P: Program>() -> ExitCode {
+    let (status, message, hint) = match perform::<P>() {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Setting(message)) => (1, message, ""),
+        Err(Failure::Usage(message)) => (2, message, "; `--help` lists the flags"),
+    };
+    _ = writeln!(std::io::stderr(), "error: {message}{hint}");
+    ExitCode::from(status)
+}
+
+fn perform<P: Program>() -> Result<(), Failure> {
+    let registry = P::REGISTRY;
+    let Invocation { task, mut settings, configured } = command_line::read::<P>()?;
+    let (options, services) = (P::options(&settings), Services::default());
+    let check_listeners =
+        || options.check_listeners("pass `--allow-anonymous`").map_err(StartError);
+    let text = match task {
+        Task::Help => command_line::help::<P>(&mut settings),
+        Task::Version => format!("{} (Brokersmith {})", registry.product, registry.version),
+        Task::Describe => registry.describe(),
+        Task::Tool(position, value) => (P::TOOLS[position].run)(&settings, &value)?,
+        Task::Check => {
+            check_listeners()?;
+            event_loop::check::<P>(&settings, &services)?;
+            "the settings are valid".to_owned()
+        }
+        Task::Serve if !P::IS_REACHABLE => return Err(Failure::Setting(UNREACHABLE.to_owned())),
+        Task::Serve => {
+            check_listeners()?;
+            let _log = log::start(&options.log);
+            let orders = || Ok((Signals::catch()?, Reloader::<P>::catch(configured, &services)?));
+            let ready = |_: &P::Edges| systemd::notify("READY=1");
+            let timeout = options.shutdown_timeout;
+            return Ok(event_loop::serve::<P, _>(&settings, &services, timeout, orders, ready)?);
+        }
+    };
+    // Whoever closed the pipe has read enough.
+    _ = writeln!(std::io::stdout(), "{text}");
+    Ok(())
+}

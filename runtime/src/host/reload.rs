@@ -1,0 +1,95 @@
+//! SIGHUP: reading the operator's files again, while clients stay connected.
+
+use std::io;
+use std::task::{Context, Poll};
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::command_line::{self, Assignment, Failure, Invocation};
+use super::shutdown::{Orders, Signals};
+use super::{Program, systemd};
+use crate::derived::Services;
+
+/// The settings that a running broker takes anew from `--config`, by how their names begin.
+const RELOADED: [&str; 4] = ["auth.password-file", "acl.file", "tls.", "log.level"];
+
+pub(super) struct Reloader<P: Program> {
+    /// A product that reads no files leaves SIGHUP alone.
+    hangups: Option<Signal>,
+    services: Services,
+    /// What `--config` said at the start.
+    configured: Vec<Assignment>,
+    /// The last settings that could be read.
+    settings: Option<P::Settings>,
+}
+
+impl<P: Program> Reloader<P> {
+    const READS_FILES: bool = P::CONFIG.is_some() || !P::LOADERS.is_empty();
+
+    pub fn catch(configured: Vec<Assignment>, services: &Services) -> io::Result<Self> {
+        let (mut hangups, mut settings) = (None, None);
+        if Self::READS_FILES {
+            hangups = Some(signal(SignalKind::hangup())?);
+            settings = command_line::read::<P>().ok().map(|invocation| invocation.settings);
+        }
+        Ok(Self { hangups, services: services.clone(), configured, settings })
+    }
+
+    /// Each file stands alone, so that a mistake in one does not hold up a revocation in another.
+    fn reload(&mut self) {
+        let mut mistakes = Vec::from_iter(self.read_settings().err());
+        if let Some(settings) = &self.settings {
+            super::log::set_level(P::options(settings).log.level);
+            let loaded = P::LOADERS.iter().map(|load| load(settings, &self.services));
+            mistakes.extend(loaded.filter_map(Result::err).map(|error| error.0));
+        }
+        for mistake in &mistakes {
+            log::error!("{mistake}; what was read before stays in force");
+        }
+        match mistakes.len() {
+            0 => log::info!("reloaded"),
+            count => log::warn!("reloaded, but for {count} of the files"),
+        }
+    }
+
+    fn read_settings(&mut self) -> Result<(), String> {
+        let Invocation { settings, configured, .. } = command_line::read::<P>()
+            .map_err(|(Failure::Usage(why) | Failure::Setting(why))| why)?;
+        let values = |all: &[Assignment], name: &str| {
+            all.iter().find(|it| it.name == name).map(|it| it.values.clone())
+        };
+        for name in P::FLAGS.iter().map(|flag| flag.name) {
+            if values(&configured, name) != values(&self.configured, name)
+                && !RELOADED.iter().any(|start| name.starts_with(start))
+            {
+                log::warn!("`{name}` has changed, which takes a restart");
+            }
+        }
+        self.settings = Some(settings);
+        Ok(())
+    }
+}
+
+/// All that the process is told by signals.
+impl<P: Program> Orders for (Signals, Reloader<P>) {
+    fn must_stop(&mut self, task: &mut Context<'_>) -> bool {
+        let must_stop = self.0.have_come(task);
+        if must_stop {
+            systemd::notify("STOPPING=1");
+        }
+        must_stop
+    }
+
+    fn reload_if_told(&mut self, task: &mut Context<'_>) -> bool {
+        let mut is_told = false;
+        if let Some(hangups) = self.1.hangups.as_mut().filter(|_| Reloader::<P>::READS_FILES) {
+            while let Poll::Ready(Some(())) = hangups.poll_recv(task) {
+                is_told = true;
+            }
+        }
+        if is_told {
+            self.1.reload();
+        }
+        is_told
+    }
+}

@@ -1,0 +1,104 @@
+//! What can be counted, and the census in which the kernel and each plug-in give their levels.
+
+use std::time::Duration;
+
+use super::context::Action;
+use super::{Context, Kernel, Product};
+use crate::event::Event;
+use crate::plugin::{Courier, Notice};
+
+/// Far fewer than can be counted in that time.
+const SESSIONS_PER_MILLISECOND: usize = 1000;
+
+/// A total, which only rises, or a level, which a census sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meter {
+    /// Total: clients that were given a session.
+    Connects,
+    /// Total: clients that were not.
+    RefusedConnects,
+    /// Total: events from clients.
+    Received,
+    /// Total: the bytes of their payloads.
+    ReceivedBytes,
+    /// Total: events to clients.
+    Sent,
+    /// Total: the bytes of their payloads.
+    SentBytes,
+    /// Total: commands.
+    Commands,
+    /// Total: refused publishes, subscriptions and commands.
+    Refusals,
+    /// Total: pieces of state that operators gave up for want of room.
+    Evictions,
+    /// Level: connected clients, without requests that are soon over.
+    Connected,
+    /// Level: lasting sessions without a connection.
+    Away,
+    /// Level: subscriptions.
+    Subscriptions,
+    /// Level: unacknowledged events in all sessions' queues.
+    Queued,
+    /// Level: those of the longest queue.
+    LongestQueue,
+    /// Level: mailboxes.
+    Mailboxes,
+    /// Level: the events in them.
+    MailboxEvents,
+    /// Level: tuples.
+    Tuples,
+}
+
+impl Meter {
+    /// How many there are.
+    pub const COUNT: usize = Self::Tuples as usize + 1;
+}
+
+impl Context {
+    /// Has a [`Notice::Census`] sent round, and then a [`Notice::Counted`].
+    pub fn ask_for_census(&mut self) {
+        self.act(Action::Census);
+    }
+
+    /// Counts an event that has gone into a connection's buffer.
+    #[inline(always)]
+    pub fn count_sent(&mut self, event: &Event<'_>) {
+        self.meters.add(Meter::Sent, 1);
+        self.meters.add(Meter::SentBytes, event.payload().len() as u64);
+    }
+}
+
+impl<P: Product> Kernel<P> {
+    /// A census visits every session, so a large broker's stands for a while.
+    pub(super) fn take_census(&mut self) {
+        if self.next_census <= self.now() {
+            let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
+            self.next_census = self.now() + Duration::from_millis(pause as u64);
+            self.measure();
+            self.notify(&Notice::Census);
+        }
+        self.notify(&Notice::Counted);
+    }
+
+    fn measure(&mut self) {
+        let (mut connected, mut away, mut queued, mut longest) = (0, 0, 0, 0);
+        let mut subscriptions = 0;
+        for (id, session) in self.cx.sessions.iter() {
+            let is_passing = session.is_fleeting && session.subscriptions.is_empty();
+            connected += u64::from(session.is_taken() && !is_passing);
+            away += u64::from(!session.is_taken() && !session.is_keeper);
+            subscriptions += session.subscriptions.len() as u64;
+            let waiting = self.courier.outstanding(id);
+            (queued, longest) = (queued + waiting, waiting.max(longest));
+        }
+        for (meter, level) in [
+            (Meter::Connected, connected),
+            (Meter::Away, away),
+            (Meter::Subscriptions, subscriptions),
+            (Meter::Queued, queued),
+            (Meter::LongestQueue, longest),
+        ] {
+            self.cx.meters.measure(meter, || level);
+        }
+    }
+}

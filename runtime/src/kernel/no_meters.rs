@@ -1,0 +1,24 @@
+//! Stands in for `meters.rs` in a product that reports nothing, and costs nothing.
+
+use super::census::Meter;
+
+/// Counts nothing.
+#[derive(Debug, Default)]
+pub struct Meters(());
+
+#[allow(missing_docs, reason = "the real ones are documented")]
+impl Meters {
+    pub const ARE_KEPT: bool = false;
+
+    #[inline(always)]
+    pub fn add(&mut self, _: Meter, _: u64) {}
+
+    #[inline(always)]
+    pub fn measure(&mut self, _: Meter, _: impl FnOnce() -> u64) {}
+
+    #[inline(always)]
+    pub fn count_drops(&mut self, _: &'static str, _: u64) {}
+
+    #[inline(always)]
+    pub fn count_disconnect(&mut self, _: &'static str) {}
+}
