@@ -28,13 +28,14 @@ impl Parsers for RuntimeParsers {
     }
 
     fn address(&self, text: &str) -> Result<String, String> {
-        let address = text.parse::<wiring::Address>();
+        let address = wiring::Address::parse_listener(text);
         address.map(|address| address.to_string()).map_err(|error| error.to_string())
     }
 
     fn text(&self, setting: &str, text: &str) -> Result<(), String> {
         match setting {
             "channel-limits.topics" => wiring::channel_limits::parse(text).map(drop),
+            "http.origins" | "websocket.origins" => wiring::Origins::check(text),
             _ => Ok(()),
         }
     }

@@ -18,6 +18,8 @@ const SHIPPED: &[(&str, &str)] = &[
     ("content-router", include_str!("../../products/content-router.toml")),
     ("monitor", include_str!("../../products/monitor.toml")),
     ("notification-service", include_str!("../../products/notification-service.toml")),
+    ("gateway", include_str!("../../products/gateway.toml")),
+    ("web", include_str!("../../products/web.toml")),
     ("tuple-space", include_str!("../../products/tuple-space.toml")),
 ];
 

@@ -4,12 +4,12 @@
 //! roles say which slots it fills.
 
 use anyhow::{Result, ensure};
-use brokersmith_model::{Feature, Kind, Product, Value};
+use brokersmith_model::{Feature, Kind, Product};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::quote;
 
 use super::rust::{self, Import, camel_ident, nested, snake_ident};
-use super::{VERSION, exported, settings};
+use super::{VERSION, exported, has, program};
 
 /// An extension point of the kernel: an associated type of `Product`, and a field of `Parts`.
 struct Slot {
@@ -18,7 +18,7 @@ struct Slot {
     holds_many: bool,
 }
 
-const TRANSPORT: &str = "transport";
+pub(super) const TRANSPORT: &str = "transport";
 const SERVICE: &str = "service";
 const TYPED: &str = "typed";
 pub(super) const EMBEDDED: &str = "embedded";
@@ -65,30 +65,26 @@ pub(super) fn module(product: &Product) -> Result<String> {
         parts.push(quote!(#field: #value));
     }
     let assembly = assembly(product, &parts);
-    let (aliases, assembly_inputs) =
-        (aliases(product, quote!(#(#types)* #assembly)), inputs_of(&assembly));
+    let aliases = aliases(product, quote!(#(#types)* #assembly));
+    let program = program::implementation(product, &assembly);
     let event_types = event_types(product);
     let registry = registry(product);
-    let (edges, open) = edges(product);
-    let inputs = inputs_of(&open);
-    let is_reachable = product.in_role(TRANSPORT).iter().any(|it| it.name != EMBEDDED)
-        || !exported::of_kind(product, Kind::Transport).is_empty();
-    let reach = (!is_reachable).then_some(quote!(
-        const IS_REACHABLE: bool = false;
-    ));
-    let listeners = listeners(product);
 
     let types_of_runtime = [
         "Absent",
         "Flag",
         "Kind",
+        "Loader",
         "Options",
         "Parts",
+        "Plain",
         "Product",
         "Program",
+        "ReadConfig",
         "Registry",
         "Services",
         "StartError",
+        "Tool",
     ];
     let mut types_of_runtime = [&types_of_runtime[..], &exported::ADAPTERS].concat();
     types_of_runtime.sort_unstable();
@@ -114,29 +110,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
                 const REGISTRY: Registry = #registry;
             }
 
-            impl Program for Broker {
-                type Settings = Settings;
-                type Edges = #edges;
-                const FLAGS: &'static [Flag<Settings>] = FLAGS;
-                #reach
-
-                fn options(settings: &Settings) -> Options {
-                    Options {
-                        log_level: settings.log.level,
-                        shutdown_timeout: settings.shutdown.timeout,
-                        allow_anonymous: settings.allow_anonymous,
-                        listeners: #listeners,
-                    }
-                }
-
-                fn assemble(#assembly_inputs) -> Parts<Self> {
-                    #assembly
-                }
-
-                fn open(#inputs) -> Result<Self::Edges, StartError> {
-                    #open
-                }
-            }
+            #program
 
             #event_types
         },
@@ -159,7 +133,7 @@ fn assembly(product: &Product, parts: &[TokenStream]) -> TokenStream {
     let is_called = |alias: &str| code.contains(&format!("{} ()", snake_ident(alias)));
     let makers = INGREDIENTS.iter().filter(|(_, alias)| is_called(alias)).map(|(role, alias)| {
         let (maker, alias) = (snake_ident(alias), camel_ident(alias));
-        let value = nested(plug_ins(product, role).into_iter().map(|it| it.value));
+        let value = composed(product, role).value;
         quote!(let #maker = || -> #alias { #value };)
     });
     quote!(#(#makers)* #body)
@@ -176,11 +150,27 @@ fn ingredient(product: &Product, (role, alias): (&str, &str)) -> TokenStream {
     }
 }
 
+/// All features of one of the [`INGREDIENTS`] as one.
+fn composed(product: &Product, role: &str) -> PlugIn {
+    let (types, values): (Vec<_>, Vec<_>) =
+        plug_ins(product, role).into_iter().map(|it| (it.r#type, it.value)).unzip();
+    let is_wrapped = role == FORMATS.0 && !types.is_empty() && has(product, "cloudevents");
+    let (r#type, value) = (nested(types.into_iter()), nested(values.into_iter()));
+    if !is_wrapped {
+        return PlugIn { r#type, value };
+    }
+    let inner = r#type;
+    PlugIn {
+        r#type: quote!(cloudevents::Unwrapping<#inner>),
+        value: quote!(cloudevents::Unwrapping(#value)),
+    }
+}
+
 /// The function that `typed` gets its types from.
 fn event_types(product: &Product) -> Option<TokenStream> {
     let types =
         exported::of_kind(product, Kind::Event).into_iter().map(|(_, it)| exported::path(it));
-    product.features().any(|feature| feature.name == TYPED).then(|| {
+    has(product, TYPED).then(|| {
         quote! {
             /// The event types that the extensions export.
             fn event_types() -> Vec<typed::EventType> {
@@ -192,7 +182,7 @@ fn event_types(product: &Product) -> Option<TokenStream> {
 
 fn plug_ins(product: &Product, role: &str) -> Vec<PlugIn> {
     // `embedded` speaks through the state machine of `mqtt`, if the product has that.
-    let has_mqtt = product.features().any(|feature| feature.name == "mqtt");
+    let has_mqtt = has(product, "mqtt");
     let features = product.in_role(role).into_iter().filter(|it| !has_mqtt || it.name != EMBEDDED);
     let features = features.map(|feature| plug_in(product, feature, role));
     let has_rules = role == SERVICE && !product.rules().is_empty();
@@ -247,6 +237,18 @@ fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
             r#type: quote!(channel_limits::TimeToLive),
             value: quote!(channel_limits::TimeToLive::new(#settings)),
         },
+        ("auth", SERVICE) => PlugIn {
+            r#type: quote!(auth::Auth),
+            value: quote!(auth::Auth::new(&Self::options(settings), services)),
+        },
+        ("auth", _) => PlugIn {
+            r#type: quote!(auth::Desk),
+            value: quote!(auth::Desk::new(#settings, services)),
+        },
+        ("acl", _) => PlugIn { r#type: quote!(acl::Acl), value: quote!(acl::Acl::new(services)) },
+        ("metrics", "command") => {
+            PlugIn { r#type: quote!(metrics::Desk), value: quote!(metrics::Desk::default()) }
+        }
         (TYPED, _) => PlugIn {
             r#type: quote!(typed::Typed),
             value: quote!(typed::Typed::new(&event_types())),
@@ -273,57 +275,15 @@ fn aliases(product: &Product, code: TokenStream) -> TokenStream {
     let named = rust::names_in(code);
     let aliases = INGREDIENTS.iter().map(|(role, alias)| (role, camel_ident(alias)));
     let aliases = aliases.filter(|(_, alias)| named.contains(alias)).map(|(role, alias)| {
-        let composed = nested(plug_ins(product, role).into_iter().map(|it| it.r#type));
+        let composed = composed(product, role).r#type;
         quote!(type #alias = #composed;)
     });
     aliases.collect()
 }
 
-fn settings_of(feature: &Feature) -> Option<TokenStream> {
+pub(super) fn settings_of(feature: &Feature) -> Option<TokenStream> {
     let field = snake_ident(&feature.name);
     (!feature.settings.is_empty()).then(|| quote!(&settings.#field))
-}
-
-/// The type that does the transports' I/O, and the expression that opens it.
-fn edges(product: &Product) -> (TokenStream, TokenStream) {
-    let exported = exported::of_kind(product, Kind::Transport).into_iter();
-    let (types, calls): (Vec<_>, Vec<_>) = (product.in_role(TRANSPORT).into_iter())
-        .map(|feature| {
-            let (module, settings) = (snake_ident(&feature.name), settings_of(feature));
-            let input = if feature.name == EMBEDDED { Some(quote!(services)) } else { settings };
-            (quote!(#module::Edge), quote!(#module::Edge::open(#input)))
-        })
-        .chain(exported.map(|(feature, origin)| exported::adapter(feature, origin)))
-        .unzip();
-    let open = match &calls[..] {
-        [call] => call.clone(),
-        calls => {
-            let edges = nested(calls.iter().map(|call| quote!(#call?)));
-            quote!(Ok(#edges))
-        }
-    };
-    (nested(types.into_iter()), open)
-}
-
-/// The parameters of a function of `Program`, with `_` for one that `body` does not use.
-fn inputs_of(body: &TokenStream) -> TokenStream {
-    // The field of `Parts` that has the same name is no use of the parameter.
-    let body = body.to_string().replace("services :", "");
-    let name = |name| {
-        let is_used = body.split(|c: char| !c.is_alphanumeric()).any(|word| word == name);
-        if is_used { snake_ident(name).into_token_stream() } else { quote!(_) }
-    };
-    let (settings, services) = (name("settings"), name("services"));
-    quote!(#settings: &Settings, #services: &Services)
-}
-
-fn listeners(product: &Product) -> TokenStream {
-    let lists = product.settings().filter(|(_, value)| matches!(value, Value::Addresses(_)));
-    match &lists.map(|(setting, _)| settings::place(setting)).collect::<Vec<_>>()[..] {
-        [] => quote!(Vec::new()),
-        [list] => quote!(#list.clone()),
-        lists => quote!([#(&#lists[..]),*].concat()),
-    }
 }
 
 fn registry(product: &Product) -> TokenStream {
@@ -358,13 +318,14 @@ fn registry(product: &Product) -> TokenStream {
 
 #[cfg(test)]
 mod tests {
+    use super::program::{LISTENER, LOADER};
     use super::{INGREDIENTS, SLOTS};
 
     #[test]
     fn every_role_in_the_model_has_a_slot() {
         let model = crate::parsers::model().unwrap();
         for role in model.features().iter().flat_map(|feature| &feature.roles) {
-            let slots = SLOTS.iter().map(|slot| slot.role);
+            let slots = SLOTS.iter().map(|slot| slot.role).chain([LISTENER, LOADER]);
             let mut known = slots.chain(INGREDIENTS.iter().map(|(role, _)| *role));
             assert!(known.any(|known| known == role), "no slot for `{role}`");
         }

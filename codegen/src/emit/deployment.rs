@@ -3,7 +3,7 @@
 use brokersmith_model::{Feature, Product, Value};
 use brokersmith_runtime::wiring::Address;
 
-use super::{RUNTIME, VERSION, library, rust};
+use super::{RUNTIME, VERSION, has, library, program, rust};
 use crate::extensions::Extensions;
 use crate::reference;
 
@@ -18,6 +18,12 @@ pub(super) fn files(
         .collect();
     let (listeners, published) = container_ports(product);
     let [volume, mount, state] = state_folder(product);
+    let reads_files = has(product, "config-file") || !product.in_role(program::LOADER).is_empty();
+    let (files, access) = if has(product, "auth") {
+        ("-v ./passwd:/etc/passwords:ro ", "--auth.password-file=/etc/passwords")
+    } else {
+        ("", "--allow-anonymous")
+    };
     let blanks = [
         ("{application}\n", &*application(product, package, extensions)),
         ("{name}", name),
@@ -30,6 +36,9 @@ pub(super) fn files(
         ("{volume}\n", &volume),
         ("{published}", &(published + &mount)),
         ("{state}\n", &state),
+        ("{reload}\n", if reads_files { "ExecReload=/bin/kill -HUP $MAINPID\n" } else { "" }),
+        ("{files}", files),
+        ("{access}", access),
     ];
     let fill = |template: &str| {
         let template = template.replace("\r\n", "\n");
@@ -114,15 +123,20 @@ fn container_ports(product: &Product) -> (String, String) {
     let (mut lines, mut flags) = (String::new(), String::new());
     for (setting, value) in product.settings() {
         let Value::Addresses(addresses) = value else { continue };
-        let addresses = addresses.iter().filter_map(|address| address.parse::<Address>().ok());
-        let mut ports: Vec<_> = addresses.map(|address| address.socket().port()).collect();
+        let addresses =
+            addresses.iter().filter_map(|address| Address::parse_listener(address).ok());
+        let mut ports: Vec<_> = addresses.map(|it| (it.socket().port(), it.is_tls())).collect();
         ports.sort_unstable();
         ports.dedup();
 
         let variable = setting.name.to_uppercase().replace(['.', '-'], "_");
-        let everywhere: Vec<_> = ports.iter().map(|port| format!("0.0.0.0:{port}")).collect();
+        let scheme = |is_tls| if is_tls { "tls://" } else { "" };
+        let everywhere: Vec<_> = ports
+            .iter()
+            .map(|&(port, is_tls)| format!("{}0.0.0.0:{port}", scheme(is_tls)))
+            .collect();
         lines += &format!("ENV BROKER_{variable}={}\n", everywhere.join(","));
-        for port in ports.into_iter().filter(|&port| port != 0) {
+        for (port, _) in ports.into_iter().filter(|&(port, _)| port != 0) {
             lines += &format!("EXPOSE {port}\n");
             flags += &format!("-p 127.0.0.1:{port}:{port} ");
         }

@@ -40,7 +40,8 @@ pub(super) fn duration(time: std::time::Duration) -> Result<TokenStream> {
 
 /// `Address::tcp(SocketAddr::from(([127, 0, 0, 1], 1883)))`.
 pub(super) fn address(text: &str) -> Result<TokenStream> {
-    let socket = text.parse::<Address>()?.socket();
+    let address = Address::parse_listener(text)?;
+    let socket = address.socket();
     let port = Literal::u16_unsuffixed(socket.port());
     let socket = match socket {
         SocketAddr::V4(socket) => {
@@ -59,7 +60,7 @@ pub(super) fn address(text: &str) -> Result<TokenStream> {
             }
         }
     };
-    Ok(quote!(Address::tcp(#socket)))
+    Ok(if address.is_tls() { quote!(Address::tls(#socket)) } else { quote!(Address::tcp(#socket)) })
 }
 
 /// `value` as a product, with as many of the `steps` from one unit to the next as divide it.

@@ -7,6 +7,7 @@ mod exported;
 pub(crate) mod library;
 mod literals;
 pub(crate) mod manifest;
+mod program;
 mod rules;
 pub(crate) mod rust;
 mod settings;
@@ -69,6 +70,11 @@ impl Crate {
         })?;
         Ok(Self { name: product.name().to_owned(), stamp, files })
     }
+}
+
+/// Whether a product has the built-in feature `name`.
+fn has(product: &Product, name: &str) -> bool {
+    product.features().any(|feature| feature.name == name && feature.origin.is_none())
 }
 
 /// Adds a manifest whose version ends in a digest of `files`, and gives the digest.

@@ -9,7 +9,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use super::rust::{self, Import, camel_ident, snake_ident};
-use super::{exported, literals};
+use super::{exported, has, literals};
 
 pub(super) fn module(product: &Product) -> Result<String> {
     let settings: Vec<_> = product.settings().collect();
@@ -34,7 +34,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
         fields.push(quote!(pub #name: #field_type));
         defaults.push(quote!(#name: #default));
     }
-    let flags = settings.iter().map(|(it, value)| flag(it, value, exporter(product, it).is_some()));
+    let flags = settings.iter().map(|(it, value)| flag(product, it, value));
     let flags = flags.collect::<Result<Vec<_>>>()?;
 
     let standard = [
@@ -43,7 +43,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
     ];
     let modules = settings.iter().filter(|(setting, _)| exporter(product, setting).is_none());
     let modules = modules.map(|(setting, _)| prefix(setting));
-    let runtime = [Import::wiring(&["Address", "Field", "Flag", "SettingsOf"], modules)];
+    let runtime = [Import::wiring(&["Address", "Field", "Flag", "Origins", "SettingsOf"], modules)];
     rust::file(
         " What can be set, and the defaults of this product.",
         &[&standard, &runtime],
@@ -117,7 +117,8 @@ fn member(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenSt
     Ok(quote!(#field: #value))
 }
 
-fn flag(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenStream> {
+fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStream> {
+    let is_exported = exporter(product, setting).is_some();
     let Setting { name, description, .. } = setting;
     let place = place(setting);
     let (min, max) = setting.range().into_inner();
@@ -130,11 +131,17 @@ fn flag(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenStre
         Value::Switch(_) => quote!(Field::Switch(&mut #place)),
         Value::Count(_) => quote!(Field::Count(&mut #place, #range)),
         Value::Number(_) => quote!(Field::Number(&mut #place)),
+        Value::Text(_) if name.ends_with(".origins") && !is_exported => {
+            quote!(Field::Checked(&mut #place, Origins::check))
+        }
         Value::Text(_) => quote!(Field::Text(&mut #place)),
         Value::Size(_) if is_exported => quote!(Field::Size(&mut #place.0, #sizes)),
         Value::Size(_) => quote!(Field::Size(&mut #place, #sizes)),
         Value::Duration(_) => quote!(Field::Duration(&mut #place, #range)),
         Value::Choice(_) => quote!(Field::Choice(&mut #place)),
+        Value::Addresses(_) if has(product, "tls") && !is_exported => {
+            quote!(Field::Listeners(&mut #place))
+        }
         Value::Addresses(_) => quote!(Field::Addresses(&mut #place)),
         _ => bail!("the generator does not know the type of `{name}`"),
     };
