@@ -21,7 +21,11 @@ impl Broker {
     /// Starts a product with `flags`, and waits until it listens.
     #[track_caller]
     pub fn start(product: &str, flags: &[&str]) -> Self {
-        Self::spawn(products::command(product).arg(Self::ANY_PORT).args(flags))
+        let mut command = products::command(product);
+        // Variables, since a product ignores those that it lacks, and a test's flag beats them.
+        command
+            .envs(["BROKER_HTTP_LISTEN", "BROKER_WEBSOCKET_LISTEN"].map(|it| (it, "127.0.0.1:0")));
+        Self::spawn(command.arg(Self::ANY_PORT).args(flags))
     }
 
     /// Starts `command`, which says where to listen, and waits until it does.
@@ -33,13 +37,28 @@ impl Broker {
     /// Waits until `process` listens, for at most `patience`.
     #[track_caller]
     pub fn adopt(process: Process, patience: Duration) -> Self {
-        Self { address: listener(&process.stderr, 0, patience), process }
+        Self { address: listener(&process.stderr, "mqtt", 0, patience), process }
     }
 
     /// The address of the MQTT listener that its log names at `index`, counting from 0.
     #[track_caller]
     pub fn listener(&self, index: usize) -> SocketAddr {
-        listener(self.log(), index, PATIENCE)
+        listener(self.log(), "mqtt", index, PATIENCE)
+    }
+
+    /// The address of the listener of `http` or `websocket` that its log names at `index`.
+    #[track_caller]
+    pub fn listener_of(&self, transport: &str, index: usize) -> SocketAddr {
+        listener(self.log(), transport, index, PATIENCE)
+    }
+
+    /// Sends it SIGHUP, and gives the line with which it ends the reload.
+    #[track_caller]
+    pub fn reload(&self) -> String {
+        let lines = self.log().lines();
+        let earlier = lines.iter().filter(|line| line.contains(" reloaded")).count();
+        self.process.hang_up();
+        self.log().wait_for_nth(earlier, &[" reloaded"], PATIENCE)
     }
 
     /// Its log.
@@ -88,8 +107,12 @@ impl Broker {
 }
 
 #[track_caller]
-fn listener(log: &Log, index: usize, patience: Duration) -> SocketAddr {
-    let line = log.wait_for_nth(index, &["mqtt: listening on "], patience);
-    let address = line.rsplit(' ').next().and_then(|address| address.parse().ok());
+fn listener(log: &Log, transport: &str, index: usize, patience: Duration) -> SocketAddr {
+    let line = log.wait_for_nth(index, &[&format!("{transport}: listening on ")], patience);
+    let address = line
+        .trim_end_matches(['"', '}'])
+        .rsplit([' ', '/'])
+        .next()
+        .and_then(|address| address.parse().ok());
     address.unwrap_or_else(|| panic!("no address ends {line:?}"))
 }

@@ -29,12 +29,19 @@ fn write5(packet: v5::Packet) -> Vec<u8> {
 impl Connect {
     /// The packet's bytes.
     pub fn encode(&self) -> Vec<u8> {
-        let Self { version, id, clean, keep_alive, will, will_delay, properties } = self.clone();
+        let Self { version, id, clean, keep_alive, will, will_delay, properties, login } =
+            self.clone();
         if version == Version::V311 {
             let last_will =
                 will.map(|m| v4::LastWill::new(m.topic, m.payload, qos4(m.qos), m.retain));
-            let connect =
-                v4::Connect { keep_alive, clean_session: clean, last_will, ..v4::Connect::new(id) };
+            let login = login.map(|(user, password)| v4::Login::new(user, password));
+            let connect = v4::Connect {
+                keep_alive,
+                clean_session: clean,
+                last_will,
+                login,
+                ..v4::Connect::new(id)
+            };
             return write4(v4::Packet::Connect(connect));
         }
         let will = will.map(|m| {
@@ -51,7 +58,8 @@ impl Connect {
         });
         let properties = Some(properties);
         let connect = v5::Connect { keep_alive, client_id: id, clean_start: clean, properties };
-        write5(v5::Packet::Connect(connect, will, None))
+        let login = login.map(|(user, password)| v5::Login::new(user, password));
+        write5(v5::Packet::Connect(connect, will, login))
     }
 }
 

@@ -18,13 +18,16 @@
 //!   passes.
 
 mod broker;
+pub mod certificates;
 mod codec;
+pub mod http;
 mod log;
 mod packet;
 mod process;
 pub mod products;
 mod raw;
 mod stock;
+pub mod tunnel;
 
 use std::time::Duration;
 

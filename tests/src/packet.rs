@@ -86,18 +86,33 @@ pub struct Connect {
     pub(crate) will: Option<Message>,
     pub(crate) will_delay: Option<u32>,
     pub(crate) properties: ConnectProperties,
+    pub(crate) login: Option<(String, String)>,
 }
 
 impl Connect {
     /// Asks for a new session that ends with the connection, without keep-alive.
     pub fn new(version: Version, id: &str) -> Self {
         let (id, properties) = (id.to_owned(), ConnectProperties::new());
-        Self { version, id, clean: true, keep_alive: 0, will: None, will_delay: None, properties }
+        Self {
+            version,
+            id,
+            clean: true,
+            keep_alive: 0,
+            will: None,
+            will_delay: None,
+            properties,
+            login: None,
+        }
     }
 
     /// Resumes the session if there is one, and has it outlast the test.
     pub fn lasting(self) -> Self {
         Self { clean: false, ..self }.with(|p| p.session_expiry_interval = Some(3600))
+    }
+
+    /// Gives a user name and a password.
+    pub fn login(self, user: &str, password: &str) -> Self {
+        Self { login: Some((user.to_owned(), password.to_owned())), ..self }
     }
 
     /// Sets the keep-alive.

@@ -69,6 +69,11 @@ impl Process {
         kill_process(Pid::from_child(&self.child), Signal::TERM).expect("the child takes signals");
     }
 
+    /// Sends it SIGHUP.
+    pub fn hang_up(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::HUP).expect("the child takes signals");
+    }
+
     /// The most memory that it has had resident, in bytes.
     #[cfg(target_os = "linux")]
     pub fn peak_memory(&self) -> usize {

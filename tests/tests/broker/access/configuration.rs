@@ -1,0 +1,113 @@
+//! `--config`, the log's formats, and what systemd is told.
+
+use std::os::unix::net::UnixDatagram;
+
+use brokersmith_tests::Version::V5;
+use brokersmith_tests::{Broker, Connect, PATIENCE, Process, products};
+
+use super::{Site, login, verdict};
+use crate::support::{assert_names, parse};
+
+#[test]
+fn flags_beat_variables_which_beat_the_file() {
+    let site = Site::new();
+    site.write(
+        "broker.toml",
+        "\u{feff}qos.receive-maximum = 11\r\n[mqtt]\r\nlisten = ['127.0.0.1:0', '127.0.0.1:0']\r\n\
+         topic-aliases = 12\r\nmax-packet-size = '13KiB'\r\n\
+         [settings]\r\nhttp.listen = '127.0.0.1:0'\r\nwebsocket.listen = '127.0.0.1:0'\r\n",
+    );
+    let mut command = products::command("gateway");
+    command.envs([("BROKER_MQTT_TOPIC_ALIASES", "22"), ("BROKER_QOS_RECEIVE_MAXIMUM", "21")]);
+    command.args([&site.flag("config", "broker.toml"), &site.flag("disk.path", "data")]);
+    let broker = Broker::spawn(command.arg("--qos.receive-maximum=31"));
+    assert_ne!(broker.listener(1), broker.address);
+    let client = broker.connect(V5, "c");
+    let offer = client.offer();
+    let limits = (offer.receive_max, offer.topic_alias_max, offer.max_packet_size);
+    assert_eq!(limits, (Some(31), Some(22), Some(13 << 10)));
+}
+
+#[test]
+fn a_mistake_in_the_file_is_named_with_its_line() {
+    let site = Site::new();
+    for (line, hint) in [
+        ("mqtt.lisen = 1", "no setting `mqtt.lisen`"),
+        ("qos.queue-size = '1 truck'", "expected a size"),
+        ("log.level = ['info', 'warn']", "one value"),
+        ("http.origins = 'app.example'", "origins such as"),
+        ("mqtt.listen = []", "one value"),
+        ("disk.path = data", "quoted"),
+    ] {
+        site.write("broker.toml", &format!("# Ours\n{line}\n"));
+        let mut command = products::command("gateway");
+        let outcome =
+            Process::run(command.env("BROKER_CONFIG", site.path("broker.toml")).arg("--check"));
+        let is_clear =
+            outcome.stderr.contains("broker.toml, line 2") && outcome.stderr.contains(hint);
+        assert!(outcome.status == Some(1) && is_clear, "{line}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_product_without_the_feature_names_it() {
+    for (flag, feature) in [
+        ("--config=x", "config-file"),
+        ("--add-user=x", "auth"),
+        ("--mqtt.listen=tls://127.0.0.1:0", "tls"),
+    ] {
+        assert_names(&Process::run(products::command("minimal").arg(flag)).stderr, feature);
+    }
+}
+
+#[test]
+fn sighup_follows_the_file_to_other_users_but_never_to_none() {
+    let site = Site::new();
+    let users = |name| format!("auth.password-file = {:?}\n", site.path(name));
+    site.write("broker.toml", &users("passwd"));
+    let broker = site.start_open("gateway", &[&site.flag("config", "broker.toml")]);
+
+    site.write("others", &format!("carol:{}", super::HASH));
+    site.write("broker.toml", &(users("others") + "qos.queue-length = 5"));
+    broker.reload();
+    broker.log().wait_for(&["`qos.queue-length`", "restart"]);
+    let verdicts =
+        || [login("alice"), login("carol"), Connect::new(V5, "c")].map(|it| verdict(&broker, &it));
+    assert_eq!(verdicts(), [0x87, 0, 0x87]);
+    for text in ["", "not TOML"] {
+        site.write("broker.toml", text);
+        assert!(broker.reload().contains("WARN"));
+        assert_eq!(verdicts(), [0x87, 0, 0x87]);
+    }
+}
+
+#[test]
+fn a_json_log_has_one_object_a_line_whatever_a_client_is_called() {
+    let mut broker = Broker::start("minimal", &["--log.format=json"]);
+    let forged = "a\"}\u{2028}{\"level\":\"ERROR";
+    broker.connect(V5, forged).hang_up();
+    broker.process.terminate();
+    let log = broker.process.wait().stderr;
+    let records: Vec<_> = log.lines().map(parse).collect();
+    assert!(records.iter().all(|it| it["level"] == "INFO" && it["time"].is_string()), "{log}");
+    let reason = "closed its connection without DISCONNECT";
+    assert!(records.iter().any(|it| it["message"].as_str().unwrap().contains(reason)), "{log}");
+}
+
+#[test]
+fn systemd_hears_when_the_broker_is_ready_and_when_it_stops() {
+    let site = Site::new();
+    let manager = UnixDatagram::bind(site.path("notify")).unwrap();
+    manager.set_read_timeout(Some(PATIENCE)).unwrap();
+    let hear = || {
+        let mut state = [0; 64];
+        let size = manager.recv(&mut state).unwrap();
+        String::from_utf8_lossy(&state[..size]).into_owned()
+    };
+    let mut command = products::command("minimal");
+    let broker =
+        Broker::spawn(command.env("NOTIFY_SOCKET", site.path("notify")).arg(Broker::ANY_PORT));
+    assert_eq!(hear(), "READY=1");
+    broker.process.terminate();
+    assert_eq!(hear(), "STOPPING=1");
+}

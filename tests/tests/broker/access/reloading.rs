@@ -1,0 +1,82 @@
+//! SIGHUP.
+
+use brokersmith_tests::Version::V5;
+use brokersmith_tests::{Connect, Process, products};
+
+use super::{ACL, END, HASH, PASSWORD, Site, login, publish_on, topics_heard, user, verdict};
+
+/// That of `builder`.
+const OTHER_HASH: &str = "$6$9A7XSYgPfB3+0PKM$tQZ5reoWFx1cJAyLrGF05ZcVyGJdsJNMFhfWum6Uk2GfrMLiFtWbNdNGFcwNalLzDK8iGCZL1qqc0CsS+UavoA==";
+
+#[test]
+fn new_rights_apply_to_those_who_stay_connected() {
+    let site = Site::new();
+    let broker = site.start("gateway", &[]);
+    let (mut root, mut bob) = (user(&broker, "root"), user(&broker, "bob"));
+    bob.subscribe("#", 1);
+    let topics = ["plant/public/a", "plant/b"];
+    publish_on(&mut root, &topics);
+    assert_eq!(topics_heard(&mut bob), ["plant/public/a"]);
+
+    let rights = format!(
+        "\u{feff}user root\r\ntopic #\r\nuser bob\r\ntopic read plant/b\r\ntopic {END}\r\n"
+    );
+    site.write("acl", &rights);
+    assert!(broker.reload().contains("INFO"));
+    publish_on(&mut root, &topics);
+    assert_eq!(topics_heard(&mut bob), ["plant/b"]);
+}
+
+#[test]
+fn only_a_user_who_is_removed_is_disconnected() {
+    let site = Site::new();
+    let broker = site.start("gateway", &[]);
+    let [mut root, mut alice, mut bob] = ["root", "alice", "bob"].map(|name| user(&broker, name));
+    site.write("passwd", &format!("root:{HASH}\nalice:{OTHER_HASH}\ncarol:{HASH}\n"));
+    broker.reload();
+    assert!(bob.expect_closed(0x87).contains("removed"));
+    root.expect_silence();
+    alice.expect_silence();
+
+    let as_alice = |password| Connect::new(V5, "second").login("alice", password);
+    let attempts = [login("bob"), as_alice(PASSWORD), as_alice("builder"), login("carol")];
+    assert_eq!(attempts.map(|connect| verdict(&broker, &connect)), [0x87, 0x87, 0, 0]);
+}
+
+#[test]
+fn a_bad_file_leaves_the_old_state_and_holds_up_no_other() {
+    let site = Site::new();
+    let broker = site.start("gateway", &[]);
+    let (mut root, mut alice) = (user(&broker, "root"), user(&broker, "alice"));
+    alice.subscribe("#", 1);
+
+    site.write("acl", "user alice\ntopic #\ntopic raed x\n");
+    site.set_users(&["root", "alice", "carol"]);
+    assert!(broker.reload().contains("WARN"));
+    broker.log().wait_for(&["ERROR", "acl, line 3", "raed"]);
+    publish_on(&mut root, &["plant/safe/code", "plant/a"]);
+    assert_eq!(topics_heard(&mut alice), ["plant/a"]);
+    assert_eq!(verdict(&broker, &login("carol")), 0);
+
+    site.write("acl", ACL);
+    site.write("passwd", &format!("root:{HASH}\ndave:hunter2\n"));
+    broker.reload();
+    assert!(!broker.log().wait_for(&["ERROR", "passwd, line 2"]).contains("hunter2"));
+    std::fs::remove_file(site.path("passwd")).unwrap();
+    broker.reload();
+    broker.log().wait_for(&["ERROR", "cannot read", "passwd"]);
+    assert_eq!(verdict(&broker, &login("carol")), 0);
+    alice.expect_silence();
+}
+
+#[test]
+fn a_bad_file_stops_the_start_and_fails_the_check() {
+    let site = Site::new();
+    site.write("acl", "\n\nusers alice\n");
+    for task in ["--check", "--mqtt.listen=127.0.0.1:0"] {
+        let flags = [task, &site.flag("acl.file", "acl"), &site.flag("disk.path", "data")];
+        let outcome = Process::run(products::command("gateway").args(flags));
+        assert!(outcome.status == Some(1) && outcome.stderr.contains("acl, line 3"), "{outcome:?}");
+    }
+    assert!(!site.path("data").exists());
+}
