@@ -65,19 +65,7 @@ impl Channel {
 
     /// Whether a subscription to `filter` could get any of its events.
     pub(super) fn overlaps(&self, filter: &str) -> bool {
-        let is_wild = |filter: &str| filter.starts_with(['+', '#']);
-        let is_hidden_from = |a, b| topics::is_system(a) && is_wild(b);
-        if is_hidden_from(&self.filter, filter) || is_hidden_from(filter, &self.filter) {
-            return false;
-        }
-        let (mut own, mut other) = (topics::levels(&self.filter), topics::levels(filter));
-        loop {
-            match (own.next(), other.next()) {
-                (Some("#"), _) | (_, Some("#")) | (None, None) => return true,
-                (Some(a), Some(b)) if a == b || a == "+" || b == "+" => {}
-                _ => return false,
-            }
-        }
+        topics::overlap(&self.filter, filter)
     }
 }
 

@@ -31,6 +31,7 @@ impl Cursor {
     }
 }
 
+/// The losses stand last, after a `-` and in hex, where the streams of `http` read them.
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { birth: Birth { serial, time }, end, lost } = self;
