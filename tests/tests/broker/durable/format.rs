@@ -26,12 +26,12 @@ fn tar(store: &Store, name: &str, options: &str, files: &[&str]) {
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
 }
 
-fn pack(store: &Store, name: &str) {
+pub(super) fn pack(store: &Store, name: &str) {
     assert!(!archive(name).exists(), "a new format gets a fixture of its own");
     tar(store, name, "-czf", &["format", "store.redb"]);
 }
 
-fn unpack(name: &str) -> Store {
+pub(super) fn unpack(name: &str) -> Store {
     let store = Store::new();
     fs::create_dir_all(&store.0).unwrap();
     tar(&store, name, "-xzf", &[]);

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod format;
+mod format_held;
 mod full_disk;
 mod opening;
 mod rebuilding;
