@@ -57,7 +57,7 @@ impl<S: Stream> Connection<S> {
     /// Takes what belongs to the handshake, and returns where frames begin.
     fn take_request(&mut self, input: &[u8]) -> usize {
         let Stage::Handshake(handshake) = &mut self.stage else { return 0 };
-        match handshake.take(input) {
+        match handshake.take(input, self.stream.certified_user().is_some()) {
             Ok(None) => {}
             Ok(Some(Upgrade { response, taken })) => {
                 self.sender.respond(response);

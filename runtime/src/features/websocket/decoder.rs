@@ -10,8 +10,9 @@ use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 const MAX_HEADER: usize = 14;
 const MAX_CONTROL_PAYLOAD: u64 = 125;
 
+/// Where a client's frames have got to.
 #[derive(Default)]
-pub(super) struct Decoder {
+pub struct Decoder {
     /// The frame whose payload comes next. Without one, a header does.
     frame: Option<Frame>,
     /// What has come of a header, or of a control frame's payload.
@@ -29,7 +30,7 @@ struct Frame {
 
 /// What some input came to.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Decoded {
+pub struct Decoded {
     /// How many bytes for MQTT now stand at the start of the buffer.
     pub size: usize,
     /// The payload of the last ping. Earlier ones need no answer (RFC 6455, 5.5.3).
@@ -40,7 +41,7 @@ pub(super) struct Decoded {
 
 /// How a client's frames end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum End {
+pub enum End {
     /// With a close frame.
     Closed,
     /// With one that is refused, by this code and for this reason.

@@ -6,7 +6,7 @@ use tungstenite::Error;
 use tungstenite::error::ProtocolError;
 use tungstenite::handshake::machine::TryParse;
 use tungstenite::handshake::server::{Request, create_response, write_response};
-use tungstenite::http::header::{ORIGIN, SEC_WEBSOCKET_PROTOCOL};
+use tungstenite::http::header::{HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL, USER_AGENT};
 use tungstenite::http::{HeaderValue, StatusCode};
 
 use crate::origins::Origins;
@@ -19,31 +19,34 @@ const SUBPROTOCOLS: [&str; 2] = ["mqtt", "mqttv3.1"];
 const MAX_SHOWN: usize = 256;
 
 /// A request that has yet to come in full.
-pub(super) struct Handshake {
+pub struct Handshake {
     origins: Rc<Origins>,
     request: Vec<u8>,
 }
 
 /// A request that was granted.
-pub(super) struct Upgrade {
+pub struct Upgrade {
+    /// The answer, as it is sent.
     pub response: Vec<u8>,
     /// How many bytes of the last input belong to the request. Frames follow.
     pub taken: usize,
 }
 
 /// A request that was not.
-pub(super) struct Rejection {
+pub struct Rejection {
     status: StatusCode,
-    pub why: String,
+    pub(super) why: String,
 }
 
 impl Handshake {
+    /// It will grant a page of these `origins`, and any client that is no page.
     pub fn new(origins: Rc<Origins>) -> Self {
         Self { origins, request: Vec::new() }
     }
 
-    /// Takes more of the request, and answers once it is whole.
-    pub fn take(&mut self, input: &[u8]) -> Result<Option<Upgrade>, Rejection> {
+    /// Takes more of the request, and answers once it is whole. `is_certified` says whether the
+    /// client has shown a certificate.
+    pub fn take(&mut self, input: &[u8], is_certified: bool) -> Result<Option<Upgrade>, Rejection> {
         let earlier = self.request.len();
         let input = &input[..input.len().min(MAX_REQUEST - earlier)];
         self.request.extend_from_slice(input);
@@ -51,7 +54,7 @@ impl Handshake {
         if (earlier == 0 || input.contains(&b'\n'))
             && let Some((size, request)) = Request::try_parse(&self.request)?
         {
-            let response = self.answer(&request)?;
+            let response = self.answer(&request, is_certified)?;
             return Ok(Some(Upgrade { response, taken: size.saturating_sub(earlier) }));
         }
         if self.request.len() == MAX_REQUEST {
@@ -61,14 +64,12 @@ impl Handshake {
         Ok(None)
     }
 
-    fn answer(&self, request: &Request) -> Result<Vec<u8>, Rejection> {
+    fn answer(&self, request: &Request, is_certified: bool) -> Result<Vec<u8>, Rejection> {
         let mut response = create_response(request)?;
         for origin in request.headers().get_all(ORIGIN) {
             let origin = String::from_utf8_lossy(origin.as_bytes());
-            if !self.origins.allow(&origin) {
-                let shown: String = origin.chars().take(MAX_SHOWN).collect();
-                let why = format!("the origin {shown:?} is not in `websocket.origins`");
-                return Err(Rejection::new(StatusCode::FORBIDDEN, why));
+            if !is_made_up_by_library(&origin, request) {
+                self.check_page(&origin, is_certified)?;
             }
         }
         if let Some(name) = subprotocol(request)? {
@@ -78,6 +79,28 @@ impl Handshake {
         write_response(&mut bytes, &response)?;
         Ok(bytes)
     }
+
+    fn check_page(&self, origin: &str, is_certified: bool) -> Result<(), Rejection> {
+        let flaw = match &*self.origins {
+            // A browser shows it by itself, so any page could act as the person who visits it.
+            Origins::All if is_certified => {
+                "has a client certificate, for which `websocket.origins` must name it"
+            }
+            origins if origins.allow(origin) => return Ok(()),
+            _ => "is not in `websocket.origins`",
+        };
+        let shown: String = origin.chars().take(MAX_SHOWN).collect();
+        Err(Rejection::new(StatusCode::FORBIDDEN, format!("the origin {shown:?} {flaw}")))
+    }
+}
+
+/// Paho and others give the broker's own address as their origin. So does a page that has rebound
+/// its name to the broker, but that cannot keep its browser from naming itself.
+fn is_made_up_by_library(origin: &str, request: &Request) -> bool {
+    let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
+    let is_browser = header(USER_AGENT).is_some_and(|agent| agent.starts_with(b"Mozilla/"));
+    let authority = origin.split_once("://").map(|(_, authority)| authority.as_bytes());
+    !is_browser && authority.is_some() && authority == header(HOST)
 }
 
 /// The subprotocol to agree to. A client that names none is taken to mean MQTT.
@@ -103,6 +126,7 @@ impl Rejection {
         matches!(self.status, StatusCode::UPGRADE_REQUIRED | StatusCode::METHOD_NOT_ALLOWED)
     }
 
+    /// The answer, as it is sent.
     pub fn response(&self) -> Vec<u8> {
         let Self { status, why } = self;
         let advice = match *status {

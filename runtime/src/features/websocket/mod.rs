@@ -14,6 +14,8 @@ use std::rc::Rc;
 use std::task;
 
 use self::connection::Connection;
+pub use self::decoder::{Decoded, Decoder, End};
+pub use self::handshake::{Handshake, Rejection, Upgrade};
 use crate::derived::Services;
 use crate::features::mqtt::{Listen, Sockets};
 use crate::host::StartError;

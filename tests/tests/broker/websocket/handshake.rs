@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::SocketAddr;
 
 use brokersmith_tests::Version::V311;
-use brokersmith_tests::{Broker, Connect, Process, products};
+use brokersmith_tests::certificates::Authority;
+use brokersmith_tests::{Broker, Connect, Process, products, tunnel};
 
 use super::{socket, start};
 
@@ -86,6 +87,39 @@ fn a_web_page_needs_its_origin_to_be_allowed() {
 
     let (_broker, address) = start(&["--websocket.origins=*"]);
     granted(address, other);
+}
+
+#[test]
+fn a_library_may_give_the_brokers_address_as_its_origin_and_a_browser_may_not() {
+    let (_broker, address) = start(&[]);
+    // As Paho's clients for Python and C do.
+    granted(address, "Origin: https://broker\r\n");
+    for headers in
+        ["Origin: http://broker\r\nUser-Agent: Mozilla/5.0\r\n", "Origin: http://broker:81\r\n"]
+    {
+        assert_rejected(address, request(headers), 403, "`websocket.origins`");
+    }
+}
+
+#[test]
+fn a_page_can_use_its_visitors_certificate_only_if_its_origin_is_named() {
+    let (authority, app) = (Authority::new(), "Origin: https://app.example\r\n");
+    let ([cert, key], ca) = (authority.server_flags(), authority.client_ca_flag());
+    let secure = |origins| {
+        let broker = Broker::start(
+            "web",
+            &["--websocket.listen=tls://127.0.0.1:0", &cert, &key, &ca, origins],
+        );
+        let address = broker.listener_of("websocket", 0);
+        (broker, [None, Some("alice")].map(|user| tunnel::tls(address, &authority, user)))
+    };
+    let (_broker, [anybody, alice]) = secure("--websocket.origins=*");
+    granted(anybody, app);
+    granted(alice, "");
+    assert_rejected(alice, request(app), 403, "client certificate");
+
+    let (_broker, [_, alice]) = secure("--websocket.origins=https://app.example");
+    granted(alice, app);
 }
 
 #[test]
