@@ -4,11 +4,11 @@ use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 
+use super::body::read_body;
 use super::caller::Caller;
 use super::connection::Client;
 use super::problem::{Problem, status_of};
 use super::response::{self, JSON, Response};
-use super::routes::read_body;
 use super::text;
 use crate::json_text::{Object, read_string, write_string};
 use crate::kernel::Kind;

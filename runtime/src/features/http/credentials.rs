@@ -48,6 +48,7 @@ impl Credentials {
     /// Has the kernel's services judge them.
     pub async fn connect(self, client: &Client) -> Result<Caller, Problem> {
         let user = self.user.as_deref();
+        let is_of_token = matches!(self.proof, Proof::Token { .. });
         let hello = Hello {
             proof: self.proof,
             peer: Some(client.address.ip().to_canonical()),
@@ -55,7 +56,9 @@ impl Credentials {
             ..Hello::new(Rc::new(Identity::new(user.unwrap_or(ANONYMOUS), user)))
         };
         Caller::connect(&client.site.calls, hello).await.map_err(|refusal| match refusal.cause() {
-            Cause::NotAuthorized => Problem::new(StatusCode::UNAUTHORIZED, refusal.message()),
+            Cause::NotAuthorized => {
+                Problem { is_of_token, ..Problem::new(StatusCode::UNAUTHORIZED, refusal.message()) }
+            }
             _ => refusal.into(),
         })
     }

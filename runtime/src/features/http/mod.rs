@@ -12,6 +12,7 @@
 //! ```
 
 mod binding;
+mod body;
 mod caller;
 mod calls;
 mod command;
@@ -39,6 +40,8 @@ use std::time::Duration;
 
 pub use self::binding::{Binding, Message, Verbatim, WriteEvent};
 pub use self::edge::Edge;
+pub use self::problem::Problem;
+pub use self::text::Query;
 pub use self::transport::Http;
 use crate::units::Address;
 

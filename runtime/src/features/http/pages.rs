@@ -72,21 +72,30 @@ pub(super) fn check_origin(
 /// Over plain HTTP, a page can have a browser make a GET that bears no sign of the page at all.
 pub(super) fn check_browser_get(origins: &Origins, headers: &HeaderMap) -> Result<(), Problem> {
     let agent = text::header(headers, header::USER_AGENT).unwrap_or_default();
-    let has_source =
-        ["origin", "referer", "sec-fetch-site"].iter().any(|it| headers.contains_key(*it));
-    let is_hidden = agent.starts_with("Mozilla/") && !has_source;
+    let is_hidden = agent.starts_with("Mozilla/") && !names_source(headers);
     if is_hidden && *origins != Origins::All { Err(hidden()) } else { Ok(()) }
 }
 
 /// Refuses a host name that anyone could have pointed at this machine, to make the broker look
-/// like a page's own origin.
-pub(super) fn check_host(origins: &Origins, headers: &HeaderMap) -> Result<(), Problem> {
+/// like a page's own origin. On another machine, a program or a person may use any name.
+pub(super) fn check_host(
+    origins: &Origins,
+    headers: &HeaderMap,
+    peer: IpAddr,
+) -> Result<(), Problem> {
+    let is_typed_in = text::header(headers, "sec-fetch-site") == Some("none");
+    if !peer.to_canonical().is_loopback() && (is_typed_in || !names_source(headers)) {
+        return Ok(());
+    }
     let (Origins::Only(allowed), Some(host)) = (origins, text::header(headers, header::HOST))
     else {
         return Ok(());
     };
     let name = name_of(host).to_ascii_lowercase();
-    let is_safe = name == "localhost"
+    // A page that is listed may call the broker by any name, and is no rebound one.
+    let is_listed = text::header(headers, header::ORIGIN).is_some_and(|it| origins.allow(it));
+    let is_safe = is_listed
+        || name == "localhost"
         || name.ends_with(".localhost")
         || name.parse::<IpAddr>().is_ok()
         || allowed.iter().any(|origin| name_of(authority_of(origin)) == name);
@@ -126,6 +135,10 @@ pub(super) fn share(origins: &Origins, origin: Option<&HeaderValue>, response: &
     response::add(response, header::ACCESS_CONTROL_EXPOSE_HEADERS, "retry-after");
 }
 
+fn names_source(headers: &HeaderMap) -> bool {
+    ["origin", "referer", "sec-fetch-site"].iter().any(|it| headers.contains_key(*it))
+}
+
 /// After a preflight that was answered with `*`, a browser adds no credentials of its own.
 fn has_had_preflight(headers: &HeaderMap) -> bool {
     let media_type = text::header(headers, header::CONTENT_TYPE).unwrap_or_default();
@@ -160,4 +173,22 @@ fn name_of(authority: &str) -> &str {
         None => authority.split(':').next(),
     }
     .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rebound_page_is_refused_on_any_machine_and_a_program_on_another_is_not() {
+        let origins = Origins::parse("https://app.example").unwrap();
+        let passes = |origin: Option<&'static str>| {
+            let mut headers = HeaderMap::new();
+            headers.insert(header::HOST, HeaderValue::from_static("other.example:8080"));
+            headers.extend(origin.map(|it| (header::ORIGIN, HeaderValue::from_static(it))));
+            check_host(&origins, &headers, IpAddr::from([192, 0, 2, 1])).is_ok()
+        };
+        assert!(!passes(Some("http://other.example:8080")));
+        assert!(passes(None) && passes(Some("https://app.example")));
+    }
 }

@@ -8,26 +8,33 @@ use super::response::{self, Response};
 use crate::json_text::write_string;
 use crate::refusal::{Cause, Refusal};
 
+const CHALLENGES: [&str; 2] =
+    [r#"Basic realm="broker", charset="UTF-8""#, r#"Bearer realm="broker""#];
+/// With `Basic`, a browser would ask its user for a password each time that a page's token expires.
+const TOKEN_CHALLENGES: [&str; 1] = [r#"Bearer realm="broker", error="invalid_token""#];
+
 /// Why a request is not served.
 #[derive(Debug)]
-pub(super) struct Problem {
-    pub status: StatusCode,
-    pub detail: String,
+pub struct Problem {
+    pub(super) status: StatusCode,
+    pub(super) detail: String,
     /// Of a batch, the positions of the events that were not published.
-    pub refused: Vec<usize>,
+    pub(super) refused: Vec<usize>,
+    /// Whether it is a token that is refused.
+    pub(super) is_of_token: bool,
 }
 
 impl Problem {
-    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into(), refused: Vec::new() }
+    pub(super) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        Self { status, detail: detail.into(), refused: Vec::new(), is_of_token: false }
     }
 
-    pub fn invalid(detail: impl Into<String>) -> Self {
+    pub(super) fn invalid(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
-    pub fn into_response(self) -> Response {
-        let Self { status, detail, refused } = self;
+    pub(super) fn into_response(self) -> Response {
+        let Self { status, detail, refused, is_of_token } = self;
         let (title, code) = (status.canonical_reason().unwrap_or_default(), status.as_u16());
         let mut json =
             format!(r#"{{"type":"about:blank","title":"{title}","status":{code},"detail":"#);
@@ -37,9 +44,7 @@ impl Problem {
         }
         let mut response = response::whole(status, "application/problem+json", json + "}");
         if status == StatusCode::UNAUTHORIZED {
-            for challenge in
-                [r#"Basic realm="broker", charset="UTF-8""#, r#"Bearer realm="broker""#]
-            {
+            for challenge in if is_of_token { &TOKEN_CHALLENGES[..] } else { &CHALLENGES } {
                 response::add(&mut response, header::WWW_AUTHENTICATE, challenge);
             }
         }

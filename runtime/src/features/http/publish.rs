@@ -6,12 +6,12 @@ use hyper::body::Incoming;
 use hyper::{HeaderMap, header};
 
 use super::Message;
+use super::body::read_body;
 use super::caller::Caller;
 use super::calls::Publication;
 use super::connection::Client;
 use super::problem::Problem;
 use super::response::{self, Response};
-use super::routes::read_body;
 use super::text::{self, Query};
 use crate::event::{PropertiesBuf, Property};
 use crate::refusal::Refusal;

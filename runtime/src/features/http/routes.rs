@@ -1,11 +1,8 @@
 //! From a request to its handler, past the checks that all routes share.
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode, header};
-use tokio::time::timeout;
 
 use super::caller::Caller;
 use super::connection::Client;
@@ -150,45 +147,11 @@ async fn admit(
     let is_verified = matches!(credentials.proof, Proof::Certificate)
         || client.registry.features.contains(&"auth");
     let caller = credentials.connect(client).await?;
-    let is_known = is_verified && caller.link().has_user;
-    if !is_known && client.address.ip().to_canonical().is_loopback() {
-        pages::check_host(origins, headers)?;
+    let is_known = is_verified && caller.link().identity.user().is_some();
+    if !is_known {
+        pages::check_host(origins, headers, client.address.ip())?;
     }
     Ok(caller)
-}
-
-/// Reads a body of at most `limit` bytes. `rule` says what sets that.
-pub(super) async fn read_body(
-    client: &Client,
-    body: Incoming,
-    (limit, rule): (u64, &str),
-) -> Result<Bytes, Problem> {
-    let too_large = || {
-        let detail = format!("the body is larger than {rule}, which is {limit} bytes");
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
-    };
-    if body.size_hint().lower() > limit {
-        return Err(too_large());
-    }
-    let reading = timeout(client.site.settings.timeout, gather(Limited::new(body, limit as usize)));
-    match client.site.unless_stopping(reading).await? {
-        Ok(Ok(bytes)) => Ok(bytes),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Problem::invalid(format!("the body is broken: {error}"))),
-        Err(_) => {
-            let detail = "the body has not come within `http.timeout`";
-            Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail))
-        }
-    }
-}
-
-/// Copies each chunk as it comes: kept, a chunk of one byte would hold on to a whole read buffer.
-async fn gather<B: Body<Data = Bytes> + Unpin>(mut body: B) -> Result<Bytes, B::Error> {
-    let mut bytes = Vec::new();
-    while let Some(frame) = body.frame().await {
-        bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
-    }
-    Ok(bytes.into())
 }
 
 fn log_refusal(client: &Client, route: Option<Route<'_>>, head: &Parts, problem: &Problem) {
@@ -197,6 +160,8 @@ fn log_refusal(client: &Client, route: Option<Route<'_>>, head: &Parts, problem:
     // Such a detail may quote the query, where a token could stand under a wrong name.
     let is_private = *status == StatusCode::BAD_REQUEST && head.uri.query().is_some();
     let detail = if is_private { "the response says why" } else { detail };
-    let (method, path, address) = (head.method.as_str(), head.uri.path(), client.address);
+    // A parameter that is joined on with `&` where there is no `?` ends up in the path.
+    let path = head.uri.path().split("token=").next().unwrap_or_default();
+    let (method, address) = (head.method.as_str(), client.address);
     log::log!(level, "http: refused {method:.20} {path:.200} from {address}: {status}: {detail}");
 }

@@ -1,7 +1,6 @@
 //! The body of a stream of events.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -22,7 +21,8 @@ const HEARTBEAT: &[u8] = b":\n\n";
 /// Hyper polls it only while the client keeps up, and drops it when the client has gone.
 pub(super) struct EventStream {
     caller: Rc<Caller>,
-    address: SocketAddr,
+    /// What the log calls its client.
+    who: String,
     /// Reads the mailbox, and ends with the reason why it cannot go on.
     follower: Option<Pin<Box<dyn Future<Output = Refusal>>>>,
     heartbeat: Duration,
@@ -36,8 +36,13 @@ impl EventStream {
         caller.link().role = if follower.is_some() { Role::Follower } else { Role::Stream };
         let heartbeat = client.site.settings.heartbeat;
         let follower = follower.map(|follower| Box::pin(follower.run()) as _);
-        let (address, silence) = (client.address, Box::pin(sleep(heartbeat)));
-        Self { caller, address, follower, heartbeat, silence, has_begun: false, has_ended: false }
+        let who = match caller.link().identity.user() {
+            Some(user) => format!("user {user:?} at {}", client.address),
+            None => format!("the client at {}", client.address),
+        };
+        log::info!("http: {who} opened a stream");
+        let silence = Box::pin(sleep(heartbeat));
+        Self { caller, who, follower, heartbeat, silence, has_begun: false, has_ended: false }
     }
 
     fn poll_chunk(&mut self, task: &mut Context<'_>) -> Poll<Option<Bytes>> {
@@ -70,9 +75,17 @@ impl EventStream {
     fn end(&mut self, why: &Refusal) {
         let level =
             if why.cause() == Cause::Stopping { log::Level::Debug } else { log::Level::Warn };
-        log::log!(level, "http: ended the stream of {}: {why}", self.address);
+        log::log!(level, "http: ended the stream of {}: {why}", self.who);
         self.has_ended = true;
         self.caller.link().feed.report_end(why);
+    }
+}
+
+impl Drop for EventStream {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            log::info!("http: the stream of {} ended with its connection", self.who);
+        }
     }
 }
 

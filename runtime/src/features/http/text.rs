@@ -37,7 +37,7 @@ pub(super) fn split_subscription(string: &str) -> (&str, &str) {
 }
 
 /// The parameters of a request, all of which its route knows.
-pub(super) struct Query(Vec<(&'static str, String)>);
+pub struct Query(Vec<(&'static str, String)>);
 
 impl Query {
     /// Only `topic` may repeat. A mistyped `where` must not leave a subscription unfiltered, so
@@ -64,10 +64,12 @@ impl Query {
         Ok(parameters)
     }
 
+    /// The first value of the parameter `name`.
     pub fn get(&self, name: &'static str) -> Option<&str> {
         self.all(name).next()
     }
 
+    /// Each of its values.
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(key, _)| *key == name).map(|(_, value)| &**value)
     }

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::Settings;
 use super::feed::Feed;
+use crate::event::Identity;
 use crate::kernel::{ConnectionId, Context};
 use crate::plugin::{Answer, Delivery, DeliveryId, Lifecycle, Notice, Sent, Tag, Transport};
 use crate::refusal::Refusal;
@@ -34,8 +35,8 @@ pub(super) struct Link {
     pub answers: VecDeque<Answer>,
     pub feed: Feed,
     pub role: Role,
-    /// Whether its session, as the services have settled it, is a user's.
-    pub has_user: bool,
+    /// Who its client is, as the services have settled it.
+    pub identity: Rc<Identity>,
     /// Why the broker has ended the connection.
     pub closed: Option<Refusal>,
     /// The task, if it waits for any of these.
@@ -94,8 +95,8 @@ impl Lifecycle for Http {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
             Notice::Attached(session, on) if self.owns(on) => {
-                let has_user = cx.session(session).identity().user().is_some();
-                self.links[&on.index()].borrow_mut().has_user = has_user;
+                let identity = Rc::clone(cx.session(session).identity());
+                self.links[&on.index()].borrow_mut().identity = identity;
             }
             Notice::Stopping => self.has_stopped = true,
             _ => {}

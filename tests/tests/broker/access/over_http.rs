@@ -51,6 +51,13 @@ fn a_url_takes_only_a_short_lived_token_and_only_for_a_stream() {
     refusal.expect_problem(401, "5 minutes");
     assert!(open.post(&format!("/v1/events/plant/a?token={}", short.0), "").status >= 400);
     assert!(token(&open.bearer(&short.0), &json!({"lifetime": "1h"})).1 <= 300);
+    assert_eq!(open.post(&format!("/v1/events/plant/a&token={}", short.0), "").status, 401);
+    drop(stream);
+    broker.log().wait_for(&[
+        "INFO",
+        r#"the stream of user "alice" at"#,
+        "ended with its connection",
+    ]);
 
     let log = broker.log().lines().join("\n");
     assert!(![&short.0, &long.0, PASSWORD].iter().any(|secret| log.contains(secret)), "{log}");
@@ -72,6 +79,9 @@ fn a_token_ends_with_its_time_and_with_its_user() {
     site.set_users(&["root"]);
     broker.reload();
     assert_eq!(status(&lasting), 401);
+    // `Basic` would have a browser ask for a password.
+    let challenge = Some(r#"Bearer realm="broker", error="invalid_token""#);
+    assert_eq!(open.bearer(&lasting).get("/metrics").header("www-authenticate"), challenge);
     while stream.line().is_some() {}
 }
 
