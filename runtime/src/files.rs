@@ -63,12 +63,15 @@ pub fn lines(bytes: &[u8]) -> impl Iterator<Item = Result<(usize, &str), BadLine
     // Files that were joined have a mark at the start of each.
     let lines =
         lines.map(|(it, n)| (it.strip_prefix(BYTE_ORDER_MARK).unwrap_or(it).trim_ascii(), n));
-    lines.filter(|(line, _)| !matches!(line, [] | [b'#', ..])).map(|(line, number)| {
-        match text(line).map_err(|bad| BadLine { number, ..bad })? {
-            line if line.contains(['\0', '\r']) => {
-                Err(BadLine::new(number, "it has a NUL, or a carriage return without a line feed"))
-            }
-            line => Ok((number, line)),
+    lines.filter_map(|(line, number)| match line {
+        // Also in a comment, which would hide all that an editor shows as the lines after it.
+        _ if line.contains(&b'\r') => {
+            Some(Err(BadLine::new(number, "it has a carriage return without a line feed")))
         }
+        [] | [b'#', ..] => None,
+        _ if line.contains(&0) => {
+            Some(Err(BadLine::new(number, "it has a NUL: save the file as UTF-8")))
+        }
+        _ => Some(text(line).map(|line| (number, line)).map_err(|bad| BadLine { number, ..bad })),
     })
 }

@@ -36,6 +36,7 @@ fn perform<P: Program>() -> Result<(), Failure> {
         Task::Tool(position, value) => (P::TOOLS[position].run)(&settings, &value)?,
         Task::Check => {
             check_listeners()?;
+            let _log = log::start(&options.log);
             event_loop::check::<P>(&settings, &services)?;
             "the settings are valid".to_owned()
         }

@@ -55,6 +55,12 @@ impl<P: Program> Reloader<P> {
     fn read_settings(&mut self) -> Result<(), String> {
         let Invocation { settings, configured, .. } = command_line::read::<P>()
             .map_err(|(Failure::Usage(why) | Failure::Setting(why))| why)?;
+        // Who may be anonymous, and whose a session is, was settled by this at the start.
+        let authenticates = |settings| P::options(settings).authenticates;
+        if self.settings.as_ref().is_some_and(|old| authenticates(old) != authenticates(&settings))
+        {
+            return Err("it takes a restart to begin or cease to verify who clients are".to_owned());
+        }
         let values = |all: &[Assignment], name: &str| {
             all.iter().find(|it| it.name == name).map(|it| it.values.clone())
         };

@@ -72,6 +72,7 @@ fn a_mistake_has_its_line() {
         (b"alice:secret", "expected `user`"),
         (b"topic caf\xe9", "UTF-8"),
         (b"topic a\rtopic deny b", "carriage return"),
+        (b"# Safes\rtopic deny b", "carriage return"),
     ] {
         let bad = parse(&[b"# caf\xe9\n\n", line].concat()).unwrap_err();
         assert!(

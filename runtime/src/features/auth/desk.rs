@@ -51,10 +51,18 @@ impl Desk {
         let lifetime = request.duration_in("lifetime", Duration::from_millis(1)..=most)?;
         let user = cx.session(caller).identity().user();
         let user = user.ok_or_else(|| Refusal::not_authorized("only a user can have a token"))?;
-        let Directory { secret, users, logins, .. } = &*self.directory.enter();
+        let directory = self.directory.enter();
+        let Directory { secret, users, logins, .. } = &*directory;
+        let login = logins.get(&caller);
+        // Or a password that has leaked would go on giving access after it was changed.
+        if login.is_some_and(|login| login.hash.as_ref() != directory.hash_of(user)) {
+            return Err(Refusal::not_authorized(
+                "the password has changed: connect with the new one",
+            ));
+        }
         let wanted = cx.now() + lifetime.unwrap_or(SHORT_LIFETIME.min(most));
         // Or a token that has leaked could be renewed for ever.
-        let own = logins.get(&caller).and_then(|login| login.expires);
+        let own = login.and_then(|login| login.expires);
         let token = Token { user: user.into(), expires: own.map_or(wanted, |own| own.min(wanted)) };
         let seconds = cx.now().until(token.expires).as_secs();
         let token = secret.write_token(&token, users.as_ref());

@@ -12,7 +12,8 @@ use super::secret::{Seal, Secret};
 use super::users::Users;
 use crate::derived::Services;
 use crate::host::StartError;
-use crate::kernel::SessionId;
+use crate::kernel::{Context, SessionId};
+use crate::refusal::Refusal;
 use crate::time::Time;
 
 pub(super) struct Directory {
@@ -27,8 +28,8 @@ pub(super) struct Directory {
 }
 
 pub(super) struct Login {
-    /// Whether its user was in the password file, and so can be removed from it.
-    pub is_listed: bool,
+    /// Its user's at that time, if the password file had that user.
+    pub hash: Option<Arc<Hash>>,
     /// That of its token.
     pub expires: Option<Time>,
 }
@@ -63,6 +64,18 @@ impl Directory {
 
     pub fn hash_of(&self, user: &str) -> Option<&Arc<Hash>> {
         self.users.as_ref()?.hash_of(user)
+    }
+
+    /// Disconnects those whose user has been removed. A new password disconnects nobody.
+    pub fn dismiss_removed(&self, cx: &mut Context) {
+        for (&id, _) in self.logins.iter().filter(|(_, login)| login.hash.is_some()) {
+            let session = cx.session(id);
+            if session.identity().user().is_some_and(|user| self.hash_of(user).is_none())
+                && let Some(on) = session.connection()
+            {
+                cx.close(on, Refusal::not_authorized("its user has been removed"));
+            }
+        }
     }
 
     /// Whether this password has been found to fit the user's present hash.

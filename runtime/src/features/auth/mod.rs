@@ -1,5 +1,6 @@
 //! Who a client is. With this feature, the user name in an [`Identity`] has always been verified.
 
+mod add_user;
 mod checks;
 mod desk;
 mod directory;
@@ -8,10 +9,10 @@ mod secret;
 mod users;
 mod worker;
 
-use std::io::{self, BufRead, IsTerminal, Read};
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use self::add_user::{ADD_USER_HELP, add_user};
 use self::checks::Checks;
 pub use self::desk::Desk;
 pub use self::directory::load;
@@ -20,7 +21,7 @@ use self::secret::Token;
 pub use self::users::{Users, parse};
 use crate::derived::Services;
 use crate::event::Identity;
-use crate::host::{Options, StartError};
+use crate::host::Options;
 use crate::kernel::{Context, Hello, Proof, SessionId};
 use crate::plugin::{Lifecycle, Notice, Service};
 use crate::refusal::Refusal;
@@ -29,10 +30,6 @@ use crate::time::Time;
 const MAX_PASSWORD: usize = 4096;
 /// The most time that a token may have left when it comes in a URL.
 const SHORT_LIFETIME: Duration = Duration::from_secs(5 * 60);
-
-/// The line of [`add_user`] in `--help`.
-pub const ADD_USER_HELP: &str =
-    "--add-user=NAME  Write a user to `auth.password-file`, with a password from stdin, and exit";
 
 /// The `auth.*` settings.
 #[derive(Clone, Debug)]
@@ -72,20 +69,6 @@ impl Auth {
                 Err(Refusal::not_authorized("a token in a URL may last at most 5 minutes"))
             }
             Some(token) => Ok(token),
-        }
-    }
-}
-
-impl Directory {
-    /// Disconnects those whose user has been removed. A new password disconnects nobody.
-    fn dismiss_removed(&self, cx: &mut Context) {
-        for (&id, _) in self.logins.iter().filter(|(_, login)| login.is_listed) {
-            let session = cx.session(id);
-            if session.identity().user().is_some_and(|user| self.hash_of(user).is_none())
-                && let Some(on) = session.connection()
-            {
-                cx.close(on, Refusal::not_authorized("its user has been removed"));
-            }
         }
     }
 }
@@ -158,35 +141,14 @@ impl Service for Auth {
             Proof::None | Proof::Certificate => return,
         };
         let mut directory = self.directory.enter();
-        let is_listed = hello.identity.user().is_some_and(|user| directory.hash_of(user).is_some());
-        directory.logins.insert(session, Login { is_listed, expires });
+        let hash = hello.identity.user().and_then(|user| directory.hash_of(user)).cloned();
+        directory.logins.insert(session, Login { hash, expires });
     }
 }
 
 /// It does not say which, so that nobody learns who the users are.
 fn wrong_password() -> Refusal {
     Refusal::not_authorized("the user name or the password is wrong")
-}
-
-/// `--add-user`. The password is never an argument, which other users of the machine could see.
-pub fn add_user(settings: &Settings, user: &str) -> Result<String, StartError> {
-    let path = &settings.password_file;
-    if path.is_empty() {
-        return Err(StartError("`--add-user` needs `--auth.password-file`".to_owned()));
-    }
-    let password = read_password().map_err(|why| StartError(format!("no password: {why}")))?;
-    users::add(path, user, &password)?;
-    Ok(format!("{path} has the user {user:?}; SIGHUP has a running broker read it"))
-}
-
-fn read_password() -> io::Result<String> {
-    if io::stdin().is_terminal() {
-        let password = rpassword::prompt_password("Password: ")?;
-        let is_confirmed = rpassword::prompt_password("Once more: ")? == password;
-        return if is_confirmed { Ok(password) } else { Err(io::Error::other("the two differ")) };
-    }
-    let line = io::stdin().lock().take(2 * MAX_PASSWORD as u64).lines().next();
-    line.unwrap_or(Ok(String::new()))
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
 //! SIGHUP.
 
 use brokersmith_tests::Version::V5;
+use brokersmith_tests::certificates::Authority;
 use brokersmith_tests::{Connect, Process, products};
+use serde_json::json;
 
 use super::{ACL, END, HASH, PASSWORD, Site, login, publish_on, topics_heard, user, verdict};
+use crate::support::ask;
 
 /// That of `builder`.
 const OTHER_HASH: &str = "$6$9A7XSYgPfB3+0PKM$tQZ5reoWFx1cJAyLrGF05ZcVyGJdsJNMFhfWum6Uk2GfrMLiFtWbNdNGFcwNalLzDK8iGCZL1qqc0CsS+UavoA==";
@@ -37,6 +40,8 @@ fn only_a_user_who_is_removed_is_disconnected() {
     assert!(bob.expect_closed(0x87).contains("removed"));
     root.expect_silence();
     alice.expect_silence();
+    assert_eq!(ask(&mut alice, "auth.token", &json!({}))["error"]["code"], "not-authorized");
+    assert!(ask(&mut root, "auth.token", &json!({}))["token"].is_string());
 
     let as_alice = |password| Connect::new(V5, "second").login("alice", password);
     let attempts = [login("bob"), as_alice(PASSWORD), as_alice("builder"), login("carol")];
@@ -79,4 +84,15 @@ fn a_bad_file_stops_the_start_and_fails_the_check() {
         assert!(outcome.status == Some(1) && outcome.stderr.contains("acl, line 3"), "{outcome:?}");
     }
     assert!(!site.path("data").exists());
+}
+
+#[test]
+fn a_broker_that_verifies_nobody_does_not_half_begin_to() {
+    let (site, authority) = (Site::new(), Authority::new());
+    let [cert, key] = authority.server_flags();
+    site.write("broker.toml", "");
+    let broker = site.start_open("gateway", &[&site.flag("config", "broker.toml"), &cert, &key]);
+    site.write("broker.toml", &format!("tls.client-ca = {:?}", authority.ca));
+    assert!(broker.reload().contains("WARN"));
+    broker.log().wait_for(&["ERROR", "it takes a restart"]);
 }

@@ -130,4 +130,8 @@ fn an_expired_certificate_is_warned_of() {
     authority.server = authority.sign(&expired);
     let (broker, _) = start(&authority, &[]);
     broker.log().wait_for(&["WARN", &authority.server.cert, "expired at 2001-01-01"]);
+
+    let checked =
+        Process::run(products::command("web").args(authority.server_flags()).arg("--check"));
+    assert!(checked.status == Some(0) && checked.stderr.contains("expired at"), "{checked:?}");
 }

@@ -1,0 +1,32 @@
+//! The flag `--add-user`.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use super::{MAX_PASSWORD, Settings, users};
+use crate::host::StartError;
+
+/// The line of [`add_user`] in `--help`.
+pub const ADD_USER_HELP: &str =
+    "--add-user=NAME  Write a user to `auth.password-file`, with a password from stdin, and exit";
+
+/// Writes a user to the password file. The password is never an argument, which other users of
+/// the machine could see.
+pub fn add_user(settings: &Settings, user: &str) -> Result<String, StartError> {
+    let path = &settings.password_file;
+    if path.is_empty() {
+        return Err(StartError("`--add-user` needs `--auth.password-file`".to_owned()));
+    }
+    let password = read_password().map_err(|why| StartError(format!("no password: {why}")))?;
+    users::add(path, user, &password)?;
+    Ok(format!("{path} has the user {user:?}; SIGHUP has a running broker read it"))
+}
+
+fn read_password() -> io::Result<String> {
+    if io::stdin().is_terminal() {
+        let password = rpassword::prompt_password("Password: ")?;
+        let is_confirmed = rpassword::prompt_password("Once more: ")? == password;
+        return if is_confirmed { Ok(password) } else { Err(io::Error::other("the two differ")) };
+    }
+    let line = io::stdin().lock().take(2 * MAX_PASSWORD as u64).lines().next();
+    line.unwrap_or(Ok(String::new()))
+}
