@@ -14,6 +14,7 @@ use rustls::ServerConfig;
 use tokio::net::TcpStream;
 
 pub use self::connection::Connection;
+pub use self::pem::{Section, split as split_pem};
 use crate::derived::Services;
 use crate::host::StartError;
 use crate::net::{Arrival, Security};

@@ -18,11 +18,15 @@ pub(super) struct PemFile<'a> {
     sections: Vec<Section>,
 }
 
-struct Section {
+/// From a `BEGIN` to its `END`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Section {
     /// That of its `BEGIN`.
-    line: usize,
-    label: String,
-    text: String,
+    pub line: usize,
+    /// What it holds, such as `CERTIFICATE`.
+    pub label: String,
+    /// Its lines, trimmed, with both boundaries.
+    pub text: String,
 }
 
 impl<'a> PemFile<'a> {
@@ -86,7 +90,8 @@ impl<'a> PemFile<'a> {
     }
 }
 
-fn split(text: &str) -> Result<Vec<Section>, BadLine> {
+/// The sections of a PEM file.
+pub fn split(text: &str) -> Result<Vec<Section>, BadLine> {
     let unended = |it: Section| BadLine::new(it.line, "the section that begins here has no END");
     let (mut sections, mut open) = (Vec::new(), None::<Section>);
     for (line, number) in text.lines().zip(1..) {
