@@ -19,10 +19,13 @@ pub(super) enum Kind {
     Language,
     Format,
     Transport,
+    Mapping,
+    DeliveryPolicy,
+    PublishingPolicy,
 }
 
 impl Kind {
-    const ALL: [(Self, &str); 11] = [
+    const ALL: [(Self, &str); 14] = [
         (Self::Function, "function"),
         (Self::Operator, "operator"),
         (Self::Policy, "policy"),
@@ -34,6 +37,9 @@ impl Kind {
         (Self::Language, "language"),
         (Self::Format, "format"),
         (Self::Transport, "transport"),
+        (Self::Mapping, "mapping"),
+        (Self::DeliveryPolicy, "delivery_policy"),
+        (Self::PublishingPolicy, "publishing_policy"),
     ];
 
     pub fn word(self) -> &'static str {
@@ -47,6 +53,12 @@ impl Kind {
     /// Whether one is made for each call, from that call's arguments.
     pub fn is_called(self) -> bool {
         matches!(self, Self::Function | Self::Operator | Self::Policy | Self::Command)
+            || self.is_fitting()
+    }
+
+    /// Whether a scope calls it.
+    pub fn is_fitting(self) -> bool {
+        matches!(self, Self::Mapping | Self::DeliveryPolicy | Self::PublishingPolicy)
     }
 
     /// Whether it lives for one call only, and so has no state.

@@ -179,6 +179,12 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
             };
             (quote!(MakePolicy), quote!(fn make(#with, arguments: &str) -> #result { #body }))
         }
+        kind if kind.is_fitting() => {
+            let (made, variant) = (from_call(plugin), format_ident!("{}", format!("{kind:?}")));
+            let signature = quote!(fn make(#with, call: &mut #wiring::operator::Arguments<'_, '_>) -> ::core::result::Result<#wiring::Fitting, #wiring::filter::Mistake>);
+            let boxed = quote_spanned!(ident.span()=> #wiring::Fitting::#variant(::std::boxed::Box::<#ident>::new(#made)));
+            (quote!(MakeFitting), quote!(#signature { ::core::result::Result::Ok(#boxed) }))
+        }
         Kind::Function => {
             let values = quote!(values);
             let made = construction(
@@ -210,8 +216,8 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
             (quote!(Make), quote!(fn make(#with) -> Self { #made }))
         }
     };
-    // The operator's own `make` needs its trait already.
-    let implements = (plugin.kind != Kind::Operator).then(|| {
+    // The `make` of these needs their trait already.
+    let implements = (plugin.kind != Kind::Operator && !plugin.kind.is_fitting()).then(|| {
         let kind = format_ident!("{}", format!("{:?}", plugin.kind));
         quote_spanned!(ident.span()=> const _: () = #wiring::kinds::#kind::is_implemented_by::<#ident>();)
     });

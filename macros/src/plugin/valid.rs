@@ -75,12 +75,14 @@ fn check_struct(plugin: &Plugin<'_>, report: Report<'_>) {
             ),
         );
     }
-    if let Some(check) =
-        attributes.check.as_ref().filter(|_| !matches!(kind, Kind::Operator | Kind::Policy))
+    if let Some(check) = attributes
+        .check
+        .as_ref()
+        .filter(|_| !matches!(kind, Kind::Operator | Kind::Policy) && !kind.is_fitting())
     {
         report(
             check.span(),
-            "only an operator or a policy has arguments that are checked when it is posted".into(),
+            "only an operator, a policy or a mapping has arguments that are checked when it is posted".into(),
         );
     }
     if let Some(build) = attributes.build.as_ref().filter(|_| *kind != Kind::Operator) {

@@ -18,7 +18,10 @@ kinds!(
     Core,
     Language,
     Format,
-    Transport
+    Transport,
+    Mapping,
+    DeliveryPolicy,
+    PublishingPolicy
 );
 
 /// Gives a kind the function with which the derive asks for the trait of the same name, so that a

@@ -8,6 +8,8 @@ mod setting;
 
 #[cfg(feature = "_calls")]
 mod call;
+#[cfg(any(feature = "extension", feature = "scopes"))]
+mod fitting;
 #[cfg(feature = "_holding")]
 mod holding;
 #[cfg(feature = "_filter")]
@@ -15,6 +17,8 @@ mod operator;
 
 #[cfg(feature = "_calls")]
 pub use self::call::read_call;
+#[cfg(any(feature = "extension", feature = "scopes"))]
+pub use self::fitting::*;
 #[cfg(feature = "_holding")]
 pub use self::holding::{AsHolding, Holding, HoldingLimits};
 pub use self::manifest::{Export, Exported, Manifest, Parameter, SettingManifest};

@@ -34,11 +34,11 @@
 //!
 //! | `#[plugin(…)]` | Says |
 //! |---|---|
-//! | `function`, `operator`, `policy`, `command`, `input_filter`, `output_filter`, `service`, `core`, `language`, `format` or `transport` | Its kind, and so its trait |
+//! | `function`, `operator`, `policy`, `command`, `input_filter`, `output_filter`, `service`, `core`, `language`, `format`, `transport`, `mapping`, `delivery_policy` or `publishing_policy` | Its kind, and so its trait |
 //! | `name = "geo.distance"` | Its name, if that is not the struct's in snake case |
 //! | `requires("json", reason = "…")`, `excludes(…)` | A constraint on products that have it |
 //! | `before = "other"`, `after = "other"` | Its place among the filters, services, cores or formats |
-//! | `check = Self::check` | For an operator or policy, a `fn(&Self) -> Result<(), &str>` that judges its arguments together |
+//! | `check = Self::check` | For an operator, policy or mapping, a `fn(&Self) -> Result<(), &str>` that judges its arguments together |
 //!
 //! # On a field
 //!
@@ -51,7 +51,7 @@
 //! | none | State, which begins as its `Default` |
 //!
 //! An argument that is an `Option` may be left out. A function's arguments are [`Scalar`], and a
-//! command's are whatever serde can read. Those of an operator or policy are a `Duration`, `usize`,
+//! command's are whatever serde can read. Those of an operator, policy or mapping are a `Duration`, `usize`,
 //! `i64`, `f64`, `bool` or `String` that is written out; an [`Extractor`] or [`By`], which is
 //! evaluated on events; or, for an operator, an [`Input`]. An operator with inputs need only be offered
 //! the events that could pass one of them; one without is offered all.
@@ -91,7 +91,9 @@ pub use self::scalar::Scalar;
 pub use self::service::Service;
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
-pub use crate::derived::{Plugin, Policy, Size, Uses};
+pub use crate::derived::{
+    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Size, Timing, Uses,
+};
 pub use crate::event::{Event, Identity, QoS, SharedEvent};
 pub use crate::filter::{Comparison, Mistake};
 pub use crate::kernel::SubscriptionId;

@@ -78,7 +78,7 @@ macro_rules! constant_arguments {
     )*};
 }
 
-constant_arguments!(bool: "TRUE or FALSE", i64: "an integer", f64: "a number", String: "text in quotes");
+constant_arguments!(bool: "TRUE or FALSE", i64: "an integer", f64: "a number");
 
 impl Extractor {
     /// Its value for `item`, unless that is missing or of another type.

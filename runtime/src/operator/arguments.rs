@@ -171,6 +171,16 @@ impl FromArgument for Extractor {
     }
 }
 
+impl FromArgument for String {
+    fn read(argument: Argument, _: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
+        let text = match &argument.value {
+            Expr::Constant(constant) => constant.value().as_str().map(str::to_owned),
+            _ => None,
+        };
+        text.ok_or_else(|| Mistake::new(argument.at, "expected text in quotes"))
+    }
+}
+
 impl FromArgument for Duration {
     fn read(argument: Argument, _: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
         match argument.value {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use crate::event::Event;
-use crate::filter::{Expr, Format, Reader, Value};
+use crate::filter::{Constant, Expr, Format, Reader, Value};
 use crate::plugin::{Item, Operator, Results};
 use crate::time::{Time, earliest};
 
@@ -40,6 +40,13 @@ impl Extractor {
             }
         }
         None
+    }
+
+    /// Its value for `event`, which is null after a fault.
+    #[doc(hidden)]
+    pub fn evaluate(&mut self, event: &Event<'_>, now: Time) -> Constant {
+        let row = self.reader.read(event, &*self.format, now);
+        self.expr.evaluate(&row).map_or(Constant::Null, |value| value.to_constant())
     }
 
     /// Whether it is true for `event`.

@@ -100,9 +100,10 @@ impl Workshop<'_> {
     /// Has `read` take all the arguments of a call that is no operator's.
     pub fn read<T>(
         self,
-        call: Call,
+        mut call: Call,
         read: impl FnOnce(&mut Arguments<'_, '_>) -> Result<T, Mistake>,
     ) -> Result<T, Mistake> {
+        call.arguments.iter_mut().try_for_each(|it| self.bind_functions(&mut it.value))?;
         let mut builder = Builder { workshop: self, leaves: Vec::new() };
         let mut arguments = Arguments::new(call, &mut builder)?;
         let made = read(&mut arguments)?;

@@ -118,7 +118,7 @@ impl Assembly {
 /// A kind of plug-in that a simulation can hold.
 #[diagnostic::on_unimplemented(
     message = "a simulation cannot hold `{P}`",
-    note = "a transport is tested in an embedded broker"
+    note = "a transport, and what is fitted to a scope, is tested in an embedded broker"
 )]
 pub trait Install<P: Plugin> {
     /// What the plug-in's name is registered as.

@@ -89,8 +89,7 @@ impl Builder {
             ..built_in
         };
         let mut kernel = Kernel::with_registry(assembly.into_parts(), registry, START);
-        let (client, identity) =
-            (kernel.open(), Rc::new(Identity { client: "simulation".into(), user: None }));
+        let (client, identity) = (kernel.open(), Rc::new(Identity::new("simulation", None)));
         kernel.connect(client, Hello::new(Rc::clone(&identity)));
         let mut simulation = Simulation { kernel, client, identity };
         simulation.answer().map(|_| simulation)
