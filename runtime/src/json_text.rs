@@ -60,6 +60,17 @@ pub fn is_value(text: &str) -> bool {
     scanner.skip_value(0).is_some() && scanner.peek().is_none()
 }
 
+/// The JSON text of each element, if `json` begins with an array.
+pub fn read_elements(json: &str) -> Option<Vec<&str>> {
+    let mut elements = Vec::new();
+    Scanner::new(json).array(|scanner| {
+        scanner.peek();
+        let start = scanner.offset();
+        scanner.skip_value(1).map(|()| elements.push(scanner.since(start)))
+    })?;
+    Some(elements)
+}
+
 /// The content of `json`, if it begins with a string.
 pub fn read_string(json: &str) -> Option<Cow<'_, str>> {
     Scanner::new(json).string().map(Quoted::content)

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::event::{Envelope, Event, Identity, Origin, Properties, QoS, SharedEvent};
+use crate::event::{Envelope, Event, Home, Identity, Origin, Properties, QoS, SharedEvent};
 use crate::time::Time;
 
 /// A key or a value being written.
@@ -84,7 +84,7 @@ impl<'a> RecordReader<'a> {
 /// An event as `docs/storage.md` describes it.
 pub fn encode_event(event: &Event<'_>) -> Vec<u8> {
     let Envelope { qos, retain, expires, origin } = *event.envelope();
-    RecordWriter::default()
+    let record = RecordWriter::default()
         .optional(expires.map(Time::as_millis), RecordWriter::number)
         .byte(qos as u8)
         .byte(retain.into())
@@ -93,8 +93,8 @@ pub fn encode_event(event: &Event<'_>) -> Vec<u8> {
         .optional(event.publisher().user(), RecordWriter::bytes)
         .bytes(event.topic())
         .bytes(event.properties().as_bytes())
-        .bytes(event.payload())
-        .finish()
+        .bytes(event.payload());
+    event.publisher().home.iter().fold(record, |record, home| record.bytes(&*home.0)).finish()
 }
 
 /// Reads an event. `publisher` is that of the event before, which is mostly this one's too.
@@ -107,9 +107,13 @@ pub fn decode_event(bytes: &[u8], publisher: &mut Rc<Identity>) -> Option<Shared
         origin: if record.byte()? == 0 { Origin::Client } else { Origin::Broker },
     };
     let (client, user) = (record.text()?, record.optional(RecordReader::text)?);
-    if (publisher.client(), publisher.user()) != (client, user) {
-        *publisher = Rc::new(Identity { client: client.into(), user: user.map(Box::from) });
-    }
     let (topic, properties) = (record.text()?, Properties::from_checked(record.bytes()?));
-    Some(Event::new(topic, properties, record.bytes()?, publisher, envelope).share())
+    let payload = record.bytes()?;
+    let home = if record.0.is_empty() { None } else { Some(record.text()?) };
+    let last_home = publisher.home.as_ref().map(|home| &*home.0);
+    if (publisher.client(), publisher.user(), last_home) != (client, user, home) {
+        let home = home.map(|home| Home(home.into()));
+        *publisher = Rc::new(Identity { home, ..Identity::new(client, user) });
+    }
+    Some(Event::new(topic, properties, payload, publisher, envelope).share())
 }

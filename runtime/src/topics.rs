@@ -113,7 +113,13 @@ pub fn seek_past(filter: &str, topic: &str) -> Option<String> {
             None => return past_children(parent.strip_suffix('/')?),
         }
     }
-    Some([topic, "\0"].concat())
+    // Past the keys that have a home after the topic, too.
+    Some([topic, "\x01"].concat())
+}
+
+/// The topic in a [key of the shelf](crate::event::SharedEvent::shelf_key).
+pub fn in_key(key: &str) -> &str {
+    key.bytes().position(|byte| byte == 0).map_or(key, |end| &key[..end])
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod properties;
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -36,13 +37,20 @@ impl QoS {
 pub struct Identity {
     pub(crate) client: CompactString,
     pub(crate) user: Option<Box<str>>,
+    /// Only a publisher has one, and only in a product with boundaries.
+    pub(crate) home: Option<Home>,
 }
+
+/// Where among a product's [boundaries](crate::plugin::Boundaries) an event was published. Only they
+/// can read it. It has no NUL, and is empty for a client that they do not know.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Home(pub(crate) Box<str>);
 
 impl Identity {
     /// A client id, and the user name if there is one.
     #[doc(hidden)]
     pub fn new(client: &str, user: Option<&str>) -> Self {
-        Self { client: client.into(), user: user.map(Box::from) }
+        Self { client: client.into(), user: user.map(Box::from), home: None }
     }
 
     /// Its client id. The broker's own events have an empty one.
@@ -157,6 +165,12 @@ impl<'a> Event<'a> {
         (self.topic.len() + self.properties.as_bytes().len() + self.payload.len()) as u64
     }
 
+    /// The same event from another publisher.
+    #[inline]
+    pub(crate) fn attributed_to<'b>(&'b self, publisher: &'b Rc<Identity>) -> Event<'b> {
+        Event::new(self.topic, self.properties, self.payload, publisher, self.envelope)
+    }
+
     /// The event in a form that can be kept. Only the first call copies it.
     pub fn share(&self) -> SharedEvent {
         let copy = || {
@@ -214,6 +228,15 @@ impl SharedEvent {
     #[inline]
     pub fn size(&self) -> u64 {
         (self.0.topic.len() + self.0.body.len()) as u64
+    }
+
+    /// Its place on the store's shelf, where each home has one event for a topic.
+    #[doc(hidden)]
+    pub fn shelf_key(&self) -> Cow<'_, str> {
+        match &self.0.publisher.home {
+            Some(Home(home)) if !home.is_empty() => [self.topic(), "\0", home].concat().into(),
+            _ => self.topic().into(),
+        }
     }
 
     /// A number that its clones have too, and no other event alive.

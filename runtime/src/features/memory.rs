@@ -106,18 +106,21 @@ impl Memory {
             |from: &str| self.shelf.range::<str, _>((Bound::Included(from), Bound::Unbounded));
         let mut events = Vec::new();
         let mut rest = seek(from);
-        for _ in 0..PAGE {
-            match rest.next() {
-                Some((topic, entry)) if topics::matches(filter, topic) => {
-                    events.push(entry.clone())
-                }
-                miss => match miss.and_then(|(topic, _)| topics::seek_past(filter, topic)) {
-                    Some(ahead) => rest = seek(&ahead),
-                    None => return Page::Shelf { events, next: None },
-                },
+        let (mut steps, mut last) = (0, "");
+        while let Some((key, entry)) = rest.next() {
+            let topic = topics::in_key(key);
+            if steps >= PAGE && topic != last {
+                return Page::Shelf { events, next: Some(topic.to_owned()) };
+            }
+            (steps, last) = (steps + 1, topic);
+            if topics::matches(filter, topic) {
+                events.push(entry.clone());
+            } else {
+                let Some(ahead) = topics::seek_past(filter, topic) else { break };
+                rest = seek(&ahead);
             }
         }
-        Page::Shelf { events, next: rest.next().map(|(topic, _)| topic.as_str().to_owned()) }
+        Page::Shelf { events, next: None }
     }
 }
 
@@ -152,7 +155,7 @@ impl Store for Memory {
             Change::Shelve(version, event) => {
                 self.usage.add(&event);
                 self.first_expiry = earliest(self.first_expiry, event.envelope().expires);
-                self.shelf.insert(event.topic().into(), (version, event)).map(|(_, old)| old)
+                self.shelf.insert(event.shelf_key().into(), (version, event)).map(|(_, old)| old)
             }
             // Their features hold them in memory already.
             Change::Put(_) | Change::Note(_) => None,

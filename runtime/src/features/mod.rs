@@ -54,12 +54,16 @@ pub mod rate_limit;
 pub mod retained;
 #[cfg(feature = "_rules")]
 pub mod rules;
+#[cfg(feature = "scopes")]
+pub mod scopes;
 #[cfg(feature = "sequence")]
 pub mod sequence;
 #[cfg(feature = "sessions")]
 pub mod sessions;
 #[cfg(feature = "shared")]
 pub mod shared;
+#[cfg(feature = "sources")]
+pub mod sources;
 #[cfg(feature = "space")]
 pub mod space;
 #[cfg(feature = "sql")]

@@ -24,7 +24,7 @@ pub struct Retained {
     replays: BTreeMap<Key, Replay>,
     /// Reads under way, oldest first, and the version at which each began.
     reads: VecDeque<(ReadId, Key, u64)>,
-    /// Topics that have changed since the oldest of those began.
+    /// Keys that have changed since the oldest of those began.
     changed: VecDeque<(u64, Box<str>)>,
     /// Replays whose read failed.
     retries: VecDeque<(Time, Key)>,
@@ -33,6 +33,8 @@ pub struct Retained {
 struct Replay {
     /// Anything newer has reached the subscription live.
     version: u64,
+    /// Of the topic at which a page is read again, those with a lower version have been sent.
+    first_unsent: u64,
     state: State,
 }
 
@@ -42,7 +44,7 @@ enum State {
     /// It has been asked for.
     Reading(String, ReadId),
     /// It is here, and was right at `version`.
-    Sending { events: VecDeque<SharedEvent>, version: u64, next: Option<String> },
+    Sending { events: VecDeque<(u64, SharedEvent)>, version: u64, next: Option<String> },
 }
 
 impl Retained {
@@ -50,17 +52,24 @@ impl Retained {
         let position = self.reads.iter().position(|read| read.0 == id);
         let Some((_, key, began)) = position.and_then(|at| self.reads.remove(at)) else { return };
         if let Some(replay) = self.replays.get_mut(&key)
-            && matches!(replay.state, State::Reading(_, awaited) if awaited == id)
+            && let State::Reading(from, awaited) = &replay.state
+            && *awaited == id
         {
             match page {
                 Ok(Page::Shelf { events, next }) => {
                     let changes = || self.changed.iter().filter(|(version, _)| *version > began);
                     let events = events.iter().filter(|(version, event)| {
-                        *version <= replay.version && changes().all(|c| *c.1 != *event.topic())
+                        (*version >= replay.first_unsent || event.topic() != from)
+                            && *version <= replay.version
+                            && changes().all(|(_, key)| **key != *event.shelf_key())
                     });
-                    let events = events.map(|(_, event)| event.clone()).collect();
-                    replay.state =
-                        State::Sending { events, version: self.version, next: next.clone() };
+                    let mut events = events.cloned().collect();
+                    cx.partition.iter().for_each(|partition| partition.gather(&mut events));
+                    replay.state = State::Sending {
+                        events: events.into(),
+                        version: self.version,
+                        next: next.clone(),
+                    };
                     cx.wake(key.0);
                 }
                 Ok(_) => {}
@@ -72,6 +81,17 @@ impl Retained {
         }
         let oldest = self.reads.front().map_or(u64::MAX, |&(_, _, began)| began);
         self.changed.retain(|(version, _)| *version > oldest);
+    }
+
+    fn shelve(&mut self, event: SharedEvent, cx: &mut Context) {
+        if !self.reads.is_empty() {
+            self.changed.push_back((self.version, event.shelf_key().into()));
+        }
+        let is_empty = event.view().payload().is_empty();
+        cx.write(match is_empty {
+            true => Change::Unshelve(event.shelf_key().into()),
+            false => Change::Shelve(self.version, event),
+        });
     }
 
     fn retry(&mut self, cx: &mut Context) {
@@ -91,7 +111,8 @@ impl Lifecycle for Retained {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
             Notice::CatchUp(session, subscription) => {
-                let replay = Replay { version: self.version, state: State::Unread(String::new()) };
+                let state = State::Unread(String::new());
+                let replay = Replay { version: self.version, first_unsent: 0, state };
                 self.replays.insert((session, subscription), replay);
                 cx.wake(session);
             }
@@ -127,13 +148,10 @@ impl Service for Retained {
             return;
         }
         self.version = cx.new_serial();
-        if !self.reads.is_empty() {
-            self.changed.push_back((self.version, event.topic().into()));
+        match cx.partition.as_ref().map(|partition| partition.split(event.share())) {
+            Some(copies) => copies.into_iter().for_each(|copy| self.shelve(copy, cx)),
+            None => self.shelve(event.share(), cx),
         }
-        cx.write(match event.payload() {
-            [] => Change::Unshelve(event.topic().into()),
-            _ => Change::Shelve(self.version, event.share()),
-        });
     }
 
     #[inline]
@@ -144,7 +162,7 @@ impl Service for Retained {
             match &mut replay.state {
                 State::Reading(..) => break,
                 State::Unread(from) => {
-                    let filter = cx.subscription(key.1).topic().into();
+                    let filter = cx.widen(cx.subscription(key.1).topic()).into();
                     let id = cx.read(Query::Shelf { filter, from: from.clone() });
                     self.reads.push_back((id, key, self.version));
                     replay.state = State::Reading(std::mem::take(from), id);
@@ -152,13 +170,16 @@ impl Service for Retained {
                 State::Sending { events, version, next } => match events.pop_front() {
                     // An old value must never follow a new one, so a page that may be stale is
                     // read again.
-                    Some(event) if *version != self.version => {
+                    Some((unsent, event)) if *version != self.version => {
+                        replay.first_unsent = unsent;
                         replay.state = State::Unread(event.topic().to_owned());
                     }
-                    Some(event) if event.envelope().has_expired(cx.now()) => {}
-                    Some(event) => return Some((key.1, event)),
+                    Some((_, event)) if event.envelope().has_expired(cx.now()) => {}
+                    Some((_, event)) => return Some((key.1, event)),
                     None => match next.take() {
-                        Some(from) => replay.state = State::Unread(from),
+                        Some(from) => {
+                            (replay.state, replay.first_unsent) = (State::Unread(from), 0)
+                        }
                         None => drop(self.replays.remove(&key)),
                     },
                 },

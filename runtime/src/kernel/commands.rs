@@ -65,8 +65,8 @@ impl<P: Product> Kernel<P> {
         self.services.check_command(caller, name)?;
         if self.commands.administers(name) && !self.services.grants(caller, name) {
             return Err(Refusal::not_authorized(format!(
-                "`{name}` administers the broker, and needs a right of its own: with the feature \
-                 `acl`, the line `topic write $cmd/{name}`"
+                "`{name}` administers the broker, and needs a right of its own, such as the line \
+                 `topic write $cmd/{name}` in `acl.file`"
             )));
         }
         Ok(())
@@ -97,8 +97,8 @@ impl<P: Product> Kernel<P> {
         let topic = topic.ok_or_else(|| Refusal::invalid("the request needs a `topic`"))?;
         let keys: Vec<_> = keys.iter().map(|(name, value)| (*name, &**value)).collect();
         let wanted = Wanted::parse(&topic, &keys)?;
-        self.plan(&wanted, caller)?;
-        self.check_group(&wanted, None)?;
+        let plan = self.plan(&wanted, caller)?;
+        self.group_for(caller, &wanted, &plan, None)?;
         Ok(r#"{"valid":true}"#.to_owned())
     }
 

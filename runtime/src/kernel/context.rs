@@ -1,5 +1,6 @@
 //! What a plug-in may see and do while the kernel calls it.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
@@ -13,7 +14,7 @@ use super::storage::Storage;
 use super::{ConnectionId, Meters, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
 use crate::event::{Identity, SharedEvent};
-use crate::plugin::{Reply, Store};
+use crate::plugin::{Partition, Reply, Store};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -28,6 +29,7 @@ pub(super) enum Action {
     Close(ConnectionId, Refusal),
     End(SessionId),
     Keeping(super::keepers::Errand),
+    Cross,
     Census,
 }
 
@@ -38,6 +40,8 @@ pub type ReadRights = Rc<dyn Fn(&Identity, &str) -> bool>;
 pub struct Context {
     /// What the broker counts of itself.
     pub meters: Meters,
+    /// Set at the start by the product's boundaries, if it has any.
+    pub partition: Option<Rc<dyn Partition>>,
     pub(super) now: Time,
     pub(super) waker: Waker,
     read_rights: Option<ReadRights>,
@@ -60,6 +64,7 @@ impl Context {
     pub(super) fn new(registry: Registry, store: Box<dyn Store>, now: Time) -> Self {
         Self {
             meters: Meters::default(),
+            partition: None,
             now,
             waker: Waker::noop().clone(),
             read_rights: None,
@@ -92,11 +97,21 @@ impl Context {
         self.read_rights = Some(rights);
     }
 
+    /// Whether what a session may read depends on its user.
+    pub fn has_read_rights(&self) -> bool {
+        self.read_rights.is_some()
+    }
+
     /// Whether a session may read `topic` now. An event that passed the gate and has waited since
     /// is held to this, because rights can be taken away.
     #[inline]
     pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
         self.read_rights.as_ref().is_none_or(|may| may(&self.sessions[session].identity, topic))
+    }
+
+    /// The topic filter under which to look for stored events that may reach `filter`.
+    pub fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
+        self.partition.as_ref().map_or(filter.into(), |partition| partition.widen(filter))
     }
 
     /// What the product has and lacks.
@@ -163,6 +178,11 @@ impl Context {
     /// Has commands [resumed](crate::plugin::Command::resume) once no request is being served.
     pub fn ask_for_gates(&mut self) {
         (self.wants_gates, self.attention) = (true, true);
+    }
+
+    /// Has the boundaries asked for events to [resume](crate::plugin::Boundaries::resume).
+    pub fn ask_for_crossing(&mut self) {
+        self.act(Action::Cross);
     }
 
     /// Sends an event that a policy was offered, or has made, to the subscription's client.

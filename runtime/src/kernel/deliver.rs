@@ -3,12 +3,15 @@
 use std::rc::Rc;
 use std::{mem, slice};
 
+use super::admission::Queues;
 use super::answers::{Request, Traffic};
+use super::crossing::recall;
 use super::{ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, SubscriptionId};
 use crate::event::{Event, QoS, SharedEvent};
 use crate::plugin::{Courier, Delivery, DeliveryId, Groups, Label, OutputFilter, Pace};
 use crate::plugin::{Parcel, Policies, Readiness, Receipt, Sent, Service, Tag, Transport};
 use crate::plugin::{Selector, Verdict, Visibility, catch_up_within};
+use crate::topics;
 
 /// An operator gets so many ticks and results in a turn, and the rest in the next.
 const OPERATOR_STEPS_PER_TURN: usize = 4096;
@@ -60,10 +63,26 @@ impl<P: Product> Kernel<P> {
             && self.courier.has_room(session)
             && let Some((subscription, event)) = self.services.replay(session, &mut self.cx)
         {
-            let (event, route) = (event.view(), self.cx.subscription(subscription).route);
-            if self.passes_gate(route, &event) && self.meets_filter(subscription, &event, session) {
-                self.hand_over(route, &event, true);
-            }
+            self.replay(subscription, event);
+        }
+    }
+
+    /// Hands a subscription an earlier event, if it may see that and wants it.
+    pub(super) fn replay(&mut self, id: SubscriptionId, event: SharedEvent) {
+        let subscription = self.cx.subscription(id);
+        let route = subscription.route;
+        let Some(event) = recall(&mut self.visibility, event, route.session, &self.cx) else {
+            return;
+        };
+        // It was looked for under a wider filter.
+        if self.visibility.boundaries().is_some()
+            && !topics::matches(subscription.topic(), event.topic())
+        {
+            return;
+        }
+        let event = event.view();
+        if self.passes_gate(route, &event) && self.meets_filter(id, &event, route.session) {
+            self.hand_over(route, &event, true);
         }
     }
 
@@ -180,29 +199,31 @@ impl<P: Product> Kernel<P> {
     }
 
     fn choose(&mut self, lead: Route, event: &Event<'_>, gated: bool) -> Option<Route> {
-        let most = self.services.queue_limit(event.topic());
-        let Self { groups, visibility, policies, courier, transports, cx, .. } = self;
-        groups.choose(lead.subscription, |member @ Route { session, subscription, .. }| {
+        let Self { groups, visibility, policies, courier, transports, services, cx, .. } = self;
+        let mut queues =
+            Queues::<P> { courier, policies, most: services.queue_limit(event.topic()) };
+        groups.choose(lead.subscription, |member @ Route { session, .. }| {
             if gated && !visibility.may_see(session, event, cx) {
                 return None;
             }
             let outlet = cx.sessions[session].outlet;
             Some(match outlet {
-                _ if Self::check_queue(most, member, courier, policies, cx).is_err() => {
-                    Readiness::Full
-                }
-                Some(on) if transports.has_room(on) && courier.has_room(session) => {
+                _ if queues.is_at_limit(member, cx) => Readiness::Full,
+                Some(on) if transports.has_room(on) && queues.courier.has_room(session) => {
                     Readiness::Ready
                 }
-                _ if courier.admit(session, cx).is_err() => Readiness::Full,
-                _ if policies.check_room(subscription, cx).is_err() => Readiness::Full,
+                _ if queues.admit(member, cx).is_err() => Readiness::Full,
                 Some(_) => Readiness::Busy,
                 None => Readiness::Away,
             })
         })
     }
 
-    pub(super) fn redirect(&mut self, group: &str, event: &SharedEvent) {
+    pub(super) fn redirect(&mut self, label: &str, event: &SharedEvent) {
+        let group = topics::in_key(label);
+        if let Some(boundaries) = self.visibility.boundaries() {
+            boundaries.bequeath(&event.view(), label.get(group.len() + 1..).unwrap_or_default());
+        }
         if let Some(lead) = self.groups.lead(group)
             && let Some(member) = self.choose(self.cx.subscription(lead).route, &event.view(), true)
             // The group may have been founded again since, with another filter.
@@ -240,7 +261,7 @@ impl<P: Product> Kernel<P> {
     }
 
     fn send_for(&mut self, id: SubscriptionId, event: &Event<'_>, is_replay: bool) {
-        let Self { transports, courier, cx, scratch, .. } = self;
+        let Self { transports, courier, visibility, cx, scratch, .. } = self;
         let subscription = cx.subscription(id);
         let route = subscription.route;
         // Copied, because sending needs the context that holds them.
@@ -248,8 +269,15 @@ impl<P: Product> Kernel<P> {
         scratch.prefix.push_str(subscription.prefix());
         let mut delivery = Delivery { prefix: &scratch.prefix, ..delivery_for(&route, event) };
         delivery.retain |= is_replay;
-        let lead = subscription.lead;
-        send(transports, courier, cx, route.session, &delivery, lead);
+        let group = subscription.lead.filter(|_| delivery.qos > QoS::AtMostOnce).map(|lead| {
+            let group = cx.subscription(lead).name();
+            // Only a member on the same side of every boundary may get it in this one's place.
+            match visibility.boundaries() {
+                Some(it) => [group, "\0", &it.circle(route.session, cx)].concat().into(),
+                None => group.into(),
+            }
+        });
+        send(transports, courier, cx, route.session, &delivery, group);
     }
 }
 
@@ -274,11 +302,10 @@ fn send<C: Courier>(
     cx: &mut Context,
     to: SessionId,
     delivery: &Delivery<'_>,
-    lead: Option<SubscriptionId>,
+    group: Option<Box<str>>,
 ) {
     if delivery.qos.min(C::MAX_QOS) > QoS::AtMostOnce {
-        let parcel = parcel_of(delivery, lead.map(|lead| &*cx.subscription(lead).name));
-        return courier.enqueue(to, parcel, transports, cx);
+        return courier.enqueue(to, parcel_of(delivery, group), transports, cx);
     }
     let session = &mut cx.sessions[to];
     let Some(on) = session.outlet else {
@@ -293,12 +320,10 @@ fn send<C: Courier>(
 }
 
 #[inline]
-fn parcel_of(delivery: &Delivery<'_>, group: Option<&str>) -> Parcel {
+fn parcel_of(delivery: &Delivery<'_>, group: Option<Box<str>>) -> Parcel {
     let Delivery { event, prefix, identifiers, qos, retain, .. } = *delivery;
     let needs_label = group.is_some() || !prefix.is_empty() || !identifiers.is_empty();
-    let label = needs_label.then(|| {
-        let group = group.map(Box::from);
-        Rc::new(Label { prefix: prefix.into(), identifiers: identifiers.into(), group })
-    });
+    let label = needs_label
+        .then(|| Rc::new(Label { prefix: prefix.into(), identifiers: identifiers.into(), group }));
     Parcel { event: event.share(), qos, retain, label }
 }

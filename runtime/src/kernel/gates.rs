@@ -1,5 +1,6 @@
 //! The checks of the message path, lent to commands that take in events or hand them out.
 
+use super::crossing::{recall, stamp};
 use super::publish::check_unreserved;
 use super::{Context, Kernel, Keys, Product, SessionId};
 use crate::event::{Identity, SharedEvent};
@@ -36,6 +37,8 @@ impl<P: Product> Gates for Lent<'_, P> {
     ) -> Result<Option<SharedEvent>, Refusal> {
         check_unreserved(event.topic())?;
         self.check_writer(event.view().publisher(), event.topic())?;
+        let stamp = stamp(self.visibility, &event.view(), cx)?;
+        let event = stamp.map_or(event.clone(), |stamp| stamp.on(&event.view()).share());
         let verdict = self.inputs.inbound(&event.view(), cx)?;
         let Some(event) = outcome(verdict, &event) else { return Ok(None) };
         self.services.check(&event.view(), cx)?;
@@ -71,6 +74,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         to: SessionId,
         cx: &mut Context,
     ) -> Option<SharedEvent> {
+        let event = &recall(self.visibility, event.clone(), to, cx)?;
         let view = event.view();
         if !self.visibility.may_see(to, &view, cx) {
             return None;

@@ -82,10 +82,7 @@ impl<P: Product> Kernel<P> {
     /// Gives a keeper the earlier events that it has asked for.
     pub(super) fn catch_up_keeper(&mut self, keeper: SessionId) {
         while let Some((subscription, event)) = self.services.replay(keeper, &mut self.cx) {
-            let (event, route) = (event.view(), self.cx.subscription(subscription).route);
-            if self.passes_gate(route, &event) && self.meets_filter(subscription, &event, keeper) {
-                self.hand_over(route, &event, true);
-            }
+            self.replay(subscription, event);
         }
     }
 

@@ -83,7 +83,7 @@ impl Context {
 
     /// Counts a refused event that has no publisher to tell: a will, or a plug-in's.
     #[cold]
-    pub(super) fn count_own_drop(&mut self, topic: &str, why: &Refusal) {
+    pub(crate) fn count_own_drop(&mut self, topic: &str, why: &Refusal) {
         self.losses.next_report.get_or_insert(self.now + REPORT_EVERY);
         self.meters.count_drops("the broker published it, and it was refused", 1);
         self.losses.own += 1;

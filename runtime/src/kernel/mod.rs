@@ -4,11 +4,13 @@
 //! kernel calls the product's plug-ins. A plug-in never calls back: it leaves an action in the
 //! [`Context`], which the kernel carries out before it returns.
 
+mod admission;
 mod answers;
 mod census;
 mod commands;
 mod connect;
 mod context;
+mod crossing;
 mod deliver;
 mod gates;
 mod hello;
@@ -272,6 +274,7 @@ impl<P: Product> Kernel<P> {
                 Action::Close(connection, reason) => self.shut(connection, &reason),
                 Action::Keeping(errand) => self.run_errand(errand),
                 Action::End(session) => self.end_session(session),
+                Action::Cross => self.cross(),
                 Action::Census if Meters::ARE_KEPT => self.take_census(),
                 Action::Census => {}
             }

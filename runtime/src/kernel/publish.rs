@@ -4,12 +4,11 @@ use std::mem;
 
 use super::answers::Request;
 use super::connect::Connection;
-use super::{
-    Capability, ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, commands,
+use super::{Capability, ConnectionId, Kernel, Meter, Product, Route, SessionId, commands};
+use crate::event::{Event, Origin, SharedEvent};
+use crate::plugin::{
+    Core, Courier, Course, DeliveryId, InputFilter, Service, Tag, Verdict, Visibility,
 };
-use crate::event::{Event, Origin, QoS, SharedEvent};
-use crate::plugin::{Core, Courier, DeliveryId, Groups, InputFilter, Service, Tag, Verdict};
-use crate::plugin::{Policies, Visibility};
 use crate::refusal::{Cause, Refusal};
 use crate::topics;
 
@@ -146,7 +145,7 @@ impl<P: Product> Kernel<P> {
 
     /// Routes an event that has passed the input filters before.
     pub(super) fn route_unanswered(&mut self, event: &SharedEvent) {
-        if let Err(refusal) = self.route(&event.view()) {
+        if let Err(refusal) = self.with_home(&event.view(), Self::route) {
             self.cx.count_own_drop(event.topic(), &refusal);
         }
     }
@@ -156,19 +155,25 @@ impl<P: Product> Kernel<P> {
         if event.envelope().origin == Origin::Client {
             self.services.check_writer(event.publisher(), event.topic())?;
         }
-        match self.inputs.inbound(event, &mut self.cx)? {
-            Verdict::Pass => self.route(event),
-            Verdict::Replace(new) => self.route(&new.view()),
-            Verdict::Drop => Ok(false),
-        }
+        self.with_home(event, |kernel, event| {
+            match kernel.inputs.inbound(event, &mut kernel.cx)? {
+                Verdict::Pass => kernel.route(event),
+                Verdict::Replace(new) => kernel.with_home(&new.view(), Self::route),
+                Verdict::Drop => Ok(false),
+            }
+        })
     }
 
     fn route(&mut self, event: &Event<'_>) -> Result<bool, Refusal> {
         self.services.check(event, &mut self.cx)?;
+        if let Some(boundaries) = self.visibility.boundaries()
+            && boundaries.set_out(event, &self.cx)? == Course::Branching
+        {
+            return self.route_branching(event, true);
+        }
         let mut routes = mem::take(&mut self.scratch.routes);
         routes.clear();
-        self.cores.route(event, &mut routes, &mut self.cx);
-        routes.retain(|&route| route.is_lead() || self.passes_gate(route, event));
+        self.find_routes(event, &mut routes);
         let admitted = self.check_receivers(&routes, event);
         if admitted.is_ok() {
             self.services.published(event, &mut self.cx);
@@ -179,81 +184,17 @@ impl<P: Product> Kernel<P> {
         admitted.map(|()| heard)
     }
 
+    /// Those that match, and pass the gate. A group's members pass it later, each for itself.
+    #[inline(always)]
+    pub(super) fn find_routes(&mut self, event: &Event<'_>, routes: &mut Vec<Route>) {
+        self.cores.route(event, routes, &mut self.cx);
+        routes.retain(|&route| route.is_lead() || self.passes_gate(route, event));
+    }
+
     #[inline]
     pub(super) fn passes_gate(&mut self, route: Route, event: &Event<'_>) -> bool {
         let is_own = || self.cx.sessions[route.session].name() == event.publisher().client;
         !(route.no_local && is_own()) && self.visibility.may_see(route.session, event, &self.cx)
-    }
-
-    /// If one queue refuses an event, nobody gets it: its publisher will send it again.
-    #[inline]
-    fn check_receivers(&mut self, routes: &[Route], event: &Event<'_>) -> Result<(), Refusal> {
-        if event.envelope().qos.min(P::Courier::MAX_QOS) == QoS::AtMostOnce {
-            return Ok(());
-        }
-        let most = self.services.queue_limit(event.topic());
-        for route in routes {
-            if P::Groups::AVAILABLE && route.is_lead() {
-                self.check_members(*route, event, most)?;
-            } else if route.qos > QoS::AtMostOnce {
-                self.courier.admit(route.session, &mut self.cx)?;
-                if !route.is_direct {
-                    self.policies.check_room(route.subscription, &self.cx)?;
-                }
-                Self::check_queue(most, *route, &self.courier, &self.policies, &self.cx)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Refuses an event if the `most` that its topic allows are waiting for the route's owner.
-    #[inline(always)]
-    pub(super) fn check_queue(
-        most: Option<u64>,
-        route: Route,
-        courier: &P::Courier,
-        policies: &P::Policies,
-        cx: &Context,
-    ) -> Result<(), Refusal> {
-        let waiting = || courier.outstanding(route.session) + policies.held(route.subscription, cx);
-        match most.filter(|most| waiting() >= *most) {
-            Some(most) => Err(Refusal::limit(format!(
-                "a subscriber is {most} events behind, which is the limit for this topic"
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    /// A group refuses an event only if each member that could get it does.
-    fn check_members(
-        &mut self,
-        lead: Route,
-        event: &Event<'_>,
-        most: Option<u64>,
-    ) -> Result<(), Refusal> {
-        let mut verdict = Ok(());
-        for member in self.groups.members(lead.subscription) {
-            if self.visibility.may_see(member.session, event, &self.cx) {
-                verdict = match member.qos {
-                    QoS::AtMostOnce => Ok(()),
-                    _ => (self.courier.admit(member.session, &mut self.cx))
-                        .and_then(|()| self.policies.check_room(member.subscription, &self.cx))
-                        .and_then(|()| {
-                            Self::check_queue(
-                                most,
-                                *member,
-                                &self.courier,
-                                &self.policies,
-                                &self.cx,
-                            )
-                        }),
-                };
-                if verdict.is_ok() {
-                    break;
-                }
-            }
-        }
-        verdict
     }
 }
 

@@ -28,7 +28,7 @@ pub struct SavedSession {
 impl<P: Product> Kernel<P> {
     /// Says whether the plug-ins can work with their settings.
     pub fn check_start(&self) -> Result<(), Refusal> {
-        self.services.check_start()
+        self.services.check_start().and_then(|()| self.commands.check_start())
     }
 
     /// Opens the store, and takes up what it holds. It comes before any client, and may block.

@@ -9,7 +9,7 @@ use super::{Capability, CatchUp, ConnectionId, Kernel, Keys, Kind, Product, Rout
 use super::{SubscribeOptions, Subscription, SubscriptionId};
 use crate::event::QoS;
 use crate::plugin::{Core, Courier, Groups, Interest, Notice, Outcome, Pace, Policies, Service};
-use crate::plugin::{Selection, Selector, Tag};
+use crate::plugin::{Selection, Selector, Tag, Visibility};
 use crate::refusal::{Cause, Refusal};
 
 const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
@@ -162,7 +162,7 @@ impl<P: Product> Kernel<P> {
                 same
             }
             _ => {
-                self.check_group(&wanted, earlier)?;
+                let group = self.group_for(session, &wanted, &plan, earlier)?;
                 // A refusal must leave the old one standing. Only a group must lose its member
                 // first, since the new one may found it again with other keys.
                 if earlier.is_none() {
@@ -171,7 +171,7 @@ impl<P: Product> Kernel<P> {
                 let (before, after) =
                     if wanted.share.is_empty() { (None, earlier) } else { (earlier, None) };
                 before.into_iter().for_each(|old| self.withdraw(session, old));
-                let id = self.add(session, wanted, plan, &options)?;
+                let id = self.add(session, (wanted, group), plan, &options)?;
                 after.into_iter().for_each(|old| self.withdraw(session, old));
                 id
             }
@@ -180,18 +180,28 @@ impl<P: Product> Kernel<P> {
         Ok(posted)
     }
 
-    pub(super) fn check_group(
-        &self,
+    /// The name of the group that a subscription would join in place of its `own`, if it may.
+    pub(super) fn group_for(
+        &mut self,
+        session: SessionId,
         wanted: &Wanted<'_>,
+        plan: &Plan,
         own: Option<SubscriptionId>,
-    ) -> Result<(), Refusal> {
-        let Some(lead) = wanted.group().and_then(|group| self.groups.lead(&group)) else {
-            return Ok(());
+    ) -> Result<Option<String>, Refusal> {
+        let Some(mut group) = wanted.group().filter(|_| P::Groups::AVAILABLE) else {
+            return Ok(None);
         };
+        // An operator takes only what all members may see, so one who sees less would silence it.
+        if plan.selection.operator.is_some() {
+            let mut sight = String::new();
+            self.visibility.describe_sight(session, &self.cx, &mut sight);
+            group.insert_str(0, &sight);
+        }
+        let Some(lead) = self.groups.lead(&group) else { return Ok(Some(group)) };
         let is_alone =
             matches!(self.groups.members(lead), [only] if Some(only.subscription) == own);
         if is_alone || *self.cx.subscription(lead).keys() == wanted.keys {
-            return Ok(());
+            return Ok(Some(group));
         }
         Err(Refusal::invalid(
             "members of a shared group must give the same `where`, `dialect` and `notify`",
@@ -213,11 +223,11 @@ impl<P: Product> Kernel<P> {
     fn add(
         &mut self,
         session: SessionId,
-        wanted: Wanted<'_>,
+        (wanted, group): (Wanted<'_>, Option<String>),
         Plan { selection, pace, notify }: Plan,
         options: &SubscribeOptions,
     ) -> Result<SubscriptionId, Refusal> {
-        let id = match wanted.group().filter(|_| P::Groups::AVAILABLE) {
+        let id = match group.filter(|_| P::Groups::AVAILABLE) {
             None => {
                 let is_direct = wanted.prefix.is_empty()
                     && selection.operator.is_none()
@@ -257,7 +267,9 @@ impl<P: Product> Kernel<P> {
         if let Some(lead) = self.groups.lead(group) {
             return Ok(lead);
         }
-        let wanted = Wanted { name: group, prefix: "", keys: member.keys.clone(), ..*member };
+        let share = &group[..group.len() - member.topic.len()];
+        let wanted =
+            Wanted { name: group, share, prefix: "", keys: member.keys.clone(), ..*member };
         let route = Route::lead(self.next_subscription(), founder);
         self.insert_routed(Subscription::new(wanted, route, selection, Pace::Immediate))
     }

@@ -33,6 +33,11 @@ pub trait Command: Lifecycle {
     /// Goes on with deferred work, after some plug-in has [asked](Context::ask_for_gates).
     fn resume(&mut self, _gates: &mut dyn Gates, _cx: &mut Context) {}
 
+    /// Says whether the broker may start.
+    fn check_start(&self) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     /// Reads its records when the broker starts. An error stops the start.
     fn recover(&mut self, _cx: &mut Context) -> Result<(), StoreError> {
         Ok(())
@@ -61,7 +66,8 @@ pub trait Gates {
         cx: &Context,
     ) -> Result<Option<Filter>, Refusal>;
 
-    /// What the output filters give `to` of an event, if it may see it and `filter` is met.
+    /// What `to` gets of a stored event, if it may see it and `filter` is met. Across a boundary
+    /// that may be on another topic.
     fn present(
         &mut self,
         event: &SharedEvent,
@@ -95,6 +101,10 @@ impl<A: Command, B: Command> Command for (A, B) {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
         self.0.resume(gates, cx);
         self.1.resume(gates, cx);
+    }
+
+    fn check_start(&self) -> Result<(), Refusal> {
+        self.0.check_start().and_then(|()| self.1.check_start())
     }
 
     fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {

@@ -44,7 +44,8 @@ pub struct Label {
     pub prefix: Box<str>,
     /// The client's own numbers for the subscriptions that matched.
     pub identifiers: Box<[u32]>,
-    /// The shared subscription that chose this receiver, and could choose another.
+    /// The shared subscription that chose this receiver, and could choose another. With
+    /// boundaries, a NUL and the receiver's [circle](super::Boundaries::circle) follow.
     pub group: Option<Box<str>>,
 }
 

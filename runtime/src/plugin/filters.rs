@@ -1,6 +1,6 @@
 //! The hooks on the message path that may stop or change an event.
 
-use super::Lifecycle;
+use super::{Boundaries, Lifecycle};
 use crate::event::{Event, SharedEvent};
 use crate::kernel::{Context, SessionId};
 use crate::refusal::Refusal;
@@ -19,7 +19,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// The verdict of two filters, of which the second judged what the first had put in place.
-    fn after_replacing(self, replacement: SharedEvent) -> Self {
+    pub(crate) fn after_replacing(self, replacement: SharedEvent) -> Self {
         match self {
             Self::Pass => Self::Replace(replacement),
             other => other,
@@ -59,6 +59,16 @@ impl<A: InputFilter, B: InputFilter> InputFilter for (A, B) {
 pub trait Visibility: Lifecycle {
     /// Whether the client of `receiver` may see `event`.
     fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool;
+
+    /// Appends what decides which events the client of `receiver` may see, such as its user.
+    #[inline(always)]
+    fn describe_sight(&mut self, _receiver: SessionId, _cx: &Context, _sight: &mut String) {}
+
+    /// Its boundaries. In a product that has none, the code for them is folded away.
+    #[inline(always)]
+    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
+        None
+    }
 }
 
 impl Visibility for () {
@@ -72,6 +82,19 @@ impl<A: Visibility, B: Visibility> Visibility for (A, B) {
     #[inline]
     fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
         self.0.may_see(receiver, event, cx) && self.1.may_see(receiver, event, cx)
+    }
+
+    fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
+        self.0.describe_sight(receiver, cx, sight);
+        self.1.describe_sight(receiver, cx, sight);
+    }
+
+    #[inline(always)]
+    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
+        match self.0.boundaries() {
+            None => self.1.boundaries(),
+            first => first,
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! A product fills each point with a type. `()` is the empty one, and a pair `(A, B)` is `A` and
 //! then `B`, so that a whole chain is one type whose calls the compiler inlines.
 
+mod boundaries;
 mod command;
 mod courier;
 mod filters;
@@ -15,6 +16,7 @@ mod service;
 mod store;
 mod transport;
 
+pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
 pub use self::command::{Command, Gates, Reply};
 pub use self::courier::{Courier, Label, Parcel, Receipt};
 pub use self::filters::{InputFilter, OutputFilter, Verdict, Visibility};
@@ -58,6 +60,8 @@ pub enum Notice<'a> {
     Written(Batch, &'a Result<(), StoreError>),
     /// The store has answered a [read](Context::read).
     Read(ReadId, &'a Result<Page, StoreError>),
+    /// An event on this topic has stopped waiting at a boundary, so more may see it if it is stored.
+    Crossed(&'a str),
     /// The broker has read its files again.
     Reloaded,
     /// Each plug-in is to [measure](crate::kernel::Meters::measure) its levels.

@@ -74,8 +74,8 @@ pub struct Tenure {
     pub epoch: u64,
 }
 
-/// A write. The store has queues of numbered parcels, a shelf of one event for each topic, and
-/// tables of records.
+/// A write. The store has queues of numbered parcels, a shelf of one event for each
+/// [key](SharedEvent::shelf_key), and tables of records.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Change {
@@ -85,9 +85,9 @@ pub enum Change {
     Remove(QueueId, u64),
     /// Removes a queue and all that is in it.
     DeleteQueue(QueueId),
-    /// Puts an event on the shelf, with a version, in place of the last on its topic.
+    /// Puts an event on the shelf, with a version, in place of the last with its key.
     Shelve(u64, SharedEvent),
-    /// Clears a topic's place on the shelf.
+    /// Clears a key's place on the shelf.
     Unshelve(Box<str>),
     /// Writes a record of something that has happened, whether the store fails or not.
     Put(Record),
@@ -120,11 +120,11 @@ pub enum Query {
         /// The lowest number wanted.
         from: u64,
     },
-    /// A page of the shelf, in the order of topics.
+    /// A page of the shelf, in the order of keys. All events of one topic are on one page.
     Shelf {
         /// The topic filter that events must match.
         filter: Box<str>,
-        /// The lowest topic wanted.
+        /// The lowest key wanted.
         from: String,
     },
 }

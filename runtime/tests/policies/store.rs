@@ -37,7 +37,9 @@ impl State {
             Change::Put(it) | Change::Note(it) => {
                 self.records.insert((it.table.0, it.key), it.value);
             }
-            Change::Delete(table, key) => _ = self.records.remove(&(table.0, key)),
+            Change::Delete(table, key) | Change::Strike(table, key) => {
+                _ = self.records.remove(&(table.0, key))
+            }
             Change::DeleteAll(table, prefix) => {
                 self.records.retain(|(name, key), _| *name != table.0 || !key.starts_with(&prefix));
             }

@@ -5,6 +5,16 @@ use std::ops::Range;
 use brokersmith_tests::{Broker, Message, RawClient};
 use serde_json::Value;
 
+/// Every user's.
+pub const PASSWORD: &str = "wonder";
+/// As `mosquitto_passwd` wrote it.
+pub const HASH: &str = "$7$101$EQ+3mLgkEIHdMgC/$jIriASZtPj60KdhNt4fWYxpp6yImwVZOMb+ALcf8GmOwIdT+pOG538HNTzOOhs/Pui7SdDeVYUHUPDXDsfk5Cw==";
+
+/// The text of a password file with these users.
+pub fn password_file(users: &[&str]) -> String {
+    users.iter().map(|user| format!("{user}:{HASH}\n")).collect()
+}
+
 /// The complete MQTT broker, with its defaults.
 pub fn mqtt() -> Broker {
     Broker::start("mqtt", &[])

@@ -73,6 +73,12 @@ impl Visibility for Acl {
     fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
         self.allows(cx.session(receiver).identity(), Access::Read, event.topic())
     }
+
+    fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
+        if self.0.borrow().is_some() {
+            *sight += &format!("{:?} ", cx.session(receiver).identity().user().unwrap_or_default());
+        }
+    }
 }
 
 impl Service for Acl {

@@ -240,7 +240,7 @@ impl Store for Disk {
             Change::Remove(QueueId(queue), number) => Write::Remove { queue, number },
             Change::DeleteQueue(QueueId(queue)) => Write::DeleteQueue(queue),
             Change::Shelve(version, event) => Write::Shelve {
-                topic: event.topic().to_owned(),
+                topic: event.shelf_key().into(),
                 version,
                 event: self.encode(&event),
             },

@@ -43,7 +43,7 @@ pub(super) fn contents(database: &Database) -> Result<Contents, Error> {
     Ok(contents)
 }
 
-/// Gives a page, and appends the topics whose events on the shelf are found to have `expired`.
+/// Gives a page, and appends the keys whose events on the shelf are found to have `expired`.
 pub(super) fn page(
     database: &Database,
     query: &Query,
@@ -86,19 +86,20 @@ fn shelf_page(
 ) -> Result<StoredPage, Error> {
     let transaction = database.begin_read()?;
     let shelf = transaction.open_table(SHELF)?;
-    let (mut events, mut bytes, mut steps) = (Vec::new(), 0, 0);
+    let (mut events, mut bytes, mut steps, mut last) = (Vec::new(), 0, 0, String::new());
     let mut rest = shelf.range(from..)?;
-    while let Some((topic, row)) = rest.next().transpose()? {
-        let (topic, (version, event)) = (topic.value(), row.value());
+    while let Some((key, row)) = rest.next().transpose()? {
+        let (topic, (version, event)) = (topics::in_key(key.value()), row.value());
         steps += 1;
-        if steps > PAGE_ENTRIES || bytes >= PAGE_BYTES {
+        if (steps > PAGE_ENTRIES || bytes >= PAGE_BYTES) && topic != last {
             return Ok(StoredPage::Shelf(events, Some(topic.to_owned())));
         }
+        topic.clone_into(&mut last);
         if !topics::matches(filter, topic) {
             let Some(ahead) = topics::seek_past(filter, topic) else { break };
             rest = shelf.range(&*ahead..)?;
         } else if expiry_of(event).is_some_and(|last| last < now) {
-            expired.push(topic.into());
+            expired.push(key.value().into());
         } else {
             bytes += event.len();
             events.push((version, event.to_vec()));

@@ -130,7 +130,7 @@ impl Mqtt {
             Some(user) => (Some(user), Proof::Certificate),
             None => (connect.user.map(Box::from), connect.proof),
         };
-        link.identity = Rc::new(Identity { client, user });
+        link.identity = Rc::new(Identity { client, user, home: None });
         link.keep_alive = connect.keep_alive;
         link.max_packet_size = connect.max_packet_size.unwrap_or(u32::MAX);
         link.declines_reasons = connect.declines_reasons;

@@ -39,6 +39,16 @@ pub fn receive<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8
     }
 }
 
+#[inline]
+fn split(input: &[u8], max_size: usize) -> Decoded<Split<'_>> {
+    Frame::split(input, max_size).map_err(|violation| match violation.code {
+        code::PACKET_TOO_LARGE if max_size == MAX_CONNECT_SIZE && input[0] == kind::CONNECT => {
+            Violation { why: "a CONNECT has at most 640 KiB", ..violation }
+        }
+        _ => violation,
+    })
+}
+
 /// Completes the packet that the last read cut short. Only such packets are ever copied.
 fn finish_unread<P: Product>(
     kernel: &mut Kernel<P>,
@@ -53,7 +63,7 @@ fn finish_unread<P: Product>(
     }
     let mut packet = mem::take(&mut link.unread);
     loop {
-        match Frame::split(&packet, max_size)? {
+        match split(&packet, max_size)? {
             Split::Whole(..) => return take_packets(kernel, on, &mut &packet[..]),
             Split::Short(_) if input.is_empty() => break,
             Split::Short(missing) => {
@@ -81,7 +91,7 @@ fn take_packets<P: Product>(
             Phase::Greeting if first != kind::CONNECT => {
                 return Err(Violation::protocol("its first packet is not CONNECT"));
             }
-            Phase::Greeting | Phase::Open => Frame::split(input, max_size)?,
+            Phase::Greeting | Phase::Open => split(input, max_size)?,
             Phase::Connecting => Split::Short(0),
             Phase::Lingering | Phase::Closed => {
                 *input = &[];

@@ -129,7 +129,7 @@ fn list(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
     }
     let caller = cx.session(request.caller).identity();
     let all = office.names.range::<str, _>(range).map(|(_, keeper)| &office.mailboxes[keeper]);
-    Ok(page_of("mailboxes", all.filter(|it| it.is_open_to(caller)), |json, mailbox| {
+    Ok(page_of("mailboxes", all.filter(|it| it.is_open_to(caller, cx)), |json, mailbox| {
         json.push_str(r#"{"mailbox":"#);
         write_string(json, &mailbox.ledger.name);
         let (Extent { count, bytes, .. }, lost) = (mailbox.extent(), mailbox.lost());

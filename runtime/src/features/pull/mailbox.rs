@@ -97,9 +97,12 @@ impl Mailbox {
         Ok(())
     }
 
-    /// A mailbox that a user made is that user's alone, since it holds what they may see.
-    pub fn is_open_to(&self, client: &Identity) -> bool {
-        self.ledger.maker.user().is_none_or(|user| client.user() == Some(user))
+    /// A mailbox that a user made is that user's alone, since it holds what they may see. For the
+    /// same reason it stays on its maker's side of every boundary.
+    pub fn is_open_to(&self, client: &Identity, cx: &Context) -> bool {
+        let maker = &self.ledger.maker;
+        maker.user().is_none_or(|user| client.user() == Some(user))
+            && cx.partition.as_ref().is_none_or(|partition| partition.are_alike(maker, client))
     }
 
     /// Says whether a publish that would add to it must be refused.

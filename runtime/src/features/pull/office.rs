@@ -58,10 +58,12 @@ impl Office {
     pub fn find(&self, name: &str, client: SessionId, cx: &Context) -> Result<SessionId, Refusal> {
         let missing = || Refusal::invalid(format!("there is no mailbox {name:?}"));
         let keeper = *self.names.get(name).ok_or_else(missing)?;
-        if self.mailboxes[&keeper].is_open_to(cx.session(client).identity()) {
+        if self.mailboxes[&keeper].is_open_to(cx.session(client).identity(), cx) {
             return Ok(keeper);
         }
-        Err(Refusal::not_authorized(format!("the mailbox {name:?} is another user's")))
+        Err(Refusal::not_authorized(format!(
+            "the mailbox {name:?} is another user's, or in another scope"
+        )))
     }
 
     /// The keeper to which `client` is about to give a subscription.
@@ -75,6 +77,13 @@ impl Office {
             self.make(name, client, cx)?;
         }
         let keeper = self.find(name, client, cx)?;
+        let user_of = |session| cx.session(session).identity().user();
+        // It would collect by an anonymous client's rights, and show any such client what for.
+        if cx.has_read_rights() && user_of(keeper) != user_of(client) {
+            return Err(Refusal::not_authorized(format!(
+                "the mailbox {name:?} is anonymous; delete it, or take another name"
+            )));
+        }
         self.touch(keeper, cx);
         if let Some(mailbox) = self.mailboxes.get_mut(&keeper) {
             mailbox.subscriber = cx.session(client).name().into();
@@ -148,7 +157,7 @@ impl Office {
         let client = cx.session(client).identity();
         let first = (client.client().into(), subscription.into(), SessionId::from_index(0));
         let held = self.held.range(&first..).take_while(|it| it.0 == first.0 && it.1 == first.1);
-        held.map(|it| it.2).filter(|keeper| self.mailboxes[keeper].is_open_to(client)).collect()
+        held.map(|it| it.2).filter(|keeper| self.mailboxes[keeper].is_open_to(client, cx)).collect()
     }
 
     fn remember_subscription(&mut self, keeper: SessionId, id: SubscriptionId, cx: &mut Context) {

@@ -63,10 +63,10 @@ pub(super) fn load(cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
     let mut all = BTreeMap::new();
     for record in cx.recover(MAILBOXES) {
         let ledger = read_ledger(&record).ok_or_else(|| record.damage())?;
-        let (serial, Identity { client, user }) = (ledger.birth.serial, &*ledger.maker);
+        let (serial, maker) = (ledger.birth.serial, &ledger.maker);
         let keeper = SavedSession {
             serial,
-            identity: Identity { client: client.clone(), user: user.clone() },
+            identity: Identity::new(maker.client(), maker.user()),
             lifetime: Lifetime::Forever,
             is_keeper: true,
             subscriptions: Vec::new(),
@@ -83,11 +83,11 @@ pub(super) fn load(cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
 fn read_ledger(record: &Record) -> Option<Ledger> {
     let serial = RecordReader(&record.key).number()?;
     let mut value = RecordReader(&record.value);
-    let (name, client) = (value.text()?.into(), value.text()?.into());
-    let user = value.optional(RecordReader::text)?.map(Box::from);
+    let (name, client) = (value.text()?.into(), value.text()?);
+    let user = value.optional(RecordReader::text)?;
     Some(Ledger {
         name,
-        maker: Rc::new(Identity { client, user }),
+        maker: Rc::new(Identity::new(client, user)),
         birth: Birth { serial, time: Time::from_millis(value.number()?) },
         last_used: Time::from_millis(value.number()?),
         floor: value.number()?,

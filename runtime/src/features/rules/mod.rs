@@ -2,22 +2,24 @@
 //!
 //! The generator has checked each [`Rule`], and that none feeds itself by way of others.
 
+mod instances;
 mod rule;
 mod setbacks;
 mod template;
 
 use std::rc::Rc;
 
+use self::instances::{Instances, Pattern};
 pub use self::rule::{Rule, call, like, named, positional};
 use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
 use crate::event::{Envelope, Event, Origin, QoS, SharedEvent};
 use crate::filter::{Filter, Format, Reader, Values};
 use crate::kernel::{Context, Meter, Registry};
-use crate::operator::{Budget, Operators, Workshop};
-use crate::plugin::{Lifecycle, Notice, Operator, Results, Service, catch_up};
+use crate::operator::Operators;
+use crate::plugin::{Lifecycle, Notice, Results, Service};
 use crate::refusal::Refusal;
-use crate::time::{Time, Timers, earliest};
+use crate::time::{Time, earliest};
 use crate::topics;
 
 /// A product's rules, at work.
@@ -30,15 +32,15 @@ pub struct Rules {
     events: Reader,
     /// Reads an operator's result for its rule's template.
     results: Reader,
-    /// The deadline of each rule's operator.
-    timers: Timers,
+    instances: Instances,
     setbacks: Setbacks,
 }
 
 struct Running {
     topic: &'static str,
     filter: Option<Filter>,
-    operator: Option<Box<dyn Operator>>,
+    /// If it has an operator.
+    pattern: Option<Pattern>,
     outlet: Outlet,
 }
 
@@ -55,36 +57,40 @@ impl Rules {
     /// Builds the rules' operators. Those of each rule may hold `operator_memory` bytes.
     pub fn new(
         rules: Vec<Rule>,
-        operators: impl Operators,
+        operators: impl Operators + 'static,
         format: impl Format + 'static,
         registry: &Registry,
         operator_memory: u64,
     ) -> Self {
         let format: Rc<dyn Format> = Rc::new(format);
+        let instances = Instances::new(Box::new(operators), Rc::clone(&format), *registry);
         let (mut events, mut results) = (Reader::default(), Reader::default());
         let start = |(Rule { topic, condition, publish, qos, retain }, number)| {
-            let budget = &Budget::new(operator_memory);
-            let workshop = Workshop { operators: &operators, format: &format, registry, budget };
-            let selection = workshop.compile(condition).map_err(|mistake| {
+            let pattern = Pattern::new(condition, operator_memory);
+            let selection = instances.compile(&pattern).map_err(|mistake| {
                 Refusal::invalid(format!("rule {number}: {}", mistake.message))
             })?;
             selection.filter.iter().for_each(|filter| events.add_all(filter));
             let reader = if selection.operator.is_some() { &mut results } else { &mut events };
             template::fields(&publish).for_each(|field| _ = reader.add(field));
             let outlet = Outlet { number, template: publish, qos, retain };
-            Ok(Running { topic, filter: selection.filter, operator: selection.operator, outlet })
+            Ok(Running {
+                topic,
+                filter: selection.filter,
+                pattern: selection.operator.map(|_| pattern),
+                outlet,
+            })
         };
         let (rules, verdict) = match rules.into_iter().zip(1..).map(start).collect() {
             Ok(rules) => (rules, Ok(())),
             Err(mistake) => (Vec::new(), Err(mistake)),
         };
-        let (timers, setbacks) = Default::default();
-        Self { rules, verdict, format, events, results, timers, setbacks }
+        Self { rules, verdict, format, events, results, instances, setbacks: Setbacks::default() }
     }
 
     /// Runs each rule that takes `event`.
     fn offer(&mut self, event: &Event<'_>, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
-        let Self { rules, format, events, results, timers, setbacks, .. } = self;
+        let Self { rules, format, events, results, instances, setbacks, .. } = self;
         let rules = rules.iter_mut().enumerate();
         let mut takers =
             rules.filter(|(_, it)| topics::matches(it.topic, event.topic())).peekable();
@@ -93,17 +99,16 @@ impl Rules {
         }
         let row = events.read(event, &**format, now);
         let mut out = Output { now, setbacks, publish };
-        for (index, Running { filter, operator, outlet, .. }) in takers {
+        for (index, Running { filter, pattern, outlet, .. }) in takers {
             if filter.as_ref().is_some_and(|filter| !filter.matches(&row)) {
                 continue;
             }
-            let Some(operator) = operator else {
+            let Some(pattern) = pattern else {
                 out.send(outlet, event, &row);
                 continue;
             };
-            let mut given = catch_up(&mut **operator, now);
-            operator.push(event, &mut given);
-            timers.set(index, operator.deadline());
+            let home = &event.publisher().home;
+            let given = instances.run((index, pattern), home, now, |it, out| it.push(event, out));
             out.send_results(outlet, given, results, &**format);
         }
     }
@@ -111,14 +116,8 @@ impl Rules {
     /// Runs the operators whose deadlines have come.
     fn tick(&mut self, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
         let mut out = Output { now, setbacks: &mut self.setbacks, publish };
-        let due: Vec<_> = std::iter::from_fn(|| self.timers.pop_due(now)).collect();
-        for index in due {
-            let Running { operator: Some(operator), outlet, .. } = &mut self.rules[index] else {
-                continue;
-            };
-            let given = catch_up(&mut **operator, now);
-            self.timers.set(index, operator.deadline());
-            out.send_results(outlet, given, &mut self.results, &*self.format);
+        for (index, given) in self.instances.tick(now) {
+            out.send_results(&self.rules[index].outlet, given, &mut self.results, &*self.format);
         }
         if self.setbacks.deadline().is_some_and(|due| due <= now) {
             self.setbacks.report();
@@ -182,7 +181,7 @@ impl Lifecycle for Rules {
     }
 
     fn deadline(&self) -> Option<Time> {
-        earliest(self.timers.next(), self.setbacks.deadline())
+        earliest(self.instances.deadline(), self.setbacks.deadline())
     }
 }
 

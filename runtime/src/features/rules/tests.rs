@@ -5,6 +5,7 @@ use super::*;
 use crate::event::Properties;
 use crate::filter::{Expr, Field, Sink, Source, Step};
 use crate::operator::{Arguments, Built};
+use crate::plugin::Operator;
 
 const REGISTRY: Registry =
     Registry { product: "test", version: "0", features: &[], provided: &[], absent: &[] };

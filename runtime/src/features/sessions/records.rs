@@ -107,8 +107,7 @@ fn read_session(record: &Record) -> Option<(SavedSession, Option<Time>)> {
     let serial = RecordReader(&record.key).number()?;
     let mut value = RecordReader(&record.value);
     let _tenure = (value.number()?, value.number()?);
-    let client = value.text()?.into();
-    let identity = Identity { client, user: value.optional(RecordReader::text)?.map(Box::from) };
+    let identity = Identity::new(value.text()?, value.optional(RecordReader::text)?);
     let lifetime = match (value.byte()?, value.number()?) {
         (0, millis) => Lifetime::For(Duration::from_millis(millis)),
         (1, _) => Lifetime::Unstated,

@@ -153,6 +153,12 @@ impl Lifecycle for Space {
                 self.end_leases(cx);
             }
             Notice::Detached(session, _) => self.abandon(session, cx),
+            Notice::Crossed(topic) if self.waiters.len() > 0 => {
+                let wider = cx.widen(topic);
+                let found = self.tuples.candidates(&wider, TupleId::default(), None);
+                self.revealed.extend(found.map(|(id, _)| id));
+                cx.ask_for_gates();
+            }
             Notice::Census => cx.meters.measure(Meter::Tuples, || self.tuples.len() as u64),
             Notice::Written(batch, result) => self.finish_commits(batch, result, cx),
             // What is rolled back as connections close must not go to one that closes next.
@@ -191,7 +197,10 @@ impl Command for Space {
             let next = self.serve(request, caller, gates, cx);
             let next = next.inspect_err(|refusal| cx.log_refusal(caller, "run", &name, refusal));
             self.proceed(next, ticket, cx);
-            self.offer_revealed(gates, cx);
+            // A new tuple is routed first, since a boundary may then hold it back.
+            if !self.revealed.is_empty() {
+                return cx.ask_for_gates();
+            }
         }
     }
 

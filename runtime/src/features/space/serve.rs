@@ -10,6 +10,7 @@ use super::tuples::{Audience, Tuple, TupleId};
 use super::waiters::Search;
 use super::{NO_EVENT, Space};
 use crate::event::SharedEvent;
+use crate::filter::Filter;
 use crate::kernel::{Context, SessionId, Ticket};
 use crate::operator::json::write_event;
 use crate::plugin::{Gates, Reply};
@@ -57,17 +58,19 @@ impl Space {
                 let filter = gates.compile(&topic, &keys, caller, cx)?;
                 let size = topic.len() + keys.expression().map_or(0, str::len);
                 let until = cx.now() + wait;
+                let (topic, wanted) = (cx.widen(&topic).into(), topic);
                 self.fetch(
-                    Search { caller, transaction, topic, filter, takes, until, size },
+                    Search { caller, transaction, wanted, topic, filter, takes, until, size },
                     gates,
                     cx,
                 )
             }
             Operation::Contents { template: Template { topic, keys }, after, max } => {
                 let filter = gates.compile(&topic, &keys, caller, cx)?;
+                let wider = cx.widen(&topic);
                 let found =
-                    self.tuples.candidates(&topic, after, transaction).filter_map(|(id, event)| {
-                        Some((id, gates.present(event, filter.as_ref(), caller, cx)?))
+                    self.tuples.candidates(&wider, after, transaction).filter_map(|(id, event)| {
+                        Some((id, present(event, (&topic, filter.as_ref()), caller, gates, cx)?))
                     });
                 Ok(Next::Reply(page(found, max)))
             }
@@ -205,12 +208,24 @@ impl Search {
         gates: &mut dyn Gates,
         cx: &mut Context,
     ) -> Option<SharedEvent> {
+        let found = present(tuple, (&self.wanted, self.filter.as_ref()), self.caller, gates, cx)?;
         // Taking changes what others find there.
         if self.takes {
-            gates.check_writer(cx.session(self.caller).identity(), tuple.topic()).ok()?;
+            gates.check_writer(cx.session(self.caller).identity(), found.topic()).ok()?;
         }
-        gates.present(tuple, self.filter.as_ref(), self.caller, cx)
+        Some(found)
     }
+}
+
+fn present(
+    tuple: &SharedEvent,
+    (topic, filter): (&str, Option<&Filter>),
+    to: SessionId,
+    gates: &mut dyn Gates,
+    cx: &mut Context,
+) -> Option<SharedEvent> {
+    let found = gates.present(tuple, filter, to, cx)?;
+    (cx.partition.is_none() || topics::matches(topic, found.topic())).then_some(found)
 }
 
 fn page(found: impl Iterator<Item = (TupleId, SharedEvent)>, max: usize) -> String {

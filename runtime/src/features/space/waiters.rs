@@ -18,6 +18,9 @@ pub(super) struct WaiterId(u64);
 pub(super) struct Search {
     pub caller: SessionId,
     pub transaction: Option<TransactionId>,
+    /// The topic filter that its client gave.
+    pub wanted: Box<str>,
+    /// Where tuples are looked for, which is wider if a boundary changes their topics.
     pub topic: Box<str>,
     pub filter: Option<Filter>,
     pub takes: bool,

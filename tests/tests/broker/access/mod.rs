@@ -17,10 +17,8 @@ use brokersmith_tests::Version::V5;
 use brokersmith_tests::{Broker, Connect, Message, RawClient};
 use tempfile::TempDir;
 
-/// Every user's.
-const PASSWORD: &str = "wonder";
-/// As `mosquitto_passwd` wrote it.
-const HASH: &str = "$7$101$EQ+3mLgkEIHdMgC/$jIriASZtPj60KdhNt4fWYxpp6yImwVZOMb+ALcf8GmOwIdT+pOG538HNTzOOhs/Pui7SdDeVYUHUPDXDsfk5Cw==";
+use crate::support::{HASH, PASSWORD, password_file};
+
 /// Everybody may read and write it, so it can mark the end of what a test sends.
 const END: &str = "end";
 
@@ -65,7 +63,7 @@ impl Site {
     }
 
     fn set_users(&self, users: &[&str]) {
-        self.write("passwd", &String::from_iter(users.iter().map(|it| format!("{it}:{HASH}\n"))));
+        self.write("passwd", &password_file(users));
     }
 
     /// `--SETTING=` the path of a file.

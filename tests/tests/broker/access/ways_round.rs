@@ -53,6 +53,30 @@ fn a_group_passes_over_a_member_that_may_not_read() {
 }
 
 #[test]
+fn a_member_without_rights_cannot_silence_the_operator_of_a_group() {
+    let (_site, broker, mut root, mut alice) = begin();
+    let mut bob = user(&broker, "bob");
+    bob.subscribe(END, 1);
+    for member in [&mut bob, &mut alice] {
+        member.subscribe("$share/g/$sub/where=window(TRUE, count: 1)/plant/#", 1);
+    }
+    publish_on(&mut root, &MIXED);
+    assert_eq!([&mut alice, &mut bob].map(|member| topics_heard(member).len()), [2, 0]);
+}
+
+#[test]
+fn a_user_does_not_subscribe_into_an_anonymous_mailbox() {
+    let site = Site::new();
+    let broker = site.start("guarded", &["--allow-anonymous"]);
+    let collect = || Subscribe::to("plant/#", 1).property("notify", "pull(mailbox: 'alice')");
+    broker.connect(brokersmith_tests::Version::V5, "squatter").subscribe_with(collect());
+    let mut alice = user(&broker, "alice");
+    assert_eq!(alice.try_subscribe(collect()).codes, [0x87]);
+    ask(&mut alice, "mailbox.delete", &json!({"mailbox": "alice"}));
+    alice.subscribe_with(collect());
+}
+
+#[test]
 fn operators_and_batches_are_made_only_of_what_may_be_read() {
     let (_site, _broker, mut root, mut alice) = begin();
     let mut result_of = |key: &str, value: &str| {

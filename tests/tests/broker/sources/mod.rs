@@ -15,10 +15,7 @@ use brokersmith_tests::{Broker, Connect, Message, RawClient, code, walkthrough};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::ask;
-
-/// Of the password `wonder`, as `mosquitto_passwd` wrote it.
-const HASH: &str = "$7$101$EQ+3mLgkEIHdMgC/$jIriASZtPj60KdhNt4fWYxpp6yImwVZOMb+ALcf8GmOwIdT+pOG538HNTzOOhs/Pui7SdDeVYUHUPDXDsfk5Cw==";
+use crate::support::{ask, password_file};
 
 /// An operator's folder, with the users alice and bob.
 struct Site(TempDir);
@@ -26,7 +23,7 @@ struct Site(TempDir);
 impl Site {
     fn new() -> Self {
         let site = Self(TempDir::new().unwrap());
-        fs::write(site.path().join("passwd"), format!("alice:{HASH}\nbob:{HASH}\n")).unwrap();
+        fs::write(site.path().join("passwd"), password_file(&["alice", "bob"])).unwrap();
         site
     }
 

@@ -1,0 +1,75 @@
+//! Whether the queues of an event's receivers have room for it.
+
+use super::{Context, Kernel, Product, Route};
+use crate::event::{Event, QoS};
+use crate::plugin::{Courier, Groups, Policies, Service, Visibility};
+use crate::refusal::Refusal;
+
+/// All that may hold events for a subscription.
+pub(super) struct Queues<'a, P: Product> {
+    pub courier: &'a mut P::Courier,
+    pub policies: &'a P::Policies,
+    /// How many may wait for one receiver, by the limit of the event's topic.
+    pub most: Option<u64>,
+}
+
+impl<P: Product> Queues<'_, P> {
+    /// Says whether the route's owner has room for one more event at QoS 1 or 2.
+    #[inline(always)]
+    pub fn admit(&mut self, route: Route, cx: &mut Context) -> Result<(), Refusal> {
+        if route.qos == QoS::AtMostOnce {
+            return Ok(());
+        }
+        self.courier.admit(route.session, cx)?;
+        if !route.is_direct {
+            self.policies.check_room(route.subscription, cx)?;
+        }
+        match self.most.filter(|_| self.is_at_limit(route, cx)) {
+            Some(most) => Err(Refusal::limit(format!(
+                "a subscriber is {most} events behind, which is the limit for this topic"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_at_limit(&self, route: Route, cx: &Context) -> bool {
+        let held = || self.policies.held(route.subscription, cx);
+        self.most.is_some_and(|most| self.courier.outstanding(route.session) + held() >= most)
+    }
+}
+
+impl<P: Product> Kernel<P> {
+    /// If one queue refuses an event, nobody gets it: its publisher will send it again.
+    #[inline]
+    pub(super) fn check_receivers(
+        &mut self,
+        routes: &[Route],
+        event: &Event<'_>,
+    ) -> Result<(), Refusal> {
+        if event.envelope().qos.min(P::Courier::MAX_QOS) == QoS::AtMostOnce {
+            return Ok(());
+        }
+        let Self { groups, visibility, policies, courier, services, cx, .. } = self;
+        let mut queues =
+            Queues::<P> { courier, policies, most: services.queue_limit(event.topic()) };
+        for route in routes {
+            if !(P::Groups::AVAILABLE && route.is_lead()) {
+                queues.admit(*route, cx)?;
+                continue;
+            }
+            // A group refuses an event only if each member that could get it does.
+            let mut verdict = Ok(());
+            for member in groups.members(route.subscription) {
+                if visibility.may_see(member.session, event, cx) {
+                    verdict = queues.admit(*member, cx);
+                    if verdict.is_ok() {
+                        break;
+                    }
+                }
+            }
+            verdict?;
+        }
+        Ok(())
+    }
+}

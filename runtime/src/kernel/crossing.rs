@@ -1,0 +1,140 @@
+//! The message path in a product with boundaries, where one event may arrive in several forms.
+
+use super::{Context, Kernel, Product, Route, SessionId};
+use crate::event::{Event, SharedEvent};
+use crate::plugin::{Boundaries, Groups, Notice, Service, Stamp, Verdict, Visibility};
+use crate::refusal::Refusal;
+
+/// Waiting events go on so many at a time, so that subscribers can keep up.
+const CROSSINGS_PER_TURN: usize = 1024;
+
+/// One form of an event, and the routes that want it.
+struct Leg {
+    form: SharedEvent,
+    routes: Vec<Route>,
+}
+
+impl<P: Product> Kernel<P> {
+    /// Gives `next` the event with its home.
+    #[inline(always)]
+    pub(super) fn with_home<T>(
+        &mut self,
+        event: &Event<'_>,
+        next: impl FnOnce(&mut Self, &Event<'_>) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let stamp = stamp(&mut self.visibility, event, &self.cx)?;
+        let stamped = stamp.as_ref().map(|stamp| stamp.on(event));
+        next(self, stamped.as_ref().unwrap_or(event))
+    }
+
+    /// Routes the event that the boundaries have in hand. One that is not `new` has been accepted
+    /// before, and cannot be refused.
+    pub(super) fn route_branching(
+        &mut self,
+        event: &Event<'_>,
+        is_new: bool,
+    ) -> Result<bool, Refusal> {
+        let forms = self.boundaries().forms(event);
+        let mut legs =
+            Vec::from_iter(forms.into_iter().map(|form| Leg { form, routes: Vec::new() }));
+        let mut receivers = Vec::new();
+        for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
+            self.boundaries().turn_to(position);
+            self.find_routes(&form.view(), routes);
+            routes
+                .iter()
+                .for_each(|route| self.add_receivers(*route, &form.view(), &mut receivers));
+        }
+        let boundaries = self.visibility.boundaries().expect(HAS_BOUNDARIES);
+        boundaries.narrow(event, &receivers, &self.cx);
+
+        for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
+            self.boundaries().turn_to(position);
+            routes.retain(|route| self.is_still_wanted(*route, &form.view()));
+            if is_new {
+                self.check_receivers(routes, &form.view())?;
+            }
+        }
+        if is_new {
+            self.services.published(event, &mut self.cx);
+        }
+        self.visibility.boundaries().expect(HAS_BOUNDARIES).commit(&mut self.cx);
+        for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
+            self.boundaries().turn_to(position);
+            self.fan_out(routes, &form.view());
+        }
+        Ok(legs.iter().any(|leg| !leg.routes.is_empty()))
+    }
+
+    /// Routes events whose wait at a boundary is over.
+    pub(super) fn cross(&mut self) {
+        for _ in 0..CROSSINGS_PER_TURN {
+            let next = self.visibility.boundaries().and_then(|it| it.resume(&mut self.cx));
+            let Some(event) = next else { break };
+            _ = self.route_branching(&event.view(), false);
+            self.notify(&Notice::Crossed(event.topic()));
+        }
+    }
+
+    fn boundaries(&mut self) -> &mut dyn Boundaries {
+        self.visibility.boundaries().expect(HAS_BOUNDARIES)
+    }
+
+    fn add_receivers(&mut self, route: Route, form: &Event<'_>, receivers: &mut Vec<SessionId>) {
+        receivers.extend(route.session());
+        let members = self.groups.members(route.subscription).iter().map(|member| member.session);
+        receivers.extend(members.filter(|member| self.visibility.may_see(*member, form, &self.cx)));
+    }
+
+    fn is_still_wanted(&mut self, route: Route, form: &Event<'_>) -> bool {
+        if !route.is_lead() {
+            return self.visibility.may_see(route.session, form, &self.cx);
+        }
+        let mut members = self.groups.members(route.subscription).iter();
+        let group = self.cx.subscription(route.subscription).name();
+        members.any(|member| self.visibility.may_see(member.session, form, &self.cx))
+            && self.visibility.boundaries().is_some_and(|it| it.enters_group(group))
+    }
+}
+
+const HAS_BOUNDARIES: &str = "only boundaries make an event's course branch";
+
+impl Stamp {
+    #[inline(always)]
+    pub(super) fn on<'a>(&'a self, event: &'a Event<'_>) -> Event<'a> {
+        match self {
+            Self::Publisher(publisher) => event.attributed_to(publisher),
+            Self::Event(other) => other.view(),
+        }
+    }
+}
+
+/// What gives an event its home, unless it needs none.
+#[inline(always)]
+pub(super) fn stamp(
+    gate: &mut impl Visibility,
+    event: &Event<'_>,
+    cx: &Context,
+) -> Result<Option<Stamp>, Refusal> {
+    match gate.boundaries() {
+        Some(boundaries) if event.publisher().home.is_none() => {
+            boundaries.stamp(event, cx).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The form in which a stored event comes to the gate for `to`, if it gets that far.
+#[inline(always)]
+pub(super) fn recall(
+    gate: &mut impl Visibility,
+    event: SharedEvent,
+    to: SessionId,
+    cx: &Context,
+) -> Option<SharedEvent> {
+    match gate.boundaries().map_or(Verdict::Pass, |it| it.recall(&event.view(), to, cx)) {
+        Verdict::Pass => Some(event),
+        Verdict::Replace(form) => Some(form),
+        Verdict::Drop => None,
+    }
+}

@@ -1,0 +1,13 @@
+//! Scopes, on a simulated clock.
+
+mod changes;
+mod definition;
+mod mappings;
+#[allow(dead_code, reason = "it is shared with other tests")]
+#[path = "../simulated/packets.rs"]
+mod packets;
+mod policies;
+mod rig;
+mod sessions;
+#[path = "../policies/store.rs"]
+mod store;

@@ -1,0 +1,226 @@
+//! A broker with scopes, whose clock and store tests steer. Clients go by their names.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use brokersmith_runtime::wiring::mqtt::{self, Mqtt};
+use brokersmith_runtime::wiring::scopes::{Naming, Scopes, Toolkit};
+use brokersmith_runtime::wiring::*;
+use bytes::BytesMut;
+use rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
+use rumqttc::v5::mqttbytes::v5::{Packet, Publish, PublishProperties};
+use serde_json::{Value, json};
+
+use crate::packets::{self, client, message};
+use crate::store::SteeredStore;
+
+pub const NOTHING: [&str; 0] = [];
+pub const MAX_HELD: usize = 5;
+
+pub struct Plant;
+
+impl Product for Plant {
+    type Transports = Mqtt;
+    type Inputs = ();
+    type Cores = topic::Topic;
+    type Visibility = Scopes;
+    type Selector = ();
+    type Outputs = ();
+    type Policies = push::Push;
+    type Groups = shared::Shared;
+    type Courier = qos::Qos;
+    type Services = scopes::Admins;
+    type Commands = scopes::Desk;
+    type Store = SteeredStore;
+
+    const REGISTRY: Registry =
+        Registry { product: "plant", version: "0", features: &[], provided: &[], absent: &[] };
+}
+
+pub struct Rig {
+    kernel: Kernel<Plant>,
+    pub store: SteeredStore,
+    clients: HashMap<String, ConnectionId>,
+}
+
+impl Rig {
+    /// With these scopes, each a request of `scope.create`.
+    #[track_caller]
+    pub fn new(scopes: Value) -> Self {
+        let mut rig = Self::start(SteeredStore::default(), Time::from_millis(1_700_000_000_000));
+        let changes = scopes.as_array().unwrap().iter().map(|scope| json!({"create": scope}));
+        rig.administer("apply", json!({"changes": Value::from_iter(changes)}));
+        rig
+    }
+
+    /// Loses all that is not synced, and starts again so many seconds later.
+    pub fn crash(self, seconds: u64) -> Self {
+        Self::start(self.store, self.kernel.now() + Duration::from_secs(seconds))
+    }
+
+    fn start(store: SteeredStore, now: Time) -> Self {
+        let (long, services) = (Duration::from_secs(3600), Services::default());
+        let settings = scopes::Settings {
+            admins: "admin".into(),
+            reset: false,
+            max_held: MAX_HELD,
+            max_held_size: 1 << 20,
+            max_session_members: 4,
+            session_lifetime: long,
+        };
+        let gate = || Scopes::new(&settings, Naming::Client, &services);
+        let toolkit = Toolkit::new((), (), json::Json::default(), &Plant::REGISTRY);
+        let parts = Parts::<Plant> {
+            limits: limits::Settings { subscriptions: 1000, subscriptions_per_client: 100 },
+            transports: Mqtt::new(&mqtt::Settings {
+                listen: Vec::new(),
+                max_connections: 100,
+                max_packet_size: 1 << 20,
+                connect_timeout: long,
+                send_buffer: 8 << 20,
+                topic_aliases: 0,
+            }),
+            inputs: (),
+            cores: Default::default(),
+            visibility: gate(),
+            selector: (),
+            outputs: (),
+            policies: Default::default(),
+            groups: Default::default(),
+            courier: qos::Qos::new(&qos::Settings {
+                receive_maximum: 1000,
+                max_in_flight: 100,
+                queue_length: 1000,
+                queue_size: 1 << 30,
+                hold_timeout: long,
+            }),
+            services: scopes::Admins::new(&settings, Naming::Client),
+            commands: scopes::Desk::new(gate(), &[], toolkit),
+            store: store.clone(),
+        };
+        let mut kernel = Kernel::new(parts, now);
+        kernel.start().unwrap();
+        Self { kernel, store, clients: HashMap::new() }
+    }
+
+    /// Lets time pass, with a turn only at the deadlines that the kernel states.
+    pub fn pass(&mut self, millis: u64) {
+        let end = self.kernel.now() + Duration::from_millis(millis);
+        while let Some(next) = self.kernel.deadline().filter(|next| *next < end) {
+            self.kernel.advance(next);
+        }
+        self.kernel.advance(end);
+    }
+
+    /// Sends a packet, after a CONNECT if the client is new.
+    pub fn send(&mut self, name: &str, packet: impl Into<Packet>) {
+        if !self.clients.contains_key(name) {
+            self.clients.insert(name.into(), mqtt::accept(&mut self.kernel, None));
+            let Packet::Connect(mut connect, ..) = client("").into() else { unreachable!() };
+            connect.client_id = name.into();
+            self.send(name, Packet::Connect(connect, None, None));
+            self.read(name);
+            self.subscribe(&[name], "$reply/#");
+        }
+        let bytes = packets::encode(&packet.into());
+        assert_eq!(mqtt::receive(&mut self.kernel, self.clients[name], &bytes), bytes.len());
+    }
+
+    #[track_caller]
+    pub fn subscribe(&mut self, names: &[&str], filter: &str) {
+        for name in names {
+            self.send(name, packets::subscribe(filter, 0));
+            assert_eq!(self.heard(name), ["suback"]);
+        }
+    }
+
+    /// Publishes a topic and a payload at QoS 1.
+    pub fn send_event(
+        &mut self,
+        name: &str,
+        (topic, payload): (&str, &str),
+        properties: &[(&str, &str)],
+    ) {
+        let user_properties =
+            properties.iter().map(|&(name, it)| (name.into(), it.into())).collect();
+        let properties = PublishProperties { user_properties, ..Default::default() };
+        let publish = Publish::new(topic, AtLeastOnce, payload.to_owned(), Some(properties));
+        self.send(name, Packet::Publish(Publish { pkid: 1, ..publish }));
+    }
+
+    /// Gives the acknowledgement too. The publisher must hear nothing else.
+    #[track_caller]
+    pub fn try_publish(
+        &mut self,
+        name: &str,
+        event: (&str, &str),
+        properties: &[(&str, &str)],
+    ) -> String {
+        self.send_event(name, event, properties);
+        let [acknowledgement] = self.heard(name).try_into().unwrap();
+        acknowledgement
+    }
+
+    /// Publishes each payload on `t`.
+    #[track_caller]
+    pub fn publish(&mut self, name: &str, payloads: &[&str]) {
+        for payload in payloads {
+            assert_eq!(self.try_publish(name, ("t", payload), &[]), "puback 1");
+        }
+    }
+
+    /// What a client has been sent, with the store keeping up.
+    pub fn read(&mut self, name: &str) -> Vec<Packet> {
+        let on = self.clients[name];
+        while self.store.sync() {
+            self.pass(0);
+        }
+        let mut bytes = BytesMut::from(self.kernel.transport::<Mqtt>().output(on));
+        mqtt::written(&mut self.kernel, on, bytes.len());
+        std::iter::from_fn(|| (!bytes.is_empty()).then(|| Packet::read(&mut bytes, None).unwrap()))
+            .collect()
+    }
+
+    /// The same as text. An event is its topic unless that is `t`, its payload and its properties.
+    pub fn heard(&mut self, name: &str) -> Vec<String> {
+        let describe = |packet: Packet| {
+            let mut text = packets::describe(&packet);
+            if let Packet::Publish(Publish { properties: Some(all), .. }) = packet {
+                text.extend(all.user_properties.iter().map(|(name, it)| format!(" {name}={it}")));
+            }
+            text.strip_prefix("t ").unwrap_or(&text).to_owned()
+        };
+        self.read(name).into_iter().map(describe).collect()
+    }
+
+    /// Runs `scope.VERB`.
+    #[track_caller]
+    pub fn ask(&mut self, name: &str, verb: &str, request: Value) -> Value {
+        self.send(name, message(&format!("$cmd/scope.{verb}"), request));
+        match &self.read(name)[..] {
+            [Packet::Publish(reply)] => serde_json::from_slice(&reply.payload).unwrap(),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn administer(&mut self, verb: &str, request: Value) {
+        assert_eq!(self.ask("admin", verb, request), json!({}));
+    }
+
+    #[track_caller]
+    pub fn refusal(&mut self, name: &str, verb: &str, request: Value) -> String {
+        let reply = self.ask(name, verb, request);
+        reply["error"]["message"].as_str().unwrap_or_else(|| panic!("{reply}")).to_owned()
+    }
+}
+
+/// `inner` is in `outer`, and has these keys too. Each has the clients whose ids begin with its name.
+#[track_caller]
+pub fn nested(mut inner: Value) -> Rig {
+    (inner["name"], inner["parents"], inner["members"]) =
+        ("inner".into(), "outer".into(), "inner*".into());
+    let mut rig = Rig::new(json!([{"name": "outer", "members": "outer*"}, inner]));
+    rig.subscribe(&["inner", "outer"], "#");
+    rig
+}
