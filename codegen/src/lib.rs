@@ -14,6 +14,7 @@ mod lock;
 mod parsers;
 mod reference;
 mod rules;
+mod scopes;
 mod terminal;
 
 pub use build_script::compile;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use brokersmith_model::{Finding, InvalidModel, Kind, Model, Parsers, Rule};
+use brokersmith_model::{Finding, InvalidModel, Kind, Model, Parsers, Rule, Scope, ScopeFinding};
 use brokersmith_runtime::wiring;
 
-use crate::rules;
+use crate::{rules, scopes};
 
 /// The feature model.
 pub(crate) fn model() -> Result<Model, InvalidModel> {
@@ -60,5 +60,9 @@ impl Parsers for RuntimeParsers {
 
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>> {
         rules::feeds(rules)
+    }
+
+    fn scopes(&self, model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {
+        scopes::review(model, all)
     }
 }

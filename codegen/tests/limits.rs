@@ -7,7 +7,6 @@ use toml::{Table, Value};
 
 /// Every other count, size and duration is a limit.
 const NOT_LIMITS: [&str; 2] = ["http.heartbeat", "metrics.interval"];
-const UNLISTED_PREFIXES: [&str; 2] = ["scopes.", "sources."];
 
 fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).expect(path)
@@ -24,9 +23,7 @@ fn limits(model: &Value) -> Vec<(&str, &str)> {
     settings
         .map(|setting| ["name", "type", "default"].map(|key| setting[key].as_str().expect(key)))
         .filter(|[name, kind, _]| {
-            matches!(*kind, "count" | "size" | "duration")
-                && !NOT_LIMITS.contains(name)
-                && !UNLISTED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            matches!(*kind, "count" | "size" | "duration") && !NOT_LIMITS.contains(name)
         })
         .map(|[name, _, default]| (name, default))
         .collect()

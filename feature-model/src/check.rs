@@ -55,6 +55,7 @@ impl Model {
             defaults: file.defaults,
             needs: file.needs,
             rules: file.rules,
+            scopes: file.scopes,
             resolution,
             values: values
                 .filter_map(|set| Some((set.setting.name.as_str(), set.value?)))

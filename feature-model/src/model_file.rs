@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::extension::Origin;
+use crate::extension::{Origin, Sort};
 use crate::model::{Constraint, Dimension, Expectation, Feature, FeatureId, Model};
 use crate::setting::{Parsers, Setting, SettingEntry};
 use crate::wording::canonical;
@@ -118,7 +118,7 @@ pub(crate) fn read_with(
         toml::from_str(text).map_err(|error| InvalidModel(error.to_string()))?;
     file.give_way(is_claimed);
     for feature in exported {
-        let home = feature.origin.as_ref().map(|origin| origin.kind.place().0);
+        let home = feature.origin.as_ref().map(|origin| Sort::of(origin).place().0);
         let dimension = (file.dimension.iter_mut().find(|it| Some(it.name.as_str()) == home))
             .ok_or_else(|| InvalidModel(format!("it has no dimension for `{}`", feature.name)))?;
         dimension.feature.push(feature);

@@ -7,6 +7,7 @@ use crate::model::{Feature, FeatureId, Model};
 use crate::product_file::Need;
 use crate::resolve::{Resolution, resolve};
 use crate::rule::Rule;
+use crate::scope::Scope;
 use crate::setting::{Setting, Value};
 
 /// What the build of a broker favours.
@@ -29,9 +30,10 @@ pub struct Product<'m> {
     pub(crate) wanted: Vec<FeatureId>,
     /// The features of the dimensions that it leaves out.
     pub(crate) defaults: Vec<FeatureId>,
-    /// The features that only its rules ask for.
+    /// The features that only its rules and scopes ask for.
     pub(crate) needs: Vec<Need>,
     pub(crate) rules: Vec<Rule>,
+    pub(crate) scopes: Vec<Scope>,
     pub(crate) resolution: Resolution<'m>,
     pub(crate) values: BTreeMap<&'m str, Value>,
 }
@@ -88,6 +90,11 @@ impl<'m> Product<'m> {
     /// Its rules, in the order of the file.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// Its scopes, in the order of the file.
+    pub fn scopes(&self) -> &[Scope] {
+        &self.scopes
     }
 
     /// Whether it has a feature.

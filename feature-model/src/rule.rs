@@ -64,7 +64,7 @@ pub struct Finding {
 pub enum Verdict {
     /// The value is wrong, for this reason.
     Mistake(String),
-    /// The rule needs a feature.
+    /// The rule or the scope needs a feature.
     Needs {
         /// The feature, or a role in which any feature will do.
         of: String,

@@ -5,6 +5,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::model::{Dimension, Model};
 use crate::product_file::{MOST_EXTENSIONS, MOST_RULES, TEXT_KEYS};
+use crate::scope::ScopeKey;
 use crate::setting::{Setting, Type, Value};
 
 impl Model {
@@ -34,6 +35,7 @@ impl Model {
                 "features": table("The broker's features, by dimension.", dimensions.collect()),
                 "settings": settings,
                 "rule": rules_schema(),
+                "scope": scopes_schema(),
                 "extensions": extensions_schema(),
                 "build": table("How the broker is compiled.", Map::from_iter([(
                     "optimize".to_owned(),
@@ -99,6 +101,26 @@ fn rules_schema() -> Schema {
                 },
             },
         },
+    })
+}
+
+fn scopes_schema() -> Schema {
+    let keys = ScopeKey::ALL.map(|(key, name, description)| {
+        let text = json_schema!({ "type": "string" });
+        let mut schema = match key {
+            ScopeKey::Context => json_schema!({ "type": "object", "additionalProperties": text }),
+            _ if key.is_single() => text,
+            _ => one_or_many(&text),
+        };
+        schema.insert("description".to_owned(), description.into());
+        (name.to_owned(), schema.to_value())
+    });
+    let mut scope = table("A module of clients, with a boundary.", Map::from_iter(keys));
+    scope.insert("required".to_owned(), json!(["name"]));
+    json_schema!({
+        "description": "Scopes, which decide whose events a client sees.",
+        "type": "array",
+        "items": scope,
     })
 }
 

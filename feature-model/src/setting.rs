@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::extension::Kind;
 use crate::model::Model;
 use crate::rule::{Finding, Rule};
+use crate::scope::{Scope, ScopeFinding};
 use crate::wording::{canonical, listed};
 
 /// Reads the values that a running broker also takes as flags. The generator supplies the broker's
@@ -36,6 +37,11 @@ pub trait Parsers: Sync {
 
     /// For each rule, the positions of those that may take what it publishes.
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>>;
+
+    /// The mistakes in the scopes' texts and in their graph, and the features that they need.
+    fn scopes(&self, _model: &Model, _scopes: &[Scope]) -> Vec<ScopeFinding> {
+        Vec::new()
+    }
 }
 
 /// The value of a setting.

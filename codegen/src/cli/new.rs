@@ -21,6 +21,8 @@ const SHIPPED: &[(&str, &str)] = &[
     ("gateway", include_str!("../../products/gateway.toml")),
     ("web", include_str!("../../products/web.toml")),
     ("tuple-space", include_str!("../../products/tuple-space.toml")),
+    ("plant", include_str!("../../products/plant.toml")),
+    ("awareness", include_str!("../../products/awareness.toml")),
 ];
 
 pub(super) fn shipped_names() -> impl Iterator<Item = &'static str> {

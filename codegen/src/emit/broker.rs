@@ -39,10 +39,11 @@ const SLOTS: &[Slot] = &[
 ];
 
 /// The roles whose features are handed to other plug-ins, and the alias of each role's type.
-const INGREDIENTS: &[(&str, &str)] = &[FORMATS, LANGUAGES, OPERATORS];
+const INGREDIENTS: &[(&str, &str)] = &[FORMATS, LANGUAGES, OPERATORS, FITTINGS];
 const FORMATS: (&str, &str) = ("format", "Formats");
 const LANGUAGES: (&str, &str) = ("language", "Languages");
 const OPERATORS: (&str, &str) = ("operator", "Operators");
+const FITTINGS: (&str, &str) = ("fitting", "Fittings");
 
 /// What stands in a slot.
 struct PlugIn {
@@ -204,6 +205,28 @@ fn rules(product: &Product) -> PlugIn {
     PlugIn { r#type: quote!(rules::Rules), value }
 }
 
+fn scopes(product: &Product, role: &str) -> PlugIn {
+    let naming = camel_ident(if has(product, "auth") { "user" } else { "client" });
+    let settings = quote!(&settings.scopes, scopes::Naming::#naming);
+    let gate = quote!(scopes::Scopes::new(#settings, services));
+    match role {
+        "visibility" => PlugIn { r#type: quote!(scopes::Scopes), value: gate },
+        SERVICE => {
+            PlugIn { r#type: quote!(scopes::Admins), value: quote!(scopes::Admins::new(#settings)) }
+        }
+        _ => {
+            let all =
+                if product.scopes().is_empty() { quote!(&[]) } else { quote!(super::scopes::ALL) };
+            let ingredients = [FITTINGS, OPERATORS, FORMATS].map(|it| ingredient(product, it));
+            let toolkit = quote!(scopes::Toolkit::new(#(#ingredients,)* &Self::REGISTRY));
+            PlugIn {
+                r#type: quote!(scopes::Desk),
+                value: quote!(scopes::Desk::new(#gate, #all, #toolkit)),
+            }
+        }
+    }
+}
+
 fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
     if let Some(origin) = &feature.origin {
         let (r#type, value) = exported::adapter(feature, origin);
@@ -231,6 +254,18 @@ fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
             PlugIn {
                 r#type: quote!(pull::#name),
                 value: quote!(pull::#name::new(#settings, services)),
+            }
+        }
+        ("scopes", _) => scopes(product, role),
+        ("sources", _) => {
+            let name = camel_ident(match role {
+                "input-filter" => "inspector",
+                SERVICE => "recorder",
+                _ => "desk",
+            });
+            PlugIn {
+                r#type: quote!(sources::#name),
+                value: quote!(sources::#name::new(#settings, services)),
             }
         }
         ("channel-limits", "input-filter") => PlugIn {

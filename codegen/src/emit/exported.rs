@@ -7,9 +7,10 @@ use quote::quote;
 use super::rust::{camel_ident, exact_ident, snake_ident};
 
 /// The adapters that generated code may import.
-pub(super) const ADAPTERS: [&str; 8] = [
+pub(super) const ADAPTERS: [&str; 9] = [
     "AsCommand",
     "AsCore",
+    "AsFitting",
     "AsFunction",
     "AsOperator",
     "AsPolicy",
@@ -36,6 +37,7 @@ pub(super) fn adapter(feature: &Feature, origin: &Origin) -> (TokenStream, Token
     let adapter = camel_ident(match origin.kind {
         Kind::Function => "as-function",
         Kind::Operator => "as-operator",
+        Kind::Policy if origin.fitting.is_some() => "as-fitting",
         Kind::Policy => "as-policy",
         Kind::Command => "as-command",
         Kind::Service => "as-service",

@@ -7,8 +7,8 @@ use brokersmith_model::{Feature, Product};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::rust::{self, camel_ident};
-use super::{VERSION, broker, rules, settings};
+use super::rust::{self, camel_ident, snake_ident};
+use super::{VERSION, broker, rules, scopes, settings};
 
 /// The Cargo feature, of the runtime and of a generated crate, that brings the client over TCP.
 pub(crate) const CLIENT: &str = "client";
@@ -19,12 +19,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
          To change it, edit the product file and generate again.",
         product.name()
     );
-    let rules = (!product.rules().is_empty()).then(|| {
-        quote! {
-            #[rustfmt::skip]
-            mod rules;
-        }
-    });
+    let modules = writers(product).map(|(name, _)| snake_ident(name));
     let gate = quote!(#[cfg(feature = #CLIENT)]);
     let client = client(product, &if is_embedded(product) { quote!() } else { gate.clone() });
     let (entries, connect) = (entries(product, &quote!()), connect(&gate));
@@ -33,11 +28,10 @@ pub(super) fn module(product: &Product) -> Result<String> {
         &about,
         &[],
         quote! {
-            #[rustfmt::skip]
-            mod broker;
-            #rules
-            #[rustfmt::skip]
-            mod settings;
+            #(
+                #[rustfmt::skip]
+                mod #modules;
+            )*
 
             #entries
             #connect
@@ -54,15 +48,27 @@ pub(crate) fn included(product: &Product, has_tcp_client: bool) -> Result<String
     let client = (has_tcp_client || is_embedded(product)).then(|| client(product, &unused));
     let mut text = rust::file("", &[], quote!(#entries #connect #client))?;
 
-    let mut modules =
-        vec![("broker", broker::module(product)?), ("settings", settings::module(product)?)];
-    if !product.rules().is_empty() {
-        modules.push(("rules", rules::module(product)?));
-    }
-    for (name, code) in modules {
+    for (name, code) in modules(product)? {
         text += &format!("\n#[allow(clippy::pedantic)]\nmod {name} {{\n{code}}}\n");
     }
     Ok(text)
+}
+
+/// The name and the code of each of its modules.
+pub(super) fn modules(product: &Product) -> Result<Vec<(&'static str, String)>> {
+    writers(product).map(|(name, write)| Ok((name, write(product)?))).collect()
+}
+
+type Writer = fn(&Product) -> Result<String>;
+
+fn writers(product: &Product) -> impl Iterator<Item = (&'static str, Writer)> {
+    let all: [(_, Writer, _); 4] = [
+        ("broker", broker::module, true),
+        ("rules", rules::module, !product.rules().is_empty()),
+        ("scopes", scopes::module, !product.scopes().is_empty()),
+        ("settings", settings::module, true),
+    ];
+    all.into_iter().filter_map(|(name, write, is_needed)| is_needed.then_some((name, write)))
 }
 
 pub(super) fn is_embedded(product: &Product) -> bool {

@@ -12,7 +12,7 @@ use super::{MACROS, RUNTIME, rust};
 /// The Cargo feature that only the generator enables.
 const CARRY: &str = "_carry";
 
-/// The Cargo feature of a product that has rules.
+/// The Cargo feature of a product that has compiled filters: those of rules, or of scopes.
 const RULES: &str = "_rules";
 
 /// The Cargo feature of a product that has extensions.
@@ -20,7 +20,7 @@ const EXTENSION: &str = "extension";
 
 /// The Cargo features of the runtime that a product's code needs.
 pub(crate) fn runtime_features<'p>(product: &'p Product) -> Vec<&'p str> {
-    let rules = (!product.rules().is_empty()).then_some(RULES);
+    let rules = (product.rules().len() + product.scopes().len() > 0).then_some(RULES);
     let extension = (!product.model().extensions().is_empty()).then_some(EXTENSION);
     let built_in = product.features().filter(|feature| feature.origin.is_none());
     built_in.map(|feature| feature.name.as_str()).chain(extension).chain(rules).collect()

@@ -10,7 +10,9 @@ pub(crate) mod manifest;
 mod program;
 mod rules;
 pub(crate) mod rust;
+mod scopes;
 mod settings;
+mod tree;
 
 use std::collections::BTreeMap;
 
@@ -52,15 +54,12 @@ impl Crate {
                 (".gitignore", "/target\n".to_owned()),
                 ("src/main.rs", main(product, &package)?),
                 ("src/lib.rs", library::module(product)?),
-                ("src/broker.rs", broker::module(product)?),
-                ("src/settings.rs", settings::module(product)?),
             ]
             .map(|(name, text)| (name.to_owned(), text)),
         );
         files.extend(deployment::files(product, &package, extensions));
-        if !product.rules().is_empty() {
-            files.insert("src/rules.rs".to_owned(), rules::module(product)?);
-        }
+        let modules = library::modules(product)?.into_iter();
+        files.extend(modules.map(|(name, code)| (format!("src/{name}.rs"), code)));
         if product.optimize() == Optimize::Size {
             let script = include_str!("../../templates/build.rs.txt");
             files.insert("build.rs".to_owned(), script.replace("\r\n", "\n"));

@@ -1,13 +1,13 @@
 //! Stand-ins for the functions and operators of extensions, whose code the compiler does not hold.
 //! Of a call, it can check what the manifest says: the keys, and how many arguments a function has.
 
-use brokersmith_model::{Kind, Model, Origin};
+use brokersmith_model::{Fitting, Kind, Model, Origin};
 use brokersmith_runtime::wiring::filter::{Call, Expr, Mistake};
 use brokersmith_runtime::wiring::operator::{Arguments, Built, Input, Operators};
 use brokersmith_runtime::wiring::{Event, Operator, Results};
 
 #[derive(Clone, Copy)]
-pub(super) struct Exported<'m>(pub &'m Model);
+pub(crate) struct Exported<'m>(pub &'m Model);
 
 impl<'m> Exported<'m> {
     fn find(self, name: &str, kind: Kind) -> Option<&'m Origin> {
@@ -17,6 +17,18 @@ impl<'m> Exported<'m> {
 
     pub fn is_function(self, call: &Call) -> bool {
         self.find(&call.name, Kind::Function).is_some()
+    }
+
+    /// Whether `expr` is the call of one's mapping or policy for scopes, which it then checks.
+    pub fn check_fitting(self, expr: &Expr, fitting: Fitting) -> Result<bool, Mistake> {
+        let Expr::Call(call) = expr else { return Ok(false) };
+        match self.find(&call.name, Kind::Policy) {
+            Some(it) if it.fitting == Some(fitting) => check_arguments(call, it).map(|()| true),
+            Some(it) if it.fitting.is_some() => {
+                Err(Mistake::new(call.at, format!("`{}` is a plug-in for another key", call.name)))
+            }
+            _ => Ok(false),
+        }
     }
 
     /// Checks their calls in `expr`. A function's becomes a condition over its arguments, and an

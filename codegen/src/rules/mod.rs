@@ -11,7 +11,7 @@ use brokersmith_runtime::wiring::filter::{Expr, Format, MAX_LENGTH, Mistake};
 use brokersmith_runtime::wiring::operator::{Budget, Operators, Workshop};
 use brokersmith_runtime::wiring::{Kind, Registry, sequence, sql, topics, window};
 
-use self::exported::Exported;
+pub(crate) use self::exported::Exported;
 pub(crate) use self::reach::feeds;
 use self::template::Piece;
 
@@ -31,7 +31,7 @@ pub(crate) const EVERY_OPERATOR: Registry = Registry {
     absent: &[],
 };
 
-type BuiltIn = (sequence::Sequence, window::Window);
+pub(crate) type BuiltIn = (sequence::Sequence, window::Window);
 
 /// Whether `name(…)` is a call to which `sql` and the built-in operators give no meaning.
 pub(crate) fn is_free_to_call(name: &str) -> bool {
@@ -78,7 +78,8 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
     let condition = rule.condition.as_deref().map(|text| condition(model, text));
     let condition = condition.and_then(|read| review.accept(RuleKey::Where, read));
     if let Some(condition) = &condition {
-        review.condition(model, condition);
+        let needs = needs_of(model, condition, "its `where` reads a field of the payload");
+        review.0.extend(needs.map(|(at, verdict)| Finding { key: RuleKey::Where, at, verdict }));
     }
     if let Some(pieces) = review.accept(RuleKey::Publish, template::parse(rule)) {
         let has_operator = condition
@@ -111,23 +112,6 @@ impl Review {
         self.0.push(Finding { key, at, verdict });
     }
 
-    fn condition(&mut self, model: &Model, condition: &Expr) {
-        if reads_payload(condition) {
-            self.needs(RuleKey::Where, None, "format", "its `where` reads a field of the payload");
-        }
-        for node in condition.nodes() {
-            let Expr::Call(call) = node else { continue };
-            let kind = if Exported(model).is_function(call) { "function" } else { "operator" };
-            let provider = model.features().iter().find(|feature| {
-                feature.provides.get(kind).is_some_and(|it| it.iter().any(|n| *n == *call.name))
-            });
-            if let Some(feature) = provider {
-                let reason = format!("it calls the {kind} `{}`", call.name);
-                self.needs(RuleKey::Where, Some(call.at), &feature.name, reason);
-            }
-        }
-    }
-
     fn template(&mut self, pieces: &[Piece], has_operator: bool) {
         let (of, reason) = if has_operator {
             ("json", "its `publish` reads a field of an operator's result, which is JSON")
@@ -138,6 +122,26 @@ impl Review {
             self.needs(RuleKey::Publish, None, of, reason);
         }
     }
+}
+
+/// The features that `expr` needs, each with the place of the call that does. `reads` is the reason
+/// for a payload format.
+pub(crate) fn needs_of(
+    model: &Model,
+    expr: &Expr,
+    reads: &str,
+) -> impl Iterator<Item = (Option<usize>, Verdict)> {
+    let needs = |of: &str, reason| Verdict::Needs { of: of.to_owned(), reason };
+    let format = reads_payload(expr).then(|| (None, needs("format", reads.to_owned())));
+    let providers = expr.nodes().filter_map(move |node| {
+        let Expr::Call(call) = node else { return None };
+        let kind = if Exported(model).is_function(call) { "function" } else { "operator" };
+        let provider = model.features().iter().find(|feature| {
+            feature.provides.get(kind).is_some_and(|it| it.iter().any(|n| *n == *call.name))
+        })?;
+        Some((Some(call.at), needs(&provider.name, format!("it calls the {kind} `{}`", call.name))))
+    });
+    format.into_iter().chain(providers)
 }
 
 fn reads_payload(expr: &Expr) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Export, Extension, Loaded, Origin};
+use super::{Export, Extension, Loaded, Origin, Sort};
 use crate::diagnostic::{Diagnostic, Level};
 use crate::model::Model;
 use crate::model_file::{FeatureEntry, One};
@@ -73,7 +73,7 @@ impl<'m> Admission<'m> {
     }
 
     fn export(&mut self, extension: &Extension, export: Export) {
-        let reserved = self.model.parsers.reserved(export.kind, &export.name);
+        let reserved = self.model.parsers.reserved(export.kind.named_like(), &export.name);
         let mut feature = export.into_feature(extension, self.features.len());
         let name = &feature.name;
         let prefixes_common_settings = !feature.setting.is_empty()
@@ -125,7 +125,7 @@ impl<'m> Admission<'m> {
 
         let mut features = mem::take(&mut self.features);
         for FeatureEntry { name, requires, excludes, origin, .. } in &mut features {
-            let Some(Origin { kind, before, after, span, .. }) = origin else { continue };
+            let Some(origin @ Origin { before, after, span, .. }) = &*origin else { continue };
             let mut report = |level, title: String, help: Option<String>| {
                 if !self.loaded.is_partial {
                     let diagnostic = Diagnostic::new(level, title).at(span.clone()).help(help);
@@ -143,8 +143,8 @@ impl<'m> Admission<'m> {
                     is_known
                 });
             }
-            let (_, role) = kind.place();
-            for (side, others) in [("before", &*before), ("after", &*after)] {
+            let (_, role) = Sort::of(origin).place();
+            for (side, others) in [("before", before), ("after", after)] {
                 for other in others {
                     let claim = format!("`{name}` is to run {side} {}", quoted(other));
                     match find(other) {

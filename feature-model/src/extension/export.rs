@@ -27,8 +27,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The dimension of such a feature, and the role that it fills.
-    pub(crate) fn place(self) -> (&'static str, &'static str) {
+    fn place(self) -> (&'static str, &'static str) {
         match self {
             Self::Function | Self::Operator => ("subscription", "operator"),
             Self::Language => ("subscription", "language"),
@@ -68,6 +67,55 @@ impl Kind {
     }
 }
 
+/// What an extension can export for scopes to call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the plug-in trait of its name")]
+pub enum Fitting {
+    Mapping,
+    DeliveryPolicy,
+    PublishingPolicy,
+}
+
+/// The `kind` of an export.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged, expecting = "this version of Brokersmith knows no such kind of plug-in")]
+pub(crate) enum Sort {
+    Plain(Kind),
+    Fitting(Fitting),
+}
+
+impl Sort {
+    pub fn of(origin: &Origin) -> Self {
+        origin.fitting.map_or(Self::Plain(origin.kind), Self::Fitting)
+    }
+
+    /// The dimension of such a feature, and the role that it fills.
+    pub fn place(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Plain(kind) => kind.place(),
+            Self::Fitting(_) => ("protocol", "fitting"),
+        }
+    }
+
+    /// The kind whose reserved names it cannot have. A fitting is called as an operator is.
+    pub fn named_like(self) -> Kind {
+        if let Self::Plain(kind) = self { kind } else { Kind::Operator }
+    }
+
+    fn provides(self) -> Option<&'static str> {
+        if let Self::Plain(kind) = self { kind.provides() } else { None }
+    }
+
+    fn requires(self) -> Option<One> {
+        let Self::Plain(kind) = self else {
+            return Some(One { feature: "scopes".into(), reason: "only a scope calls it".into() });
+        };
+        kind.requires()
+    }
+}
+
 /// An argument that a plug-in takes.
 #[derive(Clone, Debug, Deserialize)]
 #[non_exhaustive]
@@ -82,7 +130,7 @@ pub struct Parameter {
 #[derive(Deserialize)]
 pub(crate) struct Export {
     pub name: String,
-    pub kind: Kind,
+    pub kind: Sort,
     r#type: String,
     description: Option<String>,
     #[serde(default)]
@@ -128,7 +176,8 @@ impl Export {
             origin: Some(Origin {
                 extension: extension.name.clone(),
                 type_name: self.r#type,
-                kind,
+                kind: if let Sort::Plain(kind) = kind { kind } else { Kind::Policy },
+                fitting: if let Sort::Fitting(fitting) = kind { Some(fitting) } else { None },
                 parameters: self.parameters,
                 before: self.before,
                 after: self.after,

@@ -8,8 +8,8 @@ mod tests;
 use std::collections::BTreeSet;
 
 use self::admission::{Admission, spelling};
-pub(crate) use self::export::Export;
-pub use self::export::{Kind, Parameter};
+pub(crate) use self::export::{Export, Sort};
+pub use self::export::{Fitting, Kind, Parameter};
 use crate::diagnostic::Diagnostic;
 use crate::model::Model;
 use crate::model_file::{self, InvalidModel};
@@ -37,6 +37,8 @@ pub struct Origin {
     pub type_name: String,
     /// What it is.
     pub kind: Kind,
+    /// What scopes call it as, if it is theirs to call. Its `kind` is then [`Kind::Policy`].
+    pub fitting: Option<Fitting>,
     /// What a call gives it.
     pub parameters: Vec<Parameter>,
     pub(crate) before: Vec<String>,

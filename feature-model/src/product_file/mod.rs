@@ -5,7 +5,9 @@
 
 mod extensions;
 mod features;
+mod findings;
 mod rules;
+mod scopes;
 mod settings;
 mod strings;
 mod syntax;
@@ -17,11 +19,13 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 pub(crate) use self::extensions::{MOST_EXTENSIONS, TEXT_KEYS, read as read_extensions};
-pub(crate) use self::rules::{MOST_RULES, Need};
+pub(crate) use self::findings::Need;
+pub(crate) use self::rules::MOST_RULES;
 use crate::diagnostic::Diagnostic;
 use crate::model::{FeatureId, Model, Selection};
 use crate::product::{Optimize, Product};
 use crate::rule::Rule;
+use crate::scope::Scope;
 use crate::source::{Source, Span};
 use crate::wording::{canonical, did_you_mean, listed, nearest, quoted};
 
@@ -40,11 +44,12 @@ pub(crate) struct ProductFile<'m> {
     pub settings: Vec<settings::Assignment<'m>>,
     pub optimize: Optimize,
     pub rules: Vec<Rule>,
-    /// The features that only rules ask for.
+    pub scopes: Vec<Scope>,
+    /// The features that only rules and scopes ask for.
     pub needs: Vec<Need>,
-    /// The features that a rule uses, if the product has them.
+    /// The features that a rule or a scope uses, if the product has them.
     pub used_by_rules: Selection,
-    /// Whether a mistake may hide that a rule uses a feature.
+    /// Whether a mistake may hide that one of those uses a feature.
     pub rules_in_doubt: bool,
 }
 
@@ -73,10 +78,7 @@ struct Reader<'m, 's> {
     diagnostics: Vec<Diagnostic>,
 }
 
-const TOP_KEYS: &[&str] = &["name", "features", "settings", "rule", "extensions", "build"];
-
-/// Sections that are set aside for what Brokersmith cannot build yet.
-const RESERVED_KEYS: &[(&str, &str)] = &[("scope", "`[[scope]]`")];
+const TOP_KEYS: &[&str] = &["name", "features", "settings", "rule", "scope", "extensions", "build"];
 
 pub(crate) fn read<'m>(model: &'m Model, source: &Source) -> (ProductFile<'m>, Vec<Diagnostic>) {
     let (document, mut diagnostics) = syntax::parse(source);
@@ -97,7 +99,7 @@ pub(crate) fn read<'m>(model: &'m Model, source: &Source) -> (ProductFile<'m>, V
 
 impl Reader<'_, '_> {
     fn document(&mut self, document: &DeTable) {
-        let (mut has_name, mut rules, mut extensions) = (false, None, None);
+        let (mut has_name, mut rules, mut scopes, mut extensions) = (false, None, None, None);
         for entry in self.entries(document) {
             let key = canonical(entry.key);
             match key.as_str() {
@@ -108,23 +110,17 @@ impl Reader<'_, '_> {
                 "features" => self.features(&entry),
                 "settings" => self.settings(&entry),
                 "rule" => rules = Some(entry),
+                "scope" => scopes = Some(entry),
                 "extensions" => extensions = Some(entry),
                 "build" => self.build(&entry),
-                _ => match RESERVED_KEYS.iter().find(|(reserved, _)| *reserved == key) {
-                    Some((_, section)) => {
-                        let title =
-                            format!("this version of Brokersmith does not support {section}");
-                        self.report(Diagnostic::error(title).at(entry.span));
+                _ => {
+                    let is_selection = nearest(&key, ["features"]).is_some()
+                        || self.model.dimensions.iter().any(|it| it.name == key);
+                    if is_selection {
+                        self.doubt_all_features();
                     }
-                    None => {
-                        let is_selection = nearest(&key, ["features"]).is_some()
-                            || self.model.dimensions.iter().any(|it| it.name == key);
-                        if is_selection {
-                            self.doubt_all_features();
-                        }
-                        self.unknown("key", entry.key, entry.span, TOP_KEYS);
-                    }
-                },
+                    self.unknown("key", entry.key, entry.span, TOP_KEYS);
+                }
             }
         }
         if !has_name {
@@ -138,6 +134,9 @@ impl Reader<'_, '_> {
         self.select_tls();
         if let Some(section) = rules {
             self.rules(&section);
+        }
+        if let Some(section) = scopes {
+            self.scopes(&section);
         }
     }
 
@@ -198,6 +197,20 @@ impl Reader<'_, '_> {
         let title = format!("`{name}` must be a table");
         self.report(Diagnostic::error(title).at(section.span.clone()).help(help));
         Vec::new()
+    }
+
+    /// The tables of a section that is written in double brackets.
+    fn tables<'t>(&mut self, section: &Entry<'t>) -> &'t [Node<'t>] {
+        match section.value.get_ref() {
+            DeValue::Array(items) if items.iter().all(|item| item.get_ref().is_table()) => items,
+            other => {
+                let name = canonical(section.key);
+                let help = format!("begin each {name} with `[[{name}]]`, in double brackets");
+                let title = format!("`{name}` must be a list of tables");
+                self.report(Diagnostic::error(title).at(section.span.clone()).help(help));
+                if other.is_table() { std::slice::from_ref(section.value) } else { &[] }
+            }
+        }
     }
 
     fn value<T: DeserializeOwned>(&mut self, node: &Node, of: &str, expected: &str) -> Option<T> {

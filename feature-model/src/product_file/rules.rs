@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use toml::de::DeValue;
-
-use super::{Entry, Node, Reader, strings};
+use super::{Entry, Node, Reader};
 use crate::diagnostic::Diagnostic;
-use crate::model::FeatureId;
 use crate::rule::{self, Finding, Rule, RuleKey, Verdict};
 use crate::source::Span;
 use crate::wording::{canonical, listed, quoted};
@@ -16,14 +13,6 @@ pub(crate) const MOST_RULES: usize = 1000;
 
 /// Where the values of one rule stand, if they could be read.
 type Places = BTreeMap<RuleKey, Span>;
-
-/// A feature that the product has because a rule needs it.
-#[derive(Debug)]
-pub(crate) struct Need {
-    pub feature: FeatureId,
-    pub span: Span,
-    pub reasons: Vec<String>,
-}
 
 impl Reader<'_, '_> {
     /// Reads the rules. The features that the file selects by itself must be known by now.
@@ -45,21 +34,12 @@ impl Reader<'_, '_> {
     }
 
     fn rule_tables<'t>(&mut self, section: &Entry<'t>) -> &'t [Node<'t>] {
-        match section.value.get_ref() {
-            DeValue::Array(rules) if rules.iter().all(|rule| rule.get_ref().is_table()) => {
-                if let Some(extra) = rules.get(MOST_RULES) {
-                    let title = format!("a product has at most {MOST_RULES} rules");
-                    self.report(Diagnostic::error(title).at(extra.span()));
-                }
-                &rules[..rules.len().min(MOST_RULES)]
-            }
-            other => {
-                let help = "begin each rule with `[[rule]]`, in double brackets".to_owned();
-                let title = "`rule` must be a list of tables";
-                self.report(Diagnostic::error(title).at(section.span.clone()).help(help));
-                if other.is_table() { std::slice::from_ref(section.value) } else { &[] }
-            }
+        let rules = self.tables(section);
+        if let Some(extra) = rules.get(MOST_RULES) {
+            let title = format!("a product has at most {MOST_RULES} rules");
+            self.report(Diagnostic::error(title).at(extra.span()));
         }
+        &rules[..rules.len().min(MOST_RULES)]
     }
 
     fn rule(&mut self, number: usize, node: &Node) -> (Rule, Places) {
@@ -108,39 +88,12 @@ impl Reader<'_, '_> {
 
     fn finding(&mut self, number: usize, Finding { key, at, verdict }: Finding, places: &Places) {
         // A value that is missing or of the wrong type has had its error.
-        let Some(whole) = places.get(&key).cloned() else { return };
-        let span = at.map_or(whole.clone(), |at| {
-            let part = strings::locate(&self.text[whole.clone()], at);
-            whole.start + part.start..whole.start + part.end
-        });
-        match verdict {
-            // It may call what an extension that could not be loaded exports.
-            Verdict::Mistake(_) if key == RuleKey::Where && self.model.is_partial() => {}
-            Verdict::Mistake(why) => {
-                let title = format!("invalid `{}` in rule {number}", key.name());
-                self.report(Diagnostic::error(title).label(span, why));
-            }
-            Verdict::Needs { of, reason } => {
-                self.need(&format!("rule {number}"), &of, &reason, span)
-            }
+        let Some(whole) = places.get(&key) else { return };
+        // It may call what an extension that could not be loaded exports.
+        let is_mistake = matches!(verdict, Verdict::Mistake(_));
+        if !(is_mistake && key == RuleKey::Where && self.model.is_partial()) {
+            self.judge(&format!("rule {number}"), key.name(), verdict, self.place_in(whole, at));
         }
-    }
-
-    /// Selects a feature, or one in a role, because `who` needs it.
-    pub(super) fn need(&mut self, who: &str, of: &str, reason: &str, span: Span) {
-        let (model, file) = (self.model, &mut self.file);
-        let options = model.options(of);
-        file.used_by_rules.extend(&options);
-        if file.wanted().iter().any(|id| options.contains(id)) {
-            return;
-        }
-        let mut fallbacks = model.dimensions.iter().filter_map(|it| it.fallback);
-        let fallback = fallbacks.find(|it| options.len() > 1 && options.contains(it));
-        let Some(feature) = fallback.or(options.first().copied()) else { return };
-        let name = &model.get(feature).name;
-        let mut reasons = vec![format!("{who} needs {}: {reason}", model.listed(&options, "or"))];
-        reasons.extend(fallback.map(|_| format!("`{name}` is taken when none is named")));
-        file.needs.push(Need { feature, span, reasons });
     }
 }
 

@@ -1,0 +1,52 @@
+//! Takes in what the caller's parsers have found in the text of a rule or a scope.
+
+use super::{Reader, strings};
+use crate::diagnostic::Diagnostic;
+use crate::model::FeatureId;
+use crate::rule::Verdict;
+use crate::source::Span;
+
+/// A feature that the product has because a rule or a scope needs it.
+#[derive(Debug)]
+pub(crate) struct Need {
+    pub feature: FeatureId,
+    pub span: Span,
+    pub reasons: Vec<String>,
+}
+
+impl Reader<'_, '_> {
+    /// Where the byte `at` of the string that stands at `whole` is written.
+    pub(super) fn place_in(&self, whole: &Span, at: Option<usize>) -> Span {
+        at.map_or(whole.clone(), |at| {
+            let part = strings::locate(&self.text[whole.clone()], at);
+            whole.start + part.start..whole.start + part.end
+        })
+    }
+
+    pub(super) fn judge(&mut self, who: &str, key: &str, verdict: Verdict, span: Span) {
+        match verdict {
+            Verdict::Mistake(why) => {
+                let title = format!("invalid `{key}` in {who}");
+                self.report(Diagnostic::error(title).label(span, why));
+            }
+            Verdict::Needs { of, reason } => self.need(who, &of, &reason, span),
+        }
+    }
+
+    /// Selects a feature, or one in a role, because `who` needs it.
+    pub(super) fn need(&mut self, who: &str, of: &str, reason: &str, span: Span) {
+        let (model, file) = (self.model, &mut self.file);
+        let options = model.options(of);
+        file.used_by_rules.extend(&options);
+        if file.wanted().iter().any(|id| options.contains(id)) {
+            return;
+        }
+        let mut fallbacks = model.dimensions.iter().filter_map(|it| it.fallback);
+        let fallback = fallbacks.find(|it| options.len() > 1 && options.contains(it));
+        let Some(feature) = fallback.or(options.first().copied()) else { return };
+        let name = &model.get(feature).name;
+        let mut reasons = vec![format!("{who} needs {}: {reason}", model.listed(&options, "or"))];
+        reasons.extend(fallback.map(|_| format!("`{name}` is taken when none is named")));
+        file.needs.push(Need { feature, span, reasons });
+    }
+}
