@@ -5,11 +5,11 @@ use std::path::{self, PathBuf};
 use std::process::Command;
 
 use super::library::LIBRARIES;
-use super::{Broker, Kind, Library, product};
+use super::{Broker, Kind, Library, product, scoped};
 use crate::Result;
 use crate::options::Options;
 
-const DEFAULT_PRODUCTS: [&str; 4] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable"];
+const DEFAULT_PRODUCTS: [&str; 5] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable", scoped::NAME];
 const CONTENT_PRODUCT: &str = "content-router";
 const PEERS: [(&str, Kind); 3] =
     [("flashmq", Kind::FlashMq), ("nats-server", Kind::Nats), ("mosquitto", Kind::Mosquitto)];

@@ -5,6 +5,7 @@ mod lineup;
 mod linkage;
 mod product;
 mod running;
+mod scoped;
 mod tuning;
 
 use std::path::PathBuf;

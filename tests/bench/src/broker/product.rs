@@ -1,10 +1,10 @@
 //! Building our own brokers, and asking them what they hold.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
-use super::{Broker, Kind};
+use super::{Broker, Kind, scoped};
 use crate::Result;
 use crate::system::output_of;
 
@@ -21,15 +21,23 @@ fn workspace() -> PathBuf {
 
 /// Builds `products/NAME.toml` as a user would, through the compiler's command line.
 pub(super) fn build(name: &str) -> Result<Broker> {
-    let file = format!("products/{name}.toml");
-    if !workspace().join(&file).is_file() {
+    let source = env::current_exe()?.with_file_name("bench-products").join(name);
+    let mut file = PathBuf::from(format!("products/{name}.toml"));
+    if name == scoped::NAME {
+        file = source.with_extension("toml");
+        fs::create_dir_all(source.with_file_name(""))?;
+        fs::write(
+            &file,
+            scoped::product(&fs::read_to_string(workspace().join("products/mqtt.toml"))?),
+        )?;
+    } else if !workspace().join(&file).is_file() {
+        let file = file.display();
         return Err(format!("`{name}` is no peer and no --broker, and {file} is missing").into());
     }
-    let source = env::current_exe()?.with_file_name("bench-products").join(name);
     let stdout = output_of(
         cargo()
-            .args(["run", "--release", "-p", "brokersmith", "--", "build", &file, "--out"])
-            .arg(&source)
+            .args(["run", "--release", "-p", "brokersmith", "--", "build"])
+            .args([&file, Path::new("--out"), &source])
             .stderr(Stdio::inherit()),
     )?;
     let binary = stdout.lines().last().ok_or("the compiler named no binary")?;

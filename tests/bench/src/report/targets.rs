@@ -54,6 +54,7 @@ fn all(options: &Options, has_flashmq: bool) -> Vec<Target> {
         target("minimal", "footprint", 2, Bound::AtMost(0.0)),
         target("minimal", "footprint", 4, Bound::AtMost(0.0)),
         target("content-router", "pipe", 0, Bound::AtLeastTimes(0.9, "mqtt")),
+        target("scoped", "pipe", 0, Bound::AtLeastTimes(0.8, "mqtt")),
         target("durable", "durable", 0, Bound::AtLeastTimes(1.0, "nats-server")),
         target("durable", "backlog", 0, Bound::AtMost(64.0 * 1024.0 * 1024.0)),
         target("durable", "backlog", 1, Bound::AtMost(2.0)),
