@@ -28,6 +28,7 @@ pub mod products;
 mod raw;
 mod stock;
 pub mod tunnel;
+pub mod walkthrough;
 
 use std::time::Duration;
 

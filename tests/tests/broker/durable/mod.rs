@@ -3,6 +3,7 @@
 mod crashes;
 mod format;
 mod format_held;
+mod format_scopes;
 mod full_disk;
 mod opening;
 mod rebuilding;
