@@ -9,5 +9,6 @@ mod packets;
 mod policies;
 mod rig;
 mod sessions;
+mod sources;
 #[path = "../policies/store.rs"]
 mod store;

@@ -29,8 +29,8 @@ impl Product for Plant {
     type Policies = push::Push;
     type Groups = shared::Shared;
     type Courier = qos::Qos;
-    type Services = scopes::Admins;
-    type Commands = scopes::Desk;
+    type Services = (scopes::Admins, sources::Recorder);
+    type Commands = (scopes::Desk, sources::Desk);
     type Store = SteeredStore;
 
     const REGISTRY: Registry =
@@ -68,6 +68,8 @@ impl Rig {
             max_session_members: 4,
             session_lifetime: long,
         };
+        let directory =
+            sources::Settings { max_entries: 100, history_length: 100, history_size: 1 << 20 };
         let gate = || Scopes::new(&settings, Naming::Client, &services);
         let toolkit = Toolkit::new((), (), json::Json::default(), &Plant::REGISTRY);
         let parts = Parts::<Plant> {
@@ -94,8 +96,14 @@ impl Rig {
                 queue_size: 1 << 30,
                 hold_timeout: long,
             }),
-            services: scopes::Admins::new(&settings, Naming::Client),
-            commands: scopes::Desk::new(gate(), &[], toolkit),
+            services: (
+                scopes::Admins::new(&settings, Naming::Client),
+                sources::Recorder::new(&directory, &services),
+            ),
+            commands: (
+                scopes::Desk::new(gate(), &[], toolkit),
+                sources::Desk::new(&directory, &services),
+            ),
             store: store.clone(),
         };
         let mut kernel = Kernel::new(parts, now);
@@ -196,7 +204,12 @@ impl Rig {
     /// Runs `scope.VERB`.
     #[track_caller]
     pub fn ask(&mut self, name: &str, verb: &str, request: Value) -> Value {
-        self.send(name, message(&format!("$cmd/scope.{verb}"), request));
+        self.run(name, &format!("scope.{verb}"), request)
+    }
+
+    #[track_caller]
+    pub fn run(&mut self, name: &str, command: &str, request: Value) -> Value {
+        self.send(name, message(&format!("$cmd/{command}"), request));
         match &self.read(name)[..] {
             [Packet::Publish(reply)] => serde_json::from_slice(&reply.payload).unwrap(),
             other => panic!("{other:?}"),

@@ -8,7 +8,7 @@ use super::records::{self, SOURCES};
 use super::request::{Declaration, Registration};
 use super::schema::Schema;
 use super::{Shared, path};
-use crate::event::Identity;
+use crate::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
 use crate::kernel::Context;
 use crate::plugin::{Change, Gates, QueueId, Written};
 use crate::refusal::Refusal;
@@ -17,6 +17,9 @@ use crate::refusal::Refusal;
 const MAX_TYPES: usize = 100;
 const MAX_TEXT: usize = 256 << 10;
 const MAX_PATTERNS: usize = 128;
+
+/// With scopes, an empty value keeps an event out of its publisher's session scope.
+const SESSION_SCOPE: &str = "sessionscope";
 
 /// It is empty if all is as asked already.
 #[derive(Default)]
@@ -37,7 +40,9 @@ impl Edit {
         let registrar = admit_registrar(&source, client, shared, gates, cx)?;
         let directory = shared.directory.borrow();
         directory.check_owner(&source, client)?;
-        let mut put = Vec::new();
+        let known = path::lineage(&source).filter_map(|path| directory.get(path));
+        let mut put = Vec::from_iter(known.filter_map(|entry| follow(entry, &registrar)));
+        let has_moved = !put.is_empty();
         for path in path::lineage(&source).filter(|path| directory.get(path).is_none()) {
             gates.check_writer(client, &path::topic(path))?;
             put.push(Entry {
@@ -48,15 +53,17 @@ impl Edit {
             });
         }
         let old = directory.get(&source);
-        put.extend(old.cloned());
+        if put.last().is_none_or(|last| last.path() != &*source) {
+            put.extend(old.cloned());
+        }
         if let Some(entry) = put.last_mut() {
             if let Some(description) = description {
                 entry.description = description;
             }
             declare(types, entry)?;
-            if old
-                .is_some_and(|old| old.description == entry.description && old.types == entry.types)
-            {
+            let is_same =
+                |old: &Entry| old.description == entry.description && old.types == entry.types;
+            if !has_moved && old.is_some_and(is_same) {
                 return Ok(Self::default());
             }
         }
@@ -143,11 +150,30 @@ fn admit_registrar(
     gates: &mut dyn Gates,
     cx: &mut Context,
 ) -> Result<Rc<Identity>, Refusal> {
+    let card = card(source, client);
+    let card = if cx.partition.is_some() { outside_session_scopes(&card.view()) } else { card };
     shared.is_admitting_card.set(true);
-    let admitted = gates.admit(card(source, client), cx);
+    let admitted = gates.admit(card, cx);
     shared.is_admitting_card.set(false);
     let dropped = || Refusal::invalid("an input filter drops events on the source's topic");
     Ok(Rc::clone(admitted?.ok_or_else(dropped)?.view().publisher()))
+}
+
+/// A source outlasts the activity during which it was registered.
+fn outside_session_scopes(card: &Event<'_>) -> SharedEvent {
+    let mut properties = PropertiesBuf::default();
+    properties.push(Property::Named(SESSION_SCOPE, ""));
+    let (topic, payload) = (card.topic(), card.payload());
+    Event::new(topic, properties.view(), payload, card.publisher(), *card.envelope()).share()
+}
+
+/// The entry with a new card, if it is `registrar`'s own and that is in other scopes by now.
+fn follow(entry: &Entry, registrar: &Rc<Identity>) -> Option<Entry> {
+    let old = entry.card.view();
+    let old = old.publisher();
+    let is_own = old.client() == registrar.client() && old.user() == registrar.user();
+    (is_own && old.home != registrar.home)
+        .then(|| Entry { card: card(entry.path(), registrar), ..entry.clone() })
 }
 
 fn declare(types: Vec<Declaration>, entry: &mut Entry) -> Result<(), Refusal> {
