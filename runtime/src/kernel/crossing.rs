@@ -1,6 +1,11 @@
 //! The message path in a product with boundaries, where one event may arrive in several forms.
 
-use super::{Context, Kernel, Product, Route, SessionId};
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
+use super::{Context, Kernel, Product, Route, SessionId, SubscriptionId};
 use crate::event::{Event, SharedEvent};
 use crate::plugin::{Boundaries, Groups, Notice, Service, Stamp, Verdict, Visibility};
 use crate::refusal::Refusal;
@@ -48,6 +53,9 @@ impl<P: Product> Kernel<P> {
         let boundaries = self.visibility.boundaries().expect(HAS_BOUNDARIES);
         boundaries.narrow(event, &receivers, &self.cx);
 
+        if legs.len() > 1 {
+            self.leave_each_group_one_leg(&mut legs);
+        }
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
             self.boundaries().turn_to(position);
             routes.retain(|route| self.is_still_wanted(*route, &form.view()));
@@ -84,6 +92,29 @@ impl<P: Product> Kernel<P> {
         receivers.extend(route.session());
         let members = self.groups.members(route.subscription).iter().map(|member| member.session);
         receivers.extend(members.filter(|member| self.visibility.may_see(*member, form, &self.cx)));
+    }
+
+    /// A group's members may see the event in different forms, and it chooses only among those of
+    /// one. So they draw lots for the form, those who are connected first.
+    fn leave_each_group_one_leg(&mut self, legs: &mut [Leg]) {
+        let draw = self.next_serial();
+        let mut winners = BTreeMap::<SubscriptionId, (bool, u64, usize)>::new();
+        for (position, Leg { form, routes }) in legs.iter().enumerate() {
+            self.boundaries().turn_to(position);
+            for lead in routes.iter().filter(|route| route.is_lead()) {
+                for &Route { session, .. } in self.groups.members(lead.subscription) {
+                    if self.visibility.may_see(session, &form.view(), &self.cx) {
+                        let is_connected = self.cx.session(session).outlet().is_some();
+                        let lot = FixedState::default().hash_one((draw, session));
+                        let winner = winners.entry(lead.subscription).or_default();
+                        *winner = (is_connected, lot, position).max(*winner);
+                    }
+                }
+            }
+        }
+        for (position, Leg { routes, .. }) in legs.iter_mut().enumerate() {
+            routes.retain(|it| winners.get(&it.subscription).is_none_or(|won| won.2 == position));
+        }
     }
 
     fn is_still_wanted(&mut self, route: Route, form: &Event<'_>) -> bool {

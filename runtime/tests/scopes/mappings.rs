@@ -1,3 +1,5 @@
+use rumqttc::v5::mqttbytes::QoS::AtMostOnce;
+use rumqttc::v5::mqttbytes::v5::{Packet, Publish, PublishProperties};
 use serde_json::json;
 
 use crate::rig::{NOTHING, nested};
@@ -70,4 +72,27 @@ fn context_is_set_on_what_leaves_and_checked_on_what_enters() {
         rig.try_publish("outer-source", ("t", payload), properties);
     }
     assert_eq!(rig.heard("inner"), ["own", "any"]);
+}
+
+#[test]
+fn a_group_shares_events_among_members_who_see_them_in_different_forms() {
+    let mut rig = nested(json!({"context": {"line": "1"}}));
+    let members = ["inner-worker", "outer-worker"];
+    rig.subscribe(&members, "$share/g/t");
+    rig.publish("inner-source", &["x"; 100]);
+    let [inside, outside] = members.map(|name| rig.heard(name).len());
+    assert_eq!(inside + outside, 100);
+    assert!(inside.min(outside) >= 25, "{inside} and {outside}");
+}
+
+#[test]
+fn a_structured_cloudevent_does_not_cross_with_a_field_that_was_to_be_dropped() {
+    let mut rig = nested(json!({"export-map": "drop(secret)"}));
+    let document = r#"{"specversion":"1.0","id":"1","source":"s","type":"t","data":{"secret":7}}"#;
+    let content_type = Some("application/cloudevents+json; charset=utf-8".into());
+    let properties = PublishProperties { content_type, ..Default::default() };
+    let publish = Publish::new("t", AtMostOnce, document, Some(properties));
+    rig.send("inner-source", Packet::Publish(publish));
+    assert_eq!(rig.heard("inner").len(), 1);
+    assert_eq!(rig.heard("outer"), NOTHING);
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::packets::message;
 use crate::rig::{MAX_HELD, NOTHING, Rig, nested};
 
 const HOLD: &str = "hold(until: $data = 'go')";
@@ -121,4 +122,26 @@ fn what_waits_goes_on_when_its_policy_is_removed() {
     assert_eq!(rig.heard("outer"), NOTHING);
     rig.administer("change", json!({"name": "inner", "publishing": null}));
     assert_eq!(rig.heard("outer"), ["a"]);
+}
+
+#[test]
+fn an_event_of_qos_0_waits_through_a_crash_too() {
+    let mut rig = nested(json!({"publishing": HOLD}));
+    rig.send("inner-source", message("t", "a"));
+    assert_eq!(rig.heard("inner"), ["a"]);
+    let mut rig = rig.crash(1);
+    assert_eq!(rig.ask("admin", "list", json!({}))["held"], json!({"inner": 1}));
+}
+
+#[test]
+fn one_of_n_does_not_choose_again_when_the_event_comes_by_a_slower_way() {
+    let mut rig = Rig::new(json!([
+        {"name": "pool", "members": ["a", "b"], "delivery": "one"},
+        {"name": "slow", "parents": "pool", "publishing": "delay(1s)"},
+        {"name": "line", "parents": ["pool", "slow"], "members": "source"},
+    ]));
+    rig.subscribe(&["a", "b"], "t");
+    rig.publish("source", &["1"]);
+    rig.pass(2000);
+    assert_eq!(["a", "b"].map(|name| rig.heard(name)).concat(), ["1"]);
 }

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Settings;
 use crate::derived::Timing;
-use crate::event::{Event, QoS, SharedEvent};
+use crate::event::{Event, SharedEvent};
 use crate::kernel::Context;
 use crate::plugin::{Change, Record, StoreError, TableName};
 use crate::record::{RecordReader, RecordWriter, decode_event, encode_event};
@@ -20,7 +20,7 @@ use crate::time::Time;
 /// By serial number.
 const HELD: TableName = TableName("scope-held");
 
-/// Who has had an event by another way, and must not get it again when it goes on.
+/// Who has had an event by another way, or been passed over there, and must not get it later.
 #[derive(Default)]
 pub(super) struct Served {
     /// Their serial numbers.
@@ -58,10 +58,6 @@ pub(super) struct Rooms {
 impl Held {
     fn scope(&self) -> Rc<str> {
         self.trail.last().cloned().unwrap_or_default()
-    }
-
-    fn is_stored(&self, cx: &Context) -> bool {
-        cx.store_is_lasting() && self.event.envelope().qos > QoS::AtMostOnce
     }
 
     fn key(&self) -> Vec<u8> {
@@ -117,7 +113,8 @@ impl Rooms {
         let due = if let Timing::At(due) = timing { Some(due) } else { None };
         let held = Held { serial: cx.new_serial(), due, event, trail, served };
         let scope = held.scope();
-        if held.is_stored(cx) {
+        // At QoS 0 too: a retained copy, or one in a history, stays behind only while this waits.
+        if cx.store_is_lasting() {
             cx.write(Change::Note(held.record()));
         }
         self.insert(held);
@@ -159,7 +156,7 @@ impl Rooms {
             held.due.inspect(|due| _ = self.due.remove(&(*due, held.serial, held.scope())));
             // Its release has been acknowledged, so it must not wait for another after a crash.
             held.due = Some(Time::default());
-            if held.is_stored(cx) {
+            if cx.store_is_lasting() {
                 cx.write(Change::Note(held.record()));
             }
             self.released.push_back(held);
@@ -181,7 +178,7 @@ impl Rooms {
             let (_, serial, scope) = self.due.pop_first()?;
             self.by_scope.get_mut(&scope)?.waiting.remove(&serial)
         })?;
-        if held.is_stored(cx) {
+        if cx.store_is_lasting() {
             cx.write(Change::Strike(HELD, held.key()));
         }
         let digest = self.digest(&held.event.view());

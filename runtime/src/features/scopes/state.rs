@@ -342,13 +342,11 @@ impl State {
 
     pub fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context) {
         let ways = receivers.iter().filter_map(|it| Some((*it, self.way_to(*it, event, cx)?)));
-        let mut ways = Vec::from_iter(ways);
+        let ways = Vec::from_iter(ways);
         if self.graph.has_delivery_policies {
-            let mut is_out =
-                delivery::left_out(&ways, (&self.graph, &self.journey), event, cx).into_iter();
-            for (session, _) in Vec::from_iter(ways.extract_if(.., |_| is_out.next() == Some(true)))
-            {
-                self.seat(session, cx).way.1 = None;
+            let is_out = delivery::left_out(&ways, (&self.graph, &self.journey), event, cx);
+            for ((session, _), _) in ways.iter().zip(is_out).filter(|(_, is_out)| *is_out) {
+                self.seat(*session, cx).way.1 = None;
             }
         }
         // It matters only if some of the event waits, here or further up.

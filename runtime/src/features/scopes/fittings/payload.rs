@@ -1,6 +1,6 @@
 //! Changing one member of a JSON payload. All others keep their text and their order.
 
-use crate::event::Event;
+use crate::event::{Event, Property};
 use crate::features::scopes::json::object;
 use crate::json_text::{Object, is_value};
 use crate::refusal::Refusal;
@@ -9,6 +9,9 @@ use crate::refusal::Refusal;
 ///
 /// Anything else is an error, since it may hold a field that was not to cross.
 pub(super) fn object_in<'a>(event: &Event<'a>) -> Result<Option<&'a str>, Refusal> {
+    if cfg!(feature = "cloudevents") && event.properties().any(marks_cloudevent) {
+        return Err(Refusal::invalid("a mapping of fields cannot change a structured CloudEvent"));
+    }
     let text = str::from_utf8(event.payload()).ok();
     let text = text.map(|text| text.trim_start_matches('\u{feff}').trim_ascii());
     match text {
@@ -16,6 +19,13 @@ pub(super) fn object_in<'a>(event: &Event<'a>) -> Result<Option<&'a str>, Refusa
         Some(text) if is_value(text) => Ok(Some(text)),
         _ => Err(Refusal::invalid("a mapping of fields cannot read its payload as JSON")),
     }
+}
+
+/// To a filter, the fields of such a payload are those of the `data` within it.
+fn marks_cloudevent(property: Property<'_>) -> bool {
+    let Property::ContentType(text) = property else { return false };
+    let essence = text.split(';').next().unwrap_or_default();
+    essence.trim().eq_ignore_ascii_case("application/cloudevents+json")
 }
 
 /// The JSON text at `path`. Of two members with one name the last counts.
