@@ -42,6 +42,9 @@ impl<P: Product> Gates for Lent<'_, P> {
         let verdict = self.inputs.inbound(&event.view(), cx)?;
         let Some(event) = outcome(verdict, &event) else { return Ok(None) };
         self.services.check(&event.view(), cx)?;
+        if let Some(boundaries) = self.visibility.boundaries() {
+            boundaries.check_room(&event.view(), cx)?;
+        }
         Ok(Some(event))
     }
 

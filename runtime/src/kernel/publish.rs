@@ -145,7 +145,7 @@ impl<P: Product> Kernel<P> {
 
     /// Routes an event that has passed the input filters before.
     pub(super) fn route_unanswered(&mut self, event: &SharedEvent) {
-        if let Err(refusal) = self.with_home(&event.view(), Self::route) {
+        if let Err(refusal) = self.with_home(&event.view(), |it, event| it.route(event, true)) {
             self.cx.count_own_drop(event.topic(), &refusal);
         }
     }
@@ -157,17 +157,19 @@ impl<P: Product> Kernel<P> {
         }
         self.with_home(event, |kernel, event| {
             match kernel.inputs.inbound(event, &mut kernel.cx)? {
-                Verdict::Pass => kernel.route(event),
-                Verdict::Replace(new) => kernel.with_home(&new.view(), Self::route),
+                Verdict::Pass => kernel.route(event, false),
+                Verdict::Replace(new) => {
+                    kernel.with_home(&new.view(), |it, new| it.route(new, false))
+                }
                 Verdict::Drop => Ok(false),
             }
         })
     }
 
-    fn route(&mut self, event: &Event<'_>) -> Result<bool, Refusal> {
+    fn route(&mut self, event: &Event<'_>, is_admitted: bool) -> Result<bool, Refusal> {
         self.services.check(event, &mut self.cx)?;
         if let Some(boundaries) = self.visibility.boundaries()
-            && boundaries.set_out(event, &self.cx)? == Course::Branching
+            && boundaries.set_out(event, is_admitted, &self.cx)? == Course::Branching
         {
             return self.route_branching(event, true);
         }

@@ -33,8 +33,17 @@ pub trait Boundaries {
     /// Notes where the publisher of an event that has no home stands now.
     fn stamp(&mut self, event: &Event<'_>, cx: &Context) -> Result<Stamp, Refusal>;
 
-    /// Takes a new event in hand, and turns to it as it is.
-    fn set_out(&mut self, event: &Event<'_>, cx: &Context) -> Result<Course, Refusal>;
+    /// Says whether an event would find room wherever it might have to wait.
+    fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal>;
+
+    /// Takes a new event in hand, and turns to it as it is. One that `is_admitted` has had its room
+    /// checked, and may overfill it.
+    fn set_out(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal>;
 
     /// Takes in hand an event whose wait is over, whose course is branching.
     fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent>;

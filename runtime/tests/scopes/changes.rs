@@ -49,6 +49,7 @@ fn a_bad_change_says_why_and_changes_nothing() {
         (json!({"change": {"name": "inner", "delivery": "one(of: 2)"}}), "of:"),
         (json!({"change": {"name": "inner", "context": {"a": 1}}}), "object of strings"),
         (json!({"change": {"name": "inner", "exports": "TRUE"}}), "exports"),
+        (json!({"change": {"name": "inner", "export": " "}}), "it is empty"),
         (json!({"rename": {"name": "inner"}}), "`changes`"),
     ] {
         let refusal = rig.refusal("admin", "apply", json!({"changes": [fine, change]}));

@@ -28,6 +28,10 @@ impl Phrase {
         if text.len() > MAX_LENGTH {
             return Err(Mistake::new(0, format!("an expression has at most {MAX_LENGTH} bytes")));
         }
+        // As a subscription it would take everything, which is not what a shut boundary looks like.
+        if text.trim().is_empty() {
+            return Err(Mistake::new(0, "it is empty; leave the key out, or write TRUE or FALSE"));
+        }
         sql::parse(text).map(|expr| Self::new(text, expr))
     }
 }

@@ -171,6 +171,10 @@ impl Desk {
         cx: &mut Context,
     ) -> Reply {
         let (state, client) = (&mut *self.scopes.enter(), cx.session(caller).identity().clone());
+        // All such requests are one client, so one of them would take along everybody's events.
+        if cx.session(caller).is_fleeting() && client.user().is_none() {
+            return Err(Refusal::not_authorized("a request needs a user to be in a session scope"));
+        }
         let Settings { max_session_members: most, session_lifetime, .. } = state.settings;
         state.forget_journey();
         if name == "scope.open" {

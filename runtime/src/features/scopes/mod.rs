@@ -130,9 +130,18 @@ impl Boundaries for Scopes {
         self.enter().stamp(event)
     }
 
+    fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
+        self.enter().check_room(event, cx)
+    }
+
     #[inline]
-    fn set_out(&mut self, event: &Event<'_>, cx: &Context) -> Result<Course, Refusal> {
-        self.enter().set_out(event, cx)
+    fn set_out(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal> {
+        self.enter().set_out(event, is_admitted, cx)
     }
 
     fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent> {

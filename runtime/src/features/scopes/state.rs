@@ -201,8 +201,29 @@ impl State {
         scopes.filter_map(|name| self.graph.find(name)).collect()
     }
 
+    /// The policies may keep state, and so are not asked: any full scope on its way up refuses it.
+    pub fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
+        let from = self.take_in_hand(event, cx);
+        let room_in = |id| self.rooms.check_room(self.graph[id].name(), &self.settings, cx);
+        self.journey.rise(
+            &self.graph,
+            &from,
+            event,
+            &Guard::Waiting(&|id, _| room_in(id).is_err()),
+        );
+        self.journey
+            .halts
+            .iter()
+            .try_for_each(|(way, _)| room_in(self.journey.arrivals[*way].scope))
+    }
+
     #[inline]
-    pub fn set_out(&mut self, event: &Event<'_>, cx: &Context) -> Result<Course, Refusal> {
+    pub fn set_out(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal> {
         // A publisher mostly sends many events in a row, and they mostly go the same ways.
         let goes_as_the_last = self.is_reusable
             && Rc::ptr_eq(&self.publisher, event.publisher())
@@ -220,14 +241,21 @@ impl State {
             }
             return Ok(Course::Straight);
         }
-        self.set_out_anew(event, cx)
+        self.set_out_anew(event, is_admitted, cx)
     }
 
-    fn set_out_anew(&mut self, event: &Event<'_>, cx: &Context) -> Result<Course, Refusal> {
+    fn set_out_anew(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal> {
         let from = self.take_in_hand(event, cx);
         self.journey.rise(&self.graph, &from, event, &Guard::Policies);
         self.journey.find_all_forms(&self.graph, event);
-        for (way, _) in self.journey.halts.iter().filter(|(_, it)| *it != Timing::Release) {
+        for (way, _) in
+            self.journey.halts.iter().filter(|(_, it)| !is_admitted && *it != Timing::Release)
+        {
             let scope = self.graph[self.journey.arrivals[*way].scope].name();
             self.rooms.check_room(scope, &self.settings, cx)?;
         }

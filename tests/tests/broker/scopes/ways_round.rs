@@ -217,3 +217,32 @@ fn the_acl_gives_the_right_to_change_scopes() {
     assert_eq!(source.try_publish(numbered("t", 1, false)).code(), code::SUCCESS);
     assert_eq!(numbers_heard(&mut boss), [1]);
 }
+
+#[test]
+fn a_tuple_does_not_slip_past_a_boundary_that_is_full() {
+    let site = Site::start(&["--scopes.max-held=1"]);
+    run(&site, "boss", "scope.change", json!({"name": "inner", "publishing": "delay(1h)"}));
+    let write = || run(&site, "in1", "space.write", json!({"topic": "t", "data": {"open": true}}));
+    assert_eq!(write(), json!({}));
+    assert_eq!(write()["error"]["code"], "limit");
+    assert_eq!(run(&site, "boss", "space.read", json!({"topic": "t"}))["event"], Value::Null);
+}
+
+#[test]
+fn what_a_shared_operator_cannot_take_is_logged() {
+    let site = Site::start(&[]);
+    let member = |id| site.broker.connect_with(&Connect::new(V5, id).login("port1", PASSWORD));
+    let mut members = ["first", "second"].map(member);
+    members
+        .iter_mut()
+        .for_each(|it| it.subscribe("$share/g/$sub/where=window(TRUE, count: 1)/jobs", 1));
+    site.user("boss").publish(numbered("jobs", 1, true));
+    site.broker.log().wait_for(&["does not reach all who share the operator"]);
+}
+
+#[test]
+fn an_anonymous_request_opens_no_session_scope() {
+    let site = Site::start(&["--allow-anonymous"]);
+    let refusal = HttpClient::of(&site.broker).command("scope.open", &json!({})).json();
+    assert_eq!(refusal["error"]["code"], "not-authorized");
+}
