@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use brokersmith_model::{Finding, InvalidModel, Kind, Model, Parsers, Rule, Scope, ScopeFinding};
+use brokersmith_model::{
+    Finding, InvalidModel, Kind, Model, Parsers, Rule, Scope, ScopeFinding, Value,
+};
 use brokersmith_runtime::wiring;
 
 use crate::{rules, scopes};
@@ -36,7 +38,21 @@ impl Parsers for RuntimeParsers {
         match setting {
             "channel-limits.topics" => wiring::channel_limits::parse(text).map(drop),
             "http.origins" | "websocket.origins" => wiring::Origins::check(text),
-            _ => Ok(()),
+            _ => (setting.strip_prefix("bridge.NAME."))
+                .map_or(Ok(()), |key| wiring::bridge::check_text(key, text)),
+        }
+    }
+
+    fn needs(&self, setting: &str, value: &Value) -> Option<(&'static str, &'static str)> {
+        let Value::Text(text) = value else { return None };
+        match setting {
+            "bridge.NAME.address" if text.starts_with("tls://") || text.starts_with("mqtts://") => {
+                Some(("tls", "it is an address with TLS"))
+            }
+            "bridge.NAME.where" if !text.is_empty() => {
+                Some(("language", "it is read when the broker starts"))
+            }
+            _ => None,
         }
     }
 

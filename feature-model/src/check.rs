@@ -46,7 +46,10 @@ impl Model {
             diagnostics.push(Diagnostic::new(Level::Note, format!("{rest} more are not shown")));
         }
 
-        let values = file.settings.into_iter();
+        let (named, values): (Vec<_>, Vec<_>) =
+            file.settings.into_iter().partition(|set| set.instance.is_some());
+        let named =
+            named.into_iter().filter_map(|set| Some((set.instance?, set.setting, set.value?)));
         let product = file.name.filter(|_| valid).map(|name| Product {
             model: self,
             name,
@@ -57,7 +60,8 @@ impl Model {
             rules: file.rules,
             scopes: file.scopes,
             resolution,
-            values: values
+            named: named.collect(),
+            values: (values.into_iter())
                 .filter_map(|set| Some((set.setting.name.as_str(), set.value?)))
                 .collect(),
         });

@@ -316,7 +316,7 @@ fn validate(model: &Model) -> Result<(), String> {
     let settings = settings.map(|(setting, _)| setting.name.as_str());
     let mut seen = BTreeSet::new();
     for name in dimensions.chain(features).chain(settings) {
-        if name != canonical(name) {
+        if name.replace(".NAME.", ".name.") != canonical(name) {
             return Err(format!("`{name}` should be spelled `{}`", canonical(name)));
         }
         if !seen.insert(name) {

@@ -36,6 +36,7 @@ pub struct Product<'m> {
     pub(crate) scopes: Vec<Scope>,
     pub(crate) resolution: Resolution<'m>,
     pub(crate) values: BTreeMap<&'m str, Value>,
+    pub(crate) named: Vec<(String, &'m Setting, Value)>,
 }
 
 impl<'m> Product<'m> {
@@ -109,6 +110,11 @@ impl<'m> Product<'m> {
         settings.map(|setting| {
             (setting, self.values.get(setting.name.as_str()).unwrap_or(&setting.default))
         })
+    }
+
+    /// What the file gives for settings with a `NAME`, each with that name, in the order of the file.
+    pub fn named_settings(&self) -> impl Iterator<Item = (&str, &'m Setting, &Value)> {
+        self.named.iter().map(|(name, setting, value)| (name.as_str(), *setting, value))
     }
 
     /// Why it has a feature, or what adding the feature would take: a sentence, then its reasons.

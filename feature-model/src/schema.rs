@@ -65,6 +65,13 @@ impl Model {
         let mut keys = Map::new();
         for (setting, _) in self.settings() {
             let schema = setting_schema(setting).to_value();
+            if let Some((prefix, key)) = setting.around_name() {
+                let each = table(&format!("Settings of one `{prefix}`."), Map::new());
+                let new = || json!({ "type": "object", "additionalProperties": each });
+                keys.entry(prefix).or_insert_with(new)["additionalProperties"]["properties"][key] =
+                    schema;
+                continue;
+            }
             if let Some((prefix, key)) = setting.name.split_once('.') {
                 let new = || table(&format!("Settings of `{prefix}`."), Map::new()).to_value();
                 keys.entry(prefix).or_insert_with(new)["properties"][key] = schema.clone();
@@ -146,7 +153,7 @@ fn setting_schema(setting: &Setting) -> Schema {
         Type::Number => json_schema!({ "type": "number" }),
         Type::Duration | Type::Text => json_schema!({ "type": "string" }),
         Type::Choice => json_schema!({ "enum": setting.choices }),
-        Type::Addresses => one_or_many(&json_schema!({ "type": "string" })),
+        Type::Texts | Type::Addresses => one_or_many(&json_schema!({ "type": "string" })),
     };
     let default = match &setting.default {
         Value::Switch(on) => json!(on),

@@ -29,6 +29,11 @@ pub trait Parsers: Sync {
         Ok(())
     }
 
+    /// The feature or role that a setting's value needs, and why.
+    fn needs(&self, _setting: &str, _value: &Value) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
     /// What, beside the features of the model, has a claim on a plug-in's name: "a built-in command".
     fn reserved(&self, kind: Kind, name: &str) -> Option<&'static str>;
 
@@ -56,6 +61,8 @@ pub enum Value {
     Number(f64),
     /// Any text.
     Text(String),
+    /// Any number of texts.
+    Texts(Vec<String>),
     /// A number of bytes.
     Size(u64),
     /// A span of time.
@@ -82,6 +89,7 @@ impl Value {
             Self::Switch(_)
             | Self::Number(_)
             | Self::Text(_)
+            | Self::Texts(_)
             | Self::Choice(_)
             | Self::Addresses(_) => None,
         }
@@ -99,7 +107,7 @@ impl fmt::Display for Value {
             Self::Count(count) => return count.fmt(f),
             Self::Number(number) => return number.fmt(f),
             Self::Text(text) | Self::Choice(text) => return text.fmt(f),
-            Self::Addresses(addresses) => return addresses.join(",").fmt(f),
+            Self::Texts(all) | Self::Addresses(all) => return all.join(",").fmt(f),
             Self::Size(_) => (SIZES, ""),
             Self::Duration(_) => (TIMES, "ms"),
         };
@@ -117,6 +125,7 @@ pub(crate) enum Type {
     Count,
     Number,
     Text,
+    Texts,
     Size,
     Duration,
     Choice,
@@ -172,6 +181,12 @@ impl Setting {
         Ok(setting)
     }
 
+    /// What stands before and after the `NAME` in `bridge.NAME.address`, if it is a setting that is
+    /// given once for each of several things.
+    pub fn around_name(&self) -> Option<(&str, &str)> {
+        self.name.split_once(".NAME.")
+    }
+
     /// The counts, bytes or milliseconds that it accepts.
     pub fn range(&self) -> RangeInclusive<u64> {
         let bound = |bound: &Option<Value>| bound.as_ref().and_then(Value::magnitude);
@@ -187,6 +202,7 @@ impl Setting {
             Type::Count => "a whole number",
             Type::Number => "a number",
             Type::Text => "text",
+            Type::Texts => "a list of texts",
             Type::Size => "a size",
             Type::Duration => "a duration",
         };
@@ -205,7 +221,7 @@ impl Setting {
     /// Reads one value, and holds it to the range.
     pub(crate) fn read(&self, text: &str, parsers: &dyn Parsers) -> Result<Value, String> {
         let value = parse(self.r#type, &self.choices, text, parsers)?;
-        if self.r#type == Type::Text {
+        if self.r#type == Type::Text || (self.r#type == Type::Texts && !text.is_empty()) {
             parsers.text(&self.name, text)?;
         }
         match (value.magnitude(), self.bounds()) {
@@ -229,6 +245,9 @@ fn parse(of: Type, choices: &[String], text: &str, parsers: &dyn Parsers) -> Res
             .map(Value::Number)
             .ok_or_else(|| "expected a number such as `2.5`".to_owned()),
         Type::Text => Ok(Value::Text(text.to_owned())),
+        Type::Texts => {
+            Ok(Value::Texts(Vec::from_iter((!text.is_empty()).then(|| text.to_owned()))))
+        }
         Type::Size => parsers.size(text).map(Value::Size),
         Type::Duration => parsers.duration(text).map(Value::Duration),
         Type::Addresses => parsers.address(text).map(|address| Value::Addresses(vec![address])),

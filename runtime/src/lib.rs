@@ -31,6 +31,8 @@ mod json_text;
 mod kernel;
 #[cfg(any(feature = "_client", feature = "mqtt"))]
 mod mqtt_numbers;
+#[cfg(feature = "_named")]
+mod named;
 #[cfg(feature = "_net")]
 mod net;
 #[cfg(feature = "_filter")]
@@ -89,6 +91,12 @@ pub mod wiring {
     /// The filter tree.
     pub mod filter {
         pub use crate::filter::*;
+    }
+
+    /// Settings that are given for each of several names.
+    #[cfg(feature = "_named")]
+    pub mod named {
+        pub use crate::named::*;
     }
 
     /// What operators are built from.

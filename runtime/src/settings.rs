@@ -34,6 +34,8 @@ pub enum Field<'a> {
     Text(&'a mut String),
     /// Text with a syntax of its own, and what judges that. An error reads "expected …".
     Checked(&'a mut String, fn(&str) -> Result<(), String>),
+    /// Any texts. It may be given several times, and an empty one stands for none.
+    Texts(&'a mut Vec<String>),
     /// One of a few words.
     Choice(&'a mut dyn Choice),
     /// Where to listen. It may be given several times.
@@ -89,6 +91,10 @@ impl Field<'_> {
                 number.read(text).ok_or_else(|| InvalidValue::expected("a number such as `2.5`"))?
             }
             Self::Text(own) => text.clone_into(own),
+            Self::Texts(all) => {
+                all.retain(|_| !first);
+                all.extend((!text.is_empty()).then(|| text.to_owned()));
+            }
             Self::Checked(own, check) => {
                 check(text).map_err(InvalidValue)?;
                 text.clone_into(own);
@@ -106,7 +112,7 @@ impl Field<'_> {
 
     /// Whether it takes several values.
     pub fn is_list(&self) -> bool {
-        matches!(self, Self::Addresses(_) | Self::Listeners(_))
+        matches!(self, Self::Texts(_) | Self::Addresses(_) | Self::Listeners(_))
     }
 
     /// What `--help` shows for the value. A switch needs none.
@@ -114,7 +120,7 @@ impl Field<'_> {
         Some(match self {
             Self::Switch(_) => return None,
             Self::Count(..) | Self::Number(_) => "NUMBER".to_owned(),
-            Self::Text(_) | Self::Checked(..) => "TEXT".to_owned(),
+            Self::Text(_) | Self::Texts(_) | Self::Checked(..) => "TEXT".to_owned(),
             Self::Size(..) => "SIZE".to_owned(),
             Self::Duration(..) => "DURATION".to_owned(),
             Self::Choice(choice) => choice.names().join("|"),

@@ -90,7 +90,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let mut types_of_runtime = [&types_of_runtime[..], &exported::ADAPTERS].concat();
     types_of_runtime.sort_unstable();
     let built_in = product.features().filter(|feature| feature.origin.is_none());
-    let modules = built_in.map(|feature| feature.name.as_str()).chain(["rules"]);
+    let modules = built_in.map(|feature| feature.name.as_str()).chain(["named", "rules"]);
     let runtime = [Import::wiring(&types_of_runtime, modules)];
     let local = [Import::new(quote!(super::settings), &["FLAGS", "Settings"])];
     let about = format!(
@@ -185,7 +185,8 @@ fn plug_ins(product: &Product, role: &str) -> Vec<PlugIn> {
     // `embedded` speaks through the state machine of `mqtt`, if the product has that.
     let has_mqtt = has(product, "mqtt");
     let features = product.in_role(role).into_iter().filter(|it| !has_mqtt || it.name != EMBEDDED);
-    let features = features.map(|feature| plug_in(product, feature, role));
+    let links = if role == TRANSPORT { product.in_role(program::LINK) } else { Vec::new() };
+    let features = features.chain(links).map(|feature| plug_in(product, feature, role));
     let has_rules = role == SERVICE && !product.rules().is_empty();
     features.chain(has_rules.then(|| rules(product))).collect()
 }
@@ -255,6 +256,9 @@ fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
                 r#type: quote!(pull::#name),
                 value: quote!(pull::#name::new(#settings, services)),
             }
+        }
+        ("bridge", SERVICE) => {
+            PlugIn { r#type: quote!(bridge::Guard), value: quote!(bridge::Guard::default()) }
         }
         ("scopes", _) => scopes(product, role),
         ("sources", _) => {
@@ -353,14 +357,14 @@ fn registry(product: &Product) -> TokenStream {
 
 #[cfg(test)]
 mod tests {
-    use super::program::{LISTENER, LOADER};
+    use super::program::{LINK, LISTENER, LOADER};
     use super::{INGREDIENTS, SLOTS};
 
     #[test]
     fn every_role_in_the_model_has_a_slot() {
         let model = crate::parsers::model().unwrap();
         for role in model.features().iter().flat_map(|feature| &feature.roles) {
-            let slots = SLOTS.iter().map(|slot| slot.role).chain([LISTENER, LOADER]);
+            let slots = SLOTS.iter().map(|slot| slot.role).chain([LINK, LISTENER, LOADER]);
             let mut known = slots.chain(INGREDIENTS.iter().map(|(role, _)| *role));
             assert!(known.any(|known| known == role), "no slot for `{role}`");
         }

@@ -10,6 +10,8 @@ use super::{exported, has, settings};
 
 /// The role of a feature that has an `Edge`, and is no transport of the kernel's.
 pub(super) const LISTENER: &str = "listener";
+/// The role of a transport that dials other brokers, and so is no way in for clients.
+pub(super) const LINK: &str = "link";
 /// The role of a feature that has a function `load`.
 pub(super) const LOADER: &str = "loader";
 
@@ -17,13 +19,14 @@ pub(super) const LOADER: &str = "loader";
 pub(super) fn implementation(product: &Product, assembly: &TokenStream) -> TokenStream {
     let (edges, open) = edges(product);
     let (assembly_inputs, open_inputs) = (inputs_of(assembly), inputs_of(&open));
-    let (constants, options) = (constants(product), options(product));
+    let (constants, named, options) = (constants(product), named(product), options(product));
     quote! {
         impl Program for Broker {
             type Settings = Settings;
             type Edges = #edges;
             const FLAGS: &'static [Flag<Settings>] = FLAGS;
             #constants
+            #named
 
             fn options(settings: &Settings) -> Options {
                 #options
@@ -62,13 +65,34 @@ fn constants(product: &Product) -> TokenStream {
     }
     let loader = |feature: &Feature| {
         let module = snake_ident(&feature.name);
-        quote!(|settings, services| #module::load(&settings.#module, services))
+        let security =
+            feature.roles.iter().any(|role| role == LINK).then(|| security(product)).into_iter();
+        quote!(|settings, services| #module::load #(::<#security>)*(&settings.#module, services))
     };
     let loaders: Vec<_> = product.in_role(LOADER).into_iter().map(loader).collect();
     if !loaders.is_empty() {
         constants.extend(quote! { const LOADERS: &'static [Loader<Settings>] = &[#(#loaders),*]; });
     }
     constants
+}
+
+/// How the settings with a `NAME` are found, if the product has any.
+fn named(product: &Product) -> Option<TokenStream> {
+    let (field, _) = product.settings().find_map(|(setting, _)| setting.around_name())?;
+    let field = snake_ident(field);
+    Some(quote! {
+        fn find_flag(settings: &mut Settings, name: &str) -> Option<&'static Flag<Settings>> {
+            settings.#field.find_flag(FLAGS, name)
+        }
+
+        fn more_variables() -> Vec<String> {
+            named::in_variables(FLAGS)
+        }
+    })
+}
+
+fn security(product: &Product) -> TokenStream {
+    if has(product, "tls") { quote!(tls::Tls) } else { quote!(Plain) }
 }
 
 fn options(product: &Product) -> TokenStream {
@@ -102,7 +126,7 @@ fn listeners(product: &Product) -> TokenStream {
 
 /// The type that does the transports' I/O, and the expression that opens it.
 fn edges(product: &Product) -> (TokenStream, TokenStream) {
-    let built_in = [TRANSPORT, LISTENER].into_iter().flat_map(|role| product.in_role(role));
+    let built_in = [LINK, TRANSPORT, LISTENER].into_iter().flat_map(|role| product.in_role(role));
     let exported = exported::of_kind(product, Kind::Transport).into_iter();
     let (types, calls): (Vec<_>, Vec<_>) = (built_in.map(|feature| edge(product, feature)))
         .chain(exported.map(|(feature, origin)| exported::adapter(feature, origin)))
@@ -119,9 +143,12 @@ fn edges(product: &Product) -> (TokenStream, TokenStream) {
 
 fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
     let (module, settings) = (snake_ident(&feature.name), settings_of(feature));
-    let security = if has(product, "tls") { quote!(tls::Tls) } else { quote!(Plain) };
+    let security = security(product);
     let parameters = match feature.name.as_str() {
         EMBEDDED => return (quote!(#module::Edge), quote!(#module::Edge::open(services))),
+        _ if feature.roles.iter().any(|role| role == LINK) => {
+            return (quote!(#module::Edge), quote!(#module::Edge::open(#settings, services)));
+        }
         "http" if has(product, "cloudevents") => quote!(#security, cloudevents::Binding),
         _ => security,
     };

@@ -5,7 +5,7 @@
 
 use anyhow::{Result, bail};
 use brokersmith_model::{Feature, Product, Setting, Value};
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
 use super::rust::{self, Import, camel_ident, snake_ident};
@@ -16,6 +16,12 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let (mut fields, mut defaults) = (Vec::new(), Vec::new());
     for group in settings.chunk_by(|(a, _), (b, _)| prefix(a) == prefix(b)) {
         let (first, value) = group[0];
+        if let Some((module, _)) = first.around_name() {
+            let (name, default) = (snake_ident(module), named(product, module, group)?);
+            fields.push(quote!(pub #name: named::Named<#name::Settings>));
+            defaults.push(quote!(#name: #default));
+            continue;
+        }
         let name = snake_ident(prefix(first));
         let origin = exporter(product, first).and_then(|feature| feature.origin.as_ref());
         let (field_type, default) = match value {
@@ -42,7 +48,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
         Import::new(quote!(std::time), &["Duration"]),
     ];
     let modules = settings.iter().filter(|(setting, _)| exporter(product, setting).is_none());
-    let modules = modules.map(|(setting, _)| prefix(setting));
+    let modules = modules.map(|(setting, _)| prefix(setting)).chain(["named"]);
     let runtime = [Import::wiring(&["Address", "Field", "Flag", "Origins", "SettingsOf"], modules)];
     rust::file(
         " What can be set, and the defaults of this product.",
@@ -65,15 +71,41 @@ pub(super) fn module(product: &Product) -> Result<String> {
     )
 }
 
+/// The settings with a `NAME` of one feature: their defaults, and those of each name in the file.
+fn named(product: &Product, module: &str, group: &[(&Setting, &Value)]) -> Result<TokenStream> {
+    let given = Vec::from_iter(product.named_settings().filter(|(_, it, _)| prefix(it) == module));
+    let mut additions = Vec::new();
+    for (position, (name, ..)) in given.iter().enumerate() {
+        if given[..position].iter().all(|(earlier, ..)| earlier != name) {
+            let own = given.iter().filter(|(other, ..)| other == name);
+            let own = own.map(|(_, it, value)| member_parts(it, value, false));
+            let (fields, values): (Vec<_>, Vec<_>) = own.collect::<Result<_>>()?;
+            additions.push(quote!(.with(#name, |it| { #(it.#fields = #values;)* })));
+        }
+    }
+    let defaults = group.iter().map(|(it, value)| member(it, value, false));
+    let (module, defaults) = (snake_ident(module), defaults.collect::<Result<Vec<_>>>()?);
+    Ok(quote!(named::Named::new(#module::Settings { #(#defaults),* }) #(#additions)*))
+}
+
 /// `settings.qos.queue_length`.
 pub(super) fn place(setting: &Setting) -> TokenStream {
+    if let Some((module, key)) = setting.around_name() {
+        let (module, field) = (snake_ident(module), snake_ident(key));
+        return quote!(settings.#module.chosen().#field);
+    }
     let parts = setting.name.rsplit_once('.').map_or(vec![&*setting.name], |(a, b)| vec![a, b]);
     let parts = parts.into_iter().map(snake_ident);
     quote!(settings #(.#parts)*)
 }
 
 fn prefix(setting: &Setting) -> &str {
-    setting.name.rsplit_once('.').map_or(&setting.name, |(prefix, _)| prefix)
+    split(setting).map_or(&setting.name, |(prefix, _)| prefix)
+}
+
+/// Its module and its key.
+fn split(setting: &Setting) -> Option<(&str, &str)> {
+    setting.around_name().or(setting.name.rsplit_once('.'))
 }
 
 /// The plug-in of an extension that a setting belongs to, if it does.
@@ -84,7 +116,15 @@ fn exporter<'m>(product: &Product<'m>, setting: &Setting) -> Option<&'m Feature>
 }
 
 fn member(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenStream> {
-    let Some((module, key)) = setting.name.rsplit_once('.') else {
+    member_parts(setting, value, is_exported).map(|(field, value)| quote!(#field: #value))
+}
+
+fn member_parts(
+    setting: &Setting,
+    value: &Value,
+    is_exported: bool,
+) -> Result<(Ident, TokenStream)> {
+    let Some((module, key)) = split(setting) else {
         bail!("the setting `{}` is no switch, and so needs a prefix", setting.name);
     };
     let value = match value {
@@ -95,6 +135,7 @@ fn member(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenSt
             quote!(#number)
         }
         Value::Text(text) => quote!(String::from(#text)),
+        Value::Texts(texts) => quote!(vec![#(String::from(#texts)),*]),
         Value::Size(bytes) if is_exported => {
             let bytes = literals::size(*bytes);
             quote!(brokersmith_runtime::extension::Size(#bytes))
@@ -113,8 +154,7 @@ fn member(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenSt
         }
         _ => bail!("the generator does not know the type of `{}`", setting.name),
     };
-    let field = snake_ident(key);
-    Ok(quote!(#field: #value))
+    Ok((snake_ident(key), value))
 }
 
 fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStream> {
@@ -135,6 +175,7 @@ fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStre
             quote!(Field::Checked(&mut #place, Origins::check))
         }
         Value::Text(_) => quote!(Field::Text(&mut #place)),
+        Value::Texts(_) => quote!(Field::Texts(&mut #place)),
         Value::Size(_) if is_exported => quote!(Field::Size(&mut #place.0, #sizes)),
         Value::Size(_) => quote!(Field::Size(&mut #place, #sizes)),
         Value::Duration(_) => quote!(Field::Duration(&mut #place, #range)),

@@ -131,7 +131,7 @@ impl Reader<'_, '_> {
             self.select_exports(&section);
         }
         self.apply_defaults();
-        self.select_tls();
+        self.select_for_settings();
         if let Some(section) = rules {
             self.rules(&section);
         }

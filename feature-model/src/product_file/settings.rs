@@ -13,6 +13,8 @@ use crate::wording::{canonical, did_you_mean, nearest, quoted};
 /// A setting that the file gives.
 pub(crate) struct Assignment<'m> {
     pub setting: &'m Setting,
+    /// What the file has for the `NAME` in the setting's name, if that has one.
+    pub instance: Option<String>,
     pub owner: Option<&'m Feature>,
     pub key: Span,
     /// `None` after an error.
@@ -36,8 +38,16 @@ impl Reader<'_, '_> {
         }
     }
 
-    /// A `tls://` listener needs that feature.
-    pub(super) fn select_tls(&mut self) {
+    /// Selects the features that values need, as a `tls://` listener does.
+    pub(super) fn select_for_settings(&mut self) {
+        let needs = self.file.settings.iter().filter_map(|it| {
+            let name = &it.setting.name;
+            let whole = name.replace("NAME", it.instance.as_deref().unwrap_or_default());
+            Some((whole, self.model.parsers.needs(name, it.value.as_ref()?)?, it.key.clone()))
+        });
+        for (name, (of, reason), key) in Vec::from_iter(needs) {
+            self.need(&quoted(&name), of, reason, key);
+        }
         let secure =
             self.file.settings.iter().filter(|it| it.value.as_ref().is_some_and(Value::needs_tls));
         let secure: Vec<_> = secure.map(|it| (it.setting, it.owner, it.key.clone())).collect();
@@ -56,19 +66,35 @@ impl Reader<'_, '_> {
     /// Joins the keys of nested tables, so that it does not matter how a dotted name is written.
     fn descend(&mut self, name: &str, entry: &Entry) {
         let spelled = canonical(name);
-        let known = self.model.settings().find(|(setting, _)| canonical(&setting.name) == spelled);
+        let known =
+            self.model.settings().find_map(|(setting, owner)| match setting.around_name() {
+                Some((before, after)) => {
+                    let rest = spelled.strip_prefix(before)?.strip_prefix('.')?;
+                    let instance = rest.strip_suffix(after)?.strip_suffix('.')?;
+                    Some((setting, owner, Some(instance.to_owned())))
+                }
+                None => (canonical(&setting.name) == spelled).then_some((setting, owner, None)),
+            });
         match (known, entry.value.get_ref()) {
-            (Some((setting, owner)), _) => {
+            (Some((setting, owner, instance)), _) => {
                 let key = self.whole_key(name, entry);
+                if let Some(instance) = instance.as_deref().filter(|it| !is_instance(it)) {
+                    let why = "expected 1 to 64 ASCII letters, digits and `-`".to_owned();
+                    let title = format!("{} cannot be a name in a setting", quoted(instance));
+                    return self.report(Diagnostic::error(title).label(key, why));
+                }
                 let mut given = self.file.settings.iter();
-                if let Some(first) = given.find(|set| set.setting.name == setting.name) {
+                if let Some(first) =
+                    given.find(|set| set.setting.name == setting.name && set.instance == instance)
+                {
                     return self.repeated(name, first.key.clone(), key);
                 }
                 let value = match setting.r#type {
                     Type::Addresses => self.addresses(setting, entry.value),
+                    Type::Texts => Some(self.texts(setting, entry.value)),
                     _ => self.scalar(setting, entry.value),
                 };
-                self.file.settings.push(Assignment { setting, owner, key, value });
+                self.file.settings.push(Assignment { setting, instance, owner, key, value });
             }
             (None, DeValue::Table(table)) => {
                 for inner in self.entries(table) {
@@ -88,8 +114,10 @@ impl Reader<'_, '_> {
     }
 
     fn unknown_setting(&mut self, name: &str, entry: &Entry) {
-        let names = self.model.settings().map(|(setting, _)| setting.name.as_str());
-        let help = (nearest(name, names).map(did_you_mean))
+        let instance = name.split('.').nth(1).unwrap_or_default();
+        let names =
+            Vec::from_iter(self.model.settings().map(|it| it.0.name.replace("NAME", instance)));
+        let help = (nearest(name, names.iter().map(String::as_str)).map(did_you_mean))
             .or_else(|| self.home_of(entry.key))
             .unwrap_or_else(|| "`brokersmith features` lists the settings".to_owned());
         let title = format!("unknown setting {}", quoted(name));
@@ -111,6 +139,13 @@ impl Reader<'_, '_> {
         setting.read(&text, self.model.parsers).map_err(|why| self.invalid(node, &name, why)).ok()
     }
 
+    fn texts(&mut self, setting: &Setting, node: &Node) -> Value {
+        let each = items(node).iter().filter_map(|item| self.scalar(setting, item));
+        Value::Texts(
+            each.flat_map(|it| if let Value::Texts(one) = it { one } else { Vec::new() }).collect(),
+        )
+    }
+
     fn addresses(&mut self, setting: &Setting, node: &Node) -> Option<Value> {
         if items(node).is_empty() {
             self.invalid(node, &quoted(&setting.name), "expected at least one address".to_owned());
@@ -123,4 +158,8 @@ impl Reader<'_, '_> {
         }
         (!all.is_empty()).then_some(Value::Addresses(all))
     }
+}
+
+fn is_instance(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }

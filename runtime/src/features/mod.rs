@@ -6,6 +6,8 @@ pub mod acl;
 pub mod auth;
 #[cfg(feature = "batch")]
 pub mod batch;
+#[cfg(feature = "bridge")]
+pub mod bridge;
 #[cfg(feature = "cbor")]
 pub mod cbor;
 #[cfg(feature = "cesql")]

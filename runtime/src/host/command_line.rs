@@ -7,7 +7,7 @@ use lexopt::Arg;
 
 use super::{Program, StartError};
 use crate::kernel::Registry;
-use crate::settings::Flag;
+use crate::settings::{Field, Flag};
 
 const CONFIG: &str = "config";
 /// Flags that are no settings, and the feature that has each.
@@ -93,15 +93,15 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
                     task = Task::Tool(position, arguments.value()?.to_string_lossy().into());
                     continue;
                 }
-                let flag = P::FLAGS.iter().find(|flag| flag.name == name);
-                let flag = flag.ok_or_else(|| unknown_flag(name))?;
+                let flag = P::find_flag(&mut settings, name).ok_or_else(|| unknown_flag(name))?;
+                let name = name.to_owned();
                 let value = match (flag.field)(&mut settings).placeholder() {
                     Some(_) => arguments.value()?,
                     None => arguments.optional_value().unwrap_or_else(|| "true".into()),
                 };
-                let (source, is_first) = (["--", flag.name].concat(), !given.contains(&flag.name));
+                let (source, is_first) = (["--", &name].concat(), !given.contains(&name));
                 set(flag, &mut settings, &source, &value.to_string_lossy(), is_first)?;
-                given.push(flag.name);
+                given.push(name);
             }
             other => return Err(other.unexpected().into()),
         }
@@ -110,10 +110,12 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
     if matches!(task, Task::Help | Task::Version) {
         return Ok(Invocation { task, settings, configured });
     }
-    for flag in P::FLAGS {
-        if let Some(value) = variable(flag.name).filter(|_| !given.contains(&flag.name)) {
-            set(flag, &mut settings, &variable_of(flag.name), &value, true)?;
-            given.push(flag.name);
+    for name in P::FLAGS.iter().map(|flag| flag.name.to_owned()).chain(P::more_variables()) {
+        if let Some(value) = variable(&name).filter(|_| !given.contains(&name))
+            && let Some(flag) = P::find_flag(&mut settings, &name)
+        {
+            set(flag, &mut settings, &variable_of(&name), &value, true)?;
+            given.push(name);
         }
     }
     if let Some(read) = P::CONFIG
@@ -131,14 +133,17 @@ fn configure<P: Program>(
     settings: &mut P::Settings,
     path: &str,
     assignments: &[Assignment],
-    given: &[&str],
+    given: &[String],
 ) -> Result<(), Failure> {
     let mut overridden = P::Settings::default();
     for Assignment { name, values, line } in assignments {
         let refuse = |why: &str| Failure::Setting(format!("{path}, line {line}: {why}"));
-        let flag = P::FLAGS.iter().find(|flag| flag.name == name);
-        let flag = flag.ok_or_else(|| refuse(&no_setting(name)))?;
-        let target = if given.contains(&flag.name) { &mut overridden } else { &mut *settings };
+        let target = if given.contains(name) { &mut overridden } else { &mut *settings };
+        let flag = P::find_flag(target, name).ok_or_else(|| refuse(&no_setting(name)))?;
+        let values = match (flag.field)(target) {
+            Field::Texts(_) if values.is_empty() => &[String::new()],
+            _ => &values[..],
+        };
         if values.is_empty() || (values.len() > 1 && !(flag.field)(target).is_list()) {
             return Err(refuse(&format!("`{name}` needs one value")));
         }

@@ -26,7 +26,7 @@ pub type Loader<S> = fn(&S, &Services) -> Result<(), StartError>;
 /// A [`Product`] with settings and sockets: all that a broker's `main` needs.
 pub trait Program: Product {
     /// Its typed settings. The default is the product file's.
-    type Settings: Default;
+    type Settings: Default + 'static;
     /// What does its I/O.
     type Edges: Edge<Self> + 'static;
     /// Its settings by name.
@@ -39,6 +39,19 @@ pub trait Program: Product {
     const TOOLS: &'static [Tool<Self::Settings>] = &[];
     /// They run before [`assemble`](Self::assemble), and again at each SIGHUP.
     const LOADERS: &'static [Loader<Self::Settings>] = &[];
+
+    /// The flag that sets `name` in these `settings`.
+    fn find_flag(
+        _settings: &mut Self::Settings,
+        name: &str,
+    ) -> Option<&'static Flag<Self::Settings>> {
+        Self::FLAGS.iter().find(|flag| flag.name == name)
+    }
+
+    /// The settings beyond those of [`FLAGS`](Self::FLAGS) that have a variable in this process.
+    fn more_variables() -> Vec<String> {
+        Vec::new()
+    }
 
     /// The settings that belong to the process, and to no plug-in.
     fn options(settings: &Self::Settings) -> Options;

@@ -1,5 +1,6 @@
 //! SIGHUP: reading the operator's files again, while clients stay connected.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::task::{Context, Poll};
 
@@ -64,7 +65,8 @@ impl<P: Program> Reloader<P> {
         let values = |all: &[Assignment], name: &str| {
             all.iter().find(|it| it.name == name).map(|it| it.values.clone())
         };
-        for name in P::FLAGS.iter().map(|flag| flag.name) {
+        let names = configured.iter().chain(&self.configured).map(|it| it.name.as_str());
+        for name in BTreeSet::from_iter(names) {
             if values(&configured, name) != values(&self.configured, name)
                 && !RELOADED.iter().any(|start| name.starts_with(start))
             {

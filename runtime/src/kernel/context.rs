@@ -109,6 +109,11 @@ impl Context {
         self.read_rights.as_ref().is_none_or(|may| may(&self.sessions[session].identity, topic))
     }
 
+    /// All the subscriptions of a session.
+    pub fn subscriptions_of(&self, session: SessionId) -> impl Iterator<Item = &Subscription> {
+        self.sessions[session].subscriptions.iter().map(|id| self.subscription(*id))
+    }
+
     /// The topic filter under which to look for stored events that may reach `filter`.
     pub fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
         self.partition.as_ref().map_or(filter.into(), |partition| partition.widen(filter))

@@ -38,6 +38,14 @@ impl<P: Product> Kernel<P> {
         expected
     }
 
+    /// Counts an event that a connection's transport has given up. `why` is as for
+    /// [`Context::count_drop`](super::Context::count_drop).
+    pub fn count_drop(&mut self, on: ConnectionId, why: &'static str) {
+        if let Some(session) = self.session_of(on) {
+            self.cx.count_drop(session, why);
+        }
+    }
+
     /// Notes that a connection which was behind has taken some of its buffer.
     pub fn writable(&mut self, on: ConnectionId) {
         if let Some(session) = self.session_of(on) {
@@ -148,9 +156,12 @@ impl<P: Product> Kernel<P> {
             return self.emit(route, event, true);
         }
         // A group's results may go to any member, so they are made of what all of them may see.
-        let mut members = self.groups.members(route.subscription).iter();
-        if members.all(|member| self.visibility.may_see(member.session, event, &self.cx)) {
+        let members = self.groups.members(route.subscription);
+        let mut sees = |member: &&Route| self.visibility.may_see(member.session, event, &self.cx);
+        if members.iter().all(|member| sees(&member)) {
             self.operate(route.subscription, Some(event));
+        } else if let Some(member) = members.iter().find(sees) {
+            self.cx.count_drop(member.session, "it does not reach all who share the operator");
         }
     }
 

@@ -62,6 +62,8 @@ pub enum Proof {
     },
     /// The transport has verified a certificate, and has taken the user name from it.
     Certificate,
+    /// It is a part of the broker.
+    Own,
 }
 
 /// It shows no secret.
@@ -72,6 +74,7 @@ impl fmt::Debug for Proof {
             Self::Password(_) => "Password",
             Self::Token { .. } => "Token",
             Self::Certificate => "Certificate",
+            Self::Own => "Own",
         })
     }
 }

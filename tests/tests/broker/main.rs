@@ -2,6 +2,7 @@
 //! Tags such as [MQTT-3.1.4-3] name statements of MQTT 5. It is one binary so that it links once.
 
 mod access;
+mod bridge;
 mod cloudevents;
 mod command_line;
 mod commands;

@@ -97,7 +97,7 @@ impl Service for Auth {
         let claimed = hello.identity.user().filter(|user| has_users && !user.is_empty());
         let token;
         let user = match (&hello.proof, claimed) {
-            (Proof::Certificate, _) => return Ok(()),
+            (Proof::Certificate | Proof::Own, _) => return Ok(()),
             (Proof::Token { text, in_url }, _) => {
                 token = self.read_token(text, *in_url, cx.now())?;
                 Some(&*token.user)
@@ -138,7 +138,7 @@ impl Service for Auth {
                 Some(self.read_token(text, false, cx.now()).map_or(cx.now(), |it| it.expires))
             }
             Proof::Password(_) => None,
-            Proof::None | Proof::Certificate => return,
+            Proof::None | Proof::Certificate | Proof::Own => return,
         };
         let mut directory = self.directory.enter();
         let hash = hello.identity.user().and_then(|user| directory.hash_of(user)).cloned();

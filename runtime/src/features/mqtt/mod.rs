@@ -4,7 +4,7 @@
 //! [`Mqtt`] is the protocol, and does no I/O: it is handed bytes and has bytes to hand back.
 //! [`Sockets`] moves those between it and connections.
 
-mod codec;
+pub(super) mod codec;
 mod edge;
 mod handshake;
 mod inbound;

@@ -24,7 +24,8 @@ pub(super) fn read(settings: &Settings) -> Result<Option<ServerConfig>, StartErr
         return Ok(None);
     }
     let provider = provider();
-    let own = SingleCertAndKey::from(own_certificate(settings, &provider)?);
+    let own = own_certificate(("tls.cert", &settings.cert), ("tls.key", &settings.key), &provider)?;
+    let own = SingleCertAndKey::from(own);
     let verifier = client_verifier(settings, &provider)?;
     let mut config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
@@ -57,13 +58,15 @@ fn check_complete(settings: &Settings) -> Result<(), StartError> {
     Ok(())
 }
 
-fn own_certificate(
-    settings: &Settings,
+/// Each file is given as its setting and its path.
+pub(super) fn own_certificate(
+    cert: (&'static str, &str),
+    key: (&'static str, &str),
     provider: &CryptoProvider,
 ) -> Result<CertifiedKey, StartError> {
-    let cert_file = PemFile::read("tls.cert", &settings.cert)?;
+    let cert_file = PemFile::read(cert.0, cert.1)?;
     let chain = cert_file.certificates()?;
-    let key_file = PemFile::read("tls.key", &settings.key)?;
+    let key_file = PemFile::read(key.0, key.1)?;
     let (key_line, key) = key_file.key()?;
     let key = provider.key_provider.load_private_key(key).map_err(|_| {
         let why = "the key is damaged, or is none of RSA with 2048 to 4096 bits, ECDSA on P-256 \
@@ -101,17 +104,22 @@ fn client_verifier(
         return Ok(WebPkiClientVerifier::no_client_auth());
     }
     let file = PemFile::read("tls.client-ca", &settings.client_ca)?;
+    let authorities = authorities(&file)?;
+    let strict =
+        WebPkiClientVerifier::builder_with_provider(authorities.into(), Arc::clone(provider));
+    let verifier =
+        if settings.require_client_cert { strict } else { strict.allow_unauthenticated() };
+    verifier.build().map_err(|error| StartError(format!("{}: {error}", file.path)))
+}
+
+pub(super) fn authorities(file: &PemFile<'_>) -> Result<RootCertStore, StartError> {
     if let Some(line) = file.find("X509 CRL") {
-        // To pass over it would admit clients that the operator believes are shut out.
+        // To pass over it would admit those that the operator believes are shut out.
         return Err(file.mistake(line, "revocation lists are not supported"));
     }
     let mut authorities = RootCertStore::empty();
     for (line, der) in file.certificates()? {
         authorities.add(der).map_err(|_| file.mistake(line, NOT_A_CERTIFICATE))?;
     }
-    let strict =
-        WebPkiClientVerifier::builder_with_provider(authorities.into(), Arc::clone(provider));
-    let verifier =
-        if settings.require_client_cert { strict } else { strict.allow_unauthenticated() };
-    verifier.build().map_err(|error| StartError(format!("{}: {error}", file.path)))
+    Ok(authorities)
 }

@@ -1,5 +1,7 @@
 //! TLS 1.2 and 1.3, by `rustls`, on each listener whose address begins with `tls://`.
 
+#[cfg(feature = "bridge")]
+mod client;
 mod config;
 mod connection;
 mod handshake;

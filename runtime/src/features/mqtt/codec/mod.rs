@@ -14,6 +14,8 @@ mod tests;
 pub use self::connect::{Connect, Will};
 pub use self::decode::{Ack, Disconnect, Publish, Subscribe, filters_to_drop};
 pub use self::frame::{Frame, Split};
+#[cfg(feature = "bridge")]
+pub use self::reader::Reader;
 pub use crate::mqtt_numbers::kind;
 
 /// A version of the protocol.

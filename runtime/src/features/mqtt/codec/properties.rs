@@ -14,6 +14,10 @@ impl Allowed {
     pub const FORWARDED: Self =
         Self::of(&[PAYLOAD_FORMAT, CONTENT_TYPE, RESPONSE_TOPIC, CORRELATION_DATA]);
 
+    /// For what a bridge reads of another broker's, where it passes over most.
+    #[cfg(feature = "bridge")]
+    pub const ANY: Self = Self(u64::MAX);
+
     pub const fn of(ids: &[u8]) -> Self {
         Self(1 << USER_PROPERTY).and(ids)
     }
@@ -104,7 +108,10 @@ impl<'a> Block<'a> {
                     return Err(Violation::protocol("a property that is 0 or 1 is neither"));
                 }
             }
-            RECEIVE_MAXIMUM | TOPIC_ALIAS_MAXIMUM | TOPIC_ALIAS => {
+            MAXIMUM_QOS | RETAIN_AVAILABLE | WILDCARDS_AVAILABLE..=SHARED_AVAILABLE => {
+                property.number = rest.u8()?.into();
+            }
+            RECEIVE_MAXIMUM | TOPIC_ALIAS_MAXIMUM | TOPIC_ALIAS | SERVER_KEEP_ALIVE => {
                 property.number = rest.u16()?.into()
             }
             MESSAGE_EXPIRY | SESSION_EXPIRY | WILL_DELAY | MAXIMUM_PACKET_SIZE => {

@@ -1,0 +1,293 @@
+//! The I/O of bridges: dialling, reading and writing, and trying again.
+
+use std::hash::{BuildHasher, RandomState};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{self, Poll, Waker};
+use std::time::Duration;
+use std::{io, mem};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::dial::{Dialling, Routes, Stream};
+use super::link::{Far, SEND_BUFFER};
+use super::local::{self, Local, link};
+use super::{Bridge, Settings, remote};
+use crate::derived::Services;
+use crate::features::mqtt::codec::kind;
+use crate::host::{self, StartError, Work};
+use crate::kernel::{Kernel, Product};
+use crate::named::Named;
+use crate::time::Time;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// A link that has been up for less has failed, and its pauses go on growing.
+const STEADY: Duration = Duration::from_secs(10);
+const READ_SIZE: usize = 64 << 10;
+
+/// The connections of all bridges.
+pub struct Edge {
+    wires: Vec<Wire>,
+    routes: Routes,
+    waker: Waker,
+    buffer: Box<[u8]>,
+    is_draining: bool,
+    failure: Option<StartError>,
+}
+
+enum State {
+    Pausing,
+    Dialling(Dialling),
+    Connected(Box<dyn Stream>),
+}
+
+/// The connection of the link that has the same position.
+struct Wire {
+    position: usize,
+    name: String,
+    settings: Rc<Settings>,
+    state: State,
+    /// When the pause ends, the attempt has taken too long, or the next ping is due.
+    due: Time,
+    pause: Duration,
+    up_since: Option<Time>,
+    /// Whether there has been a sign of life since the last ping.
+    is_alive: bool,
+    /// Whether some output has yet to reach the socket.
+    is_behind: bool,
+    input: Vec<u8>,
+    /// The log has each cause once, however often it is met in a row.
+    last_trouble: String,
+}
+
+impl Edge {
+    /// It dials at its first turn.
+    pub fn open(all: &Named<Settings>, services: &Services) -> Result<Self, StartError> {
+        let wires = all.iter().enumerate().map(|(position, (name, settings))| Wire {
+            position,
+            name: name.to_owned(),
+            settings: Rc::new(settings.clone()),
+            state: State::Pausing,
+            due: Time::default(),
+            pause: Duration::ZERO,
+            up_since: None,
+            is_alive: true,
+            is_behind: false,
+            input: Vec::new(),
+            last_trouble: String::new(),
+        });
+        let wires = Vec::from_iter(wires);
+        let buffer = vec![0; if wires.is_empty() { 0 } else { READ_SIZE }].into();
+        let (routes, waker) = (services.place(), Waker::noop().clone());
+        Ok(Self { wires, routes, waker, buffer, is_draining: false, failure: None })
+    }
+
+    fn advance_links<P: Product>(&mut self, kernel: &mut Kernel<P>) {
+        for position in 0..kernel.transport::<Bridge>().links.len() {
+            local::advance(kernel, position);
+            let link = link(kernel, position);
+            if let Some(why) = link.failure.take() {
+                self.failure =
+                    Some(StartError(format!("bridge {:?} cannot subscribe: {why}", link.name)));
+            }
+        }
+    }
+}
+
+impl<P: Product> host::Edge<P> for Edge {
+    fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
+        self.waker.clone_from(task.waker());
+        self.advance_links(kernel);
+        for wire in &mut self.wires {
+            let dialled = if self.is_draining && wire.is_down() {
+                Ok(())
+            } else {
+                wire.dial(&self.routes, kernel, task)
+            };
+            if let Err(error) = dialled.and_then(|()| wire.read(&mut self.buffer, kernel, task)) {
+                wire.fail(error.to_string(), kernel);
+            }
+        }
+    }
+
+    fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
+        self.advance_links(kernel);
+        let (task, mut work) = (&mut task::Context::from_waker(&self.waker), Work::Done);
+        for wire in &mut self.wires {
+            work = work.max(wire.write(kernel, task).unwrap_or_else(|error| {
+                wire.fail(error.to_string(), kernel);
+                Work::Left
+            }));
+        }
+        work
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let active = self.wires.iter().filter(|wire| !(self.is_draining && wire.is_down()));
+        active.map(|wire| wire.due).min()
+    }
+
+    fn begin_drain(&mut self, _: &mut Kernel<P>) {
+        self.is_draining = true;
+    }
+
+    /// An attempt that is under way is waited for, or a short run would never send anything.
+    fn is_flushed(&self, _: &mut Kernel<P>) -> bool {
+        self.wires.iter().all(|wire| wire.is_down() || (wire.up_since.is_some() && !wire.is_behind))
+    }
+
+    fn is_closed(&self) -> bool {
+        self.wires.iter().all(|wire| wire.up_since.is_none())
+    }
+
+    fn failure(&self) -> Option<&StartError> {
+        self.failure.as_ref()
+    }
+}
+
+impl Wire {
+    /// Whether its last attempt has failed, and it has begun no other.
+    fn is_down(&self) -> bool {
+        matches!(self.state, State::Pausing) && !self.last_trouble.is_empty()
+    }
+
+    /// Does what is due, and goes on with an attempt.
+    fn dial<P: Product>(
+        &mut self,
+        routes: &Routes,
+        kernel: &mut Kernel<P>,
+        task: &mut task::Context<'_>,
+    ) -> io::Result<()> {
+        let route = || routes.borrow().as_ref().expect("the loader has run")[&self.name].clone();
+        let (now, link) = (kernel.now(), link(kernel, self.position));
+        match (&self.state, link.terms()) {
+            _ if now < self.due => {}
+            // The store has yet to confirm its subscriptions.
+            (State::Pausing, _) if link.local != Local::Away => self.due = now + FIRST_PAUSE / 10,
+            (State::Pausing, _) => {
+                (self.state, self.due) =
+                    (State::Dialling(route().dial()), now + self.settings.keep_alive);
+            }
+            (State::Connected(_), terms)
+                if matches!(link.far, Far::Accepted(..)) && mem::take(&mut self.is_alive) =>
+            {
+                link.output.extend(terms.iter().flat_map(|_| [kind::PINGREQ, 0]));
+                self.due = now + terms.map_or(self.settings.keep_alive, |it| it.keep_alive);
+            }
+            _ => return Err(io::Error::other("it has not answered within `keep-alive`")),
+        }
+        if let State::Dialling(attempt) = &mut self.state
+            && let Poll::Ready(stream) = attempt.as_mut().poll(task)?
+        {
+            self.state = State::Connected(stream);
+            remote::greet(kernel, self.position, &self.settings, route().password.as_deref());
+        }
+        Ok(())
+    }
+
+    /// One read a turn, so that a flood from there cannot starve the clients here.
+    fn read<P: Product>(
+        &mut self,
+        buffer: &mut [u8],
+        kernel: &mut Kernel<P>,
+        task: &mut task::Context<'_>,
+    ) -> io::Result<()> {
+        self.hand_over(kernel);
+        let State::Connected(stream) = &mut self.state else { return Ok(()) };
+        // A broker that reads no acknowledgements gets no more to be acknowledged.
+        let is_flooded = link(kernel, self.position).output.len()
+            > 2 * SEND_BUFFER + self.settings.max_packet_size as usize;
+        let mut buffer = ReadBuf::new(buffer);
+        if is_flooded
+            || !remote::is_listening(kernel, self.position)
+            || Pin::new(stream).poll_read(task, &mut buffer)?.is_pending()
+        {
+            return Ok(());
+        }
+        if buffer.filled().is_empty() {
+            return Err(io::Error::other("it has closed the connection"));
+        }
+        self.is_alive = true;
+        self.input.extend_from_slice(buffer.filled());
+        self.hand_over(kernel);
+        task.waker().wake_by_ref();
+        Ok(())
+    }
+
+    fn hand_over<P: Product>(&mut self, kernel: &mut Kernel<P>) {
+        let taken = remote::receive(kernel, self.position, &self.settings, &self.input);
+        self.input.drain(..taken);
+        if self.input.is_empty() {
+            self.input.shrink_to(READ_SIZE);
+        }
+    }
+
+    fn write<P: Product>(
+        &mut self,
+        kernel: &mut Kernel<P>,
+        task: &mut task::Context<'_>,
+    ) -> io::Result<Work> {
+        let State::Connected(stream) = &mut self.state else { return Ok(Work::Done) };
+        let (now, link) = (kernel.now(), link(kernel, self.position));
+        if link.ending.is_some() && matches!(link.far, Far::Accepted(..)) {
+            link.output.extend([kind::DISCONNECT, 0]);
+        }
+        let mut written = 0;
+        while written < link.output.len() {
+            match Pin::new(&mut *stream).poll_write(task, &link.output[written..]) {
+                Poll::Ready(Ok(count @ 1..)) => written += count,
+                Poll::Pending => break,
+                Poll::Ready(failed) => {
+                    link.end(failed.err().unwrap_or(io::ErrorKind::WriteZero.into()).to_string());
+                    break;
+                }
+            }
+        }
+        link.output.drain(..written);
+        let flushed = Pin::new(stream).poll_flush(task);
+        if let Some(why) = link.ending.take() {
+            return Err(io::Error::other(why));
+        }
+        // A ping that stands behind a slow link's backlog cannot be answered in time.
+        self.is_alive |= self.is_behind && written > 0;
+        self.is_behind = flushed?.is_pending() || !link.output.is_empty();
+        if !self.is_behind {
+            link.output.shrink_to(READ_SIZE);
+        }
+
+        let (Local::Subscribed(on, 0), Some(terms)) = (link.local, link.terms()) else {
+            return Ok(Work::Done);
+        };
+        let is_new = self.up_since.is_none();
+        if is_new {
+            log::info!("bridge {:?}: connected to {}", self.name, self.settings.address);
+            (self.up_since, self.due, link.was_up) = (Some(now), now + terms.keep_alive, true);
+            self.last_trouble.clear();
+        }
+        if is_new || written > 0 {
+            kernel.writable(on);
+            return Ok(Work::Left);
+        }
+        Ok(Work::Done)
+    }
+
+    fn fail<P: Product>(&mut self, why: String, kernel: &mut Kernel<P>) {
+        local::disconnect(kernel, self.position);
+        let (now, link) = (kernel.now(), link(kernel, self.position));
+        (link.far, link.ending, link.output) = (Far::Down, None, Vec::new());
+        let up_since = self.up_since.take();
+        if why != self.last_trouble && !link.is_stopping {
+            let what = if up_since.is_some() { "lost the link to" } else { "cannot connect to" };
+            log::warn!("bridge {:?}: {what} {}: {why}", self.name, self.settings.address);
+        }
+        if up_since.is_some_and(|since| since + STEADY <= now) {
+            self.pause = Duration::ZERO;
+        }
+        self.pause = (2 * self.pause).max(FIRST_PAUSE).min(self.settings.max_pause);
+        // So that the bridges of many sites do not all come back at once.
+        let percent = 50 + (RandomState::new().hash_one(()) % 51) as u32;
+        self.due = now + self.pause * percent / 100;
+        (self.state, self.last_trouble, self.input, self.is_behind) =
+            (State::Pausing, why, Vec::new(), false);
+    }
+}

@@ -1,0 +1,189 @@
+//! A bridge as a client of the other broker: what it makes of that one's packets.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::link::Far;
+use super::local::{self, Local, link};
+use super::packets;
+use super::settings::{Settings, moved};
+use crate::event::{Envelope, Event, Origin, Properties, QoS};
+use crate::features::mqtt::codec::{Frame, Publish, Reader, Split, Version, Violation, code, kind};
+use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
+use crate::plugin::{Receipt, Tag};
+
+/// Why the link is to end.
+struct End(String);
+
+impl From<Violation> for End {
+    fn from(Violation { code, why }: Violation) -> Self {
+        Self(match code {
+            code::PACKET_TOO_LARGE => "it sent more than the bridge's `max-packet-size`".to_owned(),
+            _ => format!("it breaks the protocol: {why}"),
+        })
+    }
+}
+
+/// Begins a connection.
+pub(super) fn greet<P: Product>(
+    kernel: &mut Kernel<P>,
+    position: usize,
+    settings: &Settings,
+    password: Option<&[u8]>,
+) {
+    let window = kernel.inbound_window();
+    let link = link(kernel, position);
+    (link.far, link.output) = (Far::Greeted, packets::connect(settings, password, window));
+}
+
+/// Whether the link can take input now. It cannot while this broker has yet to answer it.
+pub(super) fn is_listening<P: Product>(kernel: &mut Kernel<P>, position: usize) -> bool {
+    let link = link(kernel, position);
+    link.ending.is_none()
+        && matches!((link.far, link.local), (Far::Greeted, _) | (_, Local::Subscribed(..)))
+}
+
+/// Takes the whole packets that `input` begins with, and says how many bytes they were.
+pub(super) fn receive<P: Product>(
+    kernel: &mut Kernel<P>,
+    position: usize,
+    settings: &Settings,
+    input: &[u8],
+) -> usize {
+    let mut rest = input;
+    while !rest.is_empty() && is_listening(kernel, position) {
+        let taken = match Frame::split(rest, settings.max_packet_size as usize) {
+            Ok(Split::Short(_)) => break,
+            Ok(Split::Whole(frame, after)) => {
+                rest = after;
+                take(kernel, position, settings, frame)
+            }
+            Err(violation) => Err(violation.into()),
+        };
+        match taken {
+            Ok(()) => local::advance(kernel, position),
+            Err(End(why)) => link(kernel, position).end(why),
+        }
+    }
+    input.len() - rest.len()
+}
+
+fn take<P: Product>(
+    kernel: &mut Kernel<P>,
+    position: usize,
+    settings: &Settings,
+    frame: Frame<'_>,
+) -> Result<(), End> {
+    let (version, now) = (settings.version(), kernel.now());
+    let link = link(kernel, position);
+    match (frame.first, link.far, link.local.connection()) {
+        (kind::CONNACK, Far::Greeted, _) => {
+            let terms = packets::read_connack(frame.body, settings)?;
+            let terms = terms.map_err(|why| End(format!("it refuses the bridge: {why}")))?;
+            // In 3.1.1, subscribing again would bring all retained events again.
+            let filters = if terms.is_resumed && link.was_up { &[] } else { &*link.wanted };
+            for (filter, id) in filters.iter().zip(1..) {
+                link.output.extend(packets::subscribe(settings, id, filter));
+            }
+            link.far = Far::Accepted(terms, filters.len());
+            link.echoes.renew(now);
+        }
+        (_, Far::Greeted, _) => return Err(End("it does not answer as an MQTT broker".to_owned())),
+        (kind::SUBACK, Far::Accepted(terms, unanswered @ 1..), _) => {
+            let (id, refusal) = packets::read_suback(frame.body, version)?;
+            if let Some((why, filter)) =
+                refusal.zip(link.wanted.get(usize::from(id).wrapping_sub(1)))
+            {
+                log::error!("bridge {:?}: nothing comes in on {filter:?}: {why}", link.name);
+            }
+            link.far = Far::Accepted(terms, unanswered - 1);
+        }
+        (0x30..0x40, _, Some(on)) => {
+            publish(kernel, (position, on), settings, &Publish::decode(frame, version)?)?
+        }
+        (kind::PUBACK, _, Some(on)) => acknowledge(kernel, on, frame.body, version)?,
+        // A session that another client left there may be in the middle of a QoS 2 delivery.
+        (kind::PUBREL, ..) => {
+            link.output.extend([kind::PUBCOMP, 2].iter().chain(Reader(frame.body).take(2)?))
+        }
+        (kind::PINGRESP, ..) => {}
+        (kind::DISCONNECT, ..) => {
+            let (_, why) = packets::read_reason(frame.body, version)?;
+            return Err(End(format!("it ends the connection: {why}")));
+        }
+        _ => return Err(Violation::protocol("it sent a packet that no client expects").into()),
+    }
+    Ok(())
+}
+
+fn acknowledge<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    body: &[u8],
+    version: Version,
+) -> Result<(), End> {
+    let mut packet = Reader(body);
+    let id = packet.packet_id()?;
+    match packet.0.first().copied().unwrap_or(code::SUCCESS) {
+        ..code::UNSPECIFIED_ERROR => {}
+        // These may pass, so the event stays in the queue for the next connection.
+        code::UNSPECIFIED_ERROR | code::QUOTA_EXCEEDED => {
+            let (_, why) = packets::read_reason(packet.0, version)?;
+            return Err(End(format!("it cannot take an event now: {why}")));
+        }
+        code::NOT_AUTHORIZED => {
+            kernel.count_drop(on, "the other broker does not let the bridge publish it")
+        }
+        _ => kernel.count_drop(on, "the other broker refuses it as invalid"),
+    }
+    kernel.acknowledge(on, id, Receipt::Acknowledged);
+    Ok(())
+}
+
+fn publish<P: Product>(
+    kernel: &mut Kernel<P>,
+    (position, on): (usize, ConnectionId),
+    settings: &Settings,
+    packet: &Publish<'_>,
+) -> Result<(), End> {
+    if packet.qos == QoS::ExactlyOnce || packet.alias.is_some() {
+        return Err(
+            Violation::protocol("it sent QoS 2 or a topic alias, which nobody asked for").into()
+        );
+    }
+    let (now, retains) = (kernel.now(), kernel.has(Capability::RetainedMessages));
+    let link = link(kernel, position);
+    let is_echo = link.echoes.take(packet.topic, packet.payload, now);
+    let topic = moved(packet.topic, &settings.remote_prefix, &settings.local_prefix);
+    let Some(topic) = topic.filter(|_| !is_echo && link.wants(packet.topic)) else {
+        packet.id.into_iter().for_each(|id| link.acknowledge(id.get()));
+        if !is_echo {
+            kernel.count_drop(on, "the other broker sent it on a topic that is not to come in");
+        }
+        return Ok(());
+    };
+    let (publisher, mut properties) = (Rc::clone(&link.identity), Vec::new());
+    packet.properties.copy_forwarded(&mut properties);
+    let envelope = Envelope {
+        qos: packet.qos,
+        retain: packet.retain && retains,
+        expires: packet.expiry.map(|seconds| now + Duration::from_secs(seconds.into())),
+        origin: Origin::Client,
+    };
+    let event = Event::new(
+        &topic,
+        Properties::from_checked(&properties),
+        packet.payload,
+        &publisher,
+        envelope,
+    );
+    match packet.id {
+        None => kernel.publish(on, &event),
+        Some(id) => kernel.publish_acknowledged(
+            on,
+            &event,
+            Acknowledge { tag: Tag(id.get().into()), unique: None },
+        ),
+    }
+    Ok(())
+}

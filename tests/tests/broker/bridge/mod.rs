@@ -1,0 +1,77 @@
+//! Bridges from `gateway` to our own brokers, to Mosquitto, and to brokers that misbehave.
+
+mod carrying;
+mod outages;
+mod relay;
+mod securing;
+mod settings;
+
+use std::fmt::Display;
+use std::fs;
+
+use brokersmith_tests::Version::V5;
+use brokersmith_tests::{Broker, Message, PATIENCE, RawClient};
+use tempfile::TempDir;
+
+/// The folder of a gateway that has the bridge `hub`.
+struct Site(TempDir);
+
+impl Site {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// Writes a file, and gives its path.
+    fn write(&self, name: &str, text: &str) -> String {
+        let path = self.0.path().join(name);
+        fs::write(&path, text).unwrap();
+        path.display().to_string()
+    }
+
+    /// Each of `keys` is `KEY=VALUE` for the bridge, or else a whole flag.
+    fn flags(&self, address: impl Display, keys: &[&str]) -> Vec<String> {
+        let (store, address) = (self.0.path().join("data"), format!("address={address}"));
+        let keys =
+            [&*address, "client-id=site", "max-pause=20ms"].into_iter().chain(keys.iter().copied());
+        let flags = keys.map(|it| {
+            if it.starts_with("--") { it.to_owned() } else { format!("--bridge.hub.{it}") }
+        });
+        flags.chain([format!("--disk.path={}", store.display())]).collect()
+    }
+
+    #[track_caller]
+    fn start(&self, address: impl Display, keys: &[&str]) -> Broker {
+        let flags = self.flags(address, keys);
+        Broker::start("gateway", &Vec::from_iter(flags.iter().map(String::as_str)))
+    }
+
+    /// Waits for the link too.
+    #[track_caller]
+    fn linked(&self, address: impl Display, keys: &[&str]) -> Broker {
+        let gateway = self.start(address, keys);
+        await_link(&gateway, 0);
+        gateway
+    }
+}
+
+/// Waits until the link has come up once more than `earlier`.
+#[track_caller]
+fn await_link(gateway: &Broker, earlier: usize) {
+    gateway.log().wait_for_nth(earlier, &["bridge \"hub\": connected"], PATIENCE);
+}
+
+fn event(topic: &str, payload: impl ToString) -> Message {
+    Message::new(topic, payload.to_string()).qos(1)
+}
+
+#[track_caller]
+fn publish(broker: &Broker, messages: impl IntoIterator<Item = Message>) {
+    let mut client = broker.connect(V5, "publisher");
+    messages.into_iter().for_each(|message| client.publish(message));
+}
+
+/// `TOPIC PAYLOAD` of the next so many events.
+#[track_caller]
+fn heard<const N: usize>(client: &mut RawClient) -> [String; N] {
+    [(); N].map(|()| client.take()).map(|it| format!("{} {}", it.topic, it.text()))
+}
