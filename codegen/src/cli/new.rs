@@ -23,6 +23,7 @@ const SHIPPED: &[(&str, &str)] = &[
     ("tuple-space", include_str!("../../products/tuple-space.toml")),
     ("plant", include_str!("../../products/plant.toml")),
     ("awareness", include_str!("../../products/awareness.toml")),
+    ("collector", include_str!("../../products/collector.toml")),
 ];
 
 pub(super) fn shipped_names() -> impl Iterator<Item = &'static str> {

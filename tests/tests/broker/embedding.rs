@@ -70,7 +70,9 @@ fn blocks<'a>(text: &'a str, label: &'a str) -> impl Iterator<Item = &'a str> {
 /// The fixture, with its product generated into it, and its manifest as the README has it.
 fn application(fixture: &str, product: &str) -> PathBuf {
     let folder = copy_of(fixture, fixture);
-    generate(&fixtures().join(format!("{fixture}/{product}.toml")), &folder.join(product));
+    let own = fixtures().join(format!("{fixture}/{product}.toml"));
+    let shipped = products::workspace().join(format!("products/{product}.toml"));
+    generate(if own.exists() { &own } else { &shipped }, &folder.join(product));
     let readme = read(&folder.join(product).join("README.md"));
     let lines = blocks(&readme, "toml").next().expect("the README has lines for a manifest");
     edit(&folder.join("Cargo.toml"), |text| text + lines);
@@ -83,6 +85,21 @@ fn an_application_embeds_a_broker_with_transport_plug_ins() {
     assert_eq!(succeeded(cargo(&folder, "run --quiet")), "heard boilers/7");
     let report = succeeded(cargo(&folder, "test --test embedded"));
     assert!(report.contains("a_transport_plug_in_carries_events_in ... ok"), "{report}");
+}
+
+#[test]
+fn a_collector_sends_only_its_results_upstream() {
+    let (folder, hub) = (application("collecting", "collector"), crate::support::mqtt());
+    let mut far = hub.subscriber(brokersmith_tests::Version::V5, "far", "#", 1);
+    succeeded(cargo(&folder, &format!("run --quiet -- {}", hub.address)));
+    let mut results = [(); 11].map(|()| far.take());
+    results.sort_by(|a, b| a.topic.cmp(&b.topic));
+    assert_eq!([&*results[0].topic, &results[0].text()], ["alerts/boiler", "95"]);
+    for summary in &results[1..] {
+        assert_eq!(summary.topic, "summaries/boiler");
+        assert_eq!(crate::support::parse(&summary.text())["count"], 100);
+    }
+    far.expect_silence();
 }
 
 #[test]
