@@ -7,6 +7,7 @@ mod exported;
 pub(crate) mod library;
 mod literals;
 pub(crate) mod manifest;
+mod plug_ins;
 mod program;
 mod rules;
 pub(crate) mod rust;

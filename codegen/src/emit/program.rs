@@ -4,7 +4,8 @@ use brokersmith_model::{Feature, Kind, Product, Value};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
-use super::broker::{EMBEDDED, TRANSPORT, settings_of};
+use super::broker::{EMBEDDED, TRANSPORT};
+use super::plug_ins::settings_of;
 use super::rust::{nested, snake_ident};
 use super::{exported, has, settings};
 
