@@ -1,11 +1,11 @@
 //! The I/O of bridges: dialling, reading and writing, and trying again.
 
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
-use std::{io, mem};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
@@ -23,6 +23,9 @@ use crate::time::Time;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A link that has been up for less has failed, and its pauses go on growing.
 const STEADY: Duration = Duration::from_secs(10);
+/// So many bytes may keep a slow line busy for longer than `keep-alive`.
+const BULK: usize = 16 << 10;
+const MAX_GRACE: u32 = 15;
 const READ_SIZE: usize = 64 << 10;
 
 /// The connections of all bridges.
@@ -51,8 +54,13 @@ struct Wire {
     due: Time,
     pause: Duration,
     up_since: Option<Time>,
-    /// Whether there has been a sign of life since the last ping.
-    is_alive: bool,
+    /// How many pings there have been since the last sign of life.
+    unanswered: u32,
+    /// The bytes that have been written since the last were read.
+    unheard: usize,
+    /// How many more pings may go unanswered behind [`BULK`] bytes. Buffers on the way hide their
+    /// progress, so this grows with each timeout, or a large event might never cross.
+    grace: u32,
     /// Whether some output has yet to reach the socket.
     is_behind: bool,
     input: Vec<u8>,
@@ -71,7 +79,9 @@ impl Edge {
             due: Time::default(),
             pause: Duration::ZERO,
             up_since: None,
-            is_alive: true,
+            unanswered: 0,
+            unheard: 0,
+            grace: 0,
             is_behind: false,
             input: Vec::new(),
             last_trouble: String::new(),
@@ -160,6 +170,7 @@ impl Wire {
     ) -> io::Result<()> {
         let route = || routes.borrow().as_ref().expect("the loader has run")[&self.name].clone();
         let (now, link) = (kernel.now(), link(kernel, self.position));
+        let grace = if self.unheard >= BULK { self.grace } else { 0 };
         match (&self.state, link.terms()) {
             _ if now < self.due => {}
             // The store has yet to confirm its subscriptions.
@@ -169,12 +180,18 @@ impl Wire {
                     (State::Dialling(route().dial()), now + self.settings.keep_alive);
             }
             (State::Connected(_), terms)
-                if matches!(link.far, Far::Accepted(..)) && mem::take(&mut self.is_alive) =>
+                if matches!(link.far, Far::Accepted(..)) && self.unanswered <= grace =>
             {
+                self.unanswered += 1;
                 link.output.extend(terms.iter().flat_map(|_| [kind::PINGREQ, 0]));
                 self.due = now + terms.map_or(self.settings.keep_alive, |it| it.keep_alive);
             }
-            _ => return Err(io::Error::other("it has not answered within `keep-alive`")),
+            _ => {
+                if self.unheard >= BULK {
+                    self.grace = (2 * grace + 1).min(MAX_GRACE);
+                }
+                return Err(io::Error::other("it has not answered within `keep-alive`"));
+            }
         }
         if let State::Dialling(attempt) = &mut self.state
             && let Poll::Ready(stream) = attempt.as_mut().poll(task)?
@@ -207,7 +224,10 @@ impl Wire {
         if buffer.filled().is_empty() {
             return Err(io::Error::other("it has closed the connection"));
         }
-        self.is_alive = true;
+        if self.unheard >= BULK {
+            self.grace = self.grace.min(2 * self.unanswered);
+        }
+        (self.unanswered, self.unheard) = (0, 0);
         self.input.extend_from_slice(buffer.filled());
         self.hand_over(kernel);
         task.waker().wake_by_ref();
@@ -249,7 +269,10 @@ impl Wire {
             return Err(io::Error::other(why));
         }
         // A ping that stands behind a slow link's backlog cannot be answered in time.
-        self.is_alive |= self.is_behind && written > 0;
+        if self.is_behind && written > 0 {
+            self.unanswered = 0;
+        }
+        self.unheard = self.unheard.saturating_add(written);
         self.is_behind = flushed?.is_pending() || !link.output.is_empty();
         if !self.is_behind {
             link.output.shrink_to(READ_SIZE);
@@ -276,6 +299,7 @@ impl Wire {
         let (now, link) = (kernel.now(), link(kernel, self.position));
         (link.far, link.ending, link.output) = (Far::Down, None, Vec::new());
         let up_since = self.up_since.take();
+        self.unheard = 0;
         if why != self.last_trouble && !link.is_stopping {
             let what = if up_since.is_some() { "lost the link to" } else { "cannot connect to" };
             log::warn!("bridge {:?}: {what} {}: {why}", self.name, self.settings.address);

@@ -40,7 +40,7 @@ pub(super) struct Link {
     pub subscribed: Vec<String>,
     pub local: Local,
     pub far: Far,
-    /// Whether both sides have had the subscriptions of these settings.
+    /// Whether the sessions that both sides now have got the subscriptions of these settings.
     pub was_up: bool,
     pub is_stopping: bool,
     pub output: Vec<u8>,

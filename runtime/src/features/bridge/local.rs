@@ -86,7 +86,7 @@ fn subscribe<P: Product>(kernel: &mut Kernel<P>, position: usize, on: Connection
     link.local = Local::Subscribed(on, filters.len() + stale.len());
     // The other broker may lack retained events if it has lost the session, or the settings are new.
     let catch_up = match link.far {
-        Far::Accepted(terms, _) if !terms.is_resumed || !link.was_up => CatchUp::Always,
+        Far::Accepted(..) if !link.was_up => CatchUp::Always,
         _ => CatchUp::Never,
     };
     stale.iter().for_each(|name| kernel.unsubscribe(on, SUBSCRIBING, name));

@@ -80,8 +80,9 @@ fn take<P: Product>(
         (kind::CONNACK, Far::Greeted, _) => {
             let terms = packets::read_connack(frame.body, settings)?;
             let terms = terms.map_err(|why| End(format!("it refuses the bridge: {why}")))?;
+            link.was_up &= terms.is_resumed;
             // In 3.1.1, subscribing again would bring all retained events again.
-            let filters = if terms.is_resumed && link.was_up { &[] } else { &*link.wanted };
+            let filters = if link.was_up { &[] } else { &*link.wanted };
             for (filter, id) in filters.iter().zip(1..) {
                 link.output.extend(packets::subscribe(settings, id, filter));
             }

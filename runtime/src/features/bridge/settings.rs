@@ -162,10 +162,31 @@ impl Settings {
         self.out.iter().map(|filter| [&*self.local_prefix, filter].concat()).collect()
     }
 
-    /// Those of what comes in, as they are there.
+    /// Those of what comes in, as they are there. One that another covers is left out, since some
+    /// brokers send a copy for each filter that matches.
     pub(super) fn remote_filters(&self) -> Vec<String> {
-        self.r#in.iter().map(|filter| [&*self.remote_prefix, filter].concat()).collect()
+        let mut widest = Vec::<&str>::new();
+        for filter in &self.r#in {
+            if !widest.iter().any(|other| covers(other, filter)) {
+                widest.retain(|other| !covers(filter, other));
+                widest.push(filter);
+            }
+        }
+        widest.iter().map(|filter| [&*self.remote_prefix, filter].concat()).collect()
     }
+}
+
+/// Whether `wide` matches each level of `narrow`, and so all of its topics.
+fn covers(wide: &str, narrow: &str) -> bool {
+    let mut narrow = topics::levels(narrow);
+    for level in topics::levels(wide) {
+        match (level, narrow.next()) {
+            ("#", _) => return true,
+            (_, Some(other)) if other != "#" && (level == "+" || level == other) => {}
+            _ => return false,
+        }
+    }
+    narrow.next().is_none()
 }
 
 /// `topic` under another prefix, unless it lacks the first, or would be none or one of a broker's own.

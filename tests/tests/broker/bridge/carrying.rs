@@ -49,6 +49,17 @@ fn events_go_both_ways_under_their_prefixes_and_do_not_come_back() {
 }
 
 #[test]
+fn a_filter_that_another_covers_is_not_subscribed_there() {
+    let (site, hub) =
+        (Site::new(), Broker::start("mqtt", &["--limits.subscriptions-per-client=3"]));
+    let keys = ["in=t/1", "in=t/+", "in=t/#", "in=t", "in=+/u", "in=v/u", "in=+/u", "in=w/#"];
+    let gateway = site.linked(hub.address, &keys);
+    let mut near = gateway.subscriber(V5, "near", "#", 1);
+    publish(&hub, ["t", "t/1", "t/1/2", "v/u", "w/1"].map(|topic| event(topic, topic)));
+    assert_eq!(near.take_texts(5), ["t", "t/1", "t/1/2", "v/u", "w/1"]);
+}
+
+#[test]
 fn mosquitto_can_be_the_other_broker() {
     if !installed("mosquitto") {
         return;

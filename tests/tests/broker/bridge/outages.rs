@@ -1,10 +1,10 @@
 //! Links that break, and brokers that stop or misbehave.
 
 use std::io::{Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 
 use brokersmith_tests::Version::V5;
-use brokersmith_tests::{Broker, Connect, Message};
+use brokersmith_tests::{Broker, Connect, Message, PATIENCE};
 
 use super::relay::Relay;
 use super::{Site, await_link, event, heard, publish};
@@ -156,4 +156,48 @@ fn each_way_in_which_the_other_end_misbehaves_is_named() {
         socket.write_all(answer).unwrap();
         gateway.log().wait_for(&["bridge \"hub\"", why]);
     }
+}
+
+/// Plays the other broker up to its CONNACK.
+fn accept(listener: &TcpListener, is_resumed: bool) -> TcpStream {
+    let (mut socket, _) = listener.accept().unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    short_packet(&mut socket);
+    socket.write_all(&[0x20, 3, is_resumed.into(), 0, 0]).unwrap();
+    socket
+}
+
+#[track_caller]
+fn short_packet(socket: &mut TcpStream) -> Vec<u8> {
+    let mut packet = vec![0; 2];
+    socket.read_exact(&mut packet).unwrap();
+    packet.resize(2 + usize::from(packet[1]), 0);
+    socket.read_exact(&mut packet[2..]).unwrap();
+    packet
+}
+
+#[test]
+fn a_new_session_there_is_subscribed_although_its_first_connection_broke() {
+    let (site, listener) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let gateway = site.start(listener.local_addr().unwrap(), &["in=t"]);
+    let mut socket = accept(&listener, false);
+    let subscribe = short_packet(&mut socket);
+    socket.write_all(b"\x90\x04\0\x01\0\x01").unwrap();
+    await_link(&gateway, 0);
+    drop(socket);
+    assert_eq!(short_packet(&mut accept(&listener, false)), subscribe);
+    assert_eq!(short_packet(&mut accept(&listener, true)), subscribe);
+}
+
+#[test]
+fn a_large_event_that_outlasts_the_keep_alive_gets_longer_the_next_time() {
+    let (site, listener) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    publish(&site.start(Relay::new().address, &["out=t"]), [event("t", "x".repeat(20_000))]);
+    let _gateway = site.start(listener.local_addr().unwrap(), &["out=t", "keep-alive=1s"]);
+    let pings = [false, true].map(|is_resumed| {
+        let mut bytes = Vec::new();
+        accept(&listener, is_resumed).read_to_end(&mut bytes).unwrap();
+        bytes.rchunks(2).take_while(|it| it == b"\xc0\0").count()
+    });
+    assert!(pings[1] > pings[0], "{pings:?}");
 }
