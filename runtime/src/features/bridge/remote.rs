@@ -11,6 +11,7 @@ use crate::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::features::mqtt::codec::{Frame, Publish, Reader, Split, Version, Violation, code, kind};
 use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
 use crate::plugin::{Receipt, Tag};
+use crate::topics;
 
 /// Why the link is to end.
 struct End(String);
@@ -154,8 +155,16 @@ fn publish<P: Product>(
     }
     let (now, retains) = (kernel.now(), kernel.has(Capability::RetainedMessages));
     let link = link(kernel, position);
-    let is_echo = link.echoes.take(packet.topic, packet.payload, now);
     let topic = moved(packet.topic, &settings.remote_prefix, &settings.local_prefix);
+    // In 3.1.1 the flag marks a replay. It may be older than what waits to go out on its topic, and a
+    // session that has lasted has had all the changes.
+    let is_replay = packet.retain
+        && settings.version() == Version::V311
+        && matches!(link.far, Far::Accepted(terms, _) if terms.is_resumed);
+    let goes_out =
+        |topic: &String| settings.local_filters().iter().any(|it| topics::matches(it, topic));
+    let is_echo = (is_replay && topic.as_ref().is_some_and(goes_out))
+        || link.echoes.take(packet.topic, packet.payload, now);
     let Some(topic) = topic.filter(|_| !is_echo && link.wants(packet.topic)) else {
         packet.id.into_iter().for_each(|id| link.acknowledge(id.get()));
         if !is_echo {

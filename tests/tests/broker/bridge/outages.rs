@@ -201,3 +201,21 @@ fn a_large_event_that_outlasts_the_keep_alive_gets_longer_the_next_time() {
     });
     assert!(pings[1] > pings[0], "{pings:?}");
 }
+
+#[test]
+fn an_old_retained_event_does_not_come_back_over_a_newer_one() {
+    let (site, hub) = (Site::new(), mqtt());
+    let keys = ["protocol=mqtt311", "out=t", "in=t", "in=z"];
+    let mut far = hub.subscriber(V5, "far", "t", 1);
+    let gateway = site.linked(hub.address, &keys);
+    publish(&gateway, [event("t", "old").retained()]);
+    assert_eq!(heard(&mut far), ["t old"]);
+    drop(gateway);
+    publish(&site.start(Relay::new().address, &keys), [event("t", "new").retained()]);
+
+    publish(&hub, [event("z", "replayed").retained()]);
+    let gateway = site.linked(hub.address, &keys);
+    gateway.subscriber(V5, "near", "z", 1).take();
+    let mut near = gateway.subscriber(V5, "near", "t", 1);
+    assert_eq!(std::iter::repeat_with(|| near.take()).find(|it| it.retain).unwrap().text(), "new");
+}
