@@ -7,6 +7,13 @@ use std::fmt::Write;
 
 use self::scanner::{Quoted, Scanner};
 
+/// `text` as a JSON string.
+pub fn quoted(text: &str) -> String {
+    let mut json = String::new();
+    write_string(&mut json, text);
+    json
+}
+
 /// Appends `text` as a JSON string.
 pub fn write_string(out: &mut String, text: &str) {
     out.push('"');

@@ -2,7 +2,7 @@
 
 use super::command::METRICS;
 use super::connection::Client;
-use crate::json_text::write_string;
+use crate::json_text::quoted;
 use crate::kernel::{Capability, Kind, Registry};
 
 const TEXT: &str = r#"{"type":"string"}"#;
@@ -154,12 +154,6 @@ fn parameter(place: &str, name: &str, schema: &str, description: &str) -> String
         r#"{{"name":"{name}","in":"{place}","required":{is_required},"schema":{schema},
 "description":{description}}}"#
     )
-}
-
-fn quoted(text: &str) -> String {
-    let mut json = String::new();
-    write_string(&mut json, text);
-    json
 }
 
 fn joined(items: impl IntoIterator<Item = String>) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
-use crate::json_text::write_string;
+use crate::json_text::quoted;
 use crate::kernel::{Meter, Meters};
 
 /// A name that ends in `_total` is a counter's, and any other a gauge's.
@@ -86,10 +86,4 @@ pub(super) fn json(families: &[Family<'_>]) -> String {
 fn object<'a>(members: impl Iterator<Item = (&'a str, String)>) -> String {
     let members = members.map(|(name, json)| format!("{}:{json}", quoted(name)));
     format!("{{{}}}", Vec::from_iter(members).join(","))
-}
-
-fn quoted(text: &str) -> String {
-    let mut json = String::new();
-    write_string(&mut json, text);
-    json
 }

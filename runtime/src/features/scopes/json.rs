@@ -1,7 +1,7 @@
 //! A definition as JSON, with the keys of the product file: in commands, and in the store.
 
 use super::definition::{self, Definition, Interface, MAX_ITEMS, Phrase};
-use crate::json_text::{Object, read_elements, read_string, write_string};
+use crate::json_text::{Object, quoted, read_elements, read_string};
 use crate::refusal::Refusal;
 use crate::request::Members;
 
@@ -112,12 +112,6 @@ fn read_context(json: &str) -> Result<Vec<(String, String)>, String> {
 
 fn check_count(items: usize) -> Result<(), String> {
     if items > MAX_ITEMS { Err(format!("it has more than {MAX_ITEMS} items")) } else { Ok(()) }
-}
-
-pub(super) fn quoted(text: &str) -> String {
-    let mut json = String::new();
-    write_string(&mut json, text);
-    json
 }
 
 fn array<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
