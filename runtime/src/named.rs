@@ -5,7 +5,7 @@ use std::env;
 use crate::settings::Flag;
 
 /// What stands for the name in the name of such a setting.
-pub const PLACEHOLDER: &str = "NAME";
+const PLACEHOLDER: &str = "NAME";
 
 /// The settings `T` of each name.
 #[derive(Clone, Debug)]
@@ -65,7 +65,7 @@ impl<T: Clone> Named<T> {
 }
 
 /// Whether a setting may have this in the place of [`PLACEHOLDER`]. It must survive as a variable.
-pub fn is_name(name: &str) -> bool {
+fn is_name(name: &str) -> bool {
     let is_fit = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     (1..=64).contains(&name.len()) && name.chars().all(is_fit)
 }

@@ -33,6 +33,10 @@ impl Echoes {
     /// Whether this is one of them, which is then no longer awaited.
     pub fn take(&mut self, topic: &str, payload: &[u8], now: Time) -> bool {
         self.forget_old(now);
+        // That is always so in MQTT 5, and spares hashing each payload that comes in.
+        if self.counts.is_empty() {
+            return false;
+        }
         let counts = self.counts.get_mut(&self.hasher.hash_one((topic, payload)));
         counts.filter(|(_, awaited)| *awaited > 0).map(|(_, awaited)| *awaited -= 1).is_some()
     }

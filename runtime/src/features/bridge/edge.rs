@@ -3,7 +3,6 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
@@ -48,7 +47,7 @@ enum State {
 struct Wire {
     position: usize,
     name: String,
-    settings: Rc<Settings>,
+    settings: Settings,
     state: State,
     /// When the pause ends, the attempt has taken too long, or the next ping is due.
     due: Time,
@@ -74,7 +73,7 @@ impl Edge {
         let wires = all.iter().enumerate().map(|(position, (name, settings))| Wire {
             position,
             name: name.to_owned(),
-            settings: Rc::new(settings.clone()),
+            settings: settings.clone(),
             state: State::Pausing,
             due: Time::default(),
             pause: Duration::ZERO,

@@ -35,7 +35,7 @@ pub(super) struct Link {
     pub settings: Option<Rc<Settings>>,
     pub identity: Rc<Identity>,
     /// The settings' filters for what comes in.
-    pub wanted: Rc<[String]>,
+    pub wanted: Vec<String>,
     /// What its session had when it was last attached.
     pub subscribed: Vec<String>,
     pub local: Local,
