@@ -38,18 +38,33 @@ impl Parsers for RuntimeParsers {
         match setting {
             "channel-limits.topics" => wiring::channel_limits::parse(text).map(drop),
             "http.origins" | "websocket.origins" => wiring::Origins::check(text),
-            _ => (setting.strip_prefix("bridge.NAME."))
-                .map_or(Ok(()), |key| wiring::bridge::check_text(key, text)),
+            "nats.url" => wiring::check_nats_url(text),
+            _ => match setting.rsplit_once('.') {
+                Some(("bridge.NAME", key)) => wiring::bridge::check_text(key, text),
+                Some(("federation" | "peers", key)) => wiring::federation::check_text(key, text),
+                _ => Ok(()),
+            },
         }
     }
 
     fn needs(&self, setting: &str, value: &Value) -> Option<(&'static str, &'static str)> {
-        let Value::Text(text) = value else { return None };
+        let texts = match value {
+            Value::Text(text) => std::slice::from_ref(text),
+            Value::Texts(texts) => texts,
+            _ => return None,
+        };
+        let has_tls = texts.iter().any(|it| it.starts_with("tls://") || it.starts_with("mqtts://"));
         match setting {
-            "bridge.NAME.address" if text.starts_with("tls://") || text.starts_with("mqtts://") => {
+            "bridge.NAME.address"
+            | "federation.listen"
+            | "federation.parent"
+            | "peers.listen"
+            | "peers.list"
+                if has_tls =>
+            {
                 Some(("tls", "it is an address with TLS"))
             }
-            "bridge.NAME.where" if !text.is_empty() => {
+            "bridge.NAME.where" if texts.iter().any(|it| !it.is_empty()) => {
                 Some(("language", "it is read when the broker starts"))
             }
             _ => None,
@@ -72,6 +87,14 @@ impl Parsers for RuntimeParsers {
 
     fn rule(&self, model: &Model, rule: &Rule) -> Vec<Finding> {
         rules::review(model, rule)
+    }
+
+    fn rule_excludes(&self, model: &Model, rule: &Rule) -> Option<(&'static str, &'static str)> {
+        let condition = rules::condition(model, rule.condition.as_deref()?).ok()?;
+        rules::has_operator(model, &condition).then_some((
+            "nats",
+            "its operator would see only the events of one broker's publishers",
+        ))
     }
 
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>> {

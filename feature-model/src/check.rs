@@ -30,6 +30,7 @@ impl Model {
         let outcome = Outcome { model: self, file: &file, resolution: &resolution };
 
         diagnostics.extend(resolution.conflicts.iter().map(|proof| outcome.conflict(proof)));
+        diagnostics.extend(outcome.excluded_by_rules());
         diagnostics.extend(outcome.choices());
         let chains = CHAINS.map(|role| chain::order(self, &resolution.selected, role));
         diagnostics.extend(chains.into_iter().filter_map(Result::err));
@@ -138,6 +139,17 @@ impl Outcome<'_> {
             diagnostic = diagnostic.label(self.span(id), remark);
         }
         diagnostic.notes(self.provenance(features)).notes(chain)
+    }
+
+    fn excluded_by_rules(&self) -> impl Iterator<Item = Diagnostic> {
+        self.file.exclusions.iter().filter_map(|it| {
+            let is_it = |id: &&FeatureId| self.model.get(**id).name == it.feature;
+            let &id = self.resolution.selected.iter().find(is_it)?;
+            let title = format!("rule {} cannot be in a product with `{}`", it.rule, it.feature);
+            let diagnostic = Diagnostic::error(title).label(it.place.clone(), it.reason.to_owned());
+            let remark = format!("`{}` is selected here", it.feature);
+            Some(diagnostic.label(self.span(id), remark).notes(self.provenance(&[id])))
+        })
     }
 
     fn choices(&self) -> impl Iterator<Item = Diagnostic> {

@@ -40,6 +40,11 @@ pub trait Parsers: Sync {
     /// The mistakes in a rule's texts, and the features of `model` that it needs.
     fn rule(&self, model: &Model, rule: &Rule) -> Vec<Finding>;
 
+    /// A feature beside which a rule's `where` cannot be right, and why.
+    fn rule_excludes(&self, _model: &Model, _rule: &Rule) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
     /// For each rule, the positions of those that may take what it publishes.
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>>;
 

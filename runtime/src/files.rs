@@ -50,6 +50,19 @@ pub fn text(bytes: &[u8]) -> Result<&str, BadLine> {
     })
 }
 
+/// The one line of a file that holds a password or another secret.
+#[cfg(any(feature = "_dial", feature = "nats"))]
+pub fn secret(setting: &str, path: &str) -> Result<String, StartError> {
+    let bytes = read(setting, path)?;
+    let line = text(&bytes).map_err(|bad| bad.in_file(path))?.trim_end_matches(['\r', '\n']);
+    if !(1..=usize::from(u16::MAX)).contains(&line.len()) || line.contains(['\r', '\n', '\0']) {
+        return Err(StartError(format!(
+            "{path} must hold a password on one line, and nothing else"
+        )));
+    }
+    Ok(line.to_owned())
+}
+
 /// The number of the line that holds the byte at `offset`.
 pub fn line_at(bytes: &[u8], offset: usize) -> usize {
     1 + bytes.iter().take(offset).filter(|byte| **byte == b'\n').count()

@@ -10,6 +10,8 @@ extern crate self as brokersmith_runtime;
 mod carried;
 #[cfg(feature = "_client")]
 pub mod client;
+#[cfg(any(feature = "_net", feature = "embedded"))]
+mod decoded;
 mod derived;
 #[cfg(feature = "embedded")]
 pub mod embedded;
@@ -23,6 +25,8 @@ mod features;
 mod files;
 #[cfg_attr(not(feature = "_filter"), path = "no_filter.rs")]
 mod filter;
+#[cfg(feature = "_foreign")]
+mod foreign;
 #[cfg(feature = "_host")]
 mod host;
 #[cfg(feature = "_index")]

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::event::{Envelope, Event, Home, Identity, Origin, Properties, QoS, SharedEvent};
+use crate::plugin::{Label, Parcel};
 use crate::time::Time;
 
 /// A key or a value being written.
@@ -116,4 +117,39 @@ pub fn decode_event(bytes: &[u8], publisher: &mut Rc<Identity>) -> Option<Shared
         *publisher = Rc::new(Identity { home, ..Identity::new(client, user) });
     }
     Some(Event::new(topic, properties, payload, publisher, envelope).share())
+}
+
+/// All of a parcel but its event.
+pub fn encode_wrapping(parcel: &Parcel) -> Vec<u8> {
+    let record = RecordWriter::default().byte(parcel.qos as u8).byte(parcel.retain.into());
+    let labelled = record.optional(parcel.label.as_deref(), |record, label| {
+        let identifiers: Vec<_> =
+            label.identifiers.iter().flat_map(|id| id.to_be_bytes()).collect();
+        record
+            .bytes(&*label.prefix)
+            .bytes(identifiers)
+            .optional(label.group.as_deref(), RecordWriter::bytes)
+    });
+    labelled.finish()
+}
+
+/// Puts a parcel together again.
+pub fn decode_parcel(wrapping: &[u8], event: SharedEvent) -> Option<Parcel> {
+    let mut record = RecordReader(wrapping);
+    let (qos, retain) = (QoS::from_level(record.byte()?)?, record.byte()? != 0);
+    let label = record.optional(|record| {
+        Some(Rc::new(Label {
+            prefix: record.text()?.into(),
+            identifiers: record
+                .bytes()?
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(u32::from_be_bytes)
+                .collect(),
+            group: record.optional(RecordReader::text)?.map(Box::from),
+        }))
+    })?;
+    Some(Parcel { event, qos, retain, label })
 }

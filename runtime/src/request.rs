@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::event::{PropertiesBuf, Property};
 use crate::json_text::{Object, read_string};
 use crate::refusal::Refusal;
 use crate::units::parse_duration;
@@ -78,6 +79,23 @@ impl<'a> Members<'a> {
             || Refusal::invalid(format!("`{name}` must be a whole number from 1 to {most}"));
         let read = |json: &str| json.parse().ok().filter(|count| (1..=most).contains(count));
         self.get(name).map(|json| read(json).ok_or_else(wrong)).transpose()
+    }
+
+    /// The properties of an event that the request describes.
+    pub fn properties(self) -> Result<PropertiesBuf, Refusal> {
+        let wrong = || {
+            Refusal::invalid("`properties` is an object of strings, under 64 KiB and without NUL")
+        };
+        let object = Object::parse(self.get("properties").unwrap_or("{}")).map_err(|_| wrong())?;
+        let mut properties = PropertiesBuf::default();
+        for (name, json) in object.members() {
+            let value = read_string(json).ok_or_else(wrong)?;
+            let has_nul = name.contains('\0') || value.contains('\0');
+            if has_nul || !properties.push(Property::Named(name, &value)) {
+                return Err(wrong());
+            }
+        }
+        Ok(properties)
     }
 
     /// Serial numbers travel as text, since JavaScript would round them.

@@ -91,6 +91,31 @@ pub fn overlap(first: &str, second: &str) -> bool {
     }
 }
 
+/// Whether `wide` matches each level of `narrow`, and so all of its topics. Neither begins with `$`.
+pub fn covers(wide: &str, narrow: &str) -> bool {
+    let mut narrow = levels(narrow);
+    for level in levels(wide) {
+        match (level, narrow.next()) {
+            ("#", _) => return true,
+            (_, Some(other)) if other != "#" && (level == "+" || level == other) => {}
+            _ => return false,
+        }
+    }
+    narrow.next().is_none()
+}
+
+/// The filters that no other [covers].
+pub fn widest<'f>(filters: impl IntoIterator<Item = &'f str>) -> Vec<&'f str> {
+    let mut widest = Vec::<&str>::new();
+    for filter in filters {
+        if !widest.iter().any(|other| covers(other, filter)) {
+            widest.retain(|other| !covers(filter, other));
+            widest.push(filter);
+        }
+    }
+    widest
+}
+
 /// Where to look next in a sorted table of topics, after one that `filter` does not match: the
 /// first key after `topic` that could match, or `None` if none can.
 pub fn seek_past(filter: &str, topic: &str) -> Option<String> {

@@ -4,6 +4,7 @@
 //! - [`Broker`] starts a product, and its [`Log`] lets a test wait for a line.
 //! - [`RawClient`] sends any packet or any bytes, and acknowledges only when told to.
 //! - [`StockClient`] is `rumqttc` as an application would use it.
+//! - [`nats`] starts NATS servers, and is a native client of theirs.
 //! - [`products`] builds the compiler and the products, and [`Process`] runs any command.
 //!
 //! Everything here panics on the unexpected, and nothing sleeps: a test waits for an event, for
@@ -22,6 +23,7 @@ pub mod certificates;
 mod codec;
 pub mod http;
 mod log;
+pub mod nats;
 mod packet;
 mod process;
 pub mod products;
@@ -35,7 +37,7 @@ use std::time::Duration;
 pub use broker::Broker;
 pub use log::Log;
 pub use packet::{Ack, ConnAck, Connect, Message, Packet, Subscribe, Version, code};
-pub use process::{Outcome, Process, installed};
+pub use process::{Outcome, Process, installed, locate, skip};
 pub use raw::RawClient;
 pub use stock::StockClient;
 

@@ -1,6 +1,7 @@
 //! Child processes that cannot outlive or hang their test.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, thread};
@@ -64,6 +65,11 @@ impl Process {
         })
     }
 
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends it SIGTERM.
     pub fn terminate(&self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).expect("the child takes signals");
@@ -114,17 +120,37 @@ impl Drop for Process {
     }
 }
 
-/// Whether `program` is on the `PATH`. If not, says that the test is skipped, or fails it when
+/// A program on the `PATH`, or else where Debian keeps its servers.
+pub fn locate(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).chain(["/usr/sbin".into()]);
+    folders.map(|folder| folder.join(program)).find(|file| file.is_file())
+}
+
+/// Whether `program` can be [located](locate). If not, says that the test is skipped, or fails it when
 /// `CI` is `true`.
 #[track_caller]
 pub fn installed(program: &str) -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    if env::split_paths(&path).any(|folder| folder.join(program).is_file()) {
-        return true;
-    }
-    assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "`{program}` is not installed");
+    let package = match program {
+        "mosquitto_pub" | "mosquitto_sub" => "mosquitto-clients",
+        "mosquitto_passwd" => "mosquitto",
+        "ip" => "iproute2",
+        "unshare" | "nsenter" => "util-linux",
+        "chromedriver" => "chromium-driver",
+        "node" => "nodejs",
+        same => same,
+    };
+    let lack =
+        format!("`{program}` is not installed; on Debian, `apt-get install {package}` has it");
+    locate(program).is_some() || skip(&lack)
+}
+
+/// Says that the test is skipped and `why`, and gives `false`. When `CI` is `true` it fails it.
+#[track_caller]
+pub fn skip(why: &str) -> bool {
+    assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{why}");
     // Not `eprintln!`, which the test runner hides for a test that passes.
     let test = thread::current().name().unwrap_or("a test").to_owned();
-    let _ = writeln!(io::stderr(), "skipped {test}: `{program}` is not installed");
+    let _ = writeln!(io::stderr(), "skipped {test}: {why}");
     false
 }

@@ -24,6 +24,8 @@ const SHIPPED: &[(&str, &str)] = &[
     ("plant", include_str!("../../products/plant.toml")),
     ("awareness", include_str!("../../products/awareness.toml")),
     ("collector", include_str!("../../products/collector.toml")),
+    ("cluster", include_str!("../../products/cluster.toml")),
+    ("peer-bus", include_str!("../../products/peer-bus.toml")),
 ];
 
 pub(super) fn shipped_names() -> impl Iterator<Item = &'static str> {

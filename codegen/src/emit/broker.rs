@@ -183,14 +183,14 @@ fn registry(product: &Product) -> TokenStream {
 
 #[cfg(test)]
 mod tests {
-    use super::program::{LINK, LISTENER, LOADER};
+    use super::program::{ENGINE, LINK, LISTENER, LOADER};
     use super::{INGREDIENTS, SLOTS};
 
     #[test]
     fn every_role_in_the_model_has_a_slot() {
         let model = crate::parsers::model().unwrap();
         for role in model.features().iter().flat_map(|feature| &feature.roles) {
-            let slots = SLOTS.iter().map(|slot| slot.role).chain([LINK, LISTENER, LOADER]);
+            let slots = SLOTS.iter().map(|slot| slot.role).chain([ENGINE, LINK, LISTENER, LOADER]);
             let mut known = slots.chain(INGREDIENTS.iter().map(|(role, _)| *role));
             assert!(known.any(|known| known == role), "no slot for `{role}`");
         }

@@ -102,6 +102,32 @@ fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
         ("bridge", SERVICE) => {
             PlugIn { r#type: quote!(bridge::Guard), value: quote!(bridge::Guard::default()) }
         }
+        (name @ ("federation" | "peers"), _) => {
+            let module = snake_ident(name);
+            if role == SERVICE {
+                return PlugIn {
+                    r#type: quote!(#module::Guard),
+                    value: quote!(#module::Guard::new(services)),
+                };
+            }
+            let formats = product.in_role(FORMATS.0).into_iter().map(|it| it.name.as_str());
+            let unwraps = has(product, "cloudevents").then_some("cloudevents");
+            let formats = Vec::from_iter(formats.chain(unwraps)).join(" ");
+            let value = quote!(#module::Links::new(#module::plan(#settings), #formats, services));
+            PlugIn { r#type: quote!(#module::Links), value }
+        }
+        ("nats", _) => PlugIn {
+            r#type: quote!(nats::Nats),
+            value: quote!(nats::Nats::new(#settings, services)),
+        },
+        ("jetstream", SERVICE) => PlugIn {
+            r#type: quote!(jetstream::Custodian),
+            value: quote!(jetstream::Custodian::new(services)),
+        },
+        ("jetstream", _) => PlugIn {
+            r#type: quote!(jetstream::Jetstream),
+            value: quote!(jetstream::Jetstream::new(#settings, &settings.nats, services)),
+        },
         ("scopes", _) => scopes(product, role),
         ("sources", _) => {
             let name = camel_ident(match role {

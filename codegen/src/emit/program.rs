@@ -13,6 +13,8 @@ use super::{exported, has, settings};
 pub(super) const LISTENER: &str = "listener";
 /// The role of a transport that dials other brokers, and so is no way in for clients.
 pub(super) const LINK: &str = "link";
+/// The role of a feature whose `Edge` talks to NATS.
+pub(super) const ENGINE: &str = "engine";
 /// The role of a feature that has a function `load`.
 pub(super) const LOADER: &str = "loader";
 
@@ -127,7 +129,8 @@ fn listeners(product: &Product) -> TokenStream {
 
 /// The type that does the transports' I/O, and the expression that opens it.
 fn edges(product: &Product) -> (TokenStream, TokenStream) {
-    let built_in = [LINK, TRANSPORT, LISTENER].into_iter().flat_map(|role| product.in_role(role));
+    let built_in =
+        [ENGINE, LINK, TRANSPORT, LISTENER].into_iter().flat_map(|role| product.in_role(role));
     let exported = exported::of_kind(product, Kind::Transport).into_iter();
     let (types, calls): (Vec<_>, Vec<_>) = (built_in.map(|feature| edge(product, feature)))
         .chain(exported.map(|(feature, origin)| exported::adapter(feature, origin)))
@@ -145,13 +148,27 @@ fn edges(product: &Product) -> (TokenStream, TokenStream) {
 fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
     let (module, settings) = (snake_ident(&feature.name), settings_of(feature));
     let security = security(product);
+    let for_clients = if has(product, "threads") {
+        quote!(threads::Threaded<#security>)
+    } else {
+        security.clone()
+    };
     let parameters = match feature.name.as_str() {
+        "nats" | "jetstream" => {
+            return (quote!(#module::Edge), quote!(#module::open(#settings, services)));
+        }
+        "federation" | "peers" => {
+            return (
+                quote!(#module::Edge<#security>),
+                quote!(#module::open::<#security>(#settings, services)),
+            );
+        }
         EMBEDDED => return (quote!(#module::Edge), quote!(#module::Edge::open(services))),
         _ if feature.roles.iter().any(|role| role == LINK) => {
             return (quote!(#module::Edge), quote!(#module::Edge::open(#settings, services)));
         }
-        "http" if has(product, "cloudevents") => quote!(#security, cloudevents::Binding),
-        _ => security,
+        "http" if has(product, "cloudevents") => quote!(#for_clients, cloudevents::Binding),
+        _ => for_clients,
     };
     (
         quote!(#module::Edge<#parameters>),

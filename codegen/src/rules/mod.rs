@@ -82,11 +82,7 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
         review.0.extend(needs.map(|(at, verdict)| Finding { key: RuleKey::Where, at, verdict }));
     }
     if let Some(pieces) = review.accept(RuleKey::Publish, template::parse(rule)) {
-        let has_operator = condition
-            .iter()
-            .flat_map(Expr::nodes)
-            .any(|it| matches!(it, Expr::Call(call) if !Exported(model).is_function(call)));
-        review.template(&pieces, has_operator);
+        review.template(&pieces, condition.is_some_and(|it| has_operator(model, &it)));
     }
     if rule.qos > Some(0) {
         review.needs(RuleKey::Qos, None, "qos", "it publishes at a QoS above 0");
@@ -95,6 +91,10 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
         review.needs(RuleKey::Retain, None, "retained", "what it publishes is retained");
     }
     review.0
+}
+
+pub(crate) fn has_operator(model: &Model, condition: &Expr) -> bool {
+    condition.nodes().any(|it| matches!(it, Expr::Call(call) if !Exported(model).is_function(call)))
 }
 
 struct Review(Vec<Finding>);

@@ -44,6 +44,7 @@ pub(crate) struct ProductFile<'m> {
     pub settings: Vec<settings::Assignment<'m>>,
     pub optimize: Optimize,
     pub rules: Vec<Rule>,
+    pub exclusions: Vec<rules::Exclusion>,
     pub scopes: Vec<Scope>,
     /// The features that only rules and scopes ask for.
     pub needs: Vec<Need>,

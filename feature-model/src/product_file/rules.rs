@@ -11,6 +11,14 @@ use crate::wording::{canonical, listed, quoted};
 /// Each event's topic is held against each rule's.
 pub(crate) const MOST_RULES: usize = 1000;
 
+/// A feature that a product with this rule must not have.
+pub(crate) struct Exclusion {
+    pub rule: usize,
+    pub place: Option<Span>,
+    pub feature: &'static str,
+    pub reason: &'static str,
+}
+
 /// Where the values of one rule stand, if they could be read.
 type Places = BTreeMap<RuleKey, Span>;
 
@@ -23,6 +31,10 @@ impl Reader<'_, '_> {
             let (rule, at) = self.rule(index + 1, node);
             for finding in self.model.parsers.rule(self.model, &rule) {
                 self.finding(index + 1, finding, &at);
+            }
+            if let Some((feature, reason)) = self.model.parsers.rule_excludes(self.model, &rule) {
+                let place = at.get(&RuleKey::Where).cloned();
+                self.file.exclusions.push(Exclusion { rule: index + 1, place, feature, reason });
             }
             self.file.rules.push(rule);
             places.push(at);

@@ -26,22 +26,34 @@ pub mod conflate;
 pub mod content;
 #[cfg(any(feature = "cbor", feature = "json"))]
 mod content_type;
+#[cfg(feature = "demand")]
+pub mod demand;
 #[cfg(feature = "disk")]
 pub mod disk;
 #[cfg(feature = "embedded")]
 pub mod embedded;
 #[cfg(feature = "etcl")]
 pub mod etcl;
+#[cfg(feature = "federation")]
+pub mod federation;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(feature = "jetstream")]
+pub mod jetstream;
 #[cfg(feature = "json")]
 pub mod json;
+#[cfg(feature = "_links")]
+pub mod links;
 #[cfg(feature = "memory")]
 pub mod memory;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(any(feature = "embedded", feature = "mqtt"))]
 pub mod mqtt;
+#[cfg(feature = "nats")]
+pub mod nats;
+#[cfg(feature = "peers")]
+pub mod peers;
 #[cfg(feature = "priority")]
 pub mod priority;
 #[cfg(feature = "pull")]
@@ -70,6 +82,8 @@ pub mod sources;
 pub mod space;
 #[cfg(feature = "sql")]
 pub mod sql;
+#[cfg(feature = "threads")]
+pub mod threads;
 #[cfg(feature = "tls")]
 pub mod tls;
 #[cfg(feature = "topic")]

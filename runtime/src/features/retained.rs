@@ -154,6 +154,16 @@ impl Service for Retained {
         }
     }
 
+    /// Its broker may have put it on a shelf that this one shares.
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+        if event.envelope().retain {
+            self.version = cx.new_serial();
+            if !self.reads.is_empty() {
+                self.changed.push_back((self.version, event.topic().into()));
+            }
+        }
+    }
+
     #[inline]
     fn replay(&mut self, to: SessionId, cx: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
         while !self.replays.is_empty() {

@@ -8,6 +8,8 @@ mod evaluate;
 mod fields;
 mod language;
 mod like;
+#[cfg(test)]
+pub(crate) mod random;
 pub(crate) mod reader;
 mod tree;
 mod value;

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use super::commands::Exchange;
+use super::moving::Retry;
 use super::publish::Unique;
 use super::subscribe::Posted;
 use super::{ConnectionId, Hello};
@@ -64,6 +65,7 @@ pub(super) enum Request {
     Command(Box<Exchange>),
     /// The subscriber has an exactly-once event, which is released when the store knows so.
     Release(DeliveryId),
+    Retry(Box<Retry>),
     /// Nothing is left but to send its refusal, if it has one.
     Refused,
 }
@@ -77,17 +79,32 @@ pub(super) struct Pending {
     holds: u32,
 }
 
+impl Pending {
+    /// What is to be done again. A command is, even if its keeper could not be fetched: it has its
+    /// own way to report that.
+    pub fn take_retry(&mut self) -> Option<Retry> {
+        match std::mem::replace(&mut self.request, Request::Refused) {
+            Request::Retry(it) if self.failure.is_none() || matches!(*it, Retry::Command(_)) => {
+                return Some(*it);
+            }
+            other => self.request = other,
+        }
+        None
+    }
+}
+
 /// The request being served.
 #[derive(Default)]
 struct Current {
     lane: Lane,
+    serial: u64,
     holds: u32,
     failure: Option<Refusal>,
 }
 
 #[derive(Default)]
 pub(super) struct Answers {
-    /// Of the current request, or of the last.
+    /// Of the newest request.
     serial: u64,
     current: Option<Current>,
     /// Only lanes in which something waits. They outlive their connection until all is complete.
@@ -102,12 +119,24 @@ impl Answers {
     #[inline]
     pub fn begin(&mut self, lane: Lane) {
         self.serial += 1;
-        self.current = Some(Current { lane, holds: 0, failure: None });
+        self.current = Some(Current { lane, serial: self.serial, holds: 0, failure: None });
+    }
+
+    /// Goes on with a request that was first in its lane, until it is [put back](Self::put_back).
+    pub fn reopen(&mut self, &Pending { lane, serial, .. }: &Pending) {
+        self.current = Some(Current { lane, serial, holds: 0, failure: None });
+    }
+
+    pub fn put_back(&mut self, on: ConnectionId, old: Pending, request: Result<Request, Refusal>) {
+        let mut pending = self.close(old.tag, request);
+        pending.failure = old.failure.or(pending.failure);
+        self.stirred.push_back(pending.lane);
+        self.lanes.entry(pending.lane).or_insert((on, VecDeque::new())).1.push_front(pending);
     }
 
     /// The number of the request being served, if there is one.
     pub fn current(&self) -> Option<u64> {
-        self.current.as_ref().map(|_| self.serial)
+        self.current.as_ref().map(|current| current.serial)
     }
 
     /// Outside a request, this gives a ticket that holds nothing.
@@ -116,7 +145,7 @@ impl Answers {
             return Ticket { lane: Lane::default(), serial: 0 };
         };
         current.holds += 1;
-        Ticket { lane: current.lane, serial: self.serial }
+        Ticket { lane: current.lane, serial: current.serial }
     }
 
     /// Fails the current request, whatever is left to do for it.
@@ -135,16 +164,21 @@ impl Answers {
         tag: Tag,
         request: Result<Request, Refusal>,
     ) -> Result<Option<Pending>, Refusal> {
-        let Current { lane, holds, failure } = self.current.take().unwrap_or_default();
+        let pending = self.close(tag, request);
+        if pending.holds == 0 && !self.lanes.contains_key(&pending.lane) {
+            return Ok(Some(pending));
+        }
+        self.enqueue(connection, pending).map(|()| None)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, tag: Tag, request: Result<Request, Refusal>) -> Pending {
+        let Current { lane, serial, holds, failure } = self.current.take().unwrap_or_default();
         let (request, failure) = match request {
             Ok(request) => (request, failure),
             Err(refusal) => (Request::Refused, Some(refusal)),
         };
-        let pending = Pending { lane, tag, request, failure, serial: self.serial, holds };
-        if holds == 0 && !self.lanes.contains_key(&lane) {
-            return Ok(Some(pending));
-        }
-        self.enqueue(connection, pending).map(|()| None)
+        Pending { lane, tag, request, failure, serial, holds }
     }
 
     fn enqueue(&mut self, connection: ConnectionId, pending: Pending) -> Result<(), Refusal> {
@@ -171,7 +205,7 @@ impl Answers {
 
     pub fn complete(&mut self, ticket: Ticket, result: Result<(), Refusal>) {
         let (holds, failure) = match &mut self.current {
-            Some(current) if ticket.serial == self.serial => {
+            Some(current) if ticket.serial == current.serial => {
                 (&mut current.holds, &mut current.failure)
             }
             _ => {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::answers::{Request, Traffic};
+use super::moving::Retry;
 use super::wanted::Wanted;
 use super::{ConnectionId, Kernel, Kind, Meter, Product, SessionId};
 use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property};
@@ -28,6 +29,20 @@ pub(super) struct Exchange {
 impl<P: Product> Kernel<P> {
     pub(super) fn run_command(&mut self, on: ConnectionId, event: &Event<'_>) {
         let Some(caller) = self.session_of(on) else { return };
+        self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Replies));
+        let request = match self.unless_elsewhere(|it| it.try_command(on, caller, event)) {
+            Some((exchange, reply)) => self.with_reply(caller, event, exchange, reply),
+            None => Request::Retry(Box::new(Retry::Command(event.share()))),
+        };
+        self.finish(on, Tag::default(), Ok(request));
+    }
+
+    pub(super) fn try_command(
+        &mut self,
+        on: ConnectionId,
+        caller: SessionId,
+        event: &Event<'_>,
+    ) -> (Exchange, Reply) {
         let name = &event.topic()[PREFIX.len()..];
         let mut exchange = Exchange {
             topic: ["$reply/", name].concat(),
@@ -42,22 +57,31 @@ impl<P: Product> Kernel<P> {
                 _ => {}
             }
         }
-        self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Replies));
         let reply = read_request(event.payload()).and_then(|request| {
             exchange.id = request.get("id").map(str::to_owned);
             self.charge(on, event.size())?;
             self.check_command(name, caller)?;
             self.call(name, &request, caller)
         });
+        (exchange, reply)
+    }
+
+    pub(super) fn with_reply(
+        &mut self,
+        caller: SessionId,
+        event: &Event<'_>,
+        mut exchange: Exchange,
+        reply: Reply,
+    ) -> Request {
         self.cx.meters.add(Meter::Commands, 1);
         match reply {
             Ok(body) => exchange.body = body,
             Err(refusal) => {
-                self.cx.log_refusal(caller, "run", name, &refusal);
+                self.cx.log_refusal(caller, "run", &event.topic()[PREFIX.len()..], &refusal);
                 self.cx.answers.fail(refusal);
             }
         }
-        self.finish(on, Tag::default(), Ok(Request::Command(Box::new(exchange))));
+        Request::Command(Box::new(exchange))
     }
 
     fn check_command(&self, name: &str, caller: SessionId) -> Result<(), Refusal> {

@@ -12,7 +12,7 @@ use crate::refusal::{Cause, Refusal};
 
 /// A connection's place in the kernel. Ids are small and dense, so they can index a transport's
 /// table. One stays in use until its transport [frees](Kernel::free) it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConnectionId(u32);
 
 impl ConnectionId {

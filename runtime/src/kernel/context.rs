@@ -1,6 +1,7 @@
 //! What a plug-in may see and do while the kernel calls it.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
@@ -9,12 +10,13 @@ use slab::Slab;
 
 use super::answers::{Answers, Request};
 use super::losses::Losses;
+use super::moving::Search;
 use super::session::Sessions;
 use super::storage::Storage;
 use super::{ConnectionId, Meters, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
 use crate::event::{Identity, SharedEvent};
-use crate::plugin::{Partition, Reply, Store};
+use crate::plugin::{Interest, Partition, Reply, Store};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -54,6 +56,7 @@ pub struct Context {
     pub(super) actions: VecDeque<Action>,
     /// How many events that plug-ins published have led to the one being routed, itself included.
     pub(super) causes: u32,
+    pub(super) search: RefCell<Search>,
     /// Whether commands are to be resumed.
     pub(super) wants_gates: bool,
     /// Whether anything may be left for the kernel to finish. The message path checks only this.
@@ -76,6 +79,7 @@ impl Context {
             losses: Losses::default(),
             actions: VecDeque::new(),
             causes: 0,
+            search: RefCell::default(),
             wants_gates: false,
             attention: false,
         }
@@ -139,6 +143,11 @@ impl Context {
     #[inline]
     pub fn subscription(&self, id: SubscriptionId) -> &Subscription {
         &self.subscriptions[id.index()]
+    }
+
+    /// What is routed for a subscription. For a member of a group, that is the group's.
+    pub fn interest(&self, id: SubscriptionId) -> Interest<'_> {
+        self.subscription(self.subscription(id).lead.unwrap_or(id)).interest()
     }
 
     /// Holds back the answer to the current request, and those after it on its connection.

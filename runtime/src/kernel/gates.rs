@@ -3,14 +3,16 @@
 use super::crossing::{recall, stamp};
 use super::publish::check_unreserved;
 use super::{Context, Kernel, Keys, Product, SessionId};
-use crate::event::{Identity, SharedEvent};
+use crate::event::{Event, Identity, SharedEvent};
 use crate::filter::Filter;
 use crate::plugin::{Command, Gates, InputFilter, Interest, OutputFilter, Selection, Selector};
-use crate::plugin::{Service, Verdict, Visibility};
+use crate::plugin::{Core, Groups, Service, Verdict, Visibility};
 use crate::refusal::Refusal;
 
 struct Lent<'a, P: Product> {
     inputs: &'a mut P::Inputs,
+    cores: &'a mut P::Cores,
+    groups: &'a P::Groups,
     visibility: &'a mut P::Visibility,
     selector: &'a mut P::Selector,
     outputs: &'a mut P::Outputs,
@@ -21,8 +23,9 @@ impl<P: Product> Kernel<P> {
     /// It runs between requests, so what commands write to the store holds up no other answer.
     pub(super) fn resume_commands(&mut self) {
         if std::mem::take(&mut self.cx.wants_gates) {
-            let Self { inputs, visibility, selector, outputs, services, .. } = self;
-            let mut gates = Lent::<P> { inputs, visibility, selector, outputs, services };
+            let Self { inputs, cores, groups, visibility, selector, outputs, services, .. } = self;
+            let mut gates =
+                Lent::<P> { inputs, cores, groups, visibility, selector, outputs, services };
             self.commands.resume(&mut gates, &mut self.cx);
             self.run_actions();
         }
@@ -50,6 +53,21 @@ impl<P: Product> Gates for Lent<'_, P> {
 
     fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
         self.services.check_writer(client, topic)
+    }
+
+    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool {
+        let mut routes = Vec::new();
+        self.cores.route(event, &mut routes, cx);
+        let members = routes.iter().flat_map(|route| self.groups.members(route.subscription));
+        let mut receivers = routes.iter().chain(members).filter_map(|route| route.session());
+        receivers.any(|session| self.visibility.may_see(session, event, cx))
+            || self.services.would_act(event, cx)
+    }
+
+    fn triggers(&self) -> Vec<&'static str> {
+        let mut filters = Vec::new();
+        self.services.list_triggers(&mut filters);
+        filters
     }
 
     fn compile(

@@ -20,8 +20,9 @@ pub(super) enum Errand {
 impl Context {
     /// Makes a session that sees events as `identity` does, but that no client can connect to. It
     /// lasts until it is [ended](Self::end_session).
-    pub fn open_keeper(&mut self, identity: Rc<Identity>) -> SessionId {
+    pub fn open_keeper(&mut self, name: &str, identity: Rc<Identity>) -> SessionId {
         let serial = self.new_serial();
+        self.storage.name_keeper(serial, name);
         self.sessions.insert(identity, serial, Standing::Keeper)
     }
 

@@ -19,10 +19,12 @@ pub mod limits;
 mod losses;
 #[cfg_attr(not(feature = "_meters"), path = "no_meters.rs")]
 mod meters;
+mod moving;
 mod product;
 mod publish;
 mod recover;
 mod registry;
+mod relay;
 mod session;
 mod storage;
 mod subscribe;
@@ -44,12 +46,15 @@ pub use self::product::{Parts, Product};
 pub use self::publish::Acknowledge;
 pub use self::recover::SavedSession;
 pub use self::registry::{Absent, Capability, Kind, Registry};
+pub use self::relay::Way;
 pub use self::session::{Lifetime, Overflow, Session, SessionId};
 pub use self::subscription::{CatchUp, Route, SubscribeOptions, Subscription, SubscriptionId};
 pub use self::wanted::Keys;
 use crate::event::QoS;
 use crate::plugin::{Answer, Tag, Transport};
-use crate::plugin::{Completion, Core, Courier, Groups, Interest, Lifecycle, Notice, Outcome};
+use crate::plugin::{
+    Completion, Core, Courier, Groups, Interest, Lifecycle, Notice, Outcome, Store,
+};
 use crate::refusal::{Cause, Refusal};
 use crate::time::{Time, Timers, earliest};
 
@@ -293,7 +298,13 @@ impl<P: Product> Kernel<P> {
 
     /// Does what is left of a request whose turn has come.
     #[inline]
-    fn conclude(&mut self, on: ConnectionId, pending: Pending) {
+    fn conclude(&mut self, on: ConnectionId, mut pending: Pending) {
+        if P::Store::is_shared()
+            && self.connections.get(on.index()).is_some_and(|open| open.serves(pending.lane))
+            && let Some(retry) = pending.take_retry()
+        {
+            return self.retry(on, pending, retry);
+        }
         let Pending { lane, tag, request, failure, .. } = pending;
         if let (Request::Publish { unique: Some(unique), .. }, Some(_)) = (&request, &failure) {
             self.forget_failed(unique);
@@ -316,7 +327,7 @@ impl<P: Product> Kernel<P> {
             (_, Some(refusal)) => Err(refusal),
             (Request::Publish { heard, .. }, None) => Ok(Outcome::Published { heard }),
             (Request::Remove { existed }, None) => Ok(Outcome::Removed { existed }),
-            (Request::Refused, None) => return,
+            (Request::Refused | Request::Retry(_), None) => return,
         };
         self.answer(on, tag, answer);
     }

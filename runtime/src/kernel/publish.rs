@@ -49,9 +49,23 @@ impl<P: Product> Kernel<P> {
     /// Publishes an event, and answers once the broker has made it as safe as it can.
     #[inline]
     pub fn publish_acknowledged(&mut self, on: ConnectionId, event: &Event<'_>, ack: Acknowledge) {
-        let Some(session) = self.begin(on) else { return };
+        if self.answer_publish(on, ack, |kernel| kernel.accept(on, event)) && is_command(event) {
+            self.run_command(on, event);
+        }
+        self.settle();
+    }
+
+    /// Serves a publish with `accept` unless it is a duplicate, and says whether it was taken.
+    #[inline(always)]
+    pub(super) fn answer_publish(
+        &mut self,
+        on: ConnectionId,
+        ack: Acknowledge,
+        accept: impl FnOnce(&mut Self) -> Result<bool, Refusal>,
+    ) -> bool {
+        let Some(session) = self.begin(on) else { return false };
         let is_duplicate = ack.unique.is_some_and(|id| self.courier.has_received(session, id));
-        let accepted = if is_duplicate { Ok(true) } else { self.accept(on, event) };
+        let accepted = if is_duplicate { Ok(true) } else { accept(self) };
         let is_new = accepted.is_ok() && !is_duplicate;
         if self.cx.attention {
             // The answer also vouches for the events that plug-ins derive from this one.
@@ -63,10 +77,7 @@ impl<P: Product> Kernel<P> {
             Some(Unique { session, session_serial, id })
         });
         self.finish(on, ack.tag, accepted.map(|heard| Request::Publish { heard, unique }));
-        if is_new && is_command(event) {
-            self.run_command(on, event);
-        }
-        self.settle();
+        is_new
     }
 
     /// Frees the id of an exactly-once event that the client has published.
@@ -176,12 +187,13 @@ impl<P: Product> Kernel<P> {
         let mut routes = mem::take(&mut self.scratch.routes);
         routes.clear();
         self.find_routes(event, &mut routes);
+        let is_heard_elsewhere = self.services.divert(event, &mut routes, &self.cx);
         let admitted = self.check_receivers(&routes, event);
         if admitted.is_ok() {
             self.services.published(event, &mut self.cx);
             self.fan_out(&mut routes, event);
         }
-        let heard = !routes.is_empty();
+        let heard = is_heard_elsewhere || !routes.is_empty();
         self.scratch.routes = routes;
         admitted.map(|()| heard)
     }

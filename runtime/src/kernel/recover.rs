@@ -36,10 +36,9 @@ impl<P: Product> Kernel<P> {
         self.check_start()?;
         let refuse = |error: StoreError| Refusal::from(&error);
         self.cx.open_store().map_err(refuse)?;
-        for saved in self.services.recover(&mut self.cx).map_err(refuse)? {
-            self.restore(saved);
-        }
+        self.restore_all()?;
         self.commands.recover(&mut self.cx).map_err(refuse)?;
+        self.notify(&Notice::Recovered);
         self.notify(&Notice::Started);
         self.settle();
         Ok(())
@@ -49,6 +48,12 @@ impl<P: Product> Kernel<P> {
     pub fn wake_with(&mut self, waker: &Waker) {
         self.cx.storage.wake_with(waker);
         self.cx.waker.clone_from(waker);
+    }
+
+    pub(super) fn restore_all(&mut self) -> Result<(), Refusal> {
+        let all = self.services.recover(&mut self.cx).map_err(|error| Refusal::from(&error))?;
+        all.into_iter().for_each(|saved| self.restore(saved));
+        Ok(())
     }
 
     fn restore(&mut self, saved: SavedSession) {

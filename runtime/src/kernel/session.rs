@@ -90,6 +90,7 @@ pub struct Session {
     /// Whether it is a [keeper](super::Context::open_keeper).
     pub(super) is_keeper: bool,
     pub(super) is_fleeting: bool,
+    pub(super) has_moved: bool,
     pub(super) takes_properties: bool,
     /// The last round of routing in which one of its subscriptions matched.
     pub(super) matched_in: u64,
@@ -130,6 +131,16 @@ impl Session {
     /// Whether it is for [one request](super::Hello::is_fleeting).
     pub fn is_fleeting(&self) -> bool {
         self.is_fleeting
+    }
+
+    /// Whether it ends only here, and goes on in another broker with all that it is owed.
+    pub fn has_moved(&self) -> bool {
+        self.has_moved
+    }
+
+    /// Whether it is a [keeper](super::Context::open_keeper).
+    pub fn is_keeper(&self) -> bool {
+        self.is_keeper
     }
 
     /// Whether its client's protocol can carry an event's properties.
@@ -198,6 +209,7 @@ impl Sessions {
             window: 0,
             is_keeper: standing == Standing::Keeper,
             is_fleeting: standing == Standing::Fleeting,
+            has_moved: false,
             takes_properties: true,
             matched_in: 0,
             missed: 0,

@@ -55,6 +55,10 @@ impl Storage {
         self.store.end_turn(now);
     }
 
+    pub fn name_keeper(&mut self, serial: u64, name: &str) {
+        self.store.name_keeper(serial, name);
+    }
+
     pub fn is_idle(&self) -> bool {
         self.unfinished.is_none()
     }

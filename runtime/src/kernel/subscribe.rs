@@ -4,12 +4,13 @@ use std::hash::BuildHasher;
 
 use super::answers::Request;
 use super::context::Action;
+use super::moving::Retry;
 use super::wanted::Wanted;
 use super::{Capability, CatchUp, ConnectionId, Kernel, Keys, Kind, Product, Route, SessionId};
 use super::{SubscribeOptions, Subscription, SubscriptionId};
 use crate::event::QoS;
 use crate::plugin::{Core, Courier, Groups, Interest, Notice, Outcome, Pace, Policies, Service};
-use crate::plugin::{Selection, Selector, Tag, Visibility};
+use crate::plugin::{Selection, Selector, Store, Tag, Visibility};
 use crate::refusal::{Cause, Refusal};
 
 const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
@@ -51,15 +52,21 @@ impl<P: Product> Kernel<P> {
                 }
             };
             let posted = wanted.and_then(|wanted| {
-                self.charge(on, (name.len() + keys_size) as u64)?;
+                if !self.services.is_link(self.cx.session(session).identity()) {
+                    self.charge(on, (name.len() + keys_size) as u64)?;
+                }
                 // It stands all the same, since the right may be given later.
                 if let Err(why) = self.check_reader(on, wanted.topic) {
                     self.cx.log_idle(session, wanted.topic, &why);
                 }
-                self.post(session, wanted, options)
+                let keys = P::Store::is_shared().then(|| wanted.keys.clone()).unwrap_or_default();
+                match self.unless_elsewhere(|kernel| kernel.post(session, wanted, options)) {
+                    Some(posted) => posted.map(|posted| Request::Subscribe(Box::new(posted))),
+                    None => Ok(Request::Retry(Retry::Subscribe(name.into(), keys, options).into())),
+                }
             });
             match posted {
-                Ok(posted) => self.finish(on, tag, Ok(Request::Subscribe(Box::new(posted)))),
+                Ok(request) => self.finish(on, tag, Ok(request)),
                 Err(refusal) if matches!(refusal.cause(), Cause::Malformed | Cause::Protocol) => {
                     self.shut(on, &refusal);
                     self.finish(on, tag, Err(refusal));
@@ -87,8 +94,11 @@ impl<P: Product> Kernel<P> {
     /// Removes the session's subscription `name`.
     pub fn unsubscribe(&mut self, on: ConnectionId, tag: Tag, name: &str) {
         let Some(session) = self.begin(on) else { return };
-        let existed = self.take_back(session, name);
-        self.finish(on, tag, Ok(Request::Remove { existed }));
+        let request = match self.unless_elsewhere(|kernel| kernel.take_back(session, name)) {
+            Some(existed) => Request::Remove { existed },
+            None => Request::Retry(Box::new(Retry::Unsubscribe(name.into()))),
+        };
+        self.finish(on, tag, Ok(request));
         self.settle();
     }
 
@@ -125,6 +135,9 @@ impl<P: Product> Kernel<P> {
         }
         self.services.check_interest(&interest, &self.cx)?;
         self.services.check_subscriber(owner, wanted.topic)?;
+        if !wanted.share.is_empty() && selection.operator.is_some() {
+            self.services.check_shared_operator()?;
+        }
         Ok(Plan { notify, selection, pace })
     }
 
@@ -229,7 +242,8 @@ impl<P: Product> Kernel<P> {
     ) -> Result<SubscriptionId, Refusal> {
         let id = match group.filter(|_| P::Groups::AVAILABLE) {
             None => {
-                let is_direct = wanted.prefix.is_empty()
+                let is_link = self.services.is_link(self.cx.session(session).identity());
+                let is_direct = (wanted.prefix.is_empty() || is_link)
                     && selection.operator.is_none()
                     && pace == Pace::Immediate;
                 let route = Route::new(self.next_subscription(), session, options, is_direct);

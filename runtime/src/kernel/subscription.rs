@@ -94,6 +94,11 @@ impl Route {
         self.session().unwrap_or(SessionId::from_index(self.identifier as usize))
     }
 
+    /// The highest QoS that it delivers at.
+    pub fn qos(self) -> QoS {
+        self.qos
+    }
+
     /// The subscription that it stands for.
     #[inline]
     pub fn subscription(self) -> SubscriptionId {
@@ -146,6 +151,16 @@ impl Subscription {
     /// Whose it is, unless it belongs to a shared group as a whole.
     pub fn session(&self) -> Option<SessionId> {
         self.route.session()
+    }
+
+    /// Its place in the kernel.
+    pub fn id(&self) -> SubscriptionId {
+        self.route.subscription
+    }
+
+    /// For a member of a shared group, the subscription that stands for the group.
+    pub fn lead(&self) -> Option<SubscriptionId> {
+        self.lead
     }
 
     /// The whole string that the client gave.

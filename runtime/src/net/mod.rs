@@ -1,5 +1,7 @@
 //! What the transports share of TCP: listeners, and the streams that they give.
 
+#[cfg(feature = "_dial")]
+pub mod dial;
 mod listeners;
 mod security;
 mod stream;

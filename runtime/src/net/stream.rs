@@ -5,6 +5,8 @@ use std::task;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use crate::decoded::Predecoded;
+
 /// A client's connection. The defaults are those of a bare socket.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {
     /// Whether it may run a protocol of its own, which has its own way to say goodbye.
@@ -18,6 +20,11 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {
 
     /// Whether it may have more, having just been read. If not, the task is woken when it has.
     fn may_have_more(&self, task: &mut task::Context<'_>) -> bool;
+
+    /// What another thread has read and decoded, in place of the next read.
+    fn take_decoded(&mut self) -> Option<Predecoded> {
+        None
+    }
 
     /// Whether it has taken output that only a flush will send.
     fn holds_output(&self) -> bool {

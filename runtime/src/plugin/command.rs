@@ -1,7 +1,7 @@
 //! What a plug-in offers beyond publish and subscribe.
 
 use super::{Lifecycle, StoreError};
-use crate::event::{Identity, SharedEvent};
+use crate::event::{Event, Identity, SharedEvent};
 use crate::filter::Filter;
 use crate::json_text::Object;
 use crate::kernel::{Context, Keys, SessionId};
@@ -56,6 +56,12 @@ pub trait Gates {
 
     /// Says whether a client may change what is on `topic`.
     fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal>;
+
+    /// Whether a subscription or a plug-in would take `event`, were it published.
+    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool;
+
+    /// The topic filters on which plug-ins act.
+    fn triggers(&self) -> Vec<&'static str>;
 
     /// Compiles a `where` on the topic filter `topic`. An operator is refused.
     fn compile(

@@ -40,6 +40,8 @@ use crate::time::{Time, earliest};
 pub enum Notice<'a> {
     /// A session has been taken from the store, with its subscriptions, and has no connection.
     Restored(SessionId),
+    /// The sessions that were taken from the store, at the start or later, have all been restored.
+    Recovered,
     /// The store is open, and every session in it has been restored.
     Started,
     /// Some plug-in's deadline has come.

@@ -2,7 +2,7 @@
 
 use super::{Interest, Lifecycle, StoreError};
 use crate::event::{Event, Identity, SharedEvent};
-use crate::kernel::{Context, Hello, SavedSession, SessionId, SubscriptionId};
+use crate::kernel::{Context, Hello, Route, SavedSession, SessionId, SubscriptionId};
 use crate::refusal::Refusal;
 
 /// Watches clients and events, and keeps state of its own.
@@ -76,6 +76,12 @@ pub trait Service: Lifecycle {
         Ok(())
     }
 
+    /// Says whether a shared group may have an operator.
+    #[inline(always)]
+    fn check_shared_operator(&self) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     /// How many events may wait for a receiver before publishes on `topic` are refused.
     #[inline(always)]
     fn queue_limit(&self, _topic: &str) -> Option<u64> {
@@ -91,6 +97,39 @@ pub trait Service: Lifecycle {
     /// Sees an event that has been accepted.
     #[inline(always)]
     fn published(&mut self, _event: &Event<'_>, _cx: &mut Context) {}
+
+    /// Sees an event that [another broker](crate::kernel::Kernel::relay) has accepted.
+    #[inline(always)]
+    fn relayed(&mut self, _event: &Event<'_>, _cx: &mut Context) {}
+
+    /// Takes out the routes that get `event` by way of other brokers, and says whether any
+    /// subscriber of theirs may hear it.
+    #[inline(always)]
+    fn divert(&mut self, _event: &Event<'_>, _routes: &mut Vec<Route>, _cx: &Context) -> bool {
+        false
+    }
+
+    /// Whether `client` is another broker. That gets one copy of an event, on its own topic, for
+    /// all its subscriptions, and they count against no allowance.
+    #[inline(always)]
+    fn is_link(&self, _client: &Identity) -> bool {
+        false
+    }
+
+    /// Appends the topic filters of the events that it acts on, with no subscription.
+    fn list_triggers(&self, _filters: &mut Vec<&'static str>) {}
+
+    /// Acts on an event that no broker has accepted, as far as it does for that one of its filters.
+    fn trigger(&mut self, _filter: &str, _event: &Event<'_>, _cx: &mut Context) {}
+
+    /// Whether it would act on `event`, were that published.
+    fn would_act(&mut self, _event: &Event<'_>, _cx: &Context) -> bool {
+        false
+    }
+
+    /// Fetches the keeper `name` from a store that brokers share, and [defers](Context::defer) the
+    /// current request until it is here or known not to exist.
+    fn fetch_keeper(&mut self, _name: &str, _cx: &mut Context) {}
 
     /// The next earlier event that one of the session's subscriptions should get. The kernel asks
     /// while the session has room, and again after a [wake](Context::wake).
@@ -171,6 +210,11 @@ impl<A: Service, B: Service> Service for (A, B) {
     }
 
     #[inline(always)]
+    fn check_shared_operator(&self) -> Result<(), Refusal> {
+        self.0.check_shared_operator().and_then(|()| self.1.check_shared_operator())
+    }
+
+    #[inline(always)]
     fn queue_limit(&self, topic: &str) -> Option<u64> {
         match (self.0.queue_limit(topic), self.1.queue_limit(topic)) {
             (Some(first), Some(second)) => Some(first.min(second)),
@@ -188,6 +232,40 @@ impl<A: Service, B: Service> Service for (A, B) {
     fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
         self.0.published(event, cx);
         self.1.published(event, cx);
+    }
+
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+        self.0.relayed(event, cx);
+        self.1.relayed(event, cx);
+    }
+
+    #[inline(always)]
+    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, cx: &Context) -> bool {
+        self.0.divert(event, routes, cx) | self.1.divert(event, routes, cx)
+    }
+
+    #[inline(always)]
+    fn is_link(&self, client: &Identity) -> bool {
+        self.0.is_link(client) || self.1.is_link(client)
+    }
+
+    fn list_triggers(&self, filters: &mut Vec<&'static str>) {
+        self.0.list_triggers(filters);
+        self.1.list_triggers(filters);
+    }
+
+    fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context) {
+        self.0.trigger(filter, event, cx);
+        self.1.trigger(filter, event, cx);
+    }
+
+    fn would_act(&mut self, event: &Event<'_>, cx: &Context) -> bool {
+        self.0.would_act(event, cx) || self.1.would_act(event, cx)
+    }
+
+    fn fetch_keeper(&mut self, name: &str, cx: &mut Context) {
+        self.0.fetch_keeper(name, cx);
+        self.1.fetch_keeper(name, cx);
     }
 
     #[inline]

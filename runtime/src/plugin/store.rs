@@ -199,6 +199,17 @@ impl std::error::Error for StoreError {}
 /// Plug-ins reach it through [`Context`](crate::kernel::Context), which holds back the answer to
 /// the current request until its writes are safe.
 pub trait Store: 'static {
+    /// Whether several brokers use it, so that a session may be with another.
+    fn is_shared() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
+    /// Notes that the session with this serial number is the keeper `name`.
+    fn name_keeper(&mut self, _serial: u64, _name: &str) {}
+
     /// Opens it. This alone may block.
     fn open(&mut self) -> Result<Opened, StoreError> {
         Ok(Opened::default())

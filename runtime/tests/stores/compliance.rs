@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use brokersmith_runtime::wiring::memory::{self, Memory};
 use brokersmith_runtime::wiring::*;
+use brokersmith_tests::nats::Server;
 
 use crate::medium::FakeDisk;
 use crate::rig::*;
+use crate::shared::Wandering;
 
 macro_rules! for_each_store {
     ($($test:ident),* $(,)?) => {$(
@@ -21,6 +23,13 @@ macro_rules! for_each_store {
             #[test]
             fn disk() {
                 super::$test(Rig::on(&Arc::default()));
+            }
+
+            #[test]
+            fn jetstream() {
+                if let Some(nats) = Server::start(&[]) {
+                    super::$test(Rig::open(Wandering::between_brokers_at(&nats)).unwrap());
+                }
             }
         }
     )*};

@@ -1,7 +1,8 @@
-//! The stores: what all must do, and what `disk` does when things go wrong.
+//! The stores: what all must do, and what `disk` and `jetstream` do when things go wrong.
 
 mod compliance;
 mod failures;
 mod medium;
 mod opening;
 mod rig;
+mod shared;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use brokersmith_tests::Version::V5;
 use brokersmith_tests::{Broker, Message, RawClient};
 use serde_json::Value;
 
@@ -63,4 +64,22 @@ pub fn ask(client: &mut RawClient, command: &str, request: &Value) -> Value {
 pub fn assert_names(text: &str, feature: &str) {
     let named = text.split(['`', '"', '\'']).any(|word| word == feature);
     assert!(named, "{text:?} does not name `{feature}`");
+}
+
+/// One at QoS 1.
+pub fn event(topic: &str, payload: impl ToString) -> Message {
+    Message::new(topic, payload.to_string()).qos(1)
+}
+
+/// Publishes as a client of its own.
+#[track_caller]
+pub fn publish(broker: &Broker, messages: impl IntoIterator<Item = Message>) {
+    let mut client = broker.connect(V5, "publisher");
+    messages.into_iter().for_each(|message| client.publish(message));
+}
+
+/// `TOPIC PAYLOAD` of the next so many events.
+#[track_caller]
+pub fn heard<const N: usize>(client: &mut RawClient) -> [String; N] {
+    [(); N].map(|()| client.take()).map(|it| format!("{} {}", it.topic, it.text()))
 }

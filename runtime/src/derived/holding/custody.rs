@@ -107,7 +107,9 @@ impl<P: Holding> Custody<P> {
         let is_stored = cx.store_is_lasting()
             && cx.session(self.session).kept().is_some()
             && self.is_acknowledged(&event, cx);
-        let number = cx.new_serial();
+        // What it has brought from another broker may be numbered above this one's serials.
+        let newest = self.arriving.back().map(|(number, _)| number).max(self.held.keys().last());
+        let number = cx.new_serial().max(newest.map_or(0, |number| number + 1));
         let awaits = is_stored.then(|| self.records.save(number, &event, cx)).and_then(batch_of);
         self.arriving.push_back((number, self.charge(event, is_stored, awaits)));
     }
@@ -241,6 +243,9 @@ impl<P: Holding> Custody<P> {
 
     /// Ends with its subscription.
     pub fn end(self, cx: &mut Context) {
+        if cx.session(self.session).has_moved() {
+            return;
+        }
         self.records.delete_all(cx);
         for _ in 0..self.held.len() + self.arriving.len() {
             cx.count_drop(self.session, "its subscription ended while its policy held it");

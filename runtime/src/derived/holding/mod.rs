@@ -57,7 +57,7 @@ pub struct AsHolding<P: Plugin> {
     awaiting_store: BTreeSet<SubscriptionId>,
     /// By subscription.
     timers: Timers,
-    /// Until the broker has started: the serial numbers of the sessions that have been restored.
+    /// Until all are recovered: the serial numbers of the sessions that have been restored.
     restored: HashSet<u64>,
 }
 
@@ -137,10 +137,14 @@ impl<P: Holding> AsHolding<P> {
         if !cx.registry().provides(Kind::Capability, Capability::LastingSessions.name()) {
             return;
         }
+        let records = cx.recover(Self::TABLE);
+        if records.is_empty() {
+            return;
+        }
         let mut owners: HashMap<_, _> =
             self.custodies.values_mut().map(|it| (it.records.prefix(), it)).collect();
         let mut publisher = Rc::default();
-        for record in cx.recover(Self::TABLE) {
+        for record in records {
             match Saved::read(&record, &mut publisher) {
                 None => log::error!("{}", record.damage()),
                 Some(Saved { session_serial, prefix, number, event: Some(event) })
@@ -186,7 +190,7 @@ impl<P: Holding> Lifecycle for AsHolding<P> {
             }
             Notice::Written(batch, result) => self.complete(batch, result.is_ok(), cx),
             Notice::Restored(session) => _ = self.restored.insert(cx.session(session).serial()),
-            Notice::Started => self.recover(cx),
+            Notice::Recovered => self.recover(cx),
             _ => {}
         }
     }

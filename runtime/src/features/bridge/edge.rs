@@ -1,6 +1,5 @@
 //! The I/O of bridges: dialling, reading and writing, and trying again.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::pin::Pin;
 use std::task::{self, Poll, Waker};
@@ -8,7 +7,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::dial::{Dialling, Routes, Stream};
+use super::dial::Routes;
 use super::link::{Far, SEND_BUFFER};
 use super::local::{self, Local, link};
 use super::{Bridge, Settings, remote};
@@ -17,11 +16,10 @@ use crate::features::mqtt::codec::kind;
 use crate::host::{self, StartError, Work};
 use crate::kernel::{Kernel, Product};
 use crate::named::Named;
+use crate::net::dial::{Backoff, Dialling, Duplex};
 use crate::time::Time;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// A link that has been up for less has failed, and its pauses go on growing.
-const STEADY: Duration = Duration::from_secs(10);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(25);
 /// So many bytes may keep a slow line busy for longer than `keep-alive`.
 const BULK: usize = 16 << 10;
 const MAX_GRACE: u32 = 15;
@@ -40,7 +38,7 @@ pub struct Edge {
 enum State {
     Pausing,
     Dialling(Dialling),
-    Connected(Box<dyn Stream>),
+    Connected(Box<dyn Duplex>),
 }
 
 /// The connection of the link that has the same position.
@@ -51,7 +49,7 @@ struct Wire {
     state: State,
     /// When the pause ends, the attempt has taken too long, or the next ping is due.
     due: Time,
-    pause: Duration,
+    backoff: Backoff,
     up_since: Option<Time>,
     /// How many pings there have been since the last sign of life.
     unanswered: u32,
@@ -76,7 +74,7 @@ impl Edge {
             settings: settings.clone(),
             state: State::Pausing,
             due: Time::default(),
-            pause: Duration::ZERO,
+            backoff: Backoff::default(),
             up_since: None,
             unanswered: 0,
             unheard: 0,
@@ -173,7 +171,7 @@ impl Wire {
         match (&self.state, link.terms()) {
             _ if now < self.due => {}
             // The store has yet to confirm its subscriptions.
-            (State::Pausing, _) if link.local != Local::Away => self.due = now + FIRST_PAUSE / 10,
+            (State::Pausing, _) if link.local != Local::Away => self.due = now + LOOK_AGAIN_AFTER,
             (State::Pausing, _) => {
                 (self.state, self.due) =
                     (State::Dialling(route().dial()), now + self.settings.keep_alive);
@@ -303,13 +301,8 @@ impl Wire {
             let what = if up_since.is_some() { "lost the link to" } else { "cannot connect to" };
             log::warn!("bridge {:?}: {what} {}: {why}", self.name, self.settings.address);
         }
-        if up_since.is_some_and(|since| since + STEADY <= now) {
-            self.pause = Duration::ZERO;
-        }
-        self.pause = (2 * self.pause).max(FIRST_PAUSE).min(self.settings.max_pause);
-        // So that the bridges of many sites do not all come back at once.
-        let percent = 50 + (RandomState::new().hash_one(()) % 51) as u32;
-        self.due = now + self.pause * percent / 100;
+        let was_up = up_since.map_or(Duration::ZERO, |since| since.until(now));
+        self.due = now + self.backoff.next(was_up, self.settings.max_pause);
         (self.state, self.last_trouble, self.input, self.is_behind) =
             (State::Pausing, why, Vec::new(), false);
     }

@@ -13,7 +13,7 @@ mod packets;
 mod remote;
 mod settings;
 
-pub use self::dial::{Securing, Stream, Way, load};
+pub use self::dial::load;
 pub use self::edge::Edge;
 use self::link::Link;
 use self::local::Local;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::net::dial::Remote;
 use crate::settings::Choice;
 use crate::topics;
 
@@ -62,36 +63,6 @@ impl Choice for Protocol {
 
     fn choose(&mut self, position: usize) {
         *self = [Self::Mqtt5, Self::Mqtt311][position];
-    }
-}
-
-/// The other broker.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Remote {
-    pub is_tls: bool,
-    pub host: String,
-    pub port: u16,
-}
-
-impl Remote {
-    /// The error does not quote the text, in case that holds a password.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (scheme, rest) = text.split_once("://").unwrap_or(("tcp", text));
-        let is_tls = matches!(scheme, "tls" | "mqtts");
-        let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().ok().filter(|port| *port > 0)),
-            None => (rest, Some(if is_tls { 8883 } else { 1883 })),
-        };
-        let in_brackets = host.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
-        let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
-        let is_fit = match in_brackets {
-            Some(ip) => ip.parse::<std::net::Ipv6Addr>().is_ok(),
-            None => !host.is_empty() && host.chars().all(is_name),
-        };
-        match port.filter(|_| is_fit && (is_tls || matches!(scheme, "tcp" | "mqtt"))) {
-            Some(port) => Ok(Self { is_tls, host: in_brackets.unwrap_or(host).to_owned(), port }),
-            None => Err("expected `HOST:PORT` or `tls://HOST:PORT`".to_owned()),
-        }
     }
 }
 
@@ -165,55 +136,13 @@ impl Settings {
     /// Those of what comes in, as they are there. One that another covers is left out, since some
     /// brokers send a copy for each filter that matches.
     pub(super) fn remote_filters(&self) -> Vec<String> {
-        let mut widest = Vec::<&str>::new();
-        for filter in &self.r#in {
-            if !widest.iter().any(|other| covers(other, filter)) {
-                widest.retain(|other| !covers(filter, other));
-                widest.push(filter);
-            }
-        }
+        let widest = topics::widest(self.r#in.iter().map(String::as_str));
         widest.iter().map(|filter| [&*self.remote_prefix, filter].concat()).collect()
     }
-}
-
-/// Whether `wide` matches each level of `narrow`, and so all of its topics.
-fn covers(wide: &str, narrow: &str) -> bool {
-    let mut narrow = topics::levels(narrow);
-    for level in topics::levels(wide) {
-        match (level, narrow.next()) {
-            ("#", _) => return true,
-            (_, Some(other)) if other != "#" && (level == "+" || level == other) => {}
-            _ => return false,
-        }
-    }
-    narrow.next().is_none()
 }
 
 /// `topic` under another prefix, unless it lacks the first, or would be none or one of a broker's own.
 pub(super) fn moved(topic: &str, from: &str, to: &str) -> Option<String> {
     let new = [to, topic.strip_prefix(from)?].concat();
     Some(new).filter(|it| (1..=usize::from(u16::MAX)).contains(&it.len()) && !topics::is_system(it))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Remote;
-
-    #[test]
-    fn an_address_has_a_default_port_by_its_scheme() {
-        for (text, is_tls, host, port) in [
-            ("hub", false, "hub", 1883),
-            ("mqtt://10.0.0.1:9", false, "10.0.0.1", 9),
-            ("tls://hub.example", true, "hub.example", 8883),
-            ("[::1]", false, "::1", 1883),
-            ("mqtts://[::1]:9", true, "::1", 9),
-        ] {
-            assert_eq!(Remote::parse(text), Ok(Remote { is_tls, host: host.into(), port }));
-        }
-        for text in
-            ["", ":1", "hub:", "hub:0", "hub:65536", "::1", "ws://hub", "a:b@hub:1", "hub/x"]
-        {
-            assert!(Remote::parse(text).is_err(), "{text}");
-        }
-    }
 }

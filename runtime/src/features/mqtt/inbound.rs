@@ -4,11 +4,13 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::codec::properties::Block;
 use super::codec::{self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version};
 use super::codec::{Violation, code, kind};
 use super::link::Phase;
 use super::outbound::Awaited;
 use super::{Mqtt, handshake, hang_up, refuse};
+use crate::decoded::{Located, Predecoded};
 use crate::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
 use crate::plugin::{DeliveryId, Receipt};
@@ -37,6 +39,37 @@ pub fn receive<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8
             input.len()
         }
     }
+}
+
+/// Takes a PUBLISH that has been decoded already, unless the connection is in no state for that.
+#[inline(always)]
+pub(super) fn receive_decoded<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    input: &Predecoded,
+    at: &Located,
+) -> bool {
+    let mqtt = kernel.transport::<Mqtt>();
+    let link = &mqtt.links[on];
+    if link.phase != Phase::Open
+        || !link.unread.is_empty()
+        || at.packet.len() > mqtt.max_packet_size(on)
+    {
+        return false;
+    }
+    let packet = Publish {
+        topic: &input.topics[at.topic.clone()],
+        qos: at.qos,
+        retain: at.retain,
+        id: at.id,
+        properties: Block::checked(&input.bytes[at.properties.clone()]),
+        expiry: None,
+        alias: None,
+        payload: &input.bytes[at.properties.end..at.packet.end],
+    };
+    publish(kernel, on, packet)
+        .unwrap_or_else(|Violation { code, why }| refuse(kernel, on, code, why));
+    true
 }
 
 #[inline]

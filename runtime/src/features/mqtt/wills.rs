@@ -37,7 +37,9 @@ impl Wills {
 
     /// The delay is over, or the session is.
     pub fn execute(&mut self, session: SessionId, cx: &mut Context) {
-        if let Some((will, testator)) = self.withdraw(session) {
+        if let Some((will, testator)) = self.withdraw(session)
+            && !cx.session(session).has_moved()
+        {
             publish(&will, &testator, cx);
         }
     }

@@ -56,13 +56,15 @@ pub(super) struct Mailbox {
 
 impl Mailbox {
     pub fn new(ledger: Ledger, extent: Extent, cx: &mut Context) -> Self {
+        // Events are numbered by serials, so none gets the number of one that a crash took. The
+        // broker that had it last may have had higher ones.
+        let next_number = cx.new_serial().max(extent.next_number).max(ledger.floor);
         Self {
             ledger,
             holders: BTreeMap::new(),
             subscriber: Rc::default(),
             readers: Vec::new(),
-            // Events are numbered by serials, so none gets the number of one that a crash took.
-            extent: Extent { next_number: cx.new_serial(), ..extent },
+            extent: Extent { next_number, ..extent },
             oldest: VecDeque::new(),
             unlisted: 0,
             listing: None,
@@ -132,7 +134,8 @@ impl Mailbox {
         }
         let parcel =
             Parcel { event: event.share(), qos: QoS::AtLeastOnce, retain: false, label: None };
-        let (number, Extent { count, bytes, .. }) = (cx.new_serial(), self.extent);
+        let Extent { count, bytes, next_number } = self.extent;
+        let number = cx.new_serial().max(next_number);
         self.extent =
             Extent { count: count + 1, bytes: bytes + parcel.size(), next_number: number + 1 };
         cx.write(Change::Append(self.queue(), number, parcel));

@@ -56,8 +56,10 @@ impl Office {
 
     /// The keeper of the mailbox `name`, if `client` may use it.
     pub fn find(&self, name: &str, client: SessionId, cx: &Context) -> Result<SessionId, Refusal> {
-        let missing = || Refusal::invalid(format!("there is no mailbox {name:?}"));
-        let keeper = *self.names.get(name).ok_or_else(missing)?;
+        let Some(&keeper) = self.names.get(name) else {
+            cx.look_elsewhere(name)?;
+            return Err(Refusal::invalid(format!("there is no mailbox {name:?}")));
+        };
         if self.mailboxes[&keeper].is_open_to(cx.session(client).identity(), cx) {
             return Ok(keeper);
         }
@@ -74,6 +76,7 @@ impl Office {
         cx: &mut Context,
     ) -> Result<SessionId, Refusal> {
         if !self.names.contains_key(name) {
+            cx.look_elsewhere(name)?;
             self.make(name, client, cx)?;
         }
         let keeper = self.find(name, client, cx)?;
@@ -98,7 +101,7 @@ impl Office {
         }
         cx.check_store_health()?;
         let maker = Rc::clone(cx.session(client).identity());
-        let keeper = cx.open_keeper(Rc::clone(&maker));
+        let keeper = cx.open_keeper(name, Rc::clone(&maker));
         let ledger = Ledger {
             name: name.into(),
             birth: Birth { serial: cx.session(keeper).serial(), time: cx.now() },
@@ -136,20 +139,28 @@ impl Office {
 
     /// Removes a mailbox with its events and subscriptions, because it `happened`.
     pub fn delete(&mut self, keeper: SessionId, happened: &str, cx: &mut Context) {
-        self.dismiss_readers(keeper, cx);
-        let Some(mut mailbox) = self.mailboxes.remove(&keeper) else { return };
+        let why = Refusal::invalid("the mailbox has been deleted");
+        let Some(mailbox) = self.remove(keeper, &why, cx) else { return };
         let (name, count) = (&mailbox.ledger.name, mailbox.extent().count);
         log::info!("mailbox {name:?}: it {happened}, with {count} events in it");
-        self.names.remove(name);
+        cx.write(Change::DeleteQueue(mailbox.queue()));
+        records::delete_mailbox(&mailbox.ledger, cx);
+        cx.end_session(keeper);
+    }
+
+    /// Takes a mailbox off the books, and tells its readers `why`.
+    fn remove(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context) -> Option<Mailbox> {
+        self.mailboxes.get(&keeper)?;
+        self.dismiss_readers(keeper, why, cx);
+        let mut mailbox = self.mailboxes.remove(&keeper)?;
+        self.names.remove(&mailbox.ledger.name);
         mailbox.answer_acknowledgements(cx);
         self.expiries.set(keeper.index(), None);
         self.listings.retain(|_, sweeper| *sweeper != keeper);
-        cx.write(Change::DeleteQueue(mailbox.queue()));
-        records::delete_mailbox(&mailbox.ledger, cx);
-        for (subscription, holder) in mailbox.holders {
+        for (subscription, holder) in std::mem::take(&mut mailbox.holders) {
             self.held.remove(&(holder, subscription, keeper));
         }
-        cx.end_session(keeper);
+        Some(mailbox)
     }
 
     /// The keepers whose `subscription` this client was the last to make.
@@ -234,6 +245,9 @@ impl Lifecycle for Office {
             Notice::Unsubscribed(keeper, id) if self.mailboxes.contains_key(&keeper) => {
                 let name = cx.subscription(id).name().to_owned();
                 self.forget_subscription(keeper, &name, cx);
+            }
+            Notice::Ended(keeper) if cx.session(keeper).has_moved() => {
+                self.remove(keeper, &Refusal::failed("another broker has taken the mailbox"), cx);
             }
             Notice::Detached(caller, _) => self.part_with(caller, cx),
             Notice::Read(id, page) => self.take_page(id, page, cx),

@@ -168,9 +168,9 @@ impl Office {
         }
     }
 
-    pub fn dismiss_readers(&mut self, keeper: SessionId, cx: &mut Context) {
+    pub fn dismiss_readers(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context) {
         for id in self.mailboxes[&keeper].readers.clone() {
-            self.finish(id, Err(Refusal::invalid("the mailbox has been deleted")), cx);
+            self.finish(id, Err(why.clone()), cx);
         }
     }
 

@@ -50,7 +50,7 @@ pub struct Qos {
     reads: HashMap<ReadId, Reader>,
     /// Parcels on their way into the store: their batch, queue and size.
     unwritten: VecDeque<(Batch, SessionId, QueueId, u64)>,
-    /// Until the broker has started: the sessions that have been restored.
+    /// Until all are recovered: the sessions that have been restored.
     restored: Vec<SessionId>,
     /// Exactly-once events that have come from each publisher, and await their release.
     received: HashMap<SessionId, HashSet<DeliveryId>>,
@@ -85,7 +85,8 @@ impl Qos {
 
     #[cold]
     fn add_queue(&mut self, session: SessionId, cx: &mut Context) {
-        let stored_as = cx.session(session).kept().map(|_| QueueId(cx.new_serial()));
+        // By the session's own number, so that a store can tell whose it is.
+        let stored_as = cx.session(session).kept().map(|_| QueueId(cx.session(session).serial()));
         self.set_queue(session, Queue::new(session, Backlog::new(stored_as)));
         self.save_queue(session, cx);
     }
@@ -211,6 +212,9 @@ impl Qos {
         self.timers.set(session.index(), None);
         self.reads.retain(|_, reader| *reader != Reader::Session(session));
 
+        if cx.session(session).has_moved() {
+            return;
+        }
         let mut undelivered = queue.backlog.count();
         for parcel in queue.flights.into_unreceived() {
             undelivered += 1;
@@ -264,7 +268,7 @@ impl Lifecycle for Qos {
             Notice::Attached(session, _) => self.save_queue(session, cx),
             Notice::Written(batch, result) => self.take_batch(batch, result.is_ok(), cx),
             Notice::Restored(session) => self.restored.push(session),
-            Notice::Started => self.recover(cx),
+            Notice::Recovered => self.recover(cx),
             Notice::Ended(session) => self.end(session, cx),
             Notice::Read(id, page) => {
                 if let Some(reader) = self.reads.remove(&id) {

@@ -90,10 +90,20 @@ impl Rules {
 
     /// Runs each rule that takes `event`.
     fn offer(&mut self, event: &Event<'_>, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
+        self.offer_to(|filter| topics::matches(filter, event.topic()), event, now, publish);
+    }
+
+    /// Runs each rule whose topic filter is `chosen`.
+    fn offer_to(
+        &mut self,
+        chosen: impl Fn(&str) -> bool,
+        event: &Event<'_>,
+        now: Time,
+        publish: &mut dyn FnMut(SharedEvent),
+    ) {
         let Self { rules, format, events, results, instances, setbacks, .. } = self;
         let rules = rules.iter_mut().enumerate();
-        let mut takers =
-            rules.filter(|(_, it)| topics::matches(it.topic, event.topic())).peekable();
+        let mut takers = rules.filter(|(_, it)| chosen(it.topic)).peekable();
         if takers.peek().is_none() {
             return;
         }
@@ -192,6 +202,20 @@ impl Service for Rules {
 
     fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
         self.offer(event, cx.now(), &mut |event| cx.publish(event));
+    }
+
+    fn list_triggers(&self, filters: &mut Vec<&'static str>) {
+        filters.extend(self.rules.iter().map(|rule| rule.topic));
+    }
+
+    fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context) {
+        self.offer_to(|own| own == filter, event, cx.now(), &mut |event| cx.publish(event));
+    }
+
+    fn would_act(&mut self, event: &Event<'_>, cx: &Context) -> bool {
+        let row = self.events.read(event, &*self.format, cx.now());
+        let mut takers = self.rules.iter().filter(|it| topics::matches(it.topic, event.topic()));
+        takers.any(|rule| rule.filter.as_ref().is_none_or(|filter| filter.matches(&row)))
     }
 }
 

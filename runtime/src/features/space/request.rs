@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::Settings;
 use super::transactions::TransactionId;
 use super::tuples::TupleId;
-use crate::event::{Envelope, Event, Identity, PropertiesBuf, Property, QoS, SharedEvent};
-use crate::json_text::{Object, read_string};
+use crate::event::{Envelope, Event, Identity, QoS, SharedEvent};
+use crate::json_text::Object;
 use crate::kernel::Keys;
 use crate::refusal::Refusal;
 use crate::request::{Members, missing};
@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
         if lease == Some(Duration::ZERO) {
             return Err(Refusal::invalid("`lease` must be above zero; leave it out for no end"));
         }
-        let properties = self.properties()?;
+        let properties = self.0.properties()?;
         let envelope = Envelope { qos: QoS::AtLeastOnce, ..Envelope::default() };
         let event = Event::new(&topic, properties.view(), data.as_bytes(), caller, envelope);
         Ok(Operation::Write { event: event.share(), lease })
@@ -124,23 +124,6 @@ impl<'a> Reader<'a> {
             return Err(Refusal::limit(format!("`topic` has at most {MAX_TOPIC_LENGTH} bytes")));
         }
         Ok(topic)
-    }
-
-    fn properties(&self) -> Result<PropertiesBuf, Refusal> {
-        let wrong = || {
-            Refusal::invalid("`properties` is an object of strings, under 64 KiB and without NUL")
-        };
-        let object =
-            Object::parse(self.0.get("properties").unwrap_or("{}")).map_err(|_| wrong())?;
-        let mut properties = PropertiesBuf::default();
-        for (name, json) in object.members() {
-            let value = read_string(json).ok_or_else(wrong)?;
-            let has_nul = name.contains('\0') || value.contains('\0');
-            if has_nul || !properties.push(Property::Named(name, &value)) {
-                return Err(wrong());
-            }
-        }
-        Ok(properties)
     }
 
     fn duration_up_to(

@@ -1,4 +1,4 @@
-//! TLS as a client, for bridges.
+//! TLS as a client, for links to other brokers.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -11,30 +11,26 @@ use tokio_rustls::TlsConnector;
 
 use super::pem::PemFile;
 use super::{Tls, config};
-use crate::features::bridge::{Securing, Settings, Way};
 use crate::host::StartError;
+use crate::net::dial::{Secure, Securing, Trust};
 
 /// Where Debian and Alpine, Fedora, and the BSDs keep the public authorities.
 const SYSTEM_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
 impl Securing for Tls {
-    fn prepare(settings: &Settings, host: &str) -> Result<Way, StartError> {
+    fn prepare(trust: Trust<'_>, host: &str) -> Result<Secure, StartError> {
         let name = ServerName::try_from(host.to_owned());
         let name = name.map_err(|_| StartError(format!("no certificate can be for {host:?}")))?;
         let provider = config::provider();
         let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
             .with_safe_default_protocol_versions()
             .map_err(|error| StartError(format!("cannot speak TLS: {error}")))?
-            .with_root_certificates(authorities(&settings.ca)?);
-        let config = if settings.cert.is_empty() {
+            .with_root_certificates(authorities(trust.ca)?);
+        let config = if trust.cert.is_empty() {
             builder.with_no_client_auth()
         } else {
-            let own = config::own_certificate(
-                ("cert", &settings.cert),
-                ("key", &settings.key),
-                &provider,
-            )?;
+            let own = config::own_certificate(("cert", trust.cert), ("key", trust.key), &provider)?;
             builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own)))
         };
         let connector = TlsConnector::from(Arc::new(config));

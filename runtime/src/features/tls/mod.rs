@@ -1,12 +1,14 @@
 //! TLS 1.2 and 1.3, by `rustls`, on each listener whose address begins with `tls://`.
 
-#[cfg(feature = "bridge")]
+#[cfg(feature = "_dial")]
 mod client;
 mod config;
 mod connection;
 mod handshake;
 mod identity;
 mod pem;
+#[cfg(feature = "threads")]
+mod portable;
 
 use std::cell::RefCell;
 use std::rc::Rc;

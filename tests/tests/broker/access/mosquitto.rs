@@ -69,8 +69,11 @@ fn mosquitto_and_the_gateway_agree() {
         "listener {port} 127.0.0.1\nallow_anonymous true\npassword_file {folder}/passwd\nacl_file {folder}/acl\n"
     );
     site.write("mosquitto.conf", &configuration);
-    let mosquitto =
-        Process::spawn(Command::new("mosquitto").arg("-c").arg(site.path("mosquitto.conf")));
+    let mosquitto = Process::spawn(
+        Command::new(brokersmith_tests::locate("mosquitto").unwrap())
+            .arg("-c")
+            .arg(site.path("mosquitto.conf")),
+    );
     mosquitto.stderr.wait_for(&["running"]);
 
     let theirs = rights_at(address);

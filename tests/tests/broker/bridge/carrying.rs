@@ -68,7 +68,9 @@ fn mosquitto_can_be_the_other_broker() {
         (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     let file = site
         .write("conf", &format!("listener {} 127.0.0.1\nallow_anonymous true\n", address.port()));
-    let mosquitto = Process::spawn(Command::new("mosquitto").args(["-c", &file]));
+    let mosquitto = Process::spawn(
+        Command::new(brokersmith_tests::locate("mosquitto").unwrap()).args(["-c", &file]),
+    );
     mosquitto.stderr.wait_for(&["running"]);
     assert_both_ways_without_echo(address);
 }
@@ -83,7 +85,7 @@ fn properties_and_retained_events_cross() {
         })
     };
     publish(&hub, [rich("down/old")]);
-    let relay = super::relay::Relay::new();
+    let relay = crate::relay::Relay::new();
     let keys = ["out=up/#", "in=down/#"];
     let gateway = site.start(relay.address, &["out=other"]);
     publish(&gateway, [rich("up/old")]);

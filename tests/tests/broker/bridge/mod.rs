@@ -2,16 +2,16 @@
 
 mod carrying;
 mod outages;
-mod relay;
 mod securing;
 mod settings;
 
 use std::fmt::Display;
 use std::fs;
 
-use brokersmith_tests::Version::V5;
-use brokersmith_tests::{Broker, Message, PATIENCE, RawClient};
+use brokersmith_tests::{Broker, PATIENCE};
 use tempfile::TempDir;
+
+use crate::support::{event, heard, publish};
 
 /// The folder of a gateway that has the bridge `hub`.
 struct Site(TempDir);
@@ -58,20 +58,4 @@ impl Site {
 #[track_caller]
 fn await_link(gateway: &Broker, earlier: usize) {
     gateway.log().wait_for_nth(earlier, &["bridge \"hub\": connected"], PATIENCE);
-}
-
-fn event(topic: &str, payload: impl ToString) -> Message {
-    Message::new(topic, payload.to_string()).qos(1)
-}
-
-#[track_caller]
-fn publish(broker: &Broker, messages: impl IntoIterator<Item = Message>) {
-    let mut client = broker.connect(V5, "publisher");
-    messages.into_iter().for_each(|message| client.publish(message));
-}
-
-/// `TOPIC PAYLOAD` of the next so many events.
-#[track_caller]
-fn heard<const N: usize>(client: &mut RawClient) -> [String; N] {
-    [(); N].map(|()| client.take()).map(|it| format!("{} {}", it.topic, it.text()))
 }

@@ -6,8 +6,8 @@ use std::net::{TcpListener, TcpStream};
 use brokersmith_tests::Version::V5;
 use brokersmith_tests::{Broker, Connect, Message, PATIENCE};
 
-use super::relay::Relay;
 use super::{Site, await_link, event, heard, publish};
+use crate::relay::Relay;
 use crate::support::{mqtt, numbers, publish_numbers};
 
 #[test]

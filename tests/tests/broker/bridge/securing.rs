@@ -4,8 +4,8 @@ use brokersmith_tests::Version::V5;
 use brokersmith_tests::certificates::Authority;
 use brokersmith_tests::{Broker, Connect, code};
 
-use super::relay::Relay;
 use super::{Site, await_link, event, heard, publish};
+use crate::relay::Relay;
 use crate::support::{PASSWORD, mqtt, password_file};
 
 /// A gateway whose second listener has TLS, and that listener's address.

@@ -66,7 +66,7 @@ fn check_names_each_mistake() {
 #[test]
 fn a_where_that_cannot_be_served_stops_the_broker() {
     let site = Site::new();
-    let mut gateway = site.start(super::relay::Relay::new().address, &["out=t", "where=a >"]);
+    let mut gateway = site.start(crate::relay::Relay::new().address, &["out=t", "where=a >"]);
     let outcome = gateway.process.wait();
     assert_eq!(outcome.status, Some(1));
     assert!(outcome.stderr.contains("bridge \"hub\" cannot subscribe"), "{outcome:?}");

@@ -14,7 +14,7 @@ mod tests;
 pub use self::connect::{Connect, Will};
 pub use self::decode::{Ack, Disconnect, Publish, Subscribe, filters_to_drop};
 pub use self::frame::{Frame, Split};
-#[cfg(feature = "bridge")]
+#[cfg(feature = "_dial")]
 pub use self::reader::Reader;
 pub use crate::mqtt_numbers::kind;
 

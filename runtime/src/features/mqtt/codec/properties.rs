@@ -14,8 +14,8 @@ impl Allowed {
     pub const FORWARDED: Self =
         Self::of(&[PAYLOAD_FORMAT, CONTENT_TYPE, RESPONSE_TOPIC, CORRELATION_DATA]);
 
-    /// For what a bridge reads of another broker's, where it passes over most.
-    #[cfg(feature = "bridge")]
+    /// For what is read of another broker's, of which most is passed over.
+    #[cfg(feature = "_dial")]
     pub const ANY: Self = Self(u64::MAX);
 
     pub const fn of(ids: &[u8]) -> Self {
@@ -59,6 +59,12 @@ impl<'a> Block<'a> {
     pub fn take(packet: &mut Reader<'a>, version: Version, allowed: Allowed) -> Decoded<Self> {
         let length = if version == Version::V5 { packet.varint()? } else { 0 };
         Ok(Self { rest: Reader(packet.take(length as usize)?), allowed, seen: Allowed(0) })
+    }
+
+    /// Properties that have been read before, and are all forwarded.
+    #[inline]
+    pub fn checked(bytes: &'a [u8]) -> Self {
+        Self { rest: Reader(bytes), allowed: Allowed::FORWARDED, seen: Allowed(0) }
     }
 
     /// What has not been read yet.

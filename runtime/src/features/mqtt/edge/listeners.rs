@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::task;
 
 use super::{Listen, Sockets, Wire};
+use crate::decoded::Predecoded;
 use crate::derived::Services;
 use crate::features::mqtt::Settings;
 use crate::host::StartError;
@@ -53,6 +54,11 @@ impl<S: Stream> Wire for S {
 
     fn may_have_more(&self, task: &mut task::Context<'_>) -> bool {
         Stream::may_have_more(self, task)
+    }
+
+    #[inline(always)]
+    fn take_decoded(&mut self) -> Option<Predecoded> {
+        Stream::take_decoded(self)
     }
 
     fn holds_output(&self) -> bool {

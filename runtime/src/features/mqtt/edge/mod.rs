@@ -20,6 +20,7 @@ use self::socket::Socket;
 pub use self::socket::Wire;
 use super::link::Phase;
 use super::{Mqtt, Wish};
+use crate::decoded::Predecoded;
 use crate::host;
 use crate::kernel::{ConnectionId, Kernel, Product};
 use crate::time::Time;
@@ -118,12 +119,17 @@ impl<L: Listen> Sockets<L> {
         }
         let task = &mut task::Context::from_waker(&socket.waker);
         let mut input = ReadBuf::new(buffer);
-        match Pin::new(&mut socket.stream).poll_read(task, &mut input) {
+        let decoded = socket.stream.take_decoded();
+        let read = match decoded {
+            Some(_) => Poll::Ready(Ok(())),
+            None => Pin::new(&mut socket.stream).poll_read(task, &mut input),
+        };
+        match read {
             Poll::Pending => {}
             Poll::Ready(Err(error)) => {
                 super::hang_up(kernel, on, &format_args!("is lost: {error}"))
             }
-            Poll::Ready(Ok(())) if input.filled().is_empty() => {
+            Poll::Ready(Ok(())) if input.filled().is_empty() && decoded.is_none() => {
                 super::hang_up(kernel, on, &"closed its connection without DISCONNECT");
             }
             Poll::Ready(Ok(())) => {
@@ -135,9 +141,32 @@ impl<L: Listen> Sockets<L> {
                 if socket.stream.may_have_more(task) {
                     self.readable.push(on);
                 }
-                self.feed(kernel, on, input.filled());
+                match decoded {
+                    Some(decoded) => self.feed_decoded(kernel, on, &decoded),
+                    None => self.feed(kernel, on, input.filled()),
+                }
             }
         }
+    }
+
+    fn feed_decoded<P: Product>(
+        &mut self,
+        kernel: &mut Kernel<P>,
+        on: ConnectionId,
+        input: &Predecoded,
+    ) {
+        let mut taken = 0;
+        for publish in &input.publishes {
+            self.feed(kernel, on, &input.bytes[taken..publish.packet.start]);
+            let is_taken = super::inbound::receive_decoded(kernel, on, input, publish);
+            taken = if is_taken { publish.packet.end } else { publish.packet.start };
+            if kernel.transport::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
+                self.write_stirred(kernel, false);
+            }
+        }
+        self.feed(kernel, on, &input.bytes[taken..]);
+        // Without bytes it still notes that the client has been heard, and holds it to its limits.
+        super::receive(kernel, on, &[]);
     }
 
     fn feed<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {

@@ -5,6 +5,7 @@ use std::task::{self, Poll, Waker};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::decoded::Predecoded;
 use crate::features::mqtt::{Mqtt, written};
 use crate::kernel::{ConnectionId, Kernel, Product};
 
@@ -20,6 +21,11 @@ pub trait Wire: AsyncRead + AsyncWrite + Unpin {
 
     /// Whether it may have more, having just been read. If not, the task is woken when it has.
     fn may_have_more(&self, task: &mut task::Context<'_>) -> bool;
+
+    /// What another thread has read and decoded, in place of the next read.
+    fn take_decoded(&mut self) -> Option<Predecoded> {
+        None
+    }
 
     /// Whether it has taken output that only a flush will send.
     fn holds_output(&self) -> bool {

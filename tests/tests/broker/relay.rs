@@ -1,6 +1,6 @@
-//! A line between two brokers, which a test can cut.
+//! A line between two brokers, which a test can cut, and whose bytes it can count.
 
-use std::io;
+use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -14,6 +14,8 @@ pub struct Relay {
 struct State {
     target: Option<SocketAddr>,
     sockets: Vec<TcpStream>,
+    /// All that has gone to the target, and all that has come from it.
+    carried: [Vec<u8>; 2],
 }
 
 impl Relay {
@@ -21,22 +23,34 @@ impl Relay {
     pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
-        let state = Arc::clone(&relay.state);
+        let shared = Arc::clone(&relay.state);
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
-                let mut state = state.lock().unwrap();
+                let mut state = shared.lock().unwrap();
                 let Some(Ok(far)) = state.target.map(TcpStream::connect) else { continue };
-                for (from, to) in [(&near, &far), (&far, &near)] {
+                for (way, from, to) in [(0, &near, &far), (1, &far, &near)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
                     to.set_nodelay(true).unwrap();
+                    let shared = Arc::clone(&shared);
                     thread::spawn(move || {
-                        (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both))
+                        let mut bytes = [0; 16 << 10];
+                        while let Ok(count @ 1..) = from.read(&mut bytes) {
+                            shared.lock().unwrap().carried[way].extend(&bytes[..count]);
+                            _ = to.write_all(&bytes[..count]);
+                        }
+                        to.shutdown(Shutdown::Both)
                     });
                 }
                 state.sockets.extend([near, far]);
             }
         });
         relay
+    }
+
+    /// What has gone to the target, and what has come from it, since the last call.
+    pub fn carried(&self) -> [String; 2] {
+        let carried = std::mem::take(&mut self.state.lock().unwrap().carried);
+        carried.map(|bytes| bytes.iter().map(|byte| char::from(byte & 0x7f)).collect())
     }
 
     /// Cuts the connections that it has. New ones go to `target`.

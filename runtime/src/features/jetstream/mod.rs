@@ -1,0 +1,44 @@
+//! The store on JetStream, which all brokers in front of one NATS cluster share.
+//!
+//! Three streams hold it:
+//! - The *log* has each event at QoS 1 and 2, once, before it is acknowledged. A lasting session or a
+//!   mailbox is *fed* from there, so what it is owed waits for it whether any broker has it or not.
+//! - Each of those has a *journal* of its records and its queue. One broker at a time holds it, and
+//!   keeps its contents in memory. Another takes it over by appending, after which the first cannot.
+//! - The *shelf* has the retained events.
+//!
+//! [`Jetstream`] is the store, [`Custodian`] and [`Edge`] move and feed sessions, and a thread of its
+//! own does the I/O.
+
+mod api;
+mod custodian;
+mod edge;
+mod feeds;
+mod folder;
+mod journal;
+mod pump;
+mod shelf;
+mod store;
+mod streams;
+mod worker;
+
+use std::time::Duration;
+
+pub use self::custodian::Custodian;
+pub use self::edge::{Edge, open};
+pub use self::store::Jetstream;
+
+/// The `jetstream.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How many servers keep each stream. Zero leaves it to the broker.
+    pub replicas: usize,
+    /// How long the log keeps an event.
+    pub max_age: Duration,
+    /// How many bytes it keeps.
+    pub max_size: u64,
+    /// How long a shared group collects while it has no connected member.
+    pub group_expiry: Duration,
+    /// How often the sessions of brokers that are gone are looked for.
+    pub sweep: Duration,
+}

@@ -1,0 +1,313 @@
+//! The store as the kernel sees it. This side only encodes and hands over.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::VecDeque;
+use std::mem;
+use std::rc::Rc;
+use std::task::Waker;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use super::api::damage;
+use super::folder::{Folder, owner_of};
+use super::journal::{Claimant, Claimed, Entry, Tenant};
+use super::worker::{self, Errand, Job, Report};
+use super::{Settings, streams};
+use crate::derived::Services;
+use crate::features::memory::{self, Memory};
+use crate::features::nats;
+use crate::features::nats::connection::Worker;
+use crate::foreign::{random_id, read_event};
+use crate::plugin::{Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId};
+use crate::plugin::{Record, Store, StoreError, TableName, Written};
+use crate::record::encode_event;
+use crate::refusal::Refusal;
+use crate::time::Time;
+use crate::topics;
+
+/// What is appended to this goes to the log. No session has this serial number.
+pub(super) const LOG: QueueId = QueueId(0);
+/// Publishes are refused while so much waits to be written, or anything has for so long.
+const MAX_UNWRITTEN: u64 = 256 << 20;
+const MAX_DELAY: Duration = Duration::from_secs(15);
+/// For the retained events on topics under `$`, which are each broker's own.
+const OWN_SHELF: memory::Settings = memory::Settings { max_size: 64 << 20 };
+
+/// What the store, the custodian and the edge share.
+#[derive(Default)]
+pub(super) struct Vault {
+    worker: Option<Worker<Job, Report>>,
+    /// By the serial number of their session. Changes for any other go nowhere.
+    pub folders: HashMap<u64, Folder>,
+    pub serials: HashMap<Tenant, u64>,
+    /// The folder whose session is being restored.
+    pub arriving: Option<u64>,
+    changed: HashSet<u64>,
+    pub job: Job,
+    job_bytes: u64,
+    batches: u64,
+    /// The batches that have been handed over, with their bytes and since when.
+    unwritten: VecDeque<(Batch, u64, Time)>,
+    /// Pages, each of which waits for the writes before it.
+    pages: VecDeque<(Option<Batch>, Completion)>,
+    written: Option<Batch>,
+    /// Reports that are not the kernel's.
+    pub news: VecDeque<Report>,
+    /// Whether one of those is a loss, which must be dealt with before its batch is answered.
+    pub has_lost: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct SharedVault(pub Rc<RefCell<Option<Vault>>>);
+
+impl SharedVault {
+    pub fn enter(&self) -> RefMut<'_, Vault> {
+        RefMut::map(self.0.borrow_mut(), Option::get_or_insert_default)
+    }
+}
+
+impl Vault {
+    fn batch(&mut self) -> Batch {
+        *self.job.batch.get_or_insert_with(|| {
+            self.batches += 1;
+            Batch(self.batches)
+        })
+    }
+
+    pub fn lodge(&mut self, folder: Folder) {
+        self.serials.insert(folder.tenant.clone(), folder.serial);
+        self.folders.insert(folder.serial, folder);
+    }
+
+    /// Stops keeping a folder, and leaves its journal as it is.
+    pub fn forget(&mut self, serial: u64) -> Option<Folder> {
+        let folder = self.folders.remove(&serial)?;
+        self.serials.remove(&folder.tenant);
+        Some(folder)
+    }
+
+    /// Writes what is left of a folder, or with `ends` removes its journal.
+    pub fn close(&mut self, serial: u64, ends: bool) {
+        let Some(mut folder) = self.forget(serial) else { return };
+        if let Some(entry) = if ends { Some(Entry::End) } else { folder.take_entry() } {
+            self.batch();
+            self.job.entries.push((folder.tenant, serial, entry));
+        }
+    }
+
+    fn hand_over(&mut self, now: Time) {
+        for serial in self.changed.drain() {
+            let entry = self
+                .folders
+                .get_mut(&serial)
+                .and_then(|it| Some((it.take_entry()?, it.tenant.clone())));
+            self.job.entries.extend(entry.map(|(entry, tenant)| (tenant, serial, entry)));
+        }
+        let bytes = mem::take(&mut self.job_bytes);
+        self.unwritten.extend(self.job.batch.map(|batch| (batch, bytes, now)));
+        if let Some(worker) = self
+            .worker
+            .as_ref()
+            .filter(|_| self.job.batch.is_some() || !self.job.errands.is_empty())
+        {
+            worker.order(mem::take(&mut self.job));
+        }
+    }
+
+    fn poll(&mut self) -> Option<Completion> {
+        while !self.has_lost {
+            if self.pages.front().is_some_and(|(batch, _)| *batch <= self.written) {
+                return self.pages.pop_front().map(|(_, page)| page);
+            }
+            match self.worker.as_ref()?.reports.try_recv().ok()? {
+                Report::Batch(batch, result) => {
+                    self.unwritten.retain(|(other, ..)| *other > batch);
+                    self.written = Some(batch);
+                    return Some(Completion::Batch(batch, result));
+                }
+                Report::Shelf(id, rows) => {
+                    let page = rows.map(|(rows, next)| {
+                        let events = rows.iter().filter_map(|(version, event)| {
+                            let event = read_event(event).ok_or_else(damage);
+                            Some((
+                                *version,
+                                event.inspect_err(|error| log::error!("{error}")).ok()?,
+                            ))
+                        });
+                        Page::Shelf { events: events.collect(), next }
+                    });
+                    return Some(Completion::Read(id, page));
+                }
+                other => {
+                    self.has_lost = matches!(other, Report::Lost(_));
+                    self.news.push_back(other);
+                }
+            }
+        }
+        None
+    }
+}
+
+/// A store that outlives the broker, and that others share.
+pub struct Jetstream {
+    settings: (nats::Settings, Settings),
+    vault: SharedVault,
+    own_shelf: Memory,
+    now: Time,
+}
+
+impl Jetstream {
+    /// It connects when it is [opened](Store::open).
+    pub fn new(settings: &Settings, nats: &nats::Settings, services: &Services) -> Self {
+        let (settings, own_shelf) = ((nats.clone(), settings.clone()), Memory::new(&OWN_SHELF));
+        Self { settings, vault: SharedVault(services.place()), own_shelf, now: Time::default() }
+    }
+
+    /// For tests of the store alone: takes over the keeper `name`, and says whether there is one.
+    /// It blocks.
+    pub fn take_keeper(&mut self, name: &str) -> Result<bool, StoreError> {
+        let mut vault = self.vault.enter();
+        vault.job.errands.push(Errand::Claim(Tenant::keeper(name), Claimant::Client(Vec::new())));
+        vault.hand_over(self.now);
+        let mut reports = vault.worker.iter().flat_map(|worker| &worker.reports);
+        let claimed = reports.find_map(|report| match report {
+            Report::Claimed(tenant, claimed) => Some((tenant, claimed)),
+            _ => None,
+        });
+        let (tenant, claimed) = claimed.ok_or_else(damage)?;
+        let Claimed::Journal(changes) = claimed? else { return Ok(false) };
+        let folder = Folder::read(tenant, &changes).ok_or_else(damage)?;
+        vault.arriving = Some(folder.serial);
+        vault.lodge(folder);
+        Ok(true)
+    }
+}
+
+impl Store for Jetstream {
+    fn is_shared() -> bool {
+        true
+    }
+
+    fn name_keeper(&mut self, serial: u64, name: &str) {
+        self.vault.enter().lodge(Folder::new(Tenant::keeper(name), serial));
+    }
+
+    fn open(&mut self) -> Result<Opened, StoreError> {
+        let (nats, settings) = self.settings.clone();
+        let started = random_id().and_then(|broker| {
+            Worker::start("jetstream", async move |it| {
+                worker::run((nats, settings, broker), it).await
+            })
+        });
+        let (worker, opened) = started.map_err(|error| StoreError::Failed(error.0))?;
+        self.vault.enter().worker = Some(worker);
+        Ok(opened)
+    }
+
+    fn wake_with(&mut self, waker: &Waker) {
+        self.vault.enter().worker.iter().for_each(|it| _ = it.waker.get_or_init(|| waker.clone()));
+    }
+
+    fn recover(&mut self, table: TableName) -> Vec<Record> {
+        let vault = self.vault.enter();
+        vault
+            .arriving
+            .and_then(|it| vault.folders.get(&it))
+            .map_or(Vec::new(), |it| it.records(table))
+    }
+
+    fn recover_queue(&mut self, queue: QueueId) -> Extent {
+        self.vault.enter().folders.get(&queue.0).map(Folder::extent).unwrap_or_default()
+    }
+
+    fn check_room(&self) -> Result<(), Refusal> {
+        self.own_shelf
+            .check_room()
+            .map_err(|_| Refusal::limit("64 MiB are retained on topics under `$`"))
+    }
+
+    fn check_health(&self, now: Time) -> Result<(), Refusal> {
+        let Vault { unwritten, job_bytes, .. } = &*self.vault.enter();
+        if unwritten.front().is_some_and(|(.., since)| *since + MAX_DELAY < now) {
+            Err(Refusal::failed("JetStream has taken no write for 15 seconds"))
+        } else if unwritten.len() > 1
+            && unwritten.iter().map(|it| it.1).sum::<u64>() + job_bytes > MAX_UNWRITTEN
+        {
+            Err(Refusal::limit("JetStream is 256 MiB behind"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn write(&mut self, change: Change) -> Written {
+        let vault = &mut *self.vault.enter();
+        match &change {
+            Change::Shelve(_, event) if topics::is_system(event.topic()) => {
+                return self.own_shelf.write(change);
+            }
+            Change::Unshelve(topic) if topics::is_system(topic) => {
+                return self.own_shelf.write(change);
+            }
+            Change::Shelve(version, event) => {
+                vault.job_bytes += event.size();
+                vault.job.shelf.insert(
+                    event.topic().to_owned(),
+                    Some((*version, encode_event(&event.view()))),
+                );
+            }
+            Change::Unshelve(topic) => _ = vault.job.shelf.insert(topic.to_string(), None),
+            Change::Append(LOG, _, parcel) => {
+                vault.job_bytes += parcel.size();
+                let event = parcel.event.view();
+                vault.job.log.push((streams::in_log(event.topic()), encode_event(&event).into()));
+            }
+            _ => {
+                let folder = owner_of(&change).and_then(|serial| vault.folders.get_mut(&serial));
+                let Some(folder) = folder else { return Written::Now };
+                folder.change(&change);
+                vault.changed.insert(folder.serial);
+            }
+        }
+        Written::With(vault.batch())
+    }
+
+    fn read(&mut self, id: ReadId, query: Query) {
+        let vault = &mut *self.vault.enter();
+        match query {
+            Query::Shelf { ref filter, .. } if topics::is_system(filter) => {
+                self.own_shelf.read(id, query)
+            }
+            Query::Shelf { filter, from } => {
+                vault.job.errands.push(Errand::ReadShelf { id, filter, from, now: self.now })
+            }
+            Query::Queue { queue, from } => {
+                let empty = Page::Queue { parcels: Vec::new(), next: None };
+                let page =
+                    vault.folders.get(&queue.0).map_or(Some(empty), |folder| folder.page(from));
+                let newest = vault.job.batch.or(vault.unwritten.back().map(|(batch, ..)| *batch));
+                vault.pages.push_back((newest, Completion::Read(id, page.ok_or_else(damage))));
+            }
+        }
+    }
+
+    fn poll(&mut self, now: Time) -> Option<Completion> {
+        self.now = now;
+        self.own_shelf.poll(now).or_else(|| self.vault.enter().poll())
+    }
+
+    fn end_turn(&mut self, now: Time) {
+        self.now = now;
+        self.own_shelf.end_turn(now);
+        self.vault.enter().hand_over(now);
+    }
+}
+
+/// Gives what is left a little time to be written.
+impl Drop for Jetstream {
+    fn drop(&mut self) {
+        let mut vault = self.vault.enter();
+        vault.hand_over(self.now);
+        vault.worker = None;
+    }
+}

@@ -1,0 +1,174 @@
+//! The thread that talks to NATS.
+//!
+//! It has two connections. Events go out on the first, which does not hear itself. The second takes
+//! this broker's share of queue groups, and so must.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll, Waker};
+
+use async_nats::{Client, HeaderMap, Message};
+use bytes::Bytes;
+use foldhash::HashMap;
+use futures_util::stream::{AbortHandle, SelectAll, Stream, StreamExt, abortable};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::{coop, spawn_local};
+
+use super::connection::{Duties, OWN, Reporter};
+use super::{Settings, message};
+use crate::host::StartError;
+
+/// Bursts that the kernel has yet to take.
+const MAX_BURSTS: usize = 2;
+const MAX_BROKERS: usize = 1 << 16;
+
+/// Numbers something that the broker takes from NATS. Earlier ones have lower numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct TapId(pub u64);
+
+/// The announcements of other brokers' clients.
+pub(super) const ARRIVALS: TapId = TapId(0);
+/// This broker's own probes. Each comes back twice, once through each connection.
+pub(super) const PROBES: TapId = TapId(1);
+
+pub(super) enum Order {
+    /// With what it counts for in `nats.send-buffer`.
+    Publish(String, HeaderMap, Bytes, usize),
+    Tap {
+        id: TapId,
+        subjects: Vec<String>,
+        queue: Option<String>,
+    },
+    Untap(TapId),
+    Announce(Vec<u8>),
+    /// It comes back when the server has all that was sent before.
+    Probe(u64),
+}
+
+pub(super) struct Burst {
+    pub messages: Vec<(TapId, Message)>,
+    _place: OwnedSemaphorePermit,
+}
+
+type Tapped = Pin<Box<dyn Stream<Item = (TapId, Message)>>>;
+
+/// The subscriptions of one connection.
+#[derive(Default)]
+struct Taps {
+    all: SelectAll<Tapped>,
+    collector: Option<Waker>,
+}
+
+struct Line {
+    client: Client,
+    taps: Rc<RefCell<Taps>>,
+}
+
+impl Line {
+    async fn tap(&self, id: TapId, subject: String, queue: Option<String>) -> Option<AbortHandle> {
+        let subscriber = match queue {
+            Some(queue) => self.client.queue_subscribe(subject, queue).await,
+            None => self.client.subscribe(subject).await,
+        };
+        let subscriber =
+            subscriber.inspect_err(|error| log::error!("nats: cannot subscribe: {error}"));
+        let (stream, handle) = abortable(subscriber.ok()?.map(move |message| (id, message)));
+        let mut taps = self.taps.borrow_mut();
+        taps.all.push(Box::pin(stream));
+        taps.collector.take().into_iter().for_each(Waker::wake);
+        Some(handle)
+    }
+}
+
+/// It is ready with a client, which knows the server's limits.
+pub(super) async fn run(
+    (settings, broker, unsent): (Settings, u64, Arc<AtomicUsize>),
+    Duties { mut orders, reporter, ready }: Duties<Vec<Order>, Burst, Client>,
+) -> Result<(), StartError> {
+    let line = async |purpose, is_for_groups| {
+        let line =
+            Line { client: settings.connect(purpose, is_for_groups).await?, taps: Rc::default() };
+        spawn_local(coop::unconstrained(collect(
+            Rc::clone(&line.taps),
+            !is_for_groups,
+            reporter.clone(),
+        )));
+        Ok(line)
+    };
+    let (events, groups) = (line("events", false).await?, line("groups", true).await?);
+    let (arrivals, probes) = (format!("{OWN}.arrival"), format!("{OWN}.probe.{broker:x}"));
+    events.tap(ARRIVALS, arrivals.clone(), None).await;
+    groups.tap(PROBES, probes.clone(), None).await;
+    _ = ready.send(Ok(events.client.clone()));
+
+    let mut handles = HashMap::<TapId, Vec<AbortHandle>>::default();
+    while let Some(orders) = orders.recv().await {
+        for order in orders {
+            let sent = match order {
+                Order::Publish(subject, headers, payload, size) => {
+                    let sent = events.client.publish_with_headers(subject, headers, payload).await;
+                    unsent.fetch_sub(size, Ordering::Relaxed);
+                    sent
+                }
+                Order::Tap { id, subjects, queue } => {
+                    for subject in subjects {
+                        let line = if queue.is_some() { &groups } else { &events };
+                        let handle = line.tap(id, subject, queue.clone()).await;
+                        handles.entry(id).or_default().extend(handle);
+                    }
+                    continue;
+                }
+                Order::Untap(id) => {
+                    handles.remove(&id).iter().flatten().for_each(AbortHandle::abort);
+                    continue;
+                }
+                Order::Announce(body) => events.client.publish(arrivals.clone(), body.into()).await,
+                Order::Probe(number) => {
+                    let body = Bytes::from(number.to_be_bytes().to_vec());
+                    _ = groups.client.publish(probes.clone(), body.clone()).await;
+                    events.client.publish(probes.clone(), body).await
+                }
+            };
+            sent.unwrap_or_else(|error| log::error!("nats: dropped a message: {error}"));
+        }
+    }
+    _ = events.client.flush().await;
+    Ok(())
+}
+
+/// Hands the kernel all that a connection has read, at once.
+async fn collect(taps: Rc<RefCell<Taps>>, drops_copies: bool, reporter: Reporter<Burst>) {
+    let (places, mut last_stamps) = (Arc::new(Semaphore::new(MAX_BURSTS)), HashMap::default());
+    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        let mut messages = poll_fn(|task| drain(&mut taps.borrow_mut(), task)).await;
+        // The client crate sorts messages by subscription, which loses their order on the wire.
+        let mut latest = 0;
+        messages.sort_by_cached_key(|(_, message)| {
+            let stamp = message::id_of(message).map(|(_, stamp)| stamp);
+            latest = latest.max(stamp.unwrap_or_default());
+            stamp.unwrap_or(latest)
+        });
+        if last_stamps.len() > MAX_BROKERS {
+            last_stamps.clear();
+        }
+        // A server sends one copy for each subscription that matches, and sends them together.
+        messages.retain(|(_, message)| {
+            let id = message::id_of(message).filter(|_| drops_copies);
+            id.is_none_or(|(broker, stamp)| last_stamps.insert(broker, stamp) != Some(stamp))
+        });
+        reporter.report(Burst { messages, _place: place });
+    }
+}
+
+fn drain(taps: &mut Taps, task: &mut Context<'_>) -> Poll<Vec<(TapId, Message)>> {
+    let mut messages = Vec::new();
+    while let Poll::Ready(Some(message)) = taps.all.poll_next_unpin(task) {
+        messages.push(message);
+    }
+    taps.collector = Some(task.waker().clone());
+    if messages.is_empty() { Poll::Pending } else { Poll::Ready(messages) }
+}

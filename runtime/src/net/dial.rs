@@ -1,0 +1,146 @@
+//! Connections that the broker makes to other brokers.
+
+use std::hash::{BuildHasher, RandomState};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+use super::Plain;
+use crate::host::StartError;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// A link that has been up for less has failed, and its pauses go on growing.
+const STEADY: Duration = Duration::from_secs(10);
+
+/// A connection to another broker.
+pub trait Duplex: AsyncRead + AsyncWrite + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Duplex for S {}
+
+/// An attempt to connect.
+pub type Dialling = Pin<Box<dyn Future<Output = io::Result<Box<dyn Duplex>>>>>;
+
+/// Makes a socket into a connection.
+pub type Secure = Rc<dyn Fn(TcpStream) -> Dialling>;
+
+/// The PEM files of a TLS client. An empty path is one that is not set.
+#[derive(Clone, Copy, Default)]
+pub struct Trust<'a> {
+    /// The authorities that may have signed the server's certificate.
+    pub ca: &'a str,
+    /// The client's own certificate.
+    pub cert: &'a str,
+    /// Its private key.
+    pub key: &'a str,
+}
+
+/// What a product has for `tls://` addresses.
+pub trait Securing {
+    /// Whether it has TLS at all.
+    const IS_AVAILABLE: bool = true;
+
+    /// Reads the certificates for a connection to `host`.
+    fn prepare(trust: Trust<'_>, host: &str) -> Result<Secure, StartError>;
+}
+
+impl Securing for Plain {
+    const IS_AVAILABLE: bool = false;
+
+    fn prepare(_: Trust<'_>, _: &str) -> Result<Secure, StartError> {
+        Err(StartError("a `tls://` address needs the feature `tls`".to_owned()))
+    }
+}
+
+/// The pauses between attempts.
+#[derive(Default)]
+pub struct Backoff(Duration);
+
+impl Backoff {
+    /// The pause after a failure, of a link that `was_up` for so long.
+    pub fn next(&mut self, was_up: Duration, longest: Duration) -> Duration {
+        let last = if was_up < STEADY { self.0 } else { Duration::ZERO };
+        self.0 = (2 * last).max(FIRST_PAUSE).min(longest);
+        // So that the links of many sites do not all come back at once.
+        self.0 * (50 + (RandomState::new().hash_one(()) % 51) as u32) / 100
+    }
+}
+
+/// Where another broker listens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remote {
+    pub is_tls: bool,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Remote {
+    /// The error does not quote the text, in case that holds a password.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (scheme, rest) = text.split_once("://").unwrap_or(("tcp", text));
+        let is_tls = matches!(scheme, "tls" | "mqtts");
+        let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
+            Some((host, port)) => (host, port.parse().ok().filter(|port| *port > 0)),
+            None => (rest, Some(if is_tls { 8883 } else { 1883 })),
+        };
+        let in_brackets = host.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+        let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
+        let is_fit = match in_brackets {
+            Some(ip) => ip.parse::<std::net::Ipv6Addr>().is_ok(),
+            None => !host.is_empty() && host.chars().all(is_name),
+        };
+        match port.filter(|_| is_fit && (is_tls || matches!(scheme, "tcp" | "mqtt"))) {
+            Some(port) => Ok(Self { is_tls, host: in_brackets.unwrap_or(host).to_owned(), port }),
+            None => Err("expected `HOST:PORT` or `tls://HOST:PORT`".to_owned()),
+        }
+    }
+
+    /// Connects, through `tls` if that is given.
+    pub fn dial(&self, tls: Option<Secure>) -> Dialling {
+        let place = (self.host.clone(), self.port);
+        Box::pin(async move {
+            let socket = TcpStream::connect(place).await?;
+            socket.set_nodelay(true)?;
+            match tls {
+                Some(secure) => secure(socket).await,
+                None => Ok(Box::new(socket) as _),
+            }
+        })
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self { host, port, .. }, scheme) = (self, if self.is_tls { "tls://" } else { "" });
+        match host.contains(':') {
+            true => write!(f, "{scheme}[{host}]:{port}"),
+            false => write!(f, "{scheme}{host}:{port}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Remote;
+
+    #[test]
+    fn an_address_has_a_default_port_by_its_scheme() {
+        for (text, is_tls, host, port) in [
+            ("hub", false, "hub", 1883),
+            ("mqtt://10.0.0.1:9", false, "10.0.0.1", 9),
+            ("tls://hub.example", true, "hub.example", 8883),
+            ("[::1]", false, "::1", 1883),
+            ("mqtts://[::1]:9", true, "::1", 9),
+        ] {
+            assert_eq!(Remote::parse(text), Ok(Remote { is_tls, host: host.into(), port }));
+        }
+        for text in
+            ["", ":1", "hub:", "hub:0", "hub:65536", "::1", "ws://hub", "a:b@hub:1", "hub/x"]
+        {
+            assert!(Remote::parse(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A three-node cluster under load, of which a server and a broker are killed.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use brokersmith_tests::Version::V5;
+use brokersmith_tests::nats::Server;
+use brokersmith_tests::{Ack, Broker, Connect, Packet, RawClient};
+
+use crate::support::event;
+
+/// Publishes numbers with many under way, and gives those that were acknowledged.
+fn flood(
+    mut client: RawClient,
+    topic: &str,
+    progress: &AtomicUsize,
+    ends: &AtomicBool,
+) -> Vec<String> {
+    let mut acknowledged = Vec::new();
+    for round in (0..).take_while(|_| !ends.load(SeqCst)) {
+        let name = |id: u16| format!("{topic}.{round}.{id}");
+        for id in 1..=20 {
+            client.try_send(Packet::Publish(event(topic, name(id)).id(id)));
+        }
+        for _ in 0..20 {
+            let Some(Packet::PubAck(ack)) = client.try_receive() else { return acknowledged };
+            acknowledged.extend((ack.code() < 0x80).then(|| name(ack.id)));
+        }
+        progress.fetch_add(1, SeqCst);
+    }
+    acknowledged
+}
+
+/// Takes events until `is_enough`, or the connection ends.
+fn drain(
+    client: &mut RawClient,
+    got: &mut BTreeSet<String>,
+    is_enough: impl Fn(&BTreeSet<String>) -> bool,
+) {
+    while !is_enough(got) {
+        let Some(Packet::Publish(message)) = client.try_receive() else { return };
+        client.try_send(Packet::PubAck(Ack::ok(message.id)));
+        got.insert(message.text());
+    }
+}
+
+#[test]
+fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
+    let Some(mut servers) = Server::cluster() else { return };
+    let [doomed, survivor]: [Broker; 2] = [0, 1].map(|it| servers[it].front("cluster", &[]));
+    let logins = ["moves", "stays", "away", "member"].map(|id| Connect::new(V5, id).lasting());
+    let homes = [&doomed, &survivor, &doomed, &doomed];
+    let mut readers =
+        Vec::from_iter(logins.iter().zip(homes).map(|(login, home)| home.connect_with(login)));
+    readers
+        .iter_mut()
+        .zip(["t/+", "t/#", "t/+", "$share/g/t/+"])
+        .for_each(|(it, filter)| it.subscribe(filter, 1));
+    readers.remove(2).disconnect();
+    let leader =
+        servers[0].connect().stream("BROKERSMITH_LOG")["cluster"]["leader"].as_str().unwrap()[1..]
+            .parse()
+            .unwrap();
+
+    let (progress, ends, mut got) =
+        (AtomicUsize::new(0), AtomicBool::new(false), [(); 3].map(|()| BTreeSet::new()));
+    let sources = [(doomed.connect(V5, "a"), "t/a"), (survivor.connect(V5, "b"), "t/b")];
+    let acknowledged: BTreeSet<_> = thread::scope(|scope| {
+        let (progress, ends) = (&progress, &ends);
+        let floods = sources
+            .map(|(client, topic)| scope.spawn(move || flood(client, topic, progress, ends)));
+        let go_on = |readers: &mut [RawClient], got: &mut [BTreeSet<String>]| {
+            let goal = progress.load(SeqCst) + 20;
+            while progress.load(SeqCst) < goal {
+                for (reader, got) in readers.iter_mut().zip(&mut *got) {
+                    let more = got.len() + 20;
+                    drain(reader, got, |got| got.len() >= more);
+                }
+            }
+        };
+        go_on(&mut readers, &mut got);
+        drop(servers.remove(leader));
+        go_on(&mut readers, &mut got);
+        drop(doomed);
+        go_on(&mut readers[1..2], &mut got[1..2]);
+        ends.store(true, SeqCst);
+        floods.into_iter().flat_map(|it| it.join().unwrap()).collect()
+    });
+
+    assert!(acknowledged.len() >= 1000);
+    let ([moves, stays, member], [login_moves, _, away, login_member]) = (got, &logins);
+    let returns = |login| survivor.connect_with(login);
+    let all = [
+        (returns(login_moves), moves),
+        (readers.remove(1), stays),
+        (returns(away), BTreeSet::new()),
+        (returns(login_member), member),
+    ];
+    for (mut reader, mut got) in all {
+        drain(&mut reader, &mut got, |got| {
+            got.len() >= acknowledged.len() && got.is_superset(&acknowledged)
+        });
+        assert!(got.is_superset(&acknowledged));
+    }
+}

@@ -1,0 +1,6 @@
+//! Brokers in front of real NATS servers: `engine` has `nats` alone, and `cluster` has `jetstream`.
+
+mod connecting;
+mod failures;
+mod live;
+mod moving;

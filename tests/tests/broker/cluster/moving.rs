@@ -1,0 +1,176 @@
+//! Sessions, mailboxes and retained events, from any broker.
+
+use brokersmith_tests::Version::{V5, V311};
+use brokersmith_tests::http::HttpClient;
+use brokersmith_tests::nats::Server;
+use brokersmith_tests::{Ack, Broker, Connect, Packet, Subscribe, code};
+use serde_json::{Value, json};
+
+use crate::support::{
+    PASSWORD, ask, event, heard, numbers, password_file, publish, publish_numbers,
+};
+
+fn two(flags: &[&str]) -> Option<(Server, [Broker; 2])> {
+    let nats = Server::start(&[])?;
+    let brokers = [(); 2].map(|()| nats.front("cluster", flags));
+    Some((nats, brokers))
+}
+
+#[test]
+fn a_session_moves_with_its_filters_its_backlog_and_what_was_under_way() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let device = Connect::new(V311, "device").lasting();
+    publish(&a, [event("t/1", "before its time")]);
+    let mut client = a.connect_with(&device);
+    client.subscribe("t/+", 1);
+    client.subscribe("$sub/where=$data > 5/u", 1);
+    publish(&b, [event("t/1", "unacknowledged")]);
+    assert_eq!(client.message().text(), "unacknowledged");
+    client.hang_up();
+    publish_numbers(&mut b.connect(V5, "source"), "t/2", 1, 0..1000);
+    publish(&a, [event("u", 1), event("u", 9)]);
+
+    let mut client = b.connect_with(&device);
+    assert!(client.resumed());
+    assert_eq!(client.take(), event("t/1", "unacknowledged").duplicate());
+    assert_eq!(client.take_texts(1001), [numbers(0..1000), numbers(9..10)].concat());
+    client.ping();
+
+    // And back, while it is still connected there.
+    let mut back = a.connect_with(&device);
+    client.skip_to_end();
+    publish(&b, [event("t/3", "once"), event("t/4", "live").qos(0)]);
+    let mut rest = heard::<2>(&mut back);
+    rest.sort();
+    assert_eq!(rest, ["t/3 once", "t/4 live"]);
+    back.expect_silence();
+}
+
+#[test]
+fn exactly_once_holds_over_a_move_of_either_side() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let [reader, writer] = ["reader", "writer"].map(|id| Connect::new(V5, id).lasting());
+    let (mut subscriber, mut publisher) = (a.connect_with(&reader), a.connect_with(&writer));
+    subscriber.subscribe("t", 2);
+    let first = event("t", "first").qos(2).id(7);
+    publisher.send(Packet::Publish(first.clone()));
+    assert!(matches!(publisher.receive(), Packet::PubRec(_)));
+    let id = subscriber.message().id;
+    subscriber.send(Packet::PubRec(Ack::ok(id)));
+    assert!(matches!(subscriber.receive(), Packet::PubRel(_)));
+
+    let (mut subscriber, mut publisher) = (b.connect_with(&reader), b.connect_with(&writer));
+    publisher.send(Packet::Publish(first.duplicate()));
+    assert!(matches!(publisher.receive(), Packet::PubRec(_)));
+    publisher.publish(event("t", "second").qos(2));
+    assert_eq!(subscriber.receive(), Packet::PubRel(Ack::ok(id)));
+    assert_eq!(subscriber.take().text(), "second");
+}
+
+#[test]
+fn a_clean_start_anywhere_ends_the_session_and_leaves_nothing_in_the_store() {
+    let Some((nats, [a, b])) = two(&[]) else { return };
+    let device = Connect::new(V5, "device").lasting();
+    let mut client = a.connect_with(&device);
+    client.subscribe("t", 1);
+    b.connect(V5, "device").disconnect();
+    client.expect_closed(code::SESSION_TAKEN_OVER);
+    publish(&b, [event("t", "")]);
+    assert_eq!(nats.connect().stream("BROKERSMITH_JOURNALS")["state"]["num_subjects"], 1);
+    assert!(!a.connect_with(&device).resumed());
+}
+
+#[test]
+fn a_session_stays_its_users_on_every_broker() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let path = folder.path().join("users");
+    std::fs::write(&path, password_file(&["ann", "bob"])).unwrap();
+    let Some((_nats, [a, b])) = two(&[&format!("--auth.password-file={}", path.display())]) else {
+        return;
+    };
+    let of = |user| Connect::new(V5, "device").lasting().login(user, PASSWORD);
+    let mut ann = a.connect_with(&of("ann"));
+    assert_eq!(b.open(V5).connect(&of("bob")).code, code::NOT_AUTHORIZED);
+    ann.expect_silence();
+    assert!(b.connect_with(&of("ann")).resumed());
+}
+
+#[test]
+fn retained_events_are_the_same_on_every_broker() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    publish(&a, (0..300).map(|n| event(&format!("state/{n:03}"), n).retained()));
+    publish(
+        &b,
+        [
+            event("state/000", "").retained(),
+            event("state", 0).retained(),
+            event("$own", "b").retained(),
+        ],
+    );
+    for broker in [&a, &b] {
+        assert_eq!(broker.subscriber(V5, "reader", "state/#", 1).take_texts(300), numbers(0..300));
+    }
+    assert_eq!(heard(&mut b.subscriber(V5, "reader", "$own", 1)), ["$own b"]);
+    a.subscriber(V5, "reader", "$own", 1).expect_silence();
+}
+
+fn data_of(reply: &Value) -> Vec<String> {
+    let events = reply["events"].as_array().unwrap_or_else(|| panic!("{reply}"));
+    events.iter().map(|it| it["data"].to_string()).collect()
+}
+
+#[test]
+fn a_mailbox_is_polled_and_changed_on_any_broker() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let (mut here, mut there) = (b.connect(V5, "here"), a.connect(V5, "there"));
+    let [first, second] =
+        ["t", "u"].map(|topic| format!("$sub/notify=pull(mailbox: 'alice')/{topic}"));
+    here.subscribe(&first, 1);
+    publish_numbers(&mut there, "t", 1, 0..5);
+    let poll = json!({"mailbox": "alice", "wait": "20s"});
+    let reply = ask(&mut there, "mailbox.poll", &poll);
+    assert_eq!(data_of(&reply)[0], "0");
+    let done = data_of(&reply).len();
+    let acknowledgement = json!({"mailbox": "alice", "cursor": reply["cursor"]});
+    assert_eq!(HttpClient::of(&b).command("mailbox.ack", &acknowledgement).json(), json!({}));
+
+    // The filter in the middle must wait for the mailbox, and is still answered in its place.
+    let suback = there.try_subscribe(Subscribe::to("x", 0).and(&second, 1).and("y", 2));
+    assert_eq!(suback.codes, [0, 1, 2]);
+    assert_eq!(here.unsubscribe(&[&first]).codes, [0]);
+    publish(&a, [event("t", 98), event("u", 99)]);
+    drop((here, b));
+    let mut got = Vec::new();
+    while got.last().is_none_or(|last| last != "99") {
+        got = data_of(&ask(&mut there, "mailbox.poll", &poll));
+    }
+    assert_eq!(got, [numbers(done..5), numbers(99..100)].concat());
+    let reply = ask(&mut there, "mailbox.poll", &json!({"mailbox": "nobody"}));
+    assert!(reply["error"]["message"].as_str().unwrap().contains("no mailbox"));
+}
+
+#[test]
+fn a_shared_group_collects_while_its_members_are_away() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let worker = Connect::new(V5, "worker").lasting();
+    let mut member = a.connect_with(&worker);
+    member.subscribe("$share/g/jobs", 1);
+    member.disconnect();
+    publish_numbers(&mut a.connect(V5, "source"), "jobs", 1, 0..100);
+    let mut member = b.connect_with(&worker);
+    let mut jobs =
+        Vec::from_iter(member.take_texts(100).iter().map(|it| it.parse::<usize>().unwrap()));
+    jobs.sort_unstable();
+    assert!(jobs.into_iter().eq(0..100));
+}
+
+#[test]
+fn the_sessions_of_a_broker_that_is_gone_are_taken_over_and_expire() {
+    let Some((_nats, [a, b])) = two(&["--jetstream.sweep=100ms", "--sessions.expiry=1s"]) else {
+        return;
+    };
+    let mut client = a.connect_with(&Connect::new(V311, "device").lasting());
+    client.subscribe("t", 1);
+    drop(a);
+    b.log().wait_for(&["\"device\": its session expired"]);
+}

@@ -1,0 +1,73 @@
+//! Sockets on worker threads.
+
+use std::thread;
+
+use brokersmith_tests::Version::{V5, V311};
+use brokersmith_tests::http::HttpClient;
+use brokersmith_tests::{Broker, Connect, Message, Packet, Version, in_both_versions};
+
+use crate::support::{event, numbers, publish};
+
+in_both_versions!(all_subscribers_see_one_order_however_the_bytes_are_cut);
+
+fn all_subscribers_see_one_order_however_the_bytes_are_cut(version: Version) {
+    let broker = Broker::start("threaded", &[]);
+    let mut readers = ["a", "b", "c"].map(|id| broker.subscriber(version, id, "t/+", 0));
+    thread::scope(|scope| {
+        for seed in 0..4 {
+            let mut source = broker.connect(version, &format!("source{seed}"));
+            scope.spawn(move || {
+                let (mut rng, topic) = (fastrand::Rng::with_seed(seed), format!("t/{seed}"));
+                let packets = numbers(0..5000)
+                    .into_iter()
+                    .map(|it| Packet::Publish(Message::new(&topic, it)));
+                let bytes = Vec::from_iter(packets.flat_map(|it| it.encode(version)));
+                let mut rest = &bytes[..];
+                while let Some(part) =
+                    rest.split_off(..rng.usize(1..300).min(rest.len())).filter(|it| !it.is_empty())
+                {
+                    source.send_bytes(part);
+                }
+                source.ping();
+            });
+        }
+    });
+    let [a, b, c] = readers.each_mut().map(|it| Vec::from_iter((0..20_000).map(|_| it.take())));
+    assert!(a == b && b == c);
+    assert_eq!(
+        Vec::from_iter(a.iter().filter(|it| it.topic == "t/2").map(Message::text)),
+        numbers(0..5000)
+    );
+}
+
+#[test]
+fn large_events_wills_and_bad_packets_are_as_on_one_thread() {
+    let broker = Broker::start("threaded", &["--mqtt.max-packet-size=4MiB"]);
+    let mut reader = broker.subscriber(V5, "reader", "#", 1);
+    let large = event("large", "x".repeat(3 << 20))
+        .with(|it| it.user_properties.push(("a".into(), "b".into())));
+    publish(&broker, [large.clone()]);
+    assert_eq!(reader.take(), large);
+
+    let mut rude =
+        broker.connect_with(&Connect::new(V5, "rude").will(Message::new("will", "gone")));
+    rude.send_bytes(b"\x30\x05\0\x01t\0x\x30\x05\0\x01#\0y\x30\x05\0\x01t\0z");
+    rude.expect_closed(0x90);
+    assert_eq!(reader.take_texts(2), ["x", "gone"]);
+}
+
+#[test]
+fn http_is_served_and_stopping_delivers_what_is_owed() {
+    let mut broker = Broker::start("threaded", &[]);
+    let (http, mut reader) = (HttpClient::of(&broker), broker.subscriber(V311, "reader", "t", 0));
+    let mut stream = http.subscribe(&[("topic", "t")]);
+    http.publish("t", "1");
+    assert_eq!((stream.take()["data"].as_u64(), reader.take().text()), (Some(1), "1".into()));
+
+    drop(stream);
+    publish(&broker, (0..50).map(|_| Message::new("t", vec![0; 100_000])));
+    broker.process.terminate();
+    assert_eq!(reader.take_texts(50).len(), 50);
+    drop(reader);
+    assert_eq!(broker.process.wait().status, Some(0));
+}
