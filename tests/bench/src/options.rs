@@ -19,7 +19,7 @@ Measures generated brokers beside Mosquitto, nats-server and FlashMQ, and prints
 Usage: cargo benchmark [OPTIONS]
 
   --scenarios A,B     pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency, idle,
-                      footprint [default: all]
+                      footprint, growth [default: all]
   --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, a name given to
                       --broker, or one of products/; in quotes also index, index-10x, quamina
                       and a-tree [default: all, with the products mqtt, minimal, content-router
@@ -33,6 +33,7 @@ Usage: cargo benchmark [OPTIONS]
   --payload SIZE      Bytes in a payload, such as 64, 16KiB or 1MiB [default: 64]
   --window N          Messages in flight, a power of two [default: the scenario's own]
   --one-per-write     Publish one message per write, not batches
+  --tls               Connect with TLS, to the generated brokers that have it
   --subscriptions N   Subscriptions in quotes; index-10x takes ten times as many [default: 100000]
   -h, --help          Print this
 ";
@@ -63,6 +64,8 @@ pub struct Options {
     pub window: Option<usize>,
     /// Whether each message gets a system call of its own.
     pub one_per_write: bool,
+    /// Whether clients connect with TLS.
+    pub tls: bool,
     /// The size of the market in `quotes`.
     pub subscriptions: usize,
 }
@@ -81,6 +84,7 @@ impl Options {
             payload: DEFAULT_PAYLOAD,
             window: None,
             one_per_write: false,
+            tls: false,
             subscriptions: DEFAULT_SUBSCRIPTIONS,
         };
         let mut parser = Parser::from_args(arguments);
@@ -125,6 +129,7 @@ impl Options {
                     options.window = Some(window);
                 }
                 Arg::Long("one-per-write") => options.one_per_write = true,
+                Arg::Long("tls") => options.tls = true,
                 Arg::Long("subscriptions") => {
                     let count = parser.value()?.parse()?;
                     options.subscriptions = within("--subscriptions", count, 1000..=400_000)?;
@@ -138,7 +143,7 @@ impl Options {
 
     /// Whether the load is the one that the throughput targets are stated for.
     pub fn is_standard_load(&self) -> bool {
-        self.payload == DEFAULT_PAYLOAD && !self.one_per_write
+        self.payload == DEFAULT_PAYLOAD && !self.one_per_write && !self.tls
     }
 
     /// Whether `quotes` has the size that its targets are stated for.

@@ -147,6 +147,10 @@ impl Api {
 
     /// Removes the messages on a subject: all, or those `before` a sequence number.
     pub async fn purge(&self, stream: &str, subject: &str, before: Option<u64>) -> Outcome<()> {
+        // Nothing is before the first, and a server takes that for all.
+        if before == Some(1) {
+            return Ok(());
+        }
         let which = json!({"filter": subject, "seq": before.unwrap_or_default()});
         Ok(self.call(&format!("STREAM.PURGE.{stream}"), which).await.map(drop)?)
     }

@@ -108,6 +108,9 @@ impl Edge {
             }
         };
         let serial = folder.serial;
+        if vault.enter().folders.contains_key(&serial) {
+            return Err(Refusal::from(&damage()));
+        }
         vault.enter().lodge(folder);
         vault.enter().arriving = Some(serial);
         let restored = kernel.take_in();

@@ -77,6 +77,11 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     Ok(Lineup { brokers, libraries, skipped })
 }
 
+/// The server that products with `nats` stand in front of.
+pub fn nats_server() -> Result<Broker> {
+    peer("nats-server", Kind::Nats, installed("nats-server").ok_or("nats-server is not installed")?)
+}
+
 fn installed(name: &str) -> Option<PathBuf> {
     // Debian puts both peers in /usr/sbin, which only root's PATH has.
     env::split_paths(&env::var_os("PATH").unwrap_or_default())

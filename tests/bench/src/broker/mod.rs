@@ -11,9 +11,9 @@ mod tuning;
 use std::path::PathBuf;
 
 pub use library::Library;
-pub use lineup::{Lineup, line_up};
+pub use lineup::{Lineup, line_up, nats_server};
 pub use linkage::{is_c_runtime, is_heavy_crate};
-pub use running::Running;
+pub use running::{Running, free_address};
 
 use crate::wire::Protocol;
 
@@ -74,6 +74,7 @@ impl Broker {
     /// The protocol in which it serves `needs`, or the reason why it cannot.
     pub fn protocol_for(&self, needs: Needs, mqtt: Protocol) -> Result<Protocol, String> {
         match &self.kind {
+            _ if self.has("nats") => Err("takes part in `growth` alone".into()),
             Kind::Generated { .. } => {
                 let topic = needs.wildcards && !self.has("content");
                 let features = [

@@ -19,7 +19,7 @@ fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// Builds `products/NAME.toml` as a user would, through the compiler's command line.
+/// Builds `products/NAME.toml`, of the repository or of this crate, as a user would, through the compiler's command line.
 pub(super) fn build(name: &str) -> Result<Broker> {
     let source = env::current_exe()?.with_file_name("bench-products").join(name);
     let mut file = PathBuf::from(format!("products/{name}.toml"));
@@ -30,6 +30,8 @@ pub(super) fn build(name: &str) -> Result<Broker> {
             &file,
             scoped::product(&fs::read_to_string(workspace().join("products/mqtt.toml"))?),
         )?;
+    } else if workspace().join("tests/bench").join(&file).is_file() {
+        file = Path::new("tests/bench").join(file);
     } else if !workspace().join(&file).is_file() {
         let file = file.display();
         return Err(format!("`{name}` is no peer and no --broker, and {file} is missing").into());

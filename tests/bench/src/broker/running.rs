@@ -28,11 +28,22 @@ pub struct Running {
 impl Running {
     /// Starts `broker` on a free port with all its threads on `cpu`, and waits until it listens.
     pub fn start(broker: &Broker, protocol: Protocol, cpu: usize) -> Result<Self> {
+        Self::start_with(broker, protocol, cpu, false, &[])
+    }
+
+    /// The same, with more `flags`, and for a generated broker with TLS.
+    pub fn start_with(
+        broker: &Broker,
+        protocol: Protocol,
+        cpu: usize,
+        is_tls: bool,
+        flags: &[String],
+    ) -> Result<Self> {
         let scratch = Scratch::new()?;
-        let address = free_address()?;
-        let command = tuning::command(broker, protocol, address, &scratch)?;
+        let endpoint = Endpoint { address: free_address()?, protocol, is_tls };
+        let mut command = tuning::command(broker, endpoint, &scratch)?;
+        command.args(flags);
         let process = Process::spawn(&command, cpu, File::create(scratch.join(LOG))?)?;
-        let endpoint = Endpoint { address, protocol };
         let mut running = Self { endpoint, process, command, cpu, scratch };
         running.await_listener().map_err(|error| running.explain(&error.to_string()))?;
         Ok(running)
@@ -43,6 +54,18 @@ impl Running {
         let log = File::create(self.scratch.join(LOG))?;
         self.process = Process::spawn(&self.command, self.cpu, log)?;
         self.await_listener()
+    }
+
+    /// Waits until its log has so many lines that hold `words`.
+    pub fn await_log(&self, words: &str, count: usize) -> Result<()> {
+        let deadline = Instant::now() + START_TIMEOUT;
+        while fs::read_to_string(self.scratch.join(LOG))?.matches(words).count() < count {
+            if Instant::now() > deadline {
+                return Err(format!("its log lacks `{words}`").into());
+            }
+            sleep(Duration::from_millis(2));
+        }
+        Ok(())
     }
 
     fn await_listener(&mut self) -> Result<()> {
@@ -77,6 +100,6 @@ impl Running {
 }
 
 /// A loopback address that nothing listens on.
-pub(super) fn free_address() -> Result<SocketAddr> {
+pub fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }

@@ -8,22 +8,44 @@ use super::running::free_address;
 use super::{Broker, Kind};
 use crate::Result;
 use crate::system::{Scratch, descriptor_limit};
-use crate::wire::Protocol;
+use crate::wire::tls::CERTIFICATE;
+use crate::wire::{Endpoint, Protocol};
 
 /// Far more than the load ever has in flight, so that no peer has cause to drop or stall.
 const BUFFER_BYTES: usize = 64 << 20;
 
-/// The command that has `broker` serve `protocol` at `address`, with its files in `scratch`.
+/// The command that has `broker` serve at an endpoint, with its files in `scratch`.
 pub(super) fn command(
     broker: &Broker,
-    protocol: Protocol,
-    address: SocketAddr,
+    Endpoint { address, protocol, is_tls }: Endpoint,
     scratch: &Scratch,
 ) -> Result<Command> {
     let mut command = Command::new(&broker.binary);
     let settings = match broker.kind {
         Kind::Generated { .. } => {
-            command.arg(format!("--mqtt.listen={address}")).arg("--log.level=warn");
+            let scheme = if is_tls { "tls://" } else { "" };
+            command.arg(format!("--mqtt.listen={scheme}{address}")).arg("--log.level=warn");
+            for (name, text) in
+                [("cert", CERTIFICATE.cert.pem()), ("key", CERTIFICATE.signing_key.serialize_pem())]
+            {
+                if is_tls {
+                    fs::write(scratch.join(name), text)?;
+                    command.arg(format!("--tls.{name}={}", scratch.join(name).display()));
+                }
+            }
+            let others = ["http", "websocket"].into_iter().filter(|it| broker.has(it));
+            command.args(others.map(|transport| format!("--{transport}.listen=127.0.0.1:0")));
+            if broker.has("rate-limit") {
+                let rates = [
+                    "client-requests",
+                    "client-bytes",
+                    "address-requests",
+                    "address-bytes",
+                    "address-connects",
+                    "address-clients",
+                ];
+                command.args(rates.map(|rate| format!("--rate-limit.{rate}=0")));
+            }
             if broker.has("disk") {
                 command.arg(format!("--disk.path={}", scratch.join("store").display()));
             }

@@ -11,6 +11,7 @@ use nix::libc::linger;
 use nix::sys::socket::{setsockopt, sockopt};
 
 use crate::Result;
+use crate::wire::tls::Socket;
 use crate::wire::{Endpoint, Frame, Protocol, Session};
 
 /// How long a broker may stay silent while it owes an answer.
@@ -22,7 +23,7 @@ const LARGEST_READ: usize = 256 << 10;
 
 /// A connected client. It blocks until it is [registered](Self::register).
 pub struct Connection {
-    stream: TcpStream,
+    stream: Socket,
     protocol: Protocol,
     qos1: bool,
     inbox: Vec<u8>,
@@ -64,13 +65,13 @@ impl Connection {
 
     /// Hangs up, and waits until the broker has too.
     pub fn leave(mut self) -> Result<()> {
-        self.stream.shutdown(Shutdown::Write)?;
+        self.stream.tcp.shutdown(Shutdown::Write)?;
         self.stream.read_to_end(&mut self.inbox)?;
         Ok(())
     }
 
     fn dial(session: Session, endpoint: Endpoint, client: &str, qos1: bool) -> Result<Self> {
-        let Endpoint { address, protocol } = endpoint;
+        let Endpoint { address, protocol, is_tls } = endpoint;
         let stream = TcpStream::connect_timeout(&address, PATIENCE)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
@@ -78,6 +79,7 @@ impl Connection {
         // Close with a reset: rounds of 10,000 connections in TIME_WAIT would use up the ports.
         setsockopt(&stream, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 })?;
 
+        let stream = Socket::new(stream, is_tls)?;
         let mut connection =
             Self { stream, protocol, qos1, inbox: vec![0; 1024], filled: 0, outbox: Vec::new() };
         protocol.connect(client, session, &mut connection.outbox);
@@ -105,9 +107,9 @@ impl Connection {
 
     /// Stops blocking, and reports to `registry` when the socket is ready.
     pub fn register(&self, registry: &Registry, token: Token) -> Result<()> {
-        self.stream.set_nonblocking(true)?;
+        self.stream.tcp.set_nonblocking(true)?;
         let interest = Interest::READABLE | Interest::WRITABLE;
-        Ok(registry.register(&mut SourceFd(&self.stream.as_raw_fd()), token, interest)?)
+        Ok(registry.register(&mut SourceFd(&self.stream.tcp.as_raw_fd()), token, interest)?)
     }
 
     /// Reads once, hands over each whole frame in place, and queues the answers that they call for.
@@ -134,12 +136,12 @@ impl Connection {
         if was_full && (end < LARGEST_READ || self.filled == end) {
             self.inbox.resize(end * 2, 0);
         }
-        Ok(was_full)
+        Ok(was_full || self.stream.is_layered())
     }
 
     /// Writes as much of `bytes` as the socket takes in one call.
-    pub fn send(&self, bytes: &[u8]) -> Result<usize> {
-        match (&self.stream).write(bytes) {
+    pub fn send(&mut self, bytes: &[u8]) -> Result<usize> {
+        match self.stream.write(bytes) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(0),
             outcome => Ok(outcome?),
         }
@@ -153,9 +155,15 @@ impl Connection {
     /// Writes as much of the waiting answers as the socket takes.
     pub fn flush(&mut self) -> Result<()> {
         if !self.outbox.is_empty() {
-            let written = self.send(&self.outbox)?;
-            self.outbox.drain(..written);
+            let mut outbox = std::mem::take(&mut self.outbox);
+            outbox.drain(..self.send(&outbox)?);
+            self.outbox = outbox;
         }
         Ok(())
+    }
+
+    /// Writes what counts as sent, and had no room in the socket.
+    pub fn catch_up(&mut self) -> Result<()> {
+        Ok(self.stream.flush()?)
     }
 }

@@ -43,6 +43,16 @@ pub struct Driver {
 impl Driver {
     /// Connects and subscribes every client.
     pub fn connect(to: Endpoint, workload: &Workload, payload: usize, pace: Pace) -> Result<Self> {
+        Self::spread(&[to], workload, payload, pace)
+    }
+
+    /// The same, with the brokers taking the clients in turn, publishers first.
+    pub fn spread(
+        over: &[Endpoint],
+        workload: &Workload,
+        payload: usize,
+        pace: Pace,
+    ) -> Result<Self> {
         let poll = Poll::new()?;
         let publishers = workload.publishers.len();
         let filters = workload.subscribers.iter().map(Vec::as_slice);
@@ -51,6 +61,7 @@ impl Driver {
         for (index, filters) in std::iter::repeat_n(&[][..], publishers).chain(filters).enumerate()
         {
             let session = if index < publishers { Session::Clean } else { workload.session };
+            let to = over[index % over.len()];
             let connection =
                 Connection::open_as(session, to, &format!("bench{index}"), filters, workload.qos1)
                     .map_err(|error| format!("connection {index}: {error}"))?;
@@ -65,7 +76,7 @@ impl Driver {
             events: Events::with_capacity(connections.len()),
             connections,
             publishers,
-            ledger: Ledger::new(workload, to.protocol, payload, pace.batch),
+            ledger: Ledger::new(workload, over[0].protocol, payload, pace.batch),
             window: Window::new(pace, publishers),
             interrupted: None,
             deliveries: 0,
@@ -158,6 +169,7 @@ impl Driver {
                 Ok(())
             };
             let connection = &mut connections[index];
+            connection.catch_up()?;
             // A short read has emptied the socket, except of the news that it was closed.
             while event.is_readable()
                 && (connection.receive(&mut verify)? || event.is_read_closed())

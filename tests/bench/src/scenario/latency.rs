@@ -31,7 +31,7 @@ pub(super) fn run(bench: &Bench) -> Table {
 
 /// Blocking sockets keep the load's own share to one write and one read.
 fn sample(endpoint: Endpoint, workload: &Workload, payload: usize) -> Result<Sample> {
-    let publisher = Connection::open(endpoint, "publisher", &[], false)?;
+    let mut publisher = Connection::open(endpoint, "publisher", &[], false)?;
     let mut subscriber = Connection::open(endpoint, "subscriber", &workload.subscribers[0], false)?;
     let mut ledger = Ledger::new(workload, endpoint.protocol, payload, 1);
     let deadline = Instant::now() + LONGEST_ROUND;

@@ -1,6 +1,7 @@
 //! The scenarios, and the interleaved rounds in which they are measured.
 
 mod footprint;
+mod growth;
 mod idle;
 mod latency;
 mod quotes;
@@ -38,6 +39,7 @@ pub const ALL: &[Scenario] = &[
     Scenario { name: "latency", run: latency::run },
     Scenario { name: "idle", run: idle::run },
     Scenario { name: "footprint", run: footprint::run },
+    Scenario { name: "growth", run: growth::run },
 ];
 
 /// What the scenarios of a run share.
@@ -70,6 +72,9 @@ impl Bench {
                 let (broker, outcome) = (&self.brokers[index], &mut rows[index].outcome);
                 let Outcome::Measured(samples) = outcome else { continue };
                 match broker.protocol_for(needs, self.options.mqtt) {
+                    _ if self.options.tls && !broker.has("tls") => {
+                        *outcome = Outcome::NotApplicable("runs without TLS".into());
+                    }
                     Err(reason) => *outcome = Outcome::NotApplicable(reason),
                     Ok(protocol) => match self.sample_once(broker, protocol, &mut sample) {
                         Ok(figures) => samples.push(figures),
@@ -89,7 +94,7 @@ impl Bench {
         protocol: Protocol,
         sample: impl FnOnce(&Broker, &mut Running) -> Result<Sample>,
     ) -> Result<Sample> {
-        Running::start(broker, protocol, self.cores.broker)?
+        Running::start_with(broker, protocol, self.cores.broker, self.options.tls, &[])?
             .measure(|running| sample(broker, running))
     }
 }

@@ -15,6 +15,7 @@ const COLUMNS: &[Column] = &[
     Column { title: "Per wall second", unit: Unit::Count },
     Column { title: "Broker busy", unit: Unit::Share },
     Column { title: "Load busy", unit: Unit::Share },
+    Column { title: "Per CPU second of the main thread", unit: Unit::Count },
 ];
 
 /// The most memory to spend on encoded messages.
@@ -68,12 +69,20 @@ fn sample(broker: &Running, workload: &Workload, pace: Pace, options: &Options) 
     driver.run(Until::Elapsed(options.round_time / 4))?;
 
     let broker_before = broker.process.cpu_time_at_rest()?;
+    let main_before = broker.process.main_thread_time()?;
     let (load_before, start) = (own_cpu_time()?, Instant::now());
     let deliveries = driver.run(Until::Elapsed(options.round_time))? as f64;
     let wall = start.elapsed().as_secs_f64();
     let load_cpu = (own_cpu_time()? - load_before).as_secs_f64();
     let broker_cpu = (broker.process.cpu_time_at_rest()? - broker_before).as_secs_f64();
+    let main_cpu = (broker.process.main_thread_time()? - main_before).as_secs_f64();
 
     driver.check_silent()?;
-    Ok(vec![deliveries / broker_cpu, deliveries / wall, broker_cpu / wall, load_cpu / wall])
+    Ok(vec![
+        deliveries / broker_cpu,
+        deliveries / wall,
+        broker_cpu / wall,
+        load_cpu / wall,
+        deliveries / main_cpu,
+    ])
 }

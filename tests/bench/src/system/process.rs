@@ -116,6 +116,13 @@ impl Process {
         Ok(latest)
     }
 
+    /// The time that its first thread has run. In a generated broker that is the kernel's.
+    pub fn main_thread_time(&self) -> Result<Duration> {
+        let text =
+            std::fs::read_to_string(format!("/proc/{0}/task/{0}/schedstat", self.child.id()))?;
+        Ok(Duration::from_nanos(text.split(' ').next().unwrap_or_default().parse()?))
+    }
+
     /// Its resident memory in bytes, counted from its page tables: `VmRSS` is only an estimate.
     pub fn resident_bytes(&self) -> Result<u64> {
         resident_bytes(self.child.id())

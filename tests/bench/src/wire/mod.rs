@@ -6,6 +6,7 @@ mod mqtt;
 mod nats;
 #[cfg(test)]
 mod tests;
+pub mod tls;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -20,6 +21,8 @@ pub struct Endpoint {
     pub address: SocketAddr,
     /// What it speaks.
     pub protocol: Protocol,
+    /// Whether it speaks that within TLS.
+    pub is_tls: bool,
 }
 
 /// A wire protocol.

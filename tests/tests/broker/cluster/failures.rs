@@ -1,6 +1,7 @@
 //! A three-node cluster under load, of which a server and a broker are killed.
 
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
@@ -30,6 +31,15 @@ fn flood(
         progress.fetch_add(1, SeqCst);
     }
     acknowledged
+}
+
+/// Stops the publishers, also if the test fails.
+struct Ending<'a>(&'a AtomicBool);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, SeqCst);
+    }
 }
 
 /// Takes events until `is_enough`, or the connection ends.
@@ -68,6 +78,7 @@ fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
     let sources = [(doomed.connect(V5, "a"), "t/a"), (survivor.connect(V5, "b"), "t/b")];
     let acknowledged: BTreeSet<_> = thread::scope(|scope| {
         let (progress, ends) = (&progress, &ends);
+        let ending = Ending(ends);
         let floods = sources
             .map(|(client, topic)| scope.spawn(move || flood(client, topic, progress, ends)));
         let go_on = |readers: &mut [RawClient], got: &mut [BTreeSet<String>]| {
@@ -84,7 +95,7 @@ fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
         go_on(&mut readers, &mut got);
         drop(doomed);
         go_on(&mut readers[1..2], &mut got[1..2]);
-        ends.store(true, SeqCst);
+        drop(ending);
         floods.into_iter().flat_map(|it| it.join().unwrap()).collect()
     });
 
@@ -97,10 +108,12 @@ fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
         (returns(away), BTreeSet::new()),
         (returns(login_member), member),
     ];
-    for (mut reader, mut got) in all {
-        drain(&mut reader, &mut got, |got| {
-            got.len() >= acknowledged.len() && got.is_superset(&acknowledged)
-        });
-        assert!(got.is_superset(&acknowledged));
+    for ((mut reader, mut got), login) in all.into_iter().zip(&logins) {
+        let is_whole =
+            |got: &BTreeSet<_>| got.len() >= acknowledged.len() && got.is_superset(&acknowledged);
+        // If it waits in vain, what is missing says more than its own complaint.
+        _ = catch_unwind(AssertUnwindSafe(|| drain(&mut reader, &mut got, is_whole)));
+        let missing = Vec::from_iter(acknowledged.difference(&got));
+        assert!(missing.is_empty(), "{:?} lacks {missing:?}", login.id);
     }
 }

@@ -64,6 +64,7 @@ fn exactly_once_holds_over_a_move_of_either_side() {
     assert!(matches!(publisher.receive(), Packet::PubRec(_)));
     publisher.publish(event("t", "second").qos(2));
     assert_eq!(subscriber.receive(), Packet::PubRel(Ack::ok(id)));
+    subscriber.send(Packet::PubComp(Ack::ok(id)));
     assert_eq!(subscriber.take().text(), "second");
 }
 

@@ -64,7 +64,9 @@ fn a_peer_without_a_name_that_leaves_takes_its_wants_along() {
     let realm = Realm::new();
     let stays = peer(&realm, "stays", &[]);
     let mut leaves = peer(&realm, "", &[&stays]);
-    [&stays, &leaves].map(|it| it.log().wait_for(&["linked to"]));
+    for it in [&stays, &leaves] {
+        it.log().wait_for(&["linked to"]);
+    }
     let _reader = leaves.subscriber(V5, "reader", "t", 1);
     let mut asker = stays.connect(V5, "asker");
     assert!(crate::demand::is_wanted(&mut asker, r#"{"topic":"t"}"#));

@@ -32,7 +32,9 @@ fn a_broker_with_another_secret_is_refused_and_learns_none() {
     let hub = realm.node("hub", &[]);
     line.lead_to(Some(below(&hub).1));
     let stranger = other.node("stranger", &[&format!("parent={}", line.address)]);
-    [&hub, &stranger].map(|it| it.log().wait_for(&["cannot link", "secrets differ"]));
+    for it in [&hub, &stranger] {
+        it.log().wait_for(&["cannot link", "secrets differ"]);
+    }
     assert!(
         line.carried().iter().all(|text| !text.contains("secret of") && !text.contains("else's"))
     );
@@ -66,7 +68,9 @@ fn a_link_has_tls_and_the_rights_of_its_user() {
     realm.node("distrusting", &[&parent]).log().wait_for(&["cannot link"]);
     let site =
         realm.node("site", &[&parent, &authority.client_ca_flag().replace("--tls.client-", "")]);
-    [&hub, &site].map(|it| it.log().wait_for(&["linked to"]));
+    for it in [&hub, &site] {
+        it.log().wait_for(&["linked to"]);
+    }
 
     let mut ann = hub.connect_with(&Connect::new(V5, "ann").login("ann", PASSWORD));
     let mut reader = site.subscriber(V5, "reader", "+/x", 1);
