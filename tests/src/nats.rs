@@ -89,6 +89,8 @@ pub struct Native {
     pub headers: Vec<String>,
     /// Its payload.
     pub text: String,
+    /// The same, unaltered.
+    pub bytes: Vec<u8>,
 }
 
 /// Speaks NATS's own protocol.
@@ -117,8 +119,10 @@ impl Client {
 
     /// Publishes.
     #[track_caller]
-    pub fn publish(&mut self, subject: &str, text: &str) {
-        self.send(&format!("PUB {subject} {}\r\n{text}", text.len()));
+    pub fn publish(&mut self, subject: &str, body: impl AsRef<[u8]>) {
+        self.send(&format!("PUB {subject} {}", body.as_ref().len()));
+        let rest = [body.as_ref(), b"\r\n"].concat();
+        self.stream.get_mut().write_all(&rest).expect("the server reads");
     }
 
     /// The next message.
@@ -140,6 +144,7 @@ impl Client {
             };
             let mut bytes = vec![0; all + 2];
             self.stream.read_exact(&mut bytes).expect("a message");
+            let body = bytes[headers..all].to_vec();
             let [headers, text] =
                 [&bytes[..headers], &bytes[headers..all]].map(String::from_utf8_lossy);
             let headers = headers.lines().skip(1).filter(|it| !it.is_empty()).map(str::to_owned);
@@ -147,6 +152,7 @@ impl Client {
                 subject: words[1].to_owned(),
                 headers: headers.collect(),
                 text: text.into(),
+                bytes: body,
             };
         }
     }

@@ -212,6 +212,12 @@ impl SharedEvent {
         Event { topic, properties, payload, publisher, envelope: *envelope, shared }
     }
 
+    /// Whether there is a clone of it, such as in a queue.
+    #[cfg(feature = "jetstream")]
+    pub(crate) fn is_held_elsewhere(&self) -> bool {
+        Rc::strong_count(&self.0) > 1
+    }
+
     /// The topic on which it was published.
     pub fn topic(&self) -> &str {
         &self.0.topic

@@ -21,6 +21,10 @@ pub struct Settings {
     pub secret_file: String,
     /// The file of the authorities that may have signed the parent's certificate.
     pub ca: String,
+    /// The file of the certificate that it shows where it dials.
+    pub cert: String,
+    /// The file of that certificate's private key.
+    pub key: String,
     /// What its neighbours know it by.
     pub name: String,
     /// The topic filters of what is published on it.
@@ -33,10 +37,22 @@ pub struct Settings {
 
 /// What the links are to do.
 pub fn plan(settings: &Settings) -> Plan {
-    let Settings { listen, parent, secret_file, ca, name, advertise, expiry, timeout } =
+    let Settings { listen, parent, secret_file, ca, cert, key, name, advertise, expiry, timeout } =
         settings.clone();
     let dial = Vec::from_iter(Some(parent).filter(|parent| !parent.is_empty()));
-    Plan { shape: Shape::Tree, name, listen, dial, secret_file, ca, advertise, expiry, timeout }
+    Plan {
+        shape: Shape::Tree,
+        name,
+        listen,
+        dial,
+        secret_file,
+        ca,
+        cert,
+        key,
+        advertise,
+        expiry,
+        timeout,
+    }
 }
 
 /// Checks the settings, and reads the secret.

@@ -119,7 +119,7 @@ fn the_next_broker_gets_the_records_and_the_extent_of_a_journal_that_stays_short
 
     let mut rig = Rig::open(Wandering::between_brokers_at(&nats).store).unwrap();
     assert!(rig.opened.generation > first.generation && rig.opened.owner != first.owner);
-    assert_eq!(rig.numbers(), []);
+    assert!(rig.numbers().is_empty());
     let mut store = store_at(&nats.url());
     assert_eq!((store.open().map(drop), store.take_keeper("7")), (Ok(()), Ok(true)));
     assert_eq!(store.recover(TABLE), [own_record("a", "299")]);

@@ -1,10 +1,12 @@
 //! Sockets on worker threads.
 
+use std::io::{self, Write};
+use std::net::{Shutdown, TcpStream};
 use std::thread;
 
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::http::HttpClient;
-use brokersmith_tests::{Broker, Connect, Message, Packet, Version, in_both_versions};
+use brokersmith_tests::{Broker, Connect, Message, PATIENCE, Packet, Version, in_both_versions};
 
 use crate::support::{event, numbers, publish};
 
@@ -70,4 +72,19 @@ fn http_is_served_and_stopping_delivers_what_is_owed() {
     assert_eq!(reader.take_texts(50).len(), 50);
     drop(reader);
     assert_eq!(broker.process.wait().status, Some(0));
+}
+
+#[test]
+fn a_publish_is_served_though_its_client_has_closed_its_half() {
+    let broker = Broker::start("threaded", &[]);
+    let mut reader = broker.subscriber(V5, "reader", "t", 0);
+    for _ in 0..20 {
+        let mut socket = TcpStream::connect(broker.listener_of("http", 0)).unwrap();
+        let request = "POST /v1/events/t HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1\r\n\r\nx";
+        socket.write_all(request.as_bytes()).unwrap();
+        socket.shutdown(Shutdown::Write).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        assert!(io::read_to_string(socket).unwrap().starts_with("HTTP/1.1 20"));
+        assert_eq!(reader.take().text(), "x");
+    }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::Index;
-use crate::event::{Envelope, Event, PropertiesBuf, Property};
+use crate::event::{Envelope, Event};
 use crate::features::json::Json;
 use crate::features::sql;
 use crate::filter::random::{condition, event, pick};

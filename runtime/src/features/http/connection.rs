@@ -34,6 +34,8 @@ pub(super) struct Client {
     pub certified_user: OnceCell<Option<Box<str>>>,
     /// Whether its last request was refused, and so may have a body that is still on its way.
     pub may_be_sending: Cell<bool>,
+    /// Whether a publish is being served.
+    pub is_publishing: Cell<bool>,
 }
 
 impl Client {
@@ -43,8 +45,16 @@ impl Client {
         address: SocketAddr,
         is_surplus: bool,
     ) -> Rc<Self> {
-        let (certified_user, may_be_sending) = Default::default();
-        Rc::new(Self { site, registry, address, is_surplus, certified_user, may_be_sending })
+        let (certified_user, may_be_sending, is_publishing) = Default::default();
+        Rc::new(Self {
+            site,
+            registry,
+            address,
+            is_surplus,
+            certified_user,
+            may_be_sending,
+            is_publishing,
+        })
     }
 }
 
@@ -58,8 +68,13 @@ impl Drop for Client {
 pub(super) async fn serve(stream: impl Stream + 'static, client: Rc<Client>) {
     let service = service_fn(|request| {
         let client = Rc::clone(&client);
+        client.is_publishing.set(routes::is_publish(&request));
         // Boxed, so that a connection between requests is small.
-        Box::pin(async move { Ok::<_, Infallible>(routes::respond(&client, request).await) })
+        Box::pin(async move {
+            let response = routes::respond(&client, request).await;
+            client.is_publishing.set(false);
+            Ok::<_, Infallible>(response)
+        })
     });
     let timeout = if client.is_surplus { SURPLUS_TIMEOUT } else { client.site.settings.timeout };
     let connection = Builder::new()

@@ -53,6 +53,10 @@ impl<'a> Route<'a> {
     }
 }
 
+pub(super) fn is_publish(request: &Request<Incoming>) -> bool {
+    matches!(Route::of(request.uri().path()), Some(Route::Publish { .. }))
+}
+
 pub(super) async fn respond(client: &Client, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
     let (route, has_body) = (Route::of(head.uri.path()), !body.is_end_stream());

@@ -75,6 +75,11 @@ impl<S: Stream> AsyncRead for Socket<S> {
         }
         let start = input.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(task, input))?;
+        // At the end of its input hyper cancels the request, as a stream or a poll needs. A
+        // publisher may close its half and wait, so it is served first.
+        if input.filled().len() == start && self.client.is_publishing.get() {
+            return Poll::Pending;
+        }
         self.first_line.mend(input, start);
         self.client.certified_user.get_or_init(|| self.stream.certified_user().map(Box::from));
         Poll::Ready(Ok(()))

@@ -159,9 +159,19 @@ impl Api {
     /// keeps a message that is sent again from being stored twice.
     pub async fn store_all(&self, id: &str, messages: Vec<(String, Bytes)>) -> Outcome<()> {
         let mut pending = Vec::from_iter(messages.into_iter().enumerate());
+        let mut complain_at = Instant::now() + GIVE_UP_AFTER;
         while !pending.is_empty() {
             let count = pending.len().min(WINDOW);
             let stored = self.offer(id, &pending[..count]).await?;
+            if stored.contains(&true) {
+                complain_at = Instant::now() + GIVE_UP_AFTER;
+            } else if complain_at <= Instant::now() {
+                log::error!(
+                    "acknowledgements wait, since no stream answers: if NATS has lost its data, \
+                     restart the brokers"
+                );
+                complain_at += GIVE_UP_AFTER;
+            }
             if stored.contains(&false) {
                 sleep(RETRY_AFTER).await;
             }

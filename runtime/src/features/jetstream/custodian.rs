@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::feeds::Feeds;
 use super::folder::Folder;
@@ -120,8 +120,14 @@ impl Service for Custodian {
     fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context) -> bool {
         if is_logged(event) {
             let Custody { feeds, .. } = &*self.enter();
+            // A session gets one copy, so its subscriptions at QoS 0 go along with the others.
+            let fed = |route: &Route| {
+                route.session().filter(|it| feeds.has_started(*it, route.subscription()))
+            };
+            let fed = HashSet::from_iter(routes.iter().filter_map(fed));
             routes.retain(|route| {
-                !route.session().is_some_and(|it| feeds.serves(it, route.subscription()))
+                let is_fed = |it| fed.contains(&it) || feeds.serves(it, route.subscription());
+                !route.session().is_some_and(is_fed)
             });
         }
         false

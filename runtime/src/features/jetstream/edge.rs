@@ -24,7 +24,7 @@ use crate::time::Time;
 
 /// A mailbox is fed until it has so many events, which is more than a poll takes.
 const MAILBOX_LEAD: u64 = 2048;
-const LOOK_AT_MAILBOXES_EVERY: Duration = Duration::from_millis(50);
+const LOOK_AGAIN_EVERY: Duration = Duration::from_millis(50);
 
 /// Moves sessions in and out, and feeds them.
 pub struct Edge {
@@ -32,7 +32,7 @@ pub struct Edge {
     group_expiry: Duration,
     /// Those with a page, and a client that may make room at any turn.
     hungry: HashSet<Fed>,
-    /// The mailboxes with a page, and when they are next looked at.
+    /// The mailboxes with a page and the groups with events out, and when they are next looked at.
     full: (HashSet<Fed>, Time),
     is_draining: bool,
 }
@@ -83,6 +83,13 @@ impl Edge {
             }
             Report::Page { run, page, read_up_to } => {
                 self.hungry.extend(custodian.enter().feeds.take_page(run, page, read_up_to));
+            }
+            Report::LogGone(run) => {
+                let session = custodian.enter().feeds.session_of(run);
+                if let Some(serial) = kernel.with_context(|cx| Some(cx.session(session?).serial()))
+                {
+                    self.take(Report::Lost(serial), kernel);
+                }
             }
             Report::Batch(..) | Report::Shelf(..) => {}
         }
@@ -159,7 +166,7 @@ impl Edge {
         let with_page = || {
             custodian.enter().feeds.all.get(&fed).filter(|it| it.page.is_some()).map(|it| it.cursor)
         };
-        let Some(from) = with_page() else { return };
+        let Some(from) = with_page() else { return self.collect(fed, kernel) };
         let next = |kernel: &Kernel<P>| {
             let feeds = &mut custodian.enter().feeds;
             feeds.all.get(&fed)?;
@@ -181,14 +188,20 @@ impl Edge {
                 let custody = custodian.enter();
                 let start =
                     |route: &Route| custody.feeds.all.get(&fed)?.starts.get(&route.subscription());
+                let is_due =
+                    |route: &Route| matches!(start(route), Some(Start::After(it)) if *it < sequence);
+                let is_any_due = routes.iter().any(is_due);
                 routes.retain(|route| match fed {
                     Fed::Session(it) => {
                         route.session() == Some(it)
-                            && matches!(start(route), Some(Start::After(last)) if *last < sequence)
+                            && if start(route).is_some() { is_due(route) } else { is_any_due }
                     }
                     Fed::Group(lead) => route.subscription() == lead,
                 });
             });
+            if let (Fed::Group(_), Some(feed)) = (fed, custodian.enter().feeds.all.get_mut(&fed)) {
+                feed.lent.push((sequence, event));
+            }
         }
         kernel.with_context(|cx| {
             custodian.enter().feeds.record(fed, from, cx);
@@ -202,6 +215,13 @@ impl Edge {
                 _ => _ = self.hungry.insert(fed),
             }
         });
+        self.collect(fed, kernel);
+    }
+
+    fn collect<P: Product>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
+        if kernel.with_context(|cx| self.custodian.enter().feeds.collect(fed, cx)) {
+            self.full.0.insert(fed);
+        }
     }
 }
 
@@ -218,7 +238,7 @@ impl<P: Product> host::Edge<P> for Edge {
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
         if self.full.1 <= kernel.now() {
             self.hungry.extend(self.full.0.drain());
-            self.full.1 = kernel.now() + LOOK_AT_MAILBOXES_EVERY;
+            self.full.1 = kernel.now() + LOOK_AGAIN_EVERY;
         }
         let mut errands = Vec::new();
         kernel.with_context(|cx| {

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::pump::{Reader, Run, RunId};
+use super::pump::{Progress, Reader, Run, RunId};
 use super::streams::enclosing;
 use super::worker::Errand;
-use crate::event::QoS;
+use crate::event::{QoS, SharedEvent};
 use crate::features::nats::groups::{self, Presence, Turn};
 use crate::kernel::{Context, SessionId, SubscriptionId, Ticket};
 use crate::plugin::{Batch, Change, Notice, Record, TableName};
@@ -20,6 +20,8 @@ use crate::topics;
 /// By a session's serial number, its cursor. By that and a subscription's string, the last event
 /// from before the subscription. Both are sequence numbers of the log.
 const PLACES: TableName = TableName("log-places");
+
+const BACKLOG_LEFT: &str = "it has unsubscribed from a backlog that was still in the log";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Fed {
@@ -40,18 +42,20 @@ pub(super) struct Feed {
     /// A session has had the events up to this one.
     pub cursor: u64,
     pub starts: HashMap<SubscriptionId, Start>,
-    run: Option<(RunId, UnboundedSender<()>)>,
+    run: Option<(RunId, UnboundedSender<Progress>)>,
     /// What is left of the last page, and where that ends.
     pub page: Option<(VecDeque<(u64, Bytes)>, u64)>,
     /// Requests that wait for the first page.
     pub waiters: Vec<Ticket>,
     pub has_begun: bool,
+    /// A group's events that a member's queue may still have, by their sequence numbers.
+    pub lent: Vec<(u64, SharedEvent)>,
 }
 
 /// What is done once a batch is safe.
 pub(super) enum Sequel {
     Answer(Ticket),
-    Acknowledge(UnboundedSender<()>),
+    Tell(UnboundedSender<Progress>, Progress),
 }
 
 #[derive(Default)]
@@ -87,6 +91,12 @@ impl Feeds {
     /// Whether a session's subscription gets its acknowledged events from the log.
     pub fn serves(&self, session: SessionId, id: SubscriptionId) -> bool {
         self.all.get(&Fed::Session(session)).is_some_and(|feed| feed.starts.contains_key(&id))
+    }
+
+    /// The same, once it is known where in the log the subscription begins.
+    pub fn has_started(&self, session: SessionId, id: SubscriptionId) -> bool {
+        let start = self.all.get(&Fed::Session(session)).and_then(|feed| feed.starts.get(&id));
+        matches!(start, Some(Start::After(_)))
     }
 
     /// `is_stored` says whether a session has a journal.
@@ -163,8 +173,12 @@ impl Feeds {
                 tickets.into_iter().for_each(|it| cx.complete(it, Ok(())))
             }
             Some(Start::After(_)) => {
-                _ = cx
-                    .write(Change::Delete(PLACES, key_of(session, cx.subscription(id).name(), cx)))
+                let name = cx.subscription(id).name();
+                cx.write(Change::Delete(PLACES, key_of(session, name, cx)));
+                let is_there = cx.session(session).is_keeper() || cx.session(session).is_taken();
+                if is_there && feed.page.as_ref().is_some_and(|(rest, _)| !rest.is_empty()) {
+                    cx.count_drop(session, BACKLOG_LEFT);
+                }
             }
             None => return,
         }
@@ -178,6 +192,7 @@ impl Feeds {
 
     /// Ends a feed's run. The next begins where its session has come to.
     pub fn rest(&mut self, fed: Fed, cx: &mut Context) {
+        self.collect(fed, cx);
         if let Some(feed) = self.all.get_mut(&fed) {
             feed.run.take().map(|(id, _)| self.by_run.remove(&id));
             feed.page = None;
@@ -194,7 +209,7 @@ impl Feeds {
         for fed in self.changed.drain() {
             let Some(feed) = self.all.get_mut(&fed) else { continue };
             self.runs += 1;
-            let (id, (sender, more)) = (RunId(self.runs), unbounded_channel());
+            let (id, (sender, progress)) = (RunId(self.runs), unbounded_channel());
             feed.run.replace((id, sender)).map(|(old, _)| self.by_run.remove(&old));
             self.by_run.insert(id, fed);
             feed.page = None;
@@ -221,7 +236,7 @@ impl Feeds {
                 }
             }
             errands.push(match filter {
-                Some(filter) if !must_look => Errand::Pump(Run { id, filter, reader, more }),
+                Some(filter) if !must_look => Errand::Pump(Run { id, filter, reader, progress }),
                 filter => Errand::LookAhead(id, filter.map(|filter| (filter, feed.cursor))),
             });
         }
@@ -258,15 +273,33 @@ impl Feeds {
         feed.waiters.drain(..).for_each(|ticket| cx.complete(ticket, Ok(())));
         let finished = feed.page.take_if(|(rest, _)| rest.is_empty());
         feed.cursor = feed.cursor.max(finished.as_ref().map_or(0, |(_, end)| *end));
-        let more =
-            finished.and(feed.run.as_ref()).map(|(_, more)| Sequel::Acknowledge(more.clone()));
-        match fed {
-            // In the batch that has the parcels, so that a takeover neither repeats nor skips one.
-            Fed::Session(session) => {
-                (feed.cursor > from).then(|| save(session, "", feed.cursor, cx));
-                more.into_iter().for_each(|more| more.run(cx));
-            }
-            Fed::Group(_) => more.into_iter().for_each(|more| self.when_safe(more, cx)),
+        finished.and(feed.run.as_ref()).map(|(_, pump)| pump.send(Progress::WantsMore));
+        // In the batch that has the parcels, so that a takeover neither repeats nor skips one.
+        if let (Fed::Session(session), true) = (fed, feed.cursor > from) {
+            save(session, "", feed.cursor, cx);
+        }
+    }
+
+    /// Has the events of a group acknowledged that its members are done with, and says whether
+    /// more are out. Those go to another broker if the run ends first.
+    pub fn collect(&mut self, fed: Fed, cx: &mut Context) -> bool {
+        let Some(Feed { lent, run: Some((_, pump)), .. }) = self.all.get_mut(&fed) else {
+            return false;
+        };
+        let done = lent.extract_if(.., |(_, event)| !event.is_held_elsewhere());
+        let done = Vec::from_iter(done.map(|(sequence, _)| sequence));
+        let (pump, is_lending) = (pump.clone(), !lent.is_empty());
+        if !done.is_empty() {
+            self.when_safe(Sequel::Tell(pump, Progress::Done(done)), cx);
+        }
+        is_lending
+    }
+
+    /// The session that a run feeds.
+    pub fn session_of(&self, run: RunId) -> Option<SessionId> {
+        match self.by_run.get(&run)? {
+            Fed::Session(session) => Some(*session),
+            Fed::Group(_) => None,
         }
     }
 
@@ -282,7 +315,7 @@ impl Sequel {
     fn run(self, cx: &mut Context) {
         match self {
             Self::Answer(ticket) => cx.complete(ticket, Ok(())),
-            Self::Acknowledge(more) => _ = more.send(()),
+            Self::Tell(pump, progress) => _ = pump.send(progress),
         }
     }
 }

@@ -16,6 +16,7 @@ mod edge;
 mod feeds;
 mod folder;
 mod journal;
+mod owed;
 mod pump;
 mod shelf;
 mod store;

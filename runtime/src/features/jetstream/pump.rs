@@ -10,6 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{ANSWER_WITHIN, Api, Outcome, damage};
+use super::owed::{Owed, REDELIVER_AFTER};
 use super::streams::{LOG, in_log};
 use super::worker::Report;
 use crate::features::nats::connection::Reporter;
@@ -21,8 +22,6 @@ const SESSION_PAGE: u64 = 256;
 /// Small, so that a group's brokers all get some.
 const GROUP_PAGE: u64 = 32;
 const PAGE_BYTES: usize = 4 << 20;
-/// After this long, what a broker has not acknowledged for a group goes to another.
-const REDELIVER_AFTER: Duration = Duration::from_secs(10);
 const FORGET_AFTER: Duration = Duration::from_secs(30);
 /// So that the place of a quiet session does not fall off the log.
 const MOVE_ON_EVERY: Duration = Duration::from_secs(600);
@@ -43,8 +42,16 @@ pub(super) struct Run {
     /// A topic filter.
     pub filter: String,
     pub reader: Reader,
-    /// Each message says that the last page is dealt with. It is closed to end the run.
-    pub more: UnboundedReceiver<()>,
+    /// It is closed to end the run.
+    pub progress: UnboundedReceiver<Progress>,
+}
+
+/// What has become of the pages.
+pub(super) enum Progress {
+    /// The last is handed over.
+    WantsMore,
+    /// A group is done with these events.
+    Done(Vec<u64>),
 }
 
 /// The log's end, and up to where before that nothing follows `cursor` under `filter`.
@@ -57,6 +64,10 @@ pub(super) async fn look_ahead(api: &Api, read: Option<(String, u64)>) -> Outcom
 
 fn lost(why: &dyn std::fmt::Display) -> StoreError {
     StoreError::Failed(why.to_string())
+}
+
+fn gap() -> StoreError {
+    lost(&"a delivery is missing")
 }
 
 /// The sequence numbers of a delivery, in the log and in its consumer.
@@ -78,10 +89,11 @@ struct Consumer {
 
 impl Run {
     pub async fn pump(mut self, api: Api, reporter: Reporter<Report>) {
-        let mut has_warned = false;
-        while !self.more.is_closed() {
+        let (mut has_warned, mut owed) = (false, Owed::default());
+        while !self.progress.is_closed() {
             let mut name = None;
-            if let Err(error) = self.consume(&api, &reporter, &mut name, &mut has_warned).await {
+            let consumed = self.consume(&api, &reporter, &mut name, &mut has_warned, &mut owed);
+            if let Err(error) = consumed.await {
                 log::debug!("jetstream: reading the log for {:?} again: {error}", self.filter);
                 sleep(ANSWER_WITHIN / 4).await;
             }
@@ -92,15 +104,22 @@ impl Run {
                     .await;
             }
         }
+        while owed.attend(&api, &mut self.progress).await {}
+        owed.give_back(&api).await;
     }
 
-    /// Gives a consumer, and whether anything is waiting in it.
-    async fn open(&self, api: &Api, has_warned: &mut bool) -> Outcome<(Consumer, bool)> {
+    /// Gives a consumer and whether anything is waiting in it, unless the log is another.
+    async fn open(&self, api: &Api, has_warned: &mut bool) -> Outcome<Option<(Consumer, bool)>> {
         let nanos = |span: Duration| i64::try_from(span.as_nanos()).unwrap_or(i64::MAX);
         let filter = in_log(&self.filter);
         let (request, config) = match &self.reader {
             Reader::Session { cursor, name } => {
-                if api.span(LOG).await?.0 > cursor + 1 && !std::mem::replace(has_warned, true) {
+                let (first, last) = api.span(LOG).await?;
+                if last < *cursor {
+                    log::error!("{name} loses its session, since NATS has lost the log");
+                    return Ok(None);
+                }
+                if first > cursor + 1 && !std::mem::replace(has_warned, true) {
                     log::warn!(
                         "{name} may have lost events: see `jetstream.max-age` and `jetstream.max-size`"
                     );
@@ -132,7 +151,7 @@ impl Run {
         let messages = api.0.subscribe(inbox.clone()).await.map_err(|it| lost(&it))?;
         let is_waiting =
             made["num_pending"].as_u64() > Some(0) && matches!(self.reader, Reader::Session { .. });
-        Ok((Consumer { name, inbox, messages, outstanding: 0, delivered: 0 }, is_waiting))
+        Ok(Some((Consumer { name, inbox, messages, outstanding: 0, delivered: 0 }, is_waiting)))
     }
 
     /// Goes on until the run or the consumer ends.
@@ -142,8 +161,13 @@ impl Run {
         reporter: &Reporter<Report>,
         name: &mut Option<String>,
         has_warned: &mut bool,
+        owed: &mut Owed,
     ) -> Outcome<()> {
-        let (mut consumer, is_waiting) = self.open(api, has_warned).await?;
+        let Some((mut consumer, is_waiting)) = self.open(api, has_warned).await? else {
+            reporter.report(Report::LogGone(self.id));
+            while self.progress.recv().await.is_some() {}
+            return Ok(());
+        };
         *name = Some(consumer.name.clone());
         let size = if let Reader::Session { .. } = self.reader { SESSION_PAGE } else { GROUP_PAGE };
         // An empty first page says that there is nothing to catch up with.
@@ -156,21 +180,22 @@ impl Run {
                         none if none.is_empty() && reported_at.elapsed() < MOVE_ON_EVERY => continue,
                         messages => messages,
                     },
-                    _ = self.more.recv() => return Ok(()),
+                    _ = owed.attend(api, &mut self.progress) => return Ok(()),
                 },
             };
             let mut page = Vec::new();
-            for message in &messages {
-                let (sequence, delivery) = numbers_of(message).ok_or_else(damage)?;
+            for message in messages {
+                let (sequence, delivery) = numbers_of(&message).ok_or_else(damage)?;
                 consumer.delivered += 1;
-                if matches!(self.reader, Reader::Session { .. }) && delivery != consumer.delivered {
-                    return Err(lost(&"a delivery is missing"));
-                }
-                page.push((sequence, message.payload.clone()));
+                let is_new = match self.reader {
+                    Reader::Session { .. } if delivery != consumer.delivered => return Err(gap()),
+                    Reader::Session { cursor, .. } => sequence > cursor,
+                    Reader::Group { .. } => owed.add(sequence, message.reply),
+                };
+                page.extend(is_new.then_some((sequence, message.payload)));
             }
             let mut read_up_to = 0;
             if let Reader::Session { cursor, .. } = &mut self.reader {
-                page.retain(|(sequence, _)| sequence > cursor);
                 *cursor = match page.last() {
                     Some((last, _)) => *last,
                     None if reported_at.elapsed() < MOVE_ON_EVERY => *cursor,
@@ -180,11 +205,8 @@ impl Run {
             }
             reporter.report(Report::Page { run: self.id, page, read_up_to });
             reported_at = Instant::now();
-            let answer = if self.more.recv().await.is_some() { "+ACK" } else { "-NAK" };
-            if let Reader::Group { .. } = self.reader {
-                for reply in messages.into_iter().filter_map(|message| message.reply) {
-                    api.0.publish(reply, answer.into()).await.map_err(|it| lost(&it))?;
-                }
+            if !owed.attend(api, &mut self.progress).await {
+                return Ok(());
             }
         }
     }
@@ -210,6 +232,15 @@ impl Consumer {
             match message.status {
                 None => messages.push(message),
                 Some(status) if status == StatusCode::TIMEOUT || why.contains("MaxBytes") => {
+                    // Without this, the loss of the last delivery would show only with the next.
+                    let left =
+                        message.headers.as_ref().and_then(|it| it.get("Nats-Pending-Messages"));
+                    if left
+                        .and_then(|it| it.as_str().parse().ok())
+                        .is_some_and(|it: u64| it < self.outstanding)
+                    {
+                        return Err(gap());
+                    }
                     self.outstanding = 1
                 }
                 Some(status) => return Err(lost(&format_args!("{status} {why}"))),

@@ -71,6 +71,8 @@ pub(super) enum Report {
     },
     /// A journal whose broker is gone.
     Orphan(Tenant, u64),
+    /// The log ends before what a session has had, so it is another log.
+    LogGone(RunId),
     Ahead {
         run: RunId,
         end: u64,
@@ -193,8 +195,9 @@ impl Clerk {
 
     /// Finds the journals of brokers that are gone, so that their sessions go on, and expire.
     async fn sweep(self: Rc<Self>, every: Duration) {
-        loop {
-            sleep(every).await;
+        // At first soon, since this may be the broker that has had them, restarted.
+        for pause in [Duration::ZERO].into_iter().chain(std::iter::repeat(every)) {
+            sleep(pause).await;
             let all =
                 self.api.subjects(JOURNALS, &streams::journal_of("*")).await.unwrap_or_default();
             let mut is_alive = HashMap::from_iter([(self.journals.broker, true)]);

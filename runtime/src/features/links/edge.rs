@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use super::inbound::{self, link};
 use super::link::{Link, Phase};
+use super::name::{self, KeptName};
 use super::plan::Secret;
 use super::targets::{State, Target, Targets};
 use super::wire::{READ_SIZE, Wire};
 use super::{Links, Plan, Shape, handshake, recall};
 use crate::derived::Services;
-use crate::foreign::random_id;
 use crate::host::{self, StartError, Work};
 use crate::kernel::{Kernel, Product};
 use crate::net::dial::{Duplex, Remote, Securing};
@@ -55,12 +55,9 @@ impl<S: Security + Securing> Edge<S> {
         let first = listeners.addresses().into_iter().zip(addresses).next();
         let mut targets = Targets::default();
         plan.remotes().for_each(|remote| targets.add(remote, None));
+        let known = services.place().take().map_or(plan.name.clone(), |KeptName(name)| name);
         Ok(Self {
-            name: if plan.name.is_empty() {
-                format!("{:016x}", random_id()?)
-            } else {
-                plan.name.clone()
-            },
+            name: if known.is_empty() { name::random()? } else { known },
             door: first.map(|(bound, asked)| (bound.port(), asked.is_tls())),
             listeners,
             discovery: None,

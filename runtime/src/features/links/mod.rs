@@ -10,6 +10,7 @@ mod edge;
 mod handshake;
 mod inbound;
 mod link;
+mod name;
 mod notes;
 mod plan;
 mod recall;
@@ -29,6 +30,7 @@ use slab::Slab;
 
 pub use self::edge::{Discovery, Edge};
 use self::link::Link;
+use self::name::KeptName;
 pub use self::plan::{Plan, Shape, check_text};
 use self::recall::Recalls;
 use self::spread::Confirmation;
@@ -50,6 +52,7 @@ pub struct Links {
     formats: &'static str,
     /// What neighbours know this broker by.
     name: String,
+    kept_name: Rc<RefCell<Option<KeptName>>>,
     /// Where it listens: a port, and whether with TLS.
     door: Option<(u16, bool)>,
     links: Slab<Link>,
@@ -73,6 +76,7 @@ impl Links {
     pub fn new(plan: Plan, formats: &'static str, services: &Services) -> Self {
         Self {
             name: plan.name.clone(),
+            kept_name: services.place(),
             plan,
             formats,
             door: None,

@@ -46,6 +46,10 @@ pub struct Plan {
     pub secret_file: String,
     /// The file of the authorities that sign the certificates of those whom it dials.
     pub ca: String,
+    /// The file of the certificate that it shows them.
+    pub cert: String,
+    /// The file of that certificate's private key.
+    pub key: String,
     /// The topic filters of what is published on it.
     pub advertise: Vec<String>,
     /// How long events are kept for a neighbour that is away.
@@ -102,7 +106,7 @@ impl Plan {
     }
 
     pub(super) fn trust(&self) -> Trust<'_> {
-        Trust { ca: &self.ca, ..Trust::default() }
+        Trust { ca: &self.ca, cert: &self.cert, key: &self.key }
     }
 
     /// Checks it, and reads the secret for the handshakes to come.

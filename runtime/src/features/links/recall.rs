@@ -27,6 +27,8 @@ pub(super) struct Recalls {
     /// For this broker's subscribers.
     replays: BTreeMap<(SessionId, SubscriptionId), Replay>,
     waiting: usize,
+    /// Subscriptions that were made while the parent was away, with their topic filters.
+    postponed: BTreeMap<(SessionId, SubscriptionId), Box<str>>,
 }
 
 struct Recall {
@@ -49,8 +51,10 @@ struct Reading {
     read: Option<ReadId>,
 }
 
+#[derive(Default)]
 struct Replay {
-    number: u64,
+    /// Those of its recalls that are under way.
+    numbers: Vec<u64>,
     events: VecDeque<SharedEvent>,
     /// Topics whose newer value the subscription has had live.
     superseded: HashSet<Box<str>>,
@@ -69,7 +73,7 @@ impl Recalls {
             let event = replay.events.pop_front()?;
             self.waiting -= event.size() as usize;
             let is_stale = replay.superseded.contains(event.topic());
-            if replay.events.is_empty() && !self.all.contains_key(&replay.number) {
+            if replay.events.is_empty() && replay.numbers.is_empty() {
                 self.replays.remove(&key);
             }
             if !is_stale && !event.envelope().has_expired(now) {
@@ -79,9 +83,10 @@ impl Recalls {
     }
 
     pub fn cancel(&mut self, session: SessionId, id: SubscriptionId) {
-        if let Some(Replay { number, events, .. }) = self.replays.remove(&(session, id)) {
+        self.postponed.remove(&(session, id));
+        if let Some(Replay { numbers, events, .. }) = self.replays.remove(&(session, id)) {
             self.waiting -= events.iter().map(|event| event.size() as usize).sum::<usize>();
-            self.all.remove(&number);
+            numbers.iter().for_each(|number| _ = self.all.remove(number));
         }
     }
 
@@ -105,8 +110,22 @@ pub(super) fn enter(place: &RefCell<Option<Recalls>>) -> RefMut<'_, Recalls> {
 impl Links {
     pub(super) fn recall_for(&mut self, session: SessionId, id: SubscriptionId, cx: &Context) {
         enter(&self.recalls).cancel(session, id);
-        if retains(cx) {
-            self.begin_recall(Asker::Subscriber(session, id), cx.subscription(id).topic(), None);
+        if !retains(cx) {
+            return;
+        }
+        let filter = cx.subscription(id).topic();
+        self.begin_recall(Asker::Subscriber(session, id), filter, None, None);
+        let has_parent = self.plan.shape == Shape::Tree && !self.plan.dial.is_empty();
+        if has_parent && !self.links.iter().any(|(_, it)| it.is_ours && it.told.is_some()) {
+            enter(&self.recalls).postponed.insert((session, id), filter.into());
+        }
+    }
+
+    /// Asks the parent, which has just been linked. A site's clients are often there before it.
+    pub(super) fn recall_postponed(&mut self, parent: usize) {
+        let postponed = std::mem::take(&mut enter(&self.recalls).postponed);
+        for ((session, id), filter) in postponed {
+            self.begin_recall(Asker::Subscriber(session, id), &filter, None, Some(parent));
         }
     }
 
@@ -117,16 +136,24 @@ impl Links {
             Asker::Link(key, number),
             filter,
             Some(reading).filter(|_| is_fit && retains(cx)),
+            None,
         );
     }
 
-    fn begin_recall(&mut self, asker: Asker, filter: &str, reading: Option<Reading>) {
+    /// It goes to all links that may have such events, or to the `only` one.
+    fn begin_recall(
+        &mut self,
+        asker: Asker,
+        filter: &str,
+        reading: Option<Reading>,
+        only: Option<usize>,
+    ) {
         let recalls = &mut *enter(&self.recalls);
         recalls.last_number += 1;
         let (number, mut awaited) = (recalls.last_number, Vec::new());
         for (key, link) in self.links.iter_mut().filter(|(_, link)| link.told.is_some()) {
             let goes_on = match asker {
-                Asker::Subscriber(..) => true,
+                Asker::Subscriber(..) => only.is_none_or(|only| only == key),
                 Asker::Link(from, _) => from != key && self.plan.shape == Shape::Tree,
             };
             let mut advertised =
@@ -140,8 +167,7 @@ impl Links {
             if awaited.is_empty() {
                 return;
             }
-            let (events, superseded) = Default::default();
-            recalls.replays.insert((session, id), Replay { number, events, superseded });
+            recalls.replays.entry((session, id)).or_default().numbers.push(number);
         }
         recalls.all.insert(number, Recall { asker, awaited, reading });
     }
@@ -202,7 +228,7 @@ impl Links {
     /// Reads on for links that have room, and ends the recalls that have nothing more to come.
     pub(super) fn advance_recalls(&mut self, cx: &mut Context) {
         let Recalls { all, replays, .. } = &mut *enter(&self.recalls);
-        all.retain(|_, Recall { asker, awaited, reading }| {
+        all.retain(|own, Recall { asker, awaited, reading }| {
             let is_done = awaited.is_empty() && reading.is_none();
             match (*asker, reading) {
                 (Asker::Link(key, _), Some(Reading { filter, from, read: read @ None }))
@@ -215,7 +241,9 @@ impl Links {
                     self.links[key].tell(&Note::Recalled(number, None));
                 }
                 (Asker::Subscriber(session, id), _) if is_done => {
-                    if replays.get(&(session, id)).is_some_and(|it| it.events.is_empty()) {
+                    let replay = replays.entry((session, id)).or_default();
+                    replay.numbers.retain(|number| number != own);
+                    if replay.numbers.is_empty() && replay.events.is_empty() {
                         replays.remove(&(session, id));
                     }
                 }

@@ -99,6 +99,9 @@ impl Links {
         }
         self.advertised.extend(link.session.map(|session| (session, filters)));
         self.advertise();
+        if is_first && self.links[key].is_ours {
+            self.recall_postponed(key);
+        }
         Ok(())
     }
 

@@ -1,13 +1,14 @@
 //! What one neighbour has been told of the wants that are its business: only the *roots*, which
 //! no other covers.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
 use super::notes::Note;
 use super::wants::Want;
+use crate::index::TopicIndex;
 use crate::topics;
 
 /// A new want is compared with so many roots at most, each way. Past that it may be sent in vain.
@@ -19,8 +20,8 @@ type Name = Rc<str>;
 pub(super) struct Told {
     /// By topic filter and name, each with the wants that it stands for.
     roots: BTreeMap<(Name, Name), Root>,
-    /// The keys of those whose topic filter has a wildcard.
-    wild: BTreeSet<(Name, Name)>,
+    /// Those of their topic filters that have a wildcard.
+    wild: TopicIndex<Name>,
     /// The key of each want's root, which may be its own.
     root_of: HashMap<Name, (Name, Name)>,
     /// What has yet to be written. A want always comes before the end of what it replaces.
@@ -54,10 +55,15 @@ impl Told {
         from.take_while(move |root| root.want.topic.starts_with(prefix))
     }
 
+    fn on<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = &'a Root> {
+        self.under(topic).take_while(move |root| *root.want.topic == *topic)
+    }
+
     fn insert(&mut self, want: Rc<Want>) {
-        let alike = self.under(&want.topic).take_while(|root| root.want.topic == want.topic);
-        let wild = self.wild.iter().filter(|(topic, _)| *topic != want.topic);
-        let candidates = alike.chain(wild.map(|key| &self.roots[key]));
+        // A filter that covers another matches it as a topic, or is the same.
+        let mut wider = vec![Rc::clone(&want.topic)];
+        self.wild.visit(&want.topic, |it| wider.extend((*it != want.topic).then(|| it.clone())));
+        let candidates = wider.iter().flat_map(|topic| self.on(topic));
         let cover = candidates.take(MAX_COMPARISONS).find(|root| root.want.covers(&want));
         if let Some(key) = cover.map(|root| key_of(&root.want)) {
             self.root_of.insert(Rc::clone(&want.name), key.clone());
@@ -80,7 +86,7 @@ impl Told {
         }
         self.root_of.extend(covered.keys().chain([&want.name]).map(|it| (it.clone(), key.clone())));
         if topics::has_wildcards(&want.topic) {
-            self.wild.insert(key.clone());
+            *self.wild.entry(&want.topic) = Rc::clone(&want.topic);
         }
         self.roots.insert(key, Root { want, covered });
     }
@@ -96,13 +102,18 @@ impl Told {
     }
 
     fn uproot(&mut self, key: &(Name, Name)) -> Root {
-        self.wild.remove(key);
-        self.roots.remove(key).expect("only roots are uprooted")
+        let root = self.roots.remove(key).expect("only roots are uprooted");
+        if topics::has_wildcards(&key.0) && self.on(&key.0).next().is_none() {
+            self.wild.remove(&key.0);
+        }
+        root
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
     use crate::features::sql::parse;
 

@@ -1,8 +1,9 @@
 //! What the kernel hands the links.
 
 use super::link::{Link, Phase, SEND_BUFFER};
+use super::name::{self, KeptName};
 use super::notes::Note;
-use super::{Links, Shape, recall};
+use super::{Links, Shape, is_link, recall};
 use crate::event::{Event, Properties};
 use crate::features::mqtt::codec::properties as id;
 use crate::features::mqtt::codec::{Version, code, encode, kind};
@@ -70,6 +71,14 @@ impl Lifecycle for Links {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
             _ if !self.plan.is_active() => {}
+            Notice::Started if self.plan.name.is_empty() && cx.store_is_lasting() => {
+                self.plan.name = name::recover(cx);
+                self.kept_name.replace(Some(KeptName(self.plan.name.clone())));
+            }
+            // Until it advertises again, what others want of it must not be called off.
+            Notice::Restored(session) if is_link(cx.session(session).identity()) => {
+                self.advertised.insert(session, vec!["#".to_owned()]);
+            }
             Notice::Attached(session, on) if self.owns(on) => {
                 let link = self.link_on(on);
                 link.session = Some(session);
@@ -159,6 +168,10 @@ impl Transport for Links {
         // A broker without a name of its own comes back as another, so nothing need be kept for it.
         let is_final = reason.cause() == Cause::Stopping && self.plan.name.is_empty();
         let properties: &[u8] = if is_final { &[id::SESSION_EXPIRY, 0, 0, 0, 0] } else { &[] };
-        self.link_on(on).end_with(code::of(reason.cause()), reason.message(), properties);
+        let why = match reason.cause() {
+            Cause::TakenOver => "it has linked anew, or another broker has the same `name`",
+            _ => reason.message(),
+        };
+        self.link_on(on).end_with(code::of(reason.cause()), why, properties);
     }
 }

@@ -11,12 +11,13 @@ use crate::topics;
 /// NATS hangs up on a longer line than 4096 bytes, of which a subject is not the only part.
 pub(crate) const MAX_LENGTH: usize = 3072;
 
-fn is_not_for_nats(byte: u8) -> bool {
-    matches!(byte, 1..=b' ' | b'.' | b'*' | b'>' | 0x7f)
+/// `async-nats` splits lines at all of Unicode's white space.
+fn is_not_for_nats(it: char) -> bool {
+    matches!(it, '\x01'..=' ' | '.' | '*' | '>' | '\x7f') || it.is_whitespace()
 }
 
-fn is_not_for_mqtt(byte: u8) -> bool {
-    matches!(byte, b'/' | b'+' | b'#')
+fn is_not_for_mqtt(it: char) -> bool {
+    matches!(it, '/' | '+' | '#')
 }
 
 /// The subject of a topic, or of a filter up to its `#`.
@@ -54,21 +55,27 @@ pub(crate) fn to_topic(subject: &str) -> Option<String> {
     Some(topic).filter(|topic| is_fit && topic.len() <= usize::from(u16::MAX))
 }
 
-fn climb(mut text: &str, goes_up: fn(u8) -> bool, goes_down: fn(u8) -> bool, out: &mut String) {
-    while let Some(at) = text.bytes().position(|byte| byte == b'%' || goes_up(byte)) {
+/// The character that `text` begins with as `2E` or `u00A0`, and what follows it.
+fn read_code(text: &str) -> Option<(char, &str)> {
+    let wide = text.strip_prefix('u');
+    let (digits, rest) = wide.map_or(text.split_at_checked(2), |it| it.split_at_checked(4))?;
+    let is_upper_hex = digits.bytes().all(|it| matches!(it, b'0'..=b'9' | b'A'..=b'F'));
+    let found = char::from_u32(u32::from_str_radix(digits, 16).ok()?)?;
+    (is_upper_hex && found.is_ascii() == wide.is_none()).then_some((found, rest))
+}
+
+fn climb(mut text: &str, goes_up: fn(char) -> bool, goes_down: fn(char) -> bool, out: &mut String) {
+    while let Some((at, found)) = text.char_indices().find(|(_, it)| *it == '%' || goes_up(*it)) {
         out.push_str(&text[..at]);
-        let (byte, after) = (text.as_bytes()[at], &text[at + 1..]);
-        let digits = after.trim_start_matches("25");
-        let is_upper_hex = |it: &&str| it.bytes().all(|it| matches!(it, b'0'..=b'9' | b'A'..=b'F'));
-        let escaped =
-            digits.get(..2).filter(is_upper_hex).and_then(|it| u8::from_str_radix(it, 16).ok());
-        text = after;
-        match escaped {
-            _ if byte != b'%' => _ = write!(out, "%{byte:02X}"),
-            Some(escaped) if goes_up(escaped) => out.push_str("%25"),
-            Some(escaped) if goes_down(escaped) => {
-                out.push(if digits.len() == after.len() { escaped.into() } else { '%' });
-                text = &after[2..];
+        text = &text[at + found.len_utf8()..];
+        match read_code(text.trim_start_matches("25")) {
+            _ if !found.is_ascii() => _ = write!(out, "%u{:04X}", u32::from(found)),
+            _ if found != '%' => _ = write!(out, "%{:02X}", u32::from(found)),
+            Some((escaped, _)) if goes_up(escaped) => out.push_str("%25"),
+            Some((escaped, rest)) if goes_down(escaped) => {
+                let (lower, rest) = text.strip_prefix("25").map_or((escaped, rest), |it| ('%', it));
+                out.push(lower);
+                text = rest;
             }
             _ => out.push('%'),
         }
@@ -87,6 +94,7 @@ mod tests {
             ("v1.2/room 7", "v1%2E2.room%207"),
             ("/a//b/", "%.a.%.b.%"),
             ("a*/>", "a%2A.%3E"),
+            ("a\u{a0}b", "a%u00A0b"),
             ("50%/é", "50%.é"),
             ("a%2E/%", "a%252E.%%"),
             ("km%2Fh", "km/h"),
@@ -101,14 +109,14 @@ mod tests {
     fn every_topic_and_every_subject_comes_back() {
         let mut rng = fastrand::Rng::with_seed(5);
         let mut text = |own: &[&'static str]| {
-            let parts =
-                [&["%", "%", "25", "2", "5", "2E", "2F", "2e", "20", "23", "E", "é"], own].concat();
+            let codes = ["2E", "2F", "2e", "20", "23", "A0", "u00A0", "u002E"];
+            let parts = [&["%", "%", "25", "2", "5", "E", "é"], &codes[..], own].concat();
             String::from_iter((0..rng.usize(1..9)).map(|_| parts[rng.usize(..parts.len())]))
         };
         for _ in 0..50_000 {
-            let topic = text(&["/", ".", " ", "*", ">", "\n"]);
+            let topic = text(&["/", ".", " ", "*", ">", "\n", "\u{a0}", "\u{3000}"]);
             let subject = of_topic(&topic);
-            let is_fit = |it: &str| !it.is_empty() && !it.bytes().any(is_not_for_nats);
+            let is_fit = |it: &str| !it.is_empty() && !it.contains(is_not_for_nats);
             assert!(subject.split('.').all(is_fit), "{subject:?}");
             assert_eq!(to_topic(&subject), Some(topic));
 

@@ -26,6 +26,10 @@ pub struct Settings {
     pub secret_file: String,
     /// The file of the authorities that may have signed their certificates.
     pub ca: String,
+    /// The file of the certificate that it shows where it dials.
+    pub cert: String,
+    /// The file of that certificate's private key.
+    pub key: String,
     /// What they know it by.
     pub name: String,
     /// How long events are kept for a peer that is away.
@@ -36,10 +40,22 @@ pub struct Settings {
 
 /// What the links are to do.
 pub fn plan(settings: &Settings) -> Plan {
-    let Settings { listen, list: dial, secret_file, ca, name, expiry, timeout, .. } =
+    let Settings { listen, list: dial, secret_file, ca, cert, key, name, expiry, timeout, .. } =
         settings.clone();
     let advertise = vec!["#".to_owned()];
-    Plan { shape: Shape::Mesh, name, listen, dial, secret_file, ca, advertise, expiry, timeout }
+    Plan {
+        shape: Shape::Mesh,
+        name,
+        listen,
+        dial,
+        secret_file,
+        ca,
+        cert,
+        key,
+        advertise,
+        expiry,
+        timeout,
+    }
 }
 
 /// Checks the settings, and reads the secret.

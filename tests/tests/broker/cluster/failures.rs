@@ -59,7 +59,8 @@ fn drain(
 fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
     let Some(mut servers) = Server::cluster() else { return };
     let [doomed, survivor]: [Broker; 2] = [0, 1].map(|it| servers[it].front("cluster", &[]));
-    let logins = ["moves", "stays", "away", "member"].map(|id| Connect::new(V5, id).lasting());
+    let ids = ["moves", "stays", "away", "member"];
+    let logins = ids.map(|id| Connect::new(V5, id).lasting());
     let homes = [&doomed, &survivor, &doomed, &doomed];
     let mut readers =
         Vec::from_iter(logins.iter().zip(homes).map(|(login, home)| home.connect_with(login)));
@@ -108,12 +109,12 @@ fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
         (returns(away), BTreeSet::new()),
         (returns(login_member), member),
     ];
-    for ((mut reader, mut got), login) in all.into_iter().zip(&logins) {
+    for ((mut reader, mut got), id) in all.into_iter().zip(ids) {
         let is_whole =
             |got: &BTreeSet<_>| got.len() >= acknowledged.len() && got.is_superset(&acknowledged);
         // If it waits in vain, what is missing says more than its own complaint.
         _ = catch_unwind(AssertUnwindSafe(|| drain(&mut reader, &mut got, is_whole)));
         let missing = Vec::from_iter(acknowledged.difference(&got));
-        assert!(missing.is_empty(), "{:?} lacks {missing:?}", login.id);
+        assert!(missing.is_empty(), "{id:?} lacks {missing:?}");
     }
 }

@@ -2,5 +2,6 @@
 
 mod connecting;
 mod failures;
+mod format;
 mod live;
 mod moving;

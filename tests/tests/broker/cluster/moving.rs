@@ -175,3 +175,32 @@ fn the_sessions_of_a_broker_that_is_gone_are_taken_over_and_expire() {
     drop(a);
     b.log().wait_for(&["\"device\": its session expired"]);
 }
+
+#[test]
+fn what_a_groups_last_member_on_a_broker_has_not_acknowledged_goes_to_another_broker() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let mut idle = a.subscriber(V5, "idle", "$share/g/jobs", 1);
+    publish_numbers(&mut b.connect(V5, "source"), "jobs", 1, 0..100);
+    assert_eq!(idle.take_texts(10), numbers(0..10));
+    // The answer shows that the broker has read the acknowledgements.
+    idle.send(Packet::PingReq);
+    while idle.receive() != Packet::PingResp {}
+    let mut survivor = b.subscriber(V5, "survivor", "$share/g/jobs", 1);
+    idle.hang_up();
+    let mut jobs = survivor.take_texts(90);
+    jobs.sort_unstable();
+    assert_eq!(jobs, numbers(10..100));
+}
+
+#[test]
+fn a_lasting_session_gets_one_copy_of_an_event_on_any_topic() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let mut client = a.connect_with(&Connect::new(V5, "device").lasting());
+    client.subscribe("t/#", 0);
+    client.subscribe("t/+", 1);
+    for broker in [&a, &b] {
+        publish(broker, [event("t/a\u{a0}b", 1), event("t/会議室\u{3000}A", 2)]);
+        assert_eq!(heard(&mut client), ["t/a\u{a0}b 1", "t/会議室\u{3000}A 2"]);
+    }
+    client.expect_silence();
+}

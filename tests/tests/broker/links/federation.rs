@@ -152,3 +152,42 @@ fn an_operator_sees_the_events_of_all_brokers() {
     publish(&site, [event("t", r#"{"a":1}"#), event("t", r#"{"a":3}"#), event("t", r#"{"a":2}"#)]);
     assert_eq!(reader.take().text().matches(r#""a""#).count(), 2);
 }
+
+#[test]
+fn a_subscription_made_while_the_parent_is_away_gets_its_retained_events_later() {
+    let realm = Realm::new();
+    let (hub, site, line) = pair(&realm, &[]);
+    line.lead_to(None);
+    site.log().wait_for(&["lost the link"]);
+    publish(&hub, [event("orders", 1).retained()]);
+    let mut early = site.subscriber(V5, "early", "orders", 1);
+    line.lead_to(Some(below(&hub).1));
+    assert_eq!(early.take(), event("orders", 1).retained());
+}
+
+#[test]
+fn a_hub_that_restarts_still_wants_what_an_absent_site_has_advertised() {
+    let realm = Realm::new();
+    let keys = ["name=", "advertise=hub/#"];
+    let (mut hub, [left, right]) = (realm.node("hub", &keys), [Relay::new(), Relay::new()]);
+    let [source, sink] = [("left", &left), ("right", &right)].map(|(name, line)| {
+        line.lead_to(Some(below(&hub).1));
+        let advertise = format!("advertise={name}/#");
+        realm.child(name, (&hub, line.address), &[&advertise])
+    });
+    let mut reader = sink.subscriber(V5, "reader", "left/#", 2);
+    publish(&source, [event("left/a", "before")]);
+    assert_eq!(heard(&mut reader), ["left/a before"]);
+    left.lead_to(None);
+    hub.process.terminate();
+    hub.process.wait();
+    publish_numbers(&mut source.connect(V5, "p"), "left/a", 2, 0..20);
+
+    // It has no name of its own, so the one in its store must do.
+    let hub = realm.node("hub", &keys);
+    right.lead_to(Some(below(&hub).1));
+    await_link(&hub, "right", 0);
+    reader.subscribe("hub/all-is-told", 1);
+    left.lead_to(Some(below(&hub).1));
+    assert_eq!(reader.take_texts(20), numbers(0..20));
+}

@@ -63,11 +63,14 @@ fn a_link_has_tls_and_the_rights_of_its_user() {
     let users = format!("--auth.password-file={}", realm.write("users", &password_file(&["ann"])));
     let rights = "user ann\ntopic #\nuser $federation\ntopic read down/#\ntopic write up/#\n";
     let rights = format!("--acl.file={}", realm.write("acl", rights));
-    let hub = realm.node("hub", &["listen=tls://127.0.0.1:0", &cert, &key, &users, &rights]);
+    let (clients, strict) = (authority.client_ca_flag(), "--tls.require-client-cert");
+    let hub = realm
+        .node("hub", &["listen=tls://127.0.0.1:0", &cert, &key, &users, &rights, &clients, strict]);
     let parent = format!("parent=tls://{}", below(&hub).1);
     realm.node("distrusting", &[&parent]).log().wait_for(&["cannot link"]);
-    let site =
-        realm.node("site", &[&parent, &authority.client_ca_flag().replace("--tls.client-", "")]);
+    let own = authority.client("site");
+    let [cert, key] = [format!("cert={}", own.cert), format!("key={}", own.key)];
+    let site = realm.node("site", &[&parent, &clients.replace("--tls.client-", ""), &cert, &key]);
     for it in [&hub, &site] {
         it.log().wait_for(&["linked to"]);
     }
