@@ -6,10 +6,13 @@
 mod build_script;
 mod cargo;
 mod cli;
+mod configure;
 mod digest;
+mod draft;
 mod emit;
 mod extensions;
 mod folder;
+mod infer;
 mod lock;
 mod parsers;
 mod reference;

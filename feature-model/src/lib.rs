@@ -10,10 +10,12 @@ mod diagnostic;
 mod extension;
 mod model;
 mod model_file;
+mod outlook;
 mod product;
 mod product_file;
 mod resolve;
 mod rule;
+mod sample;
 mod schema;
 mod scope;
 mod setting;
@@ -21,6 +23,8 @@ mod solver;
 mod source;
 #[cfg(test)]
 mod testing;
+#[doc(hidden)]
+pub mod uvl;
 mod wording;
 
 pub use check::Checked;
@@ -28,6 +32,8 @@ pub use diagnostic::{Diagnostic, Level};
 pub use extension::{Extension, Fitting, Kind, Origin, Parameter};
 pub use model::{Constraint, Dimension, Feature, Model};
 pub use model_file::InvalidModel;
+#[doc(hidden)]
+pub use outlook::Standing;
 pub use product::{Optimize, Product};
 pub use rule::{Finding, Rule, RuleKey, Verdict};
 pub use scope::{Scope, ScopeFinding, ScopeKey};

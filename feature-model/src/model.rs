@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::Range;
 
 use crate::extension::{Loaded, Origin};
-use crate::model_file::{self, InvalidModel};
+use crate::model_file::{self, Group, InvalidModel};
 use crate::setting::{Parsers, Setting};
 use crate::wording::{canonical, did_you_mean, listed, nearest, quoted};
 
@@ -37,6 +38,9 @@ pub struct Dimension {
     pub description: String,
     /// Sentences on how many of its features a product has, and which it gets without asking.
     pub usage: Vec<String>,
+    pub(crate) group: Group,
+    /// The constraints that say so.
+    pub(crate) constraints: Range<usize>,
     pub(crate) default: Vec<FeatureId>,
     pub(crate) fallback: Option<FeatureId>,
 }

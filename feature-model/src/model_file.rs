@@ -45,9 +45,9 @@ struct DimensionEntry {
     feature: Vec<FeatureEntry>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Group {
+pub(crate) enum Group {
     #[default]
     Any,
     AtLeastOne,
@@ -223,7 +223,7 @@ fn add_dimension(model: &mut Model, entry: &DimensionEntry) -> Result<(), String
     let default = entry.default.iter().map(member).collect::<Result<Vec<_>, _>>()?;
     let fallback = entry.fallback.as_ref().map(member).transpose()?;
 
-    let mut usage = Vec::new();
+    let (mut usage, earlier) = (Vec::new(), model.constraints.len());
     let constraint =
         |when, any_of, statement| Constraint { when, any_of, statement, reason: reason.clone() };
     match entry.group {
@@ -250,8 +250,17 @@ fn add_dimension(model: &mut Model, entry: &DimensionEntry) -> Result<(), String
     if let Some(fallback) = &entry.fallback {
         usage.push(format!("`{fallback}` is added when one is needed and none is named."));
     }
-    let description = entry.description.clone();
-    model.dimensions.push(Dimension { name: name.clone(), description, usage, default, fallback });
+    let (name, description, group) = (name.clone(), entry.description.clone(), entry.group);
+    let constraints = earlier..model.constraints.len();
+    model.dimensions.push(Dimension {
+        name,
+        description,
+        usage,
+        group,
+        constraints,
+        default,
+        fallback,
+    });
     Ok(())
 }
 

@@ -55,6 +55,14 @@ impl<'m> Solver<'m> {
         self.satisfiable(&self.facts(features, None))
     }
 
+    /// A small product that has or lacks each of these features, if there is one.
+    pub fn find(&mut self, wishes: &[(FeatureId, bool)]) -> Option<Selection> {
+        let wishes =
+            wishes.iter().map(|&(id, on)| if on { Fact::With(id) } else { Fact::Without(id) });
+        let facts = Vec::from_iter(wishes.chain(self.facts(&[], None)));
+        self.satisfiable(&facts).then(|| self.solution())
+    }
+
     /// Why no product has all of `features`, if none does.
     pub fn conflict(&mut self, features: &[FeatureId]) -> Option<Proof<'m>> {
         self.refute(self.facts(features, None))

@@ -4,6 +4,7 @@
 //! - [`Broker`] starts a product, and its [`Log`] lets a test wait for a line.
 //! - [`RawClient`] sends any packet or any bytes, and acknowledges only when told to.
 //! - [`StockClient`] is `rumqttc` as an application would use it.
+//! - [`Browser`] is headless Chromium.
 //! - [`nats`] starts NATS servers, and is a native client of theirs.
 //! - [`products`] builds the compiler and the products, and [`Process`] runs any command.
 //!
@@ -15,10 +16,12 @@
 //! - `BROKERSMITH_TEST_BINARIES` is the absolute path of a folder of ready binaries, named as their
 //!   products are (`mqtt`, `minimal`) or `brokersmith`. They are used in place of building; what
 //!   the folder lacks is still built.
+//! - `BROKERSMITH_SCREENSHOTS` is a folder for the pictures that the tests of pages take.
 //! - With `CI=true`, a test fails if a program that it needs is missing. Otherwise it says so and
 //!   passes.
 
 mod broker;
+mod browser;
 pub mod certificates;
 mod codec;
 pub mod http;
@@ -35,6 +38,7 @@ pub mod walkthrough;
 use std::time::Duration;
 
 pub use broker::Broker;
+pub use browser::Browser;
 pub use log::Log;
 pub use packet::{Ack, ConnAck, Connect, Message, Packet, Subscribe, Version, code};
 pub use process::{Outcome, Process, installed, locate, skip};

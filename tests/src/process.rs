@@ -83,8 +83,19 @@ impl Process {
     /// The most memory that it has had resident, in bytes.
     #[cfg(target_os = "linux")]
     pub fn peak_memory(&self) -> usize {
+        self.memory_figure("VmHWM:")
+    }
+
+    /// The memory that it has resident now, in bytes.
+    #[cfg(target_os = "linux")]
+    pub fn memory(&self) -> usize {
+        self.memory_figure("VmRSS:")
+    }
+
+    #[cfg(target_os = "linux")]
+    fn memory_figure(&self, label: &str) -> usize {
         let status = self.proc_file("status");
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("VmHWM");
+        let line = status.lines().find_map(|line| line.strip_prefix(label)).expect(label);
         line.trim_end_matches("kB").trim().parse::<usize>().expect("a size") * 1024
     }
 

@@ -56,6 +56,15 @@ pub fn binary(name: &str) -> PathBuf {
         let shipped = workspace().join(format!("products/{name}.toml"));
         let for_tests = workspace().join(format!("tests/products/{name}.toml"));
         let mut build = compiler();
+        // The tests that watch size, memory and overload get the binary that a user would. Fully
+        // optimizing the others would take most of the run.
+        if !["minimal", "mqtt"].contains(&name) {
+            build.env("CARGO_TARGET_DIR", scratch().join("quick"));
+            build.envs(
+                [("OPT_LEVEL", "1"), ("LTO", "off"), ("CODEGEN_UNITS", "16")]
+                    .map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)),
+            );
+        }
         build.arg("build").arg(if for_tests.exists() { for_tests } else { shipped });
         Ok(succeed(&mut build)?.lines().last().ok_or("it printed no path")?.into())
     })

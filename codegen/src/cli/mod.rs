@@ -3,6 +3,7 @@
 mod build;
 pub(crate) mod check;
 mod lookup;
+mod model;
 mod new;
 mod scaffold;
 
@@ -18,7 +19,7 @@ use clap_complete::Shell;
 
 use self::check::Opened;
 use crate::cargo::BuildOptions;
-use crate::{parsers, terminal};
+use crate::{configure, infer, parsers, terminal};
 
 /// A compiler for message brokers: describe the broker you need, and get a binary of just that.
 #[derive(Parser)]
@@ -84,6 +85,19 @@ enum Command {
         /// A product file
         file: Option<PathBuf>,
     },
+    /// Print the smallest product file for a job, with the reason for each feature
+    Infer(infer::Evidence),
+    /// Edit a product file in a web page
+    Configure {
+        /// The product file, which need not exist yet
+        file: PathBuf,
+        /// The port on 127.0.0.1 [default: any free one]
+        #[arg(long, default_value_t = 0, hide_default_value = true)]
+        port: u16,
+    },
+    /// Analyse a UVL model, export our own, or sample its products
+    #[command(subcommand)]
+    Model(model::Task),
     /// Print the JSON Schema of product files, for editors
     Schema,
     /// Print a script that completes these commands in a shell
@@ -131,6 +145,9 @@ fn execute(command: Command) -> Result<()> {
             let opened = Opened::new(&file, false)?;
             explain(&opened.model, &feature, Some(&opened.product()?))
         }
+        Command::Infer(evidence) => terminal::print(&infer::product_file(&evidence)?),
+        Command::Configure { file, port } => configure::serve(&file, port),
+        Command::Model(task) => model::run(task),
         Command::Schema => terminal::print(&parsers::model()?.schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

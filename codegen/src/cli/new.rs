@@ -26,6 +26,7 @@ const SHIPPED: &[(&str, &str)] = &[
     ("collector", include_str!("../../products/collector.toml")),
     ("cluster", include_str!("../../products/cluster.toml")),
     ("peer-bus", include_str!("../../products/peer-bus.toml")),
+    ("full", include_str!("../../products/full.toml")),
 ];
 
 pub(super) fn shipped_names() -> impl Iterator<Item = &'static str> {

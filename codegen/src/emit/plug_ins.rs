@@ -70,6 +70,27 @@ fn scopes(product: &Product, role: &str) -> PlugIn {
     }
 }
 
+fn usage(product: &Product) -> PlugIn {
+    // No request shows that these are at work.
+    let conditions = [
+        ("nats", quote!(true)),
+        ("federation", quote!(!settings.federation.secret_file.is_empty())),
+        ("peers", quote!(!settings.peers.secret_file.is_empty())),
+        ("bridge", quote!(settings.bridge.iter().next().is_some())),
+        ("channel-limits", quote!(!settings.channel_limits.topics.is_empty())),
+        ("tls", quote!(!settings.tls.cert.is_empty())),
+        ("auth", quote!(Self::options(settings).authenticates)),
+        ("acl", quote!(!settings.acl.file.is_empty())),
+        ("config-file", quote!(config_file::is_given())),
+        ("threads", quote!(settings.threads.count > 0)),
+    ];
+    let present = conditions.into_iter().filter(|(name, _)| has(product, name));
+    let scopes = (!product.scopes().is_empty()).then(|| ("scopes", quote!(true)));
+    let pairs = present.chain(scopes).map(|(name, condition)| quote!((#name, #condition)));
+    let value = quote!(usage::Usage::new(&Self::REGISTRY, &[#(#pairs),*], services));
+    PlugIn { r#type: quote!(usage::Usage), value }
+}
+
 fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
     if let Some(origin) = &feature.origin {
         let (r#type, value) = exported::adapter(feature, origin);
@@ -155,6 +176,14 @@ fn plug_in(product: &Product, feature: &Feature, role: &str) -> PlugIn {
         ("acl", _) => PlugIn { r#type: quote!(acl::Acl), value: quote!(acl::Acl::new(services)) },
         ("metrics", "command") => {
             PlugIn { r#type: quote!(metrics::Desk), value: quote!(metrics::Desk::default()) }
+        }
+        ("console", _) => PlugIn {
+            r#type: quote!(console::Console),
+            value: quote!(console::Console::new(services)),
+        },
+        ("usage", SERVICE) => usage(product),
+        ("usage", _) => {
+            PlugIn { r#type: quote!(usage::Desk), value: quote!(usage::Desk::new(services)) }
         }
         (TYPED, _) => PlugIn {
             r#type: quote!(typed::Typed),

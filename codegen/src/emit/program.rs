@@ -148,11 +148,14 @@ fn edges(product: &Product) -> (TokenStream, TokenStream) {
 fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
     let (module, settings) = (snake_ident(&feature.name), settings_of(feature));
     let security = security(product);
-    let for_clients = if has(product, "threads") {
-        quote!(threads::Threaded<#security>)
-    } else {
-        security.clone()
-    };
+    let mut for_clients = security.clone();
+    if has(product, "threads") {
+        for_clients = quote!(threads::Threaded<#for_clients>);
+    }
+    // An HTTP connection may be for nothing but the record, so there it is requests that count.
+    if has(product, "usage") && feature.name != "http" {
+        for_clients = quote!(usage::Watched<#for_clients>);
+    }
     let parameters = match feature.name.as_str() {
         "nats" | "jetstream" => {
             return (quote!(#module::Edge), quote!(#module::open(#settings, services)));

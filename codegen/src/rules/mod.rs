@@ -45,6 +45,12 @@ pub(crate) fn condition(model: &Model, text: &str) -> Result<Expr, Mistake> {
         return Err(Mistake::new(0, format!("an expression has at most {MAX_LENGTH} bytes")));
     }
     let expr = sql::parse(text)?;
+    try_out(model, &expr)?;
+    Ok(expr)
+}
+
+/// Builds the operators of `expr`, to find what is wrong with their arguments.
+pub(crate) fn try_out(model: &Model, expr: &Expr) -> Result<(), Mistake> {
     let workshop = Workshop {
         operators: &(BuiltIn::default(), Exported(model)),
         format: &(Rc::new(()) as Rc<dyn Format>),
@@ -53,8 +59,7 @@ pub(crate) fn condition(model: &Model, text: &str) -> Result<Expr, Mistake> {
     };
     let mut trial = expr.clone();
     Exported(model).stand_in(&mut trial)?;
-    workshop.compile(trial)?;
-    Ok(expr)
+    workshop.compile(trial).map(drop)
 }
 
 fn check_topic(filter: &str) -> Result<(), String> {
@@ -144,7 +149,7 @@ pub(crate) fn needs_of(
     format.into_iter().chain(providers)
 }
 
-fn reads_payload(expr: &Expr) -> bool {
+pub(crate) fn reads_payload(expr: &Expr) -> bool {
     match expr {
         Expr::Field(field) | Expr::Required(field) => field.may_need_format(),
         // The names in `having:` are those of a window's aggregates.

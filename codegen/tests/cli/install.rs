@@ -7,7 +7,15 @@ use crate::sandbox::Outcome;
 #[test]
 fn packages_hold_what_the_generator_embeds() {
     let needs: [(&str, &[&str]); 3] = [
-        ("brokersmith", &["products/mqtt.toml", "templates/Dockerfile", "LICENSE-MIT"]),
+        (
+            "brokersmith",
+            &[
+                "products/mqtt.toml",
+                "templates/Dockerfile",
+                "src/configure/page/dom.js",
+                "LICENSE-MIT",
+            ],
+        ),
         ("brokersmith-model", &["model.toml"]),
         ("brokersmith-runtime", &["build.rs", "Cargo.lock", "src/carried.rs"]),
     ];

@@ -5,6 +5,8 @@ mod check;
 mod commands;
 mod extensions;
 mod generate;
+mod infer;
 mod install;
+mod model;
 mod rules;
 mod sandbox;

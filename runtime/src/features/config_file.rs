@@ -1,13 +1,23 @@
 //! `--config FILE`: settings in TOML, written as in a product file's `[settings]`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::files::{self, BadLine};
 use crate::host::{Assignment, StartError};
 
+static IS_GIVEN: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process was given such a file.
+pub fn is_given() -> bool {
+    IS_GIVEN.load(Ordering::Relaxed)
+}
+
 /// Reads the file at `path`.
 pub fn read(path: &str) -> Result<Vec<Assignment>, StartError> {
+    IS_GIVEN.store(true, Ordering::Relaxed);
     parse(&files::read("--config", path)?).map_err(|bad| bad.in_file(path))
 }
 

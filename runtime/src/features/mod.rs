@@ -22,9 +22,11 @@ pub mod cloudevents;
 pub mod config_file;
 #[cfg(feature = "conflate")]
 pub mod conflate;
+#[cfg(feature = "console")]
+pub mod console;
 #[cfg(feature = "content")]
 pub mod content;
-#[cfg(any(feature = "cbor", feature = "json"))]
+#[cfg(any(feature = "cbor", feature = "json", feature = "usage"))]
 mod content_type;
 #[cfg(feature = "demand")]
 pub mod demand;
@@ -92,6 +94,8 @@ pub mod topic;
 pub mod tree;
 #[cfg(feature = "typed")]
 pub mod typed;
+#[cfg(feature = "usage")]
+pub mod usage;
 #[cfg(feature = "websocket")]
 pub mod websocket;
 #[cfg(feature = "window")]

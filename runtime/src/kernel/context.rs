@@ -134,6 +134,11 @@ impl Context {
         &self.sessions[id]
     }
 
+    /// All sessions, those of plug-ins and of single requests included.
+    pub fn sessions(&self) -> impl Iterator<Item = (SessionId, &Session)> {
+        self.sessions.iter()
+    }
+
     /// The session of a client id.
     pub fn find_session(&self, client: &str) -> Option<SessionId> {
         self.sessions.find(client)

@@ -49,7 +49,7 @@ pub use self::registry::{Absent, Capability, Kind, Registry};
 pub use self::relay::Way;
 pub use self::session::{Lifetime, Overflow, Session, SessionId};
 pub use self::subscription::{CatchUp, Route, SubscribeOptions, Subscription, SubscriptionId};
-pub use self::wanted::Keys;
+pub use self::wanted::{Keys, Wanted};
 use crate::event::QoS;
 use crate::plugin::{Answer, Tag, Transport};
 use crate::plugin::{

@@ -1,6 +1,6 @@
 //! What a product has, and which feature would add what it lacks.
 
-use super::commands;
+use super::{Keys, commands};
 use crate::json_text;
 use crate::refusal::{Cause, Refusal};
 
@@ -40,7 +40,7 @@ pub enum Capability {
 
 impl Capability {
     /// Its name in the feature model.
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Wildcards => "wildcards",
             Self::Acknowledgements => "acknowledgements",
@@ -88,6 +88,15 @@ impl Registry {
         let own = if kind == Kind::Command { commands::NAMES } else { &[] };
         let provided = self.provided.iter().filter(move |(of, _)| *of == kind);
         own.iter().chain(provided.map(|(_, name)| name)).copied()
+    }
+
+    /// The language of a `where` that names none.
+    pub fn default_dialect(&self) -> &'static str {
+        let mut languages = self.names(Kind::Language);
+        match (languages.next(), languages.next()) {
+            (Some(only), None) => only,
+            _ => Keys::DEFAULT_DIALECT,
+        }
     }
 
     /// The refusal for a capability that the product lacks.

@@ -59,7 +59,7 @@ impl<P: Product> Kernel<P> {
                 if let Err(why) = self.check_reader(on, wanted.topic) {
                     self.cx.log_idle(session, wanted.topic, &why);
                 }
-                let keys = P::Store::is_shared().then(|| wanted.keys.clone()).unwrap_or_default();
+                let keys = if P::Store::is_shared() { wanted.keys.clone() } else { <_>::default() };
                 match self.unless_elsewhere(|kernel| kernel.post(session, wanted, options)) {
                     Some(posted) => posted.map(|posted| Request::Subscribe(Box::new(posted))),
                     None => Ok(Request::Retry(Retry::Subscribe(name.into(), keys, options).into())),

@@ -173,6 +173,11 @@ impl Subscription {
         self.keyed.as_ref().map_or(Keys::NONE, |keyed| &keyed.0)
     }
 
+    /// Whether its `where` calls an operator.
+    pub fn has_operator(&self) -> bool {
+        self.keyed.as_ref().is_some_and(|keyed| keyed.1.operator.is_some())
+    }
+
     /// How its client wants its events.
     pub fn options(&self) -> SubscribeOptions {
         let Route { qos, no_local, retain_as_published, identifier, .. } = self.route;

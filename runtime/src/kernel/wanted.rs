@@ -67,13 +67,16 @@ impl Keys {
 
 /// A subscription string taken apart, and all its keys.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Wanted<'a> {
+pub struct Wanted<'a> {
+    /// The whole string.
     pub name: &'a str,
     /// `$share/GROUP/`, or nothing.
     pub share: &'a str,
     /// `$sub/KEYS/`, or nothing.
     pub prefix: &'a str,
+    /// The topic filter.
     pub topic: &'a str,
+    /// Its keys, whichever way they came.
     pub keys: Keys,
 }
 

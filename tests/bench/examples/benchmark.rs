@@ -49,6 +49,9 @@ fn run(options: Options) -> Result<()> {
         tables.push((scenario.name, table));
     }
     print!("{}", report::targets(&bench, &tables));
+    if let (Some(file), Some((_, table))) = (&bench.options.chart, tables.last()) {
+        std::fs::write(file, report::chart(table))?;
+    }
 
     if tables.iter().any(|(_, table)| table.has_failure()) {
         return Err("some runs failed; the tables say which".into());

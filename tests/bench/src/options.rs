@@ -19,7 +19,7 @@ Measures generated brokers beside Mosquitto, nats-server and FlashMQ, and prints
 Usage: cargo benchmark [OPTIONS]
 
   --scenarios A,B     pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency, idle,
-                      footprint, growth [default: all]
+                      footprint, growth, scale, tailoring [default: all but tailoring]
   --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, a name given to
                       --broker, or one of products/; in quotes also index, index-10x, quamina
                       and a-tree [default: all, with the products mqtt, minimal, content-router
@@ -35,6 +35,7 @@ Usage: cargo benchmark [OPTIONS]
   --one-per-write     Publish one message per write, not batches
   --tls               Connect with TLS, to the generated brokers that have it
   --subscriptions N   Subscriptions in quotes; index-10x takes ten times as many [default: 100000]
+  --chart FILE        Also draw the last scenario's table, as SVG
   -h, --help          Print this
 ";
 
@@ -50,6 +51,8 @@ pub struct Options {
     pub only: Vec<String>,
     /// Generated brokers that are already built, by name.
     pub ready_brokers: Vec<(String, PathBuf)>,
+    /// Where to draw the last table.
+    pub chart: Option<PathBuf>,
     /// FlashMQ's binary.
     pub flashmq: Option<PathBuf>,
     /// How often each broker runs each scenario.
@@ -74,7 +77,8 @@ impl Options {
     /// Reads the arguments that follow the program's name. `None` asks for help.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Option<Self>> {
         let mut options = Self {
-            scenarios: scenario::ALL.iter().collect(),
+            scenarios: scenario::ALL.iter().filter(|it| it.name != scenario::TAILORING).collect(),
+            chart: None,
             only: Vec::new(),
             ready_brokers: Vec::new(),
             flashmq: None,
@@ -102,6 +106,7 @@ impl Options {
                     let (name, path) = value.split_once('=').ok_or("--broker takes NAME=PATH")?;
                     options.ready_brokers.push((name.into(), path.into()));
                 }
+                Arg::Long("chart") => options.chart = Some(parser.value()?.into()),
                 Arg::Long("flashmq") => options.flashmq = Some(parser.value()?.into()),
                 Arg::Long("rounds") => {
                     options.rounds = within("--rounds", parser.value()?.parse()?, 1..=1000)?;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Settings, TOO_MUCH_WORK};
 use crate::event::Event;
 use crate::filter::{Fault, Filter, Format, Language, MAX_LENGTH, Mistake, Reader};
-use crate::kernel::{Context, Keys, Kind, Registry, SessionId};
+use crate::kernel::{Context, Keys, Kind, SessionId};
 use crate::operator::{Budget, Operators, Workshop};
 use crate::plugin::{Lifecycle, Notice, Selection, Selector};
 use crate::refusal::{Cause, Refusal};
@@ -60,7 +60,7 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
     ) -> Result<Selection, Refusal> {
         let registry = cx.registry();
         let dialect =
-            keys.dialect().unwrap_or_else(|| default_dialect(registry)).to_ascii_lowercase();
+            keys.dialect().unwrap_or_else(|| registry.default_dialect()).to_ascii_lowercase();
         let unknown = || registry.unknown(Kind::Language, &dialect);
         let Some(text) = keys.expression() else {
             return registry
@@ -104,13 +104,5 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
             Err(Fault::TooMuchWork) => Err(TOO_MUCH_WORK),
             tested => Ok(tested == Ok(true)),
         }
-    }
-}
-
-fn default_dialect(registry: &Registry) -> &'static str {
-    let mut languages = registry.names(Kind::Language);
-    match (languages.next(), languages.next()) {
-        (Some(only), None) => only,
-        _ => Keys::DEFAULT_DIALECT,
     }
 }

@@ -43,6 +43,7 @@ impl<S: Security<Stream: 'static>, B: Binding> Edge<S, B> {
         let site = Site {
             settings: settings.clone(),
             origins,
+            assets: services.place().borrow().unwrap_or_default(),
             unpack: B::unpack,
             cloud_events: B::CLOUD_EVENTS,
             calls: sender,

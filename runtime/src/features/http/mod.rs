@@ -11,6 +11,7 @@
 //!                                +--------- Link <- Http <--+
 //! ```
 
+mod assets;
 mod binding;
 mod body;
 mod caller;
@@ -38,6 +39,7 @@ mod transport;
 
 use std::time::Duration;
 
+pub use self::assets::{Asset, Assets};
 pub use self::binding::{Binding, Message, Verbatim, WriteEvent};
 pub use self::edge::Edge;
 pub use self::problem::Problem;

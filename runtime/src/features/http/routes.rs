@@ -4,6 +4,7 @@ use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode, header};
 
+use super::assets::{self, Asset};
 use super::caller::Caller;
 use super::connection::Client;
 use super::credentials::Credentials;
@@ -16,6 +17,8 @@ use crate::kernel::{Kind, Proof};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route<'a> {
     Health,
+    Console,
+    Asset(&'static Asset),
     Metrics,
     OpenApi,
     Subscribe,
@@ -27,6 +30,7 @@ impl<'a> Route<'a> {
     fn of(path: &'a str) -> Option<Self> {
         match path {
             "/healthz" => Some(Self::Health),
+            "/console" => Some(Self::Console),
             "/metrics" => Some(Self::Metrics),
             "/openapi.json" | "/v1/openapi.json" => Some(Self::OpenApi),
             "/v1/events" => Some(Self::Subscribe),
@@ -38,7 +42,9 @@ impl<'a> Route<'a> {
     /// As `Allow` has them.
     fn methods(self) -> &'static str {
         match self {
-            Self::Health | Self::Metrics | Self::OpenApi => "GET, HEAD, OPTIONS",
+            Self::Health | Self::Console | Self::Asset(_) | Self::Metrics | Self::OpenApi => {
+                "GET, HEAD, OPTIONS"
+            }
             Self::Subscribe => "GET, OPTIONS",
             Self::Publish { .. } | Self::Command { .. } => "POST, OPTIONS",
         }
@@ -59,7 +65,8 @@ pub(super) fn is_publish(request: &Request<Incoming>) -> bool {
 
 pub(super) async fn respond(client: &Client, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
-    let (route, has_body) = (Route::of(head.uri.path()), !body.is_end_stream());
+    let (path, has_body) = (head.uri.path(), !body.is_end_stream());
+    let route = Route::of(path).or_else(|| client.site.assets.find(path).map(Route::Asset));
     let served = serve(client, route, &head, body).await;
     client.may_be_sending.set(has_body && served.is_err());
     let mut response = served.unwrap_or_else(|problem| {
@@ -85,13 +92,12 @@ async fn serve(
         return Ok(pages::preflight(&head.headers, route.methods()));
     }
     // Before the query is read, since probes add parameters to get past caches.
-    if route == Route::Health {
-        return Ok(health());
+    if let Some(response) = for_anybody(route) {
+        return Ok(response);
     }
     let query = Query::parse(head.uri.query(), route.parameters())?;
     let caller = admit(client, route, head, &query).await?;
     match route {
-        Route::Health => Ok(health()),
         Route::Metrics => command::metrics(&caller).await,
         Route::OpenApi => Ok(response::whole(StatusCode::OK, JSON, openapi::document(client))),
         Route::Subscribe => subscribe::serve(client, caller, &query, &head.headers).await,
@@ -99,11 +105,18 @@ async fn serve(
             publish::serve(client, &caller, topic, &query, &head.headers, body).await
         }
         Route::Command { name } => command::serve(client, &caller, name, body).await,
+        Route::Health | Route::Console | Route::Asset(_) => Ok(response::no_content()),
     }
 }
 
-fn health() -> Response {
-    response::whole(StatusCode::OK, JSON, r#"{"status":"ok"}"#.to_owned())
+/// The response of a route that needs no credentials.
+fn for_anybody(route: Route<'_>) -> Option<Response> {
+    match route {
+        Route::Health => Some(response::whole(StatusCode::OK, JSON, r#"{"status":"ok"}"#.into())),
+        Route::Console => Some(assets::redirect()),
+        Route::Asset(asset) => Some(asset.response()),
+        _ => None,
+    }
 }
 
 /// The route, if the broker has it, and takes requests now.
@@ -123,6 +136,9 @@ fn check_route<'a>(
         None => not_found("there is no such route: `/v1/openapi.json` lists them"),
         Some(Route::Metrics) if !client.registry.provides(Kind::Command, command::METRICS) => {
             not_found("this broker has no metrics: add the feature `metrics` to its product file")
+        }
+        Some(Route::Console) if client.site.assets.0.is_empty() => {
+            not_found("this broker has no console: add the feature `console` to its product file")
         }
         Some(route) if route.methods().split(", ").any(|known| known == method) => Ok(route),
         Some(route) => {

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::calls::Call;
-use super::{Message, Settings, WriteEvent};
+use super::{Assets, Message, Settings, WriteEvent};
 use crate::origins::Origins;
 use crate::refusal::{Cause, Refusal};
 
@@ -30,6 +30,7 @@ pub(super) enum Stage {
 pub(super) struct Site {
     pub settings: Settings,
     pub origins: Origins,
+    pub assets: Assets,
     pub unpack: fn(Message) -> Result<Vec<Message>, Refusal>,
     pub cloud_events: Option<WriteEvent>,
     pub calls: UnboundedSender<Call>,

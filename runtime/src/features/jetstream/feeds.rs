@@ -251,7 +251,8 @@ impl Feeds {
             if let Start::Unknown(tickets, true) = start {
                 waiting.append(tickets);
                 *start = Start::After(end);
-                save(session, &cx.subscription(*id).name().to_owned(), end, cx);
+                let name = cx.subscription(*id).name().to_owned();
+                save(session, &name, end, cx);
             }
         }
         feed.cursor = cursor;

@@ -24,12 +24,15 @@ pub(super) type Rows = (Vec<(u64, Vec<u8>)>, Option<String>);
 /// By topic, its version and its encoded event, or nothing if it is cleared.
 pub(super) type Changes = BTreeMap<String, Option<(u64, Vec<u8>)>>;
 
+/// When it was made, and its topics.
+type Listing = (Instant, Rc<[String]>);
+
 pub(super) struct Shelf {
     pub api: Api,
     pub broker: u64,
     /// By topic filter: its topics in order, as of the last replay that began. A stream cannot be
     /// read in that order, and what is retained later reaches a subscription live.
-    pub listings: RefCell<HashMap<Box<str>, (Instant, Rc<[String]>)>>,
+    pub listings: RefCell<HashMap<Box<str>, Listing>>,
 }
 
 impl Shelf {

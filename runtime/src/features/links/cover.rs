@@ -146,7 +146,7 @@ mod tests {
     fn a_filter_covers_only_those_whose_events_it_matches() {
         let mut rng = Rng::with_seed(8);
         let events = Vec::from_iter((0..600).map(|_| event(&mut rng)));
-        let filters = Vec::from_iter((0..900).map(|n| condition(&mut rng, (n % 3) as u8)));
+        let filters = Vec::from_iter((0..1300).map(|n| condition(&mut rng, (n % 3) as u8)));
         let matched = Vec::from_iter(filters.iter().map(|filter| {
             let mut reader = Reader::of(filter);
             let all = events.iter().map(|event| event.view());

@@ -213,7 +213,7 @@ fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -
 /// Serves the wants whose filters this broker has refused by their topics alone.
 pub(super) fn widen_refused<P: Product>(kernel: &mut Kernel<P>, key: usize) {
     let Phase::Open(on) = link(kernel, key).phase else { return };
-    for name in mem::take(&mut link(kernel, key).refused).iter().map(|name| widened(name)) {
+    for name in mem::take(&mut link(kernel, key).refused).iter().map(widened) {
         link(kernel, key).stale.remove(&name);
         kernel.subscribe(on, &[], [(Asked::Aside.into(), &*name, AS_PUBLISHED)]);
     }

@@ -144,22 +144,15 @@ impl Lifecycle for Nats {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         let state = &mut *self.state.enter();
         state.taps.notice(notice, cx, &mut state.orders);
+        let is_connected = |it: &Client| it.connection_state() == Connection::Connected;
         match *notice {
             // So that whatever is published after the answer, on whichever broker, arrives.
             Notice::Subscribed(..)
-                if !(state.orders.is_empty() && state.confirmations.is_empty()) =>
+                if !(state.orders.is_empty() && state.confirmations.is_empty())
+                    && state.client.as_ref().is_some_and(is_connected) =>
             {
-                if state
-                    .client
-                    .as_ref()
-                    .is_some_and(|it| it.connection_state() == Connection::Connected)
-                {
-                    state.confirmations.push_back((
-                        state.next_probe,
-                        cx.now() + PATIENCE,
-                        cx.defer(),
-                    ));
-                }
+                let deadline = cx.now() + PATIENCE;
+                state.confirmations.push_back((state.next_probe, deadline, cx.defer()));
             }
             Notice::Detached(session, _) => _ = state.arrivals.remove(&session),
             Notice::Written(batch, _) => state.written = Some(batch),

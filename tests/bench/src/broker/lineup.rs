@@ -8,6 +8,7 @@ use super::library::LIBRARIES;
 use super::{Broker, Kind, Library, product, scoped};
 use crate::Result;
 use crate::options::Options;
+use crate::scenario::TAILORING;
 
 const DEFAULT_PRODUCTS: [&str; 5] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable", scoped::NAME];
 const CONTENT_PRODUCT: &str = "content-router";
@@ -42,7 +43,11 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
         brokers.push(product::inspect(name, path::absolute(binary)?, None)?);
     }
     let mut products: Vec<&str> = options.only.iter().map(String::as_str).collect();
-    if products.is_empty() && brokers.is_empty() {
+    let shipped = product::shipped()?;
+    let is_default = products.is_empty() && brokers.is_empty();
+    if is_default && options.scenarios.iter().any(|scenario| scenario.name == TAILORING) {
+        products.extend(shipped.iter().map(String::as_str));
+    } else if is_default {
         products.extend(if has_others { &DEFAULT_PRODUCTS[..] } else { &[CONTENT_PRODUCT] });
     }
     for name in products {

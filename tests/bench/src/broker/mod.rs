@@ -75,6 +75,7 @@ impl Broker {
     pub fn protocol_for(&self, needs: Needs, mqtt: Protocol) -> Result<Protocol, String> {
         match &self.kind {
             _ if self.has("nats") => Err("takes part in `growth` alone".into()),
+            Kind::Generated { .. } if !self.has("mqtt") => Err("built without `mqtt`".into()),
             Kind::Generated { .. } => {
                 let topic = needs.wildcards && !self.has("content");
                 let features = [

@@ -6,7 +6,10 @@ use std::{env, fs};
 
 use super::{Broker, Kind, scoped};
 use crate::Result;
-use crate::system::output_of;
+use crate::system::{children_cpu_time, output_of};
+
+/// The extension of the file, beside a crate, that has the CPU seconds of its build from nothing.
+const TIMING: &str = "seconds";
 
 /// Cargo, in the root of the workspace.
 pub(super) fn cargo() -> Command {
@@ -17,6 +20,20 @@ pub(super) fn cargo() -> Command {
 
 fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The names of the files in `products/`.
+pub(super) fn shipped() -> Result<Vec<String>> {
+    let files = fs::read_dir(workspace().join("products"))?.flatten().map(|it| it.file_name());
+    Ok(files.filter_map(|it| Some(it.to_str()?.strip_suffix(".toml")?.to_owned())).collect())
+}
+
+impl Broker {
+    /// The CPU seconds that its build took with all its dependencies, if it was built here.
+    pub fn build_time(&self) -> Option<f64> {
+        let Kind::Generated { source: Some(source), .. } = &self.kind else { return None };
+        fs::read_to_string(source.with_extension(TIMING)).ok()?.parse().ok()
+    }
 }
 
 /// Builds `products/NAME.toml`, of the repository or of this crate, as a user would, through the compiler's command line.
@@ -36,12 +53,25 @@ pub(super) fn build(name: &str) -> Result<Broker> {
         let file = file.display();
         return Err(format!("`{name}` is no peer and no --broker, and {file} is missing").into());
     }
-    let stdout = output_of(
-        cargo()
-            .args(["run", "--release", "-p", "brokersmith", "--", "build"])
-            .args([&file, Path::new("--out"), &source])
-            .stderr(Stdio::inherit()),
-    )?;
+    let compile = |verb: &str| {
+        let mut command = cargo();
+        command.args(["run", "--release", "-p", "brokersmith", "--", verb]);
+        command.args([&file, Path::new("--out"), &source]).stderr(Stdio::inherit());
+        // Each has a target folder of its own, so that its build time owes nothing to another.
+        output_of(command.env_remove("CARGO_TARGET_DIR").env_remove("CARGO_BUILD_TARGET_DIR"))
+    };
+    // Its version ends in a digest of all its files.
+    let manifest = || fs::read(source.join("Cargo.toml")).ok();
+    let (earlier, timing) = (manifest(), source.with_extension(TIMING));
+    compile("generate")?;
+    if manifest() != earlier || !timing.exists() {
+        _ = (fs::remove_dir_all(source.join("target")), fs::remove_file(&timing));
+    }
+    let before = children_cpu_time()?;
+    let stdout = compile("build")?;
+    if !timing.exists() {
+        fs::write(timing, (children_cpu_time()? - before).as_secs_f64().to_string())?;
+    }
     let binary = stdout.lines().last().ok_or("the compiler named no binary")?;
     inspect(name, workspace().join(binary), Some(source))
 }

@@ -20,6 +20,8 @@ pub struct Running {
     pub endpoint: Endpoint,
     /// Its process.
     pub process: Process,
+    /// From the start of its process until it first took a connection.
+    pub start_time: Duration,
     command: Command,
     cpu: usize,
     scratch: Scratch,
@@ -43,9 +45,12 @@ impl Running {
         let endpoint = Endpoint { address: free_address()?, protocol, is_tls };
         let mut command = tuning::command(broker, endpoint, &scratch)?;
         command.args(flags);
+        let start = Instant::now();
         let process = Process::spawn(&command, cpu, File::create(scratch.join(LOG))?)?;
-        let mut running = Self { endpoint, process, command, cpu, scratch };
+        let mut running =
+            Self { endpoint, process, start_time: Duration::ZERO, command, cpu, scratch };
         running.await_listener().map_err(|error| running.explain(&error.to_string()))?;
+        running.start_time = start.elapsed();
         Ok(running)
     }
 
@@ -74,7 +79,7 @@ impl Running {
             if self.process.exit_status().is_some() || Instant::now() > deadline {
                 return Err("it did not start listening".into());
             }
-            sleep(Duration::from_millis(2));
+            sleep(Duration::from_micros(100));
         }
         Ok(())
     }

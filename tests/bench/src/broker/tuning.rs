@@ -46,6 +46,10 @@ pub(super) fn command(
                 ];
                 command.args(rates.map(|rate| format!("--rate-limit.{rate}=0")));
             }
+            if broker.has("peers") {
+                fs::write(scratch.join("bus"), "a secret of the benchmark")?;
+                command.arg(format!("--peers.secret-file={}", scratch.join("bus").display()));
+            }
             if broker.has("disk") {
                 command.arg(format!("--disk.path={}", scratch.join("store").display()));
             }

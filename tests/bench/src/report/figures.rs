@@ -22,6 +22,8 @@ pub enum Unit {
     Ratio,
     /// A time.
     Microseconds,
+    /// A time between those.
+    Milliseconds,
     /// A long time.
     Seconds,
     /// A size in bytes, or in thousands when it is large.
@@ -43,6 +45,7 @@ impl Unit {
             Self::Share => return format!("{:.0}%", value * 100.0),
             Self::Ratio => (value, "x"),
             Self::Microseconds => (value * 1e6, " µs"),
+            Self::Milliseconds => (value * 1e3, " ms"),
             Self::Seconds => (value, " s"),
             Self::Bytes if value < 1e3 => return format!("{value:.0} B"),
             Self::Bytes | Self::Kilobytes => (value / 1e3, " kB"),

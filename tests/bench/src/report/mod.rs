@@ -1,9 +1,11 @@
 //! The report, in Markdown.
 
+mod chart;
 mod figures;
 mod table;
 mod targets;
 
+pub use chart::chart;
 pub use figures::{Unit, quantile};
 pub use table::{Column, Outcome, Row, Sample, Table};
 pub use targets::targets;

@@ -3,7 +3,7 @@
 use super::{Unit, bullets, grid, quantile};
 use crate::broker::Broker;
 
-/// One round's figures, in the order of the table's columns. The last ones may be missing.
+/// One round's figures, in the order of the table's columns. The last ones may be missing, and others NaN.
 pub type Sample = Vec<f64>;
 
 /// One kind of figure. A table's first is its headline, shown with its spread and ratios.
@@ -64,7 +64,9 @@ impl Row {
             Outcome::Measured(samples) => &samples[..],
             Outcome::NotApplicable(_) | Outcome::Failed(_) => &[],
         };
-        samples.iter().filter_map(move |sample| sample.get(column).copied())
+        samples
+            .iter()
+            .filter_map(move |sample| sample.get(column).copied().filter(|it| !it.is_nan()))
     }
 }
 

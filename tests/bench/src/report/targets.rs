@@ -22,32 +22,30 @@ enum Bound {
 
 /// The targets of the products and scenarios that were run; nothing if there are none.
 pub fn targets(bench: &Bench, tables: &[(&str, Table)]) -> String {
-    let has_flashmq = bench.brokers.iter().any(|broker| broker.name == "flashmq");
     let mut lines =
         vec![["Product", "Scenario", "Target", "Measured", "Verdict"].map(String::from).to_vec()];
-    for target in all(&bench.options, has_flashmq) {
+    for target in all(&bench.options) {
         let table = tables.iter().find(|(scenario, _)| *scenario == target.scenario);
         lines.extend(table.and_then(|(_, table)| target.judge(table)));
     }
     if lines.len() == 1 { String::new() } else { format!("\n## Targets\n\n{}", grid(&lines)) }
 }
 
-fn all(options: &Options, has_flashmq: bool) -> Vec<Target> {
+fn all(options: &Options) -> Vec<Target> {
     let target = |product, scenario, column, bound| Target { product, scenario, column, bound };
-    let throughput = ["pipe", "fanout", "fanin", "qos1", "topics"].map(|scenario| {
+    let throughput =
+        [("pipe", 3.0), ("fanout", 3.0), ("fanin", 3.0), ("qos1", 2.0), ("topics", 2.0)];
+    let throughput = throughput.map(|(scenario, times)| {
         let bound = if !options.is_standard_load() {
             Bound::NoSlowerThanAnyPeer
-        } else if has_flashmq || scenario == "qos1" {
-            Bound::AtLeastTimes(2.0, "flashmq")
         } else {
-            // About the same bar. It does not hold for QoS 1, which nats-server writes to disk.
-            Bound::AtLeastTimes(4.5, "nats-server")
+            Bound::AtLeastTimes(times, "flashmq")
         };
         target("mqtt", scenario, 0, bound)
     });
     let others = [
         target("mqtt", "latency", 0, Bound::AtMostTimesLowestPeer(1.15)),
-        target("mqtt", "idle", 0, Bound::AtMost(1800.0)),
+        target("mqtt", "idle", 0, Bound::AtMost(1000.0)),
         target("mqtt", "footprint", 0, Bound::AtMost(900_000.0)),
         target("minimal", "footprint", 0, Bound::AtMost(550_000.0)),
         target("minimal", "footprint", 1, Bound::AtMost(2.7 * 1024.0 * 1024.0)),
@@ -60,14 +58,16 @@ fn all(options: &Options, has_flashmq: bool) -> Vec<Target> {
         target("durable", "backlog", 1, Bound::AtMost(2.0)),
     ];
     let quotes = [
-        target("index", "quotes", 0, Bound::AtLeastTimes(8.0, "quamina")),
-        target("index", "quotes", 0, Bound::AtLeastTimes(8.0, "a-tree")),
+        target("index", "quotes", 0, Bound::AtLeastTimes(10.0, "quamina")),
+        target("index", "quotes", 0, Bound::AtLeastTimes(10.0, "a-tree")),
         target("index-10x", "quotes", 0, Bound::AtLeastTimes(0.5, "index")),
         target("index", "quotes", 5, Bound::AtMost(300.0)),
         target("index-10x", "quotes", 5, Bound::AtMost(300.0)),
     ];
     let quotes = quotes.into_iter().filter(|_| options.is_standard_market());
-    throughput.into_iter().chain(others).chain(quotes).collect()
+    let minimal = target("minimal", "pipe", 0, Bound::AtLeastTimes(4.0, "flashmq"));
+    let minimal = options.is_standard_load().then_some(minimal);
+    throughput.into_iter().chain(minimal).chain(others).chain(quotes).collect()
 }
 
 impl Target {

@@ -5,7 +5,9 @@ mod growth;
 mod idle;
 mod latency;
 mod quotes;
+mod scale;
 mod storage;
+mod tailoring;
 mod throughput;
 mod workloads;
 
@@ -26,6 +28,9 @@ pub struct Scenario {
     pub run: fn(&Bench) -> Table,
 }
 
+/// The scenario that builds every shipped product, and so runs only when it is named.
+pub const TAILORING: &str = "tailoring";
+
 /// Every scenario, in the default order.
 pub const ALL: &[Scenario] = &[
     Scenario { name: "pipe", run: throughput::pipe },
@@ -40,6 +45,8 @@ pub const ALL: &[Scenario] = &[
     Scenario { name: "idle", run: idle::run },
     Scenario { name: "footprint", run: footprint::run },
     Scenario { name: "growth", run: growth::run },
+    Scenario { name: "scale", run: scale::run },
+    Scenario { name: TAILORING, run: tailoring::run },
 ];
 
 /// What the scenarios of a run share.

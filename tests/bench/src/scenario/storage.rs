@@ -56,7 +56,7 @@ fn sample_backlog(broker: &mut Running, workload: &Workload) -> Result<Sample> {
     Connection::open_as(Session::Lasting, endpoint, SUBSCRIBER, filters, true)?.leave()?;
 
     let start = Instant::now();
-    fill(endpoint, &mut ledger)?;
+    fill(endpoint, &mut ledger, BACKLOG)?;
     let filling = start.elapsed().as_secs_f64();
     let peak_before = broker.process.peak_resident_bytes()?;
     broker.process.stop()?;
@@ -68,16 +68,26 @@ fn sample_backlog(broker: &mut Running, workload: &Workload) -> Result<Sample> {
     let starting = start.elapsed().as_secs_f64();
 
     let start = Instant::now();
-    drain(Connection::resume(endpoint, SUBSCRIBER)?, &mut ledger)?;
+    drain(Connection::resume(endpoint, SUBSCRIBER)?, &mut ledger, BACKLOG)?;
     let draining = start.elapsed().as_secs_f64();
     let peak = peak_before.max(broker.process.peak_resident_bytes()?);
     Ok(vec![peak as f64, starting, BACKLOG as f64 / filling, BACKLOG as f64 / draining])
 }
 
+/// Queues `count` messages for a subscriber that is away, which then returns for them.
+pub(super) fn pass_backlog(endpoint: Endpoint, count: usize) -> Result<()> {
+    let workload = workload();
+    let mut ledger = Ledger::new(&workload, endpoint.protocol, BACKLOG_PAYLOAD, BACKLOG_BATCH);
+    let filters = &workload.subscribers[0];
+    Connection::open_as(Session::Lasting, endpoint, SUBSCRIBER, filters, true)?.leave()?;
+    fill(endpoint, &mut ledger, count as u64)?;
+    drain(Connection::resume(endpoint, SUBSCRIBER)?, &mut ledger, count as u64)
+}
+
 /// Publishes the backlog, each batch once the last has been acknowledged.
-fn fill(endpoint: Endpoint, ledger: &mut Ledger) -> Result<()> {
+fn fill(endpoint: Endpoint, ledger: &mut Ledger, count: u64) -> Result<()> {
     let mut publisher = Connection::open(endpoint, "publisher", &[], true)?;
-    for last in (1..=BACKLOG / BACKLOG_BATCH as u64).map(|n| n * BACKLOG_BATCH as u64 - 1) {
+    for last in (1..=count / BACKLOG_BATCH as u64).map(|n| n * BACKLOG_BATCH as u64 - 1) {
         let batch = ledger.publish(0);
         publisher.send_all(ledger.bytes(&batch))?;
         publisher.wait_for(|frame| match frame {
@@ -88,9 +98,9 @@ fn fill(endpoint: Endpoint, ledger: &mut Ledger) -> Result<()> {
     Ok(())
 }
 
-fn drain(mut subscriber: Connection, ledger: &mut Ledger) -> Result<()> {
+fn drain(mut subscriber: Connection, ledger: &mut Ledger, count: u64) -> Result<()> {
     let mut verified = 0;
-    while verified < BACKLOG {
+    while verified < count {
         subscriber.wait_for(|frame| {
             if let Frame::Message(message) = frame {
                 ledger.verify(0, &message)?;

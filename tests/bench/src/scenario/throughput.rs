@@ -18,12 +18,14 @@ const COLUMNS: &[Column] = &[
     Column { title: "Per CPU second of the main thread", unit: Unit::Count },
 ];
 
+pub(super) const PIPE: Pace = Pace { batch: 4096, window: 16_384 };
+
 /// The most memory to spend on encoded messages.
 const LARGEST_SCRIPT: usize = 256 << 20;
 
 pub(super) fn pipe(bench: &Bench) -> Table {
     let shape = "One publisher to one subscriber at QoS 0";
-    run(bench, shape, &workloads::one_topic(1, false), Pace { batch: 4096, window: 16_384 })
+    run(bench, shape, &workloads::one_topic(1, false), PIPE)
 }
 
 pub(super) fn fanout(bench: &Bench) -> Table {
@@ -62,7 +64,12 @@ pub(super) fn run(bench: &Bench, shape: &str, workload: &Workload, pace: Pace) -
     Table::new(caption, COLUMNS, rows)
 }
 
-fn sample(broker: &Running, workload: &Workload, pace: Pace, options: &Options) -> Result<Sample> {
+pub(super) fn sample(
+    broker: &Running,
+    workload: &Workload,
+    pace: Pace,
+    options: &Options,
+) -> Result<Sample> {
     let mut driver = Driver::connect(broker.endpoint, workload, options.payload, pace)?;
     // Every publisher has a turn, buffers grow and caches fill before the clocks start.
     driver.run(Until::Published((workload.publishers.len() * pace.batch) as u64))?;

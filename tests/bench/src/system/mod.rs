@@ -7,7 +7,8 @@ mod scratch;
 use std::fs;
 use std::process::Command;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
+use nix::sys::time::TimeValLike;
 
 pub use cores::{Cores, pin_to};
 pub use process::{Process, become_child_if_asked, own_cpu_time, own_resident_bytes};
@@ -24,6 +25,13 @@ pub fn raise_descriptor_limit() -> Result<()> {
 /// The hard limit on a process's open descriptors.
 pub fn descriptor_limit() -> Result<u64> {
     Ok(getrlimit(Resource::RLIMIT_NOFILE)?.1)
+}
+
+/// The CPU time of all the commands that have ended, and of theirs.
+pub fn children_cpu_time() -> Result<std::time::Duration> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    let micros = (usage.user_time() + usage.system_time()).num_microseconds();
+    Ok(std::time::Duration::from_micros(micros.try_into()?))
 }
 
 /// Runs a command to its end and gives its stdout.

@@ -50,6 +50,8 @@ pub enum Session {
 pub enum Frame<'a> {
     /// A delivery.
     Message(Message<'a>),
+    /// The delivery at QoS 0 of what was retained.
+    Retained(Message<'a>),
     /// The acknowledgement of the publish with this packet identifier.
     Acknowledgement(u16),
     /// A request to connect or to subscribe was granted in full.

@@ -8,6 +8,7 @@ use crate::Result;
 const CONNECT: u8 = 0x10;
 const CONNACK: u8 = 0x20;
 const PUBLISH_QOS0: u8 = 0x30;
+const RETAINED_QOS0: u8 = 0x31;
 const PUBLISH_QOS1: u8 = 0x32;
 const PUBACK: u8 = 0x40;
 const SUBSCRIBE: u8 = 0x82;
@@ -96,9 +97,12 @@ pub(super) fn parse(v5: bool, input: &[u8], qos1: bool) -> Result<Option<(Frame<
     };
     let Some((body, rest)) = rest.split_at_checked(length) else { return Ok(None) };
     let frame = match (kind, body) {
-        // Neither DUP nor RETAIN may be set: nothing is sent twice or retained.
+        // DUP may not be set: nothing is sent twice.
         (PUBLISH_QOS0 | PUBLISH_QOS1, _) => {
             Frame::Message(message(v5, kind == PUBLISH_QOS1, body).ok_or("a PUBLISH is malformed")?)
+        }
+        (RETAINED_QOS0, _) => {
+            Frame::Retained(message(v5, false, body).ok_or("a PUBLISH is malformed")?)
         }
         (PUBACK, &[high, low] | &[high, low, 0, ..]) => {
             Frame::Acknowledgement(u16::from_be_bytes([high, low]))

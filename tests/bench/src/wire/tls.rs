@@ -32,6 +32,7 @@ impl Socket {
         }
         let mut roots = RootCertStore::empty();
         roots.add(CERTIFICATE.cert.der().clone())?;
+        #[allow(deprecated, reason = "the brokers have no post-quantum key exchange either")]
         let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()));
         let builder = builder.with_safe_default_protocol_versions()?;
         let config = builder.with_root_certificates(roots).with_no_client_auth();

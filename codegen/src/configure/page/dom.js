@@ -1,0 +1,1 @@
+../../../../runtime/src/features/console/page/dom.js

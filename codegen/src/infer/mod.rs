@@ -1,0 +1,98 @@
+//! `infer`: from evidence of a job to the smallest product file that does it.
+
+mod mosquitto;
+mod needs;
+mod subscriptions;
+mod usage;
+mod write;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use brokersmith_model::{Product, Source};
+
+use self::needs::Needs;
+use crate::draft::Draft;
+use crate::{cargo, extensions, parsers};
+
+const LARGEST_INPUT: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("any").required(true).multiple(true))]
+pub(crate) struct Evidence {
+    /// Files of sample subscriptions, one to a line; `-` is stdin
+    #[arg(value_name = "FILE", group = "any")]
+    samples: Vec<PathBuf>,
+    /// One sample subscription, such as '$sub/where=temp > 90/boilers/+'
+    #[arg(long, short, value_name = "TEXT", group = "any")]
+    subscription: Vec<String>,
+    /// A mosquitto.conf to carry over
+    #[arg(long, value_name = "FILE", group = "any")]
+    mosquitto: Option<PathBuf>,
+    /// A broker that has the feature `usage`, as http://[USER:PASSWORD@]HOST:PORT, or a file with
+    /// its reply to `usage.read`
+    #[arg(long, value_name = "URL|FILE", group = "any")]
+    usage: Vec<String>,
+    /// A product file whose settings, rules, scopes and extensions are to be kept
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// The name of the product [default: that of --from, or else `inferred`]
+    #[arg(long)]
+    name: Option<String>,
+}
+
+/// The text of the product file.
+pub(crate) fn product_file(evidence: &Evidence) -> Result<String> {
+    let (model, mut base) = match &evidence.from {
+        Some(file) => {
+            let text = read(file)?;
+            let source = Source::new(&file.to_string_lossy(), text.as_bytes());
+            let (model, _) = extensions::load(file, &source, &cargo::shared_target_dir()?, false)?;
+            (model, Draft::parse(&text).with_context(|| format!("in `{}`", file.display()))?)
+        }
+        None => (parsers::model()?, Draft::parse("name = \"inferred\"\n")?),
+    };
+    if let Some(name) = &evidence.name {
+        Product::check_name(name).map_err(|why| {
+            anyhow!("`{}` cannot be a product's name: {why}", name.escape_debug())
+        })?;
+        base.rename(name);
+    }
+
+    let mut needs = Needs::new(&model);
+    if let Some(file) = &evidence.mosquitto {
+        mosquitto::carry_over(file, &mut needs)?;
+    }
+    for file in &evidence.samples {
+        subscriptions::from_lines(&read(file)?, &mut needs)
+            .with_context(|| format!("in `{}`", file.display()))?;
+    }
+    for sample in &evidence.subscription {
+        subscriptions::from_sample(sample, &mut needs)
+            .with_context(|| format!("in `{:.200}`", sample.escape_debug()))?;
+    }
+    for place in &evidence.usage {
+        usage::from_record(&usage::fetch(place)?, evidence.from.is_some(), &mut needs)?;
+    }
+    write::product_file(needs, base)
+}
+
+/// A file that a person has written, in whichever editor.
+fn read(file: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let input = if file == Path::new("-") {
+        Ok(Box::new(io::stdin()) as Box<dyn Read>)
+    } else {
+        File::open(file).map(|file| Box::new(file) as _)
+    };
+    input
+        .and_then(|input| input.take(LARGEST_INPUT + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read `{}`", file.display()))?;
+    ensure!(bytes.len() as u64 <= LARGEST_INPUT, "`{}` is over 64MiB", file.display());
+    // Windows writes UTF-16, which has many of these.
+    ensure!(!bytes.contains(&0), "`{}` is not UTF-8 text; save it as that", file.display());
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}

@@ -1,0 +1,121 @@
+//! Records which features are really used, for `brokersmith infer --usage`.
+//!
+//! The record holds only names that the product itself has, and so neither grows nor tells of any
+//! client.
+
+#[cfg(feature = "_net")]
+mod listeners;
+mod watch;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+#[cfg(feature = "_net")]
+pub use self::listeners::Watched;
+pub use self::watch::Usage;
+use crate::derived::Services;
+use crate::json_text::{Object, quoted};
+use crate::kernel::{Context, SessionId};
+use crate::plugin::{Command, Lifecycle, Notice, Reply};
+use crate::refusal::Refusal;
+use crate::request::Members;
+use crate::time::Time;
+
+const COMMAND: &str = "usage.read";
+/// Whoever may read this topic may have the record.
+const RIGHT: &str = "$SYS/broker/usage";
+
+/// How something was seen to be used. Each is a member of the reply.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    /// A feature that the broker's settings put to work.
+    Configured,
+    /// A feature through which a client has come.
+    Transport,
+    /// A feature whose kind of event was published.
+    Event,
+    Capability,
+    Language,
+    Operator,
+    Policy,
+    Command,
+}
+
+const MEMBERS: [(Use, &str); 8] = [
+    (Use::Configured, "configured"),
+    (Use::Transport, "transports"),
+    (Use::Event, "events"),
+    (Use::Capability, "capabilities"),
+    (Use::Language, "languages"),
+    (Use::Operator, "operators"),
+    (Use::Policy, "policies"),
+    (Use::Command, "commands"),
+];
+
+/// What has been used since the start. Clones are the same record.
+#[derive(Clone, Default)]
+struct Record(Rc<RefCell<BTreeSet<(Use, &'static str)>>>);
+
+impl Record {
+    fn of(services: &Services) -> Self {
+        services.place::<Self>().borrow_mut().get_or_insert_default().clone()
+    }
+
+    fn note(&self, how: Use, name: &'static str) {
+        self.0.borrow_mut().insert((how, name));
+    }
+}
+
+/// Answers `usage.read`.
+pub struct Desk {
+    record: Record,
+    started: Time,
+}
+
+impl Desk {
+    /// It reads the record of the product whose services these are.
+    pub fn new(services: &Services) -> Self {
+        Self { record: Record::of(services), started: Time::default() }
+    }
+
+    fn read(&self, caller: SessionId, cx: &Context) -> Reply {
+        if !cx.may_read(caller, RIGHT) {
+            return Err(Refusal::not_authorized("the record needs the right to read `$SYS/#`"));
+        }
+        let list = |names: Vec<&str>| Vec::from_iter(names.into_iter().map(quoted)).join(",");
+        let mut reply = format!(
+            r#"{{"name":{},"seconds":{},"features":[{}]"#,
+            quoted(cx.registry().product),
+            self.started.until(cx.now()).as_secs(),
+            list(cx.registry().features.to_vec()),
+        );
+        for (how, member) in MEMBERS {
+            let record = self.record.0.borrow();
+            let names = record.iter().filter(|(of, _)| *of == how).map(|(_, name)| *name);
+            reply += &format!(r#","{member}":[{}]"#, list(names.collect()));
+        }
+        Ok(reply + "}")
+    }
+}
+
+impl Lifecycle for Desk {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        if let Notice::Started = notice {
+            self.started = cx.now();
+        }
+    }
+}
+
+impl Command for Desk {
+    fn call(
+        &mut self,
+        name: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context,
+    ) -> Option<Reply> {
+        let members = (name == COMMAND).then(|| Members::of(name, &[], request))?;
+        Some(members.and_then(|_| self.read(caller, cx)))
+    }
+}

@@ -1,0 +1,7 @@
+//! The console and the configurator, in a real browser.
+
+mod configure;
+mod console;
+
+/// Would run, or at least make an element, if a page took it for markup.
+const MARKUP: &str = "<img src=x onerror=document.title=1>";

@@ -1,0 +1,146 @@
+//! Ten minutes of clients that come and go, subscribers that do not read, and bad packets, beside a
+//! numbered stream at QoS 1. Sleeps here only pace the load.
+
+use std::io::Write;
+use std::net::{SocketAddr, TcpStream};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use brokersmith_tests::Version::V5;
+use brokersmith_tests::{Broker, Connect, Message, Packet, RawClient, code};
+use tempfile::TempDir;
+
+use crate::support::event;
+
+const MINUTES: u32 = 10;
+const MINUTE: Duration = Duration::from_secs(60);
+const MIB: usize = 1 << 20;
+
+#[test]
+#[ignore = "it takes ten minutes; run it with --ignored"]
+fn mqtt_keeps_its_memory_flat_and_loses_nothing() {
+    soak(&Broker::start("mqtt", &["--log.level=error"]), "");
+}
+
+#[test]
+#[ignore = "it takes ten minutes; run it with --ignored"]
+fn full_keeps_its_memory_flat_and_loses_nothing() {
+    let folder = TempDir::new().unwrap();
+    let store = format!("--disk.path={}/data", folder.path().display());
+    let keys = "$sub/where=window(n > NUMBER, size: 1h, by: n)&notify=batch(size: 9)/";
+    soak(&Broker::start("full", &["--log.level=error", &store]), keys);
+}
+
+/// `keys` go in front of a filter of each passing client, with a number of its own.
+fn soak(broker: &Broker, keys: &str) {
+    let (address, end) = (broker.address, Instant::now() + MINUTE * MINUTES);
+    let rounds = move || (0usize..).take_while(move |_| Instant::now() < end);
+    connect(address, &Connect::new(V5, "reader").lasting()).subscribe("numbers", 1);
+
+    let (peaks, [sent, heard, passing, slow, bad]) = thread::scope(|scope| {
+        let actors = [
+            scope.spawn(move || publish_numbers(address, rounds())),
+            scope.spawn(move || read_numbers(address)),
+            scope.spawn(move || rounds().inspect(|number| pass_by(address, *number, keys)).count()),
+            scope.spawn(move || rounds().inspect(|number| fall_behind(address, *number)).count()),
+            scope.spawn(move || rounds().inspect(|number| talk_nonsense(address, *number)).count()),
+        ];
+        let readings = || (0..60).inspect(|_| sleep(MINUTE / 60)).map(|_| broker.process.memory());
+        let peaks = Vec::from_iter((0..MINUTES).filter_map(|_| readings().max()));
+        (peaks, actors.map(|actor| actor.join().unwrap()))
+    });
+    println!(
+        "{sent} acknowledged, {heard} heard; {passing} passing, {slow} slow and {bad} bad clients"
+    );
+    println!(
+        "the most resident KiB of each minute: {:?}",
+        Vec::from_iter(peaks.iter().map(|it| it >> 10))
+    );
+    assert_eq!(heard, sent);
+    // The first minutes fill caches and the allocator.
+    let (early, late) = (peaks[1..4].iter().max().unwrap(), peaks[7..].iter().max().unwrap());
+    assert!(*late <= early + early / 20 + MIB, "memory has grown");
+}
+
+fn connect(address: SocketAddr, connect: &Connect) -> RawClient {
+    let mut client = RawClient::open(address, V5);
+    assert_eq!(client.connect(connect).code, code::SUCCESS);
+    client
+}
+
+/// Gives how many were acknowledged.
+fn publish_numbers(address: SocketAddr, rounds: impl Iterator<Item = usize>) -> usize {
+    const BATCH: usize = 100;
+    let mut count = 0;
+    for _ in rounds {
+        let mut client = connect(address, &Connect::new(V5, "writer"));
+        for id in 1..=BATCH {
+            client.send(Packet::Publish(event("numbers", count + id - 1).id(id as u16)));
+        }
+        (0..BATCH).for_each(|_| assert!(matches!(client.receive(), Packet::PubAck(_))));
+        count += BATCH;
+        sleep(Duration::from_millis(50));
+    }
+    connect(address, &Connect::new(V5, "writer")).publish(event("numbers", "end"));
+    count
+}
+
+/// Gives how many came without a gap. It often vanishes with some unacknowledged, and stays away.
+fn read_numbers(address: SocketAddr) -> usize {
+    let (mut next, mut random) = (0, fastrand::Rng::with_seed(1));
+    loop {
+        let mut client = connect(address, &Connect::new(V5, "reader").lasting());
+        for _ in 0..random.usize(1..20_000) {
+            let message = client.take();
+            let Ok(number) = message.text().parse::<usize>() else { return next };
+            assert!(number == next || number < next && message.dup, "{number} for {next}");
+            next = next.max(number + 1);
+        }
+        drop(client);
+        sleep(Duration::from_millis(random.u64(..2000)));
+    }
+}
+
+/// Leaves a session that expires, a will, and for a moment a retained message, all under new names.
+fn pass_by(address: SocketAddr, number: usize, keys: &str) {
+    let (name, topic) = (format!("passing-{number}"), format!("devices/{number}/state"));
+    let hello = Connect::new(V5, &name).will(Message::new(&topic, "gone"));
+    let mut client = connect(address, &hello.with(|it| it.session_expiry_interval = Some(2)));
+    client.publish(event(&topic, r#"{"n": 1}"#).retained());
+    client.publish(event(&topic, "").retained());
+    client.subscribe(&format!("$share/g{number}/jobs/{number}"), 1);
+    client.subscribe(
+        &format!("{}devices/{number}/+", keys.replace("NUMBER", &number.to_string())),
+        1,
+    );
+    if number.is_multiple_of(2) {
+        client.disconnect();
+    }
+    sleep(Duration::from_millis(10));
+}
+
+/// Sends two subscribers that never read twice what their buffers hold.
+fn fall_behind(address: SocketAddr, number: usize) {
+    let _deaf = [0, 1].map(|qos| {
+        let mut client = connect(address, &Connect::new(V5, &format!("deaf-{number}-{qos}")));
+        client.subscribe("flood", qos);
+        client
+    });
+    let mut source = connect(address, &Connect::new(V5, "source"));
+    for _ in 0..320 {
+        source.publish(Message::new("flood", vec![b'x'; 64 << 10]).qos(1));
+        sleep(Duration::from_millis(20));
+    }
+}
+
+/// Random bytes, every other time after a good CONNECT.
+fn talk_nonsense(address: SocketAddr, number: usize) {
+    let mut random = fastrand::Rng::with_seed(number as u64);
+    let bytes = Vec::from_iter((0..random.usize(1..300)).map(|_| random.u8(..)));
+    if number.is_multiple_of(2) {
+        connect(address, &Connect::new(V5, "babbler")).send_bytes(&bytes);
+    } else {
+        _ = TcpStream::connect(address).unwrap().write_all(&bytes);
+    }
+    sleep(Duration::from_millis(20));
+}
