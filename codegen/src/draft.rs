@@ -1,8 +1,9 @@
 //! Writes and changes product files, and keeps their comments and layout.
 
 use anyhow::{Context, Result};
-use brokersmith_model::{Feature, Model};
-use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, Value};
+use brokersmith_model::{Feature, Model, Source};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
+use toml_parser::lexer::TokenKind;
 
 /// A product file with just these features.
 pub(crate) fn of(model: &Model, name: &str, features: &[&Feature]) -> String {
@@ -44,6 +45,11 @@ fn comments_in(text: Option<&toml_edit::RawString>) -> Option<&str> {
 impl Draft {
     pub fn parse(text: &str) -> Result<Self> {
         text.parse().map(Self).ok().context("the file is not TOML; mend that first")
+    }
+
+    /// Its text, for the checker.
+    pub fn source(&self) -> Source {
+        Source::new("draft.toml", self.0.to_string().as_bytes())
     }
 
     pub fn section(&mut self, name: &str) -> Result<&mut dyn TableLike> {
@@ -128,15 +134,28 @@ impl Draft {
 
     /// Gives a setting a value, wherever and however the file has it, or takes it out.
     pub fn set(&mut self, name: &str, value: Option<Value>) -> Result<()> {
-        let mut orphans = String::new();
-        set_in(self.section("settings")?, name, value, &mut orphans)?;
-        // The comments of a setting that has gone may have been about more than it.
-        if !orphans.is_empty() {
-            let end = self.0.trailing().as_str().unwrap_or_default().to_owned();
-            self.0.set_trailing(end + &orphans);
-        }
-        Ok(())
+        set_in(self.section("settings")?, name, value)
     }
+
+    /// Its text, which ends with the comments of `earlier` that have lost their place. They may have
+    /// been about more than what has gone.
+    pub fn with_comments_of(&self, earlier: &str) -> String {
+        let text = self.0.to_string();
+        let mut kept = Vec::from_iter(all_comments(&text));
+        let is_lost = |comment: &&str| {
+            kept.iter().position(|it| it == comment).map(|at| kept.swap_remove(at)).is_none()
+        };
+        let lost: String =
+            all_comments(earlier).filter(is_lost).flat_map(|it| [it, "\n"]).collect();
+        let gap = if lost.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        [&text, gap, &lost].concat()
+    }
+}
+
+fn all_comments(text: &str) -> impl Iterator<Item = &str> {
+    let comments =
+        toml_parser::Source::new(text).lex().filter(|it| it.kind() == TokenKind::Comment);
+    comments.map(|it| text[it.span().start()..it.span().end()].trim_end())
 }
 
 fn append(list: &mut Array, name: &str) {
@@ -172,21 +191,14 @@ fn remove(list: &mut Array, position: usize) {
     }
 }
 
-fn set_in(
-    table: &mut dyn TableLike,
-    name: &str,
-    value: Option<Value>,
-    orphans: &mut String,
-) -> Result<()> {
-    let Some((first, rest)) = name.split_once('.').filter(|_| key_in(table, name).is_none()) else {
+fn set_in(table: &mut dyn TableLike, name: &str, value: Option<Value>) -> Result<()> {
+    // A key in quotes may have dots of its own.
+    let mut cuts = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
+    let cut = cuts.find(|(first, _)| key_in(table, first).is_some()).or(name.split_once('.'));
+    let Some((first, rest)) = cut.filter(|_| key_in(table, name).is_none()) else {
         match (value, key_in(table, name)) {
             (Some(value), _) => put(table, name, value),
-            (None, Some(key)) => {
-                orphans.extend(comments_in(
-                    table.key(&key).map(Key::leaf_decor).and_then(|it| it.prefix()),
-                ));
-                table.remove(&key);
-            }
+            (None, Some(key)) => _ = table.remove(&key),
             (None, None) => {}
         }
         return Ok(());
@@ -196,7 +208,7 @@ fn set_in(
     let key = key_in(table, first).unwrap_or(first.to_owned());
     let inner = table.entry(&key).or_insert(Item::Table(dotted)).as_table_like_mut();
     let inner = inner.with_context(|| format!("`{first}` is no table; mend that first"))?;
-    set_in(inner, rest, value, orphans)?;
+    set_in(inner, rest, value)?;
     if inner.is_empty() && inner.is_dotted() {
         table.remove(&key);
     }
@@ -210,12 +222,10 @@ mod tests {
     #[test]
     fn changes_leave_the_comments_where_they_were() {
         let model = crate::parsers::model().unwrap();
-        let mut draft = Draft::parse(
-            "# Mine.\nname = \"x\"\n[features] # all\nprotocol = [\"qos\", \"retained\"] # two\nsecurity = [\n  \
+        let text = "# Mine.\nname = \"x\"\n[features] # all\nprotocol = [\"qos\", \"retained\"] # two\nsecurity = [\n  \
              \"tls\", # first\n  \"auth\", # second\n]\n[settings]\n# About the port.\nmqtt.listen = \"127.0.0.1:1\" # one\n\
-             # About both.\n\"log.level\" = \"warn\"\n",
-        )
-        .unwrap();
+             # About both.\n\"log.level\" = \"warn\"\n";
+        let mut draft = Draft::parse(text).unwrap();
         for (name, is_on) in
             [("qos", false), ("sessions", true), ("acl", true), ("tls", false), ("http", true)]
         {
@@ -225,10 +235,22 @@ mod tests {
         draft.set("qos.queue-length", Some(5.into())).unwrap();
         draft.set("log.level", None).unwrap();
         assert_eq!(
-            draft.0.to_string(),
+            draft.with_comments_of(text),
             "# Mine.\nname = \"x\"\n[features] # all\nprotocol = [\"retained\", \"sessions\"] # two\nsecurity = [\n  \
              \"auth\", # second\n  \"acl\",\n]\ntransport = [\"mqtt\", \"http\"]\n[settings]\n# About the port.\n\
-             mqtt.listen = \"127.0.0.1:2\" # one\nqos.queue-length = 5\n# About both.\n"
+             mqtt.listen = \"127.0.0.1:2\" # one\nqos.queue-length = 5\n# first\n# About both.\n"
+        );
+    }
+
+    #[test]
+    fn a_table_that_goes_leaves_its_comments_and_a_quoted_key_is_found() {
+        let text = "[settings]\n\"bridge.a\".user = '#1'\n# Contract 7.\n[settings.bridge.b] # old\nout = [\n'#', # all\n]";
+        let mut draft = Draft::parse(text).unwrap();
+        draft.set("bridge.a.user", Some("x".into())).unwrap();
+        draft.set("bridge", None).unwrap();
+        assert_eq!(
+            draft.with_comments_of(text),
+            "[settings]\n\"bridge.a\".user = \"x\"\n# Contract 7.\n# old\n# all\n"
         );
     }
 }

@@ -33,6 +33,8 @@ mod host;
 mod index;
 mod json_text;
 mod kernel;
+#[cfg_attr(not(feature = "_meters"), path = "no_meters.rs")]
+mod meters;
 #[cfg(any(feature = "_client", feature = "mqtt"))]
 mod mqtt_numbers;
 #[cfg(feature = "_named")]
@@ -49,6 +51,8 @@ mod refusal;
 #[cfg(feature = "_requests")]
 mod request;
 mod settings;
+#[cfg(any(feature = "_net", feature = "embedded"))]
+mod stream;
 #[cfg(feature = "_syntax")]
 mod syntax;
 mod time;

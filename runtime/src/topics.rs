@@ -6,9 +6,25 @@ pub const MAX_LEVELS: usize = 256;
 /// Whether events may have this topic: it is not empty, and has no wildcard and no NUL.
 #[inline]
 pub fn is_name(topic: &str) -> bool {
-    // No early exit, so that the loop is vectorised.
-    let forbidden = topic.bytes().fold(false, |any, b| any | matches!(b, 0 | b'+' | b'#'));
-    !topic.is_empty() && !forbidden
+    let mut rest = topic.as_bytes();
+    let Some(last) = rest.last_chunk() else {
+        return !rest.is_empty() && !rest.iter().any(|byte| matches!(byte, 0 | b'+' | b'#'));
+    };
+    // Eight bytes at a time, since a build for size vectorises nothing. The last eight may overlap.
+    let mut is_clean = is_name_part(last);
+    while let Some((part, after)) = rest.split_first_chunk() {
+        (is_clean, rest) = (is_clean & is_name_part(part), after);
+    }
+    is_clean
+}
+
+#[inline(always)]
+fn is_name_part(bytes: &[u8; 8]) -> bool {
+    const EACH: u64 = u64::MAX / 0xff;
+    let zeros_in = |word: u64| word.wrapping_sub(EACH) & !word & (EACH << 7);
+    let word = u64::from_ne_bytes(*bytes);
+    // `#` and `+` differ in this one bit.
+    zeros_in(word) | zeros_in((word | (EACH * 0x08)) ^ (EACH * u64::from(b'+'))) == 0
 }
 
 /// Checks that each wildcard fills its level, and that `#` is the last.
@@ -34,7 +50,7 @@ pub fn has_wildcards(filter: &str) -> bool {
 }
 
 /// Whether `topic` is hidden from filters that begin with a wildcard.
-#[inline]
+#[inline(always)]
 pub fn is_system(topic: &str) -> bool {
     topic.as_bytes().first() == Some(&b'$')
 }
@@ -187,6 +203,17 @@ pub(crate) mod tests {
         ] {
             assert_eq!(matches(filter, topic), expected, "{filter} on {topic}");
         }
+    }
+
+    #[test]
+    fn a_name_may_have_any_character_but_three_at_any_place() {
+        for length in 0..20 {
+            for (place, odd) in (0..=length).flat_map(|it| ('\0'..'ǿ').map(move |odd| (it, odd))) {
+                let topic = format!("{}{odd}{}", "\x01".repeat(place), "*".repeat(length - place));
+                assert_eq!(is_name(&topic), !matches!(odd, '\0' | '+' | '#'), "{topic:?}");
+            }
+        }
+        assert!(!is_name(""));
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub(super) fn apply(model: &Model, source: &Source, text: &str, request: &Json) 
         draft.set(name, entry.map(|entry| value_of(model, name, entry)))?;
     }
     given("optimize").map_or(Ok(()), |goal| draft.set_optimize(goal))?;
-    Ok(draft.0.to_string())
+    Ok(draft.with_comments_of(text))
 }
 
 fn switch(
@@ -40,7 +40,7 @@ fn switch(
     draft.switch(feature, is_on, &Vec::from_iter(chosen.map(|(it, _)| &*it.name)))?;
 
     // The settings of a feature that has gone would be errors.
-    let after = model.outlook(&Source::new("", draft.0.to_string().as_bytes()));
+    let after = model.outlook(&draft.source());
     let has = |standing: &Standing| matches!(standing, Standing::Chosen | Standing::Forced(_));
     for ((feature, before), (_, after)) in before.iter().zip(&after) {
         if has(before) && !has(after) {

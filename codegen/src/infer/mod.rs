@@ -11,7 +11,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use brokersmith_model::{Product, Source};
+use brokersmith_model::{Product, Source, Standing};
 
 use self::needs::Needs;
 use crate::draft::Draft;
@@ -76,7 +76,23 @@ pub(crate) fn product_file(evidence: &Evidence) -> Result<String> {
     for place in &evidence.usage {
         usage::from_record(&usage::fetch(place)?, evidence.from.is_some(), &mut needs)?;
     }
+    keep_guards(&base, !evidence.usage.is_empty(), &mut needs);
     write::product_file(needs, base)
+}
+
+/// No sample shows a need for security. So what `base` has of it stays, unless a record of use says
+/// that it was idle and the file does not set it up either.
+fn keep_guards(base: &Draft, has_record: bool, needs: &mut Needs) {
+    let (model, settings) = (needs.model, base.settings());
+    for (feature, standing) in model.outlook(&base.source()) {
+        let is_set = settings.iter().any(|it| it.0.split('.').next() == Some(&feature.name));
+        if feature.dimension == "security"
+            && standing == Standing::Chosen
+            && (is_set || !has_record)
+        {
+            needs.feature(&feature.name, "it guards the product of `--from`");
+        }
+    }
 }
 
 /// A file that a person has written, in whichever editor.

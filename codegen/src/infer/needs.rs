@@ -23,12 +23,14 @@ pub(super) struct Needs<'m> {
     pub left_out: Vec<(Place, String)>,
     /// What else the reader of the file should know.
     pub notes: Vec<String>,
+    /// Whether `allow-anonymous` must go, should the base have it.
+    pub forbids_anonymous: bool,
 }
 
 impl<'m> Needs<'m> {
     pub fn new(model: &'m Model) -> Self {
         let (features, settings, left_out, notes) = Default::default();
-        Self { model, features, settings, left_out, notes }
+        Self { model, features, settings, left_out, notes, forbids_anonymous: false }
     }
 
     pub fn has(&self, feature: &str) -> bool {

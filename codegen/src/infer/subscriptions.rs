@@ -43,6 +43,7 @@ pub(super) fn from_sample(sample: &str, needs: &mut Needs) -> Result<()> {
             ("topic", filter) => filters.push(filter),
             ("qos", "0") | ("token" | "after", _) => {}
             ("qos", "1" | "2") => needs.feature("qos", format!("{by} asks for QoS {value}")),
+            ("qos", _) => bail!("`qos` is 0, 1 or 2"),
             ("format", "cloudevents") => needs.feature(value, format!("{by} asks for them")),
             ("mailbox", _) => keys.push(("notify", "pull")),
             key => keys.push(key),

@@ -104,7 +104,7 @@ pub(super) fn from_record(record: &Json, has_base: bool, needs: &mut Needs) -> R
     needs.note(format!("It has what clients used of `{name:.64}` in {seconds} seconds."));
     if had.contains(&"rate-limit") {
         needs.note(
-            "`rate-limit` guards a broker and no client uses it: add it, to keep its limits.",
+            "`rate-limit` guards a broker and no client uses it: keep it if you want its limits.",
         );
     }
     if !has_base {

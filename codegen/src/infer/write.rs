@@ -16,9 +16,19 @@ pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<String> 
     add_forced(&mut needs, &base);
     base.replace_features(features(&needs)?);
     // Exports of extensions come by themselves, and keep their settings.
+    let names = |draft: &Draft| Vec::from_iter(draft.settings().into_iter().map(|it| it.0));
+    let mut gone = names(&base);
     for feature in model.features().iter().filter(|it| it.origin.is_none() && !needs.has(&it.name))
     {
         base.forget_settings_of(&feature.name)?;
+    }
+    let kept = names(&base);
+    gone.retain(|name| !kept.contains(name));
+    if !gone.is_empty() {
+        needs.note(format!("These settings went with their features: {}.", gone.join(", ")));
+    }
+    if needs.forbids_anonymous && kept.iter().any(|it| it == "allow-anonymous") {
+        base.set("allow-anonymous", None)?;
     }
     for (name, value, place) in std::mem::take(&mut needs.settings) {
         let mut trial = Draft(base.0.clone());
@@ -45,19 +55,21 @@ pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<String> 
     Ok(text)
 }
 
-fn source_of(draft: &Draft) -> Source {
-    Source::new("inferred.toml", draft.0.to_string().as_bytes())
-}
-
 fn first_error(model: &Model, draft: &Draft) -> Option<String> {
-    let source = source_of(draft);
+    let source = draft.source();
     let diagnostics = model.check(&source).diagnostics;
-    diagnostics.iter().find(|it| it.level() == Level::Error).map(|it| it.message(&source))
+    let message = diagnostics.iter().find(|it| it.level() == Level::Error)?.message(&source);
+    // The lines of a draft mean nothing to the user.
+    let unnumbered = |part: &str| match part.split_once(": ") {
+        Some((place, remark)) if place.starts_with("line ") => remark.to_owned(),
+        _ => part.to_owned(),
+    };
+    Some(Vec::from_iter(message.lines().map(unnumbered)).join(": "))
 }
 
 /// So that the file gives the reason for each feature, it names those that others bring too.
 fn add_forced(needs: &mut Needs, draft: &Draft) {
-    for (feature, standing) in needs.model.outlook(&source_of(draft)) {
+    for (feature, standing) in needs.model.outlook(&draft.source()) {
         if let (Standing::Forced(reasons), None) = (standing, &feature.origin) {
             needs.feature(&feature.name, reasons.join("; "));
         }

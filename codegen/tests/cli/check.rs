@@ -26,7 +26,7 @@ fn diagnostics_match_their_snapshots() {
 #[test]
 fn json_has_the_resolved_features_and_why_they_were_added() {
     let sandbox = Sandbox::with("name = 'p'\n[features]\nprotocol = ['qos', 'retained']\n");
-    let why = "`retained` requires `memory` or `disk`: a retained message is kept in a store until \
+    let why = "`retained` requires `memory`, `disk` or `jetstream`: a retained message is kept in a store until \
          it is replaced\n`memory` is taken when none is named";
     assert_eq!(
         sandbox.run("check p.toml --json").succeeds().json(),

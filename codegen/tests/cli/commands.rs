@@ -59,11 +59,11 @@ fn explain_says_what_a_feature_would_bring() {
         retained (protocol): Keeps the last retained message of each topic for later subscribers.
 
         Constraints:
-          `retained` requires `memory` or `disk`: a retained message is kept in a store until it is replaced
+          `retained` requires `memory`, `disk` or `jetstream`: a retained message is kept in a store until it is replaced
 
         In the product `plain`:
           `retained` is not selected, and can be added to `protocol`.
-          `memory` would come with it, since `retained` requires `memory` or `disk`: a retained message is kept in a store until it is replaced; `memory` is taken when none is named
+          `memory` would come with it, since `retained` requires `memory`, `disk` or `jetstream`: a retained message is kept in a store until it is replaced; `memory` is taken when none is named
     "#]].assert_eq(&Sandbox::with(PLAIN).run("explain retained p.toml").succeeds().stdout);
 }
 

@@ -88,10 +88,49 @@ fn no_listener_comes_out_more_open_than_it_was() {
         ),
         ("allow_anonymous true\nlistener 8883\npsk_hint h\npsk_file keys", "8883"),
         ("allow_anonymous true\nlistener 1883\nbind_interface lo", "0.0.0.0"),
+        ("allow_anonymous true\nlistener 8883\nrequire_certificate yes", "8883"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("m.conf", conf);
         features(&sandbox, "--mosquitto m.conf");
         assert!(!sandbox.read("out.toml").contains(absent), "{}", sandbox.read("out.toml"));
     }
+}
+
+#[test]
+fn guards_and_limits_are_carried_over_as_mosquitto_reads_them() {
+    const TLS: &str = "certfile c\nkeyfile k";
+    for (conf, expected) in [
+        (
+            format!("listener 1 # x\n{TLS}\ncafile a\nrequire_certificate true # x"),
+            "require-client-cert = true",
+        ),
+        (
+            format!(
+                "listener 1\n{TLS}\ncafile public\nlistener 2\n{TLS}\ncafile own\nrequire_certificate true"
+            ),
+            "client-ca = \"own\"",
+        ),
+        ("listener 1 127.0.0.1".into(), "LETS EVERYBODY IN"),
+        ("connection c\naddress h:1\ntopic a\nbridge_tls_use_os_certs true".into(), "tls://h:1"),
+        ("max_packet_size 10000\nmessage_size_limit 0".into(), "max-packet-size = 10000"),
+        ("listener 1 ::1\nmax_connections 10\nlistener 2 ::1".into(), "one has no limit"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("m.conf", conf);
+        features(&sandbox, "--mosquitto m.conf");
+        assert!(sandbox.read("out.toml").contains(expected), "{}", sandbox.read("out.toml"));
+    }
+}
+
+#[test]
+fn a_base_keeps_its_guards() {
+    let sandbox = Sandbox::with(
+        "name = 'site'\n[features]\nsecurity = ['acl', 'rate-limit']\n[settings]\nacl.file = 'acl'\n\
+         allow-anonymous = true\n",
+    );
+    assert_eq!(features(&sandbox, "--from p.toml -s b"), "mqtt channel push rate-limit auth acl");
+    sandbox.write("m.conf", "allow_anonymous false");
+    features(&sandbox, "--from p.toml --mosquitto m.conf");
+    assert!(sandbox.read("out.toml").ends_with("acl.file = 'acl'\n"));
 }

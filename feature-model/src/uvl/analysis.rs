@@ -48,6 +48,20 @@ impl Oracle {
         if literal.is_positive() { variable } else { !variable }
     }
 
+    /// Some literals that hold in every solution, given that `facts` do: those, and what they force.
+    fn follows_from(
+        &mut self,
+        facts: impl Iterator<Item = Literal>,
+    ) -> impl Iterator<Item = Literal> {
+        for fact in facts {
+            let mut clause = vec![self.own(fact)];
+            self.solver.add_clause_reuse(&mut clause);
+        }
+        self.solver.solve_limited(&[]);
+        let literals = (0..2 * self.variables.len() as u32).map(Literal);
+        literals.filter(|it| self.solver.value_lvl_0(self.own(*it)) == lbool::TRUE)
+    }
+
     /// Whether each pair holds in some solution.
     fn allows(&mut self, pairs: &[[Literal; 2]]) -> Vec<bool> {
         let (mut answers, mut open) = (vec![false; pairs.len()], Vec::from_iter(0..pairs.len()));
@@ -70,8 +84,13 @@ impl Document {
     /// Analyses it. Counting is given up after `limit`.
     pub fn analyze(&self, limit: Duration) -> Analysis {
         let mut oracle = Oracle::new(&self.cnf);
-        let literals = Vec::from_iter((0..2 * self.cnf.variables as u32).map(Literal));
-        let possible = oracle.allows(&Vec::from_iter(literals.iter().map(|&it| [it, it])));
+        // Asking about the gates too would take quadratic time for one very long constraint.
+        let asked = self.features.iter().map(|it| it.literal).chain([Literal::TRUE]);
+        let asked = Vec::from_iter(asked.flat_map(|it| [[it, it], [!it, !it]]));
+        let mut possible = vec![false; 2 * self.cnf.variables];
+        for ([literal, _], answer) in asked.iter().zip(oracle.allows(&asked)) {
+            possible[literal.index()] = answer;
+        }
         let is_fixed = |it: Literal| possible[it.index()] && !possible[(!it).index()];
 
         let optional = self.features.iter().filter(|it| possible[it.literal.index()]);
@@ -83,8 +102,9 @@ impl Document {
         let named = |test: &dyn Fn(Literal) -> bool| {
             self.features.iter().filter(|it| test(it.literal)).map(|it| it.name.clone()).collect()
         };
-        let count = || {
-            let fixed = literals.iter().copied().filter(|it| is_fixed(*it));
+        let mut count = || {
+            let fixed =
+                oracle.follows_from(asked.iter().map(|it| it[0]).filter(|it| is_fixed(*it)));
             count::solutions(simplify::reduce(&self.cnf, fixed), Instant::now().checked_add(limit))
         };
         Analysis {

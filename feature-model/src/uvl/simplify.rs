@@ -35,7 +35,7 @@ impl Twins {
     }
 }
 
-/// `fixed` has every literal that holds in all solutions, of which there is at least one.
+/// `fixed` are literals that hold in all solutions, of which there is at least one.
 pub(super) fn reduce(cnf: &Cnf, fixed: impl Iterator<Item = Literal>) -> Reduced {
     let (mut twins, mut clauses) =
         (Twins((0..cnf.variables).map(Literal::of).collect()), cnf.clauses.clone());
@@ -53,9 +53,11 @@ pub(super) fn reduce(cnf: &Cnf, fixed: impl Iterator<Item = Literal>) -> Reduced
             clauses.iter().filter_map(|it| <[Literal; 2]>::try_from(&it[..]).ok()),
         );
         let mutual = Vec::from_iter(pairs.iter().filter(|[a, b]| pairs.contains(&[!*a, !*b])));
-        if mutual.is_empty() {
+        let units = Vec::from_iter(clauses.iter().filter(|it| it.len() == 1));
+        if mutual.is_empty() && units.is_empty() {
             break;
         }
+        units.into_iter().for_each(|unit| twins.join(unit[0], Literal::TRUE));
         mutual.into_iter().for_each(|&[a, b]| twins.join(a, !b));
     }
     clauses.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));

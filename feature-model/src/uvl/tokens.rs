@@ -102,6 +102,7 @@ impl<'t> Scanner<'t> {
 }
 
 pub(super) fn lines(text: &str) -> Result<Vec<Line>, Mistake> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut scanner, mut lines) =
         (Scanner { rest: text.trim_start_matches('\u{feff}'), line: 1 }, Vec::new());
     while !scanner.rest.is_empty() {

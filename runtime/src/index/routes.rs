@@ -15,6 +15,11 @@ impl RouteSet {
         &self.0
     }
 
+    /// The route, if there is just one.
+    pub fn sole(&self) -> Option<Route> {
+        <[Route; 1]>::try_from(self.as_slice()).ok().map(|[only]| only)
+    }
+
     /// Appends the routes to `found`.
     #[inline]
     pub fn append_to(&self, found: &mut Vec<Route>) {

@@ -4,7 +4,7 @@ use hashbrown::HashTable;
 
 /// A table of this many entries is split, once, into [`SHARDS`]. Each then grows by itself, so
 /// that among a million entries a step moves a few thousand.
-const SPLIT_AT: usize = 4096;
+const SPLIT_AT: usize = 28_000;
 const SHARDS: usize = 256;
 
 /// Entries by a hash that the caller computes.
@@ -100,11 +100,11 @@ mod tests {
     fn keeps_its_entries_across_the_split() {
         let hash = |number: &u64| number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mut table = Table::default();
-        for number in (0..10_000).chain(0..10_000) {
+        for number in (0..30_000).chain(0..30_000) {
             table.find_or_insert(hash(&number), |it| *it == number, hash, || number);
         }
-        assert!(table.len() == 10_000 && table.shards.is_some());
-        for number in 0..10_000 {
+        assert!(table.len() == 30_000 && table.shards.is_some());
+        for number in 0..30_000 {
             assert_eq!(table.find(hash(&number), |it| *it == number), Some(&number));
             table.remove(hash(&number), |it| *it == number);
         }

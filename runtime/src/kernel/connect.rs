@@ -218,7 +218,7 @@ impl<P: Product> Kernel<P> {
         if self.cx.sessions.get(session).is_none_or(|state| state.connection.is_some()) {
             return;
         }
-        for subscription in mem::take(&mut self.cx.sessions[session].subscriptions) {
+        for &subscription in mem::take(&mut self.cx.sessions[session].subscriptions).iter() {
             self.remove_subscription(subscription);
         }
         self.notify(&Notice::Ended(session));

@@ -17,14 +17,13 @@ mod hello;
 mod keepers;
 pub mod limits;
 mod losses;
-#[cfg_attr(not(feature = "_meters"), path = "no_meters.rs")]
-mod meters;
 mod moving;
 mod product;
 mod publish;
 mod recover;
 mod registry;
 mod relay;
+mod roster;
 mod session;
 mod storage;
 mod subscribe;
@@ -41,7 +40,6 @@ pub use self::connect::ConnectionId;
 use self::context::Action;
 pub use self::context::{Context, ReadRights};
 pub use self::hello::{Hello, Proof};
-pub use self::meters::Meters;
 pub use self::product::{Parts, Product};
 pub use self::publish::Acknowledge;
 pub use self::recover::SavedSession;
@@ -51,6 +49,7 @@ pub use self::session::{Lifetime, Overflow, Session, SessionId};
 pub use self::subscription::{CatchUp, Route, SubscribeOptions, Subscription, SubscriptionId};
 pub use self::wanted::{Keys, Wanted};
 use crate::event::QoS;
+pub use crate::meters::Meters;
 use crate::plugin::{Answer, Tag, Transport};
 use crate::plugin::{
     Completion, Core, Courier, Groups, Interest, Lifecycle, Notice, Outcome, Store,
@@ -234,7 +233,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Finishes whatever plug-ins have left for the kernel. Every entry point ends with this.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self) {
         if self.cx.attention {
             self.settle_now();

@@ -38,7 +38,7 @@ pub(super) struct Unique {
 
 impl<P: Product> Kernel<P> {
     /// Publishes an event whose publisher wants no answer. A refusal is logged.
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, on: ConnectionId, event: &Event<'_>) {
         if self.accept(on, event).is_ok() && is_command(event) {
             self.run_command(on, event);
@@ -107,7 +107,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Says whether a client may publish on `topic` in this way at all, now or as its will.
-    #[inline]
+    #[inline(always)]
     pub fn check_publish(&self, topic: &str, retain: bool) -> Result<(), Refusal> {
         if retain {
             self.require(Capability::RetainedMessages)?;
@@ -116,7 +116,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Routes a client's event unless it is a command, and says whether anybody heard it.
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, on: ConnectionId, event: &Event<'_>) -> Result<bool, Refusal> {
         if is_command(event) {
             return Ok(true);
@@ -212,7 +212,7 @@ impl<P: Product> Kernel<P> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check_unreserved(topic: &str) -> Result<(), Refusal> {
     if topics::is_system(topic) && RESERVED.iter().any(|prefix| topic.starts_with(prefix)) {
         return Err(Refusal::new(Cause::ReservedTopic, "only the broker publishes there"));
@@ -220,7 +220,7 @@ pub(super) fn check_unreserved(topic: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn is_command(event: &Event<'_>) -> bool {
     topics::is_system(event.topic()) && event.topic().starts_with(commands::PREFIX)
 }

@@ -9,7 +9,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::{ConnectionId, SubscriptionId};
+use super::ConnectionId;
+use super::roster::Roster;
 use crate::event::Identity;
 use crate::settings::Choice;
 
@@ -98,8 +99,7 @@ pub struct Session {
     pub(super) missed: u64,
     /// The bytes of its subscriptions' strings and keys.
     pub(super) subscription_text: usize,
-    /// By the hash of their names.
-    pub(super) subscriptions: HashTable<SubscriptionId>,
+    pub(super) subscriptions: Roster,
 }
 
 impl Session {
@@ -214,7 +214,7 @@ impl Sessions {
             matched_in: 0,
             missed: 0,
             subscription_text: 0,
-            subscriptions: HashTable::new(),
+            subscriptions: Roster::default(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());
         if standing == Standing::Named {

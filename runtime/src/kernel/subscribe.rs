@@ -266,7 +266,7 @@ impl<P: Product> Kernel<P> {
         self.cx.sessions[session].subscription_text += self.cx.subscription(id).text_size();
         let (hasher, all) = (self.cx.sessions.hasher.clone(), &self.cx.subscriptions);
         let hash = |id: &SubscriptionId| hasher.hash_one(&*all[id.index()].name);
-        self.cx.sessions[session].subscriptions.insert_unique(hash(&id), id, hash);
+        self.cx.sessions[session].subscriptions.insert(id, hash);
         Ok(id)
     }
 
@@ -316,7 +316,7 @@ impl<P: Product> Kernel<P> {
     ) -> Option<SubscriptionId> {
         let hash = self.cx.sessions.hasher.hash_one(name);
         let is_named = |id: &SubscriptionId| *self.cx.subscription(*id).name == *name;
-        self.cx.sessions[session].subscriptions.find(hash, is_named).copied()
+        self.cx.sessions[session].subscriptions.find(hash, is_named)
     }
 
     /// Removes a session's subscription, and says whether there was one.
@@ -329,10 +329,7 @@ impl<P: Product> Kernel<P> {
         let (hash, size) =
             (self.cx.sessions.hasher.hash_one(&*subscription.name), subscription.text_size());
         self.cx.sessions[session].subscription_text -= size;
-        let table = &mut self.cx.sessions[session].subscriptions;
-        if let Ok(entry) = table.find_entry(hash, |&other| other == id) {
-            entry.remove();
-        }
+        self.cx.sessions[session].subscriptions.remove(hash, id);
         // Its id may be used again before the next action runs, so none may be left for it.
         let earlier = self.cx.actions.len();
         self.remove_subscription(id);

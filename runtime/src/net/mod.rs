@@ -4,8 +4,7 @@
 pub mod dial;
 mod listeners;
 mod security;
-mod stream;
 
 pub use self::listeners::Listeners;
 pub use self::security::{Arrival, Plain, Security};
-pub use self::stream::Stream;
+pub use crate::stream::Stream;

@@ -1,6 +1,7 @@
 //! The choice between TCP alone and TLS, which a product makes at compile time.
 
 use std::net::SocketAddr;
+use std::task;
 
 use tokio::net::TcpStream;
 
@@ -43,5 +44,12 @@ impl Security for Plain {
 
     fn wrap(&self, socket: TcpStream, _: Arrival) -> TcpStream {
         socket
+    }
+}
+
+impl Stream for TcpStream {
+    fn may_have_more(&self, task: &mut task::Context<'_>) -> bool {
+        // Tokio takes a short read to mean that there is no more, so this is no system call.
+        self.poll_read_ready(task).is_ready()
     }
 }

@@ -46,7 +46,6 @@ pub struct Results {
     items: Vec<Item>,
     evicted: u64,
     /// The events that a policy no longer holds.
-    #[cfg(feature = "_holding")]
     spent: Vec<SharedEvent>,
 }
 
@@ -87,7 +86,7 @@ impl Results {
     }
 }
 
-#[cfg(feature = "_holding")]
+#[allow(dead_code, reason = "only policies that hold events use it")]
 impl Results {
     /// Reports that a policy no longer holds an event: it is in a result, or is not to be sent.
     pub(crate) fn let_go(&mut self, event: &SharedEvent) {

@@ -67,7 +67,8 @@ impl Bridge {
     fn take(&mut self, directive: &Directive, needs: &mut Needs) -> Option<Carried> {
         let Directive { place, value } = directive;
         self.has_tls |=
-            matches!(directive.name(), "bridge_cafile" | "bridge_capath" | "bridge_psk");
+            matches!(directive.name(), "bridge_cafile" | "bridge_capath" | "bridge_psk")
+                || directive.name() == "bridge_tls_use_os_certs" && directive.switch() != Ok(false);
         match directive.name() {
             "address" | "addresses" => {
                 let words = directive.words();
@@ -91,12 +92,16 @@ impl Bridge {
                     format!("a product file holds no secret: write it to `{file}`"),
                 ));
             }
-            "bridge_protocol_version" => match &**value {
+            "bridge_protocol_version" => match directive.first_word() {
                 "mqttv50" => self.set(needs, "protocol", "mqtt5", place),
                 "mqttv311" => {}
                 _ => return Some(Err("a bridge speaks MQTT 3.1.1 or 5")),
             },
-            "keepalive_interval" => self.set(needs, "keep-alive", format!("{value}s"), place),
+            "keepalive_interval" => {
+                self.set(needs, "keep-alive", format!("{}s", directive.first_word()), place)
+            }
+            // A bridge without a `ca` trusts the system's authorities.
+            "bridge_tls_use_os_certs" => {}
             "cleansession" if directive.switch() == Ok(false) => {}
             name => {
                 let (_, key) = AS_THEY_ARE.iter().find(|(known, _)| *known == name)?;

@@ -21,8 +21,13 @@ impl Directive {
         self.value.split_whitespace().collect()
     }
 
+    /// Mosquitto reads no further in a switch or a number, so a comment may follow.
+    pub fn first_word(&self) -> &str {
+        self.value.split_whitespace().next().unwrap_or_default()
+    }
+
     pub fn switch(&self) -> Result<bool, &'static str> {
-        match &*self.value {
+        match self.first_word() {
             "true" | "1" => Ok(true),
             "false" | "0" => Ok(false),
             _ => Err("its value is neither `true` nor `false`"),
@@ -30,7 +35,7 @@ impl Directive {
     }
 
     pub fn number(&self) -> Result<i64, &'static str> {
-        self.value.parse().map_err(|_| "its value is no whole number")
+        self.first_word().parse().map_err(|_| "its value is no whole number")
     }
 }
 

@@ -46,7 +46,9 @@ impl<'d> Listener<'d> {
 
     fn address(&self) -> Result<String, &'static str> {
         let words = self.get("listener").map(Directive::words).unwrap_or_default();
-        let part = |at: usize, name| words.get(at).copied().or(self.get(name).map(|it| &*it.value));
+        let words = Vec::from_iter(words.into_iter().take_while(|it| !it.starts_with('#')));
+        let part =
+            |at: usize, name| words.get(at).copied().or(self.get(name).map(Directive::first_word));
         let port = part(0, "port").unwrap_or("1883").parse().map_err(|_| "it names no port")?;
         let host = match part(1, "bind_address") {
             _ if port == 0 => return Err("there are no Unix sockets"),
@@ -76,8 +78,9 @@ impl<'d> Listeners<'d> {
         }
         self.is_each_its_own |= name == "per_listener_settings" && directive.switch() == Ok(true);
         self.guarded.extend(
-            matches!(name, "psk_hint" | "bind_interface" | "mount_point")
-                .then_some(self.all.len() - 1),
+            (matches!(name, "psk_hint" | "bind_interface" | "mount_point")
+                || name == "require_certificate" && directive.switch().is_err())
+            .then_some(self.all.len() - 1),
         );
         let checked = match name {
             _ if !OWN.contains(&name) => return None,
@@ -87,7 +90,7 @@ impl<'d> Listeners<'d> {
                 directive.switch().map(drop)
             }
             "max_connections" => directive.number().map(drop),
-            "protocol" if !matches!(&*directive.value, "mqtt" | "websockets") => {
+            "protocol" if !matches!(directive.first_word(), "mqtt" | "websockets") => {
                 Err("the protocols are `mqtt` and `websockets`")
             }
             _ => Ok(()),
@@ -106,17 +109,29 @@ impl<'d> Listeners<'d> {
             ("password_file", "auth.password-file"),
             ("acl_file", "acl.file"),
         ] {
-            self.first_of(directive, setting, needs);
+            first_of(&self.given(directive), setting, needs);
         }
         self.client_certificates(needs);
         self.anonymous(needs);
+        self.connection_limit(needs);
+    }
+
+    /// The sum of the listeners' limits, if each has one.
+    fn connection_limit(&self, needs: &mut Needs) {
         let limits = self.given("max_connections");
+        let is_unlimited =
+            |it: &Listener| it.head().is_some() && it.get("max_connections").is_none();
         let total: Option<i64> = limits
             .iter()
             .map(|it| it.number().ok().filter(|n| *n > 0))
             .try_fold(0, |sum: i64, n| sum.checked_add(n?));
-        if let (Some(first), Some(total)) = (limits.first(), total) {
-            set(needs, "mqtt.max-connections", total, &first.place);
+        match (limits.first(), total.filter(|_| !self.all.iter().any(is_unlimited))) {
+            (Some(first), Some(total)) => set(needs, "mqtt.max-connections", total, &first.place),
+            _ => {
+                let why = "`mqtt.max-connections` is for all listeners, and one has no limit";
+                let given = limits.iter().filter(|it| it.number().is_ok_and(|n| n > 0));
+                needs.left_out.extend(given.map(|it| (it.place.clone(), why.to_owned())));
+            }
         }
     }
 
@@ -128,12 +143,15 @@ impl<'d> Listeners<'d> {
         for (setting, is_websocket) in [("mqtt.listen", false), ("websocket.listen", true)] {
             let (mut addresses, mut first) = (Array::new(), None);
             for (position, listener) in self.all.iter().enumerate() {
-                let protocol = listener.get("protocol").is_some_and(|it| it.value == "websockets");
+                let protocol =
+                    listener.get("protocol").is_some_and(|it| it.first_word() == "websockets");
                 let Some(head) = listener.head().filter(|_| protocol == is_websocket) else {
                     continue;
                 };
                 let address = match self.guarded.contains(&position) {
-                    true => Err("without its keys, interface or mount point it would be more open"),
+                    true => {
+                        Err("without its guard, which is not carried over, it would be more open")
+                    }
                     false => listener.address(),
                 };
                 match address {
@@ -157,24 +175,18 @@ impl<'d> Listeners<'d> {
         }
     }
 
-    fn first_of(&self, name: &str, setting: &str, needs: &mut Needs) {
-        let given = self.given(name);
-        let Some(first) = given.first() else { return };
-        set(needs, setting, &first.value, &first.place);
-        for other in given.iter().filter(|it| it.value != first.value) {
-            let why = format!("all listeners share one, which is the {}", because(&first.place));
-            needs.left_out.push((other.place.clone(), why));
-        }
-    }
-
     fn client_certificates(&self, needs: &mut Needs) {
-        let mut strict = self.all.iter().filter(|it| it.is_on("require_certificate"));
-        let Some(required) = strict.find_map(|it| it.get("require_certificate")) else {
-            let unused = self.given("cafile").into_iter().map(|it| it.place.clone());
-            let why = "no listener asks clients for a certificate";
-            return needs.left_out.extend(unused.map(|place| (place, why.to_owned())));
+        let (strict, lax): (Vec<_>, Vec<_>) =
+            self.all.iter().partition(|it| it.is_on("require_certificate"));
+        for unused in lax.iter().filter_map(|it| it.get("cafile")) {
+            let why = "its listener asks clients for no certificate";
+            needs.left_out.push((unused.place.clone(), why.to_owned()));
+        }
+        let Some(required) = strict.iter().find_map(|it| it.get("require_certificate")) else {
+            return;
         };
-        self.first_of("cafile", "tls.client-ca", needs);
+        let authorities = Vec::from_iter(strict.iter().filter_map(|it| it.get("cafile")));
+        first_of(&authorities, "tls.client-ca", needs);
         set(needs, "tls.require-client-cert", true, &required.place);
         needs.feature("auth", "it makes a certificate's name its client's user");
         needs.note("Every TLS listener requires a certificate, which names the user: no password is asked.");
@@ -182,9 +194,13 @@ impl<'d> Listeners<'d> {
 
     fn anonymous(&self, needs: &mut Needs) {
         let given = self.given("allow_anonymous");
-        let Some(last) = given.last() else { return };
         let mut open = self.all.iter().filter(|it| it.head().is_some());
+        // Since Mosquitto 2, a listener is closed to anonymous clients unless it is opened.
+        let Some(last) = given.last().copied().or_else(|| open.clone().next()?.head()) else {
+            return;
+        };
         let is_for_all = match self.is_each_its_own {
+            _ if given.is_empty() => false,
             true => open.all(|it| it.is_on("allow_anonymous")) && last.switch() == Ok(true),
             false => last.switch() == Ok(true),
         };
@@ -195,9 +211,21 @@ impl<'d> Listeners<'d> {
             let why = "it would hold for all listeners, and another forbids it";
             needs.left_out.push((directive.place.clone(), why.to_owned()));
         }
+        needs.forbids_anonymous = true;
         if !needs.has("auth") {
             needs.feature("auth", because(&last.place));
-            needs.note("There are no users yet: give `auth.password-file` some.");
+            needs.note(
+                "Until `auth.password-file` gives it users, it starts only on loopback, and LETS EVERYBODY IN there.",
+            );
         }
+    }
+}
+
+fn first_of(given: &[&Directive], setting: &str, needs: &mut Needs) {
+    let Some(first) = given.first() else { return };
+    set(needs, setting, &first.value, &first.place);
+    for other in given.iter().filter(|it| it.value != first.value) {
+        let why = format!("all listeners share one, which is the {}", because(&first.place));
+        needs.left_out.push((other.place.clone(), why));
     }
 }

@@ -30,7 +30,7 @@ const OFFERS: [(&str, &str, (&str, &str)); 6] = [
 
 pub(super) fn carry_over(file: &Path, needs: &mut Needs) -> Result<()> {
     let all = conf::read(file, needs)?;
-    let last = |name: &str| all.iter().rfind(|it| it.name() == name).map(|it| &*it.value);
+    let last = |name: &str| all.iter().rfind(|it| it.name() == name).map(Directive::first_word);
     needs.feature("mqtt", "Mosquitto's protocol");
     for (feature, what, (directive, off)) in OFFERS {
         if last(directive) != Some(off) {
@@ -83,17 +83,27 @@ fn general(directive: &Directive, is_persistent: bool, needs: &mut Needs) -> Car
         "max_inflight_messages" => limit("qos.max-in-flight", 65_535)?,
         "max_queued_messages" => limit("qos.queue-length", 1_000_000_000)?,
         "max_queued_bytes" => limit("qos.queue-size", 1 << 40)?,
-        "max_packet_size" => limit("mqtt.max-packet-size", 268_435_460)?,
-        "message_size_limit" => {
-            limit("mqtt.max-packet-size", 268_435_460)?;
-            needs.note("`message_size_limit` now counts the whole packet, not just its payload.");
+        "max_packet_size" | "message_size_limit" => {
+            const SETTING: &str = "mqtt.max-packet-size";
+            limit(SETTING, 268_435_460)?;
+            // Both limits hold.
+            let sizes = needs.settings.iter().filter(|it| it.0 == SETTING);
+            let least = sizes.filter_map(|it| it.1.as_integer()).min();
+            needs.settings.retain(|it| it.0 != SETTING || it.1.as_integer() == least);
+            if directive.name() == "message_size_limit" {
+                needs.note(
+                    "`message_size_limit` now counts the whole packet, not just its payload.",
+                );
+            }
         }
         "max_topic_alias" => set(needs, "mqtt.topic-aliases", directive.number()?, place),
-        "max_qos" if value == "1" => return Err("`qos` brings QoS 1 and 2 together"),
+        "max_qos" if directive.number()? == 1 => return Err("`qos` brings QoS 1 and 2 together"),
         "max_qos" => directive.number().map(drop)?,
         "retain_available" | "per_listener_settings" => directive.switch().map(drop)?,
         "sys_interval" if directive.number()? == 0 => {}
-        "sys_interval" => set(needs, "metrics.interval", format!("{value}s"), place),
+        "sys_interval" => {
+            set(needs, "metrics.interval", format!("{}s", directive.number()?), place)
+        }
         "persistence" if directive.switch()? => {
             needs.feature("disk", because(place));
             needs.note("What Mosquitto has stored is not read: clients begin with new sessions.");
@@ -105,7 +115,9 @@ fn general(directive: &Directive, is_persistent: bool, needs: &mut Needs) -> Car
             let folder = Path::new(value).join("brokersmith");
             set(needs, "disk.path", &*folder.to_string_lossy(), place);
         }
-        "persistent_client_expiration" => set(needs, "sessions.expiry", expiry(value)?, place),
+        "persistent_client_expiration" => {
+            set(needs, "sessions.expiry", expiry(directive.first_word())?, place)
+        }
         "log_dest" if value == "stderr" => {}
         "log_type" if matches!(&**value, "all" | "debug") => {
             set(needs, "log.level", "debug", place)

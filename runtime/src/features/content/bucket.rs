@@ -47,13 +47,17 @@ fn crowd_of(filter: usize) -> usize {
 /// The buckets below one, by the value of one field.
 #[derive(Default)]
 struct Branch {
-    keyed: Table<(Key<CompactString>, Bucket)>,
+    keyed: Table<Keyed>,
     /// The shapes among those keys, and how many there are of each.
     shapes: Vec<(Shape, usize)>,
     at_most: BTreeMap<u64, Bucket>,
     at_least: BTreeMap<u64, Bucket>,
     hasher: RandomState,
 }
+
+/// It fills one cache line, and is aligned so that it touches no second.
+#[repr(align(64))]
+struct Keyed(Key<CompactString>, Bucket);
 
 impl Bucket {
     #[inline]
@@ -127,9 +131,18 @@ impl Bucket {
     }
 
     /// Appends each filter here and below that the event could match. One may come more than once.
+    #[inline(always)]
     pub fn nominate(&self, row: Row<'_>, nominees: &mut Vec<Nominee>) {
         entry::scan(&self.entries, row, nominees);
-        let Some(More { branches, crowds }) = self.more.as_deref() else { return };
+        if let Some(more) = &self.more {
+            more.nominate(row, nominees);
+        }
+    }
+}
+
+impl More {
+    fn nominate(&self, row: Row<'_>, nominees: &mut Vec<Nominee>) {
+        let Self { branches, crowds } = self;
         crowds.values().for_each(|crowd| entry::scan(crowd, row, nominees));
         let mut probes = Probes::new();
         for field in row.present() {
@@ -154,7 +167,7 @@ impl Bucket {
 
 /// A look-up that is yet to be made.
 struct Probe<'a> {
-    table: &'a Table<(Key<CompactString>, Bucket)>,
+    table: &'a Table<Keyed>,
     hash: u64,
     key: Key<&'a str>,
 }
@@ -170,16 +183,17 @@ fn follow(probes: &[Probe<'_>], row: Row<'_>, nominees: &mut Vec<Nominee>) {
     for (slot, probe) in found.iter_mut().zip(probes) {
         *slot = probe.table.find(probe.hash, |_| true);
     }
-    for (_, bucket) in found.iter().flatten() {
+    for Keyed(_, bucket) in found.iter().flatten() {
         black_box(bucket.entries.len());
     }
-    for (_, bucket) in found.iter().flatten() {
+    for Keyed(_, bucket) in found.iter().flatten() {
         bucket.entries.iter().step_by(2).take(CROWDED / 2).for_each(|it| _ = black_box(it.nominee));
     }
-    for (probe, _) in probes.iter().zip(found).filter(|(_, likely)| likely.is_some()) {
-        if let Some((_, bucket)) = probe.table.find(probe.hash, |it| it.0.borrowed() == probe.key) {
-            bucket.nominate(row, nominees);
-        }
+    for (probe, likely) in probes.iter().zip(found) {
+        let Some(likely) = likely else { continue };
+        let is_it = |it: &Keyed| it.0.borrowed() == probe.key;
+        let found = if is_it(likely) { Some(likely) } else { probe.table.find(probe.hash, is_it) };
+        found.into_iter().for_each(|it| it.1.nominate(row, nominees));
     }
 }
 
@@ -195,10 +209,10 @@ impl Branch {
                 Some((_, count)) => *count += 1,
                 None => self.shapes.push((key.shape(), 1)),
             }
-            (key.stored(), Bucket::default())
+            Keyed(key.stored(), Bucket::default())
         };
         let hash = |key: Key<&str>| self.hasher.hash_one(key);
-        let is_it = |it: &(Key<CompactString>, _)| it.0.borrowed() == key;
+        let is_it = |it: &Keyed| it.0.borrowed() == key;
         &mut self.keyed.find_or_insert(hash(key), is_it, |it| hash(it.0.borrowed()), make).1
     }
 
@@ -212,7 +226,7 @@ impl Branch {
             Slot::AtLeast(bound) => (&mut self.at_least, bound),
             Slot::Keyed(key) => {
                 let hash = self.hasher.hash_one(key);
-                let is_it = |it: &(Key<CompactString>, _)| it.0.borrowed() == key;
+                let is_it = |it: &Keyed| it.0.borrowed() == key;
                 if self.keyed.find_mut(hash, is_it).is_some_and(|it| empties(&mut it.1)) {
                     self.keyed.remove(hash, is_it);
                     self.shapes.retain_mut(|(shape, count)| {

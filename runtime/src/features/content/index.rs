@@ -1,7 +1,6 @@
 //! The index: filters by topic filter, each distinct one held once.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -25,12 +24,17 @@ pub struct Index<F> {
     scopes: TopicIndex<Scope>,
     scopes_made: u32,
     filters: Slab<Shared>,
+    /// By filter, its route if it has just one. Most matches end here, in a table that is a quarter
+    /// of the size of `filters`, and so more often in the cache.
+    sole_routes: Vec<Option<Route>>,
     /// Places in `filters`, with enough of their hash that growing reads no tree.
     by_tree: Table<(u32, u32)>,
     hasher: RandomState,
     positions: Positions,
-    events_seen: u64,
+    /// Those of the last event.
     nominees: Vec<Nominee>,
+    /// A bit for each filter, all clear between events.
+    marks: Vec<u64>,
     /// The text that each client's filters have searched in the last event, where that is much.
     work: HashMap<SessionId, usize>,
     /// Routes whose filter gave up on the last event.
@@ -51,8 +55,6 @@ struct Scope {
 struct Shared {
     filter: Filter,
     routes: RouteSet,
-    /// The last event for which it was nominated.
-    nominated_for: u64,
     scope: u32,
     lead: Option<FieldId>,
     is_scanned: bool,
@@ -72,11 +74,12 @@ impl<F: Format> Index<F> {
             scopes: TopicIndex::default(),
             scopes_made: 0,
             filters: Slab::new(),
+            sole_routes: Vec::new(),
             by_tree: Table::default(),
             hasher: RandomState::default(),
             positions: Positions::default(),
-            events_seen: 0,
             nominees: Vec::new(),
+            marks: Vec::new(),
             work: HashMap::default(),
             overworked: Vec::new(),
         }
@@ -105,16 +108,14 @@ impl<F: Format> Index<F> {
                 .fold(false, |any, it| scope.root.insert(&it, 0, false) | any);
             scope.filters += 1;
             let (filter, routes, scope) = (Rc::clone(filter), RouteSet::default(), scope.id);
-            self.filters.insert(Shared {
-                filter,
-                routes,
-                nominated_for: 0,
-                scope,
-                lead,
-                is_scanned,
-            });
+            self.filters.insert(Shared { filter, routes, scope, lead, is_scanned });
+            if id == self.sole_routes.len() {
+                self.sole_routes.push(None);
+                self.marks.resize(id / 64 + 1, 0);
+            }
         }
         self.positions.put(&mut self.filters[id].routes, route);
+        self.sole_routes[id] = self.filters[id].routes.sole();
         self.filters[id].is_scanned
     }
 
@@ -127,7 +128,9 @@ impl<F: Format> Index<F> {
         let Some(&(_, id)) = self.by_tree.find(widened(hash), is_it) else { return false };
         let Shared { routes, lead, is_scanned, .. } = &mut self.filters[id as usize];
         let is_scanned = *is_scanned;
-        if self.positions.remove(routes, route.subscription()) {
+        let is_unused = self.positions.remove(routes, route.subscription());
+        self.sole_routes[id as usize] = routes.sole();
+        if is_unused {
             let plan = Plan::of(filter, &self.reader);
             filings(id as usize, plan, *lead).for_each(|filing| scope.root.remove(&filing, 0));
             scope.filters -= 1;
@@ -172,19 +175,18 @@ impl<F: Format> Index<F> {
     #[inline(never)]
     fn route_by_content(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
         let row = self.reader.read(event, &self.format, now);
+        self.nominees.clear();
         self.scopes.visit(event.topic(), |scope| scope.root.nominate(row, &mut self.nominees));
-        self.events_seen += 1;
+        drop_repeats(&mut self.nominees, &mut self.marks);
         self.overworked.clear();
         self.work.clear();
-        // Begins all these cache misses at once.
-        self.nominees
-            .iter()
-            .for_each(|it| _ = black_box(self.filters.get(it.filter()).map(|it| it.scope)));
-        for nominee in self.nominees.drain(..) {
-            let shared = &mut self.filters[nominee.filter()];
-            if std::mem::replace(&mut shared.nominated_for, self.events_seen) == self.events_seen {
+        for nominee in &self.nominees {
+            if let Some(route) = self.sole_routes[nominee.filter()].filter(|_| nominee.is_certain())
+            {
+                found.push(route);
                 continue;
             }
+            let shared = &self.filters[nominee.filter()];
             match if nominee.is_certain() { Ok(true) } else { shared.test(row, &mut self.work) } {
                 Ok(true) => shared.routes.append_to(found),
                 Err(Fault::TooMuchWork) => shared.routes.append_to(&mut self.overworked),
@@ -207,7 +209,7 @@ impl<F: Format> Index<F> {
     /// How many filters the last event was nominated to.
     #[cfg(test)]
     pub(super) fn nominated(&self) -> usize {
-        self.filters.iter().filter(|(_, it)| it.nominated_for == self.events_seen).count()
+        self.nominees.len()
     }
 }
 
@@ -230,6 +232,15 @@ impl Shared {
     fn is(&self, scope: u32, filter: &Filter) -> bool {
         self.scope == scope && self.filter == *filter
     }
+}
+
+/// Keeps the first nomination of each filter.
+fn drop_repeats(nominees: &mut Vec<Nominee>, marks: &mut [u64]) {
+    nominees.retain(|it| {
+        let (word, bit) = (&mut marks[it.filter() / 64], 1 << (it.filter() % 64));
+        std::mem::replace(word, *word | bit) & bit == 0
+    });
+    nominees.iter().for_each(|it| marks[it.filter() / 64] = 0);
 }
 
 /// Of the fields that `plan` tests for equality, the one that has the most values in the index.

@@ -10,8 +10,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use crate::client::hidden::{Dial, Dialing, Duplex};
 use crate::client::{Client, Error, Options};
 use crate::derived::Services;
-use crate::features::mqtt::{Listen, Sockets, Wire};
+use crate::features::mqtt::{Listen, Sockets};
 use crate::host::StartError;
+use crate::stream::Stream;
 use crate::time::Time;
 
 /// The bytes that a pipe holds each way, before its writer must wait.
@@ -89,7 +90,7 @@ impl Listen for Arrivals {
     }
 }
 
-impl Wire for DuplexStream {
+impl Stream for DuplexStream {
     /// A pipe notes whom to wake only when a read finds it empty.
     fn may_have_more(&self, _: &mut Context<'_>) -> bool {
         true

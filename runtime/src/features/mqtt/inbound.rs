@@ -72,14 +72,16 @@ pub(super) fn receive_decoded<P: Product>(
     true
 }
 
-#[inline]
+#[inline(always)]
 fn split(input: &[u8], max_size: usize) -> Decoded<Split<'_>> {
-    Frame::split(input, max_size).map_err(|violation| match violation.code {
-        code::PACKET_TOO_LARGE if max_size == MAX_CONNECT_SIZE && input[0] == kind::CONNECT => {
-            Violation { why: "a CONNECT has at most 640 KiB", ..violation }
+    match Frame::split(input, max_size) {
+        Err(Violation { code: code @ code::PACKET_TOO_LARGE, .. })
+            if max_size == MAX_CONNECT_SIZE && input[0] == kind::CONNECT =>
+        {
+            Err(Violation { code, why: "a CONNECT has at most 640 KiB" })
         }
-        _ => violation,
-    })
+        outcome => outcome,
+    }
 }
 
 /// Completes the packet that the last read cut short. Only such packets are ever copied.
@@ -160,15 +162,10 @@ fn publish<P: Product>(
     on: ConnectionId,
     packet: Publish<'_>,
 ) -> Decoded<()> {
-    let needs = [
-        (packet.qos > QoS::AtMostOnce, Capability::Acknowledgements),
-        (packet.retain, Capability::RetainedMessages),
-    ];
-    for (is_needed, capability) in needs {
-        if is_needed && let Err(refusal) = kernel.require(capability) {
-            kernel.close(on, &refusal);
-            return Ok(());
-        }
+    if packet.qos != QoS::AtMostOnce && !has_or_close(kernel, on, Capability::Acknowledgements)
+        || packet.retain && !has_or_close(kernel, on, Capability::RetainedMessages)
+    {
+        return Ok(());
     }
     if packet.alias.is_none() && packet.expiry.is_none() {
         return submit(kernel, on, &packet, packet.topic, packet.properties.as_bytes());
@@ -183,6 +180,11 @@ fn publish<P: Product>(
         submit(kernel, on, &packet, aliased.as_deref().unwrap_or(packet.topic), &properties);
     kernel.transport::<Mqtt>().scratch = properties;
     result
+}
+
+#[inline]
+fn has_or_close<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, needed: Capability) -> bool {
+    kernel.require(needed).inspect_err(|refusal| kernel.close(on, refusal)).is_ok()
 }
 
 #[inline]
@@ -312,7 +314,7 @@ fn disconnect<P: Product>(
 }
 
 impl Mqtt {
-    #[inline]
+    #[inline(always)]
     fn max_packet_size(&self, on: ConnectionId) -> usize {
         let max_size = self.settings.max_packet_size as usize;
         if self.links[on].phase == Phase::Greeting {

@@ -141,20 +141,26 @@ impl Links {
     }
 }
 
-const IN_USE: &str = "a connection has its link until its id is freed";
+/// Stands in for `expect`, which a build for size would call for each message.
+#[cold]
+fn freed() -> ! {
+    unreachable!("a connection has its link until its id is freed")
+}
 
 impl Index<ConnectionId> for Links {
     type Output = Link;
 
     #[inline(always)]
     fn index(&self, on: ConnectionId) -> &Link {
-        self.0[on.index()].as_ref().expect(IN_USE)
+        let Some(link) = &self.0.as_slice()[on.index()] else { freed() };
+        link
     }
 }
 
 impl IndexMut<ConnectionId> for Links {
     #[inline(always)]
     fn index_mut(&mut self, on: ConnectionId) -> &mut Link {
-        self.0[on.index()].as_mut().expect(IN_USE)
+        let Some(link) = &mut self.0.as_mut_slice()[on.index()] else { freed() };
+        link
     }
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 use self::codec::code;
 #[cfg(feature = "mqtt")]
 pub use self::edge::listeners::Edge;
-pub use self::edge::{Listen, Sockets, Wire};
+pub use self::edge::{Listen, Sockets};
 use self::handshake::Handshake;
 pub use self::inbound::receive;
 use self::link::{Link, Links, Phase};

@@ -18,7 +18,7 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.bytes.len() - self.written
     }

@@ -9,7 +9,7 @@ use crate::time::Time;
 const MAX_BODY: usize = (1 << 28) - 1;
 const MAX_REASON: usize = 1024;
 
-#[inline]
+#[inline(always)]
 fn varint_size(value: usize) -> usize {
     1 + usize::from(value >= 1 << 7) + usize::from(value >= 1 << 14) + usize::from(value >= 1 << 21)
 }
@@ -24,7 +24,7 @@ fn put_varint(out: &mut Vec<u8>, mut value: usize) {
 }
 
 /// The whole size of a packet with such a body, if there can be one.
-#[inline]
+#[inline(always)]
 fn packet_size(body: usize) -> Option<usize> {
     (body <= MAX_BODY).then(|| 1 + varint_size(body) + body)
 }

@@ -21,7 +21,7 @@ pub enum Split<'a> {
 
 impl<'a> Frame<'a> {
     /// Splits off the first packet. One of more than `max_size` bytes is refused by its header.
-    #[inline]
+    #[inline(always)]
     pub fn split(input: &'a [u8], max_size: usize) -> Decoded<Split<'a>> {
         let mut length = 0;
         for position in 1..5 {

@@ -55,7 +55,7 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     /// Takes the block that stands next in `packet`. In MQTT 3.1.1 there is none, so it is empty.
-    #[inline]
+    #[inline(always)]
     pub fn take(packet: &mut Reader<'a>, version: Version, allowed: Allowed) -> Decoded<Self> {
         let length = if version == Version::V5 { packet.varint()? } else { 0 };
         Ok(Self { rest: Reader(packet.take(length as usize)?), allowed, seen: Allowed(0) })
@@ -73,7 +73,7 @@ impl<'a> Block<'a> {
         self.rest.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Decoded<Option<Property<'a>>> {
         if self.rest.is_empty() { Ok(None) } else { self.read().map(Some) }
     }

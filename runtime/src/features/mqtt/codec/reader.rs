@@ -1,4 +1,6 @@
 //! MQTT's data types.
+//!
+//! What a PUBLISH needs is inlined by force and avoids combinators, which a build for size calls.
 
 use super::{Decoded, Violation};
 use crate::plugin::DeliveryId;
@@ -10,7 +12,7 @@ const SHORT: Violation = Violation::malformed("a packet ends in the middle of a 
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.0.is_empty()
     }
@@ -24,12 +26,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, length: usize) -> Decoded<&'a [u8]> {
-        self.0.split_off(..length).ok_or(SHORT)
+        let Some((taken, rest)) = self.0.split_at_checked(length) else { return Err(SHORT) };
+        self.0 = rest;
+        Ok(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
         let array;
         (array, self.0) = self.0.split_first_chunk().ok_or(SHORT)?;
@@ -41,7 +45,7 @@ impl<'a> Reader<'a> {
         self.array().map(u8::from_be_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u16(&mut self) -> Decoded<u16> {
         self.array().map(u16::from_be_bytes)
     }
@@ -70,16 +74,19 @@ impl<'a> Reader<'a> {
         Err(Violation::malformed("a variable byte integer is longer than it may be"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn binary(&mut self) -> Decoded<&'a [u8]> {
         let length = self.u16()?;
         self.take(length.into())
     }
 
     /// A string that may still hold NUL, for a caller that looks through it anyway.
-    #[inline]
+    #[inline(always)]
     pub fn utf8(&mut self) -> Decoded<&'a str> {
-        str::from_utf8(self.binary()?).map_err(|_| Violation::malformed("a string is not UTF-8"))
+        match str::from_utf8(self.binary()?) {
+            Ok(text) => Ok(text),
+            Err(_) => Err(Violation::malformed("a string is not UTF-8")),
+        }
     }
 
     pub fn string(&mut self) -> Decoded<&'a str> {

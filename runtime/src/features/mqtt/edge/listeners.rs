@@ -3,12 +3,11 @@
 use std::net::SocketAddr;
 use std::task;
 
-use super::{Listen, Sockets, Wire};
-use crate::decoded::Predecoded;
+use super::{Listen, Sockets};
 use crate::derived::Services;
 use crate::features::mqtt::Settings;
 use crate::host::StartError;
-use crate::net::{Listeners, Security, Stream};
+use crate::net::{Listeners, Security};
 use crate::time::Time;
 
 /// The listeners and sockets of the `mqtt` transport.
@@ -42,26 +41,5 @@ impl<S: Security> Listen for Listeners<S> {
 
     fn addresses(&self) -> Vec<SocketAddr> {
         self.addresses()
-    }
-}
-
-impl<S: Stream> Wire for S {
-    const IS_LAYERED: bool = <S as Stream>::IS_LAYERED;
-
-    fn certified_user(&self) -> Option<&str> {
-        Stream::certified_user(self)
-    }
-
-    fn may_have_more(&self, task: &mut task::Context<'_>) -> bool {
-        Stream::may_have_more(self, task)
-    }
-
-    #[inline(always)]
-    fn take_decoded(&mut self) -> Option<Predecoded> {
-        Stream::take_decoded(self)
-    }
-
-    fn holds_output(&self) -> bool {
-        Stream::holds_output(self)
     }
 }

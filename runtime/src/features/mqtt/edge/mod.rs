@@ -17,12 +17,12 @@ use tokio::io::{AsyncRead, ReadBuf};
 
 use self::ready::Ready;
 use self::socket::Socket;
-pub use self::socket::Wire;
 use super::link::Phase;
 use super::{Mqtt, Wish};
 use crate::decoded::Predecoded;
 use crate::host;
 use crate::kernel::{ConnectionId, Kernel, Product};
+use crate::stream::Stream;
 use crate::time::Time;
 
 /// The most that one socket may bring in a turn, before the others have theirs.
@@ -34,7 +34,7 @@ const WRITE_EARLY_AT: usize = 256 << 10;
 /// Where connections come from.
 pub trait Listen {
     /// One connection.
-    type Stream: Wire;
+    type Stream: Stream;
 
     /// The next connection and its peer, if there is one. If not, the task is woken when there is.
     fn accept(

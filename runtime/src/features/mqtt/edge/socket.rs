@@ -3,35 +3,9 @@
 use std::pin::Pin;
 use std::task::{self, Poll, Waker};
 
-use tokio::io::{AsyncRead, AsyncWrite};
-
-use crate::decoded::Predecoded;
 use crate::features::mqtt::{Mqtt, written};
 use crate::kernel::{ConnectionId, Kernel, Product};
-
-/// What carries one connection's bytes: a stream of the network, or a pipe in memory.
-pub trait Wire: AsyncRead + AsyncWrite + Unpin {
-    /// Whether it may run a protocol of its own, which has its own way to say goodbye.
-    const IS_LAYERED: bool = false;
-
-    /// The user that the client's verified certificate names, once a read has given bytes.
-    fn certified_user(&self) -> Option<&str> {
-        None
-    }
-
-    /// Whether it may have more, having just been read. If not, the task is woken when it has.
-    fn may_have_more(&self, task: &mut task::Context<'_>) -> bool;
-
-    /// What another thread has read and decoded, in place of the next read.
-    fn take_decoded(&mut self) -> Option<Predecoded> {
-        None
-    }
-
-    /// Whether it has taken output that only a flush will send.
-    fn holds_output(&self) -> bool {
-        false
-    }
-}
+use crate::stream::Stream;
 
 pub(super) struct Socket<S> {
     pub stream: S,
@@ -43,7 +17,7 @@ pub(super) struct Socket<S> {
     is_shut: bool,
 }
 
-impl<S: Wire> Socket<S> {
+impl<S: Stream> Socket<S> {
     pub fn new(stream: S, waker: Waker, last_read_in: u32) -> Self {
         Self { stream, waker, last_read_in, is_waiting: false, is_shut: false }
     }

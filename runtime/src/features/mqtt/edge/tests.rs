@@ -17,7 +17,7 @@ const CONNACK: [u8; 4] = [0x20, 2, 0, 0];
 
 type Buffered = BufWriter<Join<DuplexStream, DuplexStream>>;
 
-impl Wire for Buffered {
+impl Stream for Buffered {
     fn may_have_more(&self, _: &mut task::Context<'_>) -> bool {
         true
     }

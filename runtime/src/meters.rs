@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::census::Meter;
+use crate::kernel::Meter;
 
 /// Totals since the start, and levels as of the last census.
 #[derive(Debug, Default)]

@@ -3,11 +3,10 @@
 use std::task;
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
 use crate::decoded::Predecoded;
 
-/// A client's connection. The defaults are those of a bare socket.
+/// A client's connection: a socket, or a pipe in memory. The defaults are those of a bare socket.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {
     /// Whether it may run a protocol of its own, which has its own way to say goodbye.
     const IS_LAYERED: bool = false;
@@ -29,12 +28,5 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {
     /// Whether it has taken output that only a flush will send.
     fn holds_output(&self) -> bool {
         false
-    }
-}
-
-impl Stream for TcpStream {
-    fn may_have_more(&self, task: &mut task::Context<'_>) -> bool {
-        // Tokio takes a short read to mean that there is no more, so this is no system call.
-        self.poll_read_ready(task).is_ready()
     }
 }

@@ -1,6 +1,6 @@
 //! Stands in for `meters.rs` in a product that reports nothing, and costs nothing.
 
-use super::census::Meter;
+use crate::kernel::Meter;
 
 /// Counts nothing.
 #[derive(Debug, Default)]
