@@ -143,7 +143,10 @@ impl Outcome<'_> {
 
     fn excluded_by_rules(&self) -> impl Iterator<Item = Diagnostic> {
         self.file.exclusions.iter().filter_map(|it| {
-            let is_it = |id: &&FeatureId| self.model.get(**id).name == it.feature;
+            let is_it = |id: &&FeatureId| {
+                let feature = self.model.get(**id);
+                feature.name == it.feature && feature.origin.is_none()
+            };
             let &id = self.resolution.selected.iter().find(is_it)?;
             let title = format!("rule {} cannot be in a product with `{}`", it.rule, it.feature);
             let diagnostic = Diagnostic::error(title).label(it.place.clone(), it.reason.to_owned());

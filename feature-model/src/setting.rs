@@ -41,6 +41,7 @@ pub trait Parsers: Sync {
     fn rule(&self, model: &Model, rule: &Rule) -> Vec<Finding>;
 
     /// A feature beside which a rule's `where` cannot be right, and why.
+    #[doc(hidden)]
     fn rule_excludes(&self, _model: &Model, _rule: &Rule) -> Option<(&'static str, &'static str)> {
         None
     }
@@ -149,6 +150,8 @@ pub(crate) struct SettingEntry {
     max: Option<String>,
     #[serde(default)]
     choices: Vec<String>,
+    #[serde(skip)]
+    pub is_exported: bool,
 }
 
 /// Something that a product file, a flag or a variable can set.
@@ -163,6 +166,8 @@ pub struct Setting {
     pub default: Value,
     pub(crate) r#type: Type,
     pub(crate) choices: Vec<String>,
+    /// A plug-in's may have the name of a later built-in one, and has none of its syntax.
+    pub(crate) is_exported: bool,
     min: Option<Value>,
     max: Option<Value>,
 }
@@ -177,6 +182,7 @@ impl Setting {
             default: parse(&entry.default).map_err(in_context)?,
             r#type: entry.r#type,
             choices: entry.choices.clone(),
+            is_exported: entry.is_exported,
             min: entry.min.as_ref().map(parse).transpose().map_err(in_context)?,
             max: entry.max.as_ref().map(parse).transpose().map_err(in_context)?,
         };
@@ -226,7 +232,8 @@ impl Setting {
     /// Reads one value, and holds it to the range.
     pub(crate) fn read(&self, text: &str, parsers: &dyn Parsers) -> Result<Value, String> {
         let value = parse(self.r#type, &self.choices, text, parsers)?;
-        if self.r#type == Type::Text || (self.r#type == Type::Texts && !text.is_empty()) {
+        let is_text = self.r#type == Type::Text || (self.r#type == Type::Texts && !text.is_empty());
+        if is_text && !self.is_exported {
             parsers.text(&self.name, text)?;
         }
         match (value.magnitude(), self.bounds()) {

@@ -39,6 +39,8 @@ mod meters;
 mod mqtt_numbers;
 #[cfg(feature = "_named")]
 mod named;
+#[cfg(any(feature = "_carry", feature = "nats"))]
+mod nats_url;
 #[cfg(feature = "_net")]
 mod net;
 #[cfg(feature = "_filter")]
@@ -82,6 +84,8 @@ pub mod wiring {
     pub use crate::host::*;
     #[cfg(feature = "_index")]
     pub use crate::index::*;
+    #[cfg(feature = "_carry")]
+    pub use crate::nats_url::check_nats_url;
     #[cfg(feature = "_net")]
     pub use crate::net::Plain;
     #[cfg(feature = "_origins")]

@@ -5,6 +5,7 @@ pub(crate) mod check;
 mod lookup;
 mod model;
 mod new;
+mod samples;
 mod scaffold;
 
 use std::ffi::OsString;

@@ -75,6 +75,7 @@ impl<'m> Admission<'m> {
     fn export(&mut self, extension: &Extension, export: Export) {
         let reserved = self.model.parsers.reserved(export.kind.named_like(), &export.name);
         let mut feature = export.into_feature(extension, self.features.len());
+        feature.setting.iter_mut().for_each(|entry| entry.is_exported = true);
         let name = &feature.name;
         let prefixes_common_settings = !feature.setting.is_empty()
             && self.model.common_settings.iter().any(|it| it.name.split('.').next() == Some(name));

@@ -25,6 +25,10 @@ impl Parsers for Lenient {
         Ok(text.to_owned())
     }
 
+    fn text(&self, setting: &str, text: &str) -> Result<(), String> {
+        if setting == "nats.url" && text.contains('@') { Err("no user".into()) } else { Ok(()) }
+    }
+
     fn reserved(&self, kind: Kind, name: &str) -> Option<&'static str> {
         (kind == Kind::Function && name == "abs").then_some("a built-in function")
     }
@@ -200,4 +204,17 @@ fn a_plug_in_keeps_a_name_that_a_later_built_in_feature_has_too() {
     }
     let is_built_in = |name| model.feature(name).is_ok_and(|it| it.origin.is_none());
     assert_eq!(["acl", "metrics", "tls"].map(is_built_in), [false, false, true]);
+}
+
+#[test]
+fn a_plug_in_s_setting_has_none_of_the_syntax_of_a_later_one_with_its_name() {
+    let more = json!({ "settings": [setting("url", "text", "user@host")] });
+    let (model, source) =
+        extended("own = '1'", &json!({ "own": [plug_in("service", "nats", more)] }));
+    let product = model.check(&source).product.expect("it is as valid as it was");
+    assert!(
+        product
+            .settings()
+            .any(|(it, value)| it.name == "nats.url" && value.to_string() == "user@host")
+    );
 }

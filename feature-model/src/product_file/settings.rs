@@ -40,11 +40,12 @@ impl Reader<'_, '_> {
 
     /// Selects the features that values need, as a `tls://` listener does.
     pub(super) fn select_for_settings(&mut self) {
-        let needs = self.file.settings.iter().filter_map(|it| {
-            let name = &it.setting.name;
-            let whole = name.replace("NAME", it.instance.as_deref().unwrap_or_default());
-            Some((whole, self.model.parsers.needs(name, it.value.as_ref()?)?, it.key.clone()))
-        });
+        let needs =
+            self.file.settings.iter().filter(|it| !it.setting.is_exported).filter_map(|it| {
+                let name = &it.setting.name;
+                let whole = name.replace("NAME", it.instance.as_deref().unwrap_or_default());
+                Some((whole, self.model.parsers.needs(name, it.value.as_ref()?)?, it.key.clone()))
+            });
         for (name, (of, reason), key) in Vec::from_iter(needs) {
             self.need(&quoted(&name), of, reason, key);
         }

@@ -213,7 +213,7 @@ impl SharedEvent {
     }
 
     /// Whether there is a clone of it, such as in a queue.
-    #[cfg(feature = "jetstream")]
+    #[allow(dead_code, reason = "only a store that others share asks")]
     pub(crate) fn is_held_elsewhere(&self) -> bool {
         Rc::strong_count(&self.0) > 1
     }

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::pin::Pin;
 use std::rc::Rc;
+use std::task::{self, Poll};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -120,6 +121,24 @@ impl fmt::Display for Remote {
             false => write!(f, "{scheme}{host}:{port}"),
         }
     }
+}
+
+/// Writes until the stream is full. Gives how much it has taken, and the error if there was one.
+pub fn write_some(
+    stream: &mut (impl AsyncWrite + Unpin),
+    task: &mut task::Context<'_>,
+    bytes: &[u8],
+) -> (usize, Option<io::Error>) {
+    let mut written = 0;
+    while written < bytes.len() {
+        match Pin::new(&mut *stream).poll_write(task, &bytes[written..]) {
+            Poll::Ready(Ok(0)) => return (written, Some(io::ErrorKind::WriteZero.into())),
+            Poll::Ready(Ok(count)) => written += count,
+            Poll::Ready(Err(error)) => return (written, Some(error)),
+            Poll::Pending => break,
+        }
+    }
+    (written, None)
 }
 
 #[cfg(test)]

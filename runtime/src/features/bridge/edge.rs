@@ -16,7 +16,7 @@ use crate::features::mqtt::codec::kind;
 use crate::host::{self, StartError, Work};
 use crate::kernel::{Kernel, Product};
 use crate::named::Named;
-use crate::net::dial::{Backoff, Dialling, Duplex};
+use crate::net::dial::{Backoff, Dialling, Duplex, write_some};
 use crate::time::Time;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(25);
@@ -249,16 +249,9 @@ impl Wire {
         if link.ending.is_some() && matches!(link.far, Far::Accepted(..)) {
             link.output.extend([kind::DISCONNECT, 0]);
         }
-        let mut written = 0;
-        while written < link.output.len() {
-            match Pin::new(&mut *stream).poll_write(task, &link.output[written..]) {
-                Poll::Ready(Ok(count @ 1..)) => written += count,
-                Poll::Pending => break,
-                Poll::Ready(failed) => {
-                    link.end(failed.err().unwrap_or(io::ErrorKind::WriteZero.into()).to_string());
-                    break;
-                }
-            }
+        let (written, failure) = write_some(stream, task, &link.output);
+        if let Some(error) = failure {
+            link.end(error.to_string());
         }
         link.output.drain(..written);
         let flushed = Pin::new(stream).poll_flush(task);

@@ -21,6 +21,7 @@ mod pump;
 mod shelf;
 mod store;
 mod streams;
+mod vault;
 mod worker;
 
 use std::time::Duration;

@@ -13,7 +13,7 @@ use super::api::{ANSWER_WITHIN, Api, Outcome, damage};
 use super::owed::{Owed, REDELIVER_AFTER};
 use super::streams::{LOG, in_log};
 use super::worker::Report;
-use crate::features::nats::connection::Reporter;
+use crate::features::nats::thread::Reporter;
 use crate::plugin::StoreError;
 
 /// How long one request for messages stands. A consumer that is silent for longer is lost.

@@ -19,7 +19,7 @@ use super::pump::{self, Run, RunId};
 use super::shelf::{self, Shelf};
 use super::streams::{self, JOURNALS};
 use crate::features::nats;
-use crate::features::nats::connection::{Duties, Reporter};
+use crate::features::nats::thread::{Duties, Reporter};
 use crate::host::StartError;
 use crate::plugin::{Batch, Opened, ReadId};
 use crate::time::Time;

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::task::{self, Poll};
+use std::task::{self};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -15,7 +15,7 @@ use super::notes::Note;
 use super::plan::Secret;
 use crate::host::Work;
 use crate::kernel::{Kernel, Product};
-use crate::net::dial::{Duplex, Remote};
+use crate::net::dial::{Duplex, Remote, write_some};
 use crate::time::Time;
 
 pub(super) const READ_SIZE: usize = 128 << 10;
@@ -112,17 +112,9 @@ impl Wire {
             self.next_beat = now + BEAT_EVERY;
             link.tell(&Note::Alive);
         }
-        let mut written = 0;
-        while written < link.output.len() {
-            match Pin::new(&mut self.stream).poll_write(task, &link.output[written..]) {
-                Poll::Ready(Ok(count @ 1..)) => written += count,
-                Poll::Pending => break,
-                Poll::Ready(failed) => {
-                    let error = failed.err().unwrap_or(io::ErrorKind::WriteZero.into());
-                    link.ending.get_or_insert(error.to_string());
-                    break;
-                }
-            }
+        let (written, failure) = write_some(&mut self.stream, task, &link.output);
+        if let Some(error) = failure {
+            link.ending.get_or_insert(error.to_string());
         }
         let is_flushed = Pin::new(&mut self.stream).poll_flush(task).is_ready();
         let (Phase::Open(on), None) = (link.phase, &link.ending) else {

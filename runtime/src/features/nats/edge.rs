@@ -7,9 +7,9 @@ use std::task;
 
 use async_nats::Message;
 
-use super::connection::Worker;
 use super::groups::token_for;
 use super::taps::Purpose;
+use super::thread::Worker;
 use super::worker::{self, ARRIVALS, Burst, Order, PROBES, TapId};
 use super::{Settings, Shared, message};
 use crate::derived::Services;

@@ -10,6 +10,7 @@ pub(super) mod groups;
 mod message;
 pub(super) mod subject;
 mod taps;
+pub(super) mod thread;
 mod worker;
 
 use std::cell::{RefCell, RefMut};

@@ -18,7 +18,8 @@ use futures_util::stream::{AbortHandle, SelectAll, Stream, StreamExt, abortable}
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{coop, spawn_local};
 
-use super::connection::{Duties, OWN, Reporter};
+use super::connection::OWN;
+use super::thread::{Duties, Reporter};
 use super::{Settings, message};
 use crate::host::StartError;
 

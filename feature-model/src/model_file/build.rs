@@ -1,180 +1,17 @@
-//! Reads and validates the model file, whose format the head of `model.toml` describes.
+//! From the entries of the file to a model that is consistent.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::collections::BTreeSet;
 
-use serde::Deserialize;
-
-use crate::extension::{Origin, Sort};
+use super::{AnyOf, DimensionEntry, Expected, FeatureEntry, Group, ModelFile, One};
 use crate::model::{Constraint, Dimension, Expectation, Feature, FeatureId, Model};
 use crate::setting::{Parsers, Setting, SettingEntry};
 use crate::wording::canonical;
 
-/// A mistake in the model file.
-#[derive(Debug)]
-pub struct InvalidModel(String);
-
-impl fmt::Display for InvalidModel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the feature model is invalid: {}", self.0)
-    }
-}
-
-impl std::error::Error for InvalidModel {}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ModelFile {
-    #[serde(default)]
-    setting: Vec<SettingEntry>,
-    dimension: Vec<DimensionEntry>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct DimensionEntry {
-    name: String,
-    description: String,
-    #[serde(default)]
-    group: Group,
-    #[serde(default)]
-    reason: String,
-    #[serde(default)]
-    default: Vec<String>,
-    fallback: Option<String>,
-    feature: Vec<FeatureEntry>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Group {
-    #[default]
-    Any,
-    AtLeastOne,
-    AtMostOne,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct FeatureEntry {
-    pub name: String,
-    pub description: String,
-    #[serde(default)]
-    pub roles: Vec<String>,
-    #[serde(default)]
-    pub provides: BTreeMap<String, Vec<String>>,
-    #[serde(default)]
-    pub yields: bool,
-    #[serde(default)]
-    pub requires: Vec<One>,
-    #[serde(default)]
-    pub excludes: Vec<One>,
-    #[serde(default)]
-    pub requires_any: Vec<AnyOf>,
-    #[serde(default)]
-    pub expects_any: Vec<Expected>,
-    #[serde(default)]
-    pub setting: Vec<SettingEntry>,
-    #[serde(skip)]
-    pub origin: Option<Origin>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct One {
-    pub feature: String,
-    pub reason: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct AnyOf {
-    of: Vec<String>,
-    reason: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Expected {
-    of: Vec<String>,
-    reason: String,
-    #[serde(default)]
-    unless_in_rule: bool,
-}
-
-pub(crate) fn read(text: &str, parsers: &'static dyn Parsers) -> Result<Model, InvalidModel> {
-    read_with(text, Vec::new(), &|_| false, parsers)
-}
-
-/// Reads the file as if each feature that is `exported` stood last in its dimension, and without
-/// those that yield a name which `is_claimed`.
-pub(crate) fn read_with(
+pub(super) fn build(
+    file: &ModelFile,
     text: &str,
-    exported: Vec<FeatureEntry>,
-    is_claimed: &dyn Fn(&str) -> bool,
     parsers: &'static dyn Parsers,
-) -> Result<Model, InvalidModel> {
-    let mut file: ModelFile =
-        toml::from_str(text).map_err(|error| InvalidModel(error.to_string()))?;
-    file.give_way(is_claimed);
-    for feature in exported {
-        let home = feature.origin.as_ref().map(|origin| Sort::of(origin).place().0);
-        let dimension = (file.dimension.iter_mut().find(|it| Some(it.name.as_str()) == home))
-            .ok_or_else(|| InvalidModel(format!("it has no dimension for `{}`", feature.name)))?;
-        dimension.feature.push(feature);
-    }
-    build(&file, text, parsers).map_err(InvalidModel)
-}
-
-impl ModelFile {
-    /// Takes out the features that must yield, and those that cannot do without them.
-    fn give_way(&mut self, is_claimed: &dyn Fn(&str) -> bool) {
-        let mut gone = BTreeSet::new();
-        for dimension in &self.dimension {
-            let is_late = dimension.feature.iter().all(|feature| feature.yields);
-            for feature in dimension.feature.iter().filter(|feature| feature.yields) {
-                let provided = feature.provides.values().flatten();
-                let mut names = provided.chain(feature.setting.iter().map(|it| &it.name));
-                if is_claimed(&feature.name)
-                    || names.any(|name| is_claimed(name))
-                    || (is_late && is_claimed(&dimension.name))
-                {
-                    gone.insert(feature.name.clone());
-                }
-            }
-        }
-        let mut is_settled = gone.is_empty();
-        while !is_settled {
-            is_settled = true;
-            for dimension in &mut self.dimension {
-                dimension.feature.retain(|feature| !gone.contains(&feature.name));
-                for feature in &mut dimension.feature {
-                    if !feature.do_without(&gone) {
-                        gone.insert(feature.name.clone());
-                        is_settled = false;
-                    }
-                }
-            }
-        }
-        self.dimension.retain(|dimension| !dimension.feature.is_empty());
-    }
-}
-
-impl FeatureEntry {
-    /// Forgets the features that are `gone`, and says whether it can still be selected.
-    fn do_without(&mut self, gone: &BTreeSet<String>) -> bool {
-        let any_left = |of: &mut Vec<String>| {
-            of.retain(|name| !gone.contains(name));
-            !of.is_empty()
-        };
-        self.excludes.retain(|it| !gone.contains(&it.feature));
-        self.expects_any.retain_mut(|it| any_left(&mut it.of));
-        self.requires_any.iter_mut().all(|it| any_left(&mut it.of))
-            && self.requires.iter().all(|it| !gone.contains(&it.feature))
-    }
-}
-
-fn build(file: &ModelFile, text: &str, parsers: &'static dyn Parsers) -> Result<Model, String> {
+) -> Result<Model, String> {
     let settings = |entries: &[SettingEntry]| -> Result<Vec<Setting>, String> {
         entries.iter().map(|entry| Setting::new(entry, parsers)).collect()
     };
@@ -355,7 +192,7 @@ mod tests {
              [[dimension.feature]]\nname = 'first'\ndescription = ''\n\
              [[dimension.feature]]\ndescription = ''\n{feature}"
         );
-        super::read(&text, &Numbers).err().expect("the model is refused").0
+        crate::model_file::read(&text, &Numbers).err().expect("the model is refused").0
     }
 
     #[test]

@@ -1,0 +1,81 @@
+//! The encoding of what is stored. Integers are big-endian, so that keys sort as numbers do.
+
+mod events;
+
+pub use self::events::*;
+
+/// A key or a value being written.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RecordWriter(Vec<u8>);
+
+impl RecordWriter {
+    /// Appends a byte.
+    pub fn byte(mut self, byte: u8) -> Self {
+        self.0.push(byte);
+        self
+    }
+
+    /// Appends eight bytes.
+    pub fn number(self, number: u64) -> Self {
+        self.rest(&number.to_be_bytes())
+    }
+
+    /// Appends four bytes of length, and then `bytes`.
+    pub fn bytes(self, bytes: impl AsRef<[u8]>) -> Self {
+        let bytes = bytes.as_ref();
+        self.rest(&(bytes.len() as u32).to_be_bytes()).rest(bytes)
+    }
+
+    /// Appends a byte that says whether there is a value, and then the value.
+    pub fn optional<T>(self, value: Option<T>, write: impl FnOnce(Self, T) -> Self) -> Self {
+        match value {
+            Some(value) => write(self.byte(1), value),
+            None => self.byte(0),
+        }
+    }
+
+    /// Appends `bytes` without their length, as the last part.
+    pub fn rest(mut self, bytes: &[u8]) -> Self {
+        self.0.extend_from_slice(bytes);
+        self
+    }
+
+    /// The record.
+    pub fn finish(self) -> Vec<u8> {
+        self.0
+    }
+}
+
+/// Reads what a [`RecordWriter`] wrote. Each method gives `None` if the record is damaged. Bytes
+/// left over are no damage, so a later release may add to the end of a record.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordReader<'a>(pub &'a [u8]);
+
+impl<'a> RecordReader<'a> {
+    /// Reads a byte.
+    pub fn byte(&mut self) -> Option<u8> {
+        self.0.split_off_first().copied()
+    }
+
+    /// Reads a number.
+    pub fn number(&mut self) -> Option<u64> {
+        self.0.split_off(..8)?.try_into().ok().map(u64::from_be_bytes)
+    }
+
+    /// Reads bytes that have their length before them.
+    pub fn bytes(&mut self) -> Option<&'a [u8]> {
+        let length = u32::from_be_bytes(self.0.split_off(..4)?.try_into().ok()?);
+        self.0.split_off(..length as usize)
+    }
+
+    /// Reads such bytes as text.
+    pub fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.bytes()?).ok()
+    }
+
+    /// Reads a value that may be left out.
+    pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
+        if self.byte()? == 0 { Some(None) } else { read(self).map(Some) }
+    }
+}
