@@ -7,22 +7,22 @@ pub const MAX_LEVELS: usize = 256;
 #[inline]
 pub fn is_name(topic: &str) -> bool {
     let mut rest = topic.as_bytes();
-    let Some(last) = rest.last_chunk() else {
+    let &[.., a, b, c, d, e, f, g, h] = rest else {
         return !rest.is_empty() && !rest.iter().any(|byte| matches!(byte, 0 | b'+' | b'#'));
     };
     // Eight bytes at a time, since a build for size vectorises nothing. The last eight may overlap.
-    let mut is_clean = is_name_part(last);
-    while let Some((part, after)) = rest.split_first_chunk() {
-        (is_clean, rest) = (is_clean & is_name_part(part), after);
+    let mut is_clean = is_name_part([a, b, c, d, e, f, g, h]);
+    while let &[a, b, c, d, e, f, g, h, ref after @ ..] = rest {
+        (is_clean, rest) = (is_clean & is_name_part([a, b, c, d, e, f, g, h]), after);
     }
     is_clean
 }
 
 #[inline(always)]
-fn is_name_part(bytes: &[u8; 8]) -> bool {
+fn is_name_part(bytes: [u8; 8]) -> bool {
     const EACH: u64 = u64::MAX / 0xff;
     let zeros_in = |word: u64| word.wrapping_sub(EACH) & !word & (EACH << 7);
-    let word = u64::from_ne_bytes(*bytes);
+    let word = u64::from_ne_bytes(bytes);
     // `#` and `+` differ in this one bit.
     zeros_in(word) | zeros_in((word | (EACH * 0x08)) ^ (EACH * u64::from(b'+'))) == 0
 }

@@ -1,5 +1,6 @@
 //! The second half of the message path: operators, output filters, policies, and out.
 
+use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::{mem, slice};
 
@@ -15,6 +16,8 @@ use crate::topics;
 
 /// An operator gets so many ticks and results in a turn, and the rest in the next.
 const OPERATOR_STEPS_PER_TURN: usize = 4096;
+/// From so many receivers on, it pays a transport to encode an event once for all.
+const LEAST_BROADCAST: usize = 4;
 
 impl<P: Product> Kernel<P> {
     /// Takes a subscriber's word on the delivery `id`, and says whether it was expected.
@@ -112,14 +115,16 @@ impl<P: Product> Kernel<P> {
         if routes.len() > 1 && self.any_session_repeats(routes) {
             routes.sort_unstable_by_key(|route| (route.session, route.is_direct));
         }
+        let broadcast =
+            if routes.len() < LEAST_BROADCAST { None } else { NonZeroU64::new(self.next_serial()) };
         for run in routes.chunk_by(|a, b| a.session == b.session && a.is_direct) {
             if !run[0].is_direct {
                 self.offer(run[0], event);
                 continue;
             }
             match self.outputs.outbound(run[0].session, event, &mut self.cx) {
-                Verdict::Pass => self.send_direct(run, event),
-                Verdict::Replace(new) => self.send_direct(run, &new.view()),
+                Verdict::Pass => self.send_direct(run, event, broadcast),
+                Verdict::Replace(new) => self.send_direct(run, &new.view(), None),
                 Verdict::Drop => {}
             }
         }
@@ -134,9 +139,9 @@ impl<P: Product> Kernel<P> {
     }
 
     #[inline(always)]
-    fn send_direct(&mut self, run: &[Route], event: &Event<'_>) {
+    fn send_direct(&mut self, run: &[Route], event: &Event<'_>, broadcast: Option<NonZeroU64>) {
         let Self { transports, courier, cx, scratch, .. } = self;
-        let mut delivery = delivery_for(&run[0], event);
+        let mut delivery = Delivery { broadcast, ..delivery_for(&run[0], event) };
         if run.len() > 1 {
             let all = run.iter().map(|route| delivery_for(route, event));
             scratch.identifiers.clear();
@@ -302,6 +307,7 @@ fn delivery_for<'a>(route: &'a Route, event: &'a Event<'a>) -> Delivery<'a> {
         retain: route.retain_as_published && event.envelope().retain,
         id: None,
         duplicate: false,
+        broadcast: None,
     }
 }
 

@@ -121,9 +121,7 @@ impl<P: Product> Kernel<P> {
         if is_command(event) {
             return Ok(true);
         }
-        let allowed = self.check_publish(event.topic(), event.envelope().retain);
-        let allowed = allowed.and_then(|()| self.charge(on, event.size()));
-        let heard = allowed.and_then(|()| self.dispatch(event));
+        let heard = self.admit_and_dispatch(on, event);
         self.cx.meters.add(Meter::Received, 1);
         self.cx.meters.add(Meter::ReceivedBytes, event.payload().len() as u64);
         if let Err(refusal) = &heard
@@ -132,6 +130,13 @@ impl<P: Product> Kernel<P> {
             self.cx.log_refusal(session, "publish on", event.topic(), refusal);
         }
         heard
+    }
+
+    #[inline(always)]
+    fn admit_and_dispatch(&mut self, on: ConnectionId, event: &Event<'_>) -> Result<bool, Refusal> {
+        self.check_publish(event.topic(), event.envelope().retain)?;
+        self.charge(on, event.size())?;
+        self.dispatch(event)
     }
 
     /// Counts a request of so many bytes against its client's allowance.
@@ -161,7 +166,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatch(&mut self, event: &Event<'_>) -> Result<bool, Refusal> {
         if event.envelope().origin == Origin::Client {
             self.services.check_writer(event.publisher(), event.topic())?;

@@ -241,7 +241,7 @@ impl Index<SessionId> for Sessions {
 }
 
 impl IndexMut<SessionId> for Sessions {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: SessionId) -> &mut Session {
         &mut self.slots[id.index()]
     }

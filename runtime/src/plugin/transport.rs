@@ -1,7 +1,7 @@
 //! The way out to clients.
 
 use std::any::Any;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU64};
 
 use super::Lifecycle;
 use crate::event::{Event, QoS, SharedEvent};
@@ -63,6 +63,8 @@ pub struct Delivery<'a> {
     pub id: Option<DeliveryId>,
     /// Whether it may have been sent before.
     pub duplicate: bool,
+    /// Deliveries with the same number are of one event that goes to many, and follow one another.
+    pub broadcast: Option<NonZeroU64>,
 }
 
 /// What a transport did with a [`Delivery`].

@@ -117,6 +117,7 @@ fn take_packets<P: Product>(
     on: ConnectionId,
     input: &mut &[u8],
 ) -> Decoded<()> {
+    let mut last_topic = "";
     while let Some(&first) = input.first() {
         let mqtt = kernel.transport::<Mqtt>();
         let max_size = mqtt.max_packet_size(on);
@@ -143,7 +144,11 @@ fn take_packets<P: Product>(
         }
         match frame.first {
             _ if phase == Phase::Greeting => handshake::greet(kernel, on, frame)?,
-            0x30..0x40 => publish(kernel, on, Publish::decode(frame, version)?)?,
+            0x30..0x40 => {
+                let packet = Publish::decode_after(last_topic, frame, version)?;
+                last_topic = packet.topic;
+                publish(kernel, on, packet)?;
+            }
             kind::PUBACK => {
                 kernel.acknowledge(on, Ack::decode(frame, version)?.id, Receipt::Acknowledged);
             }
@@ -170,7 +175,16 @@ fn publish<P: Product>(
     if packet.alias.is_none() && packet.expiry.is_none() {
         return submit(kernel, on, &packet, packet.topic, packet.properties.as_bytes());
     }
-    // An alias and an expiry are this hop's alone, so the other properties are copied without them.
+    submit_stripped(kernel, on, packet)
+}
+
+/// An alias and an expiry are this hop's alone, so the other properties are copied without them.
+#[inline(never)]
+fn submit_stripped<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    packet: Publish<'_>,
+) -> Decoded<()> {
     let mqtt = kernel.transport::<Mqtt>();
     let aliased = packet.alias.map(|alias| mqtt.resolve(on, alias, packet.topic)).transpose()?;
     let mut properties = mem::take(&mut mqtt.scratch);
@@ -187,7 +201,7 @@ fn has_or_close<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, needed: Ca
     kernel.require(needed).inspect_err(|refusal| kernel.close(on, refusal)).is_ok()
 }
 
-#[inline]
+#[inline(always)]
 fn submit<P: Product>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,

@@ -11,6 +11,7 @@ mod inbound;
 mod link;
 mod outbound;
 mod outbox;
+mod tapes;
 mod wills;
 
 use std::net::SocketAddr;
@@ -104,7 +105,7 @@ impl Mqtt {
 
     /// What a connection has to send. Report what was sent to [`written`].
     pub fn output(&self, on: ConnectionId) -> &[u8] {
-        self.links[on].outbox.unwritten()
+        self.outgoing.unwritten(&self.links[on].outbox)
     }
 
     /// What else a connection wants of its socket.

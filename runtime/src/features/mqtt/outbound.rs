@@ -160,8 +160,16 @@ impl Mqtt {
     fn send_reply(&mut self, on: ConnectionId, reply: &SharedEvent) -> Result<(), Refusal> {
         let event = &reply.view();
         let (qos, prefix, identifiers) = (QoS::AtMostOnce, "", &[]);
-        let delivery =
-            Delivery { event, prefix, identifiers, qos, retain: false, id: None, duplicate: false };
+        let delivery = Delivery {
+            event,
+            prefix,
+            identifiers,
+            qos,
+            retain: false,
+            id: None,
+            duplicate: false,
+            broadcast: None,
+        };
         match self.send_up_to(u64::MAX, on, &delivery, self.links[on].last_heard) {
             Sent::Yes => Ok(()),
             _ => {
@@ -181,6 +189,15 @@ impl Mqtt {
         let link = &mut self.links[on];
         if link.outbox.len() as u64 >= limit {
             return Sent::Full;
+        }
+        if let Some(packet) =
+            self.outgoing.tapes.record(delivery, link.version, now, &mut self.outgoing.appended)
+        {
+            if packet.len() > link.max_packet_size as usize {
+                return Sent::TooLarge;
+            }
+            self.outgoing.share(on, &mut link.outbox, packet);
+            return Sent::Yes;
         }
         match encode::Publish::measure(delivery, link.version) {
             Some(packet) if packet.size <= link.max_packet_size as usize => {

@@ -3,6 +3,8 @@
 use std::mem;
 use std::time::Duration;
 
+use super::link::Links;
+use super::tapes::{Stretch, Tapes};
 use crate::kernel::ConnectionId;
 use crate::time::Time;
 
@@ -15,16 +17,14 @@ const KEEP_SPARES_FOR: Duration = Duration::from_secs(10);
 pub(super) struct Outbox {
     bytes: Vec<u8>,
     written: usize,
+    /// It has this only while it has no bytes of its own.
+    shared: Stretch,
 }
 
 impl Outbox {
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.bytes.len() - self.written
-    }
-
-    pub fn unwritten(&self) -> &[u8] {
-        &self.bytes[self.written..]
+        self.bytes.len() - self.written + self.shared.len()
     }
 }
 
@@ -35,6 +35,9 @@ pub(super) struct Outgoing {
     pub stirred: Vec<ConnectionId>,
     /// Bytes appended since the edge last looked.
     pub appended: usize,
+    pub tapes: Tapes,
+    /// Those that may have a stretch of the tapes.
+    sharers: Vec<ConnectionId>,
     spares: Vec<Vec<u8>>,
     spare_capacity: usize,
     free_spares_at: Option<Time>,
@@ -60,10 +63,56 @@ impl Outgoing {
         outbox.bytes = self.spares.pop().unwrap_or_default();
         self.spare_capacity -= outbox.bytes.capacity();
         self.stirred.push(on);
+        outbox.bytes.extend_from_slice(self.tapes.read(mem::take(&mut outbox.shared)));
+    }
+
+    /// Appends a packet of the tapes, without copying it if that can be.
+    #[inline(always)]
+    pub fn share(&mut self, on: ConnectionId, outbox: &mut Outbox, packet: Stretch) {
+        if !outbox.shared.join(packet) {
+            self.begin_or_copy(on, outbox, packet);
+        }
+    }
+
+    fn begin_or_copy(&mut self, on: ConnectionId, outbox: &mut Outbox, packet: Stretch) {
+        if outbox.len() == 0 {
+            outbox.shared = packet;
+            self.stirred.push(on);
+            self.sharers.push(on);
+        } else {
+            self.open(on, outbox, packet.len());
+            outbox.bytes.extend_from_slice(self.tapes.read(packet));
+        }
+    }
+
+    /// Gives each connection a copy of what it has yet to take from the tapes, and rewinds them.
+    pub fn rewind(&mut self, links: &mut Links, now: Time) {
+        while let Some(on) = self.sharers.pop() {
+            if links.get(on).is_some_and(|link| link.outbox.shared.len() > 0) {
+                self.lend(on, &mut links[on].outbox);
+            }
+        }
+        if self.tapes.rewind() {
+            self.free_spares_at.get_or_insert(now + KEEP_SPARES_FOR);
+        }
+    }
+
+    pub fn unwritten<'a>(&'a self, outbox: &'a Outbox) -> &'a [u8] {
+        match outbox.shared.len() {
+            0 => &outbox.bytes[outbox.written..],
+            _ => self.tapes.read(outbox.shared),
+        }
     }
 
     /// Notes that the first `count` unwritten bytes have been written.
     pub fn consume(&mut self, outbox: &mut Outbox, count: usize, now: Time) {
+        if outbox.shared.len() > 0 {
+            outbox.shared.skip(count);
+            if outbox.len() == 0 {
+                outbox.shared = Stretch::default();
+            }
+            return;
+        }
         outbox.written += count;
         if outbox.len() == 0 {
             let Outbox { mut bytes, .. } = mem::take(outbox);
@@ -85,6 +134,9 @@ impl Outgoing {
     pub fn tick(&mut self, now: Time) {
         if self.free_spares_at.take_if(|due| *due <= now).is_some() {
             (self.spares, self.spare_capacity) = (Vec::new(), 0);
+            if self.sharers.is_empty() {
+                self.tapes = Tapes::default();
+            }
         }
     }
 }

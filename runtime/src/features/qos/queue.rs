@@ -226,6 +226,7 @@ fn send_parcel(
         retain: parcel.retain,
         id: Some(id_of(number)),
         duplicate,
+        broadcast: None,
     };
     match out.send(on, &delivery, cx.now()) {
         Sent::Yes => {

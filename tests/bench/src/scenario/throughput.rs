@@ -90,6 +90,7 @@ pub(super) fn sample(
         deliveries / wall,
         broker_cpu / wall,
         load_cpu / wall,
-        deliveries / main_cpu,
+        // A peer's first thread may only start the others.
+        if main_cpu < broker_cpu / 100.0 { f64::NAN } else { deliveries / main_cpu },
     ])
 }

@@ -1,7 +1,7 @@
 //! Reading the packets that follow CONNECT.
 
 use super::properties::{self as id, Allowed, Block};
-use super::reader::{Reader, without_nul};
+use super::reader::{Reader, utf8, without_nul};
 use super::{Decoded, Frame, Version, Violation, code, kind};
 use crate::event::QoS;
 use crate::kernel::{CatchUp, Keys, SubscribeOptions};
@@ -24,7 +24,14 @@ pub struct Publish<'a> {
 
 impl<'a> Publish<'a> {
     #[inline(always)]
+    #[allow(dead_code, reason = "only links and worker threads decode single packets")]
     pub fn decode(frame: Frame<'a>, version: Version) -> Decoded<Self> {
+        Self::decode_after("", frame, version)
+    }
+
+    /// `last_topic` is that of an earlier packet. A burst mostly repeats it, and is spared its checks.
+    #[inline(always)]
+    pub fn decode_after(last_topic: &'a str, frame: Frame<'a>, version: Version) -> Decoded<Self> {
         const ALLOWED: Allowed =
             Allowed::FORWARDED.and(&[id::MESSAGE_EXPIRY, id::TOPIC_ALIAS, id::SUBSCRIPTION_ID]);
         let qos = match frame.first >> 1 & 0b111 {
@@ -34,7 +41,9 @@ impl<'a> Publish<'a> {
             _ => return Err(Violation::malformed("PUBLISH has QoS 3, or DUP at QoS 0")),
         };
         let mut packet = Reader(frame.body);
-        let topic = packet.utf8()?;
+        let written = packet.binary()?;
+        let is_repeated = !last_topic.is_empty() && written == last_topic.as_bytes();
+        let topic = if is_repeated { last_topic } else { utf8(written)? };
         let id = if qos == QoS::AtMostOnce { None } else { Some(packet.packet_id()?) };
         let properties = Block::take(&mut packet, version, ALLOWED)?;
         let (mut expiry, mut alias) = (None, None);
@@ -51,7 +60,7 @@ impl<'a> Publish<'a> {
                 _ => {}
             }
         }
-        if !(topics::is_name(topic) || topic.is_empty() && alias.is_some()) {
+        if !(is_repeated || topics::is_name(topic) || topic.is_empty() && alias.is_some()) {
             return Err(topic_violation(topic));
         }
         let retain = frame.first & 1 != 0;

@@ -52,11 +52,13 @@ impl<'a> Publish<'a> {
     pub fn measure(delivery: &'a Delivery<'a>, version: Version) -> Option<Self> {
         let event = delivery.event;
         let topic_size = u16::try_from(delivery.prefix.len() + event.topic().len()).ok()?;
-        let properties_size = (version == Version::V5).then(|| {
+        let properties_size = if version == Version::V5 {
             let identifiers = delivery.identifiers.iter().map(|&id| 1 + varint_size(id as usize));
             let expiry = if event.envelope().expires.is_some() { 5 } else { 0 };
-            event.properties().as_bytes().len() + expiry + identifiers.sum::<usize>()
-        });
+            Some(event.properties().as_bytes().len() + expiry + identifiers.sum::<usize>())
+        } else {
+            None
+        };
         let body_size = 2
             + usize::from(topic_size)
             + if delivery.id.is_some() { 2 } else { 0 }
@@ -76,7 +78,6 @@ impl<'a> Publish<'a> {
         let Delivery { event, prefix, qos, retain, id, duplicate, .. } = *self.delivery;
         let first = kind::PUBLISH | u8::from(duplicate) << 3 | (qos as u8) << 1 | u8::from(retain);
         let [high, low] = self.topic_size.to_be_bytes();
-        out.reserve(self.size);
         if self.body_size < 0x80 {
             out.extend_from_slice(&[first, self.body_size as u8, high, low]);
         } else {

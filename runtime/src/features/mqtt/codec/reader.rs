@@ -34,24 +34,21 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
-        let array;
-        (array, self.0) = self.0.split_first_chunk().ok_or(SHORT)?;
-        Ok(*array)
-    }
-
-    #[inline]
     pub fn u8(&mut self) -> Decoded<u8> {
-        self.array().map(u8::from_be_bytes)
+        let &[byte, ref rest @ ..] = self.0 else { return Err(SHORT) };
+        self.0 = rest;
+        Ok(byte)
     }
 
     #[inline(always)]
     pub fn u16(&mut self) -> Decoded<u16> {
-        self.array().map(u16::from_be_bytes)
+        let &[high, low, ref rest @ ..] = self.0 else { return Err(SHORT) };
+        self.0 = rest;
+        Ok(u16::from_be_bytes([high, low]))
     }
 
     pub fn u32(&mut self) -> Decoded<u32> {
-        self.array().map(u32::from_be_bytes)
+        Ok(u32::from(self.u16()?) << 16 | u32::from(self.u16()?))
     }
 
     #[inline]
@@ -80,17 +77,17 @@ impl<'a> Reader<'a> {
         self.take(length.into())
     }
 
-    /// A string that may still hold NUL, for a caller that looks through it anyway.
-    #[inline(always)]
-    pub fn utf8(&mut self) -> Decoded<&'a str> {
-        match str::from_utf8(self.binary()?) {
-            Ok(text) => Ok(text),
-            Err(_) => Err(Violation::malformed("a string is not UTF-8")),
-        }
-    }
-
     pub fn string(&mut self) -> Decoded<&'a str> {
-        without_nul(self.utf8()?)
+        without_nul(utf8(self.binary()?)?)
+    }
+}
+
+/// A string that may still hold NUL, for a caller that looks through it anyway.
+#[inline(always)]
+pub fn utf8(bytes: &[u8]) -> Decoded<&str> {
+    match str::from_utf8(bytes) {
+        Ok(text) => Ok(text),
+        Err(_) => Err(Violation::malformed("a string is not UTF-8")),
     }
 }
 

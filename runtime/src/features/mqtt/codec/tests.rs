@@ -37,7 +37,16 @@ fn round_trip(rng: &mut Rng, version: Version) -> Vec<u8> {
     let id = DeliveryId::new(rng.u16(1..)).filter(|_| qos != QoS::AtMostOnce);
     let (retain, duplicate) = (rng.bool(), id.is_some() && rng.bool());
     let prefix = if rng.bool() { "$sub/k=v/" } else { "" };
-    let delivery = Delivery { event: &event, prefix, identifiers: &[], qos, retain, id, duplicate };
+    let delivery = Delivery {
+        event: &event,
+        prefix,
+        identifiers: &[],
+        qos,
+        retain,
+        id,
+        duplicate,
+        broadcast: None,
+    };
 
     let measured = encode::Publish::measure(&delivery, version).unwrap();
     let mut packet = Vec::new();

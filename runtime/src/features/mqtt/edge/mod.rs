@@ -225,6 +225,8 @@ impl<L: Listen> Sockets<L> {
             }
         }
         self.spare_lists[0] = stirred;
+        let (now, mqtt) = (kernel.now(), kernel.transport::<Mqtt>());
+        mqtt.outgoing.rewind(&mut mqtt.links, now);
     }
 }
 
