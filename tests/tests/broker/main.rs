@@ -3,6 +3,7 @@
 
 mod access;
 mod bridge;
+mod broadcast;
 mod cloudevents;
 mod cluster;
 mod command_line;

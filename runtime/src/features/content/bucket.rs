@@ -6,15 +6,15 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::hint::black_box;
-use std::mem;
+use std::{mem, slice};
 
 use compact_str::CompactString;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
-use super::entry::{self, Entry, Nominee};
+use super::entry::{self, Entry, Nominees};
 use super::filing::{Filing, Slot};
 use super::key::{Key, Shape, number_in, ordered_bits};
 use crate::filter::{FieldId, Row};
@@ -132,7 +132,7 @@ impl Bucket {
 
     /// Appends each filter here and below that the event could match. One may come more than once.
     #[inline(always)]
-    pub fn nominate(&self, row: Row<'_>, nominees: &mut Vec<Nominee>) {
+    pub fn nominate(&self, row: Row<'_>, nominees: &mut Nominees<'_>) {
         entry::scan(&self.entries, row, nominees);
         if let Some(more) = &self.more {
             more.nominate(row, nominees);
@@ -141,7 +141,7 @@ impl Bucket {
 }
 
 impl More {
-    fn nominate(&self, row: Row<'_>, nominees: &mut Vec<Nominee>) {
+    fn nominate(&self, row: Row<'_>, nominees: &mut Nominees<'_>) {
         let Self { branches, crowds } = self;
         crowds.values().for_each(|crowd| entry::scan(crowd, row, nominees));
         let mut probes = Probes::new();
@@ -152,7 +152,8 @@ impl More {
                 if probes.len() == probes.inline_size() {
                     follow(&mem::take(&mut probes), row, nominees);
                 }
-                probes.push(Probe { table: &branch.keyed, hash: branch.hasher.hash_one(key), key });
+                let hash = branch.hasher.hash_one(key);
+                probes.push(Probe { table: &branch.keyed, hash, key });
             }
             if !(branch.at_most.is_empty() && branch.at_least.is_empty())
                 && let Some(bits) = number_in(&value).map(ordered_bits)
@@ -178,23 +179,21 @@ type Probes<'a> = SmallVec<[Probe<'a>; 8]>;
 ///
 /// Nearly all the time goes on three cache misses for each: the table's tags, its slot, and the
 /// bucket's entries. So each stage is begun for all look-ups before any is waited for.
-fn follow(probes: &[Probe<'_>], row: Row<'_>, nominees: &mut Vec<Nominee>) {
+fn follow(probes: &[Probe<'_>], row: Row<'_>, nominees: &mut Nominees<'_>) {
     let mut found = [None; 8];
     for (slot, probe) in found.iter_mut().zip(probes) {
         *slot = probe.table.find(probe.hash, |_| true);
+        slot.inspect(|likely| prefetch_index(slice::from_ref(*likely), 0));
     }
-    for Keyed(_, bucket) in found.iter().flatten() {
-        black_box(bucket.entries.len());
+    for Keyed(_, Bucket { entries, .. }) in found.iter().flatten() {
+        (0..=entries.len().min(CROWDED)).step_by(2).for_each(|at| prefetch_index(entries, at));
     }
-    for Keyed(_, bucket) in found.iter().flatten() {
-        bucket.entries.iter().step_by(2).take(CROWDED / 2).for_each(|it| _ = black_box(it.nominee));
+    for (slot, probe) in found.iter_mut().zip(probes) {
+        if slot.is_some_and(|likely| !likely.0.is(&probe.key)) {
+            *slot = probe.table.find(probe.hash, |it| it.0.is(&probe.key));
+        }
     }
-    for (probe, likely) in probes.iter().zip(found) {
-        let Some(likely) = likely else { continue };
-        let is_it = |it: &Keyed| it.0.borrowed() == probe.key;
-        let found = if is_it(likely) { Some(likely) } else { probe.table.find(probe.hash, is_it) };
-        found.into_iter().for_each(|it| it.1.nominate(row, nominees));
-    }
+    found.iter().flatten().for_each(|it| it.1.nominate(row, nominees));
 }
 
 impl Branch {

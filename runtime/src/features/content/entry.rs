@@ -1,9 +1,12 @@
 //! One alternative of one filter, as it lies in a bucket: half a cache line, with a test that can
 //! be made on the spot.
 
-use super::key::{Key, number_in, ordered_bits, text_in};
+use prefetch_index::prefetch_index;
+
+use super::key::{Key, is_same, number_in, ordered_bits, text_in};
 use super::plan::Test;
 use crate::filter::{FieldId, Row};
+use crate::kernel::Route;
 
 /// A filter that the index puts forward for an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +27,13 @@ impl Nominee {
     pub fn is_certain(self) -> bool {
         self.0 & 1 == 1
     }
+}
+
+/// The nominees of one event, as they are gathered.
+pub(super) struct Nominees<'a> {
+    pub list: &'a mut Vec<Nominee>,
+    /// What will be read next, by filter. It is fetched while the checks are made.
+    pub sole_routes: &'a [Option<Route>],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +90,9 @@ impl Check {
 
 /// Appends the nominee of each entry whose check the event passes.
 #[inline]
-pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Vec<Nominee>) {
+pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>) {
+    let Nominees { list, sole_routes } = nominees;
+    entries.iter().for_each(|it| prefetch_index(*sole_routes, it.nominee.filter()));
     // Neighbours mostly test one field.
     let mut last_number = None;
     for Entry { nominee, check } in entries {
@@ -94,15 +106,17 @@ pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Vec<Nominee>)
                     (u64::from_ne_bytes(low) <= bits) & (bits <= u64::from_ne_bytes(high))
                 })
             }
-            Some((field, Check::Text(ref whole))) => text(field) == Some(whole.as_bytes()),
+            Some((field, Check::Text(ref whole))) => {
+                text(field).is_some_and(|all| is_same(all, whole.as_bytes()))
+            }
             Some((field, Check::Prefix(ref prefix))) => {
                 text(field).is_some_and(|all| all.starts_with(prefix.as_bytes()))
             }
             Some((field, Check::Bool(truth))) => row.value(field).as_bool() == Some(truth),
         };
         // A branch on the outcome would be mispredicted half the time.
-        nominees.push(*nominee);
-        nominees.truncate(nominees.len() - usize::from(!passes));
+        list.push(*nominee);
+        list.truncate(list.len() - usize::from(!passes));
     }
 }
 

@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use slab::Slab;
 
 use super::bucket::Bucket;
-use super::entry::Nominee;
+use super::entry::{Nominee, Nominees};
 use super::filing::Filing;
 use super::plan::{Plan, Test};
 use crate::event::Event;
@@ -176,7 +176,8 @@ impl<F: Format> Index<F> {
     fn route_by_content(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
         let row = self.reader.read(event, &self.format, now);
         self.nominees.clear();
-        self.scopes.visit(event.topic(), |scope| scope.root.nominate(row, &mut self.nominees));
+        let nominees = &mut Nominees { list: &mut self.nominees, sole_routes: &self.sole_routes };
+        self.scopes.visit(event.topic(), |scope| scope.root.nominate(row, nominees));
         drop_repeats(&mut self.nominees, &mut self.marks);
         self.overworked.clear();
         self.work.clear();

@@ -111,6 +111,16 @@ impl Key<CompactString> {
     pub fn borrowed(&self) -> Key<&str> {
         self.map(CompactString::as_str)
     }
+
+    #[inline(always)]
+    pub fn is(&self, other: &Key<&str>) -> bool {
+        match (self, other) {
+            (Self::Text(a), Key::Text(b)) | (Self::Prefix(a), Key::Prefix(b)) => {
+                is_same(a.as_bytes(), b.as_bytes())
+            }
+            _ => self.borrowed() == *other,
+        }
+    }
 }
 
 impl<S> Key<S> {
@@ -122,6 +132,39 @@ impl<S> Key<S> {
             Self::Number(bits) => Key::Number(bits),
             Self::Bool(truth) => Key::Bool(truth),
             Self::Cell { level, number } => Key::Cell { level, number },
+        }
+    }
+}
+
+/// Compares short texts without a call, which would cost more than the comparison.
+#[inline(always)]
+pub(super) fn is_same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            4..=8 => ends_agree::<4>(a, b),
+            9..=16 => ends_agree::<8>(a, b),
+            _ => a == b,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same;
+
+    #[test]
+    fn every_byte_of_a_text_counts() {
+        for length in 0..20 {
+            let text = vec![0; length];
+            assert!(is_same(&text, &text.clone()) && !is_same(&text, &vec![0; length + 1]));
+            for at in 0..length {
+                let mut other = text.clone();
+                other[at] = 1;
+                assert!(!is_same(&text, &other), "byte {at} of {length}");
+            }
         }
     }
 }

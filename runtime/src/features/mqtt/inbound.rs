@@ -9,6 +9,7 @@ use super::codec::{self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscr
 use super::codec::{Violation, code, kind};
 use super::link::Phase;
 use super::outbound::Awaited;
+use super::outbox::LARGE_PACKET;
 use super::{Mqtt, handshake, hang_up, refuse};
 use crate::decoded::{Located, Predecoded};
 use crate::event::{Envelope, Event, Origin, Properties, QoS};
@@ -99,12 +100,19 @@ fn finish_unread<P: Product>(
     let mut packet = mem::take(&mut link.unread);
     loop {
         match split(&packet, max_size)? {
-            Split::Whole(..) => return take_packets(kernel, on, &mut &packet[..]),
+            Split::Whole(..) => {
+                take_packets(kernel, on, &mut &packet[..])?;
+                if packet.len() >= LARGE_PACKET {
+                    let now = kernel.now();
+                    kernel.transport::<Mqtt>().outgoing.keep_spare(packet, now);
+                }
+                return Ok(());
+            }
             Split::Short(_) if input.is_empty() => break,
             Split::Short(missing) => {
                 let more;
                 (more, *input) = input.split_at(missing.min(input.len()));
-                packet.extend_from_slice(more);
+                mqtt.outgoing.gather(&mut packet, more);
             }
         }
     }
@@ -135,7 +143,7 @@ fn take_packets<P: Product>(
             }
         };
         let Split::Whole(frame, rest) = split else {
-            link.unread.extend_from_slice(mem::take(input));
+            mqtt.outgoing.gather(&mut link.unread, mem::take(input));
             break;
         };
         *input = rest;

@@ -11,6 +11,8 @@ use crate::time::Time;
 /// Spare buffers are kept up to this capacity in all, for this long.
 const MAX_SPARE: usize = 32 << 20;
 const KEEP_SPARES_FOR: Duration = Duration::from_secs(10);
+/// Once so much of a packet has come, it moves to a spare buffer: new pages cost more than copying.
+pub(super) const LARGE_PACKET: usize = 32 << 10;
 
 /// What one connection has yet to be sent.
 #[derive(Debug, Default)]
@@ -60,8 +62,7 @@ impl Outgoing {
     }
 
     fn lend(&mut self, on: ConnectionId, outbox: &mut Outbox) {
-        outbox.bytes = self.spares.pop().unwrap_or_default();
-        self.spare_capacity -= outbox.bytes.capacity();
+        outbox.bytes = self.take_spare();
         self.stirred.push(on);
         outbox.bytes.extend_from_slice(self.tapes.read(mem::take(&mut outbox.shared)));
     }
@@ -115,16 +116,33 @@ impl Outgoing {
         }
         outbox.written += count;
         if outbox.len() == 0 {
-            let Outbox { mut bytes, .. } = mem::take(outbox);
-            if self.spare_capacity + bytes.capacity() <= MAX_SPARE {
-                bytes.clear();
-                self.spare_capacity += bytes.capacity();
-                self.spares.push(bytes);
-                self.free_spares_at.get_or_insert(now + KEEP_SPARES_FOR);
-            }
+            self.keep_spare(mem::take(outbox).bytes, now);
         } else if outbox.written > outbox.len() {
             outbox.bytes.drain(..mem::take(&mut outbox.written));
         }
+    }
+
+    /// An empty buffer, whose pages the system has mapped already if it has been used before.
+    fn take_spare(&mut self) -> Vec<u8> {
+        self.spares.pop().inspect(|it| self.spare_capacity -= it.capacity()).unwrap_or_default()
+    }
+
+    pub fn keep_spare(&mut self, mut buffer: Vec<u8>, now: Time) {
+        if self.spare_capacity + buffer.capacity() <= MAX_SPARE {
+            buffer.clear();
+            self.spare_capacity += buffer.capacity();
+            self.spares.push(buffer);
+            self.free_spares_at.get_or_insert(now + KEEP_SPARES_FOR);
+        }
+    }
+
+    /// Adds to the start of a packet that a client is still sending.
+    pub fn gather(&mut self, packet: &mut Vec<u8>, more: &[u8]) {
+        if (packet.len() + 1..=packet.len() + more.len()).contains(&LARGE_PACKET) {
+            let start = mem::replace(packet, self.take_spare());
+            packet.extend_from_slice(&start);
+        }
+        packet.extend_from_slice(more);
     }
 
     pub fn deadline(&self) -> Option<Time> {
