@@ -31,8 +31,8 @@ pub(crate) struct Evidence {
     /// A mosquitto.conf to carry over
     #[arg(long, value_name = "FILE", group = "any")]
     mosquitto: Option<PathBuf>,
-    /// A broker that has the feature `usage`, as http://[USER:PASSWORD@]HOST:PORT, or a file with
-    /// its reply to `usage.read`
+    /// A broker that has the feature `usage`, as `http://[USER:PASSWORD@]HOST:PORT`, or a file
+    /// with its reply to `usage.read`
     #[arg(long, value_name = "URL|FILE", group = "any")]
     usage: Vec<String>,
     /// A product file whose settings, rules, scopes and extensions are to be kept
