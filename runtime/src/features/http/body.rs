@@ -1,7 +1,12 @@
 //! Reading a request's body, within its limits of size and time.
 
+use std::error::Error;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::{LengthLimitError, Limited};
 use hyper::StatusCode;
 use hyper::body::{Body, Incoming};
 use tokio::time::timeout;
@@ -22,7 +27,8 @@ pub(super) async fn read_body(
     if body.size_hint().lower() > limit {
         return Err(too_large());
     }
-    let reading = timeout(client.site.settings.timeout, gather(Limited::new(body, limit as usize)));
+    let body = Limited::new(body, limit as usize);
+    let reading = timeout(client.site.settings.timeout, gather(client, body));
     match client.site.unless_stopping(reading).await? {
         Ok(Ok(bytes)) => Ok(bytes),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
@@ -35,9 +41,19 @@ pub(super) async fn read_body(
 }
 
 /// Copies each chunk as it comes: kept, a chunk of one byte would hold on to a whole read buffer.
-async fn gather<B: Body<Data = Bytes> + Unpin>(mut body: B) -> Result<Bytes, B::Error> {
+async fn gather(
+    client: &Client,
+    mut body: Limited<Incoming>,
+) -> Result<Bytes, Box<dyn Error + Send + Sync>> {
     let mut bytes = Vec::new();
-    while let Some(frame) = body.frame().await {
+    let mut next = |task: &mut Context<'_>| match Pin::new(&mut body).poll_frame(task) {
+        // Hyper hands over all that it has before it reads again, so the rest will never come.
+        Poll::Pending if client.has_sent_all.get() => {
+            Poll::Ready(Some(Err("it ends early".into())))
+        }
+        polled => polled,
+    };
+    while let Some(frame) = poll_fn(&mut next).await {
         bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
     }
     Ok(bytes.into())

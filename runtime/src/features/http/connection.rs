@@ -36,6 +36,8 @@ pub(super) struct Client {
     pub may_be_sending: Cell<bool>,
     /// Whether a publish is being served.
     pub is_publishing: Cell<bool>,
+    /// Whether it closed its half during a publish, which is kept from hyper.
+    pub has_sent_all: Cell<bool>,
 }
 
 impl Client {
@@ -45,7 +47,7 @@ impl Client {
         address: SocketAddr,
         is_surplus: bool,
     ) -> Rc<Self> {
-        let (certified_user, may_be_sending, is_publishing) = Default::default();
+        let (certified_user, may_be_sending, is_publishing, has_sent_all) = Default::default();
         Rc::new(Self {
             site,
             registry,
@@ -54,6 +56,7 @@ impl Client {
             certified_user,
             may_be_sending,
             is_publishing,
+            has_sent_all,
         })
     }
 }

@@ -78,6 +78,7 @@ impl<S: Stream> AsyncRead for Socket<S> {
         // At the end of its input hyper cancels the request, as a stream or a poll needs. A
         // publisher may close its half and wait, so it is served first.
         if input.filled().len() == start && self.client.is_publishing.get() {
+            self.client.has_sent_all.set(true);
             return Poll::Pending;
         }
         self.first_line.mend(input, start);

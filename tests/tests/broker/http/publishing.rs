@@ -78,14 +78,22 @@ fn a_body_over_the_limit_is_refused_however_it_comes() {
 }
 
 #[test]
-fn a_body_that_is_cut_short_is_not_published() {
+fn a_publisher_that_closes_its_half_is_served_unless_its_body_is_cut_short() {
     let (_broker, http) = web(&[]);
     let mut stream = http.subscribe(&[("topic", "a")]);
-    let wire = Wire::open(&http, "POST /v1/events/a HTTP/1.1\r\ncontent-length: 2\r\n\r\n1");
-    wire.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
-    wire.rest();
-    http.publish("a", "22");
-    assert_eq!(stream.take()["data"], 22);
+    for (rest, status) in [
+        ("content-length: 2\r\n\r\n", 400),
+        ("content-length: 2\r\n\r\n1", 400),
+        ("transfer-encoding: chunked\r\n\r\n1\r\n1\r\n", 400),
+        ("content-length: 2\r\n\r\n22", 204),
+        ("transfer-encoding: chunked\r\n\r\n1\r\n2\r\n1\r\n2\r\n0\r\n\r\n", 204),
+    ] {
+        let mut wire = Wire::open(&http, &format!("POST /v1/events/a HTTP/1.1\r\n{rest}"));
+        wire.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+        assert_eq!(wire.status(), status, "{rest:?}");
+        wire.rest();
+    }
+    assert_eq!([&stream.take()["data"], &stream.take()["data"]], [22, 22]);
 }
 
 #[test]
