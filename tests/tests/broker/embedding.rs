@@ -42,6 +42,7 @@ fn finish(command: &mut Command) -> Outcome {
 fn cargo(folder: &Path, arguments: &str) -> Outcome {
     let mut cargo = products::cargo();
     cargo.current_dir(folder).env("CARGO_TARGET_DIR", products::scratch());
+    cargo.envs([("CARGO_INCREMENTAL", "0"), ("CARGO_PROFILE_DEV_DEBUG", "0")]);
     finish(cargo.env("CARGO_TERM_COLOR", "never").args(arguments.split(' ')))
 }
 

@@ -2,6 +2,7 @@
 //! Tags such as [MQTT-3.1.4-3] name statements of MQTT 5. It is one binary so that it links once.
 
 mod access;
+mod all_products;
 mod bridge;
 mod broadcast;
 mod cloudevents;
@@ -24,7 +25,6 @@ mod malformed;
 mod minimal;
 mod overload;
 mod pages;
-mod product_line;
 mod properties;
 mod pull;
 mod qos;

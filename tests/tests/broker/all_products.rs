@@ -1,4 +1,5 @@
 //! Products that nobody has written by hand: those of `brokersmith model sample`.
+//! Tests start in the order of their names, and the longest is here, so that others run beside it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -93,13 +94,10 @@ fn type_check(flags: &[&str]) {
     assert!(complaints.is_empty(), "{}", complaints.join("\n\n"));
 }
 
+/// It is one test, since two would take turns at the target folder and hold two threads.
 #[test]
-fn every_pair_of_features_type_checks_without_a_warning() {
+fn every_pair_of_features_and_each_alone_type_check_without_a_warning() {
     type_check(&[]);
-}
-
-#[test]
-fn each_feature_type_checks_with_only_what_it_requires() {
     type_check(&["--each"]);
 }
 
