@@ -19,7 +19,7 @@ const MIB: usize = 1 << 20;
 #[test]
 #[ignore = "it takes ten minutes; run it with --ignored"]
 fn mqtt_keeps_its_memory_flat_and_loses_nothing() {
-    soak(&Broker::start("mqtt", &["--log.level=error"]), "");
+    soak(&Broker::start("mqtt", &[]), "");
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn full_keeps_its_memory_flat_and_loses_nothing() {
     let folder = TempDir::new().unwrap();
     let store = format!("--disk.path={}/data", folder.path().display());
     let keys = "$sub/where=window(n > NUMBER, size: 1h, by: n)&notify=batch(size: 9)/";
-    soak(&Broker::start("full", &["--log.level=error", &store]), keys);
+    soak(&Broker::start("full", &[&store]), keys);
 }
 
 /// `keys` go in front of a filter of each passing client, with a number of its own.
