@@ -88,10 +88,12 @@ impl<P: Product> Kernel<P> {
         let caller = self.cx.session(caller).identity();
         self.services.check_command(caller, name)?;
         if self.commands.administers(name) && !self.services.grants(caller, name) {
-            return Err(Refusal::not_authorized(format!(
-                "`{name}` administers the broker, and needs a right of its own, such as the line \
-                 `topic write $cmd/{name}` in `acl.file`"
-            )));
+            let mut why = format!("`{name}` administers the broker, and needs a right of its own");
+            let ways = self.services.ways_to_grant(name);
+            if !ways.is_empty() {
+                why += &format!(": {}", ways.join(", or "));
+            }
+            return Err(Refusal::not_authorized(why));
         }
         Ok(())
     }

@@ -66,6 +66,11 @@ pub trait Service: Lifecycle {
         false
     }
 
+    /// What it would take for it to [grant](Self::grants) that, as a refusal tells the client.
+    fn ways_to_grant(&self, _command: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Says whether a subscription with this topic filter and filter must be refused.
     fn check_interest(&mut self, _on: &Interest<'_>, _cx: &Context) -> Result<(), Refusal> {
         Ok(())
@@ -197,6 +202,10 @@ impl<A: Service, B: Service> Service for (A, B) {
 
     fn grants(&self, client: &Identity, command: &str) -> bool {
         self.0.grants(client, command) || self.1.grants(client, command)
+    }
+
+    fn ways_to_grant(&self, command: &str) -> Vec<String> {
+        [self.0.ways_to_grant(command), self.1.ways_to_grant(command)].concat()
     }
 
     fn check_interest(&mut self, on: &Interest<'_>, cx: &Context) -> Result<(), Refusal> {

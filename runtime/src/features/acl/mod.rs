@@ -108,6 +108,10 @@ impl Service for Acl {
     fn grants(&self, client: &Identity, command: &str) -> bool {
         self.holds(|rights| rights.allow(client, Access::Write, &topic_of(command)))
     }
+
+    fn ways_to_grant(&self, command: &str) -> Vec<String> {
+        vec![format!("the line `topic write {}` in `acl.file`", topic_of(command))]
+    }
 }
 
 fn topic_of(command: &str) -> String {

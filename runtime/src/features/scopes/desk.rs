@@ -43,6 +43,10 @@ impl Service for Admins {
         let is_listed = |name| self.patterns.iter().any(|pattern| members::fits(name, pattern));
         administers(command) && self.naming.name_of(client).is_some_and(is_listed)
     }
+
+    fn ways_to_grant(&self, command: &str) -> Vec<String> {
+        Vec::from_iter(administers(command).then(|| "a name in `scopes.admins`".to_owned()))
+    }
 }
 
 fn administers(command: &str) -> bool {
