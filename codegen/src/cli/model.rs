@@ -44,7 +44,6 @@ pub(super) enum Task {
         out: Option<PathBuf>,
     },
     /// Build the smallest product with and without each feature, and print the difference in bytes
-    #[command(hide = true)]
     Costs {
         /// The features to measure [default: all]
         features: Vec<String>,
