@@ -3,6 +3,7 @@
 
 #[cfg(feature = "mqtt")]
 pub(super) mod listeners;
+mod pacing;
 mod ready;
 mod socket;
 #[cfg(test)]
@@ -12,9 +13,11 @@ use std::mem;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{self, Poll};
+use std::time::Instant;
 
 use tokio::io::{AsyncRead, ReadBuf};
 
+use self::pacing::Pacing;
 use self::ready::Ready;
 use self::socket::Socket;
 use super::link::Phase;
@@ -69,6 +72,9 @@ pub struct Sockets<L: Listen> {
     spare_lists: [Vec<ConnectionId>; 2],
     buffer: Box<[u8]>,
     turn: u32,
+    /// The bytes read in this turn.
+    taken: usize,
+    pacing: Pacing,
 }
 
 impl<L: Listen> Sockets<L> {
@@ -81,6 +87,8 @@ impl<L: Listen> Sockets<L> {
             spare_lists: Default::default(),
             buffer: vec![0; READ_SIZE].into(),
             turn: 0,
+            taken: 0,
+            pacing: Pacing::new(Instant::now()),
         }
     }
 
@@ -141,6 +149,7 @@ impl<L: Listen> Sockets<L> {
                 if socket.stream.may_have_more(task) {
                     self.readable.push(on);
                 }
+                self.taken += input.filled().len();
                 match decoded {
                     Some(decoded) => self.feed_decoded(kernel, on, &decoded),
                     None => self.feed(kernel, on, input.filled()),
@@ -254,6 +263,11 @@ impl<P: Product, L: Listen> host::Edge<P> for Sockets<L> {
         self.write_stirred(kernel, true);
         let is_idle =
             self.readable.is_empty() && kernel.transport::<Mqtt>().outgoing.stirred.is_empty();
+        let pause = self.pacing.after_turn(Instant::now(), mem::take(&mut self.taken));
+        if let Some(pause) = pause.filter(|_| is_idle) {
+            // Tokio's timers are no finer than a millisecond.
+            std::thread::sleep(pause);
+        }
         if is_idle { host::Work::Done } else { host::Work::Left }
     }
 
