@@ -16,50 +16,85 @@ const MINUTES: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
 const MIB: usize = 1 << 20;
 
+/// Whether there are subscribers that do not read.
+#[derive(Clone, Copy, PartialEq)]
+enum Floods {
+    With,
+    Without,
+}
+
+impl Floods {
+    /// How far memory may rise. Buffers of megabytes come and go with each flood, and what the
+    /// allocator keeps of them wanders by a fifth either way. That would hide a small leak.
+    fn allowance(self, early: usize) -> usize {
+        match self {
+            Self::With => early / 4,
+            Self::Without => MIB,
+        }
+    }
+}
+
 #[test]
 #[ignore = "it takes ten minutes; run it with --ignored"]
 fn mqtt_keeps_its_memory_flat_and_loses_nothing() {
-    soak(&Broker::start("mqtt", &[]), "");
+    soak(&Broker::start("mqtt", &[]), "", Floods::With);
 }
 
 #[test]
 #[ignore = "it takes ten minutes; run it with --ignored"]
 fn full_keeps_its_memory_flat_and_loses_nothing() {
+    soak_full(Floods::With);
+}
+
+#[test]
+#[ignore = "it takes ten minutes; run it with --ignored"]
+fn full_has_no_small_leak() {
+    soak_full(Floods::Without);
+}
+
+fn soak_full(floods: Floods) {
     let folder = TempDir::new().unwrap();
     let store = format!("--disk.path={}/data", folder.path().display());
     let keys = "$sub/where=window(n > NUMBER, size: 1h, by: n)&notify=batch(size: 9)/";
-    soak(&Broker::start("full", &[&store]), keys);
+    soak(&Broker::start("full", &[&store]), keys, floods);
 }
 
 /// `keys` go in front of a filter of each passing client, with a number of its own.
-fn soak(broker: &Broker, keys: &str) {
+fn soak(broker: &Broker, keys: &str, floods: Floods) {
     let (address, end) = (broker.address, Instant::now() + MINUTE * MINUTES);
     let rounds = move || (0usize..).take_while(move |_| Instant::now() < end);
+    let flooding = rounds().take_while(move |_| floods == Floods::With);
     connect(address, &Connect::new(V5, "reader").lasting()).subscribe("numbers", 1);
 
-    let (peaks, [sent, heard, passing, slow, bad]) = thread::scope(|scope| {
+    let (readings, [sent, heard, passing, slow, bad]) = thread::scope(|scope| {
         let actors = [
             scope.spawn(move || publish_numbers(address, rounds())),
             scope.spawn(move || read_numbers(address)),
             scope.spawn(move || rounds().inspect(|number| pass_by(address, *number, keys)).count()),
-            scope.spawn(move || rounds().inspect(|number| fall_behind(address, *number)).count()),
+            scope.spawn(move || flooding.inspect(|number| fall_behind(address, *number)).count()),
             scope.spawn(move || rounds().inspect(|number| talk_nonsense(address, *number)).count()),
         ];
-        let readings = || (0..60).inspect(|_| sleep(MINUTE / 60)).map(|_| broker.process.memory());
-        let peaks = Vec::from_iter((0..MINUTES).filter_map(|_| readings().max()));
-        (peaks, actors.map(|actor| actor.join().unwrap()))
+        let seconds = (0..MINUTES * 60).inspect(|_| sleep(MINUTE / 60));
+        let readings = Vec::from_iter(seconds.map(|_| broker.process.memory()));
+        (readings, actors.map(|actor| actor.join().unwrap()))
     });
     println!(
         "{sent} acknowledged, {heard} heard; {passing} passing, {slow} slow and {bad} bad clients"
     );
-    println!(
-        "the most resident KiB of each minute: {:?}",
-        Vec::from_iter(peaks.iter().map(|it| it >> 10))
-    );
+    let minutes = Vec::from_iter(readings.chunks(60).map(|it| spread(it).map(|it| it / MIB)));
+    println!("the lowest, median and highest resident MiB of each minute: {minutes:?}");
     assert_eq!(heard, sent);
-    // The first minutes fill caches and the allocator.
-    let (early, late) = (peaks[1..4].iter().max().unwrap(), peaks[7..].iter().max().unwrap());
-    assert!(*late <= early + early / 20 + MIB, "memory has grown");
+    // The first minute fills caches and the allocator. A peak is only the luck of one flood.
+    let [early, late] = [&readings[60..240], &readings[420..]].map(|it| spread(it)[1]);
+    println!("median resident KiB: {} early, {} late", early >> 10, late >> 10);
+    assert!(late <= early + floods.allowance(early), "memory has grown");
+}
+
+/// The lowest, the median and the highest.
+fn spread(readings: &[usize]) -> [usize; 3] {
+    let mut sorted = readings.to_vec();
+    sorted.sort_unstable();
+    [0, sorted.len() / 2, sorted.len() - 1].map(|at| sorted[at])
 }
 
 fn connect(address: SocketAddr, connect: &Connect) -> RawClient {
