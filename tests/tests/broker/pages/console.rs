@@ -146,8 +146,8 @@ fn a_user_sees_and_does_only_what_the_acl_allows() {
     page.expect("#rates .error", "$SYS/#");
     page.expect("#clients .error", "$SYS/#");
     page.click("a[href='#scopes']");
-    page.expect("#scopes .error", "`topic write $cmd/scope.list` in `acl.file`");
-    page.expect("#scopes .error", "a name in `scopes.admins`");
+    page.expect("#scopes .error", "topic write $cmd/scope.list in acl.file");
+    page.expect("#scopes .error", "a name in scopes.admins");
 
     page.click("a[href='#subscribe']");
     page.click("#subscribe");
