@@ -19,6 +19,26 @@ fn one_of_n_takes_turns_among_members_and_subscopes_that_want_the_event() {
 }
 
 #[test]
+fn one_of_n_chooses_though_the_events_before_did_not_enter_its_scope() {
+    for other_pools in [0, 20] {
+        let mut scopes = vec![
+            json!({"name": "site", "members": ["source", "office"]}),
+            json!({"name": "pool", "parents": "site", "members": ["a", "b"], "delivery": "one",
+                "import-topics": "t", "import": "$data > 0"}),
+        ];
+        scopes
+            .extend((0..other_pools).map(|n| json!({"name": format!("p{n}"), "delivery": "one"})));
+        let mut rig = Rig::new(scopes.into());
+        rig.subscribe(&["a", "b", "office"], "#");
+        for event in [("u", "1"), ("u", "2"), ("t", "3"), ("t", "0"), ("t", "4"), ("u", "5")] {
+            assert_eq!(rig.try_publish("source", event, &[]), "puback 1");
+        }
+        assert_eq!(["a", "b"].map(|name| rig.heard(name)), [["3"], ["4"]]);
+        assert_eq!(rig.heard("office"), ["u 1", "u 2", "3", "0", "4", "u 5"]);
+    }
+}
+
+#[test]
 fn one_by_a_key_keeps_each_key_with_one_member() {
     let mut rig = Rig::new(json!([{"name": "pool", "members": "*", "delivery": "one(by: $data)"}]));
     rig.subscribe(&["a", "b", "c"], "t");

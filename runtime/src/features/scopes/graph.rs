@@ -45,11 +45,12 @@ pub(super) struct Graph {
     membership: Membership,
     /// Those whose import has a mapping.
     pub mapping_imports: Vec<ScopeId>,
+    /// Those with a delivery policy.
+    pub choosers: Vec<ScopeId>,
     /// By the name and then the value of a property, the scopes whose context it is in.
     pub contexts: HashMap<Box<str>, HashMap<Box<str>, Vec<ScopeId>>>,
     /// Whether an event can differ by the way that it takes.
     pub changes_events: bool,
-    pub has_delivery_policies: bool,
     pub has_topic_interfaces: bool,
     /// For each mapping of topics, the topic filters of what it takes and gives.
     rewrites: Vec<(Box<str>, Box<str>)>,
@@ -85,9 +86,9 @@ impl Graph {
             nodes: Vec::new(),
             membership: Membership::default(),
             mapping_imports: Vec::new(),
+            choosers: Vec::new(),
             contexts: HashMap::default(),
             changes_events: false,
-            has_delivery_policies: false,
             has_topic_interfaces: false,
             rewrites: Vec::new(),
         };
@@ -113,7 +114,7 @@ impl Graph {
             self.changes_events = true;
         }
         self.mapping_imports.extend((!scope.import.mappings.is_empty()).then_some(id));
-        self.has_delivery_policies |= scope.delivery.is_some();
+        self.choosers.extend(scope.delivery.is_some().then_some(id));
         self.has_topic_interfaces |=
             scope.definition.import.topics.is_some() || scope.definition.export.topics.is_some();
     }

@@ -19,6 +19,9 @@ use crate::time::Time;
 pub const MAX_WAYS: usize = 16;
 /// A new form is compared with so many of the last, which spares routing one twice.
 const FORMS_COMPARED: usize = 8;
+/// With more scopes that have a delivery policy, it costs less to assume that an event meets one
+/// than to look.
+const CHOOSERS_TRIED: usize = 8;
 
 /// A position among a journey's arrivals.
 pub(super) type WayId = usize;
@@ -198,6 +201,12 @@ impl Journey {
             });
             next += 1;
         }
+    }
+
+    /// Whether a delivery policy may have a say in who gets the event.
+    pub fn may_meet_chooser(&mut self, graph: &Graph, event: &Event<'_>) -> bool {
+        graph.choosers.len() > CHOOSERS_TRIED
+            || graph.choosers.iter().any(|scope| !self.ways_into(graph, *scope, event).is_empty())
     }
 
     /// The best way into any of `scopes`.

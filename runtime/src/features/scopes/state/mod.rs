@@ -174,7 +174,7 @@ impl State {
         }
         if self.journey.has_other_forms()
             || !self.journey.halts.is_empty()
-            || self.graph.has_delivery_policies
+            || self.journey.may_meet_chooser(&self.graph, event)
         {
             self.branch(event, None);
             return Ok(Course::Branching);
@@ -284,7 +284,7 @@ impl State {
     pub fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context) {
         let ways = receivers.iter().filter_map(|it| Some((*it, self.way_to(*it, event, cx)?)));
         let ways = Vec::from_iter(ways);
-        if self.graph.has_delivery_policies {
+        if !self.graph.choosers.is_empty() {
             let is_out = delivery::left_out(&ways, (&self.graph, &self.journey), event, cx);
             for ((session, _), _) in ways.iter().zip(is_out).filter(|(_, is_out)| *is_out) {
                 self.seat(*session, cx).way.1 = None;
