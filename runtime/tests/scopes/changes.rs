@@ -33,6 +33,23 @@ fn a_change_holds_for_clients_that_are_connected() {
 }
 
 #[test]
+fn a_publisher_changes_its_scope_in_the_middle_of_a_run() {
+    let mut rig = nested(json!({"export": "FALSE"}));
+    rig.publish("source", &["1", "2", "3"]);
+    rig.administer("change", json!({"name": "inner", "members": ["inner", "source"]}));
+    rig.publish("source", &["4", "5", "6"]);
+    rig.administer(
+        "apply",
+        json!({"changes": [
+            {"change": {"name": "inner", "members": "inner", "import": "FALSE"}},
+            {"change": {"name": "outer", "members": ["outer", "source"]}},
+        ]}),
+    );
+    rig.publish("source", &["7", "8", "9"]);
+    assert_eq!(["inner", "outer"].map(|name| rig.heard(name)), [["4", "5", "6"], ["7", "8", "9"]]);
+}
+
+#[test]
 fn a_bad_change_says_why_and_changes_nothing() {
     let mut rig = nested(json!({}));
     let before = scopes(&mut rig);

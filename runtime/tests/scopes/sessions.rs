@@ -34,6 +34,19 @@ fn two_activities_are_kept_apart_and_a_member_of_both_tells_them_apart() {
 }
 
 #[test]
+fn it_holds_from_the_middle_of_a_run_of_events() {
+    let mut rig = Rig::new(json!([]));
+    rig.subscribe(&["guest", "bystander"], "t");
+    rig.publish("source", &["1", "2", "3"]);
+    assert_eq!(rig.try_publish("source", ("t", "x"), &[(TAG, "none")]), "puback 1 NotAuthorized");
+    assert_eq!(rig.heard("guest"), ["1", "2", "3"]);
+    let (_, name) = open(&mut rig, &["source", "guest"]);
+    rig.publish("source", &["4"]);
+    assert_eq!(rig.heard("guest"), [format!("4 {TAG}={name}")]);
+    assert_eq!(rig.heard("bystander"), ["1", "2", "3"]);
+}
+
+#[test]
 fn it_is_no_tunnel_through_a_boundary() {
     let mut rig = nested(json!({"export": "$data > 1"}));
     let (_, name) = open(&mut rig, &["inner-source", "outer"]);

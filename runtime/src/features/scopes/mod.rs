@@ -109,7 +109,7 @@ impl Lifecycle for Scopes {
 }
 
 impl Visibility for Scopes {
-    #[inline]
+    #[inline(always)]
     fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
         self.enter().may_see(receiver, event, cx)
     }
@@ -125,7 +125,7 @@ impl Visibility for Scopes {
 }
 
 impl Boundaries for Scopes {
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, event: &Event<'_>, _: &Context) -> Result<Stamp, Refusal> {
         self.enter().stamp(event)
     }

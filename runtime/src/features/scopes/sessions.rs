@@ -90,6 +90,12 @@ impl Sessions {
             .map(|(name, it)| (&**name, it.until)))
     }
 
+    /// Whether an event is in a session scope only if it names one.
+    #[inline]
+    pub fn has_no_joiners(&self) -> bool {
+        self.joined.is_empty()
+    }
+
     pub fn has_member(&self, name: &str, client: &Identity) -> bool {
         self.by_name.get(name).is_some_and(|it| it.members.contains(&client_of(client)))
     }

@@ -43,6 +43,8 @@ pub(super) struct State {
     seats: Vec<Option<Seat>>,
     /// By the address of a connected client's identity: that, and its last stamp.
     stamps: HashMap<usize, (Rc<Identity>, Option<Rc<Identity>>)>,
+    /// The pair of those that was used last, which spares a run of events the look-up.
+    last_stamp: Option<(Rc<Identity>, Rc<Identity>)>,
 
     journey: Journey,
     audience: Audience,
@@ -67,6 +69,7 @@ impl State {
             sessions: Sessions::default(),
             seats: Vec::new(),
             stamps: HashMap::default(),
+            last_stamp: None,
             journey: Journey::default(),
             audience: Audience::Reached,
             publisher: Rc::default(),
@@ -92,6 +95,7 @@ impl State {
         }
         self.seats.clear();
         self.stamps.values_mut().for_each(|(_, stamp)| *stamp = None);
+        self.last_stamp = None;
         self.forget_journey();
     }
 
@@ -157,6 +161,7 @@ impl State {
         self.set_out_anew(event, is_admitted, cx)
     }
 
+    #[inline(never)]
     fn set_out_anew(
         &mut self,
         event: &Event<'_>,
@@ -239,17 +244,21 @@ impl State {
         self.form = form;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
         match &self.audience {
             Audience::Reached => (self.way_to(receiver, event, cx))
                 .is_some_and(|way| self.journey.arrivals[way].form == self.form),
-            Audience::Circle(circle) => {
-                let circle = circle.clone();
-                *self.seat(receiver, cx).circle == *circle && self.is_in_session(receiver, cx)
-            }
+            Audience::Circle(_) => self.is_heir(receiver, cx),
             Audience::Everybody => true,
         }
+    }
+
+    #[inline(never)]
+    fn is_heir(&mut self, receiver: SessionId, cx: &Context) -> bool {
+        let own = self.circle(receiver, cx);
+        matches!(&self.audience, Audience::Circle(circle) if **circle == *own)
+            && self.is_in_session(receiver, cx)
     }
 
     fn is_in_session(&self, receiver: SessionId, cx: &Context) -> bool {
@@ -265,6 +274,7 @@ impl State {
         }
     }
 
+    #[inline(never)]
     fn find_way_to(
         &mut self,
         receiver: SessionId,

@@ -80,12 +80,25 @@ impl State {
         Rc::clone(&self.seat(session, cx).circle)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stamp(&mut self, event: &Event<'_>) -> Result<Stamp, Refusal> {
+        let is_in_no_session =
+            self.sessions.has_no_joiners() && event.properties().as_bytes().is_empty();
+        match &self.last_stamp {
+            Some((client, stamp)) if is_in_no_session && Rc::ptr_eq(client, event.publisher()) => {
+                Ok(Stamp::Publisher(Rc::clone(stamp)))
+            }
+            _ => self.find_stamp(event),
+        }
+    }
+
+    #[inline(never)]
+    fn find_stamp(&mut self, event: &Event<'_>) -> Result<Stamp, Refusal> {
         let (client, named) = (event.publisher(), event.property(sessions::PROPERTY));
         let session = self.sessions.choose(client, named)?;
         let address = Rc::as_ptr(client).addr();
         if let (None, Some((_, Some(stamp)))) = (session, self.stamps.get(&address)) {
+            self.last_stamp = Some((Rc::clone(client), Rc::clone(stamp)));
             return Ok(Stamp::Publisher(Rc::clone(stamp)));
         }
         let circle = &self.circle_of(&self.scopes_of(client));
