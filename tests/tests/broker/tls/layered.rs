@@ -11,9 +11,11 @@ enum Layers {
     Tls,
     WebSocket,
     Both,
+    TlsOnThreads,
+    BothOnThreads,
 }
 
-/// Makes three tests of each named `fn(Layers)`.
+/// Makes a test of each named `fn(Layers)` for each of those.
 macro_rules! over_all_layers {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {
@@ -30,6 +32,16 @@ macro_rules! over_all_layers {
             #[test]
             fn both() {
                 super::$name(super::Layers::Both);
+            }
+
+            #[test]
+            fn tls_on_threads() {
+                super::$name(super::Layers::TlsOnThreads);
+            }
+
+            #[test]
+            fn both_on_threads() {
+                super::$name(super::Layers::BothOnThreads);
             }
         }
     )+};
@@ -57,12 +69,18 @@ fn start(layers: Layers, flags: &[&str]) -> (Broker, SocketAddr) {
     let [cert, key] = authority.server_flags();
     let listeners =
         ["--mqtt.listen=tls://127.0.0.1:0", "--websocket.listen=127.0.0.1:0,tls://127.0.0.1:0"];
-    let broker = Broker::start("web", &[&listeners, &[&cert, &key], flags].concat());
+    let product = match layers {
+        Layers::Tls | Layers::WebSocket | Layers::Both => "web",
+        Layers::TlsOnThreads | Layers::BothOnThreads => "threaded",
+    };
+    let broker = Broker::start(product, &[&listeners, &[&cert, &key], flags].concat());
     let secure = |address| tunnel::tls(address, &authority, None);
     let port = match layers {
-        Layers::Tls => secure(broker.listener(1)),
+        Layers::Tls | Layers::TlsOnThreads => secure(broker.listener(1)),
         Layers::WebSocket => tunnel::websocket(broker.listener_of("websocket", 0)),
-        Layers::Both => tunnel::websocket(secure(broker.listener_of("websocket", 1))),
+        Layers::Both | Layers::BothOnThreads => {
+            tunnel::websocket(secure(broker.listener_of("websocket", 1)))
+        }
     };
     (broker, port)
 }
