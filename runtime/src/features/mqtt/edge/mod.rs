@@ -28,8 +28,9 @@ use crate::kernel::{ConnectionId, Kernel, Product};
 use crate::stream::Stream;
 use crate::time::Time;
 
-/// The most that one socket may bring in a turn, before the others have theirs.
-const READ_SIZE: usize = 128 << 10;
+/// The most that one socket may bring in a turn, before the others have theirs. With less, large
+/// events share too few system calls; with more, small ones fall out of the cache.
+const READ_SIZE: usize = 384 << 10;
 const ACCEPTS_PER_TURN: usize = 256;
 /// Output is written before the turn ends if there is this much, while it is still in the cache.
 const WRITE_EARLY_AT: usize = 256 << 10;
