@@ -75,8 +75,9 @@ impl Bucket {
     pub fn insert(&mut self, filing: &Filing<'_>, taken: usize, is_in_crowd: bool) -> bool {
         let (entry, is_complete) = filing.entry(taken);
         let is_crowded = self.entries.len() >= CROWDED;
-        // A filter that is alone is not worth the tables below.
-        let may_stay = self.is_empty() || is_complete && !is_crowded;
+        // A few filters are not worth the tables below. Once those exist, an entry here would only
+        // be one more for each event to check on its way to them.
+        let may_stay = self.is_empty() || is_complete && !is_crowded && self.more.is_none();
         let Some((field, slots)) = filing.step(taken).filter(|_| !may_stay) else {
             let entries = match is_crowded {
                 true => self
@@ -186,7 +187,8 @@ fn follow(probes: &[Probe<'_>], row: Row<'_>, nominees: &mut Nominees<'_>) {
         slot.inspect(|likely| prefetch_index(slice::from_ref(*likely), 0));
     }
     for Keyed(_, Bucket { entries, .. }) in found.iter().flatten() {
-        (0..=entries.len().min(CROWDED)).step_by(2).for_each(|at| prefetch_index(entries, at));
+        // As many times for each, since the end of a loop would be mispredicted.
+        (0..=CROWDED / 2).for_each(|line| prefetch_index(entries, entries.len().min(2 * line)));
     }
     for (slot, probe) in found.iter_mut().zip(probes) {
         if slot.is_some_and(|likely| !likely.0.is(&probe.key)) {

@@ -96,7 +96,6 @@ pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>)
     // Neighbours mostly test one field.
     let mut last_number = None;
     for Entry { nominee, check } in entries {
-        let text = |field| text_in(&row.value(field)).map(str::as_bytes);
         let passes = match *check {
             None => true,
             Some((field, Check::Range(low, high))) => {
@@ -107,10 +106,10 @@ pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>)
                 })
             }
             Some((field, Check::Text(ref whole))) => {
-                text(field).is_some_and(|all| is_same(all, whole.as_bytes()))
+                text(row, field).is_some_and(|all| is_same(all, whole.as_bytes()))
             }
             Some((field, Check::Prefix(ref prefix))) => {
-                text(field).is_some_and(|all| all.starts_with(prefix.as_bytes()))
+                text(row, field).is_some_and(|all| all.starts_with(prefix.as_bytes()))
             }
             Some((field, Check::Bool(truth))) => row.value(field).as_bool() == Some(truth),
         };
@@ -118,6 +117,11 @@ pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>)
         list.push(*nominee);
         list.truncate(list.len() - usize::from(!passes));
     }
+}
+
+#[inline(always)]
+fn text(row: Row<'_>, field: FieldId) -> Option<&[u8]> {
+    text_in(&row.value(field)).map(str::as_bytes)
 }
 
 const _: () = assert!(size_of::<Entry>() == 32);

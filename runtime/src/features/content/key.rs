@@ -22,7 +22,7 @@ pub(super) enum Key<S> {
     /// least as wide as it is, that it touches.
     Cell {
         level: i8,
-        number: u64,
+        number: i64,
     },
 }
 
@@ -67,7 +67,8 @@ impl<'a> Key<&'a str> {
     #[inline]
     fn cell(level: i8, real: f64) -> Self {
         let per_unit = f64::from_bits(((1023 - i64::from(level)) as u64) << 52);
-        Self::Cell { level, number: ordered_bits((real * per_unit).floor()) }
+        // `floor` would be a call. The cast only makes the cell around zero twice as wide.
+        Self::Cell { level, number: (real * per_unit) as i64 }
     }
 
     /// The cells of both ends of a range, between which there is none; unless it is too wide.
@@ -153,7 +154,22 @@ pub(super) fn is_same(a: &[u8], b: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_same;
+    use super::*;
+
+    #[test]
+    fn each_number_of_a_range_is_in_one_of_its_cells() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let mut number = || (rng.f64() - 0.5) * 2f64.powi(rng.i32(-60..60));
+        for _ in 0..20_000 {
+            let (low, width) = (number(), number().abs());
+            let high = low + width;
+            let cells = Key::cells(low, high).unwrap();
+            for inside in [low, low + width / 3.0, 0f64.clamp(low, high), high] {
+                let key = Key::of(&Value::Float(inside), cells[0].shape()).unwrap();
+                assert!(cells.contains(&key), "{inside} of {low} to {high}");
+            }
+        }
+    }
 
     #[test]
     fn every_byte_of_a_text_counts() {
