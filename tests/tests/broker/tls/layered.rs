@@ -18,33 +18,19 @@ enum Layers {
 /// Makes a test of each named `fn(Layers)` for each of those.
 macro_rules! over_all_layers {
     ($($name:ident),+ $(,)?) => {$(
-        mod $name {
-            #[test]
-            fn tls() {
-                super::$name(super::Layers::Tls);
-            }
-
-            #[test]
-            fn websocket() {
-                super::$name(super::Layers::WebSocket);
-            }
-
-            #[test]
-            fn both() {
-                super::$name(super::Layers::Both);
-            }
-
-            #[test]
-            fn tls_on_threads() {
-                super::$name(super::Layers::TlsOnThreads);
-            }
-
-            #[test]
-            fn both_on_threads() {
-                super::$name(super::Layers::BothOnThreads);
-            }
-        }
+        over_all_layers!(
+            $name: tls = Tls, websocket = WebSocket, both = Both,
+            tls_on_threads = TlsOnThreads, both_on_threads = BothOnThreads
+        );
     )+};
+    ($name:ident: $($test:ident = $layers:ident),+) => {
+        mod $name {$(
+            #[test]
+            fn $test() {
+                super::$name(super::Layers::$layers);
+            }
+        )+}
+    };
 }
 
 over_all_layers!(
