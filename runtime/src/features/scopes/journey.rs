@@ -2,8 +2,8 @@
 //!
 //! The way up is followed at once, since a scope has few ancestors. A way down is looked for from
 //! the receiver's end, and only when a subscription wants the event, so that the cost does not grow
-//! with the graph. Only where an import may change the event is it followed beforehand, because each
-//! form must be known before it can be routed.
+//! with the graph. It is followed beforehand only where an import may change the event, or a
+//! delivery policy choose its receivers, because that must be known before it can be routed.
 
 use smallvec::SmallVec;
 
@@ -19,8 +19,8 @@ use crate::time::Time;
 pub const MAX_WAYS: usize = 16;
 /// A new form is compared with so many of the last, which spares routing one twice.
 const FORMS_COMPARED: usize = 8;
-/// With more scopes that have a delivery policy, it costs less to assume that an event meets one
-/// than to look.
+/// With more scopes that have a delivery policy, an event is assumed to meet one, so that looking
+/// does not grow with the graph.
 const CHOOSERS_TRIED: usize = 8;
 
 /// A position among a journey's arrivals.
