@@ -48,6 +48,8 @@ mod operator;
 #[cfg(feature = "_origins")]
 mod origins;
 mod plugin;
+#[cfg(any(feature = "pull", feature = "qos"))]
+mod queue_limit;
 mod record;
 mod refusal;
 #[cfg(feature = "_requests")]

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Add;
 use std::time::Duration;
 
-/// Milliseconds since the Unix epoch, on a clock that never steps back.
+/// A moment on the broker's clock, in milliseconds. That clock begins at the Unix epoch, and keeps
+/// its pace when the system's clock is set, so the two may be apart from then on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(u64);
 
@@ -23,6 +24,16 @@ impl Time {
     #[doc(hidden)]
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
+    }
+
+    /// So many milliseconds later, or earlier.
+    pub(crate) fn shifted(self, millis: i64) -> Self {
+        Self(self.0.saturating_add_signed(millis))
+    }
+
+    /// By how many milliseconds it is later than `other`, or earlier.
+    pub(crate) fn millis_since(self, other: Self) -> i64 {
+        self.0.wrapping_sub(other.0).cast_signed()
     }
 
     /// How long from now until `later`; zero if that has passed.

@@ -3,28 +3,53 @@
 /// The most levels that a topic filter may have. Each one is a node of an index.
 pub const MAX_LEVELS: usize = 256;
 
-/// Whether events may have this topic: it is not empty, and has no wildcard and no NUL.
+/// Whether this names one topic: it is not empty, and has no wildcard and no NUL.
 #[inline]
 pub fn is_name(topic: &str) -> bool {
+    is_plain(topic) || !topic.is_empty() && !topic.bytes().any(|it| matches!(it, 0 | b'+' | b'#'))
+}
+
+/// Whether a new event may have this topic: a [name](is_name) with nothing [discouraged](is_discouraged).
+#[inline]
+pub fn is_publishable(topic: &str) -> bool {
+    is_plain(topic) || is_name(topic) && !topic.chars().any(is_discouraged)
+}
+
+/// What [`is_publishable`] asks, for refusals.
+pub const NOT_PUBLISHABLE: &str =
+    "a topic cannot be empty, or hold a wildcard (`+` or `#`) or a control character";
+
+/// Whether MQTT lets a receiver hang up on this character, as Mosquitto does: it is a control
+/// character or a noncharacter.
+pub fn is_discouraged(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{fdd0}'..='\u{fdef}') || u32::from(c) & 0xfffe == 0xfffe
+}
+
+/// Whether it is printable ASCII without a wildcard, as nearly every topic is.
+#[inline(always)]
+fn is_plain(topic: &str) -> bool {
     let mut rest = topic.as_bytes();
     let &[.., a, b, c, d, e, f, g, h] = rest else {
-        return !rest.is_empty() && !rest.iter().any(|byte| matches!(byte, 0 | b'+' | b'#'));
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'+' | b'#');
+        return !rest.is_empty() && rest.iter().all(is_plain);
     };
     // Eight bytes at a time, since a build for size vectorises nothing. The last eight may overlap.
-    let mut is_clean = is_name_part([a, b, c, d, e, f, g, h]);
+    let mut is_clean = is_plain_part([a, b, c, d, e, f, g, h]);
     while let &[a, b, c, d, e, f, g, h, ref after @ ..] = rest {
-        (is_clean, rest) = (is_clean & is_name_part([a, b, c, d, e, f, g, h]), after);
+        (is_clean, rest) = (is_clean & is_plain_part([a, b, c, d, e, f, g, h]), after);
     }
     is_clean
 }
 
 #[inline(always)]
-fn is_name_part(bytes: [u8; 8]) -> bool {
+fn is_plain_part(bytes: [u8; 8]) -> bool {
     const EACH: u64 = u64::MAX / 0xff;
-    let zeros_in = |word: u64| word.wrapping_sub(EACH) & !word & (EACH << 7);
     let word = u64::from_ne_bytes(bytes);
+    // Each of these sets the top bit of some byte: one below a space, one above `~`, a wildcard.
+    let (low, high) = (word.wrapping_sub(EACH * 0x20), word.wrapping_add(EACH) | word);
     // `#` and `+` differ in this one bit.
-    zeros_in(word) | zeros_in((word | (EACH * 0x08)) ^ (EACH * u64::from(b'+'))) == 0
+    let wildcard = ((word | (EACH * 0x08)) ^ (EACH * u64::from(b'+'))).wrapping_sub(EACH);
+    (low | high | wildcard) & (EACH << 7) == 0
 }
 
 /// Checks that each wildcard fills its level, and that `#` is the last.
@@ -206,13 +231,16 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn a_name_may_have_any_character_but_three_at_any_place() {
+    fn each_character_is_judged_alike_at_any_place() {
         for length in 0..20 {
             for (place, odd) in (0..=length).flat_map(|it| ('\0'..'ǿ').map(move |odd| (it, odd))) {
-                let topic = format!("{}{odd}{}", "\x01".repeat(place), "*".repeat(length - place));
-                assert_eq!(is_name(&topic), !matches!(odd, '\0' | '+' | '#'), "{topic:?}");
+                let topic = format!("{}{odd}{}", " ".repeat(place), "*".repeat(length - place));
+                let is_name_part = !matches!(odd, '\0' | '+' | '#');
+                assert_eq!(is_name(&topic), is_name_part, "{topic:?}");
+                assert_eq!(is_publishable(&topic), is_name_part && !odd.is_control(), "{topic:?}");
             }
         }
+        assert!(!is_publishable("a/\u{fdd0}") && !is_publishable("a/\u{1ffff}"));
         assert!(!is_name(""));
     }
 

@@ -47,6 +47,13 @@ impl RawClient {
         self.send_bytes(&packet.encode(self.version));
     }
 
+    /// Sends packets in one write.
+    #[track_caller]
+    pub fn send_all(&mut self, packets: impl IntoIterator<Item = Packet>) {
+        let bytes = Vec::from_iter(packets.into_iter().flat_map(|it| it.encode(self.version)));
+        self.send_bytes(&bytes);
+    }
+
     /// Sends a packet, or gives `None` if the broker has closed the connection.
     pub fn try_send(&mut self, packet: Packet) -> Option<()> {
         self.stream.write_all(&packet.encode(self.version)).ok()

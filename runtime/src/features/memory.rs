@@ -125,6 +125,10 @@ impl Memory {
 }
 
 impl Store for Memory {
+    fn capacity(&self) -> u64 {
+        self.max_size
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         if self.usage.bytes < self.max_size {
             return Ok(());

@@ -40,6 +40,8 @@ pub mod etcl;
 pub mod federation;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(any(feature = "_links", feature = "bridge"))]
+mod inbound_queue;
 #[cfg(feature = "jetstream")]
 pub mod jetstream;
 #[cfg(feature = "json")]

@@ -1,4 +1,5 @@
-//! How fast each client and each address may go. What is too much is refused, and not queued.
+//! How fast each client and each address may go. A connection that is too fast is not read for a
+//! while, so nothing is lost. A request that has no connection of its own is refused.
 
 use std::cell::RefCell;
 use std::net::IpAddr;
@@ -14,6 +15,9 @@ use crate::time::Time;
 
 const NANOS_PER_MILLI: u128 = 1_000_000;
 const NANOS_PER_SECOND: u128 = 1_000_000_000;
+/// A pause lasts until this much allowance has been earned, so that requests still come in batches.
+const EARNED_IN_PAUSE: Duration = Duration::from_millis(50);
+const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// The `rate-limit.*` settings. A rate is for one second, and 0 is no limit.
 #[derive(Clone, Debug)]
@@ -46,6 +50,12 @@ impl Bucket {
         self.full_at_nanos >= nanos(now) + burst.as_nanos()
     }
 
+    /// When an empty one is worth drawing from again.
+    fn refilled_at(self, burst: Duration) -> Time {
+        let millis = self.full_at_nanos.saturating_sub(burst.as_nanos()) / NANOS_PER_MILLI;
+        Time::from_millis(millis.try_into().unwrap_or(u64::MAX)) + EARNED_IN_PAUSE
+    }
+
     fn is_full(self, now: Time) -> bool {
         self.full_at_nanos <= nanos(now)
     }
@@ -68,6 +78,7 @@ struct Account {
     requests: Bucket,
     bytes: Bucket,
     connects: Bucket,
+    next_warning: Time,
 }
 
 /// The table that has it holds one reference, and each of its connected sessions another.
@@ -103,10 +114,39 @@ impl RateLimit {
         self.addresses.entry(peer.to_canonical()).or_default()
     }
 
+    /// If a session has used up an allowance: when it may go on, the setting, and its rate.
+    fn overdraft(&self, session: SessionId, now: Time) -> Option<(Time, &'static str, u64)> {
+        let [client, address] = self.sessions.get(&session)?.each_ref().map(|it| it.borrow());
+        let buckets = [client.requests, client.bytes, address.requests, address.bytes];
+        let burst = self.settings.burst;
+        let empty = buckets.into_iter().zip(self.rates()).filter(|it| it.0.is_empty(now, burst));
+        empty.map(|(bucket, (setting, rate))| (bucket.refilled_at(burst), setting, rate)).max()
+    }
+
+    fn rates(&self) -> [(&'static str, u64); 4] {
+        [
+            ("client-requests", self.settings.client_requests as u64),
+            ("client-bytes", self.settings.client_bytes),
+            ("address-requests", self.settings.address_requests as u64),
+            ("address-bytes", self.settings.address_bytes),
+        ]
+    }
+
+    fn pause_if_overdrawn(&self, session: SessionId, cx: &mut Context) {
+        let Some((until, setting, rate)) = self.overdraft(session, cx.now()) else { return };
+        cx.pause(session, until);
+        let next_warning = &mut self.sessions[&session][0].borrow_mut().next_warning;
+        if *next_warning <= cx.now() {
+            *next_warning = cx.now() + WARN_EVERY;
+            let client = cx.session(session).name();
+            log::warn!("client {client:?}: is slowed down: {}", too_fast(setting, rate));
+        }
+    }
+
     /// Forgets the accounts that are as good as new.
     fn sweep(&mut self, now: Time) {
         let matters = |account: &SharedAccount| {
-            let Account { requests, bytes, connects } = *account.borrow();
+            let Account { requests, bytes, connects, .. } = *account.borrow();
             Rc::strong_count(account) > 1
                 || [requests, bytes, connects].iter().any(|it| !it.is_full(now))
         };
@@ -174,25 +214,28 @@ impl Service for RateLimit {
         let address = Rc::clone(self.address(peer, cx.now()));
         self.sessions
             .insert(session, [Rc::clone(self.clients.entry(client).or_default()), address]);
+        if !hello.is_fleeting {
+            self.pause_if_overdrawn(session, cx);
+        }
     }
 
-    fn charge(&mut self, session: SessionId, size: u64, cx: &Context) -> Result<(), Refusal> {
+    fn charge(&mut self, session: SessionId, size: u64, cx: &mut Context) -> Result<(), Refusal> {
         let Some([client, address]) = self.sessions.get(&session) else { return Ok(()) };
-        let (client, address) = (&mut *client.borrow_mut(), &mut *address.borrow_mut());
-        let limits = &self.settings;
-        let costs = [
-            (&mut client.requests, 1, limits.client_requests as u64, "client-requests"),
-            (&mut client.bytes, size, limits.client_bytes, "client-bytes"),
-            (&mut address.requests, 1, limits.address_requests as u64, "address-requests"),
-            (&mut address.bytes, size, limits.address_bytes, "address-bytes"),
-        ];
+        let can_pause = !cx.session(session).is_fleeting();
         // A refused request costs nothing, so one client cannot use up its neighbours' share.
-        if let Some((_, _, rate, setting)) =
-            costs.iter().find(|it| it.0.is_empty(cx.now(), limits.burst))
-        {
-            return Err(too_fast(setting, *rate));
+        if !can_pause && let Some((_, setting, rate)) = self.overdraft(session, cx.now()) {
+            return Err(too_fast(setting, rate));
         }
-        costs.into_iter().for_each(|(bucket, amount, rate, _)| bucket.take(amount, rate, cx.now()));
+        let rates = self.rates().map(|(_, rate)| rate);
+        for (account, &[requests, bytes]) in [client, address].into_iter().zip(rates.as_chunks().0)
+        {
+            let mut account = account.borrow_mut();
+            account.requests.take(1, requests, cx.now());
+            account.bytes.take(size, bytes, cx.now());
+        }
+        if can_pause {
+            self.pause_if_overdrawn(session, cx);
+        }
         Ok(())
     }
 }

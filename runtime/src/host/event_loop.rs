@@ -21,6 +21,8 @@ use crate::time::{Time, earliest};
 const FAREWELL: Duration = Duration::from_secs(1);
 /// Deadlines further off than this are approached in steps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
+/// An idle broker must store a step of the wall clock too, before the power fails.
+const WATCH_CLOCK_EVERY: Duration = Duration::from_secs(1);
 
 /// Runs a broker on this thread until it has stopped. `orders` is called inside the Tokio runtime,
 /// and `ready` once the edges are open.
@@ -33,11 +35,12 @@ pub(crate) fn serve<P: Program, S: Orders>(
 ) -> Result<(), StartError> {
     let runtime = runtime()?;
     let _inside = runtime.enter();
-    let clock = Clock::start();
+    let (started, wall) = (Instant::now(), wall_clock());
     let orders = orders().map_err(cannot_start)?;
     // Before the edges, which may use services as they open, and let clients in.
-    let mut kernel = prepare::<P>(settings, services, clock.now())?;
+    let mut kernel = prepare::<P>(settings, services, wall)?;
     kernel.start().map_err(|error| StartError(error.to_string()))?;
+    let clock = Clock { started, started_at: kernel.now() };
     let broker = Loop::<P, S> {
         orders,
         kernel,
@@ -94,18 +97,17 @@ fn prepare<P: Program>(
     Ok(Kernel::new(P::assemble(settings, services), now))
 }
 
-/// The wall clock at the start, carried on by the monotonic clock.
+fn wall_clock() -> Time {
+    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// The kernel's time at the start, carried on by the monotonic clock.
 struct Clock {
     started: Instant,
     started_at: Time,
 }
 
 impl Clock {
-    fn start() -> Self {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self { started: Instant::now(), started_at: Time::default() + since_epoch }
-    }
-
     fn now(&self) -> Time {
         self.started_at + self.started.elapsed()
     }
@@ -149,7 +151,9 @@ impl<P: Program, S: Orders> Loop<P, S> {
 
     /// One turn. It is ready if the next should follow at once.
     fn turn(&mut self, task: &mut Context<'_>, alarm: Pin<&mut Sleep>) -> Poll<()> {
-        self.kernel.advance(self.clock.now());
+        let (now, wall) = (self.clock.now(), wall_clock());
+        self.kernel.advance(now);
+        self.kernel.set_wall_clock(wall);
         if self.orders.reload_if_told(task) {
             self.kernel.reloaded();
         }
@@ -200,6 +204,9 @@ impl<P: Program, S: Orders> Loop<P, S> {
         let mut deadline = earliest(self.kernel.deadline(), self.edges.deadline());
         if let Stage::Draining(until) | Stage::Closing(until) = self.stage {
             deadline = earliest(deadline, Some(until));
+        }
+        if self.kernel.stores_clock() {
+            deadline = earliest(deadline, Some(now + WATCH_CLOCK_EVERY));
         }
         let Some(deadline) = deadline.map(|time| time.min(now + LONGEST_SLEEP)) else {
             return Poll::Pending;

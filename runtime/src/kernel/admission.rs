@@ -40,6 +40,38 @@ impl<P: Product> Queues<'_, P> {
 }
 
 impl<P: Product> Kernel<P> {
+    /// Refuses a client's event if one of its receivers has no room. The broker's own go on.
+    #[inline]
+    pub(super) fn admit_to_queues(
+        &mut self,
+        routes: &mut Vec<Route>,
+        event: &Event<'_>,
+    ) -> Result<(), Refusal> {
+        let admitted = self.check_receivers(routes, event);
+        if admitted.is_err() && self.cx.causes > 0 {
+            self.pass_over_full_receivers(routes, event);
+            return Ok(());
+        }
+        admitted
+    }
+
+    /// For an event whose publisher cannot send it again, such as a will or a rule's result. A full
+    /// queue takes it while the store has room, and no receiver loses it for another's sake.
+    #[cold]
+    fn pass_over_full_receivers(&mut self, routes: &mut Vec<Route>, event: &Event<'_>) {
+        let may_overfill = self.services.queue_limit(event.topic()).is_none()
+            && self.cx.check_store_health().and_then(|()| self.cx.check_store()).is_ok();
+        routes.retain(|&route| {
+            let takes_it = may_overfill || self.check_receivers(&[route], event).is_ok();
+            if !takes_it {
+                let member = self.groups.members(route.subscription).first();
+                let receiver = member.unwrap_or(&route).session;
+                self.cx.count_drop(receiver, "it has no room, and there is no publisher to refuse");
+            }
+            takes_it
+        });
+    }
+
     /// If one queue refuses an event, nobody gets it: its publisher will send it again.
     #[inline]
     pub(super) fn check_receivers(

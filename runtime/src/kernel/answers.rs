@@ -50,6 +50,8 @@ pub(super) enum Traffic {
 /// What is left to do for a request once nothing holds it.
 pub(super) enum Request {
     Screen(Box<Hello>),
+    /// It has waited for the connection with this serial number, which had its session.
+    Follow(Box<Hello>, u64),
     Admit(Box<Hello>),
     Connect {
         resumed: bool,
@@ -80,6 +82,12 @@ pub(super) struct Pending {
 }
 
 impl Pending {
+    /// Whether it is a command whose reply is to be acknowledged.
+    pub fn awaits_receipt(&self) -> bool {
+        self.failure.is_none()
+            && matches!(&self.request, Request::Command(it) if it.receipt.is_some())
+    }
+
     /// What is to be done again. A command is, even if its keeper could not be fetched: it has its
     /// own way to report that.
     pub fn take_retry(&mut self) -> Option<Retry> {
@@ -125,6 +133,11 @@ impl Answers {
     /// Goes on with a request that was first in its lane, until it is [put back](Self::put_back).
     pub fn reopen(&mut self, &Pending { lane, serial, .. }: &Pending) {
         self.current = Some(Current { lane, serial, holds: 0, failure: None });
+    }
+
+    /// Ends a request that was [reopened](Self::reopen), and is answered now.
+    pub fn leave(&mut self) {
+        self.current = None;
     }
 
     pub fn put_back(&mut self, on: ConnectionId, old: Pending, request: Result<Request, Refusal>) {

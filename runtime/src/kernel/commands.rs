@@ -1,15 +1,17 @@
 //! Commands: a name, a JSON request, and a JSON reply to the asking connection alone.
 
 use std::borrow::Cow;
+use std::mem;
 use std::rc::Rc;
 
-use super::answers::{Request, Traffic};
+use super::answers::{Pending, Request, Traffic};
+use super::context::Action;
 use super::moving::Retry;
 use super::wanted::Wanted;
-use super::{ConnectionId, Kernel, Kind, Meter, Product, SessionId};
-use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property};
+use super::{ConnectionId, Context, Kernel, Kind, Meter, Product, SessionId, Ticket};
+use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::json_text::{self, Object};
-use crate::plugin::{Command, Outcome, Reply, Service, Tag};
+use crate::plugin::{Command, Courier, Outcome, Reply, ReplyId, Service, Tag};
 use crate::refusal::{Cause, Refusal};
 
 /// An event on a topic that begins with this is a command.
@@ -24,6 +26,35 @@ pub(super) struct Exchange {
     /// The JSON text of the request's `id`.
     id: Option<String>,
     pub body: String,
+    /// Whether the request came at QoS 1 or 2, so that its reply may go at QoS 1.
+    takes_receipt: bool,
+    /// Set if it is to.
+    pub receipt: Option<ReplyId>,
+}
+
+impl Context {
+    /// Whether the command that `ticket` holds may be answered at QoS 1.
+    pub fn takes_receipt(&mut self, ticket: &Ticket) -> bool {
+        self.exchange(ticket).is_some_and(|exchange| exchange.takes_receipt)
+    }
+
+    /// Has it answered so. Unless its connection ends first, a
+    /// [`ReplyReceived`](crate::plugin::Notice::ReplyReceived) follows.
+    pub fn await_receipt(&mut self, ticket: &Ticket, reply: ReplyId) {
+        self.exchange(ticket).into_iter().for_each(|exchange| exchange.receipt = Some(reply));
+    }
+
+    /// Tells the plug-ins that a session's client has acknowledged a reply.
+    pub fn confirm_reply(&mut self, by: SessionId, reply: ReplyId) {
+        self.act(Action::ConfirmReply(by, reply));
+    }
+
+    pub(super) fn exchange(&mut self, ticket: &Ticket) -> Option<&mut Exchange> {
+        match &mut self.answers.waiting(ticket)?.request {
+            Request::Command(exchange) => Some(exchange),
+            _ => None,
+        }
+    }
 }
 
 impl<P: Product> Kernel<P> {
@@ -49,6 +80,9 @@ impl<P: Product> Kernel<P> {
             properties: PropertiesBuf::default(),
             id: None,
             body: String::new(),
+            takes_receipt: event.envelope().qos.min(P::Courier::MAX_QOS) > QoS::AtMostOnce
+                && !self.cx.session(caller).is_fleeting(),
+            receipt: None,
         };
         for property in event.properties() {
             match property {
@@ -128,8 +162,27 @@ impl<P: Product> Kernel<P> {
         Ok(r#"{"valid":true}"#.to_owned())
     }
 
-    pub(super) fn reply(&self, exchange: Exchange, failure: Option<Refusal>) -> Outcome {
-        let Exchange { topic, mut properties, id, body } = exchange;
+    /// Sends a reply at QoS 1, or keeps it first in its lane until the client's window has room.
+    pub(super) fn reply_at_least_once(&mut self, on: ConnectionId, mut pending: Pending) {
+        let Some(caller) = self.session_of(on) else { return };
+        let Request::Command(exchange) = mem::replace(&mut pending.request, Request::Refused)
+        else {
+            return;
+        };
+        self.cx.answers.reopen(&pending);
+        match exchange.receipt.and_then(|it| self.courier.begin_reply(caller, it, &mut self.cx)) {
+            Some(id) => {
+                self.cx.answers.leave();
+                self.answer(on, pending.tag, Ok(Outcome::RepliedWithId(exchange.reply(None), id)));
+            }
+            None => self.cx.answers.put_back(on, pending, Ok(Request::Command(exchange))),
+        }
+    }
+}
+
+impl Exchange {
+    pub fn reply(self, failure: Option<Refusal>) -> SharedEvent {
+        let Self { topic, mut properties, id, body, .. } = self;
         let mut body = failure.map_or(body, |refusal| error_reply(&refusal));
         if let Some(id) = id
             && let Some(members) = body.trim_ascii_start().strip_prefix('{')
@@ -141,7 +194,7 @@ impl<P: Product> Kernel<P> {
         let envelope = Envelope { origin: Origin::Broker, ..Envelope::default() };
         let broker = Rc::default();
         let event = Event::new(&topic, properties.view(), body.as_bytes(), &broker, envelope);
-        Outcome::Replied(event.share())
+        event.share()
     }
 }
 

@@ -125,8 +125,23 @@ impl<P: Product> Kernel<P> {
         Some(session)
     }
 
+    /// Lets a client's last connection be read to its end, unless that is the one `waited_for`.
+    pub(super) fn follow(&mut self, on: ConnectionId, hello: Box<Hello>, waited_for: Option<u64>) {
+        let session = self.cx.sessions.find(&hello.identity.client).filter(|_| !hello.is_fleeting);
+        let Some(old) = session.and_then(|session| self.cx.sessions[session].connection) else {
+            return self.admit(on, hello);
+        };
+        let serial = self.connections[old.index()].serial;
+        if waited_for == Some(serial) {
+            return self.admit(on, hello);
+        }
+        self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
+        self.transports.finish_reading(old, &mut self.cx);
+        self.finish(on, Tag::default(), Ok(Request::Follow(hello, serial)));
+    }
+
     /// Has the services judge a client whose identity is settled.
-    pub(super) fn admit(&mut self, on: ConnectionId, hello: Box<Hello>) {
+    fn admit(&mut self, on: ConnectionId, hello: Box<Hello>) {
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
         if let Err(refusal) = self.services.admit(&hello, &mut self.cx) {
             self.cx.answers.fail(refusal);

@@ -8,15 +8,16 @@ use std::task::Waker;
 
 use slab::Slab;
 
-use super::answers::{Answers, Request};
+use super::answers::Answers;
+use super::clock::Clock;
 use super::losses::Losses;
 use super::moving::Search;
 use super::session::Sessions;
 use super::storage::Storage;
-use super::{ConnectionId, Meters, Overflow, Registry, Session, SessionId};
+use super::{ConnectionId, Lifetime, Meters, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
 use crate::event::{Identity, SharedEvent};
-use crate::plugin::{Interest, Partition, Reply, Store};
+use crate::plugin::{Interest, Partition, Reply, ReplyId, Store};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -31,6 +32,8 @@ pub(super) enum Action {
     Close(ConnectionId, Refusal),
     End(SessionId),
     Keeping(super::keepers::Errand),
+    ConfirmReply(SessionId, ReplyId),
+    Pause(ConnectionId, Time),
     Cross,
     Census,
 }
@@ -45,6 +48,7 @@ pub struct Context {
     /// Set at the start by the product's boundaries, if it has any.
     pub partition: Option<Rc<dyn Partition>>,
     pub(super) now: Time,
+    pub(super) clock: Clock,
     pub(super) waker: Waker,
     read_rights: Option<ReadRights>,
     registry: Registry,
@@ -69,6 +73,7 @@ impl Context {
             meters: Meters::default(),
             partition: None,
             now,
+            clock: Clock::default(),
             waker: Waker::noop().clone(),
             read_rights: None,
             registry,
@@ -169,9 +174,7 @@ impl Context {
     /// Lifts a hold that an earlier call put on a command, and gives its reply.
     pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
         let result = reply.map(|body| {
-            if let Some(pending) = self.answers.waiting(&ticket)
-                && let Request::Command(exchange) = &mut pending.request
-            {
+            if let Some(exchange) = self.exchange(&ticket) {
                 exchange.body = body;
             }
         });
@@ -217,6 +220,18 @@ impl Context {
     /// Says that there is something new to send to a session.
     pub fn wake(&mut self, session: SessionId) {
         self.act(Action::Wake(session));
+    }
+
+    /// Has a session's connection not read until the given time, if its transport can do that.
+    pub fn pause(&mut self, session: SessionId, until: Time) {
+        if let Some(connection) = self.sessions[session].connection {
+            self.act(Action::Pause(connection, until));
+        }
+    }
+
+    /// Changes how long a session is to last.
+    pub fn set_lifetime(&mut self, session: SessionId, lifetime: Lifetime) {
+        self.sessions[session].lifetime = lifetime;
     }
 
     /// Closes a connection.

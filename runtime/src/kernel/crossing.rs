@@ -60,7 +60,7 @@ impl<P: Product> Kernel<P> {
             self.boundaries().turn_to(position);
             routes.retain(|route| self.is_still_wanted(*route, &form.view()));
             if is_new {
-                self.check_receivers(routes, &form.view())?;
+                self.admit_to_queues(routes, &form.view())?;
             }
         }
         if is_new {

@@ -49,6 +49,14 @@ impl<P: Product> Kernel<P> {
         }
     }
 
+    /// Sends a connection all that it has not acknowledged again, in order.
+    pub fn resend(&mut self, on: ConnectionId) {
+        if let Some(session) = self.session_of(on) {
+            self.courier.resend(session);
+            self.writable(on);
+        }
+    }
+
     /// Notes that a connection which was behind has taken some of its buffer.
     pub fn writable(&mut self, on: ConnectionId) {
         if let Some(session) = self.session_of(on) {
@@ -329,6 +337,10 @@ fn send<C: Courier>(
         cx.meters.count_drops("it came at QoS 0 while its client was away", 1);
         return session.missed += 1;
     };
+    // If it overtook the value that it replaces, the subscriber would end on the old one.
+    if delivery.event.envelope().retain && courier.may_hold_retained(to) {
+        return courier.enqueue(to, parcel_of(delivery, None), transports, cx);
+    }
     match transports.send(on, delivery, cx.now) {
         Sent::Yes => cx.count_sent(delivery.event),
         Sent::Full => cx.count_drop(to, "its send buffer is full"),

@@ -7,6 +7,7 @@
 mod admission;
 mod answers;
 mod census;
+mod clock;
 mod commands;
 mod connect;
 mod context;
@@ -131,7 +132,7 @@ impl<P: Product> Kernel<P> {
             connections: Slab::new(),
             operator_timers: Timers::default(),
             serial: 0,
-            next_census: now,
+            next_census: Time::default(),
             scratch: Scratch::default(),
         }
     }
@@ -183,6 +184,7 @@ impl<P: Product> Kernel<P> {
 
     /// Ends a turn, so that the store can commit what the turn has written.
     pub fn end_turn(&mut self) {
+        self.refresh_stored_clock();
         self.cx.storage.end_turn(self.cx.now);
     }
 
@@ -278,6 +280,8 @@ impl<P: Product> Kernel<P> {
                 Action::Close(connection, reason) => self.shut(connection, &reason),
                 Action::Keeping(errand) => self.run_errand(errand),
                 Action::End(session) => self.end_session(session),
+                Action::ConfirmReply(by, reply) => self.notify(&Notice::ReplyReceived(by, reply)),
+                Action::Pause(connection, until) => self.transports.pause(connection, until),
                 Action::Cross => self.cross(),
                 Action::Census if Meters::ARE_KEPT => self.take_census(),
                 Action::Census => {}
@@ -304,6 +308,12 @@ impl<P: Product> Kernel<P> {
         {
             return self.retry(on, pending, retry);
         }
+        if P::Courier::MAX_QOS > QoS::AtMostOnce
+            && pending.awaits_receipt()
+            && self.connections.get(on.index()).is_some_and(|open| open.serves(pending.lane))
+        {
+            return self.reply_at_least_once(on, pending);
+        }
         let Pending { lane, tag, request, failure, .. } = pending;
         if let (Request::Publish { unique: Some(unique), .. }, Some(_)) = (&request, &failure) {
             self.forget_failed(unique);
@@ -312,7 +322,10 @@ impl<P: Product> Kernel<P> {
             return;
         }
         let answer = match (request, failure) {
-            (Request::Screen(hello), None) => return self.admit(on, hello),
+            (Request::Screen(hello), None) => return self.follow(on, hello, None),
+            (Request::Follow(hello, waited_for), _) => {
+                return self.follow(on, hello, Some(waited_for));
+            }
             (Request::Admit(hello), None) => return self.attach(on, &hello),
             (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
             (Request::Screen(_) | Request::Admit(_) | Request::Connect { .. }, Some(refusal)) => {
@@ -322,7 +335,7 @@ impl<P: Product> Kernel<P> {
                 return self.confirm(on, tag, *posted, failure);
             }
             (Request::Release(id), _) => return self.transports.release(on, id),
-            (Request::Command(exchange), failure) => Ok(self.reply(*exchange, failure)),
+            (Request::Command(exchange), failure) => Ok(Outcome::Replied(exchange.reply(failure))),
             (_, Some(refusal)) => Err(refusal),
             (Request::Publish { heard, .. }, None) => Ok(Outcome::Published { heard }),
             (Request::Remove { existed }, None) => Ok(Outcome::Removed { existed }),

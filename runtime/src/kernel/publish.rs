@@ -46,13 +46,21 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Publishes an event, and answers once the broker has made it as safe as it can.
+    /// Publishes an event, and answers once the broker has made it as safe as it can. It says at
+    /// once whether the event is taken, rather than refused or known as a duplicate.
     #[inline]
-    pub fn publish_acknowledged(&mut self, on: ConnectionId, event: &Event<'_>, ack: Acknowledge) {
-        if self.answer_publish(on, ack, |kernel| kernel.accept(on, event)) && is_command(event) {
+    pub fn publish_acknowledged(
+        &mut self,
+        on: ConnectionId,
+        event: &Event<'_>,
+        ack: Acknowledge,
+    ) -> bool {
+        let is_taken = self.answer_publish(on, ack, |kernel| kernel.accept(on, event));
+        if is_taken && is_command(event) {
             self.run_command(on, event);
         }
         self.settle();
+        is_taken
     }
 
     /// Serves a publish with `accept` unless it is a duplicate, and says whether it was taken.
@@ -143,7 +151,7 @@ impl<P: Product> Kernel<P> {
     #[inline(always)]
     pub(super) fn charge(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
         let session = self.connections.get(on.index()).and_then(Connection::session);
-        session.map_or(Ok(()), |session| self.services.charge(session, size, &self.cx))
+        session.map_or(Ok(()), |session| self.services.charge(session, size, &mut self.cx))
     }
 
     /// Routes an event that a plug-in has made.
@@ -161,7 +169,10 @@ impl<P: Product> Kernel<P> {
 
     /// Routes an event that has passed the input filters before.
     pub(super) fn route_unanswered(&mut self, event: &SharedEvent) {
-        if let Err(refusal) = self.with_home(&event.view(), |it, event| it.route(event, true)) {
+        self.cx.causes = 1;
+        let routed = self.with_home(&event.view(), |it, event| it.route(event, true));
+        self.cx.causes = 0;
+        if let Err(refusal) = routed {
             self.cx.count_own_drop(event.topic(), &refusal);
         }
     }
@@ -193,7 +204,7 @@ impl<P: Product> Kernel<P> {
         routes.clear();
         self.find_routes(event, &mut routes);
         let is_heard_elsewhere = self.services.divert(event, &mut routes, &self.cx);
-        let admitted = self.check_receivers(&routes, event);
+        let admitted = self.admit_to_queues(&mut routes, event);
         if admitted.is_ok() {
             self.services.published(event, &mut self.cx);
             self.fan_out(&mut routes, event);

@@ -36,6 +36,7 @@ impl<P: Product> Kernel<P> {
         self.check_start()?;
         let refuse = |error: StoreError| Refusal::from(&error);
         self.cx.open_store().map_err(refuse)?;
+        self.recover_clock().map_err(refuse)?;
         self.restore_all()?;
         self.commands.recover(&mut self.cx).map_err(refuse)?;
         self.notify(&Notice::Recovered);

@@ -31,22 +31,24 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Routes an event that has come over a [link](Service::is_link), as that link may publish it.
+    /// It says whether the event is taken.
     pub fn relay_from(
         &mut self,
         on: ConnectionId,
         event: &Event<'_>,
         ack: Option<Acknowledge>,
         narrow: impl FnOnce(&mut Vec<Route>, &Context),
-    ) {
+    ) -> bool {
         let accept = |kernel: &mut Self| {
             let allowed = kernel.check_relay(on, event.topic());
             allowed.and_then(|()| kernel.route_relayed(event, Way::Live, narrow, true))
         };
-        match ack {
-            Some(ack) => _ = self.answer_publish(on, ack, accept),
-            None => _ = accept(self),
-        }
+        let is_taken = match ack {
+            Some(ack) => self.answer_publish(on, ack, accept),
+            None => accept(self).is_ok(),
+        };
         self.settle();
+        is_taken
     }
 
     /// Says whether a link may bring events on `topic`. A refusal is logged.

@@ -56,6 +56,16 @@ pub enum Overflow {
     Reject,
 }
 
+impl Overflow {
+    /// What an operator is warned of.
+    pub fn consequence(self) -> &'static str {
+        match self {
+            Self::DropOldest => "when it is full, its oldest events are dropped",
+            Self::Reject => "when it is full, the publishes that it would get are refused",
+        }
+    }
+}
+
 impl Choice for Overflow {
     fn names(&self) -> &'static [&'static str] {
         &["drop-oldest", "reject"]

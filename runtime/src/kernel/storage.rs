@@ -75,7 +75,8 @@ impl Context {
     /// Whether the store outlives the broker. If not, there is no point in writing records.
     #[inline]
     pub fn store_is_lasting(&self) -> bool {
-        self.storage.opened.is_lasting
+        // So that a product without such a store has none of the code for records.
+        cfg!(feature = "_durable") && self.storage.opened.is_lasting
     }
 
     /// A number higher than any that this has given, before a restart too.
@@ -102,6 +103,11 @@ impl Context {
     /// Says whether a write is likely to succeed. If not, what needs one should be refused.
     pub fn check_store_health(&self) -> Result<(), Refusal> {
         self.storage.store.check_health(self.now)
+    }
+
+    /// Roughly how many bytes of events the store can hold.
+    pub fn store_capacity(&self) -> u64 {
+        self.storage.store.capacity()
     }
 
     /// Says whether the store has room for more events.

@@ -10,6 +10,10 @@ use crate::refusal::Refusal;
 /// The text of a JSON object, or why there is none.
 pub type Reply = Result<String, Refusal>;
 
+/// A plug-in's name for a reply whose [acknowledgement it awaits](Context::await_receipt).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReplyId(pub u64);
+
 /// Answers named requests.
 pub trait Command: Lifecycle {
     /// Runs the command `name` for `caller`, or returns `None` if the name is not its own.

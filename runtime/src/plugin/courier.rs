@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{DeliveryId, Lifecycle, Transport};
+use super::{DeliveryId, Lifecycle, ReplyId, Transport};
 use crate::event::{QoS, SharedEvent};
 use crate::kernel::{Context, SessionId};
 use crate::refusal::Refusal;
@@ -12,7 +12,7 @@ use crate::refusal::Refusal;
 pub struct Parcel {
     /// What is delivered.
     pub event: SharedEvent,
-    /// The QoS of this hop: 1 or 2.
+    /// The QoS of this hop. At 0, it waits only so that it overtakes no retained event.
     pub qos: QoS,
     /// Whether the client is to see it as retained.
     pub retain: bool,
@@ -98,6 +98,21 @@ pub trait Courier: Lifecycle {
 
     /// Takes a subscriber's word on the delivery `id`, and says whether it was expected.
     fn settle(&mut self, _from: SessionId, _id: DeliveryId, _: Receipt, _cx: &mut Context) -> bool {
+        false
+    }
+
+    /// Has the next [`pump`](Self::pump) begin again with the first unacknowledged delivery.
+    fn resend(&mut self, _receiver: SessionId) {}
+
+    /// Gives the packet id for a reply at QoS 1, whose acknowledgement it then
+    /// [confirms](Context::confirm_reply). Until there is one, it [holds](Context::defer) the
+    /// current request.
+    fn begin_reply(&mut self, _to: SessionId, _: ReplyId, _cx: &mut Context) -> Option<DeliveryId> {
+        None
+    }
+
+    /// Whether a retained event may be waiting for `receiver`, with room for another behind it.
+    fn may_hold_retained(&self, _receiver: SessionId) -> bool {
         false
     }
 

@@ -17,7 +17,7 @@ mod store;
 mod transport;
 
 pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
-pub use self::command::{Command, Gates, Reply};
+pub use self::command::{Command, Gates, Reply, ReplyId};
 pub use self::courier::{Courier, Label, Parcel, Receipt};
 pub use self::filters::{InputFilter, OutputFilter, Verdict, Visibility};
 pub use self::groups::{Groups, Readiness};
@@ -64,6 +64,8 @@ pub enum Notice<'a> {
     Read(ReadId, &'a Result<Page, StoreError>),
     /// An event on this topic has stopped waiting at a boundary, so more may see it if it is stored.
     Crossed(&'a str),
+    /// A client has acknowledged the reply whose receipt was [awaited](Context::await_receipt).
+    ReplyReceived(SessionId, ReplyId),
     /// The broker has read its files again.
     Reloaded,
     /// Each plug-in is to [measure](crate::kernel::Meters::measure) its levels.

@@ -39,7 +39,12 @@ pub trait Service: Lifecycle {
 
     /// Counts a publish, subscription or command of `size` bytes against a client's allowance.
     #[inline(always)]
-    fn charge(&mut self, _session: SessionId, _size: u64, _cx: &Context) -> Result<(), Refusal> {
+    fn charge(
+        &mut self,
+        _session: SessionId,
+        _size: u64,
+        _cx: &mut Context,
+    ) -> Result<(), Refusal> {
         Ok(())
     }
 
@@ -178,7 +183,7 @@ impl<A: Service, B: Service> Service for (A, B) {
     }
 
     #[inline(always)]
-    fn charge(&mut self, session: SessionId, size: u64, cx: &Context) -> Result<(), Refusal> {
+    fn charge(&mut self, session: SessionId, size: u64, cx: &mut Context) -> Result<(), Refusal> {
         self.0.charge(session, size, cx)?;
         self.1.charge(session, size, cx)
     }

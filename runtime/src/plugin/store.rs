@@ -228,6 +228,9 @@ pub trait Store: 'static {
         Extent::default()
     }
 
+    /// Roughly how many bytes of events it can hold, once it is open.
+    fn capacity(&self) -> u64;
+
     /// Says whether it is within its size. If not, queues overflow. Writes are taken all the same.
     fn check_room(&self) -> Result<(), Refusal>;
 
@@ -251,6 +254,10 @@ pub trait Store: 'static {
 
 /// No feature that needs a store can be selected without one, so this is never asked for more.
 impl Store for () {
+    fn capacity(&self) -> u64 {
+        0
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         Err(Refusal::new(Cause::Unavailable, "this broker has no store"))
     }

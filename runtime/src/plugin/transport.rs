@@ -5,7 +5,7 @@ use std::num::{NonZeroU16, NonZeroU64};
 
 use super::Lifecycle;
 use crate::event::{Event, QoS, SharedEvent};
-use crate::kernel::ConnectionId;
+use crate::kernel::{ConnectionId, Context};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -44,6 +44,8 @@ pub enum Outcome {
     },
     /// A command's reply, error or not.
     Replied(SharedEvent),
+    /// A command's reply that goes at QoS 1, with this packet id.
+    RepliedWithId(SharedEvent, DeliveryId),
 }
 
 /// An event on its way to one connection.
@@ -106,6 +108,13 @@ pub trait Transport: Lifecycle + Any {
     /// Whether the connection can take a backlog and still have room for live events.
     fn has_room(&self, connection: ConnectionId) -> bool;
 
+    /// Takes no request from the connection until the given time.
+    fn pause(&mut self, _connection: ConnectionId, _until: Time) {}
+
+    /// Another connection is about to take this one's session. It may [hold](Context::defer) that
+    /// one until it has handed the kernel what this one's client has sent.
+    fn finish_reading(&mut self, _connection: ConnectionId, _cx: &mut Context) {}
+
     /// Tells the client why its connection ends, and ends it.
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time);
 
@@ -155,6 +164,14 @@ impl<A: Transport, B: Transport> Transport for (A, B) {
 
     fn has_room(&self, connection: ConnectionId) -> bool {
         on_owner!(self.has_room(connection))
+    }
+
+    fn pause(&mut self, connection: ConnectionId, until: Time) {
+        on_owner!(self.pause(connection, until));
+    }
+
+    fn finish_reading(&mut self, connection: ConnectionId, cx: &mut Context) {
+        on_owner!(self.finish_reading(connection, cx));
     }
 
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time) {

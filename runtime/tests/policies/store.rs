@@ -81,6 +81,10 @@ impl SteeredStore {
 }
 
 impl Store for SteeredStore {
+    fn capacity(&self) -> u64 {
+        1 << 30
+    }
+
     fn open(&mut self) -> Result<Opened, StoreError> {
         let state = &mut *self.0.borrow_mut();
         (state.changes, state.reads, state.finished) = Default::default();

@@ -74,6 +74,8 @@ fn a_long_backlog_comes_in_order_across_connections() {
     let mut all = Vec::new();
     while all.len() < 900 {
         let device = sim.knock(client("device"));
+        // The last connection has that long to fall silent.
+        sim.pass(seconds(1));
         sim.consume(device);
         let reply = sim.ask(device, "poll", json!({}));
         all.extend(data(&reply));

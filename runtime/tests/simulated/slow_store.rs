@@ -63,6 +63,10 @@ impl SlowStore {
 }
 
 impl Store for SlowStore {
+    fn capacity(&self) -> u64 {
+        1 << 30
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         self.0.borrow().contents.check_room()
     }

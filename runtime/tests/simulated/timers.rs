@@ -99,10 +99,11 @@ fn a_will_is_withdrawn_by_coming_back_in_time() {
 }
 
 #[test]
-fn stopping_publishes_wills_while_somebody_can_hear_them() {
+fn stopping_publishes_the_wills_that_are_due_while_somebody_can_hear_them() {
     let mut sim = Sim::new();
     let watcher = sim.subscriber(client("watcher"), "will", 0);
-    sim.connect(Hello { will_delay: Some(30), ..lasting("c") });
+    sim.connect(Hello { will_delay: Some(0), ..lasting("c") });
+    sim.connect(Hello { will_delay: Some(30), ..lasting("patient") });
     sim.kernel.stop();
     assert_eq!(sim.take(watcher), ["will c for 10s", "disconnect ServerShuttingDown"]);
 }

@@ -12,7 +12,7 @@ pub struct Ledger(Rc<RefCell<State>>);
 
 #[derive(Default)]
 struct State {
-    records: BTreeMap<Vec<u8>, Record>,
+    records: BTreeMap<(&'static str, Vec<u8>), Record>,
     unsynced: Vec<Change>,
     batch: u64,
     generation: u64,
@@ -25,8 +25,12 @@ impl Ledger {
         state.unsynced.retain(|change| succeeds || !change.fails_with_batch());
         for change in state.unsynced.extract_if(.., |_| succeeds) {
             match change {
-                Change::Put(it) | Change::Note(it) => state.records.insert(it.key.clone(), it),
-                Change::Delete(_, key) | Change::Strike(_, key) => state.records.remove(&key),
+                Change::Put(it) | Change::Note(it) => {
+                    state.records.insert((it.table.0, it.key.clone()), it)
+                }
+                Change::Delete(table, key) | Change::Strike(table, key) => {
+                    state.records.remove(&(table.0, key))
+                }
                 other => panic!("the space has made the change {other:?}"),
             };
         }
@@ -45,6 +49,10 @@ impl Ledger {
 }
 
 impl Store for Ledger {
+    fn capacity(&self) -> u64 {
+        1 << 30
+    }
+
     /// As after a power loss.
     fn open(&mut self) -> Result<Opened, StoreError> {
         let state = &mut *self.0.borrow_mut();

@@ -46,6 +46,10 @@ impl Wandering {
 }
 
 impl Store for Wandering {
+    fn capacity(&self) -> u64 {
+        1 << 30
+    }
+
     fn open(&mut self) -> Result<Opened, StoreError> {
         let opened = self.store.open()?;
         for queue in QUEUES {

@@ -122,3 +122,18 @@ fn connections_past_the_limit_are_refused_until_one_leaves(version: Version) {
     broker.connect(version, "third").expect_silence();
     second.expect_silence();
 }
+
+#[test]
+fn a_refusal_keeps_to_the_clients_maximum_packet_size() {
+    let broker = mqtt();
+    let small = || Connect::new(V5, "small").with(|it| it.max_packet_size = Some(20));
+    for (connect, code) in [
+        (small().with(|it| it.authentication_method = Some("m".into())), 0x8C),
+        (small().will(Message::new("a/#", "")), 0x81),
+        (small().will(Message::new("$SYS/a", "")), 0x90),
+    ] {
+        let mut client = broker.open(V5);
+        client.send_bytes(&connect.encode());
+        assert_eq!(client.bytes_to_end(), [0x20, 3, 0, code, 0]);
+    }
+}

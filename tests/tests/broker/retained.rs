@@ -174,3 +174,19 @@ fn a_full_store_refuses_a_retained_message_until_room_is_made() {
     client.publish(Message::new("a", "").qos(1).retained());
     client.publish(large("c"));
 }
+
+#[test]
+fn a_value_at_qos_0_does_not_overtake_the_one_that_it_replaces() {
+    let broker = mqtt();
+    let mut publisher = broker.connect(V5, "publisher");
+    for topic in ["state/a", "state/b"] {
+        publisher.publish(Message::new(topic, "old").qos(1).retained());
+    }
+    let mut client =
+        broker.connect_with(&Connect::new(V5, "narrow").with(|it| it.receive_maximum = Some(1)));
+    client.subscribe("state/+", 1);
+    let first = client.message();
+    publisher.publish(Message::new("state/b", "new").retained());
+    client.acknowledge(&first);
+    assert_eq!(client.take_texts(2), ["old", "new"]);
+}

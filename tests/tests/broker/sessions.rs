@@ -198,7 +198,8 @@ fn a_backlog_comes_before_live_messages(version: Version) {
 }
 
 fn a_full_offline_queue_drops_its_oldest_by_default(version: Version) {
-    let broker = Broker::start("mqtt", &["--qos.queue-length=5"]);
+    let broker =
+        Broker::start("mqtt", &["--qos.queue-length=5", "--sessions.overflow=drop-oldest"]);
     subscribe_and_leave(&broker, version, 1);
     publish_numbers(&mut broker.connect(version, "publisher"), "t", 1, 0..12);
     broker.log().wait_for(&["WARN", "sleeper"]);
@@ -210,7 +211,8 @@ fn a_full_offline_queue_drops_its_oldest_by_default(version: Version) {
 
 #[test]
 fn an_offline_queue_is_also_bounded_in_bytes() {
-    let broker = Broker::start("mqtt", &["--qos.queue-size=25kB"]);
+    let broker =
+        Broker::start("mqtt", &["--qos.queue-size=25kB", "--sessions.overflow=drop-oldest"]);
     subscribe_and_leave(&broker, V5, 1);
     let mut publisher = broker.connect(V5, "publisher");
     for fill in 0..6 {
@@ -223,7 +225,7 @@ fn an_offline_queue_is_also_bounded_in_bytes() {
 
 fn a_full_offline_queue_can_refuse_the_publish_for_everyone(version: Version) {
     for qos in 1..=2 {
-        let broker = Broker::start("mqtt", &["--qos.queue-length=5", "--sessions.overflow=reject"]);
+        let broker = Broker::start("mqtt", &["--qos.queue-length=5"]);
         subscribe_and_leave(&broker, version, qos);
         let mut online = broker.subscriber(version, "online", "t", 0);
         let mut publisher = broker.connect(version, "publisher");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use brokersmith_tests::Version::V5;
-use brokersmith_tests::{Broker, Message, RawClient};
+use brokersmith_tests::{Broker, Connect, Message, Packet, RawClient};
 use serde_json::Value;
 
 /// Every user's.
@@ -27,6 +27,29 @@ pub fn publish_numbers(client: &mut RawClient, topic: &str, qos: u8, range: Rang
     for number in numbers(range) {
         client.publish(Message::new(topic, number).qos(qos));
     }
+}
+
+/// Publishes each number at QoS 1, a thousand at a time, and expects all to be accepted.
+#[track_caller]
+pub fn flood(client: &mut RawClient, topic: &str, range: Range<usize>) {
+    for batch in numbers(range).chunks(1000) {
+        let packets = batch.iter().zip(1..).map(|(n, id)| Packet::Publish(event(topic, n).id(id)));
+        client.send_all(packets);
+        for _ in batch {
+            let answer = client.receive();
+            assert!(matches!(&answer, Packet::PubAck(it) if it.code() < 0x80), "{answer:?}");
+        }
+    }
+}
+
+/// Leaves a persistent session with one subscription at QoS 1, and gives the way back to it.
+#[track_caller]
+pub fn absent_subscriber(broker: &Broker, id: &str, filter: &str) -> Connect {
+    let connect = Connect::new(V5, id).lasting();
+    let mut client = broker.connect_with(&connect);
+    client.subscribe(filter, 1);
+    client.disconnect();
+    connect
 }
 
 /// The payloads that [`publish_numbers`] sends.

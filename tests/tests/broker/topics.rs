@@ -1,7 +1,7 @@
 //! Which filters match which topics (section 4.7).
 
 use brokersmith_tests::Version::{self, V5};
-use brokersmith_tests::{Message, Subscribe, code, in_both_versions};
+use brokersmith_tests::{Connect, Message, Packet, Subscribe, code, in_both_versions};
 
 use crate::support::mqtt;
 
@@ -129,6 +129,20 @@ fn clients_may_not_publish_under_the_brokers_own_prefixes() {
             let ack = publisher.try_publish(Message::new(topic, "x").qos(qos));
             assert_eq!(ack.code(), code::TOPIC_NAME_INVALID, "for {topic:?}");
         }
+    }
+    watcher.expect_silence();
+}
+
+#[test]
+fn a_topic_with_a_control_character_is_refused() {
+    let broker = mqtt();
+    let mut watcher = broker.subscriber(V5, "watcher", "#", 0);
+    for topic in ["sensors/boiler\r", "a\n", "\t", "a/\u{7f}", "long/enough/\u{85}", "a/\u{ffff}"] {
+        let mut client = broker.connect(V5, "client");
+        client.send(Packet::Publish(Message::new(topic, "1")));
+        assert!(client.expect_closed(code::TOPIC_NAME_INVALID).contains("control character"));
+        let mortal = Connect::new(V5, "mortal").will(Message::new(topic, "1"));
+        assert_eq!(broker.open(V5).connect(&mortal).code, code::MALFORMED_PACKET);
     }
     watcher.expect_silence();
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::dial::Routes;
-use super::link::{Far, SEND_BUFFER};
+use super::link::{Far, Link, SEND_BUFFER};
 use super::local::{self, Local, link};
 use super::{Bridge, Settings, remote};
 use crate::derived::Services;
@@ -20,6 +20,8 @@ use crate::net::dial::{Backoff, Dialling, Duplex, write_some};
 use crate::time::Time;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(25);
+/// It takes several connections to find the event that the other broker hangs up on.
+const LONGEST_PAUSE_IN_SEARCH: Duration = Duration::from_secs(1);
 /// So many bytes may keep a slow line busy for longer than `keep-alive`.
 const BULK: usize = 16 << 10;
 const MAX_GRACE: u32 = 15;
@@ -209,17 +211,19 @@ impl Wire {
         self.hand_over(kernel);
         let State::Connected(stream) = &mut self.state else { return Ok(()) };
         // A broker that reads no acknowledgements gets no more to be acknowledged.
-        let is_flooded = link(kernel, self.position).output.len()
-            > 2 * SEND_BUFFER + self.settings.max_packet_size as usize;
-        let mut buffer = ReadBuf::new(buffer);
-        if is_flooded
-            || !remote::is_listening(kernel, self.position)
-            || Pin::new(stream).poll_read(task, &mut buffer)?.is_pending()
-        {
+        let Link { output, inbound, .. } = link(kernel, self.position);
+        let is_flooded = inbound.is_full()
+            || output.len() > 2 * SEND_BUFFER + self.settings.max_packet_size as usize;
+        if is_flooded || !remote::is_listening(kernel, self.position) {
             return Ok(());
         }
-        if buffer.filled().is_empty() {
-            return Err(io::Error::other("it has closed the connection"));
+        let mut buffer = ReadBuf::new(buffer);
+        let Poll::Ready(read) = Pin::new(stream).poll_read(task, &mut buffer) else {
+            return Ok(());
+        };
+        if read.is_err() || buffer.filled().is_empty() {
+            link(kernel, self.position).attempts.note_hang_up();
+            return read.and(Err(io::Error::other("it has closed the connection")));
         }
         if self.unheard >= BULK {
             self.grace = self.grace.min(2 * self.unanswered);
@@ -251,6 +255,7 @@ impl Wire {
         }
         let (written, failure) = write_some(stream, task, &link.output);
         if let Some(error) = failure {
+            link.attempts.note_hang_up();
             link.end(error.to_string());
         }
         link.output.drain(..written);
@@ -285,9 +290,11 @@ impl Wire {
     }
 
     fn fail<P: Product>(&mut self, why: String, kernel: &mut Kernel<P>) {
+        link(kernel, self.position).far = Far::Down;
+        local::judge_hang_up(kernel, self.position);
         local::disconnect(kernel, self.position);
         let (now, link) = (kernel.now(), link(kernel, self.position));
-        (link.far, link.ending, link.output) = (Far::Down, None, Vec::new());
+        (link.ending, link.output) = (None, Vec::new());
         let up_since = self.up_since.take();
         self.unheard = 0;
         if why != self.last_trouble && !link.is_stopping {
@@ -295,7 +302,11 @@ impl Wire {
             log::warn!("bridge {:?}: {what} {}: {why}", self.name, self.settings.address);
         }
         let was_up = up_since.map_or(Duration::ZERO, |since| since.until(now));
-        self.due = now + self.backoff.next(was_up, self.settings.max_pause);
+        let mut longest = self.settings.max_pause;
+        if up_since.is_some() && link.attempts.is_careful() {
+            longest = longest.min(LONGEST_PAUSE_IN_SEARCH);
+        }
+        self.due = now + self.backoff.next(was_up, longest);
         (self.state, self.last_trouble, self.input, self.is_behind) =
             (State::Pausing, why, Vec::new(), false);
     }

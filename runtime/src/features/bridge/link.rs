@@ -3,15 +3,17 @@
 use std::rc::Rc;
 
 use super::CLIENT_PREFIX;
+use super::attempts::{Action, Attempts};
 use super::echoes::Echoes;
 use super::local::{self, Local};
 use super::packets::Terms;
 use super::settings::{Settings, moved};
 use crate::event::{Event, Identity, QoS};
+use crate::features::inbound_queue::{InboundQueue, may_pass};
 use crate::features::mqtt::codec::{Version, encode, kind};
 use crate::kernel::ConnectionId;
 use crate::plugin::{Answer, Delivery, DeliveryId, Outcome, Sent, Tag};
-use crate::refusal::{Cause, Refusal};
+use crate::refusal::Refusal;
 use crate::time::Time;
 use crate::topics;
 
@@ -45,6 +47,8 @@ pub(super) struct Link {
     pub is_stopping: bool,
     pub output: Vec<u8>,
     pub echoes: Echoes,
+    pub attempts: Attempts,
+    pub inbound: InboundQueue,
     /// Deliveries that the other broker will not acknowledge.
     pub settled: Vec<DeliveryId>,
     /// Events that no topic there can have, and have yet to be counted.
@@ -70,6 +74,8 @@ impl Link {
             is_stopping: false,
             output: Vec::new(),
             echoes: Echoes::default(),
+            attempts: Attempts::default(),
+            inbound: InboundQueue::default(),
             settled: Vec::new(),
             unfit: 0,
             ending: None,
@@ -122,11 +128,17 @@ impl Link {
         if !terms.acknowledges {
             (onward.qos, onward.id, onward.duplicate) = (QoS::AtMostOnce, None, false);
         }
+        match self.attempts.judge(onward.id, terms.window, now) {
+            Action::Send => {}
+            Action::Wait => return Sent::Full,
+            Action::Skip => return Sent::Yes,
+        }
         let packet = encode::Publish::measure(&onward, settings.version());
         let Some(packet) = packet.filter(|it| it.size <= terms.max_packet_size) else {
             return Sent::TooLarge;
         };
         packet.write(&mut self.output, now);
+        onward.id.into_iter().for_each(|id| self.attempts.sent(id, own.topic()));
         self.settled.extend(delivery.id.filter(|_| !terms.acknowledges));
         if settings.version() == Version::V311 && self.wants(&topic) {
             self.echoes.expect(&topic, own.payload(), now);
@@ -140,15 +152,16 @@ impl Link {
         tag: Tag,
         answer: Answer,
     ) -> Result<(), Refusal> {
-        let may_pass =
-            |why: &Refusal| matches!(why.cause(), Cause::Limit | Cause::Failed | Cause::Stopping);
         match (tag, answer) {
             (_, Ok(Outcome::Connected { .. })) => self.local = Local::Welcomed(on),
-            // Unacknowledged, an event stays the other broker's, which sends it again.
-            (_, Err(why)) if may_pass(&why) => return Err(why),
+            (local::SUBSCRIBING, Err(why)) if may_pass(&why) => return Err(why),
             (local::SUBSCRIBING, Err(why)) => self.failure = Some(why),
             (local::SUBSCRIBING, Ok(_)) => self.local.count_answer(),
-            (Tag(id), _) => self.acknowledge(id as u16),
+            (Tag(id), answer) => {
+                if self.inbound.take_answer(answer.as_ref().err()) {
+                    self.acknowledge(id as u16);
+                }
+            }
         }
         Ok(())
     }

@@ -5,8 +5,10 @@ use std::mem;
 use std::rc::Rc;
 
 use super::Bridge;
+use super::attempts::Verdict;
 use super::link::{Far, Link};
 use crate::event::QoS;
+use crate::features::inbound_queue::InboundQueue;
 use crate::kernel::{
     CatchUp, ConnectionId, Hello, Kernel, Lifetime, Product, Proof, SubscribeOptions,
 };
@@ -58,6 +60,7 @@ pub(super) fn advance<P: Product>(kernel: &mut Kernel<P>, position: usize) {
             (Local::Welcomed(on), _) => subscribe(kernel, position, on),
             (Local::Subscribed(_, 0) | Local::Closed(_), Far::Down) => disconnect(kernel, position),
             (Local::Subscribed(on, _), _) if settle(kernel, position, on) => {}
+            (Local::Subscribed(on, _), _) => return retry(kernel, position, on),
             _ => return,
         }
     }
@@ -71,7 +74,8 @@ fn connect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
         proof: Proof::Own,
         fresh: false,
         lifetime: if link.settings.is_some() { Lifetime::Forever } else { Lifetime::Unstated },
-        window: if let Far::Accepted(terms, _) = link.far { terms.window } else { 1 },
+        // It keeps to the other broker's by itself, since events that are set aside take none of it.
+        window: u16::MAX,
         ..Hello::new(Rc::clone(&link.identity))
     };
     kernel.connect(on, hello);
@@ -110,6 +114,40 @@ pub(super) fn disconnect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
         let link = link(kernel, position);
         link.local = Local::Away;
         link.settled.clear();
+        link.inbound = InboundQueue::default();
+    }
+}
+
+/// Offers each broker what it has yet to take, as far as that is due.
+fn retry<P: Product>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
+    let now = kernel.now();
+    if link(kernel, position).attempts.begin_resend(now) {
+        kernel.resend(on);
+    }
+    while let Some((event, ack)) = link(kernel, position).inbound.next(now) {
+        match ack {
+            None => kernel.publish(on, &event.view()),
+            Some(ack) if kernel.publish_acknowledged(on, &event.view(), ack) => {}
+            Some(_) => link(kernel, position).inbound.block(),
+        }
+    }
+}
+
+/// Acts on what the end of the connection to the other broker says of the event under way.
+pub(super) fn judge_hang_up<P: Product>(kernel: &mut Kernel<P>, position: usize) {
+    let link = link(kernel, position);
+    let name = &link.name;
+    match (link.attempts.end(), link.local.connection()) {
+        (Some(Verdict::SetAside(topic)), _) => log::warn!(
+            "bridge {name:?}: has set aside an event on {topic:?}, since the other broker keeps \
+             hanging up on it"
+        ),
+        (Some(Verdict::GiveUp(id, topic)), Some(on)) => {
+            log::warn!("bridge {name:?}: gives up the event on {topic:?} that was set aside");
+            kernel.count_drop(on, "the other broker hangs up on it, and takes others");
+            kernel.acknowledge(on, id, Receipt::Acknowledged);
+        }
+        _ => {}
     }
 }
 

@@ -4,6 +4,7 @@
 //! for it while the link is down, and each acknowledgement is passed on only when the other side
 //! has given its own. [`Bridge`] is the protocol, and does no I/O; [`Edge`] dials, reads and writes.
 
+mod attempts;
 mod dial;
 mod echoes;
 mod edge;
@@ -69,6 +70,11 @@ impl Lifecycle for Bridge {
             Notice::Stopping => self.links.iter_mut().for_each(|link| link.is_stopping = true),
             _ => {}
         }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let each = self.links.iter().map(|it| [it.attempts.deadline(), it.inbound.deadline()]);
+        each.flatten().flatten().min()
     }
 }
 

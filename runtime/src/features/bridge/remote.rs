@@ -13,6 +13,11 @@ use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
 use crate::plugin::{Receipt, Tag};
 use crate::topics;
 
+/// The reasons of a DISCONNECT that no one event can have given: busy, stopping, keep-alive, takeover,
+/// and those of rates, quotas, administration and other servers.
+const UNRELATED_TO_EVENTS: [u8; 12] =
+    [0x89, 0x8B, 0x8D, 0x8E, 0x93, 0x96, 0x97, 0x98, 0x9C, 0x9D, 0x9F, 0xA0];
+
 /// Why the link is to end.
 struct End(String);
 
@@ -101,16 +106,19 @@ fn take<P: Product>(
             link.far = Far::Accepted(terms, unanswered - 1);
         }
         (0x30..0x40, _, Some(on)) => {
-            publish(kernel, (position, on), settings, &Publish::decode(frame, version)?)?
+            publish(kernel, (position, on), settings, &Publish::decode_relayed(frame, version)?)?
         }
-        (kind::PUBACK, _, Some(on)) => acknowledge(kernel, on, frame.body, version)?,
+        (kind::PUBACK, _, Some(on)) => acknowledge(kernel, (position, on), frame.body, version)?,
         // A session that another client left there may be in the middle of a QoS 2 delivery.
         (kind::PUBREL, ..) => {
             link.output.extend([kind::PUBCOMP, 2].iter().chain(Reader(frame.body).take(2)?))
         }
         (kind::PINGRESP, ..) => {}
         (kind::DISCONNECT, ..) => {
-            let (_, why) = packets::read_reason(frame.body, version)?;
+            let (code, why) = packets::read_reason(frame.body, version)?;
+            if !UNRELATED_TO_EVENTS.contains(&code) {
+                link.attempts.note_hang_up();
+            }
             return Err(End(format!("it ends the connection: {why}")));
         }
         _ => return Err(Violation::protocol("it sent a packet that no client expects").into()),
@@ -120,24 +128,29 @@ fn take<P: Product>(
 
 fn acknowledge<P: Product>(
     kernel: &mut Kernel<P>,
-    on: ConnectionId,
+    (position, on): (usize, ConnectionId),
     body: &[u8],
     version: Version,
 ) -> Result<(), End> {
     let mut packet = Reader(body);
-    let id = packet.packet_id()?;
+    let (id, now) = (packet.packet_id()?, kernel.now());
     match packet.0.first().copied().unwrap_or(code::SUCCESS) {
         ..code::UNSPECIFIED_ERROR => {}
-        // These may pass, so the event stays in the queue for the next connection.
+        // These may pass, so the event stays in the queue.
         code::UNSPECIFIED_ERROR | code::QUOTA_EXCEEDED => {
             let (_, why) = packets::read_reason(packet.0, version)?;
-            return Err(End(format!("it cannot take an event now: {why}")));
+            let link = link(kernel, position);
+            if link.attempts.refused(now) {
+                log::warn!("bridge {:?}: waits, as the other broker has no room: {why}", link.name);
+            }
+            return Ok(());
         }
         code::NOT_AUTHORIZED => {
             kernel.count_drop(on, "the other broker does not let the bridge publish it")
         }
         _ => kernel.count_drop(on, "the other broker refuses it as invalid"),
     }
+    link(kernel, position).attempts.taken(id, now);
     kernel.acknowledge(on, id, Receipt::Acknowledged);
     Ok(())
 }
@@ -165,9 +178,12 @@ fn publish<P: Product>(
         |topic: &String| settings.local_filters().iter().any(|it| topics::matches(it, topic));
     let is_echo = (is_replay && topic.as_ref().is_some_and(goes_out))
         || link.echoes.take(packet.topic, packet.payload, now);
-    let Some(topic) = topic.filter(|_| !is_echo && link.wants(packet.topic)) else {
+    let is_fit = topics::is_publishable(packet.topic);
+    let Some(topic) = topic.filter(|_| is_fit && !is_echo && link.wants(packet.topic)) else {
         packet.id.into_iter().for_each(|id| link.acknowledge(id.get()));
-        if !is_echo {
+        if !is_fit {
+            kernel.count_drop(on, "the other broker sent it on a topic with a control character");
+        } else if !is_echo {
             kernel.count_drop(on, "the other broker sent it on a topic that is not to come in");
         }
         return Ok(());
@@ -187,13 +203,9 @@ fn publish<P: Product>(
         &publisher,
         envelope,
     );
-    match packet.id {
-        None => kernel.publish(on, &event),
-        Some(id) => kernel.publish_acknowledged(
-            on,
-            &event,
-            Acknowledge { tag: Tag(id.get().into()), unique: None },
-        ),
+    let ack = packet.id.map(|id| Acknowledge { tag: Tag(id.get().into()), unique: None });
+    if !link.inbound.push(&event, ack) {
+        kernel.publish(on, &event);
     }
     Ok(())
 }

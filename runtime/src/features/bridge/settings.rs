@@ -68,7 +68,7 @@ impl Choice for Protocol {
 
 /// Judges one text of the setting `bridge.NAME.KEY`. An error reads "expected …".
 pub fn check_text(key: &str, text: &str) -> Result<(), String> {
-    let is_prefix = text.ends_with('/') && topics::is_name(text) && !topics::is_system(text);
+    let is_prefix = text.ends_with('/') && topics::is_publishable(text) && !topics::is_system(text);
     match key {
         "out" | "in" if text.starts_with('$') => Err("expected a topic filter without `$`".into()),
         "out" | "in" => {

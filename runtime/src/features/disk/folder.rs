@@ -1,4 +1,4 @@
-//! The store's folder: its lock, its version, and its one file of data.
+//! The store's folder: its lock, its version, and its files.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::medium::Medium;
 use super::room::SolidFile;
+use super::witness::{self, Witness};
 
 /// The version of the stored format that this release writes.
 const VERSION: u64 = 1;
@@ -48,6 +49,27 @@ impl Folder {
             .truncate(is_new)
             .open(path.join(DATA))?;
         Ok((Self { path: path.to_owned(), handle, is_new }, Arc::new(SolidFile::new(data)?)))
+    }
+
+    /// The witness as it is, if the store has one.
+    pub fn witness(&self) -> io::Result<Option<Witness>> {
+        match File::open(self.path.join(witness::FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            opened => opened.map(|file| Some(Witness::new(file))),
+        }
+    }
+
+    /// The witness to write to, which is made if there is none.
+    pub fn open_witness(&self) -> io::Result<Witness> {
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(self.is_new);
+        options.open(self.path.join(witness::FILE)).map(Witness::new)
+    }
+
+    /// The bytes that the file system has free for it.
+    pub fn free_space(&self) -> io::Result<u64> {
+        let space = rustix::fs::fstatvfs(&self.handle)?;
+        Ok(space.f_bavail.saturating_mul(space.f_frsize))
     }
 
     /// Says that the database exists. Until then, a crash leaves a folder that counts as new.

@@ -10,6 +10,7 @@ mod medium;
 mod reads;
 mod room;
 mod tables;
+mod witness;
 mod worker;
 
 use std::path::Path;
@@ -40,6 +41,9 @@ use crate::time::Time;
 const MAX_UNWRITTEN: u64 = 256 << 20;
 /// After a failure they are refused for this long, before the disk is tried again.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// The database's pages may be half empty.
+const FILE_BYTES_PER_BYTE: u64 = 2;
+const RESTORE: &str = "Put back a copy of the folder; or, to start empty, move the folder away";
 
 /// The `disk.*` settings.
 #[derive(Clone, Debug)]
@@ -59,6 +63,7 @@ pub struct Disk {
     stand_in: Option<Medium>,
     running: Option<Running>,
     contents: Contents,
+    capacity: u64,
     waker: Arc<OnceLock<Waker>>,
     job: Job,
     /// The job's events by their address, which stays theirs while they are held here.
@@ -86,6 +91,7 @@ impl Disk {
             stand_in: None,
             running: None,
             contents: Contents::default(),
+            capacity: 0,
             waker: Arc::default(),
             job: Job::default(),
             encoded: HashMap::default(),
@@ -111,14 +117,20 @@ impl Disk {
                 .map(|(folder, file)| (Some(folder), file))?,
         };
         let cache_size = usize::try_from(self.settings.cache_size).unwrap_or(usize::MAX);
-        if medium.len().map_err(io::Error::from)? > 0 {
-            let read = |database| reads::contents(&database);
-            let contents =
-                medium::rehearse(&medium, cache_size).map_err(redb::Error::from).and_then(read);
-            self.contents = contents.map_err(|error| format!("it is damaged: {error}"))?;
+        let length = medium.len().map_err(io::Error::from)?;
+        if length > 0 {
+            let damaged = |error: redb::Error| format!("it is damaged: {error}. {RESTORE}");
+            let database =
+                medium::rehearse(&medium, cache_size).map_err(|it| damaged(it.into()))?;
+            self.contents = reads::contents(&database).map_err(damaged)?;
+            let witness = folder.as_ref().map(Folder::witness).transpose()?.flatten();
+            witness.iter().try_for_each(|witness| witness.check(&database))?;
         }
+        let free = folder.as_ref().map_or(Ok(u64::MAX), Folder::free_space)?;
+        self.capacity = free.saturating_add(length) / FILE_BYTES_PER_BYTE;
         let database = medium::open(&medium, cache_size)?;
         let generation = count_start(&database)?;
+        let witness = folder.as_ref().map(Folder::open_witness).transpose()?;
         folder.iter().try_for_each(Folder::finish)?;
 
         let ((jobs, inbox), (outbox, reports)) = (mpsc::channel(), mpsc::channel());
@@ -127,6 +139,7 @@ impl Disk {
             cache_size,
             sync_every: self.settings.sync,
             database: Some(database),
+            witness,
             reports: outbox,
             waker: Arc::clone(&self.waker),
             owed: Vec::new(),
@@ -213,6 +226,10 @@ impl Store for Disk {
 
     fn recover_queue(&mut self, queue: QueueId) -> Extent {
         self.contents.extents.remove(&queue).unwrap_or_default()
+    }
+
+    fn capacity(&self) -> u64 {
+        self.capacity
     }
 
     fn check_room(&self) -> Result<(), Refusal> {

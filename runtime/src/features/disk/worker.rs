@@ -11,10 +11,12 @@ use redb::{Database, Durability, Error};
 
 use super::job::{Job, Report, Write};
 use super::medium::{self, Medium};
+use super::witness::{self, Witness};
 use super::{reads, room, tables};
 use crate::plugin::{Batch, StoreError};
 
-const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// After so long without a job, failed writes are tried again and the witness is synced.
+const IDLE_AFTER: Duration = Duration::from_secs(1);
 /// While the disk fails, so many writes are kept to be tried again.
 const MAX_OWED: usize = 1 << 20;
 /// Writes are kept until they are synced, so this many bytes of them bring the sync forward.
@@ -27,6 +29,8 @@ pub(super) struct Worker {
     pub sync_every: Duration,
     /// After an error there is none, until it is opened again.
     pub database: Option<Database>,
+    /// A store that has no folder has none.
+    pub witness: Option<Witness>,
     pub reports: Sender<Report>,
     pub waker: Arc<OnceLock<Waker>>,
     /// Writes that have failed, and come first in the next transaction.
@@ -46,8 +50,10 @@ impl Worker {
     /// Works until the kernel's side has gone.
     pub fn run(mut self, jobs: &Receiver<Job>) {
         loop {
-            let retry_at = (!self.owed.is_empty()).then(|| Instant::now() + RETRY_AFTER);
-            let first = match retry_at.into_iter().chain(self.sync_at).min() {
+            let has_chores =
+                !self.owed.is_empty() || self.witness.as_ref().is_some_and(|it| !it.is_synced());
+            let idle_at = has_chores.then(|| Instant::now() + IDLE_AFTER);
+            let first = match idle_at.into_iter().chain(self.sync_at).min() {
                 Some(due) => jobs.recv_timeout(due.saturating_duration_since(Instant::now())),
                 None => jobs.recv().map_err(RecvTimeoutError::from),
             };
@@ -55,7 +61,9 @@ impl Worker {
             if is_last {
                 self.sync_at = self.sync_at.map(|_| Instant::now());
             }
+            let is_idle = first.is_err();
             self.serve(first.into_iter().chain(jobs.try_iter()).collect());
+            self.witness.iter_mut().filter(|_| is_idle).for_each(Witness::sync);
             if is_last {
                 return self.give_up_beyond(0);
             }
@@ -116,8 +124,14 @@ impl Worker {
             if proves {
                 room::prove_reserve(&transaction)?;
             }
-            Ok(transaction.commit()?)
+            let count = syncs.then(|| witness::count_commit(&transaction)).transpose()?;
+            transaction.commit()?;
+            Ok(count)
         });
+        if let (Some(witness), Ok(Some(count))) = (&mut self.witness, &result) {
+            witness.note(*count);
+        }
+        let result = result.map(drop);
         if proves && result.is_ok() {
             self.unproved = 0;
         }
@@ -144,14 +158,21 @@ impl Worker {
     ) -> Result<T, StoreError> {
         let database = match self.database.take() {
             Some(database) => database,
-            None => medium::open(&self.medium, self.cache_size)
-                .map_err(|error| failure(&error.into()))?,
+            None => self.reopen()?,
         };
         // Opening it again goes back to the last sync.
         let done = work(&database).inspect_err(|_| self.owed.append(&mut self.unsynced));
         let done = done.map_err(|error| failure(&error))?;
         self.database = Some(database);
         Ok(done)
+    }
+
+    fn reopen(&self) -> Result<Database, StoreError> {
+        let database =
+            medium::open(&self.medium, self.cache_size).map_err(|error| failure(&error.into()))?;
+        let checked = self.witness.iter().try_for_each(|witness| witness.check(&database));
+        checked.map_err(|error| StoreError::Failed(format!("the store failed: {error}")))?;
+        Ok(database)
     }
 
     fn report(&self, report: Report) {

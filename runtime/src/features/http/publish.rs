@@ -43,8 +43,8 @@ pub(super) async fn serve(
 
 fn read_topic(escaped: &str) -> Result<String, Problem> {
     let topic = text::decoded("the topic", escaped)?;
-    if !topics::is_name(&topic) {
-        return Err(Problem::invalid("an event needs a topic, without the wildcards `+` and `#`"));
+    if !topics::is_publishable(&topic) {
+        return Err(Problem::invalid(topics::NOT_PUBLISHABLE));
     }
     if topic.starts_with("$cmd/") {
         return Err(Problem::invalid("a command is no event: send it to `/v1/commands/NAME`"));

@@ -101,6 +101,11 @@ impl Store for Jetstream {
         self.vault.enter().folders.get(&queue.0).map(Folder::extent).unwrap_or_default()
     }
 
+    /// What a session has been fed is in memory too. The rest of its backlog stays in the log.
+    fn capacity(&self) -> u64 {
+        256 << 20
+    }
+
     fn check_room(&self) -> Result<(), Refusal> {
         self.own_shelf
             .check_room()

@@ -14,6 +14,9 @@ use crate::event::{Identity, QoS};
 use crate::kernel::{Capability, ConnectionId, Hello, Kernel, Lifetime, Product, Proof};
 use crate::refusal::{Cause, Refusal};
 
+/// A refusal without its reason string.
+const BARE_CONNACK_SIZE: u32 = 5;
+
 #[derive(Default)]
 pub(super) struct Handshake {
     /// The CONNACK properties that every client gets, made for the first.
@@ -46,7 +49,9 @@ pub(super) fn greet<P: Product>(
     frame: Frame<'_>,
 ) -> Decoded<()> {
     let (version, rest) = Connect::version(frame.body)?;
-    kernel.transport::<Mqtt>().links[on].version = version;
+    let link = &mut kernel.transport::<Mqtt>().links[on];
+    link.version = version;
+    link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, version)?;
     let lifetime = match version {
         Version::V5 => lifetime_of(connect.session_expiry),
@@ -132,10 +137,10 @@ impl Mqtt {
         };
         link.identity = Rc::new(Identity { client, user, home: None });
         link.keep_alive = connect.keep_alive;
-        link.max_packet_size = connect.max_packet_size.unwrap_or(u32::MAX);
         link.declines_reasons = connect.declines_reasons;
         link.wants_lasting = lifetime != Lifetime::Connection;
-        if connect.will.is_some() {
+        link.had_will = connect.will.is_some();
+        if link.had_will {
             link.rare().will = connect.will;
         }
         let hello = Hello {
@@ -175,7 +180,10 @@ impl Mqtt {
         let version = if link.version == Version::V5 { "5" } else { "3.1.1" };
         let session = if resumed { "resumed its session" } else { "has a new session" };
         log::info!("mqtt: {link} connected with MQTT {version}, and {session}");
-        self.enter(on, Phase::Open, link.silence_deadline());
+        match link.rare.as_ref().and_then(|rare| rare.paused_until) {
+            Some(until) => self.enter(on, Phase::Paused, Some(until)),
+            None => self.enter(on, Phase::Open, link.silence_deadline()),
+        }
         Ok(())
     }
 }

@@ -94,7 +94,7 @@ fn finish_unread<P: Product>(
     let mqtt = kernel.transport::<Mqtt>();
     let max_size = mqtt.max_packet_size(on);
     let link = &mut mqtt.links[on];
-    if link.unread.is_empty() || link.phase == Phase::Connecting {
+    if link.unread.is_empty() || link.phase.holds_input() {
         return Ok(());
     }
     let mut packet = mem::take(&mut link.unread);
@@ -136,7 +136,7 @@ fn take_packets<P: Product>(
                 return Err(Violation::protocol("its first packet is not CONNECT"));
             }
             Phase::Greeting | Phase::Open => split(input, max_size)?,
-            Phase::Connecting => Split::Short(0),
+            Phase::Connecting | Phase::Paused => Split::Short(0),
             Phase::Lingering | Phase::Closed => {
                 *input = &[];
                 break;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::codec::{Version, Will};
 use super::outbox::Outbox;
+use super::takeover::Takeover;
 use crate::event::Identity;
 use crate::kernel::ConnectionId;
 use crate::time::Time;
@@ -18,11 +19,26 @@ pub(super) enum Phase {
     /// The kernel has yet to answer its CONNECT. What it has sent since waits.
     Connecting,
     Open,
+    /// It is over a rate limit, and is not read for a while.
+    Paused,
     /// The broker has ended it, and gives it time to take its last packets. Closing a socket
     /// that has unread input would throw them away.
     Lingering,
     /// Only its socket is left to close.
     Closed,
+}
+
+impl Phase {
+    /// Whether its client has been welcomed, and is still there.
+    pub fn is_connected(self) -> bool {
+        matches!(self, Self::Open | Self::Paused)
+    }
+
+    /// Whether its input is kept for later.
+    #[inline]
+    pub fn holds_input(self) -> bool {
+        matches!(self, Self::Connecting | Self::Paused)
+    }
 }
 
 #[derive(Debug)]
@@ -32,7 +48,7 @@ pub(super) struct Link {
     pub version: Version,
     /// Of the packets that the client takes.
     pub max_packet_size: u32,
-    /// The start of a packet; or, while it is [`Phase::Connecting`], all that followed CONNECT.
+    /// The start of a packet; or, while it [waits](Phase::holds_input), all that has been read.
     pub unread: Vec<u8>,
     pub identity: Rc<Identity>,
     /// A client within the process has none.
@@ -47,6 +63,8 @@ pub(super) struct Link {
     pub wants_lasting: bool,
     /// Whether the broker chose its client id.
     pub has_assigned_id: bool,
+    /// Whether its CONNECT had a will, even if that has been withdrawn since.
+    pub had_will: bool,
     pub rare: Option<Box<Rare>>,
 }
 
@@ -61,6 +79,9 @@ pub(super) struct Rare {
     /// The reason codes of the SUBACK or UNSUBACK being put together, and its reason string.
     pub codes: Vec<u8>,
     pub reason: String,
+    /// Until CONNACK, the end of a pause that begins then.
+    pub paused_until: Option<Time>,
+    pub takeover: Option<Takeover>,
 }
 
 impl Link {
@@ -79,12 +100,17 @@ impl Link {
             declines_reasons: false,
             wants_lasting: false,
             has_assigned_id: false,
+            had_will: false,
             rare: None,
         }
     }
 
     pub fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
+    }
+
+    pub fn will(&self) -> Option<&Will> {
+        self.rare.as_ref()?.will.as_deref()
     }
 
     pub fn take_will(&mut self) -> Option<Box<Will>> {

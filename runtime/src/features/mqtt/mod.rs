@@ -11,6 +11,7 @@ mod inbound;
 mod link;
 mod outbound;
 mod outbox;
+mod takeover;
 mod tapes;
 mod wills;
 
@@ -58,11 +59,13 @@ pub struct Settings {
 pub struct Mqtt {
     settings: Settings,
     links: Links,
-    /// How many are [`Phase::Connecting`] or [`Phase::Open`].
+    /// How many have sent CONNECT, and have not been dismissed.
     clients: usize,
     outgoing: Outgoing,
-    /// By connection: for its CONNECT, its keep-alive or its lingering.
+    /// By connection: for its CONNECT, its keep-alive, its pause or its lingering.
     timers: Timers,
+    /// By connection: for those that wait to take its session.
+    takeovers: Timers,
     wills: Wills,
     handshake: Handshake,
     /// The identity of a client that has yet to give its own.
@@ -95,6 +98,7 @@ impl Mqtt {
             clients: 0,
             outgoing: Outgoing::default(),
             timers: Timers::default(),
+            takeovers: Timers::default(),
             wills: Wills::default(),
             handshake: Handshake::default(),
             nobody: Rc::default(),
@@ -112,13 +116,13 @@ impl Mqtt {
     pub fn wish(&self, on: ConnectionId) -> Wish {
         match self.links[on].phase {
             Phase::Greeting | Phase::Open => Wish::Read,
-            Phase::Connecting => Wish::Wait,
+            Phase::Connecting | Phase::Paused => Wish::Wait,
             Phase::Lingering => Wish::Finish,
             Phase::Closed => Wish::Close,
         }
     }
 
-    /// Gives back the input that had to wait for CONNACK, to be [received](receive) again.
+    /// Gives back the input that had to wait, to be [received](receive) again.
     pub fn take_held_input(&mut self, on: ConnectionId) -> Vec<u8> {
         let link = &mut self.links[on];
         if link.phase == Phase::Open { std::mem::take(&mut link.unread) } else { Vec::new() }
@@ -127,7 +131,7 @@ impl Mqtt {
     /// Moves a connection on to its next phase, with the deadline of that phase.
     fn enter(&mut self, on: ConnectionId, phase: Phase, deadline: Option<Time>) {
         let link = &mut self.links[on];
-        let is_client = |phase| usize::from(matches!(phase, Phase::Connecting | Phase::Open));
+        let is_client = |it: Phase| usize::from(it == Phase::Connecting || it.is_connected());
         self.clients = self.clients + is_client(phase) - is_client(link.phase);
         if matches!(phase, Phase::Lingering | Phase::Closed) {
             link.unread = Vec::new();
@@ -150,6 +154,12 @@ impl Mqtt {
                 return self.timers.set(on.index(), link.silence_deadline());
             }
             Phase::Open => "it was silent for one and a half times its keep-alive",
+            Phase::Paused => {
+                let link = &mut self.links[on];
+                link.last_heard = cx.now();
+                let deadline = link.silence_deadline();
+                return self.enter(on, Phase::Open, deadline);
+            }
             Phase::Lingering | Phase::Closed => return self.enter(on, Phase::Closed, None),
         };
         cx.close(on, Refusal::new(Cause::TimedOut, why));
@@ -160,17 +170,26 @@ impl Lifecycle for Mqtt {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
             Notice::Attached(session, on) => {
-                self.wills.withdraw(session);
+                self.wills.withdraw(session, cx);
                 if self.owns(on) {
-                    self.links[on].identity = Rc::clone(cx.session(session).identity());
+                    let link = &mut self.links[on];
+                    link.identity = Rc::clone(cx.session(session).identity());
+                    if let Some(will) = link.will() {
+                        wills::register(session, will, cx);
+                    }
                 }
             }
             Notice::Detached(session, on) if self.owns(on) => {
-                if let Some(will) = self.links[on].take_will() {
-                    self.wills.begin(session, will, cx);
+                self.end_takeover(on, cx);
+                match self.links[on].take_will() {
+                    Some(will) => self.wills.begin(session, will, cx),
+                    None if self.links[on].had_will => wills::unregister(session, cx),
+                    None => {}
                 }
             }
             Notice::Ended(session) => self.wills.execute(session, cx),
+            Notice::Recovered => self.wills.recover(cx),
+            Notice::Restored(session) => self.wills.expect(session),
             Notice::Tick => {
                 while let Some((due, index)) = self.timers.next().zip(self.timers.pop_due(cx.now()))
                 {
@@ -181,15 +200,19 @@ impl Lifecycle for Mqtt {
                         self.time_out(ConnectionId::from_index(index), cx);
                     }
                 }
-                self.wills.execute_due(cx.now(), cx);
+                self.check_takeovers(cx);
+                self.wills.execute_due(cx);
                 self.outgoing.tick(cx.now());
             }
-            // All wills go out first, while there is still somebody to hear them.
+            // The wills that are due go out first, while there is still somebody to hear them.
             Notice::Stopping => {
-                self.wills.execute_due(cx.now() + Duration::MAX, cx);
-                for link in self.links.iter_mut().filter(|link| link.phase == Phase::Open) {
-                    if let Some(will) = link.take_will() {
-                        wills::publish(&will, &link.identity, cx);
+                self.wills.stop(cx);
+                for link in self.links.iter_mut().filter(|link| link.phase.is_connected()) {
+                    if let Some(session) = cx.find_session(link.identity.client())
+                        && let Some(will) = link.take_will()
+                    {
+                        self.wills.begin(session, will, cx);
+                        link.had_will = false;
                     }
                 }
             }
@@ -198,7 +221,8 @@ impl Lifecycle for Mqtt {
     }
 
     fn deadline(&self) -> Option<Time> {
-        earliest(earliest(self.timers.next(), self.wills.deadline()), self.outgoing.deadline())
+        let timers = earliest(self.timers.next(), self.takeovers.next());
+        earliest(earliest(timers, self.wills.deadline()), self.outgoing.deadline())
     }
 }
 
@@ -232,7 +256,7 @@ pub fn hang_up<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn s
     let mqtt = kernel.transport::<Mqtt>();
     let link = &mqtt.links[on];
     match link.phase {
-        Phase::Connecting | Phase::Open => log::info!("mqtt: {link} {how}"),
+        Phase::Connecting | Phase::Open | Phase::Paused => log::info!("mqtt: {link} {how}"),
         // Health checks come and go like this all day.
         Phase::Greeting => log::debug!("mqtt: {link} {how}"),
         Phase::Lingering | Phase::Closed => {}

@@ -8,7 +8,7 @@ use super::codec::encode::{self, Control};
 use super::codec::{Version, code, kind};
 use super::link::Phase;
 use crate::event::{QoS, SharedEvent};
-use crate::kernel::ConnectionId;
+use crate::kernel::{ConnectionId, Context};
 use crate::plugin::{Answer, Delivery, DeliveryId, Outcome, Sent, Tag, Transport};
 use crate::refusal::{Cause, Refusal};
 use crate::time::Time;
@@ -81,8 +81,8 @@ impl Mqtt {
         let link = &self.links[on];
         let (first, head): (u8, &[u8]) = match (link.phase, link.version) {
             (Phase::Lingering | Phase::Closed, _) => return,
-            (Phase::Open, Version::V5) => (kind::DISCONNECT, &[code]),
-            (Phase::Open, Version::V311) => (0, &[]),
+            (Phase::Open | Phase::Paused, Version::V5) => (kind::DISCONNECT, &[code]),
+            (Phase::Open | Phase::Paused, Version::V311) => (0, &[]),
             (Phase::Greeting, _)
                 if matches!(code, code::KEEP_ALIVE_TIMEOUT | code::SERVER_SHUTTING_DOWN) =>
             {
@@ -101,7 +101,7 @@ impl Mqtt {
             _ = self.send_control(on, Control { first, head, reason: why, ..Control::default() });
         }
         let link = &self.links[on];
-        if link.phase == Phase::Open || link.outbox.len() > 0 {
+        if link.phase.is_connected() || link.outbox.len() > 0 {
             self.enter(on, Phase::Lingering, Some(now + LINGER));
         } else {
             self.enter(on, Phase::Closed, None);
@@ -150,23 +150,32 @@ impl Mqtt {
             return Ok(());
         }
         let (codes, reason) = (mem::take(&mut rare.codes), mem::take(&mut rare.reason));
-        link.rare.take_if(|rare| rare.will.is_none() && rare.aliases.is_empty());
+        link.rare.take_if(|rare| {
+            rare.will.is_none() && rare.aliases.is_empty() && rare.takeover.is_none()
+        });
         let has_codes = awaited.answer == kind::SUBACK || version == Version::V5;
         let tail = if has_codes { &codes[..] } else { &[] };
         let (first, head) = (awaited.answer, &awaited.id.to_be_bytes());
         self.send_control(on, Control { first, head, properties: &[], reason: &reason, tail })
     }
 
-    fn send_reply(&mut self, on: ConnectionId, reply: &SharedEvent) -> Result<(), Refusal> {
+    fn send_reply(
+        &mut self,
+        on: ConnectionId,
+        reply: &SharedEvent,
+        id: Option<DeliveryId>,
+    ) -> Result<(), Refusal> {
+        self.check_answers_are_read(on)?;
         let event = &reply.view();
-        let (qos, prefix, identifiers) = (QoS::AtMostOnce, "", &[]);
+        let qos = if id.is_some() { QoS::AtLeastOnce } else { QoS::AtMostOnce };
+        let (prefix, identifiers) = ("", &[]);
         let delivery = Delivery {
             event,
             prefix,
             identifiers,
             qos,
             retain: false,
-            id: None,
+            id,
             duplicate: false,
             broadcast: None,
         };
@@ -258,6 +267,18 @@ impl Transport for Mqtt {
         (self.links[on].outbox.len() as u64) < self.settings.send_buffer / 2
     }
 
+    fn pause(&mut self, on: ConnectionId, until: Time) {
+        match self.links[on].phase {
+            Phase::Connecting => self.links[on].rare().paused_until = Some(until),
+            Phase::Open | Phase::Paused => self.enter(on, Phase::Paused, Some(until)),
+            Phase::Greeting | Phase::Lingering | Phase::Closed => {}
+        }
+    }
+
+    fn finish_reading(&mut self, on: ConnectionId, cx: &mut Context) {
+        self.begin_takeover(on, cx);
+    }
+
     fn close(&mut self, on: ConnectionId, reason: &Refusal, now: Time) {
         self.dismiss(on, code::of(reason.cause()), reason.message(), now);
     }
@@ -273,9 +294,8 @@ impl Mqtt {
     ) -> Result<(), Refusal> {
         match answer {
             Ok(Outcome::Connected { resumed, kept }) => self.welcome(on, resumed, kept),
-            Ok(Outcome::Replied(reply)) => {
-                self.check_answers_are_read(on).and_then(|()| self.send_reply(on, &reply))
-            }
+            Ok(Outcome::Replied(reply)) => self.send_reply(on, &reply, None),
+            Ok(Outcome::RepliedWithId(reply, id)) => self.send_reply(on, &reply, Some(id)),
             Ok(Outcome::Subscribed(qos)) => self.answer_filter(on, awaited, Ok(qos as u8)),
             Ok(Outcome::Removed { existed: false }) => {
                 self.answer_filter(on, awaited, Ok(code::NO_SUBSCRIPTION_EXISTED))

@@ -9,6 +9,7 @@ use super::{Overflow, Settings, records};
 use crate::event::{Event, Identity, QoS};
 use crate::kernel::{Context, Ticket};
 use crate::plugin::{Change, Extent, Parcel, Query, QueueId};
+use crate::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -40,6 +41,9 @@ pub(super) struct Mailbox {
     pub readers: Vec<usize>,
     /// Of the events in the store.
     extent: Extent,
+    limit: QueueLimit,
+    overflow: Overflow,
+    warnings: Warnings,
     /// The numbers and sizes of its first events, at most a page of them.
     oldest: VecDeque<(u64, u64)>,
     /// The lowest number that may be in the store and not in `oldest`.
@@ -55,8 +59,8 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn new(ledger: Ledger, extent: Extent, cx: &mut Context) -> Self {
-        // Events are numbered by serials, so none gets the number of one that a crash took. The
+    pub fn new(ledger: Ledger, extent: Extent, settings: &Settings, cx: &mut Context) -> Self {
+        // Numbers begin at a new serial, so no event gets the number of one that a crash took. The
         // broker that had it last may have had higher ones.
         let next_number = cx.new_serial().max(extent.next_number).max(ledger.floor);
         Self {
@@ -65,6 +69,9 @@ impl Mailbox {
             subscriber: Rc::default(),
             readers: Vec::new(),
             extent: Extent { next_number, ..extent },
+            limit: QueueLimit::in_store(settings.mailbox_length, settings.mailbox_size, cx),
+            overflow: settings.overflow,
+            warnings: Warnings::default(),
             oldest: VecDeque::new(),
             unlisted: 0,
             listing: None,
@@ -92,6 +99,15 @@ impl Mailbox {
         Cursor { birth: self.ledger.birth, end, lost: self.ledger.lost }
     }
 
+    /// How many events from the number `from` on have been removed. Numbers leap at a restart, so
+    /// across one this only tells that there were some.
+    pub fn removed_since(&self, from: u64) -> u64 {
+        match self.ledger.floor.saturating_sub(from) {
+            count if count < u32::MAX.into() => count,
+            _ => 1,
+        }
+    }
+
     pub fn check_cursor(&self, cursor: Cursor) -> Result<(), Refusal> {
         if cursor.birth != self.ledger.birth || cursor.end > self.extent.next_number {
             return Err(Refusal::invalid("the cursor is not from this mailbox"));
@@ -108,37 +124,55 @@ impl Mailbox {
     }
 
     /// Says whether a publish that would add to it must be refused.
-    pub fn admit(&mut self, settings: &Settings, cx: &Context) -> Result<(), Refusal> {
-        self.check_room(settings, cx)?;
+    pub fn admit(&mut self, cx: &Context) -> Result<(), Refusal> {
+        self.check_room(100, cx)?;
         self.admitted_at = Some(cx.now());
         Ok(())
     }
 
-    fn check_room(&self, settings: &Settings, cx: &Context) -> Result<(), Refusal> {
+    fn length(&self) -> Length {
+        Length { count: self.extent.count, bytes: self.extent.bytes }
+    }
+
+    /// Says whether it takes one more event, if it may be so many percent full.
+    fn check_room(&self, percent: u64, cx: &Context) -> Result<(), Refusal> {
         cx.check_store_health()?;
-        let Extent { count, bytes, .. } = self.extent;
-        if settings.overflow == Overflow::Reject
-            && (count >= settings.mailbox_length as u64 || bytes >= settings.mailbox_size)
-        {
+        if self.overflow == Overflow::Reject && self.limit.is_reached(self.length(), percent) {
             return Err(Refusal::limit(format!("the mailbox {:?} is full", self.ledger.name)));
         }
         cx.check_store()
     }
 
+    /// Logs it if it is filling up.
+    pub fn warn_if_filling(&mut self) {
+        if let Some(percent) = self.warnings.due(self.length(), &self.limit) {
+            log::warn!(
+                "mailbox {:?}: it is {percent}% full, with {} events; {}. To end it, run the \
+                 command `mailbox.delete`",
+                self.ledger.name,
+                self.extent.count,
+                self.overflow.consequence(),
+            );
+        }
+    }
+
     /// Adds an event. One that was never [admitted](Self::admit) is lost if there is no room.
-    pub fn append(&mut self, event: &Event<'_>, settings: &Settings, cx: &mut Context) {
-        let is_promised =
-            event.envelope().qos > QoS::AtMostOnce && self.admitted_at == Some(cx.now());
-        if !is_promised && let Err(refusal) = self.check_room(settings, cx) {
+    pub fn append(&mut self, event: &Event<'_>, cx: &mut Context) {
+        let room = match event.envelope().qos {
+            QoS::AtMostOnce => self.check_room(100, cx),
+            _ if self.admitted_at == Some(cx.now()) => Ok(()),
+            _ => self.check_room(HARD_LIMIT, cx),
+        };
+        if let Err(refusal) = room {
             return self.lose(1, refusal.message(), cx);
         }
         let parcel =
             Parcel { event: event.share(), qos: QoS::AtLeastOnce, retain: false, label: None };
-        let Extent { count, bytes, next_number } = self.extent;
-        let number = cx.new_serial().max(next_number);
+        let Extent { count, bytes, next_number: number } = self.extent;
         self.extent =
             Extent { count: count + 1, bytes: bytes + parcel.size(), next_number: number + 1 };
         cx.write(Change::Append(self.queue(), number, parcel));
+        self.warn_if_filling();
     }
 
     /// Counts an event that a reader must pass over, unless one has before.
@@ -170,19 +204,15 @@ impl Mailbox {
         Ok(())
     }
 
-    /// The newest event stays, however large it is.
-    fn overflows(&self, settings: &Settings) -> bool {
-        let Extent { count, bytes, .. } = self.extent;
-        settings.overflow == Overflow::DropOldest
-            && (count > settings.mailbox_length as u64
-                || (count > 1 && bytes > settings.mailbox_size))
+    fn overflows(&self) -> bool {
+        self.overflow == Overflow::DropOldest && self.limit.is_exceeded(self.length())
     }
 
     /// Removes what is acknowledged or too much, and gives the read that it needs to go on.
-    pub fn sweep(&mut self, settings: &Settings, cx: &mut Context) -> Option<Query> {
+    pub fn sweep(&mut self, cx: &mut Context) -> Option<Query> {
         let mut dropped = 0;
         while let Some(&(number, size)) = self.oldest.front()
-            && (number < self.ledger.floor || self.overflows(settings))
+            && (number < self.ledger.floor || self.overflows())
         {
             self.oldest.pop_front();
             cx.write(Change::Remove(self.queue(), number));
@@ -199,7 +229,7 @@ impl Mailbox {
         if !owes_removals {
             self.answer_acknowledgements(cx);
         }
-        let needs_page = owes_removals || (has_unlisted && self.overflows(settings));
+        let needs_page = owes_removals || (has_unlisted && self.overflows());
         (needs_page && self.listing.is_none()).then(|| {
             self.oldest.shrink_to_fit();
             self.listing = Some(self.extent);

@@ -40,9 +40,9 @@ pub struct Settings {
     pub expiry: Duration,
     /// How many mailboxes there may be.
     pub max_count: usize,
-    /// Events that may wait in one mailbox.
+    /// Events that may wait in one mailbox. Zero is no limit.
     pub mailbox_length: usize,
-    /// Bytes that may wait in one mailbox.
+    /// Bytes that may wait in one mailbox. Zero is half of the store.
     pub mailbox_size: u64,
 }
 
@@ -156,9 +156,9 @@ impl Policies for Pull {
     }
 
     fn check_room(&self, subscription: SubscriptionId, cx: &Context) -> Result<(), Refusal> {
-        let Office { mailboxes, settings, .. } = &mut *self.office.enter();
+        let Office { mailboxes, .. } = &mut *self.office.enter();
         let mailbox = cx.subscription(subscription).session().and_then(|it| mailboxes.get_mut(&it));
-        mailbox.map_or(Ok(()), |mailbox| mailbox.admit(settings, cx))
+        mailbox.map_or(Ok(()), |mailbox| mailbox.admit(cx))
     }
 
     fn held(&self, subscription: SubscriptionId, cx: &Context) -> u64 {

@@ -49,7 +49,8 @@ impl Office {
     }
 
     pub fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
-        let (mailboxes, keepers): (Vec<_>, _) = records::load(cx)?.into_iter().unzip();
+        let (mailboxes, keepers): (Vec<_>, _) =
+            records::load(&self.settings, cx)?.into_iter().unzip();
         self.restoring = mailboxes.into_iter().map(|it| (it.ledger.birth.serial, it)).collect();
         Ok(keepers)
     }
@@ -112,7 +113,7 @@ impl Office {
             lost_acknowledged: 0,
         };
         records::save_ledger(&ledger, cx);
-        self.insert(keeper, Mailbox::new(ledger, Extent::default(), cx));
+        self.insert(keeper, Mailbox::new(ledger, Extent::default(), &self.settings, cx));
         Ok(())
     }
 
@@ -192,7 +193,7 @@ impl Office {
     /// Puts an event into the keeper's mailbox, if it has one.
     pub fn collect(&mut self, keeper: SessionId, event: &Event<'_>, cx: &mut Context) {
         if let Some(mailbox) = self.mailboxes.get_mut(&keeper) {
-            mailbox.append(event, &self.settings, cx);
+            mailbox.append(event, cx);
             self.sweep(keeper, cx);
             self.wake_polls(keeper, cx);
         }
@@ -200,7 +201,7 @@ impl Office {
 
     pub fn sweep(&mut self, keeper: SessionId, cx: &mut Context) {
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return };
-        if let Some(query) = mailbox.sweep(&self.settings, cx) {
+        if let Some(query) = mailbox.sweep(cx) {
             self.listings.insert(cx.read(query), keeper);
         }
     }
@@ -236,7 +237,8 @@ impl Lifecycle for Office {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
             Notice::Restored(keeper) => {
-                if let Some(mailbox) = self.restoring.remove(&cx.session(keeper).serial()) {
+                if let Some(mut mailbox) = self.restoring.remove(&cx.session(keeper).serial()) {
+                    mailbox.warn_if_filling();
                     self.insert(keeper, mailbox);
                     self.sweep(keeper, cx);
                 }

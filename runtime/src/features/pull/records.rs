@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::Settings;
 use super::cursor::Birth;
 use super::mailbox::{Ledger, Mailbox};
 use crate::event::{Identity, QoS};
@@ -59,7 +60,7 @@ pub(super) fn delete_subscription(of: &Ledger, name: &str, cx: &mut Context) {
 }
 
 /// Each stored mailbox, and its keeper.
-pub(super) fn load(cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
+pub(super) fn load(settings: &Settings, cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
     let mut all = BTreeMap::new();
     for record in cx.recover(MAILBOXES) {
         let ledger = read_ledger(&record).ok_or_else(|| record.damage())?;
@@ -72,7 +73,7 @@ pub(super) fn load(cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
             subscriptions: Vec::new(),
         };
         let extent = cx.recover_queue(QueueId(serial));
-        all.insert(serial, (Mailbox::new(ledger, extent, cx), keeper));
+        all.insert(serial, (Mailbox::new(ledger, extent, settings, cx), keeper));
     }
     for record in cx.recover(SUBSCRIPTIONS) {
         read_subscription(&record, &mut all).ok_or_else(|| record.damage())?;

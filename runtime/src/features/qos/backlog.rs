@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use crate::kernel::Context;
 use crate::plugin::{Change, Extent, Parcel, Query, QueueId, Written};
+use crate::queue_limit::Length;
 
 /// Of a stored backlog, about this many parcels are held in memory.
 const HEAD: usize = 256;
@@ -19,6 +20,8 @@ pub(super) struct Backlog {
     count: usize,
     bytes: u64,
     next_number: u64,
+    /// No parcel from this number on is of a retained event.
+    retained_below: u64,
     queue: Option<QueueId>,
     /// The lowest number that may be in the store and not in the head.
     unread: Option<u64>,
@@ -39,6 +42,7 @@ impl Backlog {
             count: count as usize,
             bytes,
             next_number,
+            retained_below: next_number,
             unread,
             ..Self::default()
         }
@@ -54,8 +58,14 @@ impl Backlog {
     }
 
     #[inline]
-    pub fn bytes(&self) -> u64 {
-        self.bytes
+    pub fn length(&self) -> Length {
+        Length { count: self.count as u64, bytes: self.bytes }
+    }
+
+    /// Whether a retained event may be among the parcels.
+    #[inline]
+    pub fn may_hold_retained(&self) -> bool {
+        self.count > 0 && self.retained_below + self.count as u64 > self.next_number
     }
 
     /// Adds a parcel. It goes into a stored backlog's head only if it is `wanted_soon`.
@@ -65,6 +75,9 @@ impl Backlog {
         self.next_number += 1;
         self.count += 1;
         self.bytes += parcel.size();
+        if parcel.event.envelope().retain {
+            self.retained_below = self.next_number;
+        }
         if let Some(queue) = self.queue {
             // One that is not safe yet is left to be read back, so that no subscriber ever has
             // what the store could still lose.

@@ -12,12 +12,12 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use self::backlog::Backlog;
-use self::queue::Queue;
+use self::queue::{BEHIND, Queue};
 use self::records::Records;
 use crate::event::QoS;
 use crate::kernel::{Context, Overflow, SessionId};
 use crate::plugin::{Batch, Courier, DeliveryId, Lifecycle, Notice, Parcel};
-use crate::plugin::{QueueId, ReadId, Receipt, Transport};
+use crate::plugin::{QueueId, ReadId, Receipt, ReplyId, Transport};
 use crate::refusal::{Cause, Refusal};
 use crate::time::{Time, Timers};
 
@@ -32,9 +32,9 @@ pub struct Settings {
     pub receive_maximum: usize,
     /// Unacknowledged deliveries to one subscriber.
     pub max_in_flight: usize,
-    /// Messages that may wait for one subscriber.
+    /// Messages that may wait for one subscriber. Zero leaves that to the broker.
     pub queue_length: usize,
-    /// Bytes that may wait for one subscriber.
+    /// Bytes that may wait for one subscriber. Zero leaves that to the broker.
     pub queue_size: u64,
     /// The longest that a publisher waits for a slow subscriber, which is then disconnected.
     pub hold_timeout: Duration,
@@ -87,20 +87,20 @@ impl Qos {
     fn add_queue(&mut self, session: SessionId, cx: &mut Context) {
         // By the session's own number, so that a store can tell whose it is.
         let stored_as = cx.session(session).kept().map(|_| QueueId(cx.session(session).serial()));
-        self.set_queue(session, Queue::new(session, Backlog::new(stored_as)));
-        self.save_queue(session, cx);
+        let queue = Queue::new(session, Backlog::new(stored_as), &self.settings, cx);
+        queue.save(cx);
+        self.set_queue(session, queue);
     }
 
-    /// Stores which queue a session has, and how far it has been sent. While the session has a
-    /// connection, that may be any distance.
-    fn save_queue(&self, session: SessionId, cx: &mut Context) {
-        if let Some((records, queue)) = Records::of(session, cx).zip(self.queue(session))
-            && let Some(stored_as) = queue.backlog.queue()
-        {
-            let sent_below =
-                if cx.session(session).is_taken() { u64::MAX } else { queue.sent_below };
-            records.save_queue(stored_as, sent_below, cx);
+    #[inline]
+    fn ensure_queue(&mut self, session: SessionId, cx: &mut Context) {
+        if self.queue(session).is_none() {
+            self.add_queue(session, cx);
         }
+    }
+
+    fn save_queue(&self, session: SessionId, cx: &mut Context) {
+        self.queue(session).into_iter().for_each(|queue| queue.save(cx));
     }
 }
 
@@ -109,8 +109,7 @@ impl Lifecycle for Qos {
         match *notice {
             Notice::Detached(session, _) => {
                 if let Some(Some(queue)) = self.queues.get_mut(session.index()) {
-                    queue.flights.rewind();
-                    queue.release_publishers(usize::MAX, cx);
+                    queue.detach(cx);
                 }
                 self.tend(session, cx);
                 self.save_queue(session, cx);
@@ -176,15 +175,15 @@ impl Courier for Qos {
         if session.kept().is_some() {
             cx.check_store_health()?;
         }
-        let (quarters, needs_room) = match (session.kept(), session.outlet()) {
-            (Some(Overflow::Reject), _) => (4, true),
+        let (percent, needs_room) = match (session.kept(), session.outlet()) {
+            (Some(Overflow::Reject), _) => (100, true),
             // Nothing is dropped for one who is there. Its publishers are waiting already, and
             // what they have under way may well overfill the queue.
-            (Some(Overflow::DropOldest), Some(_)) => (8, false),
+            (Some(Overflow::DropOldest), Some(_)) => (200, false),
             _ => return Ok(()),
         };
         self.tend(receiver, cx);
-        if self.queue(receiver).is_some_and(|queue| queue.has_reached(quarters, &self.settings)) {
+        if self.queue(receiver).is_some_and(|queue| queue.has_reached(percent)) {
             let message = format!("the queue of client {:?} is full", cx.session(receiver).name());
             return Err(Refusal::new(Cause::Limit, message));
         }
@@ -199,12 +198,10 @@ impl Courier for Qos {
         out: &mut impl Transport,
         cx: &mut Context,
     ) {
-        if self.queue(to).is_none() {
-            self.add_queue(to, cx);
-        }
+        self.ensure_queue(to, cx);
         let Some(queue) = &mut self.queues[to.index()] else { return };
         let (count, size) = (queue.backlog.count(), parcel.size());
-        queue.push(parcel, &self.settings, cx);
+        queue.push(parcel, cx);
         if let Some((stored_as, batch)) = queue.backlog.queue().zip(cx.unfinished_batch())
             && queue.backlog.count() > count
         {
@@ -212,6 +209,7 @@ impl Courier for Qos {
         }
         queue.send(&self.settings, out, cx);
         if queue.backlog.count() > 0 {
+            queue.warn_if_filling(cx);
             if queue.push_back_on_publisher(&self.settings, cx) {
                 self.timers.set(to.index(), queue.deadline());
             }
@@ -236,7 +234,17 @@ impl Courier for Qos {
         cx: &mut Context,
     ) -> bool {
         let Some(Some(queue)) = self.queues.get_mut(from.index()) else { return false };
+        if receipt == Receipt::Acknowledged
+            && let Some(reply) = queue.flights.settle_reply(id)
+        {
+            cx.confirm_reply(from, reply);
+            return true;
+        }
+        let substitutes = queue.flights.substitutes.len();
         let Some(number) = queue.flights.settle(id, receipt) else { return false };
+        if queue.flights.substitutes.len() < substitutes {
+            queue.save(cx);
+        }
         if receipt != Receipt::Completed {
             queue.backlog.erase(number, cx);
         }
@@ -248,19 +256,39 @@ impl Courier for Qos {
         true
     }
 
+    fn resend(&mut self, receiver: SessionId) {
+        if let Some(Some(queue)) = self.queues.get_mut(receiver.index()) {
+            queue.flights.rewind();
+        }
+    }
+
+    fn begin_reply(
+        &mut self,
+        to: SessionId,
+        reply: ReplyId,
+        cx: &mut Context,
+    ) -> Option<DeliveryId> {
+        self.ensure_queue(to, cx);
+        self.queues[to.index()].as_mut()?.begin_reply(reply, &self.settings, cx)
+    }
+
+    #[inline]
+    fn may_hold_retained(&self, receiver: SessionId) -> bool {
+        self.queue(receiver)
+            .is_some_and(|it| it.backlog.may_hold_retained() && !it.has_reached(100))
+    }
+
     #[inline]
     fn has_room(&self, receiver: SessionId) -> bool {
-        self.queue(receiver).is_none_or(|queue| {
-            queue.backlog.count() < SHORT_BACKLOG && !queue.has_reached(1, &self.settings)
-        })
+        self.queue(receiver)
+            .is_none_or(|queue| queue.backlog.count() < SHORT_BACKLOG && !queue.has_reached(BEHIND))
     }
 
     #[inline]
     fn has_window(&self, receiver: SessionId, cx: &Context) -> bool {
         self.queue(receiver).is_none_or(|queue| {
-            let window = self.settings.max_in_flight.min(cx.session(receiver).window().into());
-            queue.flights.open() + queue.backlog.count() < window
-                && !queue.has_reached(1, &self.settings)
+            queue.flights.open() + queue.backlog.count() < queue.window(&self.settings, cx)
+                && !queue.has_reached(BEHIND)
         })
     }
 

@@ -7,7 +7,8 @@ use crate::kernel::{Context, SessionId};
 use crate::plugin::{Change, DeliveryId, QueueId, Record, TableName};
 use crate::record::{RecordReader, RecordWriter};
 
-/// A session's queue, and the number below which its parcels may have been sent.
+/// A session's queue, the number below which its parcels may have been sent, and the parcels that
+/// have another packet id than their usual one.
 const QUEUES: TableName = TableName("queues");
 /// The numbers of QoS 2 parcels that their subscriber has, and whose release it may not have seen.
 const RELEASED: TableName = TableName("released");
@@ -18,6 +19,7 @@ const RECEIVED: TableName = TableName("received");
 #[derive(Debug, Default)]
 pub(super) struct Saved {
     pub queue: Option<(QueueId, u64)>,
+    pub substitutes: Vec<(u64, DeliveryId)>,
     pub released: Vec<u64>,
     pub received: Vec<DeliveryId>,
 }
@@ -45,8 +47,18 @@ impl Records {
         Record { table, key: self.key().number(number).finish(), value: Vec::new() }
     }
 
-    pub fn save_queue(self, queue: QueueId, sent_below: u64, cx: &mut Context) {
-        let value = RecordWriter::default().number(queue.0).number(sent_below).finish();
+    pub fn save_queue(
+        self,
+        queue: QueueId,
+        sent_below: u64,
+        substitutes: &[(u64, DeliveryId)],
+        cx: &mut Context,
+    ) {
+        let value = RecordWriter::default().number(queue.0).number(sent_below);
+        let append = |value: RecordWriter, &(number, id): &(u64, DeliveryId)| {
+            value.number(number).number(id.get().into())
+        };
+        let value = substitutes.iter().fold(value, append).finish();
         cx.write(Change::Put(Record { table: QUEUES, key: self.key().finish(), value }));
     }
 
@@ -84,9 +96,14 @@ pub(super) fn load(cx: &mut Context) -> HashMap<u64, Saved> {
         let mut read = || {
             let saved = all.entry(key.number()?).or_default();
             match record.table {
-                QUEUES => saved.queue = Some((QueueId(value.number()?), value.number()?)),
+                QUEUES => {
+                    saved.queue = Some((QueueId(value.number()?), value.number()?));
+                    while let Some(number) = value.number() {
+                        saved.substitutes.push((number, packet_id(&mut value)?));
+                    }
+                }
                 RELEASED => saved.released.push(key.number()?),
-                _ => saved.received.push(DeliveryId::new(key.number()?.try_into().ok()?)?),
+                _ => saved.received.push(packet_id(&mut key)?),
             }
             Some(())
         };
@@ -95,4 +112,8 @@ pub(super) fn load(cx: &mut Context) -> HashMap<u64, Saved> {
         }
     }
     all
+}
+
+fn packet_id(record: &mut RecordReader<'_>) -> Option<DeliveryId> {
+    DeliveryId::new(record.number()?.try_into().ok()?)
 }

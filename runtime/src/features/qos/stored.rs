@@ -15,7 +15,7 @@ impl Qos {
     pub(super) fn recover(&mut self, cx: &mut Context) {
         let mut all = records::load(cx);
         for session in std::mem::take(&mut self.restored) {
-            let Some(Saved { queue, released, received }) =
+            let Some(Saved { queue, substitutes, released, received }) =
                 all.remove(&cx.session(session).serial())
             else {
                 continue;
@@ -23,13 +23,15 @@ impl Qos {
             self.received.insert(session, received.into_iter().collect());
             let Some((stored_as, sent_below)) = queue else { continue };
             let extent = cx.recover_queue(stored_as);
-            let mut queue = Queue::new(session, Backlog::recovered(stored_as, extent));
+            let backlog = Backlog::recovered(stored_as, extent);
+            let mut queue = Queue::new(session, backlog, &self.settings, cx);
             // A queue that was being sent had no more than a window of its parcels under way.
             let under_way = extent.next_number.saturating_sub(extent.count)
                 + self.settings.max_in_flight as u64;
             queue.sent_below =
                 if sent_below == u64::MAX { under_way } else { sent_below }.min(extent.next_number);
-            (queue.flights, queue.has_shared) = (Flights::recovered(&released), true);
+            (queue.flights, queue.has_shared) = (Flights::recovered(&released, substitutes), true);
+            queue.warn_if_filling(cx);
             self.set_queue(session, queue);
         }
         // Without the feature that restores sessions, it is not known which of them have ended.
@@ -72,8 +74,8 @@ impl Qos {
         if queue.backlog.count() == 0 {
             return;
         }
-        queue.trim(&self.settings, cx);
-        if (cx.session(session).outlet().is_some() || queue.needs_trimming(&self.settings))
+        queue.trim(cx);
+        if (cx.session(session).outlet().is_some() || queue.needs_trimming())
             && let Some(query) = queue.backlog.next_page()
         {
             self.reads.insert(cx.read(query), Reader::Session(session));

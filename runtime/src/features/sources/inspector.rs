@@ -61,7 +61,7 @@ fn inspect(event: &Event<'_>, source: &str, directory: &Directory) -> Result<Ver
     let (name, EventType { schema, .. }) = find_type(wanted, source, directory)?;
     if event.payload().len() > schema.max_payload() {
         let most = schema.max_payload();
-        return Err(Refusal::limit(format!("the schema of `{name}` takes at most {most} bytes")));
+        return Err(Refusal::invalid(format!("the schema of `{name}` takes at most {most} bytes")));
     }
     let misfit = |why| Refusal::invalid(format!("the event does not fit `{name}`: {why}"));
     schema.check(&data).map_err(misfit)?;
@@ -70,7 +70,7 @@ fn inspect(event: &Event<'_>, source: &str, directory: &Directory) -> Result<Ver
 
 fn parse(payload: &[u8]) -> Result<Value, Refusal> {
     if payload.len() > MAX_PAYLOAD {
-        return Err(Refusal::limit(format!("a source's event has at most {MAX_PAYLOAD} bytes")));
+        return Err(Refusal::invalid(format!("a source's event has at most {MAX_PAYLOAD} bytes")));
     }
     serde_json::from_slice(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload))
         .map_err(|error| Refusal::invalid(format!("a source's event must be JSON: {error}")))

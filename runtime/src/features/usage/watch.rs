@@ -130,7 +130,7 @@ impl Service for Usage {
     }
 
     #[inline]
-    fn charge(&mut self, session: SessionId, _: u64, cx: &Context) -> Result<(), Refusal> {
+    fn charge(&mut self, session: SessionId, _: u64, cx: &mut Context) -> Result<(), Refusal> {
         self.is_http = cx.session(session).is_fleeting();
         Ok(())
     }

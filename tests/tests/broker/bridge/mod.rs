@@ -1,6 +1,7 @@
 //! Bridges from `gateway` to our own brokers, to Mosquitto, and to brokers that misbehave.
 
 mod carrying;
+mod obstacles;
 mod outages;
 mod securing;
 mod settings;

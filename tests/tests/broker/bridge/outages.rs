@@ -85,22 +85,6 @@ fn a_broker_that_has_forgotten_the_bridge_gets_its_subscriptions_and_retained_ev
 }
 
 #[test]
-fn what_the_other_broker_has_no_room_for_is_sent_again() {
-    let (site, hub) = (
-        Site::new(),
-        Broker::start("mqtt", &["--sessions.overflow=reject", "--qos.queue-length=2"]),
-    );
-    let slow = Connect::new(V5, "slow").lasting();
-    let mut far = hub.connect_with(&slow);
-    far.subscribe("t", 1);
-    far.disconnect();
-    let gateway = site.linked(hub.address, &["out=t", "--qos.max-in-flight=1"]);
-    publish(&gateway, (0..20).map(|n| event("t", n)));
-    gateway.log().wait_for(&["cannot take an event now", "0x97"]);
-    assert_eq!(hub.connect_with(&slow).take_texts(20), numbers(0..20));
-}
-
-#[test]
 fn a_filter_or_a_bridge_that_is_taken_out_collects_no_more() {
     let (site, hub, relay) = (Site::new(), mqtt(), Relay::new());
     let gateway = site.start(relay.address, &["out=old", "out=kept"]);

@@ -59,3 +59,20 @@ fn a_damaged_one() {
         assert_refused_untouched(&store, "it is damaged");
     }
 }
+
+#[test]
+fn one_whose_newest_commit_is_damaged_after_a_crash() {
+    let store = Store::new();
+    let broker = start_and_fill(&store);
+    publish(&broker, Message::new("a", "the newest").qos(1));
+    drop(broker);
+    let file = store.0.join("store.redb");
+    let mut bytes = fs::read(&file).unwrap();
+    let at = bytes.windows(10).position(|it| it == b"the newest").unwrap();
+    bytes[at] ^= 1;
+    fs::write(&file, bytes).unwrap();
+    assert_refused_untouched(&store, "delete the file `synced`");
+
+    fs::remove_file(store.0.join("synced")).unwrap();
+    assert_eq!(resume(&store.start(), "client").take().text(), PAYLOAD);
+}

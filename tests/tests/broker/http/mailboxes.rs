@@ -81,7 +81,7 @@ fn a_refused_request_leaves_no_mailbox() {
 
 #[test]
 fn what_a_full_mailbox_dropped_is_reported_once() {
-    let (_broker, http) = web(&["--pull.mailbox-length=2"]);
+    let (_broker, http) = web(&["--pull.mailbox-length=2", "--pull.overflow=drop-oldest"]);
     drop(http.subscribe(ALARMS));
     raise(&http, 0..5);
     let mut stream = http.subscribe(ALARMS);
@@ -92,7 +92,7 @@ fn what_a_full_mailbox_dropped_is_reported_once() {
 
 #[test]
 fn events_that_were_sent_are_not_reported_lost_when_a_small_mailbox_drops_them() {
-    let (_broker, http) = web(&["--pull.mailbox-length=3"]);
+    let (_broker, http) = web(&["--pull.mailbox-length=3", "--pull.overflow=drop-oldest"]);
     let mut stream = http.subscribe(ALARMS);
     for level in 0..20 {
         raise(&http, level..level + 1);
@@ -111,6 +111,20 @@ fn a_stream_that_never_reconnects_does_not_fill_its_mailbox() {
     }
     let mailbox = mailboxes(&http)[0].take();
     assert!(mailbox["lost"] == 0 && mailbox["events"].as_u64() >= Some(6), "{mailbox}");
+}
+
+#[test]
+fn a_stream_that_resumes_from_behind_what_was_removed_is_told_how_much() {
+    let (_broker, http) = web(&[]);
+    let mut stream = http.subscribe(ALARMS);
+    raise(&http, 0..6);
+    let (early, late) = (expect(&mut stream, 0..1), expect(&mut stream, 1..4));
+    drop(stream);
+    expect(&mut http.with("last-event-id", &late).subscribe(ALARMS), 4..5);
+
+    let mut stream = http.with("last-event-id", &early).subscribe(ALARMS);
+    assert_eq!(expect_notice(&mut stream, "lost"), json!({"lost": 3}));
+    expect(&mut stream, 4..6);
 }
 
 #[test]

@@ -25,7 +25,6 @@ pub struct Connect<'a> {
     pub keep_alive: u16,
     pub session_expiry: u32,
     pub receive_maximum: Option<u16>,
-    pub max_packet_size: Option<u32>,
     pub declines_reasons: bool,
     pub will: Option<Box<Will>>,
 }
@@ -55,6 +54,18 @@ impl<'a> Connect<'a> {
             }),
             _ => Err(Violation::malformed("it does not speak MQTT")),
         }
+    }
+
+    /// Finds the largest packet that the client takes in what follows the version, so that even the
+    /// refusal of a faulty CONNECT keeps to it. It gives `None` if the properties cannot be read.
+    pub fn max_packet_size(rest: &[u8], version: Version) -> Option<u32> {
+        let mut block = Block::take(&mut Reader(rest.get(3..)?), version, Allowed::ANY).ok()?;
+        while let Some(property) = block.next().ok()? {
+            if property.id == id::MAXIMUM_PACKET_SIZE {
+                return Some(property.number);
+            }
+        }
+        Some(u32::MAX)
     }
 
     /// Reads what follows the version.
@@ -96,7 +107,6 @@ impl<'a> Connect<'a> {
             match property.id {
                 id::SESSION_EXPIRY => self.session_expiry = property.number,
                 id::RECEIVE_MAXIMUM => self.receive_maximum = Some(property.number as u16),
-                id::MAXIMUM_PACKET_SIZE => self.max_packet_size = Some(property.number),
                 id::REQUEST_PROBLEM_INFO => self.declines_reasons = property.number == 0,
                 id::AUTHENTICATION_METHOD => {
                     let why = "this broker has no method of extended authentication";
@@ -129,8 +139,9 @@ fn read_will(packet: &mut Reader<'_>, version: Version, flags: u8) -> Decoded<Bo
     }
     will.topic = packet.string()?.into();
     will.payload = packet.binary()?.into();
-    if !topics::is_name(&will.topic) {
-        return Err(Violation::malformed("the will's topic is empty or has a wildcard"));
+    if !topics::is_publishable(&will.topic) {
+        let why = "the will's topic is empty, or has a wildcard or a control character";
+        return Err(Violation::malformed(why));
     }
     Ok(will)
 }

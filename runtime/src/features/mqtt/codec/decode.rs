@@ -24,9 +24,17 @@ pub struct Publish<'a> {
 
 impl<'a> Publish<'a> {
     #[inline(always)]
-    #[allow(dead_code, reason = "only links and worker threads decode single packets")]
+    #[allow(dead_code, reason = "only worker threads decode a client's packets singly")]
     pub fn decode(frame: Frame<'a>, version: Version) -> Decoded<Self> {
         Self::decode_after("", frame, version)
+    }
+
+    /// Reads another broker's packet. That may have accepted a topic which this one would not, and
+    /// would send it for ever if the link ended over it.
+    #[allow(dead_code, reason = "only bridges and links read from other brokers")]
+    pub fn decode_relayed(frame: Frame<'a>, version: Version) -> Decoded<Self> {
+        let topic = utf8(Reader(frame.body).binary()?)?;
+        Self::decode_after(if topics::is_name(topic) { topic } else { "" }, frame, version)
     }
 
     /// `last_topic` is that of an earlier packet. A burst mostly repeats it, and is spared its checks.
@@ -60,7 +68,7 @@ impl<'a> Publish<'a> {
                 _ => {}
             }
         }
-        if !(is_repeated || topics::is_name(topic) || topic.is_empty() && alias.is_some()) {
+        if !(is_repeated || topics::is_publishable(topic) || topic.is_empty() && alias.is_some()) {
             return Err(topic_violation(topic));
         }
         let retain = frame.first & 1 != 0;
@@ -73,7 +81,7 @@ fn topic_violation(topic: &str) -> Violation {
     match without_nul(topic) {
         Err(nul) => nul,
         Ok("") => Violation::protocol("PUBLISH has no topic"),
-        Ok(_) => Violation { code: code::TOPIC_NAME_INVALID, why: "a topic name has a wildcard" },
+        Ok(_) => Violation { code: code::TOPIC_NAME_INVALID, why: topics::NOT_PUBLISHABLE },
     }
 }
 

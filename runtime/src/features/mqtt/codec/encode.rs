@@ -4,6 +4,7 @@ use super::properties as id;
 use super::{Version, kind};
 use crate::plugin::Delivery;
 use crate::time::Time;
+use crate::topics;
 
 /// The most that a packet's length can say.
 const MAX_BODY: usize = (1 << 28) - 1;
@@ -157,8 +158,6 @@ impl Control<'_> {
 /// A reason may quote a client's text, and clients may hang up on the characters that MQTT
 /// discourages.
 fn printable(reason: &str) -> String {
-    let is_discouraged = |c: char| {
-        c.is_control() || ('\u{fdd0}'..='\u{fdef}').contains(&c) || u32::from(c) & 0xfffe == 0xfffe
-    };
-    reason.chars().take(MAX_REASON).map(|c| if is_discouraged(c) { ' ' } else { c }).collect()
+    let shown = |c| if topics::is_discouraged(c) { ' ' } else { c };
+    reason.chars().take(MAX_REASON).map(shown).collect()
 }

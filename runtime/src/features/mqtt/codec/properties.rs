@@ -15,7 +15,6 @@ impl Allowed {
         Self::of(&[PAYLOAD_FORMAT, CONTENT_TYPE, RESPONSE_TOPIC, CORRELATION_DATA]);
 
     /// For what is read of another broker's, of which most is passed over.
-    #[cfg(feature = "_dial")]
     pub const ANY: Self = Self(u64::MAX);
 
     pub const fn of(ids: &[u8]) -> Self {
@@ -126,7 +125,7 @@ impl<'a> Block<'a> {
             SUBSCRIPTION_ID => property.number = rest.varint()?,
             CORRELATION_DATA | AUTHENTICATION_DATA => _ = rest.binary()?,
             USER_PROPERTY => property.pair = (rest.string()?, rest.string()?),
-            RESPONSE_TOPIC if !topics::is_name(rest.clone().string()?) => {
+            RESPONSE_TOPIC if !topics::is_publishable(rest.clone().string()?) => {
                 return Err(Violation::protocol("a response topic is empty or has a wildcard"));
             }
             _ => _ = rest.string()?,

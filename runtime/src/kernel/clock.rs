@@ -1,0 +1,96 @@
+//! The broker's time and the wall clock.
+//!
+//! Every time that the kernel holds or stores is the broker's: it runs with the monotonic clock,
+//! and never steps. The wall clock is that plus an offset, which changes when somebody sets it. The
+//! store has the offset in one record, so one write makes all stored times follow a step.
+
+use std::time::Duration;
+
+use super::{Context, Kernel, Product};
+use crate::plugin::{Change, Record, Store, StoreError, TableName};
+use crate::record::{RecordReader, RecordWriter};
+use crate::time::Time;
+
+const CLOCK: TableName = TableName("clock");
+/// A smaller difference may only be a delay between reading the two clocks.
+const LEAST_STEP_MILLIS: u64 = 1000;
+/// While there are other writes, the record is written again this often.
+const SAVE_EVERY: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Clock {
+    /// By how many milliseconds the wall clock is ahead of the broker's time.
+    offset: i64,
+    /// The highest that `offset` has been, in earlier runs too. The next start goes by this one, so
+    /// that the correction of a slow clock is not taken for time that has passed.
+    highest_offset: i64,
+    /// When the record is stale, if there is one.
+    next_save: Option<Time>,
+}
+
+impl Context {
+    /// What the wall clock shows at `time`.
+    pub fn wall_time(&self, time: Time) -> Time {
+        time.shifted(self.clock.offset)
+    }
+
+    fn save_clock(&mut self) {
+        self.clock.next_save = Some(self.now + SAVE_EVERY);
+        let value = RecordWriter::default()
+            .number(self.now.as_millis())
+            .number(self.clock.highest_offset.cast_unsigned())
+            .finish();
+        self.write(Change::Put(Record { table: CLOCK, key: Vec::new(), value }));
+    }
+}
+
+impl<P: Product> Kernel<P> {
+    /// Whether the store has a record of the clock, and so should soon hear of any step.
+    #[inline]
+    pub fn stores_clock(&self) -> bool {
+        self.cx.store_is_lasting() && !P::Store::is_shared()
+    }
+
+    /// Tells it what the wall clock shows [now](Self::now).
+    pub fn set_wall_clock(&mut self, wall: Time) {
+        let (offset, clock) = (wall.millis_since(self.cx.now), &mut self.cx.clock);
+        if offset.abs_diff(clock.offset) < LEAST_STEP_MILLIS {
+            return;
+        }
+        let seconds = (offset - clock.offset) / 1000;
+        log::info!("the system's clock has stepped by {seconds:+} s; nothing expires for that");
+        (clock.offset, clock.highest_offset) = (offset, clock.highest_offset.max(offset));
+        if self.stores_clock() {
+            self.cx.save_clock();
+        }
+    }
+
+    /// Carries on from the time of the store's last broker. Until now, its own was the wall clock's.
+    pub(super) fn recover_clock(&mut self) -> Result<(), StoreError> {
+        if !self.stores_clock() {
+            return Ok(());
+        }
+        let cx = &mut self.cx;
+        if let Some(record) = cx.recover(CLOCK).pop() {
+            let mut value = RecordReader(&record.value);
+            let (last, offset) =
+                value.number().zip(value.number()).ok_or_else(|| record.damage())?;
+            let (wall, highest_offset) = (cx.now, offset.cast_signed());
+            cx.now = wall.shifted(-highest_offset).max(Time::from_millis(last));
+            cx.clock = Clock { offset: wall.millis_since(cx.now), highest_offset, next_save: None };
+        }
+        cx.clock.next_save = Some(cx.now);
+        Ok(())
+    }
+
+    /// Keeps the record about as new as the newest stored time, without a sync of its own.
+    #[inline]
+    pub(super) fn refresh_stored_clock(&mut self) {
+        if self.stores_clock()
+            && self.cx.unfinished_batch().is_some()
+            && self.cx.clock.next_save.is_some_and(|due| due <= self.cx.now)
+        {
+            self.cx.save_clock();
+        }
+    }
+}
