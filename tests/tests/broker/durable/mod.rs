@@ -1,5 +1,6 @@
 //! The product `durable`, which loses nothing that it has acknowledged.
 
+mod clock;
 mod crashes;
 mod format;
 mod format_held;
@@ -8,6 +9,7 @@ mod full_disk;
 mod opening;
 mod rebuilding;
 mod restarts;
+mod wills;
 
 use std::fs;
 use std::path::{Path, PathBuf};
