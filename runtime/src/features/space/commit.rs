@@ -3,6 +3,7 @@
 
 use super::Space;
 use super::records::{self, TUPLES};
+use super::repeats::{TAKEN, TakeKey};
 use super::transactions::{Changes, TransactionId, not_open};
 use super::tuples::{Audience, TupleId};
 use crate::kernel::{Context, SessionId, Ticket};
@@ -15,6 +16,8 @@ pub(super) struct Commit {
     pub ticket: Ticket,
     pub reply: String,
     pub taker: Taker,
+    /// Set for a take whose reply is kept for a repeat.
+    pub key: Option<TakeKey>,
 }
 
 /// Who is to get the tuple in a commit's reply.
@@ -45,6 +48,9 @@ impl Space {
             }
             for &id in takes {
                 written = cx.write(Change::Strike(TUPLES, records::key(id)));
+                if let Some(key) = &commit.key {
+                    cx.write(Change::Note(key.record(id, &commit.reply, cx.now())));
+                }
             }
         }
         match written {
@@ -73,9 +79,13 @@ impl Space {
         }
     }
 
-    fn succeed(&mut self, Commit { changes, ticket, reply, .. }: Commit, cx: &mut Context) {
+    fn succeed(&mut self, Commit { changes, ticket, reply, key, .. }: Commit, cx: &mut Context) {
         for id in changes.takes {
             self.tuples.remove(id);
+            if let Some(key) = &key {
+                self.repeats.remember(key.clone(), id, reply.clone(), cx.now());
+                self.repeats.trim(&self.settings, cx);
+            }
         }
         for id in changes.writes {
             self.reveal(id, Audience::Everybody, cx);
@@ -95,6 +105,7 @@ impl Space {
             if let Some((tuple, _)) = self.tuples.get(id) {
                 cx.write(Change::Put(records::encode(id, tuple)));
             }
+            cx.write(Change::Delete(TAKEN, records::key(id)));
         }
         self.undo(commit.changes, cx);
         cx.reply(commit.ticket, Err(refusal));
@@ -129,10 +140,15 @@ impl Space {
 
     pub(super) fn end_leases(&mut self, cx: &mut Context) {
         while let Some((_, id)) = self.tuples.next_lease().filter(|(end, _)| *end <= cx.now()) {
-            self.tuples.remove(id);
-            if cx.store_is_lasting() {
-                cx.write(Change::Delete(TUPLES, records::key(id)));
-            }
+            self.remove(id, cx);
+        }
+    }
+
+    /// Removes a tuple without waiting for the store.
+    pub(super) fn remove(&mut self, id: TupleId, cx: &mut Context) {
+        self.tuples.remove(id);
+        if cx.store_is_lasting() {
+            cx.write(Change::Delete(TUPLES, records::key(id)));
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod commit;
 mod records;
+mod repeats;
 mod request;
 mod serve;
 mod transactions;
@@ -15,13 +16,14 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use self::commit::{Commit, Taker};
+use self::repeats::Repeats;
 use self::request::Request;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
 use crate::json_text::Object;
 use crate::kernel::{Context, Meter, SessionId, Ticket};
-use crate::plugin::{Batch, Command, Gates, Lifecycle, Notice, Reply, StoreError};
+use crate::plugin::{Batch, Command, Gates, Lifecycle, Notice, Reply, ReplyId, StoreError};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -56,6 +58,9 @@ pub struct Space {
     revealed: BTreeSet<TupleId>,
     /// In the order of their batches.
     commits: VecDeque<(Batch, Commit)>,
+    /// Tuples in replies that their takers have yet to acknowledge. Nobody finds them.
+    unacknowledged: BTreeSet<(SessionId, TupleId)>,
+    repeats: Repeats,
     /// Tuples that a failing store has been given again. It keeps trying, so once is enough.
     rewritten: BTreeSet<TupleId>,
 }
@@ -78,6 +83,8 @@ impl Space {
             calls: VecDeque::new(),
             revealed: BTreeSet::new(),
             commits: VecDeque::new(),
+            unacknowledged: BTreeSet::new(),
+            repeats: Repeats::default(),
             rewritten: BTreeSet::new(),
         }
     }
@@ -123,6 +130,11 @@ impl Space {
         while let Some(id) = self.transactions.first_of(&Owner::Connection(client)) {
             self.roll_back(id, cx);
         }
+        let own = (client, TupleId(0))..=(client, TupleId(u64::MAX));
+        while let Some(&(_, id)) = self.unacknowledged.range(own.clone()).next() {
+            self.unacknowledged.remove(&(client, id));
+            self.reveal(id, Audience::Everybody, cx);
+        }
         for (_, commit) in self.commits.iter_mut().filter(|it| it.1.taker == Taker::Waiting(client))
         {
             commit.taker = Taker::Gone;
@@ -151,6 +163,12 @@ impl Lifecycle for Space {
                 self.end_waits(cx.now(), cx);
                 self.end_transactions(cx);
                 self.end_leases(cx);
+                self.repeats.trim(&self.settings, cx);
+            }
+            Notice::ReplyReceived(taker, ReplyId(id))
+                if self.unacknowledged.remove(&(taker, TupleId(id))) =>
+            {
+                self.remove(TupleId(id), cx);
             }
             Notice::Detached(session, _) => self.abandon(session, cx),
             Notice::Crossed(topic) if self.waiters.len() > 0 => {
@@ -171,7 +189,7 @@ impl Lifecycle for Space {
         let lease = self.tuples.next_lease().map(|(end, _)| end);
         let wait = self.waiters.next_deadline().map(|(end, _)| end);
         let transaction = self.transactions.next_deadline().map(|(end, _)| end);
-        [lease, wait, transaction].into_iter().flatten().min()
+        [lease, wait, transaction, self.repeats.deadline()].into_iter().flatten().min()
     }
 }
 
@@ -194,7 +212,7 @@ impl Command for Space {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
         self.offer_revealed(gates, cx);
         while let Some(Call { name, request, caller, ticket }) = self.calls.pop_front() {
-            let next = self.serve(request, caller, gates, cx);
+            let next = self.serve(request, (caller, &ticket), gates, cx);
             let next = next.inspect_err(|refusal| cx.log_refusal(caller, "run", &name, refusal));
             self.proceed(next, ticket, cx);
             // A new tuple is routed first, since a boundary may then hold it back.
@@ -209,6 +227,6 @@ impl Command for Space {
             let (id, tuple) = records::decode(&record).ok_or_else(|| record.damage())?;
             self.tuples.insert(id, tuple, Audience::Everybody);
         }
-        Ok(())
+        self.repeats.recover(cx)
     }
 }

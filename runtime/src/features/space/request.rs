@@ -23,6 +23,8 @@ const MAX_PAGE: usize = 1000;
 pub(super) struct Request {
     pub operation: Operation,
     pub transaction: Option<TransactionId>,
+    /// The JSON text of its `id`.
+    pub id: Option<Box<str>>,
 }
 
 pub(super) enum Operation {
@@ -57,6 +59,7 @@ impl Request {
             "commit" | "rollback" => &["transaction"],
             _ => return None,
         };
+        let id = members.get("id").filter(|id| *id != "null").map(Box::from);
         Some(Members::of(name, known, members).and_then(|members| {
             let transaction = members.serial("transaction")?.map(TransactionId);
             let operation = match verb {
@@ -67,7 +70,7 @@ impl Request {
                 "commit" => Operation::Commit,
                 _ => Operation::Rollback,
             };
-            Ok(Self { operation, transaction })
+            Ok(Self { operation, transaction, id })
         }))
     }
 }
@@ -77,10 +80,8 @@ struct Reader<'a>(Members<'a>);
 impl<'a> Reader<'a> {
     fn write(&self, caller: &Rc<Identity>) -> Result<Operation, Refusal> {
         let topic = self.topic()?;
-        if !topics::is_name(&topic) {
-            return Err(Refusal::invalid(
-                "a tuple's topic is not empty, and has no wildcard or NUL",
-            ));
+        if !topics::is_publishable(&topic) {
+            return Err(Refusal::invalid(topics::NOT_PUBLISHABLE));
         }
         let data = self.0.raw("data").ok_or_else(|| missing("data"))?;
         let lease = self.0.duration("lease")?;

@@ -1,19 +1,21 @@
 //! What each request does.
 
 use std::fmt::Write;
+use std::mem;
 use std::time::Duration;
 
 use super::commit::{Commit, Taker};
+use super::repeats::TakeKey;
 use super::request::{Operation, Request, Template};
 use super::transactions::{Changes, Owner, TransactionId, not_open};
 use super::tuples::{Audience, Tuple, TupleId};
-use super::waiters::Search;
+use super::waiters::{Purpose, Search};
 use super::{NO_EVENT, Space};
 use crate::event::SharedEvent;
 use crate::filter::Filter;
 use crate::kernel::{Context, SessionId, Ticket};
 use crate::operator::json::write_event;
-use crate::plugin::{Gates, Reply};
+use crate::plugin::{Gates, Reply, ReplyId};
 use crate::refusal::Refusal;
 use crate::request::missing;
 use crate::topics;
@@ -26,15 +28,21 @@ const DONE: &str = "{}";
 /// What stands between a request and its reply.
 pub(super) enum Next {
     Reply(String),
-    Commit(Changes, String, Taker),
+    Commit(Changes, String),
+    /// A take outside a transaction, for good.
+    Take(TupleId, String, SessionId, Option<TakeKey>),
+    /// One that stands only if its client acknowledges the reply.
+    Receipt(TupleId, String, SessionId),
+    /// The repeat of a take that is on its way to the store, at this position among the commits.
+    Repeat(usize, SessionId),
     Wait(Search),
 }
 
 impl Space {
     pub(super) fn serve(
         &mut self,
-        Request { operation, transaction }: Request,
-        caller: SessionId,
+        Request { operation, transaction, id }: Request,
+        (caller, ticket): (SessionId, &Ticket),
         gates: &mut dyn Gates,
         cx: &mut Context,
     ) -> Result<Next, Refusal> {
@@ -51,16 +59,31 @@ impl Space {
                 let tuple = Tuple { event, lease_end: lease.map(|lease| cx.now() + lease) };
                 self.write(tuple, transaction, cx)
             }
-            Operation::Fetch { template: Template { topic, keys }, takes, wait } => {
-                if takes && topics::is_name(&topic) {
-                    gates.check_writer(cx.session(caller).identity(), &topic)?;
+            Operation::Fetch { template, takes, wait } => {
+                let Template { topic, keys } = &template;
+                if takes && topics::is_name(topic) {
+                    gates.check_writer(cx.session(caller).identity(), topic)?;
                 }
-                let filter = gates.compile(&topic, &keys, caller, cx)?;
-                let size = topic.len() + keys.expression().map_or(0, str::len);
+                let filter = gates.compile(topic, keys, caller, cx)?;
+                let mut size = topic.len() + keys.expression().map_or(0, str::len);
+                let purpose = match id {
+                    _ if !takes => Purpose::Read,
+                    _ if transaction.is_some() => Purpose::Take,
+                    _ if cx.takes_receipt(ticket) => Purpose::TakeOnReceipt,
+                    None => Purpose::Take,
+                    Some(id) => {
+                        let key = TakeKey::new(caller, &id, &template, cx);
+                        if let Some(next) = self.repeat(&key, caller, cx) {
+                            return Ok(next);
+                        }
+                        size += key.size();
+                        Purpose::TakeRepeatably(key)
+                    }
+                };
                 let until = cx.now() + wait;
-                let (topic, wanted) = (cx.widen(&topic).into(), topic);
+                let (topic, wanted) = (cx.widen(topic).into(), template.topic);
                 self.fetch(
-                    Search { caller, transaction, wanted, topic, filter, takes, until, size },
+                    Search { caller, transaction, wanted, topic, filter, purpose, until, size },
                     gates,
                     cx,
                 )
@@ -75,9 +98,7 @@ impl Space {
                 Ok(Next::Reply(page(found, max)))
             }
             Operation::Begin { timeout } => self.begin(caller, timeout, cx).map(Next::Reply),
-            Operation::Commit => {
-                Ok(Next::Commit(self.close(key()?, cx), DONE.into(), Taker::Nobody))
-            }
+            Operation::Commit => Ok(Next::Commit(self.close(key()?, cx), DONE.into())),
             Operation::Rollback => {
                 self.roll_back(key()?, cx);
                 Ok(Next::Reply(DONE.into()))
@@ -93,12 +114,38 @@ impl Space {
     ) {
         match next {
             Ok(Next::Reply(reply)) => cx.reply(ticket, Ok(reply)),
-            Ok(Next::Commit(changes, reply, taker)) => {
-                self.commit(Commit { changes, ticket, reply, taker }, cx);
+            Ok(Next::Commit(changes, reply)) => {
+                self.commit(Commit { changes, ticket, reply, taker: Taker::Nobody, key: None }, cx);
+            }
+            Ok(Next::Take(id, reply, caller, key)) => {
+                let changes = Changes { takes: vec![id], ..Changes::default() };
+                let taker = Taker::Waiting(caller);
+                self.commit(Commit { changes, ticket, reply, taker, key }, cx);
+            }
+            Ok(Next::Receipt(id, reply, caller)) => {
+                self.tuples.show_to(id, Audience::Nobody);
+                self.unacknowledged.insert((caller, id));
+                cx.await_receipt(&ticket, ReplyId(id.0));
+                cx.reply(ticket, Ok(reply));
+            }
+            Ok(Next::Repeat(position, caller)) => {
+                let (_, commit) = &mut self.commits[position];
+                commit.taker = Taker::Waiting(caller);
+                cx.reply(mem::replace(&mut commit.ticket, ticket), Err(repeated()));
             }
             Ok(Next::Wait(search)) => self.waiters.insert(search, ticket),
             Err(refusal) => cx.reply(ticket, Err(refusal)),
         }
+    }
+
+    /// Serves a take that has been made before. One that still waits makes way for it.
+    fn repeat(&mut self, key: &TakeKey, caller: SessionId, cx: &mut Context) -> Option<Next> {
+        if let Some(reply) = self.repeats.reply_to(key) {
+            return Some(Next::Reply(reply.to_owned()));
+        }
+        self.refuse_waiters(Vec::from_iter(self.waiters.with_key(key)), &repeated(), cx);
+        let position = self.commits.iter().position(|(_, it)| it.key.as_ref() == Some(key))?;
+        Some(Next::Repeat(position, caller))
     }
 
     /// Offers a tuple to the waiters, oldest first, until one takes it.
@@ -136,7 +183,7 @@ impl Space {
         let Some(transaction) = within else {
             self.tuples.insert(id, tuple, Audience::Nobody);
             let changes = Changes { writes: [id].into(), ..Changes::default() };
-            return Ok(Next::Commit(changes, DONE.into(), Taker::Nobody));
+            return Ok(Next::Commit(changes, DONE.into()));
         };
         self.transactions.changes(transaction)?.writes.insert(id);
         self.tuples.insert(id, tuple, Audience::Nobody);
@@ -172,12 +219,14 @@ impl Space {
         let mut reply = String::from(r#"{"event":"#);
         write_event(&mut reply, &event.view());
         reply.push('}');
-        if !to.takes {
-            return Ok(Next::Reply(reply));
-        }
-        let Some(transaction) = to.transaction else {
-            let changes = Changes { takes: vec![id], ..Changes::default() };
-            return Ok(Next::Commit(changes, reply, Taker::Waiting(to.caller)));
+        let transaction = match (&to.purpose, to.transaction) {
+            (Purpose::Read, _) => return Ok(Next::Reply(reply)),
+            (_, Some(transaction)) => transaction,
+            (Purpose::TakeOnReceipt, None) => return Ok(Next::Receipt(id, reply, to.caller)),
+            (Purpose::Take, None) => return Ok(Next::Take(id, reply, to.caller, None)),
+            (Purpose::TakeRepeatably(key), None) => {
+                return Ok(Next::Take(id, reply, to.caller, Some(key.clone())));
+            }
         };
         let changes = self.transactions.changes(transaction)?;
         if changes.writes.remove(&id) {
@@ -210,7 +259,7 @@ impl Search {
     ) -> Option<SharedEvent> {
         let found = present(tuple, (&self.wanted, self.filter.as_ref()), self.caller, gates, cx)?;
         // Taking changes what others find there.
-        if self.takes {
+        if !matches!(self.purpose, Purpose::Read) {
             gates.check_writer(cx.session(self.caller).identity(), found.topic()).ok()?;
         }
         Some(found)
@@ -239,6 +288,10 @@ fn page(found: impl Iterator<Item = (TupleId, SharedEvent)>, max: usize) -> Stri
         }
     }
     page + r#"],"cursor":null}"#
+}
+
+fn repeated() -> Refusal {
+    Refusal::failed("a take with the same `id` has taken this one's place")
 }
 
 fn too_many(what: &str, setting: &str, limit: impl std::fmt::Display) -> Refusal {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
+use super::repeats::TakeKey;
 use super::transactions::TransactionId;
 use crate::filter::Filter;
 use crate::kernel::{SessionId, Ticket};
@@ -14,6 +15,17 @@ use crate::topics;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct WaiterId(u64);
 
+/// What a search does with its tuple.
+pub(super) enum Purpose {
+    Read,
+    /// It takes it for good, or into its transaction.
+    Take,
+    /// It takes it once its reply is acknowledged.
+    TakeOnReceipt,
+    /// It takes it for good, and a repeat gets the same reply.
+    TakeRepeatably(TakeKey),
+}
+
 /// A read or a take.
 pub(super) struct Search {
     pub caller: SessionId,
@@ -23,7 +35,7 @@ pub(super) struct Search {
     /// Where tuples are looked for, which is wider if a boundary changes their topics.
     pub topic: Box<str>,
     pub filter: Option<Filter>,
-    pub takes: bool,
+    pub purpose: Purpose,
     pub until: Time,
     /// The bytes of its topic and its `where`.
     pub size: usize,
@@ -39,6 +51,7 @@ pub(super) struct Waiters {
     by_caller: BTreeSet<(SessionId, WaiterId)>,
     by_transaction: BTreeSet<(TransactionId, WaiterId)>,
     by_deadline: BTreeSet<(Time, WaiterId)>,
+    by_key: HashMap<TakeKey, WaiterId>,
 }
 
 const WILDCARD: &str = "#";
@@ -68,6 +81,9 @@ impl Waiters {
         self.by_caller.insert((search.caller, id));
         self.by_transaction.extend(search.transaction.map(|within| (within, id)));
         self.by_deadline.insert((search.until, id));
+        if let Purpose::TakeRepeatably(key) = &search.purpose {
+            self.by_key.insert(key.clone(), id);
+        }
         self.all.insert(id, (search, ticket));
     }
 
@@ -77,6 +93,9 @@ impl Waiters {
         self.by_caller.remove(&(search.caller, id));
         search.transaction.inspect(|within| _ = self.by_transaction.remove(&(*within, id)));
         self.by_deadline.remove(&(search.until, id));
+        if let Purpose::TakeRepeatably(key) = &search.purpose {
+            self.by_key.remove(key);
+        }
         let heading = heading(&search.topic);
         if let Some(ids) = self.by_topic.get_mut(heading) {
             ids.remove(&id);
@@ -99,6 +118,10 @@ impl Waiters {
 
     pub fn of(&self, caller: SessionId) -> Vec<WaiterId> {
         filed_under(&self.by_caller, caller)
+    }
+
+    pub fn with_key(&self, key: &TakeKey) -> Option<WaiterId> {
+        self.by_key.get(key).copied()
     }
 
     pub fn within(&self, transaction: TransactionId) -> Vec<WaiterId> {
