@@ -238,6 +238,7 @@ impl<P: Product, S: Security + Securing> host::Edge<P> for Edge<S> {
         let (waker, mut work) = (self.waker.clone(), Work::Done);
         for mut wire in std::mem::take(&mut self.wires) {
             inbound::widen_refused(kernel, wire.key);
+            inbound::offer_waiting(kernel, wire.key);
             work = work.max(wire.write(&self.plan, kernel, &mut task::Context::from_waker(&waker)));
             if link(kernel, wire.key).ending.is_some() {
                 self.remove(wire, kernel);

@@ -72,7 +72,7 @@ fn take<P: Product>(
     let ack = || Ack::decode(frame, Version::V5);
     match frame.first {
         0x30..0x40 => {
-            let packet = Publish::decode(frame, Version::V5)?;
+            let packet = Publish::decode_relayed(frame, Version::V5)?;
             let Some(name) = packet.topic.strip_prefix(notes::PREFIX) else {
                 return relay(kernel, place, &packet);
             };
@@ -117,7 +117,7 @@ fn relay<P: Product>(
         // Unacknowledged, it stays the neighbour's, which sends it again.
         return Ok(());
     }
-    let (mut forwarded, shape) = (mem::take(&mut links.scratch), links.plan.shape);
+    let mut forwarded = mem::take(&mut links.scratch);
     forwarded.clear();
     packet.properties.copy_forwarded(&mut forwarded);
     let mut properties = Properties::from_checked(&forwarded);
@@ -128,12 +128,12 @@ fn relay<P: Product>(
     ) else {
         return Err(Violation::protocol("an event has no publisher, or no topic that may cross"));
     };
-    let (Link { publisher, session, .. }, user) =
+    let (Link { publisher, inbound, .. }, user) =
         (&mut links.links[key], (kind == USER).then_some(user));
     if (publisher.client(), publisher.user()) != (client, user) {
         *publisher = Rc::new(Identity::new(client, user));
     }
-    let (publisher, from) = (Rc::clone(publisher), *session);
+    let publisher = Rc::clone(publisher);
     let expires = packet.expiry.map(|seconds| now + Duration::from_secs(seconds.into()));
     let envelope =
         Envelope { qos: packet.qos, retain: packet.retain, expires, origin: Origin::Client };
@@ -143,14 +143,41 @@ fn relay<P: Product>(
         let first = if unique.is_some() { kind::PUBREC } else { kind::PUBACK };
         Acknowledge { tag: Asked::Step(first, id).into(), unique }
     });
+    if inbound.push(&event, ack) {
+        offer_waiting(kernel, key);
+    } else {
+        route(kernel, (key, on), &event, None);
+    }
+    kernel.transport::<Links>().scratch = forwarded;
+    Ok(())
+}
+
+/// Offers the kernel the neighbour's events that it has yet to take.
+pub(super) fn offer_waiting<P: Product>(kernel: &mut Kernel<P>, key: usize) {
+    let now = kernel.now();
+    while let Link { phase: Phase::Open(on), ending: None, inbound, .. } = link(kernel, key)
+        && let (on, Some((event, ack))) = (*on, inbound.next(now))
+    {
+        if !route(kernel, (key, on), &event.view(), ack) {
+            link(kernel, key).inbound.block();
+        }
+    }
+}
+
+fn route<P: Product>(
+    kernel: &mut Kernel<P>,
+    (key, on): Place,
+    event: &Event<'_>,
+    ack: Option<Acknowledge>,
+) -> bool {
+    let links = kernel.transport::<Links>();
+    let (shape, from) = (links.plan.shape, links.links[key].session);
     // In a mesh, each peer has it from the publisher's broker.
     let goes_on = |route: &Route, cx: &Context| match (route.session(), shape) {
         (Some(to), Shape::Mesh) => !is_link(cx.session(to).identity()),
         (to, _) => to != from,
     };
-    kernel.relay_from(on, &event, ack, |routes, cx| routes.retain(|route| goes_on(route, cx)));
-    kernel.transport::<Links>().scratch = forwarded;
-    Ok(())
+    kernel.relay_from(on, event, ack, |routes, cx| routes.retain(|route| goes_on(route, cx)))
 }
 
 fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -> Decoded<()> {

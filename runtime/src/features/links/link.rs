@@ -10,6 +10,7 @@ use super::handshake::Nonce;
 use super::notes::Note;
 use super::told::Told;
 use crate::event::Identity;
+use crate::features::inbound_queue::InboundQueue;
 use crate::features::mqtt::codec::encode::Control;
 use crate::features::mqtt::codec::{Version, Violation, code, kind};
 use crate::kernel::{ConnectionId, SessionId};
@@ -52,6 +53,7 @@ pub(super) struct Link {
     pub is_routine: bool,
     /// Of the last event that came, since the next is mostly the same one's.
     pub publisher: Rc<Identity>,
+    pub inbound: InboundQueue,
 
     /// Whether the neighbour reads payloads as this broker does, so that its filters hold here.
     pub is_alike: bool,
@@ -87,6 +89,7 @@ impl Link {
             ending: None,
             is_routine: false,
             publisher: Rc::default(),
+            inbound: InboundQueue::default(),
             is_alike: false,
             told: None,
             offered: None,

@@ -7,7 +7,7 @@ use super::{Links, Shape, is_link, recall};
 use crate::event::{Event, Properties};
 use crate::features::mqtt::codec::properties as id;
 use crate::features::mqtt::codec::{Version, code, encode, kind};
-use crate::kernel::{ConnectionId, Context};
+use crate::kernel::{ConnectionId, Context, Lifetime};
 use crate::plugin::{
     Answer, Delivery, DeliveryId, Lifecycle, Notice, Outcome, Sent, Tag, Transport,
 };
@@ -78,6 +78,7 @@ impl Lifecycle for Links {
             // Until it advertises again, what others want of it must not be called off.
             Notice::Restored(session) if is_link(cx.session(session).identity()) => {
                 self.advertised.insert(session, vec!["#".to_owned()]);
+                cx.set_lifetime(session, Lifetime::For(self.plan.expiry));
             }
             Notice::Attached(session, on) if self.owns(on) => {
                 let link = self.link_on(on);
@@ -95,13 +96,16 @@ impl Lifecycle for Links {
                 self.wants.remove(id).inspect(|want| self.reconsider(want));
             }
             Notice::Read(id, page) => self.take_page(id, page, cx),
-            Notice::Tick if self.deadline().is_some_and(|due| due <= cx.now()) => self.confirm(cx),
+            Notice::Tick if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) => {
+                self.confirm(cx);
+            }
             _ => {}
         }
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.confirmations.front().map(|first| first.until)
+        let retries = self.links.iter().filter_map(|(_, link)| link.inbound.deadline());
+        retries.chain(self.confirmations.front().map(|first| first.until)).min()
     }
 }
 
@@ -149,10 +153,8 @@ impl Transport for Links {
                 link.answered += 1;
                 link.tell(&Note::Confirm(link.answered));
             }
-            // Unacknowledged, an event stays the neighbour's, which sends it again.
-            (_, Err(why)) if matches!(why.cause(), Cause::Limit | Cause::Failed) => {
-                return Err(why);
-            }
+            (Asked::Step(kind::PUBACK | kind::PUBREC, _), answer)
+                if !link.inbound.take_answer(answer.as_ref().err()) => {}
             (Asked::Step(first, id), answer) => {
                 link.acknowledge(first, id, answer.map_or(code::NOT_AUTHORIZED, |_| code::SUCCESS));
             }

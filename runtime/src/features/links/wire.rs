@@ -73,8 +73,9 @@ impl Wire {
     ) -> io::Result<()> {
         let (now, link) = (kernel.now(), link(kernel, self.key));
         // A neighbour that reads no answers gets no more to be answered.
-        let is_listening =
-            !matches!(link.phase, Phase::Connecting(_)) && link.output.len() < 64 * SEND_BUFFER;
+        let is_listening = !matches!(link.phase, Phase::Connecting(_))
+            && link.output.len() < 64 * SEND_BUFFER
+            && !link.inbound.is_full();
         let mut buffer = ReadBuf::new(buffer);
         let has_read =
             is_listening && Pin::new(&mut self.stream).poll_read(task, &mut buffer)?.is_ready();

@@ -5,7 +5,7 @@ use brokersmith_tests::{Broker, Message, Packet, Subscribe};
 
 use super::{Realm, await_link, below};
 use crate::relay::Relay;
-use crate::support::{event, heard, numbers, publish, publish_numbers};
+use crate::support::{absent_subscriber, event, flood, heard, numbers, publish, publish_numbers};
 
 /// A hub, a site, and the line between them.
 fn pair(realm: &Realm, keys_of_site: &[&str]) -> (Broker, Broker, Relay) {
@@ -190,4 +190,18 @@ fn a_hub_that_restarts_still_wants_what_an_absent_site_has_advertised() {
     reader.subscribe("hub/all-is-told", 1);
     left.lead_to(Some(below(&hub).1));
     assert_eq!(reader.take_texts(20), numbers(0..20));
+}
+
+#[test]
+fn a_full_queue_holds_up_only_the_events_that_come_in_and_loses_none() {
+    let realm = Realm::new();
+    let (hub, site, _relay) = pair(&realm, &["--qos.queue-length=5"]);
+    let slow = absent_subscriber(&site, "slow", "down");
+    flood(&mut hub.connect(V5, "publisher"), "down", 0..200);
+
+    let mut far = hub.subscriber(V5, "far", "up", 1);
+    publish(&site, [event("up", 1)]);
+    assert_eq!(heard(&mut far), ["up 1"]);
+    assert_eq!(site.connect_with(&slow).take_texts(200), numbers(0..200));
+    assert!(site.log().lines().iter().all(|line| !line.contains("lost the link")));
 }
