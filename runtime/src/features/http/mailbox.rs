@@ -58,7 +58,7 @@ impl Follower {
                 Err(why) if why.cause() == Cause::Invalid => {
                     follower.caller.link().feed.report_reset(&why);
                 }
-                acknowledged => acknowledged?,
+                acknowledged => follower.after = acknowledged.map(|()| Some(id.to_owned()))?,
             }
         }
         follower.forward(AT_ONCE).await?;
@@ -92,7 +92,7 @@ impl Follower {
             self.trail.shrink_to(Batch::read(&oldest)?.cursors.first().copied());
         }
         let feed = &mut self.caller.link().feed;
-        let lost = self.trail.count_news(batch.cursor, batch.lost);
+        let lost = self.trail.count_news(batch.cursor, batch.lost).max(batch.skipped);
         // Ahead of the events, since their ids also acknowledge these losses.
         if lost > 0 {
             feed.report_lost(lost);
@@ -125,6 +125,8 @@ struct Batch<'a> {
     cursors: Vec<&'a str>,
     cursor: &'a str,
     lost: u64,
+    /// Events behind the cursor that it was asked for, which had been removed.
+    skipped: u64,
 }
 
 impl<'a> Batch<'a> {
@@ -135,6 +137,7 @@ impl<'a> Batch<'a> {
             "cursors" => scanner.array(|it| word(it).map(|cursor| batch.cursors.push(cursor))),
             "cursor" => word(scanner).map(|cursor| batch.cursor = cursor),
             "lost" => word(scanner)?.parse().ok().map(|lost| batch.lost = lost),
+            "skipped" => word(scanner)?.parse().ok().map(|skipped| batch.skipped = skipped),
             _ => scanner.skip_value(0),
         });
         let is_whole = read.is_some() && batch.events.len() == batch.cursors.len();

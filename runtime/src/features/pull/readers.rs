@@ -54,6 +54,8 @@ struct Reader {
     max: usize,
     /// The lowest number that it has not seen.
     from: u64,
+    /// How many events were removed before it could see them, and it has yet to report.
+    skipped: u64,
     /// The read under way, and the number below which that sees all events.
     reading: Option<(ReadId, u64)>,
     /// If they are wanted, where each event of the reply ends.
@@ -66,6 +68,14 @@ enum Purpose {
 }
 
 impl Reader {
+    /// Moves on to the oldest event that is left.
+    fn skip_removed(&mut self, mailbox: &Mailbox) {
+        if self.from > 0 {
+            self.skipped += mailbox.removed_since(self.from);
+        }
+        self.from = self.from.max(mailbox.ledger.floor);
+    }
+
     /// Writes the next events as JSON, and says whether it came to the end of `parcels`.
     fn take(
         &mut self,
@@ -74,6 +84,7 @@ impl Reader {
         events: &mut String,
         cx: &mut Context,
     ) -> bool {
+        self.skip_removed(mailbox);
         let (floor, mut count) = (mailbox.ledger.floor, 0);
         for (number, Parcel { event, .. }) in parcels.iter().filter(|it| it.0 >= floor) {
             let before = events.len();
@@ -98,7 +109,7 @@ impl Reader {
         true
     }
 
-    fn report(&self, events: &str, mailbox: &Mailbox) -> String {
+    fn report(&mut self, events: &str, mailbox: &Mailbox) -> String {
         let mut json = String::from("{");
         if let Purpose::Delivery { .. } = self.purpose {
             json.push_str(r#""mailbox":"#);
@@ -108,6 +119,9 @@ impl Reader {
         if let Some(ends) = &self.ends {
             let cursors = ends.iter().map(|end| format!(r#""{}""#, mailbox.cursor(*end)));
             _ = write!(json, r#""cursors":[{}],"#, Vec::from_iter(cursors).join(","));
+        }
+        if self.skipped > 0 {
+            _ = write!(json, r#""skipped":{},"#, std::mem::take(&mut self.skipped));
         }
         let (cursor, lost) = (mailbox.cursor(self.from), mailbox.lost());
         _ = write!(json, r#""events":[{events}],"cursor":"{cursor}","lost":{lost}}}"#);
@@ -231,15 +245,16 @@ impl Office {
     fn ask_for_page(&mut self, id: usize, cx: &mut Context) {
         let reader = &mut self.readers.all[id];
         let mailbox = &self.mailboxes[&reader.keeper];
-        reader.from = reader.from.max(mailbox.ledger.floor);
+        reader.skip_removed(mailbox);
         let read = cx.read(Query::Queue { queue: mailbox.queue(), from: reader.from });
         reader.reading = Some((read, mailbox.extent().next_number));
         self.readers.by_read.insert(read, id);
     }
 
     fn hand_out(&mut self, id: usize, events: &str, cx: &mut Context) {
-        let reader = &self.readers.all[id];
+        let reader = &mut self.readers.all[id];
         let json = reader.report(events, &self.mailboxes[&reader.keeper]);
+        let Reader { keeper, caller, .. } = *reader;
         if self.is_poll(id) {
             return self.finish(id, Ok(json), cx);
         }
@@ -249,8 +264,8 @@ impl Office {
             (Rc::default(), Envelope { origin: Origin::Broker, ..Envelope::default() });
         let event =
             Event::new(DELIVERY_TOPIC, properties.view(), json.as_bytes(), &broker, envelope);
-        cx.tell(reader.caller, event.share());
-        self.touch(reader.keeper, cx);
+        cx.tell(caller, event.share());
+        self.touch(keeper, cx);
     }
 
     fn is_poll(&self, id: usize) -> bool {
@@ -273,7 +288,8 @@ impl Office {
         max: usize,
         purpose: Purpose,
     ) -> usize {
-        let reader = Reader { keeper, caller, purpose, max, from: 0, reading: None, ends: None };
+        let reader =
+            Reader { keeper, caller, purpose, max, from: 0, skipped: 0, reading: None, ends: None };
         let id = self.readers.all.insert(reader);
         self.readers.by_caller.entry(caller).or_default().push(id);
         self.mailboxes.entry(keeper).and_modify(|mailbox| mailbox.readers.push(id));
