@@ -112,6 +112,11 @@ impl<'m> Product<'m> {
         })
     }
 
+    /// Whether the file gives a setting a value, even if that is the model's default.
+    pub fn states(&self, setting: &Setting) -> bool {
+        self.values.contains_key(setting.name.as_str())
+    }
+
     /// What the file gives for settings with a `NAME`, each with that name, in the order of the file.
     pub fn named_settings(&self) -> impl Iterator<Item = (&str, &'m Setting, &Value)> {
         self.named.iter().map(|(name, setting, value)| (name.as_str(), *setting, value))

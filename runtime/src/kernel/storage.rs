@@ -20,6 +20,9 @@ pub(super) struct Storage {
     unfinished: Option<Batch>,
     /// In the order of their batches.
     waiters: VecDeque<Waiter>,
+    /// The tables that had records at the start.
+    #[cfg(feature = "usage")]
+    recovered: Vec<TableName>,
 }
 
 struct Waiter {
@@ -40,6 +43,8 @@ impl Storage {
             reads: 0,
             unfinished: None,
             waiters: VecDeque::new(),
+            #[cfg(feature = "usage")]
+            recovered: Vec::new(),
         }
     }
 
@@ -92,7 +97,18 @@ impl Context {
 
     /// The records that a table had when the broker started. They are given once.
     pub fn recover(&mut self, table: TableName) -> Vec<Record> {
-        self.storage.store.recover(table)
+        let records = self.storage.store.recover(table);
+        #[cfg(feature = "usage")]
+        if !records.is_empty() && !self.had_records(table) {
+            self.storage.recovered.push(table);
+        }
+        records
+    }
+
+    /// Whether a table that has been [recovered](Self::recover) had any records.
+    #[cfg(feature = "usage")]
+    pub(crate) fn had_records(&self, table: TableName) -> bool {
+        self.storage.recovered.contains(&table)
     }
 
     /// What a queue held when the broker started. It is given once.
