@@ -115,6 +115,11 @@ impl Field<'_> {
         matches!(self, Self::Texts(_) | Self::Addresses(_) | Self::Listeners(_))
     }
 
+    /// Whether it says where to listen.
+    pub fn is_listener(&self) -> bool {
+        matches!(self, Self::Addresses(_) | Self::Listeners(_))
+    }
+
     /// What `--help` shows for the value. A switch needs none.
     pub fn placeholder(&self) -> Option<String> {
         Some(match self {

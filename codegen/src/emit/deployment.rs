@@ -1,6 +1,10 @@
 //! Writes what an operator needs beside the code: a README, a Dockerfile and a systemd unit.
+//!
+//! The last two set only `BROKER_DEFAULT_…` variables, which all that the operator gives beats.
 
-use brokersmith_model::{Feature, Product, Value};
+use std::collections::BTreeSet;
+
+use brokersmith_model::{Feature, Product, Setting, Value};
 use brokersmith_runtime::wiring::Address;
 
 use super::{RUNTIME, VERSION, has, library, program, rust};
@@ -60,10 +64,10 @@ fn state_folder(product: &Product) -> [String; 3] {
         return Default::default();
     }
     [
-        "RUN install -d -o 65534 -g 65534 /data\nVOLUME /data\nENV BROKER_DISK_PATH=/data\n"
+        "RUN install -d -o 65534 -g 65534 /data\nVOLUME /data\nENV BROKER_DEFAULT_DISK_PATH=/data\n"
             .to_owned(),
         format!("-v {}-data:/data ", image_name(name)),
-        format!("StateDirectory={name}\nEnvironment=BROKER_DISK_PATH=%S/{name}\n"),
+        format!("StateDirectory={name}\nEnvironment=BROKER_DEFAULT_DISK_PATH=%S/{name}\n"),
     ]
 }
 
@@ -117,29 +121,35 @@ fn image_name(product: &str) -> String {
     words.join("-").to_lowercase()
 }
 
-/// Nothing outside a container reaches its loopback, so there each listener takes all interfaces.
-/// Gives the Dockerfile's lines for that, and the flags that publish the ports on the host.
+/// Gives the Dockerfile's lines about listeners, and the flags that publish the ports on the host.
+///
+/// Nothing outside a container reaches its loopback, so there the listeners take all interfaces,
+/// unless the product file says where any of them is.
 fn container_ports(product: &Product) -> (String, String) {
+    let listeners = Vec::from_iter(product.settings().filter_map(|(setting, value)| {
+        let Value::Addresses(addresses) = value else { return None };
+        Some((setting, Vec::from_iter(addresses.iter().flat_map(|it| Address::parse_listener(it)))))
+    }));
+    let is_stated = listeners.iter().any(|(setting, _)| product.states(setting));
     let (mut lines, mut flags) = (String::new(), String::new());
-    for (setting, value) in product.settings() {
-        let Value::Addresses(addresses) = value else { continue };
-        let addresses =
-            addresses.iter().filter_map(|address| Address::parse_listener(address).ok());
-        let mut ports: Vec<_> = addresses.map(|it| (it.socket().port(), it.is_tls())).collect();
-        ports.sort_unstable();
-        ports.dedup();
-
-        let variable = setting.name.to_uppercase().replace(['.', '-'], "_");
-        let scheme = |is_tls| if is_tls { "tls://" } else { "" };
-        let everywhere: Vec<_> = ports
-            .iter()
-            .map(|&(port, is_tls)| format!("{}0.0.0.0:{port}", scheme(is_tls)))
-            .collect();
-        lines += &format!("ENV BROKER_{variable}={}\n", everywhere.join(","));
-        for (port, _) in ports.into_iter().filter(|&(port, _)| port != 0) {
+    for (setting, addresses) in listeners {
+        if !is_stated {
+            lines += &on_all_interfaces(setting, &addresses);
+        }
+        let reachable = addresses.iter().filter(|it| !is_stated || !it.is_loopback());
+        let ports = BTreeSet::from_iter(reachable.map(|it| it.socket().port()));
+        for port in ports.into_iter().filter(|&port| port != 0) {
             lines += &format!("EXPOSE {port}\n");
             flags += &format!("-p 127.0.0.1:{port}:{port} ");
         }
     }
     (lines, flags)
+}
+
+fn on_all_interfaces(setting: &Setting, addresses: &[Address]) -> String {
+    let variable = setting.name.to_uppercase().replace(['.', '-'], "_");
+    let everywhere = BTreeSet::from_iter(addresses.iter().map(|it| {
+        format!("{}0.0.0.0:{}", if it.is_tls() { "tls://" } else { "" }, it.socket().port())
+    }));
+    format!("ENV BROKER_DEFAULT_{variable}={}\n", Vec::from_iter(everywhere).join(","))
 }

@@ -154,7 +154,28 @@ fn without_cargo_it_generates_but_does_not_build() {
 #[test]
 fn a_store_on_disk_gets_a_folder_in_a_container_and_under_systemd() {
     let sandbox = generated("name = 'kept'\n[features]\nprotocol = 'retained'\nstorage = 'disk'");
-    assert!(sandbox.read("out/Dockerfile").contains("VOLUME /data\nENV BROKER_DISK_PATH=/data\n"));
+    assert!(
+        sandbox
+            .read("out/Dockerfile")
+            .contains("VOLUME /data\nENV BROKER_DEFAULT_DISK_PATH=/data\n")
+    );
     assert!(sandbox.read("out/kept.service").contains("\nStateDirectory=kept\n"));
     assert!(sandbox.read("out/README.md").contains("-v kept-data:/data kept"));
+}
+
+#[test]
+fn an_image_opens_listeners_only_if_the_product_file_places_none() {
+    const WEB: &str = "name = 'p'\n[features]\ntransport = ['mqtt', 'http']\n[settings]\n";
+    let dockerfile = |settings| generated(&[WEB, settings].concat()).read("out/Dockerfile");
+    let open = dockerfile("");
+    assert!(open.contains("ENV BROKER_DEFAULT_MQTT_LISTEN=0.0.0.0:1883\nEXPOSE 1883\n"), "{open}");
+    assert!(open.contains("/etc/ssl/certs/ca-certificates.crt"));
+
+    let local = dockerfile("mqtt.listen = '127.0.0.1:1883'");
+    assert!(!local.contains("LISTEN") && !local.contains("EXPOSE"), "{local}");
+    let secured = dockerfile("mqtt.listen = ['127.0.0.1:1883', 'tls://0.0.0.0:8883']");
+    assert!(
+        !secured.contains("LISTEN") && secured.contains("65534\nEXPOSE 8883\nENTRY"),
+        "{secured}"
+    );
 }

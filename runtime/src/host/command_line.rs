@@ -1,6 +1,8 @@
-//! Flags beat variables, which beat the file of `--config`, which beats the product's defaults.
+//! Flags beat variables, which beat the file of `--config`, which beats the defaults: first those
+//! of `BROKER_DEFAULT_…` variables, and then the product's.
 
 use std::env;
+use std::ffi::OsString;
 use std::fmt::Write;
 
 use lexopt::Arg;
@@ -87,10 +89,13 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
             Arg::Short('V') | Arg::Long("version") => task = Task::Version,
             Arg::Long("describe") => task = Task::Describe,
             Arg::Long("check") => task = Task::Check,
-            Arg::Long(CONFIG) if P::CONFIG.is_some() => config = Some(arguments.value()?),
+            Arg::Long(CONFIG) if P::CONFIG.is_some() => {
+                config = Some(text("--config", arguments.value()?)?)
+            }
             Arg::Long(name) => {
+                let source = ["--", name].concat();
                 if let Some(position) = P::TOOLS.iter().position(|tool| tool.name == name) {
-                    task = Task::Tool(position, arguments.value()?.to_string_lossy().into());
+                    task = Task::Tool(position, text(&source, arguments.value()?)?);
                     continue;
                 }
                 let flag = P::find_flag(&mut settings, name).ok_or_else(|| unknown_flag(name))?;
@@ -99,8 +104,7 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
                     Some(_) => arguments.value()?,
                     None => arguments.optional_value().unwrap_or_else(|| "true".into()),
                 };
-                let (source, is_first) = (["--", &name].concat(), !given.contains(&name));
-                set(flag, &mut settings, &source, &value.to_string_lossy(), is_first)?;
+                set(flag, &mut settings, &source, &text(&source, value)?, !given.contains(&name))?;
                 given.push(name);
             }
             other => return Err(other.unexpected().into()),
@@ -111,21 +115,49 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
         return Ok(Invocation { task, settings, configured });
     }
     for name in P::FLAGS.iter().map(|flag| flag.name.to_owned()).chain(P::more_variables()) {
-        if let Some(value) = variable(&name).filter(|_| !given.contains(&name))
-            && let Some(flag) = P::find_flag(&mut settings, &name)
-        {
-            set(flag, &mut settings, &variable_of(&name), &value, true)?;
+        if !given.contains(&name) && set_from::<P>(&variable_of(&name), &name, &mut settings)? {
             given.push(name);
         }
     }
     if let Some(read) = P::CONFIG
-        && let Some(path) =
-            config.map(|it| it.to_string_lossy().into()).or_else(|| variable(CONFIG))
+        && let Some(path) = config.map_or_else(|| variable("BROKER_CONFIG"), |it| Ok(Some(it)))?
     {
         configured = read(&path)?;
         configure::<P>(&mut settings, &path, &configured, &given)?;
+        given.extend(configured.iter().map(|it| it.name.clone()));
     }
+    set_defaults::<P>(&mut settings, &given)?;
     Ok(Invocation { task, settings, configured })
+}
+
+/// Takes the defaults of an image or a service file, for the settings that are not `given`.
+///
+/// Whoever says where one listener is gets no other opened wider, or a broker that is given only a
+/// TLS address would still serve its other protocols in plain text.
+fn set_defaults<P: Program>(settings: &mut P::Settings, given: &[String]) -> Result<(), Failure> {
+    let is_given = |flag: &Flag<_>| given.iter().any(|name| name == flag.name);
+    let has_listener = P::FLAGS.iter().any(|it| is_given(it) && (it.field)(settings).is_listener());
+    for flag in P::FLAGS {
+        let is_settled = is_given(flag) || has_listener && (flag.field)(settings).is_listener();
+        if !is_settled {
+            set_from::<P>(&variable_of(&["default.", flag.name].concat()), flag.name, settings)?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives a setting the value of the variable `source`, and says whether that has one.
+fn set_from<P: Program>(
+    source: &str,
+    name: &str,
+    settings: &mut P::Settings,
+) -> Result<bool, Failure> {
+    if let Some(value) = variable(source)?
+        && let Some(flag) = P::find_flag(settings, name)
+    {
+        return set(flag, settings, source, &value, true).map(|()| true);
+    }
+    Ok(false)
 }
 
 /// A value that is overridden is still checked, or it would fail only when it is needed.
@@ -182,9 +214,13 @@ fn set<S>(
 }
 
 /// An empty variable is how service files and containers leave one unset.
-fn variable(setting: &str) -> Option<String> {
-    let value = env::var_os(variable_of(setting)).filter(|value| !value.is_empty())?;
-    Some(value.to_string_lossy().into())
+fn variable(name: &str) -> Result<Option<String>, Failure> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(|value| text(name, value)).transpose()
+}
+
+/// Settings are text. To replace the bytes that are not would name another file or user.
+fn text(source: &str, value: OsString) -> Result<String, Failure> {
+    value.into_string().map_err(|_| Failure::Setting([source, " is not UTF-8 text"].concat()))
 }
 
 fn variable_of(setting: &str) -> String {

@@ -1,11 +1,14 @@
 //! A broker's flags, variables, exit statuses and signals.
 
+use std::ffi::OsStr;
 use std::net::TcpListener;
+use std::os::unix::ffi::OsStrExt;
 
 use brokersmith_tests::Version::{self, V5};
 use brokersmith_tests::{
     Broker, Connect, Message, Outcome, Process, RawClient, code, in_both_versions, products,
 };
+use tempfile::TempDir;
 
 use crate::support::{numbers, publish_numbers};
 
@@ -156,4 +159,19 @@ fn sigterm_waits_no_longer_than_the_shutdown_timeout() {
     broker.process.terminate();
     assert_eq!(broker.process.wait().status, Some(0));
     idle.expect_closed(code::SERVER_SHUTTING_DOWN);
+}
+
+#[test]
+fn a_value_that_is_not_utf_8_is_refused_and_not_altered() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join(OsStr::from_bytes(b"b\xFCro"));
+    for flag in ["--disk.path", "--config", "--add-user"] {
+        let outcome = Process::run(products::command("gateway").args(["--check", flag]).arg(&path));
+        assert_fails(&outcome, 1, &format!("{flag} is not UTF-8"));
+    }
+    for variable in ["BROKER_DISK_PATH", "BROKER_CONFIG", "BROKER_BRIDGE_HUB_CA"] {
+        let outcome =
+            Process::run(products::command("gateway").arg("--check").env(variable, &path));
+        assert_fails(&outcome, 1, &format!("{variable} is not UTF-8"));
+    }
 }

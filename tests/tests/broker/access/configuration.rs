@@ -1,6 +1,8 @@
-//! `--config`, the log's formats, and what systemd is told.
+//! `--config`, the defaults of an image and a unit, the log's formats, and what systemd is told.
 
+use std::fs;
 use std::os::unix::net::UnixDatagram;
+use std::process::Command;
 
 use brokersmith_tests::Version::V5;
 use brokersmith_tests::{Broker, Connect, PATIENCE, Process, products};
@@ -110,4 +112,62 @@ fn systemd_hears_when_the_broker_is_ready_and_when_it_stops() {
     assert_eq!(hear(), "READY=1");
     broker.process.terminate();
     assert_eq!(hear(), "STOPPING=1");
+}
+
+/// `gateway` with the variables that are generated for a product like it.
+fn deployed(site: &Site) -> Command {
+    site.write(
+        "p.toml",
+        "name = 'p'\n[features]\ntransport = ['mqtt', 'http', 'websocket']\nstorage = 'disk'",
+    );
+    let mut generate = products::compiler();
+    generate.arg("generate").arg(site.path("p.toml")).arg("--out").arg(site.path("out"));
+    let generated = Process::spawn(&mut generate).wait_at_most(products::BUILD_PATIENCE).unwrap();
+    assert_eq!(generated.status, Some(0), "{generated:?}");
+
+    let mut command = products::command("gateway");
+    for (file, keyword) in [("out/p.service", "Environment="), ("out/Dockerfile", "ENV ")] {
+        let text = fs::read_to_string(site.path(file)).unwrap();
+        for (name, value) in text.lines().filter_map(|it| it.strip_prefix(keyword)?.split_once('='))
+        {
+            // The test's own folder stands for the root.
+            let is_path = name.ends_with("PATH");
+            command.env(
+                name,
+                if is_path { site.path("volume").into_os_string() } else { value.into() },
+            );
+        }
+    }
+    command
+}
+
+/// Only ever with `--check`, which names the first listener beyond loopback and opens none.
+#[test]
+fn an_image_listens_on_all_interfaces_until_it_is_told_of_any_listener() {
+    let site = Site::new();
+    let mut command = deployed(&site);
+    let by_default = Process::run(command.arg("--check"));
+    assert!(by_default.stderr.contains("0.0.0.0:1883 is not a loopback"), "{by_default:?}");
+
+    site.write("broker.toml", "mqtt.listen = 'tls://127.0.0.1:8883'");
+    let with_tls = Process::run(command.env("BROKER_CONFIG", site.path("broker.toml")));
+    assert!(with_tls.stderr.contains("tls://127.0.0.1:8883 needs `tls.cert`"), "{with_tls:?}");
+
+    site.write("broker.toml", "http.listen = '127.0.0.1:8080'");
+    let with_one = Process::run(&mut command);
+    assert_eq!(with_one.status, Some(0), "{with_one:?}");
+}
+
+#[test]
+fn the_store_is_in_the_volume_unless_the_file_names_a_folder() {
+    let site = Site::new();
+    let mut command = deployed(&site);
+    command.args(["mqtt", "http", "websocket"].map(|it| format!("--{it}.listen=127.0.0.1:0")));
+    site.write("broker.toml", &format!("disk.path = {:?}", site.path("own")));
+    drop(Broker::spawn(command.env("BROKER_CONFIG", site.path("broker.toml"))));
+    assert!(site.path("own").exists() && !site.path("volume").exists());
+
+    site.write("broker.toml", "");
+    drop(Broker::spawn(&mut command));
+    assert!(site.path("volume").exists());
 }
