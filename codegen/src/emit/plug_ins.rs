@@ -27,8 +27,11 @@ pub(super) fn plug_ins(product: &Product, role: &str) -> Vec<PlugIn> {
     // `embedded` speaks through the state machine of `mqtt`, if the product has that.
     let has_mqtt = has(product, "mqtt");
     let features = product.in_role(role).into_iter().filter(|it| !has_mqtt || it.name != EMBEDDED);
+    let mut features = Vec::from_iter(features);
+    // A request goes no further than the command that answers it, and `usage` must see each.
+    features.sort_by_key(|it| role != "command" || it.name != "usage");
     let links = if role == TRANSPORT { product.in_role(program::LINK) } else { Vec::new() };
-    let features = features.chain(links).map(|feature| plug_in(product, feature, role));
+    let features = features.into_iter().chain(links).map(|feature| plug_in(product, feature, role));
     let has_rules = role == SERVICE && !product.rules().is_empty();
     features.chain(has_rules.then(|| rules(product))).collect()
 }
@@ -82,7 +85,7 @@ fn usage(product: &Product) -> PlugIn {
         ("auth", quote!(Self::options(settings).authenticates)),
         ("acl", quote!(!settings.acl.file.is_empty())),
         ("config-file", quote!(config_file::is_given())),
-        ("threads", quote!(settings.threads.count > 0)),
+        ("threads", quote!(true)),
     ];
     let present = conditions.into_iter().filter(|(name, _)| has(product, name));
     let scopes = (!product.scopes().is_empty()).then(|| ("scopes", quote!(true)));

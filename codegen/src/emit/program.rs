@@ -170,6 +170,9 @@ fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
         _ if feature.roles.iter().any(|role| role == LINK) => {
             return (quote!(#module::Edge), quote!(#module::Edge::open(#settings, services)));
         }
+        "http" if has(product, "cloudevents") && has(product, "usage") => {
+            quote!(#for_clients, usage::WatchedBinding<cloudevents::Binding>)
+        }
         "http" if has(product, "cloudevents") => quote!(#for_clients, cloudevents::Binding),
         _ => for_clients,
     };

@@ -5,6 +5,9 @@
 
 #[cfg(feature = "_net")]
 mod listeners;
+mod stored;
+#[cfg(feature = "http")]
+mod streams;
 mod watch;
 
 use std::cell::RefCell;
@@ -13,10 +16,12 @@ use std::rc::Rc;
 
 #[cfg(feature = "_net")]
 pub use self::listeners::Watched;
+#[cfg(feature = "http")]
+pub use self::streams::WatchedBinding;
 pub use self::watch::Usage;
 use crate::derived::Services;
-use crate::json_text::{Object, quoted};
-use crate::kernel::{Context, SessionId};
+use crate::json_text::{Object, quoted, read_string};
+use crate::kernel::{Context, Kind, Registry, SessionId};
 use crate::plugin::{Command, Lifecycle, Notice, Reply};
 use crate::refusal::Refusal;
 use crate::request::Members;
@@ -35,6 +40,8 @@ enum Use {
     Transport,
     /// A feature whose kind of event was published.
     Event,
+    /// A feature whose data was in the store at the start.
+    Stored,
     Capability,
     Language,
     Operator,
@@ -42,10 +49,11 @@ enum Use {
     Command,
 }
 
-const MEMBERS: [(Use, &str); 8] = [
+const MEMBERS: [(Use, &str); 9] = [
     (Use::Configured, "configured"),
     (Use::Transport, "transports"),
     (Use::Event, "events"),
+    (Use::Stored, "stored"),
     (Use::Capability, "capabilities"),
     (Use::Language, "languages"),
     (Use::Operator, "operators"),
@@ -83,6 +91,10 @@ impl Desk {
         if !cx.may_read(caller, RIGHT) {
             return Err(Refusal::not_authorized("the record needs the right to read `$SYS/#`"));
         }
+        #[cfg(feature = "http")]
+        if streams::have_carried_cloud_events() {
+            self.record.note(Use::Event, "cloudevents");
+        }
         let list = |names: Vec<&str>| Vec::from_iter(names.into_iter().map(quoted)).join(",");
         let mut reply = format!(
             r#"{{"name":{},"seconds":{},"features":[{}]"#,
@@ -96,6 +108,16 @@ impl Desk {
             reply += &format!(r#","{member}":[{}]"#, list(names.collect()));
         }
         Ok(reply + "}")
+    }
+
+    /// Records the language of another command's `where`.
+    fn note_language(&self, request: &Object<'_>, registry: &Registry) {
+        if request.get("where").and_then(read_string).is_some() {
+            let named = request.get("dialect").and_then(read_string);
+            let dialect = named.as_deref().unwrap_or(registry.default_dialect());
+            let used = registry.names(Kind::Language).filter(|it| it.eq_ignore_ascii_case(dialect));
+            used.for_each(|name| self.record.note(Use::Language, name));
+        }
     }
 }
 
@@ -115,6 +137,7 @@ impl Command for Desk {
         caller: SessionId,
         cx: &mut Context,
     ) -> Option<Reply> {
+        self.note_language(request, cx.registry());
         let members = (name == COMMAND).then(|| Members::of(name, &[], request))?;
         Some(members.and_then(|_| self.read(caller, cx)))
     }

@@ -1,5 +1,6 @@
 //! Tells from clients' requests what they use.
 
+use super::stored::Stored;
 use super::{COMMAND, Record, Use};
 use crate::derived::Services;
 use crate::event::{Event, Identity, Origin, Property, QoS};
@@ -30,6 +31,7 @@ pub struct Usage {
     is_http: bool,
     /// Which of [`SIGNS`] are recorded, so that the message path need not look.
     seen: [bool; SIGNS.len()],
+    stored: Stored,
 }
 
 impl Usage {
@@ -43,7 +45,13 @@ impl Usage {
         for (feature, _) in configured.iter().filter(|(_, is_so)| *is_so) {
             record.note(Use::Configured, feature);
         }
-        Self { record, registry, is_http: false, seen: [false; SIGNS.len()] }
+        Self {
+            record,
+            registry,
+            is_http: false,
+            seen: [false; SIGNS.len()],
+            stored: Stored::default(),
+        }
     }
 
     fn note_capability(&self, capability: Capability, is_used: bool) {
@@ -59,6 +67,8 @@ impl Usage {
     fn note_subscription(&self, subscription: &Subscription, cx: &Context) {
         let topic = subscription.topic();
         let is_http = subscription.session().is_some_and(|it| cx.session(it).is_fleeting());
+        self.note_capability(Capability::Wildcards, !topics::is_name(topic));
+        // Reading the record must not change it.
         if topic.starts_with("$reply/") {
             return;
         }
@@ -70,7 +80,6 @@ impl Usage {
         }
         let wants_acknowledgements = !is_http && subscription.options().qos != QoS::default();
         self.note_capability(Capability::Acknowledgements, wants_acknowledgements);
-        self.note_capability(Capability::Wildcards, !topics::is_name(topic));
         self.note_capability(Capability::SharedSubscriptions, subscription.lead().is_some());
         self.note_keys(subscription.keys());
         let group = subscription.lead().map(|lead| cx.subscription(lead));
@@ -113,9 +122,15 @@ impl Lifecycle for Usage {
         match *notice {
             Notice::Subscribed(_, id) => self.note_subscription(cx.subscription(id), cx),
             Notice::Restored(session) => {
-                self.note_capability(Capability::LastingSessions, !cx.session(session).is_keeper());
+                if cx.session(session).is_keeper() {
+                    self.record.note(Use::Stored, "pull");
+                } else {
+                    self.record.note(Use::Capability, Capability::LastingSessions.name());
+                }
                 cx.subscriptions_of(session).for_each(|it| self.note_subscription(it, cx));
             }
+            Notice::Started => self.stored.begin(&self.record, cx),
+            Notice::Read(id, page) => self.stored.take_page(id, page, &self.record, cx),
             _ => {}
         }
     }
@@ -144,6 +159,12 @@ impl Service for Usage {
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+        self.is_http = false;
+        self.published(event, cx);
     }
 
     #[inline]
