@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
 
-use crate::terminal;
+use crate::{paths, terminal};
 
 const NO_RUST: &str = "Rust is needed to build a broker; see https://rustup.rs";
 
@@ -33,6 +33,7 @@ pub(crate) fn build(
     target: Option<&str>,
     options: BuildOptions,
 ) -> Result<PathBuf> {
+    [folder, target_dir].into_iter().try_for_each(check_path)?;
     let mut command = cargo("build", folder);
     command.args(["--release", "--message-format=json-diagnostic-rendered-ansi"]);
     command.arg("--target-dir").arg(target_dir);
@@ -61,6 +62,7 @@ pub(crate) fn build(
 
 /// A crate's workspace as Cargo reads its manifests. This resolves nothing, and takes no lock.
 pub(crate) fn workspace(folder: &Path) -> Result<Json> {
+    check_path(folder)?;
     let metadata = output(cargo("metadata", folder).args(["--format-version=1", "--no-deps"]))?;
     serde_json::from_str(&metadata).context("cannot read Cargo's metadata")
 }
@@ -87,6 +89,7 @@ pub(crate) enum Outcome {
 
 /// Builds a program to run here, whatever target is configured, with Cargo's progress on stderr.
 pub(crate) fn build_for_host(folder: &Path, target_dir: &Path, offline: bool) -> Result<Outcome> {
+    [folder, target_dir].into_iter().try_for_each(check_path)?;
     let host = output(rustc().arg("--print=host-tuple"))?;
     let mut command = cargo("build", folder);
     command.args(["--message-format=json", "--target", host.trim_end()]);
@@ -147,6 +150,11 @@ fn linker_advice(headline: &str, target: Option<&str>) -> Option<String> {
         }
         None => format!("{problem}; it comes with a C compiler, such as gcc or clang"),
     })
+}
+
+/// Cargo reports paths in JSON, which has only text.
+fn check_path(path: &Path) -> Result<()> {
+    paths::text(&std::path::absolute(path)?).map(drop).context("Cargo cannot work there")
 }
 
 fn rustc() -> Command {

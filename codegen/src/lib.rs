@@ -15,6 +15,7 @@ mod folder;
 mod infer;
 mod lock;
 mod parsers;
+mod paths;
 mod reference;
 mod rules;
 mod scopes;

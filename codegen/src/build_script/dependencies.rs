@@ -10,8 +10,8 @@ use brokersmith_runtime::wiring;
 use serde_json::Value as Json;
 use toml::{Table, Value};
 
-use crate::cargo;
 use crate::emit::{RUNTIME, VERSION, manifest};
+use crate::{cargo, paths};
 
 /// What a crate's manifest says under `[dependencies]`.
 pub(super) struct Dependencies {
@@ -58,7 +58,7 @@ impl Dependencies {
         for extension in product.model().extensions().iter().filter(|it| !self.has(it)) {
             let mut keys = extension.dependency.clone();
             if let Some(Value::String(path)) = keys.get_mut("path") {
-                *path = base.join(&path).to_string_lossy().into_owned();
+                *path = paths::text(&base.join(&path))?.to_owned();
             }
             lacking.push(&extension.name);
             lines.push(format!("{} = {}", extension.name, Value::Table(keys)));

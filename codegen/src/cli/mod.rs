@@ -20,7 +20,7 @@ use clap_complete::Shell;
 
 use self::check::Opened;
 use crate::cargo::BuildOptions;
-use crate::{configure, infer, parsers, terminal};
+use crate::{configure, infer, parsers, paths, terminal};
 
 /// A compiler for message brokers: describe the broker you need, and get a binary of just that.
 #[derive(Parser)]
@@ -134,7 +134,7 @@ fn execute(command: Command) -> Result<()> {
             let (out, target) = (out.as_deref(), target.as_deref());
             let binary =
                 build::build(&opened.product()?, &opened.extensions, out, target, options)?;
-            terminal::print(&binary.to_string_lossy())
+            terminal::print(paths::text(&binary)?)
         }
         Command::Run { file, options, flags } => {
             let opened = Opened::new(&file, options.offline)?;
@@ -146,7 +146,7 @@ fn execute(command: Command) -> Result<()> {
             let opened = Opened::new(&file, false)?;
             explain(&opened.model, &feature, Some(&opened.product()?))
         }
-        Command::Infer(evidence) => terminal::print(&infer::product_file(&evidence)?),
+        Command::Infer(evidence) => infer::run(&evidence),
         Command::Configure { file, port } => configure::serve(&file, port),
         Command::Model(task) => model::run(task),
         Command::Schema => terminal::print(&parsers::model()?.schema()),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use brokersmith_model::Product;
 
 use crate::emit::{VERSION, carried, rust};
-use crate::{folder, lock, terminal};
+use crate::{folder, lock, paths, terminal};
 
 const TEMPLATES: [(&str, &str); 4] = [
     (".gitignore", "/target\n"),
@@ -19,6 +19,7 @@ const TEMPLATES: [(&str, &str); 4] = [
 /// Writes a crate with one plug-in into a new folder, whose name it takes.
 pub(super) fn write(path: &Path) -> Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let in_product_file = toml::Value::from(paths::text(path)?);
     let library = name.replace('-', "_");
     let refusal = |why| anyhow!("`{}` cannot be an extension's name: {why}", name.escape_debug());
     Product::check_name(&name).map_err(refusal)?;
@@ -49,6 +50,5 @@ pub(super) fn write(path: &Path) -> Result<()> {
             path.display()
         ),
     );
-    let path = toml::Value::from(&*path.to_string_lossy());
-    terminal::print(&format!("[extensions]\n{name} = {{ path = {path} }}"))
+    terminal::print(&format!("[extensions]\n{name} = {{ path = {in_product_file} }}"))
 }

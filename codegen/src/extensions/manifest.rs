@@ -12,6 +12,7 @@ use semver::VersionReq;
 use toml::{Table, Value};
 
 use crate::emit::{MACROS, RUNTIME, VERSION};
+use crate::paths;
 
 /// The tables that matter in a dependency.
 const KEPT: [&str; 6] = ["package", "lib", "features", "target", KINDS[0], KINDS[1]];
@@ -49,7 +50,7 @@ pub(super) fn standalone(folder: &Path) -> Result<Table> {
         let mut keys = in_full(value.clone());
         if keys.remove("workspace").is_some() {
             let (shared, root) = inherit("dependencies", name)?;
-            keys = merged(in_full(shared), keys, root);
+            keys = merged(in_full(shared), keys, root)?;
         }
         *value = keys.into();
         names.insert(name.clone());
@@ -133,9 +134,9 @@ fn in_full(dependency: Value) -> Table {
 }
 
 /// A dependency of the workspace at `root`, with what a member adds to it.
-fn merged(mut shared: Table, own: Table, root: &Path) -> Table {
+fn merged(mut shared: Table, own: Table, root: &Path) -> Result<Table> {
     if let Some(Value::String(path)) = shared.get_mut("path") {
-        *path = root.join(&*path).to_string_lossy().into_owned();
+        *path = paths::text(&root.join(&*path))?.to_owned();
     }
     for (key, value) in own {
         match (shared.get_mut(&key), value) {
@@ -143,7 +144,7 @@ fn merged(mut shared: Table, own: Table, root: &Path) -> Table {
             (_, value) => drop(shared.insert(key, value)),
         }
     }
-    shared
+    Ok(shared)
 }
 
 /// Each table of dependencies, for any platform.

@@ -6,6 +6,7 @@ mod subscriptions;
 mod usage;
 mod write;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -14,8 +15,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use brokersmith_model::{Product, Source, Standing};
 
 use self::needs::Needs;
+use self::write::Inferred;
 use crate::draft::Draft;
-use crate::{cargo, extensions, parsers};
+use crate::{cargo, extensions, parsers, terminal};
 
 const LARGEST_INPUT: u64 = 64 << 20;
 
@@ -34,7 +36,7 @@ pub(crate) struct Evidence {
     /// A broker that has the feature `usage`, as `http://[USER:PASSWORD@]HOST:PORT`, or a file
     /// with its reply to `usage.read`
     #[arg(long, value_name = "URL|FILE", group = "any")]
-    usage: Vec<String>,
+    usage: Vec<OsString>,
     /// A product file whose settings, rules, scopes and extensions are to be kept
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -43,11 +45,18 @@ pub(crate) struct Evidence {
     name: Option<String>,
 }
 
-/// The text of the product file.
-pub(crate) fn product_file(evidence: &Evidence) -> Result<String> {
+/// Prints the product file. It is an error if that does only a part of the job.
+pub(crate) fn run(evidence: &Evidence) -> Result<()> {
+    let Inferred { text, left_out } = product_file(evidence)?;
+    terminal::print(&text)?;
+    ensure!(left_out.is_empty(), "these are left out of the product:\n  {}", left_out.join("\n  "));
+    Ok(())
+}
+
+fn product_file(evidence: &Evidence) -> Result<Inferred> {
     let (model, mut base) = match &evidence.from {
         Some(file) => {
-            let text = read(file)?;
+            let text = read(file)?.replace('\r', "\n");
             let source = Source::new(&file.to_string_lossy(), text.as_bytes());
             let (model, _) = extensions::load(file, &source, &cargo::shared_target_dir()?, false)?;
             (model, Draft::parse(&text).with_context(|| format!("in `{}`", file.display()))?)
@@ -66,16 +75,16 @@ pub(crate) fn product_file(evidence: &Evidence) -> Result<String> {
         mosquitto::carry_over(file, &mut needs)?;
     }
     for file in &evidence.samples {
-        subscriptions::from_lines(&read(file)?, &mut needs)
+        subscriptions::from_lines(&read(file)?.replace('\r', "\n"), &mut needs)
             .with_context(|| format!("in `{}`", file.display()))?;
     }
     for sample in &evidence.subscription {
         subscriptions::from_sample(sample, &mut needs)
             .with_context(|| format!("in `{:.200}`", sample.escape_debug()))?;
     }
-    for place in &evidence.usage {
-        usage::from_record(&usage::fetch(place)?, evidence.from.is_some(), &mut needs)?;
-    }
+    let records = evidence.usage.iter().map(|place| usage::fetch(place));
+    let from = evidence.from.as_ref().map(|_| &base);
+    usage::from_records(&records.collect::<Result<Vec<_>>>()?, from, &mut needs);
     keep_guards(&base, !evidence.usage.is_empty(), &mut needs);
     write::product_file(needs, base)
 }
@@ -109,6 +118,15 @@ fn read(file: &Path) -> Result<String> {
     ensure!(bytes.len() as u64 <= LARGEST_INPUT, "`{}` is over 64MiB", file.display());
     // Windows writes UTF-16, which has many of these.
     ensure!(!bytes.contains(&0), "`{}` is not UTF-8 text; save it as that", file.display());
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    // Only a comment may be in another encoding: a path or a topic would be altered.
+    for (number, line) in (1..).zip(bytes.split(|byte| *byte == b'\n')) {
+        let is_comment = line.trim_ascii().starts_with(b"#") && !line.trim_ascii().contains(&b'\r');
+        ensure!(
+            is_comment || str::from_utf8(line).is_ok(),
+            "`{}`, line {number}: it is not UTF-8; save the file as that",
+            file.display()
+        );
+    }
+    Ok(String::from_utf8_lossy(bytes).replace("\r\n", "\n"))
 }

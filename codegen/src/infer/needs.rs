@@ -1,9 +1,13 @@
 //! What the evidence asks of a product, and why.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::{Result, anyhow};
-use brokersmith_model::{Feature, Model};
+use brokersmith_model::{Feature, Level, Model};
+use toml_edit::Value;
+
+use crate::draft::{self, Draft};
 
 /// A line of a file that is being carried over.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,23 +18,47 @@ pub(super) struct Place {
     pub directive: String,
 }
 
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{:.60}` at {}:{}", self.directive, self.file, self.line)
+    }
+}
+
 pub(super) struct Needs<'m> {
     pub model: &'m Model,
     /// The first reason that was found for each.
     pub features: BTreeMap<String, String>,
-    pub settings: Vec<(String, toml_edit::Value, Place)>,
-    /// What could not be carried over, and why.
-    pub left_out: Vec<(Place, String)>,
+    /// A later value replaces an earlier one.
+    pub settings: Vec<(String, Value)>,
+    /// Settings that give way to those of the base.
+    pub defaults: Vec<(&'static str, Value)>,
+    /// The directives that could not be carried over, and why.
+    pub not_carried: Vec<(Place, String)>,
+    /// The listeners, bridges and bridged topics that the product lacks, and why.
+    pub left_out: Vec<String>,
     /// What else the reader of the file should know.
     pub notes: Vec<String>,
     /// Whether `allow-anonymous` must go, should the base have it.
     pub forbids_anonymous: bool,
+    /// Whether no address is left for `mqtt.listen`.
+    pub lacks_listener: bool,
 }
 
 impl<'m> Needs<'m> {
     pub fn new(model: &'m Model) -> Self {
-        let (features, settings, left_out, notes) = Default::default();
-        Self { model, features, settings, left_out, notes, forbids_anonymous: false }
+        let (features, settings, defaults, not_carried, left_out, notes) = Default::default();
+        let (forbids_anonymous, lacks_listener) = (false, false);
+        Self {
+            model,
+            features,
+            settings,
+            defaults,
+            not_carried,
+            left_out,
+            notes,
+            forbids_anonymous,
+            lacks_listener,
+        }
     }
 
     pub fn has(&self, feature: &str) -> bool {
@@ -39,6 +67,33 @@ impl<'m> Needs<'m> {
 
     pub fn feature(&mut self, name: &str, reason: impl Into<String>) {
         self.features.entry(name.to_owned()).or_insert_with(|| reason.into());
+    }
+
+    /// The feature that a setting comes with.
+    pub fn feature_of(&self, setting: &str) -> Option<&'m Feature> {
+        self.model.feature(setting.split_once('.')?.0).ok()
+    }
+
+    /// Whether a setting takes a value. An error is the checker's reason why not.
+    pub fn check(&self, setting: &str, value: &Value) -> Result<(), String> {
+        let features = ["mqtt", "topic", "push"].map(|name| self.model.feature(name).ok());
+        let mut features = Vec::from_iter(features.into_iter().flatten());
+        features.extend(self.feature_of(setting).filter(|it| it.name != "mqtt"));
+        let trial = Draft::parse(&draft::of(self.model, "trial", &features));
+        let mut trial = trial.map_err(|why| why.to_string())?;
+        trial.set(setting, Some(value.clone())).map_err(|why| why.to_string())?;
+
+        let source = trial.source();
+        let diagnostics = self.model.check(&source).diagnostics;
+        let Some(error) = diagnostics.iter().find(|it| it.level() == Level::Error) else {
+            return Ok(());
+        };
+        // The lines of a draft mean nothing to the user.
+        let unnumbered = |part: &str| match part.split_once(": ") {
+            Some((place, remark)) if place.starts_with("line ") => remark.to_owned(),
+            _ => part.to_owned(),
+        };
+        Err(Vec::from_iter(error.message(&source).lines().map(unnumbered)).join(": "))
     }
 
     /// Needs the feature that provides the operator, policy or other `kind` of thing `name`.
@@ -69,6 +124,9 @@ impl<'m> Needs<'m> {
         };
         if self.has("space") && !fills(self, "language") {
             self.feature("sql", "`space` needs a language for the `where` of a read or a take");
+        }
+        if self.has("nats") {
+            self.feature("topic", "it finds the subscribers of what NATS brings");
         }
         if fills(self, "language") || self.has("federation") || self.has("peers") {
             self.feature("content", "it routes by `where`, and by any topic filter");

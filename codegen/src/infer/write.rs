@@ -1,15 +1,24 @@
 //! Writes what is needed as a product file, with each reason as a comment.
 
-use anyhow::{Context, Result, bail};
-use brokersmith_model::{Level, Model, Source, Standing};
-use toml_edit::Item;
+use anyhow::{Context, Result, ensure};
+use brokersmith_model::{Level, Source, Standing};
+use toml_edit::{Array, Item};
 
 use super::needs::{Needs, Place};
 use crate::draft::Draft;
 use crate::terminal;
 
+const NO_LISTENER: &str = "`mqtt.listen`: no listener is left for it, so the product is not valid \
+    until you give it an address";
+
+/// A product file, and what it lacks of the job.
+pub(super) struct Inferred {
+    pub text: String,
+    pub left_out: Vec<String>,
+}
+
 /// `base` gives all but the features.
-pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<String> {
+pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<Inferred> {
     let model = needs.model;
     needs.complete();
     base.replace_features(features(&needs)?);
@@ -30,41 +39,37 @@ pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<String> 
     if needs.forbids_anonymous && kept.iter().any(|it| it == "allow-anonymous") {
         base.set("allow-anonymous", None)?;
     }
-    for (name, value, place) in std::mem::take(&mut needs.settings) {
-        let mut trial = Draft(base.0.clone());
-        trial.set(&name, Some(value))?;
-        match first_error(model, &trial) {
-            Some(why) if first_error(model, &base).is_none() => needs.left_out.push((place, why)),
-            _ => base = trial,
-        }
+    for (name, value) in needs.defaults.drain(..).filter(|it| !kept.iter().any(|own| own == it.0)) {
+        base.set(name, Some(value))?;
+    }
+    for (name, value) in needs.settings.drain(..) {
+        base.set(&name, Some(value))?;
+    }
+    check(&needs, &base)?;
+    // No product is valid so, and therefore none can start on the default address instead.
+    if needs.lacks_listener {
+        base.set("mqtt.listen", Some(Array::new().into()))?;
+        needs.left_out.push(NO_LISTENER.to_owned());
     }
 
-    let text = heading(&mut needs) + base.without_heading().trim_start();
-    let source = Source::new("the inferred product", text.as_bytes());
-    let checked = model.check(&source);
+    needs.not_carried.sort();
+    needs.not_carried.dedup();
+    if !needs.not_carried.is_empty() {
+        let all = Vec::from_iter(needs.not_carried.iter().map(not_carried)).join("\n  ");
+        terminal::warning(format_args!("not carried over:\n  {all}"));
+    }
+    let text = heading(&needs) + base.without_heading().trim_start();
+    Ok(Inferred { text, left_out: needs.left_out.iter().map(|it| one_line(it)).collect() })
+}
+
+fn check(needs: &Needs, draft: &Draft) -> Result<()> {
+    let source = Source::new("the inferred product", draft.without_heading().as_bytes());
+    let checked = needs.model.check(&source);
     for diagnostic in checked.diagnostics.iter().filter(|it| it.level() <= Level::Warning) {
         terminal::say(format_args!("{}\n", diagnostic.render(&source, true)));
     }
-    if checked.product.is_none() {
-        bail!("no one product can do all of this");
-    }
-    if !needs.left_out.is_empty() {
-        let all = Vec::from_iter(needs.left_out.iter().map(left_out)).join("\n  ");
-        terminal::warning(format_args!("not carried over:\n  {all}"));
-    }
-    Ok(text)
-}
-
-fn first_error(model: &Model, draft: &Draft) -> Option<String> {
-    let source = draft.source();
-    let diagnostics = model.check(&source).diagnostics;
-    let message = diagnostics.iter().find(|it| it.level() == Level::Error)?.message(&source);
-    // The lines of a draft mean nothing to the user.
-    let unnumbered = |part: &str| match part.split_once(": ") {
-        Some((place, remark)) if place.starts_with("line ") => remark.to_owned(),
-        _ => part.to_owned(),
-    };
-    Some(Vec::from_iter(message.lines().map(unnumbered)).join(": "))
+    ensure!(checked.product.is_some(), "no one product can do all of this");
+    Ok(())
 }
 
 /// So that the file gives the reason for each feature, it names those that others bring too.
@@ -90,18 +95,21 @@ fn features(needs: &Needs) -> Result<Item> {
     Draft::parse(&text)?.0.remove("features").context("no features")
 }
 
-fn heading(needs: &mut Needs) -> String {
+fn heading(needs: &Needs) -> String {
     let mut lines = vec!["Written by `brokersmith infer`.".to_owned()];
     lines.extend(needs.notes.iter().map(|note| format!("- {}", one_line(note))));
     if !needs.left_out.is_empty() {
-        needs.left_out.sort();
+        lines.push("Left out:".to_owned());
+        lines.extend(needs.left_out.iter().map(|it| format!("- {}", one_line(it))));
+    }
+    if !needs.not_carried.is_empty() {
         lines.push("Not carried over:".to_owned());
-        lines.extend(needs.left_out.iter().map(|it| format!("- {}", left_out(it))));
+        lines.extend(needs.not_carried.iter().map(|it| format!("- {}", not_carried(it))));
     }
     lines.iter().map(|line| format!("# {line}\n")).collect::<String>() + "\n"
 }
 
-fn left_out((Place { file, line, directive }, why): &(Place, String)) -> String {
+fn not_carried((Place { file, line, directive }, why): &(Place, String)) -> String {
     one_line(&format!("{file}:{line}: `{directive:.60}`: {why}"))
 }
 

@@ -1,12 +1,12 @@
-//! `infer`, from sample subscriptions and from Mosquitto's files.
+//! `infer`, from sample subscriptions and records of use.
 
-use expect_test::expect_file;
+use serde_json::json;
 
 use crate::sandbox::Sandbox;
 
 /// The features of what is inferred, which must be a valid product.
 #[track_caller]
-fn features(sandbox: &Sandbox, arguments: &str) -> String {
+pub fn features(sandbox: &Sandbox, arguments: &str) -> String {
     sandbox.write("out.toml", sandbox.run(&format!("infer {arguments}")).succeeds().stdout);
     let checked = sandbox.run("check out.toml --json").succeeds().json();
     let names = checked["features"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
@@ -65,72 +65,37 @@ fn a_base_keeps_its_rules_and_the_settings_that_still_apply() {
 }
 
 #[test]
-fn a_mosquitto_site_is_carried_over_without_its_secret() {
-    let sandbox = Sandbox::new();
-    sandbox.write("mosquitto.conf", include_str!("../snapshots/mosquitto.conf"));
-    sandbox.write("conf.d/limits.conf", "max_queued_messages 5000\nmax_topic_alias 70000\n");
-    features(&sandbox, "--mosquitto mosquitto.conf");
-    expect_file!["../snapshots/mosquitto.toml"].assert_eq(&sandbox.read("out.toml"));
-    let outcome = sandbox.run("infer --mosquitto mosquitto.conf");
-    assert!(outcome.stderr.contains("pid_file") && !format!("{outcome:?}").contains("hunter2"));
-}
-
-#[test]
-fn no_listener_comes_out_more_open_than_it_was() {
-    for (conf, absent) in [
-        (
-            "per_listener_settings true\nlistener 1 127.0.0.1\nallow_anonymous true\nlistener 2\npassword_file p",
-            "allow-anonymous",
-        ),
-        (
-            "per_listener_settings true\nlistener 2\npassword_file p\nlistener 1 ::1\nallow_anonymous true",
-            "allow-anonymous",
-        ),
-        ("allow_anonymous true\nlistener 8883\npsk_hint h\npsk_file keys", "8883"),
-        ("allow_anonymous true\nlistener 1883\nbind_interface lo", "0.0.0.0"),
-        ("allow_anonymous true\nlistener 8883\nrequire_certificate yes", "8883"),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("m.conf", conf);
-        features(&sandbox, "--mosquitto m.conf");
-        assert!(!sandbox.read("out.toml").contains(absent), "{}", sandbox.read("out.toml"));
-    }
-}
-
-#[test]
-fn guards_and_limits_are_carried_over_as_mosquitto_reads_them() {
-    const TLS: &str = "certfile c\nkeyfile k";
-    for (conf, expected) in [
-        (
-            format!("listener 1 # x\n{TLS}\ncafile a\nrequire_certificate true # x"),
-            "require-client-cert = true",
-        ),
-        (
-            format!(
-                "listener 1\n{TLS}\ncafile public\nlistener 2\n{TLS}\ncafile own\nrequire_certificate true"
-            ),
-            "client-ca = \"own\"",
-        ),
-        ("listener 1 127.0.0.1".into(), "LETS EVERYBODY IN"),
-        ("connection c\naddress h:1\ntopic a\nbridge_tls_use_os_certs true".into(), "tls://h:1"),
-        ("max_packet_size 10000\nmessage_size_limit 0".into(), "max-packet-size = 10000"),
-        ("listener 1 ::1\nmax_connections 10\nlistener 2 ::1".into(), "one has no limit"),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("m.conf", conf);
-        features(&sandbox, "--mosquitto m.conf");
-        assert!(sandbox.read("out.toml").contains(expected), "{}", sandbox.read("out.toml"));
-    }
-}
-
-#[test]
 fn a_base_keeps_its_guards() {
     let sandbox = Sandbox::with(
         "name = 'site'\n[features]\nsecurity = ['acl', 'rate-limit']\n[settings]\nacl.file = 'acl'\n\
          allow-anonymous = true\n",
     );
     assert_eq!(features(&sandbox, "--from p.toml -s b"), "mqtt channel push rate-limit auth acl");
-    sandbox.write("m.conf", "allow_anonymous false");
+    sandbox.write("m.conf", "allow_anonymous false\npassword_file p");
     features(&sandbox, "--from p.toml --mosquitto m.conf");
-    assert!(sandbox.read("out.toml").ends_with("acl.file = 'acl'\n"));
+    let text = sandbox.read("out.toml");
+    assert!(text.contains("acl.file = 'acl'\n") && !text.contains("allow-anonymous"), "{text}");
+}
+
+#[test]
+fn what_was_at_work_without_a_request_is_kept() {
+    let sandbox =
+        Sandbox::with("name = 'site'\n[[rule]]\ntopic = 'a'\npublish = 'b'\nretain = true");
+    let record = |name: &str, features: &str, member: &str, used: &str| {
+        let features = Vec::from_iter(features.split(' '));
+        let record = json!({ "seconds": 1, "features": features, member: [used] });
+        sandbox.write(name, record.to_string());
+    };
+    record("idle", "threads rate-limit tls", "events", "json");
+    assert_eq!(features(&sandbox, "--usage idle"), "mqtt channel push rate-limit threads");
+
+    record("cluster", "nats jetstream tls", "configured", "nats");
+    assert_eq!(features(&sandbox, "--usage cluster"), "mqtt topic nats push jetstream tls");
+
+    record("publishers", "json cbor retained disk", "events", "cbor");
+    record("subscribers", "sql", "languages", "sql");
+    let both = features(&sandbox, "--usage publishers --usage subscribers");
+    assert_eq!(both, "mqtt content cbor sql push");
+    let with_rules = features(&sandbox, "--usage publishers --from p.toml");
+    assert_eq!(with_rules, "mqtt channel cbor push retained disk");
 }

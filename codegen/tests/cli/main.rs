@@ -8,5 +8,8 @@ mod generate;
 mod infer;
 mod install;
 mod model;
+mod mosquitto;
+#[cfg(unix)]
+mod paths;
 mod rules;
 mod sandbox;

@@ -1,9 +1,10 @@
 //! Mosquitto's `connection` sections.
 
-use toml_edit::Array;
+use toml_edit::{Array, Value};
 
 use super::conf::Directive;
-use super::{Carried, because, set};
+use super::directives::{Carried, Reach, harmless, without_counterpart};
+use super::set;
 use crate::infer::needs::{Needs, Place};
 
 /// Directives whose value is that of a bridge's key.
@@ -18,57 +19,105 @@ const AS_THEY_ARE: [(&str, &str); 7] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Bridges(Vec<Bridge>);
+pub(super) struct Bridges<'d>(Vec<Bridge<'d>>);
 
-struct Bridge {
+struct Bridge<'d> {
     name: String,
-    place: Place,
+    head: &'d Directive,
+    keys: Vec<(&'static str, Value)>,
     address: Option<String>,
     has_tls: bool,
-    /// Of what goes out, and of what comes in.
-    topics: [Array; 2],
-    /// Local and remote. Those of its first topic must be those of all.
-    prefixes: Option<[String; 2]>,
-    qos: i64,
+    /// Its `bridge_capath`.
+    ca_folder: Option<&'d Place>,
+    topics: Vec<Topic<'d>>,
+    /// The first of its restrictions that is not carried over.
+    lost: Option<&'d Place>,
 }
 
-impl Bridges {
-    /// Takes a directive, if it is about a bridge and has a counterpart.
-    pub fn take(&mut self, directive: &Directive, needs: &mut Needs) -> Option<Carried> {
+/// `topic PATTERN [[[out | in | both] QOS] LOCAL-PREFIX REMOTE-PREFIX]`
+struct Topic<'d> {
+    place: &'d Place,
+    filter: &'d str,
+    /// The keys that list it: `out`, `in` or both.
+    ways: &'static [&'static str],
+    is_queued: bool,
+    prefixes: [(&'static str, &'d str); 2],
+}
+
+impl<'d> Bridges<'d> {
+    /// Takes a directive about a bridge.
+    pub fn take(&mut self, directive: &'d Directive, needs: &mut Needs) -> Carried {
         if directive.name() != "connection" {
-            return self.0.last_mut()?.take(directive, needs);
+            let bridge = self.of(directive).ok_or("it follows no `connection` in its file")?;
+            return bridge.take(directive, needs);
         }
-        let name =
-            directive.value.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let given = directive.first_word();
+        let name = given.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let mut name = format!("{:.40}", name.trim_matches('-'));
-        if !name.starts_with(char::is_alphabetic) || self.0.iter().any(|it| it.name == name) {
-            name = format!("bridge-{}", self.0.len() + 1);
+        let mut number = self.0.len();
+        while !name.starts_with(char::is_alphabetic) || self.0.iter().any(|it| it.name == name) {
+            number += 1;
+            name = format!("bridge-{number}");
         }
-        let place = directive.place.clone();
-        let (address, has_tls, topics, prefixes, qos) = Default::default();
-        let bridge = Bridge { name, place, address, has_tls, topics, prefixes, qos };
-        // Mosquitto's defaults, which later directives replace.
-        bridge.set(needs, "client-id", &directive.value, &directive.place);
-        bridge.set(needs, "protocol", "mqtt311", &directive.place);
-        self.0.push(bridge);
-        Some(Ok(()))
+        self.0.push(Bridge {
+            name,
+            head: directive,
+            // Mosquitto's defaults, which later directives replace.
+            keys: vec![("client-id", given.into()), ("protocol", "mqtt311".into())],
+            address: None,
+            has_tls: false,
+            ca_folder: None,
+            topics: Vec::new(),
+            lost: None,
+        });
+        Ok(())
     }
 
-    pub fn finish(self, needs: &mut Needs) {
-        self.0.into_iter().for_each(|bridge| bridge.finish(needs));
+    /// Leaves out the bridge that a directive restricts, and says whether it is about one.
+    pub fn close(&mut self, directive: &'d Directive) -> bool {
+        self.of(directive).map(|bridge| bridge.lost.get_or_insert(&directive.place)).is_some()
+    }
+
+    fn of(&mut self, directive: &Directive) -> Option<&mut Bridge<'d>> {
+        let mut latest_first = self.0.iter_mut().rev();
+        let bridge = latest_first.find(|it| it.head.file == directive.file);
+        bridge.filter(|_| Reach::of(directive) == Reach::Bridge)
+    }
+
+    /// Gives the name and the place of each bridge that is kept.
+    pub fn finish(self, needs: &mut Needs) -> Vec<(String, &'d Place)> {
+        let mut kept = Vec::new();
+        for mut bridge in self.0 {
+            let place @ Place { file, line, .. } = &bridge.head.place;
+            match bridge.finish(needs) {
+                Ok(()) => kept.push((bridge.name, place)),
+                Err(why) => needs.left_out.push(format!("the bridge at {file}:{line}: {why}")),
+            }
+        }
+        kept
     }
 }
 
-impl Bridge {
-    fn set(&self, needs: &mut Needs, key: &str, value: impl Into<toml_edit::Value>, place: &Place) {
-        set(needs, &format!("bridge.{}.{key}", self.name), value, place);
+impl<'d> Bridge<'d> {
+    fn setting(&self, key: &str) -> String {
+        format!("bridge.{}.{key}", self.name)
     }
 
-    fn take(&mut self, directive: &Directive, needs: &mut Needs) -> Option<Carried> {
-        let Directive { place, value } = directive;
-        self.has_tls |=
-            matches!(directive.name(), "bridge_cafile" | "bridge_capath" | "bridge_psk")
-                || directive.name() == "bridge_tls_use_os_certs" && directive.switch() != Ok(false);
+    fn set(
+        &mut self,
+        needs: &Needs,
+        key: &'static str,
+        value: impl Into<Value>,
+    ) -> Result<(), String> {
+        let value = value.into();
+        needs.check(&self.setting(key), &value)?;
+        self.keys.push((key, value));
+        Ok(())
+    }
+
+    fn take(&mut self, directive: &'d Directive, needs: &mut Needs) -> Carried {
+        let Directive { place, value, .. } = directive;
+        self.has_tls |= directive.name() == "bridge_cafile";
         match directive.name() {
             "address" | "addresses" => {
                 let words = directive.words();
@@ -79,80 +128,122 @@ impl Bridge {
                     Some(_) => (*it).to_owned(),
                     None => format!("{it}:1883"),
                 });
-                if words.len() > 1 {
-                    return Some(Err("a bridge has one address, so only the first is used"));
+                if words.get(1).is_some_and(|it| !it.starts_with('#')) {
+                    return harmless("a bridge has one address, so only the first is used");
                 }
             }
-            "topic" => return Some(self.topic(directive)),
+            "topic" => match self.topic(directive, needs) {
+                Ok(topic) => self.topics.push(topic),
+                Err(why) => topic_left_out(place, &why, needs),
+            },
             "remote_password" | "password" => {
                 let file = format!("{}.password", self.name);
-                self.set(needs, "password-file", &file, place);
-                needs.left_out.push((
-                    place.clone(),
-                    format!("a product file holds no secret: write it to `{file}`"),
-                ));
+                self.set(needs, "password-file", &file)?;
+                return harmless(format!("a product file holds no secret: write it to `{file}`"));
             }
             "bridge_protocol_version" => match directive.first_word() {
-                "mqttv50" => self.set(needs, "protocol", "mqtt5", place),
+                "mqttv50" => self.set(needs, "protocol", "mqtt5")?,
                 "mqttv311" => {}
-                _ => return Some(Err("a bridge speaks MQTT 3.1.1 or 5")),
+                _ => return harmless("a bridge speaks MQTT 3.1.1 or 5"),
             },
             "keepalive_interval" => {
-                self.set(needs, "keep-alive", format!("{}s", directive.first_word()), place)
+                let seconds = format!("{}s", directive.number()?);
+                return self.set(needs, "keep-alive", seconds).or_else(harmless);
+            }
+            "bridge_session_expiry_interval" => {
+                self.set(needs, "session-expiry", format!("{}s", directive.number()?))?;
             }
             // A bridge without a `ca` trusts the system's authorities.
-            "bridge_tls_use_os_certs" => {}
-            "cleansession" if directive.switch() == Ok(false) => {}
-            name => {
-                let (_, key) = AS_THEY_ARE.iter().find(|(known, _)| *known == name)?;
-                self.set(needs, key, value, place);
+            "bridge_tls_use_os_certs" => self.has_tls |= directive.switch()?,
+            "bridge_capath" => {
+                self.ca_folder = Some(place);
+                return harmless("`ca` takes one file: join the certificates");
             }
+            name => match AS_THEY_ARE.iter().find(|(known, _)| *known == name) {
+                Some(_) if value.is_empty() => return Err("it has no value".into()),
+                Some((_, key)) => self.set(needs, key, value)?,
+                None => return without_counterpart(directive),
+            },
         }
-        Some(Ok(()))
-    }
-
-    /// `topic PATTERN [[[out | in | both] QOS] LOCAL-PREFIX REMOTE-PREFIX]`
-    fn topic(&mut self, directive: &Directive) -> Carried {
-        let words = directive.words();
-        let word = |at: usize| words.get(at).map_or("", |it| if *it == "\"\"" { "" } else { it });
-        let ways = match word(1) {
-            "" | "out" => 0..1,
-            "in" => 1..2,
-            "both" => 0..2,
-            _ => return Err("its direction is not `out`, `in` or `both`"),
-        };
-        let prefixes = [word(3), word(4)].map(str::to_owned);
-        if word(0).is_empty() || prefixes.iter().any(|it| !it.is_empty() && !it.ends_with('/')) {
-            return Err("a bridge needs a topic filter, and prefixes that are whole levels");
-        }
-        if *self.prefixes.get_or_insert_with(|| prefixes.clone()) != prefixes {
-            return Err("a bridge has one pair of prefixes: make another bridge for this topic");
-        }
-        self.qos |= i64::from(!matches!(word(2), "" | "0"));
-        self.topics[ways].iter_mut().for_each(|list| list.push(word(0)));
         Ok(())
     }
 
-    fn finish(self, needs: &mut Needs) {
-        let Some(address) = self.address.as_ref().filter(|_| self.prefixes.is_some()) else {
-            let own = format!("bridge.{}.", self.name);
-            needs.settings.retain(|(name, ..)| !name.starts_with(&own));
-            return needs.left_out.push((self.place, "it has no address, or no topic".to_owned()));
+    fn topic(&self, directive: &'d Directive, needs: &Needs) -> Result<Topic<'d>, String> {
+        let mut words = directive.words();
+        // After the direction, a `#` begins a comment.
+        words.truncate((2..words.len()).find(|at| words[*at].starts_with('#')).unwrap_or(5));
+        let word = |at: usize| words.get(at).map_or("", |it| if *it == "\"\"" { "" } else { *it });
+        let ways: &[_] = match &*word(1).to_ascii_lowercase() {
+            _ if word(0).is_empty() || word(0).starts_with('"') => {
+                return Err("a bridge needs a topic filter, without quotes".into());
+            }
+            "" | "out" => &["out"],
+            "in" => &["in"],
+            "both" => &["out", "in"],
+            _ => return Err("its direction is not `out`, `in` or `both`".into()),
         };
-        if self.has_tls {
-            needs.feature("tls", format!("the {} has it", because(&self.place)));
+        let is_queued = match word(2) {
+            "" | "0" => false,
+            "1" | "2" => true,
+            _ => return Err("its QoS is not 0, 1 or 2".into()),
+        };
+        let prefixes = [("local-prefix", word(3)), ("remote-prefix", word(4))];
+        if prefixes.iter().any(|(_, it)| !it.is_empty() && !it.ends_with('/')) {
+            return Err("a bridge's prefixes are whole levels".into());
         }
-        let scheme = if self.has_tls { "tls://" } else { "" };
-        self.set(needs, "address", format!("{scheme}{address}"), &self.place);
-        self.set(needs, "qos", self.qos, &self.place);
-        for (key, list) in ["out", "in"].into_iter().zip(&self.topics).filter(|it| !it.1.is_empty())
-        {
-            self.set(needs, key, list.clone(), &self.place);
+        for (key, text) in prefixes.into_iter().chain([(ways[0], word(0))]) {
+            needs.check(&self.setting(key), &text.into())?;
         }
-        let prefixes =
-            ["local-prefix", "remote-prefix"].into_iter().zip(self.prefixes.iter().flatten());
-        for (key, prefix) in prefixes.filter(|it| !it.1.is_empty()) {
-            self.set(needs, key, prefix, &self.place);
+        if self.topics.first().is_some_and(|first| first.prefixes != prefixes) {
+            return Err("a bridge has one pair of prefixes: make another bridge for it".into());
         }
+        Ok(Topic { place: &directive.place, filter: word(0), ways, is_queued, prefixes })
     }
+
+    /// An error says why it is left out.
+    fn finish(&mut self, needs: &mut Needs) -> Result<(), String> {
+        // Without a file of authorities it would trust all of the system's.
+        let has_ca = self.keys.iter().any(|(key, _)| *key == "ca");
+        if let Some(lost) = self.lost.or(self.ca_folder.filter(|_| !has_ca)) {
+            return Err(format!("the {lost} is not carried over"));
+        }
+        let prefixes = self.topics.first().ok_or("it has no topic")?.prefixes;
+        let scheme = if self.has_tls { "tls://" } else { "" };
+        let address = [scheme, self.address.as_ref().ok_or("it has no address")?].concat();
+        self.set(needs, "address", address)?;
+
+        let is_queued = self.topics.iter().any(|it| it.is_queued);
+        for topic in self.topics.extract_if(.., |it| it.is_queued != is_queued) {
+            let why = "a bridge has one QoS, and at 1 it would deliver what QoS 0 lets go stale";
+            topic_left_out(topic.place, why, needs);
+        }
+        self.set(needs, "qos", i64::from(is_queued))?;
+        for way in ["out", "in"] {
+            let own = self.topics.iter().filter(|it| it.ways.contains(&way));
+            let filters = Array::from_iter(own.map(|it| it.filter));
+            if !filters.is_empty() {
+                self.set(needs, way, filters)?;
+            }
+        }
+        for (key, prefix) in prefixes.into_iter().filter(|(_, prefix)| !prefix.is_empty()) {
+            self.set(needs, key, prefix)?;
+        }
+
+        let place = &self.head.place;
+        if self.keys.iter().filter(|(key, _)| *key == "client-id").count() == 1 {
+            let why = "its `client-id` lacks Mosquitto's host name: give each site its own";
+            needs.not_carried.push((place.clone(), why.to_owned()));
+        }
+        if self.has_tls {
+            needs.feature("tls", format!("the {place} has it"));
+        }
+        for (key, value) in &self.keys {
+            set(needs, &self.setting(key), value.clone(), place);
+        }
+        Ok(())
+    }
+}
+
+fn topic_left_out(Place { file, line, .. }: &Place, why: &str, needs: &mut Needs) {
+    needs.left_out.push(format!("the bridged topic at {file}:{line}: {why}"));
 }

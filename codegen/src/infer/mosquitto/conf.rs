@@ -1,29 +1,35 @@
 //! Reads a `mosquitto.conf`, and the files that it includes.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::infer::needs::{Needs, Place};
+use crate::infer::needs::Place;
 
 pub(super) struct Directive {
     pub place: Place,
     pub value: String,
+    /// Which file has it: 0 is the main one. A `listener` or `connection` ends with its file.
+    pub file: usize,
 }
 
 impl Directive {
     pub fn name(&self) -> &str {
-        &self.place.directive
+        match &*self.place.directive {
+            "maximum_qos" => "max_qos",
+            "retained_persistence" => "persistence",
+            name => name,
+        }
     }
 
     pub fn words(&self) -> Vec<&str> {
-        self.value.split_whitespace().collect()
+        self.value.split_ascii_whitespace().collect()
     }
 
     /// Mosquitto reads no further in a switch or a number, so a comment may follow.
     pub fn first_word(&self) -> &str {
-        self.value.split_whitespace().next().unwrap_or_default()
+        self.value.split_ascii_whitespace().next().unwrap_or_default()
     }
 
     pub fn switch(&self) -> Result<bool, &'static str> {
@@ -37,45 +43,64 @@ impl Directive {
     pub fn number(&self) -> Result<i64, &'static str> {
         self.first_word().parse().map_err(|_| "its value is no whole number")
     }
+
+    /// Mosquitto takes 0 or -1 for no limit.
+    pub fn limit(&self) -> Result<Option<i64>, &'static str> {
+        self.number().map(|number| (number > 0).then_some(number))
+    }
 }
 
-/// All directives, in the order in which Mosquitto reads them.
-pub(super) fn read(file: &Path, needs: &mut Needs) -> Result<Vec<Directive>> {
-    let mut all = Vec::new();
-    for directive in directives_in(file)? {
+/// All directives, in the order in which Mosquitto reads them. Any file could hold a restriction,
+/// so one that cannot be read is an error.
+pub(super) fn read(main: &Path) -> Result<Vec<Directive>> {
+    let (mut all, mut count) = (Vec::new(), 0);
+    for directive in directives_in(main, 0)? {
         if directive.name() != "include_dir" {
             all.push(directive);
             continue;
         }
-        match included(Path::new(&directive.value)) {
-            Ok(included) => all.extend(included),
-            Err(why) => needs.left_out.push((directive.place, format!("{why:#}"))),
+        let files = included(Path::new(&directive.value)).with_context(|| {
+            format!("cannot read `{}`, the {}", directive.value, directive.place)
+        })?;
+        for file in files {
+            count += 1;
+            all.extend(directives_in(&file, count)?);
         }
     }
     Ok(all)
 }
 
-fn included(folder: &Path) -> Result<Vec<Directive>> {
-    let entries =
-        fs::read_dir(folder).with_context(|| format!("cannot read `{}`", folder.display()))?;
-    let mut files = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
+fn included(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder)?.map(|entry| entry.map(|it| it.path()));
+    let mut files = entries.collect::<Result<Vec<_>, _>>()?;
     files.retain(|file| file.extension().is_some_and(|it| it == "conf"));
-    files.sort_by_key(|file| (file.to_string_lossy().to_lowercase(), file.clone()));
-    let each: Result<Vec<_>> = files.iter().map(|file| directives_in(file)).collect();
-    Ok(each?.into_iter().flatten().collect())
+    // Mosquitto's order is A, a, B, b, and is settled letter by letter.
+    files.sort_by_cached_key(|file| {
+        let bytes = file.as_os_str().as_encoded_bytes().iter();
+        Vec::from_iter(bytes.map(|byte| (byte.to_ascii_uppercase(), *byte)))
+    });
+    Ok(files)
 }
 
-fn directives_in(file: &Path) -> Result<Vec<Directive>> {
-    let text = crate::infer::read(file)?;
-    let file = file.file_name().unwrap_or_default().to_string_lossy();
-    let lines = (1..).zip(text.lines().map(str::trim));
-    let directives = lines.filter(|(_, it)| !it.is_empty() && !it.starts_with('#'));
-    let directives = directives.map(|(line, text)| {
+fn directives_in(path: &Path, file: usize) -> Result<Vec<Directive>> {
+    let text = crate::infer::read(path)?;
+    let file_name = path.file_name().unwrap_or_default().display().to_string();
+    let mut directives = Vec::new();
+    for (line, text) in (1..).zip(text.lines().map(str::trim_ascii)) {
+        // An editor may show two lines where Mosquitto reads one.
+        ensure!(
+            !text.contains('\r'),
+            "`{}`, line {line}: it has a carriage return without a line feed",
+            path.display()
+        );
+        if text.is_empty() || text.starts_with('#') {
+            continue;
+        }
         let (name, value) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         // In `remote_password=secret`, all would otherwise be the name.
-        let (name, value) = name.split_once('=').unwrap_or((name, value));
-        let place = Place { file: file.to_string(), line, directive: name.to_owned() };
-        Directive { place, value: value.trim().to_owned() }
-    });
-    Ok(directives.collect())
+        let (name, value) = name.split_once('=').map_or((name, value), |(name, _)| (name, ""));
+        let place = Place { file: file_name.clone(), line, directive: name.to_owned() };
+        directives.push(Directive { place, value: value.trim_ascii().to_owned(), file });
+    }
+    Ok(directives)
 }
