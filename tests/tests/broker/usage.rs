@@ -108,6 +108,6 @@ fn the_language_of_a_command_and_the_format_of_a_stream_are_recorded() {
     stream.next_event();
     assert_eq!(
         fitted(&format!("http://{}", broker.listener_of("http", 0)), &folder),
-        "cloudevents content disk etcl http json mqtt push rate-limit space threads"
+        "cloudevents content disk etcl http json push rate-limit space threads"
     );
 }
