@@ -116,7 +116,7 @@ impl<'r> Record<'r> {
             for name in self.list(member) {
                 let what =
                     if kind == "capability" { name.into() } else { format!("the {kind} `{name}`") };
-                // Those that no feature provides are in every product, or else come with an extension.
+                // Those that no feature provides are in every product, or come with an extension.
                 _ = needs.provider(kind, name, format!("clients used {what}"));
             }
         }

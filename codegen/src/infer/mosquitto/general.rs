@@ -122,7 +122,8 @@ impl<'d> General<'d> {
         }
         needs.defaults.push(("sessions.overflow", "drop-oldest".into()));
         needs.note(
-            "Mosquitto drops from a full queue, and so does `drop-oldest`. `reject` refuses the publish instead.",
+            "Mosquitto drops from a full queue, and so does `drop-oldest`. \
+             `reject` refuses the publish instead.",
         );
     }
 }
