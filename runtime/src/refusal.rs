@@ -9,7 +9,7 @@ use crate::kernel::Capability;
 ///
 /// The cause is for programs, and each transport has a code for it. The message is for people.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal(Box<(Cause, Cow<'static, str>)>);
+pub struct Refusal(Box<(Cause, Cow<'static, str>, String)>);
 
 /// The kinds of [`Refusal`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,15 @@ impl Refusal {
     #[cold]
     #[doc(hidden)]
     pub fn new(cause: Cause, message: impl Into<Cow<'static, str>>) -> Self {
-        Self(Box::new((cause, message.into())))
+        Self(Box::new((cause, message.into(), String::new())))
+    }
+
+    /// Adds what the log is to say after the message. No client is told it, so it may name another.
+    #[cold]
+    #[doc(hidden)]
+    pub fn with_log_note(mut self, note: String) -> Self {
+        self.0.2 = note;
+        self
     }
 
     /// A request that is understood, and wrong.
@@ -110,7 +118,8 @@ impl Cause {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.message())
+        f.write_str(self.message())?;
+        f.write_str(&self.0.2)
     }
 }
 

@@ -47,6 +47,10 @@ pub struct Context {
     pub meters: Meters,
     /// Set at the start by the product's boundaries, if it has any.
     pub partition: Option<Rc<dyn Partition>>,
+    /// Whether clients are verified as users, who must not learn of one another.
+    pub has_users: bool,
+    /// Whether the operator has said who may read what.
+    pub has_rights: bool,
     pub(super) now: Time,
     pub(super) clock: Clock,
     pub(super) waker: Waker,
@@ -72,6 +76,8 @@ impl Context {
         Self {
             meters: Meters::default(),
             partition: None,
+            has_users: false,
+            has_rights: false,
             now,
             clock: Clock::default(),
             waker: Waker::noop().clone(),
@@ -116,6 +122,11 @@ impl Context {
     #[inline]
     pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
         self.read_rights.as_ref().is_none_or(|may| may(&self.sessions[session].identity, topic))
+    }
+
+    /// Whether a session may learn of other users' clients. Among users, nobody may by default.
+    pub fn may_see_clients(&self, session: SessionId) -> bool {
+        (self.has_rights || !self.has_users) && self.may_read(session, "$SYS/broker/clients")
     }
 
     /// All the subscriptions of a session.

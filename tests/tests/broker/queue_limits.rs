@@ -36,7 +36,7 @@ fn a_queue_may_take_half_of_the_store_and_is_named_long_before() {
         (absent_subscriber(&broker, "absent", "t"), broker.connect(V5, "publisher"));
     let (count, reason) = fill(&mut publisher, "t");
     assert!((400..=512).contains(&count), "{count}");
-    assert_eq!(reason, r#"the queue of client "absent" is full"#);
+    assert_eq!(reason, "a subscriber's queue is full");
     broker.log().wait_for(&[r#"client "absent": its queue is 10% full"#, "a clean start"]);
 
     // The other half is there for others.
@@ -52,7 +52,7 @@ fn so_may_a_mailbox() {
     let mut client = broker.subscriber(V5, "client", "$sub/notify=pull(mailbox: 'm')/t", 1);
     let (count, reason) = fill(&mut client, "t");
     assert!((400..=512).contains(&count), "{count}");
-    assert_eq!(reason, r#"the mailbox "m" is full"#);
+    assert_eq!(reason, "a mailbox is full");
     broker.log().wait_for(&[r#"mailbox "m": it is 10% full"#, "`mailbox.delete`"]);
 }
 

@@ -138,7 +138,8 @@ impl Mailbox {
     fn check_room(&self, percent: u64, cx: &Context) -> Result<(), Refusal> {
         cx.check_store_health()?;
         if self.overflow == Overflow::Reject && self.limit.is_reached(self.length(), percent) {
-            return Err(Refusal::limit(format!("the mailbox {:?} is full", self.ledger.name)));
+            let which = format!(": {:?}", self.ledger.name);
+            return Err(Refusal::limit("a mailbox is full").with_log_note(which));
         }
         cx.check_store()
     }

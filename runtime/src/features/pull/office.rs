@@ -83,7 +83,7 @@ impl Office {
         let keeper = self.find(name, client, cx)?;
         let user_of = |session| cx.session(session).identity().user();
         // It would collect by an anonymous client's rights, and show any such client what for.
-        if cx.has_read_rights() && user_of(keeper) != user_of(client) {
+        if (cx.has_users || cx.has_read_rights()) && user_of(keeper) != user_of(client) {
             return Err(Refusal::not_authorized(format!(
                 "the mailbox {name:?} is anonymous; delete it, or take another name"
             )));

@@ -18,7 +18,7 @@ use crate::event::QoS;
 use crate::kernel::{Context, Overflow, SessionId};
 use crate::plugin::{Batch, Courier, DeliveryId, Lifecycle, Notice, Parcel};
 use crate::plugin::{QueueId, ReadId, Receipt, ReplyId, Transport};
-use crate::refusal::{Cause, Refusal};
+use crate::refusal::Refusal;
 use crate::time::{Time, Timers};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -184,8 +184,8 @@ impl Courier for Qos {
         };
         self.tend(receiver, cx);
         if self.queue(receiver).is_some_and(|queue| queue.has_reached(percent)) {
-            let message = format!("the queue of client {:?} is full", cx.session(receiver).name());
-            return Err(Refusal::new(Cause::Limit, message));
+            let whose = format!(": that of client {:?}", cx.session(receiver).name());
+            return Err(Refusal::limit("a subscriber's queue is full").with_log_note(whose));
         }
         if needs_room { cx.check_store() } else { Ok(()) }
     }

@@ -33,7 +33,7 @@ fn a_full_queue_here_holds_up_only_what_comes_in() {
     let gateway = site.linked(hub.address, &["in=down", "out=up", "--qos.queue-length=5"]);
     let slow = absent_subscriber(&gateway, "slow", "down");
     flood(&mut hub.connect(V5, "publisher"), "down", 0..200);
-    gateway.log().wait_for(&[r#"the queue of client "slow" is full"#]);
+    gateway.log().wait_for(&["queue is full", "slow"]);
 
     let mut far = hub.subscriber(V5, "far", "up", 1);
     publish(&gateway, [event("up", 1)]);
