@@ -37,6 +37,10 @@ pub enum Error {
     Invalid(String),
     /// So many events were dropped here, because the stream's buffer was full.
     Lagged(u64),
+    /// So many events wait unacknowledged that the broker sends no others at QoS 1 and 2. They are
+    /// for subscriptions that have no stream, or their [`Delivery`](super::Delivery) was dropped.
+    /// See [`Client::discard_unclaimed`](super::Client::discard_unclaimed).
+    Unclaimed(usize),
     /// The connection was lost. The request may have been served, so it was not sent again.
     Interrupted,
     /// The broker did not answer in time.
@@ -80,6 +84,11 @@ impl fmt::Display for Error {
             }
             Self::Invalid(why) => f.write_str(why),
             Self::Lagged(count) => write!(f, "the stream's buffer was full, and {count} were lost"),
+            Self::Unclaimed(count) => write!(
+                f,
+                "{count} unacknowledged events have no stream, and can hold up all others: \
+                 subscribe to them again, or call `discard_unclaimed`"
+            ),
             Self::Interrupted => f.write_str("the connection was lost before the broker answered"),
             Self::TimedOut => f.write_str("the broker did not answer in time"),
             Self::TakenOver => f.write_str("another connection took this client id"),

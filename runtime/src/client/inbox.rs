@@ -6,20 +6,14 @@ use std::task::{Context, Poll, Waker};
 
 use tokio::sync::Notify;
 
-use super::{Error, Message};
+use super::{Error, Message, QoS, Receipt};
 
-/// The most events beyond an inbox's capacity. One connection brings far fewer, but each new one
-/// has a fresh window.
-const MAX_EXCESS: usize = 4096;
+/// The most events that an inbox keeps of sessions that are gone, unless its capacity is larger.
+/// One session brings far fewer, but each new one has a fresh window.
+const MAX_LEFT_OVER: usize = 4096;
 
-/// Holds back a sender until every inbox that was given it has room. Then it tells the sender.
-pub(super) struct Receipt(pub Arc<Notify>);
-
-impl Drop for Receipt {
-    fn drop(&mut self) {
-        self.0.notify_one();
-    }
-}
+/// An event with its receipt, or what the reader is told in place of one.
+pub(super) type Item = Result<(Message, Receipt), Error>;
 
 /// All the inboxes of a client, active or not, so that they can be ended with it.
 #[derive(Default)]
@@ -27,7 +21,7 @@ pub(super) struct Inboxes(Mutex<Vec<Weak<Inbox>>>);
 
 impl Inboxes {
     pub fn open(&self, capacity: usize) -> Arc<Inbox> {
-        let inbox = Arc::new(Inbox { capacity, contents: Mutex::default() });
+        let inbox = Arc::new(Inbox { capacity, contents: Mutex::default(), room: Notify::new() });
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if all.len() == all.capacity() {
             all.retain(|inbox| inbox.strong_count() > 0);
@@ -37,8 +31,21 @@ impl Inboxes {
     }
 
     pub fn end(&self, why: &Error) {
+        self.for_each(|inbox| inbox.end_once_fed(why.clone()));
+    }
+
+    /// Gives out no more events at QoS 2: the session keeps them, and they would arrive twice.
+    pub fn withhold_exactly_once(&self) {
+        self.for_each(|inbox| inbox.lock().withholds_exactly_once = true);
+    }
+
+    pub fn forget_session(&self) {
+        self.for_each(|inbox| inbox.forget_session());
+    }
+
+    fn for_each(&self, visit: impl FnMut(Arc<Inbox>)) {
         let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.iter().filter_map(Weak::upgrade).for_each(|inbox| inbox.end_once_fed(why.clone()));
+        all.iter().filter_map(Weak::upgrade).for_each(visit);
     }
 }
 
@@ -46,13 +53,14 @@ impl Inboxes {
 pub(super) struct Inbox {
     pub capacity: usize,
     contents: Mutex<Contents>,
+    /// Tells its feeders that it has shrunk.
+    room: Notify,
 }
 
 #[derive(Default)]
 struct Contents {
-    items: VecDeque<Result<Message, Error>>,
-    /// One for each item that was let in beyond the capacity.
-    receipts: VecDeque<Arc<Receipt>>,
+    items: VecDeque<Item>,
+    withholds_exactly_once: bool,
     end: Option<Error>,
     /// How many [`Feeder`]s it has, and the end that waits for them.
     feeders: usize,
@@ -61,25 +69,32 @@ struct Contents {
 }
 
 impl Inbox {
-    /// If it is full, an event with a receipt is let in and the receipt kept, and one without is
-    /// counted and dropped.
-    pub fn push(&self, message: Message, receipt: Option<&Arc<Receipt>>) {
-        let mut contents = self.lock();
-        if contents.end.is_some() {
-            return;
-        }
-        if contents.items.len() >= self.capacity {
-            let receipt = receipt.filter(|_| contents.receipts.len() < MAX_EXCESS);
-            let Some(receipt) = receipt else { return contents.count_lost(1) };
-            contents.receipts.push_back(Arc::clone(receipt));
-        }
-        contents.items.push_back(Ok(message));
-        contents.wake();
+    /// Takes an event whether or not it is full. The broker's window bounds those with receipts.
+    pub fn push(&self, message: Message, receipt: Receipt) {
+        self.lock().add(Ok((message, receipt)));
     }
 
-    /// Tells the reader of events that were lost on their way here.
-    pub fn count_lost(&self, count: u64) {
-        self.lock().count_lost(count);
+    /// Takes an event at QoS 0, or else counts and drops it.
+    pub fn push_unless_full(&self, message: Message) {
+        let mut contents = self.lock();
+        let has_room = contents.items.len() < self.capacity;
+        contents.add(if has_room { Ok((message, Receipt::NONE)) } else { Err(Error::Lagged(1)) });
+    }
+
+    /// Tells the reader of an error that does not end the stream.
+    pub fn report(&self, error: Error) {
+        self.lock().add(Err(error));
+    }
+
+    /// Notes that the session which sent its events has ended: nobody waits for their
+    /// acknowledgements, and no window bounds them. What it has too many of is counted and dropped.
+    fn forget_session(&self) {
+        let mut contents = self.lock();
+        contents.items.iter_mut().flatten().for_each(|(_, receipt)| *receipt = Receipt::NONE);
+        let kept = self.capacity.max(MAX_LEFT_OVER).min(contents.items.len());
+        for item in contents.items.split_off(kept) {
+            contents.add(Err(item.err().unwrap_or(Error::Lagged(1))));
+        }
     }
 
     /// Takes no more. The reader gets what is there, and then `why` unless that is just `Closed`.
@@ -87,12 +102,12 @@ impl Inbox {
         let mut contents = self.lock();
         if contents.end.is_none() {
             if !matches!(why, Error::Closed) {
-                contents.items.push_back(Err(why.clone()));
+                contents.add(Err(why.clone()));
             }
             contents.end = Some(why);
             contents.wake();
         }
-        contents.receipts.clear();
+        self.room.notify_waiters();
     }
 
     fn end_once_fed(&self, why: Error) {
@@ -105,15 +120,10 @@ impl Inbox {
         }
     }
 
-    /// Ends it, and drops what has not been read.
+    /// Ends it. What has not been read is not acknowledged.
     pub fn abandon(&self) {
         self.end(Error::Closed);
         self.lock().items.clear();
-    }
-
-    /// Stops holding back the sender.
-    pub fn release(&self) {
-        self.lock().receipts.clear();
     }
 
     /// Why it has ended, if it has.
@@ -121,15 +131,32 @@ impl Inbox {
         self.lock().end.clone()
     }
 
-    pub fn poll_next(&self, cx: &Context<'_>) -> Poll<Option<Result<Message, Error>>> {
+    pub fn poll_next(&self, cx: &Context<'_>) -> Poll<Option<Item>> {
         let mut contents = self.lock();
-        let item = contents.items.pop_front();
+        let item = contents.take();
+        if contents.feeders > 0 {
+            self.room.notify_waiters();
+        }
         if item.is_none() && contents.end.is_none() {
             contents.reader = Some(cx.waker().clone());
             return Poll::Pending;
         }
-        contents.receipts.pop_front();
         Poll::Ready(item)
+    }
+
+    /// Waits until it is within its capacity, or has ended. Only a [`Feeder`] is woken.
+    pub async fn wait_for_room(&self) {
+        let is_overfull = || {
+            let contents = self.lock();
+            contents.end.is_none() && contents.items.len() > self.capacity
+        };
+        loop {
+            let has_shrunk = self.room.notified();
+            if !is_overfull() {
+                return;
+            }
+            has_shrunk.await;
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Contents> {
@@ -163,12 +190,20 @@ impl Drop for Feeder {
 }
 
 impl Contents {
-    fn count_lost(&mut self, count: u64) {
-        match self.items.back_mut() {
-            Some(Err(Error::Lagged(earlier))) => *earlier += count,
-            _ => self.items.push_back(Err(Error::Lagged(count))),
+    fn add(&mut self, item: Item) {
+        match (self.items.back_mut(), item) {
+            _ if self.end.is_some() => return,
+            (Some(Err(Error::Lagged(earlier))), Err(Error::Lagged(count))) => *earlier += count,
+            (_, item) => self.items.push_back(item),
         }
         self.wake();
+    }
+
+    fn take(&mut self) -> Option<Item> {
+        let is_withheld = |(message, receipt): &(Message, Receipt)| {
+            self.withholds_exactly_once && message.qos() == QoS::ExactlyOnce && receipt.is_awaited()
+        };
+        std::iter::from_fn(|| self.items.pop_front()).find(|it| !it.as_ref().is_ok_and(is_withheld))
     }
 
     fn wake(&mut self) {

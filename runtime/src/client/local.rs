@@ -8,12 +8,12 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::oneshot;
 
 use super::driver::{Handle, Interest};
-use super::inbox::{Feeder, Inbox, Receipt};
+use super::inbox::{Feeder, Inbox};
 use super::message::Parts;
-use super::{Call, Error, Message};
+use super::{Call, Error, Message, Receipt};
 use crate::derived::{AsOperator, MakeOperator, Services};
 use crate::event::{Envelope, Event, SharedEvent};
 use crate::extension::Function;
@@ -147,22 +147,30 @@ impl Worker {
     }
 
     async fn serve(&mut self, input: &Inbox, output: &Inbox) {
-        let has_room = Arc::new(Notify::new());
         loop {
             let next = poll_fn(|cx| input.poll_next(cx));
-            let results = match tokio::time::timeout(self.patience(), next).await {
-                Ok(Some(Ok(message))) => self.step(message.0.arrived, Some(&message)),
-                Ok(Some(Err(Error::Lagged(count)))) => {
-                    output.count_lost(count);
+            let (mut results, receipt) = match tokio::time::timeout(self.patience(), next).await {
+                Ok(Some(Ok((message, receipt)))) => {
+                    (self.step(message.0.arrived, Some(&message)), receipt)
+                }
+                Ok(Some(Err(error @ (Error::Lagged(_) | Error::Unclaimed(_))))) => {
+                    output.report(error);
                     continue;
                 }
                 Ok(Some(Err(why))) => return output.end(why),
                 Ok(None) => return,
-                Err(_) => self.step(Instant::now(), None),
+                Err(_) => (self.step(Instant::now(), None), Receipt::NONE),
             };
-            for result in results {
-                output.push(result, Some(&Arc::new(Receipt(Arc::clone(&has_room)))));
-                has_room.notified().await;
+            // An event that gives nothing cannot wait for a later result: that may take more events
+            // than the broker sends unacknowledged.
+            let Some(last) = results.pop() else {
+                receipt.ack();
+                continue;
+            };
+            let others = results.into_iter().map(|result| (result, Receipt::NONE));
+            for (result, receipt) in others.chain([(last, receipt)]) {
+                output.push(result, receipt);
+                output.wait_for_room().await;
             }
         }
     }

@@ -86,6 +86,13 @@ impl Message {
         })
     }
 
+    /// Whether `other` could be this event, sent again.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        let (own, other) = (&*self.0, &*other.0);
+        (&own.topic, &own.properties, &own.payload, own.qos)
+            == (&other.topic, &other.properties, &other.payload, other.qos)
+    }
+
     pub(super) fn all_properties(&self) -> Properties<'_> {
         Properties::from_checked(&self.0.properties)
     }

@@ -29,6 +29,7 @@ mod message;
 mod options;
 mod packet;
 mod publish;
+mod receipt;
 mod subscribe;
 mod subscription;
 #[cfg(feature = "client")]
@@ -47,6 +48,7 @@ pub use self::error::Error;
 pub use self::message::Message;
 pub use self::options::{Options, Will};
 pub use self::publish::Publish;
+pub use self::receipt::{Delivery, Receipt};
 pub use self::subscribe::Subscribe;
 pub use self::subscription::Subscription;
 pub use crate::event::QoS;
@@ -98,9 +100,20 @@ impl<P> Client<P> {
         States(states)
     }
 
+    /// Gives up the events that the session holds for subscriptions without a stream, and those
+    /// whose [`Delivery`] was dropped. From now on it also discards what comes for subscriptions
+    /// that only an earlier run has made.
+    ///
+    /// Such events are never acknowledged otherwise, and count against
+    /// [`receive_maximum`](Options::receive_maximum). A program whose subscriptions change from run
+    /// to run calls this once it has made all of them.
+    pub fn discard_unclaimed(&self) {
+        self.handle.tell(Order::DiscardUnclaimed);
+    }
+
     /// Waits for the answers to what has been asked, then says goodbye, so that no will is
-    /// published. It closes every clone and ends every stream. A lasting session keeps the
-    /// subscriptions that are active.
+    /// published. It closes every clone and ends every stream. A persistent session keeps the
+    /// subscriptions that are active, and the events that have not been acknowledged.
     ///
     /// # Errors
     ///

@@ -26,6 +26,7 @@ pub(super) struct Settings {
     pub timeout: Duration,
     pub back_off: (Duration, Duration),
     pub max_packet_size: u32,
+    pub receive_maximum: u16,
 }
 
 impl<P> Options<P> {
@@ -40,6 +41,7 @@ impl<P> Options<P> {
             timeout: Duration::from_secs(10),
             back_off: (Duration::from_millis(100), Duration::from_secs(30)),
             max_packet_size: 128 << 20,
+            receive_maximum: 1024,
         };
         Self { settings, product: PhantomData }
     }
@@ -96,6 +98,14 @@ impl<P> Options<P> {
     /// The largest packet to take: 128 MiB by default. The broker drops and logs larger events.
     pub fn max_packet_size(mut self, bytes: u32) -> Self {
         self.settings.max_packet_size = bytes;
+        self
+    }
+
+    /// How many events at QoS 1 and 2 the broker may send ahead of their acknowledgements, to all
+    /// streams together: 1,024 by default, and at least one. The broker's `qos.max-in-flight` holds
+    /// too, and this should not be more.
+    pub fn receive_maximum(mut self, events: u16) -> Self {
+        self.settings.receive_maximum = events.max(1);
         self
     }
 }

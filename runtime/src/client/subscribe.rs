@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::driver::{Handle, Interest};
 use super::local::Placement;
 use super::subscription::Decoder;
-use super::{Any, Client, Error, Message, Pending, QoS, Subscription, has};
+use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::Event;
 use crate::derived::MakeOperator;
 use crate::events::Filter;
@@ -17,7 +17,7 @@ use crate::extension::adapters::MakeFunction;
 impl<P> Client<P> {
     /// Subscribes to a topic filter, at QoS 0 unless told otherwise.
     pub fn subscribe(&self, topic: impl Into<String>) -> Subscribe<Message, P> {
-        self.subscribe_with(topic.into(), Box::new(|message| Some(Ok(message))))
+        self.subscribe_with(topic.into(), Box::new(|message, _| Some(Ok(message))))
     }
 
     /// Subscribes to the events of type `E`, and of every type that extends it.
@@ -25,7 +25,7 @@ impl<P> Client<P> {
     where
         P: has::Wildcards,
     {
-        self.subscribe_with(family_of::<E>(), Box::new(|message| Some(message.json())))
+        self.subscribe_with(family_of::<E>(), Box::new(|message, _| Some(message.json())))
     }
 
     /// Subscribes to those of them that meet a [`filter!`](crate::filter!). The broker is sent the
@@ -35,7 +35,7 @@ impl<P> Client<P> {
         P: has::Wildcards + has::Tree + has::Json,
     {
         let tree = filter.tree().map(str::to_owned);
-        let decoder = move |message: Message| {
+        let decoder = move |message: Message, _: &mut Receipt| {
             message.json().map(|event| filter.matches(&event).then_some(event)).transpose()
         };
         let mut subscribe = self.subscribe_with(family_of::<E>(), Box::new(decoder));
@@ -121,8 +121,26 @@ impl<T, P> Subscribe<T, P> {
         self
     }
 
-    /// How many unread events the stream holds: 1,024 by default, and at least one. See
-    /// [`Subscription`] for what happens then.
+    /// Leaves it to the application to acknowledge each event, once it has dealt with it. The
+    /// stream gives [`Delivery`]s. Call it after `filter` or `filter_in`.
+    ///
+    /// An event that `filter!` passes over, or that gives [`Error::Payload`], is acknowledged
+    /// without the application.
+    pub fn manual_ack(self) -> Subscribe<Delivery<T>, P>
+    where
+        T: 'static,
+        P: has::Qos,
+    {
+        let Self { handle, interest, decoder, buffer, placement, product } = self;
+        let decoder: Decoder<Delivery<T>> = Box::new(move |message, receipt| {
+            let item = decoder(message, receipt)?;
+            Some(item.map(|event| Delivery { event, receipt: receipt.hand_over() }))
+        });
+        Subscribe { handle, interest, decoder, buffer, placement, product }
+    }
+
+    /// How many unread events the stream holds before it drops those at QoS 0: 1,024 by default,
+    /// and at least one.
     pub fn buffer(mut self, events: usize) -> Self {
         self.buffer = events.max(1);
         self

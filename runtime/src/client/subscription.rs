@@ -12,22 +12,28 @@ use tokio::task::coop;
 use super::driver::{Answer, Handle, Interest, Order};
 use super::inbox::Inbox;
 use super::local::Placement;
-use super::{Error, Message};
+use super::{Error, Message, Receipt};
 
-/// Makes a stream's item of a message, or passes over it.
-pub(super) type Decoder<T> = Box<dyn Fn(Message) -> Option<Result<T, Error>> + Send + Sync>;
+/// Makes a stream's item of a message, or passes over it. Unless it takes the receipt, the message
+/// is acknowledged.
+pub(super) type Decoder<T> =
+    Box<dyn Fn(Message, &mut Receipt) -> Option<Result<T, Error>> + Send + Sync>;
 
 /// A stream of events. Dropping it unsubscribes.
 ///
-/// An error is an item, and the stream goes on after [`Error::Payload`] and [`Error::Lagged`]. It
-/// ends when the client closes.
+/// An error is an item, and the stream goes on after [`Error::Payload`], [`Error::Lagged`] and
+/// [`Error::Unclaimed`]. It ends when the client closes.
+///
+/// An event at QoS 1 or 2 is acknowledged when the stream gives it out, or with
+/// [`manual_ack`](super::Subscribe::manual_ack) when the application says so. A persistent session
+/// keeps it until then.
 ///
 /// # When nobody reads it
 ///
 /// Once its buffer is full, events at QoS 0 are dropped, and `Lagged` stands in their place. Events
-/// at QoS 1 and 2 are not dropped: their acknowledgements wait, so the broker holds back those
-/// for the whole client, and in the end treats it as a subscriber that has fallen behind. Only
-/// when reconnections have brought 4,096 beyond the buffer are those dropped and counted too.
+/// at QoS 1 and 2 wait. Once the client has its [most](super::Options::receive_maximum) of them,
+/// the broker holds back those of all its streams, and in the end treats it as a subscriber that
+/// has fallen behind.
 #[must_use = "dropping it unsubscribes"]
 pub struct Subscription<T = Message> {
     handle: Arc<Handle>,
@@ -56,8 +62,8 @@ impl<T> Subscription<T> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
     }
 
-    /// Unsubscribes until it is activated. What has arrived can still be read, and then the stream
-    /// waits. An operator loses its state.
+    /// Unsubscribes until it is activated. What was on its way can still be read, and then the
+    /// stream waits. An operator loses its state.
     pub async fn deactivate(&mut self) -> Result<(), Error> {
         let Some(posted) = self.withdraw() else { return Ok(()) };
         self.handle.ask(|answer| Order::Unsubscribe(posted, answer)).await
@@ -90,7 +96,6 @@ impl<T> Subscription<T> {
         if !Arc::ptr_eq(&posted, &self.inbox) {
             posted.end(Error::Closed);
         }
-        self.inbox.release();
         Some(posted)
     }
 }
@@ -104,7 +109,10 @@ impl<T> Stream for Subscription<T> {
             let turn = ready!(coop::poll_proceed(cx));
             let Some(item) = ready!(self.inbox.poll_next(cx)) else { return Poll::Ready(None) };
             turn.made_progress();
-            if let Some(item) = item.map_or_else(|error| Some(Err(error)), &self.decoder) {
+            let (message, mut receipt) = item?;
+            let item = (self.decoder)(message, &mut receipt);
+            receipt.ack();
+            if let Some(item) = item {
                 return Poll::Ready(Some(item));
             }
         }
@@ -113,11 +121,12 @@ impl<T> Stream for Subscription<T> {
 
 impl<T> Drop for Subscription<T> {
     fn drop(&mut self) {
+        // An operator's results are older than its input, so they go back to the session first.
+        self.inbox.abandon();
         if let Some(posted) = self.withdraw() {
             posted.abandon();
             self.handle.tell(Order::Unsubscribe(posted, Answer::unwanted()));
         }
-        self.inbox.abandon();
     }
 }
 

@@ -15,6 +15,7 @@ pub enum Order {
     Call(Outgoing, Answer<Message>),
     Subscribe(Interest, Arc<Inbox>, Answer<()>),
     Unsubscribe(Arc<Inbox>, Answer<()>),
+    DiscardUnclaimed,
     Disconnect(Answer<()>),
 }
 

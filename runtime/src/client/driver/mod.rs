@@ -1,8 +1,10 @@
 //! The task that serves a client's connection, and makes a new one when it is lost.
 
 mod handle;
+mod in_flight;
 mod interest;
 mod link;
+mod postings;
 mod session;
 mod streams;
 
@@ -18,6 +20,7 @@ pub use self::handle::{Answer, Handle, Order};
 pub use self::interest::Interest;
 use self::link::Link;
 use self::session::Session;
+use self::streams::Streams;
 use super::dial::Dial;
 use super::inbox::Inboxes;
 use super::options::Settings;
@@ -26,6 +29,8 @@ use super::{Error, State};
 
 /// How many publishes, and how many commands, may be unanswered. Further ones wait for a place.
 const MAX_UNANSWERED: usize = 1000;
+/// How often events that no stream takes are looked at.
+const REVIEW_PERIOD: Duration = Duration::from_millis(500);
 
 /// Makes the first connection, and spawns the task.
 pub(super) async fn start(
@@ -47,8 +52,7 @@ pub(super) async fn start(
         orders: sender,
         inboxes: <_>::default(),
     };
-    let mut session = Session::default();
-    session.streams.unclaimed = offer.resumed.then(Vec::new);
+    let session = Session::new(Streams::new(settings.receive_maximum, offer.resumed));
     let driver = Driver {
         pause: settings.back_off.0,
         claims_end: Instant::now() + settings.timeout,
@@ -72,7 +76,7 @@ struct Driver {
     inboxes: Arc<Inboxes>,
     /// Before the next attempt to connect.
     pause: Duration,
-    /// When a resumed session's events stop waiting for their subscriptions.
+    /// When a resumed session's events at QoS 0 stop waiting for their subscriptions.
     claims_end: Instant,
 }
 
@@ -88,17 +92,22 @@ impl Driver {
             }
             // To take the session back would start a war with whoever has it now.
             if matches!(why, Error::TakenOver) {
+                self.leave_unread_to_session();
                 break Err(why);
             }
             (link, offer) = match self.reconnect(why).await {
                 Ok(connection) => connection,
                 Err(why) => break Err(why),
             };
-            self.session.reconnect(offer.resumed);
+            if !offer.resumed {
+                self.inboxes.forget_session();
+                self.session.restart();
+            }
             self.state.send_replace(State::Connected { resumed: offer.resumed });
         };
         match self.session.goodbye.take() {
             Some(goodbye) => {
+                self.leave_unread_to_session();
                 self.close(Error::Closed);
                 goodbye.give(outcome);
             }
@@ -112,7 +121,9 @@ impl Driver {
             Duration::from_secs(offer.keep_alive.unwrap_or(self.settings.keep_alive).into());
         let mut ping = pin!(sleep(period));
         let mut last_chance = None;
-        let receipts = Arc::clone(&self.session.streams.receipts);
+        let mut next_review = None;
+        self.session.streams.postings.is_persistent =
+            offer.session_expiry.unwrap_or(self.settings.session_expiry) > 0;
         loop {
             while let Some(packet) = link.next_packet()? {
                 self.session.read(packet, &mut link.output)?;
@@ -122,9 +133,15 @@ impl Driver {
                 let end =
                     *last_chance.get_or_insert_with(|| Instant::now() + self.settings.timeout);
                 if self.session.is_idle() {
+                    self.leave_unread_to_session();
+                    self.session.streams.acknowledge(&mut link.output);
                     return Ok(timeout_at(end, link.close()).await.or(Err(Error::TimedOut))??);
                 }
             }
+            if self.session.streams.needs_review() {
+                next_review.get_or_insert_with(|| Instant::now() + REVIEW_PERIOD);
+            }
+            let has_early = self.session.streams.early.is_some();
             tokio::select! {
                 exchanged = link.exchange() => exchanged?,
                 order = self.orders.recv(), if last_chance.is_none() => {
@@ -133,7 +150,7 @@ impl Driver {
                         self.session.take(Some(order));
                     }
                 }
-                () = receipts.notified() => {}
+                () = self.session.streams.settle_next() => {}
                 () = &mut ping, if !period.is_zero() => {
                     if !std::mem::take(&mut link.has_heard) {
                         return Err(Error::TimedOut);
@@ -141,8 +158,10 @@ impl Driver {
                     link.output.extend([kind::PINGREQ, 0]);
                     ping.as_mut().reset(Instant::now() + period);
                 }
-                () = sleep_until(self.claims_end), if self.session.streams.unclaimed.is_some() => {
-                    self.session.streams.drop_unclaimed();
+                () = sleep_until(self.claims_end), if has_early => self.session.streams.drop_early(),
+                () = sleep_until(next_review.unwrap_or(self.claims_end)), if next_review.is_some() => {
+                    next_review = None;
+                    self.session.streams.review(self.settings.timeout);
                 }
                 () = sleep_until(last_chance.unwrap_or(self.claims_end)), if last_chance.is_some() => {
                     return Err(Error::TimedOut);
@@ -176,6 +195,13 @@ impl Driver {
             }
         }
         Err(why)
+    }
+
+    /// The session goes on without this client, and will send again what it has not acknowledged.
+    fn leave_unread_to_session(&self) {
+        if self.session.streams.postings.is_persistent {
+            self.inboxes.withhold_exactly_once();
+        }
     }
 
     /// Only the first call counts.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::handle::{Answer, Order};
-use super::streams::{Posting, Streams};
+use super::postings::Posting;
+use super::streams::Streams;
 use crate::client::message::Outgoing;
 use crate::client::packet::{self, Ack, Offer, Packet, code, kind};
 use crate::client::{Error, Message, QoS};
@@ -27,7 +28,6 @@ enum Request {
     Unsubscribe(Arc<Posting>, Answer<()>),
 }
 
-#[derive(Default)]
 pub struct Session {
     pub streams: Streams,
     /// Not yet sent on this connection. One that an earlier connection sent has its packet id.
@@ -43,21 +43,36 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn new(streams: Streams) -> Self {
+        Self {
+            streams,
+            waiting: VecDeque::new(),
+            flights: VecDeque::new(),
+            last_packet_id: 0,
+            calls: HashMap::default(),
+            last_call: 0,
+            goodbye: None,
+        }
+    }
+
     /// Takes an order, or `None` when the last handle is gone.
     pub fn take(&mut self, order: Option<Order>) {
         let request = match order.unwrap_or_else(|| Order::Disconnect(Answer::unwanted())) {
             Order::Publish(event, answer) => Request::Publish(event, answer),
             Order::Call(request, answer) => Request::Call(request, answer),
-            Order::Subscribe(interest, _, answer) if self.streams.has_joined(&interest) => {
+            Order::Subscribe(interest, _, answer)
+                if self.streams.postings.has_joined(&interest) =>
+            {
                 return answer.give(Err(Error::invalid("this client is in that group already")));
             }
             Order::Subscribe(interest, inbox, answer) => {
                 Request::Subscribe(self.streams.add(&interest, inbox), answer)
             }
-            Order::Unsubscribe(inbox, answer) => match self.streams.remove(&inbox) {
+            Order::Unsubscribe(inbox, answer) => match self.streams.postings.retire(&inbox) {
                 Some(posting) => Request::Unsubscribe(posting, answer),
                 None => return answer.give(Ok(())),
             },
+            Order::DiscardUnclaimed => return self.streams.discard_unclaimed(),
             Order::Disconnect(answer) => return self.goodbye = Some(answer),
         };
         self.waiting.push_back((None, request));
@@ -71,18 +86,17 @@ impl Session {
 
     /// Ends a connection. Whether a command has run is not known, so none is sent again.
     pub fn interrupt(&mut self) {
+        self.streams.interrupt();
         self.calls.drain().for_each(|(_, answer)| answer.give(Err(Error::Interrupted)));
         for (packet_id, request) in self.flights.drain(..).rev() {
             self.waiting.push_front((Some(packet_id), request));
         }
     }
 
-    /// Begins a connection. Subscriptions go first, so that they hear what is published again.
-    pub fn reconnect(&mut self, resumed: bool) {
-        let forgotten = self.streams.reconnect(resumed);
-        if resumed {
-            return;
-        }
+    /// Begins a connection on which the broker has a new session. Subscriptions go first, so that
+    /// they hear what is published again.
+    pub fn restart(&mut self) {
+        let forgotten = self.streams.forget_session();
         let earlier = mem::take(&mut self.waiting);
         let renew = |posting| (None, Request::Subscribe(posting, Answer::unwanted()));
         self.waiting.extend(forgotten.into_iter().map(renew));
@@ -186,7 +200,7 @@ impl Session {
             | Request::Unsubscribe(_, answer) => answer.give(verdict),
             Request::Call(_, answer) => answer.give(verdict.and(Err(Error::Interrupted))),
             Request::Subscribe(posting, answer) => {
-                let is_wanted = self.streams.settle(&posting, verdict.is_ok());
+                let is_wanted = self.streams.postings.settle(&posting, verdict.is_ok());
                 match verdict {
                     Err(why) if is_wanted && !answer.is_wanted() => posting.inbox.end(why),
                     verdict => answer.give(verdict),

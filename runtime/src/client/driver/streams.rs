@@ -1,162 +1,166 @@
-//! A client's subscriptions, and the way of deliveries into their inboxes.
+//! The way of deliveries into their streams, and what becomes of those that have none.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
-use tokio::sync::Notify;
-
-use super::interest::{Interest, identifier_of};
-use crate::client::inbox::{Inbox, Receipt};
-use crate::client::packet::{self, Delivery, RECEIVE_MAXIMUM, kind};
+use super::in_flight::InFlight;
+use super::interest::Interest;
+use super::postings::{NO_IDENTIFIER, Posting, Postings};
+use crate::client::inbox::Inbox;
+use crate::client::packet::Incoming;
 use crate::client::{Error, Message, QoS};
 
 /// How many events at QoS 0 may wait for the subscription of an earlier run to be made again.
-const MAX_UNCLAIMED: usize = 1024;
+const MAX_EARLY: usize = 1024;
 
-/// A subscription as the broker knows it.
-pub struct Posting {
-    pub name: String,
-    pub identifier: u32,
-    pub qos: QoS,
-    pub replay: bool,
-    pub inbox: Arc<Inbox>,
+pub struct Streams {
+    pub postings: Postings,
+    in_flight: InFlight,
+    /// The most deliveries that the broker may have unacknowledged.
+    window: usize,
+    /// What a resumed session brings at QoS 0 for subscriptions that this run has yet to make.
+    pub early: Option<Vec<(u32, Message)>>,
+    reported: Report,
 }
 
-type Unclaimed = (u32, Message, Option<Arc<Receipt>>);
-
-#[derive(Default)]
-pub struct Streams {
-    /// By identifier, each with whether the broker has agreed to it.
-    postings: BTreeMap<u32, (Arc<Posting>, bool)>,
-    /// By the address of the inbox.
-    identifiers: HashMap<usize, u32>,
-    /// Acknowledgements go out in the order of their deliveries, each when its receipt is gone.
-    owed: VecDeque<([u8; 4], Weak<Receipt>)>,
-    /// The deliveries at QoS 2 that have been passed on, and may still be sent again.
-    unreleased: HashSet<u16>,
-    /// What a resumed session brings for subscriptions that this run has yet to make.
-    pub unclaimed: Option<Vec<Unclaimed>>,
-    /// Tells of each receipt that goes.
-    pub receipts: Arc<Notify>,
+/// How much has been said of the events that no stream takes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Report {
+    Nothing,
+    /// The log says that there are some.
+    Waiting,
+    /// The streams say that no others can come.
+    Blocking,
 }
 
 impl Streams {
-    /// Whether `interest` is that of a member of a group which this client has joined already.
-    pub fn has_joined(&self, interest: &Interest) -> bool {
-        let name = interest.name(0);
-        let known = self.postings.get(&identifier_of(&name));
-        interest.group.is_some() && known.is_some_and(|(posting, _)| posting.name == name)
+    pub fn new(window: u16, resumed: bool) -> Self {
+        Self {
+            postings: Postings::default(),
+            in_flight: InFlight::new(),
+            window: window.into(),
+            early: resumed.then(Vec::new),
+            reported: Report::Nothing,
+        }
     }
 
+    /// Adds a subscription, and gives its stream what has been waiting for it.
     pub fn add(&mut self, interest: &Interest, inbox: Arc<Inbox>) -> Arc<Posting> {
-        let mut twin = 0;
-        let (name, identifier) = loop {
-            let name = interest.name(twin);
-            let identifier = identifier_of(&name);
-            if !self.postings.contains_key(&identifier) {
-                break (name, identifier);
-            }
-            twin += 1;
-        };
-        if let Some(unclaimed) = &mut self.unclaimed {
-            for (_, message, receipt) in unclaimed.extract_if(.., |(id, ..)| *id == identifier) {
-                inbox.push(message, receipt.as_ref());
-            }
-        }
-        self.identifiers.insert(Arc::as_ptr(&inbox).addr(), identifier);
-        let Interest { qos, replay, .. } = *interest;
-        let posting = Arc::new(Posting { name, identifier, qos, replay, inbox });
-        self.postings.insert(identifier, (Arc::clone(&posting), false));
+        // What a dropped stream left unread must go before what came after it.
+        self.in_flight.settle_all(&self.postings);
+        let posting = self.postings.add(interest, inbox);
+        self.in_flight.dispatch_unclaimed(&self.postings);
+        let early = self.early.as_mut().map(std::mem::take).unwrap_or_default();
+        early.into_iter().for_each(|(identifier, message)| self.pass_on(identifier, message));
+        self.reported = self.reported.min(Report::Waiting);
         posting
     }
 
-    pub fn remove(&mut self, inbox: &Arc<Inbox>) -> Option<Arc<Posting>> {
-        inbox.release();
-        let identifier = self.identifiers.remove(&Arc::as_ptr(inbox).addr())?;
-        self.postings.remove(&identifier).map(|(posting, _)| posting)
-    }
-
-    /// Notes the broker's verdict, and says whether the subscription was still wanted.
-    pub fn settle(&mut self, posting: &Arc<Posting>, is_agreed: bool) -> bool {
-        match self.postings.get_mut(&posting.identifier) {
-            Some((own, agreed)) if Arc::ptr_eq(own, posting) => *agreed = is_agreed,
-            _ => return false,
-        }
-        if !is_agreed {
-            self.remove(&posting.inbox);
-        }
-        true
-    }
-
-    /// Begins a connection, and returns the subscriptions that the broker has forgotten.
-    pub fn reconnect(&mut self, resumed: bool) -> Vec<Arc<Posting>> {
-        self.owed.clear();
-        if resumed {
-            return Vec::new();
-        }
-        self.unreleased.clear();
-        let agreed = self.postings.values_mut().filter(|(_, agreed)| *agreed);
-        let forget = |(posting, agreed): &mut (Arc<Posting>, bool)| {
-            *agreed = false;
-            Arc::clone(posting)
-        };
-        agreed.map(forget).collect()
-    }
-
-    pub fn deliver(&mut self, delivery: Delivery) -> Result<(), Error> {
-        let Delivery { message, packet_id, identifiers } = delivery;
-        let answer = match message.qos() {
-            QoS::AtMostOnce => None,
-            QoS::AtLeastOnce => Some(kind::PUBACK),
-            QoS::ExactlyOnce => Some(kind::PUBREC),
-        };
-        let receipt = answer.map(|first| {
-            let receipt = Arc::new(Receipt(Arc::clone(&self.receipts)));
-            self.owed.push_back((packet::ack(first, packet_id), Arc::downgrade(&receipt)));
-            receipt
-        });
-        if self.owed.len() > RECEIVE_MAXIMUM.into() {
-            return Err(Error::protocol("it exceeds this client's Receive Maximum"));
-        }
-        if answer == Some(kind::PUBREC) && !self.unreleased.insert(packet_id) {
-            return Ok(());
-        }
-        for identifier in identifiers {
-            match (self.postings.get(&identifier), &mut self.unclaimed) {
-                (Some((posting, _)), _) => {
-                    // One copy serves overlapping subscriptions, at the highest QoS of them.
-                    let receipt = receipt.as_ref().filter(|_| posting.qos > QoS::AtMostOnce);
-                    posting.inbox.push(message.clone(), receipt);
-                }
-                (None, Some(unclaimed)) if receipt.is_some() || unclaimed.len() < MAX_UNCLAIMED => {
-                    unclaimed.push((identifier, message.clone(), receipt.clone()));
-                }
-                (None, _) if receipt.is_some() => {
-                    log::warn!("an event on {:?} came for a stream that is gone", message.topic());
-                }
-                (None, _) => log::debug!("no stream wants an event on {:?}", message.topic()),
+    pub fn deliver(&mut self, incoming: Incoming) -> Result<(), Error> {
+        if incoming.message.qos() > QoS::AtMostOnce {
+            self.in_flight.receive(incoming, &self.postings);
+        } else if incoming.identifiers.is_empty() {
+            self.pass_on(NO_IDENTIFIER, incoming.message);
+        } else {
+            for identifier in incoming.identifiers {
+                self.pass_on(identifier, incoming.message.clone());
             }
+        }
+        if self.in_flight.len() > self.window {
+            return Err(Error::protocol("it exceeds this client's Receive Maximum"));
         }
         Ok(())
     }
 
-    pub fn release(&mut self, packet_id: u16) {
-        self.unreleased.remove(&packet_id);
-    }
-
-    /// Appends the acknowledgements that no inbox holds back.
-    pub fn acknowledge(&mut self, out: &mut Vec<u8>) {
-        while let Some((ack, _)) = self.owed.front().filter(|(_, held)| held.strong_count() == 0) {
-            out.extend(ack);
-            self.owed.pop_front();
+    /// Takes an event at QoS 0.
+    fn pass_on(&mut self, identifier: u32, message: Message) {
+        match (self.postings.get(identifier, message.topic()), &mut self.early) {
+            (Some(posting), _) => posting.inbox.push_unless_full(message),
+            (None, Some(early)) if early.len() < MAX_EARLY => early.push((identifier, message)),
+            (None, _) => log::debug!("no stream wants an event on {:?}", message.topic()),
         }
     }
 
-    pub fn drop_unclaimed(&mut self) {
-        let count = self.unclaimed.take().map_or(0, |unclaimed| unclaimed.len());
+    pub fn drop_early(&mut self) {
+        let count = self.early.take().map_or(0, |early| early.len());
         if count > 0 {
-            log::warn!("dropped {count} events for subscriptions that were not made again");
+            log::warn!(
+                "dropped {count} events at QoS 0 for subscriptions that were not made again"
+            );
         }
+    }
+
+    pub fn release(&mut self, packet_id: u16) {
+        self.in_flight.release(packet_id);
+    }
+
+    /// Waits until an acknowledgement may be due. Nothing is lost if it is cancelled.
+    pub async fn settle_next(&mut self) {
+        self.in_flight.settle_next(&self.postings).await;
+    }
+
+    /// Appends the acknowledgements of all that the application has taken.
+    pub fn acknowledge(&mut self, out: &mut Vec<u8>) {
+        self.in_flight.settle_all(&self.postings);
+        self.in_flight.write(out);
+    }
+
+    /// Ends a connection.
+    pub fn interrupt(&mut self) {
+        self.in_flight.interrupt();
+    }
+
+    /// Forgets a session that the broker no longer has, and returns the subscriptions to make again.
+    pub fn forget_session(&mut self) -> Vec<Arc<Posting>> {
+        self.in_flight.forget_session();
+        self.postings.forget_session()
+    }
+
+    pub fn needs_review(&self) -> bool {
+        self.in_flight.may_have_unclaimed
+    }
+
+    /// Sees to it that unclaimed events, which take up the window, stop no stream silently. They
+    /// are reported once they have waited for longer than `patience`.
+    pub fn review(&mut self, patience: Duration) {
+        let count = self.in_flight.unclaimed().count();
+        let is_overdue = |message: &&Message| message.0.arrived.elapsed() >= patience;
+        // The broker's own window may be smaller than the client's, and it does not say.
+        let may_block =
+            2 * count >= self.window || self.in_flight.unclaimed().any(|it| is_overdue(&it));
+        if may_block && self.sharing_window().next().is_some() {
+            self.postings.disown_dropped();
+            self.in_flight.dispatch_unclaimed(&self.postings);
+        }
+        let left = self.in_flight.unclaimed().count();
+        if left < count {
+            log::warn!("discarded the unread events of dropped streams, to keep the others going");
+        }
+        self.in_flight.may_have_unclaimed = left > 0;
+
+        let overdue = self.in_flight.unclaimed().find(is_overdue);
+        let report = match overdue {
+            None => Report::Nothing,
+            Some(_) if left < self.window => Report::Waiting,
+            Some(_) => Report::Blocking,
+        };
+        if let Some(example) = overdue.filter(|_| report > self.reported) {
+            log::warn!("{}; one is on {:?}", Error::Unclaimed(left), example.topic());
+            if report == Report::Blocking {
+                self.sharing_window().for_each(|it| it.inbox.report(Error::Unclaimed(left)));
+            }
+        }
+        self.reported = report;
+    }
+
+    /// The subscriptions that get nothing while the window is full.
+    fn sharing_window(&self) -> impl Iterator<Item = &Posting> {
+        self.postings.iter().filter(|posting| posting.qos > QoS::AtMostOnce)
+    }
+
+    pub fn discard_unclaimed(&mut self) {
+        self.in_flight.settle_all(&self.postings);
+        self.postings.disown_all();
+        self.in_flight.discard_unclaimed(&self.postings);
     }
 }

@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::{code, id, kind};
+use super::{DUPLICATE, code, id, kind};
 use crate::client::message::Parts;
 use crate::client::{Error, Message, QoS};
 use crate::topics;
 
 pub enum Packet {
     ConnAck(Result<Offer, Error>),
-    Publish(Delivery),
+    Publish(Incoming),
     Ack(Ack),
     PingResp,
     Disconnect(Error),
@@ -23,16 +23,20 @@ pub struct Offer {
     pub resumed: bool,
     pub assigned_id: Option<String>,
     pub keep_alive: Option<u16>,
+    /// In seconds, if it is not what the client asked for.
+    pub session_expiry: Option<u32>,
     pub receive_maximum: usize,
     pub max_packet_size: usize,
     pub max_qos: u8,
     pub retains: bool,
 }
 
-pub struct Delivery {
+/// A PUBLISH.
+pub struct Incoming {
     pub message: Message,
     /// Zero at QoS 0.
     pub packet_id: u16,
+    pub is_duplicate: bool,
     /// The subscriptions that it is for.
     pub identifiers: SmallVec<[u32; 2]>,
 }
@@ -95,6 +99,7 @@ fn read_connack(mut body: Reader<'_>) -> Option<Result<Offer, Error>> {
         resumed: flags & 1 == 1,
         assigned_id: find(&block, id::ASSIGNED_CLIENT_ID).map(|property| property.text.into()),
         keep_alive: number(id::SERVER_KEEP_ALIVE).map(|seconds| seconds as u16),
+        session_expiry: number(id::SESSION_EXPIRY),
         receive_maximum: number(id::RECEIVE_MAXIMUM).unwrap_or(u16::MAX.into()).max(1) as usize,
         max_packet_size: number(id::MAXIMUM_PACKET_SIZE).unwrap_or(u32::MAX) as usize,
         max_qos: number(id::MAXIMUM_QOS).unwrap_or(2) as u8,
@@ -102,7 +107,7 @@ fn read_connack(mut body: Reader<'_>) -> Option<Result<Offer, Error>> {
     }))
 }
 
-fn read_publish(first: u8, mut body: Reader<'_>) -> Option<Delivery> {
+fn read_publish(first: u8, mut body: Reader<'_>) -> Option<Incoming> {
     let qos = QoS::from_level(first >> 1 & 3)?;
     let topic = body.text()?;
     // Nobody can publish under `$sub/`, so this is the prefix of a subscription with keys.
@@ -123,7 +128,8 @@ fn read_publish(first: u8, mut body: Reader<'_>) -> Option<Delivery> {
     }
     let (topic, payload, is_retained) = (topic.into(), body.0.into(), first & 1 == 1);
     let parts = Parts { topic, properties, payload, qos, is_retained, arrived: Instant::now() };
-    Some(Delivery { message: Message(Arc::new(parts)), packet_id, identifiers })
+    let is_duplicate = first & DUPLICATE != 0;
+    Some(Incoming { message: Message(Arc::new(parts)), packet_id, is_duplicate, identifiers })
 }
 
 fn verdict(code: u8, block: &[Property<'_>]) -> Result<(), Error> {
@@ -247,7 +253,7 @@ mod tests {
         let Ok(Some(Packet::Publish(delivery))) = Packet::take(&mut &*PUBLISH, 100) else {
             panic!("it is a delivery");
         };
-        let Delivery { message, packet_id, identifiers } = delivery;
+        let Incoming { message, packet_id, identifiers, .. } = delivery;
         assert_eq!((packet_id, &*identifiers), (7, &[1, 129, 2][..]));
         assert_eq!((message.topic(), message.payload()), ("t", &b"!"[..]));
         assert_eq!(message.property("a"), Some(""));

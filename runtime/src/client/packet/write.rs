@@ -1,6 +1,6 @@
 //! Writing the packets that a client sends.
 
-use super::{MAX_VARINT, RECEIVE_MAXIMUM, id, kind};
+use super::{MAX_VARINT, id, kind};
 use crate::client::message::Outgoing;
 use crate::client::options::Settings;
 use crate::client::{Error, QoS};
@@ -33,7 +33,7 @@ pub fn check_topic(topic: &str) -> Result<(), Error> {
 pub fn connect(settings: &Settings) -> Result<Vec<u8>, Error> {
     let mut properties = Writer::default();
     properties.u8(id::SESSION_EXPIRY).raw(&settings.session_expiry.to_be_bytes());
-    properties.u8(id::RECEIVE_MAXIMUM).u16(RECEIVE_MAXIMUM);
+    properties.u8(id::RECEIVE_MAXIMUM).u16(settings.receive_maximum);
     properties.u8(id::MAXIMUM_PACKET_SIZE).raw(&settings.max_packet_size.to_be_bytes());
 
     const CLEAN_START: u8 = 0x02;

@@ -1,5 +1,6 @@
 //! The Rust client, against generated brokers.
 
+mod acknowledging;
 mod operators;
 mod proxy;
 mod reconnecting;

@@ -10,15 +10,15 @@ use super::proxy::{Mode, Proxy};
 use super::{connect, expect, next, publish, round_trip, soon};
 use crate::support::mqtt;
 
-fn eager() -> Options {
+pub fn eager() -> Options {
     Options::new().back_off(Duration::from_millis(1), Duration::from_millis(20))
 }
 
-fn lasting() -> Options {
+pub fn lasting() -> Options {
     eager().client_id("lasting").lasting_session(Duration::MAX)
 }
 
-async fn behind_proxy(broker: &Broker, options: Options) -> (Client, Proxy) {
+pub async fn behind_proxy(broker: &Broker, options: Options) -> (Client, Proxy) {
     let proxy = Proxy::to(broker.address).await;
     (Client::connect(proxy.address, options).await.unwrap(), proxy)
 }
@@ -28,7 +28,7 @@ async fn wait_for(client: &Client, is_wanted: impl Fn(&State) -> bool) {
     while !is_wanted(&soon(states.next()).await.expect("the state comes")) {}
 }
 
-async fn cut(client: &Client, proxy: &Proxy) {
+pub async fn cut(client: &Client, proxy: &Proxy) {
     proxy.set(Mode::Cut);
     wait_for(client, |state| matches!(state, State::Reconnecting(_))).await;
 }

@@ -1,6 +1,6 @@
 //! Subscriptions as streams.
 
-use brokersmith_runtime::client::{Error, QoS};
+use brokersmith_runtime::client::{Client, Error, Options, QoS};
 use brokersmith_runtime::{Event, filter};
 use brokersmith_tests::Broker;
 use futures_util::StreamExt;
@@ -87,7 +87,8 @@ async fn an_unread_stream_counts_what_it_drops_at_qos_0() {
 #[tokio::test]
 async fn an_unread_stream_loses_nothing_at_qos_1() {
     let broker = mqtt();
-    let client = connect(&broker).await;
+    let client =
+        Client::connect(broker.address, Options::new().receive_maximum(256)).await.unwrap();
     let unread = client.subscribe("t").qos(QoS::AtLeastOnce).buffer(2).await.unwrap();
     for number in numbers(0..400) {
         publish(&client, "t", &number).await;

@@ -1,0 +1,218 @@
+//! The deliveries at QoS 1 and 2 that this client has yet to acknowledge.
+//!
+//! A delivery has a copy for each subscription that it names, and is acknowledged once all of them
+//! are. That happens in the order of reading and not of arrival, since a stream that is behind must
+//! not have another's events sent again.
+
+use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::postings::{Destination, NO_IDENTIFIER, Postings};
+use crate::client::packet::{self, Incoming, kind};
+use crate::client::receipt::{Outcome, Receipt, Settlement};
+use crate::client::{Message, QoS};
+
+struct Entry {
+    serial: u64,
+    message: Message,
+    /// Those that have not been acknowledged, by subscription identifier.
+    copies: SmallVec<[(u32, Place); 2]>,
+}
+
+/// Where a copy is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    /// It waits for a stream.
+    Unclaimed,
+    /// A stream or the application has its receipt.
+    Claimed,
+    /// The application has dropped its receipt. It waits for the next connection.
+    Dropped,
+}
+
+pub struct InFlight {
+    /// Those of this connection, by packet id.
+    current: HashMap<u16, Entry>,
+    /// Those of the session's earlier connections. The broker sends them again, and no stream is to
+    /// get them twice.
+    earlier: HashMap<u16, Entry>,
+    /// The deliveries at QoS 2 that have been acknowledged, and may still be sent again.
+    unreleased: HashSet<u16>,
+    last_serial: u64,
+    /// Acknowledgements that have yet to be written.
+    acks: Vec<u8>,
+    /// It holds at most one settlement for each receipt.
+    channel: (UnboundedSender<Settlement>, UnboundedReceiver<Settlement>),
+    /// Unless this is set, every copy is claimed.
+    pub may_have_unclaimed: bool,
+}
+
+impl InFlight {
+    pub fn new() -> Self {
+        Self {
+            current: HashMap::default(),
+            earlier: HashMap::default(),
+            unreleased: HashSet::default(),
+            last_serial: 0,
+            acks: Vec::new(),
+            channel: unbounded_channel(),
+            may_have_unclaimed: false,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.current.len()
+    }
+
+    /// The events of which some copy is with no stream, and so will not be acknowledged.
+    pub fn unclaimed(&self) -> impl Iterator<Item = &Message> {
+        self.current.values().filter(|entry| entry.is_unclaimed()).map(|entry| &entry.message)
+    }
+
+    pub fn receive(&mut self, incoming: Incoming, postings: &Postings) {
+        let Incoming { message, packet_id, is_duplicate, mut identifiers } = incoming;
+        let is_exactly_once = message.qos() == QoS::ExactlyOnce;
+        if is_exactly_once && self.unreleased.contains(&packet_id) {
+            return self.acks.extend(packet::ack(kind::PUBREC, packet_id));
+        }
+        // The broker may have given up the event that had this packet id before.
+        let known = self.earlier.remove(&packet_id).or_else(|| self.current.remove(&packet_id));
+        let known = known.filter(|it| (is_duplicate || is_exactly_once) && it.message.is(&message));
+        let mut entry = known.unwrap_or_else(|| {
+            if identifiers.is_empty() {
+                identifiers.push(NO_IDENTIFIER);
+            }
+            self.last_serial += 1;
+            let copies = identifiers.iter().map(|it| (*it, Place::Unclaimed)).collect();
+            Entry { serial: self.last_serial, message, copies }
+        });
+        for (_, place) in entry.copies.iter_mut().filter(|(_, place)| *place == Place::Dropped) {
+            *place = Place::Unclaimed;
+        }
+        self.dispatch(packet_id, entry, postings);
+    }
+
+    /// Tries again to find a stream for each copy that waits for one, the oldest first.
+    pub fn dispatch_unclaimed(&mut self, postings: &Postings) {
+        if !self.may_have_unclaimed {
+            return;
+        }
+        let mut unclaimed = Vec::from_iter(self.current.extract_if(|_, it| it.is_unclaimed()));
+        unclaimed.sort_unstable_by_key(|(_, entry)| entry.serial);
+        for (packet_id, entry) in unclaimed {
+            self.dispatch(packet_id, entry, postings);
+        }
+    }
+
+    /// Gives up each copy that is with no stream.
+    pub fn discard_unclaimed(&mut self, postings: &Postings) {
+        for entry in self.current.values_mut().filter(|entry| entry.is_unclaimed()) {
+            entry.copies.retain(|(_, place)| *place == Place::Claimed);
+        }
+        let done = Vec::from_iter(self.current.extract_if(|_, it| it.copies.is_empty()));
+        for (packet_id, entry) in done {
+            self.dispatch(packet_id, entry, postings);
+        }
+    }
+
+    /// Gives its unclaimed copies to their streams, and acknowledges it if no copy is left.
+    fn dispatch(&mut self, packet_id: u16, mut entry: Entry, postings: &Postings) {
+        let Entry { serial, ref message, ref mut copies } = entry;
+        let is_shared = copies.len() > 1;
+        copies.retain(|&mut (identifier, ref mut place)| {
+            if *place != Place::Unclaimed {
+                return true;
+            }
+            match postings.destination(identifier, message.topic()) {
+                // One delivery serves overlapping subscriptions, at the highest QoS of them.
+                Destination::Stream(inbox, QoS::AtMostOnce) if is_shared => {
+                    inbox.push_unless_full(message.clone());
+                    return false;
+                }
+                Destination::Stream(inbox, _) => {
+                    let unread =
+                        Settlement { packet_id, serial, identifier, outcome: Outcome::Unread };
+                    inbox.push(message.clone(), Receipt::new(&self.channel.0, unread));
+                    *place = Place::Claimed;
+                }
+                Destination::Later => {}
+                Destination::Nowhere => {
+                    log::debug!("no stream wants an event on {:?}", message.topic());
+                    return false;
+                }
+            }
+            true
+        });
+        if !entry.copies.is_empty() {
+            self.may_have_unclaimed |= entry.is_unclaimed();
+            self.current.insert(packet_id, entry);
+        } else if entry.message.qos() == QoS::ExactlyOnce {
+            self.unreleased.insert(packet_id);
+            self.acks.extend(packet::ack(kind::PUBREC, packet_id));
+        } else {
+            self.acks.extend(packet::ack(kind::PUBACK, packet_id));
+        }
+    }
+
+    /// Waits for a receipt to be used or dropped. Nothing is lost if it is cancelled.
+    pub async fn settle_next(&mut self, postings: &Postings) {
+        if let Some(settlement) = self.channel.1.recv().await {
+            self.settle(settlement, postings);
+        }
+    }
+
+    /// Takes note of all the receipts that have been used or dropped.
+    pub fn settle_all(&mut self, postings: &Postings) {
+        while let Ok(settlement) = self.channel.1.try_recv() {
+            self.settle(settlement, postings);
+        }
+    }
+
+    fn settle(&mut self, settlement: Settlement, postings: &Postings) {
+        let packet_id = settlement.packet_id;
+        if let Some(mut entry) = self.current.remove(&packet_id) {
+            entry.settle(settlement);
+            self.dispatch(packet_id, entry, postings);
+        } else if let Some(entry) = self.earlier.get_mut(&packet_id) {
+            entry.settle(settlement);
+        }
+    }
+
+    pub fn release(&mut self, packet_id: u16) {
+        self.unreleased.remove(&packet_id);
+    }
+
+    /// Appends the acknowledgements that are due.
+    pub fn write(&mut self, out: &mut Vec<u8>) {
+        out.append(&mut self.acks);
+    }
+
+    /// Ends a connection.
+    pub fn interrupt(&mut self) {
+        self.earlier.extend(self.current.drain());
+        self.acks.clear();
+    }
+
+    /// Forgets a session that the broker no longer has.
+    pub fn forget_session(&mut self) {
+        self.earlier.clear();
+        self.unreleased.clear();
+    }
+}
+
+impl Entry {
+    fn is_unclaimed(&self) -> bool {
+        self.copies.iter().any(|(_, place)| *place != Place::Claimed)
+    }
+
+    fn settle(&mut self, Settlement { serial, identifier, outcome, .. }: Settlement) {
+        let position = self.copies.iter().position(|copy| *copy == (identifier, Place::Claimed));
+        let Some(position) = position.filter(|_| serial == self.serial) else { return };
+        match outcome {
+            Outcome::Unread => self.copies[position].1 = Place::Unclaimed,
+            Outcome::Dropped => self.copies[position].1 = Place::Dropped,
+            Outcome::Acknowledged => _ = self.copies.remove(position),
+        }
+    }
+}
