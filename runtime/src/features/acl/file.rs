@@ -35,6 +35,12 @@ pub fn parse(text: &[u8]) -> Result<Rights, BadLine> {
 /// Reads `[read|write|readwrite|deny] FILTER`. A filter with a space needs the word before it.
 fn read_rule(text: &str) -> Result<(&str, Ruling), String> {
     let (filter, ruling) = match first_word(text) {
+        // Or the line would give a topic of that name, and deny nothing.
+        (word, "")
+            if word.strip_prefix("deny").is_some_and(|it| it.starts_with(char::is_whitespace)) =>
+        {
+            return Err("`deny` must be followed by a plain space, not a no-break one".to_owned());
+        }
         (filter, "") => (filter, Ruling::READ | Ruling::WRITE),
         ("read", filter) => (filter, Ruling::READ),
         ("write", filter) => (filter, Ruling::WRITE),

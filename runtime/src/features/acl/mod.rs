@@ -59,7 +59,8 @@ impl Acl {
 
 impl Lifecycle for Acl {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        if let Notice::Started = notice {
+        if let Notice::Started | Notice::Reloaded = notice {
+            cx.has_rights = self.0.borrow().is_some();
             let acl = self.clone();
             cx.set_read_rights(Rc::new(move |client, topic| {
                 acl.allows(client, Access::Read, topic)

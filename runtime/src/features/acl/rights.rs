@@ -116,7 +116,14 @@ impl Rights {
             visit(filter, *ruling);
         }
         let filled = &mut *self.scratch.borrow_mut();
-        for (pattern, ruling) in &self.patterns {
+        // Such a name escapes the patterns that deny, so it gets nothing from the others either.
+        let is_wild = || {
+            let mut names = client.user().into_iter().chain([client.client()]);
+            names.any(topics::has_wildcards)
+        };
+        let denies_only = !self.patterns.is_empty() && is_wild();
+        for (pattern, ruling) in self.patterns.iter().filter(|(_, it)| it.denies() || !denies_only)
+        {
             if fill(pattern, client, !ruling.denies(), filled).is_some() {
                 visit(filled, *ruling);
             }
@@ -125,8 +132,8 @@ impl Rights {
 }
 
 /// Writes the filter that a pattern is for `client`, unless it is none for that client. No name
-/// may act as a wildcard or reach the `$` topics. A client chooses its id freely, so where the
-/// pattern `grants`, that may not add a level either.
+/// may act as a wildcard. Where the pattern `grants`, no name may reach the `$` topics, and a client
+/// id, which is freely chosen, may not add a level.
 fn fill(pattern: &str, client: &Identity, grants: bool, filled: &mut String) -> Option<()> {
     filled.clear();
     let mut rest = pattern;
@@ -142,5 +149,5 @@ fn fill(pattern: &str, client: &Identity, grants: bool, filled: &mut String) -> 
         topics::is_name(value).then(|| filled.push_str(value))?;
     }
     filled.push_str(rest);
-    (topics::is_system(filled) == topics::is_system(pattern)).then_some(())
+    (!grants || topics::is_system(filled) == topics::is_system(pattern)).then_some(())
 }

@@ -63,11 +63,25 @@ fn no_name_widens_a_pattern() {
 }
 
 #[test]
+fn no_name_escapes_a_pattern_that_denies() {
+    let file =
+        b"pattern a/#\npattern deny a/%c\npattern $x/#\npattern deny %c/b\nuser +\ntopic own";
+    let rights = parse(file).unwrap();
+    assert_eq!(access(&rights, ("c", Some("u")), "a/b"), "rw");
+    for client in [("+", None), ("c#", Some("u")), ("c", Some("u+v")), ("c", Some("+"))] {
+        assert_eq!(access(&rights, client, "a/b"), "", "{client:?}");
+    }
+    assert_eq!(access(&rights, ("#", Some("+")), "own"), "rw");
+    assert_eq!(["$x/a", "$x/b"].map(|topic| access(&rights, ("$x", None), topic)), ["rw", ""]);
+}
+
+#[test]
 fn a_mistake_has_its_line() {
     for (line, hint) in [
         (&b"user"[..], "a name"),
         (b"topic", "empty"),
         (b"topic reed a", "reed"),
+        ("topic deny\u{a0}a/#".as_bytes(), "no-break"),
         (b"pattern read a/#/b", "must end"),
         (b"alice:secret", "expected `user`"),
         (b"topic caf\xe9", "UTF-8"),

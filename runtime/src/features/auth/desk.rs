@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::directory::{Directory, SharedDirectory};
+use super::directory::{Directory, PASSWORD_CHANGED, SharedDirectory};
 use super::secret::Token;
 use super::users::{self, Users};
 use super::worker::Worker;
@@ -33,7 +33,10 @@ pub struct Desk {
     directory: SharedDirectory,
     max_token_lifetime: Duration,
     /// Each addition gives the users that the file then has.
-    worker: Worker<Ticket, Result<Users, StartError>>,
+    worker: Worker<(Ticket, SessionId), Result<Users, StartError>>,
+    /// Whether a caller may have changed its own password. It is disconnected in the next turn,
+    /// once it has its reply.
+    has_spared: bool,
 }
 
 impl Desk {
@@ -43,6 +46,7 @@ impl Desk {
             directory: SharedDirectory::find(services),
             max_token_lifetime: settings.max_token_lifetime,
             worker: Worker::default(),
+            has_spared: false,
         }
     }
 
@@ -56,9 +60,7 @@ impl Desk {
         let login = logins.get(&caller);
         // Or a password that has leaked would go on giving access after it was changed.
         if login.is_some_and(|login| login.hash.as_ref() != directory.hash_of(user)) {
-            return Err(Refusal::not_authorized(
-                "the password has changed: connect with the new one",
-            ));
+            return Err(Refusal::not_authorized(PASSWORD_CHANGED));
         }
         let wanted = cx.now() + lifetime.unwrap_or(SHORT_LIFETIME.min(most));
         // Or a token that has leaked could be renewed for ever.
@@ -82,8 +84,8 @@ impl Desk {
         }
         log::info!("auth: {} sets the password of {user:?}", who(caller, cx));
         let add = move || users::add(&path, &user, &password).and_then(|()| Users::read(&path));
-        let begun = self.worker.run(cx.defer(), cx.waker(), add);
-        begun.unwrap_or_else(|(ticket, why)| cx.complete(ticket, Err(why)));
+        let begun = self.worker.run((cx.defer(), caller), cx.waker(), add);
+        begun.unwrap_or_else(|((ticket, _), why)| cx.complete(ticket, Err(why)));
         Ok(DONE.to_owned())
     }
 
@@ -107,20 +109,23 @@ fn who(caller: SessionId, cx: &Context) -> String {
 
 impl Lifecycle for Desk {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        while let Notice::Tick = notice
-            && let Some((ticket, added)) = self.worker.take_result()
-        {
+        let Notice::Tick = notice else { return };
+        if std::mem::take(&mut self.has_spared) {
+            self.directory.enter().disconnect_outdated(None, cx);
+        }
+        if let Some(((ticket, caller), added)) = self.worker.take_result() {
             let mut directory = self.directory.enter();
             let added = added.map(|users| directory.replace_users(Some(users)));
             // The file is as the operator last left it.
-            directory.dismiss_removed(cx);
+            directory.disconnect_outdated(Some(caller), cx);
+            self.has_spared = true;
             let added = added.inspect_err(|why| log::error!("auth: {why}"));
             cx.complete(ticket, added.map_err(|why| Refusal::failed(why.0)));
         }
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.worker.deadline()
+        self.has_spared.then(Time::default).or(self.worker.deadline())
     }
 }
 

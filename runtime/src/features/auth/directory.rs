@@ -16,6 +16,8 @@ use crate::kernel::{Context, SessionId};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
+pub(super) const PASSWORD_CHANGED: &str = "its user's password has changed";
+
 pub(super) struct Directory {
     pub path: String,
     /// None while there is no password file.
@@ -37,8 +39,11 @@ pub(super) struct Login {
 /// Puts the password file in force, for the plug-ins that have the same `services`.
 pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
     let path = settings.password_file.clone();
-    let users = (!path.is_empty()).then(|| Users::read(&path)).transpose()?;
-    match &mut *services.place::<Directory>().borrow_mut() {
+    let place = services.place::<Directory>();
+    let directory = &mut *place.borrow_mut();
+    let known = directory.as_mut().and_then(|it| it.users.as_mut());
+    let users = (!path.is_empty()).then(|| Users::read_anew(&path, known)).transpose()?;
+    match directory {
         Some(old) if old.users.is_some() != users.is_some() => {
             return Err(StartError(
                 "it takes a restart to set or unset `auth.password-file`".into(),
@@ -66,14 +71,16 @@ impl Directory {
         self.users.as_ref()?.hash_of(user)
     }
 
-    /// Disconnects those whose user has been removed. A new password disconnects nobody.
-    pub fn dismiss_removed(&self, cx: &mut Context) {
-        for (&id, _) in self.logins.iter().filter(|(_, login)| login.hash.is_some()) {
+    /// Disconnects, but for `spared`, all who logged in under an entry that has changed or gone.
+    pub fn disconnect_outdated(&self, spared: Option<SessionId>, cx: &mut Context) {
+        for (&id, login) in self.logins.iter().filter(|(id, _)| Some(**id) != spared) {
             let session = cx.session(id);
-            if session.identity().user().is_some_and(|user| self.hash_of(user).is_none())
+            let hash = session.identity().user().and_then(|user| self.hash_of(user));
+            if hash != login.hash.as_ref()
                 && let Some(on) = session.connection()
             {
-                cx.close(on, Refusal::not_authorized("its user has been removed"));
+                let why = hash.map_or("its user has been removed", |_| PASSWORD_CHANGED);
+                cx.close(on, Refusal::not_authorized(why));
             }
         }
     }

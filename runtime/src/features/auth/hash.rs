@@ -11,6 +11,8 @@ use subtle::ConstantTimeEq;
 const MAX_ARGON2_KIB: u32 = 1 << 20;
 const MAX_ARGON2_PASSES: u32 = 100;
 const MAX_PBKDF2_ROUNDS: u32 = 10_000_000;
+/// What Mosquitto 2.0 and 2.1 write. They let nobody in by a hash with another salt.
+const SALT_SIZES: [usize; 2] = [12, 64];
 
 /// What a password is checked against.
 #[derive(Clone, PartialEq, Eq)]
@@ -52,7 +54,9 @@ impl Hash {
         };
         let decode = |text| STANDARD.decode(text).map_err(|_| DAMAGED);
         let hash = Self { scheme, salt: decode(salt)?, digest: decode(digest)? };
-        (hash.digest.len() == Sha512::output_size()).then_some(hash).ok_or(DAMAGED)
+        let is_whole =
+            hash.digest.len() == Sha512::output_size() && SALT_SIZES.contains(&hash.salt.len());
+        is_whole.then_some(hash).ok_or(DAMAGED)
     }
 
     fn parse_argon2(text: &str) -> Option<Self> {

@@ -16,7 +16,7 @@ pub use self::add_user::{ADD_USER_HELP, add_user};
 use self::checks::Checks;
 pub use self::desk::Desk;
 pub use self::directory::load;
-use self::directory::{Directory, Login, SharedDirectory};
+use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
 use self::secret::Token;
 pub use self::users::{Users, parse};
 use crate::derived::Services;
@@ -79,9 +79,10 @@ impl Lifecycle for Auth {
             Notice::Started if !self.authenticates => {
                 log::warn!("auth: there is no `auth.password-file`, so every client is anonymous");
             }
+            Notice::Started => cx.has_users = true,
             Notice::Tick => self.checks.tick(&mut self.directory.enter(), cx),
             Notice::Detached(session, _) => _ = self.directory.enter().logins.remove(session),
-            Notice::Reloaded => self.directory.enter().dismiss_removed(cx),
+            Notice::Reloaded => self.directory.enter().disconnect_outdated(None, cx),
             _ => {}
         }
     }
@@ -102,7 +103,7 @@ impl Service for Auth {
                 token = self.read_token(text, *in_url, cx.now())?;
                 Some(&*token.user)
             }
-            (Proof::Password(password), Some(user)) if password.len() <= MAX_PASSWORD => {
+            (Proof::Password(password), Some(user)) if is_possible_password(password) => {
                 return self.checks.begin(
                     hello.peer,
                     (user, password),
@@ -133,17 +134,29 @@ impl Service for Auth {
     }
 
     fn attached(&mut self, session: SessionId, hello: &Hello, cx: &mut Context) {
-        let expires = match &hello.proof {
+        let mut directory = self.directory.enter();
+        let Some(user) = hello.identity.user() else { return };
+        // The file may have been read again while other services judged the client.
+        let (still_holds, expires) = match &hello.proof {
             Proof::Token { text, .. } => {
-                Some(self.read_token(text, false, cx.now()).map_or(cx.now(), |it| it.expires))
+                let token = directory.secret.read_token(text, directory.users.as_ref());
+                (token.is_some(), token.map(|token| token.expires))
             }
-            Proof::Password(_) => None,
+            Proof::Password(password) => (directory.has_verified(user, password), None),
             Proof::None | Proof::Certificate | Proof::Own => return,
         };
-        let mut directory = self.directory.enter();
-        let hash = hello.identity.user().and_then(|user| directory.hash_of(user)).cloned();
-        directory.logins.insert(session, Login { hash, expires });
+        if still_holds {
+            let hash = directory.hash_of(user).cloned();
+            directory.logins.insert(session, Login { hash, expires });
+        } else if let Some(on) = cx.session(session).connection() {
+            cx.close(on, Refusal::not_authorized(PASSWORD_CHANGED));
+        }
     }
+}
+
+/// The empty password is none, whatever the file says. To `$7$`, NULs alone are the empty one too.
+fn is_possible_password(password: &[u8]) -> bool {
+    password.len() <= MAX_PASSWORD && password.iter().any(|byte| *byte != 0)
 }
 
 /// It does not say which, so that nobody learns who the users are.

@@ -31,6 +31,7 @@ fn a_mistake_has_its_line_and_is_not_quoted() {
         ("dave:$7$0$AAAA$hunter2", "rounds"),
         ("dave:$argon2id$hunter2", "damaged"),
         (&BOB[..BOB.len() - 8], "damaged"),
+        (&BOB.replace("9A7XSYgPfB3+0PKM", ""), "damaged"),
         (&costly, "1 GiB"),
         (ALICE, "on line 1 already"),
     ] {

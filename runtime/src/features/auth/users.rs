@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::MAX_PASSWORD;
 use super::hash::{self, Hash};
+use super::{MAX_PASSWORD, is_possible_password};
 use crate::files::{self, BadLine};
 use crate::host::StartError;
 
@@ -30,6 +30,27 @@ impl Users {
         parse(&files::read(SETTING, path)?).map_err(|bad| bad.in_file(path))
     }
 
+    /// As [`read`](Self::read). If the file has a mistake, the `known` users stay in force, but for
+    /// those whose own line has changed: to spoil a hash is a common way to lock a user out.
+    pub(super) fn read_anew(path: &str, known: Option<&mut Self>) -> Result<Self, StartError> {
+        let text = files::read(SETTING, path)?;
+        parse(&text).map_err(|bad| {
+            if let Some(known) = known {
+                known.remove_changed(&text);
+            }
+            bad.in_file(path)
+        })
+    }
+
+    fn remove_changed(&mut self, text: &[u8]) {
+        for (name, hash) in files::lines(text).filter_map(|line| split(line.ok()?.1)) {
+            if self.hash_of(name).is_some_and(|old| Hash::parse(hash).as_ref() != Ok(old)) {
+                log::warn!("auth: user {name:?} is locked out until the password file is mended");
+                self.by_name.remove(name);
+            }
+        }
+    }
+
     pub(super) fn hash_of(&self, user: &str) -> Option<&Arc<Hash>> {
         self.by_name.get(user).map(|(_, hash)| hash)
     }
@@ -44,15 +65,21 @@ pub fn parse(text: &[u8]) -> Result<Users, BadLine> {
     let mut users = Users::default();
     for line in files::lines(text) {
         let (number, line) = line?;
-        let (name, hash) = (line.split_once(':').filter(|(name, _)| !name.is_empty()))
-            .ok_or_else(|| BadLine::new(number, "expected `USER:HASH`"))?;
-        let hash = Hash::parse(hash.trim_ascii()).map_err(|why| BadLine::new(number, why))?;
+        let (name, hash) =
+            split(line).ok_or_else(|| BadLine::new(number, "expected `USER:HASH`"))?;
+        let hash = Hash::parse(hash).map_err(|why| BadLine::new(number, why))?;
         let hash = Arc::clone(users.decoy.insert(Arc::new(hash)));
-        if let Some((first, _)) = users.by_name.insert(name.trim_ascii().into(), (number, hash)) {
+        if let Some((first, _)) = users.by_name.insert(name.into(), (number, hash)) {
             return Err(BadLine::new(number, format!("this user is on line {first} already")));
         }
     }
     Ok(users)
+}
+
+/// The user and the hash of a line.
+fn split(line: &str) -> Option<(&str, &str)> {
+    let (name, hash) = line.split_once(':').filter(|(name, _)| !name.is_empty())?;
+    Some((name.trim_ascii(), hash.trim_ascii()))
 }
 
 /// Says whether a password file can hold this user, and the password could ever be accepted.
@@ -63,7 +90,7 @@ pub(super) fn check_new(user: &str, password: &str) -> Result<(), String> {
             .into())
     } else if !(1..=MAX_NAME).contains(&user.len()) {
         Err(format!("a user name has from 1 to {MAX_NAME} bytes"))
-    } else if !(1..=MAX_PASSWORD).contains(&password.len()) {
+    } else if !is_possible_password(password.as_bytes()) {
         Err(format!("a password has from 1 to {MAX_PASSWORD} bytes"))
     } else {
         Ok(())

@@ -5,11 +5,10 @@ use brokersmith_tests::certificates::Authority;
 use brokersmith_tests::{Connect, Process, products};
 use serde_json::json;
 
-use super::{ACL, END, HASH, PASSWORD, Site, login, publish_on, topics_heard, user, verdict};
+use super::{
+    ACL, END, HASH, OTHER_HASH, PASSWORD, Site, login, publish_on, topics_heard, user, verdict,
+};
 use crate::support::ask;
-
-/// That of `builder`.
-const OTHER_HASH: &str = "$6$9A7XSYgPfB3+0PKM$tQZ5reoWFx1cJAyLrGF05ZcVyGJdsJNMFhfWum6Uk2GfrMLiFtWbNdNGFcwNalLzDK8iGCZL1qqc0CsS+UavoA==";
 
 #[test]
 fn new_rights_apply_to_those_who_stay_connected() {
@@ -31,7 +30,7 @@ fn new_rights_apply_to_those_who_stay_connected() {
 }
 
 #[test]
-fn only_a_user_who_is_removed_is_disconnected() {
+fn only_a_user_whose_entry_has_changed_is_disconnected() {
     let site = Site::new();
     let broker = site.start("gateway", &[]);
     let [mut root, mut alice, mut bob] = ["root", "alice", "bob"].map(|name| user(&broker, name));
@@ -39,8 +38,7 @@ fn only_a_user_who_is_removed_is_disconnected() {
     broker.reload();
     assert!(bob.expect_closed(0x87).contains("removed"));
     root.expect_silence();
-    alice.expect_silence();
-    assert_eq!(ask(&mut alice, "auth.token", &json!({}))["error"]["code"], "not-authorized");
+    assert!(alice.expect_closed(0x87).contains("password has changed"));
     assert!(ask(&mut root, "auth.token", &json!({}))["token"].is_string());
 
     let as_alice = |password| Connect::new(V5, "second").login("alice", password);
