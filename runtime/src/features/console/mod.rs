@@ -9,8 +9,6 @@ use crate::plugin::{Command, Lifecycle, Reply};
 use crate::refusal::Refusal;
 use crate::request::Members;
 
-/// Whoever may read this topic may list the clients.
-const RIGHT: &str = "$SYS/broker/clients";
 const MAX_CLIENTS: usize = 1000;
 /// Of each client. The reply counts the rest.
 const MAX_SUBSCRIPTIONS: usize = 5;
@@ -41,9 +39,9 @@ impl Console {
 }
 
 fn clients(request: Members<'_>, caller: SessionId, cx: &Context) -> Reply {
-    if !cx.may_read(caller, RIGHT) {
+    if !cx.may_see_clients(caller) {
         return Err(Refusal::not_authorized(
-            "the list of clients needs the right to read `$SYS/#`",
+            "the list of clients needs the right to read `$SYS/#`, from an ACL file",
         ));
     }
     let part = request.text("containing")?.unwrap_or_default();

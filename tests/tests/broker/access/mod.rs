@@ -5,6 +5,8 @@ mod logins;
 mod metrics;
 mod mosquitto;
 mod over_http;
+mod passwords;
+mod privacy;
 mod rate_limit;
 mod reloading;
 mod table;
@@ -21,6 +23,9 @@ use crate::support::{HASH, PASSWORD, password_file};
 
 /// Everybody may read and write it, so it can mark the end of what a test sends.
 const END: &str = "end";
+
+/// That of `builder`.
+const OTHER_HASH: &str = "$6$9A7XSYgPfB3+0PKM$tQZ5reoWFx1cJAyLrGF05ZcVyGJdsJNMFhfWum6Uk2GfrMLiFtWbNdNGFcwNalLzDK8iGCZL1qqc0CsS+UavoA==";
 
 const ACL: &str = "\
 topic read plant/public/#
