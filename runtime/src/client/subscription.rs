@@ -121,12 +121,11 @@ impl<T> Stream for Subscription<T> {
 
 impl<T> Drop for Subscription<T> {
     fn drop(&mut self) {
-        // An operator's results are older than its input, so they go back to the session first.
-        self.inbox.abandon();
         if let Some(posted) = self.withdraw() {
             posted.abandon();
             self.handle.tell(Order::Unsubscribe(posted, Answer::unwanted()));
         }
+        self.inbox.abandon();
     }
 }
 

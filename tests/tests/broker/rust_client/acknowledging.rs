@@ -136,6 +136,8 @@ async fn a_reconnection_repeats_nothing_that_a_stream_has_or_has_given() {
             cut(&client, &proxy).await;
             expect(&mut stream, &[number]).await;
             proxy.set(Mode::Open);
+            // The first brings the events again, and the second follows the acknowledgement.
+            round_trip(&client).await;
             round_trip(&client).await;
         }
         expect_only(&client, &mut stream, "t", &["2", "3"]).await;
