@@ -3,6 +3,7 @@
 use brokersmith_model::{Fitting, Model, Scope, ScopeFinding, ScopeKey, Verdict};
 use brokersmith_runtime::wiring::filter::{Expr, Mistake};
 use brokersmith_runtime::wiring::scopes::{self, MAX_ITEMS, Phrase, Toolkit, shape};
+use brokersmith_runtime::wiring::sql;
 
 use crate::rules::{self, BuiltIn, EVERY_OPERATOR, Exported};
 
@@ -25,6 +26,9 @@ pub(crate) fn review(model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {
         for (key, item, text) in PHRASES.into_iter().flat_map(|key| texts(scope, key)) {
             match reader.phrase(scope, key, text) {
                 Ok(expr) => {
+                    if let Some(Mistake { at, message, .. }) = sql::warning(text) {
+                        found(key, item, Some(at), Verdict::Warning(message));
+                    }
                     for (at, verdict) in rules::needs_of(model, &expr, "it reads a field") {
                         found(key, item, at, verdict);
                     }

@@ -64,6 +64,8 @@ pub struct Finding {
 pub enum Verdict {
     /// The value is wrong, for this reason.
     Mistake(String),
+    /// The value is valid, and for this reason probably not what was meant.
+    Warning(String),
     /// The rule or the scope needs a feature.
     Needs {
         /// The feature, or a role in which any feature will do.

@@ -83,6 +83,11 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
     let condition = rule.condition.as_deref().map(|text| condition(model, text));
     let condition = condition.and_then(|read| review.accept(RuleKey::Where, read));
     if let Some(condition) = &condition {
+        if let Some(Mistake { at, message, .. }) = rule.condition.as_deref().and_then(sql::warning)
+        {
+            let verdict = Verdict::Warning(message);
+            review.0.push(Finding { key: RuleKey::Where, at: Some(at), verdict });
+        }
         let needs = needs_of(model, condition, "its `where` reads a field of the payload");
         review.0.extend(needs.map(|(at, verdict)| Finding { key: RuleKey::Where, at, verdict }));
     }

@@ -1,7 +1,7 @@
 //! Takes in what the caller's parsers have found in the text of a rule or a scope.
 
 use super::{Reader, strings};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Level};
 use crate::model::FeatureId;
 use crate::rule::Verdict;
 use crate::source::Span;
@@ -28,6 +28,10 @@ impl Reader<'_, '_> {
             Verdict::Mistake(why) => {
                 let title = format!("invalid `{key}` in {who}");
                 self.report(Diagnostic::error(title).label(span, why));
+            }
+            Verdict::Warning(why) => {
+                let title = format!("doubtful `{key}` in {who}");
+                self.report(Diagnostic::new(Level::Warning, title).label(span, why));
             }
             Verdict::Needs { of, reason } => self.need(who, &of, &reason, span),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::filter::{Argument, Expr, Mistake, Value};
+use crate::filter::{Argument, Constant, Expr, Mistake, Value};
 use crate::operator::{Arguments, Extractor, FromArgument};
 use crate::plugin::Item;
 use crate::time::Time;
@@ -69,6 +69,7 @@ macro_rules! constant_arguments {
         impl FromArgument for $type {
             fn read(argument: Argument, _: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
                 let read = match &argument.value {
+                    Expr::Constant(Constant::Text(_)) => None,
                     Expr::Constant(constant) => Self::from_value(&constant.value()),
                     _ => None,
                 };

@@ -159,7 +159,7 @@ impl<P: Product> Kernel<P> {
         let wanted = Wanted::parse(&topic, &keys)?;
         let plan = self.plan(&wanted, caller)?;
         self.group_for(caller, &wanted, &plan, None)?;
-        Ok(r#"{"valid":true}"#.to_owned())
+        Ok(plan.to_json())
     }
 
     /// Sends a reply at QoS 1, or keeps it first in its lane until the client's window has room.

@@ -75,16 +75,18 @@ impl<P: Product> Gates for Lent<'_, P> {
         topic: &str,
         keys: &Keys,
         owner: SessionId,
-        cx: &Context,
+        cx: &mut Context,
     ) -> Result<Option<Filter>, Refusal> {
-        let Selection { filter, operator, notify } = match keys.expression().or(keys.dialect()) {
-            Some(_) => self.selector.compile(keys, owner, cx)?,
-            None => Selection::default(),
-        };
+        let Selection { filter, operator, notify, warning } =
+            match keys.expression().or(keys.dialect()) {
+                Some(_) => self.selector.compile(keys, owner, cx)?,
+                None => Selection::default(),
+            };
         if operator.is_some() || notify.is_some() {
             return Err(Refusal::invalid("here `where` is a filter, without operator or policy"));
         }
         self.services.check_interest(&Interest { topic, filter: filter.as_ref() }, cx)?;
+        warning.inspect(|warning| cx.log_warning(owner, topic, warning));
         Ok(filter)
     }
 

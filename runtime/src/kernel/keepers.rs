@@ -57,13 +57,13 @@ impl<P: Product> Kernel<P> {
         let catch_up =
             if asked.catch_up == CatchUp::Never { asked.catch_up } else { CatchUp::IfNew };
         let options = SubscribeOptions { qos: QoS::ExactlyOnce, catch_up, ..asked };
-        let Posted { name, catch_up, .. } = self.post(keeper, wanted, options)?;
+        let Posted { name, catch_up, warning, .. } = self.post(keeper, wanted, options)?;
         self.withdraw_named(client, &name);
         // It does not wait for the answer, which the client may never get.
         if catch_up && let Some(id) = self.find_subscription(keeper, &name) {
             self.notify(&Notice::CatchUp(keeper, id));
         }
-        Ok(Posted { name, qos: asked.qos, catch_up: false })
+        Ok(Posted { name, qos: asked.qos, catch_up: false, warning })
     }
 
     /// Removes a client's own subscription, or else those that it has given to keepers, and says

@@ -73,7 +73,7 @@ pub trait Gates {
         topic: &str,
         keys: &Keys,
         owner: SessionId,
-        cx: &Context,
+        cx: &mut Context,
     ) -> Result<Option<Filter>, Refusal>;
 
     /// What `to` gets of a stored event, if it may see it and `filter` is met. Across a boundary

@@ -35,8 +35,8 @@ pub enum Outcome {
         /// Whether any subscription matched.
         heard: bool,
     },
-    /// The subscription stands, and delivers at no more than this QoS.
-    Subscribed(QoS),
+    /// The subscription stands, and delivers at no more than this QoS. It may come with a warning.
+    Subscribed(QoS, Option<Box<str>>),
     /// The subscription, or the id of an exactly-once event, is gone.
     Removed {
         /// Whether there was one.

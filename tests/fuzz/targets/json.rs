@@ -21,7 +21,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         Err(_) => None,
     };
-    let model = reference.as_ref().map(model);
+    // A payload that is not valid is read as its repair, which must be.
+    let mut repaired = String::new();
+    let mended = match json_text::repair(input, &mut repaired) {
+        Ok(()) => {
+            assert!(json_text::is_value(&repaired));
+            let Ok(mended) = serde_json::from_str::<Reference>(&repaired) else { return };
+            assert!(reference.as_ref().is_none_or(|valid| *valid == mended));
+            Some(mended)
+        }
+        Err(_) => None,
+    };
+    let model = reference.as_ref().or(mended.as_ref()).map(model);
     payload::check(&json::Json::default(), "application/json", input, model.as_ref());
     if let Ok(text) = str::from_utf8(unmarked) {
         check_request(text, reference.as_ref());

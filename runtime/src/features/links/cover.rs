@@ -81,7 +81,9 @@ impl<'e> Test<'e> {
                 _ => all.contains(value),
             },
             (Self::Compare(Equal, value), Test::Compare(Equal, other)) if value == other => true,
-            (Self::Compare(Equal, Constant::Text(text)), _) => match wide {
+            (Self::Compare(Equal, value @ Constant::Text(text)), _) => match wide {
+                // `'7'` also equals the number 7.
+                _ if value.value().to_number().is_some() => false,
                 Test::Compare(NotEqual, Constant::Text(other)) => text != other,
                 Test::Like(pattern) => pattern.matches(text),
                 _ => false,

@@ -26,6 +26,7 @@ const METERS: [(Meter, &str, &str); Meter::COUNT] = [
     (Meter::Commands, "commands_total", "Commands."),
     (Meter::Refusals, "refused_requests_total", "Refused publishes, subscriptions and commands."),
     (Meter::Evictions, "evictions_total", "State that operators gave up for want of memory."),
+    (Meter::Unreadable, "unreadable_payloads_total", "Payloads that a filter could not read."),
 ];
 
 pub(super) struct Family<'a> {

@@ -79,6 +79,8 @@ pub(super) struct Rare {
     /// The reason codes of the SUBACK or UNSUBACK being put together, and its reason string.
     pub codes: Vec<u8>,
     pub reason: String,
+    /// The reason string, unless a filter is refused.
+    pub warning: Option<Box<str>>,
     /// Until CONNACK, the end of a pause that begins then.
     pub paused_until: Option<Time>,
     pub takeover: Option<Takeover>,

@@ -150,6 +150,7 @@ impl Mqtt {
             return Ok(());
         }
         let (codes, reason) = (mem::take(&mut rare.codes), mem::take(&mut rare.reason));
+        let reason = rare.warning.take().filter(|_| reason.is_empty()).map_or(reason, String::from);
         link.rare.take_if(|rare| {
             rare.will.is_none() && rare.aliases.is_empty() && rare.takeover.is_none()
         });
@@ -296,7 +297,11 @@ impl Mqtt {
             Ok(Outcome::Connected { resumed, kept }) => self.welcome(on, resumed, kept),
             Ok(Outcome::Replied(reply)) => self.send_reply(on, &reply, None),
             Ok(Outcome::RepliedWithId(reply, id)) => self.send_reply(on, &reply, Some(id)),
-            Ok(Outcome::Subscribed(qos)) => self.answer_filter(on, awaited, Ok(qos as u8)),
+            Ok(Outcome::Subscribed(qos, warning)) => {
+                let rare = self.links[on].rare();
+                rare.warning = rare.warning.take().or(warning);
+                self.answer_filter(on, awaited, Ok(qos as u8))
+            }
             Ok(Outcome::Removed { existed: false }) => {
                 self.answer_filter(on, awaited, Ok(code::NO_SUBSCRIPTION_EXISTED))
             }

@@ -98,7 +98,7 @@ impl Customs {
         has_topic
             && passage.filter.as_ref().is_none_or(|filter| {
                 self.basis = Basis::Content;
-                filter.borrow_mut().matches(event, self.now)
+                filter.borrow_mut().decide(event, self.now) == Some(true)
             })
     }
 

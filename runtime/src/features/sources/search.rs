@@ -36,7 +36,7 @@ impl Search {
         inquiry: Inquiry,
         caller: SessionId,
         gates: &mut dyn Gates,
-        cx: &Context,
+        cx: &mut Context,
     ) -> Result<Self, Refusal> {
         let branch = path::topic(&inquiry.source) + "/#";
         Ok(Self {

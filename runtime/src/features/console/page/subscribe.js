@@ -91,7 +91,7 @@ export function subscriber({ product, signal, query }) {
   };
   const check = debounced(async () => {
     const asked = JSON.stringify(wanted());
-    const answer = await command("subscription.check", wanted()).then(() => html("span", { class: "good" }, "Valid."), problem);
+    const answer = await command("subscription.check", wanted()).then(({ warning }) => html("span", { class: warning ? "" : "good" }, warning ? `Valid, with a warning ${warning}` : "Valid."), problem);
     if (asked === JSON.stringify(wanted())) show(verdict, answer);
   });
   const offer = (field, names) => html("div", { class: "row offers" }, names.map((name) => {
