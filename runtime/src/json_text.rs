@@ -1,10 +1,14 @@
 //! As much JSON as commands need. Even the smallest product answers them, and links no serde.
 
+#[cfg(feature = "_filter")]
+mod repair;
 pub(crate) mod scanner;
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
+#[cfg(feature = "_filter")]
+pub use self::repair::{Damage, repair};
 use self::scanner::{Quoted, Scanner};
 
 /// `text` as a JSON string.

@@ -46,9 +46,11 @@ pub(super) fn compare(
     if matches!((left, right), (Value::Null, _) | (_, Value::Null)) {
         return Ok(None);
     }
-    // Two properties are equal as text, but are ordered as numbers if both spell one.
+    // Two texts are equal as text. They are ordered as the numbers that they spell if both are
+    // properties, or if text has no order of its own.
     let are_untyped = matches!((left, right), (Value::Untyped(_), Value::Untyped(_)));
-    if (!are_untyped || comparison.is_ordering())
+    let orders_numbers = comparison.is_ordering() && (are_untyped || typing == Typing::Selector);
+    if (left.is_number() || right.is_number() || orders_numbers)
         && let (Some(left), Some(right)) = (left.to_number(), right.to_number())
     {
         return Ok(Some(comparison.holds_for(match (&left, &right) {

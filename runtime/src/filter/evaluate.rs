@@ -16,6 +16,11 @@ pub trait Values {
 
     /// The broker's time.
     fn now(&self) -> Time;
+
+    /// Whether `field` is null only because its value cannot be told.
+    fn is_unknown(&self, _field: &Field) -> bool {
+        false
+    }
 }
 
 /// Why an evaluation has no value. An event on which a filter faults does not match it.
@@ -97,7 +102,10 @@ impl<'a> Evaluator<'a> {
                 return Ok(function.call(&values.collect::<Result<SmallVec<[_; 8]>, _>>()?));
             }
 
-            Expr::IsNull(operand) => Some(self.value(operand)? == Value::Null),
+            Expr::IsNull(operand) => match self.value(operand)? {
+                Value::Null if self.is_unknown(operand) => None,
+                value => Some(value == Value::Null),
+            },
             Expr::IsTrue(operand) => match self.truth(operand) {
                 Err(Fault::TooMuchWork) => return Err(Fault::TooMuchWork),
                 truth => Some(truth == Ok(Some(true))),
@@ -127,6 +135,13 @@ impl<'a> Evaluator<'a> {
 
     fn truth(&mut self, expr: &'a Expr) -> Result<Option<bool>, Fault> {
         Ok(self.value(expr)?.as_bool())
+    }
+
+    fn is_unknown(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Field(field) => self.values.is_unknown(field),
+            _ => expr.children().any(|child| self.is_unknown(child)),
+        }
     }
 
     /// `AND` and `OR` of three-valued logic: `decisive` if any operand is.

@@ -57,11 +57,13 @@ pub struct Parsed {
     pub expr: Expr,
     /// The call of a notification policy, in a language that can name one.
     pub notify: Option<String>,
+    /// The first thing in it that is valid, and probably not meant.
+    pub warning: Option<Mistake>,
 }
 
 impl From<Expr> for Parsed {
     fn from(expr: Expr) -> Self {
-        Self { expr, notify: None }
+        Self { expr, notify: None, warning: None }
     }
 }
 

@@ -8,8 +8,20 @@ use super::*;
 use crate::event::{Envelope, Event, PropertiesBuf, Property, SharedEvent};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
-const TEXTS: [&str; 9] =
-    ["", "x", "xy", "xé", "1", "2.5", " 3", "true", "xyxyxyxyxyxyxyxyxyxyxyxyxyxy"];
+const TEXTS: [&str; 12] = [
+    "",
+    "x",
+    "xy",
+    "xé",
+    "1",
+    "01",
+    "-0",
+    "2.5",
+    " 3",
+    "9007199254740993",
+    "true",
+    "xyxyxyxyxyxyxyxyxyxyxyxyxyxy",
+];
 const INTS: [i128; 9] = [-2, 0, 1, 2, 3, 40, 1 << 53, (1 << 53) + 1, u64::MAX as i128];
 const REALS: [f64; 8] =
     [-0.0, 0.5, 1.0, 2.5, 2.500_000_000_000_000_4, 1e-300, -1e300, 9_007_199_254_740_992.0];
@@ -83,7 +95,7 @@ fn payload(rng: &mut Rng) -> String {
             3 | 4 => pick(rng, &INTS).to_string(),
             5 => format!("{:?}", pick(rng, &REALS)),
             6 => (rng.f64() * 8.0 - 3.0).to_string(),
-            _ => pick(rng, &["true", "false", "null", "[1]", "{}"]).to_owned(),
+            _ => pick(rng, &["true", "false", "null", "[1]", "{}", "nan"]).to_owned(),
         };
         Some(format!("{name:?}:{value}"))
     });

@@ -20,7 +20,8 @@ pub enum Expr {
     Field(Field),
     /// A part of the event, and a fault if it has none.
     Required(Field),
-    /// Whether the operand is null. It is never null itself.
+    /// Whether the operand is null. It is null itself only for what is
+    /// [unknown](super::Values::is_unknown).
     IsNull(Box<Expr>),
     /// Whether the operand is true. Null and faults are false, so it is never either.
     IsTrue(Box<Expr>),
@@ -65,8 +66,8 @@ pub enum Comparison {
     GreaterOrEqual,
 }
 
-/// What a comparison makes of its operands' types. Under each, integers and reals are alike, and a
-/// property takes the type of the other side if its text can be read as that.
+/// What a comparison makes of its operands' types. Under each, integers and reals are alike, text
+/// beside a number is the number that it spells, and a property may also spell a truth value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Typing {
     /// Unlike types are false, whatever the comparison. So is the order of all but numbers.

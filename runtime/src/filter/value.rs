@@ -19,7 +19,7 @@ pub enum Value<'a> {
     Int(i128),
     /// Any other number.
     Float(f64),
-    /// Text that is nothing else.
+    /// Text. Beside a number, it is the number that it spells.
     Text(Cow<'a, str>),
     /// A property's text, which takes the type of what it is compared with.
     Untyped(&'a str),
@@ -30,15 +30,22 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// Itself if it is a number, or the number that a property spells.
+    /// Itself if it is a number, or the number that its text spells.
     #[inline]
     pub fn to_number(&self) -> Option<Value<'static>> {
         match *self {
             Self::Int(int) => Some(Value::Int(int)),
             Self::Float(float) => Some(Value::Float(float)),
+            Self::Text(ref text) => parse_number(text),
             Self::Untyped(text) => parse_number(text),
             _ => None,
         }
+    }
+
+    /// Whether it is a number, and not just text that spells one.
+    #[inline]
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self, Self::Int(_) | Self::Float(_))
     }
 
     /// The nearest real to [`to_number`](Self::to_number).
@@ -98,7 +105,7 @@ pub(super) fn parse_bool(text: &str) -> Option<bool> {
     is("true").then_some(true).or(is("false").then_some(false))
 }
 
-/// No number that a machine writes is longer, and a property is parsed for each comparison.
+/// No number that a machine writes is longer, and text is parsed for each comparison.
 const LONGEST_NUMBER: usize = 400;
 
 fn parse_number(text: &str) -> Option<Value<'static>> {

@@ -270,7 +270,8 @@ impl<'a> Scanner<'a> {
         Some(())
     }
 
-    fn escape(&mut self) -> Option<char> {
+    /// Reads an escape, from its backslash.
+    pub(super) fn escape(&mut self) -> Option<char> {
         self.word("\\")?;
         if !self.eat(b'u') {
             let letter = self.byte()?;

@@ -31,6 +31,8 @@ pub enum Meter {
     Refusals,
     /// Total: pieces of state that operators gave up for want of room.
     Evictions,
+    /// Total: payloads in which a filter wanted a field, and that no format could read.
+    Unreadable,
     /// Level: connected clients, without requests that are soon over.
     Connected,
     /// Level: lasting sessions without a connection.
@@ -71,6 +73,7 @@ impl Context {
 impl<P: Product> Kernel<P> {
     /// A census visits every session, so a large broker's stands for a while.
     pub(super) fn take_census(&mut self) {
+        self.cx.meters.add(Meter::Unreadable, crate::filter::take_unreadable());
         if self.next_census <= self.now() {
             let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
             self.next_census = self.now() + Duration::from_millis(pause as u64);

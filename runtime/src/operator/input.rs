@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use crate::event::Event;
-use crate::filter::{Constant, Expr, Format, Reader, Value};
+use crate::filter::{Constant, Expr, Field, Format, Reader, Row, Value, Values, is_bare_value};
 use crate::plugin::{Item, Operator, Results};
 use crate::time::{Time, earliest};
 
@@ -32,8 +32,12 @@ impl Extractor {
         now: Time,
         convert: impl FnOnce(&Value<'_>) -> Option<T>,
     ) -> Option<T> {
+        let published = item.behind.as_ref().unwrap_or(&item.event);
         for event in std::iter::once(&item.event).chain(&item.behind) {
             let row = self.reader.read(&event.view(), &*self.format, now);
+            if std::ptr::eq(event, published) {
+                row.report_if_hidden(&self.expr, &event.view());
+            }
             match self.expr.evaluate(&row) {
                 Ok(Value::Null) | Err(_) => {}
                 Ok(value) => return convert(&value),
@@ -46,12 +50,42 @@ impl Extractor {
     #[doc(hidden)]
     pub fn evaluate(&mut self, event: &Event<'_>, now: Time) -> Constant {
         let row = self.reader.read(event, &*self.format, now);
+        row.report_if_hidden(&self.expr, event);
         self.expr.evaluate(&row).map_or(Constant::Null, |value| value.to_constant())
     }
 
     /// Whether it is true for `event`.
     pub fn matches(&mut self, event: &Event<'_>, now: Time) -> bool {
-        self.expr.matches(&self.reader.read(event, &*self.format, now))
+        let row = self.reader.read(event, &*self.format, now);
+        row.report_if_hidden(&self.expr, event);
+        self.expr.matches(&row)
+    }
+
+    /// As [`matches`](Self::matches), for a check that must fail closed: a field is not taken to be
+    /// null just because the payload cannot be read.
+    #[doc(hidden)]
+    pub fn surely_matches(&mut self, event: &Event<'_>, now: Time) -> bool {
+        let row = self.reader.read(event, &*self.format, now);
+        row.report_if_hidden(&self.expr, event);
+        let is_in_doubt = row.is_unreadable() && !is_bare_value(event.payload());
+        if is_in_doubt { self.expr.matches(&InDoubt(row)) } else { self.expr.matches(&row) }
+    }
+}
+
+/// The row of an event whose payload may hold fields that could not be read.
+struct InDoubt<'a>(Row<'a>);
+
+impl Values for InDoubt<'_> {
+    fn get(&self, field: &Field) -> Value<'_> {
+        self.0.get(field)
+    }
+
+    fn now(&self) -> Time {
+        self.0.now()
+    }
+
+    fn is_unknown(&self, field: &Field) -> bool {
+        self.0.is_hidden(field)
     }
 }
 

@@ -7,11 +7,23 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::event::{Event, Property};
 use crate::filter::Value;
-use crate::json_text::{is_value, write_string};
+use crate::json_text::{is_value, repair, write_string};
 
 /// Appends `{"topic", "properties", "data"}`, on one line. `data` is the payload's JSON value or
 /// else its text; if it is neither, `data_base64` stands in its place.
 pub fn write_event(out: &mut String, event: &Event<'_>) {
+    write_with_payload(out, event, event.payload());
+}
+
+/// As [`write_event`], but JSON with the usual flaws is repaired, and not given as text.
+pub(super) fn write_event_as_read(out: &mut String, event: &Event<'_>) {
+    let mut repaired = String::new();
+    let is_repaired = !str::from_utf8(event.payload()).is_ok_and(is_value)
+        && repair(event.payload(), &mut repaired).is_ok();
+    write_with_payload(out, event, if is_repaired { repaired.as_bytes() } else { event.payload() });
+}
+
+fn write_with_payload(out: &mut String, event: &Event<'_>, payload: &[u8]) {
     out.push_str(r#"{"topic":"#);
     write_string(out, event.topic());
     out.push_str(r#","properties":{"#);
@@ -28,7 +40,7 @@ pub fn write_event(out: &mut String, event: &Event<'_>) {
         }
     }
     out.push_str("},");
-    write_payload(out, event.payload());
+    write_payload(out, payload);
     out.push('}');
 }
 

@@ -94,7 +94,7 @@ impl Workshop<'_> {
             (builder.plain(expr, 0, 0)?, None)
         };
         let filter = (filter != Expr::TRUE).then(|| Rc::new(filter));
-        Ok(Selection { filter, operator, notify: None })
+        Ok(Selection { filter, operator, ..Selection::default() })
     }
 
     /// Has `read` take all the arguments of a call that is no operator's.

@@ -26,7 +26,21 @@ impl Draft {
     }
 
     /// Adds the member `events`. The result will have at least the QoS of each.
-    pub fn events<'a>(mut self, items: impl IntoIterator<Item = &'a Item>) -> Self {
+    pub fn events<'a>(self, items: impl IntoIterator<Item = &'a Item>) -> Self {
+        self.write_events(items, json::write_event)
+    }
+
+    /// As [`events`](Self::events), with flawed JSON repaired. So a rule or an outer operator finds
+    /// the fields in the result that a filter found in the events.
+    pub fn events_as_read<'a>(self, items: impl IntoIterator<Item = &'a Item>) -> Self {
+        self.write_events(items, json::write_event_as_read)
+    }
+
+    fn write_events<'a>(
+        mut self,
+        items: impl IntoIterator<Item = &'a Item>,
+        write: fn(&mut String, &Event<'_>),
+    ) -> Self {
         self.begin_member("events");
         self.json.push('[');
         for (position, Item { event, .. }) in items.into_iter().enumerate() {
@@ -34,7 +48,7 @@ impl Draft {
                 break;
             }
             self.json.push_str(if position == 0 { "" } else { "," });
-            json::write_event(&mut self.json, &event.view());
+            write(&mut self.json, &event.view());
             self = self.at_least(event.envelope().qos);
         }
         self.json.push(']');

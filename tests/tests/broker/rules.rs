@@ -35,6 +35,22 @@ fn what_matches_is_published_again_unaltered_at_its_own_qos() {
 }
 
 #[test]
+fn a_rule_reads_flawed_json_and_reports_what_it_cannot_read() {
+    let (broker, mut device, mut watcher) = start("alerts/#");
+    let flawed = "{\"temp\":\"95.5\",\"h\":nan}\0";
+    device.publish(Message::new("boilers/1", r#"{"temp": 95"#));
+    device.publish(Message::new("boilers/2", flawed));
+    assert_eq!(watcher.take(), Message::new("alerts/2", flawed));
+    broker.log().wait_for(&["device", "cannot read", "`boilers/1`", "cut short"]);
+
+    watcher.subscribe("worse/#", 0);
+    for temp in [1, 2] {
+        device.publish(Message::new("pumps", format!("{{status:Fail,device:p7,temp:{temp},}}")));
+    }
+    assert_eq!(watcher.take().topic, "worse/p7");
+}
+
+#[test]
 fn a_rule_feeds_another_that_sets_qos_and_retains() {
     let (broker, mut device, mut watcher) = start("last/#");
     device.publish(Message::new("boilers/7", r#"{"temp": 121}"#));

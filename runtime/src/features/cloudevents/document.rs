@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::attributes::{Attributes, DATA_CONTENT_TYPE, invalid, is_standard};
 use super::media_type;
-use crate::json_text::{Object, read_string};
+use crate::json_text::{Object, read_string, repair};
 use crate::refusal::Refusal;
 
 /// A JSON object that is meant as a CloudEvent.
@@ -24,6 +24,14 @@ impl<'a> Document<'a> {
     pub fn parse(json: &'a [u8]) -> Result<Self, Refusal> {
         let object = text_of(json).and_then(Object::parse);
         object.map(Self).map_err(|at| invalid(format_args!("it is no JSON object: see byte {at}")))
+    }
+
+    /// As [`parse`](Self::parse), but JSON with the usual flaws is read from a repair in `buffer`.
+    pub fn parse_flawed(json: &'a [u8], buffer: &'a mut String) -> Result<Self, Refusal> {
+        Self::parse(json).or_else(|refusal| {
+            repair(json, buffer).map_err(|_| refusal)?;
+            Self::parse(buffer.as_bytes())
+        })
     }
 
     pub fn attributes(&self) -> Result<Attributes<'_>, Refusal> {

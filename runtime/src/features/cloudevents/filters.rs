@@ -41,11 +41,18 @@ impl InputFilter for Cloudevents {
         let properties = event.properties();
         if properties.as_bytes().is_empty() {
             // MQTT 3.1.1 cannot say what a payload is, so one that is not valid is something else.
-            let structured = mentions_version(event.payload()).then(|| admit_structured(event));
+            // Nor can it be told of a flaw, so those that filters read past are let in.
+            let structured = mentions_version(event.payload()).then(|| {
+                let mut repaired = String::new();
+                admit_structured(event, &Document::parse_flawed(event.payload(), &mut repaired)?)
+            });
             Ok(structured.and_then(Result::ok).unwrap_or(Verdict::Pass))
         } else if media_type::is(properties, STRUCTURED) {
             let clears_retained = event.payload().is_empty() && event.envelope().retain;
-            if clears_retained { Ok(Verdict::Pass) } else { admit_structured(event) }
+            if clears_retained {
+                return Ok(Verdict::Pass);
+            }
+            admit_structured(event, &Document::parse(event.payload())?)
         } else if properties.named(SPEC_VERSION).is_some() {
             admit_binary(event)
         } else {
@@ -75,13 +82,16 @@ impl OutputFilter for Cloudevents {
 
 /// Spares nearly all other payloads the parser.
 fn mentions_version(payload: &[u8]) -> bool {
-    payload.trim_ascii_start().starts_with(b"{")
-        && str::from_utf8(payload).is_ok_and(|text| text.contains(r#""specversion""#))
+    let unmarked = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
+    unmarked.trim_ascii_start().starts_with(b"{")
+        && match str::from_utf8(payload) {
+            Ok(text) => text.contains(SPEC_VERSION),
+            Err(_) => String::from_utf8_lossy(payload).contains(SPEC_VERSION),
+        }
 }
 
 /// The document decides: a property with the name of one of its attributes gives way.
-fn admit_structured(event: &Event<'_>) -> Result<Verdict, Refusal> {
-    let document = Document::parse(event.payload())?;
+fn admit_structured(event: &Event<'_>, document: &Document<'_>) -> Result<Verdict, Refusal> {
     let (mut attributes, data) = (document.attributes()?, document.data()?);
     if let (None, Some(implied)) = (attributes.get(DATA_CONTENT_TYPE), data.media_type) {
         attributes.add(DATA_CONTENT_TYPE.into(), implied)?;

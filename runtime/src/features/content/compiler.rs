@@ -71,9 +71,8 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         if text.len() > MAX_LENGTH {
             return Err(Refusal::invalid(format!("`where` is longer than {MAX_LENGTH} bytes")));
         }
-        let refuse = |mistake: Mistake| {
-            Refusal::new(Cause::Invalid, format!("in `where`: {}", mistake.in_text(text)))
-        };
+        let placed = |mistake: Mistake| format!("in `where`: {}", mistake.in_text(text));
+        let refuse = |mistake| Refusal::new(Cause::Invalid, placed(mistake));
         let parsed = self.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
 
         let budget =
@@ -88,7 +87,8 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         if selection.operator.is_some() {
             self.budgets.insert(owner, budget);
         }
-        Ok(Selection { notify: parsed.notify.map(Box::from), ..selection })
+        let warning = parsed.warning.map(|slip| placed(slip).into());
+        Ok(Selection { notify: parsed.notify.map(Box::from), warning, ..selection })
     }
 
     fn passes(
@@ -100,7 +100,9 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         self.replaying.take_if(|(last, _)| !Rc::ptr_eq(last, filter));
         let (_, reader) =
             self.replaying.get_or_insert_with(|| (Rc::clone(filter), Reader::of(filter)));
-        match filter.test(&reader.read(event, &*self.formats, cx.now())) {
+        let row = reader.read(event, &*self.formats, cx.now());
+        row.report_if_hidden(filter, event);
+        match filter.test(&row) {
             Err(Fault::TooMuchWork) => Err(TOO_MUCH_WORK),
             tested => Ok(tested == Ok(true)),
         }

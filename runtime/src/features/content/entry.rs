@@ -5,7 +5,7 @@ use prefetch_index::prefetch_index;
 
 use super::key::{Key, is_same, number_in, ordered_bits, text_in};
 use super::plan::Test;
-use crate::filter::{FieldId, Row};
+use crate::filter::{FieldId, Row, Value};
 use crate::kernel::Route;
 
 /// A filter that the index puts forward for an event.
@@ -47,6 +47,7 @@ pub(super) struct Entry {
 pub(super) enum Check {
     /// Its ends as [`ordered_bits`]. They are kept as bytes, which need no padding.
     Range([u8; 8], [u8; 8]),
+    /// That text, or the number that it spells.
     Text(ShortText),
     Prefix(ShortText),
     Bool(bool),
@@ -69,6 +70,13 @@ impl ShortText {
     fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.length.into()]
     }
+
+    /// Whether `field` holds the number that this spells.
+    #[inline(never)]
+    fn spells(&self, row: Row<'_>, field: FieldId) -> bool {
+        let spelled = || number_in(&Value::Untyped(str::from_utf8(self.as_bytes()).ok()?));
+        number_in(&row.value(field)).is_some_and(|number| spelled() == Some(number))
+    }
 }
 
 impl Check {
@@ -79,7 +87,9 @@ impl Check {
             Test::Range(low, high) => Some(range(ordered_bits(*low), ordered_bits(*high))),
             Test::Prefix(prefix) => ShortText::new(prefix).map(Self::Prefix),
             Test::OneOf(keys) => match keys[..] {
-                [Key::Text(text)] => ShortText::new(text).map(Self::Text),
+                [Key::Text(text)] | [Key::Text(text), Key::Unquoted(_)] => {
+                    ShortText::new(text).map(Self::Text)
+                }
                 [Key::Number(bits)] => Some(range(bits, bits)),
                 [Key::Bool(truth)] => Some(Self::Bool(truth)),
                 _ => None,
@@ -105,9 +115,10 @@ pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>)
                     (u64::from_ne_bytes(low) <= bits) & (bits <= u64::from_ne_bytes(high))
                 })
             }
-            Some((field, Check::Text(ref whole))) => {
-                text(row, field).is_some_and(|all| is_same(all, whole.as_bytes()))
-            }
+            Some((field, Check::Text(ref whole))) => match text(row, field) {
+                Some(all) => is_same(all, whole.as_bytes()),
+                None => whole.spells(row, field),
+            },
             Some((field, Check::Prefix(ref prefix))) => {
                 text(row, field).is_some_and(|all| all.starts_with(prefix.as_bytes()))
             }

@@ -48,7 +48,7 @@ impl<'f> Filing<'f> {
         tests.sort_by_key(|(field, test)| {
             let rank = match test {
                 Test::OneOf(_) if Some(*field) == lead => 0,
-                Test::OneOf(keys) if keys.len() <= 1 => 1,
+                Test::OneOf(keys) if matches!(keys[..], [] | [_] | [_, Key::Unquoted(_)]) => 1,
                 Test::OneOf(_) => 2,
                 Test::Prefix(_) => 3,
                 Test::Range(low, high) if low.is_finite() && high.is_finite() => 4,

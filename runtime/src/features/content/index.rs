@@ -1,5 +1,6 @@
 //! The index: filters by topic filter, each distinct one held once.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -12,7 +13,9 @@ use super::entry::{Nominee, Nominees};
 use super::filing::Filing;
 use super::plan::{Plan, Test};
 use crate::event::Event;
-use crate::filter::{Fault, FieldId, Filter, Format, MAX_WORK, Reader, Row};
+use crate::filter::{
+    Fault, FieldId, Filter, Format, MAX_WORK, Reader, Row, Value, report_unreadable,
+};
 use crate::index::{Positions, RouteSet, Table, TopicIndex};
 use crate::kernel::{Route, SessionId};
 use crate::time::Time;
@@ -23,6 +26,8 @@ pub struct Index<F> {
     reader: Reader,
     scopes: TopicIndex<Scope>,
     scopes_made: u32,
+    /// How often the filters of each scope name each field that may be in a payload.
+    payload_fields: BTreeMap<(u32, FieldId), u32>,
     filters: Slab<Shared>,
     /// By filter, its route if it has just one. Most matches end here, in a table that is a quarter
     /// of the size of `filters`, and so more often in the cache.
@@ -73,6 +78,7 @@ impl<F: Format> Index<F> {
             reader: Reader::default(),
             scopes: TopicIndex::default(),
             scopes_made: 0,
+            payload_fields: BTreeMap::new(),
             filters: Slab::new(),
             sole_routes: Vec::new(),
             by_tree: Table::default(),
@@ -102,6 +108,9 @@ impl<F: Format> Index<F> {
             self.by_tree.find_or_insert(widened(hash), is_it, |it| widened(it.0), make).1 as usize;
         if id == vacant {
             self.reader.add_all(filter);
+            for field in payload_fields(filter, &self.reader) {
+                *self.payload_fields.entry((scope.id, field)).or_default() += 1;
+            }
             let plan = Plan::of(filter, &self.reader);
             let lead = most_telling_field(&plan, &scope.root);
             let is_scanned = filings(id, plan, lead)
@@ -134,6 +143,11 @@ impl<F: Format> Index<F> {
             let plan = Plan::of(filter, &self.reader);
             filings(id as usize, plan, *lead).for_each(|filing| scope.root.remove(&filing, 0));
             scope.filters -= 1;
+            for key in payload_fields(filter, &self.reader).map(|field| (scope.id, field)) {
+                if let Some(count) = self.payload_fields.remove(&key).filter(|count| *count > 1) {
+                    self.payload_fields.insert(key, count - 1);
+                }
+            }
             self.reader.remove_all(filter);
             self.filters.remove(id as usize);
             self.by_tree.remove(widened(hash), |it| it.1 == id);
@@ -175,6 +189,16 @@ impl<F: Format> Index<F> {
     #[inline(never)]
     fn route_by_content(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
         let row = self.reader.read(event, &self.format, now);
+        if row.is_unreadable() {
+            // The reader also has the fields of other topics' filters, which have missed nothing.
+            self.scopes.visit(event.topic(), |scope| {
+                let named = self.payload_fields.range((scope.id, FieldId::FIRST)..);
+                let mut own = named.map(|(key, _)| key).take_while(|(id, _)| *id == scope.id);
+                if scope.filters > 0 && own.any(|(_, field)| row.value(*field) == Value::Null) {
+                    report_unreadable(event, now);
+                }
+            });
+        }
         self.nominees.clear();
         let nominees = &mut Nominees { list: &mut self.nominees, sole_routes: &self.sole_routes };
         self.scopes.visit(event.topic(), |scope| scope.root.nominate(row, nominees));
@@ -204,7 +228,10 @@ impl<F: Format> Index<F> {
 
     #[cfg(test)]
     pub(super) fn is_empty(&self) -> bool {
-        self.filters.is_empty() && self.by_tree.is_empty() && self.reader.is_empty()
+        self.filters.is_empty()
+            && self.by_tree.is_empty()
+            && self.reader.is_empty()
+            && self.payload_fields.is_empty()
     }
 
     /// How many filters the last event was nominated to.
@@ -233,6 +260,10 @@ impl Shared {
     fn is(&self, scope: u32, filter: &Filter) -> bool {
         self.scope == scope && self.filter == *filter
     }
+}
+
+fn payload_fields(filter: &Filter, reader: &Reader) -> impl Iterator<Item = FieldId> {
+    filter.fields().filter(|field| field.may_need_format()).filter_map(|field| reader.id_of(field))
 }
 
 /// Keeps the first nomination of each filter.

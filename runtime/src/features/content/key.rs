@@ -17,6 +17,8 @@ pub(super) enum Key<S> {
     Prefix(S),
     /// As [`ordered_bits`].
     Number(u64),
+    /// As `Number`, but no text has this key: `'7'` equals the number 7, and not `"007"`.
+    Unquoted(u64),
     Bool(bool),
     /// A stretch of `2^level` of the number line. A range is filed in the one or two cells, at
     /// least as wide as it is, that it touches.
@@ -32,6 +34,7 @@ pub(super) enum Shape {
     Text,
     Prefix { length: usize },
     Number,
+    Unquoted,
     Bool,
     Cell { level: i8 },
 }
@@ -87,6 +90,8 @@ impl<'a> Key<&'a str> {
             Shape::Text => Self::Text(text_in(value)?),
             Shape::Prefix { length } => Self::Prefix(text_in(value)?.get(..length)?),
             Shape::Number => Self::number(number_in(value)?),
+            Shape::Unquoted if !value.is_number() => return None,
+            Shape::Unquoted => Self::Unquoted(ordered_bits(number_in(value)?)),
             Shape::Bool => Self::Bool(value.as_bool()?),
             Shape::Cell { level } => Self::cell(level, number_in(value)?),
         })
@@ -97,6 +102,7 @@ impl<'a> Key<&'a str> {
             Self::Text(_) => Shape::Text,
             Self::Prefix(prefix) => Shape::Prefix { length: prefix.len() },
             Self::Number(_) => Shape::Number,
+            Self::Unquoted(_) => Shape::Unquoted,
             Self::Bool(_) => Shape::Bool,
             Self::Cell { level, .. } => Shape::Cell { level },
         }
@@ -131,6 +137,7 @@ impl<S> Key<S> {
             Self::Text(ref text) => Key::Text(convert(text)),
             Self::Prefix(ref prefix) => Key::Prefix(convert(prefix)),
             Self::Number(bits) => Key::Number(bits),
+            Self::Unquoted(bits) => Key::Unquoted(bits),
             Self::Bool(truth) => Key::Bool(truth),
             Self::Cell { level, number } => Key::Cell { level, number },
         }

@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::key::Key;
+use super::key::{Key, ordered_bits};
 use crate::filter::{Comparison, Constant, Expr, Field, FieldId, Reader, Real, Source, Typing};
 
 /// `(a OR b) AND (c OR d)` is multiplied out while its tests hold no more values than this.
@@ -186,15 +186,23 @@ fn one_of(constants: &[Constant]) -> Option<(Test<'_>, bool)> {
     let mut is_exact = true;
     let mut keys = SmallVec::new();
     for constant in constants {
-        keys.push(match constant {
-            Constant::Text(text) => Key::Text(&**text),
+        let key = match constant {
+            Constant::Text(text) => {
+                let spelled = constant.value().to_number().map(|number| number.to_constant());
+                if let Some((real, is_precise)) = spelled.as_ref().and_then(real_of) {
+                    is_exact &= is_precise;
+                    keys.push(Key::Unquoted(ordered_bits(real)));
+                }
+                Key::Text(&**text)
+            }
             Constant::Bool(truth) => Key::Bool(*truth),
             number => {
                 let (real, is_precise) = real_of(number)?;
                 is_exact &= is_precise;
                 Key::number(real)
             }
-        });
+        };
+        keys.push(key);
     }
     keys.sort_unstable();
     keys.dedup();

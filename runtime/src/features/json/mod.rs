@@ -1,6 +1,7 @@
 //! The `json` feature: fields of JSON payloads.
 //!
-//! One pass checks the whole payload, and decodes only the values that are wanted.
+//! One pass checks the whole payload, and decodes only the values that are wanted. A payload
+//! that fails the check is repaired if it can be, and read again.
 
 mod number;
 #[cfg(test)]
@@ -9,26 +10,41 @@ mod tests;
 use super::content_type::says_cbor;
 use crate::event::Event;
 use crate::filter::{Format, Place, Sink, Value};
+use crate::json_text::repair;
 use crate::json_text::scanner::{MAX_DEPTH, Scalar, Scanner};
 
-/// Reads every payload that is one JSON value, unless it says that it is CBOR.
+/// Reads every payload that is one JSON value, or has only the usual flaws, unless it says that it
+/// is CBOR.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Json;
 
 impl Format for Json {
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool {
-        let Ok(text) = str::from_utf8(event.payload()) else { return false };
         // Some CBOR is JSON by chance, though never an object: -22 is `5`.
-        if !text.starts_with('{') && says_cbor(event) {
+        if !event.payload().starts_with(b"{") && says_cbor(event) {
             return false;
         }
-        let mut scanner = Scanner::new(text.strip_prefix('\u{feff}').unwrap_or(text));
-        sink.with_buffer(|sink, buffer| {
-            Walk { sink, buffer }.value(&mut scanner, Some(Place::ROOT), 0).is_some()
-                && scanner.peek().is_none()
-        })
+        let text = str::from_utf8(event.payload());
+        text.is_ok_and(|text| read_valid(text.strip_prefix('\u{feff}').unwrap_or(text), sink))
+            || read_flawed(event.payload(), sink)
     }
+}
+
+#[inline(always)]
+fn read_valid(text: &str, sink: &mut Sink<'_>) -> bool {
+    let mut scanner = Scanner::new(text);
+    sink.with_buffer(|sink, buffer| {
+        Walk { sink, buffer }.value(&mut scanner, Some(Place::ROOT), 0).is_some()
+            && scanner.peek().is_none()
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn read_flawed(payload: &[u8], sink: &mut Sink<'_>) -> bool {
+    sink.discard();
+    sink.with_buffer(|sink, json| repair(payload, json).is_ok() && read_valid(json, sink))
 }
 
 struct Walk<'a, 's> {

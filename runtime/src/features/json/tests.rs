@@ -4,6 +4,7 @@ use serde_json::Value as Reference;
 use super::*;
 use crate::filter::Step;
 use crate::filter::reader::testing::{NAMES, Probe, Seen, path};
+use crate::json_text::is_value;
 
 fn read(payload: &str, steps: &str) -> Seen {
     Probe::new(vec![path(steps)])
@@ -127,7 +128,7 @@ fn seen(value: &Reference, is_element: bool) -> Seen {
 #[test]
 fn it_reads_what_serde_json_reads() {
     let mut rng = Rng::with_seed(3);
-    let (mut refused, mut found) = (0, 0);
+    let (mut refused, mut repaired, mut found) = (0, 0, 0);
     for _ in 0..300 {
         let mut probe = Probe::random(&mut rng);
         for _ in 0..60 {
@@ -138,7 +139,19 @@ fn it_reads_what_serde_json_reads() {
                 Probe::mangle(&mut rng, &mut payload, b"\"\\{}[],:.-+eEu0d8 \n\0\x1f\xc3\xff");
             }
             let shown = String::from_utf8_lossy(&payload);
-            let reference = match serde_json::from_slice::<Reference>(&payload) {
+            // A repair must be valid, and must change nothing that was.
+            let (strict, mut json) = (serde_json::from_slice::<Reference>(&payload), String::new());
+            let mended = repair(&payload, &mut json).map(|()| serde_json::from_str(&json));
+            let reference = match (strict, mended) {
+                (Ok(strict), Ok(mended)) => mended.inspect(|it| assert_eq!(*it, strict, "{shown}")),
+                (Err(_), Ok(mended)) => {
+                    assert!(is_value(&json), "{shown} became {json}");
+                    repaired += 1;
+                    mended
+                }
+                (strict, Err(_)) => strict,
+            };
+            let reference = match reference {
                 // Here such a number is infinite, and `-0` is an integer.
                 Err(error) if error.to_string().contains("out of range") => continue,
                 Ok(value) if value.to_string().contains("-0.0") || shown.contains("-0") => continue,
@@ -159,5 +172,6 @@ fn it_reads_what_serde_json_reads() {
             assert_eq!(probe.read(&Json, None, &payload), expected, "{shown} at {:?}", probe.paths);
         }
     }
-    assert!(refused > 3000 && found > 10_000, "{refused} refused, {found} found");
+    assert!(refused > 3000 && repaired > 500, "{refused} refused, {repaired} repaired");
+    assert!(found > 10_000, "{found} found");
 }

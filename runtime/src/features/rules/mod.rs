@@ -14,8 +14,8 @@ pub use self::rule::{Rule, call, like, named, positional};
 use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
 use crate::event::{Envelope, Event, Origin, QoS, SharedEvent};
-use crate::filter::{Filter, Format, Reader, Values};
-use crate::kernel::{Context, Meter, Registry};
+use crate::filter::{Filter, Format, Reader, Values, report_unreadable};
+use crate::kernel::{Context, Registry};
 use crate::operator::Operators;
 use crate::plugin::{Lifecycle, Notice, Results, Service};
 use crate::refusal::Refusal;
@@ -110,10 +110,14 @@ impl Rules {
         let row = events.read(event, &**format, now);
         let mut out = Output { now, setbacks, publish };
         for (index, Running { filter, pattern, outlet, .. }) in takers {
+            filter.iter().for_each(|filter| row.report_if_hidden(filter, event));
             if filter.as_ref().is_some_and(|filter| !filter.matches(&row)) {
                 continue;
             }
             let Some(pattern) = pattern else {
+                if template::fields(&outlet.template).any(|field| row.is_hidden(field)) {
+                    report_unreadable(event, now);
+                }
                 out.send(outlet, event, &row);
                 continue;
             };
@@ -169,7 +173,6 @@ impl Output<'_> {
     ) {
         let (results, evictions) = given.finish();
         if evictions > 0 {
-            self.setbacks.unmetered_evictions += evictions;
             self.setbacks.count(outlet.number, Setback::Eviction, evictions, self.now);
         }
         for result in results.iter().map(SharedEvent::view) {
@@ -182,9 +185,7 @@ impl Lifecycle for Rules {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match notice {
             Notice::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
-            Notice::Census => cx
-                .meters
-                .add(Meter::Evictions, std::mem::take(&mut self.setbacks.unmetered_evictions)),
+            Notice::Census => self.setbacks.meter(&mut cx.meters),
             Notice::Stopping => self.setbacks.report(),
             _ => {}
         }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::kernel::{Meter, Meters};
 use crate::time::Time;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
@@ -29,8 +30,9 @@ impl Setback {
 
 #[derive(Default)]
 pub(super) struct Setbacks {
-    /// Evictions since the last census.
-    pub unmetered_evictions: u64,
+    /// Since the last census.
+    unmetered_evictions: u64,
+    unmetered_drops: u64,
     /// By the number of the rule: how many there were after the one that was logged.
     unreported: BTreeMap<(usize, Setback), u64>,
     next_report: Option<Time>,
@@ -40,6 +42,10 @@ impl Setbacks {
     /// Counts one or more.
     #[cold]
     pub fn count(&mut self, rule: usize, setback: Setback, times: u64, now: Time) {
+        match setback {
+            Setback::Eviction => self.unmetered_evictions += times,
+            Setback::MissingValue | Setback::InvalidTopic => self.unmetered_drops += times,
+        }
         self.next_report.get_or_insert(now + REPORT_EVERY);
         self.unreported.entry((rule, setback)).and_modify(|count| *count += times).or_insert_with(
             || {
@@ -47,6 +53,15 @@ impl Setbacks {
                 times - 1
             },
         );
+    }
+
+    /// Adds what has happened since the last call to the broker's metrics.
+    pub fn meter(&mut self, meters: &mut Meters) {
+        meters.add(Meter::Evictions, std::mem::take(&mut self.unmetered_evictions));
+        match std::mem::take(&mut self.unmetered_drops) {
+            0 => {}
+            count => meters.count_drops("a rule could make no topic for it", count),
+        }
     }
 
     pub fn deadline(&self) -> Option<Time> {

@@ -30,7 +30,7 @@ impl Partial {
     pub fn deliver(&self, out: &mut Results) {
         let items = self.events.iter().map(|filled| &filled.item);
         if let Some(last) = items.clone().next_back() {
-            Draft::default().events(items).emit(last, out);
+            Draft::default().events_as_read(items).emit(last, out);
         }
     }
 

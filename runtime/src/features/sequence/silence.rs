@@ -72,7 +72,10 @@ impl Operator for Silence {
     fn tick(&mut self, out: &mut Results) {
         self.keys.tick(out, |key, heard, out| {
             if let Some(LastHeard { item, .. }) = heard.take() {
-                Draft::default().value("key", &key.value()).events([&item]).emit(&item, out);
+                Draft::default()
+                    .value("key", &key.value())
+                    .events_as_read([&item])
+                    .emit(&item, out);
             }
         });
         let items = self.parameters.filter.tick(out);

@@ -126,6 +126,7 @@ impl Correlation {
     /// Reads `item` once, and returns a test of whether it fits after the events of a partial match.
     pub fn test_of(&mut self, item: &Item, now: Time) -> impl Fn(&[Rc<Filled>]) -> bool + use<'_> {
         let row = self.reader.read(&item.event.view(), &*self.format, now);
+        row.report_if_hidden(&self.condition, &item.event.view());
         let (condition, places) = (&self.condition, &self.places);
         move |earlier| condition.matches(&InMatch { row, earlier, places })
     }

@@ -34,7 +34,7 @@ pub(super) enum Number {
 }
 
 impl Number {
-    /// The finite number that `value` is, or that a property spells.
+    /// The finite number that `value` is, or that its text spells.
     pub fn of(value: &Value<'_>) -> Option<Self> {
         match value.to_number()? {
             Value::Int(int) => Some(Self::Int(int)),

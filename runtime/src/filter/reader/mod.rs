@@ -9,6 +9,7 @@ mod sink;
 mod table;
 #[cfg(all(test, any(feature = "cbor", feature = "json")))]
 pub(crate) mod testing;
+mod unreadable;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
@@ -20,6 +21,7 @@ pub use self::paths::Place;
 pub use self::sink::{Format, Sink};
 pub(super) use self::table::Cell;
 use self::table::Table;
+pub(crate) use self::unreadable::{is_bare_value, report_unreadable, take_unreadable};
 use super::{Expr, Field, Source, Step, Value, Values};
 use crate::event::{Event, Property};
 use crate::time::Time;
@@ -28,6 +30,11 @@ use crate::topics;
 /// A field's place in one [`Reader`]. Ids are small and dense.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FieldId(u32);
+
+impl FieldId {
+    /// The least of all.
+    pub const FIRST: Self = Self(0);
+}
 
 /// The fields that one part of an event fills: seldom more than `temp` and `$data.temp`.
 type Targets = SmallVec<[FieldId; 2]>;
@@ -132,13 +139,7 @@ impl Reader {
         if !self.paths.is_empty() {
             let mut sink = Sink::new(&mut self.paths, &mut self.table);
             if !format.read(event, &mut sink) {
-                sink.discard();
-                if sink.wants_value(Place::ROOT) {
-                    sink.put(
-                        Place::ROOT,
-                        &str::from_utf8(event.payload()).map_or(Value::Opaque, Value::Untyped),
-                    );
-                }
+                sink.put_unreadable(event.payload());
             }
         }
         if !self.properties.is_empty() {
@@ -181,6 +182,28 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn present(&self) -> &'a [FieldId] {
         self.reader.table.present()
+    }
+
+    /// Whether the payload was wanted, and no format could read it.
+    #[inline]
+    pub fn is_unreadable(&self) -> bool {
+        self.reader.table.is_unreadable
+    }
+
+    /// Whether `field` is missing because the payload could not be read.
+    pub fn is_hidden(&self, field: &Field) -> bool {
+        self.is_unreadable()
+            && field.of_step == 0
+            && field.may_need_format()
+            && self.get(field) == Value::Null
+    }
+
+    /// Counts and logs `event`, whose row this is, if it [hides](Self::is_hidden) a field of `expr`.
+    #[inline]
+    pub fn report_if_hidden(&self, expr: &Expr, event: &Event<'_>) {
+        if self.is_unreadable() && expr.fields().any(|field| self.is_hidden(field)) {
+            report_unreadable(event, self.now);
+        }
     }
 }
 

@@ -43,11 +43,23 @@ impl<'a> Sink<'a> {
         sink
     }
 
+    /// Forgets all that has been put.
     #[inline]
-    pub(super) fn discard(&mut self) {
+    pub(crate) fn discard(&mut self) {
         self.table.clear();
         self.paths.readings += 1;
         self.paths.node_mut(Place::ROOT).entered.clear();
+    }
+
+    /// Takes a payload that no format reads. It has no fields, and as a whole is its text.
+    pub(crate) fn put_unreadable(&mut self, payload: &[u8]) {
+        self.discard();
+        self.table.is_unreadable = !payload.is_empty();
+        if self.wants_value(Place::ROOT) {
+            // Firmware often sends the end of a C string too.
+            let text = str::from_utf8(payload).map(|text| text.trim_end_matches('\0'));
+            self.put(Place::ROOT, &text.map_or(Value::Opaque, Value::Untyped));
+        }
     }
 
     /// Goes to a member of the object at `place`, unless nothing in it is wanted. Of two members

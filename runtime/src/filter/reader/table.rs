@@ -52,6 +52,8 @@ pub(super) struct Table {
     pub elements: Vec<Cell>,
     /// What a format may borrow.
     pub buffer: String,
+    /// Whether there was a payload, and no format read it.
+    pub is_unreadable: bool,
 }
 
 impl Table {
@@ -64,6 +66,7 @@ impl Table {
     #[inline]
     pub fn clear(&mut self) {
         self.present.drain(..).for_each(|id| self.cells[id.0 as usize] = Cell::Unset);
+        self.is_unreadable = false;
         self.text.clear();
         self.elements.clear();
         self.text.shrink_to(MAX_KEPT);
