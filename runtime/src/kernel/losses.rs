@@ -13,6 +13,8 @@ use crate::time::Time;
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Between two reports, this many of one client's refusals are logged with their reason.
 const REFUSALS_IN_FULL: u64 = 100;
+/// And this many of the warnings of its filters.
+const WARNINGS_IN_FULL: u64 = 10;
 
 #[derive(Default)]
 pub(super) struct Losses {
@@ -78,6 +80,15 @@ impl Context {
         if self.losses.count(session, "warnings of its subscriptions", REFUSALS_IN_FULL, self.now) {
             let client = self.sessions[session].name();
             log::warn!("client {client:?}: will get nothing on `{filter:.200}`: {why}");
+        }
+    }
+
+    /// Warns of a `where` on `filter` that is granted, and is probably not what was meant.
+    #[cold]
+    pub(super) fn log_warning(&mut self, session: SessionId, filter: &str, advice: &str) {
+        if self.losses.count(session, "warnings of its filters", WARNINGS_IN_FULL, self.now) {
+            let client = self.sessions[session].name();
+            log::warn!("client {client:?}: granted `{filter:.200}` with a warning: {advice}");
         }
     }
 

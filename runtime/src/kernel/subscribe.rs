@@ -9,6 +9,7 @@ use super::wanted::Wanted;
 use super::{Capability, CatchUp, ConnectionId, Kernel, Keys, Kind, Product, Route, SessionId};
 use super::{SubscribeOptions, Subscription, SubscriptionId};
 use crate::event::QoS;
+use crate::json_text::quoted;
 use crate::plugin::{Core, Courier, Groups, Interest, Notice, Outcome, Pace, Policies, Service};
 use crate::plugin::{Selection, Selector, Store, Tag, Visibility};
 use crate::refusal::{Cause, Refusal};
@@ -24,6 +25,7 @@ pub(super) struct Posted {
     pub name: Box<str>,
     pub qos: QoS,
     pub catch_up: bool,
+    pub warning: Option<Box<str>>,
 }
 
 /// All that is needed to post a subscription which the product can serve.
@@ -31,6 +33,16 @@ pub(super) struct Plan {
     selection: Selection,
     pace: Pace,
     notify: Box<str>,
+}
+
+impl Plan {
+    /// The reply to `subscription.check`.
+    pub fn to_json(&self) -> String {
+        match &self.selection.warning {
+            Some(warning) => [r#"{"valid":true,"warning":"#, &quoted(warning), "}"].concat(),
+            None => r#"{"valid":true}"#.to_owned(),
+        }
+    }
 }
 
 impl<P: Product> Kernel<P> {
@@ -166,7 +178,8 @@ impl<P: Product> Kernel<P> {
         };
         let is_live_only = !wanted.share.is_empty() || plan.selection.operator.is_some();
         let catch_up = wants_earlier_events && !is_live_only;
-        let posted = Posted { name: wanted.name.into(), qos: options.qos, catch_up };
+        let warning = plan.selection.warning.clone();
+        let posted = Posted { name: wanted.name.into(), qos: options.qos, catch_up, warning };
 
         let id = match earlier {
             // Clients subscribe again when they reconnect, which must not cost them their state.
@@ -369,7 +382,10 @@ impl<P: Product> Kernel<P> {
             self.take_back(session, &posted.name);
             return self.answer(on, tag, Err(refusal));
         }
-        self.answer(on, tag, Ok(Outcome::Subscribed(posted.qos)));
+        if let Some(warning) = &posted.warning {
+            self.cx.log_warning(session, &posted.name, warning);
+        }
+        self.answer(on, tag, Ok(Outcome::Subscribed(posted.qos, posted.warning)));
         if posted.catch_up
             && self.session_of(on).is_some()
             && let Some(id) = self.find_subscription(session, &posted.name)

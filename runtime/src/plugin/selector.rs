@@ -131,6 +131,8 @@ pub struct Selection {
     pub operator: Option<Box<dyn Operator>>,
     /// The call of a notification policy, if the language has named one.
     pub notify: Option<Box<str>>,
+    /// What its writer should be told, if it is valid and probably not what was meant.
+    pub warning: Option<Box<str>>,
 }
 
 /// The product's subscription languages.

@@ -7,6 +7,7 @@
 )]
 
 mod call;
+mod hyphen;
 mod kind;
 mod node;
 mod path;
@@ -15,6 +16,7 @@ mod scanner;
 pub(crate) mod testing;
 
 pub(crate) use self::call::call;
+pub(crate) use self::hyphen::hyphenated;
 pub(crate) use self::kind::{Kind, condition};
 pub(crate) use self::node::{Node, chain, fold};
 pub(crate) use self::path::{event_part, index, step_prefix};

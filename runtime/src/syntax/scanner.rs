@@ -1,8 +1,10 @@
 //! A cursor over an expression's text. The languages disagree on what a token is, so there is no
 //! list of tokens: a grammar asks for what it expects next.
 
-use super::{Parse, Rule, node};
-use crate::filter::{MAX_DEPTH, MAX_LENGTH, Mistake};
+use std::rc::Rc;
+
+use super::{Node, Parse, Rule, hyphenated, node};
+use crate::filter::{MAX_DEPTH, MAX_LENGTH, Mistake, Parsed};
 
 /// The most characters of a user's text that a message repeats.
 const LONGEST_QUOTE: usize = 40;
@@ -18,6 +20,7 @@ pub(crate) struct Scanner<'t> {
     nesting: usize,
     repeated: usize,
     hints: Hints,
+    warning: Option<Rc<Mistake>>,
 }
 
 pub(crate) fn is_word_part(c: char) -> bool {
@@ -27,10 +30,21 @@ pub(crate) fn is_word_part(c: char) -> bool {
 impl<'t> Scanner<'t> {
     /// Reads all of `text` by one rule.
     pub fn read<T>(text: &'t str, hints: Hints, rule: impl Fn(&mut Self) -> Parse<T>) -> Parse<T> {
-        let mut scanner = Self { text, at: 0, nesting: 0, repeated: 0, hints };
+        let mut scanner = Self { text, at: 0, nesting: 0, repeated: 0, hints, warning: None };
         scanner.take(0);
         let result = rule(&mut scanner)?;
         if scanner.rest().is_empty() { Ok(result) } else { Err(scanner.expected("the end")) }
+    }
+
+    /// Reads all of `text` by one rule, and holds the result to being a condition.
+    pub fn read_filter(
+        text: &'t str,
+        hints: Hints,
+        rule: Rule,
+        as_condition: fn(Node) -> Parse,
+    ) -> Parse<Parsed> {
+        let (node, warning) = Self::read(text, hints, |it| Ok((rule(it)?, it.warning.take())))?;
+        Ok(Parsed { warning: warning.map(Rc::unwrap_or_clone), ..as_condition(node)?.expr.into() })
     }
 
     pub fn at(&self) -> usize {
@@ -53,8 +67,26 @@ impl<'t> Scanner<'t> {
         self.rest().split(|c| !is_word_part(c)).next().unwrap_or_default()
     }
 
-    /// Takes the next word. `what` names it if there is none.
+    /// The words that come next, if hyphens join them as in a name.
+    pub fn peek_hyphenated(&self) -> Option<&'t str> {
+        hyphenated(self.rest(), 0).map(|span| &self.rest()[span])
+    }
+
+    /// Whether a double quote stands at the offset `at`.
+    pub fn is_quote_at(&self, at: usize) -> bool {
+        self.text[at..].starts_with('"')
+    }
+
+    /// Takes the next word, as a name. `what` names it if there is none.
     pub fn word(&mut self, what: &str) -> Parse<&'t str> {
+        if let Some(name) = self.peek_hyphenated() {
+            self.warn(self.at, || {
+                format!(
+                    "`{name}` is read as a subtraction; put spaces around a minus, or use a \
+                     language that can quote a name"
+                )
+            });
+        }
         match self.peek_word() {
             "" => Err(self.expected(what)),
             word => Ok(self.take(word.len())),
@@ -162,6 +194,11 @@ impl<'t> Scanner<'t> {
         let node = self.nested(rule)?;
         self.expect(")")?;
         Ok(node.placed(at))
+    }
+
+    /// Notes what is valid, and probably not meant. Only the first such warning is kept.
+    pub fn warn(&mut self, at: usize, advice: impl FnOnce() -> String) {
+        self.warning.get_or_insert_with(|| Mistake::new(at, advice()).into());
     }
 
     /// A mistake in what comes next.

@@ -72,6 +72,17 @@ impl Dialect {
         }
     }
 
+    /// Asserts that each text is taken with a warning at its `‸`, which has the given words.
+    #[track_caller]
+    pub fn warns(&self, cases: &[(&str, &str)]) {
+        for (marked, words) in cases {
+            let parsed = self.0.parse(self.1, &marked.replace('‸', "")).expect("it knows its name");
+            let Mistake { at, message } = parsed.expect(marked).warning.expect(marked);
+            assert!(message.contains(words), "{marked}: {message}");
+            assert_eq!(Some(at), marked.find('‸'), "{marked}: {message}");
+        }
+    }
+
     /// Asserts that the call syntax works. `temp` is how the language spells `field`.
     pub fn reads_calls(&self, temp: &str, field: Field) {
         let text = format!(

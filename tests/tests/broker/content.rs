@@ -1,5 +1,7 @@
 //! Subscriptions that filter on content, in `content-router` and `monitor`.
 
+mod devices;
+
 use brokersmith_tests::Version::{self, V5};
 use brokersmith_tests::{Broker, Connect, Message, RawClient, StockClient, Subscribe};
 use brokersmith_tests::{code, in_both_versions};
@@ -39,7 +41,7 @@ fn a_stock_client_gets_only_what_its_filter_matches(version: Version) {
     let prefix = "$sub/where=price < 100\n\tAND company = 'Telco'";
     let client = StockClient::connect(broker.listener(0), version, "client");
     client.subscribe(&format!("{prefix}/quotes/#"), 1);
-    for payload in [DEAR, "{\"price\": 1", "ON", r#"{"price": "1", "company": "Telco"}"#, CHEAP] {
+    for payload in [DEAR, "{\"price\": 1", "ON", r#"{"price": "low", "company": "Telco"}"#, CHEAP] {
         client.publish(Message::new("quotes/abc", payload).qos(1));
     }
     let message = client.take();

@@ -9,7 +9,7 @@ mod tests;
 
 pub use self::functions::is_function;
 use crate::filter::{Language, Mistake, Parsed};
-use crate::syntax::{Parse, Scanner, condition};
+use crate::syntax::{Scanner, condition};
 
 const HINTS: &[(&str, &str)] = &[
     ("==", "write `=`"),
@@ -30,11 +30,13 @@ pub struct Cesql;
 impl Language for Cesql {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {
         // No event passes a filter whose result is not a Boolean, so such a one is refused.
-        (dialect == "cesql").then(|| Ok(condition(parse_value(text)?)?.expr.into()))
+        (dialect == "cesql")
+            .then(|| Scanner::read_filter(text, HINTS, grammar::expression, condition))
     }
 }
 
 /// Reads an expression of any type.
-fn parse_value(text: &str) -> Parse {
+#[cfg(all(test, feature = "json"))]
+fn parse_value(text: &str) -> crate::syntax::Parse {
     Scanner::read(text, HINTS, grammar::expression)
 }

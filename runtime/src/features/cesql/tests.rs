@@ -149,3 +149,8 @@ fn survives_mangling() {
         "f(BOOL(e), a > $1.a, within: 5s, by: $topic[0])",
     ]);
 }
+
+#[test]
+fn warns_of_a_name_with_a_hyphen() {
+    CESQL.warns(&[("‸battery-low = 1", "subtraction")]);
+}

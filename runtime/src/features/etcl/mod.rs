@@ -25,14 +25,14 @@ pub struct Etcl;
 
 impl Language for Etcl {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {
-        (dialect == "etcl").then(|| parse(text).map(Parsed::from))
+        (dialect == "etcl").then(|| parse(text))
     }
 }
 
 /// The grammar allows an empty constraint, which every event meets.
-fn parse(text: &str) -> Result<Expr, Mistake> {
+fn parse(text: &str) -> Result<Parsed, Mistake> {
     if text.trim().is_empty() {
-        return Ok(Expr::TRUE);
+        return Ok(Expr::TRUE.into());
     }
-    Ok(grammar::truth(Scanner::read(text, HINTS, grammar::expression)?)?.expr)
+    Scanner::read_filter(text, HINTS, grammar::expression, grammar::truth)
 }

@@ -160,3 +160,8 @@ fn survives_mangling() {
         "f($a > $1.a, within: 5s, by: $topic[0])",
     ]);
 }
+
+#[test]
+fn warns_of_a_name_with_a_hyphen() {
+    ETCL.warns(&[("‸$sensor-1 == 5", "subtraction")]);
+}

@@ -1,6 +1,7 @@
 //! A definition as JSON, with the keys of the product file: in commands, and in the store.
 
 use super::definition::{self, Definition, Interface, MAX_ITEMS, Phrase};
+use crate::features::sql;
 use crate::json_text::{Object, quoted, read_elements, read_string};
 use crate::refusal::Refusal;
 use crate::request::Members;
@@ -94,7 +95,11 @@ fn read_texts(json: &str, check: Check) -> Result<Vec<String>, String> {
 }
 
 fn read_phrase(text: &str) -> Result<Phrase, String> {
-    Phrase::parse(text).map_err(|mistake| mistake.in_text(text).to_string())
+    let phrase = Phrase::parse(text).map_err(|mistake| mistake.in_text(text).to_string())?;
+    if let Some(warning) = sql::warning(text) {
+        log::warn!("a scope has `{text:.200}`, with a warning: {}", warning.in_text(text));
+    }
+    Ok(phrase)
 }
 
 fn read_context(json: &str) -> Result<Vec<(String, String)>, String> {

@@ -1,6 +1,6 @@
 //! The grammar, from the loosest operator to the tightest.
 
-use super::{literals, names};
+use super::{literals, names, slips};
 use crate::filter::{Arithmetic, Comparison, Expr, Mistake, Numbers, Pattern, Typing};
 use crate::syntax::{Kind, Node, Parse, Scanner, call, chain, condition, fold};
 
@@ -27,21 +27,21 @@ fn negation(scanner: &mut Scanner<'_>) -> Parse {
     if scanner.eat("NOT") {
         return condition(scanner.nested(negation)?)?.placed(at).wrap(Expr::Not);
     }
-    let is_quoted = scanner.sees("\"");
     let left = sum(scanner)?;
-    predicate(scanner, left, is_quoted)
+    predicate(scanner, left)
 }
 
 /// Reads what is said of `left`, if anything is.
-fn predicate(scanner: &mut Scanner<'_>, left: Node, is_quoted: bool) -> Parse {
+fn predicate(scanner: &mut Scanner<'_>, left: Node) -> Parse {
     if scanner.sees("==") {
         return Err(scanner.expected("a comparison"));
     }
     if let Some(comparison) = scanner.eat_one_of(COMPARISONS) {
-        if !is_quoted {
-            refuse_text_in_double_quotes(scanner)?;
+        let right = right_side(scanner, &left, comparison)?;
+        if !comparison.is_ordering() {
+            slips::check_equality(scanner, &left, &right);
         }
-        return compare(left, comparison, sum(scanner)?);
+        return compare(left, comparison, right);
     }
     let is_null_test = scanner.eat("IS");
     let is_negated = scanner.eat("NOT");
@@ -62,20 +62,9 @@ fn predicate(scanner: &mut Scanner<'_>, left: Node, is_quoted: bool) -> Parse {
     if is_negated { test.wrap(Expr::Not) } else { Ok(test) }
 }
 
-/// `company = "Telco"` would compare two fields, and silently never match. Quotes that the name
-/// does not need give it away, unless the writer quotes the other side as well.
-fn refuse_text_in_double_quotes(scanner: &Scanner<'_>) -> Parse<()> {
-    if !scanner.sees("\"") {
-        return Ok(());
-    }
-    let mut ahead = scanner.clone();
-    if names::is_plain(&literals::quoted_name(&mut ahead)?) && !ahead.sees(".") && !ahead.sees("[")
-    {
-        return Err(scanner.mistake(
-            "double quotes make a field's name; put text in single quotes, or this name in none",
-        ));
-    }
-    Ok(())
+fn right_side(scanner: &mut Scanner<'_>, left: &Node, comparison: Comparison) -> Parse {
+    slips::refuse_text_in_double_quotes(scanner, left, comparison)?;
+    sum(scanner)
 }
 
 fn compare(mut left: Node, comparison: Comparison, mut right: Node) -> Parse {
@@ -90,6 +79,7 @@ fn between(scanner: &mut Scanner<'_>, value: Node, is_negated: bool) -> Parse {
     let low = sum(scanner)?;
     scanner.expect("AND")?;
     let high = sum(scanner)?;
+    slips::check_bounds(scanner, &low, &high);
     let (to_low, to_high, connective): (_, _, fn(_) -> _) = match is_negated {
         false => (Comparison::GreaterOrEqual, Comparison::LessOrEqual, Expr::And),
         true => (Comparison::Less, Comparison::Greater, Expr::Or),
@@ -112,6 +102,7 @@ fn among(scanner: &mut Scanner<'_>, value: Node) -> Parse {
 fn like(scanner: &mut Scanner<'_>, value: Node) -> Parse {
     let at = scanner.at();
     let pattern = literals::text(scanner, "a pattern in single quotes")?;
+    slips::check_pattern(scanner, &value, at, &pattern);
     let escape = scanner.eat("ESCAPE").then(|| escape(scanner)).transpose()?;
     let pattern = Pattern::new(&pattern, escape).map_err(|why| Mistake::new(at, why))?;
     let value = Kind::Text.require(value, "only text can fit a pattern")?;

@@ -1,5 +1,6 @@
 //! SQL's quoting, and Java's numbers.
 
+use super::slips;
 use crate::filter::Constant;
 use crate::syntax::{Parse, Scanner};
 use crate::units::parse_duration;
@@ -37,6 +38,7 @@ pub(super) fn literal(scanner: &mut Scanner<'_>) -> Parse<Option<Constant>> {
             _ => "this number is malformed or out of range",
         })
     })?;
+    slips::check_number(&mut ahead, scanner.at(), spelling, &number);
     *scanner = ahead;
     Ok(Some(number))
 }

@@ -8,15 +8,20 @@ const SQL: Dialect = Dialect(&Sql, "sql");
 fn passes_the_selector_cases() {
     let Some(path) = shared("selectors/cases.jsonl") else { return };
     let cases = std::fs::read_to_string(path).unwrap();
+    let mut departures = 0;
     for line in cases.lines() {
         let case: serde_json::Value = serde_json::from_str(line).unwrap();
         let (filter, event) = (case["filter"].as_str().unwrap(), case["event"].to_string());
+        // Unlike JMS, `sql` takes text for the number that it spells.
+        let departs = case["event"]["crew"] == "12";
+        departures += usize::from(departs);
         match case["expect"].as_str().unwrap() {
             "syntax-error" => assert!(parse(filter).is_err(), "{line}"),
-            outcome => SQL.check(&[], &event, &[(filter, outcome == "match")]),
+            outcome => SQL.check(&[], &event, &[(filter, (outcome == "match") != departs)]),
         }
     }
     assert!(cases.lines().count() >= 72);
+    assert_eq!(departures, 3);
 }
 
 #[test]
@@ -33,7 +38,7 @@ fn follows_the_specification_where_implementations_differ() {
         ("crew / 0 IS NULL", true),
         (" ", true),
     ];
-    SQL.check(&[], r#"{"crew": 9, "ship": "12"}"#, &filters);
+    SQL.check(&[], r#"{"crew": 9, "ship": "Ada"}"#, &filters);
 }
 
 #[test]
@@ -90,6 +95,15 @@ fn explains_mistakes() {
         ("a ‸== 1", "write `=`"),
         ("(a = 1 ‸&& b = 2)", "write `AND`"),
         ("a = ‸\"Telco\"", "single quotes"),
+        ("id = ‸\"sensor-1\"", "single quotes"),
+        ("id <> ‸\"\"", "single quotes"),
+        ("t > ‸\"-9.5\"", "single quotes"),
+        ("a = ‸‘x’", "straight"),
+        ("‸DS18B20-1.Temperature > 20", "`\"DS18B20-1\"`"),
+        ("a.‸in-use-2x = 1", "`\"in-use-2x\"`"),
+        ("NOT ‸is-on", "`\"is-on\"`"),
+        ("‸device-id LIKE 'a%'", "`\"device-id\"`"),
+        ("a = 1 ‸b-c", "expected the end"),
         ("a IN ('x', ‸\"y\")", "single quotes"),
         ("a = ‸NULL", "IS NULL"),
         ("a > ‸'x'", "only numbers"),
@@ -104,6 +118,44 @@ fn explains_mistakes() {
         ("f(a, by: ‸)", "found `)`"),
         ("(a = 1‸", "ends"),
     ]);
+}
+
+#[test]
+fn takes_text_for_the_number_that_it_spells() {
+    let filters = [
+        ("t > 90 AND t = 95.5 AND t * 2 = 191 AND t BETWEEN 95 AND 96 AND t IN (95.5)", true),
+        ("id = 7 AND id <> '7' AND id = '007' AND id < t AND n = '7.0'", true),
+        ("id = other", false),
+        ("word > 0 OR word <= 0 OR word + 1 IS NOT NULL", false),
+    ];
+    SQL.check(&[], r#"{"t": "95.5", "id": "007", "other": "7", "n": 7, "word": "nan"}"#, &filters);
+}
+
+#[test]
+fn warns_of_what_is_probably_not_meant() {
+    SQL.warns(&[
+        ("‸battery-low = 1", "`\"battery-low\"`"),
+        ("id = ‸sensor-1", "subtraction"),
+        ("window(TRUE, count: 2, by: a.‸b-c)", "`\"b-c\"`"),
+        ("\"a-b\" = ‸\"c-d\"", "two fields"),
+        ("\"Telco\" = ‸company", "two fields"),
+        ("state = ‸ON", "two fields"),
+        ("name LIKE ‸'a*'", "`%`"),
+        ("$topic = ‸'a/#'", "no topic"),
+        ("$topic LIKE ‸'a/+/%'", "no topic"),
+        ("t BETWEEN ‸10 AND -5", "lower bound"),
+        ("t BETWEEN ‸\"1\" AND \"5\"", "double quotes"),
+        ("code = ‸010", "octal for 8"),
+        ("‸$payload.t > 1", "`$data`"),
+        ("‸$Topic = 'a'", "`$topic`"),
+    ]);
+    for sound in [
+        "a - b = -1e-5 AND a*-b < 3-a AND \"a-b\" = 'c-d' AND code = 007",
+        "depth = draft AND \"a b\" = $data.\"c d\" AND 'x' = \"a b\" AND a = \"b c\" + 1",
+        "name LIKE '%*' AND t BETWEEN -5 AND 10 AND $fee = '#'",
+    ] {
+        assert_eq!(read(sound).map(|parsed| parsed.warning), Ok(None), "{sound}");
+    }
 }
 
 #[test]
