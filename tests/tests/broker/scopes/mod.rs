@@ -1,6 +1,7 @@
 //! Scopes in generated brokers. The runtime's own tests have the graph, the mappings and the policies.
 
 mod extensions;
+mod mappings;
 mod plant;
 mod ways_round;
 

@@ -1,5 +1,8 @@
 //! The mappings of fields. A name means what it does in a filter.
 
+use std::borrow::Cow;
+use std::rc::Rc;
+
 use brokersmith_macros::Plugin;
 
 use super::payload;
@@ -7,7 +10,7 @@ use crate::derived::Mapping;
 use crate::event::{Event, SharedEvent};
 use crate::features::scopes::boundary::with_properties;
 use crate::features::scopes::sessions;
-use crate::filter::{Argument, Expr, Mistake, Source, Step, Value};
+use crate::filter::{Argument, Expr, Field, Format, Mistake, Reader, Source, Step, Value};
 use crate::json_text::{quoted, read_string};
 use crate::operator::json::write_value;
 use crate::operator::{Arguments, Extractor, FromArgument};
@@ -21,6 +24,8 @@ const MAX_STEPS: usize = 32;
 struct Target {
     source: Source,
     path: Vec<Box<str>>,
+    /// The product's, which may read more than JSON.
+    formats: Rc<dyn Format>,
 }
 
 /// Where a field is, or is to be.
@@ -31,7 +36,8 @@ enum Part {
 }
 
 impl FromArgument for Target {
-    fn read(argument: Argument, _: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
+    fn read(argument: Argument, call: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
+        let formats = Rc::clone(call.format());
         let name = |step: &Step| {
             if let Step::Name(name) = step { Some(name.as_str().into()) } else { None }
         };
@@ -40,7 +46,8 @@ impl FromArgument for Target {
                 if matches!(field.source, Source::Any | Source::Data | Source::Property) =>
             {
                 let path = field.path.iter().map(name).collect::<Option<Vec<_>>>();
-                path.map(|path| Self { source: field.source, path }).filter(|_| field.of_step == 0)
+                path.map(|path| Self { source: field.source, path, formats })
+                    .filter(|_| field.of_step == 0)
             }
             _ => None,
         };
@@ -61,13 +68,38 @@ impl Target {
         }
     }
 
-    fn object_in<'a>(&self, event: &Event<'a>) -> Result<Option<&'a str>, Refusal> {
-        if self.source == Source::Property { Ok(None) } else { payload::object_in(event) }
+    /// The payload, if that is an object in which the field could be. It is an error if the field
+    /// could be in any other kind of payload.
+    fn object_in<'a>(&self, event: &Event<'a>) -> Result<Option<Cow<'a, str>>, Refusal> {
+        let is_property = self.source == Source::Property;
+        // A CloudEvent's properties are copies of what its payload says.
+        let is_attribute = || self.property().is_some_and(|name| event.property(name).is_some());
+        if payload::is_cloudevent(event) && !clears(event) && (!is_property || is_attribute()) {
+            return Err(payload::out_of_reach(payload::WHOLE_CLOUDEVENT));
+        }
+        if is_property {
+            return Ok(None);
+        }
+        let object = payload::object_in(event)?;
+        match &object {
+            Some(json) => payload::check_reach(json, &self.path)?,
+            None if self.is_read_in(event) => return Err(payload::out_of_reach("it is no JSON")),
+            None => {}
+        }
+        Ok(object)
+    }
+
+    /// Whether a filter would find it in the payload. An extension's format may find it in a word.
+    fn is_read_in(&self, event: &Event<'_>) -> bool {
+        let mut reader = Reader::default();
+        reader.add(&Field::new(Source::Data, self.path.iter().map(|name| Step::from(&**name))));
+        !reader.read(event, &*self.formats, Time::default()).present().is_empty()
     }
 
     /// Where the event has it, and its value as JSON.
     fn get(&self, event: &Event<'_>) -> Result<Option<(Part, String)>, Refusal> {
-        let in_payload = self.object_in(event)?.and_then(|json| payload::get(json, &self.path));
+        let object = self.object_in(event)?;
+        let in_payload = object.as_deref().and_then(|json| payload::get(json, &self.path));
         let property = || self.property().and_then(|name| event.property(name));
         let found = in_payload.map(|json| (Part::Payload, json.to_owned()));
         Ok(found.or_else(|| property().map(|text| (Part::Property, quoted(text)))))
@@ -76,19 +108,31 @@ impl Target {
     /// The event without it, be it in the payload, among the properties or both.
     fn remove(&self, event: &Event<'_>) -> Result<SharedEvent, Refusal> {
         let rest = with_properties(event, |name| Some(name) == self.property(), []);
-        // A repeated name may hide it from `get`, and not from every reader.
-        let json =
-            self.object_in(event)?.filter(|json| payload::get(json, &self.path[..1]).is_some());
-        let json = json.and_then(|json| payload::put(json, &self.path, None));
+        let json = match self.object_in(event)? {
+            // A repeated name may hide it from `get`, and not from every reader.
+            Some(json) if payload::get(&json, &self.path[..1]).is_some() => {
+                payload::put(&json, &self.path, None)
+            }
+            Some(Cow::Owned(repaired)) => Some(repaired),
+            _ => None,
+        };
         Ok(json.map_or(rest.clone(), |json| with_payload(&rest.view(), &json)))
+    }
+
+    /// What crosses of an event in which [`get`](Self::get) has not found it. Another reader might,
+    /// under a repeated name or in a flaw.
+    fn without_traces(&self, event: &Event<'_>) -> Result<Verdict, Refusal> {
+        let rest = self.remove(event)?;
+        let is_same = rest.view().payload() == event.payload();
+        Ok(if is_same { Verdict::Pass } else { Verdict::Replace(rest) })
     }
 
     /// The event with this JSON value for it. A plain name goes where it is `preferred`, and else
     /// wherever it can.
     fn set(&self, event: &Event<'_>, json: &str, preferred: Part) -> Result<SharedEvent, Refusal> {
         let as_property = self.property().filter(|_| preferred == Part::Property);
-        let object = if as_property.is_some() { None } else { self.object_in(event)? };
-        if let Some(new) = object.and_then(|old| payload::put(old, &self.path, Some(json))) {
+        let object = self.object_in(event)?.filter(|_| as_property.is_none());
+        if let Some(new) = object.and_then(|old| payload::put(&old, &self.path, Some(json))) {
             return Ok(with_payload(event, &new));
         }
         let text = read_string(json).unwrap_or(json.into());
@@ -131,7 +175,9 @@ pub struct Rename {
 
 impl Mapping for Rename {
     fn map(&mut self, event: &Event<'_>, _: Time) -> Result<Verdict, Refusal> {
-        let Some((part, json)) = self.from.get(event)? else { return Ok(Verdict::Pass) };
+        let Some((part, json)) = self.from.get(event)? else {
+            return self.from.without_traces(event);
+        };
         self.to.set(&self.from.remove(event)?.view(), &json, part).map(Verdict::Replace)
     }
 
@@ -178,7 +224,9 @@ pub struct Add {
 impl Mapping for Add {
     fn map(&mut self, event: &Event<'_>, now: Time) -> Result<Verdict, Refusal> {
         match self.value.evaluate(event, now).value() {
-            value if value == Value::Null || clears(event) => Ok(Verdict::Pass),
+            _ if clears(event) => Ok(Verdict::Pass),
+            // It may be null only because the payload cannot be read.
+            Value::Null => self.field.object_in(event).map(|_| Verdict::Pass),
             value => self.field.set(event, &json_of(&value), Part::Payload).map(Verdict::Replace),
         }
     }
@@ -212,7 +260,13 @@ impl Convert {
 
 impl Mapping for Convert {
     fn map(&mut self, event: &Event<'_>, now: Time) -> Result<Verdict, Refusal> {
-        let Some((part, old)) = self.field.get(event)? else { return Ok(Verdict::Pass) };
+        let Some((part, old)) = self.field.get(event)? else {
+            return self.field.without_traces(event);
+        };
+        // A failed sensor's reading has no unit, and must not keep back the rest of the event.
+        if old == "null" {
+            return self.field.set(event, &old, part).map(Verdict::Replace);
+        }
         let new = self.value.as_mut().map_or(old, |it| json_of(&it.evaluate(event, now).value()));
         let new = Some(new).filter(|json| json != "null").and_then(|json| match &self.to {
             Some(to) => cast(&json, to),
