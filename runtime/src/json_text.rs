@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 #[cfg(feature = "_filter")]
-pub use self::repair::{Damage, repair};
+pub use self::repair::{Damage, from_first_bracket, repair};
 use self::scanner::{Quoted, Scanner};
 
 /// `text` as a JSON string.

@@ -17,8 +17,8 @@ pub trait Values {
     /// The broker's time.
     fn now(&self) -> Time;
 
-    /// Whether `field` is null only because its value cannot be told.
-    fn is_unknown(&self, _field: &Field) -> bool {
+    /// Whether `expr`, which is null, may be so only because a field could not be read.
+    fn is_unknown(&self, _expr: &Expr) -> bool {
         false
     }
 }
@@ -103,7 +103,7 @@ impl<'a> Evaluator<'a> {
             }
 
             Expr::IsNull(operand) => match self.value(operand)? {
-                Value::Null if self.is_unknown(operand) => None,
+                Value::Null if self.values.is_unknown(operand) => None,
                 value => Some(value == Value::Null),
             },
             Expr::IsTrue(operand) => match self.truth(operand) {
@@ -135,13 +135,6 @@ impl<'a> Evaluator<'a> {
 
     fn truth(&mut self, expr: &'a Expr) -> Result<Option<bool>, Fault> {
         Ok(self.value(expr)?.as_bool())
-    }
-
-    fn is_unknown(&self, expr: &Expr) -> bool {
-        match expr {
-            Expr::Field(field) => self.values.is_unknown(field),
-            _ => expr.children().any(|child| self.is_unknown(child)),
-        }
     }
 
     /// `AND` and `OR` of three-valued logic: `decisive` if any operand is.

@@ -42,17 +42,21 @@ impl fmt::Display for Damage {
 ///
 /// What has been appended by then is of no use.
 pub fn repair(payload: &[u8], out: &mut String) -> Result<(), Damage> {
-    let rest = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
+    let rest = from_first_bracket(payload).ok_or(Damage::NotJson)?;
     let mut repair = Repair { rest, length: payload.len(), out };
-    if !matches!(repair.peek(), Some(b'{' | b'[')) {
-        return Err(Damage::NotJson);
-    }
     repair.value(0)?;
     match repair.peek() {
         // After the end of a C string comes whatever else was in its buffer.
         None | Some(0) => Ok(()),
         Some(_) => Err(repair.damage()),
     }
+}
+
+/// `payload` without what may stand before an object or an array, if it begins as one does.
+#[inline]
+pub fn from_first_bracket(payload: &[u8]) -> Option<&[u8]> {
+    let rest = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload).trim_ascii_start();
+    matches!(rest.first(), Some(b'{' | b'[')).then_some(rest)
 }
 
 struct Repair<'a> {

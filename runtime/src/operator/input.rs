@@ -61,14 +61,18 @@ impl Extractor {
         self.expr.matches(&row)
     }
 
-    /// As [`matches`](Self::matches), for a check that must fail closed: a field is not taken to be
-    /// null just because the payload cannot be read.
+    /// As [`matches`](Self::matches), for a check that must fail closed. It is `None` if the answer
+    /// may depend on a field of a payload that cannot be read.
     #[doc(hidden)]
-    pub fn surely_matches(&mut self, event: &Event<'_>, now: Time) -> bool {
+    pub fn decide(&mut self, event: &Event<'_>, now: Time) -> Option<bool> {
         let row = self.reader.read(event, &*self.format, now);
         row.report_if_hidden(&self.expr, event);
-        let is_in_doubt = row.is_unreadable() && !is_bare_value(event.payload());
-        if is_in_doubt { self.expr.matches(&InDoubt(row)) } else { self.expr.matches(&row) }
+        let in_doubt = InDoubt(row);
+        if row.is_unreadable() && !is_bare_value(event.payload()) && in_doubt.is_unknown(&self.expr)
+        {
+            return self.expr.evaluate(&in_doubt).ok()?.as_bool();
+        }
+        Some(self.expr.matches(&row))
     }
 }
 
@@ -84,8 +88,8 @@ impl Values for InDoubt<'_> {
         self.0.now()
     }
 
-    fn is_unknown(&self, field: &Field) -> bool {
-        self.0.is_hidden(field)
+    fn is_unknown(&self, expr: &Expr) -> bool {
+        expr.fields().any(|field| self.0.is_hidden(field))
     }
 }
 

@@ -198,8 +198,9 @@ fn a_function_is_a_value_and_unknown_without_its_arguments() -> Outcome {
     let mut broker = broker();
     broker.subscribe("t", &[("where", "NOT scaled(scaled(n, by: 2), by: n) < 10")])?;
     publish_numbers(&mut broker, &[2, 3, i64::MAX])?;
+    broker.publish("t", r#"{"n": "three"}"#)?;
     broker.publish("t", r#"{"n": "3"}"#)?;
-    assert_eq!(broker.take_payloads(), [r#"{"n":3}"#]);
+    assert_eq!(broker.take_payloads(), [r#"{"n":3}"#, r#"{"n": "3"}"#]);
     Ok(())
 }
 

@@ -190,11 +190,12 @@ fn a_language_and_a_format_work_with_the_built_in_ones() -> Outcome {
     let mut broker = Simulation::builder().with::<Words>().with::<Pairs>().start()?;
     broker.subscribe("words", &[("dialect", "words"), ("where", "a=1 all.b=x")])?;
     broker.subscribe("sql", &[("where", "a < 2 AND all.b = 'x'")])?;
-    for payload in ["a=1;b=x", "a=2;b=x", "a=1;b=x;broken", r#"{"a": "1", "all": {"b": "x"}}"#] {
+    let json = r#"{"a": "1", "all": {"b": "x"}}"#;
+    for payload in ["a=1;b=x", "a=2;b=x", "a=1;b=x;broken", json] {
         broker.publish("words", payload)?;
         broker.publish("sql", payload)?;
     }
-    assert_eq!(broker.take_payloads(), ["a=1;b=x", "a=1;b=x", r#"{"a": "1", "all": {"b": "x"}}"#]);
+    assert_eq!(broker.take_payloads(), ["a=1;b=x", "a=1;b=x", json, json]);
     assert_refused(
         broker.subscribe("t", &[("dialect", "words"), ("where", "a=1 b")]),
         "expected `=`, at column 5",

@@ -41,7 +41,7 @@ fn windows_by_count_close_when_they_are_full() {
 #[test]
 fn aggregates_are_exact_and_skip_what_is_not_a_number() {
     let mut rig = Rig::new("window(TRUE, count: 4, sum: n, min: n, max: n, avg: other)");
-    for n in [json!(u64::MAX), json!("7"), json!(u64::MAX - 1), json!(null)] {
+    for n in [json!(u64::MAX), json!("seven"), json!(u64::MAX - 1), json!(null)] {
         rig.send(0, json!({"n": n}));
     }
     let expected = r#"{"key":null,"count":4,"sum":36893488147419103229,"min":18446744073709551614,"max":18446744073709551615,"avg":null}"#;

@@ -5,6 +5,7 @@ use super::document::Document;
 use super::media_type::{self, STRUCTURED};
 use super::write;
 use crate::event::{Event, PropertiesBuf, Property, SharedEvent};
+use crate::json_text::from_first_bracket;
 use crate::kernel::{Context, SessionId};
 use crate::plugin::{InputFilter, Lifecycle, Notice, OutputFilter, Verdict};
 use crate::refusal::Refusal;
@@ -82,8 +83,7 @@ impl OutputFilter for Cloudevents {
 
 /// Spares nearly all other payloads the parser.
 fn mentions_version(payload: &[u8]) -> bool {
-    let unmarked = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
-    unmarked.trim_ascii_start().starts_with(b"{")
+    from_first_bracket(payload).is_some_and(|json| json.starts_with(b"{"))
         && match str::from_utf8(payload) {
             Ok(text) => text.contains(SPEC_VERSION),
             Err(_) => String::from_utf8_lossy(payload).contains(SPEC_VERSION),

@@ -117,7 +117,7 @@ pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>)
             }
             Some((field, Check::Text(ref whole))) => match text(row, field) {
                 Some(all) => is_same(all, whole.as_bytes()),
-                None => whole.spells(row, field),
+                None => row.value(field).is_number() && whole.spells(row, field),
             },
             Some((field, Check::Prefix(ref prefix))) => {
                 text(row, field).is_some_and(|all| all.starts_with(prefix.as_bytes()))

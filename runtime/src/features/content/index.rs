@@ -189,19 +189,14 @@ impl<F: Format> Index<F> {
     #[inline(never)]
     fn route_by_content(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
         let row = self.reader.read(event, &self.format, now);
-        if row.is_unreadable() {
-            // The reader also has the fields of other topics' filters, which have missed nothing.
-            self.scopes.visit(event.topic(), |scope| {
-                let named = self.payload_fields.range((scope.id, FieldId::FIRST)..);
-                let mut own = named.map(|(key, _)| key).take_while(|(id, _)| *id == scope.id);
-                if scope.filters > 0 && own.any(|(_, field)| row.value(*field) == Value::Null) {
-                    report_unreadable(event, now);
-                }
-            });
-        }
         self.nominees.clear();
         let nominees = &mut Nominees { list: &mut self.nominees, sole_routes: &self.sole_routes };
-        self.scopes.visit(event.topic(), |scope| scope.root.nominate(row, nominees));
+        self.scopes.visit(event.topic(), |scope| {
+            if row.is_unreadable() && scope.misses_field(row, &self.payload_fields) {
+                report_unreadable(event, now);
+            }
+            scope.root.nominate(row, nominees);
+        });
         drop_repeats(&mut self.nominees, &mut self.marks);
         self.overworked.clear();
         self.work.clear();
@@ -238,6 +233,17 @@ impl<F: Format> Index<F> {
     #[cfg(test)]
     pub(super) fn nominated(&self) -> usize {
         self.nominees.len()
+    }
+}
+
+impl Scope {
+    /// Whether its filters name a payload field that `row` lacks. The reader cannot tell, since it
+    /// has the fields of all scopes.
+    #[cold]
+    fn misses_field(&self, row: Row<'_>, fields: &BTreeMap<(u32, FieldId), u32>) -> bool {
+        let named = fields.range((self.id, FieldId::FIRST)..).map(|(key, _)| *key);
+        let mut own = named.take_while(|(scope, _)| self.filters > 0 && *scope == self.id);
+        own.any(|(_, field)| row.value(field) == Value::Null)
     }
 }
 

@@ -10,8 +10,8 @@ mod tests;
 use super::content_type::says_cbor;
 use crate::event::Event;
 use crate::filter::{Format, Place, Sink, Value};
-use crate::json_text::repair;
 use crate::json_text::scanner::{MAX_DEPTH, Scalar, Scanner};
+use crate::json_text::{from_first_bracket, repair};
 
 /// Reads every payload that is one JSON value, or has only the usual flaws, unless it says that it
 /// is CBOR.
@@ -21,13 +21,17 @@ pub struct Json;
 
 impl Format for Json {
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool {
-        // Some CBOR is JSON by chance, though never an object: -22 is `5`.
-        if !event.payload().starts_with(b"{") && says_cbor(event) {
-            return false;
+        let payload = event.payload();
+        if let Ok(text) = str::from_utf8(payload) {
+            // Some CBOR is JSON by chance, though never an object: -22 is `5`.
+            if !text.starts_with('{') && says_cbor(event) {
+                return false;
+            }
+            if read_valid(text.strip_prefix('\u{feff}').unwrap_or(text), sink) {
+                return true;
+            }
         }
-        let text = str::from_utf8(event.payload());
-        text.is_ok_and(|text| read_valid(text.strip_prefix('\u{feff}').unwrap_or(text), sink))
-            || read_flawed(event.payload(), sink)
+        from_first_bracket(payload).is_some_and(|flawed| read_flawed(flawed, sink))
     }
 }
 

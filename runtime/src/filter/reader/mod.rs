@@ -184,7 +184,7 @@ impl<'a> Row<'a> {
         self.reader.table.present()
     }
 
-    /// Whether the payload was wanted, and no format could read it.
+    /// Whether fields were wanted of the payload, and no format could read it.
     #[inline]
     pub fn is_unreadable(&self) -> bool {
         self.reader.table.is_unreadable

@@ -54,7 +54,9 @@ impl<'a> Sink<'a> {
     /// Takes a payload that no format reads. It has no fields, and as a whole is its text.
     pub(crate) fn put_unreadable(&mut self, payload: &[u8]) {
         self.discard();
-        self.table.is_unreadable = !payload.is_empty();
+        let wants_fields =
+            !self.paths.node(Place::ROOT).members.is_empty() || self.wants_elements(Place::ROOT);
+        self.table.is_unreadable = wants_fields && !payload.is_empty();
         if self.wants_value(Place::ROOT) {
             // Firmware often sends the end of a C string too.
             let text = str::from_utf8(payload).map(|text| text.trim_end_matches('\0'));

@@ -52,7 +52,7 @@ pub(super) struct Table {
     pub elements: Vec<Cell>,
     /// What a format may borrow.
     pub buffer: String,
-    /// Whether there was a payload, and no format read it.
+    /// Whether fields were wanted of a payload that no format could read.
     pub is_unreadable: bool,
 }
 

@@ -1,7 +1,9 @@
 //! The JSON that devices really send, and the slips that people make in filters, in `full`.
 
+use std::fs;
+
 use brokersmith_tests::Version::{V5, V311};
-use brokersmith_tests::{Broker, Message, RawClient, Subscribe, code};
+use brokersmith_tests::{Broker, Message, RawClient, Subscribe, code, products};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -53,15 +55,10 @@ fn each_case_is_right_for_live_and_retained_events() {
             broker.log().wait_for(&[&topic, &suback.reason]);
         } else {
             assert_eq!(check, json!({"valid": true}), "{line}");
-            let expected = vec![message.payload.clone(); if expect == "match" { 2 } else { 0 }];
-            if expect == "match" {
-                assert_eq!(subscriber.take().payload, expected[0], "{line}");
-            }
-            assert_eq!(
-                echoes(&mut subscriber, [message]),
-                expected[expected.len() / 2..],
-                "{line}"
-            );
+            let expected = Vec::from_iter((expect == "match").then(|| message.payload.clone()));
+            let retained = Vec::from_iter(expected.iter().map(|_| subscriber.take().payload));
+            assert_eq!(retained, expected, "{line}");
+            assert_eq!(echoes(&mut subscriber, [message]), expected, "{line}");
         }
     }
 }
@@ -81,6 +78,22 @@ fn a_warning_reaches_every_kind_of_client_and_gives_way_to_a_refusal() {
     assert_eq!(both.codes, [0, code::IMPLEMENTATION_SPECIFIC]);
     assert!(both.reason.contains("expected a field"), "{both:?}");
     assert_eq!(client.try_subscribe(filtered("t", "a = 1")).reason, "");
+}
+
+#[test]
+fn the_compiler_warns_of_rules_and_scopes() {
+    let folder = TempDir::new().unwrap();
+    let product = "name = 'p'\n\
+        [[rule]]\ntopic = 'a'\nwhere = 'battery-low = 1'\npublish = 'b'\n\
+        [[scope]]\nname = 's'\nexport = 'state = ON'\n";
+    fs::write(folder.path().join("p.toml"), product).unwrap();
+    let mut check = products::compiler();
+    let output = check.current_dir(&folder).args(["check", "p.toml"]).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{said}");
+    for words in ["`where` in rule 1", "subtraction", "`export` in scope `s`", "two fields"] {
+        assert!(said.contains(words), "{said}");
+    }
 }
 
 #[test]
