@@ -1,11 +1,14 @@
 //! What a mapping of fields cannot reach does not cross, in `full`.
 
-use brokersmith_tests::Version::{V5, V311};
-use brokersmith_tests::{Broker, Message, RawClient};
+use std::fs;
+
+use brokersmith_tests::Version::V311;
+use brokersmith_tests::{Broker, Connect, Message, RawClient};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::{ask, event};
+use super::login;
+use crate::support::{PASSWORD, ask, event, password_file};
 
 /// A client in a scope, and one in its parent who hears `t`.
 struct Border {
@@ -19,16 +22,23 @@ struct Border {
 impl Border {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let disk = format!("--disk.path={}", folder.path().display());
-        let broker = Broker::start("full", &[&disk, "--scopes.admins=admin"]);
-        let mut admin = broker.connect(V5, "admin");
+        let (data, passwords) = (folder.path().join("data"), folder.path().join("passwords"));
+        let rights = folder.path().join("rights");
+        fs::write(&rights, "pattern readwrite #\nuser admin\ntopic read $SYS/#\n").unwrap();
+        let acl = format!("--acl.file={}", rights.display());
+        fs::write(&passwords, password_file(&["admin", "in", "out"])).unwrap();
+        let disk = format!("--disk.path={}", data.display());
+        let users = format!("--auth.password-file={}", passwords.display());
+        let broker = Broker::start("full", &[&disk, &users, &acl, "--scopes.admins=admin"]);
+        let mut admin = broker.connect_with(&login("admin"));
         for scope in [
-            json!({"name": "outer", "members": ["out*"]}),
-            json!({"name": "inner", "members": ["in*"], "parents": ["outer"]}),
+            json!({"name": "outer", "members": ["out"]}),
+            json!({"name": "inner", "members": ["in"], "parents": ["outer"]}),
         ] {
             assert_eq!(ask(&mut admin, "scope.create", &scope), json!({}));
         }
-        let (inside, outside) = (broker.connect(V5, "in"), broker.subscriber(V5, "out", "t", 1));
+        let [inside, mut outside] = ["in", "out"].map(|user| broker.connect_with(&login(user)));
+        outside.subscribe("t", 1);
         Self { broker, admin, inside, outside, _folder: folder }
     }
 
@@ -63,7 +73,7 @@ fn no_mapping_lets_a_payload_through_that_it_cannot_change() {
         br#""{\"secret\":7}""#,
         br#"{"secret":7"#,
         b"{\"a\":1}\n{\"secret\":7}",
-        b"{\0\"\0s\0\"\0:\07\0}\0",
+        b"{\0\"\0s\0\"\0:\x007\0}\0",
         b"\xa1\x66secret\x07",
         br#"{"specversion":"1.0","data":{"secret":7}}"#,
     ];
@@ -110,9 +120,9 @@ fn a_field_is_found_under_every_spelling_and_flaw() {
 }
 
 #[test]
-fn a_structured_cloudevent_keeps_neither_its_data_nor_its_attributes_from_a_mapping() {
+fn a_structured_cloudevent_does_not_cross_with_data_or_an_attribute_that_was_to_be_dropped() {
     let mut border = Border::new();
-    let mut device = border.broker.connect(V311, "in-old");
+    let mut device = border.broker.connect_with(&Connect::new(V311, "old").login("in", PASSWORD));
     for (mapping, crosses) in [
         ("drop(secret)", false),
         ("drop($properties.subject)", false),
@@ -124,6 +134,16 @@ fn a_structured_cloudevent_keeps_neither_its_data_nor_its_attributes_from_a_mapp
             assert_eq!(border.crossed().len(), usize::from(crosses), "{mapping} of {document}");
         }
     }
+}
+
+#[test]
+fn an_event_is_held_if_it_cannot_be_told_whether_it_should_be() {
+    let mut border = Border::new();
+    border.set("publishing", "hold(until: signed, when: kind = 'draft')");
+    assert_eq!(border.send(event("t", "{}")), ["{}"]);
+    let (draft, signed) = ("<kind>draft</kind>", r#"{"signed":true}"#);
+    assert_eq!(border.send(event("t", draft)), NOTHING);
+    assert_eq!(border.send(event("t", signed)), [draft, signed]);
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub struct To {
 
 impl PublishingPolicy for To {
     fn publishes_to(&mut self, event: &Event<'_>, parent: &str, now: Time) -> bool {
-        parent != self.parent || self.when.matches(event, now)
+        parent != self.parent || self.when.decide(event, now) == Some(true)
     }
 
     fn parent(&self) -> Option<&str> {
@@ -59,7 +59,7 @@ pub struct Hold {
 
 impl PublishingPolicy for Hold {
     fn timing(&mut self, event: &Event<'_>, now: Time) -> Timing {
-        if self.until.matches(event, now) {
+        if self.until.decide(event, now) == Some(true) {
             Timing::Release
         } else if is_meant(&mut self.when, event, now) {
             self.at_most.map_or(Timing::Hold, |span| Timing::At(now + span))
@@ -69,6 +69,7 @@ impl PublishingPolicy for Hold {
     }
 }
 
+/// In doubt it is, so that nothing leaves early for being unreadable.
 fn is_meant(when: &mut Option<Extractor>, event: &Event<'_>, now: Time) -> bool {
-    when.as_mut().is_none_or(|when| when.matches(event, now))
+    when.as_mut().is_none_or(|when| when.decide(event, now) != Some(false))
 }
