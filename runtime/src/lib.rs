@@ -55,6 +55,7 @@ mod refusal;
 #[cfg(feature = "_requests")]
 mod request;
 mod settings;
+mod stored_filters;
 #[cfg(any(feature = "_net", feature = "embedded"))]
 mod stream;
 #[cfg(feature = "_syntax")]

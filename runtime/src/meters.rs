@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::kernel::Meter;
+use crate::kernel::{Filling, Meter};
+
+/// So many of the queues that are filling up are named.
+const MAX_FILLING: usize = 20;
 
 /// Totals since the start, and levels as of the last census.
 #[derive(Debug, Default)]
@@ -10,6 +13,8 @@ pub struct Meters {
     values: [u64; Meter::COUNT],
     drops: BTreeMap<&'static str, u64>,
     disconnects: BTreeMap<&'static str, u64>,
+    /// The fullest first.
+    filling: Vec<Filling>,
 }
 
 impl Meters {
@@ -25,6 +30,23 @@ impl Meters {
     /// Sets a level.
     pub fn measure(&mut self, meter: Meter, level: impl FnOnce() -> u64) {
         self.values[meter as usize] = level();
+    }
+
+    /// Notes a queue that the census finds to be filling up.
+    pub fn note_filling(&mut self, queue: Filling) {
+        let place = self.filling.partition_point(|other| other.percent >= queue.percent);
+        self.filling.insert(place, queue);
+        self.filling.truncate(MAX_FILLING);
+    }
+
+    /// Forgets those of the last census.
+    pub fn clear_filling(&mut self) {
+        self.filling.clear();
+    }
+
+    /// The fullest queues, as of the last census.
+    pub fn filling(&self) -> &[Filling] {
+        &self.filling
     }
 
     /// Counts events that a receiver will not get.

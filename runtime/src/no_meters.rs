@@ -1,6 +1,6 @@
 //! Stands in for `meters.rs` in a product that reports nothing, and costs nothing.
 
-use crate::kernel::Meter;
+use crate::kernel::{Filling, Meter};
 
 /// Counts nothing.
 #[derive(Debug, Default)]
@@ -15,6 +15,12 @@ impl Meters {
 
     #[inline(always)]
     pub fn measure(&mut self, _: Meter, _: impl FnOnce() -> u64) {}
+
+    #[inline(always)]
+    pub fn note_filling(&mut self, _: Filling) {}
+
+    #[inline(always)]
+    pub fn clear_filling(&mut self) {}
 
     #[inline(always)]
     pub fn count_drops(&mut self, _: &'static str, _: u64) {}

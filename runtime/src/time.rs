@@ -1,8 +1,15 @@
 //! The time that the kernel is handed, and timers on it.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Add;
 use std::time::Duration;
+
+thread_local! {
+    /// By how many milliseconds the wall clock is ahead of the broker's. It belongs to the thread,
+    /// which runs one kernel, since filters and operators are given only a [`Time`].
+    pub(crate) static WALL_OFFSET: Cell<i64> = const { Cell::new(0) };
+}
 
 /// A moment on the broker's clock, in milliseconds. That clock begins at the Unix epoch, and keeps
 /// its pace when the system's clock is set, so the two may be apart from then on.
@@ -10,14 +17,19 @@ use std::time::Duration;
 pub struct Time(u64);
 
 impl Time {
-    /// The moment so many milliseconds after the epoch.
+    /// The moment so many milliseconds after the clock's beginning.
     pub const fn from_millis(millis: u64) -> Self {
         Self(millis)
     }
 
-    /// Milliseconds since the epoch.
+    /// Milliseconds since the clock's beginning.
     pub const fn as_millis(self) -> u64 {
         self.0
+    }
+
+    /// What the system's clock shows at this moment, in milliseconds since the Unix epoch.
+    pub fn unix_millis(self) -> u64 {
+        self.shifted(WALL_OFFSET.get()).0
     }
 
     /// The next moment that the clock can show.

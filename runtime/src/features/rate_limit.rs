@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::kernel::{Context, Hello, SessionId};
+use crate::kernel::{Context, Hello, Meter, SessionId};
 use crate::plugin::{Lifecycle, Notice, Service};
 use crate::refusal::Refusal;
 use crate::time::Time;
@@ -135,6 +135,7 @@ impl RateLimit {
     fn pause_if_overdrawn(&self, session: SessionId, cx: &mut Context) {
         let Some((until, setting, rate)) = self.overdraft(session, cx.now()) else { return };
         cx.pause(session, until);
+        cx.meters.add(Meter::Pauses, 1);
         let next_warning = &mut self.sessions[&session][0].borrow_mut().next_warning;
         if *next_warning <= cx.now() {
             *next_warning = cx.now() + WARN_EVERY;

@@ -54,7 +54,7 @@ pub(super) fn call<'a>(
         (Builtin::Abs, [number]) => {
             Value::Int(integer(number)?.checked_abs().ok_or(Fault::Math)?.into())
         }
-        (Builtin::Now, []) => Value::Int(evaluator.values.now().as_millis().into()),
+        (Builtin::Now, []) => Value::Int(evaluator.values.now().unix_millis().into()),
         (Builtin::Length, [Value::List(list)]) => Value::Int(list.iter().len() as i128),
         (Builtin::Length, [whole]) => Value::Int(text(whole)?.chars().count() as i128),
         (Builtin::Contains, [whole, part]) => Value::Bool(text(whole)?.contains(text(part)?)),

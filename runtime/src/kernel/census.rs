@@ -33,6 +33,8 @@ pub enum Meter {
     Evictions,
     /// Total: payloads in which a filter wanted a field, and that no format could read.
     Unreadable,
+    /// Total: times that a rate limit has paused a connection.
+    Pauses,
     /// Level: connected clients, without requests that are soon over.
     Connected,
     /// Level: lasting sessions without a connection.
@@ -56,6 +58,19 @@ impl Meter {
     pub const COUNT: usize = Self::Tuples as usize + 1;
 }
 
+/// A queue or a mailbox that is on its way to being full.
+#[derive(Debug)]
+pub struct Filling {
+    /// What it is: `session` or `mailbox`.
+    pub kind: &'static str,
+    /// Its client id, or its name.
+    pub name: Box<str>,
+    /// How full it is.
+    pub percent: u64,
+    /// What an operator can do to end it.
+    pub way_to_end: &'static str,
+}
+
 impl Context {
     /// Has a [`Notice::Census`] sent round, and then a [`Notice::Counted`].
     pub fn ask_for_census(&mut self) {
@@ -77,6 +92,7 @@ impl<P: Product> Kernel<P> {
         if self.next_census <= self.now() {
             let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
             self.next_census = self.now() + Duration::from_millis(pause as u64);
+            self.cx.meters.clear_filling();
             self.measure();
             self.notify(&Notice::Census);
         }

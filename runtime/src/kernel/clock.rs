@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Context, Kernel, Product};
 use crate::plugin::{Change, Record, Store, StoreError, TableName};
 use crate::record::{RecordReader, RecordWriter};
-use crate::time::Time;
+use crate::time::{Time, WALL_OFFSET};
 
 const CLOCK: TableName = TableName("clock");
 /// A smaller difference may only be a delay between reading the two clocks.
@@ -19,9 +19,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Clock {
-    /// By how many milliseconds the wall clock is ahead of the broker's time.
-    offset: i64,
-    /// The highest that `offset` has been, in earlier runs too. The next start goes by this one, so
+    /// The highest that the [offset](WALL_OFFSET) has been, in earlier runs too. The next start goes by this one, so
     /// that the correction of a slow clock is not taken for time that has passed.
     highest_offset: i64,
     /// When the record is stale, if there is one.
@@ -29,11 +27,6 @@ pub(super) struct Clock {
 }
 
 impl Context {
-    /// What the wall clock shows at `time`.
-    pub fn wall_time(&self, time: Time) -> Time {
-        time.shifted(self.clock.offset)
-    }
-
     fn save_clock(&mut self) {
         self.clock.next_save = Some(self.now + SAVE_EVERY);
         let value = RecordWriter::default()
@@ -53,13 +46,14 @@ impl<P: Product> Kernel<P> {
 
     /// Tells it what the wall clock shows [now](Self::now).
     pub fn set_wall_clock(&mut self, wall: Time) {
-        let (offset, clock) = (wall.millis_since(self.cx.now), &mut self.cx.clock);
-        if offset.abs_diff(clock.offset) < LEAST_STEP_MILLIS {
+        let offset = wall.millis_since(self.cx.now);
+        let step = offset - WALL_OFFSET.get();
+        if step.unsigned_abs() < LEAST_STEP_MILLIS {
             return;
         }
-        let seconds = (offset - clock.offset) / 1000;
-        log::info!("the system's clock has stepped by {seconds:+} s; nothing expires for that");
-        (clock.offset, clock.highest_offset) = (offset, clock.highest_offset.max(offset));
+        log::info!("the system's clock has stepped by {} s; nothing expires for that", step / 1000);
+        WALL_OFFSET.set(offset);
+        self.cx.clock.highest_offset = self.cx.clock.highest_offset.max(offset);
         if self.stores_clock() {
             self.cx.save_clock();
         }
@@ -77,7 +71,8 @@ impl<P: Product> Kernel<P> {
                 value.number().zip(value.number()).ok_or_else(|| record.damage())?;
             let (wall, highest_offset) = (cx.now, offset.cast_signed());
             cx.now = wall.shifted(-highest_offset).max(Time::from_millis(last));
-            cx.clock = Clock { offset: wall.millis_since(cx.now), highest_offset, next_save: None };
+            cx.clock.highest_offset = highest_offset;
+            WALL_OFFSET.set(wall.millis_since(cx.now));
         }
         cx.clock.next_save = Some(cx.now);
         Ok(())

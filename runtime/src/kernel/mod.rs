@@ -35,7 +35,7 @@ use slab::Slab;
 
 pub use self::answers::Ticket;
 use self::answers::{Pending, Request};
-pub use self::census::Meter;
+pub use self::census::{Filling, Meter};
 use self::connect::Connection;
 pub use self::connect::ConnectionId;
 use self::context::Action;

@@ -9,6 +9,7 @@ use super::{Kernel, Keys, Lifetime, Product, SubscribeOptions};
 use crate::event::Identity;
 use crate::plugin::{Command, Notice, Service, StoreError};
 use crate::refusal::Refusal;
+use crate::stored_filters;
 
 /// A session as it was stored.
 #[derive(Debug)]
@@ -38,7 +39,7 @@ impl<P: Product> Kernel<P> {
         self.cx.open_store().map_err(refuse)?;
         self.recover_clock().map_err(refuse)?;
         self.restore_all()?;
-        self.commands.recover(&mut self.cx).map_err(refuse)?;
+        stored_filters::restoring(|| self.commands.recover(&mut self.cx)).map_err(refuse)?;
         self.notify(&Notice::Recovered);
         self.notify(&Notice::Started);
         self.settle();
@@ -52,8 +53,9 @@ impl<P: Product> Kernel<P> {
     }
 
     pub(super) fn restore_all(&mut self) -> Result<(), Refusal> {
-        let all = self.services.recover(&mut self.cx).map_err(|error| Refusal::from(&error))?;
-        all.into_iter().for_each(|saved| self.restore(saved));
+        let all = stored_filters::restoring(|| self.services.recover(&mut self.cx))
+            .map_err(|error| Refusal::from(&error))?;
+        stored_filters::restoring(|| all.into_iter().for_each(|saved| self.restore(saved)));
         Ok(())
     }
 
@@ -73,8 +75,13 @@ impl<P: Product> Kernel<P> {
         for (name, keys, options) in saved.subscriptions {
             let wanted = Wanted::parse(&name, &[]).map(|wanted| Wanted { keys, ..wanted });
             // It stays in the store, for a broker that has what it needs again.
-            if let Err(refusal) = wanted.and_then(|wanted| self.post(session, wanted, options)) {
-                self.cx.log_refusal(session, "restore its subscription to", &name, &refusal);
+            match wanted.and_then(|wanted| self.post(session, wanted, options)) {
+                Ok(posted) => {
+                    posted.warning.iter().for_each(|it| self.cx.log_warning(session, &name, it))
+                }
+                Err(why) => {
+                    self.cx.log_refusal(session, "restore its subscription to", &name, &why)
+                }
             }
         }
         self.notify(&Notice::Restored(session));

@@ -1,6 +1,7 @@
 //! With the default settings, a queue drops nothing and stops for nothing.
 
 use brokersmith_tests::Version::V5;
+use brokersmith_tests::http::HttpClient;
 use brokersmith_tests::{Ack, Broker, Connect, Message, Packet, RawClient, code};
 use serde_json::json;
 use tempfile::TempDir;
@@ -54,6 +55,9 @@ fn so_may_a_mailbox() {
     assert!((400..=512).contains(&count), "{count}");
     assert_eq!(reason, "a mailbox is full");
     broker.log().wait_for(&[r#"mailbox "m": it is 10% full"#, "`mailbox.delete`"]);
+    let line = r#"broker_queue_fill_ratio{kind="mailbox",name="m",to_end_it="run the command `mailbox.delete`"} 1.00"#;
+    let page = HttpClient::of(&broker).get("/metrics").body;
+    assert!(page.contains(line) && page.contains("broker_fullest_queue_ratio 1.00"), "{page}");
 }
 
 #[test]

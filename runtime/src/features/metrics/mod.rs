@@ -33,8 +33,8 @@ enum Format {
 #[derive(Default)]
 pub struct Desk {
     started: Time,
-    /// Requests that wait for the census.
-    waiting: Vec<(Ticket, Format)>,
+    /// Requests that wait for the census, and whether each may learn the names of queues.
+    waiting: Vec<(Ticket, Format, bool)>,
 }
 
 impl Desk {
@@ -47,7 +47,7 @@ impl Desk {
             Some("prometheus") => Format::Prometheus,
             Some(_) => return Err(Refusal::invalid("`format` is `json` or `prometheus`")),
         };
-        self.waiting.push((cx.defer(), format));
+        self.waiting.push((cx.defer(), format, cx.may_see_clients(caller)));
         cx.ask_for_census();
         Ok(String::new())
     }
@@ -58,8 +58,9 @@ impl Lifecycle for Desk {
         match notice {
             Notice::Started => self.started = cx.now(),
             Notice::Counted => {
-                for (ticket, format) in mem::take(&mut self.waiting) {
-                    let families = report::families(&cx.meters, self.started.until(cx.now()));
+                for (ticket, format, with_names) in mem::take(&mut self.waiting) {
+                    let families =
+                        report::families(&cx.meters, self.started.until(cx.now()), with_names);
                     let reply = match format {
                         Format::Json => report::json(&families),
                         Format::Prometheus => {

@@ -7,13 +7,14 @@ use std::time::Duration;
 use super::cursor::{Birth, Cursor};
 use super::{Overflow, Settings, records};
 use crate::event::{Event, Identity, QoS};
-use crate::kernel::{Context, Ticket};
+use crate::kernel::{Context, Filling, Ticket};
 use crate::plugin::{Change, Extent, Parcel, Query, QueueId};
 use crate::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
 const WARN_EVERY: Duration = Duration::from_secs(5);
+const WAY_TO_END: &str = "run the command `mailbox.delete`";
 
 /// What the store keeps of a mailbox, beside its events and subscriptions.
 #[derive(Debug)]
@@ -148,13 +149,18 @@ impl Mailbox {
     pub fn warn_if_filling(&mut self) {
         if let Some(percent) = self.warnings.due(self.length(), &self.limit) {
             log::warn!(
-                "mailbox {:?}: it is {percent}% full, with {} events; {}. To end it, run the \
-                 command `mailbox.delete`",
+                "mailbox {:?}: it is {percent}% full, with {} events; {}. To end it, {WAY_TO_END}",
                 self.ledger.name,
                 self.extent.count,
                 self.overflow.consequence(),
             );
         }
+    }
+
+    /// What the metrics say of it, if it is filling up.
+    pub fn filling(&self) -> Option<Filling> {
+        let (percent, name) = (self.limit.percent_of_note(self.length())?, &self.ledger.name);
+        Some(Filling { kind: "mailbox", name: name.clone(), percent, way_to_end: WAY_TO_END })
     }
 
     /// Adds an event. One that was never [admitted](Self::admit) is lost if there is no room.

@@ -257,6 +257,8 @@ impl Lifecycle for Office {
                 let events = || self.mailboxes.values().map(|it| it.extent().count).sum();
                 cx.meters.measure(Meter::MailboxEvents, events);
                 cx.meters.measure(Meter::Mailboxes, || self.mailboxes.len() as u64);
+                let filling = self.mailboxes.values().filter_map(Mailbox::filling);
+                filling.for_each(|mailbox| cx.meters.note_filling(mailbox));
             }
             Notice::Tick => {
                 self.tick_readers(cx);

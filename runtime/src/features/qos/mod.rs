@@ -117,6 +117,11 @@ impl Lifecycle for Qos {
             Notice::Attached(session, _) => self.save_queue(session, cx),
             Notice::Written(batch, result) => self.take_batch(batch, result.is_ok(), cx),
             Notice::Restored(session) => self.restored.push(session),
+            Notice::Census => {
+                for queue in self.queues.iter().flatten() {
+                    queue.filling(cx).into_iter().for_each(|it| cx.meters.note_filling(it));
+                }
+            }
             Notice::Recovered => self.recover(cx),
             Notice::Ended(session) => self.end(session, cx),
             Notice::Read(id, page) => {

@@ -8,7 +8,7 @@ use super::backlog::Backlog;
 use super::flights::{Flight, Flights, Stage};
 use super::records::Records;
 use crate::event::QoS;
-use crate::kernel::{ConnectionId, Context, Kind, Overflow, SessionId, Ticket};
+use crate::kernel::{ConnectionId, Context, Filling, Kind, Overflow, SessionId, Ticket};
 use crate::plugin::{Delivery, DeliveryId, Parcel, ReplyId, Sent, Transport};
 use crate::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::refusal::{Cause, Refusal};
@@ -125,6 +125,19 @@ impl Queue {
                 way_to_end(client, cx),
             );
         }
+    }
+
+    /// What the metrics say of a stored queue that is filling up.
+    pub fn filling(&self, cx: &Context) -> Option<Filling> {
+        let percent =
+            self.backlog.queue().and(self.limit.percent_of_note(self.backlog.length()))?;
+        let client = cx.session(self.session).name();
+        Some(Filling {
+            kind: "session",
+            name: client.into(),
+            percent,
+            way_to_end: way_to_end(client, cx),
+        })
     }
 
     /// Makes the publisher wait for a connected subscriber that is far behind, and gives up on

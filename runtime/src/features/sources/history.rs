@@ -21,13 +21,13 @@ const LOG_EVERY: Duration = Duration::from_secs(60);
 /// Trimming reads the store, and can fall behind. Publishes are refused once it has by this much.
 const MAX_EXCESS: Amount = Amount { count: 100_000, bytes: 64 << 20 };
 
-/// The lowest number of an event that comes at `time` or later.
-pub(super) fn first_number_at(time: Time) -> u64 {
-    time.as_millis().saturating_mul(1 << COUNTER_BITS)
+/// The lowest number of an event that comes at this time or later.
+pub(super) fn first_number_at(unix_millis: u64) -> u64 {
+    unix_millis.saturating_mul(1 << COUNTER_BITS)
 }
 
-pub(super) fn time_of(number: u64) -> Time {
-    Time::from_millis(number >> COUNTER_BITS)
+pub(super) fn unix_millis_of(number: u64) -> u64 {
+    number >> COUNTER_BITS
 }
 
 #[derive(Clone, Copy, Default)]
@@ -127,7 +127,7 @@ impl Histories {
 
     pub fn append(&mut self, queue: QueueId, event: &Event<'_>, cx: &mut Context) {
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
-        let number = history.next_number.max(first_number_at(cx.now()));
+        let number = history.next_number.max(first_number_at(cx.now().unix_millis()));
         history.next_number = number.saturating_add(1);
         let parcel =
             Parcel { event: event.share(), qos: QoS::AtLeastOnce, retain: false, label: None };

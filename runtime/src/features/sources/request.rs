@@ -51,7 +51,8 @@ pub(super) struct Inquiry {
     pub depth: usize,
     pub type_name: Option<Box<str>>,
     pub keys: Keys,
-    pub since: Time,
+    /// In milliseconds since the Unix epoch.
+    pub since: u64,
     /// The lowest number.
     pub cursor: u64,
     pub max: usize,
@@ -156,16 +157,16 @@ fn depth(members: Members<'_>) -> Result<usize, Refusal> {
     depth.map_err(|_| Refusal::invalid("`depth` must be a whole number, from 0"))
 }
 
-fn since(members: Members<'_>, now: Time) -> Result<Time, Refusal> {
-    let Some(json) = members.get("since") else { return Ok(Time::default()) };
+fn since(members: Members<'_>, now: Time) -> Result<u64, Refusal> {
+    let Some(json) = members.get("since") else { return Ok(0) };
     let ago = |span: Duration| {
-        now.as_millis().saturating_sub(u64::try_from(span.as_millis()).unwrap_or(u64::MAX))
+        now.unix_millis().saturating_sub(u64::try_from(span.as_millis()).unwrap_or(u64::MAX))
     };
     let millis = match read_string(json) {
         Some(text) => parse_duration(&text).ok().map(ago),
         None => json.parse().ok(),
     };
-    millis.map(Time::from_millis).ok_or_else(|| {
+    millis.ok_or_else(|| {
         Refusal::invalid(r#"`since` must be milliseconds since 1970, or a duration such as "2h""#)
     })
 }

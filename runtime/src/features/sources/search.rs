@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::history::{first_number_at, time_of};
+use super::history::{first_number_at, unix_millis_of};
 use super::request::Inquiry;
 use super::{MAX_REPLY_SIZE, TYPE, path};
 use crate::event::SharedEvent;
@@ -68,7 +68,7 @@ impl Search {
             self.scanned_events += 1;
             self.scanned_bytes += parcel.size();
             if let Some(event) = self.select(&parcel.event, gates, cx) {
-                self.add(&event, time_of(*number));
+                self.add(&event, unix_millis_of(*number));
             }
         }
         match next {
@@ -80,7 +80,7 @@ impl Search {
     /// The reply at the end of the history. Its cursor is the time of asking, and so tells nothing
     /// of events that the client may not see.
     pub fn last_reply(&self) -> String {
-        self.reply(self.position.max(first_number_at(self.started)), false)
+        self.reply(self.position.max(first_number_at(self.started.unix_millis())), false)
     }
 
     fn has_enough(&self) -> bool {
@@ -107,13 +107,13 @@ impl Search {
         type_name.as_deref().is_none_or(is_wanted).then_some(event)
     }
 
-    fn add(&mut self, event: &SharedEvent, time: Time) {
+    fn add(&mut self, event: &SharedEvent, unix_millis: u64) {
         self.events.push_str(if self.found == 0 { "" } else { "," });
         self.found += 1;
         write_event(&mut self.events, &event.view());
         // The time goes inside the event's closing brace.
         self.events.pop();
-        _ = write!(self.events, r#","time":{}}}"#, time.as_millis());
+        _ = write!(self.events, r#","time":{unix_millis}}}"#);
     }
 
     fn reply(&self, cursor: u64, more: bool) -> String {

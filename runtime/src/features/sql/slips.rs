@@ -4,6 +4,7 @@
 
 use super::{literals, names};
 use crate::filter::{Comparison, Constant, Expr, Field, Mistake, Source, Step};
+use crate::stored_filters;
 use crate::syntax::{Node, Parse, Scanner, hyphenated};
 
 /// The names that an event's parts have, and what is written for each by mistake.
@@ -47,7 +48,7 @@ pub(super) fn check_name(scanner: &mut Scanner<'_>) {
 
 /// Refuses `id = "sensor-1"`, which would compare two fields, if its right side comes next.
 pub(super) fn refuse_text_in_double_quotes(
-    scanner: &Scanner<'_>,
+    scanner: &mut Scanner<'_>,
     left: &Node,
     comparison: Comparison,
 ) -> Parse<()> {
@@ -66,9 +67,13 @@ pub(super) fn refuse_text_in_double_quotes(
     if is_followed_by(&[".", "["]) || !(is_value || names::is_plain(&name)) {
         return Ok(());
     }
-    Err(scanner.mistake(
-        "double quotes make a field's name; put text in single quotes, or `$data.` before a field",
-    ))
+    let advice =
+        "double quotes make a field's name; put text in single quotes, or `$data.` before a field";
+    if !stored_filters::is_restoring() {
+        return Err(scanner.mistake(advice));
+    }
+    scanner.warn(scanner.at(), || advice.into());
+    Ok(())
 }
 
 /// Looks at `left = right` or `left <> right`.

@@ -4,7 +4,7 @@ use super::aggregate::Summary;
 use super::panes::Panes;
 use crate::operator::{Budget, Charge, State};
 use crate::plugin::Item;
-use crate::time::Time;
+use crate::time::{Time, WALL_OFFSET};
 
 /// What an event's position is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +30,13 @@ impl Shape {
         (position - position % self.slide).saturating_add(self.size)
     }
 
-    /// The end of the first window that holds an event which has come `now` to an idle key.
-    fn first_end(self, now: Time) -> u64 {
+    /// The end of the first window that holds an event which has come to an idle key at `millis`.
+    fn first_end(self, millis: u64) -> u64 {
         if self.measure == Measure::Events {
             return self.size;
         }
-        let last = self.last_end(now.as_millis());
-        last - (last - now.as_millis()).saturating_sub(1) / self.slide * self.slide
+        let last = self.last_end(millis);
+        last - (last - millis).saturating_sub(1) / self.slide * self.slide
     }
 }
 
@@ -46,6 +46,9 @@ pub(super) struct Series {
     panes: Panes,
     /// Where the next window to close ends.
     end: u64,
+    /// How far the wall clock was ahead when it began. Windows begin on that clock's multiples, and
+    /// a later step must not close one early.
+    offset: i64,
     seen: u64,
     last: Item,
     /// It is renewed with each event, so that idle keys are the first to be evicted.
@@ -62,17 +65,17 @@ impl Series {
         now: Time,
         budget: &Budget,
     ) -> Self {
-        let (mut panes, end, seen) = match series {
-            Some(Self { panes, end, seen, .. }) => (panes, end, seen),
-            None => (Panes::default(), shape.first_end(now), 0),
+        let (mut panes, end, offset, seen) = match series {
+            Some(Self { panes, end, offset, seen, .. }) => (panes, end, offset, seen),
+            None => (Panes::default(), shape.first_end(now.unix_millis()), WALL_OFFSET.get(), 0),
         };
         let position = match shape.measure {
-            Measure::Milliseconds => now.as_millis(),
+            Measure::Milliseconds => now.shifted(offset).as_millis(),
             Measure::Events => seen,
         };
         let charge = budget.overdraw(last.size() + summary.size());
         panes.add(shape.last_end(position), summary, budget);
-        Self { shape, panes, end, seen: seen + 1, last, charge }
+        Self { shape, panes, end, offset, seen: seen + 1, last, charge }
     }
 
     /// Whether a window by count has all its events.
@@ -97,6 +100,6 @@ impl State for Option<Series> {
 
     fn deadline(&self) -> Option<Time> {
         let timed = self.as_ref().filter(|series| series.shape.measure == Measure::Milliseconds);
-        timed.map(|series| Time::from_millis(series.end))
+        timed.map(|series| Time::from_millis(series.end).shifted(-series.offset))
     }
 }

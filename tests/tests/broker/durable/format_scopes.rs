@@ -4,7 +4,7 @@ use brokersmith_tests::{Broker, Message, Version::V5};
 use serde_json::json;
 
 use super::format::{pack, unpack};
-use super::{Store, stop};
+use super::{Store, resume, stop};
 use crate::support::ask;
 
 const SCOPES: &str = "store-v1-scopes.tar.gz";
@@ -53,4 +53,18 @@ fn the_scopes_of_version_1_open_whole() {
     assert_eq!(partner.take().text(), "1");
     broker.connect(V5, "lab-chief").publish(Message::new("v", r#"{"verdict":"signed"}"#).qos(1));
     assert_eq!(office.take(), Message::new("weight", "7").qos(1));
+}
+
+/// The session `old` has `where=id = "own-id"` on `t`, and the scope `yard` has that as its `export`.
+#[test]
+fn filters_of_version_1_that_are_refused_as_slips_today_still_hold() {
+    let store = unpack("store-v1-slips.tar.gz");
+    let broker = Broker::start("full", &[&store.flag()]);
+    broker.log().wait_for(&["client \"old\"", "double quotes"]);
+    let mut publisher = broker.connect(V5, "publisher");
+    for own in [2, 1] {
+        publisher.publish(Message::new("t", json!({"id": 1, "own-id": own}).to_string()).qos(1));
+    }
+    assert_eq!(resume(&broker, "old").take().text(), r#"{"id":1,"own-id":1}"#);
+    broker.log().wait_for(&["a scope has", "own-id"]);
 }
