@@ -28,6 +28,8 @@ pub(super) enum Action {
     Route(SharedEvent),
     Release(SubscriptionId, SharedEvent),
     Redirect(Box<str>, SharedEvent),
+    /// The same, for an event that a policy held, and that the next member's is to hold.
+    Reoffer(Box<str>, SharedEvent),
     Wake(SessionId),
     Close(ConnectionId, Refusal),
     End(SessionId),
@@ -64,6 +66,8 @@ pub struct Context {
     pub(super) actions: VecDeque<Action>,
     /// How many events that plug-ins published have led to the one being routed, itself included.
     pub(super) causes: u32,
+    /// What a policy held for the subscription that is being removed.
+    pub(super) handed_back: Vec<SharedEvent>,
     pub(super) search: RefCell<Search>,
     /// Whether commands are to be resumed.
     pub(super) wants_gates: bool,
@@ -90,6 +94,7 @@ impl Context {
             losses: Losses::default(),
             actions: VecDeque::new(),
             causes: 0,
+            handed_back: Vec::new(),
             search: RefCell::default(),
             wants_gates: false,
             attention: false,
@@ -226,6 +231,12 @@ impl Context {
     /// Hands an event that one member could not take back to its shared group.
     pub fn redirect(&mut self, group: &str, event: SharedEvent) {
         self.act(Action::Redirect(group.into(), event));
+    }
+
+    /// Gives up an event that a policy held for the subscription which is ending. It goes to
+    /// another member if that was one of a shared group, and is otherwise counted as dropped.
+    pub fn hand_back(&mut self, event: SharedEvent) {
+        self.handed_back.push(event);
     }
 
     /// Says that there is something new to send to a session.

@@ -7,6 +7,7 @@ use std::{mem, slice};
 use super::admission::Queues;
 use super::answers::{Request, Traffic};
 use super::crossing::recall;
+use super::redirect::group_label;
 use super::{ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, SubscriptionId};
 use crate::event::{Event, QoS, SharedEvent};
 use crate::plugin::{Courier, Delivery, DeliveryId, Groups, Label, OutputFilter, Pace};
@@ -222,7 +223,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    fn choose(&mut self, lead: Route, event: &Event<'_>, gated: bool) -> Option<Route> {
+    pub(super) fn choose(&mut self, lead: Route, event: &Event<'_>, gated: bool) -> Option<Route> {
         let Self { groups, visibility, policies, courier, transports, services, cx, .. } = self;
         let mut queues =
             Queues::<P> { courier, policies, most: services.queue_limit(event.topic()) };
@@ -241,20 +242,6 @@ impl<P: Product> Kernel<P> {
                 None => Readiness::Away,
             })
         })
-    }
-
-    pub(super) fn redirect(&mut self, label: &str, event: &SharedEvent) {
-        let group = topics::in_key(label);
-        if let Some(boundaries) = self.visibility.boundaries() {
-            boundaries.bequeath(&event.view(), label.get(group.len() + 1..).unwrap_or_default());
-        }
-        if let Some(lead) = self.groups.lead(group)
-            && let Some(member) = self.choose(self.cx.subscription(lead).route, &event.view(), true)
-            // The group may have been founded again since, with another filter.
-            && (self.cx.subscriptions[lead.index()].operator().is_some() || self.meets_filter(lead, &event.view(), member.session))
-        {
-            self.send_for(member.subscription, &event.view(), false);
-        }
     }
 
     /// Runs the output filters and the policy of one session's subscription.
@@ -284,7 +271,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    fn send_for(&mut self, id: SubscriptionId, event: &Event<'_>, is_replay: bool) {
+    pub(super) fn send_for(&mut self, id: SubscriptionId, event: &Event<'_>, is_replay: bool) {
         let Self { transports, courier, visibility, cx, scratch, .. } = self;
         let subscription = cx.subscription(id);
         let route = subscription.route;
@@ -293,14 +280,8 @@ impl<P: Product> Kernel<P> {
         scratch.prefix.push_str(subscription.prefix());
         let mut delivery = Delivery { prefix: &scratch.prefix, ..delivery_for(&route, event) };
         delivery.retain |= is_replay;
-        let group = subscription.lead.filter(|_| delivery.qos > QoS::AtMostOnce).map(|lead| {
-            let group = cx.subscription(lead).name();
-            // Only a member on the same side of every boundary may get it in this one's place.
-            match visibility.boundaries() {
-                Some(it) => [group, "\0", &it.circle(route.session, cx)].concat().into(),
-                None => group.into(),
-            }
-        });
+        let lead = subscription.lead.filter(|_| delivery.qos > QoS::AtMostOnce);
+        let group = lead.map(|lead| group_label(visibility, lead, route.session, cx));
         send(transports, courier, cx, route.session, &delivery, group);
     }
 }

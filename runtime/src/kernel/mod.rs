@@ -22,6 +22,7 @@ mod moving;
 mod product;
 mod publish;
 mod recover;
+mod redirect;
 mod registry;
 mod relay;
 mod roster;
@@ -275,6 +276,7 @@ impl<P: Product> Kernel<P> {
                 Action::Route(event) => self.route_unanswered(&event),
                 Action::Release(subscription, event) => self.release_held(subscription, &event),
                 Action::Redirect(group, event) => self.redirect(&group, &event),
+                Action::Reoffer(group, event) => self.reoffer(&group, &event),
                 Action::Wake(session) if self.is_keeper(session) => self.catch_up_keeper(session),
                 Action::Wake(session) => self.pump(session),
                 Action::Close(connection, reason) => self.shut(connection, &reason),

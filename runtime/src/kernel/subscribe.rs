@@ -356,6 +356,7 @@ impl<P: Product> Kernel<P> {
         let route = self.cx.subscription(id).route;
         if !route.is_lead() {
             self.notify(&Notice::Unsubscribed(route.session, id));
+            self.return_held(id);
         }
         self.operator_timers.set(id.index(), None);
         let subscription = self.cx.subscriptions.remove(id.index());

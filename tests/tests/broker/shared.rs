@@ -3,7 +3,7 @@
 use brokersmith_tests::Version::{self, V5};
 use brokersmith_tests::{Broker, Connect, Message, RawClient, in_both_versions};
 
-use crate::support::{mqtt, numbers, publish_numbers};
+use crate::support::{mqtt, numbers, parse, publish_numbers};
 
 in_both_versions!(
     each_message_goes_to_one_member_and_every_member_gets_some,
@@ -141,4 +141,19 @@ fn a_shared_wildcard_does_not_match_dollar_topics() {
     member.publish(Message::new("$x/y", "hidden"));
     member.publish(Message::new("x/y", "seen"));
     assert_eq!(member.take().text(), "seen");
+}
+
+#[test]
+fn what_a_members_policy_holds_goes_to_another_when_it_leaves() {
+    let folder = tempfile::tempdir().unwrap();
+    let broker = Broker::start("full", &[&format!("--disk.path={}", folder.path().display())]);
+    let filter = "$share/g/$sub/notify=batch(size: 4, every: 1h)/t";
+    let [leaving, mut staying] = ["a", "b"].map(|id| broker.subscriber(V5, id, filter, 1));
+    publish_numbers(&mut broker.connect(V5, "publisher"), "t", 1, 0..4);
+    leaving.disconnect();
+    let batch = parse(&staying.take().text())["events"].take();
+    let mut data =
+        Vec::from_iter(batch.as_array().unwrap().iter().map(|it| it["data"].to_string()));
+    data.sort();
+    assert_eq!(data, numbers(0..4));
 }

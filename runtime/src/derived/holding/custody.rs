@@ -247,9 +247,8 @@ impl<P: Holding> Custody<P> {
             return;
         }
         self.records.delete_all(cx);
-        for _ in 0..self.held.len() + self.arriving.len() {
-            cx.count_drop(self.session, "its subscription ended while its policy held it");
-        }
+        let arriving = self.arriving.iter().map(|(_, held)| held);
+        self.held.values().chain(arriving).for_each(|held| cx.hand_back(held.event.clone()));
     }
 }
 

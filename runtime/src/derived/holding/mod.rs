@@ -221,9 +221,8 @@ impl<P: Holding> Policies for AsHolding<P> {
         };
         if custody.load.has_reached(times, &self.limits) {
             let (policy, client) = (P::MANIFEST.name, session.name());
-            return Err(Refusal::limit(format!(
-                "client {client:?} is at `{policy}.max-events` or `{policy}.max-size`"
-            )));
+            let why = format!("a subscriber is at `{policy}.max-events` or `{policy}.max-size`");
+            return Err(Refusal::limit(why).with_log_note(format!(": client {client:?}")));
         }
         Ok(())
     }

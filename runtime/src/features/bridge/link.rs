@@ -1,5 +1,6 @@
 //! One bridge, and what the kernel hands it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::CLIENT_PREFIX;
@@ -38,6 +39,8 @@ pub(super) struct Link {
     pub identity: Rc<Identity>,
     /// The settings' filters for what comes in.
     pub wanted: Vec<String>,
+    /// The positions of those that the other broker has refused. Each connection asks again.
+    pub refused: BTreeSet<usize>,
     /// What its session had when it was last attached.
     pub subscribed: Vec<String>,
     pub local: Local,
@@ -67,6 +70,7 @@ impl Link {
             identity: Rc::new(Identity::new(&client, Some(&client))),
             wanted: settings.iter().flat_map(Settings::remote_filters).collect(),
             settings: settings.map(Rc::new),
+            refused: BTreeSet::new(),
             subscribed: Vec::new(),
             local: Local::New,
             far: Far::Down,

@@ -88,19 +88,22 @@ fn take<P: Product>(
             let terms = terms.map_err(|why| End(format!("it refuses the bridge: {why}")))?;
             link.was_up &= terms.is_resumed;
             // In 3.1.1, subscribing again would bring all retained events again.
-            let filters = if link.was_up { &[] } else { &*link.wanted };
-            for (filter, id) in filters.iter().zip(1..) {
+            let is_due = |position: &usize| !link.was_up || link.refused.contains(position);
+            let due = Vec::from_iter((0..link.wanted.len()).filter(is_due));
+            for &position in &due {
+                let (id, filter) = (position as u16 + 1, &link.wanted[position]);
                 link.output.extend(packets::subscribe(settings, id, filter));
             }
-            link.far = Far::Accepted(terms, filters.len());
+            link.far = Far::Accepted(terms, due.len());
             link.echoes.renew(now);
         }
         (_, Far::Greeted, _) => return Err(End("it does not answer as an MQTT broker".to_owned())),
         (kind::SUBACK, Far::Accepted(terms, unanswered @ 1..), _) => {
             let (id, refusal) = packets::read_suback(frame.body, version)?;
-            if let Some((why, filter)) =
-                refusal.zip(link.wanted.get(usize::from(id).wrapping_sub(1)))
-            {
+            let position = usize::from(id).wrapping_sub(1);
+            link.refused.remove(&position);
+            if let Some((why, filter)) = refusal.zip(link.wanted.get(position)) {
+                link.refused.insert(position);
                 log::error!("bridge {:?}: nothing comes in on {filter:?}: {why}", link.name);
             }
             link.far = Far::Accepted(terms, unanswered - 1);

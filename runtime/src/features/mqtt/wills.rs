@@ -17,10 +17,13 @@ use crate::time::{Time, Timers};
 /// By the serial number of the session.
 const WILLS: TableName = TableName("wills");
 
+/// A will, and the client whose it is.
+type OwnedWill = (Box<Will>, Rc<Identity>);
+
 /// The wills that wait out their delay.
 #[derive(Debug, Default)]
 pub(super) struct Wills {
-    waiting: HashMap<SessionId, (Box<Will>, Rc<Identity>)>,
+    waiting: HashMap<SessionId, OwnedWill>,
     /// By session.
     timers: Timers,
     /// Until all are recovered: the sessions that have been restored.
@@ -45,17 +48,13 @@ impl Wills {
         }
     }
 
-    fn wait(&mut self, session: SessionId, will: (Box<Will>, Rc<Identity>), due: Time) {
+    fn wait(&mut self, session: SessionId, will: OwnedWill, due: Time) {
         self.timers.set(session.index(), Some(due));
         self.waiting.insert(session, will);
     }
 
     /// The client is back in time.
-    pub fn withdraw(
-        &mut self,
-        session: SessionId,
-        cx: &mut Context,
-    ) -> Option<(Box<Will>, Rc<Identity>)> {
+    pub fn withdraw(&mut self, session: SessionId, cx: &mut Context) -> Option<OwnedWill> {
         self.timers.set(session.index(), None);
         let will = self.waiting.remove(&session)?;
         // It goes with a session that moves to another broker.
@@ -98,7 +97,7 @@ impl Wills {
         let restored = mem::take(&mut self.restored).into_iter();
         let sessions: HashMap<_, _> = restored.map(|it| (cx.session(it).serial(), it)).collect();
         for record in cx.recover(WILLS) {
-            let Some((serial, due, will, client)) = read(&record) else {
+            let Some((serial, due, (will, client))) = read(&record) else {
                 log::error!("{}", record.damage());
                 continue;
             };
@@ -166,7 +165,7 @@ fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context) {
     cx.write(Change::Put(Record { table: WILLS, key: key_of(session, cx), value }));
 }
 
-fn read(record: &Record) -> Option<(u64, Option<Time>, Box<Will>, Rc<Identity>)> {
+fn read(record: &Record) -> Option<(u64, Option<Time>, OwnedWill)> {
     let (serial, mut value) = (RecordReader(&record.key).number()?, RecordReader(&record.value));
     let due = value.optional(RecordReader::number)?.map(Time::from_millis);
     let seconds = |value: &mut RecordReader<'_>| u32::try_from(value.number()?).ok();
@@ -177,5 +176,5 @@ fn read(record: &Record) -> Option<(u64, Option<Time>, Box<Will>, Rc<Identity>)>
     let (topic, payload) = (event.topic().into(), event.payload().into());
     let properties = event.properties().as_bytes().to_vec();
     let will = Will { topic, properties, payload, qos, retain, delay, expiry };
-    Some((serial, due, Box::new(will), client))
+    Some((serial, due, (Box::new(will), client)))
 }

@@ -68,6 +68,8 @@ impl Space {
         if result.is_ok() {
             self.rewritten.clear();
         }
+        let done = self.notified.partition_point(|(own, ..)| *own <= batch);
+        self.notified.drain(..done).for_each(|(_, ticket, reply)| cx.reply(ticket, Ok(reply)));
         while self.commits.front().is_some_and(|(own, _)| *own <= batch)
             && let Some((_, commit)) = self.commits.pop_front()
         {
@@ -87,13 +89,28 @@ impl Space {
                 self.repeats.trim(&self.settings, cx);
             }
         }
+        if changes.writes.is_empty() || !cx.store_is_lasting() {
+            cx.reply(ticket, Ok(reply));
+        } else {
+            self.notifying.push((ticket, reply));
+        }
         for id in changes.writes {
             self.reveal(id, Audience::Everybody, cx);
             if let Some((tuple, _)) = self.tuples.get(id) {
                 cx.route(tuple.event.clone());
             }
         }
-        cx.reply(ticket, Ok(reply));
+    }
+
+    /// Has the replies to writes wait for the queues that their notifications have just entered. A
+    /// crash before those are synced loses them, but then the writer has had no reply.
+    pub(super) fn await_notifications(&mut self, cx: &mut Context) {
+        for (ticket, reply) in std::mem::take(&mut self.notifying) {
+            match cx.unfinished_batch() {
+                Some(batch) => self.notified.push_back((batch, ticket, reply)),
+                None => cx.reply(ticket, Ok(reply)),
+            }
+        }
     }
 
     /// A batch whose sync has failed may have reached the disk even so. It is reversed there too.

@@ -58,6 +58,10 @@ pub struct Space {
     revealed: BTreeSet<TupleId>,
     /// In the order of their batches.
     commits: VecDeque<(Batch, Commit)>,
+    /// The replies to stored writes, until their notifications are routed, and then until the batch
+    /// that queues those.
+    notifying: Vec<(Ticket, String)>,
+    notified: VecDeque<(Batch, Ticket, String)>,
     /// Tuples in replies that their takers have yet to acknowledge. Nobody finds them.
     unacknowledged: BTreeSet<(SessionId, TupleId)>,
     repeats: Repeats,
@@ -83,6 +87,8 @@ impl Space {
             calls: VecDeque::new(),
             revealed: BTreeSet::new(),
             commits: VecDeque::new(),
+            notifying: Vec::new(),
+            notified: VecDeque::new(),
             unacknowledged: BTreeSet::new(),
             repeats: Repeats::default(),
             rewritten: BTreeSet::new(),
@@ -210,6 +216,7 @@ impl Command for Space {
     }
 
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+        self.await_notifications(cx);
         self.offer_revealed(gates, cx);
         while let Some(Call { name, request, caller, ticket }) = self.calls.pop_front() {
             let next = self.serve(request, (caller, &ticket), gates, cx);

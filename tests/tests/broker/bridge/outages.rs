@@ -203,3 +203,15 @@ fn an_old_retained_event_does_not_come_back_over_a_newer_one() {
     let mut near = gateway.subscriber(V5, "near", "t", 1);
     assert_eq!(std::iter::repeat_with(|| near.take()).find(|it| it.retain).unwrap().text(), "new");
 }
+
+#[test]
+fn a_filter_that_was_refused_there_is_asked_for_again() {
+    let (site, listener) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let gateway = site.start(listener.local_addr().unwrap(), &["in=granted", "in=refused"]);
+    let mut socket = accept(&listener, false);
+    let [_, second] = [(); 2].map(|()| short_packet(&mut socket));
+    socket.write_all(b"\x90\x04\0\x01\0\x01\x90\x04\0\x02\0\x87").unwrap();
+    await_link(&gateway, 0);
+    drop(socket);
+    assert_eq!(short_packet(&mut accept(&listener, true)), second);
+}

@@ -1,0 +1,74 @@
+//! What a member of a shared group leaves behind goes to another.
+
+use std::mem;
+
+use super::context::Action;
+use super::{Context, Kernel, Product, SessionId, SubscriptionId};
+use crate::event::SharedEvent;
+use crate::plugin::{Groups, Pace, Policies, Visibility};
+use crate::topics;
+
+/// Names the group that has chosen `member`. Only another on the same side of every boundary may get
+/// an event in its place.
+pub(super) fn group_label(
+    visibility: &mut impl Visibility,
+    lead: SubscriptionId,
+    member: SessionId,
+    cx: &Context,
+) -> Box<str> {
+    let group = cx.subscription(lead).name();
+    match visibility.boundaries() {
+        Some(boundaries) => [group, "\0", &boundaries.circle(member, cx)].concat().into(),
+        None => group.into(),
+    }
+}
+
+impl<P: Product> Kernel<P> {
+    /// Sends another member an event that was queued for one.
+    pub(super) fn redirect(&mut self, label: &str, event: &SharedEvent) {
+        if let Some(member) = self.next_member(label, event) {
+            self.send_for(member, &event.view(), false);
+        }
+    }
+
+    /// Offers another member's policy an event that one's policy held.
+    pub(super) fn reoffer(&mut self, label: &str, event: &SharedEvent) {
+        let Some(member) = self.next_member(label, event) else { return };
+        match self.cx.subscription(member).pace {
+            Pace::Immediate => self.send_for(member, &event.view(), false),
+            Pace::Managed | Pace::Kept => self.policies.offer(member, &event.view(), &mut self.cx),
+        }
+    }
+
+    /// Sees to what a policy has [handed back](Context::hand_back) of a subscription that is ending.
+    pub(super) fn return_held(&mut self, id: SubscriptionId) {
+        if self.cx.handed_back.is_empty() {
+            return;
+        }
+        let subscription = self.cx.subscription(id);
+        let session = subscription.route.session;
+        let lead = subscription.lead.filter(|lead| self.groups.members(*lead).len() > 1);
+        let label = lead.map(|lead| group_label(&mut self.visibility, lead, session, &self.cx));
+        for event in mem::take(&mut self.cx.handed_back) {
+            match &label {
+                Some(label) => self.cx.act(Action::Reoffer(label.clone(), event)),
+                None => {
+                    self.cx.count_drop(session, "its subscription ended while its policy held it")
+                }
+            }
+        }
+    }
+
+    fn next_member(&mut self, label: &str, event: &SharedEvent) -> Option<SubscriptionId> {
+        let (group, event) = (topics::in_key(label), &event.view());
+        if let Some(boundaries) = self.visibility.boundaries() {
+            boundaries.bequeath(event, label.get(group.len() + 1..).unwrap_or_default());
+        }
+        let lead = self.groups.lead(group)?;
+        let member = self.choose(self.cx.subscription(lead).route, event, true)?;
+        // The group may have been founded again since, with another filter.
+        let has_operator = self.cx.subscriptions[lead.index()].operator().is_some();
+        (has_operator || self.meets_filter(lead, event, member.session))
+            .then_some(member.subscription)
+    }
+}
