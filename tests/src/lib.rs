@@ -16,6 +16,8 @@
 //! - `BROKERSMITH_TEST_BINARIES` is the absolute path of a folder of ready binaries, named as their
 //!   products are (`mqtt`, `minimal`) or `brokersmith`. They are used in place of building; what
 //!   the folder lacks is still built.
+//! - `BROKERSMITH_TEST_NATS_SERVER` is the absolute path of a `nats-server` to use in place of the
+//!   installed one.
 //! - `BROKERSMITH_SCREENSHOTS` is a folder for the pictures that the tests of pages take.
 //! - With `CI=true`, a test fails if a program that it needs is missing. Otherwise it says so and
 //!   passes.
