@@ -108,7 +108,11 @@ impl<P: Product> Kernel<P> {
                 self.policies.held(any, &self.cx) < most
                     && self.policies.check_room(any, &self.cx).is_ok()
             }
-            None => self.courier.has_room(session),
+            None => {
+                let mut all = self.cx.sessions[session].subscriptions.iter();
+                self.courier.has_room(session)
+                    && all.all(|&it| self.policies.check_room(it, &self.cx).is_ok())
+            }
         }
     }
 

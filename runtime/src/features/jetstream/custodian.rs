@@ -115,7 +115,11 @@ impl Service for Custodian {
     }
 
     fn check(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal> {
-        if is_logged(event) { cx.check_store_health() } else { Ok(()) }
+        if !is_logged(event) {
+            return Ok(());
+        }
+        cx.check_store_health()?;
+        self.vault.enter().room.check(event.topic())
     }
 
     fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context) -> bool {

@@ -29,7 +29,6 @@ const LOOK_AGAIN_EVERY: Duration = Duration::from_millis(50);
 /// Moves sessions in and out, and feeds them.
 pub struct Edge {
     custodian: Custodian,
-    group_expiry: Duration,
     /// Those with a page, and a client that may make room at any turn.
     hungry: HashSet<Fed>,
     /// The mailboxes with a page and the groups with events out, and when they are next looked at.
@@ -38,15 +37,9 @@ pub struct Edge {
 }
 
 /// It works with the store that has the same `services`.
-pub fn open(settings: &Settings, services: &Services) -> Result<Edge, StartError> {
+pub fn open(_: &Settings, services: &Services) -> Result<Edge, StartError> {
     let (hungry, full, is_draining) = Default::default();
-    Ok(Edge {
-        custodian: Custodian::new(services),
-        group_expiry: settings.group_expiry,
-        hungry,
-        full,
-        is_draining,
-    })
+    Ok(Edge { custodian: Custodian::new(services), hungry, full, is_draining })
 }
 
 impl Edge {
@@ -91,7 +84,7 @@ impl Edge {
                     self.take(Report::Lost(serial), kernel);
                 }
             }
-            Report::Batch(..) | Report::Shelf(..) => {}
+            Report::Batch(..) | Report::Shelf(..) | Report::Room(_) => {}
         }
     }
 
@@ -236,14 +229,13 @@ impl<P: Product> host::Edge<P> for Edge {
     }
 
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
-        if self.full.1 <= kernel.now() {
+        // It is further ahead if the clock has been set back.
+        if self.full.1 <= kernel.now() || self.full.1 > kernel.now() + LOOK_AGAIN_EVERY {
             self.hungry.extend(self.full.0.drain());
             self.full.1 = kernel.now() + LOOK_AGAIN_EVERY;
         }
         let mut errands = Vec::new();
-        kernel.with_context(|cx| {
-            self.custodian.enter().feeds.restart(self.group_expiry, &mut errands, cx)
-        });
+        kernel.with_context(|cx| self.custodian.enter().feeds.restart(&mut errands, cx));
         self.custodian.vault.enter().job.errands.append(&mut errands);
         if !self.is_draining {
             mem::take(&mut self.hungry).into_iter().for_each(|fed| self.feed(fed, kernel));

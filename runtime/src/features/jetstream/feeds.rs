@@ -1,25 +1,20 @@
 //! Who is fed from the log, with what, and how far each has come.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use super::places::{self, GROUPS, PLACES};
 use super::pump::{Progress, Reader, Run, RunId};
 use super::streams::enclosing;
 use super::worker::Errand;
 use crate::event::{QoS, SharedEvent};
 use crate::features::nats::groups::{self, Presence, Turn};
 use crate::kernel::{Context, SessionId, SubscriptionId, Ticket};
-use crate::plugin::{Batch, Change, Notice, Record, TableName};
-use crate::record::{RecordReader, RecordWriter};
+use crate::plugin::{Batch, Notice, Record};
 use crate::topics;
-
-/// By a session's serial number, its cursor. By that and a subscription's string, the last event
-/// from before the subscription. Both are sequence numbers of the log.
-const PLACES: TableName = TableName("log-places");
 
 const BACKLOG_LEFT: &str = "it has unsubscribed from a backlog that was still in the log";
 
@@ -71,19 +66,11 @@ pub(super) struct Feeds {
     pub restoring: BTreeMap<Vec<u8>, u64>,
 }
 
-fn key_of(session: SessionId, name: &str, cx: &Context) -> Vec<u8> {
-    RecordWriter::default().number(cx.session(session).serial()).rest(name.as_bytes()).finish()
-}
-
-fn save(session: SessionId, name: &str, place: u64, cx: &mut Context) {
-    let (key, value) = (key_of(session, name, cx), place.to_be_bytes().to_vec());
-    cx.write(Change::Put(Record { table: PLACES, key, value }));
-}
-
 impl Feeds {
     pub fn recover(&mut self, cx: &mut Context) {
         let read = |record: Record| {
-            Some((record.key.get(8..)?.to_vec(), RecordReader(&record.value).number()?))
+            let (name, place) = places::read(&record);
+            Some((name.to_vec(), place?))
         };
         self.restoring = cx.recover(PLACES).into_iter().filter_map(read).collect();
     }
@@ -121,12 +108,22 @@ impl Feeds {
                 let is_fed = subscription.options().qos > QoS::AtMostOnce
                     && !topics::is_system(subscription.topic());
                 match subscription.lead() {
-                    Some(lead) => self.await_first_page(Fed::Group(lead), cx),
+                    Some(lead) => {
+                        // The group goes on collecting for a member that is away.
+                        match is_fed {
+                            true => places::save_group(session, id, groups::name_of(lead, cx), cx),
+                            false => places::delete(GROUPS, session, id, cx),
+                        }
+                        self.await_first_page(Fed::Group(lead), cx)
+                    }
                     None if is_fed && is_stored(cx.session(session).serial()) => {
                         self.add(session, id, cx)
                     }
                     None => self.remove(session, id, cx),
                 }
+            }
+            Notice::Unsubscribed(session, id) if cx.subscription(id).lead().is_some() => {
+                places::delete(GROUPS, session, id, cx)
             }
             Notice::Unsubscribed(session, id) => self.remove(session, id, cx),
             Notice::Attached(session, _) => {
@@ -162,6 +159,8 @@ impl Feeds {
         });
         if let Start::Unknown(tickets, _) = start {
             tickets.push(cx.defer());
+            // Before the log is asked, so that no broker trims what follows its answer.
+            places::save_start(session, id, None, cx);
         }
     }
 
@@ -173,8 +172,6 @@ impl Feeds {
                 tickets.into_iter().for_each(|it| cx.complete(it, Ok(())))
             }
             Some(Start::After(_)) => {
-                let name = cx.subscription(id).name();
-                cx.write(Change::Delete(PLACES, key_of(session, name, cx)));
                 let is_there = cx.session(session).is_keeper() || cx.session(session).is_taken();
                 if is_there && feed.page.as_ref().is_some_and(|(rest, _)| !rest.is_empty()) {
                     cx.count_drop(session, BACKLOG_LEFT);
@@ -182,6 +179,7 @@ impl Feeds {
             }
             None => return,
         }
+        places::delete(PLACES, session, id, cx);
         if feed.starts.is_empty() { self.end(fed, cx) } else { _ = self.changed.insert(fed) }
     }
 
@@ -205,7 +203,7 @@ impl Feeds {
     }
 
     /// Begins the runs of the feeds that have changed.
-    pub fn restart(&mut self, group_expiry: Duration, errands: &mut Vec<Errand>, cx: &Context) {
+    pub fn restart(&mut self, errands: &mut Vec<Errand>, cx: &Context) {
         for fed in self.changed.drain() {
             let Some(feed) = self.all.get_mut(&fed) else { continue };
             self.runs += 1;
@@ -215,8 +213,7 @@ impl Feeds {
             feed.page = None;
             let (filter, reader) = match fed {
                 Fed::Group(lead) => {
-                    let reader =
-                        Reader::Group { name: groups::name_of(lead, cx), expiry: group_expiry };
+                    let reader = Reader::Group { name: groups::name_of(lead, cx) };
                     (Some(cx.subscription(lead).topic().to_owned()), reader)
                 }
                 Fed::Session(session) => {
@@ -251,12 +248,11 @@ impl Feeds {
             if let Start::Unknown(tickets, true) = start {
                 waiting.append(tickets);
                 *start = Start::After(end);
-                let name = cx.subscription(*id).name().to_owned();
-                save(session, &name, end, cx);
+                places::save_start(session, *id, Some(end), cx);
             }
         }
         feed.cursor = cursor;
-        save(session, "", cursor, cx);
+        places::save_cursor(session, cursor, cx);
         self.changed.insert(fed);
         waiting.into_iter().for_each(|ticket| self.when_safe(Sequel::Answer(ticket), cx));
     }
@@ -277,7 +273,7 @@ impl Feeds {
         finished.and(feed.run.as_ref()).map(|(_, pump)| pump.send(Progress::WantsMore));
         // In the batch that has the parcels, so that a takeover neither repeats nor skips one.
         if let (Fed::Session(session), true) = (fed, feed.cursor > from) {
-            save(session, "", feed.cursor, cx);
+            places::save_cursor(session, feed.cursor, cx);
         }
     }
 

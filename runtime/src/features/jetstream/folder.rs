@@ -82,6 +82,14 @@ impl Folder {
         folder.apply(RecordReader(changes)).map(|()| folder)
     }
 
+    /// Takes more of a journal that another folder writes, and keeps only the records of `tables`.
+    pub fn follow(&mut self, changes: &[u8], tables: &[TableName]) -> Option<()> {
+        self.apply(RecordReader(changes))?;
+        self.queue.clear();
+        self.records.retain(|(of, _), _| tables.iter().any(|table| table.0 == of));
+        Some(())
+    }
+
     pub fn change(&mut self, change: &Change) {
         let new = RecordWriter::default();
         let encoded = match change {

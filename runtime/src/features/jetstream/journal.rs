@@ -3,12 +3,10 @@
 
 use std::cell::{Cell, RefCell};
 
-use async_nats::Request;
 use bytes::Bytes;
 use foldhash::HashMap;
-use tokio::time::timeout;
 
-use super::api::{ANSWER_WITHIN, Api, Outcome, Stored, damage};
+use super::api::{Api, Outcome, Stored, damage};
 use super::streams::{JOURNALS, journal_of};
 use crate::features::nats::connection::OWN;
 use crate::features::nats::groups::token_for;
@@ -146,9 +144,7 @@ impl Journals {
 
     /// Asks a broker, and gives its answer if it is there to give one.
     pub async fn ask(&self, broker: u64, body: Bytes) -> Option<Bytes> {
-        let asking =
-            self.api.0.send_request(door_of(broker), Request::new().payload(body).timeout(None));
-        Some(timeout(ANSWER_WITHIN, asking).await.ok()?.ok()?.payload)
+        self.api.ask(door_of(broker), body).await
     }
 
     /// The broker that has written last to a journal, and where that ends.
@@ -193,26 +189,57 @@ impl Journals {
     }
 
     async fn read(&self, tenant: &Tenant, last: u64) -> Outcome<Vec<u8>> {
-        let (mut all, mut entry, mut after) = (Vec::new(), Vec::new(), 0);
-        // A purge of what a snapshot has replaced may be under way.
-        let mut has_begun = false;
-        while after < last {
-            let message = self.api.next(JOURNALS, &journal_of(&tenant.0), after).await?;
-            let message = message.filter(|it| it.sequence <= last);
-            let message = message
-                .ok_or_else(|| StoreError::Failed("another broker has taken the session".into()))?;
-            let Part { flags, data, .. } = message.part()?;
-            if flags & FIRST != 0 {
-                entry.clear();
+        match read(&self.api, tenant, 0, last).await? {
+            Entries { end, .. } if end != last => {
+                Err(StoreError::Failed("another broker has taken the session".into()))
             }
-            entry.extend_from_slice(data);
-            if flags & (LAST | WHOLE) == LAST | WHOLE {
-                (all, has_begun) = (std::mem::take(&mut entry), true);
-            } else if flags & LAST != 0 && has_begun {
-                all.append(&mut entry);
-            }
-            after = message.sequence;
+            Entries { is_whole: true, changes, .. } => Ok(changes),
+            Entries { .. } => Ok(Vec::new()),
         }
-        Ok(all)
     }
+}
+
+/// Those that have a journal.
+pub(super) async fn tenants(api: &Api) -> Outcome<Vec<Tenant>> {
+    let subjects = api.subjects(JOURNALS, &journal_of("*")).await?;
+    Ok(subjects.keys().filter_map(|it| Some(Tenant(it.rsplit('.').next()?.to_owned()))).collect())
+}
+
+/// Some of a journal's entries, as one.
+pub(super) struct Entries {
+    /// Whether they begin with a snapshot.
+    pub is_whole: bool,
+    pub changes: Vec<u8>,
+    /// The sequence number of their last message.
+    pub end: u64,
+}
+
+/// The entries `after` a sequence number, up to the journal's end or the first that reaches `until`.
+pub(super) async fn read(
+    api: &Api,
+    tenant: &Tenant,
+    mut after: u64,
+    until: u64,
+) -> Outcome<Entries> {
+    let mut all = Entries { is_whole: false, changes: Vec::new(), end: after };
+    let mut entry = Vec::new();
+    while all.end < until
+        && let Some(message) = api.next(JOURNALS, &journal_of(&tenant.0), after).await?
+    {
+        let Part { flags, data, .. } = message.part()?;
+        if flags & FIRST != 0 {
+            entry.clear();
+        }
+        entry.extend_from_slice(data);
+        after = message.sequence;
+        if flags & LAST != 0 {
+            if flags & WHOLE != 0 {
+                all.changes.clear();
+                all.is_whole = true;
+            }
+            all.changes.append(&mut entry);
+            all.end = after;
+        }
+    }
+    Ok(all)
 }

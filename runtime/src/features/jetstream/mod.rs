@@ -3,6 +3,7 @@
 //! Three streams hold it:
 //! - The *log* has each event at QoS 1 and 2, once, before it is acknowledged. A lasting session or a
 //!   mailbox is *fed* from there, so what it is owed waits for it whether any broker has it or not.
+//!   Brokers trim the log to what is unread.
 //! - Each of those has a *journal* of its records and its queue. One broker at a time holds it, and
 //!   keeps its contents in memory. Another takes it over by appending, after which the first cannot.
 //! - The *shelf* has the retained events.
@@ -11,16 +12,23 @@
 //! own does the I/O.
 
 mod api;
+mod consumer;
 mod custodian;
+mod durability;
 mod edge;
+mod failure;
 mod feeds;
 mod folder;
 mod journal;
 mod owed;
+mod places;
 mod pump;
+mod readers;
+mod retention;
 mod shelf;
 mod store;
 mod streams;
+mod trim;
 mod vault;
 mod worker;
 
@@ -35,11 +43,11 @@ pub use self::store::Jetstream;
 pub struct Settings {
     /// How many servers keep each stream. Zero leaves it to the broker.
     pub replicas: usize,
-    /// How long the log keeps an event.
+    /// How long the log keeps an event that is unread. Zero is for as long as it takes.
     pub max_age: Duration,
-    /// How many bytes it keeps.
+    /// The bytes of unread events at which publishes are refused.
     pub max_size: u64,
-    /// How long a shared group collects while it has no connected member.
+    /// How long a shared group collects while it has no member.
     pub group_expiry: Duration,
     /// How often the sessions of brokers that are gone are looked for.
     pub sweep: Duration,

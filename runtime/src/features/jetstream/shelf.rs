@@ -45,7 +45,7 @@ impl Shelf {
                         RecordWriter::default().number(self.broker).number(version).rest(&event);
                     messages.push((on_shelf(&topic), body.finish().into()));
                 }
-                None => self.api.purge(SHELF, &on_shelf(&topic), None).await?,
+                None => self.api.clear(SHELF, &on_shelf(&topic)).await,
             }
         }
         self.api.store_all(id, messages).await
@@ -61,7 +61,7 @@ impl Shelf {
             return Ok(Rc::clone(known));
         }
         let subjects = self.api.subjects(SHELF, &on_shelf(filter)).await?;
-        let all = subjects.iter().filter_map(|it| topic_on_shelf(it));
+        let all = subjects.keys().filter_map(|it| topic_on_shelf(it));
         let mut all = Vec::from_iter(all.filter(|topic| topics::matches(filter, topic)));
         all.sort_unstable();
         let (all, mut listings) = (Rc::<[String]>::from(all), self.listings.borrow_mut());

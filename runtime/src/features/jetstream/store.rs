@@ -49,7 +49,7 @@ impl Jetstream {
     pub fn take_keeper(&mut self, name: &str) -> Result<bool, StoreError> {
         let mut vault = self.vault.enter();
         vault.job.errands.push(Errand::Claim(Tenant::keeper(name), Claimant::Client(Vec::new())));
-        vault.hand_over(self.now);
+        vault.hand_over();
         let mut reports = vault.worker.iter().flat_map(|worker| &worker.reports);
         let claimed = reports.find_map(|report| match report {
             Report::Claimed(tenant, claimed) => Some((tenant, claimed)),
@@ -112,9 +112,9 @@ impl Store for Jetstream {
             .map_err(|_| Refusal::limit("64 MiB are retained on topics under `$`"))
     }
 
-    fn check_health(&self, now: Time) -> Result<(), Refusal> {
+    fn check_health(&self, _: Time) -> Result<(), Refusal> {
         let Vault { unwritten, job_bytes, .. } = &*self.vault.enter();
-        if unwritten.front().is_some_and(|(.., since)| *since + MAX_DELAY < now) {
+        if unwritten.front().is_some_and(|(.., since)| since.elapsed() > MAX_DELAY) {
             Err(Refusal::failed("JetStream has taken no write for 15 seconds"))
         } else if unwritten.len() > 1
             && unwritten.iter().map(|it| it.1).sum::<u64>() + job_bytes > MAX_UNWRITTEN
@@ -184,7 +184,7 @@ impl Store for Jetstream {
     fn end_turn(&mut self, now: Time) {
         self.now = now;
         self.own_shelf.end_turn(now);
-        self.vault.enter().hand_over(now);
+        self.vault.enter().hand_over();
     }
 }
 
@@ -192,7 +192,7 @@ impl Store for Jetstream {
 impl Drop for Jetstream {
     fn drop(&mut self) {
         let mut vault = self.vault.enter();
-        vault.hand_over(self.now);
+        vault.hand_over();
         vault.worker = None;
     }
 }

@@ -1,9 +1,12 @@
 //! The streams, and their subjects. `docs/cluster.md` describes the format.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::Settings;
-use super::api::{Api, Failure, Outcome, damage};
+use super::api::{Api, Outcome, damage, nanos};
+use super::failure::{Code, Failure};
 use crate::features::nats::connection::OWN;
 use crate::features::nats::subject;
 use crate::plugin::StoreError;
@@ -15,7 +18,14 @@ pub(super) const JOURNALS: &str = "BROKERSMITH_JOURNALS";
 pub(super) const SHELF: &str = "BROKERSMITH_SHELF";
 
 const FORMAT: u64 = 1;
-const NO_STREAM: u64 = 10_059;
+/// Marks a log that brokers trim. One without it still has the limits that dropped unread events.
+const LOG_DESCRIPTION: &str = "Events that a session, a mailbox or a shared group has yet to read";
+/// The age that such a log had, unless its operator chose another.
+const UNTRIMMED_MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
+/// A server remembers message ids for no longer than it keeps messages.
+const LEAST_MAX_AGE: Duration = Duration::from_secs(300);
+/// About what a server adds to a message, with the header that has its id.
+const OVERHEAD: usize = 100;
 /// Ends the subject of a topic, so that one subject matches all that `a/#` does.
 const END: &str = "._";
 
@@ -27,6 +37,26 @@ fn subject_in(part: &str, topic: &str) -> String {
 
 pub(super) fn in_log(topic: &str) -> String {
     subject_in("log", topic)
+}
+
+/// The same for a purge. nats-server 2.9 moves each consumer whose filter covers that of a purge
+/// past its unread messages, and none covers this.
+pub(super) fn to_purge_in_log(filter: &str) -> String {
+    in_log(filter).replacen(OWN, "*", 1)
+}
+
+/// About what a message takes there.
+pub(super) fn size_in_log(subject: &str, body: &[u8]) -> u64 {
+    (subject.len() + body.len() + OVERHEAD) as u64
+}
+
+pub(super) fn topic_in_log(subject: &str) -> Option<String> {
+    subject::to_topic(subject.strip_prefix(OWN)?.strip_prefix(".log.")?.strip_suffix(END)?)
+}
+
+pub(super) fn filter_in_log(subject: &str) -> Option<String> {
+    let tokens = subject.strip_prefix(OWN)?.strip_prefix(".log.")?;
+    Some(subject::to_filter(tokens.strip_suffix(END).unwrap_or(tokens)))
 }
 
 pub(super) fn on_shelf(topic: &str) -> String {
@@ -57,24 +87,19 @@ pub(super) fn enclosing<'f>(filters: impl Iterator<Item = &'f str>) -> Option<St
 
 /// Makes the streams that are not there, and gives the number of this start among all brokers'.
 pub(super) async fn prepare(api: &Api, settings: &Settings, broker: u64) -> Outcome<u64> {
-    let replicas = match (settings.replicas, api.0.server_info().cluster) {
-        (0, Some(_)) => 3,
-        (replicas, _) => replicas.max(1),
-    };
-    let nanos = |span: std::time::Duration| i64::try_from(span.as_nanos()).unwrap_or(i64::MAX);
-    for (name, part, mut config) in [
-        (JOURNALS, "journal", json!({})),
-        (SHELF, "shelf", json!({"max_msgs_per_subject": 1})),
-        (LOG, "log", json!({"max_age": nanos(settings.max_age), "max_bytes": settings.max_size})),
-    ] {
-        let common = json!({"name": name, "subjects": [format!("{OWN}.{part}.>")], "num_replicas": replicas});
-        common
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| config[key] = value.clone());
-        ensure(api, name, config).await?;
+    if !settings.max_age.is_zero() && settings.max_age < LEAST_MAX_AGE {
+        return Err(StoreError::Failed(
+            "`jetstream.max-age` must be `0s`, or at least `5m`".into(),
+        ));
     }
+    let max_consumers = max_consumers(api).await?;
+    let log = json!({
+        "description": LOG_DESCRIPTION, "discard": "new", "max_age": nanos(settings.max_age),
+        "max_consumers": max_consumers,
+    });
+    ensure(api, (JOURNALS, "journal"), json!({}), settings.replicas).await?;
+    ensure(api, (SHELF, "shelf"), json!({"max_msgs_per_subject": 1}), settings.replicas).await?;
+    let log = ensure(api, (LOG, "log"), log, settings.replicas).await?;
     let subject = journal_of("starts.all");
     loop {
         let last = api.last(JOURNALS, &subject).await?;
@@ -90,23 +115,85 @@ pub(super) async fn prepare(api: &Api, settings: &Settings, broker: u64) -> Outc
             RecordWriter::default().number(FORMAT).number(starts + 1).number(broker).finish();
         let after = last.map_or(0, |last| last.sequence);
         if let Some(sequence) = api.append(JOURNALS, &subject, after, body.into()).await {
-            return api.purge(JOURNALS, &subject, Some(sequence)).await.map(|()| starts + 1);
+            api.purge(JOURNALS, &subject, Some(sequence)).await?;
+            return upgrade_log(api, log, settings, max_consumers).await.map(|()| starts + 1);
         }
     }
 }
 
-/// One that is there stays as it is, so that an operator may change its limits.
-async fn ensure(api: &Api, name: &str, config: Value) -> Outcome<()> {
-    let exists = async || api.call(&format!("STREAM.INFO.{name}"), json!({})).await;
-    match exists().await {
-        Err(Failure::Refused(NO_STREAM, _)) => {}
-        found => return Ok(found.map(drop)?),
+/// As many as the account may have. From 2.15 on, a stream that states no number gets 1,000.
+async fn max_consumers(api: &Api) -> Outcome<i64> {
+    let account = api.call("INFO", json!({})).await?;
+    let tiers = account["tiers"].as_object().into_iter().flat_map(|tiers| tiers.values());
+    let limits = tiers.chain([&account]).filter_map(|it| it["limits"]["max_consumers"].as_i64());
+    Ok(limits.filter(|most| *most > 0).fold(i32::MAX.into(), i64::min))
+}
+
+/// Gives the configuration of a stream. One that is there stays as its operator has it.
+async fn ensure(
+    api: &Api,
+    (name, part): (&str, &str),
+    mut config: Value,
+    replicas: usize,
+) -> Outcome<Value> {
+    let find = async || api.call(&format!("STREAM.INFO.{name}"), json!({})).await;
+    match find().await {
+        Err(Failure::Refused(Code::NO_STREAM, _)) => {}
+        found => return Ok(found?["config"].take()),
     }
-    match api.call(&format!("STREAM.CREATE.{name}"), config).await {
+    config["name"] = name.into();
+    config["subjects"] = json!([format!("{OWN}.{part}.>")]);
+    let mut create = async |replicas: usize| {
+        config["num_replicas"] = replicas.into();
+        api.call(&format!("STREAM.CREATE.{name}"), config.clone()).await
+    };
+    // Only JetStream knows whether it is a cluster: a leaf node names one even when it is alone.
+    let made = match create(if replicas == 0 { 3 } else { replicas }).await {
+        Err(Failure::Refused(Code::NOT_CLUSTERED, _)) if replicas == 0 => create(1).await,
+        made => made,
+    };
+    let mut made = match made {
+        Ok(made) => made,
         // Another broker may have been first.
-        Err(failure) if exists().await.is_err() => Err(failure.into()),
-        _ => Ok(()),
+        Err(failure) => find().await.map_err(|_| {
+            let (replicas, why) = (&config["num_replicas"], failure.into_reason());
+            StoreError::Failed(format!(
+                "cannot make the stream {name} with `jetstream.replicas` at {replicas}: {why}"
+            ))
+        })?,
+    };
+    Ok(made["config"].take())
+}
+
+/// Lifts the limits that a log was made with before brokers trimmed it. Its messages stay.
+async fn upgrade_log(
+    api: &Api,
+    mut config: Value,
+    settings: &Settings,
+    max_consumers: i64,
+) -> Outcome<()> {
+    let update = async |config| api.call(&format!("STREAM.UPDATE.{LOG}"), config).await;
+    if config["description"] != LOG_DESCRIPTION {
+        log::warn!(
+            "jetstream: the log no longer drops its oldest events at {} bytes; publishes are \
+             refused at `jetstream.max-size`, which is {}",
+            config["max_bytes"],
+            settings.max_size
+        );
+        config["description"] = LOG_DESCRIPTION.into();
+        config["discard"] = "new".into();
+        config["max_bytes"] = (-1).into();
+        if config["max_age"] == nanos(UNTRIMMED_MAX_AGE) {
+            config["max_age"] = nanos(settings.max_age).into();
+        }
+        update(config.clone()).await?;
     }
+    if config["max_consumers"].as_i64() <= Some(0) {
+        config["max_consumers"] = max_consumers.into();
+        // A server that cannot change this has no limit of its own either.
+        _ = update(config).await;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -4,17 +4,18 @@ use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
 use std::mem;
 use std::rc::Rc;
+use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 
 use super::api::damage;
 use super::folder::Folder;
 use super::journal::{Entry, Tenant};
+use super::retention::Room;
 use super::worker::{Job, Report};
 use crate::features::nats::thread::Worker;
 use crate::foreign::read_event;
 use crate::plugin::{Batch, Completion, Page};
-use crate::time::Time;
 
 /// What the store, the custodian and the edge share.
 #[derive(Default)]
@@ -30,7 +31,8 @@ pub(super) struct Vault {
     pub job_bytes: u64,
     pub batches: u64,
     /// The batches that have been handed over, with their bytes and since when.
-    pub unwritten: VecDeque<(Batch, u64, Time)>,
+    pub unwritten: VecDeque<(Batch, u64, Instant)>,
+    pub room: Room,
     /// Pages, each of which waits for the writes before it.
     pub pages: VecDeque<(Option<Batch>, Completion)>,
     pub written: Option<Batch>,
@@ -78,7 +80,7 @@ impl Vault {
         }
     }
 
-    pub fn hand_over(&mut self, now: Time) {
+    pub fn hand_over(&mut self) {
         for serial in self.changed.drain() {
             let entry = self
                 .folders
@@ -87,7 +89,7 @@ impl Vault {
             self.job.entries.extend(entry.map(|(entry, tenant)| (tenant, serial, entry)));
         }
         let bytes = mem::take(&mut self.job_bytes);
-        self.unwritten.extend(self.job.batch.map(|batch| (batch, bytes, now)));
+        self.unwritten.extend(self.job.batch.map(|batch| (batch, bytes, Instant::now())));
         if let Some(worker) = self
             .worker
             .as_ref()
@@ -121,6 +123,7 @@ impl Vault {
                     });
                     return Some(Completion::Read(id, page));
                 }
+                Report::Room(room) => self.room = room,
                 other => {
                     self.has_lost = matches!(other, Report::Lost(_));
                     self.news.push_back(other);

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use async_nats::Subject;
+use async_nats::{HeaderMap, Subject};
 use bytes::Bytes;
 use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
@@ -12,12 +12,12 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use super::Settings;
 use super::api::{Api, Outcome, RETRY_AFTER};
-use super::journal::{Claimant, Claimed, Entry, Journals, Tenant, door_of};
+use super::journal::{self, Claimant, Claimed, Entry, Journals, Tenant, door_of};
 use super::pump::{self, Run, RunId};
+use super::retention::{Gauge, Retention, Room};
 use super::shelf::{self, Shelf};
-use super::streams::{self, JOURNALS};
+use super::{Settings, durability, streams};
 use crate::features::nats;
 use crate::features::nats::thread::{Duties, Reporter};
 use crate::host::StartError;
@@ -71,6 +71,8 @@ pub(super) enum Report {
     },
     /// A journal whose broker is gone.
     Orphan(Tenant, u64),
+    /// For which events the log has room from now on.
+    Room(Room),
     /// The log ends before what a session has had, so it is another log.
     LogGone(RunId),
     Ahead {
@@ -90,6 +92,8 @@ struct Clerk {
     api: Api,
     journals: Journals,
     shelf: Shelf,
+    gauge: Rc<Gauge>,
+    max_size: u64,
     reporter: Reporter<Report>,
 }
 
@@ -101,7 +105,10 @@ pub(super) async fn run(
     let cannot = |why: &dyn std::fmt::Display| {
         StartError(format!("cannot open the store at {}: {why}", nats.url))
     };
-    if !api.0.server_info().jetstream {
+    // A server without it may lead to one with it, as a leaf node does.
+    if !api.0.server_info().jetstream
+        && api.attempt("$JS.API.INFO".into(), HeaderMap::new(), Bytes::new()).await.is_err()
+    {
         return Err(cannot(&"the server runs without JetStream, which `nats-server -js` turns on"));
     }
     let mut door = api.0.subscribe(door_of(broker)).await.map_err(|it| cannot(&it))?;
@@ -111,7 +118,11 @@ pub(super) async fn run(
     let (tails, appends, listings) = Default::default();
     let journals = Journals { api: api.clone(), broker, tails, appends };
     let shelf = Shelf { api: api.clone(), broker, listings };
-    let clerk = Rc::new(Clerk { api, journals, shelf, reporter });
+    let (gauge, max_size) = (Rc::default(), settings.max_size);
+    let retention = Retention::new(api.clone(), settings.clone(), Rc::clone(&gauge));
+    spawn_local(retention.run(reporter.clone()));
+    spawn_local(durability::check(api.clone()));
+    let clerk = Rc::new(Clerk { api, journals, shelf, gauge, max_size, reporter });
     spawn_local(Rc::clone(&clerk).sweep(settings.sweep));
     let reporter = clerk.reporter.clone();
     spawn_local(async move {
@@ -144,8 +155,8 @@ impl Clerk {
     async fn work(self: &Rc<Self>, Job { batch, log, shelf, entries, errands }: Job) {
         if let Some(batch) = batch {
             let id = format!("{:x}.{}", self.journals.broker, batch.0);
-            let (logged, shelved) =
-                tokio::join!(self.api.store_all(&id, log), self.shelf.write(&id, shelf));
+            let logging = self.gauge.store(&self.api, self.max_size, &id, log);
+            let (logged, shelved) = tokio::join!(logging, self.shelf.write(&id, shelf));
             // After the log, so that no journal says of an event that it has come, while it is lost.
             let by_tenant = stream::iter(by_tenant(entries));
             by_tenant
@@ -198,12 +209,8 @@ impl Clerk {
         // At first soon, since this may be the broker that has had them, restarted.
         for pause in [Duration::ZERO].into_iter().chain(std::iter::repeat(every)) {
             sleep(pause).await;
-            let all =
-                self.api.subjects(JOURNALS, &streams::journal_of("*")).await.unwrap_or_default();
             let mut is_alive = HashMap::from_iter([(self.journals.broker, true)]);
-            for tenant in
-                all.iter().filter_map(|it| it.rsplit('.').next()).map(|it| Tenant(it.to_owned()))
-            {
+            for tenant in journal::tenants(&self.api).await.unwrap_or_default() {
                 let is_own = self.journals.tails.borrow().contains_key(&tenant);
                 let holder =
                     if is_own { None } else { self.journals.holder(&tenant).await.ok().flatten() };

@@ -67,6 +67,12 @@ pub(crate) fn name_of(lead: SubscriptionId, cx: &Context) -> String {
     )
 }
 
+/// Whether [`name_of`] may have given it. The names that a server makes up are shorter.
+#[cfg(feature = "jetstream")]
+pub(crate) fn is_name(name: &str) -> bool {
+    name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// A short name for any text, which fits into a subject.
 pub(crate) fn token_for(text: &[u8]) -> String {
     let mut token = String::new();

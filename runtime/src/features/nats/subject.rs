@@ -43,16 +43,29 @@ pub(super) fn of_filter(filter: &str) -> Vec<String> {
 
 /// The topic of a subject, unless that would be none, or one of a broker's own.
 pub(crate) fn to_topic(subject: &str) -> Option<String> {
+    let topic = read(subject, false);
+    let is_fit = topics::is_name(&topic) && !topics::is_system(&topic);
+    Some(topic).filter(|topic| is_fit && topic.len() <= usize::from(u16::MAX))
+}
+
+/// The reverse of [`of_topic`].
+#[cfg(feature = "jetstream")]
+pub(crate) fn to_filter(subject: &str) -> String {
+    read(subject, true)
+}
+
+fn read(subject: &str, has_wildcards: bool) -> String {
     let mut topic = String::with_capacity(subject.len());
     for (position, token) in subject.split('.').enumerate() {
         topic.push_str(if position == 0 { "" } else { "/" });
         match token.strip_prefix('%').filter(|rest| rest.bytes().all(|byte| byte == b'%')) {
             Some(rest) => topic.push_str(rest),
+            None if has_wildcards && token == "*" => topic.push('+'),
+            None if has_wildcards && token == ">" => topic.push('#'),
             None => climb(token, is_not_for_mqtt, is_not_for_nats, &mut topic),
         }
     }
-    let is_fit = topics::is_name(&topic) && !topics::is_system(&topic);
-    Some(topic).filter(|topic| is_fit && topic.len() <= usize::from(u16::MAX))
+    topic
 }
 
 /// The character that `text` begins with as `2E` or `u00A0`, and what follows it.

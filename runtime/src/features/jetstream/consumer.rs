@@ -1,0 +1,115 @@
+//! Pulling messages from a JetStream consumer, and what each status of the server means for that.
+
+use std::time::Duration;
+
+use async_nats::{Message, Subscriber};
+use futures_util::{FutureExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
+use super::streams::LOG;
+use crate::plugin::StoreError;
+
+/// How long one request for messages stands. A consumer that is silent for longer is lost.
+const POLL_FOR: Duration = Duration::from_secs(4);
+const PAGE_BYTES: usize = 4 << 20;
+
+/// A consumer of the log.
+pub(super) struct Consumer {
+    pub name: String,
+    inbox: String,
+    messages: Subscriber,
+    /// How many messages a request asks for.
+    batch: u64,
+    /// How many more the standing request may bring.
+    outstanding: u64,
+}
+
+/// What a message without an event says of the standing request.
+#[derive(Debug, PartialEq, Eq)]
+enum Status {
+    /// Nothing.
+    Remark,
+    /// It has ended before it was filled.
+    Ended,
+    /// The consumer is deleted, has another leader or takes no request now.
+    Lost,
+}
+
+impl Status {
+    fn of(code: u16, description: &str) -> Self {
+        match (code, description) {
+            // A filled request is known by its count, and the next may stand by now.
+            (100, _) | (409, "Batch Completed") => Self::Remark,
+            (404 | 408, _) | (409, "Message Size Exceeds MaxBytes") => Self::Ended,
+            _ => Self::Lost,
+        }
+    }
+}
+
+fn lost(why: &dyn std::fmt::Display) -> StoreError {
+    StoreError::Failed(why.to_string())
+}
+
+pub(super) fn gap() -> StoreError {
+    lost(&"a delivery is missing")
+}
+
+/// The sequence numbers of a delivery, in the log and in its consumer.
+pub(super) fn numbers_of(message: &Message) -> Option<(u64, u64)> {
+    let tokens = Vec::from_iter(message.reply.as_ref()?.split('.'));
+    // Later servers put a domain and an account in front.
+    let at = if tokens.len() == 9 { 5 } else { 7 };
+    Some((tokens.get(at)?.parse().ok()?, tokens.get(at + 1)?.parse().ok()?))
+}
+
+impl Consumer {
+    /// Reads the one that the server has described in `info`, at most `batch` messages at a time.
+    pub async fn attach(api: &Api, info: &Value, batch: u64) -> Outcome<Self> {
+        let (name, inbox) = (info["name"].as_str().ok_or_else(damage)?.into(), api.0.new_inbox());
+        let messages = api.0.subscribe(inbox.clone()).await.map_err(|it| lost(&it))?;
+        // The server's `max_request_batch`.
+        let allowed = info["config"]["max_batch"].as_u64().filter(|most| *most > 0);
+        let batch = allowed.map_or(batch, |most| most.min(batch));
+        Ok(Self { name, inbox, messages, batch, outstanding: 0 })
+    }
+
+    /// Waits for messages, and gives those that are there. It may give none.
+    pub async fn fetch(&mut self, api: &Api) -> Outcome<Vec<Message>> {
+        if self.outstanding == 0 {
+            let most = PAGE_BYTES.max(2 * api.0.max_payload());
+            let request =
+                json!({"batch": self.batch, "max_bytes": most, "expires": nanos(POLL_FOR)});
+            let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{LOG}.{}", self.name);
+            let asking =
+                api.0.publish_with_reply(subject, self.inbox.clone(), request.to_string().into());
+            asking.await.map_err(|it| lost(&it))?;
+            self.outstanding = self.batch;
+        }
+        let first = timeout(POLL_FOR + ANSWER_WITHIN / 2, self.messages.next()).await;
+        let (mut next, mut messages) = (first.map_err(|it| lost(&it))?, Vec::new());
+        while let Some(message) = next {
+            let why = message.description.as_deref().unwrap_or_default();
+            match message.status.map(|code| (code, Status::of(code.as_u16(), why))) {
+                None => {
+                    self.outstanding = self.outstanding.saturating_sub(1);
+                    messages.push(message);
+                }
+                Some((_, Status::Remark)) => {}
+                // Without this, the loss of the last delivery would show only with the next.
+                Some((_, Status::Ended)) if self.lacks_delivery(&message) => return Err(gap()),
+                Some((_, Status::Ended)) => self.outstanding = 0,
+                Some((code, Status::Lost)) => return Err(lost(&format_args!("{code} {why}"))),
+            }
+            next = self.messages.next().now_or_never().flatten();
+        }
+        Ok(messages)
+    }
+
+    /// Whether the server has sent more for a request than has arrived before its `end`.
+    fn lacks_delivery(&self, end: &Message) -> bool {
+        let left = end.headers.as_ref().and_then(|it| it.get("Nats-Pending-Messages"));
+        left.and_then(|it| it.as_str().parse().ok()).is_some_and(|it: u64| it < self.outstanding)
+    }
+}
