@@ -1,10 +1,15 @@
 //! Real NATS servers on loopback, and a native client.
+//!
+//! `BROKERSMITH_TEST_NATS_SERVER` is the absolute path of a server to use in place of the installed.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
-use serde_json::Value;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{Broker, PATIENCE, Process, installed, locate};
@@ -22,7 +27,9 @@ impl Server {
     /// One with JetStream and these `flags`, unless the test must be skipped.
     #[track_caller]
     pub fn start(flags: &[&str]) -> Option<Self> {
-        let program = installed("nats-server").then(|| locate("nats-server"))??;
+        let named = env::var_os("BROKERSMITH_TEST_NATS_SERVER").map(PathBuf::from);
+        let program =
+            named.or_else(|| installed("nats-server").then(|| locate("nats-server"))?)?;
         let (folder, mut command) = (TempDir::new().expect("a folder"), Command::new(program));
         command.args(["-a", "127.0.0.1", "-p", "-1", "-js", "-sd"]).arg(folder.path());
         let process = Process::spawn(command.args(flags));
@@ -30,6 +37,15 @@ impl Server {
         let address = line.rsplit(' ').next().and_then(|it| it.parse().ok()).expect("an address");
         process.stderr.wait_for(&["Server is ready"]);
         Some(Self { address, process, _folder: folder })
+    }
+
+    /// One with this text as its configuration file.
+    #[track_caller]
+    pub fn configured(config: &str) -> Option<Self> {
+        let folder = TempDir::new().expect("a folder");
+        let path = folder.path().join("nats.conf");
+        fs::write(&path, config).expect("a file");
+        Self::start(&["-c", path.to_str().expect("a path in UTF-8")])
     }
 
     /// Three that form a cluster, once that has a leader.
@@ -56,6 +72,24 @@ impl Server {
             _ = it.process.stderr.wait_for(&["JetStream cluster", "metadata", "leader"])
         });
         Some(servers)
+    }
+
+    /// The first two numbers of its version.
+    #[track_caller]
+    pub fn version(&self) -> (u32, u32) {
+        let line = self.process.stderr.wait_for(&["Version:"]);
+        let mut numbers = line.rsplit(' ').next().into_iter().flat_map(|it| it.split('.'));
+        let mut next = || numbers.next().and_then(|it| it.parse().ok()).expect("a version");
+        (next(), next())
+    }
+
+    /// Keeps it from running while `work` does.
+    pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        let pid = self.process.id().try_into().ok().and_then(Pid::from_raw).expect("a process id");
+        kill_process(pid, Signal::STOP).expect("the child takes signals");
+        let outcome = work();
+        kill_process(pid, Signal::CONT).expect("the child takes signals");
+        outcome
     }
 
     /// What `nats.url` takes for it.
@@ -160,10 +194,15 @@ impl Client {
     /// What JetStream says of a stream, with the subjects that it holds.
     #[track_caller]
     pub fn stream(&mut self, name: &str) -> Value {
-        let (inbox, request) =
-            (format!("_INBOX.{}", self.subscriptions), r#"{"subjects_filter":">"}"#);
+        self.request(&format!("$JS.API.STREAM.INFO.{name}"), &json!({"subjects_filter": ">"}))
+    }
+
+    /// Sends a request, and gives its answer.
+    #[track_caller]
+    pub fn request(&mut self, subject: &str, request: &Value) -> Value {
+        let inbox = format!("_INBOX.{}", self.subscriptions);
         self.subscribe(&inbox);
-        self.publish(&format!("$JS.API.STREAM.INFO.{name} {inbox}"), request);
+        self.publish(&format!("{subject} {inbox}"), request.to_string());
         serde_json::from_str(&self.take().text).expect("JSON")
     }
 

@@ -185,8 +185,11 @@ impl Retention {
         let size = state.bytes.saturating_sub(last.map_or(0, |it| it.body.len() as u64));
         self.gauge.see(size);
 
-        let backlogs =
-            if size >= max_size / 4 { needs.backlogs(api).await? } else { <_>::default() };
+        let backlogs = if size >= max_size / 4 {
+            needs.backlogs(api, max_size / 4).await?
+        } else {
+            <_>::default()
+        };
         let (mut warned, mut filters) = (HashSet::default(), Vec::new());
         for (reader, bytes) in backlogs.into_iter().map(|(it, bytes)| (it, bytes.min(size))) {
             let own = || needs.unread.iter().filter(|it| it.reader == reader).map(|it| it.place);

@@ -4,6 +4,7 @@
 //! filters, each as wide as the readers allow, since a purge costs the server a pass over the log.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::mem;
 use std::time::Duration;
 
@@ -21,6 +22,9 @@ use crate::topics;
 /// Publishers may be waiting, so the next round goes on with what this leaves.
 const TIME_FOR_TOPICS: Duration = Duration::from_secs(5);
 
+/// So many of a subscription's events stand for the size of all.
+const SAMPLES: u64 = 8;
+
 /// The events that one subscription has yet to read.
 pub(super) struct Unread<'a> {
     /// Its position among the readers.
@@ -28,8 +32,6 @@ pub(super) struct Unread<'a> {
     pub place: &'a Place,
     /// The sequence number of the first.
     first: u64,
-    /// What that takes in the log.
-    first_size: u64,
 }
 
 /// The topics in the log, and how many events each has.
@@ -52,10 +54,7 @@ impl<'a> Needs<'a> {
         let look = async |(reader, place): (usize, &'a Place)| {
             let first = api.next(LOG, &in_log(&place.filter), place.after).await?;
             let first = first.filter(|first| first.sequence <= before.last);
-            Outcome::Ok(first.map(|first| {
-                let first_size = streams::size_in_log(&place.filter, &first.body);
-                Unread { reader, place, first: first.sequence, first_size }
-            }))
+            Outcome::Ok(first.map(|first| Unread { reader, place, first: first.sequence }))
         };
         let behind = stream::iter(places.filter(|(_, place)| place.after < before.last));
         let all: Vec<_> = behind.map(look).buffer_unordered(AT_ONCE).try_collect().await?;
@@ -96,28 +95,54 @@ impl<'a> Needs<'a> {
             if api.next(LOG, &in_log(&filter), 0).await?.is_some_and(|it| it.sequence < first) {
                 api.purge(LOG, &streams::to_purge_in_log(&filter), Some(first)).await?;
             }
-            done.extend(rest.extract_if(.., |(topic, _)| topics::matches(&filter, topic)));
+            // More can go of the filter's other topics, unless the same subscription keeps them.
+            let is_keeping =
+                |it: &&Unread| it.first == first && topics::matches(&it.place.filter, topic);
+            let kept = self.unread.iter().find(is_keeping).map_or("#", |it| &it.place.filter);
+            let is_done = |topic: &str| [&filter, kept].iter().all(|it| topics::matches(it, topic));
+            done.extend(rest.extract_if(.., |(topic, _)| is_done(topic)));
         }
         done.clear();
         Ok(())
     }
 
-    /// About how many bytes wait for each reader that is behind. A server counts only messages by
-    /// subject, so the first event of a subscription stands for all.
-    pub async fn backlogs(&self, api: &Api) -> Outcome<HashMap<usize, u64>> {
+    /// About how many bytes wait for each reader that may have `least`. A server counts only the
+    /// messages of a subject, so their size is sampled.
+    pub async fn backlogs(&self, api: &Api, least: u64) -> Outcome<HashMap<usize, u64>> {
         let topics = topics_in_log(api).await?;
         let (mut counts, mut bytes) = (HashMap::default(), HashMap::default());
-        for Unread { reader, place: Place { filter, .. }, first, first_size } in &self.unread {
+        let mut sizes = HashMap::default();
+        for Unread { reader, place: Place { filter, .. }, first } in &self.unread {
             let count: u64 = *counts.entry(filter).or_insert_with(|| {
                 if !topics::has_wildcards(filter) {
                     return topics.get(filter).copied().unwrap_or_default();
                 }
                 topics.iter().filter(|it| topics::matches(filter, it.0)).map(|it| it.1).sum()
             });
-            *bytes.entry(*reader).or_default() += count.min(self.end - first + 1) * first_size;
+            let count = count.min(self.end - first + 1);
+            // A reader may have several such subscriptions, but each matters little.
+            if count * api.0.max_payload() as u64 >= least / 4 {
+                let size = match sizes.entry(filter) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => *new.insert(self.mean_size(api, filter, *first).await?),
+                };
+                *bytes.entry(*reader).or_default() += count * size;
+            }
             yield_now().await;
         }
         Ok(bytes)
+    }
+
+    async fn mean_size(&self, api: &Api, filter: &str, first: u64) -> Outcome<u64> {
+        let (subject, step) = (in_log(filter), (self.end - first) / SAMPLES + 1);
+        let (mut from, mut count, mut bytes) = (first, 0, 0);
+        while from <= self.end
+            && let Some(event) = api.next(LOG, &subject, from - 1).await?
+        {
+            (count, bytes) = (count + 1, bytes + streams::size_in_log(&subject, &event.body));
+            from = event.sequence + step;
+        }
+        Ok(bytes / count.max(1))
     }
 }
 
@@ -136,7 +161,7 @@ mod tests {
     }
 
     fn needs(places: &[Place]) -> Needs<'_> {
-        let unread = |(place, first)| Unread { reader: 0, place, first, first_size: 0 };
+        let unread = |(place, first)| Unread { reader: 0, place, first };
         Needs { unread: places.iter().zip(1..).map(unread).collect(), end: 100 }
     }
 

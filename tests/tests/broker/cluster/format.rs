@@ -1,4 +1,5 @@
-//! What an earlier release has stored in JetStream. The fixture has each message's subject and bytes.
+//! What an earlier release has stored in JetStream. One fixture has each message's subject and bytes,
+//! and the other the requests with which that release made its streams and a shared group.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,8 +7,9 @@ use std::path::PathBuf;
 use brokersmith_tests::Version::V5;
 use brokersmith_tests::nats::Server;
 use brokersmith_tests::{Connect, products};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::retention::{SMALL_LOG, flood};
 use crate::support::{ask, event, heard, publish};
 
 /// Whenever the test runs, the mailbox has not been idle for too long.
@@ -48,8 +50,12 @@ fn make_the_streams_of_version_1() {
 #[test]
 fn the_streams_of_version_1_open_whole() {
     let Some(nats) = Server::start(&[]) else { return };
-    drop(nats.front("cluster", &[]));
     let mut native = nats.connect();
+    let requests = fs::read(fixture().with_file_name("jetstream-v1-requests.json")).unwrap();
+    let requests: Vec<(String, Value)> = serde_json::from_slice(&requests).unwrap();
+    for (subject, request) in &requests {
+        assert_eq!(native.request(subject, request)["error"], Value::Null);
+    }
     native.subscribe("stored");
     let all: Vec<(String, Vec<u8>)> =
         serde_json::from_slice(&fs::read(fixture()).unwrap()).unwrap();
@@ -58,7 +64,19 @@ fn the_streams_of_version_1_open_whole() {
         assert!(native.take().text.contains("seq"));
     }
 
-    let broker = nats.front("cluster", &[FOR_EVER]);
+    let broker = nats.front("cluster", &[FOR_EVER, SMALL_LOG]);
+    broker.log().wait_for(&["no longer drops its oldest events at 1073741824 bytes"]);
+    flood(&mut broker.connect(V5, "source"), "unwanted");
+    let log = nats.connect().stream("BROKERSMITH_LOG");
+    assert_eq!([&log["config"]["max_age"], &log["config"]["max_bytes"]], [0, -1]);
+    let group = requests[3].0.replace("DURABLE.CREATE", "INFO");
+    assert_eq!(
+        nats.connect().request(&group, &json!({}))["config"].get("inactive_threshold"),
+        None
+    );
+
+    let mut member = broker.subscriber(V5, "member", "$share/g/t/+", 1);
+    assert_eq!(member.take_texts(3), ["1", "0", "4"]);
     let mut client = broker.connect_with(&device());
     let expected = ["t/a.b 1", "t/c 4"].map(|it| format!("$sub/where=$data > 0/{it}"));
     assert_eq!(heard(&mut client), expected);

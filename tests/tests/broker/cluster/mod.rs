@@ -5,3 +5,5 @@ mod failures;
 mod format;
 mod live;
 mod moving;
+mod retention;
+mod servers;
