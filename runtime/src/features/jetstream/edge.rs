@@ -48,6 +48,7 @@ impl Edge {
         match report {
             Report::Lost(serial) => {
                 custodian.vault.enter().forget(serial);
+                custodian.enter().feeds.recall();
                 self.let_go(serial, kernel);
                 custodian.vault.enter().has_lost = false;
             }

@@ -1,6 +1,7 @@
 //! Who is fed from the log, with what, and how far each has come.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::mem;
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
@@ -290,6 +291,22 @@ impl Feeds {
             self.when_safe(Sequel::Tell(pump, Progress::Done(done)), cx);
         }
         is_lending
+    }
+
+    /// Has the groups get again all that is not acknowledged yet. A journal has been lost, and any
+    /// of it may have been in the writes that went with that.
+    pub fn recall(&mut self) {
+        for (_, sequel) in &mut self.sequels {
+            if let Sequel::Tell(_, progress) = sequel
+                && let Progress::Done(done) = progress
+            {
+                *progress = Progress::Again(mem::take(done));
+            }
+        }
+        for feed in self.all.values_mut().filter(|feed| !feed.lent.is_empty()) {
+            let again = feed.lent.drain(..).map(|(sequence, _)| sequence).collect();
+            _ = feed.run.as_ref().map(|(_, pump)| pump.send(Progress::Again(again)));
+        }
     }
 
     /// The session that a run feeds.

@@ -18,8 +18,8 @@ pub(super) struct Owed {
     /// Where each is answered, by its sequence number.
     replies: BTreeMap<u64, Subject>,
     renew_at: Option<Instant>,
-    /// Those that are done with. They wait here, since [`Self::attend`] may be cancelled.
-    done: Vec<u64>,
+    /// Those to answer for, and how. They wait here, since [`Self::attend`] may be cancelled.
+    settled: (Vec<u64>, &'static str),
 }
 
 impl Owed {
@@ -32,10 +32,10 @@ impl Owed {
     /// Acknowledges what is done, and keeps the rest, until more is wanted or else the run ends.
     pub async fn attend(&mut self, api: &Api, progress: &mut UnboundedReceiver<Progress>) -> bool {
         loop {
-            while let Some(&sequence) = self.done.last() {
-                answer(api, self.replies.get(&sequence), "+ACK").await;
+            while let Some(&sequence) = self.settled.0.last() {
+                answer(api, self.replies.get(&sequence), self.settled.1).await;
                 self.replies.remove(&sequence);
-                self.done.pop();
+                self.settled.0.pop();
             }
             let next = match self.renew_at {
                 Some(due) => timeout_at(due, progress.recv()).await,
@@ -44,7 +44,8 @@ impl Owed {
             match next {
                 Ok(None) => return false,
                 Ok(Some(Progress::WantsMore)) => return true,
-                Ok(Some(Progress::Done(done))) => self.done = done,
+                Ok(Some(Progress::Done(done))) => self.settled = (done, "+ACK"),
+                Ok(Some(Progress::Again(again))) => self.settled = (again, "-NAK"),
                 Err(_) => {
                     answer(api, self.replies.values(), "+WPI").await;
                     self.renew_at = (!self.replies.is_empty()).then(next_renewal);

@@ -52,6 +52,8 @@ pub(super) enum Progress {
     WantsMore,
     /// A group is done with these events.
     Done(Vec<u64>),
+    /// A group must get these again.
+    Again(Vec<u64>),
 }
 
 /// The log's end, and up to where before that nothing follows `cursor` under `filter`.

@@ -58,7 +58,9 @@ fn drain(
 #[test]
 fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
     let Some(mut servers) = Server::cluster() else { return };
-    let [doomed, survivor]: [Broker; 2] = [0, 1].map(|it| servers[it].front("cluster", &[]));
+    // The survivor trims the log all the while.
+    let flags: [&[&str]; 2] = [&[], &["--jetstream.sweep=200ms"]];
+    let [doomed, survivor]: [Broker; 2] = [0, 1].map(|it| servers[it].front("cluster", flags[it]));
     let ids = ["moves", "stays", "away", "member"];
     let logins = ids.map(|id| Connect::new(V5, id).lasting());
     let homes = [&doomed, &survivor, &doomed, &doomed];

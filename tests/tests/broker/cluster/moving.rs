@@ -1,5 +1,7 @@
 //! Sessions, mailboxes and retained events, from any broker.
 
+use std::collections::BTreeSet;
+
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::http::HttpClient;
 use brokersmith_tests::nats::Server;
@@ -190,6 +192,33 @@ fn what_a_groups_last_member_on_a_broker_has_not_acknowledged_goes_to_another_br
     let mut jobs = survivor.take_texts(90);
     jobs.sort_unstable();
     assert_eq!(jobs, numbers(10..100));
+}
+
+#[test]
+fn a_group_gets_again_what_a_broker_has_queued_for_a_member_that_it_has_lost() {
+    let Some((nats, [a, b])) = two(&[]) else { return };
+    let worker = Connect::new(V5, "worker").lasting();
+    let mut member = a.connect_with(&worker.clone().with(|it| it.receive_maximum = Some(1)));
+    member.subscribe("$share/g/jobs", 1);
+
+    // The empty entry with which a broker takes a journal whose holder has not answered.
+    let mut native = nats.connect();
+    let journals = native.stream("BROKERSMITH_JOURNALS");
+    let mut subjects = journals["state"]["subjects"].as_object().unwrap().keys();
+    let journal = subjects.find(|it| !it.ends_with(".all")).unwrap();
+    native.subscribe("stored");
+    native.publish(&format!("{journal} stored"), [[3].as_slice(), &[0; 16]].concat());
+    native.take();
+    let mut missing = BTreeSet::from_iter(numbers(0..100));
+    publish_numbers(&mut b.connect(V5, "source"), "jobs", 1, 0..100);
+    while let Some(Packet::Publish(job)) = member.try_receive() {
+        member.try_send(Packet::PubAck(Ack::ok(job.id)));
+        missing.remove(&job.text());
+    }
+    let mut member = b.connect_with(&worker);
+    while !missing.is_empty() {
+        missing.remove(&member.take().text());
+    }
 }
 
 #[test]
