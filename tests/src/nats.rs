@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -48,7 +48,7 @@ impl Server {
         Self::start(&["-c", path.to_str().expect("a path in UTF-8")])
     }
 
-    /// Three that form a cluster, once that has a leader.
+    /// Three that form a cluster. A broker's start waits for their election.
     #[track_caller]
     pub fn cluster() -> Option<Vec<Self>> {
         // Each must be told of the others at its start, so the ports cannot be left to them.
@@ -67,11 +67,7 @@ impl Server {
                 &all,
             ])
         };
-        let servers: Vec<_> = routes.iter().enumerate().map(start).collect::<Option<_>>()?;
-        servers.iter().for_each(|it| {
-            _ = it.process.stderr.wait_for(&["JetStream cluster", "metadata", "leader"])
-        });
-        Some(servers)
+        routes.iter().enumerate().map(start).collect()
     }
 
     /// The first two numbers of its version.
@@ -87,6 +83,8 @@ impl Server {
     pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
         let pid = self.process.id().try_into().ok().and_then(Pid::from_raw).expect("a process id");
         kill_process(pid, Signal::STOP).expect("the child takes signals");
+        // Its other threads go on until one of them has taken the signal.
+        waitpid(Some(pid), WaitOptions::UNTRACED).expect("the child stops");
         let outcome = work();
         kill_process(pid, Signal::CONT).expect("the child takes signals");
         outcome

@@ -169,7 +169,7 @@ mod tests {
     fn a_purge_is_wide_and_spares_every_unread_event() {
         let fleet = ["fleet/3/command", "fleet/+/alarm"].map(place);
         assert_eq!(needs(&fleet).widen("fleet/7/position"), ("+/+/position".to_owned(), 100));
-        assert_eq!(needs(&fleet).widen("fleet/7/alarm"), ("+/7/+".to_owned(), 2));
+        assert_eq!(needs(&fleet).widen("fleet/7/alarm"), ("+/+/alarm".to_owned(), 2));
         let mut rng = fastrand::Rng::with_seed(3);
         for _ in 0..20_000 {
             let places = [(); 3].map(|()| place(&random_filter(&mut rng)));
