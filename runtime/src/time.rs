@@ -22,6 +22,12 @@ impl Time {
         Self(millis)
     }
 
+    /// What a broker's clock would show at `time`, had it never parted from the system's.
+    #[cfg(feature = "_host")]
+    pub(crate) fn of(time: std::time::SystemTime) -> Self {
+        Self::default() + time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default()
+    }
+
     /// Milliseconds since the clock's beginning.
     pub const fn as_millis(self) -> u64 {
         self.0

@@ -35,7 +35,7 @@ pub(crate) fn serve<P: Program, S: Orders>(
 ) -> Result<(), StartError> {
     let runtime = runtime()?;
     let _inside = runtime.enter();
-    let (started, wall) = (Instant::now(), wall_clock());
+    let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
     let orders = orders().map_err(cannot_start)?;
     // Before the edges, which may use services as they open, and let clients in.
     let mut kernel = prepare::<P>(settings, services, wall)?;
@@ -97,10 +97,6 @@ fn prepare<P: Program>(
     Ok(Kernel::new(P::assemble(settings, services), now))
 }
 
-fn wall_clock() -> Time {
-    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
 /// The kernel's time at the start, carried on by the monotonic clock.
 struct Clock {
     started: Instant,
@@ -151,7 +147,7 @@ impl<P: Program, S: Orders> Loop<P, S> {
 
     /// One turn. It is ready if the next should follow at once.
     fn turn(&mut self, task: &mut Context<'_>, alarm: Pin<&mut Sleep>) -> Poll<()> {
-        let (now, wall) = (self.clock.now(), wall_clock());
+        let (now, wall) = (self.clock.now(), Time::of(SystemTime::now()));
         self.kernel.advance(now);
         self.kernel.set_wall_clock(wall);
         if self.orders.reload_if_told(task) {

@@ -61,7 +61,7 @@ impl Meter {
 /// A queue or a mailbox that is on its way to being full.
 #[derive(Debug)]
 pub struct Filling {
-    /// What it is: `session` or `mailbox`.
+    /// What it is: `session`, `mailbox`, or a `backlog` in a cluster's log.
     pub kind: &'static str,
     /// Its client id, or its name.
     pub name: Box<str>,

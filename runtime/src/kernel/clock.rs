@@ -59,8 +59,15 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// Carries on from the time of the store's last broker. Until now, its own was the wall clock's.
+    /// Takes up the store's time. Until now, its own was the wall clock's.
     pub(super) fn recover_clock(&mut self) -> Result<(), StoreError> {
+        if P::Store::is_shared() {
+            let lead = self.cx.storage.clock_lead();
+            if lead.unsigned_abs() >= LEAST_STEP_MILLIS {
+                self.cx.now = self.cx.now.shifted(-lead);
+                WALL_OFFSET.set(lead);
+            }
+        }
         if !self.stores_clock() {
             return Ok(());
         }

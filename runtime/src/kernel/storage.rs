@@ -64,6 +64,10 @@ impl Storage {
         self.store.name_keeper(serial, name);
     }
 
+    pub fn clock_lead(&self) -> i64 {
+        self.store.clock_lead()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.unfinished.is_none()
     }

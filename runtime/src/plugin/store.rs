@@ -215,6 +215,12 @@ pub trait Store: 'static {
         Ok(Opened::default())
     }
 
+    /// For a shared store: by how many milliseconds this machine's clock was ahead of the store's
+    /// when that was opened. All its brokers keep the store's time.
+    fn clock_lead(&self) -> i64 {
+        0
+    }
+
     /// Has `waker` woken whenever there is something new to [`poll`](Self::poll).
     fn wake_with(&mut self, _waker: &Waker) {}
 

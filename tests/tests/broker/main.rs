@@ -5,6 +5,7 @@ mod access;
 mod all_products;
 mod bridge;
 mod broadcast;
+mod clock;
 mod cloudevents;
 mod cluster;
 mod command_line;

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_nats::{Client, HeaderMap, Request};
 use base64::Engine;
@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::failure::{Code, Failure, read_answer};
 use crate::plugin::StoreError;
+use crate::time::Time;
 
 pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -128,6 +129,16 @@ impl Api {
     /// The last message on a subject, as the stream's leader has it.
     pub async fn last(&self, stream: &str, subject: &str) -> Outcome<Option<Stored>> {
         self.get(stream, json!({"last_by_subj": subject})).await
+    }
+
+    /// By how many milliseconds this machine's clock is ahead of the server's, going by a message
+    /// that has just been written on `subject`.
+    pub async fn clock_lead(&self, stream: &str, subject: &str) -> Outcome<i64> {
+        let request = json!({"last_by_subj": subject});
+        let answer = self.call(&format!("STREAM.MSG.GET.{stream}"), request).await?;
+        let written = answer["message"]["time"].as_str().map(humantime::parse_rfc3339);
+        let written = written.and_then(Result::ok).ok_or_else(damage)?;
+        Ok(Time::of(SystemTime::now()).millis_since(Time::of(written)))
     }
 
     /// The first that matches `filter` and comes `after` this sequence number.

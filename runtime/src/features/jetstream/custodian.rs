@@ -13,7 +13,7 @@ use super::vault::SharedVault;
 use super::worker::Errand;
 use crate::derived::Services;
 use crate::event::{Event, QoS};
-use crate::kernel::{Context, Hello, Lifetime, Route, SavedSession, SessionId, Ticket};
+use crate::kernel::{Context, Filling, Hello, Lifetime, Route, SavedSession, SessionId, Ticket};
 use crate::plugin::{Change, Lifecycle, Notice, Parcel, Service, StoreError};
 use crate::record::RecordWriter;
 use crate::refusal::Refusal;
@@ -73,6 +73,13 @@ impl Lifecycle for Custodian {
             | Notice::Subscribed(session, _) => {
                 let serial = cx.session(session).serial();
                 custody.sessions.extend(is_stored(serial).then_some((serial, session)));
+            }
+            Notice::Census => {
+                for (owner, &percent) in &self.vault.enter().backlogs {
+                    let (name, way_to_end) =
+                        (owner.trim_end_matches(',').into(), "unsubscribe, or end its session");
+                    cx.meters.note_filling(Filling { kind: "backlog", name, percent, way_to_end });
+                }
             }
             Notice::Recovered => custody.feeds.restoring.clear(),
             Notice::Ended(session) => {

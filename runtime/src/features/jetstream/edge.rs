@@ -85,7 +85,7 @@ impl Edge {
                     self.take(Report::Lost(serial), kernel);
                 }
             }
-            Report::Batch(..) | Report::Shelf(..) | Report::Room(_) => {}
+            Report::Batch(..) | Report::Shelf(..) | Report::Room(_) | Report::Backlogs(_) => {}
         }
     }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use foldhash::HashSet;
+use foldhash::HashMap;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
@@ -107,8 +107,8 @@ pub(super) struct Retention {
     readers: Readers,
     trimmed_topics: Topics,
     room: Room,
-    /// The owners of the backlogs that have been warned of.
-    warned: HashSet<String>,
+    /// The owners of the backlogs that have been warned of, and how many percent of its limit each is.
+    warned: HashMap<String, u64>,
     /// The log's size after it was last trimmed.
     trimmed_to: u64,
     trim_at: Instant,
@@ -122,7 +122,7 @@ impl Retention {
     }
 
     pub async fn run(mut self, reporter: Reporter<Report>) {
-        let mut is_failing = false;
+        let (mut is_failing, mut reported) = (false, HashMap::default());
         loop {
             let outcome = self.look().await;
             if let (Err(error), false) = (&outcome, is_failing) {
@@ -139,6 +139,10 @@ impl Retention {
                 self.gauge.is_full.set(room == Room::ForNone);
                 reporter.report(Report::Room(room.clone()));
                 self.room = room;
+            }
+            if reported != self.warned {
+                reported.clone_from(&self.warned);
+                reporter.report(Report::Backlogs(reported.clone()));
             }
             self.gauge.has_looked.notify_waiters();
             let pause = self.trim_at.duration_since(Instant::now()).min(LOOK_EVERY);
@@ -190,13 +194,13 @@ impl Retention {
         } else {
             <_>::default()
         };
-        let (mut warned, mut filters) = (HashSet::default(), Vec::new());
+        let (mut warned, mut filters) = (HashMap::default(), Vec::new());
         for (reader, bytes) in backlogs.into_iter().map(|(it, bytes)| (it, bytes.min(size))) {
             let own = || needs.unread.iter().filter(|it| it.reader == reader).map(|it| it.place);
             if bytes >= max_size / 4
                 && let Some(owner) = own().map(|it| &it.owner).min()
-                && warned.insert(owner.clone())
-                && !self.warned.contains(owner)
+                && warned.insert(owner.clone(), bytes * 200 / max_size).is_none()
+                && !self.warned.contains_key(owner)
             {
                 log::warn!(
                     "{owner} has about {bytes} bytes waiting in the log. At half of \

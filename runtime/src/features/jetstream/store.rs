@@ -34,6 +34,7 @@ pub struct Jetstream {
     settings: (nats::Settings, Settings),
     vault: SharedVault,
     own_shelf: Memory,
+    clock_lead: i64,
     now: Time,
 }
 
@@ -41,7 +42,13 @@ impl Jetstream {
     /// It connects when it is [opened](Store::open).
     pub fn new(settings: &Settings, nats: &nats::Settings, services: &Services) -> Self {
         let (settings, own_shelf) = ((nats.clone(), settings.clone()), Memory::new(&OWN_SHELF));
-        Self { settings, vault: SharedVault(services.place()), own_shelf, now: Time::default() }
+        Self {
+            settings,
+            vault: SharedVault(services.place()),
+            own_shelf,
+            clock_lead: 0,
+            now: Time::default(),
+        }
     }
 
     /// For tests of the store alone: takes over the keeper `name`, and says whether there is one.
@@ -80,9 +87,15 @@ impl Store for Jetstream {
                 worker::run((nats, settings, broker), it).await
             })
         });
-        let (worker, opened) = started.map_err(|error| StoreError::Failed(error.0))?;
+        let (worker, (opened, clock_lead)) =
+            started.map_err(|error| StoreError::Failed(error.0))?;
         self.vault.enter().worker = Some(worker);
+        self.clock_lead = clock_lead;
         Ok(opened)
+    }
+
+    fn clock_lead(&self) -> i64 {
+        self.clock_lead
     }
 
     fn wake_with(&mut self, waker: &Waker) {

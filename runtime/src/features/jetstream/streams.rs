@@ -71,6 +71,11 @@ pub(super) fn journal_of(tenant: &str) -> String {
     format!("{OWN}.journal.{tenant}")
 }
 
+/// The subject in [`JOURNALS`] that each broker writes on as it starts.
+pub(super) fn starts() -> String {
+    journal_of("starts.all")
+}
+
 /// One topic filter that matches all that these do, since a consumer has only one.
 pub(super) fn enclosing<'f>(filters: impl Iterator<Item = &'f str>) -> Option<String> {
     let enclose = |a: Vec<&'f str>, b: Vec<&'f str>| {
@@ -100,7 +105,7 @@ pub(super) async fn prepare(api: &Api, settings: &Settings, broker: u64) -> Outc
     ensure(api, (JOURNALS, "journal"), json!({}), settings.replicas).await?;
     ensure(api, (SHELF, "shelf"), json!({"max_msgs_per_subject": 1}), settings.replicas).await?;
     let log = ensure(api, (LOG, "log"), log, settings.replicas).await?;
-    let subject = journal_of("starts.all");
+    let subject = starts();
     loop {
         let last = api.last(JOURNALS, &subject).await?;
         let mut record = RecordReader(last.as_ref().map_or(&[], |last| &last.body));

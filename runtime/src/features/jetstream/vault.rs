@@ -33,6 +33,8 @@ pub(super) struct Vault {
     /// The batches that have been handed over, with their bytes and since when.
     pub unwritten: VecDeque<(Batch, u64, Instant)>,
     pub room: Room,
+    /// As they were last [reported](Report::Backlogs).
+    pub backlogs: HashMap<String, u64>,
     /// Pages, each of which waits for the writes before it.
     pub pages: VecDeque<(Option<Batch>, Completion)>,
     pub written: Option<Batch>,
@@ -124,6 +126,7 @@ impl Vault {
                     return Some(Completion::Read(id, page));
                 }
                 Report::Room(room) => self.room = room,
+                Report::Backlogs(backlogs) => self.backlogs = backlogs,
                 other => {
                     self.has_lost = matches!(other, Report::Lost(_));
                     self.news.push_back(other);

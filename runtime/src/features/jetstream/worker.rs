@@ -73,6 +73,8 @@ pub(super) enum Report {
     Orphan(Tenant, u64),
     /// For which events the log has room from now on.
     Room(Room),
+    /// Who has a large backlog in the log, and how many percent of its limit that is.
+    Backlogs(foldhash::HashMap<String, u64>),
     /// The log ends before what a session has had, so it is another log.
     LogGone(RunId),
     Ahead {
@@ -99,7 +101,7 @@ struct Clerk {
 
 pub(super) async fn run(
     (nats, settings, broker): (nats::Settings, Settings, u64),
-    Duties { mut orders, reporter, ready }: Duties<Job, Report, Opened>,
+    Duties { mut orders, reporter, ready }: Duties<Job, Report, (Opened, i64)>,
 ) -> Result<(), StartError> {
     let api = Api(nats.connect("the store", true).await?);
     let cannot = |why: &dyn std::fmt::Display| {
@@ -113,7 +115,9 @@ pub(super) async fn run(
     }
     let mut door = api.0.subscribe(door_of(broker)).await.map_err(|it| cannot(&it))?;
     let generation = streams::prepare(&api, &settings, broker).await.map_err(|it| cannot(&it))?;
-    _ = ready.send(Ok(Opened { is_lasting: true, owner: broker, generation }));
+    let clock_lead =
+        api.clock_lead(streams::JOURNALS, &streams::starts()).await.map_err(|it| cannot(&it))?;
+    _ = ready.send(Ok((Opened { is_lasting: true, owner: broker, generation }, clock_lead)));
 
     let (tails, appends, listings) = Default::default();
     let journals = Journals { api: api.clone(), broker, tails, appends };

@@ -9,7 +9,8 @@ use crate::support::ask;
 #[test]
 fn the_counts_are_those_of_what_happened() {
     let site = Site::new();
-    let broker = site.start("gateway", &["--qos.queue-length=3"]);
+    let broker =
+        site.start("gateway", &["--qos.queue-length=3", "--sessions.overflow=drop-oldest"]);
     let mut away = broker.connect_with(&login("bob").lasting());
     away.subscribe("plant/public/#", 1);
     away.disconnect();

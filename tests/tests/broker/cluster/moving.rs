@@ -233,3 +233,16 @@ fn a_lasting_session_gets_one_copy_of_an_event_on_any_topic() {
     }
     client.expect_silence();
 }
+
+#[test]
+fn the_will_of_a_persistent_session_outlives_its_broker() {
+    let Some(nats) = Server::start(&[]) else { return };
+    let (first, second) = (nats.front("cluster", &[]), nats.front("cluster", &[]));
+    let mortal = Connect::new(V5, "mortal").lasting();
+    let _connected = first.connect_with(&mortal.clone().will(event("status", "gone")));
+    let mut watcher = second.subscriber(V5, "watcher", "status", 1);
+    drop(first);
+    second.connect_with(&mortal).disconnect();
+    assert_eq!(watcher.take().text(), "gone");
+    watcher.expect_silence();
+}

@@ -138,6 +138,8 @@ fn one_backlog_may_take_half_of_the_log_and_then_its_publishes_are_refused() {
     let accepted = fill(&mut source, "t");
     assert!(accepted * EVENT_SIZE >= LOG_SIZE / 2);
     broker.log().wait_for(&["client \"away\"", "waiting in the log"]);
+    let metrics = ask(&mut source, "metrics.read", &json!({}));
+    assert_eq!(metrics["queue_fill_ratio"][0]["name"], r#"client "away", with "t""#, "{metrics}");
     flood(&mut source, "unwanted");
     assert_eq!(source.try_publish(event("t", "")).code(), code::QUOTA_EXCEEDED);
 

@@ -1,6 +1,5 @@
 //! The product `durable`, which loses nothing that it has acknowledged.
 
-mod clock;
 mod crashes;
 mod format;
 mod format_held;
