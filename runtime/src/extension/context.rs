@@ -26,11 +26,11 @@ impl Context<'_> {
 }
 
 fn checked(topic: &str) -> Result<&str, Refusal> {
-    if topics::is_name(topic) && topic.len() <= usize::from(u16::MAX) {
+    if topics::is_publishable(topic) && topic.len() <= usize::from(u16::MAX) {
         return Ok(topic);
     }
     Err(Refusal::invalid(format!(
-        "`{topic:.100}` is no topic: it is empty or too long, or has a wildcard"
+        "`{topic:.100}` is no topic: it is empty or too long, or has a wildcard or a control character"
     )))
 }
 

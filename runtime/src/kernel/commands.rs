@@ -11,7 +11,7 @@ use super::wanted::Wanted;
 use super::{ConnectionId, Context, Kernel, Kind, Meter, Product, SessionId, Ticket};
 use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::json_text::{self, Object};
-use crate::plugin::{Command, Courier, Outcome, Reply, ReplyId, Service, Tag};
+use crate::plugin::{Command, Courier, Outcome, Receipt, Reply, ReplyId, Service, Tag};
 use crate::refusal::{Cause, Refusal};
 
 /// An event on a topic that begins with this is a command.
@@ -39,14 +39,14 @@ impl Context {
     }
 
     /// Has it answered so. Unless its connection ends first, a
-    /// [`ReplyReceived`](crate::plugin::Notice::ReplyReceived) follows.
+    /// [`ReplySettled`](crate::plugin::Notice::ReplySettled) follows.
     pub fn await_receipt(&mut self, ticket: &Ticket, reply: ReplyId) {
         self.exchange(ticket).into_iter().for_each(|exchange| exchange.receipt = Some(reply));
     }
 
-    /// Tells the plug-ins that a session's client has acknowledged a reply.
-    pub fn confirm_reply(&mut self, by: SessionId, reply: ReplyId) {
-        self.act(Action::ConfirmReply(by, reply));
+    /// Tells the plug-ins that a session's client has acknowledged a reply, or refused it.
+    pub fn settle_reply(&mut self, by: SessionId, reply: ReplyId, receipt: Receipt) {
+        self.act(Action::SettleReply(by, reply, receipt));
     }
 
     pub(super) fn exchange(&mut self, ticket: &Ticket) -> Option<&mut Exchange> {

@@ -17,7 +17,7 @@ use super::storage::Storage;
 use super::{ConnectionId, Lifetime, Meters, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
 use crate::event::{Identity, SharedEvent};
-use crate::plugin::{Interest, Partition, Reply, ReplyId, Store};
+use crate::plugin::{Interest, Partition, Receipt, Reply, ReplyId, Store};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -34,7 +34,7 @@ pub(super) enum Action {
     Close(ConnectionId, Refusal),
     End(SessionId),
     Keeping(super::keepers::Errand),
-    ConfirmReply(SessionId, ReplyId),
+    SettleReply(SessionId, ReplyId, Receipt),
     Pause(ConnectionId, Time),
     Cross,
     Census,

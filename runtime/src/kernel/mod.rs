@@ -282,7 +282,9 @@ impl<P: Product> Kernel<P> {
                 Action::Close(connection, reason) => self.shut(connection, &reason),
                 Action::Keeping(errand) => self.run_errand(errand),
                 Action::End(session) => self.end_session(session),
-                Action::ConfirmReply(by, reply) => self.notify(&Notice::ReplyReceived(by, reply)),
+                Action::SettleReply(by, id, receipt) => {
+                    self.notify(&Notice::ReplySettled(by, id, receipt))
+                }
                 Action::Pause(connection, until) => self.transports.pause(connection, until),
                 Action::Cross => self.cross(),
                 Action::Census if Meters::ARE_KEPT => self.take_census(),

@@ -54,6 +54,8 @@ pub struct Label {
 pub enum Receipt {
     /// It has a QoS 1 event.
     Acknowledged,
+    /// It will not take a QoS 1 event, which is not sent again.
+    Refused,
     /// It has a QoS 2 event, and waits for its release.
     Received,
     /// It will not take a QoS 2 event.
@@ -105,7 +107,7 @@ pub trait Courier: Lifecycle {
     fn resend(&mut self, _receiver: SessionId) {}
 
     /// Gives the packet id for a reply at QoS 1, whose acknowledgement it then
-    /// [confirms](Context::confirm_reply). Until there is one, it [holds](Context::defer) the
+    /// [passes on](Context::settle_reply). Until there is one, it [holds](Context::defer) the
     /// current request.
     fn begin_reply(&mut self, _to: SessionId, _: ReplyId, _cx: &mut Context) -> Option<DeliveryId> {
         None

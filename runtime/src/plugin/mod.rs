@@ -64,8 +64,8 @@ pub enum Notice<'a> {
     Read(ReadId, &'a Result<Page, StoreError>),
     /// An event on this topic has stopped waiting at a boundary, so more may see it if it is stored.
     Crossed(&'a str),
-    /// A client has acknowledged the reply whose receipt was [awaited](Context::await_receipt).
-    ReplyReceived(SessionId, ReplyId),
+    /// A client has acknowledged or refused the reply whose receipt was [awaited](Context::await_receipt).
+    ReplySettled(SessionId, ReplyId, Receipt),
     /// The broker has read its files again.
     Reloaded,
     /// Each plug-in is to [measure](crate::kernel::Meters::measure) its levels.

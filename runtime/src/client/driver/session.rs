@@ -24,6 +24,8 @@ enum Request {
     /// The second step of a publish at QoS 2.
     Release(Answer<()>),
     Call(Outgoing, Answer<Message>),
+    /// A command that has gone at QoS 1.
+    Called,
     Subscribe(Arc<Posting>, Answer<()>),
     Unsubscribe(Arc<Posting>, Answer<()>),
 }
@@ -88,6 +90,7 @@ impl Session {
     pub fn interrupt(&mut self) {
         self.streams.interrupt();
         self.calls.drain().for_each(|(_, answer)| answer.give(Err(Error::Interrupted)));
+        self.flights.retain(|(_, request)| !matches!(request, Request::Called));
         for (packet_id, request) in self.flights.drain(..).rev() {
             self.waiting.push_front((Some(packet_id), request));
         }
@@ -132,7 +135,10 @@ impl Session {
             }
             match request {
                 Request::Call(_, answer) if !answer.is_wanted() => continue,
-                Request::Call(_, answer) => {
+                Request::Call(request, answer) => {
+                    if qos_of_call(&request, offer) > QoS::AtMostOnce {
+                        self.flights.push_back((packet_id, Request::Called));
+                    }
                     self.last_call += 1;
                     self.calls.insert(self.last_call, answer);
                 }
@@ -153,9 +159,15 @@ impl Session {
                 if reply.identifiers.is_empty() && reply.message.topic().starts_with("$reply/") =>
             {
                 let call = reply.message.correlation_data().and_then(|data| data.try_into().ok());
-                if let Some(answer) =
-                    call.and_then(|call| self.calls.remove(&u64::from_be_bytes(call)))
-                {
+                let answer = call.and_then(|call| self.calls.remove(&u64::from_be_bytes(call)));
+                let answer = answer.filter(Answer::is_wanted);
+                match (reply.packet_id, &answer) {
+                    (0, _) => {}
+                    (id, Some(_)) => out.extend(packet::ack(kind::PUBACK, id)),
+                    // Its caller has given up, and the broker puts the tuple back.
+                    (id, None) => out.extend(packet::refusal(id)),
+                }
+                if let Some(answer) = answer {
                     answer.give(Ok(reply.message));
                 }
             }
@@ -199,6 +211,7 @@ impl Session {
             | Request::Release(answer)
             | Request::Unsubscribe(_, answer) => answer.give(verdict),
             Request::Call(_, answer) => answer.give(verdict.and(Err(Error::Interrupted))),
+            Request::Called => {}
             Request::Subscribe(posting, answer) => {
                 let is_wanted = self.streams.postings.settle(&posting, verdict.is_ok());
                 match verdict {
@@ -220,10 +233,19 @@ impl Session {
     }
 }
 
+/// A take goes at QoS 1 where it can, so that its tuple is not lost with the reply.
+fn qos_of_call(request: &Outgoing, offer: &Offer) -> QoS {
+    if request.topic == "$cmd/space.take" && offer.max_qos > 0 {
+        QoS::AtLeastOnce
+    } else {
+        QoS::AtMostOnce
+    }
+}
+
 fn awaited_by(request: &Request) -> u8 {
     match request {
         Request::Publish(event, _) if event.qos == QoS::ExactlyOnce => kind::PUBREC,
-        Request::Publish(..) | Request::Call(..) => kind::PUBACK,
+        Request::Publish(..) | Request::Call(..) | Request::Called => kind::PUBACK,
         Request::Release(_) => kind::PUBCOMP,
         Request::Subscribe(..) => kind::SUBACK,
         Request::Unsubscribe(..) => kind::UNSUBACK,
@@ -247,10 +269,11 @@ fn encode(request: &Request, packet_id: u16, call: u64, offer: &Offer) -> Result
         Request::Publish(event, _) => packet::publish(event, packet_id),
         Request::Release(_) => Some(packet::ack(kind::PUBREL, packet_id).into()),
         Request::Call(request, _) => {
-            let mut request = request.clone();
+            let mut request = Outgoing { qos: qos_of_call(request, offer), ..request.clone() };
             request.properties.push(Property::CorrelationData(&call.to_be_bytes()));
             packet::publish(&request, packet_id)
         }
+        Request::Called => Some(Vec::new()),
         Request::Subscribe(posting, _) => {
             let Posting { ref name, identifier, qos, replay, .. } = **posting;
             Some(packet::subscribe(packet_id, name, identifier, qos, replay))

@@ -4,7 +4,9 @@ mod read;
 mod write;
 
 pub use self::read::{Ack, Incoming, Offer, Packet};
-pub use self::write::{ack, check_text, check_topic, connect, publish, subscribe, unsubscribe};
+pub use self::write::{
+    ack, check_text, check_topic, connect, publish, refusal, subscribe, unsubscribe,
+};
 use crate::mqtt_numbers::id;
 pub use crate::mqtt_numbers::{code, kind};
 

@@ -1,6 +1,6 @@
 //! Writing the packets that a client sends.
 
-use super::{MAX_VARINT, id, kind};
+use super::{MAX_VARINT, code, id, kind};
 use crate::client::message::Outgoing;
 use crate::client::options::Settings;
 use crate::client::{Error, QoS};
@@ -24,8 +24,8 @@ fn check_length(what: &str, bytes: &[u8]) -> Result<(), Error> {
 /// Checks that an event can have `topic`.
 pub fn check_topic(topic: &str) -> Result<(), Error> {
     check_text("a topic", topic)?;
-    if !topics::is_name(topic) {
-        return Err(Error::invalid("a topic cannot be empty or hold `+` or `#`"));
+    if !topics::is_publishable(topic) {
+        return Err(Error::invalid(topics::NOT_PUBLISHABLE));
     }
     Ok(())
 }
@@ -95,6 +95,12 @@ pub fn unsubscribe(packet_id: u16, name: &str) -> Vec<u8> {
 pub fn ack(first: u8, packet_id: u16) -> [u8; 4] {
     let [high, low] = packet_id.to_be_bytes();
     [first, 2, high, low]
+}
+
+/// A PUBACK that says that the message is not taken.
+pub fn refusal(packet_id: u16) -> [u8; 5] {
+    let [high, low] = packet_id.to_be_bytes();
+    [kind::PUBACK, 3, high, low, code::UNSPECIFIED_ERROR]
 }
 
 #[derive(Default)]

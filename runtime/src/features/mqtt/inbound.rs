@@ -158,7 +158,13 @@ fn take_packets<P: Product>(
                 publish(kernel, on, packet)?;
             }
             kind::PUBACK => {
-                kernel.acknowledge(on, Ack::decode(frame, version)?.id, Receipt::Acknowledged);
+                let Ack { id, code } = Ack::decode(frame, version)?;
+                let is_taken = code < code::UNSPECIFIED_ERROR;
+                kernel.acknowledge(
+                    on,
+                    id,
+                    if is_taken { Receipt::Acknowledged } else { Receipt::Refused },
+                );
             }
             _ => take_rarer_packet(kernel, on, frame, version)?,
         }

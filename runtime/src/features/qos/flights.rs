@@ -167,7 +167,9 @@ impl Flights {
         let position = self.position_of(id)?;
         let Flight { number, ref mut stage, .. } = self.all[position];
         match (&*stage, receipt) {
-            (Stage::Sent(sent), Receipt::Acknowledged) if sent.qos == QoS::AtLeastOnce => {
+            (Stage::Sent(sent), Receipt::Acknowledged | Receipt::Refused)
+                if sent.qos == QoS::AtLeastOnce =>
+            {
                 self.remove(position);
             }
             (Stage::Sent(sent), _) if sent.qos == QoS::AtLeastOnce => return None,

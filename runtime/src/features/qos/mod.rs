@@ -239,10 +239,10 @@ impl Courier for Qos {
         cx: &mut Context,
     ) -> bool {
         let Some(Some(queue)) = self.queues.get_mut(from.index()) else { return false };
-        if receipt == Receipt::Acknowledged
+        if matches!(receipt, Receipt::Acknowledged | Receipt::Refused)
             && let Some(reply) = queue.flights.settle_reply(id)
         {
-            cx.confirm_reply(from, reply);
+            cx.settle_reply(from, reply, receipt);
             return true;
         }
         let substitutes = queue.flights.substitutes.len();

@@ -23,7 +23,9 @@ use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
 use crate::json_text::Object;
 use crate::kernel::{Context, Meter, SessionId, Ticket};
-use crate::plugin::{Batch, Command, Gates, Lifecycle, Notice, Reply, ReplyId, StoreError};
+use crate::plugin::{
+    Batch, Command, Gates, Lifecycle, Notice, Receipt, Reply, ReplyId, StoreError,
+};
 use crate::refusal::Refusal;
 use crate::time::Time;
 
@@ -171,10 +173,13 @@ impl Lifecycle for Space {
                 self.end_leases(cx);
                 self.repeats.trim(&self.settings, cx);
             }
-            Notice::ReplyReceived(taker, ReplyId(id))
+            Notice::ReplySettled(taker, ReplyId(id), receipt)
                 if self.unacknowledged.remove(&(taker, TupleId(id))) =>
             {
-                self.remove(TupleId(id), cx);
+                match receipt {
+                    Receipt::Acknowledged => self.remove(TupleId(id), cx),
+                    _ => self.reveal(TupleId(id), Audience::Everybody, cx),
+                }
             }
             Notice::Detached(session, _) => self.abandon(session, cx),
             Notice::Crossed(topic) if self.waiters.len() > 0 => {

@@ -1,5 +1,7 @@
 //! Publishes and commands, and how they are refused.
 
+use std::time::Duration;
+
 use brokersmith_runtime::client::{Client, Error, Options, QoS, Will};
 use brokersmith_tests::Broker;
 use serde::Deserialize;
@@ -79,4 +81,21 @@ async fn commands_have_typed_replies() {
     let unknown = client.command::<Value>("nothing", &()).await;
     assert!(matches!(unknown, Err(Error::Command { code, .. }) if code == "unavailable"));
     assert!(matches!(client.command::<u8>("describe", &()).await, Err(Error::Payload { .. })));
+}
+
+#[tokio::test]
+async fn a_take_that_was_given_up_loses_no_tuple() {
+    let folder = tempfile::tempdir().unwrap();
+    let broker =
+        Broker::start("tuple-space", &[&format!("--disk.path={}", folder.path().display())]);
+    let (impatient, other) = (connect(&broker).await, connect(&broker).await);
+    let take = json!({"topic": "jobs", "wait": "30s"});
+    let call = impatient.command::<Value>("space.take", &take).timeout(Duration::from_millis(100));
+    assert!(matches!(call.await, Err(Error::TimedOut)));
+
+    other.command::<Value>("space.write", &json!({"topic": "jobs", "data": 1})).await.unwrap();
+    assert_eq!(other.command::<Value>("space.take", &take).await.unwrap()["event"]["data"], 1);
+    other.disconnect().await.unwrap();
+    let left = impatient.command::<Value>("space.contents", &json!({"topic": "jobs"})).await;
+    assert_eq!(left.unwrap()["events"], json!([]));
 }
