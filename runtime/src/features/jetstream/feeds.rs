@@ -173,7 +173,8 @@ impl Feeds {
                 tickets.into_iter().for_each(|it| cx.complete(it, Ok(())))
             }
             Some(Start::After(_)) => {
-                let is_there = cx.session(session).is_keeper() || cx.session(session).is_taken();
+                let owner = cx.session(session);
+                let is_there = owner.is_taken() || owner.is_keeper() && !owner.has_moved();
                 if is_there && feed.page.as_ref().is_some_and(|(rest, _)| !rest.is_empty()) {
                     cx.count_drop(session, BACKLOG_LEFT);
                 }

@@ -33,6 +33,8 @@ pub(super) struct Readers {
     journals: HashMap<Tenant, (Folder, u64)>,
     /// The groups without a member: since when, and the description that their last use has left.
     unused: HashMap<String, (Instant, Value)>,
+    /// The same by their positions among the readers, each with what the server says of it.
+    memberless: Vec<(usize, String, Value)>,
 }
 
 /// Where the brokers answer that have a connected member of a group.
@@ -58,20 +60,39 @@ impl Readers {
         let groups: Vec<_> =
             stream::iter(names).map(look).buffer_unordered(AT_ONCE).try_collect().await?;
         let mut earlier = mem::take(&mut self.unused);
+        self.memberless.clear();
         for (name, has_member, info) in groups.into_iter().flatten() {
             if !has_member && info["num_waiting"] == 0 {
                 let last_use = info["config"]["description"].clone();
                 let known = earlier.remove(&name).filter(|(_, then)| *then == last_use);
                 let since = known.map_or_else(Instant::now, |(since, _)| since);
                 if since.elapsed() >= expiry {
-                    end_group(api, &name, &info).await?;
+                    end_group(api, &name, &info, "has had no member for `jetstream.group-expiry`")
+                        .await?;
                     continue;
                 }
+                self.memberless.push((readers.len(), name.clone(), info.clone()));
                 self.unused.insert(name, (since, last_use));
             }
             readers.push(vec![place_of_group(&info).ok_or_else(damage)?]);
         }
         Ok(readers)
+    }
+
+    /// Ends the groups without a member that are `in_the_way`, by their positions among the readers
+    /// last found, and says whether there were any. Nobody is owed their events, so they must not
+    /// have a publisher refused.
+    pub async fn end_memberless(
+        &self,
+        api: &Api,
+        in_the_way: impl Fn(usize) -> bool,
+    ) -> Outcome<bool> {
+        let mut has_ended = false;
+        for (_, name, info) in self.memberless.iter().filter(|(reader, ..)| in_the_way(*reader)) {
+            end_group(api, name, info, "has no member, takes room that others need").await?;
+            has_ended = true;
+        }
+        Ok(has_ended)
     }
 
     async fn read_journals(&mut self, api: &Api) -> Outcome<()> {
@@ -121,7 +142,7 @@ fn place_of_group(info: &Value) -> Option<Place> {
     Some(Place { owner, filter, after: info[done]["stream_seq"].as_u64()? })
 }
 
-async fn end_group(api: &Api, name: &str, info: &Value) -> Outcome<()> {
+async fn end_group(api: &Api, name: &str, info: &Value, why: &str) -> Outcome<()> {
     match api.call(&format!("CONSUMER.DELETE.{LOG}.{name}"), json!({})).await {
         Err(Failure::Refused(Code::NO_CONSUMER, _)) => return Ok(()),
         answer => answer?,
@@ -129,8 +150,6 @@ async fn end_group(api: &Api, name: &str, info: &Value) -> Outcome<()> {
     let left: u64 =
         ["num_pending", "num_ack_pending"].iter().flat_map(|it| info[it].as_u64()).sum();
     let Place { owner, .. } = place_of_group(info).ok_or_else(damage)?;
-    log::warn!(
-        "{owner} has had no member for `jetstream.group-expiry`, and ends with {left} events"
-    );
+    log::warn!("{owner} {why}, and ends with {left} events");
     Ok(())
 }

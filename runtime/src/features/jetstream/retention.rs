@@ -192,8 +192,14 @@ impl Retention {
         let backlogs = if size >= max_size / 4 {
             needs.backlogs(api, max_size / 4).await?
         } else {
-            <_>::default()
+            HashMap::default()
         };
+        let is_in_the_way = |reader| {
+            size >= max_size || backlogs.get(&reader).is_some_and(|it| *it >= max_size / 2)
+        };
+        if self.readers.end_memberless(api, is_in_the_way).await? {
+            return Box::pin(self.trim(&state)).await;
+        }
         let (mut warned, mut filters) = (HashMap::default(), Vec::new());
         for (reader, bytes) in backlogs.into_iter().map(|(it, bytes)| (it, bytes.min(size))) {
             let own = || needs.unread.iter().filter(|it| it.reader == reader).map(|it| it.place);

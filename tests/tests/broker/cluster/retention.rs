@@ -179,3 +179,12 @@ fn a_group_collects_while_a_member_is_away_and_ends_once_it_has_none() {
     assert_gets(&mut broker.connect_with(&persistent("away")), 100);
     assert_gets(&mut idle, 100);
 }
+
+#[test]
+fn a_group_without_a_member_ends_before_it_has_a_publish_refused() {
+    let Some(nats) = Server::start(&[]) else { return };
+    let broker = nats.front("cluster", &[SMALL_LOG]);
+    broker.subscriber(V5, "passing", "$share/left/#", 1).disconnect();
+    flood(&mut broker.connect(V5, "source"), "t");
+    broker.log().wait_for(&["a shared group on \"#\" has no member", "ends with"]);
+}
