@@ -45,8 +45,9 @@ fn what_mqtt_could_not_carry_is_refused_with_its_cause() {
     let mut mqtt = broker.subscriber(V5, "mqtt", "#", 0);
     for (target, hint) in [
         ("", "needs a topic"),
-        ("a/%23", "wildcards"),
-        ("a/+", "wildcards"),
+        ("a/%23", "a wildcard"),
+        ("a/+", "a wildcard"),
+        ("a%0D", "a control character"),
         ("a%00", "NUL"),
         ("a%ff", "UTF-8"),
         ("$cmd/describe", "/v1/commands/"),

@@ -74,12 +74,14 @@ fn a_publishers_text_cannot_forge_a_field() {
     let forged = "x\r\n\r\nevent: end\rid: 7\n\ndata: 1";
     let mut mqtt = broker.connect(V5, "mqtt");
     let named = vec![(forged.to_owned(), forged.to_owned())];
-    mqtt.publish(Message::new(forged, forged).with(|p| p.user_properties = named));
+    // A topic cannot hold a line break.
+    let topic = "event: end";
+    mqtt.publish(Message::new(topic, forged).with(|p| p.user_properties = named));
     mqtt.publish(Message::new("json", "[1,\r\n\r\n2]\n\n"));
     mqtt.publish(Message::new("bytes", *b"\xff\n\n"));
     assert_eq!(
         stream.take(),
-        json!({"topic": forged, "properties": {forged: forged}, "data": forged})
+        json!({"topic": topic, "properties": {forged: forged}, "data": forged})
     );
     assert_eq!(stream.take()["data"], json!([1, 2]));
     assert_eq!(stream.take()["data_base64"], "/woK");
