@@ -76,6 +76,9 @@ impl<'d> General<'d> {
             }
             "persistent_client_expiration" => {
                 try_set(needs, "sessions.expiry", expiry(directive.first_word())?, place)?;
+                return harmless(
+                    "it holds for MQTT 3.1.1; an MQTT 5 session lasts as long as it asks",
+                );
             }
             "log_dest" if value == "stderr" => {}
             "log_type" if matches!(&**value, "all" | "debug") => {

@@ -90,7 +90,7 @@ fn an_event_is_read_once_and_only_if_a_rule_takes_its_topic() {
 fn a_value_stays_within_its_level() {
     let mut rules = start([rule(Expr::TRUE, [payload()])], Counting::default());
     for (value, topic) in
-        [("$SYS/$a", "%24SYS%2F$a"), ("+#%é\0\n", "%2B%23%25é%00%0A"), ("\u{FFFF}", "%EF%BF%BF")]
+        [("$SYS/$a", "%24SYS%2F$a"), ("+#%\0\né", "%2B%23%25%00%0Aé"), ("\u{FFFF}", "%EF%BF%BF")]
     {
         assert_eq!(offer(&mut rules, 0, "in", value), [topic]);
     }

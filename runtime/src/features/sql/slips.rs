@@ -16,6 +16,12 @@ const EVENT_PARTS: [(&str, &str); 5] = [
     ("$topic", "$topic"),
 ];
 
+/// What devices report as a state, and so is seldom a field's name beside `=`.
+const STATES: [&str; 12] = [
+    "on", "off", "online", "offline", "open", "closed", "ok", "error", "alarm", "idle", "locked",
+    "unlocked",
+];
+
 fn hyphen_advice(name: &str) -> String {
     format!(
         "`{name}` is read as a subtraction; put a name in double quotes, as in `\"{name}\"`, or \
@@ -79,13 +85,19 @@ pub(super) fn refuse_text_in_double_quotes(
 /// Looks at `left = right` or `left <> right`.
 pub(super) fn check_equality(scanner: &mut Scanner<'_>, left: &Node, right: &Node) {
     check_topic(scanner, left, right.at, text_in(right).unwrap_or_default());
+    if text_in(left).is_some() && matches!(right.expr, Expr::Constant(_)) {
+        scanner.warn(left.at, || "this is text; a field's name has double quotes or none".into());
+    }
     let (Some(first), Some(second)) = (last_name(left), last_name(right)) else { return };
     if right.expr != Expr::Field(Field::named(second)) {
         return;
     }
-    // As in `"device-id" = "sensor-1"`, and in `state = ON`.
+    // As in `"device-id" = "sensor-1"`, `state = Idle`, `POWER = ON` and `state = online`.
     let is_capitalized = |name: &str| name.starts_with(char::is_uppercase);
-    if scanner.is_quote_at(left.at) || is_capitalized(second) && !is_capitalized(first) {
+    let is_value = is_capitalized(second)
+        && (!is_capitalized(first) || !second.contains(char::is_lowercase))
+        || STATES.iter().any(|state| state.eq_ignore_ascii_case(second));
+    if scanner.is_quote_at(left.at) || is_value {
         scanner.warn(right.at, || {
             "this compares two fields; put text in single quotes, or `$data.` before a field".into()
         });

@@ -132,6 +132,11 @@ fn takes_text_for_the_number_that_it_spells() {
 }
 
 #[test]
+fn reads_a_printed_line_without_its_end() {
+    SQL.check(&[], "ON\r\n", &[("$data = 'ON'", true)]);
+}
+
+#[test]
 fn warns_of_what_is_probably_not_meant() {
     SQL.warns(&[
         ("‸battery-low = 1", "`\"battery-low\"`"),
@@ -140,6 +145,10 @@ fn warns_of_what_is_probably_not_meant() {
         ("\"a-b\" = ‸\"c-d\"", "two fields"),
         ("\"Telco\" = ‸company", "two fields"),
         ("state = ‸ON", "two fields"),
+        ("POWER1 = ‸OFF", "two fields"),
+        ("StatusSNS.TempUnit = ‸C", "two fields"),
+        ("state = ‸online", "two fields"),
+        ("‸'temp' = 5", "this is text"),
         ("name LIKE ‸'a*'", "`%`"),
         ("$topic = ‸'a/#'", "no topic"),
         ("$topic LIKE ‸'a/+/%'", "no topic"),

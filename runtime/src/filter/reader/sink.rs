@@ -58,8 +58,9 @@ impl<'a> Sink<'a> {
             !self.paths.node(Place::ROOT).members.is_empty() || self.wants_elements(Place::ROOT);
         self.table.is_unreadable = wants_fields && !payload.is_empty();
         if self.wants_value(Place::ROOT) {
-            // Firmware often sends the end of a C string too.
-            let text = str::from_utf8(payload).map(|text| text.trim_end_matches('\0'));
+            // Firmware often sends the end of a C string or of a line too.
+            let text =
+                str::from_utf8(payload).map(|text| text.trim_end_matches(['\0', '\r', '\n']));
             self.put(Place::ROOT, &text.map_or(Value::Opaque, Value::Untyped));
         }
     }
