@@ -10,59 +10,22 @@ extern crate self as brokersmith_runtime;
 mod carried;
 #[cfg(feature = "_client")]
 pub mod client;
-#[cfg(any(feature = "_net", feature = "embedded"))]
-mod decoded;
-mod derived;
 #[cfg(feature = "embedded")]
 pub mod embedded;
-mod event;
 #[cfg(feature = "events")]
 pub mod events;
 #[cfg(feature = "extension")]
 pub mod extension;
 mod features;
-#[cfg(feature = "_files")]
-mod files;
-#[cfg_attr(not(feature = "_filter"), path = "no_filter.rs")]
-mod filter;
-#[cfg(feature = "_foreign")]
-mod foreign;
 #[cfg(feature = "_host")]
 mod host;
-#[cfg(feature = "_index")]
-mod index;
-mod json_text;
 mod kernel;
-#[cfg_attr(not(feature = "_meters"), path = "no_meters.rs")]
-mod meters;
 #[cfg(any(feature = "_client", feature = "mqtt"))]
-mod mqtt_numbers;
-#[cfg(feature = "_named")]
-mod named;
-#[cfg(any(feature = "_carry", feature = "nats"))]
-mod nats_url;
-#[cfg(feature = "_net")]
-mod net;
-#[cfg(feature = "_filter")]
-mod operator;
-#[cfg(feature = "_origins")]
-mod origins;
+mod mqtt_codec;
 mod plugin;
-#[cfg(any(feature = "pull", feature = "qos"))]
-mod queue_limit;
-mod record;
-mod refusal;
-#[cfg(feature = "_requests")]
-mod request;
-mod settings;
-mod stored_filters;
-#[cfg(any(feature = "_net", feature = "embedded"))]
-mod stream;
-#[cfg(feature = "_syntax")]
-mod syntax;
-mod time;
-mod topics;
-mod units;
+mod query;
+mod storage;
+mod types;
 
 #[cfg(feature = "events")]
 pub use brokersmith_macros::{Event, filter};
@@ -78,23 +41,28 @@ pub mod wiring {
     pub use crate::carried::*;
     #[cfg(feature = "_client")]
     pub use crate::client::hidden::*;
-    pub use crate::derived::*;
     #[cfg(feature = "extension")]
     pub use crate::extension::adapters::*;
+    #[cfg(feature = "_carry")]
+    pub use crate::features::common::nats_url::check_nats_url;
+    #[cfg(feature = "_rules")]
+    pub use crate::features::common::rules;
     #[allow(unused_imports, reason = "it is empty while no feature is enabled")]
     pub use crate::features::*;
+    #[cfg(feature = "_net")]
+    pub use crate::host::net::Plain;
+    #[cfg(feature = "_origins")]
+    pub use crate::host::origins::Origins;
     #[cfg(feature = "_host")]
     pub use crate::host::*;
+    pub use crate::plugin::derive::*;
     #[cfg(feature = "_index")]
-    pub use crate::index::*;
-    #[cfg(feature = "_carry")]
-    pub use crate::nats_url::check_nats_url;
-    #[cfg(feature = "_net")]
-    pub use crate::net::Plain;
-    #[cfg(feature = "_origins")]
-    pub use crate::origins::Origins;
+    pub use crate::query::index::*;
     pub use crate::{
-        event::*, kernel::*, plugin::*, record::*, refusal::*, settings::*, time::*, units::*,
+        kernel::*,
+        plugin::*,
+        storage::record::*,
+        types::{event::*, flag::*, refusal::*, time::*, units::*},
     };
 
     /// What `derive(Event)` and `filter!` write against.
@@ -105,28 +73,22 @@ pub mod wiring {
 
     /// The filter tree.
     pub mod filter {
-        pub use crate::filter::*;
-    }
-
-    /// Settings that are given for each of several names.
-    #[cfg(feature = "_named")]
-    pub mod named {
-        pub use crate::named::*;
+        pub use crate::query::filter::*;
     }
 
     /// What operators are built from.
     #[cfg(feature = "_filter")]
     pub mod operator {
-        pub use crate::operator::*;
+        pub use crate::query::operator::*;
     }
 
     /// Reading and writing JSON.
     pub mod json_text {
-        pub use crate::json_text::*;
+        pub use crate::types::json_text::*;
     }
 
     /// Topic names and filters.
     pub mod topics {
-        pub use crate::topics::*;
+        pub use crate::types::topics::*;
     }
 }

@@ -14,16 +14,16 @@ use super::driver::{Handle, Interest};
 use super::inbox::{Feeder, Inbox};
 use super::message::Parts;
 use super::{Call, Error, Message, Receipt};
-use crate::derived::{AsOperator, MakeOperator, Services};
-use crate::event::{Envelope, Event, SharedEvent};
 use crate::extension::Function;
 use crate::extension::adapters::{AsFunction, MakeFunction};
 use crate::features::{json::Json, sequence::Sequence, sql, tree, window::Window};
-use crate::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
 use crate::kernel::{Kind, Registry};
-use crate::operator::{Arguments, Budget, Built, Extractor, Operators, Workshop};
+use crate::plugin::derive::{AsOperator, MakeOperator, Services};
 use crate::plugin::{Operator, Selection, catch_up};
-use crate::time::Time;
+use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
+use crate::query::operator::{Arguments, Budget, Built, Extractor, Operators, Workshop};
+use crate::types::event::{Envelope, Event, SharedEvent};
+use crate::types::time::Time;
 
 /// The bytes that the operators of one subscription may hold.
 const OPERATOR_MEMORY: u64 = 64 << 20;

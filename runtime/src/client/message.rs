@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::{Error, QoS};
-use crate::event::{Properties, PropertiesBuf, Property};
+use crate::types::event::{Properties, PropertiesBuf, Property};
 
 /// An event that has arrived. Clones share its bytes.
 #[derive(Clone)]

@@ -51,7 +51,7 @@ pub use self::publish::Publish;
 pub use self::receipt::{Delivery, Receipt};
 pub use self::subscribe::Subscribe;
 pub use self::subscription::Subscription;
-pub use crate::event::QoS;
+pub use crate::types::event::QoS;
 
 /// What generated code and an embedded broker need of this module. They reach it through `wiring`.
 pub(crate) mod hidden {

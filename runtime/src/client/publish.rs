@@ -10,7 +10,7 @@ use super::message::Outgoing;
 use super::packet::{check_text, check_topic};
 use super::{Any, Client, Error, Pending, QoS, has, options};
 use crate::Event;
-use crate::event::Property;
+use crate::types::event::Property;
 
 impl<P> Client<P> {
     /// Publishes `payload` on `topic`, at QoS 0 unless told otherwise.

@@ -9,10 +9,10 @@ use super::local::Placement;
 use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::Event;
-use crate::derived::MakeOperator;
 use crate::events::Filter;
 use crate::extension::Function;
 use crate::extension::adapters::MakeFunction;
+use crate::plugin::derive::MakeOperator;
 
 impl<P> Client<P> {
     /// Subscribes to a topic filter, at QoS 0 unless told otherwise.
@@ -28,7 +28,7 @@ impl<P> Client<P> {
         self.subscribe_with(family_of::<E>(), Box::new(|message, _| Some(message.json())))
     }
 
-    /// Subscribes to those of them that meet a [`filter!`](crate::filter!). The broker is sent the
+    /// Subscribes to those of them that meet a [`filter!`](crate::query::filter!). The broker is sent the
     /// parts that it can judge, and the whole runs here.
     pub fn subscribe_where<E: Event + 'static>(&self, filter: Filter<E>) -> Subscribe<E, P>
     where

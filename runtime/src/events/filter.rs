@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// A condition on events of the type `E`, made by [`filter!`](crate::filter!). Clones share it.
+/// A condition on events of the type `E`, made by [`filter!`](crate::query::filter!). Clones share it.
 pub struct Filter<E> {
     tree: Option<Arc<str>>,
     closure: Arc<dyn Fn(&E) -> bool + Send + Sync>,

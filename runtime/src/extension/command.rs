@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Context;
-use crate::derived::kinds::implemented_by;
-use crate::derived::{Plugin, Recipe, Services};
-use crate::event::Identity;
-use crate::json_text::Object;
 use crate::kernel::{self, SessionId};
+use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Plugin, Recipe, Services};
 use crate::plugin::{self, Lifecycle, Reply};
-use crate::refusal::Refusal;
+use crate::types::event::Identity;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
 
 /// A command, which clients send to `$cmd/NAME`.
 ///

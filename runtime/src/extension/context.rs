@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::event::{
+use crate::kernel;
+use crate::types::event::{
     Envelope, Event, Origin, Properties, PropertiesBuf, Property, QoS, SharedEvent,
 };
-use crate::refusal::Refusal;
-use crate::time::Time;
-use crate::{kernel, topics};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+use crate::types::topics;
 
 /// A plug-in's view of the broker.
 pub struct Context<'a>(pub(super) &'a mut kernel::Context);

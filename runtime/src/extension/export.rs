@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::derived::{Exported, Manifest};
+use crate::plugin::derive::{Exported, Manifest};
 
 /// Lists the plug-ins and event types of an extension crate. It stands once, at the crate's root,
 /// and the types must be `pub`. A path is written from there: `shapes::Near`.

@@ -2,11 +2,11 @@
 
 use super::Context;
 use super::single::Single;
-use crate::derived::kinds::implemented_by;
-use crate::event::{Event, Identity};
 use crate::kernel::{self, SessionId};
+use crate::plugin::derive::kinds::implemented_by;
 use crate::plugin::{self, Verdict};
-use crate::refusal::Refusal;
+use crate::types::event::{Event, Identity};
+use crate::types::refusal::Refusal;
 
 /// Sees each event once, before it is routed or retained.
 pub trait InputFilter {

@@ -2,9 +2,9 @@
 
 use super::Scalar;
 use super::single::Single;
-use crate::derived::kinds::implemented_by;
-use crate::event::Event;
-use crate::filter::{self, Place, Sink, Value};
+use crate::plugin::derive::kinds::implemented_by;
+use crate::query::filter::{self, Place, Sink, Value};
+use crate::types::event::Event;
 
 /// Lets filters see the fields of one more kind of payload.
 pub trait Format {

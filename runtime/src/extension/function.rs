@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::Scalar;
-use crate::derived::kinds::implemented_by;
-use crate::derived::{Parameter, Plugin, Recipe, Services};
-use crate::filter::{Callable, Value};
-use crate::operator::{Arguments, Built, Operators};
+use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Parameter, Plugin, Recipe, Services};
+use crate::query::filter::{Callable, Value};
+use crate::query::operator::{Arguments, Built, Operators};
 
 /// A function that any filter can call: `near(lat, lon, 52.5, 13.4, km: 5)`.
 ///

@@ -2,9 +2,11 @@
 
 use super::Scalar;
 use super::single::Single;
-use crate::derived::Plugin;
-use crate::derived::kinds::implemented_by;
-use crate::filter::{self, Comparison, Expr, Field, Mistake, Parsed, Pattern, Source, Typing};
+use crate::plugin::derive::Plugin;
+use crate::plugin::derive::kinds::implemented_by;
+use crate::query::filter::{
+    self, Comparison, Expr, Field, Mistake, Parsed, Pattern, Source, Typing,
+};
 
 /// A language for `where`, which subscriptions choose by its name in `dialect`.
 pub trait Language {

@@ -91,17 +91,17 @@ pub use self::scalar::Scalar;
 pub use self::service::Service;
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
-pub use crate::derived::{
+pub use crate::kernel::SubscriptionId;
+pub use crate::plugin::derive::{
     DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Size, Timing, Uses,
 };
-pub use crate::event::{Event, Identity, QoS, SharedEvent};
-pub use crate::filter::{Comparison, Mistake};
-pub use crate::kernel::SubscriptionId;
-pub use crate::operator::{By, Extractor, Input, Items, Key};
 pub use crate::plugin::{Item, Operator, Results, Verdict};
-pub use crate::refusal::Refusal;
-pub use crate::time::Time;
-pub use crate::units::{Address, InvalidValue};
+pub use crate::query::filter::{Comparison, Mistake};
+pub use crate::query::operator::{By, Extractor, Input, Items, Key};
+pub use crate::types::event::{Event, Identity, QoS, SharedEvent};
+pub use crate::types::refusal::Refusal;
+pub use crate::types::time::Time;
+pub use crate::types::units::{Address, InvalidValue};
 
 /// What generated code needs of this module. It reaches it through `wiring`.
 pub(crate) mod adapters {

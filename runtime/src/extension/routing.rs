@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use crate::derived::kinds::implemented_by;
-use crate::derived::{Make, Services};
-use crate::event::Event;
 use crate::kernel::{Context, Route, SubscriptionId};
+use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Make, Services};
 use crate::plugin::{self, Cost, Interest, Lifecycle};
-use crate::refusal::Refusal;
+use crate::types::event::Event;
+use crate::types::refusal::Refusal;
 
 /// Finds the subscriptions that want an event, for the topic filters that it takes on.
 ///

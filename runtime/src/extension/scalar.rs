@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::filter::{Argument, Constant, Expr, Mistake, Value};
-use crate::operator::{Arguments, Extractor, FromArgument};
 use crate::plugin::Item;
-use crate::time::Time;
+use crate::query::filter::{Argument, Constant, Expr, Mistake, Value};
+use crate::query::operator::{Arguments, Extractor, FromArgument};
+use crate::types::time::Time;
 
 /// `bool`, `i64`, `f64`, `String`, `Duration`, or an `Option` of one, which is `None` for a value
 /// that is missing or of another type.

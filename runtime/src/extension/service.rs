@@ -1,13 +1,13 @@
 //! Services: state beside the message path, which other plug-ins can reach.
 
 use super::Context;
-use crate::derived::kinds::{self, implemented_by};
-use crate::derived::{Found, Make, Plugin, Services, Uses};
-use crate::event::{Event, Identity};
 use crate::kernel::{self, Hello};
+use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::plugin::derive::{Found, Make, Plugin, Services, Uses};
 use crate::plugin::{self, Lifecycle, Notice};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::event::{Event, Identity};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 /// State that lasts as long as the broker. It may watch clients and events, and other plug-ins
 /// find it with a field of the type [`Uses`].

@@ -1,7 +1,7 @@
 //! The adapter of the plug-ins that need no state beside their own.
 
-use crate::derived::{Make, Services};
 use crate::plugin::Lifecycle;
+use crate::plugin::derive::{Make, Services};
 
 /// Holds a product's one `P`, and fills the extension point of its kind.
 pub struct Single<P>(pub(super) P);

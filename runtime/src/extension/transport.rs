@@ -9,12 +9,12 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 
 use crate::client::{self, Client, Options};
-use crate::derived::kinds::{self, implemented_by};
-use crate::derived::{Make, Plugin, Services};
 use crate::features::embedded::Door;
 use crate::host::{Edge, StartError, Work};
 use crate::kernel::{Kernel, Product};
-use crate::time::Time;
+use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::plugin::derive::{Make, Plugin, Services};
+use crate::types::time::Time;
 
 /// Speaks a protocol of its own to the outside, and acts through [`Client`]s inside. It needs the
 /// Cargo feature `embedded`, and so does its product.

@@ -1,106 +1,19 @@
-//! One module for each feature of the model, behind the Cargo feature of the same name.
+//! A folder for each dimension of the model, and in it a module for each feature, behind the Cargo
+//! feature of the same name.
 
-#[cfg(feature = "acl")]
-pub mod acl;
-#[cfg(feature = "auth")]
-pub mod auth;
-#[cfg(feature = "batch")]
-pub mod batch;
-#[cfg(feature = "bridge")]
-pub mod bridge;
-#[cfg(feature = "cbor")]
-pub mod cbor;
-#[cfg(feature = "cesql")]
-pub mod cesql;
-#[cfg(feature = "channel")]
-pub mod channel;
-#[cfg(feature = "channel-limits")]
-pub mod channel_limits;
-#[cfg(feature = "cloudevents")]
-pub mod cloudevents;
-#[cfg(feature = "config-file")]
-pub mod config_file;
-#[cfg(feature = "conflate")]
-pub mod conflate;
-#[cfg(feature = "console")]
-pub mod console;
-#[cfg(feature = "content")]
-pub mod content;
-#[cfg(any(feature = "cbor", feature = "json", feature = "usage"))]
-mod content_type;
-#[cfg(feature = "demand")]
-pub mod demand;
-#[cfg(feature = "disk")]
-pub mod disk;
-#[cfg(feature = "embedded")]
-pub mod embedded;
-#[cfg(feature = "etcl")]
-pub mod etcl;
-#[cfg(feature = "federation")]
-pub mod federation;
-#[cfg(feature = "http")]
-pub mod http;
-#[cfg(any(feature = "_links", feature = "bridge"))]
-mod inbound_queue;
-#[cfg(feature = "jetstream")]
-pub mod jetstream;
-#[cfg(feature = "json")]
-pub mod json;
-#[cfg(feature = "_links")]
-pub mod links;
-#[cfg(feature = "memory")]
-pub mod memory;
-#[cfg(feature = "metrics")]
-pub mod metrics;
-#[cfg(any(feature = "embedded", feature = "mqtt"))]
-pub mod mqtt;
-#[cfg(feature = "nats")]
-pub mod nats;
-#[cfg(feature = "peers")]
-pub mod peers;
-#[cfg(feature = "priority")]
-pub mod priority;
-#[cfg(feature = "pull")]
-pub mod pull;
-#[cfg(feature = "push")]
-pub mod push;
-#[cfg(feature = "qos")]
-pub mod qos;
-#[cfg(feature = "rate-limit")]
-pub mod rate_limit;
-#[cfg(feature = "retained")]
-pub mod retained;
-#[cfg(feature = "_rules")]
-pub mod rules;
-#[cfg(feature = "scopes")]
-pub mod scopes;
-#[cfg(feature = "sequence")]
-pub mod sequence;
-#[cfg(feature = "sessions")]
-pub mod sessions;
-#[cfg(feature = "shared")]
-pub mod shared;
-#[cfg(feature = "sources")]
-pub mod sources;
-#[cfg(feature = "space")]
-pub mod space;
-#[cfg(feature = "sql")]
-pub mod sql;
-#[cfg(feature = "threads")]
-pub mod threads;
-#[cfg(feature = "tls")]
-pub mod tls;
-#[cfg(feature = "topic")]
-pub mod topic;
-#[cfg(feature = "tree")]
-pub mod tree;
-#[cfg(feature = "typed")]
-pub mod typed;
-#[cfg(feature = "usage")]
-pub mod usage;
-#[cfg(feature = "websocket")]
-pub mod websocket;
-#[cfg(feature = "window")]
-pub mod window;
-#[cfg(feature = "xml")]
-pub mod xml;
+pub(crate) mod common;
+mod event;
+mod notification;
+mod operations;
+mod protocol;
+mod routing;
+mod security;
+mod storage;
+mod subscription;
+mod transport;
+
+#[allow(unused_imports, reason = "a product need not have a feature in each dimension")]
+pub use self::{
+    event::*, notification::*, operations::*, protocol::*, routing::*, security::*, storage::*,
+    subscription::*, transport::*,
+};

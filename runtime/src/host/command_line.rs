@@ -9,7 +9,7 @@ use lexopt::Arg;
 
 use super::{Program, StartError};
 use crate::kernel::Registry;
-use crate::settings::{Field, Flag};
+use crate::types::flag::{Field, Flag};
 
 const CONFIG: &str = "config";
 /// Flags that are no settings, and the feature that has each.

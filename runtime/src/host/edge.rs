@@ -5,7 +5,7 @@ use std::task;
 
 use super::StartError;
 use crate::kernel::{Kernel, Product};
-use crate::time::{Time, earliest};
+use crate::types::time::{Time, earliest};
 
 /// Whether an [`Edge`] needs another turn without being woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

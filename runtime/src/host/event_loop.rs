@@ -13,9 +13,9 @@ use tokio::time::{Sleep, sleep};
 
 use super::shutdown::Orders;
 use super::{Edge, Program, StartError, Work};
-use crate::derived::Services;
 use crate::kernel::Kernel;
-use crate::time::{Time, earliest};
+use crate::plugin::derive::Services;
+use crate::types::time::{Time, earliest};
 
 /// How long clients have to close their sockets after the broker has said goodbye.
 const FAREWELL: Duration = Duration::from_secs(1);

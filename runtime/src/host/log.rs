@@ -10,8 +10,8 @@ use std::{mem, thread};
 
 use log::{LevelFilter, Log, Metadata, Record};
 
-use crate::json_text;
-use crate::settings::Choice;
+use crate::types::flag::Choice;
+use crate::types::json_text;
 
 /// Lines are dropped, and counted, while this many bytes wait to be written.
 const MAX_UNWRITTEN: usize = 1 << 20;

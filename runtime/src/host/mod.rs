@@ -1,12 +1,24 @@
 //! The process around the kernel: its command line, its log, and its loop.
 
 pub(crate) mod command_line;
+#[cfg(any(feature = "_net", feature = "embedded"))]
+pub(crate) mod decoded;
 mod edge;
 pub(crate) mod event_loop;
+#[cfg(feature = "_files")]
+pub(crate) mod files;
 pub mod log;
+#[cfg(feature = "_named")]
+pub mod named;
+#[cfg(feature = "_net")]
+pub(crate) mod net;
+#[cfg(feature = "_origins")]
+pub(crate) mod origins;
 mod process;
 mod reload;
 pub mod shutdown;
+#[cfg(any(feature = "_net", feature = "embedded"))]
+pub(crate) mod stream;
 mod systemd;
 
 use std::fmt;
@@ -15,10 +27,10 @@ use std::time::Duration;
 pub use self::command_line::{Assignment, ReadConfig, Tool};
 pub use self::edge::{Edge, Work};
 pub use self::process::run;
-use crate::derived::Services;
 use crate::kernel::{Parts, Product};
-use crate::settings::Flag;
-use crate::units::Address;
+use crate::plugin::derive::Services;
+use crate::types::flag::Flag;
+use crate::types::units::Address;
 
 /// Reads the files of one feature, and puts what they say in force only if all of it is right.
 pub type Loader<S> = fn(&S, &Services) -> Result<(), StartError>;

@@ -7,7 +7,7 @@ use super::command_line::{self, Failure, Invocation, Task};
 use super::reload::Reloader;
 use super::shutdown::Signals;
 use super::{Program, StartError, event_loop, log, systemd};
-use crate::derived::Services;
+use crate::plugin::derive::Services;
 
 const UNREACHABLE: &str = "this broker's only transport is `embedded`, so no client could reach \
     this process: start it from an application through its library, or add `mqtt` to its product file";

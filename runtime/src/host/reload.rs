@@ -9,7 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::command_line::{self, Assignment, Failure, Invocation};
 use super::shutdown::{Orders, Signals};
 use super::{Program, systemd};
-use crate::derived::Services;
+use crate::plugin::derive::Services;
 
 /// The settings that a running broker takes anew from `--config`, by how their names begin.
 const RELOADED: [&str; 4] = ["auth.password-file", "acl.file", "tls.", "log.level"];

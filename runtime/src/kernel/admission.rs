@@ -1,9 +1,9 @@
 //! Whether the queues of an event's receivers have room for it.
 
 use super::{Context, Kernel, Product, Route};
-use crate::event::{Event, QoS};
 use crate::plugin::{Courier, Groups, Policies, Service, Visibility};
-use crate::refusal::Refusal;
+use crate::types::event::{Event, QoS};
+use crate::types::refusal::Refusal;
 
 /// All that may hold events for a subscription.
 pub(super) struct Queues<'a, P: Product> {

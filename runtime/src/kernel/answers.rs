@@ -13,7 +13,7 @@ use super::publish::Unique;
 use super::subscribe::Posted;
 use super::{ConnectionId, Hello};
 use crate::plugin::{DeliveryId, Tag};
-use crate::refusal::{Cause, Refusal};
+use crate::types::refusal::{Cause, Refusal};
 
 /// More than a client can have under way with 16-bit packet identifiers.
 const MAX_WAITING_ANSWERS: usize = 1 << 16;

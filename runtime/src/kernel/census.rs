@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::context::Action;
 use super::{Context, Kernel, Product};
-use crate::event::Event;
 use crate::plugin::{Courier, Notice};
+use crate::types::event::Event;
 
 /// Far fewer than can be counted in that time.
 const SESSIONS_PER_MILLISECOND: usize = 1000;
@@ -88,7 +88,7 @@ impl Context {
 impl<P: Product> Kernel<P> {
     /// A census visits every session, so a large broker's stands for a while.
     pub(super) fn take_census(&mut self) {
-        self.cx.meters.add(Meter::Unreadable, crate::filter::take_unreadable());
+        self.cx.meters.add(Meter::Unreadable, crate::query::filter::take_unreadable());
         if self.next_census <= self.now() {
             let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
             self.next_census = self.now() + Duration::from_millis(pause as u64);

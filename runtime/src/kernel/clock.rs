@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::{Context, Kernel, Product};
 use crate::plugin::{Change, Record, Store, StoreError, TableName};
-use crate::record::{RecordReader, RecordWriter};
-use crate::time::{Time, WALL_OFFSET};
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::time::{Time, WALL_OFFSET};
 
 const CLOCK: TableName = TableName("clock");
 /// A smaller difference may only be a delay between reading the two clocks.

@@ -9,10 +9,10 @@ use super::context::Action;
 use super::moving::Retry;
 use super::wanted::Wanted;
 use super::{ConnectionId, Context, Kernel, Kind, Meter, Product, SessionId, Ticket};
-use crate::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
-use crate::json_text::{self, Object};
 use crate::plugin::{Command, Courier, Outcome, Receipt, Reply, ReplyId, Service, Tag};
-use crate::refusal::{Cause, Refusal};
+use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
+use crate::types::json_text::{self, Object};
+use crate::types::refusal::{Cause, Refusal};
 
 /// An event on a topic that begins with this is a command.
 pub(super) const PREFIX: &str = "$cmd/";

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use super::answers::{Lane, Request, Traffic};
 use super::session::Standing;
 use super::{Hello, Kernel, Lifetime, Meter, Product, SessionId};
-use crate::event::Identity;
 use crate::plugin::{Notice, Outcome, Service, Tag, Transport};
-use crate::refusal::{Cause, Refusal};
+use crate::types::event::Identity;
+use crate::types::refusal::{Cause, Refusal};
 
 /// A connection's place in the kernel. Ids are small and dense, so they can index a transport's
 /// table. One stays in use until its transport [frees](Kernel::free) it.

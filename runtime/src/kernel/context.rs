@@ -16,10 +16,10 @@ use super::session::Sessions;
 use super::storage::Storage;
 use super::{ConnectionId, Lifetime, Meters, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
-use crate::event::{Identity, SharedEvent};
 use crate::plugin::{Interest, Partition, Receipt, Reply, ReplyId, Store};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::event::{Identity, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 /// Something that the kernel does for a plug-in, once the call in which it was asked has returned.
 pub(super) enum Action {

@@ -6,9 +6,9 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 
 use super::{Context, Kernel, Product, Route, SessionId, SubscriptionId};
-use crate::event::{Event, SharedEvent};
 use crate::plugin::{Boundaries, Groups, Notice, Service, Stamp, Verdict, Visibility};
-use crate::refusal::Refusal;
+use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::Refusal;
 
 /// Waiting events go on so many at a time, so that subscribers can keep up.
 const CROSSINGS_PER_TURN: usize = 1024;

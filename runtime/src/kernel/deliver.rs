@@ -9,11 +9,11 @@ use super::answers::{Request, Traffic};
 use super::crossing::recall;
 use super::redirect::group_label;
 use super::{ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, SubscriptionId};
-use crate::event::{Event, QoS, SharedEvent};
 use crate::plugin::{Courier, Delivery, DeliveryId, Groups, Label, OutputFilter, Pace};
 use crate::plugin::{Parcel, Policies, Readiness, Receipt, Sent, Service, Tag, Transport};
 use crate::plugin::{Selector, Verdict, Visibility, catch_up_within};
-use crate::topics;
+use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::topics;
 
 /// An operator gets so many ticks and results in a turn, and the rest in the next.
 const OPERATOR_STEPS_PER_TURN: usize = 4096;

@@ -3,11 +3,11 @@
 use super::crossing::{recall, stamp};
 use super::publish::check_unreserved;
 use super::{Context, Kernel, Keys, Product, SessionId};
-use crate::event::{Event, Identity, SharedEvent};
-use crate::filter::Filter;
 use crate::plugin::{Command, Gates, InputFilter, Interest, OutputFilter, Selection, Selector};
 use crate::plugin::{Core, Groups, Service, Verdict, Visibility};
-use crate::refusal::Refusal;
+use crate::query::filter::Filter;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::refusal::Refusal;
 
 struct Lent<'a, P: Product> {
     inputs: &'a mut P::Inputs,

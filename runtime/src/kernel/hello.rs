@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use super::Lifetime;
-use crate::event::Identity;
+use crate::types::event::Identity;
 
 /// A client's request for a session.
 #[derive(Debug)]

@@ -7,9 +7,9 @@ use super::session::Standing;
 use super::subscribe::{Posted, split_call};
 use super::wanted::Wanted;
 use super::{CatchUp, Context, Kernel, Product, SessionId, SubscribeOptions};
-use crate::event::{Identity, QoS, SharedEvent};
 use crate::plugin::{Notice, Outcome, Policies, Service, Tag};
-use crate::refusal::Refusal;
+use crate::types::event::{Identity, QoS, SharedEvent};
+use crate::types::refusal::Refusal;
 
 /// What the kernel does for a plug-in that has keepers.
 pub(super) enum Errand {

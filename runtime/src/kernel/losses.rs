@@ -7,8 +7,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::{Context, Meter, SessionId};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Between two reports, this many of one client's refusals are logged with their reason.

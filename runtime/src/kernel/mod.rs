@@ -50,14 +50,14 @@ pub use self::relay::Way;
 pub use self::session::{Lifetime, Overflow, Session, SessionId};
 pub use self::subscription::{CatchUp, Route, SubscribeOptions, Subscription, SubscriptionId};
 pub use self::wanted::{Keys, Wanted};
-use crate::event::QoS;
-pub use crate::meters::Meters;
+pub use crate::plugin::meters::Meters;
 use crate::plugin::{Answer, Tag, Transport};
 use crate::plugin::{
     Completion, Core, Courier, Groups, Interest, Lifecycle, Notice, Outcome, Store,
 };
-use crate::refusal::{Cause, Refusal};
-use crate::time::{Time, Timers, earliest};
+use crate::types::event::QoS;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::{Time, Timers, earliest};
 
 /// The most pages and batches taken from the store at a stretch, so that a long replay takes
 /// turns with live traffic.

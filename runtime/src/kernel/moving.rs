@@ -3,9 +3,9 @@
 use super::answers::{Pending, Request};
 use super::wanted::Wanted;
 use super::{ConnectionId, Context, Kernel, Keys, Product, SessionId, SubscribeOptions};
-use crate::event::{Identity, SharedEvent};
 use crate::plugin::{Notice, Service, Store};
-use crate::refusal::{Cause, Refusal};
+use crate::types::event::{Identity, SharedEvent};
+use crate::types::refusal::{Cause, Refusal};
 
 /// A request that is made again once a keeper has been fetched.
 pub(super) enum Retry {

@@ -5,12 +5,12 @@ use std::mem;
 use super::answers::Request;
 use super::connect::Connection;
 use super::{Capability, ConnectionId, Kernel, Meter, Product, Route, SessionId, commands};
-use crate::event::{Event, Origin, SharedEvent};
 use crate::plugin::{
     Core, Courier, Course, DeliveryId, InputFilter, Service, Tag, Verdict, Visibility,
 };
-use crate::refusal::{Cause, Refusal};
-use crate::topics;
+use crate::types::event::{Event, Origin, SharedEvent};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::topics;
 
 /// Topics on which only the broker speaks. Clients take what arrives there for its word.
 const RESERVED: [&str; 5] = ["$SYS/", "$sub/", "$share/", "$reply/", commands::PREFIX];

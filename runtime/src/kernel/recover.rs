@@ -6,10 +6,10 @@ use std::task::Waker;
 use super::session::Standing;
 use super::wanted::Wanted;
 use super::{Kernel, Keys, Lifetime, Product, SubscribeOptions};
-use crate::event::Identity;
 use crate::plugin::{Command, Notice, Service, StoreError};
-use crate::refusal::Refusal;
-use crate::stored_filters;
+use crate::query::stored_filters;
+use crate::types::event::Identity;
+use crate::types::refusal::Refusal;
 
 /// A session as it was stored.
 #[derive(Debug)]

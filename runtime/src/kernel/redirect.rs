@@ -4,9 +4,9 @@ use std::mem;
 
 use super::context::Action;
 use super::{Context, Kernel, Product, SessionId, SubscriptionId};
-use crate::event::SharedEvent;
 use crate::plugin::{Groups, Pace, Policies, Visibility};
-use crate::topics;
+use crate::types::event::SharedEvent;
+use crate::types::topics;
 
 /// Names the group that has chosen `member`. Only another on the same side of every boundary may get
 /// an event in its place.

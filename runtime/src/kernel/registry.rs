@@ -1,8 +1,8 @@
 //! What a product has, and which feature would add what it lacks.
 
 use super::{Keys, commands};
-use crate::json_text;
-use crate::refusal::{Cause, Refusal};
+use crate::types::json_text;
+use crate::types::refusal::{Cause, Refusal};
 
 /// The kinds of thing that features provide by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,9 +5,9 @@ use std::mem;
 
 use super::publish::check_unreserved;
 use super::{Acknowledge, ConnectionId, Context, Kernel, Meter, Product, Route, SessionId};
-use crate::event::Event;
 use crate::plugin::{Courier, InputFilter, Policies, Service, Transport, Verdict};
-use crate::refusal::Refusal;
+use crate::types::event::Event;
+use crate::types::refusal::Refusal;
 
 /// For which subscriptions an event has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

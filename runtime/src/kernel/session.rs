@@ -11,8 +11,8 @@ use slab::Slab;
 
 use super::ConnectionId;
 use super::roster::Roster;
-use crate::event::Identity;
-use crate::settings::Choice;
+use crate::types::event::Identity;
+use crate::types::flag::Choice;
 
 /// A session's place in the kernel. Ids are small and dense, so they can index a plug-in's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -6,8 +6,8 @@ use std::task::Waker;
 use super::{Context, Ticket};
 use crate::plugin::{Batch, Change, Completion, Extent, Opened, Query, QueueId, ReadId, Record};
 use crate::plugin::{Store, StoreError, TableName, Tenure, Written};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 pub(super) struct Storage {
     store: Box<dyn Store>,

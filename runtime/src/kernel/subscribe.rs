@@ -8,11 +8,11 @@ use super::moving::Retry;
 use super::wanted::Wanted;
 use super::{Capability, CatchUp, ConnectionId, Kernel, Keys, Kind, Product, Route, SessionId};
 use super::{SubscribeOptions, Subscription, SubscriptionId};
-use crate::event::QoS;
-use crate::json_text::quoted;
 use crate::plugin::{Core, Courier, Groups, Interest, Notice, Outcome, Pace, Policies, Service};
 use crate::plugin::{Selection, Selector, Store, Tag, Visibility};
-use crate::refusal::{Cause, Refusal};
+use crate::types::event::QoS;
+use crate::types::json_text::quoted;
+use crate::types::refusal::{Cause, Refusal};
 
 const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
 /// Keys that come beside many subscriptions are compiled for each, so a small request could

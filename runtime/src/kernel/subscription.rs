@@ -2,9 +2,9 @@
 
 use super::wanted::Wanted;
 use super::{Keys, SessionId};
-use crate::event::QoS;
-use crate::filter::Filter;
 use crate::plugin::{Interest, Operator, Pace, Selection};
+use crate::query::filter::Filter;
+use crate::types::event::QoS;
 
 /// A subscription's place in the kernel. Ids are small and dense, so they can index a plug-in's
 /// table.

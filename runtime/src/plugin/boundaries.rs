@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::Verdict;
-use crate::event::{Event, Identity, SharedEvent};
 use crate::kernel::{Context, SessionId};
-use crate::refusal::Refusal;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::refusal::Refusal;
 
-/// How an event gets its [`Home`](crate::event::Home).
+/// How an event gets its [`Home`](crate::types::event::Home).
 pub enum Stamp {
     /// It is the same event, from this publisher.
     Publisher(Rc<Identity>),

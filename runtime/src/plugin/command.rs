@@ -1,11 +1,11 @@
 //! What a plug-in offers beyond publish and subscribe.
 
 use super::{Lifecycle, StoreError};
-use crate::event::{Event, Identity, SharedEvent};
-use crate::filter::Filter;
-use crate::json_text::Object;
 use crate::kernel::{Context, Keys, SessionId};
-use crate::refusal::Refusal;
+use crate::query::filter::Filter;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
 
 /// The text of a JSON object, or why there is none.
 pub type Reply = Result<String, Refusal>;

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use super::{DeliveryId, Lifecycle, ReplyId, Transport};
-use crate::event::{QoS, SharedEvent};
 use crate::kernel::{Context, SessionId};
-use crate::refusal::Refusal;
+use crate::types::event::{QoS, SharedEvent};
+use crate::types::refusal::Refusal;
 
 /// A delivery that can wait in a queue.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! The hooks on the message path that may stop or change an event.
 
 use super::{Boundaries, Lifecycle};
-use crate::event::{Event, SharedEvent};
 use crate::kernel::{Context, SessionId};
-use crate::refusal::Refusal;
+use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::Refusal;
 
 /// What a filter makes of an event.
 #[derive(Debug)]

@@ -7,13 +7,15 @@
 mod boundaries;
 mod command;
 mod courier;
+pub(crate) mod derive;
 mod filters;
 mod groups;
+#[cfg_attr(not(feature = "_metrics"), path = "no_meters.rs")]
+pub(crate) mod meters;
 mod policy;
 mod routing;
 mod selector;
 mod service;
-mod store;
 mod transport;
 
 pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
@@ -26,13 +28,10 @@ pub use self::routing::{Core, Cost, Interest};
 pub(crate) use self::selector::catch_up_within;
 pub use self::selector::{Item, Operator, Results, Selection, Selector, catch_up};
 pub use self::service::Service;
-pub use self::store::{
-    Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store,
-    StoreError, TableName, Tenure, Written,
-};
 pub use self::transport::{Answer, Delivery, DeliveryId, Outcome, Sent, Tag, Transport};
 use crate::kernel::{ConnectionId, Context, SessionId, SubscriptionId};
-use crate::time::{Time, earliest};
+pub use crate::storage::*;
+use crate::types::time::{Time, earliest};
 
 /// What every plug-in can hear of, whichever point it fills.
 #[derive(Debug)]

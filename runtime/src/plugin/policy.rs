@@ -1,9 +1,9 @@
 //! When a subscription's events go out.
 
 use super::Lifecycle;
-use crate::event::Event;
 use crate::kernel::{Context, SessionId, SubscriptionId};
-use crate::refusal::Refusal;
+use crate::types::event::Event;
+use crate::types::refusal::Refusal;
 
 /// Whether a policy stands in its subscriptions' path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

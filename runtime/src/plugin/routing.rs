@@ -1,10 +1,10 @@
 //! Finding the subscriptions that want an event.
 
 use super::Lifecycle;
-use crate::event::Event;
-use crate::filter::Filter;
 use crate::kernel::{Context, Route};
-use crate::refusal::Refusal;
+use crate::query::filter::Filter;
+use crate::types::event::Event;
+use crate::types::refusal::Refusal;
 
 /// What a subscription asks a core to match.
 #[derive(Clone, Copy, Debug)]

@@ -1,11 +1,11 @@
 //! From a subscription's `where` to what runs for it.
 
 use super::Lifecycle;
-use crate::event::{Event, SharedEvent};
-use crate::filter::Filter;
 use crate::kernel::{Context, Keys, Kind, SessionId};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::query::filter::Filter;
+use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 /// Turns a subscription's stream of events into another. It is built when the subscription is
 /// posted, and is the only dynamic part of the message path.

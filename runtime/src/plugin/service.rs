@@ -1,9 +1,9 @@
 //! Plug-ins that stand beside the message path.
 
 use super::{Interest, Lifecycle, StoreError};
-use crate::event::{Event, Identity, SharedEvent};
 use crate::kernel::{Context, Hello, Route, SavedSession, SessionId, SubscriptionId};
-use crate::refusal::Refusal;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::refusal::Refusal;
 
 /// Watches clients and events, and keeps state of its own.
 pub trait Service: Lifecycle {

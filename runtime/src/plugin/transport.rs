@@ -4,10 +4,10 @@ use std::any::Any;
 use std::num::{NonZeroU16, NonZeroU64};
 
 use super::Lifecycle;
-use crate::event::{Event, QoS, SharedEvent};
 use crate::kernel::{ConnectionId, Context};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 /// A transport's own note on a request. The kernel hands it back with the answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,1 +1,1 @@
-../../../../runtime/src/features/console/page/dom.js
+../../../../runtime/src/features/operations/console/page/dom.js

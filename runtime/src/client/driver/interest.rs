@@ -2,7 +2,7 @@
 
 use crate::client::packet::{MAX_VARINT, check_text};
 use crate::client::{Error, QoS};
-use crate::topics;
+use crate::types::topics;
 
 /// Deliveries repeat a subscription's keys, so a longer tree costs more than it saves.
 const MAX_NARROWING: usize = 8 << 10;

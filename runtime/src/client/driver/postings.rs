@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::interest::{Interest, identifier_of};
 use crate::client::QoS;
 use crate::client::inbox::Inbox;
-use crate::topics;
+use crate::types::topics;
 
 /// Stands for the subscription of an event that names none, since another program made it.
 pub const NO_IDENTIFIER: u32 = 0;

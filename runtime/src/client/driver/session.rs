@@ -12,7 +12,7 @@ use super::streams::Streams;
 use crate::client::message::Outgoing;
 use crate::client::packet::{self, Ack, Offer, Packet, code, kind};
 use crate::client::{Error, Message, QoS};
-use crate::event::Property;
+use crate::types::event::Property;
 
 /// No more requests are written while so many bytes are unsent.
 const SEND_BUFFER: usize = 64 << 10;

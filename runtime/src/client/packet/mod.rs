@@ -7,8 +7,8 @@ pub use self::read::{Ack, Incoming, Offer, Packet};
 pub use self::write::{
     ack, check_text, check_topic, connect, publish, refusal, subscribe, unsubscribe,
 };
-use crate::mqtt_numbers::id;
-pub use crate::mqtt_numbers::{code, kind};
+use crate::mqtt_codec::numbers::id;
+pub use crate::mqtt_codec::numbers::{code, kind};
 
 /// The most that a packet's length, or a subscription identifier, can say.
 pub const MAX_VARINT: u32 = (1 << 28) - 1;

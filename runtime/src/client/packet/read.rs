@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{DUPLICATE, code, id, kind};
 use crate::client::message::Parts;
 use crate::client::{Error, Message, QoS};
-use crate::topics;
+use crate::types::topics;
 
 pub enum Packet {
     ConnAck(Result<Offer, Error>),

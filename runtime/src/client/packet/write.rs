@@ -4,7 +4,7 @@ use super::{MAX_VARINT, code, id, kind};
 use crate::client::message::Outgoing;
 use crate::client::options::Settings;
 use crate::client::{Error, QoS};
-use crate::topics;
+use crate::types::topics;
 
 /// Checks that `text` can be an MQTT string. The broker would hang up on one that cannot.
 pub fn check_text(what: &str, text: &str) -> Result<(), Error> {

@@ -3,24 +3,25 @@
 use std::rc::Rc;
 
 use super::client::Recorder;
-use crate::derived::{
-    AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds,
-};
-use crate::event::{Event, SharedEvent};
+use crate::extension;
 use crate::extension::adapters::{
     AsCommand, AsCore, AsFunction, AsService, MakeCommand, MakeFunction, Single,
 };
 use crate::features::{content, json, memory, push, retained, sequence, sql, topic, window};
-use crate::filter::{Callable, Format, Language, Mistake, Parsed, Sink};
-use crate::json_text::Object;
 use crate::kernel::{
     Context, Hello, Kind, Parts, Product, Registry, Route, SessionId, SubscriptionId, limits,
 };
-use crate::operator::{Arguments, Built, Operators};
+use crate::plugin::derive;
+use crate::plugin::derive::{
+    AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds,
+};
 use crate::plugin::*;
-use crate::refusal::Refusal;
-use crate::time::Time;
-use crate::{derived, extension};
+use crate::query::filter::{Callable, Format, Language, Mistake, Parsed, Sink};
+use crate::query::operator::{Arguments, Built, Operators};
+use crate::types::event::{Event, SharedEvent};
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 pub(super) struct Simulated;
 
@@ -144,7 +145,7 @@ macro_rules! install {
 install! {
     Function: [MakeFunction + extension::Function] AsFunction in Box operators, Some(Kind::Function);
     Operator: [MakeOperator] AsOperator in Box operators, Some(Kind::Operator);
-    Policy: [MakePolicy + derived::Policy] AsPolicy in Box policies, Some(Kind::Policy);
+    Policy: [MakePolicy + derive::Policy] AsPolicy in Box policies, Some(Kind::Policy);
     Command: [MakeCommand + extension::Command] AsCommand in Box commands, Some(Kind::Command);
     InputFilter: [Make + extension::InputFilter] Single in Box inputs, None;
     OutputFilter: [Make + extension::OutputFilter] Single in Box outputs, None;

@@ -1,10 +1,10 @@
 //! The transport of a simulation: it writes down what its one client is sent.
 
-use crate::event::SharedEvent;
 use crate::kernel::ConnectionId;
 use crate::plugin::{Answer, Delivery, DeliveryId, Lifecycle, Sent, Tag, Transport};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::event::SharedEvent;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 #[derive(Default)]
 pub(super) struct Recorder {

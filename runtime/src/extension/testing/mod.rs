@@ -23,14 +23,14 @@ use std::time::Duration;
 
 use self::assembly::{Assembly, Install, Simulated};
 use self::client::Recorder;
-use crate::derived::{Manifest, Plugin};
-use crate::event::{Envelope, Event, Identity, SharedEvent};
 use crate::kernel::{
     Acknowledge, ConnectionId, Hello, Kernel, Kind, Product, Registry, SubscribeOptions,
 };
+use crate::plugin::derive::{Manifest, Plugin};
 use crate::plugin::{Outcome, Tag};
-use crate::refusal::Refusal;
-use crate::time::Time;
+use crate::types::event::{Envelope, Event, Identity, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 /// A round number of days, so that windows of any usual size begin with the simulation.
 const START: Time = Time::from_millis(20_000 * 86_400_000);

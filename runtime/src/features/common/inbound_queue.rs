@@ -1,0 +1,105 @@
+//! Events from another broker, from their arrival until this one has taken them.
+//!
+//! When a queue here is full, they wait unacknowledged and in order, and are offered again. The
+//! other broker stops at its window, and the connection goes on carrying everything else.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::host::net::dial::Backoff;
+use crate::kernel::Acknowledge;
+use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::Time;
+
+/// More than a broker has in flight that keeps to a window.
+const MAX_BYTES: u64 = 128 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// An event, and at QoS 1 or 2 how it is to be answered.
+pub(crate) type Arrival = (SharedEvent, Option<Acknowledge>);
+
+#[derive(Default)]
+pub(crate) struct InboundQueue {
+    /// In order: those that were refused for now, those that the kernel has yet to answer, and
+    /// those that it has not been offered.
+    refused: VecDeque<Arrival>,
+    offered: VecDeque<Arrival>,
+    waiting: VecDeque<Arrival>,
+    bytes: u64,
+    /// Whether a refusal is among the answers to come.
+    is_blocked: bool,
+    retry_at: Option<Time>,
+    backoff: Backoff,
+}
+
+impl InboundQueue {
+    /// Adds an event, unless it is at QoS 0 and may pass. A retained one may not overtake the value
+    /// that it replaces.
+    pub fn push(&mut self, event: &Event<'_>, ack: Option<Acknowledge>) -> bool {
+        let is_stalled = !(self.waiting.is_empty() && self.refused.is_empty()) || self.is_blocked;
+        let must_queue = ack.is_some() || event.envelope().retain && is_stalled && !self.is_full();
+        if must_queue {
+            self.bytes += event.size();
+            self.waiting.push_back((event.share(), ack));
+        }
+        must_queue
+    }
+
+    /// Whether no more should be read.
+    pub fn is_full(&self) -> bool {
+        self.bytes >= MAX_BYTES
+    }
+
+    /// The next event to offer to the kernel, if one may be now.
+    pub fn next(&mut self, now: Time) -> Option<Arrival> {
+        if self.is_blocked {
+            self.unblock(now)?;
+        }
+        let arrival = self.waiting.pop_front()?;
+        match arrival.1 {
+            Some(_) => self.offered.push_back(arrival.clone()),
+            None => self.bytes -= arrival.0.size(),
+        }
+        Some(arrival)
+    }
+
+    fn unblock(&mut self, now: Time) -> Option<()> {
+        self.offered.is_empty().then_some(())?;
+        if !self.refused.is_empty() {
+            let pause = || now + self.backoff.next(Duration::ZERO, LONGEST_PAUSE);
+            self.retry_at.get_or_insert_with(pause);
+            self.retry_at.take_if(|due| *due <= now)?;
+            self.refused.drain(..).rev().for_each(|arrival| self.waiting.push_front(arrival));
+        }
+        self.is_blocked = false;
+        Some(())
+    }
+
+    /// The kernel has refused the last event, though that answer may wait behind others.
+    pub fn block(&mut self) {
+        self.is_blocked |= !self.offered.is_empty();
+    }
+
+    /// Takes the answer to the oldest event offered, and says whether it is final.
+    pub fn take_answer(&mut self, refusal: Option<&Refusal>) -> bool {
+        let Some(arrival) = self.offered.pop_front() else { return true };
+        if refusal.is_some_and(may_pass) {
+            self.refused.push_back(arrival);
+            self.is_blocked = true;
+            return false;
+        }
+        (self.bytes, self.backoff) = (self.bytes - arrival.0.size(), Backoff::default());
+        true
+    }
+
+    /// When [`next`](Self::next) must be asked again.
+    pub fn deadline(&self) -> Option<Time> {
+        self.retry_at
+    }
+}
+
+/// Whether the same request may succeed later.
+pub(crate) fn may_pass(refusal: &Refusal) -> bool {
+    matches!(refusal.cause(), Cause::Limit | Cause::Failed | Cause::Stopping)
+}

@@ -1,0 +1,179 @@
+//! What the kernel hands the links.
+
+use super::link::{Link, Phase, SEND_BUFFER};
+use super::name::{self, KeptName};
+use super::notes::Note;
+use super::{Links, Shape, is_link, recall};
+use crate::kernel::{ConnectionId, Context, Lifetime};
+use crate::mqtt_codec::properties as id;
+use crate::mqtt_codec::{Version, code, encode, kind};
+use crate::plugin::{
+    Answer, Delivery, DeliveryId, Lifecycle, Notice, Outcome, Sent, Tag, Transport,
+};
+use crate::types::event::{Event, Properties};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::Time;
+
+/// What a link has asked of the kernel. It rides through as a [`Tag`].
+#[derive(Clone, Copy)]
+pub(super) enum Asked {
+    /// What the neighbour needs no answer to.
+    Aside,
+    Want,
+    /// With the first byte of the packet that answers it.
+    Step(u8, DeliveryId),
+}
+
+impl From<Asked> for Tag {
+    fn from(asked: Asked) -> Self {
+        Self(match asked {
+            Asked::Aside => 0,
+            Asked::Want => 1 << 16,
+            Asked::Step(first, id) => u32::from(first) << 16 | u32::from(id.get()),
+        })
+    }
+}
+
+impl From<Tag> for Asked {
+    fn from(Tag(bits): Tag) -> Self {
+        match DeliveryId::new(bits as u16) {
+            Some(id) => Self::Step((bits >> 16) as u8, id),
+            None if bits == 0 => Self::Aside,
+            None => Self::Want,
+        }
+    }
+}
+
+/// The names of an event's first two properties on a link, which say who published it.
+pub(super) const CLIENT: &str = "$client";
+pub(super) const USER: &str = "$user";
+const ANONYMOUS: &str = "$anonymous";
+
+impl Links {
+    fn link_on(&mut self, on: ConnectionId) -> &mut Link {
+        &mut self.links[self.by_connection[&on]]
+    }
+
+    fn open(&mut self, on: ConnectionId, is_resumed: bool) {
+        let (formats, door) = (self.formats.to_owned(), self.door);
+        let ancestors = (self.plan.shape == Shape::Tree).then(|| self.ancestors.clone());
+        let link = self.link_on(on);
+        link.phase = Phase::Open(on);
+        link.tell(&Note::Hello { is_resumed, formats, door });
+        if let Some(ancestors) = ancestors.filter(|_| !link.is_ours) {
+            link.tell(&Note::Ancestors(ancestors));
+        }
+        self.advertise();
+    }
+}
+
+impl Lifecycle for Links {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            _ if !self.plan.is_active() => {}
+            Notice::Started if self.plan.name.is_empty() && cx.store_is_lasting() => {
+                self.plan.name = name::recover(cx);
+                self.kept_name.replace(Some(KeptName(self.plan.name.clone())));
+            }
+            // Until it advertises again, what others want of it must not be called off.
+            Notice::Restored(session) if is_link(cx.session(session).identity()) => {
+                self.advertised.insert(session, vec!["#".to_owned()]);
+                cx.set_lifetime(session, Lifetime::For(self.plan.expiry));
+            }
+            Notice::Attached(session, on) if self.owns(on) => {
+                let link = self.link_on(on);
+                link.session = Some(session);
+                link.stale = cx.subscriptions_of(session).map(|it| it.name().into()).collect();
+            }
+            Notice::Detached(_, on) if self.owns(on) => self.link_on(on).session = None,
+            Notice::Ended(session) if self.advertised.remove(&session).is_some() => {
+                self.advertise()
+            }
+            Notice::Subscribed(session, id) => self.subscribed(session, id, cx),
+            Notice::CatchUp(session, id) => self.recall_for(session, id, cx),
+            Notice::Unsubscribed(session, id) => {
+                recall::enter(&self.recalls).cancel(session, id);
+                self.wants.remove(id).inspect(|want| self.reconsider(want));
+            }
+            Notice::Read(id, page) => self.take_page(id, page, cx),
+            Notice::Tick if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) => {
+                self.confirm(cx);
+            }
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let retries = self.links.iter().filter_map(|(_, link)| link.inbound.deadline());
+        retries.chain(self.confirmations.front().map(|first| first.until)).min()
+    }
+}
+
+impl Transport for Links {
+    fn owns(&self, on: ConnectionId) -> bool {
+        self.by_connection.contains_key(&on)
+    }
+
+    fn send(&mut self, on: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent {
+        let link = &mut self.links[self.by_connection[&on]];
+        if !link.is_open() || link.output.len() >= SEND_BUFFER {
+            return Sent::Full;
+        }
+        let (own, properties) = (delivery.event, &mut self.scratch);
+        let (client, user) = (own.publisher().client(), own.publisher().user());
+        properties.clear();
+        for (name, value) in [(CLIENT, client), user.map_or((ANONYMOUS, ""), |user| (USER, user))] {
+            let Ok(length) = u16::try_from(value.len()) else { return Sent::TooLarge };
+            encode::put_text_property(properties, id::USER_PROPERTY, name);
+            properties.extend(length.to_be_bytes().iter().chain(value.as_bytes()));
+        }
+        properties.extend_from_slice(own.properties().as_bytes());
+        let properties = Properties::from_checked(properties);
+        let event =
+            &Event::new(own.topic(), properties, own.payload(), own.publisher(), *own.envelope());
+        match encode::Publish::measure(&Delivery { event, ..*delivery }, Version::V5) {
+            Some(packet) => packet.write(&mut link.output, now),
+            None => return Sent::TooLarge,
+        }
+        Sent::Yes
+    }
+
+    fn release(&mut self, on: ConnectionId, id: DeliveryId) {
+        self.link_on(on).acknowledge(kind::PUBREL, id, code::SUCCESS);
+    }
+
+    fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) -> Result<(), Refusal> {
+        let link = self.link_on(on);
+        match (tag.into(), answer) {
+            (_, Ok(Outcome::Connected { resumed, .. })) => self.open(on, resumed),
+            (Asked::Aside, _) => {}
+            (Asked::Want, answer) => {
+                let name = link.unanswered.pop_front();
+                link.refused.extend(name.filter(|_| answer.is_err()));
+                link.answered += 1;
+                link.tell(&Note::Confirm(link.answered));
+            }
+            (Asked::Step(kind::PUBACK | kind::PUBREC, _), answer)
+                if !link.inbound.take_answer(answer.as_ref().err()) => {}
+            (Asked::Step(first, id), answer) => {
+                link.acknowledge(first, id, answer.map_or(code::NOT_AUTHORIZED, |_| code::SUCCESS));
+            }
+        }
+        Ok(())
+    }
+
+    fn has_room(&self, on: ConnectionId) -> bool {
+        self.links[self.by_connection[&on]].has_room()
+    }
+
+    fn close(&mut self, on: ConnectionId, reason: &Refusal, _: Time) {
+        // A broker without a name of its own comes back as another, so nothing need be kept for it.
+        let is_final = reason.cause() == Cause::Stopping && self.plan.name.is_empty();
+        let properties: &[u8] = if is_final { &[id::SESSION_EXPIRY, 0, 0, 0, 0] } else { &[] };
+        let why = match reason.cause() {
+            Cause::TakenOver => "it has linked anew, or another broker has the same `name`",
+            _ => reason.message(),
+        };
+        self.link_on(on).end_with(code::of(reason.cause()), why, properties);
+    }
+}

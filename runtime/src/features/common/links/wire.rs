@@ -1,0 +1,150 @@
+//! Reading and writing one link's connection.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{self};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::Plan;
+use super::inbound::{self, link};
+use super::link::{Phase, SEND_BUFFER};
+use super::notes::Note;
+use super::plan::Secret;
+use crate::host::Work;
+use crate::host::net::dial::{Duplex, Remote, write_some};
+use crate::kernel::{Kernel, Product};
+use crate::types::time::Time;
+
+pub(super) const READ_SIZE: usize = 128 << 10;
+/// Well within the shortest time-out that a neighbour may have.
+const BEAT_EVERY: Duration = Duration::from_secs(2);
+
+pub(super) struct Wire {
+    /// Of its link.
+    pub key: usize,
+    stream: Box<dyn Duplex>,
+    /// Whom this broker has dialled, or else who has called.
+    pub other_end: Result<Remote, SocketAddr>,
+    input: Vec<u8>,
+    /// When it will have been silent for too long, or have taken too long to prove itself.
+    pub dead_at: Time,
+    pub next_beat: Time,
+    pub up_since: Option<Time>,
+    /// Whether some output has yet to reach the socket.
+    pub is_behind: bool,
+    is_announced: bool,
+}
+
+impl Wire {
+    pub fn new(
+        key: usize,
+        stream: Box<dyn Duplex>,
+        other_end: Result<Remote, SocketAddr>,
+        dead_at: Time,
+    ) -> Self {
+        let (input, up_since, is_behind, is_announced) = Default::default();
+        Self {
+            key,
+            stream,
+            other_end,
+            input,
+            dead_at,
+            next_beat: dead_at,
+            up_since,
+            is_behind,
+            is_announced,
+        }
+    }
+
+    pub fn place(&self) -> String {
+        self.other_end.as_ref().map_or_else(ToString::to_string, ToString::to_string)
+    }
+
+    /// One read a turn, so that a flood from there cannot starve the clients here.
+    pub fn read<P: Product>(
+        &mut self,
+        buffer: &mut [u8],
+        (plan, secret): (&Plan, &Secret),
+        kernel: &mut Kernel<P>,
+        task: &mut task::Context<'_>,
+    ) -> io::Result<()> {
+        let (now, link) = (kernel.now(), link(kernel, self.key));
+        // A neighbour that reads no answers gets no more to be answered.
+        let is_listening = !matches!(link.phase, Phase::Connecting(_))
+            && link.output.len() < 64 * SEND_BUFFER
+            && !link.inbound.is_full();
+        let mut buffer = ReadBuf::new(buffer);
+        let has_read =
+            is_listening && Pin::new(&mut self.stream).poll_read(task, &mut buffer)?.is_ready();
+        self.input.extend_from_slice(buffer.filled());
+        let taken = inbound::receive(kernel, self.key, &self.input, secret);
+        self.input.drain(..taken);
+        if self.input.is_empty() {
+            self.input.shrink_to(READ_SIZE);
+        }
+        if has_read && buffer.filled().is_empty() {
+            return Err(io::Error::other("it has closed the connection"));
+        } else if has_read {
+            self.dead_at = if self.up_since.is_some() { now + plan.timeout } else { self.dead_at };
+            task.waker().wake_by_ref();
+        }
+        if self.dead_at <= now {
+            return Err(io::Error::other(format!(
+                "it is silent for `{}.timeout`",
+                plan.shape.feature()
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn write<P: Product>(
+        &mut self,
+        plan: &Plan,
+        kernel: &mut Kernel<P>,
+        task: &mut task::Context<'_>,
+    ) -> Work {
+        let (now, link) = (kernel.now(), link(kernel, self.key));
+        link.write_wants();
+        let is_new = self.up_since.is_none() && link.is_open();
+        if is_new || self.next_beat <= now {
+            self.next_beat = now + BEAT_EVERY;
+            link.tell(&Note::Alive);
+        }
+        let (written, failure) = write_some(&mut self.stream, task, &link.output);
+        if let Some(error) = failure {
+            link.ending.get_or_insert(error.to_string());
+        }
+        let is_flushed = Pin::new(&mut self.stream).poll_flush(task).is_ready();
+        let (Phase::Open(on), None) = (link.phase, &link.ending) else {
+            if link.ending.is_none() {
+                link.output.drain(..written);
+            }
+            return Work::Done;
+        };
+        let had_room = link.has_room();
+        link.output.drain(..written);
+        self.is_behind = !is_flushed || !link.output.is_empty();
+        if !self.is_behind {
+            link.output.shrink_to(READ_SIZE);
+        }
+        if is_new {
+            self.up_since = Some(now);
+        }
+        // Once each side has had the other's wants, events flow both ways.
+        if !self.is_announced
+            && link.is_complete
+            && link.told.as_ref().is_some_and(|it| it.count <= link.confirmed)
+        {
+            self.is_announced = true;
+            log::info!("{}: linked to {:?} at {}", plan.shape.feature(), link.name, self.place());
+        }
+        if is_new || (written > 0 && !had_room) {
+            kernel.writable(on);
+            return Work::Left;
+        }
+        Work::Done
+    }
+}

@@ -1,0 +1,18 @@
+//! What several features share, and the parts of a product that are no features of the model.
+
+#[cfg(any(feature = "cbor", feature = "json", feature = "usage"))]
+pub mod content_type;
+#[cfg(feature = "_foreign")]
+pub mod foreign;
+#[cfg(any(feature = "_links", feature = "bridge"))]
+pub mod inbound_queue;
+#[cfg(feature = "_links")]
+pub mod links;
+#[cfg(any(feature = "_carry", feature = "nats"))]
+pub mod nats_url;
+#[cfg(any(feature = "pull", feature = "qos"))]
+pub mod queue_limit;
+#[cfg(feature = "_requests")]
+pub mod request;
+#[cfg(feature = "_rules")]
+pub mod rules;

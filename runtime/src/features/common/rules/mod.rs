@@ -1,0 +1,224 @@
+//! Rules: the broker itself publishes again what matches.
+//!
+//! The generator has checked each [`Rule`], and that none feeds itself by way of others.
+
+mod instances;
+mod rule;
+mod setbacks;
+mod template;
+
+use std::rc::Rc;
+
+use self::instances::{Instances, Pattern};
+pub use self::rule::{Rule, call, like, named, positional};
+use self::setbacks::{Setback, Setbacks};
+pub use self::template::Piece;
+use crate::kernel::{Context, Registry};
+use crate::plugin::{Lifecycle, Notice, Results, Service};
+use crate::query::filter::{Filter, Format, Reader, Values, report_unreadable};
+use crate::query::operator::Operators;
+use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, earliest};
+use crate::types::topics;
+
+/// A product's rules, at work.
+pub struct Rules {
+    rules: Vec<Running>,
+    /// Only a plug-in itself can judge its arguments, so the generator may let a mistake through.
+    verdict: Result<(), Refusal>,
+    format: Rc<dyn Format>,
+    /// Reads an event once for all rules.
+    events: Reader,
+    /// Reads an operator's result for its rule's template.
+    results: Reader,
+    instances: Instances,
+    setbacks: Setbacks,
+}
+
+struct Running {
+    topic: &'static str,
+    filter: Option<Filter>,
+    /// If it has an operator.
+    pattern: Option<Pattern>,
+    outlet: Outlet,
+}
+
+/// Where and how a rule publishes.
+struct Outlet {
+    /// The rule's place in the product file, from 1.
+    number: usize,
+    template: Vec<Piece>,
+    qos: Option<QoS>,
+    retain: bool,
+}
+
+impl Rules {
+    /// Builds the rules' operators. Those of each rule may hold `operator_memory` bytes.
+    pub fn new(
+        rules: Vec<Rule>,
+        operators: impl Operators + 'static,
+        format: impl Format + 'static,
+        registry: &Registry,
+        operator_memory: u64,
+    ) -> Self {
+        let format: Rc<dyn Format> = Rc::new(format);
+        let instances = Instances::new(Box::new(operators), Rc::clone(&format), *registry);
+        let (mut events, mut results) = (Reader::default(), Reader::default());
+        let start = |(Rule { topic, condition, publish, qos, retain }, number)| {
+            let pattern = Pattern::new(condition, operator_memory);
+            let selection = instances.compile(&pattern).map_err(|mistake| {
+                Refusal::invalid(format!("rule {number}: {}", mistake.message))
+            })?;
+            selection.filter.iter().for_each(|filter| events.add_all(filter));
+            let reader = if selection.operator.is_some() { &mut results } else { &mut events };
+            template::fields(&publish).for_each(|field| _ = reader.add(field));
+            let outlet = Outlet { number, template: publish, qos, retain };
+            Ok(Running {
+                topic,
+                filter: selection.filter,
+                pattern: selection.operator.map(|_| pattern),
+                outlet,
+            })
+        };
+        let (rules, verdict) = match rules.into_iter().zip(1..).map(start).collect() {
+            Ok(rules) => (rules, Ok(())),
+            Err(mistake) => (Vec::new(), Err(mistake)),
+        };
+        Self { rules, verdict, format, events, results, instances, setbacks: Setbacks::default() }
+    }
+
+    /// Runs each rule that takes `event`.
+    fn offer(&mut self, event: &Event<'_>, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
+        self.offer_to(|filter| topics::matches(filter, event.topic()), event, now, publish);
+    }
+
+    /// Runs each rule whose topic filter is `chosen`.
+    fn offer_to(
+        &mut self,
+        chosen: impl Fn(&str) -> bool,
+        event: &Event<'_>,
+        now: Time,
+        publish: &mut dyn FnMut(SharedEvent),
+    ) {
+        let Self { rules, format, events, results, instances, setbacks, .. } = self;
+        let rules = rules.iter_mut().enumerate();
+        let mut takers = rules.filter(|(_, it)| chosen(it.topic)).peekable();
+        if takers.peek().is_none() {
+            return;
+        }
+        let row = events.read(event, &**format, now);
+        let mut out = Output { now, setbacks, publish };
+        for (index, Running { filter, pattern, outlet, .. }) in takers {
+            filter.iter().for_each(|filter| row.report_if_hidden(filter, event));
+            if filter.as_ref().is_some_and(|filter| !filter.matches(&row)) {
+                continue;
+            }
+            let Some(pattern) = pattern else {
+                if template::fields(&outlet.template).any(|field| row.is_hidden(field)) {
+                    report_unreadable(event, now);
+                }
+                out.send(outlet, event, &row);
+                continue;
+            };
+            let home = &event.publisher().home;
+            let given = instances.run((index, pattern), home, now, |it, out| it.push(event, out));
+            out.send_results(outlet, given, results, &**format);
+        }
+    }
+
+    /// Runs the operators whose deadlines have come.
+    fn tick(&mut self, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
+        let mut out = Output { now, setbacks: &mut self.setbacks, publish };
+        for (index, given) in self.instances.tick(now) {
+            out.send_results(&self.rules[index].outlet, given, &mut self.results, &*self.format);
+        }
+        if self.setbacks.deadline().is_some_and(|due| due <= now) {
+            self.setbacks.report();
+        }
+    }
+}
+
+/// Takes what rules publish in one call of the kernel's.
+struct Output<'a> {
+    now: Time,
+    setbacks: &'a mut Setbacks,
+    publish: &'a mut dyn FnMut(SharedEvent),
+}
+
+impl Output<'_> {
+    fn send(&mut self, outlet: &Outlet, event: &Event<'_>, values: &dyn Values) {
+        let topic = match template::fill(&outlet.template, values) {
+            Ok(topic) => topic,
+            Err(setback) => return self.setbacks.count(outlet.number, setback, 1, self.now),
+        };
+        let envelope = Envelope {
+            qos: outlet.qos.unwrap_or(event.envelope().qos),
+            retain: outlet.retain,
+            origin: Origin::Broker,
+            ..*event.envelope()
+        };
+        let (properties, payload) = (event.properties(), event.payload());
+        (self.publish)(
+            Event::new(&topic, properties, payload, event.publisher(), envelope).share(),
+        );
+    }
+
+    fn send_results(
+        &mut self,
+        outlet: &Outlet,
+        given: Results,
+        reader: &mut Reader,
+        format: &dyn Format,
+    ) {
+        let (results, evictions) = given.finish();
+        if evictions > 0 {
+            self.setbacks.count(outlet.number, Setback::Eviction, evictions, self.now);
+        }
+        for result in results.iter().map(SharedEvent::view) {
+            self.send(outlet, &result, &reader.read(&result, format, self.now));
+        }
+    }
+}
+
+impl Lifecycle for Rules {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match notice {
+            Notice::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
+            Notice::Census => self.setbacks.meter(&mut cx.meters),
+            Notice::Stopping => self.setbacks.report(),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        earliest(self.instances.deadline(), self.setbacks.deadline())
+    }
+}
+
+impl Service for Rules {
+    fn check_start(&self) -> Result<(), Refusal> {
+        self.verdict.clone()
+    }
+
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+        self.offer(event, cx.now(), &mut |event| cx.publish(event));
+    }
+
+    fn list_triggers(&self, filters: &mut Vec<&'static str>) {
+        filters.extend(self.rules.iter().map(|rule| rule.topic));
+    }
+
+    fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context) {
+        self.offer_to(|own| own == filter, event, cx.now(), &mut |event| cx.publish(event));
+    }
+
+    fn would_act(&mut self, event: &Event<'_>, cx: &Context) -> bool {
+        let row = self.events.read(event, &*self.format, cx.now());
+        let mut takers = self.rules.iter().filter(|it| topics::matches(it.topic, event.topic()));
+        takers.any(|rule| rule.filter.as_ref().is_none_or(|filter| filter.matches(&row)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,79 @@
+//! What rules fail to do. The first of a kind is logged at once; the rest are counted, and
+//! reported now and then.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::kernel::{Meter, Meters};
+use crate::types::time::Time;
+
+const REPORT_EVERY: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Setback {
+    MissingValue,
+    InvalidTopic,
+    Eviction,
+}
+
+impl Setback {
+    fn text(self) -> &'static str {
+        match self {
+            Self::MissingValue => {
+                "dropped an event: a field in `publish` is missing, or is no text, number or boolean"
+            }
+            Self::InvalidTopic => "dropped an event: its topic would be empty or over 65535 bytes",
+            Self::Eviction => "evicted an operator's state: `content.operator-memory` is used up",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Setbacks {
+    /// Since the last census.
+    unmetered_evictions: u64,
+    unmetered_drops: u64,
+    /// By the number of the rule: how many there were after the one that was logged.
+    unreported: BTreeMap<(usize, Setback), u64>,
+    next_report: Option<Time>,
+}
+
+impl Setbacks {
+    /// Counts one or more.
+    #[cold]
+    pub fn count(&mut self, rule: usize, setback: Setback, times: u64, now: Time) {
+        match setback {
+            Setback::Eviction => self.unmetered_evictions += times,
+            Setback::MissingValue | Setback::InvalidTopic => self.unmetered_drops += times,
+        }
+        self.next_report.get_or_insert(now + REPORT_EVERY);
+        self.unreported.entry((rule, setback)).and_modify(|count| *count += times).or_insert_with(
+            || {
+                log::warn!("rule {rule}: {}", setback.text());
+                times - 1
+            },
+        );
+    }
+
+    /// Adds what has happened since the last call to the broker's metrics.
+    pub fn meter(&mut self, meters: &mut Meters) {
+        meters.add(Meter::Evictions, std::mem::take(&mut self.unmetered_evictions));
+        match std::mem::take(&mut self.unmetered_drops) {
+            0 => {}
+            count => meters.count_drops("a rule could make no topic for it", count),
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.next_report
+    }
+
+    pub fn report(&mut self) {
+        self.next_report = None;
+        for ((rule, setback), count) in std::mem::take(&mut self.unreported) {
+            if count > 0 {
+                log::warn!("rule {rule}: {count} more times: {}", setback.text());
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The notification policy that sends only the latest event of each key.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use brokersmith_macros::Plugin;
+use foldhash::HashMap;
+
+pub use crate::plugin::derive::HoldingLimits as Settings;
+use crate::plugin::derive::{AsHolding, Holding, Policy};
+use crate::plugin::{Item, Results};
+use crate::query::operator::{By, Key};
+use crate::types::event::{Event, SharedEvent};
+use crate::types::time::Time;
+
+/// Provides `notify=conflate(…)`.
+pub type Conflate = AsHolding<Latest>;
+
+/// Delivers the latest event of each key, once in an interval.
+#[derive(Plugin)]
+#[plugin(policy, name = "conflate")]
+pub struct Latest {
+    #[plugin(key)]
+    by: By,
+    #[plugin(key)]
+    every: Duration,
+    /// By their place in the order of arrival.
+    events: BTreeMap<u64, SharedEvent>,
+    places: HashMap<Key, u64>,
+    arrivals: u64,
+    due: Option<Time>,
+}
+
+impl Policy for Latest {
+    fn offer(&mut self, event: &Event<'_>, out: &mut Results) {
+        let item = Item::from(event.share());
+        self.arrivals += 1;
+        if let Some(key) = self.by.key(&item, out.now())
+            && let Some(earlier) = self.places.insert(key, self.arrivals)
+            && let Some(outdated) = self.events.remove(&earlier)
+        {
+            out.let_go(&outdated);
+        }
+        self.events.insert(self.arrivals, item.event);
+        self.due.get_or_insert(out.now() + self.every);
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.due
+    }
+
+    fn tick(&mut self, out: &mut Results) {
+        (self.places, self.due) = (HashMap::default(), None);
+        for event in std::mem::take(&mut self.events).into_values() {
+            out.let_go(&event);
+            out.emit(event);
+        }
+    }
+}
+
+impl Holding for Latest {}

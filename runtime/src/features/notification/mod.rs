@@ -1,0 +1,14 @@
+//! When, and to whom, matching events are delivered.
+
+#[cfg(feature = "batch")]
+pub mod batch;
+#[cfg(feature = "conflate")]
+pub mod conflate;
+#[cfg(feature = "priority")]
+pub mod priority;
+#[cfg(feature = "pull")]
+pub mod pull;
+#[cfg(feature = "push")]
+pub mod push;
+#[cfg(feature = "shared")]
+pub mod shared;

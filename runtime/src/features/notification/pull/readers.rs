@@ -1,0 +1,314 @@
+//! Polls, and deliveries at an interval: reading a mailbox for a connection.
+
+use std::fmt::Write;
+use std::rc::Rc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use slab::Slab;
+
+use super::cursor::Cursor;
+use super::mailbox::Mailbox;
+use super::office::Office;
+use crate::kernel::{Context, SessionId, Ticket};
+use crate::plugin::{Page, Parcel, Query, ReadId, Reply, StoreError};
+use crate::query::operator::json::write_event;
+use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property};
+use crate::types::json_text::write_string;
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, Timers};
+
+/// A reply takes no event that would bring it past this, but for its first.
+pub(super) const MAX_REPLY_SIZE: usize = 256 << 10;
+const MAX_READERS_PER_CONNECTION: usize = 256;
+const DELIVERY_TOPIC: &str = "$reply/mailbox.events";
+
+#[derive(Default)]
+pub(super) struct Readers {
+    all: Slab<Reader>,
+    by_caller: HashMap<SessionId, Vec<usize>>,
+    by_read: HashMap<ReadId, usize>,
+    timers: Timers,
+}
+
+impl Readers {
+    pub fn deadline(&self) -> Option<Time> {
+        self.timers.next()
+    }
+}
+
+/// What a poll asks for.
+pub(super) struct Poll {
+    pub max: usize,
+    pub wait: Duration,
+    /// Where to begin, if not at the first unacknowledged event.
+    pub after: Option<Cursor>,
+    /// Whether the reply is to have the cursor after each event.
+    pub lists_cursors: bool,
+}
+
+struct Reader {
+    keeper: SessionId,
+    caller: SessionId,
+    purpose: Purpose,
+    max: usize,
+    /// The lowest number that it has not seen.
+    from: u64,
+    /// How many events were removed before it could see them, and it has yet to report.
+    skipped: u64,
+    /// The read under way, and the number below which that sees all events.
+    reading: Option<(ReadId, u64)>,
+    /// If they are wanted, where each event of the reply ends.
+    ends: Option<Vec<u64>>,
+}
+
+enum Purpose {
+    Poll { ticket: Ticket, until: Time },
+    Delivery { every: Duration },
+}
+
+impl Reader {
+    /// Moves on to the oldest event that is left.
+    fn skip_removed(&mut self, mailbox: &Mailbox) {
+        if self.from > 0 {
+            self.skipped += mailbox.removed_since(self.from);
+        }
+        self.from = self.from.max(mailbox.ledger.floor);
+    }
+
+    /// Writes the next events as JSON, and says whether it came to the end of `parcels`.
+    fn take(
+        &mut self,
+        parcels: &[(u64, Parcel)],
+        mailbox: &mut Mailbox,
+        events: &mut String,
+        cx: &mut Context,
+    ) -> bool {
+        self.skip_removed(mailbox);
+        let (floor, mut count) = (mailbox.ledger.floor, 0);
+        for (number, Parcel { event, .. }) in parcels.iter().filter(|it| it.0 >= floor) {
+            let before = events.len();
+            if count == self.max {
+                return false;
+            } else if event.envelope().has_expired(cx.now()) {
+                mailbox.count_skipped(*number, "an event expired", cx);
+            } else if !cx.may_read(self.keeper, event.topic()) {
+                mailbox.count_skipped(*number, "the right to read an event was taken away", cx);
+            } else {
+                events.push_str(if count == 0 { "" } else { "," });
+                write_event(events, &event.view());
+                if count > 0 && events.len() > MAX_REPLY_SIZE {
+                    events.truncate(before);
+                    return false;
+                }
+                count += 1;
+                self.ends.iter_mut().for_each(|ends| ends.push(number + 1));
+            }
+            self.from = number + 1;
+        }
+        true
+    }
+
+    fn report(&mut self, events: &str, mailbox: &Mailbox) -> String {
+        let mut json = String::from("{");
+        if let Purpose::Delivery { .. } = self.purpose {
+            json.push_str(r#""mailbox":"#);
+            write_string(&mut json, &mailbox.ledger.name);
+            json.push(',');
+        }
+        if let Some(ends) = &self.ends {
+            let cursors = ends.iter().map(|end| format!(r#""{}""#, mailbox.cursor(*end)));
+            _ = write!(json, r#""cursors":[{}],"#, Vec::from_iter(cursors).join(","));
+        }
+        if self.skipped > 0 {
+            _ = write!(json, r#""skipped":{},"#, std::mem::take(&mut self.skipped));
+        }
+        let (cursor, lost) = (mailbox.cursor(self.from), mailbox.lost());
+        _ = write!(json, r#""events":[{events}],"cursor":"{cursor}","lost":{lost}}}"#);
+        json
+    }
+}
+
+impl Office {
+    /// Holds the current command until there are events, or `wait` is over.
+    pub fn poll(
+        &mut self,
+        keeper: SessionId,
+        caller: SessionId,
+        &Poll { max, wait, after, lists_cursors }: &Poll,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        self.check_readers(caller)?;
+        after.map_or(Ok(()), |cursor| self.mailboxes[&keeper].check_cursor(cursor))?;
+        let until = cx.now() + wait;
+        let id = self.add_reader(keeper, caller, max, Purpose::Poll { ticket: cx.defer(), until });
+        let reader = &mut self.readers.all[id];
+        (reader.from, reader.ends) = (after.map_or(0, |it| it.end), lists_cursors.then(Vec::new));
+        self.readers.timers.set(id, Some(until).filter(|_| !wait.is_zero()));
+        // Even if there is nothing to read, since only a later call can give the reply.
+        self.ask_for_page(id, cx);
+        Ok(())
+    }
+
+    /// Moves a mailbox's delivery to `caller`, and begins it at the first unacknowledged event.
+    pub fn start(
+        &mut self,
+        keeper: SessionId,
+        caller: SessionId,
+        max: usize,
+        every: Duration,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        self.check_readers(caller)?;
+        self.stop(keeper, cx);
+        let id = self.add_reader(keeper, caller, max, Purpose::Delivery { every });
+        self.readers.timers.set(id, Some(cx.now() + every));
+        Ok(())
+    }
+
+    /// Ends a mailbox's delivery, if it has one.
+    pub fn stop(&mut self, keeper: SessionId, cx: &mut Context) {
+        let is_delivery = |id: &usize| !self.is_poll(*id);
+        if let Some(id) = self.mailboxes[&keeper].readers.iter().copied().find(is_delivery) {
+            self.finish(id, Ok(String::new()), cx);
+        }
+    }
+
+    pub fn wake_polls(&mut self, keeper: SessionId, cx: &mut Context) {
+        for id in self.mailboxes[&keeper].readers.clone() {
+            if self.is_poll(id) {
+                self.read(id, cx);
+            }
+        }
+    }
+
+    pub fn dismiss_readers(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context) {
+        for id in self.mailboxes[&keeper].readers.clone() {
+            self.finish(id, Err(why.clone()), cx);
+        }
+    }
+
+    /// Ends what a connection that has gone was reading.
+    pub fn part_with(&mut self, caller: SessionId, cx: &mut Context) {
+        for id in self.readers.by_caller.remove(&caller).unwrap_or_default() {
+            self.finish(id, Err(Refusal::failed("the connection has ended")), cx);
+        }
+    }
+
+    pub fn tick_readers(&mut self, cx: &mut Context) {
+        while let Some(id) = self.readers.timers.pop_due(cx.now()) {
+            if let Purpose::Delivery { every } = self.readers.all[id].purpose {
+                self.readers.timers.set(id, Some(cx.now() + every));
+            }
+            self.read(id, cx);
+        }
+    }
+
+    /// Takes a page, if it is for a reader.
+    pub fn serve(&mut self, read: ReadId, page: &Result<Page, StoreError>, cx: &mut Context) {
+        let Some(id) = self.readers.by_read.remove(&read) else { return };
+        let reader = &mut self.readers.all[id];
+        let (Some((_, end)), Some(mailbox)) =
+            (reader.reading.take(), self.mailboxes.get_mut(&reader.keeper))
+        else {
+            return;
+        };
+        match (page, &reader.purpose) {
+            (Ok(Page::Queue { parcels, next }), _) => {
+                let mut events = String::new();
+                if reader.take(parcels, mailbox, &mut events, cx) {
+                    reader.from = reader.from.max(next.unwrap_or(end));
+                }
+                if events.is_empty() { self.read(id, cx) } else { self.hand_out(id, &events, cx) }
+            }
+            (Ok(_), _) => {}
+            (Err(error), Purpose::Poll { .. }) => self.finish(id, Err(error.into()), cx),
+            (Err(error), Purpose::Delivery { .. }) => {
+                log::error!("mailbox {:?}: its delivery must wait: {error}", mailbox.ledger.name);
+            }
+        }
+    }
+
+    /// Asks for a reader's next page, or else ends a poll whose time is up.
+    fn read(&mut self, id: usize, cx: &mut Context) {
+        let reader = &self.readers.all[id];
+        if reader.reading.is_some() {
+            return;
+        }
+        if reader.from < self.mailboxes[&reader.keeper].extent().next_number {
+            self.ask_for_page(id, cx);
+        } else if matches!(reader.purpose, Purpose::Poll { until, .. } if until <= cx.now()) {
+            self.hand_out(id, "", cx);
+        }
+    }
+
+    fn ask_for_page(&mut self, id: usize, cx: &mut Context) {
+        let reader = &mut self.readers.all[id];
+        let mailbox = &self.mailboxes[&reader.keeper];
+        reader.skip_removed(mailbox);
+        let read = cx.read(Query::Queue { queue: mailbox.queue(), from: reader.from });
+        reader.reading = Some((read, mailbox.extent().next_number));
+        self.readers.by_read.insert(read, id);
+    }
+
+    fn hand_out(&mut self, id: usize, events: &str, cx: &mut Context) {
+        let reader = &mut self.readers.all[id];
+        let json = reader.report(events, &self.mailboxes[&reader.keeper]);
+        let Reader { keeper, caller, .. } = *reader;
+        if self.is_poll(id) {
+            return self.finish(id, Ok(json), cx);
+        }
+        let mut properties = PropertiesBuf::default();
+        properties.push(Property::ContentType("application/json"));
+        let (broker, envelope) =
+            (Rc::default(), Envelope { origin: Origin::Broker, ..Envelope::default() });
+        let event =
+            Event::new(DELIVERY_TOPIC, properties.view(), json.as_bytes(), &broker, envelope);
+        cx.tell(caller, event.share());
+        self.touch(keeper, cx);
+    }
+
+    fn is_poll(&self, id: usize) -> bool {
+        matches!(self.readers.all[id].purpose, Purpose::Poll { .. })
+    }
+
+    fn check_readers(&self, caller: SessionId) -> Result<(), Refusal> {
+        if self.readers.by_caller.get(&caller).map_or(0, Vec::len) < MAX_READERS_PER_CONNECTION {
+            return Ok(());
+        }
+        Err(Refusal::limit(format!(
+            "a connection may have {MAX_READERS_PER_CONNECTION} polls and deliveries under way"
+        )))
+    }
+
+    fn add_reader(
+        &mut self,
+        keeper: SessionId,
+        caller: SessionId,
+        max: usize,
+        purpose: Purpose,
+    ) -> usize {
+        let reader =
+            Reader { keeper, caller, purpose, max, from: 0, skipped: 0, reading: None, ends: None };
+        let id = self.readers.all.insert(reader);
+        self.readers.by_caller.entry(caller).or_default().push(id);
+        self.mailboxes.entry(keeper).and_modify(|mailbox| mailbox.readers.push(id));
+        id
+    }
+
+    /// Removes a reader. If it is a poll, this is its `reply`.
+    fn finish(&mut self, id: usize, reply: Reply, cx: &mut Context) {
+        let Readers { all, by_caller, by_read, timers } = &mut self.readers;
+        let Reader { keeper, caller, purpose, reading, .. } = all.remove(id);
+        timers.set(id, None);
+        if let Some((read, _)) = reading {
+            by_read.remove(&read);
+        }
+        by_caller.entry(caller).and_modify(|ids| ids.retain(|other| *other != id));
+        self.mailboxes.entry(keeper).and_modify(|it| it.readers.retain(|other| *other != id));
+        if let Purpose::Poll { ticket, .. } = purpose {
+            cx.reply(ticket, reply);
+        }
+        self.touch(keeper, cx);
+    }
+}

@@ -1,0 +1,192 @@
+//! The `$SYS` topics, under the names that Mosquitto gives them. They behave as retained messages
+//! do, and never touch the store.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Settings;
+use crate::kernel::{Context, Meter, Meters, SessionId, SubscriptionId};
+use crate::plugin::{Lifecycle, Notice, Service};
+use crate::types::event::{Envelope, Event, Origin, Properties, SharedEvent};
+use crate::types::time::Time;
+use crate::types::topics;
+
+type Reading = fn(&Meters) -> u64;
+
+const VALUES: &[(&str, Reading)] = &[
+    ("clients/connected", |it| it.get(Meter::Connected)),
+    ("clients/disconnected", |it| it.get(Meter::Away)),
+    ("clients/total", |it| it.get(Meter::Connected) + it.get(Meter::Away)),
+    ("subscriptions/count", |it| it.get(Meter::Subscriptions)),
+    ("messages/received", |it| it.get(Meter::Received)),
+    ("messages/sent", |it| it.get(Meter::Sent)),
+    ("bytes/received", |it| it.get(Meter::ReceivedBytes)),
+    ("bytes/sent", |it| it.get(Meter::SentBytes)),
+    ("publish/messages/received", |it| it.get(Meter::Received)),
+    ("publish/messages/sent", |it| it.get(Meter::Sent)),
+    ("publish/messages/dropped", dropped),
+    ("store/messages/count", |it| it.get(Meter::Queued) + it.get(Meter::MailboxEvents)),
+    ("queues/longest", |it| it.get(Meter::LongestQueue)),
+    ("operators/evictions", |it| it.get(Meter::Evictions)),
+];
+
+/// The totals whose rates are reported.
+const LOADS: [(&str, Reading); 6] = [
+    ("connections", |it| it.get(Meter::Connects)),
+    ("messages/received", |it| it.get(Meter::Received)),
+    ("messages/sent", |it| it.get(Meter::Sent)),
+    ("bytes/received", |it| it.get(Meter::ReceivedBytes)),
+    ("bytes/sent", |it| it.get(Meter::SentBytes)),
+    ("publish/dropped", dropped),
+];
+const LOAD_MINUTES: [u8; 3] = [1, 5, 15];
+
+fn dropped(meters: &Meters) -> u64 {
+    meters.drops().values().sum()
+}
+
+/// Moving averages of how much a total rises in a minute.
+#[derive(Default)]
+struct Load {
+    total: u64,
+    averages: [f64; LOAD_MINUTES.len()],
+}
+
+impl Load {
+    fn update(&mut self, total: u64, elapsed: Duration) {
+        let minutes = elapsed.as_secs_f64() / 60.0;
+        let rate = (total - std::mem::replace(&mut self.total, total)) as f64 / minutes;
+        for (average, span) in self.averages.iter_mut().zip(LOAD_MINUTES) {
+            *average = rate + (*average - rate) * (-minutes / f64::from(span)).exp();
+        }
+    }
+}
+
+/// Publishes the `$SYS` topics, while anybody listens.
+pub struct Metrics {
+    interval: Duration,
+    started: Time,
+    updated: Time,
+    loads: [Load; LOADS.len()],
+    listeners: HashSet<SubscriptionId>,
+    /// What each topic said when it was last published.
+    published: Vec<SharedEvent>,
+    /// Whether the next census is for that.
+    is_due: bool,
+    /// Subscriptions that get every topic at the next census.
+    newcomers: Vec<(SessionId, SubscriptionId)>,
+    replays: HashMap<SessionId, VecDeque<(SubscriptionId, SharedEvent)>>,
+}
+
+impl Metrics {
+    /// Nobody listens yet.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            interval: settings.interval,
+            started: Time::default(),
+            updated: Time::default(),
+            loads: Default::default(),
+            listeners: HashSet::default(),
+            published: Vec::new(),
+            is_due: false,
+            newcomers: Vec::new(),
+            replays: HashMap::default(),
+        }
+    }
+
+    fn tick(&mut self, cx: &mut Context) {
+        let elapsed = std::mem::replace(&mut self.updated, cx.now()).until(cx.now());
+        for (load, (_, read)) in self.loads.iter_mut().zip(LOADS) {
+            load.update(read(&cx.meters), elapsed);
+        }
+        if !self.listeners.is_empty() {
+            self.is_due = true;
+            cx.ask_for_census();
+        }
+    }
+
+    fn events(&self, cx: &Context) -> Vec<SharedEvent> {
+        let broker = Rc::default();
+        let event = |name: &str, text: String| {
+            let envelope = Envelope { origin: Origin::Broker, ..Envelope::default() };
+            let topic = ["$SYS/broker/", name].concat();
+            Event::new(&topic, Properties::default(), text.as_bytes(), &broker, envelope).share()
+        };
+        let mut events = vec![
+            event("version", format!("brokersmith version {}", cx.registry().version)),
+            event("uptime", format!("{} seconds", self.started.until(cx.now()).as_secs())),
+        ];
+        events.extend(VALUES.iter().map(|(name, read)| event(name, read(&cx.meters).to_string())));
+        for (load, (name, _)) in self.loads.iter().zip(LOADS) {
+            for (average, span) in load.averages.iter().zip(LOAD_MINUTES) {
+                events.push(event(&format!("load/{name}/{span}min"), format!("{average:.2}")));
+            }
+        }
+        events
+    }
+
+    fn forget_replay(&mut self, session: SessionId, id: SubscriptionId) {
+        self.newcomers.retain(|(_, other)| *other != id);
+        self.replays.entry(session).and_modify(|events| events.retain(|(other, _)| *other != id));
+    }
+
+    fn report(&mut self, cx: &mut Context) {
+        let events = self.events(cx);
+        for (position, event) in events.iter().enumerate() {
+            if self.is_due && self.published.get(position) != Some(event) {
+                cx.route(event.clone());
+            }
+        }
+        for (session, id) in self.newcomers.drain(..) {
+            let filter = cx.subscription(id).topic();
+            let wanted = events.iter().filter(|event| topics::matches(filter, event.topic()));
+            self.replays.entry(session).or_default().extend(wanted.map(|it| (id, it.clone())));
+            cx.wake(session);
+            // It may have been told a value that is gone again by the next tick.
+            self.published.clear();
+        }
+        if std::mem::take(&mut self.is_due) {
+            self.published = events;
+        }
+    }
+}
+
+impl Lifecycle for Metrics {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Started => (self.started, self.updated) = (cx.now(), cx.now()),
+            Notice::Tick if self.updated + self.interval <= cx.now() => self.tick(cx),
+            Notice::Subscribed(_, id) if topics::overlap(cx.subscription(id).topic(), "$SYS/#") => {
+                self.listeners.insert(id);
+            }
+            Notice::CatchUp(session, id) if self.listeners.contains(&id) => {
+                self.forget_replay(session, id);
+                self.newcomers.push((session, id));
+                cx.ask_for_census();
+            }
+            Notice::Unsubscribed(session, id) if self.listeners.remove(&id) => {
+                self.forget_replay(session, id);
+            }
+            Notice::Counted if self.is_due || !self.newcomers.is_empty() => self.report(cx),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        Some(self.updated + self.interval)
+    }
+}
+
+impl Service for Metrics {
+    #[inline]
+    fn replay(&mut self, to: SessionId, _: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
+        let next = self.replays.get_mut(&to)?.pop_front();
+        if next.is_none() {
+            self.replays.remove(&to);
+        }
+        next
+    }
+}

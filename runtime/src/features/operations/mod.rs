@@ -1,0 +1,12 @@
+//! How the broker is configured and watched.
+
+#[cfg(feature = "config-file")]
+pub mod config_file;
+#[cfg(feature = "console")]
+pub mod console;
+#[cfg(feature = "metrics")]
+pub mod metrics;
+#[cfg(feature = "threads")]
+pub mod threads;
+#[cfg(feature = "usage")]
+pub mod usage;

@@ -1,0 +1,103 @@
+//! Socket I/O, TLS and MQTT's decoding on worker threads, around the one kernel.
+//!
+//! The kernel's thread accepts a connection and hands it to a worker. What its edge then reads and
+//! writes is a [`Pipe`] to that worker, so all transports gain from it, and none knows.
+
+mod decoder;
+mod pipe;
+mod worker;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::thread::{self, JoinHandle};
+
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::UnboundedSender;
+
+pub use self::pipe::Pipe;
+use self::worker::Chore;
+use crate::host::StartError;
+use crate::host::net::{Arrival, Plain, Security};
+use crate::plugin::derive::Services;
+
+/// The `threads.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How many workers there are. Zero is one for each core but the kernel's.
+    pub count: usize,
+}
+
+/// Starts the workers, the first time.
+pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
+    let place = services.place::<Pool>();
+    if place.borrow().is_none() {
+        let spare_cores = thread::available_parallelism().map_or(1, |cores| cores.get() - 1);
+        let count = if settings.count == 0 { spare_cores.max(1) } else { settings.count };
+        let workers = (0..count).map(worker::start).collect::<Result<_, _>>();
+        let workers =
+            workers.map_err(|error| StartError(format!("cannot start a thread: {error}")))?;
+        place.replace(Some(Pool { workers, turn: 0 }));
+    }
+    Ok(())
+}
+
+struct Pool {
+    workers: Vec<(UnboundedSender<Chore>, JoinHandle<()>)>,
+    turn: usize,
+}
+
+/// Waits for what the workers have yet to write.
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let threads = Vec::from_iter(self.workers.drain(..).map(|(_, thread)| thread));
+        threads.into_iter().for_each(|thread| _ = thread.join());
+    }
+}
+
+/// A [`Security`] that another thread can do the work of.
+pub trait Portable: Security {
+    /// What that needs for one connection.
+    type Seed: Send + 'static;
+
+    /// As things are now.
+    fn seed(&self) -> Self::Seed;
+
+    /// On that thread.
+    fn from_seed(seed: Self::Seed) -> Self;
+}
+
+impl Portable for Plain {
+    type Seed = ();
+
+    fn seed(&self) {}
+
+    fn from_seed((): ()) -> Self {
+        Self
+    }
+}
+
+/// Does what `S` does, on the workers.
+pub struct Threaded<S>(S, Rc<RefCell<Option<Pool>>>);
+
+impl<S: Portable> Security for Threaded<S> {
+    type Stream = Pipe;
+
+    fn find(services: &Services) -> Self {
+        Self(S::find(services), services.place())
+    }
+
+    fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Pipe {
+        let ((near, far), seed, socket) = (pipe::pair(), self.0.seed(), socket.into_std());
+        // If any of this fails, the far end is dropped, and the first read says so.
+        let chore = move || {
+            let socket = socket.and_then(TcpStream::from_std).ok()?;
+            let stream = S::from_seed(seed).wrap(socket, arrival);
+            Some(Box::pin(worker::serve(stream, far, arrival.transport == "mqtt")) as _)
+        };
+        if let Some(Pool { workers, turn }) = &mut *self.1.borrow_mut() {
+            *turn = (*turn + 1) % workers.len();
+            _ = workers[*turn].0.send(Box::new(chore));
+        }
+        near
+    }
+}

@@ -1,0 +1,124 @@
+//! Bridges: chosen topics to and from other MQTT brokers.
+//!
+//! A bridge is a client of both brokers. Its session here is a lasting one, so the courier queues
+//! for it while the link is down, and each acknowledgement is passed on only when the other side
+//! has given its own. [`Bridge`] is the protocol, and does no I/O; [`Edge`] dials, reads and writes.
+
+mod attempts;
+mod dial;
+mod echoes;
+mod edge;
+mod link;
+mod local;
+mod packets;
+mod remote;
+mod settings;
+
+pub use self::dial::load;
+pub use self::edge::Edge;
+use self::link::Link;
+use self::local::Local;
+pub use self::settings::{Protocol, Settings, check_text};
+use crate::host::named::Named;
+use crate::kernel::{ConnectionId, Context, Hello, Lifetime, Proof};
+use crate::plugin::{
+    Answer, Delivery, DeliveryId, Lifecycle, Notice, Sent, Service, Tag, Transport,
+};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+
+/// Begins the client id and the user name that a bridge has in this broker.
+const CLIENT_PREFIX: &str = "$bridge/";
+
+/// All of a broker's bridges.
+pub struct Bridge {
+    /// Those of the settings, in their order, and then any that are no longer there.
+    links: Vec<Link>,
+}
+
+impl Bridge {
+    /// None is connected until its [`Edge`] has had a turn.
+    pub fn new(all: &Named<Settings>) -> Self {
+        Self { links: all.iter().map(|(name, it)| Link::new(name, Some(it.clone()))).collect() }
+    }
+
+    fn link_on(&mut self, on: ConnectionId) -> &mut Link {
+        let link = self.links.iter_mut().find(|link| link.local.connection() == Some(on));
+        link.expect("the kernel asks only of the connections that it owns")
+    }
+}
+
+impl Lifecycle for Bridge {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Restored(session) => {
+                let session = cx.session(session);
+                if let Some(name) = session.name().strip_prefix(CLIENT_PREFIX)
+                    && session.lifetime() == Lifetime::Forever
+                    && self.links.iter().all(|link| link.name != name)
+                {
+                    log::warn!(
+                        "bridge {name:?} is no longer set up; its queue is kept for `sessions.expiry`"
+                    );
+                    self.links.push(Link::new(name, None));
+                }
+            }
+            Notice::Attached(session, on) if self.owns(on) => {
+                let names = cx.subscriptions_of(session).map(|it| it.name().to_owned());
+                self.link_on(on).subscribed = names.collect();
+            }
+            Notice::Stopping => self.links.iter_mut().for_each(|link| link.is_stopping = true),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let each = self.links.iter().map(|it| [it.attempts.deadline(), it.inbound.deadline()]);
+        each.flatten().flatten().min()
+    }
+}
+
+impl Transport for Bridge {
+    fn owns(&self, on: ConnectionId) -> bool {
+        self.links.iter().any(|link| link.local.connection() == Some(on))
+    }
+
+    fn send(&mut self, on: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent {
+        self.link_on(on).send(delivery, now)
+    }
+
+    /// A bridge subscribes at QoS 1 at most, so nothing is ever to be released.
+    fn release(&mut self, _: ConnectionId, _: DeliveryId) {}
+
+    fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) -> Result<(), Refusal> {
+        self.link_on(on).take_answer(on, tag, answer)
+    }
+
+    fn has_room(&self, on: ConnectionId) -> bool {
+        self.links.iter().any(|link| link.local.connection() == Some(on) && link.has_room())
+    }
+
+    fn close(&mut self, on: ConnectionId, reason: &Refusal, _: Time) {
+        let link = self.link_on(on);
+        link.local = Local::Closed(on);
+        link.end(reason.to_string());
+    }
+}
+
+/// Keeps clients from passing for a bridge, and so from taking its queue.
+#[derive(Default)]
+pub struct Guard(());
+
+impl Lifecycle for Guard {}
+
+impl Service for Guard {
+    fn screen(&mut self, hello: &mut Hello, _: &mut Context) -> Result<(), Refusal> {
+        let is_reserved = hello.identity.client().starts_with(CLIENT_PREFIX);
+        if is_reserved && !matches!(hello.proof, Proof::Own) {
+            return Err(Refusal::not_authorized(
+                "client ids under `$bridge/` are the broker's own",
+            ));
+        }
+        Ok(())
+    }
+}

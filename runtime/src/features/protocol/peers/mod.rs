@@ -1,0 +1,85 @@
+//! A bus without a centre, as in Impromptu: brokers find each other, and each is linked to all.
+
+mod mdns;
+
+use std::time::Duration;
+
+pub use crate::features::common::links::{Edge, Guard, Links};
+use crate::features::common::links::{Plan, Shape, check_text};
+use crate::host::StartError;
+use crate::host::net::Security;
+use crate::host::net::dial::Securing;
+use crate::plugin::derive::Services;
+
+/// The `peers.*` settings. An empty text is one that is not set.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where other peers connect.
+    pub listen: Vec<String>,
+    /// Where some of them listen.
+    pub list: Vec<String>,
+    /// Whether it looks for them by mDNS, and lets itself be found.
+    pub mdns: bool,
+    /// The name of the bus, by which mDNS tells it from others.
+    pub bus: String,
+    /// The file of the secret that all peers share.
+    pub secret_file: String,
+    /// The file of the authorities that may have signed their certificates.
+    pub ca: String,
+    /// The file of the certificate that it shows where it dials.
+    pub cert: String,
+    /// The file of that certificate's private key.
+    pub key: String,
+    /// What they know it by.
+    pub name: String,
+    /// How long events are kept for a peer that is away.
+    pub expiry: Duration,
+    /// How long a peer may be silent.
+    pub timeout: Duration,
+}
+
+/// What the links are to do.
+pub fn plan(settings: &Settings) -> Plan {
+    let Settings { listen, list: dial, secret_file, ca, cert, key, name, expiry, timeout, .. } =
+        settings.clone();
+    let advertise = vec!["#".to_owned()];
+    Plan {
+        shape: Shape::Mesh,
+        name,
+        listen,
+        dial,
+        secret_file,
+        ca,
+        cert,
+        key,
+        advertise,
+        expiry,
+        timeout,
+    }
+}
+
+/// Checks the settings, and reads the secret.
+pub fn load<S: Securing>(settings: &Settings, services: &Services) -> Result<(), StartError> {
+    check_text("bus", &settings.bus).map_err(|why| StartError(format!("`peers.bus`: {why}")))?;
+    plan(settings).load::<S>(services)
+}
+
+/// Binds the listeners, and begins to look for peers. It must be called inside the Tokio runtime.
+pub fn open<S: Security + Securing>(
+    settings: &Settings,
+    services: &Services,
+) -> Result<Edge<S>, StartError> {
+    if settings.secret_file.is_empty() {
+        log::warn!("peers: there is no `peers.secret-file`, so this broker joins no bus");
+    }
+    let mut edge = Edge::open(plan(settings), services)?;
+    if let Some(door) = edge.door().filter(|(at, _)| settings.mdns && !at.ip().is_loopback()) {
+        let mdns = mdns::Mdns::start(&settings.bus, edge.name(), door).map_err(|error| {
+            StartError(format!(
+                "cannot use mDNS: {error}; with `--peers.mdns=false`, `peers.list` will do"
+            ))
+        })?;
+        edge.discover_with(mdns);
+    }
+    Ok(edge)
+}

@@ -1,0 +1,160 @@
+//! Parcels that wait for their turn. A lasting session's are in the store, and only the first
+//! few in memory.
+
+use std::collections::VecDeque;
+
+use crate::features::common::queue_limit::Length;
+use crate::kernel::Context;
+use crate::plugin::{Change, Extent, Parcel, Query, QueueId, Written};
+
+/// Of a stored backlog, about this many parcels are held in memory.
+const HEAD: usize = 256;
+/// No further page is read while the head has this many bytes.
+const HEAD_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Default)]
+pub(super) struct Backlog {
+    /// The first parcels and their numbers.
+    head: VecDeque<(u64, Parcel)>,
+    /// Of all parcels, in the head or not.
+    count: usize,
+    bytes: u64,
+    next_number: u64,
+    /// No parcel from this number on is of a retained event.
+    retained_below: u64,
+    queue: Option<QueueId>,
+    /// The lowest number that may be in the store and not in the head.
+    unread: Option<u64>,
+    /// While a page is awaited, what `next_number` was when it was asked for.
+    reading_up_to: Option<u64>,
+}
+
+impl Backlog {
+    pub fn new(queue: Option<QueueId>) -> Self {
+        Self { queue, ..Self::default() }
+    }
+
+    /// The backlog that `queue` held when the broker started.
+    pub fn recovered(queue: QueueId, Extent { count, bytes, next_number }: Extent) -> Self {
+        let unread = (count > 0).then_some(0);
+        Self {
+            queue: Some(queue),
+            count: count as usize,
+            bytes,
+            next_number,
+            retained_below: next_number,
+            unread,
+            ..Self::default()
+        }
+    }
+
+    pub fn queue(&self) -> Option<QueueId> {
+        self.queue
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn length(&self) -> Length {
+        Length { count: self.count as u64, bytes: self.bytes }
+    }
+
+    /// Whether a retained event may be among the parcels.
+    #[inline]
+    pub fn may_hold_retained(&self) -> bool {
+        self.count > 0 && self.retained_below + self.count as u64 > self.next_number
+    }
+
+    /// Adds a parcel. It goes into a stored backlog's head only if it is `wanted_soon`.
+    #[inline]
+    pub fn push(&mut self, parcel: Parcel, wanted_soon: bool, cx: &mut Context) {
+        let number = self.next_number;
+        self.next_number += 1;
+        self.count += 1;
+        self.bytes += parcel.size();
+        if parcel.event.envelope().retain {
+            self.retained_below = self.next_number;
+        }
+        if let Some(queue) = self.queue {
+            // One that is not safe yet is left to be read back, so that no subscriber ever has
+            // what the store could still lose.
+            let is_safe = cx.write(Change::Append(queue, number, parcel.clone())) == Written::Now;
+            if !(is_safe && wanted_soon && self.unread.is_none() && self.head.len() < HEAD) {
+                self.unread.get_or_insert(number);
+                return;
+            }
+        }
+        self.head.push_back((number, parcel));
+    }
+
+    /// The first parcel, if it is at hand.
+    #[inline]
+    pub fn first(&self) -> Option<(u64, &Parcel)> {
+        self.head.front().map(|(number, parcel)| (*number, parcel))
+    }
+
+    /// Takes the first parcel. It stays in the store until it is [erased](Self::erase).
+    #[inline]
+    pub fn pop(&mut self) -> Option<(u64, Parcel)> {
+        let (number, parcel) = self.head.pop_front()?;
+        self.count -= 1;
+        self.bytes -= parcel.size();
+        if self.count == 0 && self.head.capacity() > 4 * HEAD {
+            self.head = VecDeque::new();
+        }
+        Some((number, parcel))
+    }
+
+    #[inline]
+    pub fn erase(&self, number: u64, cx: &mut Context) {
+        if let Some(queue) = self.queue {
+            cx.write(Change::Remove(queue, number));
+        }
+    }
+
+    /// The read that would refill the head, if it runs low and none is under way.
+    #[inline]
+    pub fn next_page(&mut self) -> Option<Query> {
+        let from =
+            self.unread.filter(|_| self.reading_up_to.is_none() && self.head.len() < HEAD / 2)?;
+        if self.head.iter().map(|(_, parcel)| parcel.size()).sum::<u64>() >= HEAD_BYTES {
+            return None;
+        }
+        self.reading_up_to = Some(self.next_number);
+        Some(Query::Queue { queue: self.queue?, from })
+    }
+
+    pub fn take_page(&mut self, parcels: &[(u64, Parcel)], next: Option<u64>) {
+        self.head.extend(parcels.iter().cloned());
+        // The page may hold parcels that were added after it was asked for.
+        let read_up_to =
+            self.reading_up_to.take().max(parcels.last().map(|(number, _)| number + 1));
+        let added_since = read_up_to.filter(|&end| end < self.next_number);
+        self.unread = next.or(added_since);
+        if self.unread.is_none() {
+            // Parcels whose write failed were counted, and never came back.
+            self.count = self.head.len();
+            self.bytes = self.head.iter().map(|(_, parcel)| parcel.size()).sum();
+        }
+    }
+
+    /// A parcel of this size has not reached the store after all.
+    pub fn lose(&mut self, size: u64) {
+        if self.count > self.head.len() {
+            (self.count, self.bytes) = (self.count - 1, self.bytes.saturating_sub(size));
+        }
+    }
+
+    /// The read under way has failed, and may be tried again.
+    pub fn forget_read(&mut self) {
+        self.reading_up_to = None;
+    }
+
+    /// The parcels at hand, and where in the store any others begin.
+    pub fn into_rest(self) -> (impl Iterator<Item = Parcel>, Option<QueueId>, Option<u64>) {
+        (self.head.into_iter().map(|(_, parcel)| parcel), self.queue, self.unread)
+    }
+}

@@ -1,0 +1,309 @@
+//! QoS 1 and 2: a queue for each subscriber, and the memory of what publishers have sent once.
+
+mod backlog;
+mod flights;
+mod queue;
+mod records;
+mod stored;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use self::backlog::Backlog;
+use self::queue::{BEHIND, Queue};
+use self::records::Records;
+use crate::kernel::{Context, Overflow, SessionId};
+use crate::plugin::{Batch, Courier, DeliveryId, Lifecycle, Notice, Parcel};
+use crate::plugin::{QueueId, ReadId, Receipt, ReplyId, Transport};
+use crate::types::event::QoS;
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, Timers};
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// A queue with fewer parcels waiting than this has room for a replay.
+const SHORT_BACKLOG: usize = 64;
+
+/// The `qos.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Unacknowledged publishes that a client may have under way.
+    pub receive_maximum: usize,
+    /// Unacknowledged deliveries to one subscriber.
+    pub max_in_flight: usize,
+    /// Messages that may wait for one subscriber. Zero leaves that to the broker.
+    pub queue_length: usize,
+    /// Bytes that may wait for one subscriber. Zero leaves that to the broker.
+    pub queue_size: u64,
+    /// The longest that a publisher waits for a slow subscriber, which is then disconnected.
+    pub hold_timeout: Duration,
+}
+
+/// The courier of acknowledged deliveries.
+pub struct Qos {
+    settings: Settings,
+    /// By session. A queue is made for the first parcel.
+    queues: Vec<Option<Box<Queue>>>,
+    /// By session. A timer may be early, never late.
+    timers: Timers,
+    reads: HashMap<ReadId, Reader>,
+    /// Parcels on their way into the store: their batch, queue and size.
+    unwritten: VecDeque<(Batch, SessionId, QueueId, u64)>,
+    /// Until all are recovered: the sessions that have been restored.
+    restored: Vec<SessionId>,
+    /// Exactly-once events that have come from each publisher, and await their release.
+    received: HashMap<SessionId, HashSet<DeliveryId>>,
+}
+
+/// Whom a page of a stored queue is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    Session(SessionId),
+    /// The session has ended, and its shared groups take back what is theirs.
+    Groups(QueueId, Records),
+}
+
+impl Qos {
+    /// A courier without queues.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            queues: Vec::new(),
+            timers: Timers::default(),
+            reads: HashMap::default(),
+            unwritten: VecDeque::new(),
+            restored: Vec::new(),
+            received: HashMap::default(),
+        }
+    }
+
+    #[inline]
+    fn queue(&self, session: SessionId) -> Option<&Queue> {
+        self.queues.get(session.index())?.as_deref()
+    }
+
+    #[cold]
+    fn add_queue(&mut self, session: SessionId, cx: &mut Context) {
+        // By the session's own number, so that a store can tell whose it is.
+        let stored_as = cx.session(session).kept().map(|_| QueueId(cx.session(session).serial()));
+        let queue = Queue::new(session, Backlog::new(stored_as), &self.settings, cx);
+        queue.save(cx);
+        self.set_queue(session, queue);
+    }
+
+    #[inline]
+    fn ensure_queue(&mut self, session: SessionId, cx: &mut Context) {
+        if self.queue(session).is_none() {
+            self.add_queue(session, cx);
+        }
+    }
+
+    fn save_queue(&self, session: SessionId, cx: &mut Context) {
+        self.queue(session).into_iter().for_each(|queue| queue.save(cx));
+    }
+}
+
+impl Lifecycle for Qos {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Detached(session, _) => {
+                if let Some(Some(queue)) = self.queues.get_mut(session.index()) {
+                    queue.detach(cx);
+                }
+                self.tend(session, cx);
+                self.save_queue(session, cx);
+            }
+            Notice::Attached(session, _) => self.save_queue(session, cx),
+            Notice::Written(batch, result) => self.take_batch(batch, result.is_ok(), cx),
+            Notice::Restored(session) => self.restored.push(session),
+            Notice::Census => {
+                for queue in self.queues.iter().flatten() {
+                    queue.filling(cx).into_iter().for_each(|it| cx.meters.note_filling(it));
+                }
+            }
+            Notice::Recovered => self.recover(cx),
+            Notice::Ended(session) => self.end(session, cx),
+            Notice::Read(id, page) => {
+                if let Some(reader) = self.reads.remove(&id) {
+                    self.take_page(reader, page, cx);
+                }
+            }
+            Notice::Tick => {
+                while let Some(index) = self.timers.pop_due(cx.now()) {
+                    if let Some(queue) = &mut self.queues[index] {
+                        queue.tick(cx);
+                        self.timers.set(index, queue.deadline());
+                        self.tend(SessionId::from_index(index), cx);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.timers.next()
+    }
+}
+
+impl Courier for Qos {
+    const MAX_QOS: QoS = QoS::ExactlyOnce;
+
+    #[inline]
+    fn inbound_window(&self) -> u16 {
+        u16::try_from(self.settings.receive_maximum).unwrap_or(u16::MAX)
+    }
+
+    fn has_received(&self, publisher: SessionId, id: DeliveryId) -> bool {
+        self.received.get(&publisher).is_some_and(|ids| ids.contains(&id))
+    }
+
+    fn remember(&mut self, publisher: SessionId, id: DeliveryId, cx: &mut Context) {
+        self.received.entry(publisher).or_default().insert(id);
+        Records::of(publisher, cx)
+            .into_iter()
+            .for_each(|records| records.set_received(id, true, cx));
+    }
+
+    fn forget(&mut self, publisher: SessionId, id: DeliveryId, cx: &mut Context) -> bool {
+        let existed = self.received.get_mut(&publisher).is_some_and(|ids| ids.remove(&id));
+        if let Some(records) = Records::of(publisher, cx).filter(|_| existed) {
+            records.set_received(id, false, cx);
+        }
+        existed
+    }
+
+    #[inline]
+    fn admit(&mut self, receiver: SessionId, cx: &mut Context) -> Result<(), Refusal> {
+        let session = cx.session(receiver);
+        if session.kept().is_some() {
+            cx.check_store_health()?;
+        }
+        let (percent, needs_room) = match (session.kept(), session.outlet()) {
+            (Some(Overflow::Reject), _) => (100, true),
+            // Nothing is dropped for one who is there. Its publishers are waiting already, and
+            // what they have under way may well overfill the queue.
+            (Some(Overflow::DropOldest), Some(_)) => (200, false),
+            _ => return Ok(()),
+        };
+        self.tend(receiver, cx);
+        if self.queue(receiver).is_some_and(|queue| queue.has_reached(percent)) {
+            let whose = format!(": that of client {:?}", cx.session(receiver).name());
+            return Err(Refusal::limit("a subscriber's queue is full").with_log_note(whose));
+        }
+        if needs_room { cx.check_store() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn enqueue(
+        &mut self,
+        to: SessionId,
+        parcel: Parcel,
+        out: &mut impl Transport,
+        cx: &mut Context,
+    ) {
+        self.ensure_queue(to, cx);
+        let Some(queue) = &mut self.queues[to.index()] else { return };
+        let (count, size) = (queue.backlog.count(), parcel.size());
+        queue.push(parcel, cx);
+        if let Some((stored_as, batch)) = queue.backlog.queue().zip(cx.unfinished_batch())
+            && queue.backlog.count() > count
+        {
+            self.unwritten.push_back((batch, to, stored_as, size));
+        }
+        queue.send(&self.settings, out, cx);
+        if queue.backlog.count() > 0 {
+            queue.warn_if_filling(cx);
+            if queue.push_back_on_publisher(&self.settings, cx) {
+                self.timers.set(to.index(), queue.deadline());
+            }
+            self.tend(to, cx);
+        }
+    }
+
+    #[inline]
+    fn pump(&mut self, receiver: SessionId, out: &mut impl Transport, cx: &mut Context) {
+        if let Some(Some(queue)) = self.queues.get_mut(receiver.index()) {
+            queue.send(&self.settings, out, cx);
+            self.tend(receiver, cx);
+        }
+    }
+
+    #[inline]
+    fn settle(
+        &mut self,
+        from: SessionId,
+        id: DeliveryId,
+        receipt: Receipt,
+        cx: &mut Context,
+    ) -> bool {
+        let Some(Some(queue)) = self.queues.get_mut(from.index()) else { return false };
+        if matches!(receipt, Receipt::Acknowledged | Receipt::Refused)
+            && let Some(reply) = queue.flights.settle_reply(id)
+        {
+            cx.settle_reply(from, reply, receipt);
+            return true;
+        }
+        let substitutes = queue.flights.substitutes.len();
+        let Some(number) = queue.flights.settle(id, receipt) else { return false };
+        if queue.flights.substitutes.len() < substitutes {
+            queue.save(cx);
+        }
+        if receipt != Receipt::Completed {
+            queue.backlog.erase(number, cx);
+        }
+        if matches!(receipt, Receipt::Received | Receipt::Completed)
+            && let Some(records) = Records::of(from, cx)
+        {
+            records.set_released(number, receipt == Receipt::Received, cx);
+        }
+        true
+    }
+
+    fn resend(&mut self, receiver: SessionId) {
+        if let Some(Some(queue)) = self.queues.get_mut(receiver.index()) {
+            queue.flights.rewind();
+        }
+    }
+
+    fn begin_reply(
+        &mut self,
+        to: SessionId,
+        reply: ReplyId,
+        cx: &mut Context,
+    ) -> Option<DeliveryId> {
+        self.ensure_queue(to, cx);
+        self.queues[to.index()].as_mut()?.begin_reply(reply, &self.settings, cx)
+    }
+
+    #[inline]
+    fn may_hold_retained(&self, receiver: SessionId) -> bool {
+        self.queue(receiver)
+            .is_some_and(|it| it.backlog.may_hold_retained() && !it.has_reached(100))
+    }
+
+    #[inline]
+    fn has_room(&self, receiver: SessionId) -> bool {
+        self.queue(receiver)
+            .is_none_or(|queue| queue.backlog.count() < SHORT_BACKLOG && !queue.has_reached(BEHIND))
+    }
+
+    #[inline]
+    fn has_window(&self, receiver: SessionId, cx: &Context) -> bool {
+        self.queue(receiver).is_none_or(|queue| {
+            queue.flights.open() + queue.backlog.count() < queue.window(&self.settings, cx)
+                && !queue.has_reached(BEHIND)
+        })
+    }
+
+    fn outstanding(&self, receiver: SessionId) -> u64 {
+        self.queue(receiver)
+            .map_or(0, |queue| (queue.flights.open() + queue.backlog.count()) as u64)
+    }
+
+    fn is_drained(&self, receiver: SessionId) -> bool {
+        self.queue(receiver)
+            .is_none_or(|queue| queue.flights.is_empty() && queue.backlog.count() == 0)
+    }
+}

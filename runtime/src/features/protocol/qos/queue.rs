@@ -1,0 +1,385 @@
+//! One subscriber's queue: what it sends, what it drops, and whom it makes wait.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use super::Settings;
+use super::backlog::Backlog;
+use super::flights::{Flight, Flights, Stage};
+use super::records::Records;
+use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
+use crate::kernel::{ConnectionId, Context, Filling, Kind, Overflow, SessionId, Ticket};
+use crate::plugin::{Delivery, DeliveryId, Parcel, ReplyId, Sent, Transport};
+use crate::types::event::QoS;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::{Time, earliest};
+
+/// What a queue that is not in the store may hold, unless the settings say otherwise.
+const IN_MEMORY: Length = Length { count: 100_000, bytes: 128 << 20 };
+/// From so many percent full, a connected subscriber's publishers go at its pace.
+pub(super) const BEHIND: u64 = 25;
+
+pub(super) struct Queue {
+    session: SessionId,
+    limit: QueueLimit,
+    warnings: Warnings,
+    pub flights: Flights,
+    pub backlog: Backlog,
+    /// Publishers' acknowledgements that are withheld, and until when at the latest.
+    held: VecDeque<(Time, Ticket)>,
+    reply: WaitingReply,
+    /// Bytes to drop, because they were added while the store was full.
+    excess: u64,
+    /// When to try a failed read again.
+    pub retry_at: Option<Time>,
+    /// Whether any parcel came from a shared group.
+    pub has_shared: bool,
+    /// Parcels with a lower number may have been sent, before a restart too.
+    pub sent_below: u64,
+}
+
+/// A reply at QoS 1 that has found the window full. It comes before any parcel.
+enum WaitingReply {
+    None,
+    Held(Ticket),
+    /// It has been told that there is room.
+    Woken,
+}
+
+impl Queue {
+    pub fn new(session: SessionId, backlog: Backlog, limits: &Settings, cx: &Context) -> Self {
+        let limit = match backlog.queue() {
+            Some(_) => QueueLimit::in_store(limits.queue_length, limits.queue_size, cx),
+            None => QueueLimit::of(in_memory(limits)),
+        };
+        Self {
+            session,
+            limit,
+            warnings: Warnings::default(),
+            flights: Flights::default(),
+            backlog,
+            held: VecDeque::new(),
+            reply: WaitingReply::None,
+            excess: 0,
+            retry_at: None,
+            has_shared: false,
+            sent_below: 0,
+        }
+    }
+
+    /// Whether the backlog has reached so many percent of its limit.
+    #[inline]
+    pub fn has_reached(&self, percent: u64) -> bool {
+        self.limit.is_reached(self.backlog.length(), percent)
+    }
+
+    #[inline]
+    fn overflows(&self) -> bool {
+        self.limit.is_exceeded(self.backlog.length()) || self.excess > 0 && self.backlog.count() > 1
+    }
+
+    /// Stores which queue the session has, and how far it has been sent. While the session has a
+    /// connection, that may be any distance.
+    pub fn save(&self, cx: &mut Context) {
+        if let Some((records, stored_as)) = Records::of(self.session, cx).zip(self.backlog.queue())
+        {
+            let is_taken = cx.session(self.session).is_taken();
+            let sent_below = if is_taken { u64::MAX } else { self.sent_below };
+            records.save_queue(stored_as, sent_below, &self.flights.substitutes, cx);
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, parcel: Parcel, cx: &mut Context) {
+        let session = cx.session(self.session);
+        let is_connected = session.outlet().is_some();
+        match session.kept() {
+            // Publishers were asked first. This stops what has no publisher to refuse.
+            Some(overflow)
+                if (is_connected || overflow == Overflow::Reject)
+                    && self.has_reached(HARD_LIMIT) =>
+            {
+                return cx.count_drop(self.session, "its queue is full");
+            }
+            Some(Overflow::DropOldest) if !is_connected && cx.check_store().is_err() => {
+                self.excess += parcel.size();
+            }
+            _ => {}
+        }
+        self.has_shared |= parcel.label.as_ref().is_some_and(|label| label.group.is_some());
+        self.backlog.push(parcel, is_connected, cx);
+    }
+
+    /// Logs a stored queue that is filling up.
+    #[inline]
+    pub fn warn_if_filling(&mut self, cx: &Context) {
+        let session = cx.session(self.session);
+        if let Some(overflow) = session.kept()
+            && let Some(percent) = self.warnings.due(self.backlog.length(), &self.limit)
+        {
+            let (client, count) = (session.name(), self.backlog.count());
+            log::warn!(
+                "client {client:?}: its queue is {percent}% full, with {count} events; {}. To end \
+                 it, {}",
+                overflow.consequence(),
+                way_to_end(client, cx),
+            );
+        }
+    }
+
+    /// What the metrics say of a stored queue that is filling up.
+    pub fn filling(&self, cx: &Context) -> Option<Filling> {
+        let percent =
+            self.backlog.queue().and(self.limit.percent_of_note(self.backlog.length()))?;
+        let client = cx.session(self.session).name();
+        Some(Filling {
+            kind: "session",
+            name: client.into(),
+            percent,
+            way_to_end: way_to_end(client, cx),
+        })
+    }
+
+    /// Makes the publisher wait for a connected subscriber that is far behind, and gives up on
+    /// one that has fallen behind all the same. Says whether there is a new deadline.
+    #[inline]
+    pub fn push_back_on_publisher(&mut self, limits: &Settings, cx: &mut Context) -> bool {
+        let session = cx.session(self.session);
+        let Some(on) = session.outlet().filter(|_| self.has_reached(BEHIND)) else {
+            return false;
+        };
+        if session.kept().is_none() && self.overflows() {
+            let why = "it is too slow: its queue is past `qos.queue-length` or `qos.queue-size`";
+            cx.close(on, Refusal::new(Cause::Limit, why));
+        }
+        self.held.push_back((cx.now() + limits.hold_timeout, cx.defer()));
+        self.held.len() == 1
+    }
+
+    /// Drops what has expired at the front, and what an absent client's queue has no room for.
+    #[inline]
+    pub fn trim(&mut self, cx: &mut Context) {
+        while let Some((_, first)) = self.backlog.first() {
+            let why = if first.event.envelope().has_expired(cx.now()) {
+                "it expired in the queue"
+            } else if self.overflows()
+                && cx.session(self.session).kept() == Some(Overflow::DropOldest)
+                && cx.session(self.session).outlet().is_none()
+            {
+                if self.excess > 0 { "the store is full" } else { "its queue is full" }
+            } else {
+                break;
+            };
+            self.drop_first(why, cx);
+        }
+        if self.backlog.count() <= 1 {
+            self.excess = 0;
+        }
+    }
+
+    /// Whether the first parcels must be at hand though nobody is there to take them.
+    #[inline]
+    pub fn needs_trimming(&self) -> bool {
+        self.excess > 0 || self.has_reached(100)
+    }
+
+    fn drop_first(&mut self, why: &'static str, cx: &mut Context) {
+        if let Some((number, parcel)) = self.backlog.pop() {
+            self.excess = self.excess.saturating_sub(parcel.size());
+            self.backlog.erase(number, cx);
+            self.flights.forget_substitute(number);
+            cx.count_drop(self.session, why);
+        }
+    }
+
+    /// How many deliveries may be under way on the session's connection.
+    #[inline]
+    pub fn window(&self, limits: &Settings, cx: &Context) -> usize {
+        limits.max_in_flight.min(cx.session(self.session).window().into())
+    }
+
+    /// Sends what the connection has room for: first whatever an earlier one left unacknowledged.
+    #[inline]
+    pub fn send(&mut self, limits: &Settings, out: &mut impl Transport, cx: &mut Context) {
+        let Some(on) = cx.session(self.session).outlet() else { return };
+        let (to, window) = ((self.session, on), self.window(limits, cx));
+        if !matches!(self.reply, WaitingReply::None) {
+            return self.wake_reply(window, cx);
+        }
+        while let Some(&Flight { number, id, ref stage }) = self.flights.next_repeat(window) {
+            let sent = match stage {
+                Stage::Sent(parcel) => send_parcel(out, to, Some(id), parcel, true, cx),
+                Stage::Released => {
+                    out.release(on, id);
+                    Attempt::Sent
+                }
+            };
+            match sent {
+                Attempt::Sent => self.flights.repeat(),
+                Attempt::Later => return,
+                Attempt::Never(why) => {
+                    self.flights.abandon_repeat();
+                    self.backlog.erase(number, cx);
+                    cx.count_drop(self.session, why);
+                }
+            }
+        }
+        while let Some((number, parcel)) = self.backlog.first()
+            && self.flights.has_room(window, in_memory(limits).bytes / 4)
+        {
+            if parcel.event.envelope().has_expired(cx.now()) {
+                self.drop_first("it expired in the queue", cx);
+                continue;
+            }
+            let id = (parcel.qos > QoS::AtMostOnce).then(|| self.flights.id_for(number));
+            match send_parcel(out, to, id, parcel, id.is_some() && number < self.sent_below, cx) {
+                Attempt::Sent => self.mark_sent(id, cx),
+                Attempt::Later => break,
+                Attempt::Never(why) => self.drop_first(why, cx),
+            }
+            self.sent_below = self.sent_below.max(number + 1);
+            // One out, one in: publishers go at the subscriber's pace.
+            self.release_publishers(1, cx);
+        }
+        if !self.held.is_empty() && !self.has_reached(BEHIND) {
+            self.release_publishers(usize::MAX, cx);
+        }
+    }
+
+    /// The first parcel has been sent, with this packet id or else at QoS 0.
+    #[inline]
+    fn mark_sent(&mut self, id: Option<DeliveryId>, cx: &mut Context) {
+        let Some((number, parcel)) = self.backlog.pop() else { return };
+        let Some(id) = id else { return self.backlog.erase(number, cx) };
+        let substitutes = self.flights.substitutes.len();
+        if let Some(overdue) = self.flights.push(number, id, parcel)
+            && substitutes == 0
+        {
+            let (client, id) = (cx.session(self.session).name(), overdue.id);
+            log::warn!(
+                "client {client:?}: has not acknowledged the delivery with packet id {id}, though \
+                 it has had 65,534 more; that one is sent again when it reconnects"
+            );
+        }
+        if self.flights.substitutes.len() > substitutes {
+            self.save(cx);
+        }
+    }
+
+    /// Gives a reply its packet id, or else holds the current request until the window has room.
+    pub fn begin_reply(
+        &mut self,
+        reply: ReplyId,
+        limits: &Settings,
+        cx: &mut Context,
+    ) -> Option<DeliveryId> {
+        if self.flights.open() >= self.window(limits, cx) {
+            self.reply = WaitingReply::Held(cx.defer());
+            return None;
+        }
+        self.reply = WaitingReply::None;
+        cx.wake(self.session);
+        Some(self.flights.push_reply(reply, self.sent_below))
+    }
+
+    fn wake_reply(&mut self, window: usize, cx: &mut Context) {
+        if self.flights.open() < window
+            && let WaitingReply::Held(ticket) = mem::replace(&mut self.reply, WaitingReply::Woken)
+        {
+            cx.complete(ticket, Ok(()));
+        }
+    }
+
+    /// The connection is gone, so nobody need wait for it.
+    pub fn detach(&mut self, cx: &mut Context) {
+        self.flights.rewind();
+        self.wake_reply(usize::MAX, cx);
+        self.reply = WaitingReply::None;
+        self.release_publishers(usize::MAX, cx);
+    }
+
+    #[inline]
+    fn release_publishers(&mut self, most: usize, cx: &mut Context) {
+        for _ in 0..most.min(self.held.len()) {
+            self.held.pop_front().into_iter().for_each(|(_, ticket)| cx.complete(ticket, Ok(())));
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        earliest(self.held.front().map(|(until, _)| *until), self.retry_at)
+    }
+
+    pub fn tick(&mut self, cx: &mut Context) {
+        if self.retry_at.take_if(|due| *due <= cx.now()).is_some() {
+            self.backlog.forget_read();
+            cx.wake(self.session);
+        }
+        if self.held.front().is_some_and(|(until, _)| *until <= cx.now()) {
+            self.release_publishers(usize::MAX, cx);
+            if let Some(on) = cx.session(self.session).outlet() {
+                let why = "it is too slow: publishers have waited for it for `qos.hold-timeout`";
+                cx.close(on, Refusal::new(Cause::Limit, why));
+            }
+        }
+    }
+}
+
+#[inline]
+fn in_memory(limits: &Settings) -> Length {
+    let or = |set: u64, default| if set == 0 { default } else { set };
+    Length {
+        count: or(limits.queue_length as u64, IN_MEMORY.count),
+        bytes: or(limits.queue_size, IN_MEMORY.bytes),
+    }
+}
+
+/// What an operator can do about a session whose client will not come back.
+fn way_to_end(client: &str, cx: &Context) -> &'static str {
+    match client.split_once('/') {
+        Some(("$bridge", _)) => "take the bridge out of the settings",
+        Some(("$link", _)) => "restart with a shorter `federation.expiry` or `peers.expiry`",
+        _ if cx.registry().provides(Kind::Command, "auth.end-session") => {
+            "connect with that client id and a clean start, or run the command `auth.end-session`"
+        }
+        _ => "connect with that client id and a clean start",
+    }
+}
+
+enum Attempt {
+    Sent,
+    Later,
+    Never(&'static str),
+}
+
+#[inline]
+fn send_parcel(
+    out: &mut impl Transport,
+    (session, on): (SessionId, ConnectionId),
+    id: Option<DeliveryId>,
+    parcel: &Parcel,
+    duplicate: bool,
+    cx: &mut Context,
+) -> Attempt {
+    if !cx.may_read(session, parcel.event.topic()) {
+        return Attempt::Never(Context::REVOKED);
+    }
+    let label = parcel.label.as_deref();
+    let delivery = Delivery {
+        event: &parcel.event.view(),
+        prefix: label.map_or("", |label| &label.prefix),
+        identifiers: label.map_or(&[], |label| &label.identifiers),
+        qos: parcel.qos,
+        retain: parcel.retain,
+        id,
+        duplicate,
+        broadcast: None,
+    };
+    match out.send(on, &delivery, cx.now()) {
+        Sent::Yes => {
+            cx.count_sent(delivery.event);
+            Attempt::Sent
+        }
+        Sent::Full => Attempt::Later,
+        Sent::TooLarge => Attempt::Never(Sent::TOO_LARGE),
+    }
+}

@@ -1,0 +1,119 @@
+//! What the store holds of QoS 1 and 2 beside the parcels, so that a restart repeats and skips
+//! nothing. Each key begins with the serial number of a lasting session.
+
+use foldhash::HashMap;
+
+use crate::kernel::{Context, SessionId};
+use crate::plugin::{Change, DeliveryId, QueueId, Record, TableName};
+use crate::storage::record::{RecordReader, RecordWriter};
+
+/// A session's queue, the number below which its parcels may have been sent, and the parcels that
+/// have another packet id than their usual one.
+const QUEUES: TableName = TableName("queues");
+/// The numbers of QoS 2 parcels that their subscriber has, and whose release it may not have seen.
+const RELEASED: TableName = TableName("released");
+/// The ids of exactly-once events that have come from the session's client, and await release.
+const RECEIVED: TableName = TableName("received");
+
+/// What was stored for one session.
+#[derive(Debug, Default)]
+pub(super) struct Saved {
+    pub queue: Option<(QueueId, u64)>,
+    pub substitutes: Vec<(u64, DeliveryId)>,
+    pub released: Vec<u64>,
+    pub received: Vec<DeliveryId>,
+}
+
+/// The records of one session, if its store keeps any.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Records(u64);
+
+impl Records {
+    #[inline]
+    pub fn of(session: SessionId, cx: &Context) -> Option<Self> {
+        let session = cx.session(session);
+        (cx.store_is_lasting() && session.kept().is_some()).then(|| Self(session.serial()))
+    }
+
+    pub fn by_serial(serial: u64) -> Self {
+        Self(serial)
+    }
+
+    fn key(self) -> RecordWriter {
+        RecordWriter::default().number(self.0)
+    }
+
+    fn mark(self, table: TableName, number: u64) -> Record {
+        Record { table, key: self.key().number(number).finish(), value: Vec::new() }
+    }
+
+    pub fn save_queue(
+        self,
+        queue: QueueId,
+        sent_below: u64,
+        substitutes: &[(u64, DeliveryId)],
+        cx: &mut Context,
+    ) {
+        let value = RecordWriter::default().number(queue.0).number(sent_below);
+        let append = |value: RecordWriter, &(number, id): &(u64, DeliveryId)| {
+            value.number(number).number(id.get().into())
+        };
+        let value = substitutes.iter().fold(value, append).finish();
+        cx.write(Change::Put(Record { table: QUEUES, key: self.key().finish(), value }));
+    }
+
+    pub fn set_released(self, number: u64, is_released: bool, cx: &mut Context) {
+        let mark = self.mark(RELEASED, number);
+        cx.write(if is_released { Change::Put(mark) } else { Change::Delete(RELEASED, mark.key) });
+    }
+
+    /// The mark stands or falls with the event's own writes, if it has made any.
+    pub fn set_received(self, id: DeliveryId, is_received: bool, cx: &mut Context) {
+        let mark = self.mark(RECEIVED, id.get().into());
+        let change = match is_received {
+            true if cx.request_may_fail() => Change::Note(mark),
+            true => Change::Put(mark),
+            false => Change::Delete(RECEIVED, mark.key),
+        };
+        cx.write(change);
+    }
+
+    pub fn delete_all(self, cx: &mut Context) {
+        if !cx.store_is_lasting() {
+            return;
+        }
+        for table in [QUEUES, RELEASED, RECEIVED] {
+            cx.write(Change::DeleteAll(table, self.key().finish()));
+        }
+    }
+}
+
+/// By the serial number of the session.
+pub(super) fn load(cx: &mut Context) -> HashMap<u64, Saved> {
+    let mut all = HashMap::<u64, Saved>::default();
+    for record in [QUEUES, RELEASED, RECEIVED].into_iter().flat_map(|table| cx.recover(table)) {
+        let (mut key, mut value) = (RecordReader(&record.key), RecordReader(&record.value));
+        let mut read = || {
+            let saved = all.entry(key.number()?).or_default();
+            match record.table {
+                QUEUES => {
+                    saved.queue = Some((QueueId(value.number()?), value.number()?));
+                    while let Some(number) = value.number() {
+                        saved.substitutes.push((number, packet_id(&mut value)?));
+                    }
+                }
+                RELEASED => saved.released.push(key.number()?),
+                _ => saved.received.push(packet_id(&mut key)?),
+            }
+            Some(())
+        };
+        if read().is_none() {
+            log::error!("{}", record.damage());
+        }
+    }
+    all
+}
+
+fn packet_id(record: &mut RecordReader<'_>) -> Option<DeliveryId> {
+    DeliveryId::new(record.number()?.try_into().ok()?)
+}

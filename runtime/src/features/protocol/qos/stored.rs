@@ -1,0 +1,176 @@
+//! The courier's dealings with the store: recovering queues, paging them in, and dissolving them.
+
+use super::backlog::Backlog;
+use super::flights::Flights;
+use super::queue::Queue;
+use super::records::{self, Records, Saved};
+use super::{Qos, RETRY_AFTER, Reader};
+use crate::kernel::{Capability, Context, Kind, SessionId};
+use crate::plugin::{Batch, Change, Page, Parcel, Query};
+use crate::plugin::{QueueId, StoreError};
+use crate::types::event::QoS;
+
+impl Qos {
+    /// Takes up the queues and receipts of the sessions that have been restored.
+    pub(super) fn recover(&mut self, cx: &mut Context) {
+        let mut all = records::load(cx);
+        for session in std::mem::take(&mut self.restored) {
+            let Some(Saved { queue, substitutes, released, received }) =
+                all.remove(&cx.session(session).serial())
+            else {
+                continue;
+            };
+            self.received.insert(session, received.into_iter().collect());
+            let Some((stored_as, sent_below)) = queue else { continue };
+            let extent = cx.recover_queue(stored_as);
+            let backlog = Backlog::recovered(stored_as, extent);
+            let mut queue = Queue::new(session, backlog, &self.settings, cx);
+            // A queue that was being sent had no more than a window of its parcels under way.
+            let under_way = extent.next_number.saturating_sub(extent.count)
+                + self.settings.max_in_flight as u64;
+            queue.sent_below =
+                if sent_below == u64::MAX { under_way } else { sent_below }.min(extent.next_number);
+            (queue.flights, queue.has_shared) = (Flights::recovered(&released, substitutes), true);
+            queue.warn_if_filling(cx);
+            self.set_queue(session, queue);
+        }
+        // Without the feature that restores sessions, it is not known which of them have ended.
+        if cx.registry().provides(Kind::Capability, Capability::LastingSessions.name()) {
+            for (serial, saved) in all {
+                match saved.queue {
+                    Some((queue, _)) => {
+                        self.dissolve(queue, Records::by_serial(serial), Some(0), cx)
+                    }
+                    None => Records::by_serial(serial).delete_all(cx),
+                }
+            }
+        }
+    }
+
+    /// Parcels whose batch has failed must not take room from those that were acknowledged.
+    pub(super) fn take_batch(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
+        let count = self.unwritten.partition_point(|parcel| parcel.0 <= batch);
+        for (_, session, stored_as, size) in self.unwritten.drain(..count).filter(|_| !is_safe) {
+            if let Some(Some(queue)) = self.queues.get_mut(session.index())
+                && queue.backlog.queue() == Some(stored_as)
+            {
+                queue.backlog.lose(size);
+                cx.count_drop(session, "the store did not take it");
+            }
+        }
+    }
+
+    pub(super) fn set_queue(&mut self, session: SessionId, queue: Queue) {
+        if session.index() >= self.queues.len() {
+            self.queues.resize_with(session.index() + 1, || None);
+        }
+        self.queues[session.index()] = Some(Box::new(queue));
+    }
+
+    /// Trims a queue, and asks for its next page if that will be needed.
+    #[inline]
+    pub(super) fn tend(&mut self, session: SessionId, cx: &mut Context) {
+        let Some(Some(queue)) = self.queues.get_mut(session.index()) else { return };
+        if queue.backlog.count() == 0 {
+            return;
+        }
+        queue.trim(cx);
+        if (cx.session(session).outlet().is_some() || queue.needs_trimming())
+            && let Some(query) = queue.backlog.next_page()
+        {
+            self.reads.insert(cx.read(query), Reader::Session(session));
+        }
+    }
+
+    pub(super) fn take_page(
+        &mut self,
+        reader: Reader,
+        page: &Result<Page, StoreError>,
+        cx: &mut Context,
+    ) {
+        match (reader, page) {
+            (Reader::Session(session), page) => {
+                let Some(Some(queue)) = self.queues.get_mut(session.index()) else { return };
+                match page {
+                    Ok(Page::Queue { parcels, next }) => queue.backlog.take_page(parcels, *next),
+                    Ok(_) => {}
+                    Err(error) => {
+                        log::error!("client {:?} must wait: {error}", cx.session(session).name());
+                        queue.retry_at = Some(cx.now() + RETRY_AFTER);
+                        self.timers.set(session.index(), queue.deadline());
+                    }
+                }
+                self.tend(session, cx);
+                cx.wake(session);
+            }
+            (Reader::Groups(queue, records), Ok(Page::Queue { parcels, next })) => {
+                parcels.iter().for_each(|(_, parcel)| return_to_group(parcel, cx));
+                self.dissolve(queue, records, *next, cx);
+            }
+            (Reader::Groups(queue, records), _) => {
+                log::error!("dropped the shared events of an ended session: they cannot be read");
+                self.dissolve(queue, records, None, cx);
+            }
+        }
+    }
+
+    pub(super) fn end(&mut self, session: SessionId, cx: &mut Context) {
+        let records = Records::by_serial(cx.session(session).serial());
+        let is_stored = self.queue(session).is_some_and(|queue| queue.backlog.queue().is_some());
+        // A stored queue's record goes with the queue, so that a crash in between leaves no orphan.
+        if self.received.remove(&session).is_some() && !is_stored {
+            records.delete_all(cx);
+        }
+        let Some(queue) = self.queues.get_mut(session.index()).and_then(Option::take) else {
+            return;
+        };
+        self.timers.set(session.index(), None);
+        self.reads.retain(|_, reader| *reader != Reader::Session(session));
+
+        if cx.session(session).has_moved() {
+            return;
+        }
+        let mut undelivered = queue.backlog.count();
+        for parcel in queue.flights.into_unreceived() {
+            undelivered += 1;
+            // A QoS 2 parcel that has set out may have arrived, so nobody else may get it.
+            if parcel.qos == QoS::AtLeastOnce {
+                return_to_group(&parcel, cx);
+            }
+        }
+        let (at_hand, stored_as, unread) = queue.backlog.into_rest();
+        at_hand.for_each(|parcel| return_to_group(&parcel, cx));
+        if let Some(stored_as) = stored_as {
+            self.dissolve(stored_as, records, unread.filter(|_| queue.has_shared), cx);
+        }
+        if undelivered > 0 {
+            let client = cx.session(session).name();
+            log::warn!(
+                "client {client:?}: its session ended with {undelivered} events unacknowledged"
+            );
+        }
+    }
+
+    /// Deletes the queue of an ended session, after reading it `from` a number on, if there is one.
+    pub(super) fn dissolve(
+        &mut self,
+        queue: QueueId,
+        records: Records,
+        from: Option<u64>,
+        cx: &mut Context,
+    ) {
+        if let Some(from) = from {
+            self.reads
+                .insert(cx.read(Query::Queue { queue, from }), Reader::Groups(queue, records));
+        } else {
+            cx.write(Change::DeleteQueue(queue));
+            records.delete_all(cx);
+        }
+    }
+}
+
+pub(super) fn return_to_group(parcel: &Parcel, cx: &mut Context) {
+    if let Some(group) = parcel.label.as_ref().and_then(|label| label.group.as_deref()) {
+        cx.redirect(group, parcel.event.clone());
+    }
+}

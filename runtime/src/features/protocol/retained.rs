@@ -1,0 +1,200 @@
+//! Retained messages: the last of each topic is kept for whoever subscribes later.
+//!
+//! They live on the store's shelf. A new subscription reads it a page at a time, at the pace of
+//! its client, so a retained set may be far larger than any queue.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use crate::kernel::{Context, SessionId, SubscriptionId};
+use crate::plugin::{Change, Lifecycle, Notice, Page, Query, ReadId, Service, StoreError};
+use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+type Key = (SessionId, SubscriptionId);
+
+/// Keeps retained events, and replays them.
+#[derive(Default)]
+pub struct Retained {
+    /// Rises with each change to the shelf.
+    version: u64,
+    replays: BTreeMap<Key, Replay>,
+    /// Reads under way, oldest first, and the version at which each began.
+    reads: VecDeque<(ReadId, Key, u64)>,
+    /// Keys that have changed since the oldest of those began.
+    changed: VecDeque<(u64, Box<str>)>,
+    /// Replays whose read failed.
+    retries: VecDeque<(Time, Key)>,
+}
+
+struct Replay {
+    /// Anything newer has reached the subscription live.
+    version: u64,
+    /// Of the topic at which a page is read again, those with a lower version have been sent.
+    first_unsent: u64,
+    state: State,
+}
+
+enum State {
+    /// The next page, from this topic on, has yet to be asked for.
+    Unread(String),
+    /// It has been asked for.
+    Reading(String, ReadId),
+    /// It is here, and was right at `version`.
+    Sending { events: VecDeque<(u64, SharedEvent)>, version: u64, next: Option<String> },
+}
+
+impl Retained {
+    fn take_page(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context) {
+        let position = self.reads.iter().position(|read| read.0 == id);
+        let Some((_, key, began)) = position.and_then(|at| self.reads.remove(at)) else { return };
+        if let Some(replay) = self.replays.get_mut(&key)
+            && let State::Reading(from, awaited) = &replay.state
+            && *awaited == id
+        {
+            match page {
+                Ok(Page::Shelf { events, next }) => {
+                    let changes = || self.changed.iter().filter(|(version, _)| *version > began);
+                    let events = events.iter().filter(|(version, event)| {
+                        (*version >= replay.first_unsent || event.topic() != from)
+                            && *version <= replay.version
+                            && changes().all(|(_, key)| **key != *event.shelf_key())
+                    });
+                    let mut events = events.cloned().collect();
+                    cx.partition.iter().for_each(|partition| partition.gather(&mut events));
+                    replay.state = State::Sending {
+                        events: events.into(),
+                        version: self.version,
+                        next: next.clone(),
+                    };
+                    cx.wake(key.0);
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    log::error!("retained messages are delayed: {error}");
+                    self.retries.push_back((cx.now() + RETRY_AFTER, key));
+                }
+            }
+        }
+        let oldest = self.reads.front().map_or(u64::MAX, |&(_, _, began)| began);
+        self.changed.retain(|(version, _)| *version > oldest);
+    }
+
+    fn shelve(&mut self, event: SharedEvent, cx: &mut Context) {
+        if !self.reads.is_empty() {
+            self.changed.push_back((self.version, event.shelf_key().into()));
+        }
+        let is_empty = event.view().payload().is_empty();
+        cx.write(match is_empty {
+            true => Change::Unshelve(event.shelf_key().into()),
+            false => Change::Shelve(self.version, event),
+        });
+    }
+
+    fn retry(&mut self, cx: &mut Context) {
+        while let Some(&(_, key)) = self.retries.front().filter(|(due, _)| *due <= cx.now()) {
+            self.retries.pop_front();
+            if let Some(replay) = self.replays.get_mut(&key)
+                && let State::Reading(from, _) = &replay.state
+            {
+                replay.state = State::Unread(from.clone());
+                cx.wake(key.0);
+            }
+        }
+    }
+}
+
+impl Lifecycle for Retained {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::CatchUp(session, subscription) => {
+                let state = State::Unread(String::new());
+                let replay = Replay { version: self.version, first_unsent: 0, state };
+                self.replays.insert((session, subscription), replay);
+                cx.wake(session);
+            }
+            Notice::Unsubscribed(session, subscription) => {
+                // The session's other replays may have been waiting behind this one.
+                self.replays.remove(&(session, subscription)).inspect(|_| cx.wake(session));
+            }
+            Notice::Read(id, page) => self.take_page(id, page, cx),
+            Notice::Started => self.version = cx.new_serial(),
+            Notice::Tick => self.retry(cx),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.retries.front().map(|&(due, _)| due)
+    }
+}
+
+impl Service for Retained {
+    #[inline]
+    fn check(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal> {
+        if event.envelope().retain && !event.payload().is_empty() {
+            cx.check_store_health().and_then(|()| cx.check_store())
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+        if !event.envelope().retain {
+            return;
+        }
+        self.version = cx.new_serial();
+        match cx.partition.as_ref().map(|partition| partition.split(event.share())) {
+            Some(copies) => copies.into_iter().for_each(|copy| self.shelve(copy, cx)),
+            None => self.shelve(event.share(), cx),
+        }
+    }
+
+    /// Its broker may have put it on a shelf that this one shares.
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+        if event.envelope().retain {
+            self.version = cx.new_serial();
+            if !self.reads.is_empty() {
+                self.changed.push_back((self.version, event.topic().into()));
+            }
+        }
+    }
+
+    #[inline]
+    fn replay(&mut self, to: SessionId, cx: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
+        while !self.replays.is_empty() {
+            let first = self.replays.range_mut((to, SubscriptionId::from_index(0))..).next();
+            let (&key, replay) = first.filter(|(key, _)| key.0 == to)?;
+            match &mut replay.state {
+                State::Reading(..) => break,
+                State::Unread(from) => {
+                    let filter = cx.widen(cx.subscription(key.1).topic()).into();
+                    let id = cx.read(Query::Shelf { filter, from: from.clone() });
+                    self.reads.push_back((id, key, self.version));
+                    replay.state = State::Reading(std::mem::take(from), id);
+                }
+                State::Sending { events, version, next } => match events.pop_front() {
+                    // An old value must never follow a new one, so a page that may be stale is
+                    // read again.
+                    Some((unsent, event)) if *version != self.version => {
+                        replay.first_unsent = unsent;
+                        replay.state = State::Unread(event.topic().to_owned());
+                    }
+                    Some((_, event)) if event.envelope().has_expired(cx.now()) => {}
+                    Some((_, event)) => return Some((key.1, event)),
+                    None => match next.take() {
+                        Some(from) => {
+                            (replay.state, replay.first_unsent) = (State::Unread(from), 0)
+                        }
+                        None => drop(self.replays.remove(&key)),
+                    },
+                },
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,201 @@
+//! Scopes: a graph of modules, whose boundaries decide who sees an event, and in what form.
+
+mod boundary;
+mod changes;
+mod definition;
+mod delivery;
+mod desk;
+mod fittings;
+mod graph;
+mod held;
+mod home;
+mod journey;
+mod json;
+mod members;
+mod scope;
+mod sessions;
+pub mod shape;
+mod state;
+
+use std::borrow::Cow;
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+pub use self::definition::{
+    Definition, Interface, MAX_ITEMS, Phrase, check_context, check_member, check_name, check_topic,
+    texts,
+};
+pub use self::desk::{Admins, Desk};
+pub use self::scope::{Toolkit, call_in};
+pub use self::state::Naming;
+use self::state::State;
+use crate::kernel::{Context, SessionId};
+use crate::plugin::derive::Services;
+use crate::plugin::{Boundaries, Course, Lifecycle, Notice, Partition, Stamp, Verdict, Visibility};
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, earliest};
+
+/// The `scopes.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Who may change the graph: patterns as in `members`, between commas.
+    pub admins: String,
+    /// Whether to forget the stored changes to the graph.
+    pub reset: bool,
+    /// The most events that wait in one scope.
+    pub max_held: usize,
+    /// The most bytes that do.
+    pub max_held_size: u64,
+    /// The most members of all session scopes.
+    pub max_session_members: usize,
+    /// The longest that a session scope stays open.
+    pub session_lifetime: Duration,
+}
+
+/// The gate of a product with scopes. Clones are the same gate.
+#[derive(Clone)]
+pub struct Scopes(Rc<RefCell<State>>);
+
+impl Scopes {
+    /// All that are made with the same `services` are one. It has no scopes until its [`Desk`] has
+    /// started.
+    pub fn new(settings: &Settings, naming: Naming, services: &Services) -> Self {
+        let new = || Self(Rc::new(RefCell::new(State::new(settings, naming))));
+        services.place::<Self>().borrow_mut().get_or_insert_with(new).clone()
+    }
+
+    #[inline]
+    fn enter(&self) -> RefMut<'_, State> {
+        self.0.borrow_mut()
+    }
+}
+
+impl Lifecycle for Scopes {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        let mut state = self.enter();
+        match *notice {
+            Notice::Started => cx.partition = Some(Rc::new(self.clone())),
+            Notice::Attached(session, _) => {
+                state.unseat(session);
+                state.set_connected(cx.session(session).identity(), true);
+            }
+            Notice::Detached(session, _) => {
+                state.set_connected(cx.session(session).identity(), false)
+            }
+            Notice::Ended(session) => state.unseat(session),
+            Notice::Tick => {
+                if state.sessions.deadline().is_some_and(|due| due <= cx.now()) {
+                    state.sessions.tick(cx);
+                    state.forget_journey();
+                }
+                if state.rooms.deadline().is_some_and(|due| due <= cx.now()) {
+                    cx.ask_for_crossing();
+                }
+            }
+            Notice::Census => match state.take_failures() {
+                0 => {}
+                count => cx.meters.count_drops("a scope's mapping failed on it", count),
+            },
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let state = self.enter();
+        earliest(state.sessions.deadline(), state.rooms.deadline())
+    }
+}
+
+impl Visibility for Scopes {
+    #[inline(always)]
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+        self.enter().may_see(receiver, event, cx)
+    }
+
+    fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
+        sight.extend(["[", &self.enter().circle(receiver, cx), "] "]);
+    }
+
+    #[inline(always)]
+    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
+        Some(self)
+    }
+}
+
+impl Boundaries for Scopes {
+    #[inline(always)]
+    fn stamp(&mut self, event: &Event<'_>, _: &Context) -> Result<Stamp, Refusal> {
+        self.enter().stamp(event)
+    }
+
+    fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
+        self.enter().check_room(event, cx)
+    }
+
+    #[inline]
+    fn set_out(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal> {
+        self.enter().set_out(event, is_admitted, cx)
+    }
+
+    fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent> {
+        self.enter().resume(cx)
+    }
+
+    fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict {
+        self.enter().recall(event, to, cx)
+    }
+
+    fn bequeath(&mut self, event: &Event<'_>, circle: &str) {
+        self.enter().bequeath(event, circle);
+    }
+
+    fn circle(&mut self, session: SessionId, cx: &Context) -> Rc<str> {
+        self.enter().circle(session, cx)
+    }
+
+    fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent> {
+        self.enter().forms(event)
+    }
+
+    fn turn_to(&mut self, form: usize) {
+        self.enter().turn_to(form);
+    }
+
+    fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context) {
+        self.enter().narrow(event, receivers, cx);
+    }
+
+    fn enters_group(&mut self, group: &str) -> bool {
+        self.enter().enters_group(group)
+    }
+
+    fn commit(&mut self, cx: &mut Context) {
+        self.enter().commit(cx);
+    }
+}
+
+impl Partition for Scopes {
+    fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
+        self.enter().graph.widen(filter)
+    }
+
+    fn split(&self, event: SharedEvent) -> Vec<SharedEvent> {
+        home::split(event)
+    }
+
+    fn gather(&self, page: &mut Vec<(u64, SharedEvent)>) {
+        home::gather(page);
+    }
+
+    fn are_alike(&self, first: &Identity, second: &Identity) -> bool {
+        let state = self.enter();
+        state.scopes_of(first) == state.scopes_of(second)
+    }
+}

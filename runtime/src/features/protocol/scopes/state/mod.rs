@@ -1,0 +1,330 @@
+//! The scopes of a running broker, and the event that they have in hand.
+
+mod seats;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+pub use self::seats::Naming;
+use self::seats::Seat;
+use super::Settings;
+use super::boundary::Basis;
+use super::delivery;
+use super::graph::{Graph, ScopeIds};
+use super::held::{Rooms, Served};
+use super::home::Place;
+use super::journey::{Guard, Journey, WayId};
+use super::sessions::Sessions;
+use crate::kernel::{Context, SessionId};
+use crate::plugin::derive::Timing;
+use crate::plugin::{Course, Verdict};
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::refusal::Refusal;
+
+/// Who may get the event in hand.
+enum Audience {
+    /// Those whom its journey reaches; if it is in a session scope, only the members of that.
+    Reached,
+    /// Those of one circle; and likewise.
+    Circle(Box<str>),
+    /// It is the broker's word on itself.
+    Everybody,
+}
+
+pub(super) struct State {
+    pub settings: Settings,
+    pub naming: Naming,
+    pub graph: Graph,
+    pub rooms: Rooms,
+    pub sessions: Sessions,
+    /// By session. Each is made when it is first needed.
+    seats: Vec<Option<Seat>>,
+    /// By the address of a connected client's identity: that, and its last stamp.
+    stamps: HashMap<usize, (Rc<Identity>, Option<Rc<Identity>>)>,
+    /// The pair of those that was used last, which spares a run of events the look-up.
+    last_stamp: Option<(Rc<Identity>, Rc<Identity>)>,
+
+    journey: Journey,
+    audience: Audience,
+    /// Of the event in hand.
+    publisher: Rc<Identity>,
+    /// Whether the journey may serve the next event too, and the topic that it was made for.
+    is_reusable: bool,
+    topic: String,
+    form: usize,
+    /// The event in hand, where it has yet to be committed.
+    branching: Option<SharedEvent>,
+    served: Option<Rc<RefCell<Served>>>,
+}
+
+impl State {
+    pub fn new(settings: &Settings, naming: Naming) -> Self {
+        Self {
+            settings: settings.clone(),
+            naming,
+            graph: Graph::default(),
+            rooms: Rooms::default(),
+            sessions: Sessions::default(),
+            seats: Vec::new(),
+            stamps: HashMap::default(),
+            last_stamp: None,
+            journey: Journey::default(),
+            audience: Audience::Reached,
+            publisher: Rc::default(),
+            is_reusable: false,
+            topic: String::new(),
+            form: 0,
+            branching: None,
+            served: None,
+        }
+    }
+
+    /// Puts a graph in force. What waits under a policy that is no more goes on.
+    pub fn replace_graph(&mut self, new: Graph, cx: &mut Context) {
+        let old = std::mem::replace(&mut self.graph, new);
+        let policies = |graph: &Graph, name: &str| {
+            graph.find(name).map(|id| graph[id].scope.definition.publishing.clone())
+        };
+        for name in self.rooms.scopes() {
+            let now = policies(&self.graph, &name).unwrap_or_default();
+            if now.is_empty() || policies(&old, &name).is_some_and(|then| then != now) {
+                self.rooms.release_all(&name, cx);
+            }
+        }
+        self.seats.clear();
+        self.stamps.values_mut().for_each(|(_, stamp)| *stamp = None);
+        self.last_stamp = None;
+        self.forget_journey();
+    }
+
+    pub fn forget_journey(&mut self) {
+        self.is_reusable = false;
+    }
+
+    pub fn take_failures(&mut self) -> u64 {
+        std::mem::take(&mut self.journey.customs.failures)
+    }
+
+    /// Begins a journey, and gives the scopes of its publisher's that still exist.
+    fn take_in_hand(&mut self, event: &Event<'_>, cx: &Context) -> ScopeIds {
+        self.journey.begin(&self.graph, cx.now());
+        self.publisher = Rc::clone(event.publisher());
+        let is_public = event.topic().starts_with("$SYS/");
+        self.audience = if is_public { Audience::Everybody } else { Audience::Reached };
+        (self.is_reusable, self.form, self.branching, self.served) = (false, 0, None, None);
+        let scopes = Place::of(event.publisher()).scopes().filter(|_| !is_public);
+        scopes.filter_map(|name| self.graph.find(name)).collect()
+    }
+
+    /// The policies may keep state, and so are not asked: any full scope on its way up refuses it.
+    pub fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
+        let from = self.take_in_hand(event, cx);
+        let room_in = |id| self.rooms.check_room(self.graph[id].name(), &self.settings, cx);
+        self.journey.rise(
+            &self.graph,
+            &from,
+            event,
+            &Guard::Waiting(&|id, _| room_in(id).is_err()),
+        );
+        self.journey
+            .halts
+            .iter()
+            .try_for_each(|(way, _)| room_in(self.journey.arrivals[*way].scope))
+    }
+
+    #[inline]
+    pub fn set_out(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal> {
+        // A publisher mostly sends many events in a row, and they mostly go the same ways.
+        let goes_as_the_last = self.is_reusable
+            && Rc::ptr_eq(&self.publisher, event.publisher())
+            && (self.graph.contexts.is_empty() || event.properties().as_bytes().is_empty())
+            && match self.journey.customs.basis {
+                Basis::Nothing => true,
+                Basis::Topic => self.topic == event.topic(),
+                Basis::Content => false,
+            };
+        if goes_as_the_last && !event.topic().starts_with('$') {
+            self.journey.customs.now = cx.now();
+            // A way down that is yet to be found may depend on it.
+            if self.graph.has_topic_interfaces && self.topic != event.topic() {
+                event.topic().clone_into(&mut self.topic);
+            }
+            return Ok(Course::Straight);
+        }
+        self.set_out_anew(event, is_admitted, cx)
+    }
+
+    #[inline(never)]
+    fn set_out_anew(
+        &mut self,
+        event: &Event<'_>,
+        is_admitted: bool,
+        cx: &Context,
+    ) -> Result<Course, Refusal> {
+        let from = self.take_in_hand(event, cx);
+        self.journey.rise(&self.graph, &from, event, &Guard::Policies);
+        self.journey.find_all_forms(&self.graph, event);
+        for (way, _) in
+            self.journey.halts.iter().filter(|(_, it)| !is_admitted && *it != Timing::Release)
+        {
+            let scope = self.graph[self.journey.arrivals[*way].scope].name();
+            self.rooms.check_room(scope, &self.settings, cx)?;
+        }
+        if self.journey.has_other_forms()
+            || !self.journey.halts.is_empty()
+            || self.journey.may_meet_chooser(&self.graph, event)
+        {
+            self.branch(event, None);
+            return Ok(Course::Branching);
+        }
+        self.is_reusable = !from.is_empty();
+        event.topic().clone_into(&mut self.topic);
+        Ok(Course::Straight)
+    }
+
+    fn branch(&mut self, event: &Event<'_>, served: Option<Rc<RefCell<Served>>>) {
+        self.branching = Some(event.share());
+        self.served = Some(served.unwrap_or_default());
+    }
+
+    pub fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent> {
+        loop {
+            let held = self.rooms.pop(cx)?;
+            let (event, scope) = (held.event.view(), held.trail.last()?);
+            let why = match self.graph.find(scope) {
+                None => "its scope was deleted while it waited",
+                Some(_) if event.envelope().has_expired(cx.now()) => "it expired at a boundary",
+                Some(_) => {
+                    self.take_in_hand(&event, cx);
+                    let trail =
+                        Vec::from_iter(held.trail.iter().filter_map(|it| self.graph.find(it)));
+                    self.journey.rise_again(&self.graph, &trail, &event);
+                    self.journey.find_all_forms(&self.graph, &event);
+                    self.branch(&event, Some(held.served));
+                    return Some(held.event.clone());
+                }
+            };
+            cx.count_own_drop(event.topic(), &Refusal::failed(why));
+        }
+    }
+
+    pub fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict {
+        let from = self.take_in_hand(event, cx);
+        if let Audience::Everybody = self.audience {
+            return Verdict::Pass;
+        }
+        let is_waiting = |id, form: &Event<'_>| self.rooms.holds(self.graph[id].name(), form);
+        self.journey.rise(&self.graph, &from, event, &Guard::Waiting(&is_waiting));
+        let Some(way) = self.way_to(to, event, cx) else { return Verdict::Drop };
+        self.form = self.journey.arrivals[way].form;
+        if self.form == 0 {
+            Verdict::Pass
+        } else {
+            Verdict::Replace(self.journey.form(self.form, event))
+        }
+    }
+
+    pub fn bequeath(&mut self, event: &Event<'_>, circle: &str) {
+        (self.publisher, self.is_reusable) = (Rc::clone(event.publisher()), false);
+        self.audience = Audience::Circle(circle.into());
+    }
+
+    pub fn forms(&self, event: &Event<'_>) -> Vec<SharedEvent> {
+        self.journey.forms(event)
+    }
+
+    pub fn turn_to(&mut self, form: usize) {
+        self.form = form;
+    }
+
+    #[inline(always)]
+    pub fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+        match &self.audience {
+            Audience::Reached => (self.way_to(receiver, event, cx))
+                .is_some_and(|way| self.journey.arrivals[way].form == self.form),
+            Audience::Circle(_) => self.is_heir(receiver, cx),
+            Audience::Everybody => true,
+        }
+    }
+
+    #[inline(never)]
+    fn is_heir(&mut self, receiver: SessionId, cx: &Context) -> bool {
+        let own = self.circle(receiver, cx);
+        matches!(&self.audience, Audience::Circle(circle) if **circle == *own)
+            && self.is_in_session(receiver, cx)
+    }
+
+    fn is_in_session(&self, receiver: SessionId, cx: &Context) -> bool {
+        let session = Place::of(&self.publisher).session;
+        session.is_none_or(|name| self.sessions.has_member(name, cx.session(receiver).identity()))
+    }
+
+    #[inline]
+    fn way_to(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> Option<WayId> {
+        match self.seats.get(receiver.index()) {
+            Some(Some(Seat { way: (number, way), .. })) if *number == self.journey.number => *way,
+            _ => self.find_way_to(receiver, event, cx),
+        }
+    }
+
+    #[inline(never)]
+    fn find_way_to(
+        &mut self,
+        receiver: SessionId,
+        event: &Event<'_>,
+        cx: &Context,
+    ) -> Option<WayId> {
+        let scopes = self.seat(receiver, cx).scopes.clone();
+        let serial = cx.session(receiver).serial();
+        let is_served =
+            self.served.as_ref().is_some_and(|it| it.borrow().sessions.contains(&serial));
+        let is_open = !is_served && self.is_in_session(receiver, cx);
+        let way = is_open.then(|| self.journey.best_way(&self.graph, &scopes, event)).flatten();
+        self.seat(receiver, cx).way = (self.journey.number, way);
+        way
+    }
+
+    pub fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context) {
+        let ways = receivers.iter().filter_map(|it| Some((*it, self.way_to(*it, event, cx)?)));
+        let ways = Vec::from_iter(ways);
+        if !self.graph.choosers.is_empty() {
+            let is_out = delivery::left_out(&ways, (&self.graph, &self.journey), event, cx);
+            for ((session, _), _) in ways.iter().zip(is_out).filter(|(_, is_out)| *is_out) {
+                self.seat(*session, cx).way.1 = None;
+            }
+        }
+        // It matters only if some of the event waits, here or further up.
+        if let Some(served) = self
+            .served
+            .as_ref()
+            .filter(|it| !self.journey.halts.is_empty() || Rc::strong_count(it) > 1)
+        {
+            served
+                .borrow_mut()
+                .sessions
+                .extend(ways.iter().map(|(it, _)| cx.session(*it).serial()));
+        }
+    }
+
+    pub fn enters_group(&mut self, group: &str) -> bool {
+        self.served.as_ref().is_none_or(|served| served.borrow_mut().groups.insert(group.into()))
+    }
+
+    pub fn commit(&mut self, cx: &mut Context) {
+        let Some((event, served)) = self.branching.take().zip(self.served.as_ref()) else { return };
+        for &(way, timing) in &self.journey.halts {
+            let trail = self.journey.trail(way).map(|step| Rc::from(self.graph[step.scope].name()));
+            let mut trail = Vec::from_iter(trail);
+            trail.reverse();
+            let form = self.journey.form(self.journey.arrivals[way].form, &event.view());
+            self.rooms.hold((form, trail), timing, Rc::clone(served), cx);
+        }
+    }
+}

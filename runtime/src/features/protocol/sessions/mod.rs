@@ -1,0 +1,120 @@
+//! Sessions that outlive their connection.
+
+mod records;
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+pub use crate::kernel::Overflow;
+use crate::kernel::{Context, Hello, Lifetime, SavedSession, SessionId};
+use crate::plugin::{Lifecycle, Notice, Service, StoreError};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::{Time, Timers};
+
+/// The `sessions.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// What a lasting session's full queue does.
+    pub overflow: Overflow,
+    /// How long a session lasts without a connection, if its client does not say.
+    pub expiry: Duration,
+    /// How many lasting sessions there may be.
+    pub max_count: usize,
+}
+
+/// Keeps the sessions whose clients ask for it, and ends them when their time is up.
+pub struct Sessions {
+    settings: Settings,
+    count: usize,
+    /// By session.
+    expiries: Timers,
+    /// By serial number: since when each session that is being restored has been away.
+    restoring: HashMap<u64, Time>,
+}
+
+impl Sessions {
+    /// Keeps no session yet.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            count: 0,
+            expiries: Timers::default(),
+            restoring: HashMap::default(),
+        }
+    }
+
+    fn set_kept(&mut self, session: SessionId, kept: bool, cx: &mut Context) {
+        if !kept {
+            records::delete_session(session, cx);
+        }
+        self.count += usize::from(kept);
+        self.count -= usize::from(cx.session(session).kept().is_some());
+        cx.keep(session, kept.then_some(self.settings.overflow));
+        self.expiries.set(session.index(), None);
+    }
+
+    fn begin_expiry(&mut self, session: SessionId, away_since: Time, cx: &mut Context) {
+        let span = match cx.session(session).lifetime() {
+            Lifetime::Connection => return self.set_kept(session, false, cx),
+            Lifetime::Forever => return,
+            Lifetime::For(span) => span,
+            Lifetime::Unstated => self.settings.expiry,
+        };
+        self.expiries.set(session.index(), Some(away_since + span));
+    }
+}
+
+impl Lifecycle for Sessions {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Attached(session, _) => {
+                self.set_kept(session, cx.session(session).lifetime() != Lifetime::Connection, cx);
+                records::save_session(session, None, cx);
+            }
+            Notice::Detached(session, _) => {
+                self.begin_expiry(session, cx.now(), cx);
+                records::save_session(session, Some(cx.now()), cx);
+            }
+            Notice::Restored(session) => {
+                if let Some(away_since) = self.restoring.remove(&cx.session(session).serial()) {
+                    self.set_kept(session, true, cx);
+                    self.begin_expiry(session, away_since, cx);
+                }
+            }
+            Notice::Subscribed(session, id) => records::save_subscription(session, id, cx),
+            Notice::Unsubscribed(session, id) => records::delete_subscription(session, id, cx),
+            Notice::Ended(session) => self.set_kept(session, false, cx),
+            Notice::Tick => {
+                while let Some(index) = self.expiries.pop_due(cx.now()) {
+                    let session = SessionId::from_index(index);
+                    log::info!("client {:?}: its session expired", cx.session(session).name());
+                    cx.end_session(session);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.expiries.next()
+    }
+}
+
+impl Service for Sessions {
+    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+        let saved = records::load(cx)?;
+        self.restoring = saved.iter().map(|(session, since)| (session.serial, *since)).collect();
+        Ok(saved.into_iter().map(|(session, _)| session).collect())
+    }
+
+    fn admit(&mut self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal> {
+        let limit = self.settings.max_count;
+        let own = cx.find_session(&hello.identity.client).and_then(|own| cx.session(own).kept());
+        if hello.lifetime == Lifetime::Connection || own.is_some() || self.count < limit {
+            return Ok(());
+        }
+        let message = format!("too many lasting sessions: `sessions.max-count` is {limit}");
+        Err(Refusal::new(Cause::Limit, message))
+    }
+}

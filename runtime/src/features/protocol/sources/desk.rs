@@ -1,0 +1,234 @@
+//! Serves the `sources.*` commands, in the order in which they come.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::edit::Edit;
+use super::request::Request;
+use super::search::Search;
+use super::{Settings, Shared, browse};
+use crate::kernel::{Context, SessionId, Ticket};
+use crate::plugin::derive::Services;
+use crate::plugin::{Batch, Command, Gates, Lifecycle, Notice, Page, QueueId, ReadId, Reply};
+use crate::plugin::{StoreError, Written};
+use crate::types::event::Identity;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+
+/// The most that requests may take while they wait, and what each counts for beyond its text.
+const MAX_WAITING_BYTES: usize = 64 << 20;
+const CALL_OVERHEAD: usize = 512;
+/// Each holds a page of the store and a reply. Further requests wait.
+const MAX_READERS: usize = 32;
+
+/// Answers the `sources.*` commands.
+pub struct Desk {
+    shared: Rc<Shared>,
+    calls: VecDeque<Call>,
+    waiting_bytes: usize,
+    /// While there is one, calls wait, so that each finds the directory as those before left it.
+    commit: Option<Commit>,
+    readers: Vec<Reader>,
+}
+
+struct Call {
+    name: Box<str>,
+    request: Request,
+    client: Rc<Identity>,
+    /// Until its connection goes. A change is made even then.
+    caller: Option<SessionId>,
+    size: usize,
+    ticket: Ticket,
+}
+
+/// An edit on its way to the store.
+struct Commit {
+    edit: Edit,
+    batch: Batch,
+    reply: String,
+    ticket: Ticket,
+}
+
+/// A search that waits for a page, or has one and waits for the gates.
+struct Reader {
+    search: Box<Search>,
+    queue: QueueId,
+    read: ReadId,
+    page: Option<Result<Page, StoreError>>,
+    ticket: Ticket,
+}
+
+/// What stands between a request and its reply.
+enum Next {
+    Reply(String),
+    Commit(Edit, Batch, String),
+    Read(Box<Search>, QueueId),
+}
+
+impl Desk {
+    /// It shares its state with the [`Inspector`](super::Inspector) and the
+    /// [`Recorder`](super::Recorder) that have the same `services`.
+    pub fn new(settings: &Settings, services: &Services) -> Self {
+        Self {
+            shared: Shared::find(settings, services),
+            calls: VecDeque::new(),
+            waiting_bytes: 0,
+            commit: None,
+            readers: Vec::new(),
+        }
+    }
+
+    fn serve(
+        &self,
+        request: Request,
+        client: &Rc<Identity>,
+        caller: Option<SessionId>,
+        gates: &mut dyn Gates,
+        cx: &mut Context,
+    ) -> Result<Next, Refusal> {
+        let directory = || self.shared.directory.borrow();
+        let edit = match request {
+            Request::Register(it) => Edit::register(it, client, &self.shared, gates, cx)?,
+            Request::Unregister { source, type_name } => {
+                Edit::unregister(&source, type_name.as_deref(), client, &directory(), gates)?
+            }
+            Request::Browse(listing) => {
+                let caller = caller.ok_or_else(connection_gone)?;
+                return Ok(Next::Reply(browse::page(&listing, &directory(), caller, gates, cx)));
+            }
+            Request::History(inquiry) => {
+                let queue = directory().history_of(&inquiry.source);
+                let search = Search::new(inquiry, caller.ok_or_else(connection_gone)?, gates, cx)?;
+                return Ok(match queue {
+                    Some(queue) => Next::Read(Box::new(search), queue),
+                    // The same as for an account of which the client may see nothing.
+                    None => Next::Reply(search.last_reply()),
+                });
+            }
+        };
+        let reply = format!(r#"{{"changed":{}}}"#, !edit.is_empty());
+        match edit.write(cx)? {
+            Written::With(batch) => return Ok(Next::Commit(edit, batch, reply)),
+            Written::Now => edit.apply(&self.shared, cx),
+        }
+        Ok(Next::Reply(reply))
+    }
+
+    fn proceed(&mut self, next: Next, ticket: Ticket, cx: &mut Context) {
+        match next {
+            Next::Reply(reply) => cx.reply(ticket, Ok(reply)),
+            Next::Commit(edit, batch, reply) => {
+                self.commit = Some(Commit { edit, batch, reply, ticket });
+            }
+            Next::Read(search, queue) => {
+                let read = search.read(queue, cx);
+                self.readers.push(Reader { search, queue, read, page: None, ticket });
+            }
+        }
+    }
+
+    fn finish_commit(&mut self, batch: Batch, result: &Result<(), StoreError>, cx: &mut Context) {
+        let Some(Commit { edit, reply, ticket, .. }) = self.commit.take_if(|it| it.batch <= batch)
+        else {
+            return;
+        };
+        match result {
+            Ok(()) => edit.apply(&self.shared, cx),
+            Err(_) => edit.revert(&self.shared.directory.borrow(), cx),
+        }
+        cx.reply(ticket, result.as_ref().map(|()| reply).map_err(Refusal::from));
+        cx.ask_for_gates();
+    }
+
+    fn scan_pages(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+        while let Some(index) = self.readers.iter().position(|reader| reader.page.is_some())
+            && let Reader { mut search, queue, page: Some(page), ticket, .. } =
+                self.readers.swap_remove(index)
+        {
+            match page.map(|page| search.scan(&page, gates, cx)) {
+                Ok(Some(reply)) => cx.reply(ticket, Ok(reply)),
+                Ok(None) => self.proceed(Next::Read(search, queue), ticket, cx),
+                Err(error) => cx.reply(ticket, Err((&error).into())),
+            }
+        }
+    }
+
+    /// The session's id may soon be another client's.
+    fn forget(&mut self, session: SessionId, cx: &mut Context) {
+        for call in &mut self.calls {
+            call.caller.take_if(|caller| *caller == session);
+        }
+        for reader in self.readers.extract_if(.., |reader| reader.search.caller == session) {
+            cx.reply(reader.ticket, Err(connection_gone()));
+            cx.ask_for_gates();
+        }
+    }
+}
+
+fn connection_gone() -> Refusal {
+    Refusal::failed("the connection has gone")
+}
+
+impl Lifecycle for Desk {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Written(batch, result) => self.finish_commit(batch, result, cx),
+            Notice::Read(id, page) => {
+                if let Some(reader) = self.readers.iter_mut().find(|reader| reader.read == id) {
+                    reader.page = Some(page.clone());
+                    cx.ask_for_gates();
+                }
+            }
+            Notice::Detached(session, _) => self.forget(session, cx),
+            _ => {}
+        }
+    }
+}
+
+impl Command for Desk {
+    fn call(
+        &mut self,
+        name: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context,
+    ) -> Option<Reply> {
+        let parsed = Request::parse(name, request, cx.now())?;
+        let size = CALL_OVERHEAD + request.members().map(|(_, json)| json.len()).sum::<usize>();
+        if self.waiting_bytes + size > MAX_WAITING_BYTES {
+            let most = MAX_WAITING_BYTES >> 20;
+            return Some(Err(Refusal::limit(format!("{most} MiB of requests are waiting"))));
+        }
+        Some(parsed.map(|request| {
+            let (client, caller) = (Rc::clone(cx.session(caller).identity()), Some(caller));
+            let (name, ticket) = (name.into(), cx.defer());
+            self.calls.push_back(Call { name, request, client, caller, size, ticket });
+            self.waiting_bytes += size;
+            cx.ask_for_gates();
+            String::new()
+        }))
+    }
+
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+        self.scan_pages(gates, cx);
+        while self.commit.is_none()
+            && self.readers.len() < MAX_READERS
+            && let Some(Call { name, request, client, caller, size, ticket }) =
+                self.calls.pop_front()
+        {
+            self.waiting_bytes -= size;
+            let is_change = request.is_change();
+            match self.serve(request, &client, caller, gates, cx) {
+                Ok(next) => self.proceed(next, ticket, cx),
+                Err(why) => {
+                    if let Some(caller) = caller {
+                        cx.log_refusal(caller, "run", &name, &why);
+                    } else if is_change {
+                        log::warn!("client {:?}: refused to run {name:?}: {why}", client.client());
+                    }
+                    cx.reply(ticket, Err(why));
+                }
+            }
+        }
+    }
+}

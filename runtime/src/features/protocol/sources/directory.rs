@@ -1,0 +1,161 @@
+//! What is registered. It holds only what the store has made safe.
+
+use std::collections::BTreeMap;
+use std::iter::Sum;
+use std::ops::Bound;
+use std::rc::Rc;
+
+use super::schema::Schema;
+use super::{excerpt, path};
+use crate::plugin::QueueId;
+use crate::types::event::{Envelope, Event, Identity, Properties, SharedEvent};
+use crate::types::refusal::{Cause, Refusal};
+
+const MAX_TEXT: usize = 64 << 20;
+const MAX_PATTERNS: usize = 4096;
+
+/// An account or an object.
+#[derive(Clone)]
+pub(super) struct Entry {
+    /// An event on its topic from the client that first registered it. Whoever may see that may
+    /// see the entry.
+    pub card: SharedEvent,
+    /// An account has one.
+    pub history: Option<QueueId>,
+    pub description: Box<str>,
+    /// By name. They hold for all below it too.
+    pub types: BTreeMap<Box<str>, Rc<EventType>>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct EventType {
+    pub description: Box<str>,
+    pub schema: Schema,
+}
+
+/// What entries count for in the limits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub entries: usize,
+    pub text: usize,
+    pub patterns: usize,
+}
+
+pub(super) struct Directory {
+    /// By path. All above an entry are there too.
+    entries: BTreeMap<Box<str>, Entry>,
+    usage: Usage,
+    max_entries: usize,
+}
+
+/// The [card](Entry::card) of the source at `path`.
+pub(super) fn card(path: &str, registrar: &Rc<Identity>) -> SharedEvent {
+    let topic = path::topic(path);
+    Event::new(&topic, Properties::default(), b"{}", registrar, Envelope::default()).share()
+}
+
+impl Entry {
+    pub fn path(&self) -> &str {
+        &self.card.topic()[path::ROOT.len()..]
+    }
+
+    pub fn usage(&self) -> Usage {
+        let text = self.card.topic().len() + self.description.len();
+        let types = self.types.iter().map(|(name, it)| Usage {
+            entries: 1,
+            text: name.len() + it.description.len() + it.schema.text().len(),
+            patterns: it.schema.patterns(),
+        });
+        types.chain([Usage { entries: 1, text, patterns: 0 }]).sum()
+    }
+}
+
+impl Usage {
+    fn combine(self, other: Self, by: fn(usize, usize) -> usize) -> Self {
+        Self {
+            entries: by(self.entries, other.entries),
+            text: by(self.text, other.text),
+            patterns: by(self.patterns, other.patterns),
+        }
+    }
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| sum.combine(part, usize::saturating_add))
+    }
+}
+
+impl Directory {
+    pub fn new(max_entries: usize) -> Self {
+        Self { entries: BTreeMap::new(), usage: Usage::default(), max_entries }
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Entry> {
+        self.entries.get(path)
+    }
+
+    /// The history that has the events of `path`.
+    pub fn history_of(&self, path: &str) -> Option<QueueId> {
+        self.get(path::account(path))?.history
+    }
+
+    /// The entries after the path `after`, in order: of the branch `top`, or else all.
+    pub fn branch(&self, top: Option<&str>, after: &str) -> impl Iterator<Item = &Entry> {
+        let itself = top.filter(|top| *top > after).and_then(|top| self.get(top));
+        // `a-b` sorts between `a` and `a/b`, so a branch is not one range.
+        let prefix = top.map(|top| [top, "/"].concat()).unwrap_or_default();
+        let below =
+            self.entries.range::<str, _>((Bound::Excluded(after.max(&prefix)), Bound::Unbounded));
+        let below = below.take_while(move |(path, _)| path.starts_with(&prefix));
+        itself.into_iter().chain(below.map(|(_, entry)| entry))
+    }
+
+    /// The types that hold for `path`. Of two with one name, the one that counts comes first.
+    pub fn types_of(&self, path: &str) -> impl Iterator<Item = (&str, &EventType)> {
+        let entries = path::lineage(path).rev().filter_map(|path| self.get(path));
+        entries.flat_map(|entry| &entry.types).map(|(name, it)| (&**name, &**it))
+    }
+
+    /// Refuses a client if the account of `path` is another user's.
+    pub fn check_owner(&self, path: &str, client: &Identity) -> Result<(), Refusal> {
+        let name = path::account(path);
+        let Some(account) = self.get(name) else { return Ok(()) };
+        if account.card.view().publisher().user().is_none_or(|owner| client.user() == Some(owner)) {
+            return Ok(());
+        }
+        let message = format!("the account `{}` belongs to another user", excerpt(name));
+        Err(Refusal::new(Cause::Denied, message))
+    }
+
+    /// Says whether there is room for `entries`, in place of those at their paths. What does not
+    /// grow has room, even where a setting has been lowered.
+    pub fn check_room(&self, entries: &[Entry]) -> Result<(), Refusal> {
+        let old = entries.iter().filter_map(|it| self.get(it.path())).map(Entry::usage).sum();
+        let new: Usage = entries.iter().map(Entry::usage).sum();
+        let (growth, used) = (new.combine(old, usize::saturating_sub), self.usage);
+        let exceeds = |used, growth, most| growth > 0 && used + growth > most;
+        let limit = if exceeds(used.entries, growth.entries, self.max_entries) {
+            format!("`sources.max-entries` is {}", self.max_entries)
+        } else if exceeds(used.text, growth.text, MAX_TEXT) {
+            format!("it may have {} MiB of text", MAX_TEXT >> 20)
+        } else if exceeds(used.patterns, growth.patterns, MAX_PATTERNS) {
+            format!("its schemas may have {MAX_PATTERNS} patterns")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::limit(format!("the directory of sources is full: {limit}")))
+    }
+
+    pub fn put(&mut self, entry: Entry) {
+        self.remove(entry.path());
+        self.usage = self.usage.combine(entry.usage(), usize::saturating_add);
+        self.entries.insert(entry.path().into(), entry);
+    }
+
+    pub fn remove(&mut self, path: &str) {
+        if let Some(entry) = self.entries.remove(path) {
+            self.usage = self.usage.combine(entry.usage(), usize::saturating_sub);
+        }
+    }
+}

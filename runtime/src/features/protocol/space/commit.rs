@@ -1,0 +1,171 @@
+//! How changes take effect, or are undone. A write or take outside a transaction is a commit of
+//! its own.
+
+use super::Space;
+use super::records::{self, TUPLES};
+use super::repeats::{TAKEN, TakeKey};
+use super::transactions::{Changes, TransactionId, not_open};
+use super::tuples::{Audience, TupleId};
+use crate::kernel::{Context, SessionId, Ticket};
+use crate::plugin::{Batch, Change, StoreError, Written};
+use crate::types::refusal::Refusal;
+
+/// Changes on their way to the store. Until they are there, nobody finds their tuples.
+pub(super) struct Commit {
+    pub changes: Changes,
+    pub ticket: Ticket,
+    pub reply: String,
+    pub taker: Taker,
+    /// Set for a take whose reply is kept for a repeat.
+    pub key: Option<TakeKey>,
+}
+
+/// Who is to get the tuple in a commit's reply.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Taker {
+    /// The reply holds none.
+    Nobody,
+    Waiting(SessionId),
+    Gone,
+}
+
+impl Space {
+    pub(super) fn commit(&mut self, commit: Commit, cx: &mut Context) {
+        let Changes { writes, takes } = &commit.changes;
+        // The store's word on earlier trouble spares it work that would fail.
+        if let Err(refusal) = cx.check_store_health() {
+            self.undo(commit.changes, cx);
+            return cx.reply(commit.ticket, Err(refusal));
+        }
+        writes.iter().chain(takes).for_each(|id| self.tuples.show_to(*id, Audience::Nobody));
+        let mut written = Written::Now;
+        if cx.store_is_lasting() {
+            // All that is written in one turn is one batch, which makes the commit atomic.
+            for &id in writes {
+                if let Some((tuple, _)) = self.tuples.get(id) {
+                    written = cx.write(Change::Note(records::encode(id, tuple)));
+                }
+            }
+            for &id in takes {
+                written = cx.write(Change::Strike(TUPLES, records::key(id)));
+                if let Some(key) = &commit.key {
+                    cx.write(Change::Note(key.record(id, &commit.reply, cx.now())));
+                }
+            }
+        }
+        match written {
+            Written::Now => self.succeed(commit, cx),
+            Written::With(batch) => self.commits.push_back((batch, commit)),
+        }
+    }
+
+    pub(super) fn finish_commits(
+        &mut self,
+        batch: Batch,
+        result: &Result<(), StoreError>,
+        cx: &mut Context,
+    ) {
+        if result.is_ok() {
+            self.rewritten.clear();
+        }
+        let done = self.notified.partition_point(|(own, ..)| *own <= batch);
+        self.notified.drain(..done).for_each(|(_, ticket, reply)| cx.reply(ticket, Ok(reply)));
+        while self.commits.front().is_some_and(|(own, _)| *own <= batch)
+            && let Some((_, commit)) = self.commits.pop_front()
+        {
+            match result {
+                Ok(()) if commit.taker != Taker::Gone => self.succeed(commit, cx),
+                Ok(()) => self.fail(commit, super::connection_gone(), cx),
+                Err(error) => self.fail(commit, error.into(), cx),
+            }
+        }
+    }
+
+    fn succeed(&mut self, Commit { changes, ticket, reply, key, .. }: Commit, cx: &mut Context) {
+        for id in changes.takes {
+            self.tuples.remove(id);
+            if let Some(key) = &key {
+                self.repeats.remember(key.clone(), id, reply.clone(), cx.now());
+                self.repeats.trim(&self.settings, cx);
+            }
+        }
+        if changes.writes.is_empty() || !cx.store_is_lasting() {
+            cx.reply(ticket, Ok(reply));
+        } else {
+            self.notifying.push((ticket, reply));
+        }
+        for id in changes.writes {
+            self.reveal(id, Audience::Everybody, cx);
+            if let Some((tuple, _)) = self.tuples.get(id) {
+                cx.route(tuple.event.clone());
+            }
+        }
+    }
+
+    /// Has the replies to writes wait for the queues that their notifications have just entered. A
+    /// crash before those are synced loses them, but then the writer has had no reply.
+    pub(super) fn await_notifications(&mut self, cx: &mut Context) {
+        for (ticket, reply) in std::mem::take(&mut self.notifying) {
+            match cx.unfinished_batch() {
+                Some(batch) => self.notified.push_back((batch, ticket, reply)),
+                None => cx.reply(ticket, Ok(reply)),
+            }
+        }
+    }
+
+    /// A batch whose sync has failed may have reached the disk even so. It is reversed there too.
+    fn fail(&mut self, commit: Commit, refusal: Refusal, cx: &mut Context) {
+        for &id in &commit.changes.writes {
+            cx.write(Change::Delete(TUPLES, records::key(id)));
+        }
+        for &id in commit.changes.takes.iter().filter(|id| self.rewritten.insert(**id)) {
+            if let Some((tuple, _)) = self.tuples.get(id) {
+                cx.write(Change::Put(records::encode(id, tuple)));
+            }
+            cx.write(Change::Delete(TAKEN, records::key(id)));
+        }
+        self.undo(commit.changes, cx);
+        cx.reply(commit.ticket, Err(refusal));
+    }
+
+    /// Ends a transaction, and the waits within it.
+    pub(super) fn close(&mut self, id: TransactionId, cx: &mut Context) -> Changes {
+        self.refuse_waiters(self.waiters.within(id), &not_open(id), cx);
+        self.transactions.end(id)
+    }
+
+    pub(super) fn roll_back(&mut self, id: TransactionId, cx: &mut Context) {
+        let changes = self.close(id, cx);
+        self.undo(changes, cx);
+    }
+
+    fn undo(&mut self, changes: Changes, cx: &mut Context) {
+        for id in changes.writes {
+            self.tuples.remove(id);
+        }
+        for id in changes.takes {
+            self.reveal(id, Audience::Everybody, cx);
+        }
+    }
+
+    /// Lets a tuple be found, by those who wait first.
+    pub(super) fn reveal(&mut self, id: TupleId, to: Audience, cx: &mut Context) {
+        self.tuples.show_to(id, to);
+        self.revealed.insert(id);
+        cx.ask_for_gates();
+    }
+
+    pub(super) fn end_leases(&mut self, cx: &mut Context) {
+        while let Some((_, id)) = self.tuples.next_lease().filter(|(end, _)| *end <= cx.now()) {
+            self.remove(id, cx);
+        }
+    }
+
+    /// Removes a tuple without waiting for the store.
+    pub(super) fn remove(&mut self, id: TupleId, cx: &mut Context) {
+        self.tuples.remove(id);
+        if cx.store_is_lasting() {
+            cx.write(Change::Delete(TUPLES, records::key(id)));
+        }
+    }
+}

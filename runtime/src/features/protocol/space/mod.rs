@@ -1,0 +1,244 @@
+//! A tuple space, after JavaSpaces: events that stay until they are taken or their lease ends.
+//!
+//! All tuples are in memory, where they are searched. A lasting store has a record of each, which
+//! is read only at the start.
+
+mod commit;
+mod records;
+mod repeats;
+mod request;
+mod serve;
+mod transactions;
+mod tuples;
+mod waiters;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use self::commit::{Commit, Taker};
+use self::repeats::Repeats;
+use self::request::Request;
+use self::transactions::{Owner, Transactions};
+use self::tuples::{Audience, TupleId, Tuples};
+use self::waiters::{WaiterId, Waiters};
+use crate::kernel::{Context, Meter, SessionId, Ticket};
+use crate::plugin::{
+    Batch, Command, Gates, Lifecycle, Notice, Receipt, Reply, ReplyId, StoreError,
+};
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+
+const NO_EVENT: &str = r#"{"event":null}"#;
+
+/// The `space.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The most tuples, those in open transactions included.
+    pub max_tuples: usize,
+    /// The most bytes of their topics, properties and payloads.
+    pub max_size: u64,
+    /// The most reads and takes that wait at once.
+    pub max_waiters: usize,
+    /// The longest `wait`.
+    pub max_wait: Duration,
+    /// The most transactions that are open at once.
+    pub max_transactions: usize,
+    /// How long a transaction may stay open.
+    pub transaction_timeout: Duration,
+}
+
+/// Answers the `space.*` commands.
+pub struct Space {
+    settings: Settings,
+    tuples: Tuples,
+    waiters: Waiters,
+    transactions: Transactions,
+    /// Requests that wait for the gates, which come before the kernel returns.
+    calls: VecDeque<Call>,
+    /// Tuples that the waiters have yet to be offered.
+    revealed: BTreeSet<TupleId>,
+    /// In the order of their batches.
+    commits: VecDeque<(Batch, Commit)>,
+    /// The replies to stored writes, until their notifications are routed, and then until the batch
+    /// that queues those.
+    notifying: Vec<(Ticket, String)>,
+    notified: VecDeque<(Batch, Ticket, String)>,
+    /// Tuples in replies that their takers have yet to acknowledge. Nobody finds them.
+    unacknowledged: BTreeSet<(SessionId, TupleId)>,
+    repeats: Repeats,
+    /// Tuples that a failing store has been given again. It keeps trying, so once is enough.
+    rewritten: BTreeSet<TupleId>,
+}
+
+struct Call {
+    name: Box<str>,
+    request: Request,
+    caller: SessionId,
+    ticket: Ticket,
+}
+
+impl Space {
+    /// An empty space.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            tuples: Tuples::default(),
+            waiters: Waiters::default(),
+            transactions: Transactions::default(),
+            calls: VecDeque::new(),
+            revealed: BTreeSet::new(),
+            commits: VecDeque::new(),
+            notifying: Vec::new(),
+            notified: VecDeque::new(),
+            unacknowledged: BTreeSet::new(),
+            repeats: Repeats::default(),
+            rewritten: BTreeSet::new(),
+        }
+    }
+
+    /// Answers the waits that end by `time`.
+    fn end_waits(&mut self, time: Time, cx: &mut Context) {
+        while let Some((_, id)) = self.waiters.next_deadline().filter(|(end, _)| *end <= time)
+            && let Some((_, ticket)) = self.waiters.remove(id)
+        {
+            cx.reply(ticket, Ok(NO_EVENT.into()));
+        }
+    }
+
+    fn end_transactions(&mut self, cx: &mut Context) {
+        while let Some((_, id)) = self.transactions.next_deadline().filter(|it| it.0 <= cx.now()) {
+            let why = Refusal::limit("it ran out of time, and is rolled back");
+            match self.transactions.owner(id) {
+                Some(&Owner::Connection(owner)) => {
+                    cx.log_refusal(owner, "go on with transaction", &id.0.to_string(), &why);
+                }
+                _ => log::warn!("transaction {}: {why}", id.0),
+            }
+            self.roll_back(id, cx);
+        }
+    }
+
+    fn refuse_waiters(&mut self, meant: Vec<WaiterId>, why: &Refusal, cx: &mut Context) {
+        for (_, ticket) in meant.into_iter().filter_map(|id| self.waiters.remove(id)) {
+            cx.reply(ticket, Err(why.clone()));
+        }
+    }
+
+    /// Gives up all that a client's connection had under way.
+    fn abandon(&mut self, client: SessionId, cx: &mut Context) {
+        for call in std::mem::take(&mut self.calls) {
+            if call.caller == client {
+                cx.reply(call.ticket, Err(connection_gone()));
+            } else {
+                self.calls.push_back(call);
+            }
+        }
+        self.refuse_waiters(self.waiters.of(client), &connection_gone(), cx);
+        while let Some(id) = self.transactions.first_of(&Owner::Connection(client)) {
+            self.roll_back(id, cx);
+        }
+        let own = (client, TupleId(0))..=(client, TupleId(u64::MAX));
+        while let Some(&(_, id)) = self.unacknowledged.range(own.clone()).next() {
+            self.unacknowledged.remove(&(client, id));
+            self.reveal(id, Audience::Everybody, cx);
+        }
+        for (_, commit) in self.commits.iter_mut().filter(|it| it.1.taker == Taker::Waiting(client))
+        {
+            commit.taker = Taker::Gone;
+        }
+    }
+
+    /// Those who wait come before any new request.
+    fn offer_revealed(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+        self.end_leases(cx);
+        while let Some(id) = self.revealed.pop_first() {
+            self.offer(id, gates, cx);
+            // A take that the store has refused reveals it again, to those who have been asked.
+            self.revealed.remove(&id);
+        }
+    }
+}
+
+fn connection_gone() -> Refusal {
+    Refusal::failed("the connection has gone")
+}
+
+impl Lifecycle for Space {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Tick => {
+                self.end_waits(cx.now(), cx);
+                self.end_transactions(cx);
+                self.end_leases(cx);
+                self.repeats.trim(&self.settings, cx);
+            }
+            Notice::ReplySettled(taker, ReplyId(id), receipt)
+                if self.unacknowledged.remove(&(taker, TupleId(id))) =>
+            {
+                match receipt {
+                    Receipt::Acknowledged => self.remove(TupleId(id), cx),
+                    _ => self.reveal(TupleId(id), Audience::Everybody, cx),
+                }
+            }
+            Notice::Detached(session, _) => self.abandon(session, cx),
+            Notice::Crossed(topic) if self.waiters.len() > 0 => {
+                let wider = cx.widen(topic);
+                let found = self.tuples.candidates(&wider, TupleId::default(), None);
+                self.revealed.extend(found.map(|(id, _)| id));
+                cx.ask_for_gates();
+            }
+            Notice::Census => cx.meters.measure(Meter::Tuples, || self.tuples.len() as u64),
+            Notice::Written(batch, result) => self.finish_commits(batch, result, cx),
+            // What is rolled back as connections close must not go to one that closes next.
+            Notice::Stopping => self.end_waits(Time::from_millis(u64::MAX), cx),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let lease = self.tuples.next_lease().map(|(end, _)| end);
+        let wait = self.waiters.next_deadline().map(|(end, _)| end);
+        let transaction = self.transactions.next_deadline().map(|(end, _)| end);
+        [lease, wait, transaction, self.repeats.deadline()].into_iter().flatten().min()
+    }
+}
+
+impl Command for Space {
+    fn call(
+        &mut self,
+        name: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context,
+    ) -> Option<Reply> {
+        let request = Request::parse(name, request, cx.session(caller).identity(), &self.settings)?;
+        Some(request.map(|request| {
+            self.calls.push_back(Call { name: name.into(), request, caller, ticket: cx.defer() });
+            cx.ask_for_gates();
+            String::new()
+        }))
+    }
+
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+        self.await_notifications(cx);
+        self.offer_revealed(gates, cx);
+        while let Some(Call { name, request, caller, ticket }) = self.calls.pop_front() {
+            let next = self.serve(request, (caller, &ticket), gates, cx);
+            let next = next.inspect_err(|refusal| cx.log_refusal(caller, "run", &name, refusal));
+            self.proceed(next, ticket, cx);
+            // A new tuple is routed first, since a boundary may then hold it back.
+            if !self.revealed.is_empty() {
+                return cx.ask_for_gates();
+            }
+        }
+    }
+
+    fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
+        for record in cx.recover(records::TUPLES) {
+            let (id, tuple) = records::decode(&record).ok_or_else(|| record.damage())?;
+            self.tuples.insert(id, tuple, Audience::Everybody);
+        }
+        self.repeats.recover(cx)
+    }
+}

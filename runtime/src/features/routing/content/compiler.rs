@@ -1,0 +1,110 @@
+//! From a subscription's keys to its filter and operators.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::{Settings, TOO_MUCH_WORK};
+use crate::kernel::{Context, Keys, Kind, SessionId};
+use crate::plugin::{Lifecycle, Notice, Selection, Selector};
+use crate::query::filter::{Fault, Filter, Format, Language, MAX_LENGTH, Mistake, Reader};
+use crate::query::operator::{Budget, Operators, Workshop};
+use crate::types::event::Event;
+use crate::types::refusal::{Cause, Refusal};
+
+/// The selector of a product with the languages `L` and the operators `O`.
+pub struct Compiler<L, O> {
+    languages: L,
+    operators: O,
+    formats: Rc<dyn Format>,
+    operator_memory: u64,
+    /// Of the clients that have posted an operator.
+    budgets: HashMap<SessionId, Budget>,
+    /// The filter that was last tried on a retained event, since the next will be too.
+    replaying: Option<(Filter, Reader)>,
+}
+
+impl<L: Language, O: Operators> Compiler<L, O> {
+    /// Operators and replays read payloads with `formats`.
+    pub fn new(
+        settings: &Settings,
+        languages: L,
+        operators: O,
+        formats: impl Format + 'static,
+    ) -> Self {
+        Self {
+            languages,
+            operators,
+            formats: Rc::new(formats),
+            operator_memory: settings.operator_memory,
+            budgets: HashMap::default(),
+            replaying: None,
+        }
+    }
+}
+
+impl<L, O> Lifecycle for Compiler<L, O> {
+    fn notice(&mut self, notice: &Notice<'_>, _: &mut Context) {
+        if let Notice::Ended(session) = notice {
+            self.budgets.remove(session);
+        }
+    }
+}
+
+impl<L: Language, O: Operators> Selector for Compiler<L, O> {
+    fn compile(
+        &mut self,
+        keys: &Keys,
+        owner: SessionId,
+        cx: &Context,
+    ) -> Result<Selection, Refusal> {
+        let registry = cx.registry();
+        let dialect =
+            keys.dialect().unwrap_or_else(|| registry.default_dialect()).to_ascii_lowercase();
+        let unknown = || registry.unknown(Kind::Language, &dialect);
+        let Some(text) = keys.expression() else {
+            return registry
+                .provides(Kind::Language, &dialect)
+                .then(Selection::default)
+                .ok_or_else(unknown);
+        };
+        if text.len() > MAX_LENGTH {
+            return Err(Refusal::invalid(format!("`where` is longer than {MAX_LENGTH} bytes")));
+        }
+        let placed = |mistake: Mistake| format!("in `where`: {}", mistake.in_text(text));
+        let refuse = |mistake| Refusal::new(Cause::Invalid, placed(mistake));
+        let parsed = self.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
+
+        let budget =
+            self.budgets.get(&owner).cloned().unwrap_or_else(|| Budget::new(self.operator_memory));
+        let workshop = Workshop {
+            operators: &self.operators,
+            format: &self.formats,
+            registry,
+            budget: &budget,
+        };
+        let selection = workshop.compile(parsed.expr).map_err(refuse)?;
+        if selection.operator.is_some() {
+            self.budgets.insert(owner, budget);
+        }
+        let warning = parsed.warning.map(|slip| placed(slip).into());
+        Ok(Selection { notify: parsed.notify.map(Box::from), warning, ..selection })
+    }
+
+    fn passes(
+        &mut self,
+        filter: &Filter,
+        event: &Event<'_>,
+        cx: &Context,
+    ) -> Result<bool, &'static str> {
+        self.replaying.take_if(|(last, _)| !Rc::ptr_eq(last, filter));
+        let (_, reader) =
+            self.replaying.get_or_insert_with(|| (Rc::clone(filter), Reader::of(filter)));
+        let row = reader.read(event, &*self.formats, cx.now());
+        row.report_if_hidden(filter, event);
+        match filter.test(&row) {
+            Err(Fault::TooMuchWork) => Err(TOO_MUCH_WORK),
+            tested => Ok(tested == Ok(true)),
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! The index: filters by topic filter, each distinct one held once.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use slab::Slab;
+
+use super::bucket::Bucket;
+use super::entry::{Nominee, Nominees};
+use super::filing::Filing;
+use super::plan::{Plan, Test};
+use crate::kernel::{Route, SessionId};
+use crate::query::filter::{
+    Fault, FieldId, Filter, Format, MAX_WORK, Reader, Row, Value, report_unreadable,
+};
+use crate::query::index::{Positions, RouteSet, Table, TopicIndex};
+use crate::types::event::Event;
+use crate::types::time::Time;
+
+/// Finds the routes whose topic filter and filter an event meets.
+pub struct Index<F> {
+    format: F,
+    reader: Reader,
+    scopes: TopicIndex<Scope>,
+    scopes_made: u32,
+    /// How often the filters of each scope name each field that may be in a payload.
+    payload_fields: BTreeMap<(u32, FieldId), u32>,
+    filters: Slab<Shared>,
+    /// By filter, its route if it has just one. Most matches end here, in a table that is a quarter
+    /// of the size of `filters`, and so more often in the cache.
+    sole_routes: Vec<Option<Route>>,
+    /// Places in `filters`, with enough of their hash that growing reads no tree.
+    by_tree: Table<(u32, u32)>,
+    hasher: RandomState,
+    positions: Positions,
+    /// Those of the last event.
+    nominees: Vec<Nominee>,
+    /// A bit for each filter, all clear between events.
+    marks: Vec<u64>,
+    /// The text that each client's filters have searched in the last event, where that is much.
+    work: HashMap<SessionId, usize>,
+    /// Routes whose filter gave up on the last event.
+    overworked: Vec<Route>,
+}
+
+/// What is subscribed with one topic filter.
+#[derive(Default)]
+struct Scope {
+    /// Tells equal filters in different scopes apart. It is given with the first.
+    id: u32,
+    filters: u32,
+    unfiltered: RouteSet,
+    root: Bucket,
+}
+
+/// One filter, and all who have subscribed with it in one scope.
+struct Shared {
+    filter: Filter,
+    routes: RouteSet,
+    scope: u32,
+    lead: Option<FieldId>,
+    is_scanned: bool,
+}
+
+/// Spreads 32 bits of a hash over all that a table looks at.
+fn widened(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl<F: Format> Index<F> {
+    /// An empty index that reads payloads with `format`.
+    pub fn new(format: F) -> Self {
+        Self {
+            format,
+            reader: Reader::default(),
+            scopes: TopicIndex::default(),
+            scopes_made: 0,
+            payload_fields: BTreeMap::new(),
+            filters: Slab::new(),
+            sole_routes: Vec::new(),
+            by_tree: Table::default(),
+            hasher: RandomState::default(),
+            positions: Positions::default(),
+            nominees: Vec::new(),
+            marks: Vec::new(),
+            work: HashMap::default(),
+            overworked: Vec::new(),
+        }
+    }
+
+    /// Adds a route, in place of any that its subscription has with the same topic and filter.
+    /// Says whether the filter is *scanned*: one of many that the index cannot tell apart.
+    pub fn insert(&mut self, topic: &str, filter: &Filter, route: Route) -> bool {
+        let scope = self.scopes.entry(topic);
+        if scope.filters == 0 {
+            self.scopes_made = self.scopes_made.wrapping_add(1);
+            scope.id = self.scopes_made;
+        }
+        let (hash, vacant) =
+            (self.hasher.hash_one((topic, filter)) as u32, self.filters.vacant_key());
+        let is_it =
+            |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(scope.id, filter);
+        let make = || (hash, vacant as u32);
+        let id =
+            self.by_tree.find_or_insert(widened(hash), is_it, |it| widened(it.0), make).1 as usize;
+        if id == vacant {
+            self.reader.add_all(filter);
+            for field in payload_fields(filter, &self.reader) {
+                *self.payload_fields.entry((scope.id, field)).or_default() += 1;
+            }
+            let plan = Plan::of(filter, &self.reader);
+            let lead = most_telling_field(&plan, &scope.root);
+            let is_scanned = filings(id, plan, lead)
+                .fold(false, |any, it| scope.root.insert(&it, 0, false) | any);
+            scope.filters += 1;
+            let (filter, routes, scope) = (Rc::clone(filter), RouteSet::default(), scope.id);
+            self.filters.insert(Shared { filter, routes, scope, lead, is_scanned });
+            if id == self.sole_routes.len() {
+                self.sole_routes.push(None);
+                self.marks.resize(id / 64 + 1, 0);
+            }
+        }
+        self.positions.put(&mut self.filters[id].routes, route);
+        self.sole_routes[id] = self.filters[id].routes.sole();
+        self.filters[id].is_scanned
+    }
+
+    /// Takes back an [`insert`](Self::insert), and says what that said.
+    pub fn remove(&mut self, topic: &str, filter: &Filter, route: Route) -> bool {
+        let scope = self.scopes.entry(topic);
+        let hash = self.hasher.hash_one((topic, filter)) as u32;
+        let is_it =
+            |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(scope.id, filter);
+        let Some(&(_, id)) = self.by_tree.find(widened(hash), is_it) else { return false };
+        let Shared { routes, lead, is_scanned, .. } = &mut self.filters[id as usize];
+        let is_scanned = *is_scanned;
+        let is_unused = self.positions.remove(routes, route.subscription());
+        self.sole_routes[id as usize] = routes.sole();
+        if is_unused {
+            let plan = Plan::of(filter, &self.reader);
+            filings(id as usize, plan, *lead).for_each(|filing| scope.root.remove(&filing, 0));
+            scope.filters -= 1;
+            for key in payload_fields(filter, &self.reader).map(|field| (scope.id, field)) {
+                if let Some(count) = self.payload_fields.remove(&key).filter(|count| *count > 1) {
+                    self.payload_fields.insert(key, count - 1);
+                }
+            }
+            self.reader.remove_all(filter);
+            self.filters.remove(id as usize);
+            self.by_tree.remove(widened(hash), |it| it.1 == id);
+            self.drop_if_unused(topic);
+        }
+        is_scanned
+    }
+
+    pub(super) fn insert_unfiltered(&mut self, topic: &str, route: Route) {
+        self.positions.put(&mut self.scopes.entry(topic).unfiltered, route);
+    }
+
+    pub(super) fn remove_unfiltered(&mut self, topic: &str, route: Route) {
+        self.positions.remove(&mut self.scopes.entry(topic).unfiltered, route.subscription());
+        self.drop_if_unused(topic);
+    }
+
+    fn drop_if_unused(&mut self, topic: &str) {
+        let scope = self.scopes.entry(topic);
+        if scope.filters == 0 && scope.unfiltered.as_slice().is_empty() {
+            self.scopes.remove(topic);
+        }
+    }
+
+    /// Appends each route that matches `event`, once. The event's fields are read only if a
+    /// filter's topic matches.
+    #[inline]
+    pub fn route(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
+        let mut is_filtered = false;
+        self.scopes.visit(event.topic(), |scope| {
+            scope.unfiltered.append_to(found);
+            is_filtered |= scope.filters > 0;
+        });
+        if is_filtered {
+            self.route_by_content(event, now, found);
+        }
+    }
+
+    #[inline(never)]
+    fn route_by_content(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
+        let row = self.reader.read(event, &self.format, now);
+        self.nominees.clear();
+        let nominees = &mut Nominees { list: &mut self.nominees, sole_routes: &self.sole_routes };
+        self.scopes.visit(event.topic(), |scope| {
+            if row.is_unreadable() && scope.misses_field(row, &self.payload_fields) {
+                report_unreadable(event, now);
+            }
+            scope.root.nominate(row, nominees);
+        });
+        drop_repeats(&mut self.nominees, &mut self.marks);
+        self.overworked.clear();
+        self.work.clear();
+        for nominee in &self.nominees {
+            if let Some(route) = self.sole_routes[nominee.filter()].filter(|_| nominee.is_certain())
+            {
+                found.push(route);
+                continue;
+            }
+            let shared = &self.filters[nominee.filter()];
+            match if nominee.is_certain() { Ok(true) } else { shared.test(row, &mut self.work) } {
+                Ok(true) => shared.routes.append_to(found),
+                Err(Fault::TooMuchWork) => shared.routes.append_to(&mut self.overworked),
+                Ok(false) | Err(_) => {}
+            }
+        }
+    }
+
+    /// A route whose filter has given up on the last event.
+    #[inline]
+    pub(super) fn pop_overworked(&mut self) -> Option<Route> {
+        self.overworked.pop()
+    }
+
+    #[cfg(test)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.filters.is_empty()
+            && self.by_tree.is_empty()
+            && self.reader.is_empty()
+            && self.payload_fields.is_empty()
+    }
+
+    /// How many filters the last event was nominated to.
+    #[cfg(test)]
+    pub(super) fn nominated(&self) -> usize {
+        self.nominees.len()
+    }
+}
+
+impl Scope {
+    /// Whether its filters name a payload field that `row` lacks. The reader cannot tell, since it
+    /// has the fields of all scopes.
+    #[cold]
+    fn misses_field(&self, row: Row<'_>, fields: &BTreeMap<(u32, FieldId), u32>) -> bool {
+        let named = fields.range((self.id, FieldId::FIRST)..).map(|(key, _)| *key);
+        let mut own = named.take_while(|(scope, _)| self.filters > 0 && *scope == self.id);
+        own.any(|(_, field)| row.value(field) == Value::Null)
+    }
+}
+
+impl Shared {
+    /// Evaluates it, unless all who have it have used up their share of work on this event.
+    fn test(&self, row: Row<'_>, work: &mut HashMap<SessionId, usize>) -> Result<bool, Fault> {
+        const TOO_LITTLE_TO_COUNT: usize = 1024;
+        let payers = || self.routes.as_slice().iter().map(|route| route.payer());
+        let spent = |payer| work.get(&payer).copied().unwrap_or(0);
+        let least_spent = if work.is_empty() { None } else { payers().map(spent).min() };
+        let allowed = MAX_WORK.saturating_sub(least_spent.unwrap_or(0));
+        let mut left = allowed;
+        let verdict = self.filter.test_within(&row, &mut left);
+        if allowed - left > TOO_LITTLE_TO_COUNT {
+            payers().for_each(|payer| *work.entry(payer).or_default() += allowed - left);
+        }
+        verdict
+    }
+
+    fn is(&self, scope: u32, filter: &Filter) -> bool {
+        self.scope == scope && self.filter == *filter
+    }
+}
+
+fn payload_fields(filter: &Filter, reader: &Reader) -> impl Iterator<Item = FieldId> {
+    filter.fields().filter(|field| field.may_need_format()).filter_map(|field| reader.id_of(field))
+}
+
+/// Keeps the first nomination of each filter.
+fn drop_repeats(nominees: &mut Vec<Nominee>, marks: &mut [u64]) {
+    nominees.retain(|it| {
+        let (word, bit) = (&mut marks[it.filter() / 64], 1 << (it.filter() % 64));
+        std::mem::replace(word, *word | bit) & bit == 0
+    });
+    nominees.iter().for_each(|it| marks[it.filter() / 64] = 0);
+}
+
+/// Of the fields that `plan` tests for equality, the one that has the most values in the index.
+fn most_telling_field(plan: &Plan<'_>, root: &Bucket) -> Option<FieldId> {
+    let tests = plan.alternatives.iter().flatten();
+    let fields = tests.filter(|(_, test)| matches!(test, Test::OneOf(_))).map(|(field, _)| *field);
+    fields.filter(|field| root.variety_of(*field) > 0).max_by_key(|field| root.variety_of(*field))
+}
+
+fn filings(id: usize, plan: Plan<'_>, lead: Option<FieldId>) -> impl Iterator<Item = Filing<'_>> {
+    let is_exact = plan.is_exact;
+    plan.alternatives.into_iter().map(move |tests| Filing::new(id, tests, is_exact, lead))
+}

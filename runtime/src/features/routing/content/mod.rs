@@ -1,0 +1,109 @@
+//! Routing by content: a core that serves subscriptions with a `where`, and the selector that
+//! compiles them.
+//!
+//! The index only nominates, and the evaluator defines the answer. It is spared where the index's
+//! own tests are known to say the same.
+
+mod bucket;
+mod compiler;
+mod entry;
+mod filing;
+mod index;
+mod key;
+mod plan;
+#[cfg(test)]
+mod tests;
+
+use foldhash::HashMap;
+
+pub use self::compiler::Compiler;
+pub use self::index::Index;
+use crate::kernel::{Context, Route, SessionId};
+use crate::plugin::{Core, Cost, Interest, Lifecycle};
+use crate::query::filter::Format;
+use crate::types::event::Event;
+use crate::types::refusal::{Cause, Refusal};
+
+const TOO_MUCH_WORK: &str = "its filters would search more than 64 MiB of text";
+
+/// The `content.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How many of one client's filters may be evaluated one by one.
+    pub scanned_per_client: usize,
+    /// The bytes that one client's operators may hold.
+    pub operator_memory: u64,
+}
+
+/// A core that serves every subscription, and is the only one for those with a filter.
+pub struct Content<F> {
+    index: Index<F>,
+    scanned_per_client: usize,
+    /// How many scanned filters each client has. A shared group's count for its founder.
+    scanned: HashMap<SessionId, usize>,
+}
+
+impl<F: Format> Content<F> {
+    /// An empty core that reads payloads with `formats`.
+    pub fn new(settings: &Settings, formats: F) -> Self {
+        let scanned_per_client = settings.scanned_per_client;
+        Self { index: Index::new(formats), scanned_per_client, scanned: HashMap::default() }
+    }
+}
+
+impl<F> Lifecycle for Content<F> {}
+
+impl<F: Format> Core for Content<F> {
+    fn cost(&self, _: &Interest<'_>) -> Option<Cost> {
+        Some(Cost(30))
+    }
+
+    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context) -> Result<(), Refusal> {
+        let Some(filter) = on.filter else {
+            self.index.insert_unfiltered(on.topic, route);
+            return Ok(());
+        };
+        if !self.index.insert(on.topic, filter, route) {
+            return Ok(());
+        }
+        let (count, limit) =
+            (self.scanned.entry(route.payer()).or_default(), self.scanned_per_client);
+        *count += 1;
+        if *count <= limit {
+            return Ok(());
+        }
+        self.remove(on, route, cx);
+        let message = format!(
+            "too many filters that no index can tell apart: `content.scanned-per-client` is \
+             {limit}; add an equality, a range or a prefix, or narrow the topic"
+        );
+        Err(Refusal::new(Cause::Limit, message))
+    }
+
+    fn update(&mut self, on: &Interest<'_>, route: Route) {
+        match on.filter {
+            Some(filter) => _ = self.index.insert(on.topic, filter, route),
+            None => self.index.insert_unfiltered(on.topic, route),
+        }
+    }
+
+    fn remove(&mut self, on: &Interest<'_>, route: Route, _: &mut Context) {
+        let Some(filter) = on.filter else { return self.index.remove_unfiltered(on.topic, route) };
+        if self.index.remove(on.topic, filter, route)
+            && let Some(count) = self.scanned.remove(&route.payer()).filter(|count| *count > 1)
+        {
+            self.scanned.insert(route.payer(), count - 1);
+        }
+    }
+
+    #[inline]
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context) {
+        self.index.route(event, cx.now(), found);
+        while let Some(route) = self.index.pop_overworked() {
+            match route.session() {
+                Some(session) => cx.count_drop(session, TOO_MUCH_WORK),
+                None => log::warn!("a shared group missed an event: {TOO_MUCH_WORK}"),
+            }
+        }
+    }
+}

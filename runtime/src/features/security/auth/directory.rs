@@ -1,0 +1,111 @@
+//! The users in force, and what the broker has learnt of them since it read their file.
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Settings;
+use super::hash::Hash;
+use super::secret::{Seal, Secret};
+use super::users::Users;
+use crate::host::StartError;
+use crate::kernel::{Context, SessionId};
+use crate::plugin::derive::Services;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+
+pub(super) const PASSWORD_CHANGED: &str = "its user's password has changed";
+
+pub(super) struct Directory {
+    pub path: String,
+    /// None while there is no password file.
+    pub users: Option<Users>,
+    pub secret: Secret,
+    /// Connected clients that came by a password or a token.
+    pub logins: HashMap<SessionId, Login>,
+    /// The last right password of each user, so that HTTP requests need no hashing.
+    verified: HashMap<Box<str>, Seal>,
+}
+
+pub(super) struct Login {
+    /// Its user's at that time, if the password file had that user.
+    pub hash: Option<Arc<Hash>>,
+    /// That of its token.
+    pub expires: Option<Time>,
+}
+
+/// Puts the password file in force, for the plug-ins that have the same `services`.
+pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
+    let path = settings.password_file.clone();
+    let place = services.place::<Directory>();
+    let directory = &mut *place.borrow_mut();
+    let known = directory.as_mut().and_then(|it| it.users.as_mut());
+    let users = (!path.is_empty()).then(|| Users::read_anew(&path, known)).transpose()?;
+    match directory {
+        Some(old) if old.users.is_some() != users.is_some() => {
+            return Err(StartError(
+                "it takes a restart to set or unset `auth.password-file`".into(),
+            ));
+        }
+        Some(old) => {
+            old.path = path;
+            old.replace_users(users);
+        }
+        empty => {
+            let (logins, verified) = Default::default();
+            *empty = Some(Directory { path, users, secret: Secret::new()?, logins, verified });
+        }
+    }
+    Ok(())
+}
+
+impl Directory {
+    pub fn replace_users(&mut self, users: Option<Users>) {
+        self.verified.retain(|user, _| users.as_ref().is_some_and(|it| it.hash_of(user).is_some()));
+        self.users = users;
+    }
+
+    pub fn hash_of(&self, user: &str) -> Option<&Arc<Hash>> {
+        self.users.as_ref()?.hash_of(user)
+    }
+
+    /// Disconnects, but for `spared`, all who logged in under an entry that has changed or gone.
+    pub fn disconnect_outdated(&self, spared: Option<SessionId>, cx: &mut Context) {
+        for (&id, login) in self.logins.iter().filter(|(id, _)| Some(**id) != spared) {
+            let session = cx.session(id);
+            let hash = session.identity().user().and_then(|user| self.hash_of(user));
+            if hash != login.hash.as_ref()
+                && let Some(on) = session.connection()
+            {
+                let why = hash.map_or("its user has been removed", |_| PASSWORD_CHANGED);
+                cx.close(on, Refusal::not_authorized(why));
+            }
+        }
+    }
+
+    /// Whether this password has been found to fit the user's present hash.
+    pub fn has_verified(&self, user: &str, password: &[u8]) -> bool {
+        let known = self.verified.get(user).zip(self.hash_of(user));
+        known.is_some_and(|(seal, hash)| *seal == self.secret.seal_password(hash, password))
+    }
+
+    pub fn remember(&mut self, user: &str, password: &[u8]) {
+        let seal = self.hash_of(user).map(|hash| self.secret.seal_password(hash, password));
+        self.verified.extend(seal.map(|seal| (user.into(), seal)));
+    }
+}
+
+/// The directory, which the feature reaches from several places.
+pub(super) struct SharedDirectory(Rc<RefCell<Option<Directory>>>);
+
+impl SharedDirectory {
+    pub fn find(services: &Services) -> Self {
+        Self(services.place())
+    }
+
+    pub fn enter(&self) -> RefMut<'_, Directory> {
+        RefMut::map(self.0.borrow_mut(), |it| it.as_mut().expect("loaders run before assembly"))
+    }
+}

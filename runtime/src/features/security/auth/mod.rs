@@ -1,0 +1,168 @@
+//! Who a client is. With this feature, the user name in an [`Identity`] has always been verified.
+
+mod add_user;
+mod checks;
+mod desk;
+mod directory;
+mod hash;
+mod secret;
+mod users;
+mod worker;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+pub use self::add_user::{ADD_USER_HELP, add_user};
+use self::checks::Checks;
+pub use self::desk::Desk;
+pub use self::directory::load;
+use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
+use self::secret::Token;
+pub use self::users::{Users, parse};
+use crate::host::Options;
+use crate::kernel::{Context, Hello, Proof, SessionId};
+use crate::plugin::derive::Services;
+use crate::plugin::{Lifecycle, Notice, Service};
+use crate::types::event::Identity;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+
+const MAX_PASSWORD: usize = 4096;
+/// The most time that a token may have left when it comes in a URL.
+const SHORT_LIFETIME: Duration = Duration::from_secs(5 * 60);
+
+/// The `auth.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The path of the file of users, or nothing.
+    pub password_file: String,
+    /// The longest that a token may last.
+    pub max_token_lifetime: Duration,
+}
+
+/// Verifies each client's proof, and keeps sessions with their users.
+pub struct Auth {
+    directory: SharedDirectory,
+    checks: Checks,
+    /// Without users or client certificates it is a broker for loopback, as any without `auth` is.
+    authenticates: bool,
+    allows_anonymous: bool,
+}
+
+impl Auth {
+    /// It follows what is [loaded](load) into `services`.
+    pub fn new(options: &Options, services: &Services) -> Self {
+        Self {
+            directory: SharedDirectory::find(services),
+            checks: Checks::default(),
+            authenticates: options.authenticates,
+            allows_anonymous: options.allow_anonymous || !options.authenticates,
+        }
+    }
+
+    fn read_token(&self, text: &str, in_url: bool, now: Time) -> Result<Token, Refusal> {
+        let Directory { secret, users, .. } = &*self.directory.enter();
+        let token = secret.read_token(text, users.as_ref()).filter(|token| now < token.expires);
+        match token {
+            None => Err(Refusal::not_authorized("the token is not valid, or no longer")),
+            Some(token) if in_url && now.until(token.expires) > SHORT_LIFETIME => {
+                Err(Refusal::not_authorized("a token in a URL may last at most 5 minutes"))
+            }
+            Some(token) => Ok(token),
+        }
+    }
+}
+
+impl Lifecycle for Auth {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match notice {
+            Notice::Started if !self.authenticates => {
+                log::warn!("auth: there is no `auth.password-file`, so every client is anonymous");
+            }
+            Notice::Started => cx.has_users = true,
+            Notice::Tick => self.checks.tick(&mut self.directory.enter(), cx),
+            Notice::Detached(session, _) => _ = self.directory.enter().logins.remove(session),
+            Notice::Reloaded => self.directory.enter().disconnect_outdated(None, cx),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.checks.deadline()
+    }
+}
+
+impl Service for Auth {
+    fn screen(&mut self, hello: &mut Hello, cx: &mut Context) -> Result<(), Refusal> {
+        let has_users = self.directory.enter().users.is_some();
+        let claimed = hello.identity.user().filter(|user| has_users && !user.is_empty());
+        let token;
+        let user = match (&hello.proof, claimed) {
+            (Proof::Certificate | Proof::Own, _) => return Ok(()),
+            (Proof::Token { text, in_url }, _) => {
+                token = self.read_token(text, *in_url, cx.now())?;
+                Some(&*token.user)
+            }
+            (Proof::Password(password), Some(user)) if is_possible_password(password) => {
+                return self.checks.begin(
+                    hello.peer,
+                    (user, password),
+                    &self.directory.enter(),
+                    cx,
+                );
+            }
+            (_, Some(_)) => return Err(wrong_password()),
+            // Only the application itself can be within the process.
+            (_, None) if self.allows_anonymous || hello.peer.is_none() => None,
+            (_, None) => {
+                return Err(Refusal::not_authorized("this broker takes no anonymous clients"));
+            }
+        };
+        // A request has no client id of its own, and goes by its user's name.
+        let client = user.filter(|_| hello.is_fleeting).unwrap_or(hello.identity.client());
+        hello.identity = Rc::new(Identity::new(client, user));
+        Ok(())
+    }
+
+    /// An anonymous session holds nothing private, and must not keep a user from a client id.
+    fn check_claim(&self, owner: &Identity, claimant: &Identity) -> Result<(), Refusal> {
+        // Names that were stored before the broker verified any mean nothing while it does not.
+        if !self.authenticates || owner.user().is_none_or(|user| claimant.user() == Some(user)) {
+            return Ok(());
+        }
+        Err(Refusal::not_authorized("the session of this client id is another user's"))
+    }
+
+    fn attached(&mut self, session: SessionId, hello: &Hello, cx: &mut Context) {
+        let mut directory = self.directory.enter();
+        let Some(user) = hello.identity.user() else { return };
+        // The file may have been read again while other services judged the client.
+        let (still_holds, expires) = match &hello.proof {
+            Proof::Token { text, .. } => {
+                let token = directory.secret.read_token(text, directory.users.as_ref());
+                (token.is_some(), token.map(|token| token.expires))
+            }
+            Proof::Password(password) => (directory.has_verified(user, password), None),
+            Proof::None | Proof::Certificate | Proof::Own => return,
+        };
+        if still_holds {
+            let hash = directory.hash_of(user).cloned();
+            directory.logins.insert(session, Login { hash, expires });
+        } else if let Some(on) = cx.session(session).connection() {
+            cx.close(on, Refusal::not_authorized(PASSWORD_CHANGED));
+        }
+    }
+}
+
+/// The empty password is none, whatever the file says. To `$7$`, NULs alone are the empty one too.
+fn is_possible_password(password: &[u8]) -> bool {
+    password.len() <= MAX_PASSWORD && password.iter().any(|byte| *byte != 0)
+}
+
+/// It does not say which, so that nobody learns who the users are.
+fn wrong_password() -> Refusal {
+    Refusal::not_authorized("the user name or the password is wrong")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,10 @@
+//! Who may use the broker, for what, and how much.
+
+#[cfg(feature = "acl")]
+pub mod acl;
+#[cfg(feature = "auth")]
+pub mod auth;
+#[cfg(feature = "rate-limit")]
+pub mod rate_limit;
+#[cfg(feature = "tls")]
+pub mod tls;

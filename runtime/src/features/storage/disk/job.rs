@@ -1,0 +1,52 @@
+//! What passes between the kernel's thread and the disk's. It is all plain bytes.
+
+use std::sync::Arc;
+
+use crate::plugin::{Batch, Query, ReadId, Record, StoreError, TableName};
+use crate::types::time::Time;
+
+/// An encoded event. The parcels of one event share it, and that is how they are known.
+pub(super) type EventBytes = Arc<Vec<u8>>;
+
+/// A [`Change`](crate::plugin::Change), encoded.
+pub(super) enum Write {
+    Append { queue: u64, number: u64, size: u64, wrapping: Vec<u8>, event: EventBytes },
+    Remove { queue: u64, number: u64 },
+    DeleteQueue(u64),
+    Shelve { topic: String, version: u64, event: EventBytes },
+    Unshelve(Box<str>),
+    Put(Record),
+    Delete(TableName, Vec<u8>),
+    DeleteAll(TableName, Vec<u8>),
+}
+
+/// The work of one turn of the broker's loop.
+#[derive(Default)]
+pub(super) struct Job {
+    /// Each with whether it fails with its batch. If not, it is tried until it succeeds.
+    pub writes: Vec<(Write, bool)>,
+    pub reads: Vec<(ReadId, Query)>,
+    pub batch: Option<Batch>,
+    /// The last batch that the kernel knew to have failed when this one began.
+    pub last_failed: Option<Batch>,
+    /// Roughly what the writes hold.
+    pub bytes: u64,
+    pub now: Time,
+}
+
+pub(super) struct StoredParcel {
+    pub number: u64,
+    pub wrapping: Vec<u8>,
+    pub event: Vec<u8>,
+}
+
+/// A [`Page`](crate::plugin::Page), encoded.
+pub(super) enum StoredPage {
+    Queue(Vec<StoredParcel>, Option<u64>),
+    Shelf(Vec<(u64, Vec<u8>)>, Option<String>),
+}
+
+pub(super) enum Report {
+    Batch { batch: Batch, bytes: u64, result: Result<(), StoreError> },
+    Read(ReadId, Result<StoredPage, StoreError>),
+}

@@ -1,0 +1,206 @@
+//! The store that keeps everything in memory, and so nothing over a restart.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+
+use crate::plugin::{Change, Completion, Page, Parcel, Query, QueueId, ReadId, Store, Written};
+use crate::types::event::SharedEvent;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::{Time, earliest};
+use crate::types::topics;
+
+/// The most entries that one read looks at.
+const PAGE: usize = 256;
+/// What an event and a reference to it take, roughly, beyond the event's own bytes.
+const EVENT_OVERHEAD: u64 = 160;
+const REFERENCE_OVERHEAD: u64 = 48;
+/// The shelf is searched for expired events no more often than this.
+const SWEEP_EVERY: Duration = Duration::from_secs(10);
+
+/// The `memory.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The bytes past which the store counts as full.
+    pub max_size: u64,
+}
+
+/// A store whose writes are done at once.
+pub struct Memory {
+    max_size: u64,
+    usage: Usage,
+    queues: HashMap<QueueId, VecDeque<(u64, Parcel)>>,
+    shelf: BTreeMap<CompactString, (u64, SharedEvent)>,
+    /// No event on the shelf expires before this.
+    first_expiry: Option<Time>,
+    next_sweep: Time,
+    finished: VecDeque<Completion>,
+}
+
+/// Counts an event once, however many queues hold it.
+#[derive(Default)]
+struct Usage {
+    bytes: u64,
+    references: HashMap<usize, u32>,
+}
+
+impl Usage {
+    fn add(&mut self, event: &SharedEvent) {
+        let references = self.references.entry(event.address()).or_default();
+        self.bytes += Self::cost(event, *references);
+        *references += 1;
+    }
+
+    fn remove(&mut self, event: &SharedEvent) {
+        let others = self.references.remove(&event.address()).map_or(0, |all| all - 1);
+        self.bytes -= Self::cost(event, others);
+        if others > 0 {
+            self.references.insert(event.address(), others);
+        }
+    }
+
+    fn cost(event: &SharedEvent, other_references: u32) -> u64 {
+        REFERENCE_OVERHEAD + if other_references == 0 { EVENT_OVERHEAD + event.size() } else { 0 }
+    }
+}
+
+impl Memory {
+    /// An empty store.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            max_size: settings.max_size,
+            usage: Usage::default(),
+            queues: HashMap::default(),
+            shelf: BTreeMap::new(),
+            first_expiry: None,
+            next_sweep: Time::default(),
+            finished: VecDeque::new(),
+        }
+    }
+
+    fn remove_parcel(&mut self, queue: QueueId, number: u64) -> Option<Parcel> {
+        let parcels = self.queues.get_mut(&queue)?;
+        let position = match parcels.front() {
+            Some((first, _)) if *first == number => 0,
+            _ => parcels.binary_search_by_key(&number, |(number, _)| *number).ok()?,
+        };
+        let (_, parcel) = parcels.remove(position)?;
+        if parcels.is_empty() {
+            parcels.shrink_to(PAGE);
+        }
+        Some(parcel)
+    }
+
+    fn queue_page(&self, queue: QueueId, from: u64) -> Page {
+        let all = self.queues.get(&queue).into_iter();
+        let mut rest = all.flat_map(|all| all.range(all.partition_point(|(n, _)| *n < from)..));
+        let parcels = rest.by_ref().take(PAGE).cloned().collect();
+        Page::Queue { parcels, next: rest.next().map(|(number, _)| *number) }
+    }
+
+    fn shelf_page(&self, filter: &str, from: &str) -> Page {
+        let seek =
+            |from: &str| self.shelf.range::<str, _>((Bound::Included(from), Bound::Unbounded));
+        let mut events = Vec::new();
+        let mut rest = seek(from);
+        let (mut steps, mut last) = (0, "");
+        while let Some((key, entry)) = rest.next() {
+            let topic = topics::in_key(key);
+            if steps >= PAGE && topic != last {
+                return Page::Shelf { events, next: Some(topic.to_owned()) };
+            }
+            (steps, last) = (steps + 1, topic);
+            if topics::matches(filter, topic) {
+                events.push(entry.clone());
+            } else {
+                let Some(ahead) = topics::seek_past(filter, topic) else { break };
+                rest = seek(&ahead);
+            }
+        }
+        Page::Shelf { events, next: None }
+    }
+}
+
+impl Store for Memory {
+    fn capacity(&self) -> u64 {
+        self.max_size
+    }
+
+    fn check_room(&self) -> Result<(), Refusal> {
+        if self.usage.bytes < self.max_size {
+            return Ok(());
+        }
+        let message = format!("the store is full: `memory.max-size` is {} bytes", self.max_size);
+        Err(Refusal::new(Cause::Limit, message))
+    }
+
+    fn write(&mut self, change: Change) -> Written {
+        let removed = match change {
+            Change::Append(queue, number, parcel) => {
+                self.usage.add(&parcel.event);
+                self.usage.bytes += parcel.label_size();
+                self.queues.entry(queue).or_default().push_back((number, parcel));
+                None
+            }
+            Change::Remove(queue, number) => self.remove_parcel(queue, number).map(|parcel| {
+                self.usage.bytes -= parcel.label_size();
+                parcel.event
+            }),
+            Change::DeleteQueue(queue) => {
+                for (_, parcel) in self.queues.remove(&queue).unwrap_or_default() {
+                    self.usage.remove(&parcel.event);
+                    self.usage.bytes -= parcel.label_size();
+                }
+                None
+            }
+            Change::Shelve(version, event) => {
+                self.usage.add(&event);
+                self.first_expiry = earliest(self.first_expiry, event.envelope().expires);
+                self.shelf.insert(event.shelf_key().into(), (version, event)).map(|(_, old)| old)
+            }
+            // Their features hold them in memory already.
+            Change::Put(_) | Change::Note(_) => None,
+            Change::Delete(..) | Change::Strike(..) | Change::DeleteAll(..) => None,
+            Change::Unshelve(topic) => self.shelf.remove(&*topic).map(|(_, old)| old),
+        };
+        if let Some(event) = removed {
+            self.usage.remove(&event);
+        }
+        Written::Now
+    }
+
+    fn read(&mut self, id: ReadId, query: Query) {
+        let page = match query {
+            Query::Queue { queue, from } => self.queue_page(queue, from),
+            Query::Shelf { filter, from } => self.shelf_page(&filter, &from),
+        };
+        self.finished.push_back(Completion::Read(id, Ok(page)));
+    }
+
+    fn poll(&mut self, _: Time) -> Option<Completion> {
+        self.finished.pop_front()
+    }
+
+    fn end_turn(&mut self, now: Time) {
+        if now < self.next_sweep || self.first_expiry.take_if(|first| *first < now).is_none() {
+            return;
+        }
+        self.next_sweep = now + SWEEP_EVERY;
+        let before = self.shelf.len();
+        self.shelf.retain(|_, (_, event)| {
+            let has_expired = event.envelope().has_expired(now);
+            if has_expired {
+                self.usage.remove(event);
+            } else {
+                self.first_expiry = earliest(self.first_expiry, event.envelope().expires);
+            }
+            !has_expired
+        });
+        if self.shelf.len() < before {
+            log::info!("{} retained messages expired", before - self.shelf.len());
+        }
+    }
+}

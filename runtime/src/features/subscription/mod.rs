@@ -1,0 +1,16 @@
+//! The languages in which a subscription's `where` is written, and the operators that it may call.
+
+#[cfg(feature = "cesql")]
+pub mod cesql;
+#[cfg(feature = "etcl")]
+pub mod etcl;
+#[cfg(feature = "sequence")]
+pub mod sequence;
+#[cfg(feature = "sql")]
+pub mod sql;
+#[cfg(feature = "tree")]
+pub mod tree;
+#[cfg(feature = "window")]
+pub mod window;
+#[cfg(feature = "xml")]
+pub mod xml;

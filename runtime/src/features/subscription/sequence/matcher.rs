@@ -1,0 +1,148 @@
+//! `sequence(step, step, within: 5s, by: key)`.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+use std::time::Duration;
+
+use brokersmith_macros::Plugin;
+
+use super::partials::{Partial, Partials, Queue};
+use super::steps::{self, Step};
+use crate::plugin::{Item, Operator, Results};
+use crate::query::filter::Argument;
+use crate::query::operator::{Arguments, Budget, Built, By, Input, Items, Keyed, State};
+use crate::types::event::Event;
+use crate::types::time::{Time, earliest};
+
+/// The most partial matches of one key, if a step reads earlier ones and so must test each.
+const MAX_CORRELATED: usize = 10_000;
+
+/// Events that follow one another, or fail to, within a time.
+#[derive(Plugin)]
+#[plugin(operator, name = "sequence", build = Matcher::build)]
+pub(super) struct Parameters {
+    #[plugin(argument)]
+    steps: Vec<Argument>,
+    #[plugin(key)]
+    within: Duration,
+    #[plugin(key)]
+    by: By,
+}
+
+/// Finds the events that fill its steps.
+struct Matcher {
+    /// The last stage comes first, so that what has advanced a match does not meet it again. In a
+    /// stage, `absent` comes last: an event that fills the next step is not between the two.
+    steps: Vec<Step>,
+    rules: Rules,
+    by: By,
+    keys: Keyed<Partials>,
+}
+
+/// What follows from the arguments as a whole.
+#[derive(Clone, Copy)]
+struct Rules {
+    within: Duration,
+    /// How many events a whole match has.
+    length: usize,
+    /// Whether the last step is `absent`, so that a match is whole only when its time is up.
+    ends_in_absence: bool,
+    max_partials: usize,
+}
+
+impl Matcher {
+    fn build(parameters: Parameters, arguments: &mut Arguments<'_, '_>) -> Built {
+        let Parameters { steps, within, by } = parameters;
+        let mut steps = steps::bind(steps, arguments)?;
+        let is_correlated = steps.iter().any(|step| step.correlation.is_some());
+        let rules = Rules {
+            within,
+            length: steps.iter().filter(|step| !step.is_absent).count(),
+            ends_in_absence: steps.last().is_some_and(|step| step.is_absent),
+            max_partials: if is_correlated { MAX_CORRELATED } else { usize::MAX },
+        };
+        steps.sort_by_key(|step| (Reverse(step.stage), step.is_absent));
+        Ok(Box::new(Self { steps, rules, by, keys: Keyed::new(arguments.budget()) }))
+    }
+
+    /// Takes what one event or one tick brings through each step's input.
+    fn advance(&mut self, out: &mut Results, pull: impl Fn(&mut Input, &mut Results) -> Items) {
+        // What has completed a match does not also fill an earlier step of the next.
+        let mut cleared = foldhash::HashSet::default();
+        for step in &mut self.steps {
+            for item in pull(&mut step.input, out) {
+                let Some(key) = self.by.key(&item, out.now()) else { continue };
+                if self.rules.length > 1 && cleared.contains(&key) {
+                    continue;
+                }
+                let has_delivered = self.keys.update(&key, out, |partials, budget, out| {
+                    self.rules.apply(step, &item, partials, budget, out)
+                });
+                if has_delivered {
+                    cleared.insert(key);
+                }
+            }
+        }
+    }
+}
+
+impl Rules {
+    /// Applies an item that has come through a step's input, and says whether it completed a match.
+    fn apply(
+        self,
+        step: &mut Step,
+        item: &Item,
+        partials: &mut Partials,
+        budget: &Budget,
+        out: &mut Results,
+    ) -> bool {
+        let now = out.now();
+        let mut concerned = match (step.stage, &mut step.correlation) {
+            (0, _) => Queue::from([Partial::new(self.length, now + self.within, budget)]),
+            (stage, None) => partials.take(stage),
+            (stage, Some(correlation)) => partials.take_if(stage, correlation.test_of(item, now)),
+        };
+        if step.is_absent || concerned.is_empty() {
+            return false;
+        }
+        let filled = step.fill(item, now, budget);
+        if step.stage + 1 == self.length && !self.ends_in_absence {
+            concerned[0].events.push(filled);
+            concerned[0].deliver(out);
+            partials.clear();
+            return true;
+        }
+        concerned.iter_mut().for_each(|partial| partial.events.push(Rc::clone(&filled)));
+        partials.add(step.stage + 1, concerned);
+        if partials.len() > self.max_partials {
+            partials.evict();
+            out.count_eviction();
+        }
+        false
+    }
+}
+
+impl Operator for Matcher {
+    fn push(&mut self, event: &Event<'_>, out: &mut Results) {
+        self.advance(out, |input, out| input.push(event, out));
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.steps.iter().map(|step| step.input.deadline()).fold(self.keys.deadline(), earliest)
+    }
+
+    fn tick(&mut self, out: &mut Results) {
+        // `within` excludes its end, so matches end before the results of this moment reach them.
+        self.keys.tick(out, |_, partials, out| {
+            while partials.deadline().is_some_and(|ends| ends <= out.now()) {
+                if let Some(whole) =
+                    partials.pop().filter(|it| it.events.len() == self.rules.length)
+                {
+                    whole.deliver(out);
+                    partials.clear();
+                }
+            }
+        });
+        self.advance(out, Input::tick);
+    }
+}

@@ -1,0 +1,160 @@
+//! The steps of a sequence, and what later ones read of earlier ones.
+
+use std::rc::Rc;
+
+use crate::plugin::Item;
+use crate::query::filter::{
+    Argument, Constant, Expr, Field, Format, Mistake, Reader, Row, Value, Values,
+};
+use crate::query::operator::{Arguments, Budget, Charge, Extractor, FromArgument, Input};
+use crate::query::operator::{is_operator, without_earlier_steps};
+use crate::types::time::Time;
+
+pub(super) const ABSENT: &str = "absent";
+const MAX_STEPS: usize = 64;
+
+/// One argument of `sequence`.
+pub(super) struct Step {
+    /// What could fill it. With a `correlation`, that has the last word for each partial match.
+    pub input: Input,
+    pub correlation: Option<Correlation>,
+    pub is_absent: bool,
+    /// How many events a partial match has when this step concerns it.
+    pub stage: usize,
+    /// The fields of its event that later steps read.
+    kept: Vec<(Field, Extractor)>,
+}
+
+/// Binds the steps, in the order in which they are written.
+pub(super) fn bind(
+    written: Vec<Argument>,
+    call: &mut Arguments<'_, '_>,
+) -> Result<Vec<Step>, Mistake> {
+    if written.is_empty() {
+        return Err(call.mistake("needs a step"));
+    }
+    if let Some(extra) = written.get(MAX_STEPS) {
+        return Err(Mistake::new(extra.at, format!("a sequence has at most {MAX_STEPS} steps")));
+    }
+    let mut steps: Vec<Step> = Vec::new();
+    for argument in written {
+        let stage = steps.iter().filter(|step| !step.is_absent).count();
+        let (argument, is_absent) = unwrap_absent(argument, steps.is_empty())?;
+        let reads_earlier = argument.value.fields().any(|field| field.of_step > 0);
+        let (input, correlation) = if reads_earlier && !is_operator(&argument.value) {
+            let at = argument.at;
+            let condition = call.condition(argument, steps.len() as u8)?;
+            let necessary = Extractor::new(without_earlier_steps(&condition), call.format());
+            let correlation = Correlation::new(condition, at, &mut steps, call.format())?;
+            (Input::of_condition(necessary), Some(correlation))
+        } else {
+            (Input::read(argument, call)?, None)
+        };
+        steps.push(Step { input, correlation, is_absent, stage, kept: Vec::new() });
+    }
+    Ok(steps)
+}
+
+/// The filter inside `absent(filter)`, or else the step itself; and which it is.
+fn unwrap_absent(step: Argument, is_first: bool) -> Result<(Argument, bool), Mistake> {
+    let call = match step.value {
+        Expr::Call(call) if &*call.name == ABSENT => call,
+        _ => return Ok((step, false)),
+    };
+    let message = match <[Argument; 1]>::try_from(call.arguments) {
+        _ if is_first => "`absent` cannot be the first step, since `within:` runs from an event",
+        Ok([filter]) if filter.key.is_none() => return Ok((filter, true)),
+        _ => "`absent` takes one filter and nothing else",
+    };
+    Err(Mistake::new(call.at, message))
+}
+
+impl Step {
+    /// Keeps `item` as what has filled this step.
+    pub fn fill(&mut self, item: &Item, now: Time, budget: &Budget) -> Rc<Filled> {
+        let keep = |value: &Value<'_>| Some(value.to_constant());
+        let kept: Box<[_]> =
+            self.kept.iter_mut().map(|(_, field)| field.read(item, now, keep)).collect();
+        let text = kept.iter().flatten().map(|kept| kept.value().as_str().map_or(0, str::len));
+        let bytes = size_of::<Filled>() + size_of_val(&*kept) + text.sum::<usize>();
+        let _charge = budget.overdraw(item.size() + bytes as u64);
+        Rc::new(Filled { item: item.clone(), kept, _charge })
+    }
+}
+
+/// An event in its step. All the partial matches that it has advanced share it.
+pub(super) struct Filled {
+    pub item: Item,
+    /// By [`Step::kept`]. A null stands for an array or object, which is there but is not kept.
+    kept: Box<[Option<Constant>]>,
+    _charge: Charge,
+}
+
+/// A condition that reads earlier steps.
+pub(super) struct Correlation {
+    condition: Expr,
+    reader: Reader,
+    format: Rc<dyn Format>,
+    /// For each `$1.field`, the stage that holds it and its position among the values kept there.
+    places: foldhash::HashMap<Field, (usize, usize)>,
+}
+
+impl Correlation {
+    /// Has the `earlier` steps keep what `condition` reads of them.
+    fn new(
+        condition: Expr,
+        at: usize,
+        earlier: &mut [Step],
+        format: &Rc<dyn Format>,
+    ) -> Result<Self, Mistake> {
+        let mut places = foldhash::HashMap::default();
+        for field in condition.fields().filter(|field| field.of_step > 0) {
+            let Step { is_absent, stage, kept, .. } = &mut earlier[usize::from(field.of_step) - 1];
+            if *is_absent {
+                let message =
+                    format!("`${}` is an `absent` step, which has no event", field.of_step);
+                return Err(Mistake::new(at, message));
+            }
+            let position = kept.iter().position(|(known, _)| known == field).unwrap_or_else(|| {
+                let own = Expr::Field(field.clone().of_step(0));
+                kept.push((field.clone(), Extractor::new(own, format)));
+                kept.len() - 1
+            });
+            places.insert(field.clone(), (*stage, position));
+        }
+        Ok(Self { reader: Reader::of(&condition), condition, format: Rc::clone(format), places })
+    }
+
+    /// Reads `item` once, and returns a test of whether it fits after the events of a partial match.
+    pub fn test_of(&mut self, item: &Item, now: Time) -> impl Fn(&[Rc<Filled>]) -> bool + use<'_> {
+        let row = self.reader.read(&item.event.view(), &*self.format, now);
+        row.report_if_hidden(&self.condition, &item.event.view());
+        let (condition, places) = (&self.condition, &self.places);
+        move |earlier| condition.matches(&InMatch { row, earlier, places })
+    }
+}
+
+/// An event, as the next of a partial match.
+struct InMatch<'a> {
+    row: Row<'a>,
+    earlier: &'a [Rc<Filled>],
+    places: &'a foldhash::HashMap<Field, (usize, usize)>,
+}
+
+impl Values for InMatch<'_> {
+    fn get(&self, field: &Field) -> Value<'_> {
+        if field.of_step == 0 {
+            return self.row.get(field);
+        }
+        let (stage, position) = self.places[field];
+        match &self.earlier[stage].kept[position] {
+            None => Value::Null,
+            Some(Constant::Null) => Value::Opaque,
+            Some(kept) => kept.value(),
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.row.now()
+    }
+}

@@ -1,0 +1,84 @@
+//! What version 1 calls things. Reading, writing and the schema all take their names from here.
+
+use std::ops::RangeInclusive;
+
+use crate::query::filter::{Arithmetic, Builtin, Comparison, Numbers, Source, Type, Typing};
+
+pub const DEFAULT_TYPING: Typing = Typing::Ordered;
+pub const DEFAULT_NUMBERS: Numbers = Numbers::Exact;
+
+/// The units of a duration.
+pub const TIME_UNITS: [&str; 5] = ["ms", "s", "m", "h", "d"];
+
+/// The reals for which JSON has no number.
+pub const ODD_REALS: [(&str, f64); 3] =
+    [("infinity", f64::INFINITY), ("-infinity", f64::NEG_INFINITY), ("nan", f64::NAN)];
+
+/// An enum whose variants have names.
+pub trait Named: Copy + 'static {
+    const ALL: &[Self];
+
+    fn name(self) -> &'static str;
+
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|variant| variant.name() == name)
+    }
+
+    /// All the names, as JSON strings with commas between them.
+    fn listed() -> String {
+        listed(Self::ALL.iter().map(|variant| variant.name()))
+    }
+}
+
+/// Names that need no escapes, as JSON strings with commas between them.
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    names.into_iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(", ")
+}
+
+macro_rules! name {
+    ($($type:ty { $($variant:ident: $name:literal),* $(,)? })*) => {$(
+        impl Named for $type {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    )*};
+}
+
+name! {
+    Source {
+        Any: "field", Data: "data", Property: "property", Topic: "topic", Publisher: "publisher",
+    }
+    Comparison {
+        Equal: "eq", NotEqual: "ne", Less: "lt", LessOrEqual: "le", Greater: "gt",
+        GreaterOrEqual: "ge",
+    }
+    Typing { Ordered: "ordered", Selector: "selector", Strict: "strict" }
+    Arithmetic {
+        Add: "add", Subtract: "subtract", Multiply: "multiply", Divide: "divide",
+        Remainder: "remainder",
+    }
+    Numbers { Exact: "exact", Wrapping: "wrapping", Checked32: "checked32" }
+    Type { Boolean: "boolean", Integer: "integer", Text: "text" }
+    Builtin {
+        Abs: "abs", Concat: "concat", ConcatWith: "concat_with", Contains: "contains",
+        HasElement: "has_element", Left: "left", Length: "length", Lower: "lower", Now: "now",
+        Right: "right", Substring: "substring", Trim: "trim", Upper: "upper",
+    }
+}
+
+/// How many arguments a function takes.
+pub fn arity(function: Builtin) -> RangeInclusive<usize> {
+    match function {
+        Builtin::Now => 0..=0,
+        Builtin::Abs | Builtin::Length | Builtin::Lower | Builtin::Trim | Builtin::Upper => 1..=1,
+        Builtin::Contains | Builtin::HasElement | Builtin::Left | Builtin::Right => 2..=2,
+        Builtin::Substring => 2..=3,
+        Builtin::Concat => 0..=usize::MAX,
+        Builtin::ConcatWith => 1..=usize::MAX,
+    }
+}

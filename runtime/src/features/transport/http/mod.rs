@@ -1,0 +1,67 @@
+//! HTTP/1.1: publishing, commands, and subscriptions as server-sent events.
+//!
+//! Each connection is a task on the broker's thread, and each request a connection of the kernel.
+//! A request's handler is plain async code that holds a `Caller`. That queues its calls for the
+//! [`Edge`], which alone touches the kernel, and the transport [`Http`] hands back what comes of
+//! them.
+//!
+//! ```text
+//! socket -> hyper -> routes -> Caller -> queue -> Edge -> kernel
+//!                                ^                          |
+//!                                +--------- Link <- Http <--+
+//! ```
+
+mod assets;
+mod binding;
+mod body;
+mod caller;
+mod calls;
+mod command;
+mod connection;
+mod credentials;
+mod edge;
+mod feed;
+mod first_line;
+mod mailbox;
+mod openapi;
+mod pages;
+mod problem;
+mod publish;
+mod response;
+mod routes;
+mod site;
+mod socket;
+mod stream;
+mod subscribe;
+mod text;
+mod trail;
+mod transport;
+
+use std::time::Duration;
+
+pub use self::assets::{Asset, Assets};
+pub use self::binding::{Binding, Message, Verbatim, WriteEvent};
+pub use self::edge::Edge;
+pub use self::problem::Problem;
+pub use self::text::Query;
+pub use self::transport::Http;
+use crate::types::units::Address;
+
+/// The `http.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where clients connect.
+    pub listen: Vec<Address>,
+    /// The origins whose web pages may use the broker.
+    pub origins: String,
+    /// The most connections that are open at once.
+    pub max_connections: usize,
+    /// The largest body that a request may have.
+    pub max_body_size: u64,
+    /// How long a client may take to send a request, and may leave its connection idle.
+    pub timeout: Duration,
+    /// How long a stream stays silent before it carries a comment.
+    pub heartbeat: Duration,
+    /// Unsent bytes per stream, past which its events are dropped.
+    pub send_buffer: u64,
+}

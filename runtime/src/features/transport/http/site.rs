@@ -1,0 +1,74 @@
+//! What the tasks of all connections share.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use super::calls::Call;
+use super::{Assets, Message, Settings, WriteEvent};
+use crate::host::origins::Origins;
+use crate::types::refusal::{Cause, Refusal};
+
+/// Once the broker is told to stop, what waits for a client or an event has this long to finish.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// How far the broker is from its end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    Serving,
+    /// Requests under way are answered, and new ones refused.
+    Draining,
+    /// Connections end.
+    Closing,
+}
+
+pub(super) struct Site {
+    pub settings: Settings,
+    pub origins: Origins,
+    pub assets: Assets,
+    pub unpack: fn(Message) -> Result<Vec<Message>, Refusal>,
+    pub cloud_events: Option<WriteEvent>,
+    pub calls: UnboundedSender<Call>,
+    pub stage: watch::Sender<Stage>,
+}
+
+impl Site {
+    pub fn check_serving(&self) -> Result<(), Refusal> {
+        if *self.stage.borrow() == Stage::Serving { Ok(()) } else { Err(stopping()) }
+    }
+
+    pub async fn reaches(&self, stage: Stage) {
+        _ = self.stage.subscribe().wait_for(|now| *now >= stage).await;
+    }
+
+    /// Runs `work`, which might otherwise hold up the broker's exit.
+    pub async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> Result<T, Refusal> {
+        let grace_is_over = async {
+            self.reaches(Stage::Draining).await;
+            sleep(GRACE).await;
+        };
+        unless(grace_is_over, work).await.ok_or_else(stopping)
+    }
+}
+
+pub(super) fn stopping() -> Refusal {
+    Refusal::new(Cause::Stopping, "the broker is stopping")
+}
+
+/// Runs `work`, and gives it up if `interruption` comes first.
+pub(super) async fn unless<T>(
+    interruption: impl Future<Output = ()>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let (mut interruption, mut work) = (pin!(interruption), pin!(work));
+    poll_fn(|task| match work.as_mut().poll(task) {
+        Poll::Ready(result) => Poll::Ready(Some(result)),
+        Poll::Pending => interruption.as_mut().poll(task).map(|()| None),
+    })
+    .await
+}

@@ -1,0 +1,124 @@
+//! What a connection needs of its socket, and hyper does not do.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Sleep, sleep};
+
+use super::connection::Client;
+use super::first_line::FirstLine;
+use crate::host::net::Stream;
+
+/// How long the rest of a refused request is read before its connection is closed.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// A stream that notes its client's certificate, gives up on a client that does not read, and
+/// closes without losing its last response.
+pub(super) struct Socket<S> {
+    stream: S,
+    client: Rc<Client>,
+    first_line: FirstLine,
+    /// Runs while a write cannot go on.
+    stall: Option<Pin<Box<Sleep>>>,
+    /// Runs once all is written.
+    linger: Option<Pin<Box<Sleep>>>,
+}
+
+impl<S: Stream> Socket<S> {
+    pub fn new(stream: S, client: Rc<Client>) -> Self {
+        Self { stream, client, first_line: FirstLine::default(), stall: None, linger: None }
+    }
+
+    fn write_with<T>(
+        &mut self,
+        task: &mut Context<'_>,
+        write: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        let written = write(Pin::new(&mut self.stream), task);
+        if written.is_ready() {
+            self.stall = None;
+            return written;
+        }
+        let timeout = self.client.site.settings.timeout;
+        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(timeout))).as_mut().poll(task));
+        let why = "it has read nothing for `http.timeout`";
+        Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, why)))
+    }
+
+    /// Closing a socket with unread input resets it, and the client may never see its refusal.
+    fn discard_input(&mut self, task: &mut Context<'_>) -> Poll<()> {
+        let linger = self.linger.get_or_insert_with(|| Box::pin(sleep(LINGER)));
+        let mut space = [0; 8 << 10];
+        while linger.as_mut().poll(task).is_pending() {
+            let mut input = ReadBuf::new(&mut space);
+            let read = ready!(Pin::new(&mut self.stream).poll_read(task, &mut input));
+            if read.is_err() || input.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(())
+    }
+}
+
+impl<S: Stream> AsyncRead for Socket<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        input: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        if self.first_line.give(input) {
+            return Poll::Ready(Ok(()));
+        }
+        let start = input.filled().len();
+        ready!(Pin::new(&mut self.stream).poll_read(task, input))?;
+        // At the end of its input hyper cancels the request, as a stream or a poll needs. A
+        // publisher may close its half and wait, so it is served first.
+        if input.filled().len() == start && self.client.is_publishing.get() {
+            self.client.has_sent_all.set(true);
+            return Poll::Pending;
+        }
+        self.first_line.mend(input, start);
+        self.client.certified_user.get_or_init(|| self.stream.certified_user().map(Box::from));
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<S: Stream> AsyncWrite for Socket<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.write_with(task, |stream, task| stream.poll_write(task, bytes))
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.write_with(task, |stream, task| stream.poll_write_vectored(task, slices))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.write_with(task, AsyncWrite::poll_flush)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.linger.is_none() {
+            ready!(self.write_with(task, AsyncWrite::poll_shutdown))?;
+        }
+        if self.client.may_be_sending.get() && self.client.site.check_serving().is_ok() {
+            ready!(self.discard_input(task));
+        }
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,191 @@
+//! From CONNECT to CONNACK.
+
+use std::hash::{BuildHasher, RandomState};
+use std::rc::Rc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+
+use super::link::Phase;
+use super::{Mqtt, Settings};
+use crate::kernel::{Capability, ConnectionId, Hello, Kernel, Lifetime, Product, Proof};
+use crate::mqtt_codec::encode::{Control, put_text_property};
+use crate::mqtt_codec::{
+    Connect, Decoded, Frame, Version, Violation, code, kind, properties as id,
+};
+use crate::types::event::{Identity, QoS};
+use crate::types::refusal::{Cause, Refusal};
+
+/// A refusal without its reason string.
+const BARE_CONNACK_SIZE: u32 = 5;
+
+#[derive(Default)]
+pub(super) struct Handshake {
+    /// The CONNACK properties that every client gets, made for the first.
+    offer: Vec<u8>,
+    /// Keyed at random, so that nobody can guess an assigned id and take its session.
+    id_maker: RandomState,
+    ids_made: u64,
+}
+
+impl Handshake {
+    fn make_client_id(&mut self) -> CompactString {
+        self.ids_made += 1;
+        format!("auto{:016x}", self.id_maker.hash_one(self.ids_made)).into()
+    }
+}
+
+/// The lifetime that an MQTT 5 Session Expiry Interval asks for.
+pub(super) fn lifetime_of(seconds: u32) -> Lifetime {
+    match seconds {
+        0 => Lifetime::Connection,
+        u32::MAX => Lifetime::Forever,
+        _ => Lifetime::For(Duration::from_secs(seconds.into())),
+    }
+}
+
+/// Takes a client's first packet, which is CONNECT.
+pub(super) fn greet<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    frame: Frame<'_>,
+) -> Decoded<()> {
+    let (version, rest) = Connect::version(frame.body)?;
+    let link = &mut kernel.transport::<Mqtt>().links[on];
+    link.version = version;
+    link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
+    let connect = Connect::decode(rest, version)?;
+    let lifetime = match version {
+        Version::V5 => lifetime_of(connect.session_expiry),
+        Version::V311 if connect.clean_start => Lifetime::Connection,
+        Version::V311 => Lifetime::Unstated,
+    };
+    if connect.client.is_empty() && lifetime == Lifetime::Unstated {
+        let why = "it wants a lasting session, and has no client id";
+        return Err(Violation { code: code::CLIENT_ID_NOT_VALID, why });
+    }
+    if kernel.transport::<Mqtt>().handshake.offer.is_empty() {
+        let settings = kernel.transport::<Mqtt>().settings.clone();
+        kernel.transport::<Mqtt>().handshake.offer = offer(kernel, &settings);
+    }
+
+    let will_verdict = connect.will.as_ref().map_or(Ok(()), |will| {
+        // MQTT 3.1.1 cannot be told of a maximum QoS, and a will at any goes out at QoS 0.
+        if will.qos > QoS::AtMostOnce && version == Version::V5 {
+            kernel.require(Capability::Acknowledgements)?;
+        }
+        kernel.check_publish(&will.topic, will.retain)
+    });
+    let lacks_sessions = (lifetime != Lifetime::Connection)
+        .then(|| kernel.require(Capability::LastingSessions).err())
+        .flatten();
+    let mqtt = kernel.transport::<Mqtt>();
+    let verdict = mqtt.check_vacancy().and(will_verdict);
+    let hello = mqtt.introduce(on, connect, lifetime);
+    if let Some(refusal) = lacks_sessions {
+        log::warn!("mqtt: the session of {} ends with its connection: {refusal}", mqtt.links[on]);
+    }
+    match verdict {
+        Ok(()) => kernel.connect(on, hello),
+        Err(refusal) => kernel.close(on, &refusal),
+    }
+    Ok(())
+}
+
+/// Tells MQTT 5 clients the broker's limits, and what the product lacks.
+fn offer<P: Product>(kernel: &Kernel<P>, settings: &Settings) -> Vec<u8> {
+    let mut offer = vec![id::MAXIMUM_PACKET_SIZE];
+    offer.extend((settings.max_packet_size as u32).to_be_bytes());
+    offer.push(id::TOPIC_ALIAS_MAXIMUM);
+    offer.extend((settings.topic_aliases as u16).to_be_bytes());
+    offer.push(id::RECEIVE_MAXIMUM);
+    offer.extend(kernel.inbound_window().to_be_bytes());
+    for (capability, property) in [
+        (Capability::Acknowledgements, id::MAXIMUM_QOS),
+        (Capability::RetainedMessages, id::RETAIN_AVAILABLE),
+        (Capability::Wildcards, id::WILDCARDS_AVAILABLE),
+        (Capability::SharedSubscriptions, id::SHARED_AVAILABLE),
+    ] {
+        if !kernel.has(capability) {
+            offer.extend([property, 0]);
+        }
+    }
+    offer
+}
+
+impl Mqtt {
+    fn check_vacancy(&self) -> Result<(), Refusal> {
+        let limit = self.settings.max_connections;
+        if self.is_draining {
+            Err(Refusal::new(Cause::Stopping, "the broker is stopping"))
+        } else if self.clients >= limit {
+            let message = format!("too many clients: `mqtt.max-connections` is {limit}");
+            Err(Refusal::new(Cause::Limit, message))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn introduce(&mut self, on: ConnectionId, connect: Connect<'_>, lifetime: Lifetime) -> Hello {
+        let link = &mut self.links[on];
+        link.has_assigned_id = connect.client.is_empty();
+        let client = match connect.client {
+            "" => self.handshake.make_client_id(),
+            own => own.into(),
+        };
+        let (user, proof) = match link.rare.take().and_then(|rare| rare.certified) {
+            Some(user) => (Some(user), Proof::Certificate),
+            None => (connect.user.map(Box::from), connect.proof),
+        };
+        link.identity = Rc::new(Identity { client, user, home: None });
+        link.keep_alive = connect.keep_alive;
+        link.declines_reasons = connect.declines_reasons;
+        link.wants_lasting = lifetime != Lifetime::Connection;
+        link.had_will = connect.will.is_some();
+        if link.had_will {
+            link.rare().will = connect.will;
+        }
+        let hello = Hello {
+            identity: Rc::clone(&link.identity),
+            proof,
+            peer: link.peer.map(|peer| peer.ip()),
+            fresh: connect.clean_start,
+            lifetime,
+            window: connect.receive_maximum.unwrap_or(u16::MAX),
+            is_fleeting: false,
+            takes_properties: link.version == Version::V5,
+        };
+        let deadline = link.last_heard + self.settings.connect_timeout;
+        self.enter(on, Phase::Connecting, Some(deadline));
+        hello
+    }
+
+    pub(super) fn welcome(
+        &mut self,
+        on: ConnectionId,
+        resumed: bool,
+        kept: bool,
+    ) -> Result<(), Refusal> {
+        let link = &self.links[on];
+        let mut properties = self.handshake.offer.clone();
+        if link.wants_lasting && !kept {
+            properties.extend([id::SESSION_EXPIRY, 0, 0, 0, 0]);
+        }
+        if link.has_assigned_id {
+            put_text_property(&mut properties, id::ASSIGNED_CLIENT_ID, &link.identity.client);
+        }
+        let head = &[resumed.into(), code::SUCCESS];
+        let connack =
+            Control { first: kind::CONNACK, head, properties: &properties, ..<_>::default() };
+        self.send_control(on, connack)?;
+        let link = &self.links[on];
+        let version = if link.version == Version::V5 { "5" } else { "3.1.1" };
+        let session = if resumed { "resumed its session" } else { "has a new session" };
+        log::info!("mqtt: {link} connected with MQTT {version}, and {session}");
+        match link.rare.as_ref().and_then(|rare| rare.paused_until) {
+            Some(until) => self.enter(on, Phase::Paused, Some(until)),
+            None => self.enter(on, Phase::Open, link.silence_deadline()),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,374 @@
+//! From a client's bytes to requests of the kernel.
+
+use std::mem;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::link::Phase;
+use super::outbound::Awaited;
+use super::outbox::LARGE_PACKET;
+use super::{Mqtt, handshake, hang_up, refuse};
+use crate::host::decoded::{Located, Predecoded};
+use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
+use crate::mqtt_codec::properties::Block;
+use crate::mqtt_codec::{
+    self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version,
+};
+use crate::mqtt_codec::{Violation, code, kind};
+use crate::plugin::{DeliveryId, Receipt};
+use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
+
+/// The most that a CONNECT can need: five strings, and as much again for properties.
+const MAX_CONNECT_SIZE: usize = 640 << 10;
+/// Once this much output has piled up, it is written before more input is taken. One read can
+/// otherwise turn into gigabytes, when it fans out.
+const MAX_UNWRITTEN: usize = 16 << 20;
+
+/// Takes bytes that a client has sent, cut anywhere, and returns how many it took. If that is not
+/// all, output should be written before the rest is offered again.
+pub fn receive<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8]) -> usize {
+    let now = kernel.now();
+    kernel.transport::<Mqtt>().links[on].last_heard = now;
+    let mut rest = input;
+    match finish_unread(kernel, on, &mut rest).and_then(|()| take_packets(kernel, on, &mut rest)) {
+        Ok(()) => {
+            if let Err(refusal) = kernel.transport::<Mqtt>().check_answers_are_read(on) {
+                kernel.close(on, &refusal);
+            }
+            input.len() - rest.len()
+        }
+        Err(Violation { code, why }) => {
+            refuse(kernel, on, code, why);
+            input.len()
+        }
+    }
+}
+
+/// Takes a PUBLISH that has been decoded already, unless the connection is in no state for that.
+#[inline(always)]
+pub(super) fn receive_decoded<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    input: &Predecoded,
+    at: &Located,
+) -> bool {
+    let mqtt = kernel.transport::<Mqtt>();
+    let link = &mqtt.links[on];
+    if link.phase != Phase::Open
+        || !link.unread.is_empty()
+        || at.packet.len() > mqtt.max_packet_size(on)
+    {
+        return false;
+    }
+    let packet = Publish {
+        topic: &input.topics[at.topic.clone()],
+        qos: at.qos,
+        retain: at.retain,
+        id: at.id,
+        properties: Block::checked(&input.bytes[at.properties.clone()]),
+        expiry: None,
+        alias: None,
+        payload: &input.bytes[at.properties.end..at.packet.end],
+    };
+    publish(kernel, on, packet)
+        .unwrap_or_else(|Violation { code, why }| refuse(kernel, on, code, why));
+    true
+}
+
+#[inline(always)]
+fn split(input: &[u8], max_size: usize) -> Decoded<Split<'_>> {
+    match Frame::split(input, max_size) {
+        Err(Violation { code: code @ code::PACKET_TOO_LARGE, .. })
+            if max_size == MAX_CONNECT_SIZE && input[0] == kind::CONNECT =>
+        {
+            Err(Violation { code, why: "a CONNECT has at most 640 KiB" })
+        }
+        outcome => outcome,
+    }
+}
+
+/// Completes the packet that the last read cut short. Only such packets are ever copied.
+fn finish_unread<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    input: &mut &[u8],
+) -> Decoded<()> {
+    let mqtt = kernel.transport::<Mqtt>();
+    let max_size = mqtt.max_packet_size(on);
+    let link = &mut mqtt.links[on];
+    if link.unread.is_empty() || link.phase.holds_input() {
+        return Ok(());
+    }
+    let mut packet = mem::take(&mut link.unread);
+    loop {
+        match split(&packet, max_size)? {
+            Split::Whole(..) => {
+                take_packets(kernel, on, &mut &packet[..])?;
+                if packet.len() >= LARGE_PACKET {
+                    let now = kernel.now();
+                    kernel.transport::<Mqtt>().outgoing.keep_spare(packet, now);
+                }
+                return Ok(());
+            }
+            Split::Short(_) if input.is_empty() => break,
+            Split::Short(missing) => {
+                let more;
+                (more, *input) = input.split_at(missing.min(input.len()));
+                mqtt.outgoing.gather(&mut packet, more);
+            }
+        }
+    }
+    link.unread = packet;
+    Ok(())
+}
+
+fn take_packets<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    input: &mut &[u8],
+) -> Decoded<()> {
+    let mut last_topic = "";
+    while let Some(&first) = input.first() {
+        let mqtt = kernel.transport::<Mqtt>();
+        let max_size = mqtt.max_packet_size(on);
+        let link = &mut mqtt.links[on];
+        let (phase, version) = (link.phase, link.version);
+        let split = match phase {
+            Phase::Greeting if first != kind::CONNECT => {
+                return Err(Violation::protocol("its first packet is not CONNECT"));
+            }
+            Phase::Greeting | Phase::Open => split(input, max_size)?,
+            Phase::Connecting | Phase::Paused => Split::Short(0),
+            Phase::Lingering | Phase::Closed => {
+                *input = &[];
+                break;
+            }
+        };
+        let Split::Whole(frame, rest) = split else {
+            mqtt.outgoing.gather(&mut link.unread, mem::take(input));
+            break;
+        };
+        *input = rest;
+        if frame.is_padded && version == Version::V5 {
+            return Err(Violation::malformed("a packet's length takes more bytes than it needs"));
+        }
+        match frame.first {
+            _ if phase == Phase::Greeting => handshake::greet(kernel, on, frame)?,
+            0x30..0x40 => {
+                let packet = Publish::decode_after(last_topic, frame, version)?;
+                last_topic = packet.topic;
+                publish(kernel, on, packet)?;
+            }
+            kind::PUBACK => {
+                let Ack { id, code } = Ack::decode(frame, version)?;
+                let is_taken = code < code::UNSPECIFIED_ERROR;
+                kernel.acknowledge(
+                    on,
+                    id,
+                    if is_taken { Receipt::Acknowledged } else { Receipt::Refused },
+                );
+            }
+            _ => take_rarer_packet(kernel, on, frame, version)?,
+        }
+        if kernel.transport::<Mqtt>().outgoing.appended > MAX_UNWRITTEN {
+            break;
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn publish<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    packet: Publish<'_>,
+) -> Decoded<()> {
+    if packet.qos != QoS::AtMostOnce && !has_or_close(kernel, on, Capability::Acknowledgements)
+        || packet.retain && !has_or_close(kernel, on, Capability::RetainedMessages)
+    {
+        return Ok(());
+    }
+    if packet.alias.is_none() && packet.expiry.is_none() {
+        return submit(kernel, on, &packet, packet.topic, packet.properties.as_bytes());
+    }
+    submit_stripped(kernel, on, packet)
+}
+
+/// An alias and an expiry are this hop's alone, so the other properties are copied without them.
+#[inline(never)]
+fn submit_stripped<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    packet: Publish<'_>,
+) -> Decoded<()> {
+    let mqtt = kernel.transport::<Mqtt>();
+    let aliased = packet.alias.map(|alias| mqtt.resolve(on, alias, packet.topic)).transpose()?;
+    let mut properties = mem::take(&mut mqtt.scratch);
+    properties.clear();
+    packet.properties.copy_forwarded(&mut properties);
+    let result =
+        submit(kernel, on, &packet, aliased.as_deref().unwrap_or(packet.topic), &properties);
+    kernel.transport::<Mqtt>().scratch = properties;
+    result
+}
+
+#[inline]
+fn has_or_close<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, needed: Capability) -> bool {
+    kernel.require(needed).inspect_err(|refusal| kernel.close(on, refusal)).is_ok()
+}
+
+#[inline(always)]
+fn submit<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    packet: &Publish<'_>,
+    topic: &str,
+    properties: &[u8],
+) -> Decoded<()> {
+    let expires = packet.expiry.map(|seconds| kernel.now() + Duration::from_secs(seconds.into()));
+    let envelope =
+        Envelope { qos: packet.qos, retain: packet.retain, expires, origin: Origin::Client };
+    let publisher = Rc::clone(&kernel.transport::<Mqtt>().links[on].identity);
+    let properties = Properties::from_checked(properties);
+    let event = Event::new(topic, properties, packet.payload, &publisher, envelope);
+    match packet.id.filter(|_| kernel.has(Capability::Acknowledgements)) {
+        None => kernel.publish(on, &event),
+        Some(id) => submit_acknowledged(kernel, on, &event, id)?,
+    }
+    Ok(())
+}
+
+#[inline]
+fn submit_acknowledged<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    event: &Event<'_>,
+    id: DeliveryId,
+) -> Decoded<()> {
+    let unique = (event.envelope().qos == QoS::ExactlyOnce).then_some(id);
+    let is_new = unique.is_none_or(|id| !kernel.has_received(on, id));
+    let window = kernel.inbound_window();
+    let mqtt = kernel.transport::<Mqtt>();
+    if mqtt.is_draining {
+        // Unacknowledged, it stays the publisher's, who sends it again to the next broker.
+        return Ok(());
+    }
+    let link = &mut mqtt.links[on];
+    link.unanswered += u32::from(is_new);
+    if link.unanswered > window.into() && link.version == Version::V5 {
+        let why = "it has more publishes under way than `qos.receive-maximum`";
+        return Err(Violation { code: code::RECEIVE_MAXIMUM_EXCEEDED, why });
+    }
+    let answer = if unique.is_some() { kind::PUBREC } else { kind::PUBACK };
+    let tag = Awaited { answer, id: id.get(), is_last: true }.into();
+    kernel.publish_acknowledged(on, event, Acknowledge { tag, unique });
+    Ok(())
+}
+
+#[inline(never)]
+fn take_rarer_packet<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    frame: Frame<'_>,
+    version: Version,
+) -> Decoded<()> {
+    let tag = |answer, id: DeliveryId, is_last| Awaited { answer, id: id.get(), is_last }.into();
+    match frame.first {
+        kind::PUBREC => {
+            let Ack { id, code } = Ack::decode(frame, version)?;
+            if code >= code::UNSPECIFIED_ERROR {
+                kernel.acknowledge(on, id, Receipt::Declined);
+            } else if !kernel.acknowledge(on, id, Receipt::Received) {
+                let mqtt = kernel.transport::<Mqtt>();
+                mqtt.send_ack(on, kind::PUBREL, id.get(), code::PACKET_ID_NOT_FOUND);
+            }
+        }
+        kind::PUBREL => {
+            let id = Ack::decode(frame, version)?.id;
+            kernel.release(on, tag(kind::PUBCOMP, id, true), id);
+        }
+        kind::PUBCOMP => {
+            _ = kernel.acknowledge(on, Ack::decode(frame, version)?.id, Receipt::Completed)
+        }
+        kind::SUBSCRIBE => {
+            let Subscribe { id, keys, filters } = Subscribe::decode(frame.body, version)?;
+            let last = filters.len() - 1;
+            let tagged = filters.into_iter().enumerate().map(|(position, (name, options))| {
+                (tag(kind::SUBACK, id, position == last), name, options)
+            });
+            kernel.subscribe(on, &keys, tagged);
+        }
+        kind::UNSUBSCRIBE => {
+            let (id, filters) = mqtt_codec::filters_to_drop(frame.body, version)?;
+            for (position, name) in filters.iter().enumerate() {
+                kernel.unsubscribe(
+                    on,
+                    tag(kind::UNSUBACK, id, position == filters.len() - 1),
+                    name,
+                );
+            }
+        }
+        kind::PINGREQ if frame.body.is_empty() => {
+            kernel.transport::<Mqtt>().append(on, &[kind::PINGRESP, 0]);
+        }
+        kind::DISCONNECT => disconnect(kernel, on, Disconnect::decode(frame.body, version)?)?,
+        kind::CONNECT => return Err(Violation::protocol("it sent a second CONNECT")),
+        kind::CONNACK | kind::SUBACK | kind::UNSUBACK | kind::PINGRESP | kind::AUTH => {
+            return Err(Violation::protocol("it sent a packet that this broker never takes"));
+        }
+        _ => return Err(Violation::malformed("a packet's type, flags or length is not allowed")),
+    }
+    Ok(())
+}
+
+fn disconnect<P: Product>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    packet: Disconnect,
+) -> Decoded<()> {
+    if let Some(seconds) = packet.session_expiry {
+        if seconds > 0 && !kernel.transport::<Mqtt>().links[on].wants_lasting {
+            return Err(Violation::protocol(
+                "DISCONNECT asks for a lasting session, and CONNECT did not",
+            ));
+        }
+        kernel.set_lifetime(on, handshake::lifetime_of(seconds));
+    }
+    if packet.code == code::SUCCESS {
+        kernel.transport::<Mqtt>().links[on].take_will();
+        hang_up(kernel, on, &"disconnected");
+    } else {
+        hang_up(kernel, on, &format_args!("disconnected with reason {:#04x}", packet.code));
+    }
+    Ok(())
+}
+
+impl Mqtt {
+    #[inline(always)]
+    fn max_packet_size(&self, on: ConnectionId) -> usize {
+        let max_size = self.settings.max_packet_size as usize;
+        if self.links[on].phase == Phase::Greeting {
+            max_size.min(MAX_CONNECT_SIZE)
+        } else {
+            max_size
+        }
+    }
+
+    /// The topic that `alias` stands for, which is `topic` from now on unless that is empty.
+    fn resolve(&mut self, on: ConnectionId, alias: u16, topic: &str) -> Decoded<Rc<str>> {
+        let alias = usize::from(alias);
+        if alias > self.settings.topic_aliases {
+            let why = "a topic alias is above `mqtt.topic-aliases`";
+            return Err(Violation { code: code::TOPIC_ALIAS_INVALID, why });
+        }
+        let aliases = &mut self.links[on].rare().aliases;
+        if aliases.len() < alias {
+            aliases.resize(alias, None);
+        }
+        let known = &mut aliases[alias - 1];
+        if !topic.is_empty() && known.as_deref() != Some(topic) {
+            *known = Some(topic.into());
+        }
+        known.clone().ok_or(Violation::protocol("a topic alias is used before it is set"))
+    }
+}

@@ -1,0 +1,194 @@
+//! The state of one MQTT connection.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::ops::{Index, IndexMut};
+use std::rc::Rc;
+
+use super::outbox::Outbox;
+use super::takeover::Takeover;
+use crate::kernel::ConnectionId;
+use crate::mqtt_codec::{Version, Will};
+use crate::types::event::Identity;
+use crate::types::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// It has yet to send CONNECT.
+    Greeting,
+    /// The kernel has yet to answer its CONNECT. What it has sent since waits.
+    Connecting,
+    Open,
+    /// It is over a rate limit, and is not read for a while.
+    Paused,
+    /// The broker has ended it, and gives it time to take its last packets. Closing a socket
+    /// that has unread input would throw them away.
+    Lingering,
+    /// Only its socket is left to close.
+    Closed,
+}
+
+impl Phase {
+    /// Whether its client has been welcomed, and is still there.
+    pub fn is_connected(self) -> bool {
+        matches!(self, Self::Open | Self::Paused)
+    }
+
+    /// Whether its input is kept for later.
+    #[inline]
+    pub fn holds_input(self) -> bool {
+        matches!(self, Self::Connecting | Self::Paused)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Link {
+    pub outbox: Outbox,
+    pub phase: Phase,
+    pub version: Version,
+    /// Of the packets that the client takes.
+    pub max_packet_size: u32,
+    /// The start of a packet; or, while it [waits](Phase::holds_input), all that has been read.
+    pub unread: Vec<u8>,
+    pub identity: Rc<Identity>,
+    /// A client within the process has none.
+    pub peer: Option<SocketAddr>,
+    pub last_heard: Time,
+    /// In seconds. Zero is none.
+    pub keep_alive: u16,
+    /// Its QoS 1 and 2 publishes that count against the broker's Receive Maximum.
+    pub unanswered: u32,
+    pub declines_reasons: bool,
+    /// Whether it asked for a session that outlives it.
+    pub wants_lasting: bool,
+    /// Whether the broker chose its client id.
+    pub has_assigned_id: bool,
+    /// Whether its CONNECT had a will, even if that has been withdrawn since.
+    pub had_will: bool,
+    pub rare: Option<Box<Rare>>,
+}
+
+/// What most connections never need.
+#[derive(Debug, Default)]
+pub(super) struct Rare {
+    pub will: Option<Box<Will>>,
+    /// Until CONNECT, the user that the client's certificate names.
+    pub certified: Option<Box<str>>,
+    /// By topic alias, less one.
+    pub aliases: Vec<Option<Rc<str>>>,
+    /// The reason codes of the SUBACK or UNSUBACK being put together, and its reason string.
+    pub codes: Vec<u8>,
+    pub reason: String,
+    /// The reason string, unless a filter is refused.
+    pub warning: Option<Box<str>>,
+    /// Until CONNACK, the end of a pause that begins then.
+    pub paused_until: Option<Time>,
+    pub takeover: Option<Takeover>,
+}
+
+impl Link {
+    pub fn new(peer: Option<SocketAddr>, nobody: Rc<Identity>, now: Time) -> Self {
+        Self {
+            outbox: Outbox::default(),
+            phase: Phase::Greeting,
+            version: Version::V311,
+            max_packet_size: u32::MAX,
+            unread: Vec::new(),
+            identity: nobody,
+            peer,
+            last_heard: now,
+            keep_alive: 0,
+            unanswered: 0,
+            declines_reasons: false,
+            wants_lasting: false,
+            has_assigned_id: false,
+            had_will: false,
+            rare: None,
+        }
+    }
+
+    pub fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+
+    pub fn will(&self) -> Option<&Will> {
+        self.rare.as_ref()?.will.as_deref()
+    }
+
+    pub fn take_will(&mut self) -> Option<Box<Will>> {
+        self.rare.as_mut()?.will.take()
+    }
+
+    /// When the client will have been silent for one and a half times its keep-alive.
+    pub fn silence_deadline(&self) -> Option<Time> {
+        let span = std::time::Duration::from_millis(u64::from(self.keep_alive) * 1500);
+        (self.keep_alive > 0).then(|| self.last_heard + span)
+    }
+}
+
+/// How the log names a connection.
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.identity.client.as_str() {
+            "" => f.write_str("the client")?,
+            client => write!(f, "client {client:?}")?,
+        }
+        if let Some(user) = self.identity.user() {
+            write!(f, " of user {user:?}")?;
+        }
+        match self.peer {
+            Some(peer) => write!(f, " at {peer}"),
+            None => f.write_str(" in this process"),
+        }
+    }
+}
+
+/// By connection. The gaps are other transports' connections, and ids not in use.
+#[derive(Debug, Default)]
+pub(super) struct Links(Vec<Option<Link>>);
+
+impl Links {
+    #[inline]
+    pub fn get(&self, on: ConnectionId) -> Option<&Link> {
+        self.0.get(on.index())?.as_ref()
+    }
+
+    pub fn set(&mut self, on: ConnectionId, link: Option<Link>) {
+        if on.index() >= self.0.len() {
+            self.0.resize_with(on.index() + 1, || None);
+        }
+        self.0[on.index()] = link;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Link> {
+        self.0.iter().flatten()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Link> {
+        self.0.iter_mut().flatten()
+    }
+}
+
+/// Stands in for `expect`, which a build for size would call for each message.
+#[cold]
+fn freed() -> ! {
+    unreachable!("a connection has its link until its id is freed")
+}
+
+impl Index<ConnectionId> for Links {
+    type Output = Link;
+
+    #[inline(always)]
+    fn index(&self, on: ConnectionId) -> &Link {
+        let Some(link) = &self.0.as_slice()[on.index()] else { freed() };
+        link
+    }
+}
+
+impl IndexMut<ConnectionId> for Links {
+    #[inline(always)]
+    fn index_mut(&mut self, on: ConnectionId) -> &mut Link {
+        let Some(link) = &mut self.0.as_mut_slice()[on.index()] else { freed() };
+        link
+    }
+}

@@ -1,0 +1,180 @@
+//! Wills, from their client's CONNECT until they are published or withdrawn. A store that outlives
+//! the broker has each of them, so that a restart loses none.
+
+use std::mem;
+use std::rc::Rc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use crate::kernel::{Context, SessionId};
+use crate::mqtt_codec::Will;
+use crate::plugin::{Change, Record, TableName};
+use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
+use crate::types::event::{Envelope, Event, Identity, Origin, Properties};
+use crate::types::time::{Time, Timers};
+
+/// By the serial number of the session.
+const WILLS: TableName = TableName("wills");
+
+/// A will, and the client whose it is.
+type OwnedWill = (Box<Will>, Rc<Identity>);
+
+/// The wills that wait out their delay.
+#[derive(Debug, Default)]
+pub(super) struct Wills {
+    waiting: HashMap<SessionId, OwnedWill>,
+    /// By session.
+    timers: Timers,
+    /// Until all are recovered: the sessions that have been restored.
+    restored: Vec<SessionId>,
+    is_stopping: bool,
+}
+
+impl Wills {
+    /// Takes the will of a connection that is lost. It waits no longer than its session lasts.
+    pub fn begin(&mut self, session: SessionId, will: Box<Will>, cx: &mut Context) {
+        let client = Rc::clone(cx.session(session).identity());
+        if will.delay == 0 || cx.session(session).kept().is_none() {
+            unregister(session, cx);
+            publish(&will, &client, cx);
+        } else if self.is_stopping {
+            // Its client cannot come back before the next start, so the delay begins then.
+            warn_if_lost(&client, cx);
+        } else {
+            let due = cx.now() + seconds(will.delay);
+            save(session, &will, Some(due), cx);
+            self.wait(session, (will, client), due);
+        }
+    }
+
+    fn wait(&mut self, session: SessionId, will: OwnedWill, due: Time) {
+        self.timers.set(session.index(), Some(due));
+        self.waiting.insert(session, will);
+    }
+
+    /// The client is back in time.
+    pub fn withdraw(&mut self, session: SessionId, cx: &mut Context) -> Option<OwnedWill> {
+        self.timers.set(session.index(), None);
+        let will = self.waiting.remove(&session)?;
+        // It goes with a session that moves to another broker.
+        (!cx.session(session).has_moved()).then_some(will).inspect(|_| unregister(session, cx))
+    }
+
+    /// The delay is over, or the session is.
+    pub fn execute(&mut self, session: SessionId, cx: &mut Context) {
+        if let Some((will, client)) = self.withdraw(session, cx) {
+            publish(&will, &client, cx);
+        }
+    }
+
+    pub fn execute_due(&mut self, cx: &mut Context) {
+        while let Some(index) = self.timers.pop_due(cx.now()) {
+            self.execute(SessionId::from_index(index), cx);
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.timers.next()
+    }
+
+    /// The broker is stopping. Those that wait go on waiting in the store.
+    pub fn stop(&mut self, cx: &Context) {
+        self.is_stopping = true;
+        self.waiting.values().for_each(|(_, client)| warn_if_lost(client, cx));
+    }
+
+    /// Notes a session that may have a will to [recover](Self::recover).
+    pub fn expect(&mut self, session: SessionId) {
+        self.restored.push(session);
+    }
+
+    /// Takes up the stored wills. Those whose session has not outlived the broker are due now.
+    pub fn recover(&mut self, cx: &mut Context) {
+        if !cx.store_is_lasting() {
+            return;
+        }
+        let restored = mem::take(&mut self.restored).into_iter();
+        let sessions: HashMap<_, _> = restored.map(|it| (cx.session(it).serial(), it)).collect();
+        for record in cx.recover(WILLS) {
+            let Some((serial, due, (will, client))) = read(&record) else {
+                log::error!("{}", record.damage());
+                continue;
+            };
+            match sessions.get(&serial) {
+                Some(&session) => {
+                    let due = due.unwrap_or(cx.now() + seconds(will.delay));
+                    self.wait(session, (will, client), due);
+                }
+                None => {
+                    cx.write(Change::Delete(WILLS, record.key));
+                    publish(&will, &client, cx);
+                }
+            }
+        }
+    }
+}
+
+fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+fn warn_if_lost(client: &Identity, cx: &Context) {
+    if !cx.store_is_lasting() {
+        log::warn!("client {:?}: its will is not due yet, and no store keeps it", client.client());
+    }
+}
+
+fn event_of<'a>(will: &'a Will, client: &'a Rc<Identity>, expires: Option<Time>) -> Event<'a> {
+    let envelope = Envelope { qos: will.qos, retain: will.retain, expires, origin: Origin::Client };
+    let properties = Properties::from_checked(&will.properties);
+    Event::new(&will.topic, properties, &will.payload, client, envelope)
+}
+
+fn publish(will: &Will, client: &Rc<Identity>, cx: &mut Context) {
+    let expires = will.expiry.map(|expiry| cx.now() + seconds(expiry));
+    cx.publish(event_of(will, client, expires).share());
+}
+
+/// Stores the will of a client that has just connected.
+pub(super) fn register(session: SessionId, will: &Will, cx: &mut Context) {
+    save(session, will, None, cx);
+}
+
+/// Takes a session's will out of the store.
+pub(super) fn unregister(session: SessionId, cx: &mut Context) {
+    if cx.store_is_lasting() {
+        cx.write(Change::Delete(WILLS, key_of(session, cx)));
+    }
+}
+
+fn key_of(session: SessionId, cx: &Context) -> Vec<u8> {
+    RecordWriter::default().number(cx.session(session).serial()).finish()
+}
+
+fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context) {
+    if !cx.store_is_lasting() {
+        return;
+    }
+    let value = RecordWriter::default()
+        .optional(due.map(Time::as_millis), RecordWriter::number)
+        .number(will.delay.into())
+        .optional(will.expiry.map(u64::from), RecordWriter::number)
+        .bytes(encode_event(&event_of(will, cx.session(session).identity(), None)))
+        .finish();
+    cx.write(Change::Put(Record { table: WILLS, key: key_of(session, cx), value }));
+}
+
+fn read(record: &Record) -> Option<(u64, Option<Time>, OwnedWill)> {
+    let (serial, mut value) = (RecordReader(&record.key).number()?, RecordReader(&record.value));
+    let due = value.optional(RecordReader::number)?.map(Time::from_millis);
+    let seconds = |value: &mut RecordReader<'_>| u32::try_from(value.number()?).ok();
+    let (delay, expiry) = (seconds(&mut value)?, value.optional(seconds)?);
+    let mut client = Rc::default();
+    let event = decode_event(value.bytes()?, &mut client)?;
+    let (event, &Envelope { qos, retain, .. }) = (event.view(), event.envelope());
+    let (topic, payload) = (event.topic().into(), event.payload().into());
+    let properties = event.properties().as_bytes().to_vec();
+    let will = Will { topic, properties, payload, qos, retain, delay, expiry };
+    Some((serial, due, (Box::new(will), client)))
+}

@@ -1,0 +1,78 @@
+//! MQTT over WebSocket (RFC 6455), through the same edge and state machine as MQTT over TCP.
+//!
+//! `tungstenite` reads the handshake and the headers of frames. Payloads bypass its `WebSocket`,
+//! which would gather each message in a buffer that it then keeps: they are unmasked in the read
+//! buffer that all connections share, and MQTT finds and bounds its packets as it does in TCP.
+
+mod connection;
+mod decoder;
+mod handshake;
+mod sender;
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::task;
+
+use self::connection::Connection;
+pub use self::decoder::{Decoded, Decoder, End};
+pub use self::handshake::{Handshake, Rejection, Upgrade};
+use crate::features::mqtt::{Listen, Sockets};
+use crate::host::StartError;
+use crate::host::net::{Listeners, Security};
+use crate::host::origins::Origins;
+use crate::plugin::derive::Services;
+use crate::types::time::Time;
+use crate::types::units::Address;
+
+/// The `websocket.*` settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where clients connect.
+    pub listen: Vec<Address>,
+    /// The origins whose web pages may connect.
+    pub origins: String,
+}
+
+/// The listeners and sockets of the `websocket` transport.
+pub type Edge<S> = Sockets<Upgrades<S>>;
+
+/// Listeners whose connections begin as HTTP, and go on as WebSocket.
+pub struct Upgrades<S: Security> {
+    listeners: Listeners<S>,
+    origins: Rc<Origins>,
+}
+
+impl<S: Security> Edge<S> {
+    /// Binds the listeners. It must be called inside the Tokio runtime.
+    pub fn open(settings: &Settings, services: &Services) -> Result<Self, StartError> {
+        let origins = Origins::parse(&settings.origins)
+            .map_err(|why| StartError(format!("`websocket.origins`: {why}")))?;
+        let listeners = Listeners::bind("websocket", &settings.listen, services)?;
+        Ok(Self::new(Upgrades { listeners, origins: Rc::new(origins) }))
+    }
+}
+
+impl<S: Security> Listen for Upgrades<S> {
+    type Stream = Connection<S::Stream>;
+
+    fn accept(
+        &mut self,
+        task: &mut task::Context<'_>,
+        now: Time,
+    ) -> Option<(Self::Stream, Option<SocketAddr>)> {
+        let (stream, peer) = self.listeners.accept(task, now)?;
+        Some((Connection::new(stream, peer, Rc::clone(&self.origins)), Some(peer)))
+    }
+
+    fn close(&mut self) {
+        self.listeners.close();
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.listeners.deadline()
+    }
+
+    fn addresses(&self) -> Vec<SocketAddr> {
+        self.listeners.addresses()
+    }
+}

@@ -1,0 +1,133 @@
+//! Accepting connections, also when the process has run out of file descriptors.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::task::{self, Poll};
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket};
+
+use super::{Arrival, Security};
+use crate::host::StartError;
+use crate::plugin::derive::Services;
+use crate::types::time::Time;
+use crate::types::units::Address;
+
+/// Room for a whole site's devices to reconnect at once. The system may allow less.
+const BACKLOG: u32 = 8192;
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
+
+/// The listeners of one transport.
+pub struct Listeners<S: Security> {
+    transport: &'static str,
+    security: S,
+    all: Vec<Listener>,
+    /// Whose turn it is, so that a busy listener cannot starve another.
+    turn: usize,
+    /// After a failure, the connection stays in the backlog. Trying again at once would spin.
+    paused_until: Option<Time>,
+    next_complaint: Time,
+}
+
+struct Listener {
+    socket: TcpListener,
+    /// With the port that the system chose, if it was left to.
+    address: Address,
+}
+
+impl<S: Security> Listeners<S> {
+    /// Binds each address, and logs it. It must be called inside the Tokio runtime.
+    pub fn bind(
+        transport: &'static str,
+        addresses: &[Address],
+        services: &Services,
+    ) -> Result<Self, StartError> {
+        let bind_one = |address: &Address| {
+            let cannot = |error| StartError(format!("cannot listen on {address}: {error}"));
+            Listener::bind(*address).map_err(cannot)
+        };
+        let all: Vec<_> = addresses.iter().map(bind_one).collect::<Result<_, _>>()?;
+        for Listener { address, .. } in &all {
+            log::info!("{transport}: listening on {address}");
+        }
+        Ok(Self {
+            transport,
+            security: S::find(services),
+            all,
+            turn: 0,
+            paused_until: None,
+            next_complaint: Time::default(),
+        })
+    }
+
+    /// The next connection and its peer, if there is one. If not, the task is woken when there is,
+    /// or else there is a [deadline](Self::deadline).
+    pub fn accept(
+        &mut self,
+        task: &mut task::Context<'_>,
+        now: Time,
+    ) -> Option<(S::Stream, SocketAddr)> {
+        self.paused_until.take_if(|until| *until <= now);
+        let mut idle = 0;
+        while idle < self.all.len() && self.paused_until.is_none() {
+            self.turn = (self.turn + 1) % self.all.len();
+            let listener = &self.all[self.turn];
+            match listener.socket.poll_accept(task) {
+                Poll::Ready(Ok((socket, peer))) => {
+                    // Writes are gathered for a whole turn already. If this fails, the first read
+                    // will say why.
+                    _ = socket.set_nodelay(true);
+                    let is_tls = listener.address.is_tls();
+                    let arrival = Arrival { transport: self.transport, peer, is_tls };
+                    return Some((self.security.wrap(socket, arrival), peer));
+                }
+                Poll::Ready(Err(error)) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Poll::Ready(Err(error)) => self.pause(&error, now),
+                Poll::Pending => idle += 1,
+            }
+        }
+        None
+    }
+
+    /// Takes no more connections.
+    pub fn close(&mut self) {
+        self.all.clear();
+        self.paused_until = None;
+    }
+
+    /// When to [accept](Self::accept) again even if nothing wakes the task.
+    pub fn deadline(&self) -> Option<Time> {
+        self.paused_until
+    }
+
+    /// Where they listen.
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.all.iter().map(|listener| listener.address.socket()).collect()
+    }
+
+    fn pause(&mut self, error: &io::Error, now: Time) {
+        self.paused_until = Some(now + RETRY_AFTER);
+        if self.next_complaint <= now {
+            self.next_complaint = now + COMPLAIN_EVERY;
+            log::error!(
+                "{}: cannot accept connections, which wait: {error}; \
+                 each takes a file descriptor (see `ulimit -n`, or systemd's LimitNOFILE)",
+                self.transport
+            );
+        }
+    }
+}
+
+impl Listener {
+    fn bind(address: Address) -> io::Result<Self> {
+        let asked = address.socket();
+        let socket = if asked.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(asked)?;
+        let socket = socket.listen(BACKLOG)?;
+        let bound = socket.local_addr()?;
+        let address = if address.is_tls() { Address::tls(bound) } else { Address::tcp(bound) };
+        Ok(Self { socket, address })
+    }
+}

@@ -1,0 +1,10 @@
+//! What the transports share of TCP: listeners, and the streams that they give.
+
+#[cfg(feature = "_dial")]
+pub mod dial;
+mod listeners;
+mod security;
+
+pub use self::listeners::Listeners;
+pub use self::security::{Arrival, Plain, Security};
+pub use crate::host::stream::Stream;

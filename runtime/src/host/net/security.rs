@@ -1,0 +1,55 @@
+//! The choice between TCP alone and TLS, which a product makes at compile time.
+
+use std::net::SocketAddr;
+use std::task;
+
+use tokio::net::TcpStream;
+
+use super::Stream;
+use crate::plugin::derive::Services;
+
+/// What a product makes of its TCP connections: nothing, or TLS where a listener asks for it.
+pub trait Security: Sized + 'static {
+    /// One connection.
+    type Stream: Stream;
+
+    /// That of the product whose services these are.
+    fn find(services: &Services) -> Self;
+
+    /// Takes on a connection. A handshake is left to the first reads, so that the time-out of the
+    /// transport bounds it.
+    fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Self::Stream;
+}
+
+/// How a connection came.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// The feature that listens, as the log names it.
+    pub transport: &'static str,
+    /// Where it came from.
+    pub peer: SocketAddr,
+    /// Whether the listener's address begins with `tls://`.
+    pub is_tls: bool,
+}
+
+/// The connections of a product without `tls`, whose settings take no `tls://` address.
+pub struct Plain;
+
+impl Security for Plain {
+    type Stream = TcpStream;
+
+    fn find(_: &Services) -> Self {
+        Self
+    }
+
+    fn wrap(&self, socket: TcpStream, _: Arrival) -> TcpStream {
+        socket
+    }
+}
+
+impl Stream for TcpStream {
+    fn may_have_more(&self, task: &mut task::Context<'_>) -> bool {
+        // Tokio takes a short read to mean that there is no more, so this is no system call.
+        self.poll_read_ready(task).is_ready()
+    }
+}

@@ -1,0 +1,212 @@
+//! Reading the packets that follow CONNECT.
+
+use super::properties::{self as id, Allowed, Block};
+use super::reader::{Reader, utf8, without_nul};
+use super::{Decoded, Frame, Version, Violation, code, kind};
+use crate::kernel::{CatchUp, Keys, SubscribeOptions};
+use crate::plugin::DeliveryId;
+use crate::types::event::QoS;
+use crate::types::topics;
+
+#[derive(Debug)]
+pub struct Publish<'a> {
+    /// Empty if `alias` stands for it.
+    pub topic: &'a str,
+    pub qos: QoS,
+    pub retain: bool,
+    /// At QoS 1 and 2.
+    pub id: Option<DeliveryId>,
+    pub properties: Block<'a>,
+    pub expiry: Option<u32>,
+    pub alias: Option<u16>,
+    pub payload: &'a [u8],
+}
+
+impl<'a> Publish<'a> {
+    #[inline(always)]
+    #[allow(dead_code, reason = "only worker threads decode a client's packets singly")]
+    pub fn decode(frame: Frame<'a>, version: Version) -> Decoded<Self> {
+        Self::decode_after("", frame, version)
+    }
+
+    /// Reads another broker's packet. That may have accepted a topic which this one would not, and
+    /// would send it for ever if the link ended over it.
+    #[allow(dead_code, reason = "only bridges and links read from other brokers")]
+    pub fn decode_relayed(frame: Frame<'a>, version: Version) -> Decoded<Self> {
+        let topic = utf8(Reader(frame.body).binary()?)?;
+        Self::decode_after(if topics::is_name(topic) { topic } else { "" }, frame, version)
+    }
+
+    /// `last_topic` is that of an earlier packet. A burst mostly repeats it, and is spared its checks.
+    #[inline(always)]
+    pub fn decode_after(last_topic: &'a str, frame: Frame<'a>, version: Version) -> Decoded<Self> {
+        const ALLOWED: Allowed =
+            Allowed::FORWARDED.and(&[id::MESSAGE_EXPIRY, id::TOPIC_ALIAS, id::SUBSCRIPTION_ID]);
+        let qos = match frame.first >> 1 & 0b111 {
+            0b000 => QoS::AtMostOnce,
+            0b001 | 0b101 => QoS::AtLeastOnce,
+            0b010 | 0b110 => QoS::ExactlyOnce,
+            _ => return Err(Violation::malformed("PUBLISH has QoS 3, or DUP at QoS 0")),
+        };
+        let mut packet = Reader(frame.body);
+        let written = packet.binary()?;
+        let is_repeated = !last_topic.is_empty() && written == last_topic.as_bytes();
+        let topic = if is_repeated { last_topic } else { utf8(written)? };
+        let id = if qos == QoS::AtMostOnce { None } else { Some(packet.packet_id()?) };
+        let properties = Block::take(&mut packet, version, ALLOWED)?;
+        let (mut expiry, mut alias) = (None, None);
+        let mut unread = properties;
+        while let Some(property) = unread.next()? {
+            match property.id {
+                id::MESSAGE_EXPIRY => expiry = Some(property.number),
+                id::TOPIC_ALIAS => alias = Some(property.number as u16),
+                id::SUBSCRIPTION_ID => {
+                    return Err(Violation::protocol(
+                        "a client's PUBLISH has a subscription identifier",
+                    ));
+                }
+                _ => {}
+            }
+        }
+        if !(is_repeated || topics::is_publishable(topic) || topic.is_empty() && alias.is_some()) {
+            return Err(topic_violation(topic));
+        }
+        let retain = frame.first & 1 != 0;
+        Ok(Self { topic, qos, retain, id, properties, expiry, alias, payload: packet.0 })
+    }
+}
+
+#[cold]
+fn topic_violation(topic: &str) -> Violation {
+    match without_nul(topic) {
+        Err(nul) => nul,
+        Ok("") => Violation::protocol("PUBLISH has no topic"),
+        Ok(_) => Violation { code: code::TOPIC_NAME_INVALID, why: topics::NOT_PUBLISHABLE },
+    }
+}
+
+/// PUBACK, PUBREC, PUBREL or PUBCOMP.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Ack {
+    pub id: DeliveryId,
+    pub code: u8,
+}
+
+impl Ack {
+    #[inline]
+    pub fn decode(frame: Frame<'_>, version: Version) -> Decoded<Self> {
+        let mut packet = Reader(frame.body);
+        let id = packet.packet_id()?;
+        if packet.is_empty() {
+            return Ok(Self { id, code: code::SUCCESS });
+        }
+        let known: &[u8] = match frame.first {
+            kind::PUBACK | kind::PUBREC => &[0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99],
+            _ => &[code::SUCCESS, code::PACKET_ID_NOT_FOUND],
+        };
+        let (code, properties) = read_reason(packet, version, Allowed::of(&[id::REASON_STRING]))?;
+        if !known.contains(&code) {
+            return Err(Violation::protocol("an acknowledgement has an unknown reason code"));
+        }
+        properties.skip().map(|()| Self { id, code })
+    }
+}
+
+/// Reads the end of a packet that may stop before its reason code, or before its properties.
+fn read_reason(
+    mut packet: Reader<'_>,
+    version: Version,
+    allowed: Allowed,
+) -> Decoded<(u8, Block<'_>)> {
+    let has_more = |packet: Reader<'_>| version == Version::V5 && !packet.is_empty();
+    let code = if has_more(packet) { packet.u8()? } else { code::SUCCESS };
+    let version = if has_more(packet) { Version::V5 } else { Version::V311 };
+    let properties = Block::take(&mut packet, version, allowed)?;
+    packet.end().map(|()| (code, properties))
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Disconnect {
+    pub code: u8,
+    pub session_expiry: Option<u32>,
+}
+
+impl Disconnect {
+    pub fn decode(body: &[u8], version: Version) -> Decoded<Self> {
+        let allowed = Allowed::of(&[id::SESSION_EXPIRY, id::REASON_STRING, id::SERVER_REFERENCE]);
+        let (code, mut properties) = read_reason(Reader(body), version, allowed)?;
+        let mut session_expiry = None;
+        while let Some(property) = properties.next()? {
+            if property.id == id::SESSION_EXPIRY {
+                session_expiry = Some(property.number);
+            }
+        }
+        Ok(Self { code, session_expiry })
+    }
+}
+
+#[derive(Debug)]
+pub struct Subscribe<'a> {
+    pub id: DeliveryId,
+    /// The user properties that are keys of a subscription.
+    pub keys: Vec<(&'a str, &'a str)>,
+    pub filters: Vec<(&'a str, SubscribeOptions)>,
+}
+
+impl<'a> Subscribe<'a> {
+    pub fn decode(body: &'a [u8], version: Version) -> Decoded<Self> {
+        let mut packet = Reader(body);
+        let id = packet.packet_id()?;
+        let mut properties =
+            Block::take(&mut packet, version, Allowed::of(&[id::SUBSCRIPTION_ID]))?;
+        let (mut keys, mut identifier) = (Vec::new(), 0);
+        while let Some(property) = properties.next()? {
+            match property.id {
+                id::SUBSCRIPTION_ID => identifier = property.number,
+                _ if Keys::is_key(property.pair.0) => keys.push(property.pair),
+                _ => {}
+            }
+        }
+        let mut filters = Vec::new();
+        while !packet.is_empty() {
+            filters.push((packet.string()?, read_options(packet.u8()?, version, identifier)?));
+        }
+        if filters.is_empty() {
+            return Err(Violation::protocol("SUBSCRIBE has no topic filter"));
+        }
+        Ok(Self { id, keys, filters })
+    }
+}
+
+fn read_options(bits: u8, version: Version, identifier: u32) -> Decoded<SubscribeOptions> {
+    if bits & if version == Version::V5 { 0xc0 } else { 0xfc } != 0 {
+        return Err(Violation::malformed("a subscription's options have reserved bits set"));
+    }
+    let qos = QoS::from_level(bits & 3);
+    let catch_up = [CatchUp::Always, CatchUp::IfNew, CatchUp::Never].get(usize::from(bits >> 4));
+    let (Some(qos), Some(&catch_up)) = (qos, catch_up) else {
+        return Err(Violation::protocol("a subscription's QoS or retain handling is 3"));
+    };
+    let (no_local, retain_as_published) = (bits & 4 != 0, bits & 8 != 0);
+    Ok(SubscribeOptions { qos, no_local, retain_as_published, catch_up, identifier })
+}
+
+/// Reads UNSUBSCRIBE.
+pub fn filters_to_drop(body: &[u8], version: Version) -> Decoded<(DeliveryId, Vec<&str>)> {
+    let mut packet = Reader(body);
+    let id = packet.packet_id()?;
+    Block::take(&mut packet, version, Allowed::of(&[]))?.skip()?;
+    let mut filters = Vec::new();
+    while !packet.is_empty() {
+        let filter = packet.string()?;
+        // A client may well drop a `$sub/` that was refused for a `+` among its keys.
+        if !topics::is_system(filter) {
+            topics::check_filter(filter).map_err(Violation::malformed)?;
+        }
+        filters.push(filter);
+    }
+    if filters.is_empty() {
+        return Err(Violation::protocol("UNSUBSCRIBE has no topic filter"));
+    }
+    Ok((id, filters))
+}

@@ -1,0 +1,47 @@
+//! The packets of MQTT 3.1.1 and 5, as a server reads and writes them. Decoding borrows from the
+//! read buffer, and encoding appends to a connection's own.
+
+pub mod code;
+mod connect;
+mod decode;
+pub mod encode;
+mod frame;
+pub mod numbers;
+pub mod properties;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+pub use self::connect::{Connect, Will};
+pub use self::decode::{Ack, Disconnect, Publish, Subscribe, filters_to_drop};
+pub use self::frame::{Frame, Split};
+#[cfg(feature = "_dial")]
+pub use self::reader::Reader;
+pub use crate::mqtt_codec::numbers::kind;
+
+/// A version of the protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    V311,
+    V5,
+}
+
+/// Input for which a connection must be closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// The MQTT 5 reason code.
+    pub code: u8,
+    pub why: &'static str,
+}
+
+pub type Decoded<T> = Result<T, Violation>;
+
+impl Violation {
+    pub const fn malformed(why: &'static str) -> Self {
+        Self { code: code::MALFORMED_PACKET, why }
+    }
+
+    pub const fn protocol(why: &'static str) -> Self {
+        Self { code: code::PROTOCOL_ERROR, why }
+    }
+}

@@ -1,0 +1,41 @@
+//! Reading the arguments of a policy, which are written as in `sql` whatever the product's languages.
+
+use std::rc::Rc;
+
+use super::Services;
+use crate::features::sql;
+use crate::kernel::Registry;
+use crate::query::filter::{Expr, Format, MAX_LENGTH, Mistake};
+use crate::query::operator::{Arguments, Budget, Workshop};
+use crate::types::refusal::Refusal;
+
+/// A policy's arguments can call nothing.
+const NOTHING: Registry =
+    Registry { product: "", version: "", features: &[], provided: &[], absent: &[] };
+
+impl Services {
+    /// Lets policies read payload fields, as in `by: symbol`.
+    pub fn use_formats(&self, formats: impl Format + 'static) {
+        self.place::<Rc<dyn Format>>().replace(Some(Rc::new(formats)));
+    }
+}
+
+/// Parses `name(arguments)`, and has `read` take all its arguments.
+pub fn read_call<T>(
+    name: &str,
+    arguments: &str,
+    services: &Services,
+    read: impl FnOnce(&mut Arguments<'_, '_>) -> Result<T, Mistake>,
+) -> Result<T, Refusal> {
+    let text = format!("{name}({arguments})");
+    let format = services.place::<Rc<dyn Format>>().borrow().clone().unwrap_or_else(|| Rc::new(()));
+    let workshop =
+        Workshop { operators: &(), format: &format, registry: &NOTHING, budget: &Budget::new(0) };
+    let made = match (text.len() <= MAX_LENGTH).then(|| sql::parse(&text)) {
+        None => Err(Mistake::new(0, format!("it is longer than {MAX_LENGTH} bytes"))),
+        Some(Ok(Expr::Call(call))) => workshop.read(*call, read),
+        Some(Ok(_)) => Err(Mistake::new(0, "expected one call")),
+        Some(Err(mistake)) => Err(mistake),
+    };
+    made.map_err(|mistake| Refusal::invalid(format!("in `notify`: {}", mistake.in_text(&text))))
+}

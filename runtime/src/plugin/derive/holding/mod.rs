@@ -1,0 +1,263 @@
+//! Policies that hold events back. Their adapter bounds what they hold for each client, and keeps
+//! it through a restart wherever a session's queue would be kept.
+
+mod custody;
+mod records;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use self::custody::{Custody, Load, NO_ROOM};
+use self::records::{Records, Saved};
+use super::{MakePolicy, Plugin, Policy, Recipe, Services};
+use crate::kernel::{Capability, Context, Kind, Overflow, SessionId, SubscriptionId};
+use crate::plugin::{Batch, Change, Lifecycle, Notice, Pace, Policies, Results, TableName};
+use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, Timers};
+
+/// How often a policy that waits for a failing store looks at it again.
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// A policy that holds each event until it [lets it go](Results::let_go). Unless it waits for
+/// room, it gets an early [`tick`](Policy::tick) when its client is at its limits, and must give
+/// all that it holds.
+pub trait Holding: Policy + MakePolicy {
+    /// Whether it gives events only when it is [asked](Self::give_next).
+    const WAITS_FOR_ROOM: bool = false;
+
+    /// Gives one event, since its client could take one at once.
+    fn give_next(&mut self, _out: &mut Results) {}
+
+    /// Gives up an event that waits for room.
+    fn forget(&mut self, _event: &SharedEvent) {}
+}
+
+/// What one policy may hold for one client.
+#[derive(Clone, Debug)]
+pub struct HoldingLimits {
+    /// In events.
+    pub max_events: usize,
+    /// In bytes.
+    pub max_size: u64,
+}
+
+/// Offers the policy `P`, and keeps one for each subscription that names it.
+pub struct AsHolding<P: Plugin> {
+    recipe: Recipe<P>,
+    limits: HoldingLimits,
+    /// From when it is attached until its subscription is announced: a policy and its arguments.
+    newcomer: Option<(P, Box<str>)>,
+    custodies: HashMap<SubscriptionId, Custody<P>>,
+    clients: HashMap<SessionId, Client>,
+    /// Those that must hear of the store's batches.
+    awaiting_store: BTreeSet<SubscriptionId>,
+    /// By subscription.
+    timers: Timers,
+    /// Until all are recovered: the serial numbers of the sessions that have been restored.
+    restored: HashSet<u64>,
+}
+
+#[derive(Default)]
+struct Client {
+    load: Rc<Load>,
+    /// Its subscriptions with events that wait for room. They take turns.
+    waiting: BTreeSet<SubscriptionId>,
+    last_served: Option<SubscriptionId>,
+}
+
+impl<P: Holding> AsHolding<P> {
+    const TABLE: TableName = TableName(P::MANIFEST.name);
+
+    /// Holds nothing yet.
+    pub fn new(limits: &HoldingLimits, services: &Services) -> Self {
+        Self {
+            recipe: Recipe::new(&P::Settings::default(), services),
+            limits: limits.clone(),
+            newcomer: None,
+            custodies: HashMap::default(),
+            clients: HashMap::default(),
+            awaiting_store: BTreeSet::new(),
+            timers: Timers::default(),
+            restored: HashSet::default(),
+        }
+    }
+
+    fn make(recipe: &Recipe<P>, arguments: &str) -> Result<P, Refusal> {
+        P::make(&recipe.settings, &recipe.services, arguments)
+    }
+
+    fn advance(&mut self, id: SubscriptionId, cx: &mut Context) {
+        let Some(custody) = self.custodies.get_mut(&id) else { return };
+        if !custody.is_stalled(cx) {
+            custody.advance(&self.limits, cx);
+        }
+        self.file(id, cx);
+    }
+
+    /// Notes what a subscription waits for.
+    fn file(&mut self, id: SubscriptionId, cx: &Context) {
+        let Some(custody) = self.custodies.get(&id) else { return };
+        let is_stalled = custody.is_stalled(cx);
+        let due = if is_stalled { Some(cx.now() + RETRY_AFTER) } else { custody.policy.deadline() };
+        self.timers.set(id.index(), due.map(|due| due.max(cx.now().next())));
+        if custody.awaits_store() {
+            self.awaiting_store.insert(id);
+        }
+        if P::WAITS_FOR_ROOM
+            && let Some(Client { waiting, .. }) = self.clients.get_mut(&custody.session)
+        {
+            _ = if is_stalled || custody.is_empty() {
+                waiting.remove(&id)
+            } else {
+                waiting.insert(id)
+            };
+        }
+    }
+
+    fn complete(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
+        for id in std::mem::take(&mut self.awaiting_store) {
+            let Some(custody) = self.custodies.get_mut(&id) else { continue };
+            if is_safe {
+                custody.confirm(batch, cx);
+            } else if let Ok(fresh) = Self::make(&self.recipe, &custody.arguments) {
+                custody.roll_back(batch, fresh);
+            }
+            self.advance(id, cx);
+        }
+    }
+
+    /// Offers again what was held when the broker stopped.
+    fn recover(&mut self, cx: &mut Context) {
+        let restored = std::mem::take(&mut self.restored);
+        // Without the feature that restores sessions, it is not known which of them have ended.
+        if !cx.registry().provides(Kind::Capability, Capability::LastingSessions.name()) {
+            return;
+        }
+        let records = cx.recover(Self::TABLE);
+        if records.is_empty() {
+            return;
+        }
+        let mut owners: HashMap<_, _> =
+            self.custodies.values_mut().map(|it| (it.records.prefix(), it)).collect();
+        let mut publisher = Rc::default();
+        for record in records {
+            match Saved::read(&record, &mut publisher) {
+                None => log::error!("{}", record.damage()),
+                Some(Saved { session_serial, prefix, number, event: Some(event) })
+                    if restored.contains(&session_serial) =>
+                {
+                    // A subscription that this product cannot serve keeps its records.
+                    if let Some(custody) = owners.get_mut(prefix) {
+                        custody.restore(number, event);
+                    }
+                }
+                Some(_) => _ = cx.write(Change::Delete(Self::TABLE, record.key)),
+            }
+        }
+        for id in self.custodies.keys().copied().collect::<Vec<_>>() {
+            self.advance(id, cx);
+        }
+    }
+}
+
+impl<P: Holding> Lifecycle for AsHolding<P> {
+    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+        match *notice {
+            Notice::Subscribed(session, id) => {
+                if let Some(call) = self.newcomer.take() {
+                    let load = Rc::clone(&self.clients.entry(session).or_default().load);
+                    let records = Records::of(Self::TABLE, session, id, cx);
+                    self.custodies.insert(id, Custody::new((session, id), call, records, load));
+                }
+            }
+            Notice::Unsubscribed(session, id) => {
+                if let Some(custody) = self.custodies.remove(&id) {
+                    custody.end(cx);
+                    self.timers.set(id.index(), None);
+                    self.awaiting_store.remove(&id);
+                    self.clients.entry(session).or_default().waiting.remove(&id);
+                }
+            }
+            Notice::Ended(session) => _ = self.clients.remove(&session),
+            Notice::Tick => {
+                while let Some(index) = self.timers.pop_due(cx.now()) {
+                    self.advance(SubscriptionId::from_index(index), cx);
+                }
+            }
+            Notice::Written(batch, result) => self.complete(batch, result.is_ok(), cx),
+            Notice::Restored(session) => _ = self.restored.insert(cx.session(session).serial()),
+            Notice::Recovered => self.recover(cx),
+            _ => {}
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.timers.next()
+    }
+}
+
+impl<P: Holding> Policies for AsHolding<P> {
+    fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>> {
+        Some(Self::make(self.recipe.if_named(name)?, arguments).map(|_| Pace::Managed))
+    }
+
+    fn attach(&mut self, _: SubscriptionId, name: &str, arguments: &str) {
+        let made = self.recipe.if_named(name).and_then(|it| Self::make(it, arguments).ok());
+        self.newcomer = made.map(|policy| (policy, arguments.into()));
+    }
+
+    fn check_room(&self, subscription: SubscriptionId, cx: &Context) -> Result<(), Refusal> {
+        let Some(custody) = self.custodies.get(&subscription) else { return Ok(()) };
+        let session = cx.session(custody.session);
+        let times = match session.kept() {
+            None => return Ok(()),
+            Some(Overflow::Reject) if P::WAITS_FOR_ROOM => 1,
+            // Room is made otherwise, unless the client is there or the store is far behind.
+            Some(_) => 2,
+        };
+        if custody.load.has_reached(times, &self.limits) {
+            let (policy, client) = (P::MANIFEST.name, session.name());
+            let why = format!("a subscriber is at `{policy}.max-events` or `{policy}.max-size`");
+            return Err(Refusal::limit(why).with_log_note(format!(": client {client:?}")));
+        }
+        Ok(())
+    }
+
+    fn held(&self, subscription: SubscriptionId, _: &Context) -> u64 {
+        self.custodies.get(&subscription).map_or(0, |custody| custody.load.events())
+    }
+
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
+        let Some(custody) = self.custodies.get_mut(&subscription) else { return };
+        // Publishers were asked first. This stops what has no publisher to refuse.
+        if custody.load.has_reached(3, &self.limits)
+            && (P::WAITS_FOR_ROOM || custody.awaits_store())
+        {
+            return cx.count_drop(custody.session, NO_ROOM);
+        }
+        custody.receive(event.share(), cx);
+        self.advance(subscription, cx);
+    }
+
+    #[inline]
+    fn give_next(&mut self, to: SessionId, cx: &mut Context) -> bool {
+        if !P::WAITS_FOR_ROOM {
+            return false;
+        }
+        let Some(Client { waiting, last_served, .. }) = self.clients.get_mut(&to) else {
+            return false;
+        };
+        let next = last_served.and_then(|last| waiting.range(last..).find(|id| **id != last));
+        let Some(&id) = next.or(waiting.first()) else { return false };
+        *last_served = Some(id);
+        if let Some(custody) = self.custodies.get_mut(&id).filter(|it| !it.is_stalled(cx)) {
+            custody.step(cx, P::give_next);
+        }
+        self.file(id, cx);
+        true
+    }
+}

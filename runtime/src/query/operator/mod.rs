@@ -1,0 +1,230 @@
+//! From a parsed `where` to the filter and the tree of operators that run for it.
+
+mod arguments;
+mod budget;
+mod functions;
+mod input;
+#[cfg(feature = "_operators")]
+pub mod json;
+mod key;
+mod keyed;
+#[cfg(feature = "_operators")]
+mod result;
+
+use std::rc::Rc;
+
+pub use self::arguments::{Arguments, FromArgument, Placed};
+pub use self::budget::{Budget, Charge};
+use self::input::Union;
+pub use self::input::{Extractor, Input, Items};
+pub use self::key::{By, Key};
+pub use self::keyed::{Keyed, State};
+#[cfg(feature = "_operators")]
+pub use self::result::{Draft, MAX_RESULT};
+use crate::kernel::{Kind, Registry};
+use crate::plugin::{Operator, Selection};
+use crate::query::filter::{Call, Callable, Expr, Format, MAX_DEPTH, Mistake};
+
+/// The operators and functions that a feature provides, or a pair of features.
+pub trait Operators {
+    /// Builds the operator that `arguments` belong to, or returns `None` if `name` is not its own.
+    fn build(&self, name: &str, arguments: &mut Arguments<'_, '_>) -> Option<Built>;
+
+    /// The function `name`, if that is its own.
+    fn function(&self, _name: &str) -> Option<Rc<dyn Callable>> {
+        None
+    }
+
+    /// Why `name` is refused on its own, if it is only a part of one of its operators.
+    fn explain_part(&self, _name: &str) -> Option<&'static str> {
+        None
+    }
+}
+
+/// An operator, or what is wrong with its call.
+pub type Built = Result<Box<dyn Operator>, Mistake>;
+
+impl Operators for () {
+    fn build(&self, _: &str, _: &mut Arguments<'_, '_>) -> Option<Built> {
+        None
+    }
+}
+
+impl<A: Operators, B: Operators> Operators for (A, B) {
+    fn build(&self, name: &str, arguments: &mut Arguments<'_, '_>) -> Option<Built> {
+        self.0.build(name, arguments).or_else(|| self.1.build(name, arguments))
+    }
+
+    fn function(&self, name: &str) -> Option<Rc<dyn Callable>> {
+        self.0.function(name).or_else(|| self.1.function(name))
+    }
+
+    fn explain_part(&self, name: &str) -> Option<&'static str> {
+        self.0.explain_part(name).or_else(|| self.1.explain_part(name))
+    }
+}
+
+/// What operators are built with.
+#[derive(Clone, Copy)]
+pub struct Workshop<'a> {
+    /// The product's operators.
+    pub operators: &'a dyn Operators,
+    /// Its payload formats.
+    pub format: &'a Rc<dyn Format>,
+    /// Names the feature that has an operator which it lacks.
+    pub registry: &'a Registry,
+    /// What the state of these operators counts against.
+    pub budget: &'a Budget,
+}
+
+impl Workshop<'_> {
+    /// Binds the calls in `expr`. If it is an operator, the filter that comes with it lets through
+    /// every event that the operator could have a use for.
+    pub fn compile(self, mut expr: Expr) -> Result<Selection, Mistake> {
+        if expr.is_deeper_than(MAX_DEPTH) {
+            return Err(Mistake::new(0, format!("it is nested more than {MAX_DEPTH} deep")));
+        }
+        self.bind_functions(&mut expr)?;
+        let mut builder = Builder { workshop: self, leaves: Vec::new() };
+        let (filter, operator) = if is_operator(&expr) {
+            let operator = builder.operator(expr)?;
+            let needs_all = builder.leaves.contains(&Expr::TRUE);
+            (if needs_all { Expr::TRUE } else { Expr::Or(builder.leaves) }, Some(operator))
+        } else {
+            (builder.plain(expr, 0, 0)?, None)
+        };
+        let filter = (filter != Expr::TRUE).then(|| Rc::new(filter));
+        Ok(Selection { filter, operator, ..Selection::default() })
+    }
+
+    /// Has `read` take all the arguments of a call that is no operator's.
+    pub fn read<T>(
+        self,
+        mut call: Call,
+        read: impl FnOnce(&mut Arguments<'_, '_>) -> Result<T, Mistake>,
+    ) -> Result<T, Mistake> {
+        call.arguments.iter_mut().try_for_each(|it| self.bind_functions(&mut it.value))?;
+        let mut builder = Builder { workshop: self, leaves: Vec::new() };
+        let mut arguments = Arguments::new(call, &mut builder)?;
+        let made = read(&mut arguments)?;
+        arguments.finish().map(|()| made)
+    }
+
+    fn bind_functions(self, expr: &mut Expr) -> Result<(), Mistake> {
+        if let Expr::Call(call) = expr
+            && let Some(function) = self.operators.function(&call.name)
+        {
+            functions::bind(call, function)?;
+        }
+        expr.children_mut().try_for_each(|child| self.bind_functions(child))
+    }
+}
+
+/// Whether `expr` gives a stream of results, as opposed to judging one event.
+pub(crate) fn is_operator(expr: &Expr) -> bool {
+    match expr {
+        Expr::Call(call) => call.function.0.is_none(),
+        Expr::Or(choices) => choices.iter().any(is_operator),
+        _ => false,
+    }
+}
+
+/// What an event must meet for `condition` to hold, whatever the earlier steps of a sequence were.
+pub(crate) fn without_earlier_steps(condition: &Expr) -> Expr {
+    let parts = match condition {
+        Expr::And(parts) => parts,
+        whole => std::slice::from_ref(whole),
+    };
+    let counts = |part: &&Expr| **part != Expr::TRUE && part.fields().all(|f| f.of_step == 0);
+    let necessary: Vec<_> = parts.iter().filter(counts).cloned().collect();
+    if necessary.is_empty() { Expr::TRUE } else { Expr::And(necessary) }
+}
+
+struct Builder<'a> {
+    workshop: Workshop<'a>,
+    /// For each condition that an operator tests, what an event must meet for it to hold.
+    leaves: Vec<Expr>,
+}
+
+impl Builder<'_> {
+    fn operator(&mut self, expr: Expr) -> Built {
+        let call = match expr {
+            Expr::Call(call) => *call,
+            Expr::Or(choices) => {
+                let inputs = choices.into_iter().map(|choice| self.input(choice, 0));
+                return Ok(Box::new(Union(inputs.collect::<Result<_, _>>()?)));
+            }
+            condition => return Ok(Box::new(Union(vec![self.input(condition, 0)?]))),
+        };
+        let (name, at, operators) = (call.name.clone(), call.at, self.workshop.operators);
+        let leaves_before = self.leaves.len();
+        let mut arguments = Arguments::new(call, self)?;
+        let Some(built) = operators.build(&name, &mut arguments) else {
+            return Err(self.unknown(&name, at));
+        };
+        let operator = built.and_then(|operator| arguments.finish().map(|()| operator))?;
+        if self.leaves.len() == leaves_before {
+            // One without inputs judges every event for itself.
+            self.leaves.push(Expr::TRUE);
+        }
+        Ok(operator)
+    }
+
+    fn input(&mut self, expr: Expr, at: usize) -> Result<Input, Mistake> {
+        if is_operator(&expr) {
+            return self.operator(expr).map(Input::of_operator);
+        }
+        let condition = self.condition(expr, at, 0)?;
+        Ok(Input::of_condition(Extractor::new(condition, self.workshop.format)))
+    }
+
+    /// Binds a condition that an operator will test, and has the events that could meet it routed.
+    fn condition(&mut self, expr: Expr, at: usize, earlier_steps: u8) -> Result<Expr, Mistake> {
+        let condition = self.plain(expr, at, earlier_steps)?;
+        let leaf = without_earlier_steps(&condition);
+        // One condition's fault must not hide an event from the others.
+        self.leaves.push(if leaf == Expr::TRUE { leaf } else { Expr::IsTrue(Box::new(leaf)) });
+        Ok(condition)
+    }
+
+    /// Checks an expression in which no operator may stand.
+    fn plain(&self, expr: Expr, at: usize, earlier_steps: u8) -> Result<Expr, Mistake> {
+        for node in expr.nodes() {
+            match node {
+                Expr::Call(call) if is_operator(node) => return Err(self.misplaced(call)),
+                Expr::Field(field) | Expr::Required(field) if field.of_step > earlier_steps => {
+                    let step = field.of_step;
+                    let message =
+                        format!("`${step}` can only be read by a later step of a sequence");
+                    return Err(Mistake::new(at, message));
+                }
+                _ => {}
+            }
+        }
+        Ok(expr)
+    }
+
+    fn misplaced(&self, call: &Call) -> Mistake {
+        if !self.workshop.registry.provides(Kind::Operator, &call.name) {
+            return self.unknown(&call.name, call.at);
+        }
+        let message =
+            format!("`{}` is an operator, and cannot stand inside a condition", call.name);
+        Mistake::new(call.at, message)
+    }
+
+    fn unknown(&self, name: &str, at: usize) -> Mistake {
+        match self.workshop.operators.explain_part(name) {
+            Some(message) => Mistake::new(at, message),
+            None => {
+                let registry = self.workshop.registry;
+                let mut message = registry.unknown(Kind::Operator, name).message().to_owned();
+                let functions: Vec<_> = registry.names(Kind::Function).collect();
+                if !functions.is_empty() {
+                    message += &format!("; its functions are {}", functions.join(", "));
+                }
+                Mistake::new(at, message)
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The types that can be told from an expression's text alone.
+
+use super::{Node, Parse};
+use crate::query::filter::{Builtin, Constant, Expr, Mistake, Type};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Condition,
+    Number,
+    Text,
+}
+
+impl Kind {
+    /// A field has none, since that depends on the event, and nor has a plug-in's call.
+    pub fn of(expr: &Expr) -> Option<Self> {
+        Some(match expr {
+            Expr::Field(_) | Expr::Required(_) | Expr::Call(_) => return None,
+            Expr::Constant(Constant::Int(_) | Constant::Float(_))
+            | Expr::Cast(Type::Integer, _)
+            | Expr::Arithmetic(..)
+            | Expr::Negate(..)
+            | Expr::Builtin(Builtin::Abs | Builtin::Length | Builtin::Now, _) => Self::Number,
+            Expr::Builtin(Builtin::Contains | Builtin::HasElement, _) => Self::Condition,
+            Expr::Constant(Constant::Text(_)) | Expr::Cast(Type::Text, _) | Expr::Builtin(..) => {
+                Self::Text
+            }
+            _ => Self::Condition,
+        })
+    }
+
+    /// Refuses a node that is known to be of another kind.
+    pub fn require(self, node: Node, help: &str) -> Parse {
+        match Self::of(&node.expr).filter(|&kind| kind != self) {
+            None => Ok(node),
+            Some(found) => {
+                let (wanted, found) = (self.name(), found.name());
+                Err(Mistake::new(node.at, format!("expected {wanted}, found {found}; {help}")))
+            }
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Condition => "a condition",
+            Self::Number => "a number",
+            Self::Text => "text",
+        }
+    }
+}
+
+/// Refuses a number or text.
+pub(crate) fn condition(node: Node) -> Parse {
+    Kind::Condition.require(node, "compare it with something")
+}

@@ -1,0 +1,29 @@
+//! What the textual languages share. Each is a recursive descent over a [`Scanner`], which bounds
+//! the recursion, and builds [`Node`]s, which bound the tree.
+
+#![cfg_attr(
+    not(all(feature = "sql", feature = "cesql", feature = "etcl")),
+    allow(dead_code, unused_imports, reason = "no one language uses all of it")
+)]
+
+mod call;
+mod hyphen;
+mod kind;
+mod node;
+mod path;
+mod scanner;
+#[cfg(all(test, feature = "json"))]
+pub(crate) mod testing;
+
+pub(crate) use self::call::call;
+pub(crate) use self::hyphen::hyphenated;
+pub(crate) use self::kind::{Kind, condition};
+pub(crate) use self::node::{Node, chain, fold};
+pub(crate) use self::path::{event_part, index, step_prefix};
+pub(crate) use self::scanner::{Scanner, is_word_part};
+
+/// A part of an expression, or what is wrong with it.
+pub(crate) type Parse<T = Node> = Result<T, crate::query::filter::Mistake>;
+
+/// A rule of a grammar.
+pub(crate) type Rule = fn(&mut Scanner<'_>) -> Parse;

@@ -1,0 +1,9 @@
+//! What a store must do, and how records are encoded for it.
+
+pub mod record;
+mod store;
+
+pub use self::store::{
+    Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store,
+    StoreError, TableName, Tenure, Written,
+};

@@ -1,0 +1,9 @@
+//! The values that every other module deals in.
+
+pub mod event;
+pub mod flag;
+pub mod json_text;
+pub mod refusal;
+pub mod time;
+pub mod topics;
+pub mod units;

@@ -1,0 +1,274 @@
+//! The rules of topic names and topic filters.
+
+/// The most levels that a topic filter may have. Each one is a node of an index.
+pub const MAX_LEVELS: usize = 256;
+
+/// Whether this names one topic: it is not empty, and has no wildcard and no NUL.
+#[inline]
+pub fn is_name(topic: &str) -> bool {
+    is_plain(topic) || !topic.is_empty() && !topic.bytes().any(|it| matches!(it, 0 | b'+' | b'#'))
+}
+
+/// Whether a new event may have this topic: a [name](is_name) with nothing [discouraged](is_discouraged).
+#[inline]
+pub fn is_publishable(topic: &str) -> bool {
+    is_plain(topic) || is_name(topic) && !topic.chars().any(is_discouraged)
+}
+
+/// What [`is_publishable`] asks, for refusals.
+pub const NOT_PUBLISHABLE: &str =
+    "a topic cannot be empty, or hold a wildcard (`+` or `#`) or a control character";
+
+/// Whether MQTT lets a receiver hang up on this character, as Mosquitto does: it is a control
+/// character or a noncharacter.
+pub fn is_discouraged(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{fdd0}'..='\u{fdef}') || u32::from(c) & 0xfffe == 0xfffe
+}
+
+/// Whether it is printable ASCII without a wildcard, as nearly every topic is.
+#[inline(always)]
+fn is_plain(topic: &str) -> bool {
+    let mut rest = topic.as_bytes();
+    let &[.., a, b, c, d, e, f, g, h] = rest else {
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'+' | b'#');
+        return !rest.is_empty() && rest.iter().all(is_plain);
+    };
+    // Eight bytes at a time, since a build for size vectorises nothing. The last eight may overlap.
+    let mut is_clean = is_plain_part([a, b, c, d, e, f, g, h]);
+    while let &[a, b, c, d, e, f, g, h, ref after @ ..] = rest {
+        (is_clean, rest) = (is_clean & is_plain_part([a, b, c, d, e, f, g, h]), after);
+    }
+    is_clean
+}
+
+#[inline(always)]
+fn is_plain_part(bytes: [u8; 8]) -> bool {
+    const EACH: u64 = u64::MAX / 0xff;
+    let word = u64::from_ne_bytes(bytes);
+    // Each of these sets the top bit of some byte: one below a space, one above `~`, a wildcard.
+    let (low, high) = (word.wrapping_sub(EACH * 0x20), word.wrapping_add(EACH) | word);
+    // `#` and `+` differ in this one bit.
+    let wildcard = ((word | (EACH * 0x08)) ^ (EACH * u64::from(b'+'))).wrapping_sub(EACH);
+    (low | high | wildcard) & (EACH << 7) == 0
+}
+
+/// Checks that each wildcard fills its level, and that `#` is the last.
+pub fn check_filter(filter: &str) -> Result<(), &'static str> {
+    if filter.is_empty() {
+        return Err("a topic filter cannot be empty");
+    }
+    let mut levels = levels(filter).peekable();
+    while let Some(level) = levels.next() {
+        match level {
+            "#" if levels.peek().is_some() => return Err("`#` must end a topic filter"),
+            "#" | "+" | "" => {}
+            _ if is_name(level) => {}
+            _ => return Err("a wildcard must fill a whole level of a topic filter"),
+        }
+    }
+    Ok(())
+}
+
+/// Whether a valid filter can match more than one topic.
+pub fn has_wildcards(filter: &str) -> bool {
+    !is_name(filter)
+}
+
+/// Whether `topic` is hidden from filters that begin with a wildcard.
+#[inline(always)]
+pub fn is_system(topic: &str) -> bool {
+    topic.as_bytes().first() == Some(&b'$')
+}
+
+/// Splits off the first level. Levels are short, so a plain loop beats `str::split_once`.
+#[inline]
+pub fn first_level(topic: &str) -> (&str, Option<&str>) {
+    match topic.bytes().position(|b| b == b'/') {
+        Some(slash) => (&topic[..slash], Some(&topic[slash + 1..])),
+        None => (topic, None),
+    }
+}
+
+/// The levels of a topic or filter, empty ones included.
+#[inline]
+pub fn levels(topic: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(topic);
+    std::iter::from_fn(move || {
+        let level;
+        (level, rest) = first_level(rest?);
+        Some(level)
+    })
+}
+
+/// Whether `filter` matches `topic`. This is the definition to which the indexes are held.
+pub fn matches(filter: &str, topic: &str) -> bool {
+    if is_system(topic) && !is_system(filter) {
+        return false;
+    }
+    let mut topic = levels(topic);
+    for wanted in levels(filter) {
+        match (wanted, topic.next()) {
+            ("#", _) => return true,
+            ("+", Some(_)) => {}
+            (_, Some(level)) if level == wanted => {}
+            _ => return false,
+        }
+    }
+    topic.next().is_none()
+}
+
+/// Whether some topic matches both of two valid filters.
+pub fn overlap(first: &str, second: &str) -> bool {
+    if is_system(first) != is_system(second) {
+        return false;
+    }
+    let (mut first, mut second) = (levels(first), levels(second));
+    loop {
+        match (first.next(), second.next()) {
+            (Some("#"), _) | (_, Some("#")) | (None, None) => return true,
+            (Some(a), Some(b)) if a == b || a == "+" || b == "+" => {}
+            _ => return false,
+        }
+    }
+}
+
+/// Whether `wide` matches each level of `narrow`, and so all of its topics. Neither begins with `$`.
+pub fn covers(wide: &str, narrow: &str) -> bool {
+    let mut narrow = levels(narrow);
+    for level in levels(wide) {
+        match (level, narrow.next()) {
+            ("#", _) => return true,
+            (_, Some(other)) if other != "#" && (level == "+" || level == other) => {}
+            _ => return false,
+        }
+    }
+    narrow.next().is_none()
+}
+
+/// The filters that no other [covers].
+pub fn widest<'f>(filters: impl IntoIterator<Item = &'f str>) -> Vec<&'f str> {
+    let mut widest = Vec::<&str>::new();
+    for filter in filters {
+        if !widest.iter().any(|other| covers(other, filter)) {
+            widest.retain(|other| !covers(filter, other));
+            widest.push(filter);
+        }
+    }
+    widest
+}
+
+/// Where to look next in a sorted table of topics, after one that `filter` does not match: the
+/// first key after `topic` that could match, or `None` if none can.
+pub fn seek_past(filter: &str, topic: &str) -> Option<String> {
+    // `0` sorts right after `/`, and `%` right after `$`.
+    let past_children = |parent: &str| Some([parent, "0"].concat());
+    if is_system(topic) && matches!(first_level(filter).0, "+" | "#") {
+        return Some("%".to_owned());
+    }
+    let mut start = 0;
+    let mut filter = levels(filter);
+    for level in levels(topic) {
+        let parent = &topic[..start];
+        match filter.next() {
+            Some(wanted) if wanted == "+" || wanted == level => start += level.len() + 1,
+            Some(wanted) => {
+                let ahead = [[parent, wanted].concat(), [parent, wanted, "/"].concat()];
+                let ahead = ahead.into_iter().find(|key| key.as_str() > topic);
+                return ahead.or_else(|| past_children(parent.strip_suffix('/')?));
+            }
+            None => return past_children(parent.strip_suffix('/')?),
+        }
+    }
+    // Past the keys that have a home after the topic, too.
+    Some([topic, "\x01"].concat())
+}
+
+/// The topic in a [key of the shelf](crate::types::event::SharedEvent::shelf_key).
+pub fn in_key(key: &str) -> &str {
+    key.bytes().position(|byte| byte == 0).map_or(key, |end| &key[..end])
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    const LEVELS: &[&str] = &["a", "b", "a-", "a0", "", "$x", "é"];
+
+    pub(crate) fn random_topic(rng: &mut fastrand::Rng) -> String {
+        let levels: Vec<_> = (0..rng.usize(1..5)).filter_map(|_| rng.choice(LEVELS)).collect();
+        let topic = levels.into_iter().copied().collect::<Vec<_>>().join("/");
+        if topic.is_empty() { "/".to_owned() } else { topic }
+    }
+
+    pub(crate) fn random_filter(rng: &mut fastrand::Rng) -> String {
+        let topic = random_topic(rng);
+        let mut levels: Vec<_> =
+            levels(&topic).map(|level| if rng.u8(..3) == 0 { "+" } else { level }).collect();
+        if rng.u8(..3) == 0 {
+            levels.truncate(rng.usize(..=levels.len()));
+            levels.push("#");
+        }
+        levels.join("/")
+    }
+
+    #[test]
+    fn wildcards_match_as_the_specification_says() {
+        for (filter, topic, expected) in [
+            ("sport/#", "sport", true),
+            ("sport/+", "sport", false),
+            ("sport/+", "sport/", true),
+            ("+/+", "/finance", true),
+            ("+", "/finance", false),
+            ("+/#", "a", true),
+            ("#", "$SYS/load", false),
+            ("+/load", "$SYS/load", false),
+            ("$SYS/#", "$SYS", true),
+            ("a/+", "a/$b", true),
+            ("A", "a", false),
+        ] {
+            assert_eq!(matches(filter, topic), expected, "{filter} on {topic}");
+        }
+    }
+
+    #[test]
+    fn each_character_is_judged_alike_at_any_place() {
+        for length in 0..20 {
+            for (place, odd) in (0..=length).flat_map(|it| ('\0'..'ǿ').map(move |odd| (it, odd))) {
+                let topic = format!("{}{odd}{}", " ".repeat(place), "*".repeat(length - place));
+                let is_name_part = !matches!(odd, '\0' | '+' | '#');
+                assert_eq!(is_name(&topic), is_name_part, "{topic:?}");
+                assert_eq!(is_publishable(&topic), is_name_part && !odd.is_control(), "{topic:?}");
+            }
+        }
+        assert!(!is_publishable("a/\u{fdd0}") && !is_publishable("a/\u{1ffff}"));
+        assert!(!is_name(""));
+    }
+
+    #[test]
+    fn misplaced_wildcards_are_refused() {
+        for filter in ["", "a#", "a/#/b", "#/", "a+", "+a/b", "##"] {
+            assert!(check_filter(filter).is_err(), "{filter:?}");
+        }
+        for filter in ["#", "+", "/", "+/+/#", "a//b"] {
+            assert_eq!(check_filter(filter), Ok(()), "{filter:?}");
+        }
+    }
+
+    #[test]
+    fn seeking_advances_and_skips_no_match() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut table: Vec<_> = (0..400).map(|_| random_topic(&mut rng)).collect();
+        table.sort();
+        for _ in 0..200 {
+            let filter = random_filter(&mut rng);
+            let wanted: Vec<_> = table.iter().filter(|topic| matches(&filter, topic)).collect();
+            for miss in table.iter().filter(|topic| !matches(&filter, topic)) {
+                let next = seek_past(&filter, miss);
+                assert!(next.as_ref().is_none_or(|next| next > miss), "{filter} at {miss}");
+                if let Some(first) = wanted.iter().find(|topic| **topic > miss) {
+                    assert!(next.is_some_and(|next| next <= **first), "{filter} at {miss}");
+                }
+            }
+        }
+    }
+}
