@@ -2,7 +2,7 @@
 
 use brokersmith_model::{Fitting, Model, Scope, ScopeFinding, ScopeKey, Verdict};
 use brokersmith_runtime::wiring::filter::{Expr, Mistake};
-use brokersmith_runtime::wiring::scopes::{self, MAX_ITEMS, Phrase, Toolkit, shape};
+use brokersmith_runtime::wiring::scopes::{self, Factory, MAX_ITEMS, Phrase, shape};
 use brokersmith_runtime::wiring::sql;
 
 use crate::rules::{self, BuiltIn, EVERY_OPERATOR, Exported};
@@ -10,8 +10,8 @@ use crate::rules::{self, BuiltIn, EVERY_OPERATOR, Exported};
 /// The mistakes in the scopes and in their graph, and the features that they need.
 pub(crate) fn review(model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {
     let mut findings = Vec::new();
-    let toolkit = Toolkit::new((), BuiltIn::default(), (), &EVERY_OPERATOR);
-    let reader = Reader { model, toolkit };
+    let factory = Factory::new((), BuiltIn::default(), (), &EVERY_OPERATOR);
+    let reader = Reader { model, factory };
     for (position, scope) in all.iter().enumerate() {
         let mut found = |key, item, at, verdict| {
             findings.push(ScopeFinding { scope: position, key, item, at, verdict });
@@ -89,13 +89,13 @@ fn plain_mistakes(scope: &Scope) -> impl Iterator<Item = (ScopeKey, usize, Strin
 
 struct Reader<'m> {
     model: &'m Model,
-    toolkit: Toolkit,
+    factory: Factory,
 }
 
 impl Reader<'_> {
     /// Reads a text, and builds what it stands for once, as the broker will when it starts.
     fn phrase(&self, scope: &Scope, key: ScopeKey, text: &str) -> Result<Expr, Mistake> {
-        let (Self { model, toolkit }, mut expr) = (self, Phrase::parse(text)?.expr);
+        let (Self { model, factory }, mut expr) = (self, Phrase::parse(text)?.expr);
         let fitting = match key {
             ScopeKey::Delivery => Some(Fitting::DeliveryPolicy),
             ScopeKey::Publishing => Some(Fitting::PublishingPolicy),
@@ -108,11 +108,11 @@ impl Reader<'_> {
         let mut trial = expr.clone();
         Exported(model).stand_in(&mut trial)?;
         match fitting {
-            None => drop(toolkit.filter(&trial)?),
+            None => drop(factory.filter(&trial)?),
             Some(fitting) if Exported(model).check_fitting(&trial, fitting)? => {}
-            Some(Fitting::Mapping) => drop(toolkit.mapping(&trial)?),
-            Some(Fitting::DeliveryPolicy) => drop(toolkit.delivery_policy(&trial)?),
-            Some(_) => drop(toolkit.publishing_policy(&trial, parents(scope))?),
+            Some(Fitting::Mapping) => drop(factory.mapping(&trial)?),
+            Some(Fitting::DeliveryPolicy) => drop(factory.delivery_policy(&trial)?),
+            Some(_) => drop(factory.publishing_policy(&trial, parents(scope))?),
         }
         Ok(expr)
     }

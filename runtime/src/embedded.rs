@@ -69,7 +69,7 @@ impl<P> Broker<P> {
     ///
     /// The broker refuses it, or has stopped.
     pub async fn client_with(&self, options: Options<P>) -> Result<Client<P>, client::Error> {
-        self.running.door.client(options).await
+        self.running.pipes.client(options).await
     }
 
     /// Where its built-in transports listen, which tells what port 0 has become.

@@ -18,7 +18,7 @@ impl Product for Router {
     type Outputs = ();
     type Policies = push::Push;
     type Groups = shared::Shared;
-    type Courier = ();
+    type QosHandler = ();
     type Services = ();
     type Commands = ();
     type Store = ();
@@ -47,7 +47,7 @@ fn kernel() -> Kernel<Router> {
         outputs: (),
         policies: Default::default(),
         groups: Default::default(),
-        courier: (),
+        qos_handler: (),
         services: (),
         commands: (),
         store: (),

@@ -31,7 +31,7 @@ const SLOTS: &[Slot] = &[
     Slot { role: "output-filter", name: "outputs", holds_many: true },
     Slot { role: "policy", name: "policies", holds_many: true },
     Slot { role: "groups", name: "groups", holds_many: false },
-    Slot { role: "courier", name: "courier", holds_many: false },
+    Slot { role: "qos-handler", name: "qos-handler", holds_many: false },
     Slot { role: SERVICE, name: "services", holds_many: true },
     Slot { role: "command", name: "commands", holds_many: true },
     Slot { role: "store", name: "store", holds_many: false },

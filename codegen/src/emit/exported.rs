@@ -10,7 +10,7 @@ use super::rust::{camel_ident, exact_ident, snake_ident};
 pub(super) const ADAPTERS: [&str; 9] = [
     "AsCommand",
     "AsCore",
-    "AsFitting",
+    "AsScopePlugin",
     "AsFunction",
     "AsOperator",
     "AsPolicy",
@@ -37,7 +37,7 @@ pub(super) fn adapter(feature: &Feature, origin: &Origin) -> (TokenStream, Token
     let adapter = camel_ident(match origin.kind {
         Kind::Function => "as-function",
         Kind::Operator => "as-operator",
-        Kind::Policy if origin.fitting.is_some() => "as-fitting",
+        Kind::Policy if origin.fitting.is_some() => "as-scope-plugin",
         Kind::Policy => "as-policy",
         Kind::Command => "as-command",
         Kind::Service => "as-service",

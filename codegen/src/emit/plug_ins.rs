@@ -15,7 +15,7 @@ pub(super) const INGREDIENTS: &[(&str, &str)] = &[FORMATS, LANGUAGES, OPERATORS,
 pub(super) const FORMATS: (&str, &str) = ("format", "Formats");
 const LANGUAGES: (&str, &str) = ("language", "Languages");
 const OPERATORS: (&str, &str) = ("operator", "Operators");
-const FITTINGS: (&str, &str) = ("fitting", "Fittings");
+const FITTINGS: (&str, &str) = ("scope-plugin", "ScopePlugins");
 
 /// What stands in a slot.
 pub(super) struct PlugIn {
@@ -64,7 +64,7 @@ fn scopes(product: &Product, role: &str) -> PlugIn {
             let all =
                 if product.scopes().is_empty() { quote!(&[]) } else { quote!(super::scopes::ALL) };
             let ingredients = [FITTINGS, OPERATORS, FORMATS].map(|it| ingredient(product, it));
-            let toolkit = quote!(scopes::Toolkit::new(#(#ingredients,)* &Self::REGISTRY));
+            let toolkit = quote!(scopes::Factory::new(#(#ingredients,)* &Self::REGISTRY));
             PlugIn {
                 r#type: quote!(scopes::Desk),
                 value: quote!(scopes::Desk::new(#gate, #all, #toolkit)),

@@ -26,7 +26,7 @@ pub(super) fn implementation(product: &Product, assembly: &TokenStream) -> Token
     quote! {
         impl Program for Broker {
             type Settings = Settings;
-            type Edges = #edges;
+            type Drivers = #edges;
             const FLAGS: &'static [Flag<Settings>] = FLAGS;
             #constants
             #named
@@ -39,7 +39,7 @@ pub(super) fn implementation(product: &Product, assembly: &TokenStream) -> Token
                 #assembly
             }
 
-            fn open(#open_inputs) -> Result<Self::Edges, StartError> {
+            fn open(#open_inputs) -> Result<Self::Drivers, StartError> {
                 #open
             }
         }
@@ -158,17 +158,17 @@ fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
     }
     let parameters = match feature.name.as_str() {
         "nats" | "jetstream" => {
-            return (quote!(#module::Edge), quote!(#module::open(#settings, services)));
+            return (quote!(#module::Driver), quote!(#module::open(#settings, services)));
         }
         "federation" | "peers" => {
             return (
-                quote!(#module::Edge<#security>),
+                quote!(#module::Driver<#security>),
                 quote!(#module::open::<#security>(#settings, services)),
             );
         }
-        EMBEDDED => return (quote!(#module::Edge), quote!(#module::Edge::open(services))),
+        EMBEDDED => return (quote!(#module::Driver), quote!(#module::Driver::open(services))),
         _ if feature.roles.iter().any(|role| role == LINK) => {
-            return (quote!(#module::Edge), quote!(#module::Edge::open(#settings, services)));
+            return (quote!(#module::Driver), quote!(#module::Driver::open(#settings, services)));
         }
         "http" if has(product, "cloudevents") && has(product, "usage") => {
             quote!(#for_clients, usage::WatchedBinding<cloudevents::Binding>)
@@ -177,8 +177,8 @@ fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
         _ => for_clients,
     };
     (
-        quote!(#module::Edge<#parameters>),
-        quote!(#module::Edge::<#parameters>::open(#settings, services)),
+        quote!(#module::Driver<#parameters>),
+        quote!(#module::Driver::<#parameters>::open(#settings, services)),
     )
 }
 

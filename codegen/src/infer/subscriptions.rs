@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use brokersmith_runtime::wiring::filter::{Expr, Language, MAX_LENGTH, Mistake};
-use brokersmith_runtime::wiring::{Keys, Wanted, cesql, etcl, sql, topics, tree, xml};
+use brokersmith_runtime::wiring::{Keys, SubscriptionRequest, cesql, etcl, sql, topics, tree, xml};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
@@ -51,7 +51,8 @@ pub(super) fn from_sample(sample: &str, needs: &mut Needs) -> Result<()> {
     }
     ensure!(!filters.is_empty(), "a subscription needs a `topic`");
     for filter in filters {
-        let wanted = Wanted::parse(filter, &keys).map_err(|why| anyhow!("{}", why.message()))?;
+        let wanted = SubscriptionRequest::parse(filter, &keys)
+            .map_err(|why| anyhow!("{}", why.message()))?;
         from_wanted(&wanted, &by, needs)?;
     }
     Ok(())
@@ -73,7 +74,7 @@ fn members(json: &str) -> Result<Vec<(String, String)>> {
     Ok(object.into_iter().filter(|it| !it.1.is_null()).map(|it| (it.0, text(it.1))).collect())
 }
 
-fn from_wanted(wanted: &Wanted, by: &str, needs: &mut Needs) -> Result<()> {
+fn from_wanted(wanted: &SubscriptionRequest, by: &str, needs: &mut Needs) -> Result<()> {
     if !topics::is_name(wanted.topic) {
         needs.feature("topic", format!("{by} has a wildcard"));
     }

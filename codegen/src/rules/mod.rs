@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use brokersmith_model::{Finding, Model, Rule, RuleKey, Verdict};
 use brokersmith_runtime::wiring::filter::{Expr, Format, MAX_LENGTH, Mistake};
-use brokersmith_runtime::wiring::operator::{Budget, Operators, Workshop};
+use brokersmith_runtime::wiring::operator::{Budget, BuildContext, Operators};
 use brokersmith_runtime::wiring::{Kind, Registry, sequence, sql, topics, window};
 
 pub(crate) use self::exported::Exported;
@@ -51,7 +51,7 @@ pub(crate) fn condition(model: &Model, text: &str) -> Result<Expr, Mistake> {
 
 /// Builds the operators of `expr`, to find what is wrong with their arguments.
 pub(crate) fn try_out(model: &Model, expr: &Expr) -> Result<(), Mistake> {
-    let workshop = Workshop {
+    let build_cx = BuildContext {
         operators: &(BuiltIn::default(), Exported(model)),
         format: &(Rc::new(()) as Rc<dyn Format>),
         registry: &EVERY_OPERATOR,
@@ -59,7 +59,7 @@ pub(crate) fn try_out(model: &Model, expr: &Expr) -> Result<(), Mistake> {
     };
     let mut trial = expr.clone();
     Exported(model).stand_in(&mut trial)?;
-    workshop.compile(trial).map(drop)
+    build_cx.compile(trial).map(drop)
 }
 
 fn check_topic(filter: &str) -> Result<(), String> {

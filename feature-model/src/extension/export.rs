@@ -95,7 +95,7 @@ impl Sort {
     pub fn place(self) -> (&'static str, &'static str) {
         match self {
             Self::Plain(kind) => kind.place(),
-            Self::Fitting(_) => ("protocol", "fitting"),
+            Self::Fitting(_) => ("protocol", "scope-plugin"),
         }
     }
 

@@ -181,9 +181,9 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
         }
         kind if kind.is_fitting() => {
             let (made, variant) = (from_call(plugin), format_ident!("{}", format!("{kind:?}")));
-            let signature = quote!(fn make(#with, call: &mut #wiring::operator::Arguments<'_, '_>) -> ::core::result::Result<#wiring::Fitting, #wiring::filter::Mistake>);
-            let boxed = quote_spanned!(ident.span()=> #wiring::Fitting::#variant(::std::boxed::Box::<#ident>::new(#made)));
-            (quote!(MakeFitting), quote!(#signature { ::core::result::Result::Ok(#boxed) }))
+            let signature = quote!(fn make(#with, call: &mut #wiring::operator::Arguments<'_, '_>) -> ::core::result::Result<#wiring::ScopePlugin, #wiring::filter::Mistake>);
+            let boxed = quote_spanned!(ident.span()=> #wiring::ScopePlugin::#variant(::std::boxed::Box::<#ident>::new(#made)));
+            (quote!(MakeScopePlugin), quote!(#signature { ::core::result::Result::Ok(#boxed) }))
         }
         Kind::Function => {
             let values = quote!(values);

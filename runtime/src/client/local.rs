@@ -21,7 +21,7 @@ use crate::kernel::{Kind, Registry};
 use crate::plugin::derive::{AsOperator, MakeOperator, Services};
 use crate::plugin::{Operator, Selection, catch_up};
 use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
-use crate::query::operator::{Arguments, Budget, Built, Extractor, Operators, Workshop};
+use crate::query::operator::{Arguments, Budget, BuildContext, Built, Extractor, Operators};
 use crate::types::event::{Envelope, Event, SharedEvent};
 use crate::types::time::Time;
 
@@ -229,7 +229,7 @@ fn compile(
     let own = Plugins(plugins.iter().map(|make| make()).collect());
     let operators = &(own, (Sequence::default(), Window::default()));
     let budget = &Budget::new(OPERATOR_MEMORY);
-    Workshop { operators, format, registry: &REGISTRY, budget }.compile(expr)
+    BuildContext { operators, format, registry: &REGISTRY, budget }.compile(expr)
 }
 
 fn message_of(result: &SharedEvent, arrived: Instant) -> Message {

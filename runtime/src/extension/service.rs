@@ -1,7 +1,7 @@
 //! Services: state beside the message path, which other plug-ins can reach.
 
 use super::Context;
-use crate::kernel::{self, Hello};
+use crate::kernel::{self, ConnectRequest};
 use crate::plugin::derive::kinds::{self, implemented_by};
 use crate::plugin::derive::{Found, Make, Plugin, Services, Uses};
 use crate::plugin::{self, Lifecycle, Notice};
@@ -77,8 +77,12 @@ impl<P: Service + Plugin> Lifecycle for AsService<P> {
 }
 
 impl<P: Service + Plugin> plugin::Service for AsService<P> {
-    fn admit(&mut self, hello: &Hello, cx: &mut kernel::Context) -> Result<(), Refusal> {
-        self.service.with(|service| service.admit(&hello.identity, &mut Context(cx)))
+    fn admit(
+        &mut self,
+        connect_request: &ConnectRequest,
+        cx: &mut kernel::Context,
+    ) -> Result<(), Refusal> {
+        self.service.with(|service| service.admit(&connect_request.identity, &mut Context(cx)))
     }
 
     #[inline]

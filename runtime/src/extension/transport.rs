@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 
 use crate::client::{self, Client, Options};
-use crate::features::embedded::Door;
-use crate::host::{Edge, StartError, Work};
+use crate::features::embedded::PipeConnector;
+use crate::host::{Driver, StartError, Work};
 use crate::kernel::{Kernel, Product};
 use crate::plugin::derive::kinds::{self, implemented_by};
 use crate::plugin::derive::{Make, Plugin, Services};
@@ -37,7 +37,7 @@ implemented_by!(Transport);
 /// A [`Transport`]'s way into its broker.
 #[derive(Clone, Debug)]
 pub struct Connector {
-    door: Door,
+    pipes: PipeConnector,
     is_stopping: watch::Receiver<bool>,
 }
 
@@ -57,7 +57,7 @@ impl Connector {
     ///
     /// The broker refuses it, or is stopping.
     pub async fn client_with(&self, options: Options) -> Result<Client, client::Error> {
-        self.door.client(options).await
+        self.pipes.client(options).await
     }
 
     /// Waits until the broker begins to stop. Clients still get what they are owed. Once they have
@@ -68,7 +68,7 @@ impl Connector {
     }
 }
 
-/// Runs a transport plug-in `T`. It is one of `Program::Edges`, and stands in no slot: `Program::open`
+/// Runs a transport plug-in `T`. It is one of `Program::Drivers`, and stands in no slot: `Program::open`
 /// makes it with `AsTransport::open::<T>(&settings.name, services)?`.
 pub struct AsTransport {
     task: Option<JoinHandle<Result<(), StartError>>>,
@@ -83,7 +83,7 @@ impl AsTransport {
         T: Transport + Make + Plugin<Kind = kinds::Transport>,
     {
         let (is_stopping, told) = watch::channel(false);
-        let connector = Connector { door: Door::find(services), is_stopping: told };
+        let connector = Connector { pipes: PipeConnector::find(services), is_stopping: told };
         let transport = T::make(settings, services);
         let mut serving = Box::pin(async move {
             let name = T::MANIFEST.name;
@@ -99,7 +99,7 @@ impl AsTransport {
     }
 }
 
-impl<P: Product> Edge<P> for AsTransport {
+impl<P: Product> Driver<P> for AsTransport {
     fn take_input(&mut self, _: &mut Kernel<P>, task: &mut task::Context<'_>) {
         let Some(Poll::Ready(ended)) = self.task.as_mut().map(|it| Pin::new(it).poll(task)) else {
             return;

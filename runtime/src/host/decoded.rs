@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plugin::DeliveryId;
+use crate::plugin::PacketId;
 use crate::types::event::QoS;
 
 /// The bytes of one read, and the PUBLISH packets that lie whole within them.
@@ -30,5 +30,5 @@ pub struct Located {
     /// Whether it is to be retained.
     pub retain: bool,
     /// At QoS 1 and 2.
-    pub id: Option<DeliveryId>,
+    pub id: Option<PacketId>,
 }

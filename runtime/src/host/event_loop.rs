@@ -1,4 +1,4 @@
-//! The loop: one task that hands the kernel the time, and lets the edges feed and drain it.
+//! The loop: one task that hands the kernel the time, and lets the drivers feed and drain it.
 
 use std::future::poll_fn;
 use std::io;
@@ -12,7 +12,7 @@ use tokio::task::{coop, yield_now};
 use tokio::time::{Sleep, sleep};
 
 use super::shutdown::Orders;
-use super::{Edge, Program, StartError, Work};
+use super::{Driver, Program, StartError, Work};
 use crate::kernel::Kernel;
 use crate::plugin::derive::Services;
 use crate::types::time::{Time, earliest};
@@ -25,33 +25,33 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 const WATCH_CLOCK_EVERY: Duration = Duration::from_secs(1);
 
 /// Runs a broker on this thread until it has stopped. `orders` is called inside the Tokio runtime,
-/// and `ready` once the edges are open.
+/// and `ready` once the drivers are open.
 pub(crate) fn serve<P: Program, S: Orders>(
     settings: &P::Settings,
     services: &Services,
     drain_for: Duration,
     orders: impl FnOnce() -> io::Result<S>,
-    ready: impl FnOnce(&P::Edges),
+    ready: impl FnOnce(&P::Drivers),
 ) -> Result<(), StartError> {
     let runtime = runtime()?;
     let _inside = runtime.enter();
     let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
     let orders = orders().map_err(cannot_start)?;
-    // Before the edges, which may use services as they open, and let clients in.
+    // Before the drivers, which may use services as they open, and let clients in.
     let mut kernel = prepare::<P>(settings, services, wall)?;
     kernel.start().map_err(|error| StartError(error.to_string()))?;
     let clock = Clock { started, started_at: kernel.now() };
     let broker = Loop::<P, S> {
         orders,
         kernel,
-        edges: P::open(settings, services)?,
+        drivers: P::open(settings, services)?,
         clock,
         alarm_at: None,
         stage: Stage::Serving,
         drain_for,
     };
     log::info!("{} is ready, with {}", P::REGISTRY.product, P::REGISTRY.features.join(", "));
-    ready(&broker.edges);
+    ready(&broker.drivers);
     // Waking a spawned task costs no system call, as waking the future of `block_on` does. The
     // loop bounds each turn itself, so Tokio's own budget would only cut it short.
     let task = runtime.spawn_local(coop::unconstrained(Box::new(broker).run()));
@@ -125,7 +125,7 @@ enum Stage {
 
 struct Loop<P: Program, S> {
     kernel: Kernel<P>,
-    edges: P::Edges,
+    drivers: P::Drivers,
     orders: S,
     clock: Clock,
     alarm_at: Option<Time>,
@@ -142,7 +142,7 @@ impl<P: Program, S: Orders> Loop<P, S> {
             // Lets Tokio look for other sockets that have become ready.
             yield_now().await;
         }
-        self.edges.failure().map_or(Ok(()), |failure| Err(failure.clone()))
+        self.drivers.failure().map_or(Ok(()), |failure| Err(failure.clone()))
     }
 
     /// One turn. It is ready if the next should follow at once.
@@ -153,8 +153,8 @@ impl<P: Program, S: Orders> Loop<P, S> {
         if self.orders.reload_if_told(task) {
             self.kernel.reloaded();
         }
-        self.edges.take_input(&mut self.kernel, task);
-        let work = self.edges.give_output(&mut self.kernel);
+        self.drivers.take_input(&mut self.kernel, task);
+        let work = self.drivers.give_output(&mut self.kernel);
         self.kernel.end_turn();
 
         let next = self.next_stage(task, work);
@@ -168,15 +168,15 @@ impl<P: Program, S: Orders> Loop<P, S> {
         let now = self.kernel.now();
         let is_told = self.orders.must_stop(task);
         match self.stage {
-            Stage::Serving if is_told || self.edges.failure().is_some() => {
+            Stage::Serving if is_told || self.drivers.failure().is_some() => {
                 log::info!("stopping, once clients have what they are owed");
-                self.edges.begin_drain(&mut self.kernel);
+                self.drivers.begin_drain(&mut self.kernel);
                 Stage::Draining(now + self.drain_for)
             }
             Stage::Draining(until) => {
                 let is_drained = work == Work::Done
                     && self.kernel.is_drained()
-                    && self.edges.is_flushed(&mut self.kernel);
+                    && self.drivers.is_flushed(&mut self.kernel);
                 if !is_drained && !is_told && now < until {
                     return self.stage;
                 }
@@ -188,7 +188,7 @@ impl<P: Program, S: Orders> Loop<P, S> {
                 self.kernel.stop();
                 Stage::Closing(now + FAREWELL)
             }
-            Stage::Closing(until) if is_told || until <= now || self.edges.is_closed() => {
+            Stage::Closing(until) if is_told || until <= now || self.drivers.is_closed() => {
                 Stage::Stopped
             }
             unchanged => unchanged,
@@ -197,7 +197,7 @@ impl<P: Program, S: Orders> Loop<P, S> {
 
     fn sleep(&mut self, task: &mut Context<'_>, mut alarm: Pin<&mut Sleep>) -> Poll<()> {
         let now = self.kernel.now();
-        let mut deadline = earliest(self.kernel.deadline(), self.edges.deadline());
+        let mut deadline = earliest(self.kernel.deadline(), self.drivers.deadline());
         if let Stage::Draining(until) | Stage::Closing(until) = self.stage {
             deadline = earliest(deadline, Some(until));
         }

@@ -3,7 +3,7 @@
 pub(crate) mod command_line;
 #[cfg(any(feature = "_net", feature = "embedded"))]
 pub(crate) mod decoded;
-mod edge;
+mod driver;
 pub(crate) mod event_loop;
 #[cfg(feature = "_files")]
 pub(crate) mod files;
@@ -25,7 +25,7 @@ use std::fmt;
 use std::time::Duration;
 
 pub use self::command_line::{Assignment, ReadConfig, Tool};
-pub use self::edge::{Edge, Work};
+pub use self::driver::{Driver, Work};
 pub use self::process::run;
 use crate::kernel::{Parts, Product};
 use crate::plugin::derive::Services;
@@ -40,7 +40,7 @@ pub trait Program: Product {
     /// Its typed settings. The default is the product file's.
     type Settings: Default + 'static;
     /// What does its I/O.
-    type Edges: Edge<Self> + 'static;
+    type Drivers: Driver<Self> + 'static;
     /// Its settings by name.
     const FLAGS: &'static [Flag<Self::Settings>];
     /// Whether it has a transport by which other processes reach it.
@@ -73,7 +73,7 @@ pub trait Program: Product {
 
     /// Opens its listeners, and starts its transport plug-ins. It follows `assemble`, and has the
     /// same `services`.
-    fn open(settings: &Self::Settings, services: &Services) -> Result<Self::Edges, StartError>;
+    fn open(settings: &Self::Settings, services: &Services) -> Result<Self::Drivers, StartError>;
 }
 
 /// The settings of the process.

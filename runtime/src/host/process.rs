@@ -45,7 +45,7 @@ fn perform<P: Program>() -> Result<(), Failure> {
             check_listeners()?;
             let _log = log::start(&options.log);
             let orders = || Ok((Signals::catch()?, Reloader::<P>::catch(configured, &services)?));
-            let ready = |_: &P::Edges| systemd::notify("READY=1");
+            let ready = |_: &P::Drivers| systemd::notify("READY=1");
             let timeout = options.shutdown_timeout;
             return Ok(event_loop::serve::<P, _>(&settings, &services, timeout, orders, ready)?);
         }

@@ -1,4 +1,4 @@
-//! What an edge needs to know of a connection, beyond how to read and write it.
+//! What a driver needs to know of a connection, beyond how to read and write it.
 
 use std::task;
 

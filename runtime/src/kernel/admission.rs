@@ -1,13 +1,13 @@
 //! Whether the queues of an event's receivers have room for it.
 
 use super::{Context, Kernel, Product, Route};
-use crate::plugin::{Courier, Groups, Policies, Service, Visibility};
+use crate::plugin::{Groups, Policies, QosHandler, Service, Visibility};
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
 
 /// All that may hold events for a subscription.
 pub(super) struct Queues<'a, P: Product> {
-    pub courier: &'a mut P::Courier,
+    pub qos_handler: &'a mut P::QosHandler,
     pub policies: &'a P::Policies,
     /// How many may wait for one receiver, by the limit of the event's topic.
     pub most: Option<u64>,
@@ -20,7 +20,7 @@ impl<P: Product> Queues<'_, P> {
         if route.qos == QoS::AtMostOnce {
             return Ok(());
         }
-        self.courier.admit(route.session, cx)?;
+        self.qos_handler.admit(route.session, cx)?;
         if !route.is_direct {
             self.policies.check_room(route.subscription, cx)?;
         }
@@ -35,7 +35,7 @@ impl<P: Product> Queues<'_, P> {
     #[inline(always)]
     pub fn is_at_limit(&self, route: Route, cx: &Context) -> bool {
         let held = || self.policies.held(route.subscription, cx);
-        self.most.is_some_and(|most| self.courier.outstanding(route.session) + held() >= most)
+        self.most.is_some_and(|most| self.qos_handler.outstanding(route.session) + held() >= most)
     }
 }
 
@@ -79,12 +79,12 @@ impl<P: Product> Kernel<P> {
         routes: &[Route],
         event: &Event<'_>,
     ) -> Result<(), Refusal> {
-        if event.envelope().qos.min(P::Courier::MAX_QOS) == QoS::AtMostOnce {
+        if event.envelope().qos.min(P::QosHandler::MAX_QOS) == QoS::AtMostOnce {
             return Ok(());
         }
-        let Self { groups, visibility, policies, courier, services, cx, .. } = self;
+        let Self { groups, visibility, policies, qos_handler, services, cx, .. } = self;
         let mut queues =
-            Queues::<P> { courier, policies, most: services.queue_limit(event.topic()) };
+            Queues::<P> { qos_handler, policies, most: services.queue_limit(event.topic()) };
         for route in routes {
             if !(P::Groups::AVAILABLE && route.is_lead()) {
                 queues.admit(*route, cx)?;

@@ -10,9 +10,9 @@ use foldhash::HashMap;
 use super::commands::Exchange;
 use super::moving::Retry;
 use super::publish::Unique;
-use super::subscribe::Posted;
-use super::{ConnectionId, Hello};
-use crate::plugin::{DeliveryId, Tag};
+use super::subscribe::Granted;
+use super::{ConnectRequest, ConnectionId};
+use crate::plugin::{PacketId, Tag};
 use crate::types::refusal::{Cause, Refusal};
 
 /// More than a client can have under way with 16-bit packet identifiers.
@@ -49,10 +49,10 @@ pub(super) enum Traffic {
 
 /// What is left to do for a request once nothing holds it.
 pub(super) enum Request {
-    Screen(Box<Hello>),
+    Authenticate(Box<ConnectRequest>),
     /// It has waited for the connection with this serial number, which had its session.
-    Follow(Box<Hello>, u64),
-    Admit(Box<Hello>),
+    Follow(Box<ConnectRequest>, u64),
+    Admit(Box<ConnectRequest>),
     Connect {
         resumed: bool,
     },
@@ -60,13 +60,13 @@ pub(super) enum Request {
         heard: bool,
         unique: Option<Unique>,
     },
-    Subscribe(Box<Posted>),
+    Subscribe(Box<Granted>),
     Remove {
         existed: bool,
     },
     Command(Box<Exchange>),
     /// The subscriber has an exactly-once event, which is released when the store knows so.
-    Release(DeliveryId),
+    Release(PacketId),
     Retry(Box<Retry>),
     /// Nothing is left but to send its refusal, if it has one.
     Refused,
@@ -88,7 +88,7 @@ impl Pending {
             && matches!(&self.request, Request::Command(it) if it.receipt.is_some())
     }
 
-    /// What is to be done again. A command is, even if its keeper could not be fetched: it has its
+    /// What is to be done again. A command is, even if its mailbox session could not be fetched: it has its
     /// own way to report that.
     pub fn take_retry(&mut self) -> Option<Retry> {
         match std::mem::replace(&mut self.request, Request::Refused) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::context::Action;
 use super::{Context, Kernel, Product};
-use crate::plugin::{Courier, Notice};
+use crate::plugin::{Notice, QosHandler};
 use crate::types::event::Event;
 
 /// Far fewer than can be counted in that time.
@@ -12,7 +12,7 @@ const SESSIONS_PER_MILLISECOND: usize = 1000;
 
 /// A total, which only rises, or a level, which a census sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meter {
+pub enum Metric {
     /// Total: clients that were given a session.
     Connects,
     /// Total: clients that were not.
@@ -37,7 +37,7 @@ pub enum Meter {
     Pauses,
     /// Level: connected clients, without requests that are soon over.
     Connected,
-    /// Level: lasting sessions without a connection.
+    /// Level: persistent sessions without a connection.
     Away,
     /// Level: subscriptions.
     Subscriptions,
@@ -53,7 +53,7 @@ pub enum Meter {
     Tuples,
 }
 
-impl Meter {
+impl Metric {
     /// How many there are.
     pub const COUNT: usize = Self::Tuples as usize + 1;
 }
@@ -80,19 +80,19 @@ impl Context {
     /// Counts an event that has gone into a connection's buffer.
     #[inline(always)]
     pub fn count_sent(&mut self, event: &Event<'_>) {
-        self.meters.add(Meter::Sent, 1);
-        self.meters.add(Meter::SentBytes, event.payload().len() as u64);
+        self.counters.add(Metric::Sent, 1);
+        self.counters.add(Metric::SentBytes, event.payload().len() as u64);
     }
 }
 
 impl<P: Product> Kernel<P> {
     /// A census visits every session, so a large broker's stands for a while.
     pub(super) fn take_census(&mut self) {
-        self.cx.meters.add(Meter::Unreadable, crate::query::filter::take_unreadable());
+        self.cx.counters.add(Metric::Unreadable, crate::query::filter::take_unreadable());
         if self.next_census <= self.now() {
             let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
             self.next_census = self.now() + Duration::from_millis(pause as u64);
-            self.cx.meters.clear_filling();
+            self.cx.counters.clear_filling();
             self.measure();
             self.notify(&Notice::Census);
         }
@@ -103,21 +103,21 @@ impl<P: Product> Kernel<P> {
         let (mut connected, mut away, mut queued, mut longest) = (0, 0, 0, 0);
         let mut subscriptions = 0;
         for (id, session) in self.cx.sessions.iter() {
-            let is_passing = session.is_fleeting && session.subscriptions.is_empty();
+            let is_passing = session.is_per_request && session.subscriptions.is_empty();
             connected += u64::from(session.is_taken() && !is_passing);
-            away += u64::from(!session.is_taken() && !session.is_keeper);
+            away += u64::from(!session.is_taken() && !session.is_mailbox);
             subscriptions += session.subscriptions.len() as u64;
-            let waiting = self.courier.outstanding(id);
+            let waiting = self.qos_handler.outstanding(id);
             (queued, longest) = (queued + waiting, waiting.max(longest));
         }
         for (meter, level) in [
-            (Meter::Connected, connected),
-            (Meter::Away, away),
-            (Meter::Subscriptions, subscriptions),
-            (Meter::Queued, queued),
-            (Meter::LongestQueue, longest),
+            (Metric::Connected, connected),
+            (Metric::Away, away),
+            (Metric::Subscriptions, subscriptions),
+            (Metric::Queued, queued),
+            (Metric::LongestQueue, longest),
         ] {
-            self.cx.meters.measure(meter, || level);
+            self.cx.counters.measure(meter, || level);
         }
     }
 }

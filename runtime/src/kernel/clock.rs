@@ -41,7 +41,7 @@ impl<P: Product> Kernel<P> {
     /// Whether the store has a record of the clock, and so should soon hear of any step.
     #[inline]
     pub fn stores_clock(&self) -> bool {
-        self.cx.store_is_lasting() && !P::Store::is_shared()
+        self.cx.store_is_persistent() && !P::Store::is_shared()
     }
 
     /// Tells it what the wall clock shows [now](Self::now).

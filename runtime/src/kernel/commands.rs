@@ -7,9 +7,9 @@ use std::rc::Rc;
 use super::answers::{Pending, Request, Traffic};
 use super::context::Action;
 use super::moving::Retry;
-use super::wanted::Wanted;
-use super::{ConnectionId, Context, Kernel, Kind, Meter, Product, SessionId, Ticket};
-use crate::plugin::{Command, Courier, Outcome, Receipt, Reply, ReplyId, Service, Tag};
+use super::requested::SubscriptionRequest;
+use super::{ConnectionId, Context, Kernel, Kind, Metric, Product, SessionId, Ticket};
+use crate::plugin::{Command, Outcome, QosHandler, Receipt, Reply, ReplyId, Service, Tag};
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::types::json_text::{self, Object};
 use crate::types::refusal::{Cause, Refusal};
@@ -80,8 +80,8 @@ impl<P: Product> Kernel<P> {
             properties: PropertiesBuf::default(),
             id: None,
             body: String::new(),
-            takes_receipt: event.envelope().qos.min(P::Courier::MAX_QOS) > QoS::AtMostOnce
-                && !self.cx.session(caller).is_fleeting(),
+            takes_receipt: event.envelope().qos.min(P::QosHandler::MAX_QOS) > QoS::AtMostOnce
+                && !self.cx.session(caller).is_per_request(),
             receipt: None,
         };
         for property in event.properties() {
@@ -93,7 +93,7 @@ impl<P: Product> Kernel<P> {
         }
         let reply = read_request(event.payload()).and_then(|request| {
             exchange.id = request.get("id").map(str::to_owned);
-            self.charge(on, event.size())?;
+            self.rate_limit(on, event.size())?;
             self.check_command(name, caller)?;
             self.call(name, &request, caller)
         });
@@ -107,7 +107,7 @@ impl<P: Product> Kernel<P> {
         mut exchange: Exchange,
         reply: Reply,
     ) -> Request {
-        self.cx.meters.add(Meter::Commands, 1);
+        self.cx.counters.add(Metric::Commands, 1);
         match reply {
             Ok(body) => exchange.body = body,
             Err(refusal) => {
@@ -156,9 +156,9 @@ impl<P: Product> Kernel<P> {
         }
         let topic = topic.ok_or_else(|| Refusal::invalid("the request needs a `topic`"))?;
         let keys: Vec<_> = keys.iter().map(|(name, value)| (*name, &**value)).collect();
-        let wanted = Wanted::parse(&topic, &keys)?;
-        let plan = self.plan(&wanted, caller)?;
-        self.group_for(caller, &wanted, &plan, None)?;
+        let requested = SubscriptionRequest::parse(&topic, &keys)?;
+        let plan = self.plan(&requested, caller)?;
+        self.group_for(caller, &requested, &plan, None)?;
         Ok(plan.to_json())
     }
 
@@ -170,7 +170,8 @@ impl<P: Product> Kernel<P> {
             return;
         };
         self.cx.answers.reopen(&pending);
-        match exchange.receipt.and_then(|it| self.courier.begin_reply(caller, it, &mut self.cx)) {
+        match exchange.receipt.and_then(|it| self.qos_handler.begin_reply(caller, it, &mut self.cx))
+        {
             Some(id) => {
                 self.cx.answers.leave();
                 self.answer(on, pending.tag, Ok(Outcome::RepliedWithId(exchange.reply(None), id)));

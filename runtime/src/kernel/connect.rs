@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::answers::{Lane, Request, Traffic};
 use super::session::Standing;
-use super::{Hello, Kernel, Lifetime, Meter, Product, SessionId};
+use super::{ConnectRequest, Kernel, Lifetime, Metric, Product, SessionId};
 use crate::plugin::{Notice, Outcome, Service, Tag, Transport};
 use crate::types::event::Identity;
 use crate::types::refusal::{Cause, Refusal};
@@ -72,12 +72,12 @@ impl<P: Product> Kernel<P> {
 
     /// Asks for a session. The transport is answered with [`Outcome::Connected`] or told to
     /// close, and makes no other request on this connection until then.
-    pub fn connect(&mut self, on: ConnectionId, mut hello: Hello) {
+    pub fn connect(&mut self, on: ConnectionId, mut connect_request: ConnectRequest) {
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
-        if let Err(refusal) = self.services.screen(&mut hello, &mut self.cx) {
+        if let Err(refusal) = self.services.authenticate(&mut connect_request, &mut self.cx) {
             self.cx.answers.fail(refusal);
         }
-        self.finish(on, Tag::default(), Ok(Request::Screen(Box::new(hello))));
+        self.finish(on, Tag::default(), Ok(Request::Authenticate(Box::new(connect_request))));
         self.settle();
     }
 
@@ -126,74 +126,90 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Lets a client's last connection be read to its end, unless that is the one `waited_for`.
-    pub(super) fn follow(&mut self, on: ConnectionId, hello: Box<Hello>, waited_for: Option<u64>) {
-        let session = self.cx.sessions.find(&hello.identity.client).filter(|_| !hello.is_fleeting);
+    pub(super) fn follow(
+        &mut self,
+        on: ConnectionId,
+        connect_request: Box<ConnectRequest>,
+        waited_for: Option<u64>,
+    ) {
+        let session = self
+            .cx
+            .sessions
+            .find(&connect_request.identity.client)
+            .filter(|_| !connect_request.is_per_request);
         let Some(old) = session.and_then(|session| self.cx.sessions[session].connection) else {
-            return self.admit(on, hello);
+            return self.admit(on, connect_request);
         };
         let serial = self.connections[old.index()].serial;
         if waited_for == Some(serial) {
-            return self.admit(on, hello);
+            return self.admit(on, connect_request);
         }
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
         self.transports.finish_reading(old, &mut self.cx);
-        self.finish(on, Tag::default(), Ok(Request::Follow(hello, serial)));
+        self.finish(on, Tag::default(), Ok(Request::Follow(connect_request, serial)));
     }
 
     /// Has the services judge a client whose identity is settled.
-    fn admit(&mut self, on: ConnectionId, hello: Box<Hello>) {
+    fn admit(&mut self, on: ConnectionId, connect_request: Box<ConnectRequest>) {
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
-        if let Err(refusal) = self.services.admit(&hello, &mut self.cx) {
+        if let Err(refusal) = self.services.admit(&connect_request, &mut self.cx) {
             self.cx.answers.fail(refusal);
         }
-        self.finish(on, Tag::default(), Ok(Request::Admit(hello)));
+        self.finish(on, Tag::default(), Ok(Request::Admit(connect_request)));
     }
 
     pub(super) fn turn_away(&mut self, on: ConnectionId, reason: &Refusal) {
-        self.cx.meters.add(Meter::RefusedConnects, 1);
+        self.cx.counters.add(Metric::RefusedConnects, 1);
         self.shut(on, reason);
     }
 
     /// Gives an admitted client its session.
-    pub(super) fn attach(&mut self, on: ConnectionId, hello: &Hello) {
-        let earlier = match self.take_over(hello) {
+    pub(super) fn attach(&mut self, on: ConnectionId, connect_request: &ConnectRequest) {
+        let earlier = match self.take_over(connect_request) {
             Ok(earlier) => earlier,
             Err(refusal) => return self.turn_away(on, &refusal),
         };
         let session = earlier.unwrap_or_else(|| {
             let serial = self.cx.new_serial();
-            let standing = if hello.is_fleeting { Standing::Fleeting } else { Standing::Named };
-            self.cx.sessions.insert(Rc::clone(&hello.identity), serial, standing)
+            let standing =
+                if connect_request.is_per_request { Standing::PerRequest } else { Standing::Named };
+            self.cx.sessions.insert(Rc::clone(&connect_request.identity), serial, standing)
         });
         let state = &mut self.cx.sessions[session];
-        state.identity = Rc::clone(&hello.identity);
-        state.takes_properties = hello.takes_properties;
+        state.identity = Rc::clone(&connect_request.identity);
+        state.takes_properties = connect_request.takes_properties;
         state.connection = Some(on);
-        state.lifetime = hello.lifetime;
-        state.window = hello.window;
+        state.lifetime = connect_request.lifetime;
+        state.window = connect_request.window;
         self.connections[on.index()].state = State::Attached(session);
 
         self.begin(on);
         // What the last connection published must have succeeded or failed before the client
         // can send it again, or a duplicate might be acknowledged in place of a lost original.
-        if !hello.is_fleeting {
+        if !connect_request.is_per_request {
             self.cx.wait_for_store();
         }
-        self.cx.meters.add(Meter::Connects, 1);
-        self.services.attached(session, hello, &mut self.cx);
+        self.cx.counters.add(Metric::Connects, 1);
+        self.services.attached(session, connect_request, &mut self.cx);
         self.notify(&Notice::Attached(session, on));
         self.finish(on, Tag::default(), Ok(Request::Connect { resumed: earlier.is_some() }));
     }
 
     /// Frees the client's earlier session of its connection, and returns it if it can go on.
-    fn take_over(&mut self, hello: &Hello) -> Result<Option<SessionId>, Refusal> {
-        let earlier = self.cx.sessions.find(&hello.identity.client);
-        let Some(session) = earlier.filter(|_| !hello.is_fleeting) else { return Ok(None) };
-        self.services.check_claim(&self.cx.sessions[session].identity, &hello.identity)?;
+    fn take_over(
+        &mut self,
+        connect_request: &ConnectRequest,
+    ) -> Result<Option<SessionId>, Refusal> {
+        let earlier = self.cx.sessions.find(&connect_request.identity.client);
+        let Some(session) = earlier.filter(|_| !connect_request.is_per_request) else {
+            return Ok(None);
+        };
+        self.services
+            .check_claim(&self.cx.sessions[session].identity, &connect_request.identity)?;
         if let Some(old) = self.cx.sessions[session].connection {
             self.shut(old, &Refusal::new(Cause::TakenOver, "another connection took its session"));
         }
-        if hello.fresh {
+        if connect_request.clean_start {
             self.end_session(session);
         }
         self.run_actions();
@@ -220,7 +236,7 @@ impl<P: Product> Kernel<P> {
     fn detach(&mut self, on: ConnectionId, cause: &'static str) {
         let state = mem::replace(&mut self.connections[on.index()].state, State::Closed);
         let State::Attached(session) = state else { return };
-        self.cx.meters.count_disconnect(cause);
+        self.cx.counters.count_disconnect(cause);
         let state = &mut self.cx.sessions[session];
         (state.connection, state.outlet) = (None, None);
         self.notify(&Notice::Detached(session, on));

@@ -14,7 +14,7 @@ use super::losses::Losses;
 use super::moving::Search;
 use super::session::Sessions;
 use super::storage::Storage;
-use super::{ConnectionId, Lifetime, Meters, Overflow, Registry, Session, SessionId};
+use super::{ConnectionId, Counters, Lifetime, Overflow, Registry, Session, SessionId};
 use super::{Subscription, SubscriptionId, Ticket};
 use crate::plugin::{Interest, Partition, Receipt, Reply, ReplyId, Store};
 use crate::types::event::{Identity, SharedEvent};
@@ -46,7 +46,7 @@ pub type ReadRights = Rc<dyn Fn(&Identity, &str) -> bool>;
 /// A plug-in's view of the kernel.
 pub struct Context {
     /// What the broker counts of itself.
-    pub meters: Meters,
+    pub counters: Counters,
     /// Set at the start by the product's boundaries, if it has any.
     pub partition: Option<Rc<dyn Partition>>,
     /// Whether clients are verified as users, who must not learn of one another.
@@ -78,7 +78,7 @@ pub struct Context {
 impl Context {
     pub(super) fn new(registry: Registry, store: Box<dyn Store>, now: Time) -> Self {
         Self {
-            meters: Meters::default(),
+            counters: Counters::default(),
             partition: None,
             has_users: false,
             has_rights: false,

@@ -22,7 +22,7 @@ struct Leg {
 impl<P: Product> Kernel<P> {
     /// Gives `next` the event with its home.
     #[inline(always)]
-    pub(super) fn with_home<T>(
+    pub(super) fn with_origin<T>(
         &mut self,
         event: &Event<'_>,
         next: impl FnOnce(&mut Self, &Event<'_>) -> Result<T, Refusal>,
@@ -148,7 +148,7 @@ pub(super) fn stamp(
     cx: &Context,
 ) -> Result<Option<Stamp>, Refusal> {
     match gate.boundaries() {
-        Some(boundaries) if event.publisher().home.is_none() => {
+        Some(boundaries) if event.publisher().origin_scopes.is_none() => {
             boundaries.stamp(event, cx).map(Some)
         }
         _ => Ok(None),

@@ -7,10 +7,10 @@ use std::{mem, slice};
 use super::admission::Queues;
 use super::answers::{Request, Traffic};
 use super::crossing::recall;
-use super::redirect::group_label;
-use super::{ConnectionId, Context, Kernel, Meter, Product, Route, SessionId, SubscriptionId};
-use crate::plugin::{Courier, Delivery, DeliveryId, Groups, Label, OutputFilter, Pace};
-use crate::plugin::{Parcel, Policies, Readiness, Receipt, Sent, Service, Tag, Transport};
+use super::redirect::group_key;
+use super::{ConnectionId, Context, Kernel, Metric, Product, Route, SessionId, SubscriptionId};
+use crate::plugin::{Delivery, DeliveryOptions, Groups, OutputFilter, Pace, PacketId, QosHandler};
+use crate::plugin::{Policies, QueuedMessage, Readiness, Receipt, Sent, Service, Tag, Transport};
 use crate::plugin::{Selector, Verdict, Visibility, catch_up_within};
 use crate::types::event::{Event, QoS, SharedEvent};
 use crate::types::topics;
@@ -23,13 +23,13 @@ const LEAST_BROADCAST: usize = 4;
 impl<P: Product> Kernel<P> {
     /// Takes a subscriber's word on the delivery `id`, and says whether it was expected.
     #[inline]
-    pub fn acknowledge(&mut self, on: ConnectionId, id: DeliveryId, receipt: Receipt) -> bool {
+    pub fn acknowledge(&mut self, on: ConnectionId, id: PacketId, receipt: Receipt) -> bool {
         let Some(session) = self.session_of(on) else { return false };
         let awaits_release = receipt == Receipt::Received;
         if awaits_release {
             self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Releases));
         }
-        let expected = self.courier.settle(session, id, receipt, &mut self.cx);
+        let expected = self.qos_handler.settle(session, id, receipt, &mut self.cx);
         if awaits_release {
             self.finish(
                 on,
@@ -53,7 +53,7 @@ impl<P: Product> Kernel<P> {
     /// Sends a connection all that it has not acknowledged again, in order.
     pub fn resend(&mut self, on: ConnectionId) {
         if let Some(session) = self.session_of(on) {
-            self.courier.resend(session);
+            self.qos_handler.resend(session);
             self.writable(on);
         }
     }
@@ -71,16 +71,16 @@ impl<P: Product> Kernel<P> {
     #[inline]
     pub(super) fn pump(&mut self, session: SessionId) {
         let Some(on) = self.cx.sessions.get(session).and_then(|state| state.outlet) else { return };
-        self.courier.pump(session, &mut self.transports, &mut self.cx);
+        self.qos_handler.pump(session, &mut self.transports, &mut self.cx);
         // What the policy releases is sent before the wake asks for more.
         if self.transports.has_room(on)
-            && self.courier.has_window(session, &self.cx)
+            && self.qos_handler.has_window(session, &self.cx)
             && self.policies.give_next(session, &mut self.cx)
         {
             return self.cx.wake(session);
         }
         while self.transports.has_room(on)
-            && self.courier.has_room(session)
+            && self.qos_handler.has_room(session)
             && let Some((subscription, event)) = self.services.replay(session, &mut self.cx)
         {
             self.replay(subscription, event);
@@ -149,7 +149,7 @@ impl<P: Product> Kernel<P> {
 
     #[inline(always)]
     fn send_direct(&mut self, run: &[Route], event: &Event<'_>, broadcast: Option<NonZeroU64>) {
-        let Self { transports, courier, cx, scratch, .. } = self;
+        let Self { transports, qos_handler, cx, scratch, .. } = self;
         let mut delivery = Delivery { broadcast, ..delivery_for(&run[0], event) };
         if run.len() > 1 {
             let all = run.iter().map(|route| delivery_for(route, event));
@@ -161,7 +161,7 @@ impl<P: Product> Kernel<P> {
             }
             delivery.identifiers = &scratch.identifiers;
         }
-        send(transports, courier, cx, run[0].session, &delivery, None);
+        send(transports, qos_handler, cx, run[0].session, &delivery, None);
     }
 
     /// Passes an event to a subscription that has a group, a prefix, an operator or a policy.
@@ -205,7 +205,7 @@ impl<P: Product> Kernel<P> {
         if is_behind && event.is_some() {
             self.cx.count_drop(owner, "its operator gives more results than the broker can make");
         }
-        self.cx.meters.add(Meter::Evictions, evicted);
+        self.cx.counters.add(Metric::Evictions, evicted);
         for _ in 0..evicted {
             self.cx.count_drop(owner, "its operators have used up their memory");
         }
@@ -224,9 +224,9 @@ impl<P: Product> Kernel<P> {
     }
 
     pub(super) fn choose(&mut self, lead: Route, event: &Event<'_>, gated: bool) -> Option<Route> {
-        let Self { groups, visibility, policies, courier, transports, services, cx, .. } = self;
+        let Self { groups, visibility, policies, qos_handler, transports, services, cx, .. } = self;
         let mut queues =
-            Queues::<P> { courier, policies, most: services.queue_limit(event.topic()) };
+            Queues::<P> { qos_handler, policies, most: services.queue_limit(event.topic()) };
         groups.choose(lead.subscription, |member @ Route { session, .. }| {
             if gated && !visibility.may_see(session, event, cx) {
                 return None;
@@ -234,7 +234,7 @@ impl<P: Product> Kernel<P> {
             let outlet = cx.sessions[session].outlet;
             Some(match outlet {
                 _ if queues.is_at_limit(member, cx) => Readiness::Full,
-                Some(on) if transports.has_room(on) && queues.courier.has_room(session) => {
+                Some(on) if transports.has_room(on) && queues.qos_handler.has_room(session) => {
                     Readiness::Ready
                 }
                 _ if queues.admit(member, cx).is_err() => Readiness::Full,
@@ -272,7 +272,7 @@ impl<P: Product> Kernel<P> {
     }
 
     pub(super) fn send_for(&mut self, id: SubscriptionId, event: &Event<'_>, is_replay: bool) {
-        let Self { transports, courier, visibility, cx, scratch, .. } = self;
+        let Self { transports, qos_handler, visibility, cx, scratch, .. } = self;
         let subscription = cx.subscription(id);
         let route = subscription.route;
         // Copied, because sending needs the context that holds them.
@@ -281,8 +281,8 @@ impl<P: Product> Kernel<P> {
         let mut delivery = Delivery { prefix: &scratch.prefix, ..delivery_for(&route, event) };
         delivery.retain |= is_replay;
         let lead = subscription.lead.filter(|_| delivery.qos > QoS::AtMostOnce);
-        let group = lead.map(|lead| group_label(visibility, lead, route.session, cx));
-        send(transports, courier, cx, route.session, &delivery, group);
+        let group = lead.map(|lead| group_key(visibility, lead, route.session, cx));
+        send(transports, qos_handler, cx, route.session, &delivery, group);
     }
 }
 
@@ -300,27 +300,27 @@ fn delivery_for<'a>(route: &'a Route, event: &'a Event<'a>) -> Delivery<'a> {
     }
 }
 
-/// QoS 0 goes straight into the connection's buffer, and the rest to the courier.
+/// QoS 0 goes straight into the connection's buffer, and the rest to the QoS handler.
 #[inline(always)]
-fn send<C: Courier>(
+fn send<C: QosHandler>(
     transports: &mut impl Transport,
-    courier: &mut C,
+    qos_handler: &mut C,
     cx: &mut Context,
     to: SessionId,
     delivery: &Delivery<'_>,
     group: Option<Box<str>>,
 ) {
     if delivery.qos.min(C::MAX_QOS) > QoS::AtMostOnce {
-        return courier.enqueue(to, parcel_of(delivery, group), transports, cx);
+        return qos_handler.enqueue(to, to_queued(delivery, group), transports, cx);
     }
     let session = &mut cx.sessions[to];
     let Some(on) = session.outlet else {
-        cx.meters.count_drops("it came at QoS 0 while its client was away", 1);
+        cx.counters.count_drops("it came at QoS 0 while its client was away", 1);
         return session.missed += 1;
     };
     // If it overtook the value that it replaces, the subscriber would end on the old one.
-    if delivery.event.envelope().retain && courier.may_hold_retained(to) {
-        return courier.enqueue(to, parcel_of(delivery, None), transports, cx);
+    if delivery.event.envelope().retain && qos_handler.may_hold_retained(to) {
+        return qos_handler.enqueue(to, to_queued(delivery, None), transports, cx);
     }
     match transports.send(on, delivery, cx.now) {
         Sent::Yes => cx.count_sent(delivery.event),
@@ -330,10 +330,11 @@ fn send<C: Courier>(
 }
 
 #[inline]
-fn parcel_of(delivery: &Delivery<'_>, group: Option<Box<str>>) -> Parcel {
+fn to_queued(delivery: &Delivery<'_>, group: Option<Box<str>>) -> QueuedMessage {
     let Delivery { event, prefix, identifiers, qos, retain, .. } = *delivery;
-    let needs_label = group.is_some() || !prefix.is_empty() || !identifiers.is_empty();
-    let label = needs_label
-        .then(|| Rc::new(Label { prefix: prefix.into(), identifiers: identifiers.into(), group }));
-    Parcel { event: event.share(), qos, retain, label }
+    let needs_options = group.is_some() || !prefix.is_empty() || !identifiers.is_empty();
+    let options = needs_options.then(|| {
+        Rc::new(DeliveryOptions { prefix: prefix.into(), identifiers: identifiers.into(), group })
+    });
+    QueuedMessage { event: event.share(), qos, retain, options }
 }

@@ -39,7 +39,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         cx: &mut Context,
     ) -> Result<Option<SharedEvent>, Refusal> {
         check_unreserved(event.topic())?;
-        self.check_writer(event.view().publisher(), event.topic())?;
+        self.authorize_publish(event.view().publisher(), event.topic())?;
         let stamp = stamp(self.visibility, &event.view(), cx)?;
         let event = stamp.map_or(event.clone(), |stamp| stamp.on(&event.view()).share());
         let verdict = self.inputs.inbound(&event.view(), cx)?;
@@ -51,8 +51,8 @@ impl<P: Product> Gates for Lent<'_, P> {
         Ok(Some(event))
     }
 
-    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
-        self.services.check_writer(client, topic)
+    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+        self.services.authorize_publish(client, topic)
     }
 
     fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool {

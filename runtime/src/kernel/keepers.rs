@@ -1,17 +1,17 @@
-//! Keepers: sessions that no connection ever has, and that hold subscriptions for a policy.
+//! Mailbox sessions: sessions that no connection ever has, and that hold subscriptions for a policy.
 
 use std::rc::Rc;
 
 use super::context::Action;
+use super::requested::SubscriptionRequest;
 use super::session::Standing;
-use super::subscribe::{Posted, split_call};
-use super::wanted::Wanted;
-use super::{CatchUp, Context, Kernel, Product, SessionId, SubscribeOptions};
+use super::subscribe::{Granted, split_call};
+use super::{Context, Kernel, Product, RetainHandling, SessionId, SubscribeOptions};
 use crate::plugin::{Notice, Outcome, Policies, Service, Tag};
 use crate::types::event::{Identity, QoS, SharedEvent};
 use crate::types::refusal::Refusal;
 
-/// What the kernel does for a plug-in that has keepers.
+/// What the kernel does for a plug-in that has mailbox sessions.
 pub(super) enum Errand {
     Unsubscribe(SessionId, Box<str>),
     Tell(SessionId, SharedEvent),
@@ -20,13 +20,13 @@ pub(super) enum Errand {
 impl Context {
     /// Makes a session that sees events as `identity` does, but that no client can connect to. It
     /// lasts until it is [ended](Self::end_session).
-    pub fn open_keeper(&mut self, name: &str, identity: Rc<Identity>) -> SessionId {
+    pub fn open_mailbox(&mut self, name: &str, identity: Rc<Identity>) -> SessionId {
         let serial = self.new_serial();
-        self.storage.name_keeper(serial, name);
-        self.sessions.insert(identity, serial, Standing::Keeper)
+        self.storage.name_mailbox(serial, name);
+        self.sessions.insert(identity, serial, Standing::Mailbox)
     }
 
-    /// Removes a keeper's subscription.
+    /// Removes a mailbox session's subscription.
     pub fn unsubscribe(&mut self, keeper: SessionId, name: &str) {
         self.act(Action::Keeping(Errand::Unsubscribe(keeper, name.into())));
     }
@@ -39,49 +39,55 @@ impl Context {
 }
 
 impl<P: Product> Kernel<P> {
-    pub(super) fn is_keeper(&self, session: SessionId) -> bool {
-        self.policies.has_keepers() && self.cx.sessions.get(session).is_some_and(|it| it.is_keeper)
+    pub(super) fn is_mailbox(&self, session: SessionId) -> bool {
+        self.policies.has_mailboxes()
+            && self.cx.sessions.get(session).is_some_and(|it| it.is_mailbox)
     }
 
-    /// Posts a subscription that `client` has asked for as its keeper's.
-    pub(super) fn post_to_keeper(
+    /// Posts a subscription that `client` has asked for as its mailbox session's.
+    pub(super) fn subscribe_mailbox(
         &mut self,
         client: SessionId,
-        wanted: Wanted<'_>,
+        requested: SubscriptionRequest<'_>,
         notify: &str,
         asked: SubscribeOptions,
-    ) -> Result<Posted, Refusal> {
+    ) -> Result<Granted, Refusal> {
         let keeper = self.policies.keeper(split_call(notify)?, client, &mut self.cx);
         let keeper = keeper.ok_or_else(|| Refusal::failed("its policy has no keeper"))??;
-        // A keeper takes each event at the QoS that it has, and earlier events only once.
-        let catch_up =
-            if asked.catch_up == CatchUp::Never { asked.catch_up } else { CatchUp::IfNew };
-        let options = SubscribeOptions { qos: QoS::ExactlyOnce, catch_up, ..asked };
-        let Posted { name, catch_up, warning, .. } = self.post(keeper, wanted, options)?;
-        self.withdraw_named(client, &name);
+        // A mailbox session takes each event at the QoS that it has, and earlier events only once.
+        let retain_handling = if asked.retain_handling == RetainHandling::Never {
+            asked.retain_handling
+        } else {
+            RetainHandling::IfNew
+        };
+        let options = SubscribeOptions { qos: QoS::ExactlyOnce, retain_handling, ..asked };
+        let Granted { name, retain_handling, warning, .. } =
+            self.add_subscription(keeper, requested, options)?;
+        self.unsubscribe_by_name(client, &name);
         // It does not wait for the answer, which the client may never get.
-        if catch_up && let Some(id) = self.find_subscription(keeper, &name) {
-            self.notify(&Notice::CatchUp(keeper, id));
+        if retain_handling && let Some(id) = self.find_subscription(keeper, &name) {
+            self.notify(&Notice::SendRetained(keeper, id));
         }
-        Ok(Posted { name, qos: asked.qos, catch_up: false, warning })
+        Ok(Granted { name, qos: asked.qos, retain_handling: false, warning })
     }
 
-    /// Removes a client's own subscription, or else those that it has given to keepers, and says
+    /// Removes a client's own subscription, or else those that it has given to mailbox sessions, and says
     /// whether there was any.
     pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
-        let mut existed = self.withdraw_named(client, name);
-        if self.policies.has_keepers() && !existed {
-            let wanted = Wanted::parse(name, &[]).ok();
-            let call = wanted.as_ref().and_then(|wanted| split_call(wanted.keys.notify()?).ok());
-            for keeper in self.policies.keepers_of(name, call, client, &self.cx) {
-                existed |= self.withdraw_named(keeper, name);
+        let mut existed = self.unsubscribe_by_name(client, name);
+        if self.policies.has_mailboxes() && !existed {
+            let requested = SubscriptionRequest::parse(name, &[]).ok();
+            let call =
+                requested.as_ref().and_then(|requested| split_call(requested.keys.notify()?).ok());
+            for keeper in self.policies.mailboxes_of(name, call, client, &self.cx) {
+                existed |= self.unsubscribe_by_name(keeper, name);
             }
         }
         existed
     }
 
-    /// Gives a keeper the earlier events that it has asked for.
-    pub(super) fn catch_up_keeper(&mut self, keeper: SessionId) {
+    /// Gives a mailbox session the earlier events that it has asked for.
+    pub(super) fn send_retained_to_mailbox(&mut self, keeper: SessionId) {
         while let Some((subscription, event)) = self.services.replay(keeper, &mut self.cx) {
             self.replay(subscription, event);
         }
@@ -90,8 +96,8 @@ impl<P: Product> Kernel<P> {
     pub(super) fn run_errand(&mut self, errand: Errand) {
         match errand {
             Errand::Unsubscribe(keeper, name) => {
-                if self.is_keeper(keeper) {
-                    self.withdraw_named(keeper, &name);
+                if self.is_mailbox(keeper) {
+                    self.unsubscribe_by_name(keeper, &name);
                 }
             }
             Errand::Tell(session, event) => {

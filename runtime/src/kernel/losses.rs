@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Context, Meter, SessionId};
+use super::{Context, Metric, SessionId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -58,7 +58,7 @@ impl Context {
     /// Counts an event that `session` will not get. `why` completes "dropped an event: …".
     #[cold]
     pub fn count_drop(&mut self, session: SessionId, why: &'static str) {
-        self.meters.count_drops(why, 1);
+        self.counters.count_drops(why, 1);
         if self.losses.count(session, why, 1, self.now) {
             log::warn!("client {:?}: dropped an event: {why}", self.sessions[session].name());
         }
@@ -66,7 +66,7 @@ impl Context {
 
     #[cold]
     pub(crate) fn log_refusal(&mut self, session: SessionId, act: &str, on: &str, why: &Refusal) {
-        self.meters.add(Meter::Refusals, 1);
+        self.counters.add(Metric::Refusals, 1);
         if self.losses.count(session, "its requests were refused", REFUSALS_IN_FULL, self.now) {
             let client = self.sessions[session].name();
             let on = on.char_indices().nth(200).map_or(on, |(end, _)| &on[..end]);
@@ -96,7 +96,7 @@ impl Context {
     #[cold]
     pub(crate) fn count_own_drop(&mut self, topic: &str, why: &Refusal) {
         self.losses.next_report.get_or_insert(self.now + REPORT_EVERY);
-        self.meters.count_drops("the broker published it, and it was refused", 1);
+        self.counters.count_drops("the broker published it, and it was refused", 1);
         self.losses.own += 1;
         if self.losses.own == 1 {
             log::warn!("dropped an event that the broker published on {topic:?}: {why}");

@@ -10,11 +10,11 @@ mod census;
 mod clock;
 mod commands;
 mod connect;
+mod connect_request;
 mod context;
 mod crossing;
 mod deliver;
 mod gates;
-mod hello;
 mod keepers;
 pub mod limits;
 mod losses;
@@ -25,35 +25,37 @@ mod recover;
 mod redirect;
 mod registry;
 mod relay;
-mod roster;
+mod requested;
 mod session;
 mod storage;
 mod subscribe;
 mod subscription;
-mod wanted;
+mod subscription_set;
 
 use slab::Slab;
 
 pub use self::answers::Ticket;
 use self::answers::{Pending, Request};
-pub use self::census::{Filling, Meter};
+pub use self::census::{Filling, Metric};
 use self::connect::Connection;
 pub use self::connect::ConnectionId;
+pub use self::connect_request::{ConnectRequest, Credentials};
 use self::context::Action;
 pub use self::context::{Context, ReadRights};
-pub use self::hello::{Hello, Proof};
 pub use self::product::{Parts, Product};
 pub use self::publish::Acknowledge;
 pub use self::recover::SavedSession;
 pub use self::registry::{Absent, Capability, Kind, Registry};
 pub use self::relay::Way;
+pub use self::requested::{Keys, SubscriptionRequest};
 pub use self::session::{Lifetime, Overflow, Session, SessionId};
-pub use self::subscription::{CatchUp, Route, SubscribeOptions, Subscription, SubscriptionId};
-pub use self::wanted::{Keys, Wanted};
-pub use crate::plugin::meters::Meters;
+pub use self::subscription::{
+    RetainHandling, Route, SubscribeOptions, Subscription, SubscriptionId,
+};
+pub use crate::plugin::counters::Counters;
 use crate::plugin::{Answer, Tag, Transport};
 use crate::plugin::{
-    Completion, Core, Courier, Groups, Interest, Lifecycle, Notice, Outcome, Store,
+    Completion, Core, Groups, Interest, Lifecycle, Notice, Outcome, QosHandler, Store,
 };
 use crate::types::event::QoS;
 use crate::types::refusal::{Cause, Refusal};
@@ -73,7 +75,7 @@ pub struct Kernel<P: Product> {
     outputs: P::Outputs,
     policies: P::Policies,
     groups: P::Groups,
-    courier: P::Courier,
+    qos_handler: P::QosHandler,
     services: P::Services,
     commands: P::Commands,
     limits: limits::Settings,
@@ -100,7 +102,7 @@ struct Scratch {
 macro_rules! on_each_part {
     ($kernel:ident.$method:ident $arguments:tt) => {
         on_each_part!($kernel.$method $arguments for transports inputs cores visibility selector
-            outputs policies groups courier services commands)
+            outputs policies groups qos_handler services commands)
     };
     ($kernel:ident.$method:ident $arguments:tt for $($part:ident)*) => {
         [$($kernel.$part.$method $arguments),*]
@@ -125,7 +127,7 @@ impl<P: Product> Kernel<P> {
             outputs: parts.outputs,
             policies: parts.policies,
             groups: parts.groups,
-            courier: parts.courier,
+            qos_handler: parts.qos_handler,
             services: parts.services,
             commands: parts.commands,
             limits: parts.limits,
@@ -163,7 +165,7 @@ impl<P: Product> Kernel<P> {
     pub fn has(&self, capability: Capability) -> bool {
         match capability {
             Capability::Wildcards => self.cores.cost(&Interest::in_topic("#")).is_some(),
-            Capability::Acknowledgements => P::Courier::MAX_QOS > QoS::AtMostOnce,
+            Capability::Acknowledgements => P::QosHandler::MAX_QOS > QoS::AtMostOnce,
             Capability::SharedSubscriptions => P::Groups::AVAILABLE,
             _ => P::REGISTRY.provides(Kind::Capability, capability.name()),
         }
@@ -200,7 +202,7 @@ impl<P: Product> Kernel<P> {
         let mut connected = self.connections.iter().filter_map(|(_, c)| c.session());
         self.cx.answers.is_idle()
             && self.cx.storage.is_idle()
-            && connected.all(|session| self.courier.is_drained(session))
+            && connected.all(|session| self.qos_handler.is_drained(session))
     }
 
     /// Tells the plug-ins that the broker has read its files again.
@@ -277,7 +279,9 @@ impl<P: Product> Kernel<P> {
                 Action::Release(subscription, event) => self.release_held(subscription, &event),
                 Action::Redirect(group, event) => self.redirect(&group, &event),
                 Action::Reoffer(group, event) => self.reoffer(&group, &event),
-                Action::Wake(session) if self.is_keeper(session) => self.catch_up_keeper(session),
+                Action::Wake(session) if self.is_mailbox(session) => {
+                    self.send_retained_to_mailbox(session)
+                }
                 Action::Wake(session) => self.pump(session),
                 Action::Close(connection, reason) => self.shut(connection, &reason),
                 Action::Keeping(errand) => self.run_errand(errand),
@@ -287,7 +291,7 @@ impl<P: Product> Kernel<P> {
                 }
                 Action::Pause(connection, until) => self.transports.pause(connection, until),
                 Action::Cross => self.cross(),
-                Action::Census if Meters::ARE_KEPT => self.take_census(),
+                Action::Census if Counters::ARE_KEPT => self.take_census(),
                 Action::Census => {}
             }
         }
@@ -312,7 +316,7 @@ impl<P: Product> Kernel<P> {
         {
             return self.retry(on, pending, retry);
         }
-        if P::Courier::MAX_QOS > QoS::AtMostOnce
+        if P::QosHandler::MAX_QOS > QoS::AtMostOnce
             && pending.awaits_receipt()
             && self.connections.get(on.index()).is_some_and(|open| open.serves(pending.lane))
         {
@@ -326,17 +330,22 @@ impl<P: Product> Kernel<P> {
             return;
         }
         let answer = match (request, failure) {
-            (Request::Screen(hello), None) => return self.follow(on, hello, None),
-            (Request::Follow(hello, waited_for), _) => {
-                return self.follow(on, hello, Some(waited_for));
+            (Request::Authenticate(connect_request), None) => {
+                return self.follow(on, connect_request, None);
             }
-            (Request::Admit(hello), None) => return self.attach(on, &hello),
+            (Request::Follow(connect_request, waited_for), _) => {
+                return self.follow(on, connect_request, Some(waited_for));
+            }
+            (Request::Admit(connect_request), None) => return self.attach(on, &connect_request),
             (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
-            (Request::Screen(_) | Request::Admit(_) | Request::Connect { .. }, Some(refusal)) => {
+            (
+                Request::Authenticate(_) | Request::Admit(_) | Request::Connect { .. },
+                Some(refusal),
+            ) => {
                 return self.turn_away(on, &refusal);
             }
-            (Request::Subscribe(posted), failure) => {
-                return self.confirm(on, tag, *posted, failure);
+            (Request::Subscribe(granted), failure) => {
+                return self.confirm(on, tag, *granted, failure);
             }
             (Request::Release(id), _) => return self.transports.release(on, id),
             (Request::Command(exchange), failure) => Ok(Outcome::Replied(exchange.reply(failure))),

@@ -1,20 +1,20 @@
 //! Sessions that move between brokers, and requests that must wait for one to arrive.
 
 use super::answers::{Pending, Request};
-use super::wanted::Wanted;
+use super::requested::SubscriptionRequest;
 use super::{ConnectionId, Context, Kernel, Keys, Product, SessionId, SubscribeOptions};
 use crate::plugin::{Notice, Service, Store};
 use crate::types::event::{Identity, SharedEvent};
 use crate::types::refusal::{Cause, Refusal};
 
-/// A request that is made again once a keeper has been fetched.
+/// A request that is made again once a mailbox session has been fetched.
 pub(super) enum Retry {
     Subscribe(Box<str>, Keys, SubscribeOptions),
     Unsubscribe(Box<str>),
     Command(SharedEvent),
 }
 
-/// What is known of the keeper that the current request names.
+/// What is known of the mailbox session that the current request names.
 #[derive(Default)]
 pub(super) enum Search {
     /// No other broker can have it.
@@ -25,7 +25,7 @@ pub(super) enum Search {
 }
 
 impl Context {
-    /// For a keeper that is not here: fails if another broker may have it. The kernel then fetches
+    /// For a mailbox session that is not here: fails if another broker may have it. The kernel then fetches
     /// it, and makes the request again.
     pub fn look_elsewhere(&self, keeper: &str) -> Result<(), Refusal> {
         let mut search = self.search.borrow_mut();
@@ -68,7 +68,7 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Does `work`, unless that needs a keeper which must be fetched first.
+    /// Does `work`, unless that needs a mailbox session which must be fetched first.
     #[inline(always)]
     pub(super) fn unless_elsewhere<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if !P::Store::is_shared() {
@@ -77,7 +77,7 @@ impl<P: Product> Kernel<P> {
         self.cx.search.replace(Search::Possible);
         let outcome = work(self);
         let Search::Asked(keeper) = self.cx.search.take() else { return Some(outcome) };
-        self.services.fetch_keeper(&keeper, &mut self.cx);
+        self.services.fetch_mailbox(&keeper, &mut self.cx);
         None
     }
 
@@ -86,9 +86,15 @@ impl<P: Product> Kernel<P> {
         let Some(session) = self.session_of(on) else { return };
         self.cx.answers.reopen(&pending);
         let request = match retry {
-            Retry::Subscribe(name, keys, options) => Wanted::parse(&name, &[])
-                .and_then(|wanted| self.post(session, Wanted { keys, ..wanted }, options))
-                .map(|posted| Request::Subscribe(Box::new(posted)))
+            Retry::Subscribe(name, keys, options) => SubscriptionRequest::parse(&name, &[])
+                .and_then(|requested| {
+                    self.add_subscription(
+                        session,
+                        SubscriptionRequest { keys, ..requested },
+                        options,
+                    )
+                })
+                .map(|granted| Request::Subscribe(Box::new(granted)))
                 .inspect_err(|why| self.cx.log_refusal(session, "subscribe to", &name, why)),
             Retry::Unsubscribe(name) => {
                 Ok(Request::Remove { existed: self.take_back(session, &name) })

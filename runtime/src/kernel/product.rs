@@ -2,8 +2,8 @@
 
 use super::{Registry, limits};
 use crate::plugin::{
-    Command, Core, Courier, Groups, InputFilter, OutputFilter, Policies, Selector, Service, Store,
-    Transport, Visibility,
+    Command, Core, Groups, InputFilter, OutputFilter, Policies, QosHandler, Selector, Service,
+    Store, Transport, Visibility,
 };
 
 /// One composition of plug-ins. Each type is a plug-in, a pair of them, or `()` for none.
@@ -25,7 +25,7 @@ pub trait Product: Sized + 'static {
     /// Shared subscriptions.
     type Groups: Groups;
     /// Delivery at QoS 1 and 2.
-    type Courier: Courier;
+    type QosHandler: QosHandler;
     /// What stands beside the message path.
     type Services: Service;
     /// Commands beyond the kernel's own.
@@ -57,8 +57,8 @@ pub struct Parts<P: Product> {
     pub policies: P::Policies,
     /// See [`Product::Groups`].
     pub groups: P::Groups,
-    /// See [`Product::Courier`].
-    pub courier: P::Courier,
+    /// See [`Product::QosHandler`].
+    pub qos_handler: P::QosHandler,
     /// See [`Product::Services`].
     pub services: P::Services,
     /// See [`Product::Commands`].

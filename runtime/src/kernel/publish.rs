@@ -4,9 +4,9 @@ use std::mem;
 
 use super::answers::Request;
 use super::connect::Connection;
-use super::{Capability, ConnectionId, Kernel, Meter, Product, Route, SessionId, commands};
+use super::{Capability, ConnectionId, Kernel, Metric, Product, Route, SessionId, commands};
 use crate::plugin::{
-    Core, Courier, Course, DeliveryId, InputFilter, Service, Tag, Verdict, Visibility,
+    Core, Course, InputFilter, PacketId, QosHandler, Service, Tag, Verdict, Visibility,
 };
 use crate::types::event::{Event, Origin, SharedEvent};
 use crate::types::refusal::{Cause, Refusal};
@@ -26,14 +26,14 @@ pub struct Acknowledge {
     pub tag: Tag,
     /// For an exactly-once event, the id by which a duplicate is known until it is
     /// [released](Kernel::release).
-    pub unique: Option<DeliveryId>,
+    pub unique: Option<PacketId>,
 }
 
 /// An exactly-once event that has been accepted, subject to what its answer waits for.
 pub(super) struct Unique {
     session: SessionId,
     session_serial: u64,
-    id: DeliveryId,
+    id: PacketId,
 }
 
 impl<P: Product> Kernel<P> {
@@ -72,7 +72,7 @@ impl<P: Product> Kernel<P> {
         accept: impl FnOnce(&mut Self) -> Result<bool, Refusal>,
     ) -> bool {
         let Some(session) = self.begin(on) else { return false };
-        let is_duplicate = ack.unique.is_some_and(|id| self.courier.has_received(session, id));
+        let is_duplicate = ack.unique.is_some_and(|id| self.qos_handler.has_received(session, id));
         let accepted = if is_duplicate { Ok(true) } else { accept(self) };
         let is_new = accepted.is_ok() && !is_duplicate;
         if self.cx.attention {
@@ -81,7 +81,7 @@ impl<P: Product> Kernel<P> {
         }
         let unique = ack.unique.filter(|_| is_new).and_then(|id| {
             let session_serial = self.cx.sessions.get(session)?.serial;
-            self.courier.remember(session, id, &mut self.cx);
+            self.qos_handler.remember(session, id, &mut self.cx);
             Some(Unique { session, session_serial, id })
         });
         self.finish(on, ack.tag, accepted.map(|heard| Request::Publish { heard, unique }));
@@ -89,28 +89,28 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Frees the id of an exactly-once event that the client has published.
-    pub fn release(&mut self, on: ConnectionId, tag: Tag, id: DeliveryId) {
+    pub fn release(&mut self, on: ConnectionId, tag: Tag, id: PacketId) {
         let Some(session) = self.begin(on) else { return };
-        let existed = self.courier.forget(session, id, &mut self.cx);
+        let existed = self.qos_handler.forget(session, id, &mut self.cx);
         self.finish(on, tag, Ok(Request::Remove { existed }));
         self.settle();
     }
 
     /// Whether the client has published the exactly-once event `id`, and not released it.
-    pub fn has_received(&self, on: ConnectionId, id: DeliveryId) -> bool {
-        self.session_of(on).is_some_and(|session| self.courier.has_received(session, id))
+    pub fn has_received(&self, on: ConnectionId, id: PacketId) -> bool {
+        self.session_of(on).is_some_and(|session| self.qos_handler.has_received(session, id))
     }
 
     /// How many unanswered publishes a client should have under way at most.
     #[inline]
     pub fn inbound_window(&self) -> u16 {
-        self.courier.inbound_window()
+        self.qos_handler.inbound_window()
     }
 
     /// A publisher sends again what has failed, and that must not pass for a duplicate.
     pub(super) fn forget_failed(&mut self, unique: &Unique) {
         if self.cx.sessions.get(unique.session).is_some_and(|s| s.serial == unique.session_serial) {
-            self.courier.forget(unique.session, unique.id, &mut self.cx);
+            self.qos_handler.forget(unique.session, unique.id, &mut self.cx);
         }
     }
 
@@ -130,8 +130,8 @@ impl<P: Product> Kernel<P> {
             return Ok(true);
         }
         let heard = self.admit_and_dispatch(on, event);
-        self.cx.meters.add(Meter::Received, 1);
-        self.cx.meters.add(Meter::ReceivedBytes, event.payload().len() as u64);
+        self.cx.counters.add(Metric::Received, 1);
+        self.cx.counters.add(Metric::ReceivedBytes, event.payload().len() as u64);
         if let Err(refusal) = &heard
             && let Some(session) = self.session_of(on)
         {
@@ -143,15 +143,15 @@ impl<P: Product> Kernel<P> {
     #[inline(always)]
     fn admit_and_dispatch(&mut self, on: ConnectionId, event: &Event<'_>) -> Result<bool, Refusal> {
         self.check_publish(event.topic(), event.envelope().retain)?;
-        self.charge(on, event.size())?;
+        self.rate_limit(on, event.size())?;
         self.dispatch(event)
     }
 
     /// Counts a request of so many bytes against its client's allowance.
     #[inline(always)]
-    pub(super) fn charge(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
+    pub(super) fn rate_limit(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
         let session = self.connections.get(on.index()).and_then(Connection::session);
-        session.map_or(Ok(()), |session| self.services.charge(session, size, &mut self.cx))
+        session.map_or(Ok(()), |session| self.services.rate_limit(session, size, &mut self.cx))
     }
 
     /// Routes an event that a plug-in has made.
@@ -170,7 +170,7 @@ impl<P: Product> Kernel<P> {
     /// Routes an event that has passed the input filters before.
     pub(super) fn route_unanswered(&mut self, event: &SharedEvent) {
         self.cx.causes = 1;
-        let routed = self.with_home(&event.view(), |it, event| it.route(event, true));
+        let routed = self.with_origin(&event.view(), |it, event| it.route(event, true));
         self.cx.causes = 0;
         if let Err(refusal) = routed {
             self.cx.count_own_drop(event.topic(), &refusal);
@@ -180,13 +180,13 @@ impl<P: Product> Kernel<P> {
     #[inline(always)]
     fn dispatch(&mut self, event: &Event<'_>) -> Result<bool, Refusal> {
         if event.envelope().origin == Origin::Client {
-            self.services.check_writer(event.publisher(), event.topic())?;
+            self.services.authorize_publish(event.publisher(), event.topic())?;
         }
-        self.with_home(event, |kernel, event| {
+        self.with_origin(event, |kernel, event| {
             match kernel.inputs.inbound(event, &mut kernel.cx)? {
                 Verdict::Pass => kernel.route(event, false),
                 Verdict::Replace(new) => {
-                    kernel.with_home(&new.view(), |it, new| it.route(new, false))
+                    kernel.with_origin(&new.view(), |it, new| it.route(new, false))
                 }
                 Verdict::Drop => Ok(false),
             }

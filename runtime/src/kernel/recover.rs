@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::task::Waker;
 
+use super::requested::SubscriptionRequest;
 use super::session::Standing;
-use super::wanted::Wanted;
 use super::{Kernel, Keys, Lifetime, Product, SubscribeOptions};
 use crate::plugin::{Command, Notice, Service, StoreError};
 use crate::query::stored_filters;
@@ -20,8 +20,8 @@ pub struct SavedSession {
     pub identity: Identity,
     /// How long it is to last.
     pub lifetime: Lifetime,
-    /// Whether it is a [keeper](super::Context::open_keeper).
-    pub is_keeper: bool,
+    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    pub is_mailbox: bool,
     /// The string, keys and options of each subscription.
     pub subscriptions: Vec<(String, Keys, SubscribeOptions)>,
 }
@@ -62,22 +62,24 @@ impl<P: Product> Kernel<P> {
     fn restore(&mut self, saved: SavedSession) {
         // A store that failed may have missed the end of the client's earlier session.
         if let Some(earlier) = self.cx.sessions.find(saved.identity.client())
-            && !saved.is_keeper
+            && !saved.is_mailbox
         {
             self.end_session(earlier);
             self.run_actions();
         }
-        let standing = if saved.is_keeper { Standing::Keeper } else { Standing::Named };
+        let standing = if saved.is_mailbox { Standing::Mailbox } else { Standing::Named };
         let session = self.cx.sessions.insert(Rc::new(saved.identity), saved.serial, standing);
         // Only a protocol without properties has no way to state a lifetime.
         self.cx.sessions[session].takes_properties = saved.lifetime != Lifetime::Unstated;
         self.cx.sessions[session].lifetime = saved.lifetime;
         for (name, keys, options) in saved.subscriptions {
-            let wanted = Wanted::parse(&name, &[]).map(|wanted| Wanted { keys, ..wanted });
+            let requested = SubscriptionRequest::parse(&name, &[])
+                .map(|requested| SubscriptionRequest { keys, ..requested });
             // It stays in the store, for a broker that has what it needs again.
-            match wanted.and_then(|wanted| self.post(session, wanted, options)) {
-                Ok(posted) => {
-                    posted.warning.iter().for_each(|it| self.cx.log_warning(session, &name, it))
+            match requested.and_then(|requested| self.add_subscription(session, requested, options))
+            {
+                Ok(granted) => {
+                    granted.warning.iter().for_each(|it| self.cx.log_warning(session, &name, it))
                 }
                 Err(why) => {
                     self.cx.log_refusal(session, "restore its subscription to", &name, &why)

@@ -10,7 +10,7 @@ use crate::types::topics;
 
 /// Names the group that has chosen `member`. Only another on the same side of every boundary may get
 /// an event in its place.
-pub(super) fn group_label(
+pub(super) fn group_key(
     visibility: &mut impl Visibility,
     lead: SubscriptionId,
     member: SessionId,
@@ -18,22 +18,22 @@ pub(super) fn group_label(
 ) -> Box<str> {
     let group = cx.subscription(lead).name();
     match visibility.boundaries() {
-        Some(boundaries) => [group, "\0", &boundaries.circle(member, cx)].concat().into(),
+        Some(boundaries) => [group, "\0", &boundaries.scope_set(member, cx)].concat().into(),
         None => group.into(),
     }
 }
 
 impl<P: Product> Kernel<P> {
     /// Sends another member an event that was queued for one.
-    pub(super) fn redirect(&mut self, label: &str, event: &SharedEvent) {
-        if let Some(member) = self.next_member(label, event) {
+    pub(super) fn redirect(&mut self, options: &str, event: &SharedEvent) {
+        if let Some(member) = self.next_member(options, event) {
             self.send_for(member, &event.view(), false);
         }
     }
 
     /// Offers another member's policy an event that one's policy held.
-    pub(super) fn reoffer(&mut self, label: &str, event: &SharedEvent) {
-        let Some(member) = self.next_member(label, event) else { return };
+    pub(super) fn reoffer(&mut self, options: &str, event: &SharedEvent) {
+        let Some(member) = self.next_member(options, event) else { return };
         match self.cx.subscription(member).pace {
             Pace::Immediate => self.send_for(member, &event.view(), false),
             Pace::Managed | Pace::Kept => self.policies.offer(member, &event.view(), &mut self.cx),
@@ -48,10 +48,10 @@ impl<P: Product> Kernel<P> {
         let subscription = self.cx.subscription(id);
         let session = subscription.route.session;
         let lead = subscription.lead.filter(|lead| self.groups.members(*lead).len() > 1);
-        let label = lead.map(|lead| group_label(&mut self.visibility, lead, session, &self.cx));
+        let options = lead.map(|lead| group_key(&mut self.visibility, lead, session, &self.cx));
         for event in mem::take(&mut self.cx.handed_back) {
-            match &label {
-                Some(label) => self.cx.act(Action::Reoffer(label.clone(), event)),
+            match &options {
+                Some(options) => self.cx.act(Action::Reoffer(options.clone(), event)),
                 None => {
                     self.cx.count_drop(session, "its subscription ended while its policy held it")
                 }
@@ -59,10 +59,10 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    fn next_member(&mut self, label: &str, event: &SharedEvent) -> Option<SubscriptionId> {
-        let (group, event) = (topics::in_key(label), &event.view());
+    fn next_member(&mut self, options: &str, event: &SharedEvent) -> Option<SubscriptionId> {
+        let (group, event) = (topics::in_key(options), &event.view());
         if let Some(boundaries) = self.visibility.boundaries() {
-            boundaries.bequeath(event, label.get(group.len() + 1..).unwrap_or_default());
+            boundaries.bequeath(event, options.get(group.len() + 1..).unwrap_or_default());
         }
         let lead = self.groups.lead(group)?;
         let member = self.choose(self.cx.subscription(lead).route, event, true)?;

@@ -31,7 +31,7 @@ pub enum Capability {
     /// QoS 1 and 2.
     Acknowledgements,
     /// Sessions that outlive their connection.
-    LastingSessions,
+    PersistentSessions,
     /// Events kept for later subscribers.
     RetainedMessages,
     /// `$share/`.
@@ -44,7 +44,7 @@ impl Capability {
         match self {
             Self::Wildcards => "wildcards",
             Self::Acknowledgements => "acknowledgements",
-            Self::LastingSessions => "lasting sessions",
+            Self::PersistentSessions => "lasting sessions",
             Self::RetainedMessages => "retained messages",
             Self::SharedSubscriptions => "shared subscriptions",
         }

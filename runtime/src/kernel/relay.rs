@@ -4,8 +4,8 @@
 use std::mem;
 
 use super::publish::check_unreserved;
-use super::{Acknowledge, ConnectionId, Context, Kernel, Meter, Product, Route, SessionId};
-use crate::plugin::{Courier, InputFilter, Policies, Service, Transport, Verdict};
+use super::{Acknowledge, ConnectionId, Context, Kernel, Metric, Product, Route, SessionId};
+use crate::plugin::{InputFilter, Policies, QosHandler, Service, Transport, Verdict};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
 
@@ -55,7 +55,9 @@ impl<P: Product> Kernel<P> {
     pub fn check_relay(&mut self, on: ConnectionId, topic: &str) -> Result<(), Refusal> {
         let session = self.session_of(on).ok_or_else(|| Refusal::failed("the link has ended"))?;
         check_unreserved(topic)
-            .and_then(|()| self.services.check_writer(self.cx.session(session).identity(), topic))
+            .and_then(|()| {
+                self.services.authorize_publish(self.cx.session(session).identity(), topic)
+            })
             .inspect_err(|why| self.cx.log_refusal(session, "publish on", topic, why))
     }
 
@@ -82,7 +84,7 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Lends an edge the context, between requests.
+    /// Lends a driver the context, between requests.
     pub fn with_context<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> T {
         let outcome = work(&mut self.cx);
         self.settle();
@@ -99,18 +101,18 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Whether so little waits for a session that more may be fetched for it. A keeper may have
+    /// Whether so little waits for a session that more may be fetched for it. A mailbox session may have
     /// `most` events.
     pub fn can_take_more(&self, session: SessionId, most: u64) -> bool {
         let mut subscriptions = self.cx.sessions[session].subscriptions.iter();
-        match subscriptions.next().filter(|_| self.is_keeper(session)) {
+        match subscriptions.next().filter(|_| self.is_mailbox(session)) {
             Some(&any) => {
                 self.policies.held(any, &self.cx) < most
                     && self.policies.check_room(any, &self.cx).is_ok()
             }
             None => {
                 let mut all = self.cx.sessions[session].subscriptions.iter();
-                self.courier.has_room(session)
+                self.qos_handler.has_room(session)
                     && all.all(|&it| self.policies.check_room(it, &self.cx).is_ok())
             }
         }
@@ -131,8 +133,8 @@ impl<P: Product> Kernel<P> {
             self.services.divert(event, &mut routes, &self.cx);
         }
         narrow(&mut routes, &self.cx);
-        self.cx.meters.add(Meter::Received, 1);
-        self.cx.meters.add(Meter::ReceivedBytes, event.payload().len() as u64);
+        self.cx.counters.add(Metric::Received, 1);
+        self.cx.counters.add(Metric::ReceivedBytes, event.payload().len() as u64);
         let admitted = if may_refuse { self.check_receivers(&routes, event) } else { Ok(()) };
         if admitted.is_ok() {
             self.fan_out(&mut routes, event);

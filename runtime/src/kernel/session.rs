@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 use slab::Slab;
 
 use super::ConnectionId;
-use super::roster::Roster;
+use super::subscription_set::SubscriptionSet;
 use crate::types::event::Identity;
 use crate::types::flag::Choice;
 
@@ -47,7 +47,7 @@ pub enum Lifetime {
     Forever,
 }
 
-/// What a lasting queue does when it is full.
+/// What a persistent queue does when it is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overflow {
     /// It makes room, so that one abandoned session cannot stop a site.
@@ -81,10 +81,10 @@ impl Choice for Overflow {
 pub(super) enum Standing {
     /// A client that can come back to it by its client id.
     Named,
-    /// [One request](super::Hello::is_fleeting).
-    Fleeting,
-    /// A [plug-in](super::Context::open_keeper).
-    Keeper,
+    /// [One request](super::ConnectRequest::is_per_request).
+    PerRequest,
+    /// A [plug-in](super::Context::open_mailbox).
+    Mailbox,
 }
 
 /// What the kernel knows of a client.
@@ -98,9 +98,9 @@ pub struct Session {
     pub(super) lifetime: Lifetime,
     pub(super) kept: Option<Overflow>,
     pub(super) window: u16,
-    /// Whether it is a [keeper](super::Context::open_keeper).
-    pub(super) is_keeper: bool,
-    pub(super) is_fleeting: bool,
+    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    pub(super) is_mailbox: bool,
+    pub(super) is_per_request: bool,
     pub(super) has_moved: bool,
     pub(super) takes_properties: bool,
     /// The last round of routing in which one of its subscriptions matched.
@@ -109,7 +109,7 @@ pub struct Session {
     pub(super) missed: u64,
     /// The bytes of its subscriptions' strings and keys.
     pub(super) subscription_text: usize,
-    pub(super) subscriptions: Roster,
+    pub(super) subscriptions: SubscriptionSet,
 }
 
 impl Session {
@@ -138,9 +138,9 @@ impl Session {
         self.connection
     }
 
-    /// Whether it is for [one request](super::Hello::is_fleeting).
-    pub fn is_fleeting(&self) -> bool {
-        self.is_fleeting
+    /// Whether it is for [one request](super::ConnectRequest::is_per_request).
+    pub fn is_per_request(&self) -> bool {
+        self.is_per_request
     }
 
     /// Whether it ends only here, and goes on in another broker with all that it is owed.
@@ -148,9 +148,9 @@ impl Session {
         self.has_moved
     }
 
-    /// Whether it is a [keeper](super::Context::open_keeper).
-    pub fn is_keeper(&self) -> bool {
-        self.is_keeper
+    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    pub fn is_mailbox(&self) -> bool {
+        self.is_mailbox
     }
 
     /// Whether its client's protocol can carry an event's properties.
@@ -217,14 +217,14 @@ impl Sessions {
             lifetime: Lifetime::Connection,
             kept: None,
             window: 0,
-            is_keeper: standing == Standing::Keeper,
-            is_fleeting: standing == Standing::Fleeting,
+            is_mailbox: standing == Standing::Mailbox,
+            is_per_request: standing == Standing::PerRequest,
             has_moved: false,
             takes_properties: true,
             matched_in: 0,
             missed: 0,
             subscription_text: 0,
-            subscriptions: Roster::default(),
+            subscriptions: SubscriptionSet::default(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());
         if standing == Standing::Named {

@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use super::{Context, Ticket};
 use crate::plugin::{Batch, Change, Completion, Extent, Opened, Query, QueueId, ReadId, Record};
-use crate::plugin::{Store, StoreError, TableName, Tenure, Written};
+use crate::plugin::{FencingToken, Store, StoreError, TableName, Written};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -60,8 +60,8 @@ impl Storage {
         self.store.end_turn(now);
     }
 
-    pub fn name_keeper(&mut self, serial: u64, name: &str) {
-        self.store.name_keeper(serial, name);
+    pub fn name_mailbox(&mut self, serial: u64, name: &str) {
+        self.store.name_mailbox(serial, name);
     }
 
     pub fn clock_lead(&self) -> i64 {
@@ -83,9 +83,9 @@ impl Context {
 
     /// Whether the store outlives the broker. If not, there is no point in writing records.
     #[inline]
-    pub fn store_is_lasting(&self) -> bool {
+    pub fn store_is_persistent(&self) -> bool {
         // So that a product without such a store has none of the code for records.
-        cfg!(feature = "_durable") && self.storage.opened.is_lasting
+        cfg!(feature = "_durable") && self.storage.opened.is_persistent
     }
 
     /// A number higher than any that this has given, before a restart too.
@@ -95,8 +95,8 @@ impl Context {
     }
 
     /// This broker's claim to a session, later than any other.
-    pub fn new_tenure(&mut self) -> Tenure {
-        Tenure { owner: self.storage.opened.owner, epoch: self.new_serial() }
+    pub fn new_fencing_token(&mut self) -> FencingToken {
+        FencingToken { owner: self.storage.opened.owner, epoch: self.new_serial() }
     }
 
     /// The records that a table had when the broker started. They are given once.

@@ -5,10 +5,12 @@ use std::hash::BuildHasher;
 use super::answers::Request;
 use super::context::Action;
 use super::moving::Retry;
-use super::wanted::Wanted;
-use super::{Capability, CatchUp, ConnectionId, Kernel, Keys, Kind, Product, Route, SessionId};
+use super::requested::SubscriptionRequest;
+use super::{
+    Capability, ConnectionId, Kernel, Keys, Kind, Product, RetainHandling, Route, SessionId,
+};
 use super::{SubscribeOptions, Subscription, SubscriptionId};
-use crate::plugin::{Core, Courier, Groups, Interest, Notice, Outcome, Pace, Policies, Service};
+use crate::plugin::{Core, Groups, Interest, Notice, Outcome, Pace, Policies, QosHandler, Service};
 use crate::plugin::{Selection, Selector, Store, Tag, Visibility};
 use crate::types::event::QoS;
 use crate::types::json_text::quoted;
@@ -21,10 +23,10 @@ const MAX_KEYS_PER_REQUEST: usize = 1 << 20;
 
 /// A subscription that stands, and has not been acknowledged. It goes by its name, since it may
 /// be removed or replaced before then.
-pub(super) struct Posted {
+pub(super) struct Granted {
     pub name: Box<str>,
     pub qos: QoS,
-    pub catch_up: bool,
+    pub retain_handling: bool,
     pub warning: Option<Box<str>>,
 }
 
@@ -57,27 +59,30 @@ impl<P: Product> Kernel<P> {
         let keys_size: usize = keys.iter().map(|(_, value)| value.len()).sum();
         for ((tag, name, options), count) in subscriptions.into_iter().zip(1..) {
             let Some(session) = self.begin(on) else { break };
-            let wanted = match keys_size.saturating_mul(count) {
-                ..=MAX_KEYS_PER_REQUEST => Wanted::parse(name, keys),
+            let requested = match keys_size.saturating_mul(count) {
+                ..=MAX_KEYS_PER_REQUEST => SubscriptionRequest::parse(name, keys),
                 _ => {
                     Err(Refusal::limit("the keys of one request, times its filters, may be 1 MiB"))
                 }
             };
-            let posted = wanted.and_then(|wanted| {
+            let granted = requested.and_then(|requested| {
                 if !self.services.is_link(self.cx.session(session).identity()) {
-                    self.charge(on, (name.len() + keys_size) as u64)?;
+                    self.rate_limit(on, (name.len() + keys_size) as u64)?;
                 }
                 // It stands all the same, since the right may be given later.
-                if let Err(why) = self.check_reader(on, wanted.topic) {
-                    self.cx.log_idle(session, wanted.topic, &why);
+                if let Err(why) = self.authorize_subscribe(on, requested.topic) {
+                    self.cx.log_idle(session, requested.topic, &why);
                 }
-                let keys = if P::Store::is_shared() { wanted.keys.clone() } else { <_>::default() };
-                match self.unless_elsewhere(|kernel| kernel.post(session, wanted, options)) {
-                    Some(posted) => posted.map(|posted| Request::Subscribe(Box::new(posted))),
+                let keys =
+                    if P::Store::is_shared() { requested.keys.clone() } else { <_>::default() };
+                match self
+                    .unless_elsewhere(|kernel| kernel.add_subscription(session, requested, options))
+                {
+                    Some(granted) => granted.map(|granted| Request::Subscribe(Box::new(granted))),
                     None => Ok(Request::Retry(Retry::Subscribe(name.into(), keys, options).into())),
                 }
             });
-            match posted {
+            match granted {
                 Ok(request) => self.finish(on, tag, Ok(request)),
                 Err(refusal) if matches!(refusal.cause(), Cause::Malformed | Cause::Protocol) => {
                     self.shut(on, &refusal);
@@ -94,10 +99,10 @@ impl<P: Product> Kernel<P> {
 
     /// Says whether the client may read any topic that the topic filter `filter` matches.
     #[inline]
-    pub fn check_reader(&self, on: ConnectionId, filter: &str) -> Result<(), Refusal> {
+    pub fn authorize_subscribe(&self, on: ConnectionId, filter: &str) -> Result<(), Refusal> {
         match self.identity(on) {
             Some(client) if !filter.starts_with("$reply/") => {
-                self.services.check_reader(client, filter)
+                self.services.authorize_subscribe(client, filter)
             }
             _ => Ok(()),
         }
@@ -115,11 +120,15 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Checks that the product can serve a subscription, and changes nothing.
-    pub(super) fn plan(&mut self, wanted: &Wanted<'_>, owner: SessionId) -> Result<Plan, Refusal> {
-        if !wanted.share.is_empty() {
+    pub(super) fn plan(
+        &mut self,
+        requested: &SubscriptionRequest<'_>,
+        owner: SessionId,
+    ) -> Result<Plan, Refusal> {
+        if !requested.share.is_empty() {
             self.require(Capability::SharedSubscriptions)?;
         }
-        let keys = &wanted.keys;
+        let keys = &requested.keys;
         let mut selection = match keys.expression().or(keys.dialect()) {
             Some(_) => self.selector.compile(keys, owner, &self.cx)?,
             None => Selection::default(),
@@ -134,87 +143,89 @@ impl<P: Product> Kernel<P> {
         };
         let (policy, arguments) = split_call(&notify)?;
         // Replies need no policy, so a product without the default one still lets clients listen.
-        let is_for_replies = policy == Keys::DEFAULT_NOTIFY && wanted.topic.starts_with("$reply/");
+        let is_for_replies =
+            policy == Keys::DEFAULT_NOTIFY && requested.topic.starts_with("$reply/");
         let pace = self.policies.check(policy, arguments);
         let pace = pace.or_else(|| is_for_replies.then_some(Ok(Pace::Immediate)));
         let pace = pace.ok_or_else(|| self.cx.registry().unknown(Kind::Policy, policy))??;
-        if pace == Pace::Kept && !wanted.share.is_empty() {
+        if pace == Pace::Kept && !requested.share.is_empty() {
             return Err(Refusal::invalid("a shared subscription cannot have this policy"));
         }
-        let interest = Interest { topic: wanted.topic, filter: selection.filter.as_ref() };
+        let interest = Interest { topic: requested.topic, filter: selection.filter.as_ref() };
         if self.cores.cost(&interest).is_none() {
             return Err(P::REGISTRY.lacks(Capability::Wildcards));
         }
         self.services.check_interest(&interest, &self.cx)?;
-        self.services.check_subscriber(owner, wanted.topic)?;
-        if !wanted.share.is_empty() && selection.operator.is_some() {
+        self.services.check_subscriber(owner, requested.topic)?;
+        if !requested.share.is_empty() && selection.operator.is_some() {
             self.services.check_shared_operator()?;
         }
         Ok(Plan { notify, selection, pace })
     }
 
-    pub(super) fn post(
+    pub(super) fn add_subscription(
         &mut self,
         session: SessionId,
-        wanted: Wanted<'_>,
+        requested: SubscriptionRequest<'_>,
         mut options: SubscribeOptions,
-    ) -> Result<Posted, Refusal> {
-        options.qos = options.qos.min(P::Courier::MAX_QOS);
-        if options.no_local && !wanted.share.is_empty() {
+    ) -> Result<Granted, Refusal> {
+        options.qos = options.qos.min(P::QosHandler::MAX_QOS);
+        if options.no_local && !requested.share.is_empty() {
             return Err(Refusal::new(Cause::Protocol, "a shared subscription cannot be no-local"));
         }
         if self.cx.sessions[session].subscription_text > MAX_TEXT_PER_CLIENT {
             return Err(Refusal::limit("a client's subscriptions may have 128 MiB of text in all"));
         }
-        let plan = self.plan(&wanted, session)?;
-        if self.policies.has_keepers() && plan.pace == Pace::Kept && !self.is_keeper(session) {
-            return self.post_to_keeper(session, wanted, &plan.notify, options);
+        let plan = self.plan(&requested, session)?;
+        if self.policies.has_mailboxes() && plan.pace == Pace::Kept && !self.is_mailbox(session) {
+            return self.subscribe_mailbox(session, requested, &plan.notify, options);
         }
-        let earlier = self.find_subscription(session, wanted.name);
-        let wants_earlier_events = match options.catch_up {
-            CatchUp::Always => true,
-            CatchUp::IfNew => earlier.is_none(),
-            CatchUp::Never => false,
+        let earlier = self.find_subscription(session, requested.name);
+        let wants_earlier_events = match options.retain_handling {
+            RetainHandling::Always => true,
+            RetainHandling::IfNew => earlier.is_none(),
+            RetainHandling::Never => false,
         };
-        let is_live_only = !wanted.share.is_empty() || plan.selection.operator.is_some();
-        let catch_up = wants_earlier_events && !is_live_only;
+        let is_live_only = !requested.share.is_empty() || plan.selection.operator.is_some();
+        let retain_handling = wants_earlier_events && !is_live_only;
         let warning = plan.selection.warning.clone();
-        let posted = Posted { name: wanted.name.into(), qos: options.qos, catch_up, warning };
+        let granted =
+            Granted { name: requested.name.into(), qos: options.qos, retain_handling, warning };
 
         let id = match earlier {
             // Clients subscribe again when they reconnect, which must not cost them their state.
-            Some(same) if *self.cx.subscription(same).keys() == wanted.keys => {
+            Some(same) if *self.cx.subscription(same).keys() == requested.keys => {
                 self.change_options(same, &options);
                 same
             }
             _ => {
-                let group = self.group_for(session, &wanted, &plan, earlier)?;
+                let group = self.group_for(session, &requested, &plan, earlier)?;
                 // A refusal must leave the old one standing. Only a group must lose its member
                 // first, since the new one may found it again with other keys.
                 if earlier.is_none() {
                     self.check_limits(session)?;
                 }
                 let (before, after) =
-                    if wanted.share.is_empty() { (None, earlier) } else { (earlier, None) };
-                before.into_iter().for_each(|old| self.withdraw(session, old));
-                let id = self.add(session, (wanted, group), plan, &options)?;
-                after.into_iter().for_each(|old| self.withdraw(session, old));
+                    if requested.share.is_empty() { (None, earlier) } else { (earlier, None) };
+                before.into_iter().for_each(|old| self.unsubscribe_by_id(session, old));
+                let id = self.add(session, (requested, group), plan, &options)?;
+                after.into_iter().for_each(|old| self.unsubscribe_by_id(session, old));
                 id
             }
         };
         self.notify(&Notice::Subscribed(session, id));
-        Ok(posted)
+        Ok(granted)
     }
 
     /// The name of the group that a subscription would join in place of its `own`, if it may.
     pub(super) fn group_for(
         &mut self,
         session: SessionId,
-        wanted: &Wanted<'_>,
+        requested: &SubscriptionRequest<'_>,
         plan: &Plan,
         own: Option<SubscriptionId>,
     ) -> Result<Option<String>, Refusal> {
-        let Some(mut group) = wanted.group().filter(|_| P::Groups::AVAILABLE) else {
+        let Some(mut group) = requested.group().filter(|_| P::Groups::AVAILABLE) else {
             return Ok(None);
         };
         // An operator takes only what all members may see, so one who sees less would silence it.
@@ -226,7 +237,7 @@ impl<P: Product> Kernel<P> {
         let Some(lead) = self.groups.lead(&group) else { return Ok(Some(group)) };
         let is_alone =
             matches!(self.groups.members(lead), [only] if Some(only.subscription) == own);
-        if is_alone || *self.cx.subscription(lead).keys() == wanted.keys {
+        if is_alone || *self.cx.subscription(lead).keys() == requested.keys {
             return Ok(Some(group));
         }
         Err(Refusal::invalid(
@@ -249,23 +260,23 @@ impl<P: Product> Kernel<P> {
     fn add(
         &mut self,
         session: SessionId,
-        (wanted, group): (Wanted<'_>, Option<String>),
+        (requested, group): (SubscriptionRequest<'_>, Option<String>),
         Plan { selection, pace, notify }: Plan,
         options: &SubscribeOptions,
     ) -> Result<SubscriptionId, Refusal> {
         let id = match group.filter(|_| P::Groups::AVAILABLE) {
             None => {
                 let is_link = self.services.is_link(self.cx.session(session).identity());
-                let is_direct = (wanted.prefix.is_empty() || is_link)
+                let is_direct = (requested.prefix.is_empty() || is_link)
                     && selection.operator.is_none()
                     && pace == Pace::Immediate;
                 let route = Route::new(self.next_subscription(), session, options, is_direct);
-                self.insert_routed(Subscription::new(wanted, route, selection, pace))?
+                self.insert_routed(Subscription::new(requested, route, selection, pace))?
             }
             Some(group) => {
-                let lead = self.lead_for(&group, session, &wanted, selection)?;
+                let lead = self.lead_for(&group, session, &requested, selection)?;
                 let route = Route::new(self.next_subscription(), session, options, false);
-                let mut member = Subscription::new(wanted, route, Selection::default(), pace);
+                let mut member = Subscription::new(requested, route, Selection::default(), pace);
                 member.lead = Some(lead);
                 self.cx.subscriptions.insert(member);
                 self.groups.join(&group, lead, route);
@@ -288,17 +299,22 @@ impl<P: Product> Kernel<P> {
         &mut self,
         group: &str,
         founder: SessionId,
-        member: &Wanted<'_>,
+        member: &SubscriptionRequest<'_>,
         selection: Selection,
     ) -> Result<SubscriptionId, Refusal> {
         if let Some(lead) = self.groups.lead(group) {
             return Ok(lead);
         }
         let share = &group[..group.len() - member.topic.len()];
-        let wanted =
-            Wanted { name: group, share, prefix: "", keys: member.keys.clone(), ..*member };
+        let requested = SubscriptionRequest {
+            name: group,
+            share,
+            prefix: "",
+            keys: member.keys.clone(),
+            ..*member
+        };
         let route = Route::lead(self.next_subscription(), founder);
-        self.insert_routed(Subscription::new(wanted, route, selection, Pace::Immediate))
+        self.insert_routed(Subscription::new(requested, route, selection, Pace::Immediate))
     }
 
     fn next_subscription(&self) -> SubscriptionId {
@@ -333,11 +349,13 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Removes a session's subscription, and says whether there was one.
-    pub(super) fn withdraw_named(&mut self, session: SessionId, name: &str) -> bool {
-        self.find_subscription(session, name).inspect(|id| self.withdraw(session, *id)).is_some()
+    pub(super) fn unsubscribe_by_name(&mut self, session: SessionId, name: &str) -> bool {
+        self.find_subscription(session, name)
+            .inspect(|id| self.unsubscribe_by_id(session, *id))
+            .is_some()
     }
 
-    fn withdraw(&mut self, session: SessionId, id: SubscriptionId) {
+    fn unsubscribe_by_id(&mut self, session: SessionId, id: SubscriptionId) {
         let subscription = self.cx.subscription(id);
         let (hash, size) =
             (self.cx.sessions.hasher.hash_one(&*subscription.name), subscription.text_size());
@@ -374,24 +392,24 @@ impl<P: Product> Kernel<P> {
         &mut self,
         on: ConnectionId,
         tag: Tag,
-        posted: Posted,
+        granted: Granted,
         failure: Option<Refusal>,
     ) {
         let Some(session) = self.session_of(on) else { return };
         if let Some(refusal) = failure {
-            self.cx.log_refusal(session, "subscribe to", &posted.name, &refusal);
-            self.take_back(session, &posted.name);
+            self.cx.log_refusal(session, "subscribe to", &granted.name, &refusal);
+            self.take_back(session, &granted.name);
             return self.answer(on, tag, Err(refusal));
         }
-        if let Some(warning) = &posted.warning {
-            self.cx.log_warning(session, &posted.name, warning);
+        if let Some(warning) = &granted.warning {
+            self.cx.log_warning(session, &granted.name, warning);
         }
-        self.answer(on, tag, Ok(Outcome::Subscribed(posted.qos, posted.warning)));
-        if posted.catch_up
+        self.answer(on, tag, Ok(Outcome::Subscribed(granted.qos, granted.warning)));
+        if granted.retain_handling
             && self.session_of(on).is_some()
-            && let Some(id) = self.find_subscription(session, &posted.name)
+            && let Some(id) = self.find_subscription(session, &granted.name)
         {
-            self.notify(&Notice::CatchUp(session, id));
+            self.notify(&Notice::SendRetained(session, id));
         }
     }
 }

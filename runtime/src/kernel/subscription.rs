@@ -1,6 +1,6 @@
 //! Subscriptions, and the routes that stand for them in the cores.
 
-use super::wanted::Wanted;
+use super::requested::SubscriptionRequest;
 use super::{Keys, SessionId};
 use crate::plugin::{Interest, Operator, Pace, Selection};
 use crate::query::filter::Filter;
@@ -28,7 +28,7 @@ impl SubscriptionId {
 
 /// Whether a subscriber wants the events that were retained before it came.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum CatchUp {
+pub enum RetainHandling {
     /// Each time that it subscribes.
     #[default]
     Always,
@@ -48,7 +48,7 @@ pub struct SubscribeOptions {
     /// Whether live events keep their retain flag.
     pub retain_as_published: bool,
     /// Whether it wants retained events.
-    pub catch_up: CatchUp,
+    pub retain_handling: RetainHandling,
     /// Its own number for the subscription, or zero.
     pub identifier: u32,
 }
@@ -134,17 +134,22 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub(super) fn new(wanted: Wanted<'_>, route: Route, selection: Selection, pace: Pace) -> Self {
-        let has_keys = wanted.keys != Keys::default();
+    pub(super) fn new(
+        requested: SubscriptionRequest<'_>,
+        route: Route,
+        selection: Selection,
+        pace: Pace,
+    ) -> Self {
+        let has_keys = requested.keys != Keys::default();
         Self {
-            name: wanted.name.into(),
-            prefix_start: wanted.share.len() as u32,
-            topic_start: (wanted.share.len() + wanted.prefix.len()) as u32,
+            name: requested.name.into(),
+            prefix_start: requested.share.len() as u32,
+            topic_start: (requested.share.len() + requested.prefix.len()) as u32,
             route,
             lead: None,
             pace,
             is_behind: false,
-            keyed: has_keys.then(|| Box::new((wanted.keys, selection))),
+            keyed: has_keys.then(|| Box::new((requested.keys, selection))),
         }
     }
 
@@ -186,7 +191,7 @@ impl Subscription {
             no_local,
             retain_as_published,
             identifier,
-            catch_up: CatchUp::Never,
+            retain_handling: RetainHandling::Never,
         }
     }
 

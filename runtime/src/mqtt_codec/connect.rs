@@ -3,7 +3,7 @@
 use super::properties::{self as id, Allowed, Block};
 use super::reader::Reader;
 use super::{Decoded, Version, Violation, code};
-use crate::kernel::Proof;
+use crate::kernel::Credentials;
 use crate::types::event::QoS;
 use crate::types::topics;
 
@@ -19,7 +19,7 @@ const HAS_USER: u8 = 0x80;
 pub struct Connect<'a> {
     pub client: &'a str,
     pub user: Option<&'a str>,
-    pub proof: Proof,
+    pub credentials: Credentials,
     pub clean_start: bool,
     /// In seconds, as are all spans of time in MQTT.
     pub keep_alive: u16,
@@ -85,7 +85,7 @@ impl<'a> Connect<'a> {
         connect.will = has(HAS_WILL).then(|| read_will(&mut packet, version, flags)).transpose()?;
         connect.user = has(HAS_USER).then(|| packet.string()).transpose()?;
         if has(HAS_PASSWORD) {
-            connect.proof = Proof::Password(packet.binary()?.into());
+            connect.credentials = Credentials::Password(packet.binary()?.into());
         }
         packet.end().map(|()| connect)
     }

@@ -3,8 +3,8 @@
 use super::properties::{self as id, Allowed, Block};
 use super::reader::{Reader, utf8, without_nul};
 use super::{Decoded, Frame, Version, Violation, code, kind};
-use crate::kernel::{CatchUp, Keys, SubscribeOptions};
-use crate::plugin::DeliveryId;
+use crate::kernel::{Keys, RetainHandling, SubscribeOptions};
+use crate::plugin::PacketId;
 use crate::types::event::QoS;
 use crate::types::topics;
 
@@ -15,7 +15,7 @@ pub struct Publish<'a> {
     pub qos: QoS,
     pub retain: bool,
     /// At QoS 1 and 2.
-    pub id: Option<DeliveryId>,
+    pub id: Option<PacketId>,
     pub properties: Block<'a>,
     pub expiry: Option<u32>,
     pub alias: Option<u16>,
@@ -88,7 +88,7 @@ fn topic_violation(topic: &str) -> Violation {
 /// PUBACK, PUBREC, PUBREL or PUBCOMP.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Ack {
-    pub id: DeliveryId,
+    pub id: PacketId,
     pub code: u8,
 }
 
@@ -147,7 +147,7 @@ impl Disconnect {
 
 #[derive(Debug)]
 pub struct Subscribe<'a> {
-    pub id: DeliveryId,
+    pub id: PacketId,
     /// The user properties that are keys of a subscription.
     pub keys: Vec<(&'a str, &'a str)>,
     pub filters: Vec<(&'a str, SubscribeOptions)>,
@@ -183,16 +183,17 @@ fn read_options(bits: u8, version: Version, identifier: u32) -> Decoded<Subscrib
         return Err(Violation::malformed("a subscription's options have reserved bits set"));
     }
     let qos = QoS::from_level(bits & 3);
-    let catch_up = [CatchUp::Always, CatchUp::IfNew, CatchUp::Never].get(usize::from(bits >> 4));
-    let (Some(qos), Some(&catch_up)) = (qos, catch_up) else {
+    let retain_handling = [RetainHandling::Always, RetainHandling::IfNew, RetainHandling::Never]
+        .get(usize::from(bits >> 4));
+    let (Some(qos), Some(&retain_handling)) = (qos, retain_handling) else {
         return Err(Violation::protocol("a subscription's QoS or retain handling is 3"));
     };
     let (no_local, retain_as_published) = (bits & 4 != 0, bits & 8 != 0);
-    Ok(SubscribeOptions { qos, no_local, retain_as_published, catch_up, identifier })
+    Ok(SubscribeOptions { qos, no_local, retain_as_published, retain_handling, identifier })
 }
 
 /// Reads UNSUBSCRIBE.
-pub fn filters_to_drop(body: &[u8], version: Version) -> Decoded<(DeliveryId, Vec<&str>)> {
+pub fn filters_to_drop(body: &[u8], version: Version) -> Decoded<(PacketId, Vec<&str>)> {
     let mut packet = Reader(body);
     let id = packet.packet_id()?;
     Block::take(&mut packet, version, Allowed::of(&[]))?.skip()?;

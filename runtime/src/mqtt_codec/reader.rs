@@ -3,7 +3,7 @@
 //! What a PUBLISH needs is inlined by force and avoids combinators, which a build for size calls.
 
 use super::{Decoded, Violation};
-use crate::plugin::DeliveryId;
+use crate::plugin::PacketId;
 
 const SHORT: Violation = Violation::malformed("a packet ends in the middle of a field");
 
@@ -52,8 +52,8 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub fn packet_id(&mut self) -> Decoded<DeliveryId> {
-        DeliveryId::new(self.u16()?).ok_or(Violation::protocol("a packet identifier is zero"))
+    pub fn packet_id(&mut self) -> Decoded<PacketId> {
+        PacketId::new(self.u16()?).ok_or(Violation::protocol("a packet identifier is zero"))
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use super::*;
-use crate::plugin::{Delivery, DeliveryId};
+use crate::plugin::{Delivery, PacketId};
 use crate::types::event::{Envelope, Event, PropertiesBuf, Property, QoS};
 use crate::types::time::Time;
 use crate::types::topics::tests::random_topic;
@@ -34,7 +34,7 @@ fn round_trip(rng: &mut Rng, version: Version) -> Vec<u8> {
     let envelope = Envelope { expires, ..Envelope::default() };
     let event = Event::new(&topic, properties.view(), &payload, &publisher, envelope);
     let qos = QoS::from_level(rng.u8(..3)).unwrap();
-    let id = DeliveryId::new(rng.u16(1..)).filter(|_| qos != QoS::AtMostOnce);
+    let id = PacketId::new(rng.u16(1..)).filter(|_| qos != QoS::AtMostOnce);
     let (retain, duplicate) = (rng.bool(), id.is_some() && rng.bool());
     let prefix = if rng.bool() { "$sub/k=v/" } else { "" };
     let delivery = Delivery {

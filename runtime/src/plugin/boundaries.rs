@@ -8,7 +8,7 @@ use crate::kernel::{Context, SessionId};
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::refusal::Refusal;
 
-/// How an event gets its [`Home`](crate::types::event::Home).
+/// How an event gets its [`OriginScopes`](crate::types::event::OriginScopes).
 pub enum Stamp {
     /// It is the same event, from this publisher.
     Publisher(Rc<Identity>),
@@ -51,11 +51,11 @@ pub trait Boundaries {
     /// Takes a stored event in hand for one receiver, and turns to the form that it gets.
     fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict;
 
-    /// Takes in hand an event that has reached a client of `circle`, for any other of that circle.
-    fn bequeath(&mut self, event: &Event<'_>, circle: &str);
+    /// Takes in hand an event that has reached a client of `scope_set`, for any other of that scope set.
+    fn bequeath(&mut self, event: &Event<'_>, scope_set: &str);
 
     /// A name that those clients share which get the same events in the same forms.
-    fn circle(&mut self, session: SessionId, cx: &Context) -> Rc<str>;
+    fn scope_set(&mut self, session: SessionId, cx: &Context) -> Rc<str>;
 
     /// The forms of the event in hand, of which the first is the event itself.
     fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent>;
@@ -78,12 +78,12 @@ pub trait Partition {
     /// A topic filter that matches the topic of each event which may reach `filter` in some form.
     fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str>;
 
-    /// The copies of a retained event that go on the shelf: one for each place that keeps its own.
+    /// The copies of a retained event that go on the retained store: one for each place that keeps its own.
     fn split(&self, event: SharedEvent) -> Vec<SharedEvent>;
 
     /// Makes one event again of such copies in a page, and orders those of each topic by version.
     fn gather(&self, page: &mut Vec<(u64, SharedEvent)>);
 
-    /// Whether two clients are of one [circle](Boundaries::circle).
+    /// Whether two clients are of one [scope set](Boundaries::scope_set).
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool;
 }

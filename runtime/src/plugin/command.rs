@@ -59,7 +59,7 @@ pub trait Gates {
     ) -> Result<Option<SharedEvent>, Refusal>;
 
     /// Says whether a client may change what is on `topic`.
-    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal>;
+    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal>;
 
     /// Whether a subscription or a plug-in would take `event`, were it published.
     fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool;

@@ -6,13 +6,13 @@
 
 mod boundaries;
 mod command;
-mod courier;
+#[cfg_attr(not(feature = "_metrics"), path = "no_counters.rs")]
+pub(crate) mod counters;
 pub(crate) mod derive;
 mod filters;
 mod groups;
-#[cfg_attr(not(feature = "_metrics"), path = "no_meters.rs")]
-pub(crate) mod meters;
 mod policy;
+mod qos_handler;
 mod routing;
 mod selector;
 mod service;
@@ -20,15 +20,15 @@ mod transport;
 
 pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
 pub use self::command::{Command, Gates, Reply, ReplyId};
-pub use self::courier::{Courier, Label, Parcel, Receipt};
 pub use self::filters::{InputFilter, OutputFilter, Verdict, Visibility};
 pub use self::groups::{Groups, Readiness};
 pub use self::policy::{Pace, Policies};
+pub use self::qos_handler::{DeliveryOptions, QosHandler, QueuedMessage, Receipt};
 pub use self::routing::{Core, Cost, Interest};
 pub(crate) use self::selector::catch_up_within;
 pub use self::selector::{Item, Operator, Results, Selection, Selector, catch_up};
 pub use self::service::Service;
-pub use self::transport::{Answer, Delivery, DeliveryId, Outcome, Sent, Tag, Transport};
+pub use self::transport::{Answer, Delivery, Outcome, PacketId, Sent, Tag, Transport};
 use crate::kernel::{ConnectionId, Context, SessionId, SubscriptionId};
 pub use crate::storage::*;
 use crate::types::time::{Time, earliest};
@@ -54,7 +54,7 @@ pub enum Notice<'a> {
     /// A subscription has been posted, or has got other options.
     Subscribed(SessionId, SubscriptionId),
     /// A subscription has been acknowledged, and its client wants what was published before.
-    CatchUp(SessionId, SubscriptionId),
+    SendRetained(SessionId, SubscriptionId),
     /// A subscription is over, and its id may be used again.
     Unsubscribed(SessionId, SubscriptionId),
     /// A batch of [writes](Context::write) is safe, or has failed.
@@ -67,7 +67,7 @@ pub enum Notice<'a> {
     ReplySettled(SessionId, ReplyId, Receipt),
     /// The broker has read its files again.
     Reloaded,
-    /// Each plug-in is to [measure](crate::kernel::Meters::measure) its levels.
+    /// Each plug-in is to [measure](crate::kernel::Counters::measure) its levels.
     Census,
     /// They all have.
     Counted,

@@ -12,7 +12,7 @@ pub enum Pace {
     Immediate,
     /// Events are [offered](Policies::offer) to the policy, which [releases](Context::release) them.
     Managed,
-    /// The subscription belongs to a [keeper](Policies::keeper), and events are offered to the policy.
+    /// The subscription belongs to a [mailbox session](Policies::keeper), and events are offered to the policy.
     Kept,
 }
 
@@ -24,13 +24,13 @@ pub trait Policies: Lifecycle {
     /// Takes on a subscription whose call some policy judged [`Pace::Managed`].
     fn attach(&mut self, _subscription: SubscriptionId, _name: &str, _arguments: &str) {}
 
-    /// Whether any call is judged [`Pace::Kept`]. If not, the product has no code for keepers.
+    /// Whether any call is judged [`Pace::Kept`]. If not, the product has no code for mailbox sessions.
     #[inline(always)]
-    fn has_keepers(&self) -> bool {
+    fn has_mailboxes(&self) -> bool {
         false
     }
 
-    /// The [keeper](Context::open_keeper) that takes a subscription from `client`, whose call
+    /// The [mailbox session](Context::open_mailbox) that takes a subscription from `client`, whose call
     /// (a name and arguments) some policy judged [`Pace::Kept`].
     fn keeper(
         &mut self,
@@ -41,9 +41,9 @@ pub trait Policies: Lifecycle {
         None
     }
 
-    /// The keepers from which `client` may take back the subscription with this string, which
+    /// The mailbox sessions from which `client` may take back the subscription with this string, which
     /// may hold a `call`.
-    fn keepers_of(
+    fn mailboxes_of(
         &self,
         _subscription: &str,
         _call: Option<(&str, &str)>,
@@ -87,8 +87,8 @@ impl<A: Policies, B: Policies> Policies for (A, B) {
     }
 
     #[inline(always)]
-    fn has_keepers(&self) -> bool {
-        self.0.has_keepers() || self.1.has_keepers()
+    fn has_mailboxes(&self) -> bool {
+        self.0.has_mailboxes() || self.1.has_mailboxes()
     }
 
     fn keeper(
@@ -100,15 +100,15 @@ impl<A: Policies, B: Policies> Policies for (A, B) {
         self.0.keeper(call, client, cx).or_else(|| self.1.keeper(call, client, cx))
     }
 
-    fn keepers_of(
+    fn mailboxes_of(
         &self,
         subscription: &str,
         call: Option<(&str, &str)>,
         client: SessionId,
         cx: &Context,
     ) -> Vec<SessionId> {
-        let mut keepers = self.0.keepers_of(subscription, call, client, cx);
-        keepers.append(&mut self.1.keepers_of(subscription, call, client, cx));
+        let mut keepers = self.0.mailboxes_of(subscription, call, client, cx);
+        keepers.append(&mut self.1.mailboxes_of(subscription, call, client, cx));
         keepers
     }
 

@@ -1,7 +1,7 @@
 //! Plug-ins that stand beside the message path.
 
 use super::{Interest, Lifecycle, StoreError};
-use crate::kernel::{Context, Hello, Route, SavedSession, SessionId, SubscriptionId};
+use crate::kernel::{ConnectRequest, Context, Route, SavedSession, SessionId, SubscriptionId};
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::refusal::Refusal;
 
@@ -19,13 +19,17 @@ pub trait Service: Lifecycle {
 
     /// Judges a client's address and proof, and may correct its identity. The verdict may be
     /// [deferred](Context::defer).
-    fn screen(&mut self, _hello: &mut Hello, _cx: &mut Context) -> Result<(), Refusal> {
+    fn authenticate(
+        &mut self,
+        _request: &mut ConnectRequest,
+        _cx: &mut Context,
+    ) -> Result<(), Refusal> {
         Ok(())
     }
 
     /// Judges a client that has been screened, before it touches any session. The verdict may be
     /// deferred.
-    fn admit(&mut self, _hello: &Hello, _cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, _request: &ConnectRequest, _cx: &mut Context) -> Result<(), Refusal> {
         Ok(())
     }
 
@@ -35,11 +39,11 @@ pub trait Service: Lifecycle {
     }
 
     /// Hears which session a client has got.
-    fn attached(&mut self, _session: SessionId, _hello: &Hello, _cx: &mut Context) {}
+    fn attached(&mut self, _session: SessionId, _request: &ConnectRequest, _cx: &mut Context) {}
 
     /// Counts a publish, subscription or command of `size` bytes against a client's allowance.
     #[inline(always)]
-    fn charge(
+    fn rate_limit(
         &mut self,
         _session: SessionId,
         _size: u64,
@@ -50,14 +54,14 @@ pub trait Service: Lifecycle {
 
     /// Says whether a client may publish on `topic`.
     #[inline(always)]
-    fn check_writer(&self, _client: &Identity, _topic: &str) -> Result<(), Refusal> {
+    fn authorize_publish(&self, _client: &Identity, _topic: &str) -> Result<(), Refusal> {
         Ok(())
     }
 
     /// Says whether a client may read any topic that `filter` matches. It only explains: what a
     /// client gets is decided at the [gate](super::Visibility).
     #[inline(always)]
-    fn check_reader(&self, _client: &Identity, _filter: &str) -> Result<(), Refusal> {
+    fn authorize_subscribe(&self, _client: &Identity, _filter: &str) -> Result<(), Refusal> {
         Ok(())
     }
 
@@ -137,9 +141,9 @@ pub trait Service: Lifecycle {
         false
     }
 
-    /// Fetches the keeper `name` from a store that brokers share, and [defers](Context::defer) the
+    /// Fetches the mailbox session `name` from a store that brokers share, and [defers](Context::defer) the
     /// current request until it is here or known not to exist.
-    fn fetch_keeper(&mut self, _name: &str, _cx: &mut Context) {}
+    fn fetch_mailbox(&mut self, _name: &str, _cx: &mut Context) {}
 
     /// The next earlier event that one of the session's subscriptions should get. The kernel asks
     /// while the session has room, and again after a [wake](Context::wake).
@@ -162,14 +166,18 @@ impl<A: Service, B: Service> Service for (A, B) {
         Ok(sessions)
     }
 
-    fn screen(&mut self, hello: &mut Hello, cx: &mut Context) -> Result<(), Refusal> {
-        self.0.screen(hello, cx)?;
-        self.1.screen(hello, cx)
+    fn authenticate(
+        &mut self,
+        connect_request: &mut ConnectRequest,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        self.0.authenticate(connect_request, cx)?;
+        self.1.authenticate(connect_request, cx)
     }
 
-    fn admit(&mut self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal> {
-        self.0.admit(hello, cx)?;
-        self.1.admit(hello, cx)
+    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
+        self.0.admit(connect_request, cx)?;
+        self.1.admit(connect_request, cx)
     }
 
     fn check_claim(&self, owner: &Identity, claimant: &Identity) -> Result<(), Refusal> {
@@ -177,27 +185,32 @@ impl<A: Service, B: Service> Service for (A, B) {
         self.1.check_claim(owner, claimant)
     }
 
-    fn attached(&mut self, session: SessionId, hello: &Hello, cx: &mut Context) {
-        self.0.attached(session, hello, cx);
-        self.1.attached(session, hello, cx);
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
+        self.0.attached(session, connect_request, cx);
+        self.1.attached(session, connect_request, cx);
     }
 
     #[inline(always)]
-    fn charge(&mut self, session: SessionId, size: u64, cx: &mut Context) -> Result<(), Refusal> {
-        self.0.charge(session, size, cx)?;
-        self.1.charge(session, size, cx)
+    fn rate_limit(
+        &mut self,
+        session: SessionId,
+        size: u64,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        self.0.rate_limit(session, size, cx)?;
+        self.1.rate_limit(session, size, cx)
     }
 
     #[inline(always)]
-    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
-        self.0.check_writer(client, topic)?;
-        self.1.check_writer(client, topic)
+    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+        self.0.authorize_publish(client, topic)?;
+        self.1.authorize_publish(client, topic)
     }
 
     #[inline(always)]
-    fn check_reader(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
-        self.0.check_reader(client, filter)?;
-        self.1.check_reader(client, filter)
+    fn authorize_subscribe(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
+        self.0.authorize_subscribe(client, filter)?;
+        self.1.authorize_subscribe(client, filter)
     }
 
     fn check_command(&self, client: &Identity, name: &str) -> Result<(), Refusal> {
@@ -277,9 +290,9 @@ impl<A: Service, B: Service> Service for (A, B) {
         self.0.would_act(event, cx) || self.1.would_act(event, cx)
     }
 
-    fn fetch_keeper(&mut self, name: &str, cx: &mut Context) {
-        self.0.fetch_keeper(name, cx);
-        self.1.fetch_keeper(name, cx);
+    fn fetch_mailbox(&mut self, name: &str, cx: &mut Context) {
+        self.0.fetch_mailbox(name, cx);
+        self.1.fetch_mailbox(name, cx);
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use crate::types::time::Time;
 pub struct Tag(pub u32);
 
 /// Names one unacknowledged event among those that travel one way in one session.
-pub type DeliveryId = NonZeroU16;
+pub type PacketId = NonZeroU16;
 
 /// What came of a request.
 pub type Answer = Result<Outcome, Refusal>;
@@ -45,7 +45,7 @@ pub enum Outcome {
     /// A command's reply, error or not.
     Replied(SharedEvent),
     /// A command's reply that goes at QoS 1, with this packet id.
-    RepliedWithId(SharedEvent, DeliveryId),
+    RepliedWithId(SharedEvent, PacketId),
 }
 
 /// An event on its way to one connection.
@@ -62,7 +62,7 @@ pub struct Delivery<'a> {
     /// Whether the client is to see it as retained.
     pub retain: bool,
     /// What the client acknowledges it by. At QoS 0 there is none.
-    pub id: Option<DeliveryId>,
+    pub id: Option<PacketId>,
     /// Whether it may have been sent before.
     pub duplicate: bool,
     /// Deliveries with the same number are of one event that goes to many, and follow one another.
@@ -97,7 +97,7 @@ pub trait Transport: Lifecycle + Any {
     fn send(&mut self, connection: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent;
 
     /// Takes the second step of an exactly-once delivery.
-    fn release(&mut self, connection: ConnectionId, id: DeliveryId);
+    fn release(&mut self, connection: ConnectionId, id: PacketId);
 
     /// Answers a request. Answers come in the order of their requests, and so do replies to
     /// commands among themselves. If the transport cannot pass one on, it returns the reason for
@@ -149,7 +149,7 @@ impl<A: Transport, B: Transport> Transport for (A, B) {
         on_owner!(self.send(connection, delivery, now))
     }
 
-    fn release(&mut self, connection: ConnectionId, id: DeliveryId) {
+    fn release(&mut self, connection: ConnectionId, id: PacketId) {
         on_owner!(self.release(connection, id));
     }
 

@@ -4,6 +4,6 @@ pub mod record;
 mod store;
 
 pub use self::store::{
-    Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store,
-    StoreError, TableName, Tenure, Written,
+    Batch, Change, Completion, Extent, FencingToken, Opened, Page, Query, QueueId, ReadId, Record,
+    Store, StoreError, TableName, Written,
 };

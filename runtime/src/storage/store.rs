@@ -3,7 +3,7 @@
 use std::fmt;
 use std::task::Waker;
 
-use crate::plugin::Parcel;
+use crate::plugin::QueuedMessage;
 use crate::types::event::SharedEvent;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
@@ -45,7 +45,7 @@ impl Record {
 /// How much a queue holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
-    /// Its parcels.
+    /// Its queued messages.
     pub count: u64,
     /// The sizes of their events.
     pub bytes: u64,
@@ -57,7 +57,7 @@ pub struct Extent {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Opened {
     /// Whether it outlives the broker. If not, it need not be given records.
-    pub is_lasting: bool,
+    pub is_persistent: bool,
     /// This broker's number among those that share the store.
     pub owner: u64,
     /// Higher than at any earlier opening, by any broker.
@@ -67,28 +67,28 @@ pub struct Opened {
 /// Which broker has a session, and since when. It is stored with the session, so that a store
 /// which several brokers share can tell the writes of one that has lost it by their lower epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tenure {
+pub struct FencingToken {
     /// See [`Opened::owner`].
     pub owner: u64,
     /// It rises each time that the session gains or loses a connection.
     pub epoch: u64,
 }
 
-/// A write. The store has queues of numbered parcels, a shelf of one event for each
-/// [key](SharedEvent::shelf_key), and tables of records.
+/// A write. The store has queues of numbered queued messages, a retained store of one event for each
+/// [key](SharedEvent::retained_key), and tables of records.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Change {
-    /// Adds a parcel under a number higher than any that the queue has had.
-    Append(QueueId, u64, Parcel),
-    /// Removes the parcel of this number, if it is there.
+    /// Adds a queued message under a number higher than any that the queue has had.
+    Append(QueueId, u64, QueuedMessage),
+    /// Removes the queued message of this number, if it is there.
     Remove(QueueId, u64),
     /// Removes a queue and all that is in it.
     DeleteQueue(QueueId),
-    /// Puts an event on the shelf, with a version, in place of the last with its key.
-    Shelve(u64, SharedEvent),
-    /// Clears a key's place on the shelf.
-    Unshelve(Box<str>),
+    /// Puts an event on the retained store, with a version, in place of the last with its key.
+    Retain(u64, SharedEvent),
+    /// Clears a key's place on the retained store.
+    ClearRetained(Box<str>),
     /// Writes a record of something that has happened, whether the store fails or not.
     Put(Record),
     /// Writes a record of something that is to happen only if its batch succeeds.
@@ -105,7 +105,7 @@ impl Change {
     /// Whether it is lost if its batch fails, and so fails its request. The store keeps trying any
     /// other, so that clients can still connect and drain their queues while it is full.
     pub fn fails_with_batch(&self) -> bool {
-        matches!(self, Self::Append(..) | Self::Shelve(..) | Self::Note(_) | Self::Strike(..))
+        matches!(self, Self::Append(..) | Self::Retain(..) | Self::Note(_) | Self::Strike(..))
     }
 }
 
@@ -120,8 +120,8 @@ pub enum Query {
         /// The lowest number wanted.
         from: u64,
     },
-    /// A page of the shelf, in the order of keys. All events of one topic are on one page.
-    Shelf {
+    /// A page of the retained store, in the order of keys. All events of one topic are on one page.
+    Retained {
         /// The topic filter that events must match.
         filter: Box<str>,
         /// The lowest key wanted.
@@ -135,13 +135,13 @@ pub enum Query {
 pub enum Page {
     /// The answer to [`Query::Queue`].
     Queue {
-        /// Parcels and their numbers, in order.
-        parcels: Vec<(u64, Parcel)>,
+        /// Queued messages and their numbers, in order.
+        messages: Vec<(u64, QueuedMessage)>,
         /// Where the next page begins, if there is one.
         next: Option<u64>,
     },
-    /// The answer to [`Query::Shelf`]. It may be empty and still not the last.
-    Shelf {
+    /// The answer to [`Query::Retained`]. It may be empty and still not the last.
+    Retained {
         /// Events and their versions.
         events: Vec<(u64, SharedEvent)>,
         /// Where the next page begins, if there is one.
@@ -207,8 +207,8 @@ pub trait Store: 'static {
         false
     }
 
-    /// Notes that the session with this serial number is the keeper `name`.
-    fn name_keeper(&mut self, _serial: u64, _name: &str) {}
+    /// Notes that the session with this serial number is the mailbox session `name`.
+    fn name_mailbox(&mut self, _serial: u64, _name: &str) {}
 
     /// Opens it. This alone may block.
     fn open(&mut self) -> Result<Opened, StoreError> {

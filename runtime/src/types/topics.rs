@@ -183,7 +183,7 @@ pub fn seek_past(filter: &str, topic: &str) -> Option<String> {
     Some([topic, "\x01"].concat())
 }
 
-/// The topic in a [key of the shelf](crate::types::event::SharedEvent::shelf_key).
+/// The topic in a [key of the retained store](crate::types::event::SharedEvent::retained_key).
 pub fn in_key(key: &str) -> &str {
     key.bytes().position(|byte| byte == 0).map_or(key, |end| &key[..end])
 }

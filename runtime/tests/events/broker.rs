@@ -18,7 +18,7 @@ impl Product for Broker {
     type Outputs = ();
     type Policies = push::Push;
     type Groups = ();
-    type Courier = ();
+    type QosHandler = ();
     type Services = (Typed, retained::Retained);
     type Commands = Typed;
     type Store = memory::Memory;
@@ -48,14 +48,14 @@ impl Broker {
             outputs: (),
             policies: Default::default(),
             groups: (),
-            courier: (),
+            qos_handler: (),
             services: (typed.clone(), Default::default()),
             commands: typed,
             store: memory::Memory::new(&memory::Settings { max_size: 1 << 20 }),
         };
         let mut kernel = Kernel::new(parts, Time::from_millis(1));
         let (on, me) = (kernel.open(), Rc::new(Identity::default()));
-        kernel.connect(on, Hello::new(Rc::clone(&me)));
+        kernel.connect(on, ConnectRequest::new(Rc::clone(&me)));
         Self(kernel, on, me)
     }
 
@@ -112,7 +112,7 @@ impl Transport for Client {
         Sent::Yes
     }
 
-    fn release(&mut self, _: ConnectionId, _: DeliveryId) {}
+    fn release(&mut self, _: ConnectionId, _: PacketId) {}
 
     fn answer(&mut self, _: ConnectionId, _: Tag, answer: Answer) -> Result<(), Refusal> {
         self.answer = Some(answer);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use brokersmith_runtime::wiring::filter::{Expr, Filter, Format, Mistake};
-use brokersmith_runtime::wiring::operator::{Budget, Extractor, Workshop};
+use brokersmith_runtime::wiring::operator::{Budget, BuildContext, Extractor};
 use brokersmith_runtime::wiring::{Envelope, Event, Kind, Operator, Properties, Registry};
 use brokersmith_runtime::wiring::{SharedEvent, Time, catch_up, json, sequence, sql, window};
 use serde_json::Value;
@@ -40,8 +40,8 @@ impl Rig {
     pub fn of(expr: Expr, budget: &Budget) -> Result<Self, Mistake> {
         let format: &Rc<dyn Format> = &(Rc::new(json::Json::default()) as _);
         let operators = &(sequence::Sequence::default(), window::Window::default());
-        let workshop = Workshop { operators, format, registry: &REGISTRY, budget };
-        let selection = workshop.compile(expr)?;
+        let build_cx = BuildContext { operators, format, registry: &REGISTRY, budget };
+        let selection = build_cx.compile(expr)?;
         let routing = |filter| Extractor::new(Filter::unwrap_or_clone(filter), format);
         Ok(Self {
             routing: selection.filter.map(routing),

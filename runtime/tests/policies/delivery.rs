@@ -3,7 +3,7 @@
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::Packet;
 
-use crate::packets::{Hello, client, lasting, message};
+use crate::packets::{ConnectRequest, client, lasting, message};
 use crate::rig::*;
 
 #[test]
@@ -60,7 +60,7 @@ fn conflate_gives_the_latest_of_each_key_and_all_without_one_in_order_of_arrival
 fn priority_orders_what_waits_for_the_window() {
     for hello in [client("s"), lasting("s")] {
         let mut rig = Rig::new(USUAL);
-        let on = rig.subscriber(Hello { window: Some(1), ..hello }, "priority(by: $data)");
+        let on = rig.subscriber(ConnectRequest { window: Some(1), ..hello }, "priority(by: $data)");
         rig.publish(&["0", "none", "-2", "5", "-1", "9", "5.0", "1.5"]);
         assert_eq!(rig.take(on), ["0", "9", "5", "5.0", "1.5", "-1", "-2", "none"]);
     }

@@ -2,7 +2,7 @@
 
 use brokersmith_runtime::wiring::Overflow;
 
-use crate::packets::{Hello, client, describe, lasting, message, unsubscribe};
+use crate::packets::{ConnectRequest, client, describe, lasting, message, unsubscribe};
 use crate::rig::*;
 
 const THREE: Setup = Setup { max_events: 3, ..USUAL };
@@ -45,7 +45,8 @@ fn with_reject_a_full_backlog_refuses_the_publish() {
 #[test]
 fn a_client_without_a_lasting_session_is_disconnected_when_its_backlog_is_full() {
     let mut rig = Rig::new(THREE);
-    let on = rig.subscriber(Hello { window: Some(1), ..client("s") }, "priority(by: $data)");
+    let on =
+        rig.subscriber(ConnectRequest { window: Some(1), ..client("s") }, "priority(by: $data)");
     rig.publish(&["1", "2", "3", "4", "5"]);
     assert_eq!(rig.read(on).last().map(describe).unwrap(), "disconnect QuotaExceeded");
 }

@@ -1,4 +1,4 @@
-//! What a policy holds for a lasting session is as safe as its queue.
+//! What a policy holds for a persistent session is as safe as its queue.
 
 use crate::packets::{lasting, message, unsubscribe};
 use crate::rig::*;

@@ -7,7 +7,7 @@ use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;
 
-use crate::packets::{self, Hello, client, message};
+use crate::packets::{self, ConnectRequest, client, message};
 use crate::store::SteeredStore;
 
 pub const NOTHING: [&str; 0] = [];
@@ -23,7 +23,7 @@ impl Product for Notifier {
     type Outputs = ();
     type Policies = ((push::Push, batch::Batch), (conflate::Conflate, priority::Priority));
     type Groups = ();
-    type Courier = qos::Qos;
+    type QosHandler = qos::Qos;
     type Services = (sessions::Sessions, channel_limits::ChannelLimits);
     type Commands = ();
     type Store = SteeredStore;
@@ -91,7 +91,7 @@ impl Rig {
                 ),
             ),
             groups: (),
-            courier: qos::Qos::new(&qos::Settings {
+            qos_handler: qos::Qos::new(&qos::Settings {
                 receive_maximum: 1000,
                 max_in_flight: 100,
                 queue_length: 1000,
@@ -131,7 +131,7 @@ impl Rig {
     }
 
     /// Connects, and leaves the answer unread.
-    pub fn connect(&mut self, hello: Hello) -> ConnectionId {
+    pub fn connect(&mut self, hello: ConnectRequest) -> ConnectionId {
         let on = mqtt::accept(&mut self.kernel, None);
         self.send(on, hello);
         on
@@ -144,7 +144,7 @@ impl Rig {
     }
 
     /// A client that is subscribed to every topic, with this policy.
-    pub fn subscriber(&mut self, hello: Hello, notify: &str) -> ConnectionId {
+    pub fn subscriber(&mut self, hello: ConnectRequest, notify: &str) -> ConnectionId {
         let on = self.connect(hello);
         assert_eq!(self.subscribe(on, &format!("$sub/notify={notify}/#")), "suback");
         on

@@ -1,4 +1,4 @@
-//! A lasting store that syncs when it is told to, and fails when it is told to.
+//! A persistent store that syncs when it is told to, and fails when it is told to.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -13,7 +13,7 @@ pub struct SteeredStore(Rc<RefCell<State>>);
 #[derive(Default)]
 struct State {
     records: BTreeMap<(&'static str, Vec<u8>), Vec<u8>>,
-    queues: BTreeMap<QueueId, (u64, BTreeMap<u64, Parcel>)>,
+    queues: BTreeMap<QueueId, (u64, BTreeMap<u64, QueuedMessage>)>,
     generation: u64,
     batch: u64,
     is_full: bool,
@@ -25,10 +25,10 @@ struct State {
 impl State {
     fn apply(&mut self, change: Change) {
         match change {
-            Change::Append(queue, number, parcel) => {
-                let (next_number, parcels) = self.queues.entry(queue).or_default();
+            Change::Append(queue, number, queued) => {
+                let (next_number, messages) = self.queues.entry(queue).or_default();
                 *next_number = number + 1;
-                parcels.insert(number, parcel);
+                messages.insert(number, queued);
             }
             Change::Remove(queue, number) => {
                 self.queues.entry(queue).or_default().1.remove(&number);
@@ -72,9 +72,11 @@ impl SteeredStore {
         state.batch += 1;
         for (id, query) in state.reads.drain(..) {
             let Query::Queue { queue, from } = query else { panic!("{query:?}") };
-            let parcels = state.queues.entry(queue).or_default().1.range(from..);
-            let parcels = parcels.map(|(number, parcel)| (*number, parcel.clone())).collect();
-            state.finished.push_back(Completion::Read(id, Ok(Page::Queue { parcels, next: None })));
+            let messages = state.queues.entry(queue).or_default().1.range(from..);
+            let messages = messages.map(|(number, queued)| (*number, queued.clone())).collect();
+            state
+                .finished
+                .push_back(Completion::Read(id, Ok(Page::Queue { messages, next: None })));
         }
         was_busy
     }
@@ -89,7 +91,7 @@ impl Store for SteeredStore {
         let state = &mut *self.0.borrow_mut();
         (state.changes, state.reads, state.finished) = Default::default();
         state.generation += 1;
-        Ok(Opened { is_lasting: true, owner: 0, generation: state.generation })
+        Ok(Opened { is_persistent: true, owner: 0, generation: state.generation })
     }
 
     fn recover(&mut self, table: TableName) -> Vec<Record> {
@@ -99,10 +101,10 @@ impl Store for SteeredStore {
     }
 
     fn recover_queue(&mut self, queue: QueueId) -> Extent {
-        let (next_number, parcels) =
+        let (next_number, messages) =
             self.0.borrow().queues.get(&queue).cloned().unwrap_or_default();
-        let bytes = parcels.values().map(Parcel::size).sum();
-        Extent { count: parcels.len() as u64, bytes, next_number }
+        let bytes = messages.values().map(QueuedMessage::size).sum();
+        Extent { count: messages.len() as u64, bytes, next_number }
     }
 
     fn check_room(&self) -> Result<(), Refusal> {

@@ -145,14 +145,16 @@ fn walk(
 }
 
 fn expected(graph: &[Scope], from: &str, to: &str, event: &Event) -> Option<Event> {
-    let homes =
+    let origins =
         |client| Vec::from_iter((0..graph.len()).filter(|it| graph[*it].members.contains(&client)));
-    if homes(from).is_empty() && homes(to).is_empty() {
+    if origins(from).is_empty() && origins(to).is_empty() {
         return Some(event.clone());
     }
     let mut paths = Vec::new();
-    homes(from).into_iter().for_each(|home| walk(graph, &[home], true, event.clone(), &mut paths));
-    paths.retain(|(path, _)| homes(to).contains(&path[path.len() - 1]));
+    origins(from)
+        .into_iter()
+        .for_each(|origin_scopes| walk(graph, &[origin_scopes], true, event.clone(), &mut paths));
+    paths.retain(|(path, _)| origins(to).contains(&path[path.len() - 1]));
     let rank = |path: &[usize]| (path.len(), Vec::from_iter(path.iter().map(|it| graph[*it].name)));
     paths.into_iter().min_by_key(|(path, _)| rank(path)).map(|(_, event)| event)
 }

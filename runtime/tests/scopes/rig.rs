@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt};
-use brokersmith_runtime::wiring::scopes::{Naming, Scopes, Toolkit};
+use brokersmith_runtime::wiring::scopes::{Factory, Naming, Scopes};
 use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
@@ -28,7 +28,7 @@ impl Product for Plant {
     type Outputs = ();
     type Policies = push::Push;
     type Groups = shared::Shared;
-    type Courier = qos::Qos;
+    type QosHandler = qos::Qos;
     type Services = (scopes::Admins, sources::Recorder);
     type Commands = (scopes::Desk, sources::Desk);
     type Store = SteeredStore;
@@ -71,7 +71,7 @@ impl Rig {
         let directory =
             sources::Settings { max_entries: 100, history_length: 100, history_size: 1 << 20 };
         let gate = || Scopes::new(&settings, Naming::Client, &services);
-        let toolkit = Toolkit::new((), (), json::Json::default(), &Plant::REGISTRY);
+        let factory = Factory::new((), (), json::Json::default(), &Plant::REGISTRY);
         let parts = Parts::<Plant> {
             limits: limits::Settings { subscriptions: 1000, subscriptions_per_client: 100 },
             transports: Mqtt::new(&mqtt::Settings {
@@ -89,7 +89,7 @@ impl Rig {
             outputs: (),
             policies: Default::default(),
             groups: Default::default(),
-            courier: qos::Qos::new(&qos::Settings {
+            qos_handler: qos::Qos::new(&qos::Settings {
                 receive_maximum: 1000,
                 max_in_flight: 100,
                 queue_length: 1000,
@@ -101,7 +101,7 @@ impl Rig {
                 sources::Recorder::new(&directory, &services),
             ),
             commands: (
-                scopes::Desk::new(gate(), &[], toolkit),
+                scopes::Desk::new(gate(), &[], factory),
                 sources::Desk::new(&directory, &services),
             ),
             store: store.clone(),

@@ -1,6 +1,6 @@
 //! Subscribers that fall behind, and queues that fill.
 
-use brokersmith_runtime::wiring::mqtt::Wish;
+use brokersmith_runtime::wiring::mqtt::SocketInterest;
 use brokersmith_runtime::wiring::{ConnectionId, Overflow};
 
 use crate::packets::*;
@@ -17,7 +17,7 @@ fn events(numbers: impl Iterator<Item = u16>) -> Vec<String> {
 #[test]
 fn publishers_go_at_a_slow_subscribers_pace_and_then_it_is_disconnected() {
     let mut sim = Sim::with(|settings| settings.qos.queue_length = 8);
-    let slow = sim.subscriber(Hello { window: Some(1), ..client("c") }, "t", 1);
+    let slow = sim.subscriber(ConnectRequest { window: Some(1), ..client("c") }, "t", 1);
     let publisher = sim.connect(client("publisher"));
     // One is in flight, and the second that waits brings the queue to a quarter.
     publish_each(&mut sim, publisher, 1..=5);
@@ -37,11 +37,11 @@ fn publishers_go_at_a_slow_subscribers_pace_and_then_it_is_disconnected() {
 #[test]
 fn a_lasting_session_loses_nothing_by_being_disconnected_for_slowness() {
     let mut sim = Sim::with(|settings| settings.qos.queue_length = 2000);
-    let slow = sim.subscriber(Hello { window: Some(1), ..lasting("c") }, "t", 1);
+    let slow = sim.subscriber(ConnectRequest { window: Some(1), ..lasting("c") }, "t", 1);
     let publisher = sim.connect(client("publisher"));
     publish_each(&mut sim, publisher, 1..=1500);
     sim.pass(seconds(10));
-    assert_eq!((sim.take(publisher).len(), sim.wish(slow)), (1500, Wish::Finish));
+    assert_eq!((sim.take(publisher).len(), sim.interest(slow)), (1500, SocketInterest::Finish));
 
     let back = sim.knock(lasting("c"));
     let all = sim.consume(back);
@@ -66,7 +66,7 @@ fn a_client_that_asks_and_never_reads_is_disconnected() {
     let mut sim = Sim::with(|s| (s.mqtt.send_buffer, s.mqtt.max_packet_size) = (1024, 1024));
     let on = sim.connect(client("c"));
     (0..10_000).for_each(|_| sim.send(on, ping()));
-    assert_eq!(sim.wish(on), Wish::Finish);
+    assert_eq!(sim.interest(on), SocketInterest::Finish);
     assert!(sim.unsent(on) < 5000);
 }
 
@@ -140,7 +140,7 @@ fn a_group_takes_back_the_stored_backlog_of_a_member_that_expires() {
 #[test]
 fn a_connected_lasting_subscriber_loses_nothing_that_was_acknowledged() {
     let mut sim = Sim::with(|settings| settings.qos.queue_length = 10);
-    let subscriber = sim.subscriber(Hello { window: Some(1), ..lasting("c") }, "t", 1);
+    let subscriber = sim.subscriber(ConnectRequest { window: Some(1), ..lasting("c") }, "t", 1);
     let publisher = sim.connect(client("publisher"));
     publish_each(&mut sim, publisher, 1..=22);
     assert_eq!(sim.consume(subscriber), events(1..=21));

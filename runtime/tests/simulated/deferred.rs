@@ -1,12 +1,12 @@
 //! Answers that wait for a store, a remote core, a doorman or a command, and come in order.
 
-use brokersmith_runtime::wiring::mqtt::Wish;
+use brokersmith_runtime::wiring::mqtt::SocketInterest;
 
 use crate::lab::DELAY;
 use crate::packets::*;
 use crate::sim::*;
 
-/// A broker whose store is slow, with a lasting subscription to `t` that has no connection.
+/// A broker whose store is slow, with a persistent subscription to `t` that has no connection.
 fn with_sleeper() -> Sim {
     let mut sim = Sim::new();
     let sleeper = sim.subscriber(lasting("sleeper"), "t", 1);
@@ -68,7 +68,7 @@ fn exactly_once_survives_a_failed_write_across_a_reconnect() {
 
         let publisher = sim.knock(lasting("publisher"));
         sim.send(publisher, message("t", "once").qos(2, 7));
-        assert_eq!((sim.take(publisher).len(), sim.wish(publisher)), (0, Wish::Wait));
+        assert_eq!((sim.take(publisher).len(), sim.interest(publisher)), (0, SocketInterest::Wait));
         sim.finish_batch(succeeds);
         assert_eq!(sim.consume(publisher), ["connack resumed", "pubrec 7"]);
 
@@ -141,7 +141,7 @@ fn what_follows_connect_waits_until_the_client_is_admitted() {
     let watcher = sim.subscriber(client("watcher"), "#", 0);
     let (good, bad) = (sim.open(), sim.open());
     for (on, name) in [(good, "slow"), (bad, "slow-and-bad")] {
-        let hello = Hello { will_delay: Some(0), ..client(name) };
+        let hello = ConnectRequest { will_delay: Some(0), ..client(name) };
         sim.send_bytes(on, &[encode(&hello.into()), encode(&message("t", name).into())].concat());
     }
     sim.pass(just_under(DELAY));

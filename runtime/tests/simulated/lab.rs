@@ -22,7 +22,7 @@ impl Product for Lab {
     type Outputs = Censor;
     type Policies = (pull::Pull, (push::Push, Delayed));
     type Groups = shared::Shared;
-    type Courier = qos::Qos;
+    type QosHandler = qos::Qos;
     type Services = (sessions::Sessions, (retained::Retained, Doorman));
     type Commands = (pull::Desk, SlowCommand);
     type Store = SlowStore;
@@ -168,7 +168,7 @@ pub struct Doorman(Later<(Ticket, Result<(), Refusal>)>);
 when_due!(Doorman, |(ticket, verdict), cx| cx.complete(ticket, verdict));
 
 impl Service for Doorman {
-    fn admit(&mut self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, hello: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
         if hello.identity.client().starts_with("slow") {
             self.0.add((cx.defer(), verdict_on(hello.identity.client())), cx);
         }

@@ -17,7 +17,7 @@ pub fn encode(packet: &Packet) -> BytesMut {
 
 /// An MQTT 5 CONNECT.
 #[derive(Clone, Copy, Default)]
-pub struct Hello {
+pub struct ConnectRequest {
     pub client: &'static str,
     pub keep_alive: u16,
     /// A session that lasts this many seconds is resumed, if there is one.
@@ -27,16 +27,16 @@ pub struct Hello {
     pub will_delay: Option<u32>,
 }
 
-pub fn client(client: &'static str) -> Hello {
-    Hello { client, ..Hello::default() }
+pub fn client(client: &'static str) -> ConnectRequest {
+    ConnectRequest { client, ..ConnectRequest::default() }
 }
 
-pub fn lasting(client: &'static str) -> Hello {
-    Hello { client, expiry: 3600, ..Hello::default() }
+pub fn lasting(client: &'static str) -> ConnectRequest {
+    ConnectRequest { client, expiry: 3600, ..ConnectRequest::default() }
 }
 
-impl From<Hello> for Packet {
-    fn from(hello: Hello) -> Self {
+impl From<ConnectRequest> for Packet {
+    fn from(hello: ConnectRequest) -> Self {
         let mut properties = ConnectProperties::new();
         properties.session_expiry_interval = Some(hello.expiry);
         properties.receive_maximum = hello.window;

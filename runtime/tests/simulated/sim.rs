@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use brokersmith_runtime::wiring::mqtt::{self, Mqtt, Wish};
+use brokersmith_runtime::wiring::mqtt::{self, Mqtt, SocketInterest};
 use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;
 
 use crate::lab::{Censor, Lab, Rewriter};
-use crate::packets::{self, Hello};
+use crate::packets::{self, ConnectRequest};
 use crate::slow_store::SlowStore;
 
 pub const NOTHING: [&str; 0] = [];
@@ -83,7 +83,7 @@ impl Sim {
             outputs: Censor,
             policies: (pull::Pull::new(&settings.pull, &services), Default::default()),
             groups: Default::default(),
-            courier: qos::Qos::new(&settings.qos),
+            qos_handler: qos::Qos::new(&settings.qos),
             services: (sessions::Sessions::new(&settings.sessions), Default::default()),
             commands: (pull::Desk::new(&settings.pull, &services), Default::default()),
             store: store.clone(),
@@ -129,19 +129,19 @@ impl Sim {
     }
 
     /// Sends CONNECT on a new connection, and leaves the answer unread.
-    pub fn knock(&mut self, hello: Hello) -> ConnectionId {
+    pub fn knock(&mut self, hello: ConnectRequest) -> ConnectionId {
         let on = self.open();
         self.send(on, hello);
         on
     }
 
-    pub fn connect(&mut self, hello: Hello) -> ConnectionId {
+    pub fn connect(&mut self, hello: ConnectRequest) -> ConnectionId {
         let on = self.knock(hello);
         assert_eq!(self.take(on), ["connack"]);
         on
     }
 
-    pub fn subscriber(&mut self, hello: Hello, filter: &str, qos: u8) -> ConnectionId {
+    pub fn subscriber(&mut self, hello: ConnectRequest, filter: &str, qos: u8) -> ConnectionId {
         let on = self.connect(hello);
         self.send(on, packets::subscribe(filter, qos));
         assert_eq!(self.take(on), ["suback"]);
@@ -163,8 +163,8 @@ impl Sim {
         mqtt::forget(&mut self.kernel, on);
     }
 
-    pub fn wish(&mut self, on: ConnectionId) -> Wish {
-        self.kernel.transport::<Mqtt>().wish(on)
+    pub fn interest(&mut self, on: ConnectionId) -> SocketInterest {
+        self.kernel.transport::<Mqtt>().interest(on)
     }
 
     pub fn unsent(&mut self, on: ConnectionId) -> usize {

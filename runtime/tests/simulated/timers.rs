@@ -1,6 +1,6 @@
 //! Whatever happens because time passes.
 
-use brokersmith_runtime::wiring::mqtt::Wish;
+use brokersmith_runtime::wiring::mqtt::SocketInterest;
 
 use crate::packets::*;
 use crate::sim::*;
@@ -13,16 +13,16 @@ fn a_client_that_never_finishes_connect_is_closed_however_it_trickles() {
         sim.send_bytes(on, &[byte]);
         sim.pass(just_under(seconds(2)));
     }
-    assert_eq!(sim.wish(on), Wish::Read);
+    assert_eq!(sim.interest(on), SocketInterest::Read);
     sim.pass(seconds(1));
-    assert_eq!((sim.wish(on), sim.unsent(on)), (Wish::Close, 0));
+    assert_eq!((sim.interest(on), sim.unsent(on)), (SocketInterest::Close, 0));
 }
 
 #[test]
 fn keep_alive_runs_from_the_last_packet_for_one_and_a_half_intervals() {
     let mut sim = Sim::new();
     let watcher = sim.subscriber(client("watcher"), "will", 0);
-    let on = sim.connect(Hello { keep_alive: 10, will_delay: Some(0), ..client("c") });
+    let on = sim.connect(ConnectRequest { keep_alive: 10, will_delay: Some(0), ..client("c") });
     sim.pass(seconds(14));
     sim.send(on, ping());
     sim.pass(just_under(seconds(15)));
@@ -31,17 +31,21 @@ fn keep_alive_runs_from_the_last_packet_for_one_and_a_half_intervals() {
     assert_eq!(sim.take(on), ["disconnect KeepAliveTimeout"]);
     assert_eq!(sim.take(watcher), ["will c for 10s"]);
 
-    assert_eq!(sim.wish(on), Wish::Finish);
+    assert_eq!(sim.interest(on), SocketInterest::Finish);
     sim.pass(seconds(5));
-    assert_eq!(sim.wish(on), Wish::Close, "a dismissed client cannot linger for ever");
+    assert_eq!(
+        sim.interest(on),
+        SocketInterest::Close,
+        "a dismissed client cannot linger for ever"
+    );
     sim.pass(seconds(1_000_000));
-    assert_eq!(sim.wish(watcher), Wish::Read, "a keep-alive of zero is none");
+    assert_eq!(sim.interest(watcher), SocketInterest::Read, "a keep-alive of zero is none");
 }
 
 #[test]
 fn a_session_expires_counting_from_its_last_connection() {
     let mut sim = Sim::new();
-    let hello = Hello { expiry: 60, ..client("c") };
+    let hello = ConnectRequest { expiry: 60, ..client("c") };
     let mut on = sim.connect(hello);
     for (away, answer) in [
         (just_under(seconds(60)), "connack resumed"),
@@ -75,7 +79,7 @@ fn a_will_waits_for_its_delay_or_the_end_of_its_session_whichever_is_first() {
     for (delay, expiry, due) in [(30, 100, 30), (100, 30, 30)] {
         let mut sim = Sim::new();
         let watcher = sim.subscriber(client("watcher"), "will", 0);
-        let on = sim.connect(Hello { expiry, will_delay: Some(delay), ..client("c") });
+        let on = sim.connect(ConnectRequest { expiry, will_delay: Some(delay), ..client("c") });
         sim.drop_connection(on);
         sim.pass(just_under(seconds(due)));
         assert_eq!(sim.take(watcher), NOTHING);
@@ -89,7 +93,7 @@ fn a_will_waits_for_its_delay_or_the_end_of_its_session_whichever_is_first() {
 fn a_will_is_withdrawn_by_coming_back_in_time() {
     let mut sim = Sim::new();
     let watcher = sim.subscriber(client("watcher"), "will", 0);
-    let on = sim.connect(Hello { will_delay: Some(30), ..lasting("c") });
+    let on = sim.connect(ConnectRequest { will_delay: Some(30), ..lasting("c") });
     sim.drop_connection(on);
     sim.pass(seconds(29));
     let on = sim.knock(lasting("c"));
@@ -102,8 +106,8 @@ fn a_will_is_withdrawn_by_coming_back_in_time() {
 fn stopping_publishes_the_wills_that_are_due_while_somebody_can_hear_them() {
     let mut sim = Sim::new();
     let watcher = sim.subscriber(client("watcher"), "will", 0);
-    sim.connect(Hello { will_delay: Some(0), ..lasting("c") });
-    sim.connect(Hello { will_delay: Some(30), ..lasting("patient") });
+    sim.connect(ConnectRequest { will_delay: Some(0), ..lasting("c") });
+    sim.connect(ConnectRequest { will_delay: Some(30), ..lasting("patient") });
     sim.kernel.stop();
     assert_eq!(sim.take(watcher), ["will c for 10s", "disconnect ServerShuttingDown"]);
 }
@@ -139,7 +143,7 @@ fn expired_retained_events_give_their_room_back() {
 fn a_broker_that_was_held_up_reads_before_it_blames_its_clients() {
     let mut sim = Sim::new();
     let [punctual, silent] =
-        ["a", "b"].map(|name| sim.connect(Hello { keep_alive: 2, ..client(name) }));
+        ["a", "b"].map(|name| sim.connect(ConnectRequest { keep_alive: 2, ..client(name) }));
     sim.kernel.advance(sim.kernel.now() + seconds(60));
     sim.send(punctual, ping());
     sim.pass(seconds(1));

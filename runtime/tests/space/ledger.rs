@@ -1,4 +1,4 @@
-//! A lasting store of records, which finishes a batch when it is told to.
+//! A persistent store of records, which finishes a batch when it is told to.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -58,7 +58,7 @@ impl Store for Ledger {
         let state = &mut *self.0.borrow_mut();
         state.unsynced.clear();
         state.generation += 1;
-        Ok(Opened { is_lasting: true, owner: 0, generation: state.generation })
+        Ok(Opened { is_persistent: true, owner: 0, generation: state.generation })
     }
 
     fn recover(&mut self, table: TableName) -> Vec<Record> {

@@ -22,7 +22,7 @@ impl Product for Broker {
     type Outputs = ();
     type Policies = push::Push;
     type Groups = ();
-    type Courier = ();
+    type QosHandler = ();
     type Services = ();
     type Commands = space::Space;
     type Store = Ledger;
@@ -112,7 +112,7 @@ impl Rig {
             outputs: (),
             policies: Default::default(),
             groups: (),
-            courier: (),
+            qos_handler: (),
             services: (),
             commands: space::Space::new(&space),
             store: store.clone(),

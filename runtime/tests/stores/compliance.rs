@@ -45,9 +45,12 @@ for_each_store!(
 );
 
 fn a_parcel_comes_back_as_it_went_in(mut rig: Rig) {
-    rig.write([Change::Append(QUEUE, 5, elaborate_parcel()), Change::Append(QUEUE, 6, parcel(""))])
-        .unwrap();
-    assert_eq!(rig.queue(QUEUE, 0), [(5, elaborate_parcel()), (6, parcel(""))]);
+    rig.write([
+        Change::Append(QUEUE, 5, elaborate_message()),
+        Change::Append(QUEUE, 6, queued("")),
+    ])
+    .unwrap();
+    assert_eq!(rig.queue(QUEUE, 0), [(5, elaborate_message()), (6, queued(""))]);
     assert_eq!(rig.queue(QueueId(8), 0), []);
 }
 
@@ -59,7 +62,7 @@ fn a_queue_is_read_in_order_and_in_pages_around_what_was_removed(mut rig: Rig) {
 }
 
 fn an_event_outlives_each_queue_that_shares_it_but_the_last(mut rig: Rig) {
-    let shared = parcel("shared");
+    let shared = queued("shared");
     rig.write((1..=3).map(|queue| Change::Append(QueueId(queue), 0, shared.clone()))).unwrap();
     rig.write([
         Change::Remove(QueueId(1), 0),
@@ -81,25 +84,25 @@ fn a_read_sees_the_writes_before_it(mut rig: Rig) {
 fn the_shelf_gives_the_last_event_of_each_topic_that_matches(mut rig: Rig) {
     let topics: Vec<_> =
         (0..1500).flat_map(|n| [format!("d/{n:04}/a"), format!("d/{n:04}/b")]).collect();
-    rig.write(topics.iter().map(|topic| Change::Shelve(1, event(topic, "old")))).unwrap();
+    rig.write(topics.iter().map(|topic| Change::Retain(1, event(topic, "old")))).unwrap();
     let changes =
-        [Change::Shelve(2, event("d/0001/a", "new")), Change::Unshelve("d/0000/a".into())];
-    rig.write(changes.into_iter().chain([Change::Shelve(3, event("$d/0002/a", ""))])).unwrap();
+        [Change::Retain(2, event("d/0001/a", "new")), Change::ClearRetained("d/0000/a".into())];
+    rig.write(changes.into_iter().chain([Change::Retain(3, event("$d/0002/a", ""))])).unwrap();
 
-    let found = rig.shelf("+/+/a", "");
+    let found = rig.retained("+/+/a", "");
     assert_eq!(found[..2], [(2, event("d/0001/a", "new")), (1, event("d/0002/a", "old"))]);
     assert_eq!(found.len(), 1499);
-    assert_eq!(rig.shelf("d/#", "d/1499/b").len(), 1);
+    assert_eq!(rig.retained("d/#", "d/1499/b").len(), 1);
 }
 
 fn an_expired_event_leaves_the_shelf(mut rig: Rig) {
     let envelope = Envelope { expires: Some(Time::from_millis(2000)), ..Envelope::default() };
     let event = Event::new("t", Properties::default(), b"x", &Default::default(), envelope).share();
-    rig.write([Change::Shelve(1, event)]).unwrap();
-    assert_eq!(rig.shelf("t", "").len(), 1);
+    rig.write([Change::Retain(1, event)]).unwrap();
+    assert_eq!(rig.retained("t", "").len(), 1);
     rig.now = Time::from_millis(60_000);
     rig.store.end_turn(rig.now);
-    assert_eq!(rig.shelf("t", ""), []);
+    assert_eq!(rig.retained("t", ""), []);
 }
 
 #[test]
@@ -122,7 +125,7 @@ fn a_lasting_store_gives_back_its_records_and_extents_in_a_later_generation() {
     drop(rig);
 
     let mut rig = Rig::on(&disk);
-    assert!(first.is_lasting && rig.opened.generation > first.generation);
+    assert!(first.is_persistent && rig.opened.generation > first.generation);
     assert_eq!(rig.store.recover(TABLE), [record(b"a", "new"), record(b"d", "")]);
     assert_eq!(rig.store.recover_queue(QUEUE), Extent { count: 2, bytes: 20, next_number: 4 });
 }
@@ -132,7 +135,7 @@ fn an_event_for_many_is_stored_once_and_space_is_reused() {
     let disk = Arc::<FakeDisk>::default();
     let mut rig = Rig::on(&disk);
     for round in 0..50 {
-        let shared = parcel(vec![7; 200_000]);
+        let shared = queued(vec![7; 200_000]);
         rig.write((0..100).map(|queue| Change::Append(QueueId(queue), round, shared.clone())))
             .unwrap();
         rig.write((0..100).map(|queue| Change::Remove(QueueId(queue), round))).unwrap();

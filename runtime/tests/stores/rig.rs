@@ -36,12 +36,17 @@ pub fn event(topic: &str, payload: impl AsRef<[u8]>) -> SharedEvent {
     SharedEvent::new(topic, payload).unwrap()
 }
 
-pub fn parcel(payload: impl AsRef<[u8]>) -> Parcel {
-    Parcel { event: event("t", payload), qos: QoS::AtLeastOnce, retain: false, label: None }
+pub fn queued(payload: impl AsRef<[u8]>) -> QueuedMessage {
+    QueuedMessage {
+        event: event("t", payload),
+        qos: QoS::AtLeastOnce,
+        retain: false,
+        options: None,
+    }
 }
 
-/// One that has every part that a parcel can have.
-pub fn elaborate_parcel() -> Parcel {
+/// One that has every part that a queued message can have.
+pub fn elaborate_message() -> QueuedMessage {
     let mut properties = PropertiesBuf::default();
     properties.push(Property::Named("name", "välue"));
     properties.push(Property::CorrelationData(&[0, 255]));
@@ -50,12 +55,12 @@ pub fn elaborate_parcel() -> Parcel {
         Envelope { qos: QoS::ExactlyOnce, retain: true, expires, origin: Origin::Client };
     let event =
         Event::new("a/é", properties.view(), &[0, 1, 255], &Rc::default(), envelope).share();
-    let label = Label {
+    let options = DeliveryOptions {
         prefix: "$sub/k=v/".into(),
         identifiers: [1, 1 << 27].into(),
         group: Some("$share/g/#".into()),
     };
-    Parcel { event, qos: QoS::ExactlyOnce, retain: true, label: Some(Rc::new(label)) }
+    QueuedMessage { event, qos: QoS::ExactlyOnce, retain: true, options: Some(Rc::new(options)) }
 }
 
 pub fn record(key: &[u8], value: &str) -> Record {
@@ -63,7 +68,7 @@ pub fn record(key: &[u8], value: &str) -> Record {
 }
 
 pub fn appends(numbers: impl Iterator<Item = u64>, size: usize) -> impl Iterator<Item = Change> {
-    numbers.map(move |number| Change::Append(QUEUE, number, parcel(vec![number as u8; size])))
+    numbers.map(move |number| Change::Append(QUEUE, number, queued(vec![number as u8; size])))
 }
 
 impl Rig {
@@ -109,24 +114,24 @@ impl Rig {
     }
 
     /// All pages of a queue.
-    pub fn queue(&mut self, queue: QueueId, from: u64) -> Vec<(u64, Parcel)> {
-        let Page::Queue { mut parcels, next } = self.read(Query::Queue { queue, from }) else {
+    pub fn queue(&mut self, queue: QueueId, from: u64) -> Vec<(u64, QueuedMessage)> {
+        let Page::Queue { mut messages, next } = self.read(Query::Queue { queue, from }) else {
             panic!()
         };
-        assert!(parcels.len() <= 1024, "a page has {} parcels", parcels.len());
-        parcels.extend(next.into_iter().flat_map(|from| self.queue(queue, from)));
-        parcels
+        assert!(messages.len() <= 1024, "a page has {} parcels", messages.len());
+        messages.extend(next.into_iter().flat_map(|from| self.queue(queue, from)));
+        messages
     }
 
     pub fn numbers(&mut self) -> Vec<u64> {
         self.queue(QUEUE, 0).into_iter().map(|(number, _)| number).collect()
     }
 
-    /// All pages of the shelf.
-    pub fn shelf(&mut self, filter: &str, from: &str) -> Vec<(u64, SharedEvent)> {
-        let query = Query::Shelf { filter: filter.into(), from: from.to_owned() };
-        let Page::Shelf { mut events, next } = self.read(query) else { panic!() };
-        events.extend(next.into_iter().flat_map(|from| self.shelf(filter, &from)));
+    /// All pages of the retained store.
+    pub fn retained(&mut self, filter: &str, from: &str) -> Vec<(u64, SharedEvent)> {
+        let query = Query::Retained { filter: filter.into(), from: from.to_owned() };
+        let Page::Retained { mut events, next } = self.read(query) else { panic!() };
+        events.extend(next.into_iter().flat_map(|from| self.retained(filter, &from)));
         events
     }
 }

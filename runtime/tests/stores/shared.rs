@@ -53,8 +53,8 @@ impl Store for Wandering {
     fn open(&mut self) -> Result<Opened, StoreError> {
         let opened = self.store.open()?;
         for queue in QUEUES {
-            if !self.store.take_keeper(&queue.to_string())? {
-                self.store.name_keeper(queue, &queue.to_string());
+            if !self.store.take_mailbox(&queue.to_string())? {
+                self.store.name_mailbox(queue, &queue.to_string());
             }
         }
         Ok(opened)
@@ -125,7 +125,7 @@ fn the_next_broker_gets_the_records_and_the_extent_of_a_journal_that_stays_short
     assert!(rig.opened.generation > first.generation && rig.opened.owner != first.owner);
     assert!(rig.numbers().is_empty());
     let mut store = store_at(&nats.url());
-    assert_eq!((store.open().map(drop), store.take_keeper("7")), (Ok(()), Ok(true)));
+    assert_eq!((store.open().map(drop), store.take_mailbox("7")), (Ok(()), Ok(true)));
     assert_eq!(store.recover(TABLE), [own_record("a", "299")]);
     assert_eq!(store.recover_queue(QUEUE), Extent { count: 2, bytes: 1_400_002, next_number: 4 });
 }

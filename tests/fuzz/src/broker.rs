@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use brokersmith_runtime::wiring::mqtt::{self, Mqtt, Wish};
+use brokersmith_runtime::wiring::mqtt::{self, Mqtt, SocketInterest};
 use brokersmith_runtime::wiring::{ConnectionId, Kernel};
 
 use crate::product::{self, Fuzzed};
@@ -33,7 +33,7 @@ impl Broker {
 
     /// Whether the broker has given up on a connection.
     pub fn has_dismissed(&mut self, client: &Client) -> bool {
-        matches!(self.0.transport::<Mqtt>().wish(client.on), Wish::Finish | Wish::Close)
+        matches!(self.0.transport::<Mqtt>().interest(client.on), SocketInterest::Finish | SocketInterest::Close)
     }
 
     /// Hands over `bytes` as one read of the socket.

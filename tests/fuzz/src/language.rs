@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::filter::{Expr, Filter, Format, Language, Mistake, Reader};
-use brokersmith_runtime::wiring::operator::{Budget, Workshop};
+use brokersmith_runtime::wiring::operator::{Budget, BuildContext};
 use brokersmith_runtime::wiring::*;
 
 use crate::case::Case;
@@ -21,13 +21,13 @@ pub fn check(dialect: &str, input: &[u8]) {
         Err(mistake) => return check_mistake(&mistake, text),
     };
     let budget = Budget::new(OPERATOR_MEMORY);
-    let workshop = Workshop {
+    let build_cx = BuildContext {
         operators: &Operators::default(),
         format: &(Rc::new(Formats::default()) as Rc<dyn Format>),
         registry: &Fuzzed::REGISTRY,
         budget: &budget,
     };
-    let Selection { filter, operator, .. } = match workshop.compile(expr.clone()) {
+    let Selection { filter, operator, .. } = match build_cx.compile(expr.clone()) {
         Ok(selection) => selection,
         Err(mistake) => return check_mistake(&mistake, text),
     };

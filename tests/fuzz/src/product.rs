@@ -27,7 +27,7 @@ impl Product for Fuzzed {
     type Policies =
         ((push::Push, pull::Pull), (batch::Batch, (conflate::Conflate, priority::Priority)));
     type Groups = shared::Shared;
-    type Courier = qos::Qos;
+    type QosHandler = qos::Qos;
     type Services = (sessions::Sessions, (retained::Retained, channel_limits::ChannelLimits));
     type Commands = (pull::Desk, space::Space);
     type Store = memory::Memory;
@@ -117,7 +117,7 @@ fn parts() -> Parts<Fuzzed> {
             ),
         ),
         groups: Default::default(),
-        courier: qos::Qos::new(&qos::Settings {
+        qos_handler: qos::Qos::new(&qos::Settings {
             receive_maximum: 4,
             max_in_flight: 2,
             queue_length: 6,

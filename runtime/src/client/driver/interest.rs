@@ -66,7 +66,7 @@ impl Interest {
 }
 
 /// The subscription identifier of `name`. It is the same in every run, so that the events which a
-/// lasting session has queued find their streams.
+/// persistent session has queued find their streams.
 pub fn identifier_of(name: &str) -> u32 {
     let fnv = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
     name.bytes().fold(0x811c_9dc5, fnv) % MAX_VARINT + 1

@@ -9,7 +9,8 @@ use crate::extension::adapters::{
 };
 use crate::features::{content, json, memory, push, retained, sequence, sql, topic, window};
 use crate::kernel::{
-    Context, Hello, Kind, Parts, Product, Registry, Route, SessionId, SubscriptionId, limits,
+    ConnectRequest, Context, Kind, Parts, Product, Registry, Route, SessionId, SubscriptionId,
+    limits,
 };
 use crate::plugin::derive;
 use crate::plugin::derive::{
@@ -34,7 +35,7 @@ impl Product for Simulated {
     type Outputs = Box<dyn OutputFilter>;
     type Policies = Box<dyn Policies>;
     type Groups = ();
-    type Courier = ();
+    type QosHandler = ();
     type Services = Box<dyn Service>;
     type Commands = Box<dyn Command>;
     type Store = memory::Memory;
@@ -108,7 +109,7 @@ impl Assembly {
             outputs: self.outputs,
             policies: self.policies,
             groups: (),
-            courier: (),
+            qos_handler: (),
             services: self.services,
             commands: self.commands,
             store: memory::Memory::new(&memory::Settings { max_size: 1 << 30 }),
@@ -196,7 +197,7 @@ forward! {
         fn give_next(self: &mut Self, to: SessionId, cx: &mut Context) -> bool;
     }
     Service for Box<dyn Service> => {
-        fn admit(self: &mut Self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal>;
+        fn admit(self: &mut Self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal>;
         fn check_interest(self: &mut Self, on: &Interest<'_>, cx: &Context) -> Result<(), Refusal>;
         fn check(self: &mut Self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal>;
         fn published(self: &mut Self, event: &Event<'_>, cx: &mut Context);

@@ -1,7 +1,7 @@
 //! The transport of a simulation: it writes down what its one client is sent.
 
 use crate::kernel::ConnectionId;
-use crate::plugin::{Answer, Delivery, DeliveryId, Lifecycle, Sent, Tag, Transport};
+use crate::plugin::{Answer, Delivery, Lifecycle, PacketId, Sent, Tag, Transport};
 use crate::types::event::SharedEvent;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
@@ -25,7 +25,7 @@ impl Transport for Recorder {
         Sent::Yes
     }
 
-    fn release(&mut self, _: ConnectionId, _: DeliveryId) {}
+    fn release(&mut self, _: ConnectionId, _: PacketId) {}
 
     fn answer(&mut self, _: ConnectionId, _: Tag, answer: Answer) -> Result<(), Refusal> {
         self.answer = Some(answer);

@@ -24,7 +24,7 @@ use std::time::Duration;
 use self::assembly::{Assembly, Install, Simulated};
 use self::client::Recorder;
 use crate::kernel::{
-    Acknowledge, ConnectionId, Hello, Kernel, Kind, Product, Registry, SubscribeOptions,
+    Acknowledge, ConnectRequest, ConnectionId, Kernel, Kind, Product, Registry, SubscribeOptions,
 };
 use crate::plugin::derive::{Manifest, Plugin};
 use crate::plugin::{Outcome, Tag};
@@ -90,7 +90,7 @@ impl Builder {
         };
         let mut kernel = Kernel::with_registry(assembly.into_parts(), registry, START);
         let (client, identity) = (kernel.open(), Rc::new(Identity::new("simulation", None)));
-        kernel.connect(client, Hello::new(Rc::clone(&identity)));
+        kernel.connect(client, ConnectRequest::new(Rc::clone(&identity)));
         let mut simulation = Simulation { kernel, client, identity };
         simulation.answer().map(|_| simulation)
     }

@@ -23,7 +23,7 @@ pub fn read_event(bytes: &[u8]) -> Option<SharedEvent> {
     let is_sound = rebuilt.view() == view.properties()
         && topics::is_name(view.topic())
         && !topics::is_system(view.topic())
-        && view.publisher().home.is_none();
+        && view.publisher().origin_scopes.is_none();
     is_sound.then(|| event.clone())
 }
 

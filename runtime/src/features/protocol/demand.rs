@@ -90,7 +90,7 @@ impl Command for Demand {
         for Question { ticket, event, is_general } in std::mem::take(&mut self.questions) {
             let event = event.view();
             // Only who may publish there learns anything of its subscribers.
-            let reply = gates.check_writer(event.publisher(), event.topic()).map(|()| {
+            let reply = gates.authorize_publish(event.publisher(), event.topic()).map(|()| {
                 let is_wanted = match is_general {
                     true => self.is_of_interest(event.topic(), gates, cx),
                     false => gates.is_wanted(&event, cx),

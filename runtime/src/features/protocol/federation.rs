@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-pub use crate::features::common::links::{Edge, Guard, Links, check_text};
+pub use crate::features::common::links::{Driver, Guard, Links, check_text};
 use crate::features::common::links::{Plan, Shape};
 use crate::host::StartError;
 use crate::host::net::Security;
@@ -64,6 +64,6 @@ pub fn load<S: Securing>(settings: &Settings, services: &Services) -> Result<(),
 pub fn open<S: Security + Securing>(
     settings: &Settings,
     services: &Services,
-) -> Result<Edge<S>, StartError> {
-    Edge::open(plan(settings), services)
+) -> Result<Driver<S>, StartError> {
+    Driver::open(plan(settings), services)
 }

@@ -1,6 +1,6 @@
 //! Retained messages: the last of each topic is kept for whoever subscribes later.
 //!
-//! They live on the store's shelf. A new subscription reads it a page at a time, at the pace of
+//! They live on the store's retained store. A new subscription reads it a page at a time, at the pace of
 //! its client, so a retained set may be far larger than any queue.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -19,7 +19,7 @@ type Key = (SessionId, SubscriptionId);
 /// Keeps retained events, and replays them.
 #[derive(Default)]
 pub struct Retained {
-    /// Rises with each change to the shelf.
+    /// Rises with each change to the retained store.
     version: u64,
     replays: BTreeMap<Key, Replay>,
     /// Reads under way, oldest first, and the version at which each began.
@@ -56,12 +56,12 @@ impl Retained {
             && *awaited == id
         {
             match page {
-                Ok(Page::Shelf { events, next }) => {
+                Ok(Page::Retained { events, next }) => {
                     let changes = || self.changed.iter().filter(|(version, _)| *version > began);
                     let events = events.iter().filter(|(version, event)| {
                         (*version >= replay.first_unsent || event.topic() != from)
                             && *version <= replay.version
-                            && changes().all(|(_, key)| **key != *event.shelf_key())
+                            && changes().all(|(_, key)| **key != *event.retained_key())
                     });
                     let mut events = events.cloned().collect();
                     cx.partition.iter().for_each(|partition| partition.gather(&mut events));
@@ -85,12 +85,12 @@ impl Retained {
 
     fn shelve(&mut self, event: SharedEvent, cx: &mut Context) {
         if !self.reads.is_empty() {
-            self.changed.push_back((self.version, event.shelf_key().into()));
+            self.changed.push_back((self.version, event.retained_key().into()));
         }
         let is_empty = event.view().payload().is_empty();
         cx.write(match is_empty {
-            true => Change::Unshelve(event.shelf_key().into()),
-            false => Change::Shelve(self.version, event),
+            true => Change::ClearRetained(event.retained_key().into()),
+            false => Change::Retain(self.version, event),
         });
     }
 
@@ -110,7 +110,7 @@ impl Retained {
 impl Lifecycle for Retained {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
-            Notice::CatchUp(session, subscription) => {
+            Notice::SendRetained(session, subscription) => {
                 let state = State::Unread(String::new());
                 let replay = Replay { version: self.version, first_unsent: 0, state };
                 self.replays.insert((session, subscription), replay);
@@ -154,7 +154,7 @@ impl Service for Retained {
         }
     }
 
-    /// Its broker may have put it on a shelf that this one shares.
+    /// Its broker may have put it on a retained store that this one shares.
     fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
         if event.envelope().retain {
             self.version = cx.new_serial();
@@ -173,7 +173,7 @@ impl Service for Retained {
                 State::Reading(..) => break,
                 State::Unread(from) => {
                     let filter = cx.widen(cx.subscription(key.1).topic()).into();
-                    let id = cx.read(Query::Shelf { filter, from: from.clone() });
+                    let id = cx.read(Query::Retained { filter, from: from.clone() });
                     self.reads.push_back((id, key, self.version));
                     replay.state = State::Reading(std::mem::take(from), id);
                 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::kernel::{Context, Hello, Meter, SessionId};
+use crate::kernel::{ConnectRequest, Context, Metric, SessionId};
 use crate::plugin::{Lifecycle, Notice, Service};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
@@ -135,7 +135,7 @@ impl RateLimit {
     fn pause_if_overdrawn(&self, session: SessionId, cx: &mut Context) {
         let Some((until, setting, rate)) = self.overdraft(session, cx.now()) else { return };
         cx.pause(session, until);
-        cx.meters.add(Meter::Pauses, 1);
+        cx.counters.add(Metric::Pauses, 1);
         let next_warning = &mut self.sessions[&session][0].borrow_mut().next_warning;
         if *next_warning <= cx.now() {
             *next_warning = cx.now() + WARN_EVERY;
@@ -179,8 +179,12 @@ impl Lifecycle for RateLimit {
 }
 
 impl Service for RateLimit {
-    fn screen(&mut self, hello: &mut Hello, cx: &mut Context) -> Result<(), Refusal> {
-        let Some(peer) = hello.peer else { return Ok(()) };
+    fn authenticate(
+        &mut self,
+        connect_request: &mut ConnectRequest,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        let Some(peer) = connect_request.peer else { return Ok(()) };
         let (rate, burst) = (self.settings.address_connects as u64, self.settings.burst);
         let connects = &mut self.address(peer, cx.now()).borrow_mut().connects;
         if connects.is_empty(cx.now(), burst) {
@@ -190,12 +194,14 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn admit(&mut self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
         let most = self.settings.address_clients;
-        let Some(peer) = hello.peer.filter(|_| most > 0) else { return Ok(()) };
+        let Some(peer) = connect_request.peer.filter(|_| most > 0) else { return Ok(()) };
         let account = Rc::as_ptr(self.address(peer, cx.now()));
         // A client that comes back before its old connection is found dead takes that one's place.
-        let earlier = cx.find_session(hello.identity.client()).filter(|_| !hello.is_fleeting);
+        let earlier = cx
+            .find_session(connect_request.identity.client())
+            .filter(|_| !connect_request.is_per_request);
         let earlier = earlier.and_then(|session| self.sessions.get(&session));
         let replaces = earlier.is_some_and(|[_, address]| Rc::as_ptr(address) == account);
         if !replaces && Rc::strong_count(self.address(peer, cx.now())) > most {
@@ -205,24 +211,29 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn attached(&mut self, session: SessionId, hello: &Hello, cx: &mut Context) {
-        let Some(peer) = hello.peer else { return };
-        let id = hello.identity.client().into();
-        let client = match hello.identity.user() {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
+        let Some(peer) = connect_request.peer else { return };
+        let id = connect_request.identity.client().into();
+        let client = match connect_request.identity.user() {
             Some(user) => Client::OfUser(user.into(), id),
             None => Client::At(peer.to_canonical(), id),
         };
         let address = Rc::clone(self.address(peer, cx.now()));
         self.sessions
             .insert(session, [Rc::clone(self.clients.entry(client).or_default()), address]);
-        if !hello.is_fleeting {
+        if !connect_request.is_per_request {
             self.pause_if_overdrawn(session, cx);
         }
     }
 
-    fn charge(&mut self, session: SessionId, size: u64, cx: &mut Context) -> Result<(), Refusal> {
+    fn rate_limit(
+        &mut self,
+        session: SessionId,
+        size: u64,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
         let Some([client, address]) = self.sessions.get(&session) else { return Ok(()) };
-        let can_pause = !cx.session(session).is_fleeting();
+        let can_pause = !cx.session(session).is_per_request();
         // A refused request costs nothing, so one client cannot use up its neighbours' share.
         if !can_pause && let Some((_, setting, rate)) = self.overdraft(session, cx.now()) {
             return Err(too_fast(setting, rate));

@@ -7,7 +7,9 @@ use std::time::Duration;
 use compact_str::CompactString;
 use foldhash::HashMap;
 
-use crate::plugin::{Change, Completion, Page, Parcel, Query, QueueId, ReadId, Store, Written};
+use crate::plugin::{
+    Change, Completion, Page, Query, QueueId, QueuedMessage, ReadId, Store, Written,
+};
 use crate::types::event::SharedEvent;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, earliest};
@@ -18,7 +20,7 @@ const PAGE: usize = 256;
 /// What an event and a reference to it take, roughly, beyond the event's own bytes.
 const EVENT_OVERHEAD: u64 = 160;
 const REFERENCE_OVERHEAD: u64 = 48;
-/// The shelf is searched for expired events no more often than this.
+/// The retained store is searched for expired events no more often than this.
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
 
 /// The `memory.*` settings.
@@ -32,9 +34,9 @@ pub struct Settings {
 pub struct Memory {
     max_size: u64,
     usage: Usage,
-    queues: HashMap<QueueId, VecDeque<(u64, Parcel)>>,
-    shelf: BTreeMap<CompactString, (u64, SharedEvent)>,
-    /// No event on the shelf expires before this.
+    queues: HashMap<QueueId, VecDeque<(u64, QueuedMessage)>>,
+    retained: BTreeMap<CompactString, (u64, SharedEvent)>,
+    /// No event on the retained store expires before this.
     first_expiry: Option<Time>,
     next_sweep: Time,
     finished: VecDeque<Completion>,
@@ -74,43 +76,43 @@ impl Memory {
             max_size: settings.max_size,
             usage: Usage::default(),
             queues: HashMap::default(),
-            shelf: BTreeMap::new(),
+            retained: BTreeMap::new(),
             first_expiry: None,
             next_sweep: Time::default(),
             finished: VecDeque::new(),
         }
     }
 
-    fn remove_parcel(&mut self, queue: QueueId, number: u64) -> Option<Parcel> {
-        let parcels = self.queues.get_mut(&queue)?;
-        let position = match parcels.front() {
+    fn remove_message(&mut self, queue: QueueId, number: u64) -> Option<QueuedMessage> {
+        let messages = self.queues.get_mut(&queue)?;
+        let position = match messages.front() {
             Some((first, _)) if *first == number => 0,
-            _ => parcels.binary_search_by_key(&number, |(number, _)| *number).ok()?,
+            _ => messages.binary_search_by_key(&number, |(number, _)| *number).ok()?,
         };
-        let (_, parcel) = parcels.remove(position)?;
-        if parcels.is_empty() {
-            parcels.shrink_to(PAGE);
+        let (_, queued) = messages.remove(position)?;
+        if messages.is_empty() {
+            messages.shrink_to(PAGE);
         }
-        Some(parcel)
+        Some(queued)
     }
 
     fn queue_page(&self, queue: QueueId, from: u64) -> Page {
         let all = self.queues.get(&queue).into_iter();
         let mut rest = all.flat_map(|all| all.range(all.partition_point(|(n, _)| *n < from)..));
-        let parcels = rest.by_ref().take(PAGE).cloned().collect();
-        Page::Queue { parcels, next: rest.next().map(|(number, _)| *number) }
+        let messages = rest.by_ref().take(PAGE).cloned().collect();
+        Page::Queue { messages, next: rest.next().map(|(number, _)| *number) }
     }
 
-    fn shelf_page(&self, filter: &str, from: &str) -> Page {
+    fn retained_page(&self, filter: &str, from: &str) -> Page {
         let seek =
-            |from: &str| self.shelf.range::<str, _>((Bound::Included(from), Bound::Unbounded));
+            |from: &str| self.retained.range::<str, _>((Bound::Included(from), Bound::Unbounded));
         let mut events = Vec::new();
         let mut rest = seek(from);
         let (mut steps, mut last) = (0, "");
         while let Some((key, entry)) = rest.next() {
             let topic = topics::in_key(key);
             if steps >= PAGE && topic != last {
-                return Page::Shelf { events, next: Some(topic.to_owned()) };
+                return Page::Retained { events, next: Some(topic.to_owned()) };
             }
             (steps, last) = (steps + 1, topic);
             if topics::matches(filter, topic) {
@@ -120,7 +122,7 @@ impl Memory {
                 rest = seek(&ahead);
             }
         }
-        Page::Shelf { events, next: None }
+        Page::Retained { events, next: None }
     }
 }
 
@@ -139,32 +141,34 @@ impl Store for Memory {
 
     fn write(&mut self, change: Change) -> Written {
         let removed = match change {
-            Change::Append(queue, number, parcel) => {
-                self.usage.add(&parcel.event);
-                self.usage.bytes += parcel.label_size();
-                self.queues.entry(queue).or_default().push_back((number, parcel));
+            Change::Append(queue, number, queued) => {
+                self.usage.add(&queued.event);
+                self.usage.bytes += queued.options_size();
+                self.queues.entry(queue).or_default().push_back((number, queued));
                 None
             }
-            Change::Remove(queue, number) => self.remove_parcel(queue, number).map(|parcel| {
-                self.usage.bytes -= parcel.label_size();
-                parcel.event
+            Change::Remove(queue, number) => self.remove_message(queue, number).map(|queued| {
+                self.usage.bytes -= queued.options_size();
+                queued.event
             }),
             Change::DeleteQueue(queue) => {
-                for (_, parcel) in self.queues.remove(&queue).unwrap_or_default() {
-                    self.usage.remove(&parcel.event);
-                    self.usage.bytes -= parcel.label_size();
+                for (_, queued) in self.queues.remove(&queue).unwrap_or_default() {
+                    self.usage.remove(&queued.event);
+                    self.usage.bytes -= queued.options_size();
                 }
                 None
             }
-            Change::Shelve(version, event) => {
+            Change::Retain(version, event) => {
                 self.usage.add(&event);
                 self.first_expiry = earliest(self.first_expiry, event.envelope().expires);
-                self.shelf.insert(event.shelf_key().into(), (version, event)).map(|(_, old)| old)
+                self.retained
+                    .insert(event.retained_key().into(), (version, event))
+                    .map(|(_, old)| old)
             }
             // Their features hold them in memory already.
             Change::Put(_) | Change::Note(_) => None,
             Change::Delete(..) | Change::Strike(..) | Change::DeleteAll(..) => None,
-            Change::Unshelve(topic) => self.shelf.remove(&*topic).map(|(_, old)| old),
+            Change::ClearRetained(topic) => self.retained.remove(&*topic).map(|(_, old)| old),
         };
         if let Some(event) = removed {
             self.usage.remove(&event);
@@ -175,7 +179,7 @@ impl Store for Memory {
     fn read(&mut self, id: ReadId, query: Query) {
         let page = match query {
             Query::Queue { queue, from } => self.queue_page(queue, from),
-            Query::Shelf { filter, from } => self.shelf_page(&filter, &from),
+            Query::Retained { filter, from } => self.retained_page(&filter, &from),
         };
         self.finished.push_back(Completion::Read(id, Ok(page)));
     }
@@ -189,8 +193,8 @@ impl Store for Memory {
             return;
         }
         self.next_sweep = now + SWEEP_EVERY;
-        let before = self.shelf.len();
-        self.shelf.retain(|_, (_, event)| {
+        let before = self.retained.len();
+        self.retained.retain(|_, (_, event)| {
             let has_expired = event.envelope().has_expired(now);
             if has_expired {
                 self.usage.remove(event);
@@ -199,8 +203,8 @@ impl Store for Memory {
             }
             !has_expired
         });
-        if self.shelf.len() < before {
-            log::info!("{} retained messages expired", before - self.shelf.len());
+        if self.retained.len() < before {
+            log::info!("{} retained messages expired", before - self.retained.len());
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Services;
 use crate::features::sql;
 use crate::kernel::Registry;
 use crate::query::filter::{Expr, Format, MAX_LENGTH, Mistake};
-use crate::query::operator::{Arguments, Budget, Workshop};
+use crate::query::operator::{Arguments, Budget, BuildContext};
 use crate::types::refusal::Refusal;
 
 /// A policy's arguments can call nothing.
@@ -29,11 +29,15 @@ pub fn read_call<T>(
 ) -> Result<T, Refusal> {
     let text = format!("{name}({arguments})");
     let format = services.place::<Rc<dyn Format>>().borrow().clone().unwrap_or_else(|| Rc::new(()));
-    let workshop =
-        Workshop { operators: &(), format: &format, registry: &NOTHING, budget: &Budget::new(0) };
+    let build_cx = BuildContext {
+        operators: &(),
+        format: &format,
+        registry: &NOTHING,
+        budget: &Budget::new(0),
+    };
     let made = match (text.len() <= MAX_LENGTH).then(|| sql::parse(&text)) {
         None => Err(Mistake::new(0, format!("it is longer than {MAX_LENGTH} bytes"))),
-        Some(Ok(Expr::Call(call))) => workshop.read(*call, read),
+        Some(Ok(Expr::Call(call))) => build_cx.read(*call, read),
         Some(Ok(_)) => Err(Mistake::new(0, "expected one call")),
         Some(Err(mistake)) => Err(mistake),
     };

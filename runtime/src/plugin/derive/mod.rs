@@ -8,23 +8,23 @@ mod setting;
 
 #[cfg(feature = "_calls")]
 mod call;
-#[cfg(any(feature = "extension", feature = "scopes"))]
-mod fitting;
 #[cfg(feature = "_holding")]
 mod holding;
 #[cfg(feature = "_filter")]
 mod operator;
+#[cfg(any(feature = "extension", feature = "scopes"))]
+mod scope_plugin;
 
 #[cfg(feature = "_calls")]
 pub use self::call::read_call;
-#[cfg(any(feature = "extension", feature = "scopes"))]
-pub use self::fitting::*;
 #[cfg(feature = "_holding")]
 pub use self::holding::{AsHolding, Holding, HoldingLimits};
 pub use self::manifest::{Export, Exported, Manifest, Parameter, SettingManifest};
 #[cfg(feature = "_filter")]
 pub use self::operator::{AsOperator, MakeOperator, use_as_operator};
 pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
+#[cfg(any(feature = "extension", feature = "scopes"))]
+pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
 pub use self::setting::{Setting, Size};
 use crate::types::flag::Field;

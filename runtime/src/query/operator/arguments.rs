@@ -77,12 +77,12 @@ impl<'a, 'w> Arguments<'a, 'w> {
 
     /// The product's payload formats.
     pub fn format(&self) -> &Rc<dyn Format> {
-        self.builder.workshop.format
+        self.builder.build_cx.format
     }
 
     /// What the operator's state counts against.
     pub fn budget(&self) -> &Budget {
-        self.builder.workshop.budget
+        self.builder.build_cx.budget
     }
 
     /// A mistake in the call as a whole. The message continues the plug-in's name: "needs …".

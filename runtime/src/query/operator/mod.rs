@@ -66,7 +66,7 @@ impl<A: Operators, B: Operators> Operators for (A, B) {
 
 /// What operators are built with.
 #[derive(Clone, Copy)]
-pub struct Workshop<'a> {
+pub struct BuildContext<'a> {
     /// The product's operators.
     pub operators: &'a dyn Operators,
     /// Its payload formats.
@@ -77,7 +77,7 @@ pub struct Workshop<'a> {
     pub budget: &'a Budget,
 }
 
-impl Workshop<'_> {
+impl BuildContext<'_> {
     /// Binds the calls in `expr`. If it is an operator, the filter that comes with it lets through
     /// every event that the operator could have a use for.
     pub fn compile(self, mut expr: Expr) -> Result<Selection, Mistake> {
@@ -85,7 +85,7 @@ impl Workshop<'_> {
             return Err(Mistake::new(0, format!("it is nested more than {MAX_DEPTH} deep")));
         }
         self.bind_functions(&mut expr)?;
-        let mut builder = Builder { workshop: self, leaves: Vec::new() };
+        let mut builder = Builder { build_cx: self, leaves: Vec::new() };
         let (filter, operator) = if is_operator(&expr) {
             let operator = builder.operator(expr)?;
             let needs_all = builder.leaves.contains(&Expr::TRUE);
@@ -104,7 +104,7 @@ impl Workshop<'_> {
         read: impl FnOnce(&mut Arguments<'_, '_>) -> Result<T, Mistake>,
     ) -> Result<T, Mistake> {
         call.arguments.iter_mut().try_for_each(|it| self.bind_functions(&mut it.value))?;
-        let mut builder = Builder { workshop: self, leaves: Vec::new() };
+        let mut builder = Builder { build_cx: self, leaves: Vec::new() };
         let mut arguments = Arguments::new(call, &mut builder)?;
         let made = read(&mut arguments)?;
         arguments.finish().map(|()| made)
@@ -141,7 +141,7 @@ pub(crate) fn without_earlier_steps(condition: &Expr) -> Expr {
 }
 
 struct Builder<'a> {
-    workshop: Workshop<'a>,
+    build_cx: BuildContext<'a>,
     /// For each condition that an operator tests, what an event must meet for it to hold.
     leaves: Vec<Expr>,
 }
@@ -156,7 +156,7 @@ impl Builder<'_> {
             }
             condition => return Ok(Box::new(Union(vec![self.input(condition, 0)?]))),
         };
-        let (name, at, operators) = (call.name.clone(), call.at, self.workshop.operators);
+        let (name, at, operators) = (call.name.clone(), call.at, self.build_cx.operators);
         let leaves_before = self.leaves.len();
         let mut arguments = Arguments::new(call, self)?;
         let Some(built) = operators.build(&name, &mut arguments) else {
@@ -175,7 +175,7 @@ impl Builder<'_> {
             return self.operator(expr).map(Input::of_operator);
         }
         let condition = self.condition(expr, at, 0)?;
-        Ok(Input::of_condition(Extractor::new(condition, self.workshop.format)))
+        Ok(Input::of_condition(Extractor::new(condition, self.build_cx.format)))
     }
 
     /// Binds a condition that an operator will test, and has the events that could meet it routed.
@@ -205,7 +205,7 @@ impl Builder<'_> {
     }
 
     fn misplaced(&self, call: &Call) -> Mistake {
-        if !self.workshop.registry.provides(Kind::Operator, &call.name) {
+        if !self.build_cx.registry.provides(Kind::Operator, &call.name) {
             return self.unknown(&call.name, call.at);
         }
         let message =
@@ -214,10 +214,10 @@ impl Builder<'_> {
     }
 
     fn unknown(&self, name: &str, at: usize) -> Mistake {
-        match self.workshop.operators.explain_part(name) {
+        match self.build_cx.operators.explain_part(name) {
             Some(message) => Mistake::new(at, message),
             None => {
-                let registry = self.workshop.registry;
+                let registry = self.build_cx.registry;
                 let mut message = registry.unknown(Kind::Operator, name).message().to_owned();
                 let functions: Vec<_> = registry.names(Kind::Function).collect();
                 if !functions.is_empty() {

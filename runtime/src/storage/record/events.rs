@@ -1,10 +1,12 @@
-//! Events and parcels as records.
+//! Events and queued messages as records.
 
 use std::rc::Rc;
 
 use super::{RecordReader, RecordWriter};
-use crate::plugin::{Label, Parcel};
-use crate::types::event::{Envelope, Event, Home, Identity, Origin, Properties, QoS, SharedEvent};
+use crate::plugin::{DeliveryOptions, QueuedMessage};
+use crate::types::event::{
+    Envelope, Event, Identity, Origin, OriginScopes, Properties, QoS, SharedEvent,
+};
 use crate::types::time::Time;
 
 /// An event as `docs/storage.md` describes it.
@@ -20,7 +22,12 @@ pub fn encode_event(event: &Event<'_>) -> Vec<u8> {
         .bytes(event.topic())
         .bytes(event.properties().as_bytes())
         .bytes(event.payload());
-    event.publisher().home.iter().fold(record, |record, home| record.bytes(&*home.0)).finish()
+    event
+        .publisher()
+        .origin_scopes
+        .iter()
+        .fold(record, |record, origin_scopes| record.bytes(&*origin_scopes.0))
+        .finish()
 }
 
 /// Reads an event. `publisher` is that of the event before, which is mostly this one's too.
@@ -35,35 +42,35 @@ pub fn decode_event(bytes: &[u8], publisher: &mut Rc<Identity>) -> Option<Shared
     let (client, user) = (record.text()?, record.optional(RecordReader::text)?);
     let (topic, properties) = (record.text()?, Properties::from_checked(record.bytes()?));
     let payload = record.bytes()?;
-    let home = if record.0.is_empty() { None } else { Some(record.text()?) };
-    let last_home = publisher.home.as_ref().map(|home| &*home.0);
-    if (publisher.client(), publisher.user(), last_home) != (client, user, home) {
-        let home = home.map(|home| Home(home.into()));
-        *publisher = Rc::new(Identity { home, ..Identity::new(client, user) });
+    let origin_scopes = if record.0.is_empty() { None } else { Some(record.text()?) };
+    let last_origin = publisher.origin_scopes.as_ref().map(|origin_scopes| &*origin_scopes.0);
+    if (publisher.client(), publisher.user(), last_origin) != (client, user, origin_scopes) {
+        let origin_scopes = origin_scopes.map(|origin_scopes| OriginScopes(origin_scopes.into()));
+        *publisher = Rc::new(Identity { origin_scopes, ..Identity::new(client, user) });
     }
     Some(Event::new(topic, properties, payload, publisher, envelope).share())
 }
 
-/// All of a parcel but its event.
-pub fn encode_wrapping(parcel: &Parcel) -> Vec<u8> {
-    let record = RecordWriter::default().byte(parcel.qos as u8).byte(parcel.retain.into());
-    let labelled = record.optional(parcel.label.as_deref(), |record, label| {
+/// All of a queued message but its event.
+pub fn encode_wrapping(queued: &QueuedMessage) -> Vec<u8> {
+    let record = RecordWriter::default().byte(queued.qos as u8).byte(queued.retain.into());
+    let with_options = record.optional(queued.options.as_deref(), |record, options| {
         let identifiers: Vec<_> =
-            label.identifiers.iter().flat_map(|id| id.to_be_bytes()).collect();
+            options.identifiers.iter().flat_map(|id| id.to_be_bytes()).collect();
         record
-            .bytes(&*label.prefix)
+            .bytes(&*options.prefix)
             .bytes(identifiers)
-            .optional(label.group.as_deref(), RecordWriter::bytes)
+            .optional(options.group.as_deref(), RecordWriter::bytes)
     });
-    labelled.finish()
+    with_options.finish()
 }
 
-/// Puts a parcel together again.
-pub fn decode_parcel(wrapping: &[u8], event: SharedEvent) -> Option<Parcel> {
+/// Puts a queued message together again.
+pub fn decode_message(wrapping: &[u8], event: SharedEvent) -> Option<QueuedMessage> {
     let mut record = RecordReader(wrapping);
     let (qos, retain) = (QoS::from_level(record.byte()?)?, record.byte()? != 0);
-    let label = record.optional(|record| {
-        Some(Rc::new(Label {
+    let options = record.optional(|record| {
+        Some(Rc::new(DeliveryOptions {
             prefix: record.text()?.into(),
             identifiers: record
                 .bytes()?
@@ -76,5 +83,5 @@ pub fn decode_parcel(wrapping: &[u8], event: SharedEvent) -> Option<Parcel> {
             group: record.optional(RecordReader::text)?.map(Box::from),
         }))
     })?;
-    Some(Parcel { event, qos, retain, label })
+    Some(QueuedMessage { event, qos, retain, options })
 }

@@ -38,19 +38,19 @@ pub struct Identity {
     pub(crate) client: CompactString,
     pub(crate) user: Option<Box<str>>,
     /// Only a publisher has one, and only in a product with boundaries.
-    pub(crate) home: Option<Home>,
+    pub(crate) origin_scopes: Option<OriginScopes>,
 }
 
 /// Where among a product's [boundaries](crate::plugin::Boundaries) an event was published. Only they
 /// can read it. It has no NUL, and is empty for a client that they do not know.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Home(pub(crate) Box<str>);
+pub struct OriginScopes(pub(crate) Box<str>);
 
 impl Identity {
     /// A client id, and the user name if there is one.
     #[doc(hidden)]
     pub fn new(client: &str, user: Option<&str>) -> Self {
-        Self { client: client.into(), user: user.map(Box::from), home: None }
+        Self { client: client.into(), user: user.map(Box::from), origin_scopes: None }
     }
 
     /// Its client id. The broker's own events have an empty one.
@@ -236,11 +236,13 @@ impl SharedEvent {
         (self.0.topic.len() + self.0.body.len()) as u64
     }
 
-    /// Its place on the store's shelf, where each home has one event for a topic.
+    /// Its place on the store's retained store, where each home has one event for a topic.
     #[doc(hidden)]
-    pub fn shelf_key(&self) -> Cow<'_, str> {
-        match &self.0.publisher.home {
-            Some(Home(home)) if !home.is_empty() => [self.topic(), "\0", home].concat().into(),
+    pub fn retained_key(&self) -> Cow<'_, str> {
+        match &self.0.publisher.origin_scopes {
+            Some(OriginScopes(origin_scopes)) if !origin_scopes.is_empty() => {
+                [self.topic(), "\0", origin_scopes].concat().into()
+            }
             _ => self.topic().into(),
         }
     }

@@ -9,7 +9,7 @@ use sha2::Sha256;
 use super::link::{Link, Phase, WINDOW, is_routine};
 use super::plan::{Secret, is_name};
 use super::{CLIENT_PREFIX, Links, Shape};
-use crate::kernel::{Hello, Kernel, Lifetime, Product, Proof};
+use crate::kernel::{ConnectRequest, Credentials, Kernel, Lifetime, Product};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::mqtt_codec::properties::{self as id, Allowed, Block};
 use crate::mqtt_codec::{Connect, Decoded, Frame, Reader, Version, Violation};
@@ -213,16 +213,16 @@ pub(super) fn take<P: Product>(
     links.links[key].phase = Phase::Connecting(on);
     let client = [CLIENT_PREFIX, &links.links[key].name].concat();
     let user = ["$", links.plan.shape.feature()].concat();
-    let hello = Hello {
-        proof: Proof::Own,
-        fresh: false,
+    let connect_request = ConnectRequest {
+        credentials: Credentials::Own,
+        clean_start: false,
         lifetime: match links.plan.expiry {
             span if span.is_zero() => Lifetime::Connection,
             span => Lifetime::For(span),
         },
         window: WINDOW,
-        ..Hello::new(Rc::new(Identity::new(&client, Some(&user))))
+        ..ConnectRequest::new(Rc::new(Identity::new(&client, Some(&user))))
     };
-    kernel.connect(on, hello);
+    kernel.connect(on, connect_request);
     Ok(())
 }

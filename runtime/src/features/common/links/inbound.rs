@@ -11,11 +11,13 @@ use super::plan::{Secret, is_name};
 use super::transport::{Asked, CLIENT, USER};
 use super::{Links, Shape, is_link};
 use crate::host::net::dial::Remote;
-use crate::kernel::{Acknowledge, CatchUp, ConnectionId, Context, Kernel, Lifetime, Product};
+use crate::kernel::{
+    Acknowledge, ConnectionId, Context, Kernel, Lifetime, Product, RetainHandling,
+};
 use crate::kernel::{Route, SubscribeOptions};
 use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Reader, Split, Version};
 use crate::mqtt_codec::{Violation, code, kind};
-use crate::plugin::{DeliveryId, Receipt};
+use crate::plugin::{PacketId, Receipt};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties, Property, QoS};
 use crate::types::topics;
 
@@ -24,7 +26,7 @@ const AS_PUBLISHED: SubscribeOptions = SubscribeOptions {
     qos: QoS::ExactlyOnce,
     no_local: false,
     retain_as_published: true,
-    catch_up: CatchUp::Never,
+    retain_handling: RetainHandling::Never,
     identifier: 0,
 };
 
@@ -184,12 +186,12 @@ fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -
     let links = kernel.transport::<Links>();
     let (shape, link) = (links.plan.shape, &mut links.links[key]);
     match note {
-        Note::Hello { is_resumed, formats, door } => {
+        Note::Hello { is_resumed, formats, endpoint } => {
             link.is_alike = formats == links.formats;
             if shape == Shape::Mesh {
-                links.introduce(key, door);
+                links.introduce(key, endpoint);
             }
-            for id in (1..=u16::MAX).filter_map(DeliveryId::new).take_while(|_| !is_resumed) {
+            for id in (1..=u16::MAX).filter_map(PacketId::new).take_while(|_| !is_resumed) {
                 if kernel.has_received(on, id) {
                     kernel.release(on, Asked::Aside.into(), id);
                 }
@@ -218,7 +220,7 @@ fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -
             links.take_ancestors(Some(line))?;
         }
         Note::Peer(name, address) if shape == Shape::Mesh && is_name(&name) => {
-            links.rumours.extend(Remote::parse(&address).ok().map(|remote| (name, remote)));
+            links.introduced.extend(Remote::parse(&address).ok().map(|remote| (name, remote)));
         }
         Note::Recall(number, filter) => {
             kernel.with_transport(|links: &mut Links, cx| {

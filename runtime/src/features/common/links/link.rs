@@ -13,7 +13,7 @@ use crate::features::common::inbound_queue::InboundQueue;
 use crate::kernel::{ConnectionId, SessionId};
 use crate::mqtt_codec::encode::Control;
 use crate::mqtt_codec::{Version, Violation, code, kind};
-use crate::plugin::DeliveryId;
+use crate::plugin::PacketId;
 use crate::types::event::Identity;
 
 /// Past this many unwritten bytes, QoS 0 is dropped and the rest waits.
@@ -132,7 +132,7 @@ impl Link {
         self.output.extend(packet.encode(Version::V5, usize::MAX).unwrap_or_default());
     }
 
-    pub fn acknowledge(&mut self, first: u8, id: DeliveryId, code: u8) {
+    pub fn acknowledge(&mut self, first: u8, id: PacketId, code: u8) {
         let [high, low] = id.get().to_be_bytes();
         self.output.extend([first, 3, high, low, code]);
     }

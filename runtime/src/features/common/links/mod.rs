@@ -3,10 +3,10 @@
 //!
 //! A neighbour is a session of the kernel, whose subscriptions are that broker's *wants*. So events
 //! for it are matched, gated, queued and acknowledged as any client's are. [`Links`] is the protocol,
-//! and does no I/O; [`Edge`] listens, dials, reads and writes.
+//! and does no I/O; [`Driver`] listens, dials, reads and writes.
 
 mod cover;
-mod edge;
+mod driver;
 mod handshake;
 mod inbound;
 mod link;
@@ -28,7 +28,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
-pub use self::edge::{Discovery, Edge};
+pub use self::driver::{Discovery, Driver};
 use self::link::Link;
 use self::name::KeptName;
 pub use self::plan::{Plan, Shape, check_text};
@@ -36,7 +36,9 @@ use self::recall::Recalls;
 use self::spread::Confirmation;
 use self::wants::Wants;
 use crate::host::net::dial::Remote;
-use crate::kernel::{ConnectionId, Context, Hello, Proof, SessionId, SubscriptionId};
+use crate::kernel::{
+    ConnectRequest, ConnectionId, Context, Credentials, SessionId, SubscriptionId,
+};
 use crate::plugin::derive::Services;
 use crate::plugin::{Lifecycle, Service};
 use crate::types::event::{Event, Identity, SharedEvent};
@@ -54,7 +56,7 @@ pub struct Links {
     name: String,
     kept_name: Rc<RefCell<Option<KeptName>>>,
     /// Where it listens: a port, and whether with TLS.
-    door: Option<(u16, bool)>,
+    endpoint: Option<(u16, bool)>,
     links: Slab<Link>,
     by_connection: HashMap<ConnectionId, usize>,
     wants: Wants,
@@ -66,7 +68,7 @@ pub struct Links {
     /// In a tree, the brokers from this one's parent up to the root.
     ancestors: Vec<String>,
     /// In a mesh, where neighbours say that theirs listen.
-    rumours: Vec<(String, Remote)>,
+    introduced: Vec<(String, Remote)>,
     is_draining: bool,
     scratch: Vec<u8>,
 }
@@ -79,7 +81,7 @@ impl Links {
             kept_name: services.place(),
             plan,
             formats,
-            door: None,
+            endpoint: None,
             links: Slab::new(),
             by_connection: HashMap::default(),
             wants: Wants::default(),
@@ -87,7 +89,7 @@ impl Links {
             confirmations: VecDeque::new(),
             recalls: services.place(),
             ancestors: Vec::new(),
-            rumours: Vec::new(),
+            introduced: Vec::new(),
             is_draining: false,
             scratch: Vec::new(),
         }
@@ -116,8 +118,14 @@ impl Guard {
 impl Lifecycle for Guard {}
 
 impl Service for Guard {
-    fn screen(&mut self, hello: &mut Hello, _: &mut Context) -> Result<(), Refusal> {
-        if is_link(&hello.identity) && !matches!(hello.proof, Proof::Own) {
+    fn authenticate(
+        &mut self,
+        connect_request: &mut ConnectRequest,
+        _: &mut Context,
+    ) -> Result<(), Refusal> {
+        if is_link(&connect_request.identity)
+            && !matches!(connect_request.credentials, Credentials::Own)
+        {
             return Err(Refusal::not_authorized("client ids under `$link/` are other brokers'"));
         }
         Ok(())

@@ -18,7 +18,7 @@ pub(super) enum Note {
         is_resumed: bool,
         formats: String,
         /// The port at which the sender listens, and whether with TLS.
-        door: Option<(u16, bool)>,
+        endpoint: Option<(u16, bool)>,
     },
     /// The topic filters of what may come from the sender.
     Advertise(Vec<String>),
@@ -45,11 +45,11 @@ impl Note {
         let new = RecordWriter::default();
         let list = |all: &[String]| all.iter().fold(new.clone(), RecordWriter::bytes);
         let (name, body) = match self {
-            Self::Hello { is_resumed, formats, door } => {
+            Self::Hello { is_resumed, formats, endpoint } => {
                 let write = |it: RecordWriter, (port, tls): (u16, bool)| {
                     it.number(port.into()).byte(tls.into())
                 };
-                ("hello", new.byte((*is_resumed).into()).bytes(formats).optional(*door, write))
+                ("hello", new.byte((*is_resumed).into()).bytes(formats).optional(*endpoint, write))
             }
             Self::Advertise(filters) => ("advertise", list(filters)),
             Self::Want(name) => ("want", new.bytes(&**name)),
@@ -82,7 +82,8 @@ impl Note {
             "hello" => Self::Hello {
                 is_resumed: body.byte()? != 0,
                 formats: body.text()?.to_owned(),
-                door: body.optional(|it| Some((it.number()?.try_into().ok()?, it.byte()? != 0)))?,
+                endpoint: body
+                    .optional(|it| Some((it.number()?.try_into().ok()?, it.byte()? != 0)))?,
             },
             "advertise" => Self::Advertise(list(body)?),
             "want" => Self::Want(body.text()?.into()),

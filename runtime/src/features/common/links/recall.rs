@@ -1,5 +1,5 @@
 //! Retained events stay on the broker where they were published. A new subscription *recalls* those
-//! of the other brokers: each reads its shelf, and the answers come back the way that it went.
+//! of the other brokers: each reads its retained store, and the answers come back the way that it went.
 
 use std::cell::{RefCell, RefMut};
 use std::collections::{BTreeMap, VecDeque};
@@ -214,7 +214,7 @@ impl Links {
             return;
         };
         match page {
-            Ok(Page::Shelf { events, next }) => {
+            Ok(Page::Retained { events, next }) => {
                 events
                     .iter()
                     .for_each(|(_, it)| pass_on(&mut self.links[asker], number, it.clone(), cx));
@@ -234,8 +234,9 @@ impl Links {
                 (Asker::Link(key, _), Some(Reading { filter, from, read: read @ None }))
                     if self.links[key].has_room() =>
                 {
-                    *read =
-                        Some(cx.read(Query::Shelf { filter: filter.clone(), from: from.clone() }));
+                    *read = Some(
+                        cx.read(Query::Retained { filter: filter.clone(), from: from.clone() }),
+                    );
                 }
                 (Asker::Link(key, number), _) if is_done => {
                     self.links[key].tell(&Note::Recalled(number, None));

@@ -141,9 +141,9 @@ impl Links {
     }
 
     /// Tells a new peer of the others.
-    pub(super) fn introduce(&mut self, key: usize, door: Option<(u16, bool)>) {
+    pub(super) fn introduce(&mut self, key: usize, endpoint: Option<(u16, bool)>) {
         let link = &mut self.links[key];
-        let remote = link.ip.zip(door).map(|(ip, (port, is_tls))| {
+        let remote = link.ip.zip(endpoint).map(|(ip, (port, is_tls))| {
             Remote { is_tls, host: ip.to_canonical().to_string(), port }.to_string()
         });
         link.address = link.address.take().or(remote);

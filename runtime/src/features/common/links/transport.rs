@@ -7,9 +7,7 @@ use super::{Links, Shape, is_link, recall};
 use crate::kernel::{ConnectionId, Context, Lifetime};
 use crate::mqtt_codec::properties as id;
 use crate::mqtt_codec::{Version, code, encode, kind};
-use crate::plugin::{
-    Answer, Delivery, DeliveryId, Lifecycle, Notice, Outcome, Sent, Tag, Transport,
-};
+use crate::plugin::{Answer, Delivery, Lifecycle, Notice, Outcome, PacketId, Sent, Tag, Transport};
 use crate::types::event::{Event, Properties};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
@@ -21,7 +19,7 @@ pub(super) enum Asked {
     Aside,
     Want,
     /// With the first byte of the packet that answers it.
-    Step(u8, DeliveryId),
+    Step(u8, PacketId),
 }
 
 impl From<Asked> for Tag {
@@ -36,7 +34,7 @@ impl From<Asked> for Tag {
 
 impl From<Tag> for Asked {
     fn from(Tag(bits): Tag) -> Self {
-        match DeliveryId::new(bits as u16) {
+        match PacketId::new(bits as u16) {
             Some(id) => Self::Step((bits >> 16) as u8, id),
             None if bits == 0 => Self::Aside,
             None => Self::Want,
@@ -55,11 +53,11 @@ impl Links {
     }
 
     fn open(&mut self, on: ConnectionId, is_resumed: bool) {
-        let (formats, door) = (self.formats.to_owned(), self.door);
+        let (formats, endpoint) = (self.formats.to_owned(), self.endpoint);
         let ancestors = (self.plan.shape == Shape::Tree).then(|| self.ancestors.clone());
         let link = self.link_on(on);
         link.phase = Phase::Open(on);
-        link.tell(&Note::Hello { is_resumed, formats, door });
+        link.tell(&Note::Hello { is_resumed, formats, endpoint });
         if let Some(ancestors) = ancestors.filter(|_| !link.is_ours) {
             link.tell(&Note::Ancestors(ancestors));
         }
@@ -71,7 +69,7 @@ impl Lifecycle for Links {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match *notice {
             _ if !self.plan.is_active() => {}
-            Notice::Started if self.plan.name.is_empty() && cx.store_is_lasting() => {
+            Notice::Started if self.plan.name.is_empty() && cx.store_is_persistent() => {
                 self.plan.name = name::recover(cx);
                 self.kept_name.replace(Some(KeptName(self.plan.name.clone())));
             }
@@ -90,7 +88,7 @@ impl Lifecycle for Links {
                 self.advertise()
             }
             Notice::Subscribed(session, id) => self.subscribed(session, id, cx),
-            Notice::CatchUp(session, id) => self.recall_for(session, id, cx),
+            Notice::SendRetained(session, id) => self.recall_for(session, id, cx),
             Notice::Unsubscribed(session, id) => {
                 recall::enter(&self.recalls).cancel(session, id);
                 self.wants.remove(id).inspect(|want| self.reconsider(want));
@@ -138,7 +136,7 @@ impl Transport for Links {
         Sent::Yes
     }
 
-    fn release(&mut self, on: ConnectionId, id: DeliveryId) {
+    fn release(&mut self, on: ConnectionId, id: PacketId) {
         self.link_on(on).acknowledge(kind::PUBREL, id, code::SUCCESS);
     }
 

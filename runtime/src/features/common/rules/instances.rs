@@ -10,8 +10,8 @@ use slab::Slab;
 use crate::kernel::Registry;
 use crate::plugin::{Operator, Results, Selection, catch_up};
 use crate::query::filter::{Expr, Format, Mistake};
-use crate::query::operator::{Budget, Operators, Workshop};
-use crate::types::event::Home;
+use crate::query::operator::{Budget, BuildContext, Operators};
+use crate::types::event::OriginScopes;
 use crate::types::time::{Time, Timers};
 
 /// Past this, the instance that is oldest is evicted.
@@ -21,8 +21,8 @@ const MAX_PER_RULE: usize = 20_000;
 pub(super) struct Pattern {
     condition: Expr,
     budget: Budget,
-    by_home: HashMap<Option<Home>, usize>,
-    oldest_first: VecDeque<Option<Home>>,
+    by_origin: HashMap<Option<OriginScopes>, usize>,
+    oldest_first: VecDeque<Option<OriginScopes>>,
 }
 
 pub(super) struct Instances {
@@ -37,8 +37,8 @@ pub(super) struct Instances {
 impl Pattern {
     /// All its instances together may hold `memory` bytes.
     pub fn new(condition: Expr, memory: u64) -> Self {
-        let (by_home, oldest_first) = Default::default();
-        Self { condition, budget: Budget::new(memory), by_home, oldest_first }
+        let (by_origin, oldest_first) = Default::default();
+        Self { condition, budget: Budget::new(memory), by_origin, oldest_first }
     }
 }
 
@@ -52,29 +52,30 @@ impl Instances {
         Pattern { condition, budget, .. }: &Pattern,
     ) -> Result<Selection, Mistake> {
         let Self { operators, format, registry, .. } = self;
-        Workshop { operators: &**operators, format, registry, budget }.compile(condition.clone())
+        BuildContext { operators: &**operators, format, registry, budget }
+            .compile(condition.clone())
     }
 
-    /// Brings the instance of `home` up to `now`, and has `step` done to it.
+    /// Brings the instance of `origin_scopes` up to `now`, and has `step` done to it.
     pub fn run(
         &mut self,
         (rule, pattern): (usize, &mut Pattern),
-        home: &Option<Home>,
+        origin_scopes: &Option<OriginScopes>,
         now: Time,
         step: impl FnOnce(&mut dyn Operator, &mut Results),
     ) -> Results {
-        let is_new = !pattern.by_home.contains_key(home);
+        let is_new = !pattern.by_origin.contains_key(origin_scopes);
         if is_new && let Ok(Selection { operator: Some(operator), .. }) = self.compile(pattern) {
-            pattern.by_home.insert(home.clone(), self.all.insert((rule, operator)));
-            pattern.oldest_first.push_back(home.clone());
+            pattern.by_origin.insert(origin_scopes.clone(), self.all.insert((rule, operator)));
+            pattern.oldest_first.push_back(origin_scopes.clone());
         }
-        let mut given = match pattern.by_home.get(home) {
+        let mut given = match pattern.by_origin.get(origin_scopes) {
             Some(&id) => self.advance(id, now, step),
             None => Results::at(now),
         };
-        if pattern.by_home.len() > MAX_PER_RULE
+        if pattern.by_origin.len() > MAX_PER_RULE
             && let Some(id) =
-                pattern.oldest_first.pop_front().and_then(|it| pattern.by_home.remove(&it))
+                pattern.oldest_first.pop_front().and_then(|it| pattern.by_origin.remove(&it))
         {
             self.all.remove(id);
             self.timers.set(id, None);

@@ -121,8 +121,9 @@ impl Rules {
                 out.send(outlet, event, &row);
                 continue;
             };
-            let home = &event.publisher().home;
-            let given = instances.run((index, pattern), home, now, |it, out| it.push(event, out));
+            let origin_scopes = &event.publisher().origin_scopes;
+            let given =
+                instances.run((index, pattern), origin_scopes, now, |it, out| it.push(event, out));
             out.send_results(outlet, given, results, &**format);
         }
     }
@@ -185,7 +186,7 @@ impl Lifecycle for Rules {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         match notice {
             Notice::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
-            Notice::Census => self.setbacks.meter(&mut cx.meters),
+            Notice::Census => self.setbacks.meter(&mut cx.counters),
             Notice::Stopping => self.setbacks.report(),
             _ => {}
         }

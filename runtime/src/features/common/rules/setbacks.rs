@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::kernel::{Meter, Meters};
+use crate::kernel::{Counters, Metric};
 use crate::types::time::Time;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
@@ -56,11 +56,11 @@ impl Setbacks {
     }
 
     /// Adds what has happened since the last call to the broker's metrics.
-    pub fn meter(&mut self, meters: &mut Meters) {
-        meters.add(Meter::Evictions, std::mem::take(&mut self.unmetered_evictions));
+    pub fn meter(&mut self, counters: &mut Counters) {
+        counters.add(Metric::Evictions, std::mem::take(&mut self.unmetered_evictions));
         match std::mem::take(&mut self.unmetered_drops) {
             0 => {}
-            count => meters.count_drops("a rule could make no topic for it", count),
+            count => counters.count_drops("a rule could make no topic for it", count),
         }
     }
 

@@ -49,7 +49,7 @@ impl Request<'_> {
         self.members.text(name)?.map(|text| Cursor::parse(&text).ok_or_else(wrong)).transpose()
     }
 
-    /// The keeper of the mailbox that it names.
+    /// The mailbox session of the mailbox that it names.
     fn keeper(&self, office: &Office, cx: &Context) -> Result<SessionId, Refusal> {
         let name = self.members.required_text("mailbox")?;
         if name.len() > MAX_NAME {

@@ -8,7 +8,7 @@ use crate::types::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Birth {
     pub serial: u64,
-    /// Without a lasting store, serial numbers begin anew at each start.
+    /// Without a persistent store, serial numbers begin anew at each start.
     pub time: Time,
 }
 

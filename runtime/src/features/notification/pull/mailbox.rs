@@ -8,7 +8,7 @@ use super::cursor::{Birth, Cursor};
 use super::{Overflow, Settings, records};
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::kernel::{Context, Filling, Ticket};
-use crate::plugin::{Change, Extent, Parcel, Query, QueueId};
+use crate::plugin::{Change, Extent, Query, QueueId, QueuedMessage};
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
@@ -173,12 +173,16 @@ impl Mailbox {
         if let Err(refusal) = room {
             return self.lose(1, refusal.message(), cx);
         }
-        let parcel =
-            Parcel { event: event.share(), qos: QoS::AtLeastOnce, retain: false, label: None };
+        let queued = QueuedMessage {
+            event: event.share(),
+            qos: QoS::AtLeastOnce,
+            retain: false,
+            options: None,
+        };
         let Extent { count, bytes, next_number: number } = self.extent;
         self.extent =
-            Extent { count: count + 1, bytes: bytes + parcel.size(), next_number: number + 1 };
-        cx.write(Change::Append(self.queue(), number, parcel));
+            Extent { count: count + 1, bytes: bytes + queued.size(), next_number: number + 1 };
+        cx.write(Change::Append(self.queue(), number, queued));
         self.warn_if_filling();
     }
 
@@ -192,7 +196,7 @@ impl Mailbox {
 
     fn lose(&mut self, count: u64, why: &str, cx: &mut Context) {
         self.ledger.lost += count;
-        cx.meters.count_drops("a mailbox lost it", count);
+        cx.counters.count_drops("a mailbox lost it", count);
         records::save_ledger(&self.ledger, cx);
         if cx.now() >= self.next_warning {
             self.next_warning = cx.now() + WARN_EVERY;
@@ -245,10 +249,10 @@ impl Mailbox {
     }
 
     /// Takes the page that [`sweep`](Self::sweep) asked for.
-    pub fn take_listing(&mut self, parcels: &[(u64, Parcel)], next: Option<u64>) {
+    pub fn take_listing(&mut self, messages: &[(u64, QueuedMessage)], next: Option<u64>) {
         let Some(then) = self.listing.take() else { return };
-        let counted = parcels.iter().take_while(|(number, _)| *number < then.next_number);
-        self.oldest.extend(counted.map(|(number, parcel)| (*number, parcel.size())));
+        let counted = messages.iter().take_while(|(number, _)| *number < then.next_number);
+        self.oldest.extend(counted.map(|(number, queued)| (*number, queued.size())));
         self.unlisted = next.map_or(then.next_number, |next| next.min(then.next_number));
         if self.unlisted == then.next_number {
             // Events whose write failed were counted, and have not come back.

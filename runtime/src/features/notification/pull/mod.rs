@@ -1,6 +1,6 @@
 //! Named mailboxes, which collect events until their owner asks for them.
 //!
-//! A mailbox is a [keeper](Context::open_keeper) in the kernel, so its subscriptions are routed,
+//! A mailbox is a [mailbox session](Context::open_mailbox) in the kernel, so its subscriptions are routed,
 //! gated and caught up like any others, and a queue in the store.
 
 mod commands;
@@ -127,7 +127,7 @@ impl Policies for Pull {
         self.read_call(name, arguments).map(|call| call.map(|_| Pace::Kept))
     }
 
-    fn has_keepers(&self) -> bool {
+    fn has_mailboxes(&self) -> bool {
         true
     }
 
@@ -141,7 +141,7 @@ impl Policies for Pull {
         Some(call.and_then(|call| self.office.enter().find_or_make(&call.mailbox.0, client, cx)))
     }
 
-    fn keepers_of(
+    fn mailboxes_of(
         &self,
         subscription: &str,
         call: Option<(&str, &str)>,

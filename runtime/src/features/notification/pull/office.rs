@@ -9,7 +9,7 @@ use super::cursor::Birth;
 use super::mailbox::{Ledger, Mailbox};
 use super::readers::Readers;
 use super::{Settings, records};
-use crate::kernel::{Context, Meter, SavedSession, SessionId, SubscriptionId};
+use crate::kernel::{Context, Metric, SavedSession, SessionId, SubscriptionId};
 use crate::plugin::{Change, Extent, Lifecycle, Notice, Page, ReadId, StoreError};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
@@ -20,17 +20,17 @@ const USES_PER_EXPIRY: u32 = 100;
 
 pub(super) struct Office {
     pub settings: Settings,
-    /// By keeper.
+    /// By mailbox session.
     pub mailboxes: HashMap<SessionId, Mailbox>,
     pub names: BTreeMap<Box<str>, SessionId>,
     pub readers: Readers,
-    /// A client id, the string of a subscription that it was the last to make, and the keeper.
+    /// A client id, the string of a subscription that it was the last to make, and the mailbox session.
     held: BTreeSet<(Rc<str>, Rc<str>, SessionId)>,
     /// The pages that sweeps wait for.
     listings: HashMap<ReadId, SessionId>,
-    /// By keeper.
+    /// By mailbox session.
     expiries: Timers,
-    /// By serial number, until their keepers are restored.
+    /// By serial number, until their mailbox sessions are restored.
     restoring: HashMap<u64, Mailbox>,
 }
 
@@ -55,7 +55,7 @@ impl Office {
         Ok(keepers)
     }
 
-    /// The keeper of the mailbox `name`, if `client` may use it.
+    /// The mailbox session of the mailbox `name`, if `client` may use it.
     pub fn find(&self, name: &str, client: SessionId, cx: &Context) -> Result<SessionId, Refusal> {
         let Some(&keeper) = self.names.get(name) else {
             cx.look_elsewhere(name)?;
@@ -69,7 +69,7 @@ impl Office {
         )))
     }
 
-    /// The keeper to which `client` is about to give a subscription.
+    /// The mailbox session to which `client` is about to give a subscription.
     pub fn find_or_make(
         &mut self,
         name: &str,
@@ -102,7 +102,7 @@ impl Office {
         }
         cx.check_store_health()?;
         let maker = Rc::clone(cx.session(client).identity());
-        let keeper = cx.open_keeper(name, Rc::clone(&maker));
+        let keeper = cx.open_mailbox(name, Rc::clone(&maker));
         let ledger = Ledger {
             name: name.into(),
             birth: Birth { serial: cx.session(keeper).serial(), time: cx.now() },
@@ -164,7 +164,7 @@ impl Office {
         Some(mailbox)
     }
 
-    /// The keepers whose `subscription` this client was the last to make.
+    /// The mailbox sessions whose `subscription` this client was the last to make.
     pub fn held_by(&self, client: SessionId, subscription: &str, cx: &Context) -> Vec<SessionId> {
         let client = cx.session(client).identity();
         let first = (client.client().into(), subscription.into(), SessionId::from_index(0));
@@ -190,7 +190,7 @@ impl Office {
         self.held.remove(&(holder, name, keeper))
     }
 
-    /// Puts an event into the keeper's mailbox, if it has one.
+    /// Puts an event into the mailbox session's mailbox, if it has one.
     pub fn collect(&mut self, keeper: SessionId, event: &Event<'_>, cx: &mut Context) {
         if let Some(mailbox) = self.mailboxes.get_mut(&keeper) {
             mailbox.append(event, cx);
@@ -210,8 +210,8 @@ impl Office {
         let Some(keeper) = self.listings.remove(&id) else { return self.serve(id, page, cx) };
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return };
         match page {
-            Ok(Page::Queue { parcels, next }) => {
-                mailbox.take_listing(parcels, *next);
+            Ok(Page::Queue { messages, next }) => {
+                mailbox.take_listing(messages, *next);
                 self.sweep(keeper, cx);
             }
             Ok(_) => {}
@@ -255,10 +255,10 @@ impl Lifecycle for Office {
             Notice::Read(id, page) => self.take_page(id, page, cx),
             Notice::Census => {
                 let events = || self.mailboxes.values().map(|it| it.extent().count).sum();
-                cx.meters.measure(Meter::MailboxEvents, events);
-                cx.meters.measure(Meter::Mailboxes, || self.mailboxes.len() as u64);
+                cx.counters.measure(Metric::MailboxEvents, events);
+                cx.counters.measure(Metric::Mailboxes, || self.mailboxes.len() as u64);
                 let filling = self.mailboxes.values().filter_map(Mailbox::filling);
-                filling.for_each(|mailbox| cx.meters.note_filling(mailbox));
+                filling.for_each(|mailbox| cx.counters.note_filling(mailbox));
             }
             Notice::Tick => {
                 self.tick_readers(cx);

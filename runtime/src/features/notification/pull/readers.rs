@@ -11,7 +11,7 @@ use super::cursor::Cursor;
 use super::mailbox::Mailbox;
 use super::office::Office;
 use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::{Page, Parcel, Query, ReadId, Reply, StoreError};
+use crate::plugin::{Page, Query, QueuedMessage, ReadId, Reply, StoreError};
 use crate::query::operator::json::write_event;
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property};
 use crate::types::json_text::write_string;
@@ -76,17 +76,17 @@ impl Reader {
         self.from = self.from.max(mailbox.ledger.floor);
     }
 
-    /// Writes the next events as JSON, and says whether it came to the end of `parcels`.
+    /// Writes the next events as JSON, and says whether it came to the end of `messages`.
     fn take(
         &mut self,
-        parcels: &[(u64, Parcel)],
+        messages: &[(u64, QueuedMessage)],
         mailbox: &mut Mailbox,
         events: &mut String,
         cx: &mut Context,
     ) -> bool {
         self.skip_removed(mailbox);
         let (floor, mut count) = (mailbox.ledger.floor, 0);
-        for (number, Parcel { event, .. }) in parcels.iter().filter(|it| it.0 >= floor) {
+        for (number, QueuedMessage { event, .. }) in messages.iter().filter(|it| it.0 >= floor) {
             let before = events.len();
             if count == self.max {
                 return false;
@@ -214,9 +214,9 @@ impl Office {
             return;
         };
         match (page, &reader.purpose) {
-            (Ok(Page::Queue { parcels, next }), _) => {
+            (Ok(Page::Queue { messages, next }), _) => {
                 let mut events = String::new();
-                if reader.take(parcels, mailbox, &mut events, cx) {
+                if reader.take(messages, mailbox, &mut events, cx) {
                     reader.from = reader.from.max(next.unwrap_or(end));
                 }
                 if events.is_empty() { self.read(id, cx) } else { self.hand_out(id, &events, cx) }

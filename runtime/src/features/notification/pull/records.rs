@@ -24,7 +24,7 @@ fn key_of(ledger: &Ledger) -> RecordWriter {
 }
 
 pub(super) fn save_ledger(ledger: &Ledger, cx: &mut Context) {
-    if !cx.store_is_lasting() {
+    if !cx.store_is_persistent() {
         return;
     }
     let value = RecordWriter::default()
@@ -59,7 +59,7 @@ pub(super) fn delete_subscription(of: &Ledger, name: &str, cx: &mut Context) {
     cx.write(Change::Delete(SUBSCRIPTIONS, key_of(of).rest(name.as_bytes()).finish()));
 }
 
-/// Each stored mailbox, and its keeper.
+/// Each stored mailbox, and its mailbox session.
 pub(super) fn load(settings: &Settings, cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
     let mut all = BTreeMap::new();
     for record in cx.recover(MAILBOXES) {
@@ -69,7 +69,7 @@ pub(super) fn load(settings: &Settings, cx: &mut Context) -> Result<Vec<Loaded>,
             serial,
             identity: Identity::new(maker.client(), maker.user()),
             lifetime: Lifetime::Forever,
-            is_keeper: true,
+            is_mailbox: true,
             subscriptions: Vec::new(),
         };
         let extent = cx.recover_queue(QueueId(serial));

@@ -47,9 +47,9 @@ fn clients(request: Members<'_>, caller: SessionId, cx: &Context) -> Reply {
     let part = request.text("containing")?.unwrap_or_default();
     let most = request.count("max", MAX_CLIENTS)?.unwrap_or(100);
     let mut matching = cx.sessions().filter(|(id, session)| {
-        let is_passing = session.is_fleeting() && cx.subscriptions_of(*id).next().is_none();
+        let is_passing = session.is_per_request() && cx.subscriptions_of(*id).next().is_none();
         let mut names = [session.name()].into_iter().chain(session.identity().user());
-        !session.is_keeper() && !is_passing && names.any(|name| name.contains(&*part))
+        !session.is_mailbox() && !is_passing && names.any(|name| name.contains(&*part))
     });
     let listed = Vec::from_iter(matching.by_ref().take(most).map(|(id, it)| client(id, it, cx)));
     Ok(format!(r#"{{"clients":[{}],"more":{}}}"#, listed.join(","), matching.next().is_some()))

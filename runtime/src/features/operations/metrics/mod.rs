@@ -60,7 +60,7 @@ impl Lifecycle for Desk {
             Notice::Counted => {
                 for (ticket, format, with_names) in mem::take(&mut self.waiting) {
                     let families =
-                        report::families(&cx.meters, self.started.until(cx.now()), with_names);
+                        report::families(&cx.counters, self.started.until(cx.now()), with_names);
                     let reply = match format {
                         Format::Json => report::json(&families),
                         Format::Prometheus => {

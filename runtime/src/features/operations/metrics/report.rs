@@ -4,30 +4,34 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
-use crate::kernel::{Filling, Meter, Meters};
+use crate::kernel::{Counters, Filling, Metric};
 use crate::types::json_text::quoted;
 
 /// A name that ends in `_total` is a counter's, and any other a gauge's.
-const METERS: [(Meter, &str, &str); Meter::COUNT] = [
-    (Meter::Connected, "clients_connected", "MQTT connections and HTTP streams."),
-    (Meter::Away, "sessions_away", "Lasting sessions without a connection."),
-    (Meter::Subscriptions, "subscriptions", "Subscriptions of sessions and mailboxes."),
-    (Meter::Queued, "queued_events", "Events that subscribers have yet to acknowledge."),
-    (Meter::LongestQueue, "longest_queue_events", "Those of the subscriber that has most."),
-    (Meter::Mailboxes, "mailboxes", "Mailboxes."),
-    (Meter::MailboxEvents, "mailbox_events", "Events in mailboxes."),
-    (Meter::Tuples, "tuples", "Tuples in the space."),
-    (Meter::Connects, "connects_total", "MQTT connections and HTTP requests that were let in."),
-    (Meter::RefusedConnects, "refused_connects_total", "Those that were turned away."),
-    (Meter::Received, "received_events_total", "Events from clients."),
-    (Meter::ReceivedBytes, "received_bytes_total", "The bytes of their payloads."),
-    (Meter::Sent, "sent_events_total", "Events to clients."),
-    (Meter::SentBytes, "sent_bytes_total", "The bytes of their payloads."),
-    (Meter::Commands, "commands_total", "Commands."),
-    (Meter::Refusals, "refused_requests_total", "Refused publishes, subscriptions and commands."),
-    (Meter::Pauses, "rate_limit_pauses_total", "Times that a connection was too fast, and paused."),
-    (Meter::Evictions, "evictions_total", "State that operators gave up for want of memory."),
-    (Meter::Unreadable, "unreadable_payloads_total", "Payloads that a filter could not read."),
+const METERS: [(Metric, &str, &str); Metric::COUNT] = [
+    (Metric::Connected, "clients_connected", "MQTT connections and HTTP streams."),
+    (Metric::Away, "sessions_away", "Lasting sessions without a connection."),
+    (Metric::Subscriptions, "subscriptions", "Subscriptions of sessions and mailboxes."),
+    (Metric::Queued, "queued_events", "Events that subscribers have yet to acknowledge."),
+    (Metric::LongestQueue, "longest_queue_events", "Those of the subscriber that has most."),
+    (Metric::Mailboxes, "mailboxes", "Mailboxes."),
+    (Metric::MailboxEvents, "mailbox_events", "Events in mailboxes."),
+    (Metric::Tuples, "tuples", "Tuples in the space."),
+    (Metric::Connects, "connects_total", "MQTT connections and HTTP requests that were let in."),
+    (Metric::RefusedConnects, "refused_connects_total", "Those that were turned away."),
+    (Metric::Received, "received_events_total", "Events from clients."),
+    (Metric::ReceivedBytes, "received_bytes_total", "The bytes of their payloads."),
+    (Metric::Sent, "sent_events_total", "Events to clients."),
+    (Metric::SentBytes, "sent_bytes_total", "The bytes of their payloads."),
+    (Metric::Commands, "commands_total", "Commands."),
+    (Metric::Refusals, "refused_requests_total", "Refused publishes, subscriptions and commands."),
+    (
+        Metric::Pauses,
+        "rate_limit_pauses_total",
+        "Times that a connection was too fast, and paused.",
+    ),
+    (Metric::Evictions, "evictions_total", "State that operators gave up for want of memory."),
+    (Metric::Unreadable, "unreadable_payloads_total", "Payloads that a filter could not read."),
 ];
 
 pub(super) struct Family<'a> {
@@ -45,19 +49,19 @@ enum Values<'a> {
 }
 
 /// Only `with_names` is any client's text among them.
-pub(super) fn families(meters: &Meters, uptime: Duration, with_names: bool) -> Vec<Family<'_>> {
-    let filling = meters.filling();
-    let plain = METERS.map(|(meter, name, help)| (name, help, Values::One(meters.get(meter))));
+pub(super) fn families(counters: &Counters, uptime: Duration, with_names: bool) -> Vec<Family<'_>> {
+    let filling = counters.filling();
+    let plain = METERS.map(|(meter, name, help)| (name, help, Values::One(counters.get(meter))));
     let others = [
         (
             "dropped_events_total",
             "Events that a receiver did not get.",
-            Values::By("reason", meters.drops()),
+            Values::By("reason", counters.drops()),
         ),
         (
             "disconnects_total",
             "Connections and requests that ended.",
-            Values::By("cause", meters.disconnects()),
+            Values::By("cause", counters.disconnects()),
         ),
         (
             "fullest_queue_ratio",

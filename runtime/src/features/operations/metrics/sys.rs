@@ -8,44 +8,44 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use super::Settings;
-use crate::kernel::{Context, Meter, Meters, SessionId, SubscriptionId};
+use crate::kernel::{Context, Counters, Metric, SessionId, SubscriptionId};
 use crate::plugin::{Lifecycle, Notice, Service};
 use crate::types::event::{Envelope, Event, Origin, Properties, SharedEvent};
 use crate::types::time::Time;
 use crate::types::topics;
 
-type Reading = fn(&Meters) -> u64;
+type Reading = fn(&Counters) -> u64;
 
 const VALUES: &[(&str, Reading)] = &[
-    ("clients/connected", |it| it.get(Meter::Connected)),
-    ("clients/disconnected", |it| it.get(Meter::Away)),
-    ("clients/total", |it| it.get(Meter::Connected) + it.get(Meter::Away)),
-    ("subscriptions/count", |it| it.get(Meter::Subscriptions)),
-    ("messages/received", |it| it.get(Meter::Received)),
-    ("messages/sent", |it| it.get(Meter::Sent)),
-    ("bytes/received", |it| it.get(Meter::ReceivedBytes)),
-    ("bytes/sent", |it| it.get(Meter::SentBytes)),
-    ("publish/messages/received", |it| it.get(Meter::Received)),
-    ("publish/messages/sent", |it| it.get(Meter::Sent)),
+    ("clients/connected", |it| it.get(Metric::Connected)),
+    ("clients/disconnected", |it| it.get(Metric::Away)),
+    ("clients/total", |it| it.get(Metric::Connected) + it.get(Metric::Away)),
+    ("subscriptions/count", |it| it.get(Metric::Subscriptions)),
+    ("messages/received", |it| it.get(Metric::Received)),
+    ("messages/sent", |it| it.get(Metric::Sent)),
+    ("bytes/received", |it| it.get(Metric::ReceivedBytes)),
+    ("bytes/sent", |it| it.get(Metric::SentBytes)),
+    ("publish/messages/received", |it| it.get(Metric::Received)),
+    ("publish/messages/sent", |it| it.get(Metric::Sent)),
     ("publish/messages/dropped", dropped),
-    ("store/messages/count", |it| it.get(Meter::Queued) + it.get(Meter::MailboxEvents)),
-    ("queues/longest", |it| it.get(Meter::LongestQueue)),
-    ("operators/evictions", |it| it.get(Meter::Evictions)),
+    ("store/messages/count", |it| it.get(Metric::Queued) + it.get(Metric::MailboxEvents)),
+    ("queues/longest", |it| it.get(Metric::LongestQueue)),
+    ("operators/evictions", |it| it.get(Metric::Evictions)),
 ];
 
 /// The totals whose rates are reported.
 const LOADS: [(&str, Reading); 6] = [
-    ("connections", |it| it.get(Meter::Connects)),
-    ("messages/received", |it| it.get(Meter::Received)),
-    ("messages/sent", |it| it.get(Meter::Sent)),
-    ("bytes/received", |it| it.get(Meter::ReceivedBytes)),
-    ("bytes/sent", |it| it.get(Meter::SentBytes)),
+    ("connections", |it| it.get(Metric::Connects)),
+    ("messages/received", |it| it.get(Metric::Received)),
+    ("messages/sent", |it| it.get(Metric::Sent)),
+    ("bytes/received", |it| it.get(Metric::ReceivedBytes)),
+    ("bytes/sent", |it| it.get(Metric::SentBytes)),
     ("publish/dropped", dropped),
 ];
 const LOAD_MINUTES: [u8; 3] = [1, 5, 15];
 
-fn dropped(meters: &Meters) -> u64 {
-    meters.drops().values().sum()
+fn dropped(counters: &Counters) -> u64 {
+    counters.drops().values().sum()
 }
 
 /// Moving averages of how much a total rises in a minute.
@@ -100,7 +100,7 @@ impl Metrics {
     fn tick(&mut self, cx: &mut Context) {
         let elapsed = std::mem::replace(&mut self.updated, cx.now()).until(cx.now());
         for (load, (_, read)) in self.loads.iter_mut().zip(LOADS) {
-            load.update(read(&cx.meters), elapsed);
+            load.update(read(&cx.counters), elapsed);
         }
         if !self.listeners.is_empty() {
             self.is_due = true;
@@ -119,7 +119,8 @@ impl Metrics {
             event("version", format!("brokersmith version {}", cx.registry().version)),
             event("uptime", format!("{} seconds", self.started.until(cx.now()).as_secs())),
         ];
-        events.extend(VALUES.iter().map(|(name, read)| event(name, read(&cx.meters).to_string())));
+        events
+            .extend(VALUES.iter().map(|(name, read)| event(name, read(&cx.counters).to_string())));
         for (load, (name, _)) in self.loads.iter().zip(LOADS) {
             for (average, span) in load.averages.iter().zip(LOAD_MINUTES) {
                 events.push(event(&format!("load/{name}/{span}min"), format!("{average:.2}")));
@@ -162,7 +163,7 @@ impl Lifecycle for Metrics {
             Notice::Subscribed(_, id) if topics::overlap(cx.subscription(id).topic(), "$SYS/#") => {
                 self.listeners.insert(id);
             }
-            Notice::CatchUp(session, id) if self.listeners.contains(&id) => {
+            Notice::SendRetained(session, id) if self.listeners.contains(&id) => {
                 self.forget_replay(session, id);
                 self.newcomers.push((session, id));
                 cx.ask_for_census();

@@ -1,6 +1,6 @@
 //! Socket I/O, TLS and MQTT's decoding on worker threads, around the one kernel.
 //!
-//! The kernel's thread accepts a connection and hands it to a worker. What its edge then reads and
+//! The kernel's thread accepts a connection and hands it to a worker. What its driver then reads and
 //! writes is a [`Pipe`] to that worker, so all transports gain from it, and none knows.
 
 mod decoder;

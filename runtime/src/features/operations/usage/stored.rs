@@ -24,7 +24,7 @@ impl Stored {
         for (_, feature) in TABLES.iter().filter(|(table, _)| cx.had_records(TableName(table))) {
             record.note(Use::Stored, feature);
         }
-        if cx.store_is_lasting() && cx.registry().features.contains(&"retained") {
+        if cx.store_is_persistent() && cx.registry().features.contains(&"retained") {
             self.search_from(String::new(), cx);
         }
     }
@@ -40,7 +40,7 @@ impl Stored {
             return;
         }
         match page {
-            Ok(Page::Shelf { events, next }) if events.is_empty() => {
+            Ok(Page::Retained { events, next }) if events.is_empty() => {
                 next.iter().for_each(|from| self.search_from(from.clone(), cx));
             }
             // A store that cannot be read may have some.
@@ -49,6 +49,6 @@ impl Stored {
     }
 
     fn search_from(&mut self, from: String, cx: &mut Context) {
-        self.search = Some(cx.read(Query::Shelf { filter: cx.widen("#").into(), from }));
+        self.search = Some(cx.read(Query::Retained { filter: cx.widen("#").into(), from }));
     }
 }

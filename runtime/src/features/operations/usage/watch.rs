@@ -4,7 +4,8 @@ use super::stored::Stored;
 use super::{COMMAND, Record, Use};
 use crate::features::common::content_type::says_cbor;
 use crate::kernel::{
-    Capability, Context, Hello, Keys, Kind, Lifetime, Proof, Registry, SessionId, Subscription,
+    Capability, ConnectRequest, Context, Credentials, Keys, Kind, Lifetime, Registry, SessionId,
+    Subscription,
 };
 use crate::plugin::derive::Services;
 use crate::plugin::{Lifecycle, Notice, Service};
@@ -66,7 +67,7 @@ impl Usage {
 
     fn note_subscription(&self, subscription: &Subscription, cx: &Context) {
         let topic = subscription.topic();
-        let is_http = subscription.session().is_some_and(|it| cx.session(it).is_fleeting());
+        let is_http = subscription.session().is_some_and(|it| cx.session(it).is_per_request());
         self.note_capability(Capability::Wildcards, !topics::is_name(topic));
         // Reading the record must not change it.
         if topic.starts_with("$reply/") {
@@ -122,10 +123,10 @@ impl Lifecycle for Usage {
         match *notice {
             Notice::Subscribed(_, id) => self.note_subscription(cx.subscription(id), cx),
             Notice::Restored(session) => {
-                if cx.session(session).is_keeper() {
+                if cx.session(session).is_mailbox() {
                     self.record.note(Use::Stored, "pull");
                 } else {
-                    self.record.note(Use::Capability, Capability::LastingSessions.name());
+                    self.record.note(Use::Capability, Capability::PersistentSessions.name());
                 }
                 cx.subscriptions_of(session).for_each(|it| self.note_subscription(it, cx));
             }
@@ -137,16 +138,21 @@ impl Lifecycle for Usage {
 }
 
 impl Service for Usage {
-    fn attached(&mut self, _: SessionId, hello: &Hello, _: &mut Context) {
-        if hello.peer.is_none() && !matches!(hello.proof, Proof::Own) {
+    fn attached(&mut self, _: SessionId, connect_request: &ConnectRequest, _: &mut Context) {
+        if connect_request.peer.is_none()
+            && !matches!(connect_request.credentials, Credentials::Own)
+        {
             self.record.note(Use::Transport, "embedded");
         }
-        self.note_capability(Capability::LastingSessions, hello.lifetime != Lifetime::Connection);
+        self.note_capability(
+            Capability::PersistentSessions,
+            connect_request.lifetime != Lifetime::Connection,
+        );
     }
 
     #[inline]
-    fn charge(&mut self, session: SessionId, _: u64, cx: &mut Context) -> Result<(), Refusal> {
-        self.is_http = cx.session(session).is_fleeting();
+    fn rate_limit(&mut self, session: SessionId, _: u64, cx: &mut Context) -> Result<(), Refusal> {
+        self.is_http = cx.session(session).is_per_request();
         Ok(())
     }
 

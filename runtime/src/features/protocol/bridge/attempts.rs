@@ -10,7 +10,7 @@ use std::mem;
 use std::time::Duration;
 
 use crate::host::net::dial::Backoff;
-use crate::plugin::DeliveryId;
+use crate::plugin::PacketId;
 use crate::types::time::Time;
 
 /// An event is set aside when so many connections have ended with it alone under way.
@@ -32,7 +32,7 @@ pub(super) enum Action {
 /// What a hang-up has led to. Each has the event's topic.
 pub(super) enum Verdict {
     SetAside(Box<str>),
-    GiveUp(DeliveryId, Box<str>),
+    GiveUp(PacketId, Box<str>),
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ pub(super) struct Attempts {
     singly: usize,
     /// How often the other broker has hung up on the oldest event that is not set aside.
     hang_ups: u8,
-    set_aside: Vec<DeliveryId>,
+    set_aside: Vec<PacketId>,
     /// Whether those are passed over now.
     is_skipping: bool,
 }
@@ -52,7 +52,7 @@ pub(super) struct Attempts {
 struct Connection {
     in_flight: usize,
     /// The event under way, if it was sent singly.
-    alone: Option<(DeliveryId, Box<str>)>,
+    alone: Option<(PacketId, Box<str>)>,
     has_taken_any: bool,
     /// Whether the last event that it took has overtaken those set aside.
     has_taken_later: bool,
@@ -70,10 +70,10 @@ impl Attempts {
     }
 
     /// Judges a delivery that has this packet id, or else is at QoS 0.
-    pub fn judge(&mut self, id: Option<DeliveryId>, window: u16, now: Time) -> Action {
+    pub fn judge(&mut self, id: Option<PacketId>, window: u16, now: Time) -> Action {
         let window = if self.is_careful() { 1 } else { window.into() };
         let Connection { in_flight, alone, resend, .. } = &mut self.connection;
-        let is_suspect = |id: &DeliveryId| self.hang_ups > 0 || self.set_aside.contains(id);
+        let is_suspect = |id: &PacketId| self.hang_ups > 0 || self.set_aside.contains(id);
         match id {
             // A hang-up on this one would be blamed on that one.
             None if alone.as_ref().is_some_and(|(id, _)| is_suspect(id)) => Action::Wait,
@@ -88,13 +88,13 @@ impl Attempts {
         }
     }
 
-    pub fn sent(&mut self, id: DeliveryId, topic: &str) {
+    pub fn sent(&mut self, id: PacketId, topic: &str) {
         self.connection.in_flight += 1;
         self.connection.alone = self.is_careful().then(|| (id, topic.into()));
     }
 
     /// The other broker has answered an event for good.
-    pub fn taken(&mut self, id: DeliveryId, now: Time) {
+    pub fn taken(&mut self, id: PacketId, now: Time) {
         let was_set_aside = self.set_aside.contains(&id);
         let overtakes = mem::take(&mut self.is_skipping) && !self.set_aside.is_empty();
         // If a later one has gone without skipping them, the queue has dropped them.

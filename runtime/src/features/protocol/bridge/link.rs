@@ -12,7 +12,7 @@ use super::settings::{Settings, moved};
 use crate::features::common::inbound_queue::{InboundQueue, may_pass};
 use crate::kernel::ConnectionId;
 use crate::mqtt_codec::{Version, encode, kind};
-use crate::plugin::{Answer, Delivery, DeliveryId, Outcome, Sent, Tag};
+use crate::plugin::{Answer, Delivery, Outcome, PacketId, Sent, Tag};
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
@@ -53,7 +53,7 @@ pub(super) struct Link {
     pub attempts: Attempts,
     pub inbound: InboundQueue,
     /// Deliveries that the other broker will not acknowledge.
-    pub settled: Vec<DeliveryId>,
+    pub settled: Vec<PacketId>,
     /// Events that no topic there can have, and have yet to be counted.
     pub unfit: u64,
     /// Why the connection is to end.

@@ -9,7 +9,8 @@ use super::attempts::Verdict;
 use super::link::{Far, Link};
 use crate::features::common::inbound_queue::InboundQueue;
 use crate::kernel::{
-    CatchUp, ConnectionId, Hello, Kernel, Lifetime, Product, Proof, SubscribeOptions,
+    ConnectRequest, ConnectionId, Credentials, Kernel, Lifetime, Product, RetainHandling,
+    SubscribeOptions,
 };
 use crate::plugin::{Receipt, Tag};
 use crate::types::event::QoS;
@@ -70,15 +71,15 @@ fn connect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
     let on = kernel.open();
     let link = link(kernel, position);
     link.local = Local::Connecting(on);
-    let hello = Hello {
-        proof: Proof::Own,
-        fresh: false,
+    let connect_request = ConnectRequest {
+        credentials: Credentials::Own,
+        clean_start: false,
         lifetime: if link.settings.is_some() { Lifetime::Forever } else { Lifetime::Unstated },
         // It keeps to the other broker's by itself, since events that are set aside take none of it.
         window: u16::MAX,
-        ..Hello::new(Rc::clone(&link.identity))
+        ..ConnectRequest::new(Rc::clone(&link.identity))
     };
-    kernel.connect(on, hello);
+    kernel.connect(on, connect_request);
 }
 
 fn subscribe<P: Product>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
@@ -89,9 +90,9 @@ fn subscribe<P: Product>(kernel: &mut Kernel<P>, position: usize, on: Connection
     stale.retain(|name| !filters.contains(name));
     link.local = Local::Subscribed(on, filters.len() + stale.len());
     // The other broker may lack retained events if it has lost the session, or the settings are new.
-    let catch_up = match link.far {
-        Far::Accepted(..) if !link.was_up => CatchUp::Always,
-        _ => CatchUp::Never,
+    let retain_handling = match link.far {
+        Far::Accepted(..) if !link.was_up => RetainHandling::Always,
+        _ => RetainHandling::Never,
     };
     stale.iter().for_each(|name| kernel.unsubscribe(on, SUBSCRIBING, name));
     let Some(settings) = settings else { return };
@@ -100,7 +101,7 @@ fn subscribe<P: Product>(kernel: &mut Kernel<P>, position: usize, on: Connection
         qos,
         no_local: true,
         retain_as_published: true,
-        catch_up,
+        retain_handling,
         identifier: 0,
     };
     let keys = Some(("where", &*settings.r#where)).filter(|(_, text)| !text.is_empty());

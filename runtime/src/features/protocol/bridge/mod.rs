@@ -1,13 +1,13 @@
 //! Bridges: chosen topics to and from other MQTT brokers.
 //!
-//! A bridge is a client of both brokers. Its session here is a lasting one, so the courier queues
+//! A bridge is a client of both brokers. Its session here is a persistent one, so the QoS handler queues
 //! for it while the link is down, and each acknowledgement is passed on only when the other side
-//! has given its own. [`Bridge`] is the protocol, and does no I/O; [`Edge`] dials, reads and writes.
+//! has given its own. [`Bridge`] is the protocol, and does no I/O; [`Driver`] dials, reads and writes.
 
 mod attempts;
 mod dial;
+mod driver;
 mod echoes;
-mod edge;
 mod link;
 mod local;
 mod packets;
@@ -15,15 +15,13 @@ mod remote;
 mod settings;
 
 pub use self::dial::load;
-pub use self::edge::Edge;
+pub use self::driver::Driver;
 use self::link::Link;
 use self::local::Local;
 pub use self::settings::{Protocol, Settings, check_text};
 use crate::host::named::Named;
-use crate::kernel::{ConnectionId, Context, Hello, Lifetime, Proof};
-use crate::plugin::{
-    Answer, Delivery, DeliveryId, Lifecycle, Notice, Sent, Service, Tag, Transport,
-};
+use crate::kernel::{ConnectRequest, ConnectionId, Context, Credentials, Lifetime};
+use crate::plugin::{Answer, Delivery, Lifecycle, Notice, PacketId, Sent, Service, Tag, Transport};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -37,7 +35,7 @@ pub struct Bridge {
 }
 
 impl Bridge {
-    /// None is connected until its [`Edge`] has had a turn.
+    /// None is connected until its [`Driver`] has had a turn.
     pub fn new(all: &Named<Settings>) -> Self {
         Self { links: all.iter().map(|(name, it)| Link::new(name, Some(it.clone()))).collect() }
     }
@@ -88,7 +86,7 @@ impl Transport for Bridge {
     }
 
     /// A bridge subscribes at QoS 1 at most, so nothing is ever to be released.
-    fn release(&mut self, _: ConnectionId, _: DeliveryId) {}
+    fn release(&mut self, _: ConnectionId, _: PacketId) {}
 
     fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) -> Result<(), Refusal> {
         self.link_on(on).take_answer(on, tag, answer)
@@ -112,9 +110,13 @@ pub struct Guard(());
 impl Lifecycle for Guard {}
 
 impl Service for Guard {
-    fn screen(&mut self, hello: &mut Hello, _: &mut Context) -> Result<(), Refusal> {
-        let is_reserved = hello.identity.client().starts_with(CLIENT_PREFIX);
-        if is_reserved && !matches!(hello.proof, Proof::Own) {
+    fn authenticate(
+        &mut self,
+        connect_request: &mut ConnectRequest,
+        _: &mut Context,
+    ) -> Result<(), Refusal> {
+        let is_reserved = connect_request.identity.client().starts_with(CLIENT_PREFIX);
+        if is_reserved && !matches!(connect_request.credentials, Credentials::Own) {
             return Err(Refusal::not_authorized(
                 "client ids under `$bridge/` are the broker's own",
             ));

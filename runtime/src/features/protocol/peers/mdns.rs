@@ -23,10 +23,14 @@ pub(super) struct Mdns {
 }
 
 impl Mdns {
-    pub fn start(bus: &str, name: &str, (door, is_tls): (SocketAddr, bool)) -> Result<Self, Error> {
+    pub fn start(
+        bus: &str,
+        name: &str,
+        (endpoint, is_tls): (SocketAddr, bool),
+    ) -> Result<Self, Error> {
         let (host, text) = (format!("{name}.local."), [("bus", bus)]);
-        let own = |ip: &str| ServiceInfo::new(SERVICE, name, &host, ip, door.port(), &text[..]);
-        let own = match door.ip() {
+        let own = |ip: &str| ServiceInfo::new(SERVICE, name, &host, ip, endpoint.port(), &text[..]);
+        let own = match endpoint.ip() {
             ip if ip.is_unspecified() => own("")?.enable_addr_auto(),
             ip => own(&ip.to_string())?,
         };

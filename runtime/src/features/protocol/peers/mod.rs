@@ -4,7 +4,7 @@ mod mdns;
 
 use std::time::Duration;
 
-pub use crate::features::common::links::{Edge, Guard, Links};
+pub use crate::features::common::links::{Driver, Guard, Links};
 use crate::features::common::links::{Plan, Shape, check_text};
 use crate::host::StartError;
 use crate::host::net::Security;
@@ -68,18 +68,20 @@ pub fn load<S: Securing>(settings: &Settings, services: &Services) -> Result<(),
 pub fn open<S: Security + Securing>(
     settings: &Settings,
     services: &Services,
-) -> Result<Edge<S>, StartError> {
+) -> Result<Driver<S>, StartError> {
     if settings.secret_file.is_empty() {
         log::warn!("peers: there is no `peers.secret-file`, so this broker joins no bus");
     }
-    let mut edge = Edge::open(plan(settings), services)?;
-    if let Some(door) = edge.door().filter(|(at, _)| settings.mdns && !at.ip().is_loopback()) {
-        let mdns = mdns::Mdns::start(&settings.bus, edge.name(), door).map_err(|error| {
+    let mut driver = Driver::open(plan(settings), services)?;
+    if let Some(endpoint) =
+        driver.endpoint().filter(|(at, _)| settings.mdns && !at.ip().is_loopback())
+    {
+        let mdns = mdns::Mdns::start(&settings.bus, driver.name(), endpoint).map_err(|error| {
             StartError(format!(
                 "cannot use mDNS: {error}; with `--peers.mdns=false`, `peers.list` will do"
             ))
         })?;
-        edge.discover_with(mdns);
+        driver.discover_with(mdns);
     }
-    Ok(edge)
+    Ok(driver)
 }

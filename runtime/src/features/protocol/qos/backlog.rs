@@ -1,26 +1,26 @@
-//! Parcels that wait for their turn. A lasting session's are in the store, and only the first
+//! Queued messages that wait for their turn. A persistent session's are in the store, and only the first
 //! few in memory.
 
 use std::collections::VecDeque;
 
 use crate::features::common::queue_limit::Length;
 use crate::kernel::Context;
-use crate::plugin::{Change, Extent, Parcel, Query, QueueId, Written};
+use crate::plugin::{Change, Extent, Query, QueueId, QueuedMessage, Written};
 
-/// Of a stored backlog, about this many parcels are held in memory.
+/// Of a stored backlog, about this many queued messages are held in memory.
 const HEAD: usize = 256;
 /// No further page is read while the head has this many bytes.
 const HEAD_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Backlog {
-    /// The first parcels and their numbers.
-    head: VecDeque<(u64, Parcel)>,
-    /// Of all parcels, in the head or not.
+    /// The first queued messages and their numbers.
+    head: VecDeque<(u64, QueuedMessage)>,
+    /// Of all queued messages, in the head or not.
     count: usize,
     bytes: u64,
     next_number: u64,
-    /// No parcel from this number on is of a retained event.
+    /// No queued message from this number on is of a retained event.
     retained_below: u64,
     queue: Option<QueueId>,
     /// The lowest number that may be in the store and not in the head.
@@ -62,50 +62,50 @@ impl Backlog {
         Length { count: self.count as u64, bytes: self.bytes }
     }
 
-    /// Whether a retained event may be among the parcels.
+    /// Whether a retained event may be among the queued messages.
     #[inline]
     pub fn may_hold_retained(&self) -> bool {
         self.count > 0 && self.retained_below + self.count as u64 > self.next_number
     }
 
-    /// Adds a parcel. It goes into a stored backlog's head only if it is `wanted_soon`.
+    /// Adds a queued message. It goes into a stored backlog's head only if it is `wanted_soon`.
     #[inline]
-    pub fn push(&mut self, parcel: Parcel, wanted_soon: bool, cx: &mut Context) {
+    pub fn push(&mut self, queued: QueuedMessage, wanted_soon: bool, cx: &mut Context) {
         let number = self.next_number;
         self.next_number += 1;
         self.count += 1;
-        self.bytes += parcel.size();
-        if parcel.event.envelope().retain {
+        self.bytes += queued.size();
+        if queued.event.envelope().retain {
             self.retained_below = self.next_number;
         }
         if let Some(queue) = self.queue {
             // One that is not safe yet is left to be read back, so that no subscriber ever has
             // what the store could still lose.
-            let is_safe = cx.write(Change::Append(queue, number, parcel.clone())) == Written::Now;
+            let is_safe = cx.write(Change::Append(queue, number, queued.clone())) == Written::Now;
             if !(is_safe && wanted_soon && self.unread.is_none() && self.head.len() < HEAD) {
                 self.unread.get_or_insert(number);
                 return;
             }
         }
-        self.head.push_back((number, parcel));
+        self.head.push_back((number, queued));
     }
 
-    /// The first parcel, if it is at hand.
+    /// The first queued message, if it is at hand.
     #[inline]
-    pub fn first(&self) -> Option<(u64, &Parcel)> {
-        self.head.front().map(|(number, parcel)| (*number, parcel))
+    pub fn first(&self) -> Option<(u64, &QueuedMessage)> {
+        self.head.front().map(|(number, queued)| (*number, queued))
     }
 
-    /// Takes the first parcel. It stays in the store until it is [erased](Self::erase).
+    /// Takes the first queued message. It stays in the store until it is [erased](Self::erase).
     #[inline]
-    pub fn pop(&mut self) -> Option<(u64, Parcel)> {
-        let (number, parcel) = self.head.pop_front()?;
+    pub fn pop(&mut self) -> Option<(u64, QueuedMessage)> {
+        let (number, queued) = self.head.pop_front()?;
         self.count -= 1;
-        self.bytes -= parcel.size();
+        self.bytes -= queued.size();
         if self.count == 0 && self.head.capacity() > 4 * HEAD {
             self.head = VecDeque::new();
         }
-        Some((number, parcel))
+        Some((number, queued))
     }
 
     #[inline]
@@ -120,28 +120,28 @@ impl Backlog {
     pub fn next_page(&mut self) -> Option<Query> {
         let from =
             self.unread.filter(|_| self.reading_up_to.is_none() && self.head.len() < HEAD / 2)?;
-        if self.head.iter().map(|(_, parcel)| parcel.size()).sum::<u64>() >= HEAD_BYTES {
+        if self.head.iter().map(|(_, queued)| queued.size()).sum::<u64>() >= HEAD_BYTES {
             return None;
         }
         self.reading_up_to = Some(self.next_number);
         Some(Query::Queue { queue: self.queue?, from })
     }
 
-    pub fn take_page(&mut self, parcels: &[(u64, Parcel)], next: Option<u64>) {
-        self.head.extend(parcels.iter().cloned());
-        // The page may hold parcels that were added after it was asked for.
+    pub fn take_page(&mut self, messages: &[(u64, QueuedMessage)], next: Option<u64>) {
+        self.head.extend(messages.iter().cloned());
+        // The page may hold queued messages that were added after it was asked for.
         let read_up_to =
-            self.reading_up_to.take().max(parcels.last().map(|(number, _)| number + 1));
+            self.reading_up_to.take().max(messages.last().map(|(number, _)| number + 1));
         let added_since = read_up_to.filter(|&end| end < self.next_number);
         self.unread = next.or(added_since);
         if self.unread.is_none() {
-            // Parcels whose write failed were counted, and never came back.
+            // Queued messages whose write failed were counted, and never came back.
             self.count = self.head.len();
-            self.bytes = self.head.iter().map(|(_, parcel)| parcel.size()).sum();
+            self.bytes = self.head.iter().map(|(_, queued)| queued.size()).sum();
         }
     }
 
-    /// A parcel of this size has not reached the store after all.
+    /// A queued message of this size has not reached the store after all.
     pub fn lose(&mut self, size: u64) {
         if self.count > self.head.len() {
             (self.count, self.bytes) = (self.count - 1, self.bytes.saturating_sub(size));
@@ -153,8 +153,8 @@ impl Backlog {
         self.reading_up_to = None;
     }
 
-    /// The parcels at hand, and where in the store any others begin.
-    pub fn into_rest(self) -> (impl Iterator<Item = Parcel>, Option<QueueId>, Option<u64>) {
-        (self.head.into_iter().map(|(_, parcel)| parcel), self.queue, self.unread)
+    /// The queued messages at hand, and where in the store any others begin.
+    pub fn into_rest(self) -> (impl Iterator<Item = QueuedMessage>, Option<QueueId>, Option<u64>) {
+        (self.head.into_iter().map(|(_, queued)| queued), self.queue, self.unread)
     }
 }

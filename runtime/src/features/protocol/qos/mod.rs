@@ -1,7 +1,7 @@
 //! QoS 1 and 2: a queue for each subscriber, and the memory of what publishers have sent once.
 
 mod backlog;
-mod flights;
+mod in_flight;
 mod queue;
 mod records;
 mod stored;
@@ -15,14 +15,14 @@ use self::backlog::Backlog;
 use self::queue::{BEHIND, Queue};
 use self::records::Records;
 use crate::kernel::{Context, Overflow, SessionId};
-use crate::plugin::{Batch, Courier, DeliveryId, Lifecycle, Notice, Parcel};
+use crate::plugin::{Batch, Lifecycle, Notice, PacketId, QosHandler, QueuedMessage};
 use crate::plugin::{QueueId, ReadId, Receipt, ReplyId, Transport};
 use crate::types::event::QoS;
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, Timers};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// A queue with fewer parcels waiting than this has room for a replay.
+/// A queue with fewer queued messages waiting than this has room for a replay.
 const SHORT_BACKLOG: usize = 64;
 
 /// The `qos.*` settings.
@@ -40,20 +40,20 @@ pub struct Settings {
     pub hold_timeout: Duration,
 }
 
-/// The courier of acknowledged deliveries.
+/// The QoS handler of acknowledged deliveries.
 pub struct Qos {
     settings: Settings,
-    /// By session. A queue is made for the first parcel.
+    /// By session. A queue is made for the first queued message.
     queues: Vec<Option<Box<Queue>>>,
     /// By session. A timer may be early, never late.
     timers: Timers,
     reads: HashMap<ReadId, Reader>,
-    /// Parcels on their way into the store: their batch, queue and size.
+    /// Queued messages on their way into the store: their batch, queue and size.
     unwritten: VecDeque<(Batch, SessionId, QueueId, u64)>,
     /// Until all are recovered: the sessions that have been restored.
     restored: Vec<SessionId>,
     /// Exactly-once events that have come from each publisher, and await their release.
-    received: HashMap<SessionId, HashSet<DeliveryId>>,
+    received: HashMap<SessionId, HashSet<PacketId>>,
 }
 
 /// Whom a page of a stored queue is for.
@@ -65,7 +65,7 @@ enum Reader {
 }
 
 impl Qos {
-    /// A courier without queues.
+    /// A QoS handler without queues.
     pub fn new(settings: &Settings) -> Self {
         Self {
             settings: settings.clone(),
@@ -119,7 +119,7 @@ impl Lifecycle for Qos {
             Notice::Restored(session) => self.restored.push(session),
             Notice::Census => {
                 for queue in self.queues.iter().flatten() {
-                    queue.filling(cx).into_iter().for_each(|it| cx.meters.note_filling(it));
+                    queue.filling(cx).into_iter().for_each(|it| cx.counters.note_filling(it));
                 }
             }
             Notice::Recovered => self.recover(cx),
@@ -147,7 +147,7 @@ impl Lifecycle for Qos {
     }
 }
 
-impl Courier for Qos {
+impl QosHandler for Qos {
     const MAX_QOS: QoS = QoS::ExactlyOnce;
 
     #[inline]
@@ -155,18 +155,18 @@ impl Courier for Qos {
         u16::try_from(self.settings.receive_maximum).unwrap_or(u16::MAX)
     }
 
-    fn has_received(&self, publisher: SessionId, id: DeliveryId) -> bool {
+    fn has_received(&self, publisher: SessionId, id: PacketId) -> bool {
         self.received.get(&publisher).is_some_and(|ids| ids.contains(&id))
     }
 
-    fn remember(&mut self, publisher: SessionId, id: DeliveryId, cx: &mut Context) {
+    fn remember(&mut self, publisher: SessionId, id: PacketId, cx: &mut Context) {
         self.received.entry(publisher).or_default().insert(id);
         Records::of(publisher, cx)
             .into_iter()
             .for_each(|records| records.set_received(id, true, cx));
     }
 
-    fn forget(&mut self, publisher: SessionId, id: DeliveryId, cx: &mut Context) -> bool {
+    fn forget(&mut self, publisher: SessionId, id: PacketId, cx: &mut Context) -> bool {
         let existed = self.received.get_mut(&publisher).is_some_and(|ids| ids.remove(&id));
         if let Some(records) = Records::of(publisher, cx).filter(|_| existed) {
             records.set_received(id, false, cx);
@@ -199,14 +199,14 @@ impl Courier for Qos {
     fn enqueue(
         &mut self,
         to: SessionId,
-        parcel: Parcel,
+        queued: QueuedMessage,
         out: &mut impl Transport,
         cx: &mut Context,
     ) {
         self.ensure_queue(to, cx);
         let Some(queue) = &mut self.queues[to.index()] else { return };
-        let (count, size) = (queue.backlog.count(), parcel.size());
-        queue.push(parcel, cx);
+        let (count, size) = (queue.backlog.count(), queued.size());
+        queue.push(queued, cx);
         if let Some((stored_as, batch)) = queue.backlog.queue().zip(cx.unfinished_batch())
             && queue.backlog.count() > count
         {
@@ -234,20 +234,20 @@ impl Courier for Qos {
     fn settle(
         &mut self,
         from: SessionId,
-        id: DeliveryId,
+        id: PacketId,
         receipt: Receipt,
         cx: &mut Context,
     ) -> bool {
         let Some(Some(queue)) = self.queues.get_mut(from.index()) else { return false };
         if matches!(receipt, Receipt::Acknowledged | Receipt::Refused)
-            && let Some(reply) = queue.flights.settle_reply(id)
+            && let Some(reply) = queue.in_flight.settle_reply(id)
         {
             cx.settle_reply(from, reply, receipt);
             return true;
         }
-        let substitutes = queue.flights.substitutes.len();
-        let Some(number) = queue.flights.settle(id, receipt) else { return false };
-        if queue.flights.substitutes.len() < substitutes {
+        let substitutes = queue.in_flight.substitutes.len();
+        let Some(number) = queue.in_flight.settle(id, receipt) else { return false };
+        if queue.in_flight.substitutes.len() < substitutes {
             queue.save(cx);
         }
         if receipt != Receipt::Completed {
@@ -263,16 +263,11 @@ impl Courier for Qos {
 
     fn resend(&mut self, receiver: SessionId) {
         if let Some(Some(queue)) = self.queues.get_mut(receiver.index()) {
-            queue.flights.rewind();
+            queue.in_flight.rewind();
         }
     }
 
-    fn begin_reply(
-        &mut self,
-        to: SessionId,
-        reply: ReplyId,
-        cx: &mut Context,
-    ) -> Option<DeliveryId> {
+    fn begin_reply(&mut self, to: SessionId, reply: ReplyId, cx: &mut Context) -> Option<PacketId> {
         self.ensure_queue(to, cx);
         self.queues[to.index()].as_mut()?.begin_reply(reply, &self.settings, cx)
     }
@@ -292,18 +287,18 @@ impl Courier for Qos {
     #[inline]
     fn has_window(&self, receiver: SessionId, cx: &Context) -> bool {
         self.queue(receiver).is_none_or(|queue| {
-            queue.flights.open() + queue.backlog.count() < queue.window(&self.settings, cx)
+            queue.in_flight.open() + queue.backlog.count() < queue.window(&self.settings, cx)
                 && !queue.has_reached(BEHIND)
         })
     }
 
     fn outstanding(&self, receiver: SessionId) -> u64 {
         self.queue(receiver)
-            .map_or(0, |queue| (queue.flights.open() + queue.backlog.count()) as u64)
+            .map_or(0, |queue| (queue.in_flight.open() + queue.backlog.count()) as u64)
     }
 
     fn is_drained(&self, receiver: SessionId) -> bool {
         self.queue(receiver)
-            .is_none_or(|queue| queue.flights.is_empty() && queue.backlog.count() == 0)
+            .is_none_or(|queue| queue.in_flight.is_empty() && queue.backlog.count() == 0)
     }
 }

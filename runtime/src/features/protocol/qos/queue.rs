@@ -5,11 +5,11 @@ use std::mem;
 
 use super::Settings;
 use super::backlog::Backlog;
-use super::flights::{Flight, Flights, Stage};
+use super::in_flight::{InFlight, Stage, Unacknowledged};
 use super::records::Records;
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::kernel::{ConnectionId, Context, Filling, Kind, Overflow, SessionId, Ticket};
-use crate::plugin::{Delivery, DeliveryId, Parcel, ReplyId, Sent, Transport};
+use crate::plugin::{Delivery, PacketId, QueuedMessage, ReplyId, Sent, Transport};
 use crate::types::event::QoS;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, earliest};
@@ -23,7 +23,7 @@ pub(super) struct Queue {
     session: SessionId,
     limit: QueueLimit,
     warnings: Warnings,
-    pub flights: Flights,
+    pub in_flight: InFlight,
     pub backlog: Backlog,
     /// Publishers' acknowledgements that are withheld, and until when at the latest.
     held: VecDeque<(Time, Ticket)>,
@@ -32,13 +32,13 @@ pub(super) struct Queue {
     excess: u64,
     /// When to try a failed read again.
     pub retry_at: Option<Time>,
-    /// Whether any parcel came from a shared group.
+    /// Whether any queued message came from a shared group.
     pub has_shared: bool,
-    /// Parcels with a lower number may have been sent, before a restart too.
+    /// Queued messages with a lower number may have been sent, before a restart too.
     pub sent_below: u64,
 }
 
-/// A reply at QoS 1 that has found the window full. It comes before any parcel.
+/// A reply at QoS 1 that has found the window full. It comes before any queued message.
 enum WaitingReply {
     None,
     Held(Ticket),
@@ -56,7 +56,7 @@ impl Queue {
             session,
             limit,
             warnings: Warnings::default(),
-            flights: Flights::default(),
+            in_flight: InFlight::default(),
             backlog,
             held: VecDeque::new(),
             reply: WaitingReply::None,
@@ -85,12 +85,12 @@ impl Queue {
         {
             let is_taken = cx.session(self.session).is_taken();
             let sent_below = if is_taken { u64::MAX } else { self.sent_below };
-            records.save_queue(stored_as, sent_below, &self.flights.substitutes, cx);
+            records.save_queue(stored_as, sent_below, &self.in_flight.substitutes, cx);
         }
     }
 
     #[inline]
-    pub fn push(&mut self, parcel: Parcel, cx: &mut Context) {
+    pub fn push(&mut self, queued: QueuedMessage, cx: &mut Context) {
         let session = cx.session(self.session);
         let is_connected = session.outlet().is_some();
         match session.kept() {
@@ -102,12 +102,12 @@ impl Queue {
                 return cx.count_drop(self.session, "its queue is full");
             }
             Some(Overflow::DropOldest) if !is_connected && cx.check_store().is_err() => {
-                self.excess += parcel.size();
+                self.excess += queued.size();
             }
             _ => {}
         }
-        self.has_shared |= parcel.label.as_ref().is_some_and(|label| label.group.is_some());
-        self.backlog.push(parcel, is_connected, cx);
+        self.has_shared |= queued.options.as_ref().is_some_and(|options| options.group.is_some());
+        self.backlog.push(queued, is_connected, cx);
     }
 
     /// Logs a stored queue that is filling up.
@@ -177,17 +177,17 @@ impl Queue {
         }
     }
 
-    /// Whether the first parcels must be at hand though nobody is there to take them.
+    /// Whether the first queued messages must be at hand though nobody is there to take them.
     #[inline]
     pub fn needs_trimming(&self) -> bool {
         self.excess > 0 || self.has_reached(100)
     }
 
     fn drop_first(&mut self, why: &'static str, cx: &mut Context) {
-        if let Some((number, parcel)) = self.backlog.pop() {
-            self.excess = self.excess.saturating_sub(parcel.size());
+        if let Some((number, queued)) = self.backlog.pop() {
+            self.excess = self.excess.saturating_sub(queued.size());
             self.backlog.erase(number, cx);
-            self.flights.forget_substitute(number);
+            self.in_flight.forget_substitute(number);
             cx.count_drop(self.session, why);
         }
     }
@@ -206,33 +206,35 @@ impl Queue {
         if !matches!(self.reply, WaitingReply::None) {
             return self.wake_reply(window, cx);
         }
-        while let Some(&Flight { number, id, ref stage }) = self.flights.next_repeat(window) {
+        while let Some(&Unacknowledged { number, id, ref stage }) =
+            self.in_flight.next_repeat(window)
+        {
             let sent = match stage {
-                Stage::Sent(parcel) => send_parcel(out, to, Some(id), parcel, true, cx),
+                Stage::Sent(queued) => send_queued(out, to, Some(id), queued, true, cx),
                 Stage::Released => {
                     out.release(on, id);
                     Attempt::Sent
                 }
             };
             match sent {
-                Attempt::Sent => self.flights.repeat(),
+                Attempt::Sent => self.in_flight.repeat(),
                 Attempt::Later => return,
                 Attempt::Never(why) => {
-                    self.flights.abandon_repeat();
+                    self.in_flight.abandon_repeat();
                     self.backlog.erase(number, cx);
                     cx.count_drop(self.session, why);
                 }
             }
         }
-        while let Some((number, parcel)) = self.backlog.first()
-            && self.flights.has_room(window, in_memory(limits).bytes / 4)
+        while let Some((number, queued)) = self.backlog.first()
+            && self.in_flight.has_room(window, in_memory(limits).bytes / 4)
         {
-            if parcel.event.envelope().has_expired(cx.now()) {
+            if queued.event.envelope().has_expired(cx.now()) {
                 self.drop_first("it expired in the queue", cx);
                 continue;
             }
-            let id = (parcel.qos > QoS::AtMostOnce).then(|| self.flights.id_for(number));
-            match send_parcel(out, to, id, parcel, id.is_some() && number < self.sent_below, cx) {
+            let id = (queued.qos > QoS::AtMostOnce).then(|| self.in_flight.id_for(number));
+            match send_queued(out, to, id, queued, id.is_some() && number < self.sent_below, cx) {
                 Attempt::Sent => self.mark_sent(id, cx),
                 Attempt::Later => break,
                 Attempt::Never(why) => self.drop_first(why, cx),
@@ -246,13 +248,13 @@ impl Queue {
         }
     }
 
-    /// The first parcel has been sent, with this packet id or else at QoS 0.
+    /// The first queued message has been sent, with this packet id or else at QoS 0.
     #[inline]
-    fn mark_sent(&mut self, id: Option<DeliveryId>, cx: &mut Context) {
-        let Some((number, parcel)) = self.backlog.pop() else { return };
+    fn mark_sent(&mut self, id: Option<PacketId>, cx: &mut Context) {
+        let Some((number, queued)) = self.backlog.pop() else { return };
         let Some(id) = id else { return self.backlog.erase(number, cx) };
-        let substitutes = self.flights.substitutes.len();
-        if let Some(overdue) = self.flights.push(number, id, parcel)
+        let substitutes = self.in_flight.substitutes.len();
+        if let Some(overdue) = self.in_flight.push(number, id, queued)
             && substitutes == 0
         {
             let (client, id) = (cx.session(self.session).name(), overdue.id);
@@ -261,7 +263,7 @@ impl Queue {
                  it has had 65,534 more; that one is sent again when it reconnects"
             );
         }
-        if self.flights.substitutes.len() > substitutes {
+        if self.in_flight.substitutes.len() > substitutes {
             self.save(cx);
         }
     }
@@ -272,18 +274,18 @@ impl Queue {
         reply: ReplyId,
         limits: &Settings,
         cx: &mut Context,
-    ) -> Option<DeliveryId> {
-        if self.flights.open() >= self.window(limits, cx) {
+    ) -> Option<PacketId> {
+        if self.in_flight.open() >= self.window(limits, cx) {
             self.reply = WaitingReply::Held(cx.defer());
             return None;
         }
         self.reply = WaitingReply::None;
         cx.wake(self.session);
-        Some(self.flights.push_reply(reply, self.sent_below))
+        Some(self.in_flight.push_reply(reply, self.sent_below))
     }
 
     fn wake_reply(&mut self, window: usize, cx: &mut Context) {
-        if self.flights.open() < window
+        if self.in_flight.open() < window
             && let WaitingReply::Held(ticket) = mem::replace(&mut self.reply, WaitingReply::Woken)
         {
             cx.complete(ticket, Ok(()));
@@ -292,7 +294,7 @@ impl Queue {
 
     /// The connection is gone, so nobody need wait for it.
     pub fn detach(&mut self, cx: &mut Context) {
-        self.flights.rewind();
+        self.in_flight.rewind();
         self.wake_reply(usize::MAX, cx);
         self.reply = WaitingReply::None;
         self.release_publishers(usize::MAX, cx);
@@ -352,24 +354,24 @@ enum Attempt {
 }
 
 #[inline]
-fn send_parcel(
+fn send_queued(
     out: &mut impl Transport,
     (session, on): (SessionId, ConnectionId),
-    id: Option<DeliveryId>,
-    parcel: &Parcel,
+    id: Option<PacketId>,
+    queued: &QueuedMessage,
     duplicate: bool,
     cx: &mut Context,
 ) -> Attempt {
-    if !cx.may_read(session, parcel.event.topic()) {
+    if !cx.may_read(session, queued.event.topic()) {
         return Attempt::Never(Context::REVOKED);
     }
-    let label = parcel.label.as_deref();
+    let options = queued.options.as_deref();
     let delivery = Delivery {
-        event: &parcel.event.view(),
-        prefix: label.map_or("", |label| &label.prefix),
-        identifiers: label.map_or(&[], |label| &label.identifiers),
-        qos: parcel.qos,
-        retain: parcel.retain,
+        event: &queued.event.view(),
+        prefix: options.map_or("", |options| &options.prefix),
+        identifiers: options.map_or(&[], |options| &options.identifiers),
+        qos: queued.qos,
+        retain: queued.retain,
         id,
         duplicate,
         broadcast: None,

@@ -1,16 +1,16 @@
-//! What the store holds of QoS 1 and 2 beside the parcels, so that a restart repeats and skips
-//! nothing. Each key begins with the serial number of a lasting session.
+//! What the store holds of QoS 1 and 2 beside the queued messages, so that a restart repeats and skips
+//! nothing. Each key begins with the serial number of a persistent session.
 
 use foldhash::HashMap;
 
 use crate::kernel::{Context, SessionId};
-use crate::plugin::{Change, DeliveryId, QueueId, Record, TableName};
+use crate::plugin::{Change, PacketId, QueueId, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 
-/// A session's queue, the number below which its parcels may have been sent, and the parcels that
+/// A session's queue, the number below which its queued messages may have been sent, and the queued messages that
 /// have another packet id than their usual one.
 const QUEUES: TableName = TableName("queues");
-/// The numbers of QoS 2 parcels that their subscriber has, and whose release it may not have seen.
+/// The numbers of QoS 2 queued messages that their subscriber has, and whose release it may not have seen.
 const RELEASED: TableName = TableName("released");
 /// The ids of exactly-once events that have come from the session's client, and await release.
 const RECEIVED: TableName = TableName("received");
@@ -19,9 +19,9 @@ const RECEIVED: TableName = TableName("received");
 #[derive(Debug, Default)]
 pub(super) struct Saved {
     pub queue: Option<(QueueId, u64)>,
-    pub substitutes: Vec<(u64, DeliveryId)>,
+    pub substitutes: Vec<(u64, PacketId)>,
     pub released: Vec<u64>,
-    pub received: Vec<DeliveryId>,
+    pub received: Vec<PacketId>,
 }
 
 /// The records of one session, if its store keeps any.
@@ -32,7 +32,7 @@ impl Records {
     #[inline]
     pub fn of(session: SessionId, cx: &Context) -> Option<Self> {
         let session = cx.session(session);
-        (cx.store_is_lasting() && session.kept().is_some()).then(|| Self(session.serial()))
+        (cx.store_is_persistent() && session.kept().is_some()).then(|| Self(session.serial()))
     }
 
     pub fn by_serial(serial: u64) -> Self {
@@ -51,11 +51,11 @@ impl Records {
         self,
         queue: QueueId,
         sent_below: u64,
-        substitutes: &[(u64, DeliveryId)],
+        substitutes: &[(u64, PacketId)],
         cx: &mut Context,
     ) {
         let value = RecordWriter::default().number(queue.0).number(sent_below);
-        let append = |value: RecordWriter, &(number, id): &(u64, DeliveryId)| {
+        let append = |value: RecordWriter, &(number, id): &(u64, PacketId)| {
             value.number(number).number(id.get().into())
         };
         let value = substitutes.iter().fold(value, append).finish();
@@ -68,7 +68,7 @@ impl Records {
     }
 
     /// The mark stands or falls with the event's own writes, if it has made any.
-    pub fn set_received(self, id: DeliveryId, is_received: bool, cx: &mut Context) {
+    pub fn set_received(self, id: PacketId, is_received: bool, cx: &mut Context) {
         let mark = self.mark(RECEIVED, id.get().into());
         let change = match is_received {
             true if cx.request_may_fail() => Change::Note(mark),
@@ -79,7 +79,7 @@ impl Records {
     }
 
     pub fn delete_all(self, cx: &mut Context) {
-        if !cx.store_is_lasting() {
+        if !cx.store_is_persistent() {
             return;
         }
         for table in [QUEUES, RELEASED, RECEIVED] {
@@ -114,6 +114,6 @@ pub(super) fn load(cx: &mut Context) -> HashMap<u64, Saved> {
     all
 }
 
-fn packet_id(record: &mut RecordReader<'_>) -> Option<DeliveryId> {
-    DeliveryId::new(record.number()?.try_into().ok()?)
+fn packet_id(record: &mut RecordReader<'_>) -> Option<PacketId> {
+    PacketId::new(record.number()?.try_into().ok()?)
 }

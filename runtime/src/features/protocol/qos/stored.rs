@@ -1,12 +1,12 @@
-//! The courier's dealings with the store: recovering queues, paging them in, and dissolving them.
+//! The QoS handler's dealings with the store: recovering queues, paging them in, and dissolving them.
 
 use super::backlog::Backlog;
-use super::flights::Flights;
+use super::in_flight::InFlight;
 use super::queue::Queue;
 use super::records::{self, Records, Saved};
 use super::{Qos, RETRY_AFTER, Reader};
 use crate::kernel::{Capability, Context, Kind, SessionId};
-use crate::plugin::{Batch, Change, Page, Parcel, Query};
+use crate::plugin::{Batch, Change, Page, Query, QueuedMessage};
 use crate::plugin::{QueueId, StoreError};
 use crate::types::event::QoS;
 
@@ -25,17 +25,18 @@ impl Qos {
             let extent = cx.recover_queue(stored_as);
             let backlog = Backlog::recovered(stored_as, extent);
             let mut queue = Queue::new(session, backlog, &self.settings, cx);
-            // A queue that was being sent had no more than a window of its parcels under way.
+            // A queue that was being sent had no more than a window of its queued messages under way.
             let under_way = extent.next_number.saturating_sub(extent.count)
                 + self.settings.max_in_flight as u64;
             queue.sent_below =
                 if sent_below == u64::MAX { under_way } else { sent_below }.min(extent.next_number);
-            (queue.flights, queue.has_shared) = (Flights::recovered(&released, substitutes), true);
+            (queue.in_flight, queue.has_shared) =
+                (InFlight::recovered(&released, substitutes), true);
             queue.warn_if_filling(cx);
             self.set_queue(session, queue);
         }
         // Without the feature that restores sessions, it is not known which of them have ended.
-        if cx.registry().provides(Kind::Capability, Capability::LastingSessions.name()) {
+        if cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name()) {
             for (serial, saved) in all {
                 match saved.queue {
                     Some((queue, _)) => {
@@ -47,9 +48,9 @@ impl Qos {
         }
     }
 
-    /// Parcels whose batch has failed must not take room from those that were acknowledged.
+    /// Queued messages whose batch has failed must not take room from those that were acknowledged.
     pub(super) fn take_batch(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
-        let count = self.unwritten.partition_point(|parcel| parcel.0 <= batch);
+        let count = self.unwritten.partition_point(|queued| queued.0 <= batch);
         for (_, session, stored_as, size) in self.unwritten.drain(..count).filter(|_| !is_safe) {
             if let Some(Some(queue)) = self.queues.get_mut(session.index())
                 && queue.backlog.queue() == Some(stored_as)
@@ -92,7 +93,7 @@ impl Qos {
             (Reader::Session(session), page) => {
                 let Some(Some(queue)) = self.queues.get_mut(session.index()) else { return };
                 match page {
-                    Ok(Page::Queue { parcels, next }) => queue.backlog.take_page(parcels, *next),
+                    Ok(Page::Queue { messages, next }) => queue.backlog.take_page(messages, *next),
                     Ok(_) => {}
                     Err(error) => {
                         log::error!("client {:?} must wait: {error}", cx.session(session).name());
@@ -103,8 +104,8 @@ impl Qos {
                 self.tend(session, cx);
                 cx.wake(session);
             }
-            (Reader::Groups(queue, records), Ok(Page::Queue { parcels, next })) => {
-                parcels.iter().for_each(|(_, parcel)| return_to_group(parcel, cx));
+            (Reader::Groups(queue, records), Ok(Page::Queue { messages, next })) => {
+                messages.iter().for_each(|(_, queued)| return_to_group(queued, cx));
                 self.dissolve(queue, records, *next, cx);
             }
             (Reader::Groups(queue, records), _) => {
@@ -131,15 +132,15 @@ impl Qos {
             return;
         }
         let mut undelivered = queue.backlog.count();
-        for parcel in queue.flights.into_unreceived() {
+        for queued in queue.in_flight.into_unreceived() {
             undelivered += 1;
-            // A QoS 2 parcel that has set out may have arrived, so nobody else may get it.
-            if parcel.qos == QoS::AtLeastOnce {
-                return_to_group(&parcel, cx);
+            // A QoS 2 queued message that has set out may have arrived, so nobody else may get it.
+            if queued.qos == QoS::AtLeastOnce {
+                return_to_group(&queued, cx);
             }
         }
         let (at_hand, stored_as, unread) = queue.backlog.into_rest();
-        at_hand.for_each(|parcel| return_to_group(&parcel, cx));
+        at_hand.for_each(|queued| return_to_group(&queued, cx));
         if let Some(stored_as) = stored_as {
             self.dissolve(stored_as, records, unread.filter(|_| queue.has_shared), cx);
         }
@@ -169,8 +170,8 @@ impl Qos {
     }
 }
 
-pub(super) fn return_to_group(parcel: &Parcel, cx: &mut Context) {
-    if let Some(group) = parcel.label.as_ref().and_then(|label| label.group.as_deref()) {
-        cx.redirect(group, parcel.event.clone());
+pub(super) fn return_to_group(queued: &QueuedMessage, cx: &mut Context) {
+    if let Some(group) = queued.options.as_ref().and_then(|options| options.group.as_deref()) {
+        cx.redirect(group, queued.event.clone());
     }
 }

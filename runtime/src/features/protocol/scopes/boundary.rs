@@ -26,14 +26,14 @@ pub(super) enum Basis {
 
 /// What all crossings of one event share.
 #[derive(Default)]
-pub(super) struct Customs {
+pub(super) struct BoundaryEvaluator {
     pub now: Time,
     pub basis: Basis,
     /// Events that a mapping has failed on, since the meters were last told.
     pub failures: u64,
 }
 
-impl Customs {
+impl BoundaryEvaluator {
     /// Whether `event` meets the export interface.
     pub fn may_leave(&mut self, scope: &Scope, event: &Event<'_>) -> bool {
         self.meets(&scope.definition.export, &scope.export, event)

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::definition::{self, Definition};
 use super::graph::Graph;
 use super::json::KEYS;
-use super::scope::{Scope, Toolkit};
+use super::scope::{Factory, Scope};
 use crate::features::common::request::{Members, missing};
 use crate::kernel::Context;
 use crate::plugin::{Change, Record, TableName, Written};
@@ -40,16 +40,16 @@ impl Draft {
         self.changed.iter().map(String::as_str)
     }
 
-    pub fn put(&mut self, definition: Definition, toolkit: &Toolkit) -> Result<(), Refusal> {
+    pub fn put(&mut self, definition: Definition, factory: &Factory) -> Result<(), Refusal> {
         let name = definition.name.clone();
         let wrong = |why| Refusal::invalid(format!("scope `{name}`: {why}"));
-        let scope = toolkit.build(definition).map_err(wrong)?;
+        let scope = factory.build(definition).map_err(wrong)?;
         self.scopes.insert(name, Rc::new(scope));
         Ok(())
     }
 
     /// Carries out `scope.apply`, whose `changes` are each `{VERB: REQUEST}`.
-    pub fn apply_all(&mut self, request: &Object<'_>, toolkit: &Toolkit) -> Result<(), Refusal> {
+    pub fn apply_all(&mut self, request: &Object<'_>, factory: &Factory) -> Result<(), Refusal> {
         let wrong = || {
             Refusal::invalid(
                 "`changes` is a list of objects with one member: `create`, `change`, `move` or `delete`",
@@ -61,7 +61,7 @@ impl Draft {
             let [(verb, request)] = change.members().collect::<Vec<_>>()[..] else {
                 return Err(wrong());
             };
-            self.apply(verb, &Object::parse(request).map_err(|_| wrong())?, toolkit)
+            self.apply(verb, &Object::parse(request).map_err(|_| wrong())?, factory)
                 .ok_or_else(wrong)??;
         }
         Ok(())
@@ -72,7 +72,7 @@ impl Draft {
         &mut self,
         verb: &str,
         request: &Object<'_>,
-        toolkit: &Toolkit,
+        factory: &Factory,
     ) -> Option<Result<(), Refusal>> {
         let known = match verb {
             "create" | "change" => KEYS,
@@ -81,14 +81,14 @@ impl Draft {
             _ => return None,
         };
         let request = Members::of(&format!("scope.{verb}"), known, request);
-        Some(request.and_then(|request| self.change(verb, request, toolkit)))
+        Some(request.and_then(|request| self.change(verb, request, factory)))
     }
 
     fn change(
         &mut self,
         verb: &str,
         request: Members<'_>,
-        toolkit: &Toolkit,
+        factory: &Factory,
     ) -> Result<(), Refusal> {
         let name = request.required_text("name")?.into_owned();
         definition::check_name(&name).map_err(Refusal::invalid)?;
@@ -107,14 +107,14 @@ impl Draft {
             return Ok(());
         }
         definition.patch(request)?;
-        self.put(definition, toolkit)
+        self.put(definition, factory)
     }
 
     /// Writes the changes. They are one batch, so all of them are kept or none is. A scope that the
     /// product file lacks needs no record of its deletion.
     pub fn store(&self, compiled: &BTreeSet<String>, cx: &mut Context) -> Written {
         let mut written = Written::Now;
-        for name in self.changed.iter().filter(|_| cx.store_is_lasting()).collect::<Vec<_>>() {
+        for name in self.changed.iter().filter(|_| cx.store_is_persistent()).collect::<Vec<_>>() {
             let key = name.clone().into_bytes();
             written = cx.write(match self.scopes.get(name).map(|it| it.definition.to_json()) {
                 None if !compiled.contains(name) => Change::Strike(SCOPES, key),
@@ -129,7 +129,7 @@ impl Draft {
     }
 
     /// Lays the stored changes over the product's scopes.
-    pub fn recover(&mut self, toolkit: &Toolkit, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn recover(&mut self, factory: &Factory, cx: &mut Context) -> Result<(), Refusal> {
         for record in cx.recover(SCOPES) {
             let damage = || Refusal::from(&record.damage());
             let name = str::from_utf8(&record.key).map_err(|_| damage())?;
@@ -138,7 +138,7 @@ impl Draft {
             }
             if !record.value.is_empty() {
                 let json = str::from_utf8(&record.value).ok().and_then(|it| Object::parse(it).ok());
-                self.apply("create", &json.ok_or_else(damage)?, toolkit).ok_or_else(damage)??;
+                self.apply("create", &json.ok_or_else(damage)?, factory).ok_or_else(damage)??;
             }
         }
         Ok(())

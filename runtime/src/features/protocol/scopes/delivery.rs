@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::graph::{Graph, ScopeId};
-use super::journey::{Journey, WayId};
+use super::traversal::{Traversal, WayId};
 use crate::kernel::{Context, SessionId};
 use crate::plugin::derive::Destination;
 use crate::types::event::Event;
@@ -25,7 +25,7 @@ struct Choice {
 /// Whether each of the `receivers` is left out by a policy on its way down.
 pub(super) fn left_out(
     receivers: &[(SessionId, WayId)],
-    (graph, journey): (&Graph, &Journey),
+    (graph, traversal): (&Graph, &Traversal),
     event: &Event<'_>,
     cx: &Context,
 ) -> Vec<bool> {
@@ -33,7 +33,7 @@ pub(super) fn left_out(
     let mut choices: BTreeMap<(usize, ScopeId), Choice> = BTreeMap::new();
     for (position, &(session, way)) in receivers.iter().enumerate() {
         let mut constituent = Constituent::Member(session);
-        for step in journey.trail(way) {
+        for step in traversal.trail(way) {
             if graph[step.scope].scope.delivery.is_some() {
                 let choice = choices.entry((graph[step.scope].depth, step.scope)).or_default();
                 choice.form = step.form;
@@ -71,7 +71,7 @@ pub(super) fn left_out(
         destinations.sort_by_key(|destination| destination.name);
         if let Some(policy) = graph[scope].scope.delivery.as_ref().filter(|_| !behind.is_empty()) {
             policy.borrow_mut().choose(
-                &journey.form(form, event).view(),
+                &traversal.form(form, event).view(),
                 &mut destinations,
                 cx.now(),
             );

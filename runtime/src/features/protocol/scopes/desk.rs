@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::changes::{self, Draft};
 use super::definition::Definition;
 use super::graph::Graph;
-use super::scope::Toolkit;
+use super::scope::Factory;
 use super::{Naming, Scopes, Settings, members};
 use crate::features::common::request::Members;
 use crate::kernel::{Context, SessionId, Ticket};
@@ -64,7 +64,7 @@ struct Waiting {
 /// Answers the commands. A change is in force only once it is stored, and they go one at a time.
 pub struct Desk {
     scopes: Scopes,
-    toolkit: Toolkit,
+    factory: Factory,
     /// The product's own scopes, until the start.
     first: Result<Draft, Refusal>,
     /// Their names.
@@ -75,14 +75,14 @@ pub struct Desk {
 
 impl Desk {
     /// The broker starts with these `definitions`, and what its store says has changed since.
-    pub fn new(scopes: Scopes, definitions: &[fn() -> Definition], toolkit: Toolkit) -> Self {
+    pub fn new(scopes: Scopes, definitions: &[fn() -> Definition], factory: Factory) -> Self {
         let (mut draft, mut compiled) = (Draft::default(), BTreeSet::new());
         let built = definitions.iter().map(|define| define()).try_for_each(|definition| {
             compiled.insert(definition.name.clone());
-            draft.put(definition, &toolkit)
+            draft.put(definition, &factory)
         });
         let first = built.map(|()| draft);
-        Self { scopes, toolkit, first, compiled, waiting: VecDeque::new(), storing: None }
+        Self { scopes, factory, first, compiled, waiting: VecDeque::new(), storing: None }
     }
 
     fn next_change(&mut self, cx: &mut Context) {
@@ -110,8 +110,8 @@ impl Desk {
         let request = Object::parse(&change.request).unwrap_or_default();
         let mut draft = Draft::of(&self.scopes.enter().graph);
         let verb = &change.command["scope.".len()..];
-        let applied = draft.apply(verb, &request, &self.toolkit);
-        applied.unwrap_or_else(|| draft.apply_all(&request, &self.toolkit))?;
+        let applied = draft.apply(verb, &request, &self.factory);
+        applied.unwrap_or_else(|| draft.apply_all(&request, &self.factory))?;
         let graph = draft.graph()?;
         cx.check_store_health()?;
         let names = Vec::from_iter(draft.changed()).join(", ");
@@ -176,11 +176,11 @@ impl Desk {
     ) -> Reply {
         let (state, client) = (&mut *self.scopes.enter(), cx.session(caller).identity().clone());
         // All such requests are one client, so one of them would take along everybody's events.
-        if cx.session(caller).is_fleeting() && client.user().is_none() {
+        if cx.session(caller).is_per_request() && client.user().is_none() {
             return Err(Refusal::not_authorized("a request needs a user to be in a session scope"));
         }
         let Settings { max_session_members: most, session_lifetime, .. } = state.settings;
-        state.forget_journey();
+        state.forget_traversal();
         if name == "scope.open" {
             let lifetimes = Duration::from_millis(1)..=session_lifetime;
             let lifetime =
@@ -248,7 +248,7 @@ impl Command for Desk {
         }
         let graph =
             std::mem::replace(&mut self.first, Ok(Draft::default())).and_then(|mut draft| {
-                draft.recover(&self.toolkit, cx)?;
+                draft.recover(&self.factory, cx)?;
                 draft.graph()
             });
         let graph = graph.map_err(|why| {

@@ -114,7 +114,7 @@ impl Rooms {
         let held = Held { serial: cx.new_serial(), due, event, trail, served };
         let scope = held.scope();
         // At QoS 0 too: a retained copy, or one in a history, stays behind only while this waits.
-        if cx.store_is_lasting() {
+        if cx.store_is_persistent() {
             cx.write(Change::Note(held.record()));
         }
         self.insert(held);
@@ -156,7 +156,7 @@ impl Rooms {
             held.due.inspect(|due| _ = self.due.remove(&(*due, held.serial, held.scope())));
             // Its release has been acknowledged, so it must not wait for another after a crash.
             held.due = Some(Time::default());
-            if cx.store_is_lasting() {
+            if cx.store_is_persistent() {
                 cx.write(Change::Note(held.record()));
             }
             self.released.push_back(held);
@@ -178,7 +178,7 @@ impl Rooms {
             let (_, serial, scope) = self.due.pop_first()?;
             self.by_scope.get_mut(&scope)?.waiting.remove(&serial)
         })?;
-        if cx.store_is_lasting() {
+        if cx.store_is_persistent() {
             cx.write(Change::Strike(HELD, held.key()));
         }
         let digest = self.digest(&held.event.view());

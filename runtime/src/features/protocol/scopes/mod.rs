@@ -5,17 +5,17 @@ mod changes;
 mod definition;
 mod delivery;
 mod desk;
-mod fittings;
 mod graph;
 mod held;
-mod home;
-mod journey;
 mod json;
 mod members;
+mod origin_scopes;
+mod plugins;
 mod scope;
 mod sessions;
 pub mod shape;
 mod state;
+mod traversal;
 
 use std::borrow::Cow;
 use std::cell::{RefCell, RefMut};
@@ -27,7 +27,7 @@ pub use self::definition::{
     texts,
 };
 pub use self::desk::{Admins, Desk};
-pub use self::scope::{Toolkit, call_in};
+pub use self::scope::{Factory, call_in};
 pub use self::state::Naming;
 use self::state::State;
 use crate::kernel::{Context, SessionId};
@@ -78,17 +78,17 @@ impl Lifecycle for Scopes {
         match *notice {
             Notice::Started => cx.partition = Some(Rc::new(self.clone())),
             Notice::Attached(session, _) => {
-                state.unseat(session);
+                state.forget_membership(session);
                 state.set_connected(cx.session(session).identity(), true);
             }
             Notice::Detached(session, _) => {
                 state.set_connected(cx.session(session).identity(), false)
             }
-            Notice::Ended(session) => state.unseat(session),
+            Notice::Ended(session) => state.forget_membership(session),
             Notice::Tick => {
                 if state.sessions.deadline().is_some_and(|due| due <= cx.now()) {
                     state.sessions.tick(cx);
-                    state.forget_journey();
+                    state.forget_traversal();
                 }
                 if state.rooms.deadline().is_some_and(|due| due <= cx.now()) {
                     cx.ask_for_crossing();
@@ -96,7 +96,7 @@ impl Lifecycle for Scopes {
             }
             Notice::Census => match state.take_failures() {
                 0 => {}
-                count => cx.meters.count_drops("a scope's mapping failed on it", count),
+                count => cx.counters.count_drops("a scope's mapping failed on it", count),
             },
             _ => {}
         }
@@ -115,7 +115,7 @@ impl Visibility for Scopes {
     }
 
     fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
-        sight.extend(["[", &self.enter().circle(receiver, cx), "] "]);
+        sight.extend(["[", &self.enter().scope_set(receiver, cx), "] "]);
     }
 
     #[inline(always)]
@@ -152,12 +152,12 @@ impl Boundaries for Scopes {
         self.enter().recall(event, to, cx)
     }
 
-    fn bequeath(&mut self, event: &Event<'_>, circle: &str) {
-        self.enter().bequeath(event, circle);
+    fn bequeath(&mut self, event: &Event<'_>, scope_set: &str) {
+        self.enter().bequeath(event, scope_set);
     }
 
-    fn circle(&mut self, session: SessionId, cx: &Context) -> Rc<str> {
-        self.enter().circle(session, cx)
+    fn scope_set(&mut self, session: SessionId, cx: &Context) -> Rc<str> {
+        self.enter().scope_set(session, cx)
     }
 
     fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent> {
@@ -187,11 +187,11 @@ impl Partition for Scopes {
     }
 
     fn split(&self, event: SharedEvent) -> Vec<SharedEvent> {
-        home::split(event)
+        origin_scopes::split(event)
     }
 
     fn gather(&self, page: &mut Vec<(u64, SharedEvent)>) {
-        home::gather(page);
+        origin_scopes::gather(page);
     }
 
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool {

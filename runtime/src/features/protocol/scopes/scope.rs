@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::definition::{Definition, Interface, Phrase};
-use super::fittings::BuiltIn;
+use super::plugins::BuiltIn;
 use crate::kernel::Registry;
-use crate::plugin::derive::{DeliveryPolicy, Fitting, Fittings, Mapping, PublishingPolicy};
+use crate::plugin::derive::{DeliveryPolicy, Mapping, PublishingPolicy, ScopePlugin, ScopePlugins};
 use crate::query::filter::{Call, Expr, Field, Format, Mistake, Source, Step};
-use crate::query::operator::{Budget, Extractor, Operators, Workshop};
+use crate::query::operator::{Budget, BuildContext, Extractor, Operators};
 use crate::types::time::Time;
 
 /// One direction through a boundary.
@@ -31,24 +31,24 @@ pub(super) struct Scope {
 }
 
 /// What scopes are built with.
-pub struct Toolkit {
-    fittings: Box<dyn Fittings>,
+pub struct Factory {
+    plugins: Box<dyn ScopePlugins>,
     functions: Box<dyn Operators>,
     format: Rc<dyn Format>,
     registry: Registry,
 }
 
-impl Toolkit {
-    /// `fittings` are those of extensions. They come first, so that no later built-in one can take
+impl Factory {
+    /// `plugins` are those of extensions. They come first, so that no later built-in one can take
     /// their name.
     pub fn new(
-        fittings: impl Fittings + 'static,
+        plugins: impl ScopePlugins + 'static,
         functions: impl Operators + 'static,
         format: impl Format + 'static,
         registry: &Registry,
     ) -> Self {
         Self {
-            fittings: Box::new((fittings, BuiltIn::default())),
+            plugins: Box::new((plugins, BuiltIn::default())),
             functions: Box::new(functions),
             format: Rc::new(format),
             registry: *registry,
@@ -82,7 +82,7 @@ impl Toolkit {
 
     /// Builds the filter of an interface.
     pub fn filter(&self, expr: &Expr) -> Result<Extractor, Mistake> {
-        let selection = self.in_workshop(|workshop| workshop.compile(expr.clone()))?;
+        let selection = self.with_build_cx(|build_cx| build_cx.compile(expr.clone()))?;
         if selection.operator.is_some() {
             return Err(Mistake::new(0, "an interface is a filter, and calls no operator"));
         }
@@ -92,16 +92,16 @@ impl Toolkit {
 
     /// Builds the mapping that `expr` calls.
     pub fn mapping(&self, expr: &Expr) -> Result<Box<dyn Mapping>, Mistake> {
-        match self.fitting(expr)? {
-            Some(Fitting::Mapping(mapping)) => Ok(mapping),
+        match self.scope_plugin(expr)? {
+            Some(ScopePlugin::Mapping(mapping)) => Ok(mapping),
             _ => Err(expected("a mapping", "`topic`, `rename`, `drop`, `add` and `convert`")),
         }
     }
 
     /// Builds the delivery policy that `expr` calls.
     pub fn delivery_policy(&self, expr: &Expr) -> Result<Box<dyn DeliveryPolicy>, Mistake> {
-        match self.fitting(expr)? {
-            Some(Fitting::DeliveryPolicy(policy)) => Ok(policy),
+        match self.scope_plugin(expr)? {
+            Some(ScopePlugin::DeliveryPolicy(policy)) => Ok(policy),
             _ => Err(expected("a delivery policy", "`all` and `one`")),
         }
     }
@@ -112,8 +112,8 @@ impl Toolkit {
         expr: &Expr,
         parents: &[String],
     ) -> Result<Box<dyn PublishingPolicy>, Mistake> {
-        match self.fitting(expr)? {
-            Some(Fitting::PublishingPolicy(policy)) => match policy.parent() {
+        match self.scope_plugin(expr)? {
+            Some(ScopePlugin::PublishingPolicy(policy)) => match policy.parent() {
                 // With a slip in the name, the parent that was meant would get everything.
                 Some(name) if !parents.iter().any(|parent| parent == name) => {
                     Err(Mistake::new(0, format!("{name:?} is none of this scope's parents")))
@@ -124,13 +124,13 @@ impl Toolkit {
         }
     }
 
-    fn fitting(&self, expr: &Expr) -> Result<Option<Fitting>, Mistake> {
+    fn scope_plugin(&self, expr: &Expr) -> Result<Option<ScopePlugin>, Mistake> {
         let Some(call) = call_in(expr) else { return Ok(None) };
         let name = call.name.clone();
         let mut is_known = true;
-        let built = self.in_workshop(|workshop| {
-            workshop.read(call, |call| {
-                let built = self.fittings.build(&name, call);
+        let built = self.with_build_cx(|build_cx| {
+            build_cx.read(call, |call| {
+                let built = self.plugins.build(&name, call);
                 is_known = built.is_some();
                 built.transpose()
             })
@@ -139,9 +139,9 @@ impl Toolkit {
         if is_known { built } else { Ok(None) }
     }
 
-    fn in_workshop<T>(&self, work: impl FnOnce(Workshop<'_>) -> T) -> T {
+    fn with_build_cx<T>(&self, work: impl FnOnce(BuildContext<'_>) -> T) -> T {
         let Self { functions, format, registry, .. } = self;
-        work(Workshop { operators: &**functions, format, registry, budget: &Budget::new(0) })
+        work(BuildContext { operators: &**functions, format, registry, budget: &Budget::new(0) })
     }
 }
 

@@ -148,7 +148,7 @@ impl Sessions {
                 "too many: `scopes.max-session-members` is {most}"
             )));
         }
-        if cx.store_is_lasting() {
+        if cx.store_is_persistent() {
             let value = RecordWriter::default().number(cx.new_serial()).number(until.as_millis());
             let value = value.byte(is_opener.into()).finish();
             cx.write(Change::Put(Record { table: MEMBERS, key: key_of(name, &client), value }));
@@ -230,7 +230,7 @@ impl Sessions {
                 self.joined.remove(client);
             }
         }
-        if cx.store_is_lasting() {
+        if cx.store_is_persistent() {
             cx.write(Change::Delete(MEMBERS, key_of(name, client)));
         }
     }

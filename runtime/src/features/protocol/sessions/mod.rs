@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 pub use crate::kernel::Overflow;
-use crate::kernel::{Context, Hello, Lifetime, SavedSession, SessionId};
+use crate::kernel::{ConnectRequest, Context, Lifetime, SavedSession, SessionId};
 use crate::plugin::{Lifecycle, Notice, Service, StoreError};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, Timers};
@@ -15,11 +15,11 @@ use crate::types::time::{Time, Timers};
 /// The `sessions.*` settings.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// What a lasting session's full queue does.
+    /// What a persistent session's full queue does.
     pub overflow: Overflow,
     /// How long a session lasts without a connection, if its client does not say.
     pub expiry: Duration,
-    /// How many lasting sessions there may be.
+    /// How many persistent sessions there may be.
     pub max_count: usize,
 }
 
@@ -108,10 +108,12 @@ impl Service for Sessions {
         Ok(saved.into_iter().map(|(session, _)| session).collect())
     }
 
-    fn admit(&mut self, hello: &Hello, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
         let limit = self.settings.max_count;
-        let own = cx.find_session(&hello.identity.client).and_then(|own| cx.session(own).kept());
-        if hello.lifetime == Lifetime::Connection || own.is_some() || self.count < limit {
+        let own = cx
+            .find_session(&connect_request.identity.client)
+            .and_then(|own| cx.session(own).kept());
+        if connect_request.lifetime == Lifetime::Connection || own.is_some() || self.count < limit {
             return Ok(());
         }
         let message = format!("too many lasting sessions: `sessions.max-count` is {limit}");

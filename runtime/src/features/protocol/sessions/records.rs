@@ -1,4 +1,4 @@
-//! Lasting sessions and their subscriptions, as the store holds them: names and text.
+//! Persistent sessions and their subscriptions, as the store holds them: names and text.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::kernel::{
     Context, Keys, Lifetime, SavedSession, SessionId, SubscribeOptions, SubscriptionId,
 };
-use crate::plugin::{Change, Record, StoreError, TableName, Tenure};
+use crate::plugin::{Change, FencingToken, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::event::{Identity, QoS};
 use crate::types::time::Time;
@@ -21,7 +21,7 @@ fn key_of(session: SessionId, cx: &Context) -> RecordWriter {
 }
 
 fn is_stored(session: SessionId, cx: &Context) -> bool {
-    cx.store_is_lasting() && cx.session(session).kept().is_some()
+    cx.store_is_persistent() && cx.session(session).kept().is_some()
 }
 
 /// Stores a session that has just gained or lost its connection.
@@ -29,7 +29,7 @@ pub(super) fn save_session(id: SessionId, away_since: Option<Time>, cx: &mut Con
     if !is_stored(id, cx) {
         return;
     }
-    let Tenure { owner, epoch } = cx.new_tenure();
+    let FencingToken { owner, epoch } = cx.new_fencing_token();
     let session = cx.session(id);
     let (kind, millis) = match session.lifetime() {
         Lifetime::For(span) => (0, span.as_millis() as u64),
@@ -106,7 +106,7 @@ pub(super) fn load(cx: &mut Context) -> Result<Vec<(SavedSession, Time)>, StoreE
 fn read_session(record: &Record) -> Option<(SavedSession, Option<Time>)> {
     let serial = RecordReader(&record.key).number()?;
     let mut value = RecordReader(&record.value);
-    let _tenure = (value.number()?, value.number()?);
+    let _token = (value.number()?, value.number()?);
     let identity = Identity::new(value.text()?, value.optional(RecordReader::text)?);
     let lifetime = match (value.byte()?, value.number()?) {
         (0, millis) => Lifetime::For(Duration::from_millis(millis)),
@@ -115,7 +115,10 @@ fn read_session(record: &Record) -> Option<(SavedSession, Option<Time>)> {
     };
     let away_since = value.optional(RecordReader::number)?.map(Time::from_millis);
     let subscriptions = Vec::new();
-    Some((SavedSession { serial, identity, lifetime, is_keeper: false, subscriptions }, away_since))
+    Some((
+        SavedSession { serial, identity, lifetime, is_mailbox: false, subscriptions },
+        away_since,
+    ))
 }
 
 fn read_subscription(record: &Record) -> Option<(u64, (String, Keys, SubscribeOptions))> {

@@ -44,7 +44,7 @@ impl Edit {
         let mut put = Vec::from_iter(known.filter_map(|entry| follow(entry, &registrar)));
         let has_moved = !put.is_empty();
         for path in path::lineage(&source).filter(|path| directory.get(path).is_none()) {
-            gates.check_writer(client, &path::topic(path))?;
+            gates.authorize_publish(client, &path::topic(path))?;
             put.push(Entry {
                 card: card(path, &registrar),
                 history: (path::levels(path) == 1).then(|| QueueId(cx.new_serial())),
@@ -79,7 +79,7 @@ impl Edit {
         directory: &Directory,
         gates: &dyn Gates,
     ) -> Result<Self, Refusal> {
-        gates.check_writer(client, &path::topic(source))?;
+        gates.authorize_publish(client, &path::topic(source))?;
         directory.check_owner(source, client)?;
         let mut edit = Self::default();
         if let Some(name) = type_name {
@@ -87,7 +87,7 @@ impl Edit {
             edit.put.extend(entry.take_if(|entry| entry.types.remove(name).is_some()));
         } else {
             for entry in directory.branch(Some(source), "") {
-                gates.check_writer(client, entry.card.topic())?;
+                gates.authorize_publish(client, entry.card.topic())?;
                 edit.removed.push(entry.clone());
             }
         }
@@ -100,7 +100,7 @@ impl Edit {
 
     /// All that is written in one turn is one batch, so the edit succeeds or fails as a whole.
     pub fn write(&self, cx: &mut Context) -> Result<Written, Refusal> {
-        if self.is_empty() || !cx.store_is_lasting() {
+        if self.is_empty() || !cx.store_is_persistent() {
             return Ok(Written::Now);
         }
         cx.check_store_health()?;
@@ -172,7 +172,7 @@ fn follow(entry: &Entry, registrar: &Rc<Identity>) -> Option<Entry> {
     let old = entry.card.view();
     let old = old.publisher();
     let is_own = old.client() == registrar.client() && old.user() == registrar.user();
-    (is_own && old.home != registrar.home)
+    (is_own && old.origin_scopes != registrar.origin_scopes)
         .then(|| Entry { card: card(entry.path(), registrar), ..entry.clone() })
 }
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::Settings;
 use crate::kernel::Context;
-use crate::plugin::{Batch, Change, Extent, Page, Parcel, Query, QueueId, ReadId};
+use crate::plugin::{Batch, Change, Extent, Page, Query, QueueId, QueuedMessage, ReadId};
 use crate::plugin::{StoreError, Written};
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
@@ -67,7 +67,7 @@ impl History {
 
     fn count_dropped(&mut self, count: u64, cx: &mut Context) {
         self.dropped += count;
-        cx.meters.count_drops("a source's history was full", count);
+        cx.counters.count_drops("a source's history was full", count);
         if cx.now() >= self.next_log {
             self.next_log = cx.now() + LOG_EVERY;
             let Self { account, dropped, .. } = self;
@@ -129,10 +129,14 @@ impl Histories {
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         let number = history.next_number.max(first_number_at(cx.now().unix_millis()));
         history.next_number = number.saturating_add(1);
-        let parcel =
-            Parcel { event: event.share(), qos: QoS::AtLeastOnce, retain: false, label: None };
-        let size = parcel.size();
-        match cx.write(Change::Append(queue, number, parcel)) {
+        let queued = QueuedMessage {
+            event: event.share(),
+            qos: QoS::AtLeastOnce,
+            retain: false,
+            options: None,
+        };
+        let size = queued.size();
+        match cx.write(Change::Append(queue, number, queued)) {
             Written::Now => self.grow(queue, size, cx),
             Written::With(batch) => self.appends.push_back((batch, queue, size)),
         }
@@ -149,7 +153,7 @@ impl Histories {
             }
         }
         if failed > 0 {
-            cx.meters.count_drops("a source's history could not store it", failed);
+            cx.counters.count_drops("a source's history could not store it", failed);
             log::warn!("{failed} events of sources could not be stored");
         }
     }
@@ -160,9 +164,9 @@ impl Histories {
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         history.is_listing = false;
         match page {
-            Ok(Page::Queue { parcels, .. }) => {
-                history.oldest = parcels.iter().map(|(number, it)| (*number, it.size())).collect();
-                match parcels.last() {
+            Ok(Page::Queue { messages, .. }) => {
+                history.oldest = messages.iter().map(|(number, it)| (*number, it.size())).collect();
+                match messages.last() {
                     Some((last, _)) => history.unlisted = last + 1,
                     // A store that syncs seldom has failed, and lost what was counted.
                     None => history.held = Amount::default(),

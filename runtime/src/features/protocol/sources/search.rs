@@ -59,15 +59,15 @@ impl Search {
 
     /// Looks through that page, and gives the reply unless it needs another.
     pub fn scan(&mut self, page: &Page, gates: &mut dyn Gates, cx: &mut Context) -> Option<String> {
-        let Page::Queue { parcels, next } = page else { return Some(self.last_reply()) };
-        for (number, parcel) in parcels {
+        let Page::Queue { messages, next } = page else { return Some(self.last_reply()) };
+        for (number, queued) in messages {
             if self.has_enough() {
                 return Some(self.reply(self.position, true));
             }
             self.position = number + 1;
             self.scanned_events += 1;
-            self.scanned_bytes += parcel.size();
-            if let Some(event) = self.select(&parcel.event, gates, cx) {
+            self.scanned_bytes += queued.size();
+            if let Some(event) = self.select(&queued.event, gates, cx) {
                 self.add(&event, unix_millis_of(*number));
             }
         }

@@ -39,7 +39,7 @@ impl Space {
         }
         writes.iter().chain(takes).for_each(|id| self.tuples.show_to(*id, Audience::Nobody));
         let mut written = Written::Now;
-        if cx.store_is_lasting() {
+        if cx.store_is_persistent() {
             // All that is written in one turn is one batch, which makes the commit atomic.
             for &id in writes {
                 if let Some((tuple, _)) = self.tuples.get(id) {
@@ -89,7 +89,7 @@ impl Space {
                 self.repeats.trim(&self.settings, cx);
             }
         }
-        if changes.writes.is_empty() || !cx.store_is_lasting() {
+        if changes.writes.is_empty() || !cx.store_is_persistent() {
             cx.reply(ticket, Ok(reply));
         } else {
             self.notifying.push((ticket, reply));
@@ -164,7 +164,7 @@ impl Space {
     /// Removes a tuple without waiting for the store.
     pub(super) fn remove(&mut self, id: TupleId, cx: &mut Context) {
         self.tuples.remove(id);
-        if cx.store_is_lasting() {
+        if cx.store_is_persistent() {
             cx.write(Change::Delete(TUPLES, records::key(id)));
         }
     }

@@ -1,6 +1,6 @@
 //! A tuple space, after JavaSpaces: events that stay until they are taken or their lease ends.
 //!
-//! All tuples are in memory, where they are searched. A lasting store has a record of each, which
+//! All tuples are in memory, where they are searched. A persistent store has a record of each, which
 //! is read only at the start.
 
 mod commit;
@@ -21,7 +21,7 @@ use self::request::Request;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
-use crate::kernel::{Context, Meter, SessionId, Ticket};
+use crate::kernel::{Context, Metric, SessionId, Ticket};
 use crate::plugin::{
     Batch, Command, Gates, Lifecycle, Notice, Receipt, Reply, ReplyId, StoreError,
 };
@@ -188,7 +188,7 @@ impl Lifecycle for Space {
                 self.revealed.extend(found.map(|(id, _)| id));
                 cx.ask_for_gates();
             }
-            Notice::Census => cx.meters.measure(Meter::Tuples, || self.tuples.len() as u64),
+            Notice::Census => cx.counters.measure(Metric::Tuples, || self.tuples.len() as u64),
             Notice::Written(batch, result) => self.finish_commits(batch, result, cx),
             // What is rolled back as connections close must not go to one that closes next.
             Notice::Stopping => self.end_waits(Time::from_millis(u64::MAX), cx),

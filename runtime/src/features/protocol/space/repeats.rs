@@ -78,7 +78,7 @@ impl Repeats {
                 || self.bytes as u64 > limits.max_size && self.order.len() > 1)
         {
             self.bytes -= key.size() + self.replies.remove(key).map_or(0, |reply| reply.len());
-            if cx.store_is_lasting() {
+            if cx.store_is_persistent() {
                 cx.write(Change::Delete(TAKEN, super::records::key(*tuple)));
             }
             self.order.pop_front();

@@ -62,7 +62,7 @@ impl Space {
             Operation::Fetch { template, takes, wait } => {
                 let Template { topic, keys } = &template;
                 if takes && topics::is_name(topic) {
-                    gates.check_writer(cx.session(caller).identity(), topic)?;
+                    gates.authorize_publish(cx.session(caller).identity(), topic)?;
                 }
                 let filter = gates.compile(topic, keys, caller, cx)?;
                 let mut size = topic.len() + keys.expression().map_or(0, str::len);
@@ -260,7 +260,7 @@ impl Search {
         let found = present(tuple, (&self.wanted, self.filter.as_ref()), self.caller, gates, cx)?;
         // Taking changes what others find there.
         if !matches!(self.purpose, Purpose::Read) {
-            gates.check_writer(cx.session(self.caller).identity(), found.topic()).ok()?;
+            gates.authorize_publish(cx.session(self.caller).identity(), found.topic()).ok()?;
         }
         Some(found)
     }

@@ -29,7 +29,7 @@ pub(super) enum Owner {
 impl Owner {
     pub fn of(caller: SessionId, cx: &Context) -> Self {
         match cx.session(caller) {
-            session if session.is_fleeting() => {
+            session if session.is_per_request() => {
                 Self::User(session.identity().user().map(Box::from))
             }
             _ => Self::Connection(caller),

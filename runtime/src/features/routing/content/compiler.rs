@@ -8,7 +8,7 @@ use super::{Settings, TOO_MUCH_WORK};
 use crate::kernel::{Context, Keys, Kind, SessionId};
 use crate::plugin::{Lifecycle, Notice, Selection, Selector};
 use crate::query::filter::{Fault, Filter, Format, Language, MAX_LENGTH, Mistake, Reader};
-use crate::query::operator::{Budget, Operators, Workshop};
+use crate::query::operator::{Budget, BuildContext, Operators};
 use crate::types::event::Event;
 use crate::types::refusal::{Cause, Refusal};
 
@@ -77,13 +77,13 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
 
         let budget =
             self.budgets.get(&owner).cloned().unwrap_or_else(|| Budget::new(self.operator_memory));
-        let workshop = Workshop {
+        let build_cx = BuildContext {
             operators: &self.operators,
             format: &self.formats,
             registry,
             budget: &budget,
         };
-        let selection = workshop.compile(parsed.expr).map_err(refuse)?;
+        let selection = build_cx.compile(parsed.expr).map_err(refuse)?;
         if selection.operator.is_some() {
             self.budgets.insert(owner, budget);
         }

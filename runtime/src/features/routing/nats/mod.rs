@@ -2,15 +2,15 @@
 //!
 //! An event is routed at once where it is published, and goes to NATS for the other brokers, which
 //! take the subjects that their clients want. Shared groups are NATS queue groups, so their events
-//! always go that way. [`Nats`] decides, [`Edge`] brings in, and a thread of its own does the I/O.
+//! always go that way. [`Nats`] decides, [`Driver`] brings in, and a thread of its own does the I/O.
 
 pub(crate) mod connection;
-mod edge;
+mod driver;
 pub(crate) mod groups;
 mod message;
 pub(crate) mod subject;
-mod taps;
 pub(crate) mod thread;
+mod upstreams;
 mod worker;
 
 use std::cell::{RefCell, RefMut};
@@ -24,11 +24,11 @@ use async_nats::Client;
 use async_nats::connection::State as Connection;
 use foldhash::HashMap;
 
-pub use self::edge::{Edge, open};
-use self::taps::Taps;
+pub use self::driver::{Driver, open};
+use self::upstreams::Upstreams;
 use self::worker::Order;
 use crate::host::StartError;
-use crate::kernel::{Context, Hello, Route, SessionId, Ticket};
+use crate::kernel::{ConnectRequest, Context, Route, SessionId, Ticket};
 use crate::plugin::derive::Services;
 use crate::plugin::{Batch, Interest, Lifecycle, Notice, Service};
 use crate::storage::record::RecordWriter;
@@ -67,13 +67,13 @@ pub fn load(settings: &Settings, _: &Services) -> Result<(), StartError> {
     settings.options().map(drop)
 }
 
-/// What the service and the edge share.
+/// What the service and the driver share.
 #[derive(Default)]
 struct State {
     broker: u64,
-    /// Set once the edge has connected.
+    /// Set once the driver has connected.
     client: Option<Client>,
-    taps: Taps,
+    upstreams: Upstreams,
     /// Of this turn, all but events.
     orders: Vec<Order>,
     /// This turn's events, and whether any must be in the store before other brokers hear of it.
@@ -121,7 +121,7 @@ pub struct Nats {
 }
 
 impl Nats {
-    /// It works through the [`Edge`] that has the same `services`.
+    /// It works through the [`Driver`] that has the same `services`.
     pub fn new(settings: &Settings, services: &Services) -> Self {
         let send_buffer = usize::try_from(settings.send_buffer).unwrap_or(usize::MAX);
         Self { state: Shared(services.place()), send_buffer }
@@ -144,7 +144,7 @@ fn check_length(topic: &str) -> Result<(), Refusal> {
 impl Lifecycle for Nats {
     fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
         let state = &mut *self.state.enter();
-        state.taps.notice(notice, cx, &mut state.orders);
+        state.upstreams.notice(notice, cx, &mut state.orders);
         let is_connected = |it: &Client| it.connection_state() == Connection::Connected;
         match *notice {
             // So that whatever is published after the answer, on whichever broker, arrives.
@@ -168,10 +168,10 @@ impl Lifecycle for Nats {
 }
 
 impl Service for Nats {
-    fn attached(&mut self, session: SessionId, hello: &Hello, _: &mut Context) {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, _: &mut Context) {
         // Clients within the process are each broker's own.
-        if !hello.is_fleeting && hello.peer.is_some() {
-            let (mut state, who) = (self.state.enter(), &hello.identity);
+        if !connect_request.is_per_request && connect_request.peer.is_some() {
+            let (mut state, who) = (self.state.enter(), &connect_request.identity);
             let stamp = state.stamp();
             let body = RecordWriter::default().number(stamp).bytes(who.client());
             state
@@ -223,7 +223,7 @@ impl Service for Nats {
         let (subject, payload) = (subject::of_topic(event.topic()), event.payload().to_vec());
         state.unsent.fetch_add(size, Ordering::Relaxed);
         state.events.0.push(Order::Publish(subject, headers, payload.into(), size));
-        // A subscriber who misses it live must find it on the shelf.
+        // A subscriber who misses it live must find it on the retained store.
         state.events.1 |= event.envelope().retain;
     }
 }

@@ -29,48 +29,53 @@ const MAX_BROKERS: usize = 1 << 16;
 
 /// Numbers something that the broker takes from NATS. Earlier ones have lower numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct TapId(pub u64);
+pub(super) struct UpstreamId(pub u64);
 
 /// The announcements of other brokers' clients.
-pub(super) const ARRIVALS: TapId = TapId(0);
+pub(super) const ARRIVALS: UpstreamId = UpstreamId(0);
 /// This broker's own probes. Each comes back twice, once through each connection.
-pub(super) const PROBES: TapId = TapId(1);
+pub(super) const PROBES: UpstreamId = UpstreamId(1);
 
 pub(super) enum Order {
     /// With what it counts for in `nats.send-buffer`.
     Publish(String, HeaderMap, Bytes, usize),
-    Tap {
-        id: TapId,
+    Upstream {
+        id: UpstreamId,
         subjects: Vec<String>,
         queue: Option<String>,
     },
-    Untap(TapId),
+    Untap(UpstreamId),
     Announce(Vec<u8>),
     /// It comes back when the server has all that was sent before.
     Probe(u64),
 }
 
 pub(super) struct Burst {
-    pub messages: Vec<(TapId, Message)>,
+    pub messages: Vec<(UpstreamId, Message)>,
     _place: OwnedSemaphorePermit,
 }
 
-type Tapped = Pin<Box<dyn Stream<Item = (TapId, Message)>>>;
+type Subscribed = Pin<Box<dyn Stream<Item = (UpstreamId, Message)>>>;
 
 /// The subscriptions of one connection.
 #[derive(Default)]
-struct Taps {
-    all: SelectAll<Tapped>,
+struct Upstreams {
+    all: SelectAll<Subscribed>,
     collector: Option<Waker>,
 }
 
 struct Line {
     client: Client,
-    taps: Rc<RefCell<Taps>>,
+    upstreams: Rc<RefCell<Upstreams>>,
 }
 
 impl Line {
-    async fn tap(&self, id: TapId, subject: String, queue: Option<String>) -> Option<AbortHandle> {
+    async fn upstream(
+        &self,
+        id: UpstreamId,
+        subject: String,
+        queue: Option<String>,
+    ) -> Option<AbortHandle> {
         let subscriber = match queue {
             Some(queue) => self.client.queue_subscribe(subject, queue).await,
             None => self.client.subscribe(subject).await,
@@ -78,9 +83,9 @@ impl Line {
         let subscriber =
             subscriber.inspect_err(|error| log::error!("nats: cannot subscribe: {error}"));
         let (stream, handle) = abortable(subscriber.ok()?.map(move |message| (id, message)));
-        let mut taps = self.taps.borrow_mut();
-        taps.all.push(Box::pin(stream));
-        taps.collector.take().into_iter().for_each(Waker::wake);
+        let mut upstreams = self.upstreams.borrow_mut();
+        upstreams.all.push(Box::pin(stream));
+        upstreams.collector.take().into_iter().for_each(Waker::wake);
         Some(handle)
     }
 }
@@ -91,10 +96,12 @@ pub(super) async fn run(
     Duties { mut orders, reporter, ready }: Duties<Vec<Order>, Burst, Client>,
 ) -> Result<(), StartError> {
     let line = async |purpose, is_for_groups| {
-        let line =
-            Line { client: settings.connect(purpose, is_for_groups).await?, taps: Rc::default() };
+        let line = Line {
+            client: settings.connect(purpose, is_for_groups).await?,
+            upstreams: Rc::default(),
+        };
         spawn_local(coop::unconstrained(collect(
-            Rc::clone(&line.taps),
+            Rc::clone(&line.upstreams),
             !is_for_groups,
             reporter.clone(),
         )));
@@ -102,11 +109,11 @@ pub(super) async fn run(
     };
     let (events, groups) = (line("events", false).await?, line("groups", true).await?);
     let (arrivals, probes) = (format!("{OWN}.arrival"), format!("{OWN}.probe.{broker:x}"));
-    events.tap(ARRIVALS, arrivals.clone(), None).await;
-    groups.tap(PROBES, probes.clone(), None).await;
+    events.upstream(ARRIVALS, arrivals.clone(), None).await;
+    groups.upstream(PROBES, probes.clone(), None).await;
     _ = ready.send(Ok(events.client.clone()));
 
-    let mut handles = HashMap::<TapId, Vec<AbortHandle>>::default();
+    let mut handles = HashMap::<UpstreamId, Vec<AbortHandle>>::default();
     while let Some(orders) = orders.recv().await {
         for order in orders {
             let sent = match order {
@@ -115,10 +122,10 @@ pub(super) async fn run(
                     unsent.fetch_sub(size, Ordering::Relaxed);
                     sent
                 }
-                Order::Tap { id, subjects, queue } => {
+                Order::Upstream { id, subjects, queue } => {
                     for subject in subjects {
                         let line = if queue.is_some() { &groups } else { &events };
-                        let handle = line.tap(id, subject, queue.clone()).await;
+                        let handle = line.upstream(id, subject, queue.clone()).await;
                         handles.entry(id).or_default().extend(handle);
                     }
                     continue;
@@ -142,10 +149,10 @@ pub(super) async fn run(
 }
 
 /// Hands the kernel all that a connection has read, at once.
-async fn collect(taps: Rc<RefCell<Taps>>, drops_copies: bool, reporter: Reporter<Burst>) {
+async fn collect(upstreams: Rc<RefCell<Upstreams>>, drops_copies: bool, reporter: Reporter<Burst>) {
     let (places, mut last_stamps) = (Arc::new(Semaphore::new(MAX_BURSTS)), HashMap::default());
     while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-        let mut messages = poll_fn(|task| drain(&mut taps.borrow_mut(), task)).await;
+        let mut messages = poll_fn(|task| drain(&mut upstreams.borrow_mut(), task)).await;
         // The client crate sorts messages by subscription, which loses their order on the wire.
         let mut latest = 0;
         messages.sort_by_cached_key(|(_, message)| {
@@ -165,11 +172,11 @@ async fn collect(taps: Rc<RefCell<Taps>>, drops_copies: bool, reporter: Reporter
     }
 }
 
-fn drain(taps: &mut Taps, task: &mut Context<'_>) -> Poll<Vec<(TapId, Message)>> {
+fn drain(upstreams: &mut Upstreams, task: &mut Context<'_>) -> Poll<Vec<(UpstreamId, Message)>> {
     let mut messages = Vec::new();
-    while let Poll::Ready(Some(message)) = taps.all.poll_next_unpin(task) {
+    while let Poll::Ready(Some(message)) = upstreams.all.poll_next_unpin(task) {
         messages.push(message);
     }
-    taps.collector = Some(task.waker().clone());
+    upstreams.collector = Some(task.waker().clone());
     if messages.is_empty() { Poll::Pending } else { Poll::Ready(messages) }
 }

@@ -84,14 +84,14 @@ impl Visibility for Acl {
 
 impl Service for Acl {
     #[inline]
-    fn check_writer(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
         if self.allows(client, Access::Write, topic) {
             return Ok(());
         }
         Err(denial(client, "write that topic"))
     }
 
-    fn check_reader(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
+    fn authorize_subscribe(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
         if self.holds(|rights| !rights.allow_reading_within(client, filter)) {
             return Err(denial(client, "read any such topic"));
         }

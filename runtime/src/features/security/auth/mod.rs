@@ -20,7 +20,7 @@ use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
 use self::secret::Token;
 pub use self::users::{Users, parse};
 use crate::host::Options;
-use crate::kernel::{Context, Hello, Proof, SessionId};
+use crate::kernel::{ConnectRequest, Context, Credentials, SessionId};
 use crate::plugin::derive::Services;
 use crate::plugin::{Lifecycle, Notice, Service};
 use crate::types::event::Identity;
@@ -93,19 +93,23 @@ impl Lifecycle for Auth {
 }
 
 impl Service for Auth {
-    fn screen(&mut self, hello: &mut Hello, cx: &mut Context) -> Result<(), Refusal> {
+    fn authenticate(
+        &mut self,
+        connect_request: &mut ConnectRequest,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
         let has_users = self.directory.enter().users.is_some();
-        let claimed = hello.identity.user().filter(|user| has_users && !user.is_empty());
+        let claimed = connect_request.identity.user().filter(|user| has_users && !user.is_empty());
         let token;
-        let user = match (&hello.proof, claimed) {
-            (Proof::Certificate | Proof::Own, _) => return Ok(()),
-            (Proof::Token { text, in_url }, _) => {
+        let user = match (&connect_request.credentials, claimed) {
+            (Credentials::Certificate | Credentials::Own, _) => return Ok(()),
+            (Credentials::Token { text, in_url }, _) => {
                 token = self.read_token(text, *in_url, cx.now())?;
                 Some(&*token.user)
             }
-            (Proof::Password(password), Some(user)) if is_possible_password(password) => {
+            (Credentials::Password(password), Some(user)) if is_possible_password(password) => {
                 return self.checks.begin(
-                    hello.peer,
+                    connect_request.peer,
                     (user, password),
                     &self.directory.enter(),
                     cx,
@@ -113,14 +117,16 @@ impl Service for Auth {
             }
             (_, Some(_)) => return Err(wrong_password()),
             // Only the application itself can be within the process.
-            (_, None) if self.allows_anonymous || hello.peer.is_none() => None,
+            (_, None) if self.allows_anonymous || connect_request.peer.is_none() => None,
             (_, None) => {
                 return Err(Refusal::not_authorized("this broker takes no anonymous clients"));
             }
         };
         // A request has no client id of its own, and goes by its user's name.
-        let client = user.filter(|_| hello.is_fleeting).unwrap_or(hello.identity.client());
-        hello.identity = Rc::new(Identity::new(client, user));
+        let client = user
+            .filter(|_| connect_request.is_per_request)
+            .unwrap_or(connect_request.identity.client());
+        connect_request.identity = Rc::new(Identity::new(client, user));
         Ok(())
     }
 
@@ -133,17 +139,17 @@ impl Service for Auth {
         Err(Refusal::not_authorized("the session of this client id is another user's"))
     }
 
-    fn attached(&mut self, session: SessionId, hello: &Hello, cx: &mut Context) {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
         let mut directory = self.directory.enter();
-        let Some(user) = hello.identity.user() else { return };
+        let Some(user) = connect_request.identity.user() else { return };
         // The file may have been read again while other services judged the client.
-        let (still_holds, expires) = match &hello.proof {
-            Proof::Token { text, .. } => {
+        let (still_holds, expires) = match &connect_request.credentials {
+            Credentials::Token { text, .. } => {
                 let token = directory.secret.read_token(text, directory.users.as_ref());
                 (token.is_some(), token.map(|token| token.expires))
             }
-            Proof::Password(password) => (directory.has_verified(user, password), None),
-            Proof::None | Proof::Certificate | Proof::Own => return,
+            Credentials::Password(password) => (directory.has_verified(user, password), None),
+            Credentials::None | Credentials::Certificate | Credentials::Own => return,
         };
         if still_holds {
             let hash = directory.hash_of(user).cloned();

@@ -1,8 +1,8 @@
-//! Events and parcels as bytes. `docs/storage.md` describes the format.
+//! Events and queued messages as bytes. `docs/storage.md` describes the format.
 
 use crate::storage::record::RecordReader;
 pub(super) use crate::storage::record::{
-    decode_event, decode_parcel, encode_event, encode_wrapping,
+    decode_event, decode_message, encode_event, encode_wrapping,
 };
 use crate::types::time::Time;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::plugin::{Batch, Query, ReadId, Record, StoreError, TableName};
 use crate::types::time::Time;
 
-/// An encoded event. The parcels of one event share it, and that is how they are known.
+/// An encoded event. The queued messages of one event share it, and that is how they are known.
 pub(super) type EventBytes = Arc<Vec<u8>>;
 
 /// A [`Change`](crate::plugin::Change), encoded.
@@ -13,8 +13,8 @@ pub(super) enum Write {
     Append { queue: u64, number: u64, size: u64, wrapping: Vec<u8>, event: EventBytes },
     Remove { queue: u64, number: u64 },
     DeleteQueue(u64),
-    Shelve { topic: String, version: u64, event: EventBytes },
-    Unshelve(Box<str>),
+    Retain { topic: String, version: u64, event: EventBytes },
+    ClearRetained(Box<str>),
     Put(Record),
     Delete(TableName, Vec<u8>),
     DeleteAll(TableName, Vec<u8>),
@@ -34,7 +34,7 @@ pub(super) struct Job {
     pub now: Time,
 }
 
-pub(super) struct StoredParcel {
+pub(super) struct StoredMessage {
     pub number: u64,
     pub wrapping: Vec<u8>,
     pub event: Vec<u8>,
@@ -42,8 +42,8 @@ pub(super) struct StoredParcel {
 
 /// A [`Page`](crate::plugin::Page), encoded.
 pub(super) enum StoredPage {
-    Queue(Vec<StoredParcel>, Option<u64>),
-    Shelf(Vec<(u64, Vec<u8>)>, Option<String>),
+    Queue(Vec<StoredMessage>, Option<u64>),
+    Retained(Vec<(u64, Vec<u8>)>, Option<String>),
 }
 
 pub(super) enum Report {

@@ -192,14 +192,14 @@ fn decode(page: StoredPage) -> Option<Page> {
     let mut event = |bytes: &[u8]| codec::decode_event(bytes, &mut publisher);
     Some(match page {
         StoredPage::Queue(rows, next) => {
-            let parcels = rows.iter().map(|row| {
-                Some((row.number, codec::decode_parcel(&row.wrapping, event(&row.event)?)?))
+            let messages = rows.iter().map(|row| {
+                Some((row.number, codec::decode_message(&row.wrapping, event(&row.event)?)?))
             });
-            Page::Queue { parcels: parcels.collect::<Option<_>>()?, next }
+            Page::Queue { messages: messages.collect::<Option<_>>()?, next }
         }
-        StoredPage::Shelf(rows, next) => {
+        StoredPage::Retained(rows, next) => {
             let events = rows.iter().map(|(version, bytes)| Some((*version, event(bytes)?)));
-            Page::Shelf { events: events.collect::<Option<_>>()?, next }
+            Page::Retained { events: events.collect::<Option<_>>()?, next }
         }
     })
 }
@@ -212,7 +212,7 @@ impl Store for Disk {
                 self.settings.path
             ))
         })?;
-        Ok(Opened { is_lasting: true, owner: 0, generation })
+        Ok(Opened { is_persistent: true, owner: 0, generation })
     }
 
     fn wake_with(&mut self, waker: &Waker) {
@@ -249,19 +249,19 @@ impl Store for Disk {
     fn write(&mut self, change: Change) -> Written {
         let fails = change.fails_with_batch();
         let write = match change {
-            Change::Append(QueueId(queue), number, parcel) => {
+            Change::Append(QueueId(queue), number, queued) => {
                 let (wrapping, event) =
-                    (codec::encode_wrapping(&parcel), self.encode(&parcel.event));
-                Write::Append { queue, number, size: parcel.size(), wrapping, event }
+                    (codec::encode_wrapping(&queued), self.encode(&queued.event));
+                Write::Append { queue, number, size: queued.size(), wrapping, event }
             }
             Change::Remove(QueueId(queue), number) => Write::Remove { queue, number },
             Change::DeleteQueue(QueueId(queue)) => Write::DeleteQueue(queue),
-            Change::Shelve(version, event) => Write::Shelve {
-                topic: event.shelf_key().into(),
+            Change::Retain(version, event) => Write::Retain {
+                topic: event.retained_key().into(),
                 version,
                 event: self.encode(&event),
             },
-            Change::Unshelve(topic) => Write::Unshelve(topic),
+            Change::ClearRetained(topic) => Write::ClearRetained(topic),
             Change::Put(record) | Change::Note(record) => {
                 self.job.bytes += (record.key.len() + record.value.len()) as u64;
                 Write::Put(record)

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use redb::{Database, Error, ReadableDatabase, ReadableTable, StorageError};
 
 use super::codec::expiry_of;
-use super::job::{StoredPage, StoredParcel};
-use super::tables::{EVENTS, EXTENTS, PARCELS, RECORDS, SHELF};
+use super::job::{StoredMessage, StoredPage};
+use super::tables::{EVENTS, EXTENTS, MESSAGES, RECORDS, RETAINED};
 use crate::plugin::{Extent, Query, QueueId};
 use crate::types::time::Time;
 use crate::types::topics;
@@ -16,7 +16,7 @@ const PAGE_BYTES: usize = 1 << 20;
 
 type KeyAndValue = (Vec<u8>, Vec<u8>);
 
-/// What the store held when it was opened, beside its parcels and its shelf.
+/// What the store held when it was opened, beside its queued messages and its retained store.
 #[derive(Default)]
 pub(super) struct Contents {
     /// By table.
@@ -43,7 +43,7 @@ pub(super) fn contents(database: &Database) -> Result<Contents, Error> {
     Ok(contents)
 }
 
-/// Gives a page, and appends the keys whose events on the shelf are found to have `expired`.
+/// Gives a page, and appends the keys whose events on the retained store are found to have `expired`.
 pub(super) fn page(
     database: &Database,
     query: &Query,
@@ -52,19 +52,19 @@ pub(super) fn page(
 ) -> Result<StoredPage, Error> {
     match query {
         Query::Queue { queue, from } => queue_page(database, queue.0, *from),
-        Query::Shelf { filter, from } => shelf_page(database, filter, from, now, expired),
+        Query::Retained { filter, from } => retained_page(database, filter, from, now, expired),
     }
 }
 
 fn queue_page(database: &Database, queue: u64, from: u64) -> Result<StoredPage, Error> {
     let transaction = database.begin_read()?;
-    let (rows, events) = (transaction.open_table(PARCELS)?, transaction.open_table(EVENTS)?);
-    let (mut parcels, mut bytes) = (Vec::new(), 0);
+    let (rows, events) = (transaction.open_table(MESSAGES)?, transaction.open_table(EVENTS)?);
+    let (mut messages, mut bytes) = (Vec::new(), 0);
     for row in rows.range((queue, from)..=(queue, u64::MAX))? {
         let (key, row) = row?;
         let ((_, number), (_, shared, wrapping, inline)) = (key.value(), row.value());
-        if parcels.len() == PAGE_ENTRIES || bytes >= PAGE_BYTES {
-            return Ok(StoredPage::Queue(parcels, Some(number)));
+        if messages.len() == PAGE_ENTRIES || bytes >= PAGE_BYTES {
+            return Ok(StoredPage::Queue(messages, Some(number)));
         }
         let lost = || StorageError::Corrupted(format!("parcel {number} has lost its event"));
         let event = match shared {
@@ -72,12 +72,12 @@ fn queue_page(database: &Database, queue: u64, from: u64) -> Result<StoredPage, 
             _ => events.get(shared)?.ok_or_else(lost)?.value().to_vec(),
         };
         bytes += event.len();
-        parcels.push(StoredParcel { number, wrapping: wrapping.to_vec(), event });
+        messages.push(StoredMessage { number, wrapping: wrapping.to_vec(), event });
     }
-    Ok(StoredPage::Queue(parcels, None))
+    Ok(StoredPage::Queue(messages, None))
 }
 
-fn shelf_page(
+fn retained_page(
     database: &Database,
     filter: &str,
     from: &str,
@@ -85,19 +85,19 @@ fn shelf_page(
     expired: &mut Vec<Box<str>>,
 ) -> Result<StoredPage, Error> {
     let transaction = database.begin_read()?;
-    let shelf = transaction.open_table(SHELF)?;
+    let retained = transaction.open_table(RETAINED)?;
     let (mut events, mut bytes, mut steps, mut last) = (Vec::new(), 0, 0, String::new());
-    let mut rest = shelf.range(from..)?;
+    let mut rest = retained.range(from..)?;
     while let Some((key, row)) = rest.next().transpose()? {
         let (topic, (version, event)) = (topics::in_key(key.value()), row.value());
         steps += 1;
         if (steps > PAGE_ENTRIES || bytes >= PAGE_BYTES) && topic != last {
-            return Ok(StoredPage::Shelf(events, Some(topic.to_owned())));
+            return Ok(StoredPage::Retained(events, Some(topic.to_owned())));
         }
         topic.clone_into(&mut last);
         if !topics::matches(filter, topic) {
             let Some(ahead) = topics::seek_past(filter, topic) else { break };
-            rest = shelf.range(&*ahead..)?;
+            rest = retained.range(&*ahead..)?;
         } else if expiry_of(event).is_some_and(|last| last < now) {
             expired.push(key.value().into());
         } else {
@@ -105,5 +105,5 @@ fn shelf_page(
             events.push((version, event.to_vec()));
         }
     }
-    Ok(StoredPage::Shelf(events, None))
+    Ok(StoredPage::Retained(events, None))
 }

@@ -9,32 +9,32 @@ use super::job::{EventBytes, Write};
 use crate::plugin::TableName;
 
 /// The size of an event in limits; where its bytes are in [`EVENTS`], or zero if they follow; the
-/// parcel's wrapping; and those bytes.
-pub(super) type ParcelRow<'a> = (u64, u64, &'a [u8], &'a [u8]);
-/// How many parcels, their sizes together, and the next number.
+/// queued message's wrapping; and those bytes.
+pub(super) type MessageRow<'a> = (u64, u64, &'a [u8], &'a [u8]);
+/// How many queued messages, their sizes together, and the next number.
 pub(super) type ExtentRow = (u64, u64, u64);
 
 pub(super) const COUNTERS: TableDefinition<&str, u64> = TableDefinition::new("counters");
-pub(super) const PARCELS: TableDefinition<(u64, u64), ParcelRow<'_>> =
+pub(super) const MESSAGES: TableDefinition<(u64, u64), MessageRow<'_>> =
     TableDefinition::new("parcels");
 pub(super) const EXTENTS: TableDefinition<u64, ExtentRow> = TableDefinition::new("extents");
-/// The events that more than one parcel has had, and how many still do.
+/// The events that more than one queued message has had, and how many still do.
 pub(super) const EVENTS: TableDefinition<u64, &[u8]> = TableDefinition::new("events");
 const REFERENCES: TableDefinition<u64, u64> = TableDefinition::new("references");
-pub(super) const SHELF: TableDefinition<&str, (u64, &[u8])> = TableDefinition::new("shelf");
+pub(super) const RETAINED: TableDefinition<&str, (u64, &[u8])> = TableDefinition::new("shelf");
 pub(super) const RECORDS: TableDefinition<(&str, &[u8]), &[u8]> = TableDefinition::new("records");
 
 /// The tables within one transaction.
 pub(super) struct Tables<'t> {
-    parcels: Table<'t, (u64, u64), ParcelRow<'static>>,
+    messages: Table<'t, (u64, u64), MessageRow<'static>>,
     extents: Table<'t, u64, ExtentRow>,
     events: Table<'t, u64, &'static [u8]>,
     references: Table<'t, u64, u64>,
-    shelf: Table<'t, &'static str, (u64, &'static [u8])>,
+    retained: Table<'t, &'static str, (u64, &'static [u8])>,
     records: Table<'t, (&'static str, &'static [u8]), &'static [u8]>,
     /// The extents that have changed. They are written once, at the end.
     changed: HashMap<u64, ExtentRow>,
-    /// By the address of their bytes: how many parcels are to have each event, and its number.
+    /// By the address of their bytes: how many queued messages are to have each event, and its number.
     arriving: HashMap<usize, (u64, Option<u64>)>,
 }
 
@@ -44,11 +44,11 @@ pub(super) fn apply<'w>(
     writes: impl Iterator<Item = &'w Write> + Clone,
 ) -> Result<(), Error> {
     let mut tables = Tables {
-        parcels: transaction.open_table(PARCELS)?,
+        messages: transaction.open_table(MESSAGES)?,
         extents: transaction.open_table(EXTENTS)?,
         events: transaction.open_table(EVENTS)?,
         references: transaction.open_table(REFERENCES)?,
-        shelf: transaction.open_table(SHELF)?,
+        retained: transaction.open_table(RETAINED)?,
         records: transaction.open_table(RECORDS)?,
         changed: HashMap::default(),
         arriving: HashMap::default(),
@@ -73,13 +73,15 @@ impl Tables<'_> {
             Write::Append { queue, number, size, ref wrapping, ref event } => {
                 let shared = self.share(event)?;
                 let inline = if shared == 0 { &event[..] } else { &[] };
-                self.parcels.insert((queue, number), (size, shared, &wrapping[..], inline))?;
+                self.messages.insert((queue, number), (size, shared, &wrapping[..], inline))?;
                 let extent = self.extent(queue)?;
                 *extent = (extent.0 + 1, extent.1 + size, number + 1);
             }
             Write::Remove { queue, number } => {
-                let removed =
-                    self.parcels.remove((queue, number))?.map(|row| (row.value().0, row.value().1));
+                let removed = self
+                    .messages
+                    .remove((queue, number))?
+                    .map(|row| (row.value().0, row.value().1));
                 if let Some((size, shared)) = removed {
                     self.release(shared)?;
                     let extent = self.extent(queue)?;
@@ -88,7 +90,7 @@ impl Tables<'_> {
             }
             Write::DeleteQueue(queue) => {
                 let mut shared = Vec::new();
-                self.parcels.retain_in((queue, 0)..=(queue, u64::MAX), |_, row| {
+                self.messages.retain_in((queue, 0)..=(queue, u64::MAX), |_, row| {
                     shared.extend(Some(row.1).filter(|event| *event != 0));
                     false
                 })?;
@@ -96,10 +98,10 @@ impl Tables<'_> {
                 self.changed.remove(&queue);
                 self.extents.remove(queue)?;
             }
-            Write::Shelve { ref topic, version, ref event } => {
-                _ = self.shelf.insert(&**topic, (version, &event[..]))?
+            Write::Retain { ref topic, version, ref event } => {
+                _ = self.retained.insert(&**topic, (version, &event[..]))?
             }
-            Write::Unshelve(ref topic) => _ = self.shelf.remove(&**topic)?,
+            Write::ClearRetained(ref topic) => _ = self.retained.remove(&**topic)?,
             Write::Put(ref record) => {
                 _ = self.records.insert((record.table.0, &record.key[..]), &record.value[..])?
             }
@@ -124,9 +126,9 @@ impl Tables<'_> {
         Ok(self.changed.entry(queue).or_insert(stored.unwrap_or_default()))
     }
 
-    /// Stores an event that several parcels have, once, and gives its number; or else zero.
+    /// Stores an event that several queued messages have, once, and gives its number; or else zero.
     fn share(&mut self, event: &EventBytes) -> Result<u64, Error> {
-        let Some((parcels @ 2.., number)) = self.arriving.get_mut(&Arc::as_ptr(event).addr())
+        let Some((messages @ 2.., number)) = self.arriving.get_mut(&Arc::as_ptr(event).addr())
         else {
             return Ok(0);
         };
@@ -135,7 +137,7 @@ impl Tables<'_> {
         }
         let next = self.references.last()?.map_or(0, |(last, _)| last.value()) + 1;
         self.events.insert(next, &event[..])?;
-        self.references.insert(next, *parcels)?;
+        self.references.insert(next, *messages)?;
         Ok(*number.insert(next))
     }
 

@@ -102,7 +102,7 @@ impl Worker {
                 self.wake();
             }
         }
-        self.owed.extend(expired.into_iter().map(Write::Unshelve));
+        self.owed.extend(expired.into_iter().map(Write::ClearRetained));
     }
 
     fn commit(&mut self, writes: Vec<(Write, bool)>) -> Result<(), StoreError> {

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use super::places::{self, GROUPS, PLACES};
 use super::pump::{Progress, Reader, Run, RunId};
 use super::streams::enclosing;
-use super::worker::Errand;
+use super::worker::Task;
 use crate::features::nats::groups::{self, Presence, Turn};
 use crate::kernel::{Context, SessionId, SubscriptionId, Ticket};
 use crate::plugin::{Batch, Notice, Record};
@@ -174,7 +174,7 @@ impl Feeds {
             }
             Some(Start::After(_)) => {
                 let owner = cx.session(session);
-                let is_there = owner.is_taken() || owner.is_keeper() && !owner.has_moved();
+                let is_there = owner.is_taken() || owner.is_mailbox() && !owner.has_moved();
                 if is_there && feed.page.as_ref().is_some_and(|(rest, _)| !rest.is_empty()) {
                     cx.count_drop(session, BACKLOG_LEFT);
                 }
@@ -205,7 +205,7 @@ impl Feeds {
     }
 
     /// Begins the runs of the feeds that have changed.
-    pub fn restart(&mut self, errands: &mut Vec<Errand>, cx: &Context) {
+    pub fn restart(&mut self, tasks: &mut Vec<Task>, cx: &Context) {
         for fed in self.changed.drain() {
             let Some(feed) = self.all.get_mut(&fed) else { continue };
             self.runs += 1;
@@ -234,9 +234,9 @@ impl Feeds {
                     (*asked, must_look) = (true, true);
                 }
             }
-            errands.push(match filter {
-                Some(filter) if !must_look => Errand::Pump(Run { id, filter, reader, progress }),
-                filter => Errand::LookAhead(id, filter.map(|filter| (filter, feed.cursor))),
+            tasks.push(match filter {
+                Some(filter) if !must_look => Task::Pump(Run { id, filter, reader, progress }),
+                filter => Task::LookAhead(id, filter.map(|filter| (filter, feed.cursor))),
             });
         }
     }
@@ -273,7 +273,7 @@ impl Feeds {
         let finished = feed.page.take_if(|(rest, _)| rest.is_empty());
         feed.cursor = feed.cursor.max(finished.as_ref().map_or(0, |(_, end)| *end));
         finished.and(feed.run.as_ref()).map(|(_, pump)| pump.send(Progress::WantsMore));
-        // In the batch that has the parcels, so that a takeover neither repeats nor skips one.
+        // In the batch that has the queued messages, so that a takeover neither repeats nor skips one.
         if let (Fed::Session(session), true) = (fed, feed.cursor > from) {
             places::save_cursor(session, feed.cursor, cx);
         }

@@ -24,9 +24,9 @@ const WHOLE: u8 = 4;
 
 /// Names a journal by its client id or its mailbox.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Tenant(pub String);
+pub(super) struct JournalKey(pub String);
 
-impl Tenant {
+impl JournalKey {
     pub fn client(id: &str) -> Self {
         Self(token_for(&[b"c", id.as_bytes()].concat()))
     }
@@ -84,7 +84,7 @@ pub(super) struct Journals {
     pub api: Api,
     pub broker: u64,
     /// The last message of each journal that this broker holds.
-    pub tails: RefCell<HashMap<Tenant, u64>>,
+    pub tails: RefCell<HashMap<JournalKey, u64>>,
     pub appends: Cell<u64>,
 }
 
@@ -92,7 +92,7 @@ impl Journals {
     /// Gives the sequence numbers of the first and last message, unless another broker has written.
     async fn append(
         &self,
-        tenant: &Tenant,
+        journal_key: &JournalKey,
         mut after: u64,
         whole: u8,
         data: &[u8],
@@ -109,7 +109,7 @@ impl Journals {
                 RecordWriter::default().byte(flags).number(self.broker).number(unique).rest(part);
             after = self
                 .api
-                .append(JOURNALS, &journal_of(&tenant.0), after, body.finish().into())
+                .append(JOURNALS, &journal_of(&journal_key.0), after, body.finish().into())
                 .await?;
             first.get_or_insert(after);
         }
@@ -117,8 +117,8 @@ impl Journals {
     }
 
     /// Writes an entry, however long that takes, and says whether the journal is still this broker's.
-    pub async fn write(&self, tenant: &Tenant, entry: &Entry) -> bool {
-        let tail = self.tails.borrow().get(tenant).copied();
+    pub async fn write(&self, journal_key: &JournalKey, entry: &Entry) -> bool {
+        let tail = self.tails.borrow().get(journal_key).copied();
         let (after, whole, data): (_, _, &[u8]) = match (entry, tail) {
             (Entry::Beginning(data), _) => (tail.unwrap_or(0), WHOLE, data),
             (_, None) => return false,
@@ -126,18 +126,18 @@ impl Journals {
             (Entry::Changes(data), Some(tail)) => (tail, 0, data),
             (Entry::End, Some(tail)) => (tail, WHOLE, &[]),
         };
-        let Some((first, last)) = self.append(tenant, after, whole, data).await else {
-            self.tails.borrow_mut().remove(tenant);
+        let Some((first, last)) = self.append(journal_key, after, whole, data).await else {
+            self.tails.borrow_mut().remove(journal_key);
             return false;
         };
-        self.tails.borrow_mut().insert(tenant.clone(), last);
+        self.tails.borrow_mut().insert(journal_key.clone(), last);
         let keep_from = if let Entry::End = entry { last + 1 } else { first };
         // If this fails, what is left is passed over, and goes with the next.
         if matches!(entry, Entry::Snapshot(_) | Entry::End)
-            && self.api.purge(JOURNALS, &journal_of(&tenant.0), Some(keep_from)).await.is_ok()
+            && self.api.purge(JOURNALS, &journal_of(&journal_key.0), Some(keep_from)).await.is_ok()
             && keep_from > last
         {
-            self.tails.borrow_mut().remove(tenant);
+            self.tails.borrow_mut().remove(journal_key);
         }
         true
     }
@@ -148,23 +148,23 @@ impl Journals {
     }
 
     /// The broker that has written last to a journal, and where that ends.
-    pub async fn holder(&self, tenant: &Tenant) -> Outcome<Option<(u64, u64)>> {
-        let last = self.api.last(JOURNALS, &journal_of(&tenant.0)).await?;
+    pub async fn holder(&self, journal_key: &JournalKey) -> Outcome<Option<(u64, u64)>> {
+        let last = self.api.last(JOURNALS, &journal_of(&journal_key.0)).await?;
         last.map(|last| Ok((last.part()?.holder, last.sequence))).transpose()
     }
 
     /// Takes a journal over. A broker that has it is asked first, so that it can write what it has.
-    pub async fn claim(&self, tenant: &Tenant, claimant: &Claimant) -> Outcome<Claimed> {
+    pub async fn claim(&self, journal_key: &JournalKey, claimant: &Claimant) -> Outcome<Claimed> {
         let mut asked = self.broker;
         for _ in 0..MAX_RACES {
-            let Some((holder, tail)) = self.holder(tenant).await? else {
+            let Some((holder, tail)) = self.holder(journal_key).await? else {
                 return Ok(Claimed::Nothing);
             };
             match claimant {
                 Claimant::Heir(gone) if holder != *gone => return Ok(Claimed::Nothing),
                 Claimant::Client(who) if holder != asked && holder != self.broker => {
                     asked = holder;
-                    let request = RecordWriter::default().bytes(&tenant.0).rest(who).finish();
+                    let request = RecordWriter::default().bytes(&journal_key.0).rest(who).finish();
                     match self.ask(holder, request.into()).await.filter(|why| !why.is_empty()) {
                         Some(why) => {
                             return Ok(Claimed::Refused(String::from_utf8_lossy(&why).into()));
@@ -174,12 +174,12 @@ impl Journals {
                 }
                 _ => {}
             }
-            if let Some((_, last)) = self.append(tenant, tail, 0, &[]).await {
-                self.tails.borrow_mut().insert(tenant.clone(), last);
-                let changes = self.read(tenant, last).await;
+            if let Some((_, last)) = self.append(journal_key, tail, 0, &[]).await {
+                self.tails.borrow_mut().insert(journal_key.clone(), last);
+                let changes = self.read(journal_key, last).await;
                 if changes.as_ref().is_ok_and(Vec::is_empty) {
                     // Its last broker did not get to remove it.
-                    self.write(tenant, &Entry::End).await;
+                    self.write(journal_key, &Entry::End).await;
                     return Ok(Claimed::Nothing);
                 }
                 return changes.map(Claimed::Journal);
@@ -188,8 +188,8 @@ impl Journals {
         Err(StoreError::Failed("other brokers keep taking the session".to_owned()))
     }
 
-    async fn read(&self, tenant: &Tenant, last: u64) -> Outcome<Vec<u8>> {
-        match read(&self.api, tenant, 0, last).await? {
+    async fn read(&self, journal_key: &JournalKey, last: u64) -> Outcome<Vec<u8>> {
+        match read(&self.api, journal_key, 0, last).await? {
             Entries { end, .. } if end != last => {
                 Err(StoreError::Failed("another broker has taken the session".into()))
             }
@@ -200,9 +200,12 @@ impl Journals {
 }
 
 /// Those that have a journal.
-pub(super) async fn tenants(api: &Api) -> Outcome<Vec<Tenant>> {
+pub(super) async fn journal_keys(api: &Api) -> Outcome<Vec<JournalKey>> {
     let subjects = api.subjects(JOURNALS, &journal_of("*")).await?;
-    Ok(subjects.keys().filter_map(|it| Some(Tenant(it.rsplit('.').next()?.to_owned()))).collect())
+    Ok(subjects
+        .keys()
+        .filter_map(|it| Some(JournalKey(it.rsplit('.').next()?.to_owned())))
+        .collect())
 }
 
 /// Some of a journal's entries, as one.
@@ -217,14 +220,14 @@ pub(super) struct Entries {
 /// The entries `after` a sequence number, up to the journal's end or the first that reaches `until`.
 pub(super) async fn read(
     api: &Api,
-    tenant: &Tenant,
+    journal_key: &JournalKey,
     mut after: u64,
     until: u64,
 ) -> Outcome<Entries> {
     let mut all = Entries { is_whole: false, changes: Vec::new(), end: after };
     let mut entry = Vec::new();
     while all.end < until
-        && let Some(message) = api.next(JOURNALS, &journal_of(&tenant.0), after).await?
+        && let Some(message) = api.next(JOURNALS, &journal_of(&journal_key.0), after).await?
     {
         let Part { flags, data, .. } = message.part()?;
         if flags & FIRST != 0 {

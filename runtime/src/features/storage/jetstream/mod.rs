@@ -1,41 +1,41 @@
 //! The store on JetStream, which all brokers in front of one NATS cluster share.
 //!
 //! Three streams hold it:
-//! - The *log* has each event at QoS 1 and 2, once, before it is acknowledged. A lasting session or a
+//! - The *log* has each event at QoS 1 and 2, once, before it is acknowledged. A persistent session or a
 //!   mailbox is *fed* from there, so what it is owed waits for it whether any broker has it or not.
 //!   Brokers trim the log to what is unread.
 //! - Each of those has a *journal* of its records and its queue. One broker at a time holds it, and
 //!   keeps its contents in memory. Another takes it over by appending, after which the first cannot.
-//! - The *shelf* has the retained events.
+//! - The *retained store* has the retained events.
 //!
-//! [`Jetstream`] is the store, [`Custodian`] and [`Edge`] move and feed sessions, and a thread of its
+//! [`Jetstream`] is the store, [`SessionOwnership`] and [`Driver`] move and feed sessions, and a thread of its
 //! own does the I/O.
 
 mod api;
 mod consumer;
-mod custodian;
+mod contents;
+mod driver;
 mod durability;
-mod edge;
 mod failure;
 mod feeds;
-mod folder;
 mod journal;
-mod owed;
+mod ownership;
+mod pending_acks;
 mod places;
 mod pump;
 mod readers;
+mod retained;
 mod retention;
-mod shelf;
+mod state;
 mod store;
 mod streams;
 mod trim;
-mod vault;
 mod worker;
 
 use std::time::Duration;
 
-pub use self::custodian::Custodian;
-pub use self::edge::{Edge, open};
+pub use self::driver::{Driver, open};
+pub use self::ownership::SessionOwnership;
 pub use self::store::Jetstream;
 
 /// The `jetstream.*` settings.

@@ -1,8 +1,8 @@
 //! The records in a session's journal that say what it has yet to read of the log. Any broker may
 //! read them, to learn what the log must keep.
 
-use super::folder::Folder;
-use crate::kernel::{Context, SessionId, SubscriptionId, Wanted};
+use super::contents::Contents;
+use crate::kernel::{Context, SessionId, SubscriptionId, SubscriptionRequest};
 use crate::plugin::{Change, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 
@@ -54,8 +54,8 @@ pub(super) struct Place {
 }
 
 /// Those of one session.
-pub(super) fn all_in(folder: &Folder) -> Vec<Place> {
-    let records = folder.records(PLACES);
+pub(super) fn all_in(contents: &Contents) -> Vec<Place> {
+    let records = contents.records(PLACES);
     let (cursor, starts): (Vec<_>, _) = records.iter().partition(|it| read(it).0.is_empty());
     let cursor = cursor.first().and_then(|it| read(it).1);
     let place = |record: &Record| {
@@ -66,7 +66,8 @@ pub(super) fn all_in(folder: &Folder) -> Vec<Place> {
             client => format!("client {:?}, with {name:?},", String::from_utf8_lossy(client)),
         };
         // Another broker may be able to read what this one cannot.
-        let filter = Wanted::parse(&name, &[]).map_or("#", |wanted| wanted.topic).to_owned();
+        let filter =
+            SubscriptionRequest::parse(&name, &[]).map_or("#", |wanted| wanted.topic).to_owned();
         Place { owner, filter, after: cursor.max(start).unwrap_or_default() }
     };
     starts.into_iter().map(place).collect()

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
 use super::consumer::{Consumer, gap, numbers_of};
 use super::failure::{Code, Failure};
-use super::owed::{Owed, REDELIVER_AFTER};
+use super::pending_acks::{PendingAcks, REDELIVER_AFTER};
 use super::readers::members_of;
 use super::streams::{LOG, in_log};
 use super::worker::Report;
@@ -108,10 +108,11 @@ impl Run {
     }
 
     async fn read(mut self, api: &Api, reporter: &Reporter<Report>) {
-        let (mut has_warned, mut owed) = (false, Owed::default());
+        let (mut has_warned, mut pending_acks) = (false, PendingAcks::default());
         while !self.progress.is_closed() {
             let mut name = None;
-            let consumed = self.consume(api, reporter, &mut name, &mut has_warned, &mut owed);
+            let consumed =
+                self.consume(api, reporter, &mut name, &mut has_warned, &mut pending_acks);
             if let Err(error) = consumed.await {
                 log::debug!("jetstream: reading the log for {:?} again: {error}", self.filter);
                 sleep(ANSWER_WITHIN / 4).await;
@@ -123,8 +124,8 @@ impl Run {
                     .await;
             }
         }
-        while owed.attend(api, &mut self.progress).await {}
-        owed.give_back(api).await;
+        while pending_acks.attend(api, &mut self.progress).await {}
+        pending_acks.give_back(api).await;
     }
 
     /// Gives a consumer and whether anything is waiting in it, unless the log is another.
@@ -170,7 +171,7 @@ impl Run {
         reporter: &Reporter<Report>,
         name: &mut Option<String>,
         has_warned: &mut bool,
-        owed: &mut Owed,
+        pending_acks: &mut PendingAcks,
     ) -> Outcome<()> {
         let Some((mut consumer, is_waiting)) = self.open(api, has_warned).await? else {
             reporter.report(Report::LogGone(self.id));
@@ -191,7 +192,7 @@ impl Run {
                         none if none.is_empty() && reported_at.elapsed() < MOVE_ON_EVERY => continue,
                         messages => messages,
                     },
-                    _ = owed.attend(api, &mut self.progress) => return Ok(()),
+                    _ = pending_acks.attend(api, &mut self.progress) => return Ok(()),
                 },
             };
             let mut page = Vec::new();
@@ -201,7 +202,7 @@ impl Run {
                 let is_new = match self.reader {
                     Reader::Session { .. } if delivery != delivered => return Err(gap()),
                     Reader::Session { cursor, .. } => sequence > cursor,
-                    Reader::Group { .. } => owed.add(sequence, message.reply),
+                    Reader::Group { .. } => pending_acks.add(sequence, message.reply),
                 };
                 page.extend(is_new.then_some((sequence, message.payload)));
             }
@@ -216,7 +217,7 @@ impl Run {
             }
             reporter.report(Report::Page { run: self.id, page, read_up_to });
             (reported_at, has_reported) = (Instant::now(), true);
-            if !owed.attend(api, &mut self.progress).await {
+            if !pending_acks.attend(api, &mut self.progress).await {
                 return Ok(());
             }
         }

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::api::{Api, Outcome, damage};
+use super::contents::Contents;
 use super::failure::{Code, Failure};
-use super::folder::Folder;
-use super::journal::{self, Tenant};
+use super::journal::{self, JournalKey};
 use super::places::{self, GROUPS, PLACES, Place};
 use super::streams::{self, JOURNALS, LOG};
 use crate::features::nats::connection::OWN;
@@ -30,7 +30,7 @@ pub(super) type Reader = Vec<Place>;
 #[derive(Default)]
 pub(super) struct Readers {
     /// The places in each journal, and how far it has been read.
-    journals: HashMap<Tenant, (Folder, u64)>,
+    journals: HashMap<JournalKey, (Contents, u64)>,
     /// The groups without a member: since when, and the description that their last use has left.
     unused: HashMap<String, (Instant, Value)>,
     /// The same by their positions among the readers, each with what the server says of it.
@@ -46,10 +46,10 @@ impl Readers {
     /// All that there were before the call. It ends the groups that have been unused for `expiry`.
     pub async fn find(&mut self, api: &Api, expiry: Duration) -> Outcome<Vec<Reader>> {
         self.read_journals(api).await?;
-        let folders = || self.journals.values().map(|(folder, _)| folder);
-        let mut readers = Vec::from_iter(folders().map(places::all_in));
+        let journals = || self.journals.values().map(|(contents, _)| contents);
+        let mut readers = Vec::from_iter(journals().map(places::all_in));
         let with_members =
-            HashSet::from_iter(folders().flat_map(|it| it.records(GROUPS)).map(|it| it.value));
+            HashSet::from_iter(journals().flat_map(|it| it.records(GROUPS)).map(|it| it.value));
 
         let names = api.consumers(LOG).await?.into_iter().filter(|name| groups::is_name(name));
         let look = async |name: String| {
@@ -99,18 +99,19 @@ impl Readers {
         // A purge is answered only by a leader that has applied all that was acknowledged before.
         api.purge(JOURNALS, &streams::journal_of("none"), None).await?;
         let before = api.state(JOURNALS).await?;
-        let (tenants, mut known) = (journal::tenants(api).await?, mem::take(&mut self.journals));
-        let all = tenants.into_iter().map(|tenant| {
-            let known = known.remove(&tenant);
+        let (journal_keys, mut known) =
+            (journal::journal_keys(api).await?, mem::take(&mut self.journals));
+        let all = journal_keys.into_iter().map(|journal_key| {
+            let known = known.remove(&journal_key);
             async move {
-                let empty = || Folder::new(tenant.clone(), 0);
-                let (folder, after) = known.unwrap_or_else(|| (empty(), 0));
-                let new = journal::read(api, &tenant, after, before.last).await?;
-                let mut folder = if new.is_whole { empty() } else { folder };
-                folder.follow(&new.changes, &[PLACES, GROUPS]).ok_or_else(|| {
-                    StoreError::Failed(format!("the journal {} is damaged", tenant.0))
+                let empty = || Contents::new(journal_key.clone(), 0);
+                let (contents, after) = known.unwrap_or_else(|| (empty(), 0));
+                let new = journal::read(api, &journal_key, after, before.last).await?;
+                let mut contents = if new.is_whole { empty() } else { contents };
+                contents.follow(&new.changes, &[PLACES, GROUPS]).ok_or_else(|| {
+                    StoreError::Failed(format!("the journal {} is damaged", journal_key.0))
                 })?;
-                Outcome::Ok((tenant, (folder, new.end)))
+                Outcome::Ok((journal_key, (contents, new.end)))
             }
         });
         self.journals = stream::iter(all).buffer_unordered(AT_ONCE).try_collect().await?;

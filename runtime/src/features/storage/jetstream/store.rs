@@ -4,10 +4,10 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::api::damage;
-use super::folder::{Folder, owner_of};
-use super::journal::{Claimant, Claimed, Tenant};
-use super::vault::{SharedVault, Vault};
-use super::worker::{self, Errand, Report};
+use super::contents::{Contents, owner_of};
+use super::journal::{Claimant, Claimed, JournalKey};
+use super::state::{SharedStoreState, StoreState};
+use super::worker::{self, Report, Task};
 use super::{Settings, streams};
 use crate::features::common::foreign::random_id;
 use crate::features::memory::{self, Memory};
@@ -27,13 +27,13 @@ pub(super) const LOG: QueueId = QueueId(0);
 const MAX_UNWRITTEN: u64 = 256 << 20;
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// For the retained events on topics under `$`, which are each broker's own.
-const OWN_SHELF: memory::Settings = memory::Settings { max_size: 64 << 20 };
+const LOCAL_RETAINED: memory::Settings = memory::Settings { max_size: 64 << 20 };
 
 /// A store that outlives the broker, and that others share.
 pub struct Jetstream {
     settings: (nats::Settings, Settings),
-    vault: SharedVault,
-    own_shelf: Memory,
+    state: SharedStoreState,
+    local_retained: Memory,
     clock_lead: i64,
     now: Time,
 }
@@ -41,32 +41,33 @@ pub struct Jetstream {
 impl Jetstream {
     /// It connects when it is [opened](Store::open).
     pub fn new(settings: &Settings, nats: &nats::Settings, services: &Services) -> Self {
-        let (settings, own_shelf) = ((nats.clone(), settings.clone()), Memory::new(&OWN_SHELF));
+        let (settings, local_retained) =
+            ((nats.clone(), settings.clone()), Memory::new(&LOCAL_RETAINED));
         Self {
             settings,
-            vault: SharedVault(services.place()),
-            own_shelf,
+            state: SharedStoreState(services.place()),
+            local_retained,
             clock_lead: 0,
             now: Time::default(),
         }
     }
 
-    /// For tests of the store alone: takes over the keeper `name`, and says whether there is one.
+    /// For tests of the store alone: takes over the mailbox session `name`, and says whether there is one.
     /// It blocks.
-    pub fn take_keeper(&mut self, name: &str) -> Result<bool, StoreError> {
-        let mut vault = self.vault.enter();
-        vault.job.errands.push(Errand::Claim(Tenant::keeper(name), Claimant::Client(Vec::new())));
-        vault.hand_over();
-        let mut reports = vault.worker.iter().flat_map(|worker| &worker.reports);
+    pub fn take_mailbox(&mut self, name: &str) -> Result<bool, StoreError> {
+        let mut state = self.state.enter();
+        state.job.tasks.push(Task::Claim(JournalKey::keeper(name), Claimant::Client(Vec::new())));
+        state.hand_over();
+        let mut reports = state.worker.iter().flat_map(|worker| &worker.reports);
         let claimed = reports.find_map(|report| match report {
-            Report::Claimed(tenant, claimed) => Some((tenant, claimed)),
+            Report::Claimed(journal_key, claimed) => Some((journal_key, claimed)),
             _ => None,
         });
-        let (tenant, claimed) = claimed.ok_or_else(damage)?;
+        let (journal_key, claimed) = claimed.ok_or_else(damage)?;
         let Claimed::Journal(changes) = claimed? else { return Ok(false) };
-        let folder = Folder::read(tenant, &changes).ok_or_else(damage)?;
-        vault.arriving = Some(folder.serial);
-        vault.lodge(folder);
+        let contents = Contents::read(journal_key, &changes).ok_or_else(damage)?;
+        state.arriving = Some(contents.serial);
+        state.insert_journal(contents);
         Ok(true)
     }
 }
@@ -76,8 +77,8 @@ impl Store for Jetstream {
         true
     }
 
-    fn name_keeper(&mut self, serial: u64, name: &str) {
-        self.vault.enter().lodge(Folder::new(Tenant::keeper(name), serial));
+    fn name_mailbox(&mut self, serial: u64, name: &str) {
+        self.state.enter().insert_journal(Contents::new(JournalKey::keeper(name), serial));
     }
 
     fn open(&mut self) -> Result<Opened, StoreError> {
@@ -89,7 +90,7 @@ impl Store for Jetstream {
         });
         let (worker, (opened, clock_lead)) =
             started.map_err(|error| StoreError::Failed(error.0))?;
-        self.vault.enter().worker = Some(worker);
+        self.state.enter().worker = Some(worker);
         self.clock_lead = clock_lead;
         Ok(opened)
     }
@@ -99,19 +100,19 @@ impl Store for Jetstream {
     }
 
     fn wake_with(&mut self, waker: &Waker) {
-        self.vault.enter().worker.iter().for_each(|it| _ = it.waker.get_or_init(|| waker.clone()));
+        self.state.enter().worker.iter().for_each(|it| _ = it.waker.get_or_init(|| waker.clone()));
     }
 
     fn recover(&mut self, table: TableName) -> Vec<Record> {
-        let vault = self.vault.enter();
-        vault
+        let state = self.state.enter();
+        state
             .arriving
-            .and_then(|it| vault.folders.get(&it))
+            .and_then(|it| state.journals.get(&it))
             .map_or(Vec::new(), |it| it.records(table))
     }
 
     fn recover_queue(&mut self, queue: QueueId) -> Extent {
-        self.vault.enter().folders.get(&queue.0).map(Folder::extent).unwrap_or_default()
+        self.state.enter().journals.get(&queue.0).map(Contents::extent).unwrap_or_default()
     }
 
     /// What a session has been fed is in memory too. The rest of its backlog stays in the log.
@@ -120,13 +121,13 @@ impl Store for Jetstream {
     }
 
     fn check_room(&self) -> Result<(), Refusal> {
-        self.own_shelf
+        self.local_retained
             .check_room()
             .map_err(|_| Refusal::limit("64 MiB are retained on topics under `$`"))
     }
 
     fn check_health(&self, _: Time) -> Result<(), Refusal> {
-        let Vault { unwritten, job_bytes, .. } = &*self.vault.enter();
+        let StoreState { unwritten, job_bytes, .. } = &*self.state.enter();
         if unwritten.front().is_some_and(|(.., since)| since.elapsed() > MAX_DELAY) {
             Err(Refusal::failed("JetStream has taken no write for 15 seconds"))
         } else if unwritten.len() > 1
@@ -139,73 +140,75 @@ impl Store for Jetstream {
     }
 
     fn write(&mut self, change: Change) -> Written {
-        let vault = &mut *self.vault.enter();
+        let state = &mut *self.state.enter();
         match &change {
-            Change::Shelve(_, event) if topics::is_system(event.topic()) => {
-                return self.own_shelf.write(change);
+            Change::Retain(_, event) if topics::is_system(event.topic()) => {
+                return self.local_retained.write(change);
             }
-            Change::Unshelve(topic) if topics::is_system(topic) => {
-                return self.own_shelf.write(change);
+            Change::ClearRetained(topic) if topics::is_system(topic) => {
+                return self.local_retained.write(change);
             }
-            Change::Shelve(version, event) => {
-                vault.job_bytes += event.size();
-                vault.job.shelf.insert(
+            Change::Retain(version, event) => {
+                state.job_bytes += event.size();
+                state.job.retained.insert(
                     event.topic().to_owned(),
                     Some((*version, encode_event(&event.view()))),
                 );
             }
-            Change::Unshelve(topic) => _ = vault.job.shelf.insert(topic.to_string(), None),
-            Change::Append(LOG, _, parcel) => {
-                vault.job_bytes += parcel.size();
-                let event = parcel.event.view();
-                vault.job.log.push((streams::in_log(event.topic()), encode_event(&event).into()));
+            Change::ClearRetained(topic) => _ = state.job.retained.insert(topic.to_string(), None),
+            Change::Append(LOG, _, queued) => {
+                state.job_bytes += queued.size();
+                let event = queued.event.view();
+                state.job.log.push((streams::in_log(event.topic()), encode_event(&event).into()));
             }
             _ => {
-                let folder = owner_of(&change).and_then(|serial| vault.folders.get_mut(&serial));
-                let Some(folder) = folder else { return Written::Now };
-                folder.change(&change);
-                vault.changed.insert(folder.serial);
+                let contents = owner_of(&change).and_then(|serial| state.journals.get_mut(&serial));
+                let Some(contents) = contents else { return Written::Now };
+                contents.change(&change);
+                state.changed.insert(contents.serial);
             }
         }
-        Written::With(vault.batch())
+        Written::With(state.batch())
     }
 
     fn read(&mut self, id: ReadId, query: Query) {
-        let vault = &mut *self.vault.enter();
+        let state = &mut *self.state.enter();
         match query {
-            Query::Shelf { ref filter, .. } if topics::is_system(filter) => {
-                self.own_shelf.read(id, query)
+            Query::Retained { ref filter, .. } if topics::is_system(filter) => {
+                self.local_retained.read(id, query)
             }
-            Query::Shelf { filter, from } => {
-                vault.job.errands.push(Errand::ReadShelf { id, filter, from, now: self.now })
+            Query::Retained { filter, from } => {
+                state.job.tasks.push(Task::ReadRetained { id, filter, from, now: self.now })
             }
             Query::Queue { queue, from } => {
-                let empty = Page::Queue { parcels: Vec::new(), next: None };
-                let page =
-                    vault.folders.get(&queue.0).map_or(Some(empty), |folder| folder.page(from));
-                let newest = vault.job.batch.or(vault.unwritten.back().map(|(batch, ..)| *batch));
-                vault.pages.push_back((newest, Completion::Read(id, page.ok_or_else(damage))));
+                let empty = Page::Queue { messages: Vec::new(), next: None };
+                let page = state
+                    .journals
+                    .get(&queue.0)
+                    .map_or(Some(empty), |contents| contents.page(from));
+                let newest = state.job.batch.or(state.unwritten.back().map(|(batch, ..)| *batch));
+                state.pages.push_back((newest, Completion::Read(id, page.ok_or_else(damage))));
             }
         }
     }
 
     fn poll(&mut self, now: Time) -> Option<Completion> {
         self.now = now;
-        self.own_shelf.poll(now).or_else(|| self.vault.enter().poll())
+        self.local_retained.poll(now).or_else(|| self.state.enter().poll())
     }
 
     fn end_turn(&mut self, now: Time) {
         self.now = now;
-        self.own_shelf.end_turn(now);
-        self.vault.enter().hand_over();
+        self.local_retained.end_turn(now);
+        self.state.enter().hand_over();
     }
 }
 
 /// Gives what is left a little time to be written.
 impl Drop for Jetstream {
     fn drop(&mut self) {
-        let mut vault = self.vault.enter();
-        vault.hand_over();
-        vault.worker = None;
+        let mut state = self.state.enter();
+        state.hand_over();
+        state.worker = None;
     }
 }

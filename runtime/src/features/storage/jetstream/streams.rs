@@ -15,7 +15,7 @@ use crate::types::topics;
 
 pub(super) const LOG: &str = "BROKERSMITH_LOG";
 pub(super) const JOURNALS: &str = "BROKERSMITH_JOURNALS";
-pub(super) const SHELF: &str = "BROKERSMITH_SHELF";
+pub(super) const RETAINED: &str = "BROKERSMITH_SHELF";
 
 const FORMAT: u64 = 1;
 /// Marks a log that brokers trim. One without it still has the limits that dropped unread events.
@@ -59,16 +59,16 @@ pub(super) fn filter_in_log(subject: &str) -> Option<String> {
     Some(subject::to_filter(tokens.strip_suffix(END).unwrap_or(tokens)))
 }
 
-pub(super) fn on_shelf(topic: &str) -> String {
+pub(super) fn in_retained(topic: &str) -> String {
     subject_in("shelf", topic)
 }
 
-pub(super) fn topic_on_shelf(subject: &str) -> Option<String> {
+pub(super) fn retained_topic(subject: &str) -> Option<String> {
     subject::to_topic(subject.strip_prefix(OWN)?.strip_prefix(".shelf.")?.strip_suffix(END)?)
 }
 
-pub(super) fn journal_of(tenant: &str) -> String {
-    format!("{OWN}.journal.{tenant}")
+pub(super) fn journal_of(journal_key: &str) -> String {
+    format!("{OWN}.journal.{journal_key}")
 }
 
 /// The subject in [`JOURNALS`] that each broker writes on as it starts.
@@ -103,7 +103,7 @@ pub(super) async fn prepare(api: &Api, settings: &Settings, broker: u64) -> Outc
         "max_consumers": max_consumers,
     });
     ensure(api, (JOURNALS, "journal"), json!({}), settings.replicas).await?;
-    ensure(api, (SHELF, "shelf"), json!({"max_msgs_per_subject": 1}), settings.replicas).await?;
+    ensure(api, (RETAINED, "shelf"), json!({"max_msgs_per_subject": 1}), settings.replicas).await?;
     let log = ensure(api, (LOG, "log"), log, settings.replicas).await?;
     let subject = starts();
     loop {

@@ -13,10 +13,10 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::api::{Api, Outcome, RETRY_AFTER};
-use super::journal::{self, Claimant, Claimed, Entry, Journals, Tenant, door_of};
+use super::journal::{self, Claimant, Claimed, Entry, JournalKey, Journals, door_of};
 use super::pump::{self, Run, RunId};
+use super::retained::{self, Retained};
 use super::retention::{Gauge, Retention, Room};
-use super::shelf::{self, Shelf};
 use super::{Settings, durability, streams};
 use crate::features::nats;
 use crate::features::nats::thread::{Duties, Reporter};
@@ -32,25 +32,25 @@ pub(super) struct Job {
     pub batch: Option<Batch>,
     /// Subjects and encoded events.
     pub log: Vec<(String, Bytes)>,
-    pub shelf: shelf::Changes,
+    pub retained: retained::Changes,
     /// Each with the serial number of its session.
-    pub entries: Vec<(Tenant, u64, Entry)>,
+    pub entries: Vec<(JournalKey, u64, Entry)>,
     /// They begin once the writes are done.
-    pub errands: Vec<Errand>,
+    pub tasks: Vec<Task>,
 }
 
-pub(super) enum Errand {
-    ReadShelf {
+pub(super) enum Task {
+    ReadRetained {
         id: ReadId,
         filter: Box<str>,
         from: String,
         now: Time,
     },
-    Claim(Tenant, Claimant),
+    Claim(JournalKey, Claimant),
     /// Answers a broker that has asked for a journal: with why it may not have that, or nothing.
     Answer {
         to: Subject,
-        released: Option<Tenant>,
+        released: Option<JournalKey>,
         refusal: String,
     },
     /// See [`pump::look_ahead`].
@@ -62,15 +62,15 @@ pub(super) enum Report {
     /// Another broker has taken the journal of the session with this serial number.
     Lost(u64),
     Batch(Batch, Outcome<()>),
-    Shelf(ReadId, Outcome<shelf::Rows>),
-    Claimed(Tenant, Outcome<Claimed>),
+    Retained(ReadId, Outcome<retained::Rows>),
+    Claimed(JournalKey, Outcome<Claimed>),
     /// Another broker asks for a journal.
     Asked {
         by: Subject,
         request: Bytes,
     },
     /// A journal whose broker is gone.
-    Orphan(Tenant, u64),
+    Orphan(JournalKey, u64),
     /// For which events the log has room from now on.
     Room(Room),
     /// Who has a large backlog in the log, and how many percent of its limit that is.
@@ -93,7 +93,7 @@ pub(super) enum Report {
 struct Clerk {
     api: Api,
     journals: Journals,
-    shelf: Shelf,
+    retained: Retained,
     gauge: Rc<Gauge>,
     max_size: u64,
     reporter: Reporter<Report>,
@@ -117,16 +117,16 @@ pub(super) async fn run(
     let generation = streams::prepare(&api, &settings, broker).await.map_err(|it| cannot(&it))?;
     let clock_lead =
         api.clock_lead(streams::JOURNALS, &streams::starts()).await.map_err(|it| cannot(&it))?;
-    _ = ready.send(Ok((Opened { is_lasting: true, owner: broker, generation }, clock_lead)));
+    _ = ready.send(Ok((Opened { is_persistent: true, owner: broker, generation }, clock_lead)));
 
     let (tails, appends, listings) = Default::default();
     let journals = Journals { api: api.clone(), broker, tails, appends };
-    let shelf = Shelf { api: api.clone(), broker, listings };
+    let retained = Retained { api: api.clone(), broker, listings };
     let (gauge, max_size) = (Rc::default(), settings.max_size);
     let retention = Retention::new(api.clone(), settings.clone(), Rc::clone(&gauge));
     spawn_local(retention.run(reporter.clone()));
     spawn_local(durability::check(api.clone()));
-    let clerk = Rc::new(Clerk { api, journals, shelf, gauge, max_size, reporter });
+    let clerk = Rc::new(Clerk { api, journals, retained, gauge, max_size, reporter });
     spawn_local(Rc::clone(&clerk).sweep(settings.sweep));
     let reporter = clerk.reporter.clone();
     spawn_local(async move {
@@ -145,65 +145,67 @@ pub(super) async fn run(
 
 async fn gather(orders: &mut mpsc::UnboundedReceiver<Job>) -> Option<Job> {
     let mut job = orders.recv().await?;
-    while let Ok(Job { batch, log, shelf, entries, errands }) = orders.try_recv() {
+    while let Ok(Job { batch, log, retained, entries, tasks }) = orders.try_recv() {
         job.batch = job.batch.max(batch);
         job.log.extend(log);
-        job.shelf.extend(shelf);
+        job.retained.extend(retained);
         job.entries.extend(entries);
-        job.errands.extend(errands);
+        job.tasks.extend(tasks);
     }
     Some(job)
 }
 
 impl Clerk {
-    async fn work(self: &Rc<Self>, Job { batch, log, shelf, entries, errands }: Job) {
+    async fn work(self: &Rc<Self>, Job { batch, log, retained, entries, tasks }: Job) {
         if let Some(batch) = batch {
             let id = format!("{:x}.{}", self.journals.broker, batch.0);
             let logging = self.gauge.store(&self.api, self.max_size, &id, log);
-            let (logged, shelved) = tokio::join!(logging, self.shelf.write(&id, shelf));
+            let (logged, shelved) = tokio::join!(logging, self.retained.write(&id, retained));
             // After the log, so that no journal says of an event that it has come, while it is lost.
-            let by_tenant = stream::iter(by_tenant(entries));
-            by_tenant
-                .for_each_concurrent(JOURNALS_AT_ONCE, |(tenant, all)| self.write(tenant, all))
+            let by_key = stream::iter(by_key(entries));
+            by_key
+                .for_each_concurrent(JOURNALS_AT_ONCE, |(journal_key, all)| {
+                    self.write(journal_key, all)
+                })
                 .await;
             self.reporter.report(Report::Batch(batch, logged.and(shelved)));
         }
-        for errand in errands {
-            if let Errand::Answer { released: Some(tenant), .. } = &errand {
-                self.journals.tails.borrow_mut().remove(tenant);
+        for asked in tasks {
+            if let Task::Answer { released: Some(journal_key), .. } = &asked {
+                self.journals.tails.borrow_mut().remove(journal_key);
             }
-            spawn_local(Rc::clone(self).run_errand(errand));
+            spawn_local(Rc::clone(self).run_errand(asked));
         }
     }
 
-    async fn write(&self, tenant: Tenant, entries: Vec<(u64, Entry)>) {
+    async fn write(&self, journal_key: JournalKey, entries: Vec<(u64, Entry)>) {
         for (serial, entry) in entries {
-            if !self.journals.write(&tenant, &entry).await {
+            if !self.journals.write(&journal_key, &entry).await {
                 self.reporter.report(Report::Lost(serial));
             }
         }
     }
 
-    async fn run_errand(self: Rc<Self>, errand: Errand) {
-        let report = match errand {
-            Errand::ReadShelf { id, filter, from, now } => {
-                Report::Shelf(id, self.shelf.read(&filter, &from, now).await)
+    async fn run_errand(self: Rc<Self>, asked: Task) {
+        let report = match asked {
+            Task::ReadRetained { id, filter, from, now } => {
+                Report::Retained(id, self.retained.read(&filter, &from, now).await)
             }
-            Errand::Claim(tenant, claimant) => {
-                let claimed = self.journals.claim(&tenant, &claimant).await;
-                Report::Claimed(tenant, claimed)
+            Task::Claim(journal_key, claimant) => {
+                let claimed = self.journals.claim(&journal_key, &claimant).await;
+                Report::Claimed(journal_key, claimed)
             }
-            Errand::Answer { to, refusal, .. } => {
+            Task::Answer { to, refusal, .. } => {
                 return drop(self.api.0.publish(to, refusal.into()).await);
             }
-            Errand::LookAhead(run, read) => loop {
+            Task::LookAhead(run, read) => loop {
                 match pump::look_ahead(&self.api, read.clone()).await {
                     Ok((end, cursor)) => break Report::Ahead { run, end, cursor },
                     Err(error) => log::error!("a subscription is delayed: {error}"),
                 }
                 sleep(50 * RETRY_AFTER).await;
             },
-            Errand::Pump(run) => return run.pump(self.api.clone(), self.reporter.clone()).await,
+            Task::Pump(run) => return run.pump(self.api.clone(), self.reporter.clone()).await,
         };
         self.reporter.report(report);
     }
@@ -214,10 +216,13 @@ impl Clerk {
         for pause in [Duration::ZERO].into_iter().chain(std::iter::repeat(every)) {
             sleep(pause).await;
             let mut is_alive = HashMap::from_iter([(self.journals.broker, true)]);
-            for tenant in journal::tenants(&self.api).await.unwrap_or_default() {
-                let is_own = self.journals.tails.borrow().contains_key(&tenant);
-                let holder =
-                    if is_own { None } else { self.journals.holder(&tenant).await.ok().flatten() };
+            for journal_key in journal::journal_keys(&self.api).await.unwrap_or_default() {
+                let is_own = self.journals.tails.borrow().contains_key(&journal_key);
+                let holder = if is_own {
+                    None
+                } else {
+                    self.journals.holder(&journal_key).await.ok().flatten()
+                };
                 let Some((holder, _)) = holder else { continue };
                 if !is_alive.contains_key(&holder) {
                     is_alive.extend([(
@@ -226,7 +231,7 @@ impl Clerk {
                     )]);
                 }
                 if !is_alive[&holder] {
-                    self.reporter.report(Report::Orphan(tenant, holder));
+                    self.reporter.report(Report::Orphan(journal_key, holder));
                 }
             }
         }
@@ -234,10 +239,10 @@ impl Clerk {
 }
 
 /// The entries of each journal in order, with changes that follow one another as one.
-fn by_tenant(entries: Vec<(Tenant, u64, Entry)>) -> HashMap<Tenant, Vec<(u64, Entry)>> {
+fn by_key(entries: Vec<(JournalKey, u64, Entry)>) -> HashMap<JournalKey, Vec<(u64, Entry)>> {
     let mut all = HashMap::<_, Vec<_>>::default();
-    for (tenant, serial, entry) in entries {
-        let own = all.entry(tenant).or_default();
+    for (journal_key, serial, entry) in entries {
+        let own = all.entry(journal_key).or_default();
         match (own.last_mut(), entry) {
             (
                 Some((_, Entry::Beginning(last) | Entry::Snapshot(last) | Entry::Changes(last))),

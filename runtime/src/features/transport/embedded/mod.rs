@@ -3,13 +3,13 @@
 //! They speak MQTT through pipes in memory, to the same state machine as clients on sockets, so
 //! order, acknowledgements and backpressure are the same for both.
 
-mod door;
+mod pipes;
 mod thread;
 
 use std::time::Duration;
 
-pub(crate) use self::door::Door;
-pub use self::door::Edge;
+pub use self::pipes::Driver;
+pub(crate) use self::pipes::PipeConnector;
 pub use self::thread::builder;
 pub(crate) use self::thread::{Running, Start};
 use super::mqtt::{Mqtt, Settings};

@@ -10,11 +10,11 @@ use std::thread::{self, JoinHandle};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
-use super::Door;
+use super::PipeConnector;
 use crate::embedded::{Builder, Error};
 use crate::host::command_line::no_setting;
 use crate::host::shutdown::Orders;
-use crate::host::{Edge, Program, event_loop};
+use crate::host::{Driver, Program, event_loop};
 use crate::plugin::derive::Services;
 
 /// That of a binary's main thread, for which the limits on nesting are set.
@@ -31,7 +31,7 @@ pub fn builder<P: Program, M>() -> Builder<M> {
 /// A broker's thread. Dropping this hurries it to its end, and waits for that.
 #[derive(Debug)]
 pub(crate) struct Running {
-    pub door: Door,
+    pub pipes: PipeConnector,
     pub addresses: Vec<SocketAddr>,
     /// It stands before the thread, so that it is dropped first.
     orders: UnboundedSender<()>,
@@ -57,8 +57,8 @@ impl Running {
         let thread = thread.spawn(work);
         let thread = thread.map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
         let thread = Joined(Some(thread));
-        if let Ok((door, addresses)) = readiness.recv() {
-            return Ok(Self { door, addresses, orders, outcome, _thread: thread });
+        if let Ok((pipes, addresses)) = readiness.recv() {
+            return Ok(Self { pipes, addresses, orders, outcome, _thread: thread });
         }
         drop(thread);
         let error = outcome.borrow().clone().and_then(Result::err);
@@ -82,13 +82,15 @@ impl Running {
 fn serve<P: Program>(
     texts: &[(String, String)],
     orders: UnboundedReceiver<()>,
-    ready: mpsc::Sender<(Door, Vec<SocketAddr>)>,
+    ready: mpsc::Sender<(PipeConnector, Vec<SocketAddr>)>,
 ) -> Result<(), Error> {
     let settings = read_settings::<P>(texts).map_err(Error::Setting)?;
     let options = P::options(&settings);
     options.check_listeners("set `allow-anonymous` to `true`").map_err(Error::Setting)?;
     let services = Services::default();
-    let ready = |edges: &P::Edges| _ = ready.send((Door::find(&services), edges.addresses()));
+    let ready = |drivers: &P::Drivers| {
+        _ = ready.send((PipeConnector::find(&services), drivers.addresses()))
+    };
     event_loop::serve::<P, _>(&settings, &services, options.shutdown_timeout, || Ok(orders), ready)
         .map_err(|error| Error::Failed(error.0))
 }

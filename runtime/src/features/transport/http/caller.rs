@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::calls::{Call, Publication, Subscriptions, Work};
 use super::transport::{Link, SharedLink};
-use crate::kernel::Hello;
+use crate::kernel::ConnectRequest;
 use crate::plugin::{Answer, Outcome};
 use crate::types::event::SharedEvent;
 use crate::types::refusal::Refusal;
@@ -22,9 +22,12 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub async fn connect(calls: &UnboundedSender<Call>, hello: Hello) -> Result<Self, Refusal> {
+    pub async fn connect(
+        calls: &UnboundedSender<Call>,
+        connect_request: ConnectRequest,
+    ) -> Result<Self, Refusal> {
         let caller = Self { link: Rc::default(), calls: calls.clone() };
-        caller.call(Work::Connect(hello));
+        caller.call(Work::Connect(connect_request));
         caller.answer().await.map(|_| caller)
     }
 
@@ -81,7 +84,7 @@ impl Caller {
     }
 
     fn call(&self, work: Work) {
-        // The edge goes only with the runtime, and this task with it.
+        // The driver goes only with the runtime, and this task with it.
         _ = self.calls.send(Call::Request(Rc::clone(&self.link), work));
     }
 

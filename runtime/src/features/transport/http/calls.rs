@@ -1,4 +1,4 @@
-//! What tasks ask of the kernel, and how the edge carries it out.
+//! What tasks ask of the kernel, and how the driver carries it out.
 
 use std::rc::Rc;
 
@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::transport::SharedLink;
 use super::{Http, Message, text};
 use crate::kernel::SubscribeOptions;
-use crate::kernel::{Acknowledge, Capability, ConnectionId, Hello, Kernel, Product};
+use crate::kernel::{Acknowledge, Capability, ConnectRequest, ConnectionId, Kernel, Product};
 use crate::plugin::Tag;
 use crate::types::event::{Envelope, Event, Properties, QoS};
 use crate::types::refusal::Refusal;
@@ -20,7 +20,7 @@ pub(super) enum Call {
 }
 
 pub(super) enum Work {
-    Connect(Hello),
+    Connect(ConnectRequest),
     Publish(Publication),
     Subscribe(Subscriptions),
     Run {
@@ -49,9 +49,9 @@ pub(super) struct Subscriptions {
 pub(super) fn carry_out<P: Product>(kernel: &mut Kernel<P>, link: &SharedLink, work: Work) {
     let on = *link.borrow_mut().connection.get_or_insert_with(|| kernel.open());
     match work {
-        Work::Connect(hello) => {
+        Work::Connect(connect_request) => {
             kernel.transport::<Http>().links.insert(on.index(), Rc::clone(link));
-            kernel.connect(on, hello);
+            kernel.connect(on, connect_request);
         }
         Work::Publish(publication) => publish(kernel, on, &publication),
         Work::Subscribe(subscriptions) => {
@@ -92,7 +92,7 @@ fn subscribe<P: Product>(
     // The kernel would let such a subscription stand, but HTTP has a way to say no.
     topics
         .iter()
-        .try_for_each(|topic| kernel.check_reader(on, text::split_subscription(topic).1))?;
+        .try_for_each(|topic| kernel.authorize_subscribe(on, text::split_subscription(topic).1))?;
     let keys: Vec<_> = keys.iter().map(|(name, value)| (*name, &**value)).collect();
     let numbered = topics.iter().zip(1..).map(|(topic, identifier)| {
         (Tag::default(), &**topic, SubscribeOptions { identifier, ..SubscribeOptions::default() })

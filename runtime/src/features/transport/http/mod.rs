@@ -2,24 +2,24 @@
 //!
 //! Each connection is a task on the broker's thread, and each request a connection of the kernel.
 //! A request's handler is plain async code that holds a `Caller`. That queues its calls for the
-//! [`Edge`], which alone touches the kernel, and the transport [`Http`] hands back what comes of
+//! [`Driver`], which alone touches the kernel, and the transport [`Http`] hands back what comes of
 //! them.
 //!
 //! ```text
-//! socket -> hyper -> routes -> Caller -> queue -> Edge -> kernel
+//! socket -> hyper -> routes -> Caller -> queue -> Driver -> kernel
 //!                                ^                          |
 //!                                +--------- Link <- Http <--+
 //! ```
 
 mod assets;
+mod authorization;
 mod binding;
 mod body;
 mod caller;
 mod calls;
 mod command;
 mod connection;
-mod credentials;
-mod edge;
+mod driver;
 mod feed;
 mod first_line;
 mod mailbox;
@@ -41,7 +41,7 @@ use std::time::Duration;
 
 pub use self::assets::{Asset, Assets};
 pub use self::binding::{Binding, Message, Verbatim, WriteEvent};
-pub use self::edge::Edge;
+pub use self::driver::Driver;
 pub use self::problem::Problem;
 pub use self::text::Query;
 pub use self::transport::Http;

@@ -12,7 +12,7 @@ use super::problem::Problem;
 use super::response::{self, Response};
 use super::text;
 use crate::host::origins::Origins;
-use crate::kernel::Proof;
+use crate::kernel::Credentials;
 
 /// The media types that a page can send anywhere without a preflight.
 const SIMPLE_TYPES: [&str; 3] =
@@ -50,9 +50,9 @@ impl<'a> Source<'a> {
 pub(super) fn check_origin(
     origins: &Origins,
     headers: &HeaderMap,
-    proof: &Proof,
+    credentials: &Credentials,
 ) -> Result<(), Problem> {
-    let is_ambient = matches!(proof, Proof::Password(_) | Proof::Certificate);
+    let is_ambient = matches!(credentials, Credentials::Password(_) | Credentials::Certificate);
     match (Source::of(headers), origins) {
         (Source::Own, _) => Ok(()),
         // A browser adds these by itself, so any page could act as the person who visits it.

@@ -5,14 +5,14 @@ use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode, header};
 
 use super::assets::{self, Asset};
+use super::authorization::Authorization;
 use super::caller::Caller;
 use super::connection::Client;
-use super::credentials::Credentials;
 use super::problem::Problem;
 use super::response::{self, JSON, Response};
 use super::text::Query;
 use super::{command, openapi, pages, publish, subscribe};
-use crate::kernel::{Kind, Proof};
+use crate::kernel::{Credentials, Kind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route<'a> {
@@ -88,7 +88,7 @@ async fn serve(
 ) -> Result<Response, Problem> {
     let route = check_route(client, route, &head.method)?;
     if head.method == Method::OPTIONS {
-        pages::check_origin(&client.site.origins, &head.headers, &Proof::None)?;
+        pages::check_origin(&client.site.origins, &head.headers, &Credentials::None)?;
         return Ok(pages::preflight(&head.headers, route.methods()));
     }
     // Before the query is read, since probes add parameters to get past caches.
@@ -156,17 +156,17 @@ async fn admit(
     query: &Query,
 ) -> Result<Caller, Problem> {
     let origins = &client.site.origins;
-    let credentials = Credentials::of(client, headers, query.get("token"))?;
+    let authorization = Authorization::of(client, headers, query.get("token"))?;
     if !matches!(route, Route::Metrics | Route::OpenApi) {
-        pages::check_origin(origins, headers, &credentials.proof)?;
+        pages::check_origin(origins, headers, &authorization.credentials)?;
     }
     if route == Route::Subscribe {
         pages::check_browser_get(origins, headers)?;
     }
     // A page can make up a password, so one counts only if something has verified it.
-    let is_verified = matches!(credentials.proof, Proof::Certificate)
+    let is_verified = matches!(authorization.credentials, Credentials::Certificate)
         || client.registry.features.contains(&"auth");
-    let caller = credentials.connect(client).await?;
+    let caller = authorization.connect(client).await?;
     let is_known = is_verified && caller.link().identity.user().is_some();
     if !is_known {
         pages::check_host(origins, headers, client.address.ip())?;

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::Settings;
 use super::feed::Feed;
 use crate::kernel::{ConnectionId, Context};
-use crate::plugin::{Answer, Delivery, DeliveryId, Lifecycle, Notice, Sent, Tag, Transport};
+use crate::plugin::{Answer, Delivery, Lifecycle, Notice, PacketId, Sent, Tag, Transport};
 use crate::types::event::Identity;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
@@ -30,7 +30,7 @@ pub(super) enum Role {
 /// What a request's task shares with the transport.
 #[derive(Default)]
 pub(super) struct Link {
-    /// Once the edge has opened it.
+    /// Once the driver has opened it.
     pub connection: Option<ConnectionId>,
     pub answers: VecDeque<Answer>,
     pub feed: Feed,
@@ -121,7 +121,7 @@ impl Transport for Http {
     }
 
     /// Streams subscribe at QoS 0, so they have no delivery to release.
-    fn release(&mut self, _: ConnectionId, _: DeliveryId) {}
+    fn release(&mut self, _: ConnectionId, _: PacketId) {}
 
     fn answer(&mut self, on: ConnectionId, _: Tag, answer: Answer) -> Result<(), Refusal> {
         self.links[&on.index()].borrow_mut().answer(answer);

@@ -8,7 +8,9 @@ use compact_str::CompactString;
 
 use super::link::Phase;
 use super::{Mqtt, Settings};
-use crate::kernel::{Capability, ConnectionId, Hello, Kernel, Lifetime, Product, Proof};
+use crate::kernel::{
+    Capability, ConnectRequest, ConnectionId, Credentials, Kernel, Lifetime, Product,
+};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::mqtt_codec::{
     Connect, Decoded, Frame, Version, Violation, code, kind, properties as id,
@@ -77,16 +79,16 @@ pub(super) fn greet<P: Product>(
         kernel.check_publish(&will.topic, will.retain)
     });
     let lacks_sessions = (lifetime != Lifetime::Connection)
-        .then(|| kernel.require(Capability::LastingSessions).err())
+        .then(|| kernel.require(Capability::PersistentSessions).err())
         .flatten();
     let mqtt = kernel.transport::<Mqtt>();
     let verdict = mqtt.check_vacancy().and(will_verdict);
-    let hello = mqtt.introduce(on, connect, lifetime);
+    let connect_request = mqtt.introduce(on, connect, lifetime);
     if let Some(refusal) = lacks_sessions {
         log::warn!("mqtt: the session of {} ends with its connection: {refusal}", mqtt.links[on]);
     }
     match verdict {
-        Ok(()) => kernel.connect(on, hello),
+        Ok(()) => kernel.connect(on, connect_request),
         Err(refusal) => kernel.close(on, &refusal),
     }
     Ok(())
@@ -126,38 +128,43 @@ impl Mqtt {
         }
     }
 
-    fn introduce(&mut self, on: ConnectionId, connect: Connect<'_>, lifetime: Lifetime) -> Hello {
+    fn introduce(
+        &mut self,
+        on: ConnectionId,
+        connect: Connect<'_>,
+        lifetime: Lifetime,
+    ) -> ConnectRequest {
         let link = &mut self.links[on];
         link.has_assigned_id = connect.client.is_empty();
         let client = match connect.client {
             "" => self.handshake.make_client_id(),
             own => own.into(),
         };
-        let (user, proof) = match link.rare.take().and_then(|rare| rare.certified) {
-            Some(user) => (Some(user), Proof::Certificate),
-            None => (connect.user.map(Box::from), connect.proof),
+        let (user, credentials) = match link.rare.take().and_then(|rare| rare.certified) {
+            Some(user) => (Some(user), Credentials::Certificate),
+            None => (connect.user.map(Box::from), connect.credentials),
         };
-        link.identity = Rc::new(Identity { client, user, home: None });
+        link.identity = Rc::new(Identity { client, user, origin_scopes: None });
         link.keep_alive = connect.keep_alive;
         link.declines_reasons = connect.declines_reasons;
-        link.wants_lasting = lifetime != Lifetime::Connection;
+        link.wants_persistent = lifetime != Lifetime::Connection;
         link.had_will = connect.will.is_some();
         if link.had_will {
             link.rare().will = connect.will;
         }
-        let hello = Hello {
+        let connect_request = ConnectRequest {
             identity: Rc::clone(&link.identity),
-            proof,
+            credentials,
             peer: link.peer.map(|peer| peer.ip()),
-            fresh: connect.clean_start,
+            clean_start: connect.clean_start,
             lifetime,
             window: connect.receive_maximum.unwrap_or(u16::MAX),
-            is_fleeting: false,
+            is_per_request: false,
             takes_properties: link.version == Version::V5,
         };
         let deadline = link.last_heard + self.settings.connect_timeout;
         self.enter(on, Phase::Connecting, Some(deadline));
-        hello
+        connect_request
     }
 
     pub(super) fn welcome(
@@ -168,7 +175,7 @@ impl Mqtt {
     ) -> Result<(), Refusal> {
         let link = &self.links[on];
         let mut properties = self.handshake.offer.clone();
-        if link.wants_lasting && !kept {
+        if link.wants_persistent && !kept {
             properties.extend([id::SESSION_EXPIRY, 0, 0, 0, 0]);
         }
         if link.has_assigned_id {

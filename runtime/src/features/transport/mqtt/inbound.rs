@@ -15,7 +15,7 @@ use crate::mqtt_codec::{
     self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version,
 };
 use crate::mqtt_codec::{Violation, code, kind};
-use crate::plugin::{DeliveryId, Receipt};
+use crate::plugin::{PacketId, Receipt};
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 
 /// The most that a CONNECT can need: five strings, and as much again for properties.
@@ -243,7 +243,7 @@ fn submit_acknowledged<P: Product>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     event: &Event<'_>,
-    id: DeliveryId,
+    id: PacketId,
 ) -> Decoded<()> {
     let unique = (event.envelope().qos == QoS::ExactlyOnce).then_some(id);
     let is_new = unique.is_none_or(|id| !kernel.has_received(on, id));
@@ -272,7 +272,7 @@ fn take_rarer_packet<P: Product>(
     frame: Frame<'_>,
     version: Version,
 ) -> Decoded<()> {
-    let tag = |answer, id: DeliveryId, is_last| Awaited { answer, id: id.get(), is_last }.into();
+    let tag = |answer, id: PacketId, is_last| Awaited { answer, id: id.get(), is_last }.into();
     match frame.first {
         kind::PUBREC => {
             let Ack { id, code } = Ack::decode(frame, version)?;
@@ -327,7 +327,7 @@ fn disconnect<P: Product>(
     packet: Disconnect,
 ) -> Decoded<()> {
     if let Some(seconds) = packet.session_expiry {
-        if seconds > 0 && !kernel.transport::<Mqtt>().links[on].wants_lasting {
+        if seconds > 0 && !kernel.transport::<Mqtt>().links[on].wants_persistent {
             return Err(Violation::protocol(
                 "DISCONNECT asks for a lasting session, and CONNECT did not",
             ));

@@ -60,7 +60,7 @@ pub(super) struct Link {
     pub unanswered: u32,
     pub declines_reasons: bool,
     /// Whether it asked for a session that outlives it.
-    pub wants_lasting: bool,
+    pub wants_persistent: bool,
     /// Whether the broker chose its client id.
     pub has_assigned_id: bool,
     /// Whether its CONNECT had a will, even if that has been withdrawn since.
@@ -100,7 +100,7 @@ impl Link {
             keep_alive: 0,
             unanswered: 0,
             declines_reasons: false,
-            wants_lasting: false,
+            wants_persistent: false,
             has_assigned_id: false,
             had_will: false,
             rare: None,

@@ -4,14 +4,14 @@
 //! [`Mqtt`] is the protocol, and does no I/O: it is handed bytes and has bytes to hand back.
 //! [`Sockets`] moves those between it and connections.
 
-mod edge;
+mod driver;
 mod handshake;
 mod inbound;
 mod link;
 mod outbound;
 mod outbox;
+mod shared_buffers;
 mod takeover;
-mod tapes;
 mod wills;
 
 use std::net::SocketAddr;
@@ -19,8 +19,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 #[cfg(feature = "mqtt")]
-pub use self::edge::listeners::Edge;
-pub use self::edge::{Listen, Sockets};
+pub use self::driver::listeners::Driver;
+pub use self::driver::{Listen, Sockets};
 use self::handshake::Handshake;
 pub use self::inbound::receive;
 use self::link::{Link, Links, Phase};
@@ -77,7 +77,7 @@ pub struct Mqtt {
 
 /// What a connection wants of its socket, beyond having its [output](Mqtt::output) written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wish {
+pub enum SocketInterest {
     /// To be read.
     Read,
     /// Not to be read for now.
@@ -112,12 +112,12 @@ impl Mqtt {
     }
 
     /// What else a connection wants of its socket.
-    pub fn wish(&self, on: ConnectionId) -> Wish {
+    pub fn interest(&self, on: ConnectionId) -> SocketInterest {
         match self.links[on].phase {
-            Phase::Greeting | Phase::Open => Wish::Read,
-            Phase::Connecting | Phase::Paused => Wish::Wait,
-            Phase::Lingering => Wish::Finish,
-            Phase::Closed => Wish::Close,
+            Phase::Greeting | Phase::Open => SocketInterest::Read,
+            Phase::Connecting | Phase::Paused => SocketInterest::Wait,
+            Phase::Lingering => SocketInterest::Finish,
+            Phase::Closed => SocketInterest::Close,
         }
     }
 

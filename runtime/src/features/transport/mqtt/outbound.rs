@@ -8,7 +8,7 @@ use super::link::Phase;
 use crate::kernel::{ConnectionId, Context};
 use crate::mqtt_codec::encode::{self, Control};
 use crate::mqtt_codec::{Version, code, kind};
-use crate::plugin::{Answer, Delivery, DeliveryId, Outcome, Sent, Tag, Transport};
+use crate::plugin::{Answer, Delivery, Outcome, PacketId, Sent, Tag, Transport};
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
@@ -164,7 +164,7 @@ impl Mqtt {
         &mut self,
         on: ConnectionId,
         reply: &SharedEvent,
-        id: Option<DeliveryId>,
+        id: Option<PacketId>,
     ) -> Result<(), Refusal> {
         self.check_answers_are_read(on)?;
         let event = &reply.view();
@@ -200,9 +200,12 @@ impl Mqtt {
         if link.outbox.len() as u64 >= limit {
             return Sent::Full;
         }
-        if let Some(packet) =
-            self.outgoing.tapes.record(delivery, link.version, now, &mut self.outgoing.appended)
-        {
+        if let Some(packet) = self.outgoing.shared_buffers.record(
+            delivery,
+            link.version,
+            now,
+            &mut self.outgoing.appended,
+        ) {
             if packet.len() > link.max_packet_size as usize {
                 return Sent::TooLarge;
             }
@@ -240,7 +243,7 @@ impl Transport for Mqtt {
         self.send_up_to(self.settings.send_buffer, on, delivery, now)
     }
 
-    fn release(&mut self, on: ConnectionId, id: DeliveryId) {
+    fn release(&mut self, on: ConnectionId, id: PacketId) {
         self.send_ack(on, kind::PUBREL, id.get(), code::SUCCESS);
     }
 

@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::link::Links;
-use super::tapes::{Stretch, Tapes};
+use super::shared_buffers::{SharedBuffers, Stretch};
 use crate::kernel::ConnectionId;
 use crate::types::time::Time;
 
@@ -33,12 +33,12 @@ impl Outbox {
 /// What the outboxes of all connections share.
 #[derive(Debug, Default)]
 pub(super) struct Outgoing {
-    /// Connections that the edge should look at. One may stand twice, or be gone.
+    /// Connections that the driver should look at. One may stand twice, or be gone.
     pub stirred: Vec<ConnectionId>,
-    /// Bytes appended since the edge last looked.
+    /// Bytes appended since the driver last looked.
     pub appended: usize,
-    pub tapes: Tapes,
-    /// Those that may have a stretch of the tapes.
+    pub shared_buffers: SharedBuffers,
+    /// Those that may have a stretch of the shared buffers.
     sharers: Vec<ConnectionId>,
     spares: Vec<Vec<u8>>,
     spare_capacity: usize,
@@ -64,10 +64,10 @@ impl Outgoing {
     fn lend(&mut self, on: ConnectionId, outbox: &mut Outbox) {
         outbox.bytes = self.take_spare();
         self.stirred.push(on);
-        outbox.bytes.extend_from_slice(self.tapes.read(mem::take(&mut outbox.shared)));
+        outbox.bytes.extend_from_slice(self.shared_buffers.read(mem::take(&mut outbox.shared)));
     }
 
-    /// Appends a packet of the tapes, without copying it if that can be.
+    /// Appends a packet of the shared buffers, without copying it if that can be.
     #[inline(always)]
     pub fn share(&mut self, on: ConnectionId, outbox: &mut Outbox, packet: Stretch) {
         if !outbox.shared.join(packet) {
@@ -82,18 +82,18 @@ impl Outgoing {
             self.sharers.push(on);
         } else {
             self.open(on, outbox, packet.len());
-            outbox.bytes.extend_from_slice(self.tapes.read(packet));
+            outbox.bytes.extend_from_slice(self.shared_buffers.read(packet));
         }
     }
 
-    /// Gives each connection a copy of what it has yet to take from the tapes, and rewinds them.
+    /// Gives each connection a copy of what it has yet to take from the shared buffers, and rewinds them.
     pub fn rewind(&mut self, links: &mut Links, now: Time) {
         while let Some(on) = self.sharers.pop() {
             if links.get(on).is_some_and(|link| link.outbox.shared.len() > 0) {
                 self.lend(on, &mut links[on].outbox);
             }
         }
-        if self.tapes.rewind() {
+        if self.shared_buffers.rewind() {
             self.free_spares_at.get_or_insert(now + KEEP_SPARES_FOR);
         }
     }
@@ -101,7 +101,7 @@ impl Outgoing {
     pub fn unwritten<'a>(&'a self, outbox: &'a Outbox) -> &'a [u8] {
         match outbox.shared.len() {
             0 => &outbox.bytes[outbox.written..],
-            _ => self.tapes.read(outbox.shared),
+            _ => self.shared_buffers.read(outbox.shared),
         }
     }
 
@@ -153,7 +153,7 @@ impl Outgoing {
         if self.free_spares_at.take_if(|due| *due <= now).is_some() {
             (self.spares, self.spare_capacity) = (Vec::new(), 0);
             if self.sharers.is_empty() {
-                self.tapes = Tapes::default();
+                self.shared_buffers = SharedBuffers::default();
             }
         }
     }

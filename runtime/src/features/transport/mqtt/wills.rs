@@ -91,7 +91,7 @@ impl Wills {
 
     /// Takes up the stored wills. Those whose session has not outlived the broker are due now.
     pub fn recover(&mut self, cx: &mut Context) {
-        if !cx.store_is_lasting() {
+        if !cx.store_is_persistent() {
             return;
         }
         let restored = mem::take(&mut self.restored).into_iter();
@@ -120,7 +120,7 @@ fn seconds(count: u32) -> Duration {
 }
 
 fn warn_if_lost(client: &Identity, cx: &Context) {
-    if !cx.store_is_lasting() {
+    if !cx.store_is_persistent() {
         log::warn!("client {:?}: its will is not due yet, and no store keeps it", client.client());
     }
 }
@@ -143,7 +143,7 @@ pub(super) fn register(session: SessionId, will: &Will, cx: &mut Context) {
 
 /// Takes a session's will out of the store.
 pub(super) fn unregister(session: SessionId, cx: &mut Context) {
-    if cx.store_is_lasting() {
+    if cx.store_is_persistent() {
         cx.write(Change::Delete(WILLS, key_of(session, cx)));
     }
 }
@@ -153,7 +153,7 @@ fn key_of(session: SessionId, cx: &Context) -> Vec<u8> {
 }
 
 fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context) {
-    if !cx.store_is_lasting() {
+    if !cx.store_is_persistent() {
         return;
     }
     let value = RecordWriter::default()

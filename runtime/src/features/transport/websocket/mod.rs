@@ -1,4 +1,4 @@
-//! MQTT over WebSocket (RFC 6455), through the same edge and state machine as MQTT over TCP.
+//! MQTT over WebSocket (RFC 6455), through the same driver and state machine as MQTT over TCP.
 //!
 //! `tungstenite` reads the handshake and the headers of frames. Payloads bypass its `WebSocket`,
 //! which would gather each message in a buffer that it then keeps: they are unmasked in the read
@@ -34,7 +34,7 @@ pub struct Settings {
 }
 
 /// The listeners and sockets of the `websocket` transport.
-pub type Edge<S> = Sockets<Upgrades<S>>;
+pub type Driver<S> = Sockets<Upgrades<S>>;
 
 /// Listeners whose connections begin as HTTP, and go on as WebSocket.
 pub struct Upgrades<S: Security> {
@@ -42,7 +42,7 @@ pub struct Upgrades<S: Security> {
     origins: Rc<Origins>,
 }
 
-impl<S: Security> Edge<S> {
+impl<S: Security> Driver<S> {
     /// Binds the listeners. It must be called inside the Tokio runtime.
     pub fn open(settings: &Settings, services: &Services) -> Result<Self, StartError> {
         let origins = Origins::parse(&settings.origins)

@@ -1,7 +1,7 @@
 //! Policies that hold events back. Their adapter bounds what they hold for each client, and keeps
 //! it through a restart wherever a session's queue would be kept.
 
-mod custody;
+mod held_events;
 mod records;
 
 use std::collections::BTreeSet;
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use self::custody::{Custody, Load, NO_ROOM};
+use self::held_events::{HeldEvents, Load, NO_ROOM};
 use self::records::{Records, Saved};
 use super::{MakePolicy, Plugin, Policy, Recipe, Services};
 use crate::kernel::{Capability, Context, Kind, Overflow, SessionId, SubscriptionId};
@@ -51,7 +51,7 @@ pub struct AsHolding<P: Plugin> {
     limits: HoldingLimits,
     /// From when it is attached until its subscription is announced: a policy and its arguments.
     newcomer: Option<(P, Box<str>)>,
-    custodies: HashMap<SubscriptionId, Custody<P>>,
+    by_subscription: HashMap<SubscriptionId, HeldEvents<P>>,
     clients: HashMap<SessionId, Client>,
     /// Those that must hear of the store's batches.
     awaiting_store: BTreeSet<SubscriptionId>,
@@ -78,7 +78,7 @@ impl<P: Holding> AsHolding<P> {
             recipe: Recipe::new(&P::Settings::default(), services),
             limits: limits.clone(),
             newcomer: None,
-            custodies: HashMap::default(),
+            by_subscription: HashMap::default(),
             clients: HashMap::default(),
             awaiting_store: BTreeSet::new(),
             timers: Timers::default(),
@@ -91,26 +91,27 @@ impl<P: Holding> AsHolding<P> {
     }
 
     fn advance(&mut self, id: SubscriptionId, cx: &mut Context) {
-        let Some(custody) = self.custodies.get_mut(&id) else { return };
-        if !custody.is_stalled(cx) {
-            custody.advance(&self.limits, cx);
+        let Some(held_events) = self.by_subscription.get_mut(&id) else { return };
+        if !held_events.is_stalled(cx) {
+            held_events.advance(&self.limits, cx);
         }
         self.file(id, cx);
     }
 
     /// Notes what a subscription waits for.
     fn file(&mut self, id: SubscriptionId, cx: &Context) {
-        let Some(custody) = self.custodies.get(&id) else { return };
-        let is_stalled = custody.is_stalled(cx);
-        let due = if is_stalled { Some(cx.now() + RETRY_AFTER) } else { custody.policy.deadline() };
+        let Some(held_events) = self.by_subscription.get(&id) else { return };
+        let is_stalled = held_events.is_stalled(cx);
+        let due =
+            if is_stalled { Some(cx.now() + RETRY_AFTER) } else { held_events.policy.deadline() };
         self.timers.set(id.index(), due.map(|due| due.max(cx.now().next())));
-        if custody.awaits_store() {
+        if held_events.awaits_store() {
             self.awaiting_store.insert(id);
         }
         if P::WAITS_FOR_ROOM
-            && let Some(Client { waiting, .. }) = self.clients.get_mut(&custody.session)
+            && let Some(Client { waiting, .. }) = self.clients.get_mut(&held_events.session)
         {
-            _ = if is_stalled || custody.is_empty() {
+            _ = if is_stalled || held_events.is_empty() {
                 waiting.remove(&id)
             } else {
                 waiting.insert(id)
@@ -120,11 +121,11 @@ impl<P: Holding> AsHolding<P> {
 
     fn complete(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
         for id in std::mem::take(&mut self.awaiting_store) {
-            let Some(custody) = self.custodies.get_mut(&id) else { continue };
+            let Some(held_events) = self.by_subscription.get_mut(&id) else { continue };
             if is_safe {
-                custody.confirm(batch, cx);
-            } else if let Ok(fresh) = Self::make(&self.recipe, &custody.arguments) {
-                custody.roll_back(batch, fresh);
+                held_events.confirm(batch, cx);
+            } else if let Ok(fresh) = Self::make(&self.recipe, &held_events.arguments) {
+                held_events.roll_back(batch, fresh);
             }
             self.advance(id, cx);
         }
@@ -134,7 +135,7 @@ impl<P: Holding> AsHolding<P> {
     fn recover(&mut self, cx: &mut Context) {
         let restored = std::mem::take(&mut self.restored);
         // Without the feature that restores sessions, it is not known which of them have ended.
-        if !cx.registry().provides(Kind::Capability, Capability::LastingSessions.name()) {
+        if !cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name()) {
             return;
         }
         let records = cx.recover(Self::TABLE);
@@ -142,7 +143,7 @@ impl<P: Holding> AsHolding<P> {
             return;
         }
         let mut owners: HashMap<_, _> =
-            self.custodies.values_mut().map(|it| (it.records.prefix(), it)).collect();
+            self.by_subscription.values_mut().map(|it| (it.records.prefix(), it)).collect();
         let mut publisher = Rc::default();
         for record in records {
             match Saved::read(&record, &mut publisher) {
@@ -151,14 +152,14 @@ impl<P: Holding> AsHolding<P> {
                     if restored.contains(&session_serial) =>
                 {
                     // A subscription that this product cannot serve keeps its records.
-                    if let Some(custody) = owners.get_mut(prefix) {
-                        custody.restore(number, event);
+                    if let Some(held_events) = owners.get_mut(prefix) {
+                        held_events.restore(number, event);
                     }
                 }
                 Some(_) => _ = cx.write(Change::Delete(Self::TABLE, record.key)),
             }
         }
-        for id in self.custodies.keys().copied().collect::<Vec<_>>() {
+        for id in self.by_subscription.keys().copied().collect::<Vec<_>>() {
             self.advance(id, cx);
         }
     }
@@ -171,12 +172,13 @@ impl<P: Holding> Lifecycle for AsHolding<P> {
                 if let Some(call) = self.newcomer.take() {
                     let load = Rc::clone(&self.clients.entry(session).or_default().load);
                     let records = Records::of(Self::TABLE, session, id, cx);
-                    self.custodies.insert(id, Custody::new((session, id), call, records, load));
+                    self.by_subscription
+                        .insert(id, HeldEvents::new((session, id), call, records, load));
                 }
             }
             Notice::Unsubscribed(session, id) => {
-                if let Some(custody) = self.custodies.remove(&id) {
-                    custody.end(cx);
+                if let Some(held_events) = self.by_subscription.remove(&id) {
+                    held_events.end(cx);
                     self.timers.set(id.index(), None);
                     self.awaiting_store.remove(&id);
                     self.clients.entry(session).or_default().waiting.remove(&id);
@@ -211,15 +213,15 @@ impl<P: Holding> Policies for AsHolding<P> {
     }
 
     fn check_room(&self, subscription: SubscriptionId, cx: &Context) -> Result<(), Refusal> {
-        let Some(custody) = self.custodies.get(&subscription) else { return Ok(()) };
-        let session = cx.session(custody.session);
+        let Some(held_events) = self.by_subscription.get(&subscription) else { return Ok(()) };
+        let session = cx.session(held_events.session);
         let times = match session.kept() {
             None => return Ok(()),
             Some(Overflow::Reject) if P::WAITS_FOR_ROOM => 1,
             // Room is made otherwise, unless the client is there or the store is far behind.
             Some(_) => 2,
         };
-        if custody.load.has_reached(times, &self.limits) {
+        if held_events.load.has_reached(times, &self.limits) {
             let (policy, client) = (P::MANIFEST.name, session.name());
             let why = format!("a subscriber is at `{policy}.max-events` or `{policy}.max-size`");
             return Err(Refusal::limit(why).with_log_note(format!(": client {client:?}")));
@@ -228,18 +230,18 @@ impl<P: Holding> Policies for AsHolding<P> {
     }
 
     fn held(&self, subscription: SubscriptionId, _: &Context) -> u64 {
-        self.custodies.get(&subscription).map_or(0, |custody| custody.load.events())
+        self.by_subscription.get(&subscription).map_or(0, |held_events| held_events.load.events())
     }
 
     fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
-        let Some(custody) = self.custodies.get_mut(&subscription) else { return };
+        let Some(held_events) = self.by_subscription.get_mut(&subscription) else { return };
         // Publishers were asked first. This stops what has no publisher to refuse.
-        if custody.load.has_reached(3, &self.limits)
-            && (P::WAITS_FOR_ROOM || custody.awaits_store())
+        if held_events.load.has_reached(3, &self.limits)
+            && (P::WAITS_FOR_ROOM || held_events.awaits_store())
         {
-            return cx.count_drop(custody.session, NO_ROOM);
+            return cx.count_drop(held_events.session, NO_ROOM);
         }
-        custody.receive(event.share(), cx);
+        held_events.receive(event.share(), cx);
         self.advance(subscription, cx);
     }
 
@@ -254,8 +256,9 @@ impl<P: Holding> Policies for AsHolding<P> {
         let next = last_served.and_then(|last| waiting.range(last..).find(|id| **id != last));
         let Some(&id) = next.or(waiting.first()) else { return false };
         *last_served = Some(id);
-        if let Some(custody) = self.custodies.get_mut(&id).filter(|it| !it.is_stalled(cx)) {
-            custody.step(cx, P::give_next);
+        if let Some(held_events) = self.by_subscription.get_mut(&id).filter(|it| !it.is_stalled(cx))
+        {
+            held_events.step(cx, P::give_next);
         }
         self.file(id, cx);
         true

@@ -1,4 +1,4 @@
-//! What the store has of the events that a policy holds for lasting sessions.
+//! What the store has of the events that a policy holds for persistent sessions.
 //!
 //! Each policy has a table of its own name. A record without a value stands for an event whose
 //! delivery has been queued: unlike a deletion, writing one fails if that queueing does.

@@ -1,22 +1,22 @@
 //! The scopes of a running broker, and the event that they have in hand.
 
-mod seats;
+mod memberships;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
-pub use self::seats::Naming;
-use self::seats::Seat;
+use self::memberships::Membership;
+pub use self::memberships::Naming;
 use super::Settings;
 use super::boundary::Basis;
 use super::delivery;
 use super::graph::{Graph, ScopeIds};
 use super::held::{Rooms, Served};
-use super::home::Place;
-use super::journey::{Guard, Journey, WayId};
+use super::origin_scopes::Place;
 use super::sessions::Sessions;
+use super::traversal::{Guard, Traversal, WayId};
 use crate::kernel::{Context, SessionId};
 use crate::plugin::derive::Timing;
 use crate::plugin::{Course, Verdict};
@@ -25,10 +25,10 @@ use crate::types::refusal::Refusal;
 
 /// Who may get the event in hand.
 enum Audience {
-    /// Those whom its journey reaches; if it is in a session scope, only the members of that.
+    /// Those whom its traversal reaches; if it is in a session scope, only the members of that.
     Reached,
-    /// Those of one circle; and likewise.
-    Circle(Box<str>),
+    /// Those of one scope set; and likewise.
+    ScopeSet(Box<str>),
     /// It is the broker's word on itself.
     Everybody,
 }
@@ -40,17 +40,17 @@ pub(super) struct State {
     pub rooms: Rooms,
     pub sessions: Sessions,
     /// By session. Each is made when it is first needed.
-    seats: Vec<Option<Seat>>,
+    memberships: Vec<Option<Membership>>,
     /// By the address of a connected client's identity: that, and its last stamp.
     stamps: HashMap<usize, (Rc<Identity>, Option<Rc<Identity>>)>,
     /// The pair of those that was used last, which spares a run of events the look-up.
     last_stamp: Option<(Rc<Identity>, Rc<Identity>)>,
 
-    journey: Journey,
+    traversal: Traversal,
     audience: Audience,
     /// Of the event in hand.
     publisher: Rc<Identity>,
-    /// Whether the journey may serve the next event too, and the topic that it was made for.
+    /// Whether the traversal may serve the next event too, and the topic that it was made for.
     is_reusable: bool,
     topic: String,
     form: usize,
@@ -67,10 +67,10 @@ impl State {
             graph: Graph::default(),
             rooms: Rooms::default(),
             sessions: Sessions::default(),
-            seats: Vec::new(),
+            memberships: Vec::new(),
             stamps: HashMap::default(),
             last_stamp: None,
-            journey: Journey::default(),
+            traversal: Traversal::default(),
             audience: Audience::Reached,
             publisher: Rc::default(),
             is_reusable: false,
@@ -93,23 +93,23 @@ impl State {
                 self.rooms.release_all(&name, cx);
             }
         }
-        self.seats.clear();
+        self.memberships.clear();
         self.stamps.values_mut().for_each(|(_, stamp)| *stamp = None);
         self.last_stamp = None;
-        self.forget_journey();
+        self.forget_traversal();
     }
 
-    pub fn forget_journey(&mut self) {
+    pub fn forget_traversal(&mut self) {
         self.is_reusable = false;
     }
 
     pub fn take_failures(&mut self) -> u64 {
-        std::mem::take(&mut self.journey.customs.failures)
+        std::mem::take(&mut self.traversal.evaluator.failures)
     }
 
-    /// Begins a journey, and gives the scopes of its publisher's that still exist.
+    /// Begins a traversal, and gives the scopes of its publisher's that still exist.
     fn take_in_hand(&mut self, event: &Event<'_>, cx: &Context) -> ScopeIds {
-        self.journey.begin(&self.graph, cx.now());
+        self.traversal.begin(&self.graph, cx.now());
         self.publisher = Rc::clone(event.publisher());
         let is_public = event.topic().starts_with("$SYS/");
         self.audience = if is_public { Audience::Everybody } else { Audience::Reached };
@@ -122,16 +122,16 @@ impl State {
     pub fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
         let from = self.take_in_hand(event, cx);
         let room_in = |id| self.rooms.check_room(self.graph[id].name(), &self.settings, cx);
-        self.journey.rise(
+        self.traversal.rise(
             &self.graph,
             &from,
             event,
             &Guard::Waiting(&|id, _| room_in(id).is_err()),
         );
-        self.journey
+        self.traversal
             .halts
             .iter()
-            .try_for_each(|(way, _)| room_in(self.journey.arrivals[*way].scope))
+            .try_for_each(|(way, _)| room_in(self.traversal.arrivals[*way].scope))
     }
 
     #[inline]
@@ -145,13 +145,13 @@ impl State {
         let goes_as_the_last = self.is_reusable
             && Rc::ptr_eq(&self.publisher, event.publisher())
             && (self.graph.contexts.is_empty() || event.properties().as_bytes().is_empty())
-            && match self.journey.customs.basis {
+            && match self.traversal.evaluator.basis {
                 Basis::Nothing => true,
                 Basis::Topic => self.topic == event.topic(),
                 Basis::Content => false,
             };
         if goes_as_the_last && !event.topic().starts_with('$') {
-            self.journey.customs.now = cx.now();
+            self.traversal.evaluator.now = cx.now();
             // A way down that is yet to be found may depend on it.
             if self.graph.has_topic_interfaces && self.topic != event.topic() {
                 event.topic().clone_into(&mut self.topic);
@@ -169,17 +169,17 @@ impl State {
         cx: &Context,
     ) -> Result<Course, Refusal> {
         let from = self.take_in_hand(event, cx);
-        self.journey.rise(&self.graph, &from, event, &Guard::Policies);
-        self.journey.find_all_forms(&self.graph, event);
+        self.traversal.rise(&self.graph, &from, event, &Guard::Policies);
+        self.traversal.find_all_forms(&self.graph, event);
         for (way, _) in
-            self.journey.halts.iter().filter(|(_, it)| !is_admitted && *it != Timing::Release)
+            self.traversal.halts.iter().filter(|(_, it)| !is_admitted && *it != Timing::Release)
         {
-            let scope = self.graph[self.journey.arrivals[*way].scope].name();
+            let scope = self.graph[self.traversal.arrivals[*way].scope].name();
             self.rooms.check_room(scope, &self.settings, cx)?;
         }
-        if self.journey.has_other_forms()
-            || !self.journey.halts.is_empty()
-            || self.journey.may_meet_chooser(&self.graph, event)
+        if self.traversal.has_other_forms()
+            || !self.traversal.halts.is_empty()
+            || self.traversal.may_meet_chooser(&self.graph, event)
         {
             self.branch(event, None);
             return Ok(Course::Branching);
@@ -205,8 +205,8 @@ impl State {
                     self.take_in_hand(&event, cx);
                     let trail =
                         Vec::from_iter(held.trail.iter().filter_map(|it| self.graph.find(it)));
-                    self.journey.rise_again(&self.graph, &trail, &event);
-                    self.journey.find_all_forms(&self.graph, &event);
+                    self.traversal.rise_again(&self.graph, &trail, &event);
+                    self.traversal.find_all_forms(&self.graph, &event);
                     self.branch(&event, Some(held.served));
                     return Some(held.event.clone());
                 }
@@ -221,23 +221,23 @@ impl State {
             return Verdict::Pass;
         }
         let is_waiting = |id, form: &Event<'_>| self.rooms.holds(self.graph[id].name(), form);
-        self.journey.rise(&self.graph, &from, event, &Guard::Waiting(&is_waiting));
+        self.traversal.rise(&self.graph, &from, event, &Guard::Waiting(&is_waiting));
         let Some(way) = self.way_to(to, event, cx) else { return Verdict::Drop };
-        self.form = self.journey.arrivals[way].form;
+        self.form = self.traversal.arrivals[way].form;
         if self.form == 0 {
             Verdict::Pass
         } else {
-            Verdict::Replace(self.journey.form(self.form, event))
+            Verdict::Replace(self.traversal.form(self.form, event))
         }
     }
 
-    pub fn bequeath(&mut self, event: &Event<'_>, circle: &str) {
+    pub fn bequeath(&mut self, event: &Event<'_>, scope_set: &str) {
         (self.publisher, self.is_reusable) = (Rc::clone(event.publisher()), false);
-        self.audience = Audience::Circle(circle.into());
+        self.audience = Audience::ScopeSet(scope_set.into());
     }
 
     pub fn forms(&self, event: &Event<'_>) -> Vec<SharedEvent> {
-        self.journey.forms(event)
+        self.traversal.forms(event)
     }
 
     pub fn turn_to(&mut self, form: usize) {
@@ -248,16 +248,16 @@ impl State {
     pub fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
         match &self.audience {
             Audience::Reached => (self.way_to(receiver, event, cx))
-                .is_some_and(|way| self.journey.arrivals[way].form == self.form),
-            Audience::Circle(_) => self.is_heir(receiver, cx),
+                .is_some_and(|way| self.traversal.arrivals[way].form == self.form),
+            Audience::ScopeSet(_) => self.is_heir(receiver, cx),
             Audience::Everybody => true,
         }
     }
 
     #[inline(never)]
     fn is_heir(&mut self, receiver: SessionId, cx: &Context) -> bool {
-        let own = self.circle(receiver, cx);
-        matches!(&self.audience, Audience::Circle(circle) if **circle == *own)
+        let own = self.scope_set(receiver, cx);
+        matches!(&self.audience, Audience::ScopeSet(scope_set) if **scope_set == *own)
             && self.is_in_session(receiver, cx)
     }
 
@@ -268,8 +268,12 @@ impl State {
 
     #[inline]
     fn way_to(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> Option<WayId> {
-        match self.seats.get(receiver.index()) {
-            Some(Some(Seat { way: (number, way), .. })) if *number == self.journey.number => *way,
+        match self.memberships.get(receiver.index()) {
+            Some(Some(Membership { way: (number, way), .. }))
+                if *number == self.traversal.number =>
+            {
+                *way
+            }
             _ => self.find_way_to(receiver, event, cx),
         }
     }
@@ -281,13 +285,13 @@ impl State {
         event: &Event<'_>,
         cx: &Context,
     ) -> Option<WayId> {
-        let scopes = self.seat(receiver, cx).scopes.clone();
+        let scopes = self.membership(receiver, cx).scopes.clone();
         let serial = cx.session(receiver).serial();
         let is_served =
             self.served.as_ref().is_some_and(|it| it.borrow().sessions.contains(&serial));
         let is_open = !is_served && self.is_in_session(receiver, cx);
-        let way = is_open.then(|| self.journey.best_way(&self.graph, &scopes, event)).flatten();
-        self.seat(receiver, cx).way = (self.journey.number, way);
+        let way = is_open.then(|| self.traversal.best_way(&self.graph, &scopes, event)).flatten();
+        self.membership(receiver, cx).way = (self.traversal.number, way);
         way
     }
 
@@ -295,16 +299,16 @@ impl State {
         let ways = receivers.iter().filter_map(|it| Some((*it, self.way_to(*it, event, cx)?)));
         let ways = Vec::from_iter(ways);
         if !self.graph.choosers.is_empty() {
-            let is_out = delivery::left_out(&ways, (&self.graph, &self.journey), event, cx);
+            let is_out = delivery::left_out(&ways, (&self.graph, &self.traversal), event, cx);
             for ((session, _), _) in ways.iter().zip(is_out).filter(|(_, is_out)| *is_out) {
-                self.seat(*session, cx).way.1 = None;
+                self.membership(*session, cx).way.1 = None;
             }
         }
         // It matters only if some of the event waits, here or further up.
         if let Some(served) = self
             .served
             .as_ref()
-            .filter(|it| !self.journey.halts.is_empty() || Rc::strong_count(it) > 1)
+            .filter(|it| !self.traversal.halts.is_empty() || Rc::strong_count(it) > 1)
         {
             served
                 .borrow_mut()
@@ -319,11 +323,12 @@ impl State {
 
     pub fn commit(&mut self, cx: &mut Context) {
         let Some((event, served)) = self.branching.take().zip(self.served.as_ref()) else { return };
-        for &(way, timing) in &self.journey.halts {
-            let trail = self.journey.trail(way).map(|step| Rc::from(self.graph[step.scope].name()));
+        for &(way, timing) in &self.traversal.halts {
+            let trail =
+                self.traversal.trail(way).map(|step| Rc::from(self.graph[step.scope].name()));
             let mut trail = Vec::from_iter(trail);
             trail.reverse();
-            let form = self.journey.form(self.journey.arrivals[way].form, &event.view());
+            let form = self.traversal.form(self.traversal.arrivals[way].form, &event.view());
             self.rooms.hold((form, trail), timing, Rc::clone(served), cx);
         }
     }

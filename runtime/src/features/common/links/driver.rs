@@ -1,0 +1,274 @@
+//! The I/O of links: listening and dialling, and what the log says of them.
+
+use std::cell::RefCell;
+use std::io;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::task::{self, Poll, Waker};
+use std::time::Duration;
+
+use super::inbound::{self, link};
+use super::link::{Link, Phase};
+use super::name::{self, KeptName};
+use super::plan::Secret;
+use super::targets::{State, Target, Targets};
+use super::wire::{READ_SIZE, Wire};
+use super::{Links, Plan, Shape, handshake, recall};
+use crate::host::net::dial::{Duplex, Remote, Securing};
+use crate::host::net::{Listeners, Security};
+use crate::host::{self, StartError, Work};
+use crate::kernel::{Kernel, Product};
+use crate::plugin::derive::Services;
+use crate::types::time::{Time, earliest};
+
+/// Of the connections that have yet to prove themselves, the oldest makes way for one more.
+const MAX_STRANGERS: usize = 256;
+const WARN_EVERY: Duration = Duration::from_secs(1);
+
+/// Finds other brokers by itself.
+pub trait Discovery {
+    /// The next one's name and address. If there is none, the task is woken when there is.
+    fn next(&mut self, task: &mut task::Context<'_>) -> Option<(String, Remote)>;
+}
+
+/// The connections of all links.
+pub struct Driver<S: Security> {
+    plan: Plan,
+    name: String,
+    listeners: Listeners<S>,
+    endpoint: Option<(u16, bool)>,
+    discovery: Option<Box<dyn Discovery>>,
+    targets: Targets,
+    wires: Vec<Wire>,
+    secret: Rc<RefCell<Option<Secret>>>,
+    waker: Waker,
+    buffer: Box<[u8]>,
+    next_warning: Time,
+    is_draining: bool,
+}
+
+impl<S: Security + Securing> Driver<S> {
+    /// Binds the listeners. It dials at its first turn.
+    pub fn open(plan: Plan, services: &Services) -> Result<Self, StartError> {
+        let addresses = if plan.is_active() { plan.listeners() } else { Vec::new() };
+        let listeners = Listeners::bind(plan.shape.feature(), &addresses, services)?;
+        let first = listeners.addresses().into_iter().zip(addresses).next();
+        let mut targets = Targets::default();
+        plan.remotes().for_each(|remote| targets.add(remote, None));
+        let known = services.place().take().map_or(plan.name.clone(), |KeptName(name)| name);
+        Ok(Self {
+            name: if known.is_empty() { name::random()? } else { known },
+            endpoint: first.map(|(bound, asked)| (bound.port(), asked.is_tls())),
+            listeners,
+            discovery: None,
+            targets,
+            wires: Vec::new(),
+            secret: services.place(),
+            waker: Waker::noop().clone(),
+            buffer: vec![0; if plan.is_active() { READ_SIZE } else { 0 }].into(),
+            next_warning: Time::default(),
+            is_draining: false,
+            plan,
+        })
+    }
+
+    /// What neighbours know it by.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where it first listens, and whether with TLS.
+    pub fn endpoint(&self) -> Option<(SocketAddr, bool)> {
+        Some((*self.listeners.addresses().first()?, self.endpoint?.1))
+    }
+
+    /// Has it dial those that `discovery` finds.
+    pub fn discover_with(&mut self, discovery: impl Discovery + 'static) {
+        self.discovery = Some(Box::new(discovery));
+    }
+
+    fn add(
+        &mut self,
+        key: usize,
+        stream: Box<dyn Duplex>,
+        other_end: Result<Remote, SocketAddr>,
+        now: Time,
+    ) {
+        self.wires.push(Wire::new(key, stream, other_end, now + self.plan.timeout));
+    }
+
+    fn accept(&mut self, links: &mut Links, task: &mut task::Context<'_>, now: Time) {
+        for _ in 0..MAX_STRANGERS {
+            let Some((stream, peer)) = self.listeners.accept(task, now) else { return };
+            let mut strangers =
+                self.wires.iter_mut().filter(|it| it.up_since.is_none() && it.dead_at > now);
+            if let Some(oldest) =
+                strangers.next().filter(|_| strangers.count() + 1 >= MAX_STRANGERS)
+            {
+                oldest.dead_at = now;
+            }
+            let key = links.links.insert(Link::new(Phase::Called, Some(peer.ip())));
+            self.add(key, Box::new(stream), Err(peer), now);
+        }
+        task.waker().wake_by_ref();
+    }
+
+    fn dial(&mut self, links: &mut Links, task: &mut task::Context<'_>, now: Time) {
+        let found = std::iter::from_fn(|| self.discovery.as_mut()?.next(task));
+        links
+            .introduced
+            .drain(..)
+            .chain(found)
+            .for_each(|(name, at)| self.targets.add(at, Some(name)));
+        let mut targets = std::mem::take(&mut self.targets);
+        for target in &mut targets.0 {
+            if let Err(error) = self.try_target(target, links, task, now)
+                && target.fail(&error.to_string(), None, now)
+            {
+                log::warn!(
+                    "{}: cannot link to {}: {error}",
+                    self.plan.shape.feature(),
+                    target.remote
+                );
+            }
+        }
+        targets.forget_the_gone();
+        self.targets = targets;
+    }
+
+    fn try_target(
+        &mut self,
+        target: &mut Target,
+        links: &mut Links,
+        task: &mut task::Context<'_>,
+        now: Time,
+    ) -> io::Result<()> {
+        let is_linked = |name: &String| *name == self.name || links.find(name).is_some();
+        match target.state {
+            _ if now < target.due => {}
+            State::Pausing
+                if self.plan.shape == Shape::Mesh && target.name.iter().any(is_linked) =>
+            {
+                target.due = now + self.plan.timeout / 3;
+            }
+            State::Pausing => {
+                let Remote { is_tls, host, .. } = &target.remote;
+                let tls = is_tls.then(|| S::prepare(self.plan.trust(), host)).transpose();
+                target.state = State::Dialling(target.remote.dial(tls.map_err(io::Error::other)?));
+                target.due = now + self.plan.timeout;
+            }
+            State::Dialling(_) => return Err(io::ErrorKind::TimedOut.into()),
+            State::Connected => {}
+        }
+        if let State::Dialling(attempt) = &mut target.state
+            && let Poll::Ready(stream) = attempt.as_mut().poll(task)?
+        {
+            let key = links.call(handshake::nonce().map_err(|it| io::Error::other(it.why))?);
+            links.links[key].address = Some(target.remote.to_string());
+            target.state = State::Connected;
+            self.add(key, stream, Ok(target.remote.clone()), now);
+        }
+        Ok(())
+    }
+
+    fn remove<P: Product>(&mut self, wire: Wire, kernel: &mut Kernel<P>) {
+        link(kernel, wire.key).connection().into_iter().for_each(|on| kernel.free(on));
+        let (now, links) = (kernel.now(), kernel.transport::<Links>());
+        let link = links.links.remove(wire.key);
+        links.by_connection.retain(|_, key| *key != wire.key);
+        recall::enter(&links.recalls).part_with(wire.key);
+        if link.is_ours && self.plan.shape == Shape::Tree {
+            _ = links.take_ancestors(None);
+        }
+        let (why, was_up) =
+            (link.ending.unwrap_or_default(), wire.up_since.map(|it| it.until(now)));
+        let is_news = match wire.other_end.as_ref().ok().and_then(|it| self.targets.find(it)) {
+            Some(target) => {
+                target.name = Some(link.name.clone()).filter(|name| !name.is_empty());
+                target.fail(&why, was_up, now)
+            }
+            // Health checks come and go without a word, and strangers must not flood the log.
+            None => was_up.is_some() || (!link.output.is_empty() && self.next_warning <= now),
+        };
+        let level = match (is_news, link.is_routine) {
+            (true, false) => log::Level::Warn,
+            (true, true) if was_up.is_some() => log::Level::Info,
+            _ => log::Level::Debug,
+        };
+        if level == log::Level::Warn {
+            self.next_warning = now + WARN_EVERY;
+        }
+        let (feature, place) = (self.plan.shape.feature(), wire.place());
+        match was_up {
+            Some(_) => {
+                log::log!(level, "{feature}: lost the link to {:?} at {place}: {why}", link.name)
+            }
+            None => log::log!(level, "{feature}: cannot link to {place}: {why}"),
+        }
+    }
+}
+
+impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
+    fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
+        let secret = Rc::clone(&self.secret);
+        let Some(secret) = &*secret.borrow() else { return };
+        self.waker.clone_from(task.waker());
+        let (now, links) = (kernel.now(), kernel.transport::<Links>());
+        links.name.clone_from(&self.name);
+        links.endpoint = self.endpoint;
+        self.accept(links, task, now);
+        if !self.is_draining {
+            self.dial(links, task, now);
+        }
+        for wire in &mut self.wires {
+            if let Err(error) = wire.read(&mut self.buffer, (&self.plan, secret), kernel, task) {
+                link(kernel, wire.key).ending.get_or_insert(error.to_string());
+            }
+        }
+    }
+
+    fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
+        if self.wires.is_empty() {
+            return Work::Done;
+        }
+        kernel.with_transport(|links: &mut Links, cx| {
+            links.confirm(cx);
+            links.advance_recalls(cx);
+        });
+        let (waker, mut work) = (self.waker.clone(), Work::Done);
+        for mut wire in std::mem::take(&mut self.wires) {
+            inbound::widen_refused(kernel, wire.key);
+            inbound::offer_waiting(kernel, wire.key);
+            work = work.max(wire.write(&self.plan, kernel, &mut task::Context::from_waker(&waker)));
+            if link(kernel, wire.key).ending.is_some() {
+                self.remove(wire, kernel);
+                kernel.with_transport(Links::confirm);
+                work = Work::Left;
+            } else {
+                self.wires.push(wire);
+            }
+        }
+        work
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        let targets = self.targets.0.iter().filter(|it| !matches!(it.state, State::Connected));
+        let targets = targets.map(|target| target.due).filter(|_| !self.is_draining);
+        let wires = self.wires.iter().map(|wire| wire.dead_at.min(wire.next_beat));
+        earliest(targets.chain(wires).min(), self.listeners.deadline())
+    }
+
+    fn begin_drain(&mut self, kernel: &mut Kernel<P>) {
+        self.listeners.close();
+        (self.is_draining, self.discovery) = (true, None);
+        kernel.transport::<Links>().is_draining = true;
+    }
+
+    fn is_flushed(&self, _: &mut Kernel<P>) -> bool {
+        self.wires.iter().all(|wire| !wire.is_behind || wire.up_since.is_none())
+    }
+
+    fn is_closed(&self) -> bool {
+        self.wires.iter().all(|wire| wire.up_since.is_none())
+    }
+}

@@ -1,0 +1,136 @@
+//! What is on its way to JetStream and back, on the kernel's side.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::VecDeque;
+use std::mem;
+use std::rc::Rc;
+use std::time::Instant;
+
+use foldhash::{HashMap, HashSet};
+
+use super::api::damage;
+use super::contents::Contents;
+use super::journal::{Entry, JournalKey};
+use super::retention::Room;
+use super::worker::{Job, Report};
+use crate::features::common::foreign::read_event;
+use crate::features::nats::thread::Worker;
+use crate::plugin::{Batch, Completion, Page};
+
+/// What the store, the session ownership and the driver share.
+#[derive(Default)]
+pub(super) struct StoreState {
+    pub worker: Option<Worker<Job, Report>>,
+    /// By the serial number of their session. Changes for any other go nowhere.
+    pub journals: HashMap<u64, Contents>,
+    pub serials: HashMap<JournalKey, u64>,
+    /// The journal whose session is being restored.
+    pub arriving: Option<u64>,
+    pub changed: HashSet<u64>,
+    pub job: Job,
+    pub job_bytes: u64,
+    pub batches: u64,
+    /// The batches that have been handed over, with their bytes and since when.
+    pub unwritten: VecDeque<(Batch, u64, Instant)>,
+    pub room: Room,
+    /// As they were last [reported](Report::Backlogs).
+    pub backlogs: HashMap<String, u64>,
+    /// Pages, each of which waits for the writes before it.
+    pub pages: VecDeque<(Option<Batch>, Completion)>,
+    pub written: Option<Batch>,
+    /// Reports that are not the kernel's.
+    pub news: VecDeque<Report>,
+    /// Whether one of those is a loss, which must be dealt with before its batch is answered.
+    pub has_lost: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct SharedStoreState(pub Rc<RefCell<Option<StoreState>>>);
+
+impl SharedStoreState {
+    pub fn enter(&self) -> RefMut<'_, StoreState> {
+        RefMut::map(self.0.borrow_mut(), Option::get_or_insert_default)
+    }
+}
+
+impl StoreState {
+    pub fn batch(&mut self) -> Batch {
+        *self.job.batch.get_or_insert_with(|| {
+            self.batches += 1;
+            Batch(self.batches)
+        })
+    }
+
+    pub fn insert_journal(&mut self, contents: Contents) {
+        self.serials.insert(contents.journal_key.clone(), contents.serial);
+        self.journals.insert(contents.serial, contents);
+    }
+
+    /// Stops keeping a journal, and leaves its journal as it is.
+    pub fn forget(&mut self, serial: u64) -> Option<Contents> {
+        let contents = self.journals.remove(&serial)?;
+        self.serials.remove(&contents.journal_key);
+        Some(contents)
+    }
+
+    /// Writes what is left of a journal, or with `ends` removes its journal.
+    pub fn close(&mut self, serial: u64, ends: bool) {
+        let Some(mut contents) = self.forget(serial) else { return };
+        if let Some(entry) = if ends { Some(Entry::End) } else { contents.take_entry() } {
+            self.batch();
+            self.job.entries.push((contents.journal_key, serial, entry));
+        }
+    }
+
+    pub fn hand_over(&mut self) {
+        for serial in self.changed.drain() {
+            let entry = self
+                .journals
+                .get_mut(&serial)
+                .and_then(|it| Some((it.take_entry()?, it.journal_key.clone())));
+            self.job.entries.extend(entry.map(|(entry, journal_key)| (journal_key, serial, entry)));
+        }
+        let bytes = mem::take(&mut self.job_bytes);
+        self.unwritten.extend(self.job.batch.map(|batch| (batch, bytes, Instant::now())));
+        if let Some(worker) =
+            self.worker.as_ref().filter(|_| self.job.batch.is_some() || !self.job.tasks.is_empty())
+        {
+            worker.order(mem::take(&mut self.job));
+        }
+    }
+
+    pub fn poll(&mut self) -> Option<Completion> {
+        while !self.has_lost {
+            if self.pages.front().is_some_and(|(batch, _)| *batch <= self.written) {
+                return self.pages.pop_front().map(|(_, page)| page);
+            }
+            match self.worker.as_ref()?.reports.try_recv().ok()? {
+                Report::Batch(batch, result) => {
+                    self.unwritten.retain(|(other, ..)| *other > batch);
+                    self.written = Some(batch);
+                    return Some(Completion::Batch(batch, result));
+                }
+                Report::Retained(id, rows) => {
+                    let page = rows.map(|(rows, next)| {
+                        let events = rows.iter().filter_map(|(version, event)| {
+                            let event = read_event(event).ok_or_else(damage);
+                            Some((
+                                *version,
+                                event.inspect_err(|error| log::error!("{error}")).ok()?,
+                            ))
+                        });
+                        Page::Retained { events: events.collect(), next }
+                    });
+                    return Some(Completion::Read(id, page));
+                }
+                Report::Room(room) => self.room = room,
+                Report::Backlogs(backlogs) => self.backlogs = backlogs,
+                other => {
+                    self.has_lost = matches!(other, Report::Lost(_));
+                    self.news.push_back(other);
+                }
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,296 @@
+//! MQTT's sockets, be they TCP or pipes in memory. All read into one buffer, and each is written
+//! once for each turn of the loop, with all that the turn has appended for it.
+
+#[cfg(feature = "mqtt")]
+pub(super) mod listeners;
+mod pacing;
+mod ready;
+mod socket;
+#[cfg(test)]
+mod tests;
+
+use std::mem;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{self, Poll};
+use std::time::Instant;
+
+use tokio::io::{AsyncRead, ReadBuf};
+
+use self::pacing::Pacing;
+use self::ready::Ready;
+use self::socket::Socket;
+use super::link::Phase;
+use super::{Mqtt, SocketInterest};
+use crate::host;
+use crate::host::decoded::Predecoded;
+use crate::host::stream::Stream;
+use crate::kernel::{ConnectionId, Kernel, Product};
+use crate::types::time::Time;
+
+/// The most that one socket may bring in a turn, before the others have theirs. With less, large
+/// events share too few system calls; with more, small ones fall out of the cache.
+const READ_SIZE: usize = 384 << 10;
+const ACCEPTS_PER_TURN: usize = 256;
+/// Output is written before the turn ends if there is this much, while it is still in the cache.
+const WRITE_EARLY_AT: usize = 256 << 10;
+
+/// Where connections come from.
+pub trait Listen {
+    /// One connection.
+    type Stream: Stream;
+
+    /// The next connection and its peer, if there is one. If not, the task is woken when there is.
+    fn accept(
+        &mut self,
+        task: &mut task::Context<'_>,
+        now: Time,
+    ) -> Option<(Self::Stream, Option<SocketAddr>)>;
+
+    /// Takes no more connections.
+    fn close(&mut self);
+
+    /// When it needs to be asked again even if nothing wakes the task.
+    fn deadline(&self) -> Option<Time> {
+        None
+    }
+
+    /// Where the network reaches it.
+    fn addresses(&self) -> Vec<SocketAddr> {
+        Vec::new()
+    }
+}
+
+/// The connections that come from `L`. Drivers of several kinds may share one [`Mqtt`].
+pub struct Sockets<L: Listen> {
+    listeners: L,
+    /// By connection.
+    sockets: Vec<Option<Socket<L::Stream>>>,
+    ready: Ready,
+    /// The sockets to read in the next turn.
+    readable: Vec<ConnectionId>,
+    /// Empty lists, kept for their capacity.
+    spare_lists: [Vec<ConnectionId>; 2],
+    buffer: Box<[u8]>,
+    turn: u32,
+    /// The bytes read in this turn.
+    taken: usize,
+    pacing: Pacing,
+}
+
+impl<L: Listen> Sockets<L> {
+    pub(crate) fn new(listeners: L) -> Self {
+        Self {
+            listeners,
+            sockets: Vec::new(),
+            ready: Ready::default(),
+            readable: Vec::new(),
+            spare_lists: Default::default(),
+            buffer: vec![0; READ_SIZE].into(),
+            turn: 0,
+            taken: 0,
+            pacing: Pacing::new(Instant::now()),
+        }
+    }
+
+    fn socket(&mut self, on: ConnectionId) -> Option<&mut Socket<L::Stream>> {
+        self.sockets.get_mut(on.index())?.as_mut()
+    }
+
+    fn add<P: Product>(
+        &mut self,
+        kernel: &mut Kernel<P>,
+        stream: L::Stream,
+        peer: Option<SocketAddr>,
+    ) {
+        let on = super::accept(kernel, peer);
+        if on.index() >= self.sockets.len() {
+            self.sockets.resize_with(on.index() + 1, || None);
+        }
+        let (waker, last_read_in) = (self.ready.waker(on), self.turn.wrapping_sub(1));
+        self.sockets[on.index()] = Some(Socket::new(stream, waker, last_read_in));
+        self.readable.push(on);
+    }
+
+    fn read<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, buffer: &mut [u8]) {
+        let turn = self.turn;
+        let Some(socket) = self.socket(on) else { return };
+        if mem::replace(&mut socket.last_read_in, turn) == turn {
+            return;
+        }
+        let mqtt = kernel.transport::<Mqtt>();
+        if !mqtt.output(on).is_empty() || socket.holds_output() {
+            // It may have been woken because it can be written again.
+            mqtt.outgoing.stirred.push(on);
+        }
+        if socket.is_waiting {
+            return;
+        }
+        let task = &mut task::Context::from_waker(&socket.waker);
+        let mut input = ReadBuf::new(buffer);
+        let decoded = socket.stream.take_decoded();
+        let read = match decoded {
+            Some(_) => Poll::Ready(Ok(())),
+            None => Pin::new(&mut socket.stream).poll_read(task, &mut input),
+        };
+        match read {
+            Poll::Pending => {}
+            Poll::Ready(Err(error)) => {
+                super::hang_up(kernel, on, &format_args!("is lost: {error}"))
+            }
+            Poll::Ready(Ok(())) if input.filled().is_empty() && decoded.is_none() => {
+                super::hang_up(kernel, on, &"closed its connection without DISCONNECT");
+            }
+            Poll::Ready(Ok(())) => {
+                if let Some(user) = socket.stream.certified_user()
+                    && mqtt.links[on].phase == Phase::Greeting
+                {
+                    super::certify(kernel, on, user);
+                }
+                if socket.stream.may_have_more(task) {
+                    self.readable.push(on);
+                }
+                self.taken += input.filled().len();
+                match decoded {
+                    Some(decoded) => self.feed_decoded(kernel, on, &decoded),
+                    None => self.feed(kernel, on, input.filled()),
+                }
+            }
+        }
+    }
+
+    fn feed_decoded<P: Product>(
+        &mut self,
+        kernel: &mut Kernel<P>,
+        on: ConnectionId,
+        input: &Predecoded,
+    ) {
+        let mut taken = 0;
+        for publish in &input.publishes {
+            self.feed(kernel, on, &input.bytes[taken..publish.packet.start]);
+            let is_taken = super::inbound::receive_decoded(kernel, on, input, publish);
+            taken = if is_taken { publish.packet.end } else { publish.packet.start };
+            if kernel.transport::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
+                self.write_stirred(kernel, false);
+            }
+        }
+        self.feed(kernel, on, &input.bytes[taken..]);
+        // Without bytes it still notes that the client has been heard, and holds it to its limits.
+        super::receive(kernel, on, &[]);
+    }
+
+    fn feed<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
+        while !input.is_empty() {
+            input = &input[super::receive(kernel, on, input)..];
+            let mqtt = kernel.transport::<Mqtt>();
+            let interest = mqtt.interest(on);
+            if let Some(socket) = self.socket(on) {
+                socket.is_waiting = interest == SocketInterest::Wait;
+            }
+            if mqtt.outgoing.appended >= WRITE_EARLY_AT {
+                self.write_stirred(kernel, false);
+            }
+        }
+    }
+
+    /// Writes to each socket that has new output. Only at the `end_of_turn` does it see to their
+    /// other wishes, since no socket may be closed or fed while its input is being taken.
+    fn write_stirred<P: Product>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
+        let outgoing = &mut kernel.transport::<Mqtt>().outgoing;
+        outgoing.appended = 0;
+        let mut stirred = mem::replace(&mut outgoing.stirred, mem::take(&mut self.spare_lists[0]));
+        for on in stirred.drain(..) {
+            let Some(socket) = self.socket(on) else {
+                // Unless it is gone, it is another driver's to see to.
+                let mqtt = kernel.transport::<Mqtt>();
+                if mqtt.links.get(on).is_some() {
+                    mqtt.outgoing.stirred.push(on);
+                }
+                continue;
+            };
+            socket.write(kernel, on);
+            let mqtt = kernel.transport::<Mqtt>();
+            match mqtt.interest(on) {
+                SocketInterest::Read if !socket.is_waiting => {}
+                SocketInterest::Wait => {}
+                _ if !end_of_turn => mqtt.outgoing.stirred.push(on),
+                SocketInterest::Close => {
+                    if L::Stream::IS_LAYERED {
+                        // Its goodbye goes out if there is room. Nothing waits for it.
+                        socket.shut();
+                    }
+                    self.sockets[on.index()] = None;
+                    super::forget(kernel, on);
+                }
+                interest @ (SocketInterest::Read | SocketInterest::Finish) => {
+                    if interest == SocketInterest::Finish && mqtt.output(on).is_empty() {
+                        socket.shut();
+                    }
+                    if mem::take(&mut socket.is_waiting) {
+                        self.readable.push(on);
+                        let held = mqtt.take_held_input(on);
+                        self.feed(kernel, on, &held);
+                    }
+                }
+            }
+        }
+        self.spare_lists[0] = stirred;
+        let (now, mqtt) = (kernel.now(), kernel.transport::<Mqtt>());
+        mqtt.outgoing.rewind(&mut mqtt.links, now);
+    }
+}
+
+impl<P: Product, L: Listen> host::Driver<P> for Sockets<L> {
+    fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
+        self.turn = self.turn.wrapping_add(1);
+        for accepted in 1.. {
+            let Some((stream, peer)) = self.listeners.accept(task, kernel.now()) else { break };
+            self.add(kernel, stream, peer);
+            if accepted == ACCEPTS_PER_TURN {
+                task.waker().wake_by_ref();
+                break;
+            }
+        }
+        let mut readable = mem::replace(&mut self.readable, mem::take(&mut self.spare_lists[1]));
+        self.ready.drain_into(&mut readable, task.waker());
+        let mut buffer = mem::take(&mut self.buffer);
+        for on in readable.drain(..) {
+            self.read(kernel, on, &mut buffer);
+        }
+        (self.buffer, self.spare_lists[1]) = (buffer, readable);
+    }
+
+    fn give_output(&mut self, kernel: &mut Kernel<P>) -> host::Work {
+        self.write_stirred(kernel, true);
+        let is_idle =
+            self.readable.is_empty() && kernel.transport::<Mqtt>().outgoing.stirred.is_empty();
+        let pause = self.pacing.after_turn(Instant::now(), mem::take(&mut self.taken));
+        if let Some(pause) = pause.filter(|_| is_idle) {
+            // Tokio's timers are no finer than a millisecond.
+            std::thread::sleep(pause);
+        }
+        if is_idle { host::Work::Done } else { host::Work::Left }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.listeners.deadline()
+    }
+
+    fn begin_drain(&mut self, kernel: &mut Kernel<P>) {
+        self.listeners.close();
+        kernel.transport::<Mqtt>().is_draining = true;
+    }
+
+    fn is_flushed(&self, kernel: &mut Kernel<P>) -> bool {
+        kernel.transport::<Mqtt>().links.iter().all(|link| link.outbox.len() == 0)
+            && !self.sockets.iter().flatten().any(Socket::holds_output)
+    }
+
+    fn is_closed(&self) -> bool {
+        self.sockets.iter().all(Option::is_none)
+    }
+
+    fn addresses(&self) -> Vec<SocketAddr> {
+        self.listeners.addresses()
+    }
+}

@@ -1,0 +1,85 @@
+//! What joins the kernel to sockets.
+
+use std::net::SocketAddr;
+use std::task;
+
+use super::StartError;
+use crate::kernel::{Kernel, Product};
+use crate::types::time::{Time, earliest};
+
+/// Whether an [`Driver`] needs another turn without being woken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    /// It does not.
+    Done,
+    /// It does.
+    Left,
+}
+
+/// The I/O of a plug-in. A turn of the loop takes input from every driver, and then has every driver
+/// give its output. No method may block.
+pub trait Driver<P: Product> {
+    /// Hands the kernel what has arrived, and has `task` woken when more does.
+    fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>);
+
+    /// Writes what the turn has produced.
+    fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work;
+
+    /// When it needs a turn even if nothing arrives.
+    fn deadline(&self) -> Option<Time>;
+
+    /// Stops taking on new clients and new responsibilities.
+    fn begin_drain(&mut self, kernel: &mut Kernel<P>);
+
+    /// Whether all its output has been written.
+    fn is_flushed(&self, kernel: &mut Kernel<P>) -> bool;
+
+    /// Whether all its connections are gone.
+    fn is_closed(&self) -> bool;
+
+    /// Why it can no longer serve. The broker then stops in good order, and reports this.
+    fn failure(&self) -> Option<&StartError> {
+        None
+    }
+
+    /// Where it listens.
+    fn addresses(&self) -> Vec<SocketAddr> {
+        Vec::new()
+    }
+}
+
+impl<P: Product, A: Driver<P>, B: Driver<P>> Driver<P> for (A, B) {
+    fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
+        self.0.take_input(kernel, task);
+        self.1.take_input(kernel, task);
+    }
+
+    fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
+        self.0.give_output(kernel).max(self.1.give_output(kernel))
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        earliest(self.0.deadline(), self.1.deadline())
+    }
+
+    fn begin_drain(&mut self, kernel: &mut Kernel<P>) {
+        self.0.begin_drain(kernel);
+        self.1.begin_drain(kernel);
+    }
+
+    fn is_flushed(&self, kernel: &mut Kernel<P>) -> bool {
+        self.0.is_flushed(kernel) && self.1.is_flushed(kernel)
+    }
+
+    fn is_closed(&self) -> bool {
+        self.0.is_closed() && self.1.is_closed()
+    }
+
+    fn failure(&self) -> Option<&StartError> {
+        self.0.failure().or(self.1.failure())
+    }
+
+    fn addresses(&self) -> Vec<SocketAddr> {
+        [self.0.addresses(), self.1.addresses()].concat()
+    }
+}

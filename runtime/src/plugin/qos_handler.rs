@@ -1,0 +1,151 @@
+//! Deliveries that are acknowledged.
+
+use std::rc::Rc;
+
+use super::{Lifecycle, PacketId, ReplyId, Transport};
+use crate::kernel::{Context, SessionId};
+use crate::types::event::{QoS, SharedEvent};
+use crate::types::refusal::Refusal;
+
+/// A delivery that can wait in a queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueuedMessage {
+    /// What is delivered.
+    pub event: SharedEvent,
+    /// The QoS of this hop. At 0, it waits only so that it overtakes no retained event.
+    pub qos: QoS,
+    /// Whether the client is to see it as retained.
+    pub retain: bool,
+    /// What few deliveries need.
+    pub options: Option<Rc<DeliveryOptions>>,
+}
+
+impl QueuedMessage {
+    /// The bytes that it counts for in a queue's limits.
+    #[inline]
+    pub fn size(&self) -> u64 {
+        self.event.size() + self.options_size()
+    }
+
+    /// Those of them that are not its event's.
+    #[inline]
+    pub fn options_size(&self) -> u64 {
+        let size = |DeliveryOptions { prefix, identifiers, group }: &DeliveryOptions| {
+            prefix.len() + size_of_val(&**identifiers) + group.as_deref().map_or(0, str::len)
+        };
+        self.options.as_deref().map_or(0, size) as u64
+    }
+}
+
+/// The rarer parts of a [`QueuedMessage`].
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct DeliveryOptions {
+    /// What goes in front of the topic.
+    pub prefix: Box<str>,
+    /// The client's own numbers for the subscriptions that matched.
+    pub identifiers: Box<[u32]>,
+    /// The shared subscription that chose this receiver, and could choose another. With
+    /// boundaries, a NUL and the receiver's [scope set](super::Boundaries::scope_set) follow.
+    pub group: Option<Box<str>>,
+}
+
+/// A subscriber's word on a delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// It has a QoS 1 event.
+    Acknowledged,
+    /// It will not take a QoS 1 event, which is not sent again.
+    Refused,
+    /// It has a QoS 2 event, and waits for its release.
+    Received,
+    /// It will not take a QoS 2 event.
+    Declined,
+    /// It has seen the release.
+    Completed,
+}
+
+/// Carries events at QoS 1 and 2. The defaults are those of a product that has only QoS 0.
+pub trait QosHandler: Lifecycle {
+    /// The highest QoS that it serves.
+    const MAX_QOS: QoS;
+
+    /// How many unanswered publishes a client should have under way at most.
+    fn inbound_window(&self) -> u16 {
+        u16::MAX
+    }
+
+    /// Whether the exactly-once event `id` has come from this publisher, and awaits its release.
+    fn has_received(&self, _publisher: SessionId, _id: PacketId) -> bool {
+        false
+    }
+
+    /// Records that the exactly-once event `id` has come.
+    fn remember(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context) {}
+
+    /// Frees `id` for another event, and says whether it was in use.
+    fn forget(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context) -> bool {
+        false
+    }
+
+    /// Says whether an event for `receiver` must be refused, before anybody gets it.
+    fn admit(&mut self, _receiver: SessionId, _cx: &mut Context) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Queues a queued message, and sends what it can.
+    fn enqueue(
+        &mut self,
+        _to: SessionId,
+        _: QueuedMessage,
+        _out: &mut impl Transport,
+        _: &mut Context,
+    ) {
+    }
+
+    /// Sends what waits for `receiver`, as far as its connection allows.
+    fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context) {}
+
+    /// Takes a subscriber's word on the delivery `id`, and says whether it was expected.
+    fn settle(&mut self, _from: SessionId, _id: PacketId, _: Receipt, _cx: &mut Context) -> bool {
+        false
+    }
+
+    /// Has the next [`pump`](Self::pump) begin again with the first unacknowledged delivery.
+    fn resend(&mut self, _receiver: SessionId) {}
+
+    /// Gives the packet id for a reply at QoS 1, whose acknowledgement it then
+    /// [passes on](Context::settle_reply). Until there is one, it [holds](Context::defer) the
+    /// current request.
+    fn begin_reply(&mut self, _to: SessionId, _: ReplyId, _cx: &mut Context) -> Option<PacketId> {
+        None
+    }
+
+    /// Whether a retained event may be waiting for `receiver`, with room for another behind it.
+    fn may_hold_retained(&self, _receiver: SessionId) -> bool {
+        false
+    }
+
+    /// Whether so little waits for `receiver` that more may be added at leisure.
+    fn has_room(&self, _receiver: SessionId) -> bool {
+        true
+    }
+
+    /// Whether one more queued message for `receiver` would not have to wait for an acknowledgement.
+    fn has_window(&self, _receiver: SessionId, _cx: &Context) -> bool {
+        true
+    }
+
+    /// How many queued messages `receiver` has yet to acknowledge, sent or not.
+    fn outstanding(&self, _receiver: SessionId) -> u64 {
+        0
+    }
+
+    /// Whether `receiver` has acknowledged everything.
+    fn is_drained(&self, _receiver: SessionId) -> bool {
+        true
+    }
+}
+
+impl QosHandler for () {
+    const MAX_QOS: QoS = QoS::AtMostOnce;
+}
