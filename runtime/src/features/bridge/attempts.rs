@@ -20,6 +20,11 @@ const SET_ASIDE_FOR: Duration = Duration::from_secs(60);
 /// After a refusal so many events go one at a time, so that none overtakes the next one refused.
 const SINGLY_AFTER_REFUSAL: usize = 100;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// It takes several connections to find the event that the other broker hangs up on. So many follow
+/// each other quickly, or a device that keeps sending such events would outrun the link.
+const QUICK_RECONNECTS: u8 = 8;
+const QUICK_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE_IN_SEARCH: Duration = Duration::from_secs(1);
 
 /// What to do with a delivery.
 pub(super) enum Action {
@@ -45,6 +50,10 @@ pub(super) struct Attempts {
     set_aside: Vec<DeliveryId>,
     /// Whether those are passed over now.
     is_skipping: bool,
+    /// How many connections it has ended with events under way, since it last took one.
+    fruitless: u8,
+    /// Whether it ended the last connection so.
+    is_searching: bool,
 }
 
 /// What holds only for the present connection.
@@ -64,8 +73,14 @@ struct Connection {
 }
 
 impl Attempts {
+    /// The longest pause before the next connection, if the last was ended over an event.
+    pub fn longest_pause(&self) -> Option<Duration> {
+        let is_quick = self.fruitless <= QUICK_RECONNECTS;
+        self.is_searching.then_some(if is_quick { QUICK_PAUSE } else { LONGEST_PAUSE_IN_SEARCH })
+    }
+
     /// Whether events go one at a time.
-    pub fn is_careful(&self) -> bool {
+    fn is_careful(&self) -> bool {
         self.singly > 0 || !self.set_aside.is_empty()
     }
 
@@ -99,7 +114,7 @@ impl Attempts {
         let overtakes = mem::take(&mut self.is_skipping) && !self.set_aside.is_empty();
         // If a later one has gone without skipping them, the queue has dropped them.
         self.set_aside.retain(|other| *other != id && (was_set_aside || overtakes));
-        (self.singly, self.hang_ups) = (self.singly.saturating_sub(1), 0);
+        (self.singly, self.hang_ups, self.fruitless) = (self.singly.saturating_sub(1), 0, 0);
         let connection = self.connection.answered();
         (connection.has_taken_any, connection.has_taken_later) = (true, overtakes);
         if overtakes {
@@ -143,9 +158,11 @@ impl Attempts {
     /// The connection has ended.
     pub fn end(&mut self) -> Option<Verdict> {
         let connection = mem::take(&mut self.connection);
-        if !connection.has_hung_up {
+        self.is_searching = connection.has_hung_up && connection.in_flight > 0;
+        if !self.is_searching {
             return None;
         }
+        self.fruitless = self.fruitless.saturating_add(1);
         let Some((id, topic)) = connection.alone else {
             if !connection.has_taken_any {
                 self.singly = self.singly.max(connection.in_flight);

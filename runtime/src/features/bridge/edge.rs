@@ -20,8 +20,6 @@ use crate::net::dial::{Backoff, Dialling, Duplex, write_some};
 use crate::time::Time;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(25);
-/// It takes several connections to find the event that the other broker hangs up on.
-const LONGEST_PAUSE_IN_SEARCH: Duration = Duration::from_secs(1);
 /// So many bytes may keep a slow line busy for longer than `keep-alive`.
 const BULK: usize = 16 << 10;
 const MAX_GRACE: u32 = 15;
@@ -302,10 +300,8 @@ impl Wire {
             log::warn!("bridge {:?}: {what} {}: {why}", self.name, self.settings.address);
         }
         let was_up = up_since.map_or(Duration::ZERO, |since| since.until(now));
-        let mut longest = self.settings.max_pause;
-        if up_since.is_some() && link.attempts.is_careful() {
-            longest = longest.min(LONGEST_PAUSE_IN_SEARCH);
-        }
+        let longest = self.settings.max_pause;
+        let longest = link.attempts.longest_pause().map_or(longest, |it| it.min(longest));
         self.due = now + self.backoff.next(was_up, longest);
         (self.state, self.last_trouble, self.input, self.is_behind) =
             (State::Pausing, why, Vec::new(), false);

@@ -12,6 +12,8 @@ use super::witness::{self, Witness};
 
 /// The version of the stored format that this release writes.
 const VERSION: u64 = 1;
+const PUT_BACK: &str =
+    "Put back a copy of the folder, or move it away to begin with an empty store";
 const FORMAT: &str = "format";
 /// Stands in the place of [`FORMAT`] until the database has been made.
 const UNFINISHED: &str = "format.new";
@@ -40,7 +42,9 @@ impl Folder {
             Err(error) => return Err(error),
         };
         if !is_new && fs::metadata(path.join(DATA)).map_or(0, |data| data.len()) == 0 {
-            return Err(io::Error::other(format!("it is damaged: `{DATA}` is missing or empty")));
+            return Err(io::Error::other(format!(
+                "it is damaged: `{DATA}` is missing or empty. {PUT_BACK}"
+            )));
         }
         let data = File::options()
             .read(true)
@@ -86,7 +90,9 @@ impl Folder {
 
 fn begin(path: &Path) -> io::Result<()> {
     if path.join(DATA).exists() && !path.join(UNFINISHED).exists() {
-        return Err(io::Error::other(format!("it is damaged: the file `{FORMAT}` is missing")));
+        return Err(io::Error::other(format!(
+            "it is damaged: the file `{FORMAT}` is missing. {PUT_BACK}"
+        )));
     }
     fs::write(path.join(UNFINISHED), format!("{HEADING}{VERSION}\n"))?;
     File::open(path.join(UNFINISHED))?.sync_all()
@@ -99,8 +105,11 @@ fn check_version(format: &[u8]) -> io::Result<()> {
     match version {
         Some(VERSION) => Ok(()),
         Some(newer @ VERSION..) => Err(io::Error::other(format!(
-            "it has format version {newer}, from a newer Brokersmith; this broker reads version {VERSION}"
+            "it has format version {newer}, from a newer Brokersmith; this broker reads version \
+             {VERSION}. Run that release, or put back a copy of the folder"
         ))),
-        _ => Err(io::Error::other(format!("it is damaged: the file `{FORMAT}` names no version"))),
+        _ => Err(io::Error::other(format!(
+            "it is damaged: the file `{FORMAT}` names no version. {PUT_BACK}"
+        ))),
     }
 }

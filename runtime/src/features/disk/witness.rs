@@ -33,7 +33,15 @@ impl Witness {
         let mut halves = [[0; 8]; 2];
         let read = self.file.read_exact_at(halves.as_flattened_mut(), 0);
         let [count, inverted] = halves.map(u64::from_be_bytes);
-        if read.is_ok() && count == !inverted { count } else { 0 }
+        if read.is_ok() && count == !inverted {
+            return count;
+        }
+        if self.file.metadata().is_ok_and(|file| file.len() > 0) {
+            log::warn!(
+                "disk: `{FILE}` is damaged, so the loss of the newest commit would not show"
+            );
+        }
+        0
     }
 
     /// Fails if `database` lacks a commit that was synced.

@@ -1,5 +1,6 @@
 //! Events that one of the two brokers will not take, for now or ever.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
@@ -69,6 +70,20 @@ fn an_event_that_the_other_broker_keeps_hanging_up_on_is_given_up() {
     assert_eq!(far.take_texts(5), numbers(0..5));
     gateway.log().wait_for(&["has set aside", r#""t/large""#]);
     gateway.log().wait_for(&["dropped an event", "hangs up on it"]);
+}
+
+#[test]
+fn a_device_that_keeps_sending_such_events_does_not_stop_the_others() {
+    let (site, hub) = (Site::new(), Broker::start("mqtt", &["--mqtt.max-packet-size=1KiB"]));
+    let mut far = hub.subscriber(V5, "far", "t/+", 1);
+    let gateway = site.linked(hub.address, &["out=t/+", "protocol=mqtt311"]);
+    let large = Message::new("t/large", vec![0; 2000]).qos(1);
+    publish(&gateway, (0..20).flat_map(|n| [large.clone(), event("t/small", n)]));
+    let mut arrived = BTreeSet::new();
+    while arrived.len() < 20 {
+        arrived.extend(far.take_texts(1));
+    }
+    assert_eq!(arrived, BTreeSet::from_iter(numbers(0..20)));
 }
 
 #[test]
