@@ -3,11 +3,33 @@
 use std::net::SocketAddr;
 use std::task;
 
-use super::StartError;
 use crate::kernel::{Kernel, Product};
 use crate::types::time::{Time, earliest};
 
-/// Whether an [`Driver`] needs another turn without being woken.
+/// A feature that does I/O, with the settings `S`. `L` is the stack of [layers](Layer) that its
+/// sockets pass through.
+pub trait Open<S, L> {
+    /// What does the I/O.
+    type Driver;
+
+    /// Binds the listeners, or whatever else the driver needs. The store is open by now.
+    fn open(&mut self, settings: &S, sockets: &L) -> Result<Self::Driver, StartError>;
+}
+
+/// A feature that stands between the listeners and their sockets, as TLS does.
+pub trait Layer<Inner> {
+    /// The stack with this layer on top.
+    type Stack;
+
+    /// Puts the layer on `inner`.
+    fn layer(&self, inner: Inner) -> Self::Stack;
+}
+
+/// The bottom of a stack of [layers](Layer): TCP as it is.
+#[derive(Clone, Copy)]
+pub struct Plain;
+
+/// Whether a [`Driver`] needs another turn without being woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
     /// It does not.
@@ -16,7 +38,7 @@ pub enum Work {
     Left,
 }
 
-/// The I/O of a plug-in. A turn of the loop takes input from every driver, and then has every driver
+/// The I/O of a feature. A turn of the loop takes input from every driver, and then has every driver
 /// give its output. No method may block.
 pub trait Driver<P: Product> {
     /// Hands the kernel what has arrived, and has `task` woken when more does.

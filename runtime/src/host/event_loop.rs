@@ -12,7 +12,7 @@ use tokio::task::{coop, yield_now};
 use tokio::time::{Sleep, sleep};
 
 use super::shutdown::Orders;
-use super::{Driver, Program, StartError, Work};
+use super::{Driver, Options, Program, Work};
 use crate::kernel::Kernel;
 use crate::plugin::derive::Services;
 use crate::types::time::{Time, earliest};
@@ -24,77 +24,81 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 /// An idle broker must store a step of the wall clock too, before the power fails.
 const WATCH_CLOCK_EVERY: Duration = Duration::from_secs(1);
 
-/// Runs a broker on this thread until it has stopped. `orders` is called inside the Tokio runtime,
-/// and `ready` once the drivers are open.
-pub(crate) fn serve<P: Program, S: Orders>(
-    settings: &P::Settings,
-    services: &Services,
-    drain_for: Duration,
-    orders: impl FnOnce() -> io::Result<S>,
-    ready: impl FnOnce(&P::Drivers),
-) -> Result<(), StartError> {
-    let runtime = runtime()?;
-    let _inside = runtime.enter();
-    let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
-    let orders = orders().map_err(cannot_start)?;
-    // Before the drivers, which may use services as they open, and let clients in.
-    let mut kernel = prepare::<P>(settings, services, wall)?;
-    kernel.start().map_err(|error| StartError(error.to_string()))?;
-    let clock = Clock { started, started_at: kernel.now() };
-    let broker = Loop::<P, S> {
-        orders,
-        kernel,
-        drivers: P::open(settings, services)?,
-        clock,
-        alarm_at: None,
-        stage: Stage::Serving,
-        drain_for,
-    };
-    log::info!("{} is ready, with {}", P::REGISTRY.product, P::REGISTRY.features.join(", "));
-    ready(&broker.drivers);
-    // Waking a spawned task costs no system call, as waking the future of `block_on` does. The
-    // loop bounds each turn itself, so Tokio's own budget would only cut it short.
-    let task = runtime.spawn_local(coop::unconstrained(Box::new(broker).run()));
-    match runtime.block_on(task) {
-        Ok(outcome) => outcome?,
-        Err(error) if cfg!(panic = "unwind") && error.is_panic() => {
-            resume_unwind(error.into_panic())
-        }
-        Err(_) => return Err(StartError("the broker's loop failed".to_owned())),
+/// A broker whose features have been made, and that has opened neither its store nor a socket.
+pub(crate) struct Prepared<P: Program> {
+    kernel: Kernel<P>,
+    /// When the kernel's clock was set.
+    started: Instant,
+    options: Options,
+    /// It stands last, so that it outlives the features.
+    runtime: LocalRuntime,
+}
+
+impl<P: Program> Prepared<P> {
+    /// Makes the features. This is all that `--check` does, beside checking the listeners.
+    #[inline(never)]
+    pub fn new(settings: &P::Settings) -> Result<Self, StartError> {
+        let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
+        let runtime = runtime.map_err(cannot_start)?;
+        let (options, mut env) = (P::options(settings), Env::new(&P::REGISTRY));
+        env.access.allows_anonymous = options.allow_anonymous;
+        let product = {
+            let _inside = runtime.enter();
+            P::new(settings, &mut env)?
+        };
+        let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
+        let kernel = Kernel::new(product, env, options.limits.clone(), wall);
+        Ok(Self { kernel, started, options, runtime })
     }
-    log::info!("stopped");
-    Ok(())
-}
 
-/// Finds what would keep a broker from starting, short of opening its store and its listeners.
-pub(super) fn check<P: Program>(
-    settings: &P::Settings,
-    services: &Services,
-) -> Result<(), StartError> {
-    // Plug-ins are always made inside one.
-    let runtime = runtime()?;
-    let _inside = runtime.enter();
-    let kernel = prepare::<P>(settings, services, Time::default())?;
-    kernel.check_start().map_err(|error| StartError(error.to_string()))
-}
+    /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
+    /// allow anonymous clients.
+    pub fn check_listeners(&mut self, permit: &str) -> Result<(), String> {
+        self.options.check_listeners(self.kernel.access(), permit)
+    }
 
-fn runtime() -> Result<LocalRuntime, StartError> {
-    let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
-    runtime.map_err(cannot_start)
+    /// Runs the broker on this thread until it has stopped. `orders` is called inside the Tokio
+    /// runtime, and `ready` once the drivers are open.
+    pub fn serve<S: Orders<P>>(
+        self,
+        settings: &P::Settings,
+        orders: impl FnOnce() -> io::Result<S>,
+        ready: impl FnOnce(&mut Kernel<P>, &dyn Driver<P>),
+    ) -> Result<(), StartError> {
+        let Self { runtime, started, options, kernel } = self;
+        let _inside = runtime.enter();
+        let mut kernel = kernel;
+        let orders = orders().map_err(cannot_start)?;
+        kernel.start()?;
+        let drivers = kernel.with_product(|product, _| product.open(settings))?;
+        log::info!("{} is ready, with {}", P::REGISTRY.product, P::REGISTRY.features.join(", "));
+        ready(&mut kernel, &drivers);
+        let broker = Loop {
+            clock: Clock { started, started_at: kernel.now() },
+            orders,
+            kernel,
+            drivers,
+            alarm_at: None,
+            stage: Stage::Serving,
+            drain_for: options.shutdown_timeout,
+        };
+        // Waking a spawned task costs no system call, as waking the future of `block_on` does. The
+        // loop bounds each turn itself, so Tokio's own budget would only cut it short.
+        let task = runtime.spawn_local(coop::unconstrained(Box::new(broker).run()));
+        match runtime.block_on(task) {
+            Ok(outcome) => outcome?,
+            Err(error) if cfg!(panic = "unwind") && error.is_panic() => {
+                resume_unwind(error.into_panic())
+            }
+            Err(_) => return Err(StartError("the broker's loop failed".to_owned())),
+        }
+        log::info!("stopped");
+        Ok(())
+    }
 }
 
 fn cannot_start(error: io::Error) -> StartError {
     StartError(format!("cannot start: {error}"))
-}
-
-#[inline(never)]
-fn prepare<P: Program>(
-    settings: &P::Settings,
-    services: &Services,
-    now: Time,
-) -> Result<Kernel<P>, StartError> {
-    P::LOADERS.iter().try_for_each(|load| load(settings, services))?;
-    Ok(Kernel::new(P::assemble(settings, services), now))
 }
 
 /// The kernel's time at the start, carried on by the monotonic clock.
@@ -123,9 +127,9 @@ enum Stage {
     Stopped,
 }
 
-struct Loop<P: Program, S> {
+struct Loop<P: Program, D, S> {
     kernel: Kernel<P>,
-    drivers: P::Drivers,
+    drivers: D,
     orders: S,
     clock: Clock,
     alarm_at: Option<Time>,
@@ -133,7 +137,7 @@ struct Loop<P: Program, S> {
     drain_for: Duration,
 }
 
-impl<P: Program, S: Orders> Loop<P, S> {
+impl<P: Program, D: Driver<P>, S: Orders<P>> Loop<P, D, S> {
     async fn run(mut self: Box<Self>) -> Result<(), StartError> {
         let mut alarm = pin!(sleep(LONGEST_SLEEP));
         self.kernel.wake_with(&poll_fn(|task| Poll::Ready(task.waker().clone())).await);
@@ -150,9 +154,7 @@ impl<P: Program, S: Orders> Loop<P, S> {
         let (now, wall) = (self.clock.now(), Time::of(SystemTime::now()));
         self.kernel.advance(now);
         self.kernel.set_wall_clock(wall);
-        if self.orders.reload_if_told(task) {
-            self.kernel.reloaded();
-        }
+        self.orders.reload_if_told(&mut self.kernel, task);
         self.drivers.take_input(&mut self.kernel, task);
         let work = self.drivers.give_output(&mut self.kernel);
         self.kernel.end_turn();

@@ -24,23 +24,19 @@ mod systemd;
 use std::fmt;
 use std::time::Duration;
 
-pub use self::command_line::{Assignment, ReadConfig, Tool};
-pub use self::driver::{Driver, Work};
+pub use self::command_line::{Assignment, ConfigSource, ReadConfig, Tool, ToolEntry};
+pub use self::driver::{Driver, Layer, Open, Plain, Work};
 pub use self::process::run;
-use crate::kernel::{Parts, Product};
-use crate::plugin::derive::Services;
 use crate::types::flag::Flag;
+use crate::types::settings::{Limits, Log};
 use crate::types::units::Address;
-
-/// Reads the files of one feature, and puts what they say in force only if all of it is right.
-pub type Loader<S> = fn(&S, &Services) -> Result<(), StartError>;
+#[allow(unused_imports, reason = "TEMPORARY")]
+pub use crate::types::refusal::StartError;
 
 /// A [`Product`] with settings and sockets: all that a broker's `main` needs.
 pub trait Program: Product {
     /// Its typed settings. The default is the product file's.
     type Settings: Default + 'static;
-    /// What does its I/O.
-    type Drivers: Driver<Self> + 'static;
     /// Its settings by name.
     const FLAGS: &'static [Flag<Self::Settings>];
     /// Whether it has a transport by which other processes reach it.
@@ -48,9 +44,9 @@ pub trait Program: Product {
     /// What reads the file that `--config` names.
     const CONFIG: Option<ReadConfig> = None;
     /// What it can be asked to do in place of serving.
-    const TOOLS: &'static [Tool<Self::Settings>] = &[];
-    /// They run before [`assemble`](Self::assemble), and again at each SIGHUP.
-    const LOADERS: &'static [Loader<Self::Settings>] = &[];
+    const TOOLS: &'static [ToolEntry<Self::Settings>] = &[];
+    /// The settings that take effect at SIGHUP. It is `None` if no feature reloads.
+    const RELOADED: Option<&'static [&'static str]> = None;
 
     /// The flag that sets `name` in these `settings`.
     fn find_flag(
@@ -65,30 +61,36 @@ pub trait Program: Product {
         Vec::new()
     }
 
-    /// The settings that belong to the process, and to no plug-in.
+    /// The settings that belong to the process, and to no feature.
     fn options(settings: &Self::Settings) -> Options;
 
-    /// Makes its plug-ins.
-    fn assemble(settings: &Self::Settings, services: &Services) -> Parts<Self>;
+    /// Makes its features.
+    fn new(settings: &Self::Settings, env: &mut Env) -> Result<Self, StartError>;
 
-    /// Opens its listeners, and starts its transport plug-ins. It follows `assemble`, and has the
-    /// same `services`.
-    fn open(settings: &Self::Settings, services: &Services) -> Result<Self::Drivers, StartError>;
+    /// [Reloads](crate::plugin::Reload) its features, and gives what came of each.
+    fn reload(
+        &mut self,
+        _settings: &Self::Settings,
+        _cx: &mut Context<'_>,
+    ) -> Vec<Result<(), StartError>> {
+        Vec::new()
+    }
+
+    /// [Opens](Open) the drivers of its features. It is called inside the Tokio runtime.
+    fn open(&mut self, settings: &Self::Settings) -> Result<impl Driver<Self> + 'static + use<Self>, StartError>;
 }
 
 /// The settings of the process.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// What is logged, and how.
-    pub log: log::Settings,
-    /// How long SIGTERM waits for clients to take what they are owed.
+    pub log: Log,
+    /// The limits of the kernel's own tables.
+    pub limits: Limits,
+    /// How long SIGTERM waits for clients to take their queued events.
     pub shutdown_timeout: Duration,
     /// Whether clients that prove no identity may connect, wherever they are.
     pub allow_anonymous: bool,
-    /// Whether it has a way to verify who a client is.
-    pub authenticates: bool,
-    /// Whether it has a certificate to serve TLS with.
-    pub has_certificate: bool,
     /// The addresses of all listeners.
     pub listeners: Vec<Address>,
 }
@@ -96,16 +98,16 @@ pub struct Options {
 impl Options {
     /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
     /// allow anonymous clients.
-    pub(crate) fn check_listeners(&self, permit: &str) -> Result<(), String> {
+    pub(crate) fn check_listeners(&self, access: &Access, permit: &str) -> Result<(), String> {
         for address in &self.listeners {
-            if !address.is_loopback() && !self.allow_anonymous && !self.authenticates {
+            if !address.is_loopback() && !self.allow_anonymous && !access.has_users() {
                 return Err(format!(
                     "{address} is not a loopback address, and this broker authenticates nobody: \
                      {permit} if anyone who can reach it may use it, or else use the feature \
                      `auth` with a password file"
                 ));
             }
-            if address.is_tls() && !self.has_certificate {
+            if address.is_tls() && !access.has_certificate {
                 return Err(format!("{address} needs `tls.cert` and `tls.key`"));
             }
         }
@@ -113,14 +115,3 @@ impl Options {
     }
 }
 
-/// Why the broker cannot start, or cannot go on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StartError(pub String);
-
-impl fmt::Display for StartError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for StartError {}

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use super::command_line::{self, Failure, Invocation, Task};
 use super::reload::Reloader;
 use super::shutdown::Signals;
-use super::{Program, StartError, event_loop, log, systemd};
+use super::event_loop::Prepared;
+use super::{Program, log, systemd};
 use crate::plugin::derive::Services;
 
 const UNREACHABLE: &str = "this broker's only transport is `embedded`, so no client could reach \
@@ -26,28 +27,31 @@ pub fn run<P: Program>() -> ExitCode {
 fn perform<P: Program>() -> Result<(), Failure> {
     let registry = P::REGISTRY;
     let Invocation { task, mut settings, configured } = command_line::read::<P>()?;
-    let (options, services) = (P::options(&settings), Services::default());
-    let check_listeners =
-        || options.check_listeners("pass `--allow-anonymous`").map_err(StartError);
+    let options = P::options(&settings);
+    let prepare = |settings| {
+        let mut broker = Prepared::<P>::new(settings)?;
+        broker.check_listeners("pass `--allow-anonymous`").map(|()| broker).map_err(StartError)
+    };
     let text = match task {
         Task::Help => command_line::help::<P>(&mut settings),
-        Task::Version => format!("{} (Brokersmith {})", registry.product, registry.version),
+        Task::Version => {
+            let gap = if registry.product_version.is_empty() { "" } else { " " };
+            let own = [registry.product, gap, registry.product_version].concat();
+            format!("{own} (Brokersmith {})", registry.version)
+        }
         Task::Describe => registry.describe(),
         Task::Tool(position, value) => (P::TOOLS[position].run)(&settings, &value)?,
         Task::Check => {
-            check_listeners()?;
             let _log = log::start(&options.log);
-            event_loop::check::<P>(&settings, &services)?;
+            prepare(&settings)?;
             "the settings are valid".to_owned()
         }
         Task::Serve if !P::IS_REACHABLE => return Err(Failure::Setting(UNREACHABLE.to_owned())),
         Task::Serve => {
-            check_listeners()?;
             let _log = log::start(&options.log);
-            let orders = || Ok((Signals::catch()?, Reloader::<P>::catch(configured, &services)?));
-            let ready = |_: &P::Drivers| systemd::notify("READY=1");
-            let timeout = options.shutdown_timeout;
-            return Ok(event_loop::serve::<P, _>(&settings, &services, timeout, orders, ready)?);
+            let orders = || Ok((Signals::catch()?, Reloader::<P>::catch(configured)?));
+            let broker = prepare(&settings)?;
+            return Ok(broker.serve(&settings, orders, |_, _| systemd::notify("READY=1"))?);
         }
     };
     // Whoever closed the pipe has read enough.

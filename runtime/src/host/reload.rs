@@ -11,13 +11,9 @@ use super::shutdown::{Orders, Signals};
 use super::{Program, systemd};
 use crate::plugin::derive::Services;
 
-/// The settings that a running broker takes anew from `--config`, by how their names begin.
-const RELOADED: [&str; 4] = ["auth.password-file", "acl.file", "tls.", "log.level"];
-
 pub(super) struct Reloader<P: Program> {
     /// A product that reads no files leaves SIGHUP alone.
     hangups: Option<Signal>,
-    services: Services,
     /// What `--config` said at the start.
     configured: Vec<Assignment>,
     /// The last settings that could be read.
@@ -25,24 +21,24 @@ pub(super) struct Reloader<P: Program> {
 }
 
 impl<P: Program> Reloader<P> {
-    const READS_FILES: bool = P::CONFIG.is_some() || !P::LOADERS.is_empty();
+    const READS_FILES: bool = P::CONFIG.is_some() || P::RELOADED.is_some();
 
-    pub fn catch(configured: Vec<Assignment>, services: &Services) -> io::Result<Self> {
+    pub fn catch(configured: Vec<Assignment>) -> io::Result<Self> {
         let (mut hangups, mut settings) = (None, None);
         if Self::READS_FILES {
             hangups = Some(signal(SignalKind::hangup())?);
             settings = command_line::read::<P>().ok().map(|invocation| invocation.settings);
         }
-        Ok(Self { hangups, services: services.clone(), configured, settings })
+        Ok(Self { hangups, configured, settings })
     }
 
     /// Each file stands alone, so that a mistake in one does not hold up a revocation in another.
-    fn reload(&mut self) {
+    fn reload(&mut self, kernel: &mut Kernel<P>) {
         let mut mistakes = Vec::from_iter(self.read_settings().err());
         if let Some(settings) = &self.settings {
             super::log::set_level(P::options(settings).log.level);
-            let loaded = P::LOADERS.iter().map(|load| load(settings, &self.services));
-            mistakes.extend(loaded.filter_map(Result::err).map(|error| error.0));
+            let loaded = kernel.with_product(|product, cx| product.reload(settings, cx));
+            mistakes.extend(loaded.into_iter().filter_map(Result::err).map(|error| error.0));
         }
         for mistake in &mistakes {
             log::error!("{mistake}; what was read before stays in force");
@@ -56,19 +52,14 @@ impl<P: Program> Reloader<P> {
     fn read_settings(&mut self) -> Result<(), String> {
         let Invocation { settings, configured, .. } = command_line::read::<P>()
             .map_err(|(Failure::Usage(why) | Failure::Setting(why))| why)?;
-        // Who may be anonymous, and whose a session is, was settled by this at the start.
-        let authenticates = |settings| P::options(settings).authenticates;
-        if self.settings.as_ref().is_some_and(|old| authenticates(old) != authenticates(&settings))
-        {
-            return Err("it takes a restart to begin or cease to verify who clients are".to_owned());
-        }
         let values = |all: &[Assignment], name: &str| {
             all.iter().find(|it| it.name == name).map(|it| it.values.clone())
         };
         let names = configured.iter().chain(&self.configured).map(|it| it.name.as_str());
         for name in BTreeSet::from_iter(names) {
             if values(&configured, name) != values(&self.configured, name)
-                && !RELOADED.iter().any(|start| name.starts_with(start))
+                && name != "log.level"
+                && !P::RELOADED.unwrap_or_default().contains(&name)
             {
                 log::warn!("`{name}` has changed, which takes a restart");
             }
@@ -79,7 +70,7 @@ impl<P: Program> Reloader<P> {
 }
 
 /// All that the process is told by signals.
-impl<P: Program> Orders for (Signals, Reloader<P>) {
+impl<P: Program> Orders<P> for (Signals, Reloader<P>) {
     fn must_stop(&mut self, task: &mut Context<'_>) -> bool {
         let must_stop = self.0.have_come(task);
         if must_stop {
@@ -88,7 +79,7 @@ impl<P: Program> Orders for (Signals, Reloader<P>) {
         must_stop
     }
 
-    fn reload_if_told(&mut self, task: &mut Context<'_>) -> bool {
+    fn reload_if_told(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) {
         let mut is_told = false;
         if let Some(hangups) = self.1.hangups.as_mut().filter(|_| Reloader::<P>::READS_FILES) {
             while let Poll::Ready(Some(())) = hangups.poll_recv(task) {
@@ -96,8 +87,7 @@ impl<P: Program> Orders for (Signals, Reloader<P>) {
             }
         }
         if is_told {
-            self.1.reload();
+            self.1.reload(kernel);
         }
-        is_told
     }
 }

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use super::{Context, Kernel, Product};
+use super::{Kernel, Product};
 use crate::plugin::{Change, Record, Store, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::time::{Time, WALL_OFFSET};
@@ -26,22 +26,20 @@ pub(super) struct Clock {
     next_save: Option<Time>,
 }
 
-impl Context {
+impl<P: Product> Kernel<P> {
     fn save_clock(&mut self) {
-        self.clock.next_save = Some(self.now + SAVE_EVERY);
+        self.clock.next_save = Some(self.now() + SAVE_EVERY);
         let value = RecordWriter::default()
-            .number(self.now.as_millis())
+            .number(self.now().as_millis())
             .number(self.clock.highest_offset.cast_unsigned())
             .finish();
-        self.write(Change::Put(Record { table: CLOCK, key: Vec::new(), value }));
+        self.cx.write(Change::Put(Record { table: CLOCK, key: Vec::new(), value }));
     }
-}
 
-impl<P: Product> Kernel<P> {
     /// Whether the store has a record of the clock, and so should soon hear of any step.
     #[inline]
     pub fn stores_clock(&self) -> bool {
-        self.cx.store_is_persistent() && !P::Store::is_shared()
+        self.cx.store_is_persistent() && !self.cx.store_is_shared()
     }
 
     /// Tells it what the wall clock shows [now](Self::now).
@@ -53,15 +51,15 @@ impl<P: Product> Kernel<P> {
         }
         log::info!("the system's clock has stepped by {} s; nothing expires for that", step / 1000);
         WALL_OFFSET.set(offset);
-        self.cx.clock.highest_offset = self.cx.clock.highest_offset.max(offset);
+        self.clock.highest_offset = self.clock.highest_offset.max(offset);
         if self.stores_clock() {
-            self.cx.save_clock();
+            self.save_clock();
         }
     }
 
     /// Takes up the store's time. Until now, its own was the wall clock's.
     pub(super) fn recover_clock(&mut self) -> Result<(), StoreError> {
-        if P::Store::is_shared() {
+        if self.cx.store_is_shared() {
             let lead = self.cx.storage.clock_lead();
             if lead.unsigned_abs() >= LEAST_STEP_MILLIS {
                 self.cx.now = self.cx.now.shifted(-lead);
@@ -78,10 +76,10 @@ impl<P: Product> Kernel<P> {
                 value.number().zip(value.number()).ok_or_else(|| record.damage())?;
             let (wall, highest_offset) = (cx.now, offset.cast_signed());
             cx.now = wall.shifted(-highest_offset).max(Time::from_millis(last));
-            cx.clock.highest_offset = highest_offset;
+            self.clock.highest_offset = highest_offset;
             WALL_OFFSET.set(wall.millis_since(cx.now));
         }
-        cx.clock.next_save = Some(cx.now);
+        self.clock.next_save = Some(cx.now);
         Ok(())
     }
 
@@ -90,9 +88,9 @@ impl<P: Product> Kernel<P> {
     pub(super) fn refresh_stored_clock(&mut self) {
         if self.stores_clock()
             && self.cx.unfinished_batch().is_some()
-            && self.cx.clock.next_save.is_some_and(|due| due <= self.cx.now)
+            && self.clock.next_save.is_some_and(|due| due <= self.cx.now)
         {
-            self.cx.save_clock();
+            self.save_clock();
         }
     }
 }

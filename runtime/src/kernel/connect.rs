@@ -3,33 +3,12 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::answers::{Lane, Request, Traffic};
-use super::session::Standing;
-use super::{ConnectRequest, Kernel, Lifetime, Metric, Product, SessionId};
-use crate::plugin::{Notice, Outcome, Service, Tag, Transport};
-use crate::types::event::Identity;
-use crate::types::refusal::{Cause, Refusal};
-
-/// A connection's place in the kernel. Ids are small and dense, so they can index a transport's
-/// table. One stays in use until its transport [frees](Kernel::free) it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ConnectionId(u32);
-
-impl ConnectionId {
-    /// The id whose [`index`](Self::index) this is.
-    pub fn from_index(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    /// Its place in a table.
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::context::answers::{Lane, Request, Traffic};
+use crate::plugin::context::session::SessionKind;
 
 pub(super) struct Connection {
-    serial: u64,
+    pub serial: u64,
     state: State,
 }
 
@@ -72,13 +51,32 @@ impl<P: Product> Kernel<P> {
 
     /// Asks for a session. The transport is answered with [`Outcome::Connected`] or told to
     /// close, and makes no other request on this connection until then.
-    pub fn connect(&mut self, on: ConnectionId, mut connect_request: ConnectRequest) {
-        self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
-        if let Err(refusal) = self.services.authenticate(&mut connect_request, &mut self.cx) {
-            self.cx.answers.fail(refusal);
+    pub fn connect(&mut self, on: ConnectionId, mut request: ConnectRequest) {
+        if cfg!(feature = "_access") {
+            Rc::make_mut(&mut request.identity).address = request.peer;
         }
-        self.finish(on, Tag::default(), Ok(Request::Authenticate(Box::new(connect_request))));
+        let limited = self.product.limiters().limit_connect(&request, &mut self.cx);
+        match limited {
+            Err(refusal) => self.turn_away(on, &refusal),
+            #[cfg(feature = "_access")]
+            Ok(()) if self.cx.access.has_authenticator => self.authenticate(on, Box::new(request)),
+            Ok(()) if request.exchange.is_some() => self.turn_away(on, &unknown_method()),
+            Ok(()) => self.follow(on, Box::new(request), None),
+        }
         self.settle();
+    }
+
+    /// Says whether `claimant` may resume or replace a session. An anonymous session holds nothing
+    /// private, and must not keep a user from a client id.
+    pub fn check_claim(&self, session: SessionId, claimant: &Identity) -> Result<(), Refusal> {
+        // Names that were stored while the broker verified none mean nothing.
+        let has_users = cfg!(feature = "_access") && self.cx.access.has_users();
+        match self.cx.session(session).identity().user().filter(|_| has_users) {
+            Some(owner) if claimant.user() != Some(owner) => {
+                Err(Refusal::not_authorized("the session of this client id is another user's"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Who the connection's client has turned out to be. What it publishes must carry this.
@@ -101,7 +99,7 @@ impl<P: Product> Kernel<P> {
 
     /// Notes that the client has ended its connection, or lost it.
     pub fn hang_up(&mut self, on: ConnectionId) {
-        self.detach(on, "client");
+        self.detach(on, None);
         self.settle();
     }
 
@@ -125,37 +123,39 @@ impl<P: Product> Kernel<P> {
         Some(session)
     }
 
-    /// Lets a client's last connection be read to its end, unless that is the one `waited_for`.
+    /// Before a takeover, lets the old connection be read to its end, so that its last PUBLISH and
+    /// its DISCONNECT count. `waited_for` is the serial number of one that has had its time.
     pub(super) fn follow(
         &mut self,
         on: ConnectionId,
-        connect_request: Box<ConnectRequest>,
+        request: Box<ConnectRequest>,
         waited_for: Option<u64>,
     ) {
         let session = self
             .cx
             .sessions
-            .find(&connect_request.identity.client)
-            .filter(|_| !connect_request.is_per_request);
+            .find(&request.identity.client)
+            .filter(|_| !request.is_per_request);
         let Some(old) = session.and_then(|session| self.cx.sessions[session].connection) else {
-            return self.admit(on, connect_request);
+            return self.admit(on, request);
         };
         let serial = self.connections[old.index()].serial;
         if waited_for == Some(serial) {
-            return self.admit(on, connect_request);
+            return self.admit(on, request);
         }
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
-        self.transports.finish_reading(old, &mut self.cx);
-        self.finish(on, Tag::default(), Ok(Request::Follow(connect_request, serial)));
+        self.product.transports().finish_reading(old, &mut self.cx);
+        self.finish(on, Tag::default(), Ok(Request::Follow(request, serial)));
     }
 
     /// Has the services judge a client whose identity is settled.
-    fn admit(&mut self, on: ConnectionId, connect_request: Box<ConnectRequest>) {
+    fn admit(&mut self, on: ConnectionId, request: Box<ConnectRequest>) {
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
-        if let Err(refusal) = self.services.admit(&connect_request, &mut self.cx) {
+        let admitted = self.product.services().admit_request(&request, &mut self.cx);
+        if let Err(refusal) = admitted {
             self.cx.answers.fail(refusal);
         }
-        self.finish(on, Tag::default(), Ok(Request::Admit(connect_request)));
+        self.finish(on, Tag::default(), Ok(Request::Admit(request)));
     }
 
     pub(super) fn turn_away(&mut self, on: ConnectionId, reason: &Refusal) {
@@ -164,33 +164,33 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Gives an admitted client its session.
-    pub(super) fn attach(&mut self, on: ConnectionId, connect_request: &ConnectRequest) {
-        let earlier = match self.take_over(connect_request) {
+    pub(super) fn attach(&mut self, on: ConnectionId, request: &ConnectRequest) {
+        let earlier = match self.take_over(request) {
             Ok(earlier) => earlier,
             Err(refusal) => return self.turn_away(on, &refusal),
         };
         let session = earlier.unwrap_or_else(|| {
             let serial = self.cx.new_serial();
-            let standing =
-                if connect_request.is_per_request { Standing::PerRequest } else { Standing::Named };
-            self.cx.sessions.insert(Rc::clone(&connect_request.identity), serial, standing)
+            let kind =
+                if request.is_per_request { SessionKind::PerRequest } else { SessionKind::Named };
+            self.cx.sessions.insert(Rc::clone(&request.identity), serial, kind)
         });
         let state = &mut self.cx.sessions[session];
-        state.identity = Rc::clone(&connect_request.identity);
-        state.takes_properties = connect_request.takes_properties;
+        state.identity = Rc::clone(&request.identity);
+        state.takes_properties = request.takes_properties;
         state.connection = Some(on);
-        state.lifetime = connect_request.lifetime;
-        state.window = connect_request.window;
+        state.lifetime = request.lifetime;
+        state.window = request.window;
         self.connections[on.index()].state = State::Attached(session);
 
         self.begin(on);
         // What the last connection published must have succeeded or failed before the client
         // can send it again, or a duplicate might be acknowledged in place of a lost original.
-        if !connect_request.is_per_request {
+        if !request.is_per_request {
             self.cx.wait_for_store();
         }
         self.cx.counters.add(Metric::Connects, 1);
-        self.services.attached(session, connect_request, &mut self.cx);
+        self.notify(&Lifecycle::SessionAssigned(session, request));
         self.notify(&Notice::Attached(session, on));
         self.finish(on, Tag::default(), Ok(Request::Connect { resumed: earlier.is_some() }));
     }
@@ -198,18 +198,17 @@ impl<P: Product> Kernel<P> {
     /// Frees the client's earlier session of its connection, and returns it if it can go on.
     fn take_over(
         &mut self,
-        connect_request: &ConnectRequest,
+        request: &ConnectRequest,
     ) -> Result<Option<SessionId>, Refusal> {
-        let earlier = self.cx.sessions.find(&connect_request.identity.client);
-        let Some(session) = earlier.filter(|_| !connect_request.is_per_request) else {
+        let earlier = self.cx.sessions.find(&request.identity.client);
+        let Some(session) = earlier.filter(|_| !request.is_per_request) else {
             return Ok(None);
         };
-        self.services
-            .check_claim(&self.cx.sessions[session].identity, &connect_request.identity)?;
+        self.check_claim(session, &request.identity)?;
         if let Some(old) = self.cx.sessions[session].connection {
             self.shut(old, &Refusal::new(Cause::TakenOver, "another connection took its session"));
         }
-        if connect_request.clean_start {
+        if request.clean_start {
             self.end_session(session);
         }
         self.run_actions();
@@ -228,18 +227,22 @@ impl<P: Product> Kernel<P> {
 
     pub(super) fn shut(&mut self, on: ConnectionId, reason: &Refusal) {
         if self.connections.get(on.index()).is_some_and(|open| open.state != State::Closed) {
-            self.transports.close(on, reason, self.cx.now);
-            self.detach(on, reason.cause().name());
+            self.product.transports().close(on, reason, self.cx.now);
+            self.detach(on, Some(reason));
         }
     }
 
-    fn detach(&mut self, on: ConnectionId, cause: &'static str) {
+    fn detach(&mut self, on: ConnectionId, reason: Option<&Refusal>) {
+        #[cfg(feature = "_access")]
+        self.logins.forget(on);
         let state = mem::replace(&mut self.connections[on.index()].state, State::Closed);
         let State::Attached(session) = state else { return };
-        self.cx.counters.count_disconnect(cause);
+        self.cx.counters.count_disconnect(reason.map_or("client", |it| it.cause().name()));
         let state = &mut self.cx.sessions[session];
         (state.connection, state.outlet) = (None, None);
+        self.cx.disconnect_reason = reason.filter(|_| cfg!(feature = "extension")).cloned();
         self.notify(&Notice::Detached(session, on));
+        self.cx.disconnect_reason = None;
         if self.cx.sessions[session].kept.is_none() {
             self.end_session(session);
         }
@@ -257,4 +260,8 @@ impl<P: Product> Kernel<P> {
         self.cx.report_losses_of(session);
         self.cx.sessions.remove(session);
     }
+}
+
+pub(super) fn unknown_method() -> Refusal {
+    Refusal::new(Cause::UnknownMethod, "this broker has no such authentication method")
 }

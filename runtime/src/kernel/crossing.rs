@@ -5,7 +5,9 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use super::{Context, Kernel, Product, Route, SessionId, SubscriptionId};
+use super::gate::may_see;
+use super::ingress::Source;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::{Boundaries, Groups, Notice, Service, Stamp, Verdict, Visibility};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::Refusal;
@@ -20,24 +22,12 @@ struct Leg {
 }
 
 impl<P: Product> Kernel<P> {
-    /// Gives `next` the event with its home.
-    #[inline(always)]
-    pub(super) fn with_origin<T>(
-        &mut self,
-        event: &Event<'_>,
-        next: impl FnOnce(&mut Self, &Event<'_>) -> Result<T, Refusal>,
-    ) -> Result<T, Refusal> {
-        let stamp = stamp(&mut self.visibility, event, &self.cx)?;
-        let stamped = stamp.as_ref().map(|stamp| stamp.on(event));
-        next(self, stamped.as_ref().unwrap_or(event))
-    }
-
-    /// Routes the event that the boundaries have in hand. One that is not `new` has been accepted
-    /// before, and cannot be refused.
+    /// Routes the boundaries' current event. One without a `source` has waited at a boundary since
+    /// it was accepted, and cannot be refused.
     pub(super) fn route_branching(
         &mut self,
         event: &Event<'_>,
-        is_new: bool,
+        source: Option<Source>,
     ) -> Result<bool, Refusal> {
         let forms = self.boundaries().forms(event);
         let mut legs =
@@ -50,7 +40,7 @@ impl<P: Product> Kernel<P> {
                 .iter()
                 .for_each(|route| self.add_receivers(*route, &form.view(), &mut receivers));
         }
-        let boundaries = self.visibility.boundaries().expect(HAS_BOUNDARIES);
+        let boundaries = self.product.boundaries().expect(HAS_BOUNDARIES);
         boundaries.narrow(event, &receivers, &self.cx);
 
         if legs.len() > 1 {
@@ -59,14 +49,14 @@ impl<P: Product> Kernel<P> {
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
             self.boundaries().turn_to(position);
             routes.retain(|route| self.is_still_wanted(*route, &form.view()));
-            if is_new {
-                self.admit_to_queues(routes, &form.view())?;
+            if let Some(source) = source {
+                self.admit_to_queues(routes, &form.view(), source)?;
             }
         }
-        if is_new {
-            self.services.published(event, &mut self.cx);
+        if source.is_some() {
+            self.product.services().published(event, &mut self.cx);
         }
-        self.visibility.boundaries().expect(HAS_BOUNDARIES).commit(&mut self.cx);
+        self.product.boundaries().expect(HAS_BOUNDARIES).commit(&mut self.cx);
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
             self.boundaries().turn_to(position);
             self.fan_out(routes, &form.view());
@@ -77,21 +67,22 @@ impl<P: Product> Kernel<P> {
     /// Routes events whose wait at a boundary is over.
     pub(super) fn cross(&mut self) {
         for _ in 0..CROSSINGS_PER_TURN {
-            let next = self.visibility.boundaries().and_then(|it| it.resume(&mut self.cx));
+            let next = self.product.boundaries().and_then(|it| it.resume(&mut self.cx));
             let Some(event) = next else { break };
-            _ = self.route_branching(&event.view(), false);
+            _ = self.route_branching(&event.view(), None);
             self.notify(&Notice::Crossed(event.topic()));
         }
     }
 
     fn boundaries(&mut self) -> &mut dyn Boundaries {
-        self.visibility.boundaries().expect(HAS_BOUNDARIES)
+        self.product.boundaries().expect(HAS_BOUNDARIES)
     }
 
     fn add_receivers(&mut self, route: Route, form: &Event<'_>, receivers: &mut Vec<SessionId>) {
         receivers.extend(route.session());
-        let members = self.groups.members(route.subscription).iter().map(|member| member.session);
-        receivers.extend(members.filter(|member| self.visibility.may_see(*member, form, &self.cx)));
+        let Parts { groups, mut boundaries, .. } = self.product.delivery();
+        let members = groups.members(route.subscription).iter().map(|member| member.session);
+        receivers.extend(members.filter(|member| may_see(&mut boundaries, *member, form, &self.cx)));
     }
 
     /// A group's members may see the event in different forms, and it chooses only among those of
@@ -101,9 +92,10 @@ impl<P: Product> Kernel<P> {
         let mut winners = BTreeMap::<SubscriptionId, (bool, u64, usize)>::new();
         for (position, Leg { form, routes }) in legs.iter().enumerate() {
             self.boundaries().turn_to(position);
+            let Parts { groups, mut boundaries, .. } = self.product.delivery();
             for lead in routes.iter().filter(|route| route.is_lead()) {
-                for &Route { session, .. } in self.groups.members(lead.subscription) {
-                    if self.visibility.may_see(session, &form.view(), &self.cx) {
+                for &Route { session, .. } in groups.members(lead.subscription) {
+                    if may_see(&mut boundaries, session, &form.view(), &self.cx) {
                         let is_connected = self.cx.session(session).outlet().is_some();
                         let lot = FixedState::default().hash_one((draw, session));
                         let winner = winners.entry(lead.subscription).or_default();
@@ -118,13 +110,14 @@ impl<P: Product> Kernel<P> {
     }
 
     fn is_still_wanted(&mut self, route: Route, form: &Event<'_>) -> bool {
+        let Parts { groups, mut boundaries, .. } = self.product.delivery();
         if !route.is_lead() {
-            return self.visibility.may_see(route.session, form, &self.cx);
+            return may_see(&mut boundaries, route.session, form, &self.cx);
         }
-        let mut members = self.groups.members(route.subscription).iter();
+        let mut members = groups.members(route.subscription).iter();
         let group = self.cx.subscription(route.subscription).name();
-        members.any(|member| self.visibility.may_see(member.session, form, &self.cx))
-            && self.visibility.boundaries().is_some_and(|it| it.enters_group(group))
+        members.any(|member| may_see(&mut boundaries, member.session, form, &self.cx))
+            && boundaries.is_some_and(|it| it.enters_group(group))
     }
 }
 
@@ -140,14 +133,14 @@ impl Stamp {
     }
 }
 
-/// What gives an event its home, unless it needs none.
+/// What gives an event its origin scopes, unless it needs none.
 #[inline(always)]
 pub(super) fn stamp(
-    gate: &mut impl Visibility,
+    boundaries: Option<&mut dyn Boundaries>,
     event: &Event<'_>,
     cx: &Context,
 ) -> Result<Option<Stamp>, Refusal> {
-    match gate.boundaries() {
+    match boundaries {
         Some(boundaries) if event.publisher().origin_scopes.is_none() => {
             boundaries.stamp(event, cx).map(Some)
         }
@@ -158,12 +151,12 @@ pub(super) fn stamp(
 /// The form in which a stored event comes to the gate for `to`, if it gets that far.
 #[inline(always)]
 pub(super) fn recall(
-    gate: &mut impl Visibility,
+    boundaries: Option<&mut dyn Boundaries>,
     event: SharedEvent,
     to: SessionId,
     cx: &Context,
 ) -> Option<SharedEvent> {
-    match gate.boundaries().map_or(Verdict::Pass, |it| it.recall(&event.view(), to, cx)) {
+    match boundaries.map_or(Verdict::Pass, |it| it.recall(&event.view(), to, cx)) {
         Verdict::Pass => Some(event),
         Verdict::Replace(form) => Some(form),
         Verdict::Drop => None,

@@ -1,18 +1,16 @@
-//! The second half of the message path: operators, output filters, policies, and out.
+//! From an event's routes to its receivers: operators, shared groups, output filters and policies.
 
 use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::{mem, slice};
 
-use super::admission::Queues;
-use super::answers::{Request, Traffic};
 use super::crossing::recall;
+use super::gate::{filter_output, may_see};
+use super::queues::Queues;
 use super::redirect::group_key;
-use super::{ConnectionId, Context, Kernel, Metric, Product, Route, SessionId, SubscriptionId};
-use crate::plugin::{Delivery, DeliveryOptions, Groups, OutputFilter, Pace, PacketId, QosHandler};
-use crate::plugin::{Policies, QueuedMessage, Readiness, Receipt, Sent, Service, Tag, Transport};
-use crate::plugin::{Selector, Verdict, Visibility, catch_up_within};
-use crate::types::event::{Event, QoS, SharedEvent};
+use super::subscribe::meets_filter;
+use super::{DeliveryRoles, Kernel, Parts, Product};
+use crate::plugin::context::answers::{Request, Traffic};
 use crate::types::topics;
 
 /// An operator gets so many ticks and results in a turn, and the rest in the next.
@@ -21,7 +19,7 @@ const OPERATOR_STEPS_PER_TURN: usize = 4096;
 const LEAST_BROADCAST: usize = 4;
 
 impl<P: Product> Kernel<P> {
-    /// Takes a subscriber's word on the delivery `id`, and says whether it was expected.
+    /// Takes a subscriber's answer to the delivery `id`, and says whether it was expected.
     #[inline]
     pub fn acknowledge(&mut self, on: ConnectionId, id: PacketId, receipt: Receipt) -> bool {
         let Some(session) = self.session_of(on) else { return false };
@@ -29,7 +27,7 @@ impl<P: Product> Kernel<P> {
         if awaits_release {
             self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Releases));
         }
-        let expected = self.qos_handler.settle(session, id, receipt, &mut self.cx);
+        let expected = self.product.qos_handler().settle(session, id, receipt, &mut self.cx);
         if awaits_release {
             self.finish(
                 on,
@@ -43,7 +41,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Counts an event that a connection's transport has given up. `why` is as for
-    /// [`Context::count_drop`](super::Context::count_drop).
+    /// [`Context::count_drop`].
     pub fn count_drop(&mut self, on: ConnectionId, why: &'static str) {
         if let Some(session) = self.session_of(on) {
             self.cx.count_drop(session, why);
@@ -53,7 +51,7 @@ impl<P: Product> Kernel<P> {
     /// Sends a connection all that it has not acknowledged again, in order.
     pub fn resend(&mut self, on: ConnectionId) {
         if let Some(session) = self.session_of(on) {
-            self.qos_handler.resend(session);
+            self.product.qos_handler().resend(session);
             self.writable(on);
         }
     }
@@ -71,31 +69,39 @@ impl<P: Product> Kernel<P> {
     #[inline]
     pub(super) fn pump(&mut self, session: SessionId) {
         let Some(on) = self.cx.sessions.get(session).and_then(|state| state.outlet) else { return };
-        self.qos_handler.pump(session, &mut self.transports, &mut self.cx);
-        // What the policy releases is sent before the wake asks for more.
-        if self.transports.has_room(on)
-            && self.qos_handler.has_window(session, &self.cx)
-            && self.policies.give_next(session, &mut self.cx)
         {
-            return self.cx.wake(session);
+            let Parts { mut transports, mut policies, qos_handler, .. } = self.product.delivery();
+            qos_handler.pump(session, &mut transports, &mut self.cx);
+            // What the policy releases is sent before the wake asks for more.
+            if transports.has_room(on)
+                && qos_handler.has_window(session, &self.cx)
+                && policies.give_next(session, &mut self.cx)
+            {
+                return self.cx.wake(session);
+            }
         }
-        while self.transports.has_room(on)
-            && self.qos_handler.has_room(session)
-            && let Some((subscription, event)) = self.services.replay(session, &mut self.cx)
-        {
+        while self.has_room(on, session) {
+            let next = self.product.replays().replay(session, &mut self.cx);
+            let Some((subscription, event)) = next else { break };
             self.replay(subscription, event);
         }
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, on: ConnectionId, session: SessionId) -> bool {
+        let Parts { transports, qos_handler, .. } = self.product.delivery();
+        transports.has_room(on) && qos_handler.has_room(session)
     }
 
     /// Hands a subscription an earlier event, if it may see that and wants it.
     pub(super) fn replay(&mut self, id: SubscriptionId, event: SharedEvent) {
         let subscription = self.cx.subscription(id);
         let route = subscription.route;
-        let Some(event) = recall(&mut self.visibility, event, route.session, &self.cx) else {
+        let Some(event) = recall(self.product.boundaries(), event, route.session, &self.cx) else {
             return;
         };
         // It was looked for under a wider filter.
-        if self.visibility.boundaries().is_some()
+        if self.product.boundaries().is_some()
             && !topics::matches(subscription.topic(), event.topic())
         {
             return;
@@ -114,7 +120,7 @@ impl<P: Product> Kernel<P> {
         of: SessionId,
     ) -> bool {
         let Some(filter) = self.cx.subscription(id).filter() else { return true };
-        let passes = self.selector.passes(filter, event, &self.cx);
+        let passes = meets_filter(&mut self.product, filter, event, &self.cx);
         passes.inspect_err(|why| self.cx.count_drop(of, why)) == Ok(true)
     }
 
@@ -131,7 +137,7 @@ impl<P: Product> Kernel<P> {
                 self.offer(run[0], event);
                 continue;
             }
-            match self.outputs.outbound(run[0].session, event, &mut self.cx) {
+            match filter_output(&mut self.product, run[0].session, event, &mut self.cx) {
                 Verdict::Pass => self.send_direct(run, event, broadcast),
                 Verdict::Replace(new) => self.send_direct(run, &new.view(), None),
                 Verdict::Drop => {}
@@ -149,7 +155,8 @@ impl<P: Product> Kernel<P> {
 
     #[inline(always)]
     fn send_direct(&mut self, run: &[Route], event: &Event<'_>, broadcast: Option<NonZeroU64>) {
-        let Self { transports, qos_handler, cx, scratch, .. } = self;
+        let Self { product, cx, scratch, .. } = self;
+        let Parts { mut transports, qos_handler, .. } = product.delivery();
         let mut delivery = Delivery { broadcast, ..delivery_for(&run[0], event) };
         if run.len() > 1 {
             let all = run.iter().map(|route| delivery_for(route, event));
@@ -161,7 +168,7 @@ impl<P: Product> Kernel<P> {
             }
             delivery.identifiers = &scratch.identifiers;
         }
-        send(transports, qos_handler, cx, run[0].session, &delivery, None);
+        send(&mut transports, qos_handler, cx, run[0].session, &delivery, None);
     }
 
     /// Passes an event to a subscription that has a group, a prefix, an operator or a policy.
@@ -170,11 +177,16 @@ impl<P: Product> Kernel<P> {
             return self.emit(route, event, true);
         }
         // A group's results may go to any member, so they are made of what all of them may see.
-        let members = self.groups.members(route.subscription);
-        let mut sees = |member: &&Route| self.visibility.may_see(member.session, event, &self.cx);
-        if members.iter().all(|member| sees(&member)) {
+        let (all_see, one_who_sees) = {
+            let Parts { groups, mut boundaries, .. } = self.product.delivery();
+            let mut sees = |it: &Route| may_see(&mut boundaries, it.session, event, &self.cx);
+            let members = || groups.members(route.subscription).iter().copied();
+            let all_see = members().all(|member| sees(&member));
+            (all_see, members().find(|member| !all_see && sees(member)))
+        };
+        if all_see {
             self.operate(route.subscription, Some(event));
-        } else if let Some(member) = members.iter().find(sees) {
+        } else if let Some(member) = one_who_sees {
             self.cx.count_drop(member.session, "it does not reach all who share the operator");
         }
     }
@@ -190,7 +202,7 @@ impl<P: Product> Kernel<P> {
         let now = self.now();
         let subscription = &mut self.cx.subscriptions[id.index()];
         let route = subscription.route;
-        let owner = self.groups.members(id).first().unwrap_or(&route).session;
+        let owner = self.product.groups().members(id).first().unwrap_or(&route).session;
         let steps =
             if subscription.is_behind && event.is_some() { 0 } else { OPERATOR_STEPS_PER_TURN };
         let Some(operator) = subscription.operator() else { return };
@@ -224,11 +236,12 @@ impl<P: Product> Kernel<P> {
     }
 
     pub(super) fn choose(&mut self, lead: Route, event: &Event<'_>, gated: bool) -> Option<Route> {
-        let Self { groups, visibility, policies, qos_handler, transports, services, cx, .. } = self;
-        let mut queues =
-            Queues::<P> { qos_handler, policies, most: services.queue_limit(event.topic()) };
+        let Parts { groups, mut boundaries, policies, qos_handler, transports } =
+            self.product.delivery();
+        let cx = &mut self.cx;
+        let mut queues = Queues { qos_handler, policies, most: cx.queue_limit(event.topic()) };
         groups.choose(lead.subscription, |member @ Route { session, .. }| {
-            if gated && !visibility.may_see(session, event, cx) {
+            if gated && !may_see(&mut boundaries, session, event, cx) {
                 return None;
             }
             let outlet = cx.sessions[session].outlet;
@@ -246,7 +259,7 @@ impl<P: Product> Kernel<P> {
 
     /// Runs the output filters and the policy of one session's subscription.
     pub(super) fn hand_over(&mut self, route: Route, event: &Event<'_>, is_replay: bool) {
-        let verdict = self.outputs.outbound(route.session, event, &mut self.cx);
+        let verdict = filter_output(&mut self.product, route.session, event, &mut self.cx);
         let event = match &verdict {
             Verdict::Pass => event,
             Verdict::Replace(new) => &new.view(),
@@ -255,7 +268,7 @@ impl<P: Product> Kernel<P> {
         match self.cx.subscription(route.subscription).pace {
             Pace::Immediate => self.send_for(route.subscription, event, is_replay),
             Pace::Managed | Pace::Kept => {
-                self.policies.offer(route.subscription, event, &mut self.cx);
+                self.product.policies().offer(route.subscription, event, &mut self.cx);
             }
         }
     }
@@ -272,7 +285,8 @@ impl<P: Product> Kernel<P> {
     }
 
     pub(super) fn send_for(&mut self, id: SubscriptionId, event: &Event<'_>, is_replay: bool) {
-        let Self { transports, qos_handler, visibility, cx, scratch, .. } = self;
+        let Self { product, cx, scratch, .. } = self;
+        let Parts { mut transports, qos_handler, boundaries, .. } = product.delivery();
         let subscription = cx.subscription(id);
         let route = subscription.route;
         // Copied, because sending needs the context that holds them.
@@ -281,8 +295,8 @@ impl<P: Product> Kernel<P> {
         let mut delivery = Delivery { prefix: &scratch.prefix, ..delivery_for(&route, event) };
         delivery.retain |= is_replay;
         let lead = subscription.lead.filter(|_| delivery.qos > QoS::AtMostOnce);
-        let group = lead.map(|lead| group_key(visibility, lead, route.session, cx));
-        send(transports, qos_handler, cx, route.session, &delivery, group);
+        let group = lead.map(|lead| group_key(boundaries, lead, route.session, cx));
+        send(&mut transports, qos_handler, cx, route.session, &delivery, group);
     }
 }
 
@@ -314,6 +328,9 @@ fn send<C: QosHandler>(
         return qos_handler.enqueue(to, to_queued(delivery, group), transports, cx);
     }
     let session = &mut cx.sessions[to];
+    if cfg!(feature = "extension") && session.is_sink {
+        return queue_for_sink(transports, qos_handler, cx, to, delivery);
+    }
     let Some(on) = session.outlet else {
         cx.counters.count_drops("it came at QoS 0 while its client was away", 1);
         return session.missed += 1;
@@ -327,6 +344,23 @@ fn send<C: QosHandler>(
         Sent::Full => cx.count_drop(to, "its send buffer is full"),
         Sent::TooLarge => cx.count_drop(to, Sent::TOO_LARGE),
     }
+}
+
+/// Only a sink's "done" takes an event out of its queue, so one at QoS 0 goes in there too. Its
+/// publisher cannot be refused.
+#[cold]
+fn queue_for_sink(
+    transports: &mut impl Transport,
+    qos_handler: &mut impl QosHandler,
+    cx: &mut Context,
+    to: SessionId,
+    delivery: &Delivery<'_>,
+) {
+    if qos_handler.admit(to, cx).is_err() {
+        return cx.count_drop(to, "it came at QoS 0 while the sink's queue was full");
+    }
+    let queued = QueuedMessage { qos: QoS::AtLeastOnce, ..to_queued(delivery, None) };
+    qos_handler.enqueue(to, queued, transports, cx);
 }
 
 #[inline]

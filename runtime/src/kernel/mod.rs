@@ -1,65 +1,44 @@
 //! The kernel: one single-threaded state machine that is handed requests and the time.
 //!
-//! It does no I/O and names no feature. Transports call in with what their clients ask, and the
-//! kernel calls the product's plug-ins. A plug-in never calls back: it leaves an action in the
+//! It does no I/O and names no feature. Drivers call in with what their clients ask, and the
+//! kernel calls the product's features. A feature never calls back: it leaves an action in the
 //! [`Context`], which the kernel carries out before it returns.
+//!
+//! Every event comes in through `ingress`, and reaches a client only through `gate`.
 
-mod admission;
-mod answers;
-mod census;
+#[cfg(feature = "_access")]
+mod authenticate;
 mod clock;
+mod cluster;
 mod commands;
 mod connect;
-mod connect_request;
-mod context;
 mod crossing;
 mod deliver;
-mod gates;
-mod keepers;
-pub mod limits;
-mod losses;
-mod moving;
+mod gate;
+mod gauges;
+mod ingress;
+mod lend;
+mod mailboxes;
 mod product;
 mod publish;
+mod queues;
 mod recover;
 mod redirect;
-mod registry;
-mod relay;
-mod requested;
-mod session;
-mod storage;
 mod subscribe;
-mod subscription;
-mod subscription_set;
 
 use slab::Slab;
 
-pub use self::answers::Ticket;
-use self::answers::{Pending, Request};
-pub use self::census::{Filling, Metric};
+use self::clock::Clock;
 use self::connect::Connection;
-pub use self::connect::ConnectionId;
-pub use self::connect_request::{ConnectRequest, Credentials};
-use self::context::Action;
-pub use self::context::{Context, ReadRights};
-pub use self::product::{Parts, Product};
+pub use self::ingress::Way;
+use self::product::DeliveryRoles;
+pub use self::product::{Has, Parts, Product};
 pub use self::publish::Acknowledge;
-pub use self::recover::SavedSession;
-pub use self::registry::{Absent, Capability, Kind, Registry};
-pub use self::relay::Way;
-pub use self::requested::{Keys, SubscriptionRequest};
-pub use self::session::{Lifetime, Overflow, Session, SessionId};
-pub use self::subscription::{
-    RetainHandling, Route, SubscribeOptions, Subscription, SubscriptionId,
-};
-pub use crate::plugin::counters::Counters;
-use crate::plugin::{Answer, Tag, Transport};
-use crate::plugin::{
-    Completion, Core, Groups, Interest, Lifecycle, Notice, Outcome, QosHandler, Store,
-};
-use crate::types::event::QoS;
-use crate::types::refusal::{Cause, Refusal};
-use crate::types::time::{Time, Timers, earliest};
+use crate::plugin::context::Action;
+use crate::plugin::context::answers::{Pending, Request};
+use crate::types::settings::Limits;
+#[allow(unused_imports, reason = "TEMPORARY")]
+pub use crate::{plugin::{Context, Ticket, Session, Subscription, Overflow, Metric, Filling, Counters, SavedSession}, types::{ids::*, registry::*, keys::*, route::*, connect_request::*}};
 
 /// The most pages and batches taken from the store at a stretch, so that a long replay takes
 /// turns with live traffic.
@@ -67,25 +46,19 @@ const COMPLETIONS_AT_A_STRETCH: usize = 16;
 
 /// A broker without its sockets.
 pub struct Kernel<P: Product> {
-    transports: P::Transports,
-    inputs: P::Inputs,
-    cores: P::Cores,
-    visibility: P::Visibility,
-    selector: P::Selector,
-    outputs: P::Outputs,
-    policies: P::Policies,
-    groups: P::Groups,
-    qos_handler: P::QosHandler,
-    services: P::Services,
-    commands: P::Commands,
-    limits: limits::Settings,
-    cx: Context,
+    product: P,
+    limits: Limits,
+    cx: Context<'static>,
+    clock: Clock,
     connections: Slab<Connection>,
     /// By subscription.
     operator_timers: Timers,
     /// Numbers connections and rounds of routing.
     serial: u64,
-    next_census: Time,
+    /// When the gauges may next be measured.
+    next_measurement: Time,
+    #[cfg(feature = "_access")]
+    logins: authenticate::Logins,
     scratch: Scratch,
 }
 
@@ -97,45 +70,21 @@ struct Scratch {
     prefix: String,
 }
 
-/// Calls a [`Lifecycle`] method on each of the kernel's plug-ins, in the order of the message
-/// path, and gives the results as an array.
-macro_rules! on_each_part {
-    ($kernel:ident.$method:ident $arguments:tt) => {
-        on_each_part!($kernel.$method $arguments for transports inputs cores visibility selector
-            outputs policies groups qos_handler services commands)
-    };
-    ($kernel:ident.$method:ident $arguments:tt for $($part:ident)*) => {
-        [$($kernel.$part.$method $arguments),*]
-    };
-}
-
 impl<P: Product> Kernel<P> {
-    /// A kernel without clients, whose clock shows `now`. One with a store must then be
-    /// [started](Self::start).
-    pub fn new(parts: Parts<P>, now: Time) -> Self {
-        Self::with_registry(parts, P::REGISTRY, now)
-    }
-
-    /// As [`new`](Self::new), for a product whose plug-ins' names are not known until it runs.
-    pub fn with_registry(parts: Parts<P>, registry: Registry, now: Time) -> Self {
+    /// A kernel without clients, whose clock shows `now`. `env` is what the product's features were
+    /// made in. It must then be [started](Self::start).
+    pub fn new(product: P, env: Env, limits: Limits, now: Time) -> Self {
         Self {
-            transports: parts.transports,
-            inputs: parts.inputs,
-            cores: parts.cores,
-            visibility: parts.visibility,
-            selector: parts.selector,
-            outputs: parts.outputs,
-            policies: parts.policies,
-            groups: parts.groups,
-            qos_handler: parts.qos_handler,
-            services: parts.services,
-            commands: parts.commands,
-            limits: parts.limits,
-            cx: Context::new(registry, Box::new(parts.store), now),
+            product,
+            limits,
+            cx: Context::new(env, now),
+            clock: Clock::default(),
             connections: Slab::new(),
             operator_timers: Timers::default(),
             serial: 0,
-            next_census: Time::default(),
+            next_measurement: Time::default(),
+            #[cfg(feature = "_access")]
+            logins: authenticate::Logins::default(),
             scratch: Scratch::default(),
         }
     }
@@ -146,14 +95,30 @@ impl<P: Product> Kernel<P> {
         self.cx.now()
     }
 
-    /// The state of one of the product's transports.
-    ///
-    /// # Panics
-    ///
-    /// If the product was composed without it.
+    /// How the broker finds out who its clients are.
+    pub fn access(&self) -> &Access {
+        &self.cx.access
+    }
+
+    /// One of the product's features.
     #[inline(always)]
-    pub fn transport<T: Transport>(&mut self) -> &mut T {
-        self.transports.find().expect("a transport's edge runs only in a product that has it")
+    pub fn feature<T>(&mut self) -> &mut T
+    where
+        P: Has<T>,
+    {
+        self.product.get()
+    }
+
+    /// Lends the context, between requests.
+    pub fn with_context<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> T {
+        self.with_product(|_, cx| work(cx))
+    }
+
+    /// Lends the product and the context, between requests.
+    pub fn with_product<T>(&mut self, work: impl FnOnce(&mut P, &mut Context) -> T) -> T {
+        let outcome = work(&mut self.product, &mut self.cx);
+        self.settle();
+        outcome
     }
 
     /// Whether the product can do something, or else the refusal that names what to add.
@@ -163,24 +128,23 @@ impl<P: Product> Kernel<P> {
 
     /// Whether the product can do something.
     pub fn has(&self, capability: Capability) -> bool {
-        match capability {
-            Capability::Wildcards => self.cores.cost(&Interest::in_topic("#")).is_some(),
-            Capability::Acknowledgements => P::QosHandler::MAX_QOS > QoS::AtMostOnce,
-            Capability::SharedSubscriptions => P::Groups::AVAILABLE,
-            _ => P::REGISTRY.provides(Kind::Capability, capability.name()),
-        }
+        P::REGISTRY.provides(Kind::Capability, capability.name())
     }
 
     /// Begins a turn: sets the clock, fires what is due, and takes what the store has finished.
     pub fn advance(&mut self, now: Time) {
         self.cx.now = self.cx.now.max(now);
         if self.timer_deadline().is_some_and(|deadline| deadline <= self.now()) {
+            #[cfg(feature = "_access")]
+            self.end_expired_logins();
             self.tick_operators();
             self.notify(&Notice::Tick);
             if self.cx.losses.deadline().is_some_and(|due| due <= self.now()) {
                 self.cx.report_losses();
             }
         }
+        #[cfg(feature = "_access")]
+        self.poll_tasks();
         self.cx.attention = true;
         self.settle();
     }
@@ -192,28 +156,27 @@ impl<P: Product> Kernel<P> {
     }
 
     /// When it next needs [`advance`](Self::advance), even if no client stirs.
-    pub fn deadline(&self) -> Option<Time> {
+    pub fn deadline(&mut self) -> Option<Time> {
+        #[cfg(feature = "_access")]
+        if self.cx.tasks.need_turn() {
+            return Some(self.now());
+        }
         if self.cx.attention { Some(self.now()) } else { self.timer_deadline() }
     }
 
-    /// Whether every request is answered, and every connected client has acknowledged all that
-    /// it is owed.
-    pub fn is_drained(&self) -> bool {
+    /// Whether every request is answered, and every connected client has acknowledged all
+    /// its deliveries.
+    pub fn is_drained(&mut self) -> bool {
         let mut connected = self.connections.iter().filter_map(|(_, c)| c.session());
         self.cx.answers.is_idle()
             && self.cx.storage.is_idle()
-            && connected.all(|session| self.qos_handler.is_drained(session))
-    }
-
-    /// Tells the plug-ins that the broker has read its files again.
-    pub fn reloaded(&mut self) {
-        self.notify(&Notice::Reloaded);
-        self.settle();
+            && connected.all(|session| self.product.qos_handler().is_drained(session))
     }
 
     /// Closes every connection, because the broker is stopping.
     pub fn stop(&mut self) {
         self.notify(&Notice::Stopping);
+        self.product.stop(&mut self.cx);
         self.settle();
         let reason = Refusal::new(Cause::Stopping, "the broker is stopping");
         let open: Vec<_> = self.connections.iter().map(|(index, _)| index).collect();
@@ -223,13 +186,16 @@ impl<P: Product> Kernel<P> {
         self.cx.report_losses();
     }
 
-    fn timer_deadline(&self) -> Option<Time> {
+    fn timer_deadline(&mut self) -> Option<Time> {
         let own = earliest(self.operator_timers.next(), self.cx.losses.deadline());
-        on_each_part!(self.deadline()).into_iter().fold(own, earliest)
+        #[cfg(feature = "_access")]
+        let own = earliest(own, self.logins.deadline());
+        earliest(own, self.product.services().deadline())
     }
 
-    fn notify(&mut self, notice: &Notice<'_>) {
-        on_each_part!(self.notice(notice, &mut self.cx));
+    #[inline(never)]
+    fn notify(&mut self, event: &Lifecycle<'_>) {
+        self.product.services().lifecycle(event, &mut self.cx);
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -274,25 +240,26 @@ impl<P: Product> Kernel<P> {
     fn run_actions(&mut self) {
         while let Some(action) = self.cx.actions.pop_front() {
             match action {
-                Action::Publish(event, causes) => self.publish_unanswered(&event, causes),
-                Action::Route(event) => self.route_unanswered(&event),
+                Action::Publish(event, causes) => self.publish_for_plugin(&event, causes),
+                Action::Route(event) => self.route_admitted(&event),
                 Action::Release(subscription, event) => self.release_held(subscription, &event),
                 Action::Redirect(group, event) => self.redirect(&group, &event),
                 Action::Reoffer(group, event) => self.reoffer(&group, &event),
-                Action::Wake(session) if self.is_mailbox(session) => {
-                    self.send_retained_to_mailbox(session)
-                }
-                Action::Wake(session) => self.pump(session),
+                Action::Wake(session) => match self.is_mailbox(session) {
+                    true => self.send_retained_to_mailbox(session),
+                    false => self.pump(session),
+                },
                 Action::Close(connection, reason) => self.shut(connection, &reason),
-                Action::Keeping(errand) => self.run_errand(errand),
+                Action::Unsubscribe(mailbox, name) => self.unsubscribe_mailbox(mailbox, &name),
+                Action::Tell(session, event) => self.tell(session, event),
                 Action::End(session) => self.end_session(session),
                 Action::SettleReply(by, id, receipt) => {
                     self.notify(&Notice::ReplySettled(by, id, receipt))
                 }
-                Action::Pause(connection, until) => self.transports.pause(connection, until),
+                Action::Pause(connection, until) => self.product.transports().pause(connection, until),
                 Action::Cross => self.cross(),
-                Action::Census if Counters::ARE_KEPT => self.take_census(),
-                Action::Census => {}
+                Action::Measure if Counters::ARE_KEPT => self.measure(),
+                Action::Measure => {}
             }
         }
     }
@@ -310,7 +277,7 @@ impl<P: Product> Kernel<P> {
     /// Does what is left of a request whose turn has come.
     #[inline]
     fn conclude(&mut self, on: ConnectionId, mut pending: Pending) {
-        if P::Store::is_shared()
+        if self.cx.store_is_shared()
             && self.connections.get(on.index()).is_some_and(|open| open.serves(pending.lane))
             && let Some(retry) = pending.take_retry()
         {
@@ -330,16 +297,13 @@ impl<P: Product> Kernel<P> {
             return;
         }
         let answer = match (request, failure) {
-            (Request::Authenticate(connect_request), None) => {
-                return self.follow(on, connect_request, None);
-            }
             (Request::Follow(connect_request, waited_for), _) => {
                 return self.follow(on, connect_request, Some(waited_for));
             }
             (Request::Admit(connect_request), None) => return self.attach(on, &connect_request),
             (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
             (
-                Request::Authenticate(_) | Request::Admit(_) | Request::Connect { .. },
+                Request::Admit(_) | Request::Connect { .. },
                 Some(refusal),
             ) => {
                 return self.turn_away(on, &refusal);
@@ -347,7 +311,7 @@ impl<P: Product> Kernel<P> {
             (Request::Subscribe(granted), failure) => {
                 return self.confirm(on, tag, *granted, failure);
             }
-            (Request::Release(id), _) => return self.transports.release(on, id),
+            (Request::Release(id), _) => return self.product.transports().release(on, id),
             (Request::Command(exchange), failure) => Ok(Outcome::Replied(exchange.reply(failure))),
             (_, Some(refusal)) => Err(refusal),
             (Request::Publish { heard, .. }, None) => Ok(Outcome::Published { heard }),
@@ -359,7 +323,7 @@ impl<P: Product> Kernel<P> {
 
     #[inline]
     fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) {
-        if let Err(reason) = self.transports.answer(on, tag, answer) {
+        if let Err(reason) = self.product.transports().answer(on, tag, answer) {
             self.shut(on, &reason);
         }
     }

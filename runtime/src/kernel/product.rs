@@ -1,68 +1,135 @@
-//! What generated code tells the kernel: the type at each extension point.
+//! What generated code tells the kernel: which features fill each role.
 
-use super::{Registry, limits};
 use crate::plugin::{
-    Command, Core, Groups, InputFilter, OutputFilter, Policies, QosHandler, Selector, Service,
-    Store, Transport, Visibility,
+    Authenticator, Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter,
+    Mailboxes, OutputFilter, Policies, QosHandler, Replay, Selector, Service, Transport, Triggers,
+    Validator,
 };
 
-/// One composition of plug-ins. Each type is a plug-in, a pair of them, or `()` for none.
+/// One composition of features: a struct with a field for each.
+///
+/// Each method lends the fields that fill one role, as a [chain](crate::chain) or as the only one.
+/// The defaults are for a role that no feature fills, and the compiler folds their calls away.
 pub trait Product: Sized + 'static {
-    /// How clients reach the broker.
-    type Transports: Transport;
-    /// What each event passes before it is routed.
-    type Inputs: InputFilter;
-    /// The indexes of subscriptions.
-    type Cores: Core;
-    /// Who may see an event.
-    type Visibility: Visibility;
-    /// What compiles `where`.
-    type Selector: Selector;
-    /// What an event passes on its way to each receiver.
-    type Outputs: OutputFilter;
-    /// What `notify` may name.
-    type Policies: Policies;
-    /// Shared subscriptions.
-    type Groups: Groups;
-    /// Delivery at QoS 1 and 2.
+    /// What delivers at QoS 1 and 2, or `()`.
     type QosHandler: QosHandler;
-    /// What stands beside the message path.
-    type Services: Service;
-    /// Commands beyond the kernel's own.
-    type Commands: Command;
-    /// Where queues and retained events are kept.
-    type Store: Store;
+    /// What keeps shared subscriptions, or `()`.
+    type Groups: Groups;
 
     /// What the product has and lacks, by name.
     const REGISTRY: Registry;
+
+    /// The roles that a delivery needs at once. No feature fills two of them.
+    fn delivery(&mut self) -> Parts<'_, Self, impl Transport, impl Policies>;
+
+    /// The indexes of subscriptions.
+    fn cores(&mut self) -> impl Core;
+
+    /// All that hear of what happens in the broker.
+    #[inline(always)]
+    fn services(&mut self) -> impl Service {}
+
+    /// What each event passes before it is routed.
+    #[inline(always)]
+    fn input_filters(&mut self) -> impl InputFilter {}
+
+    /// What an event passes on its way to each receiver.
+    #[inline(always)]
+    fn output_filters(&mut self) -> impl OutputFilter {}
+
+    /// What may refuse an event or a subscription.
+    #[inline(always)]
+    fn validators(&mut self) -> impl Validator {}
+
+    /// What limits how fast clients go.
+    #[inline(always)]
+    fn limiters(&mut self) -> impl Limiter {}
+
+    /// What has earlier events for new subscriptions.
+    #[inline(always)]
+    fn replays(&mut self) -> impl Replay {}
+
+    /// What joins this broker to others.
+    #[inline(always)]
+    fn clusters(&mut self) -> impl Cluster {}
+
+    /// The commands beyond the kernel's own.
+    #[inline(always)]
+    fn commands(&mut self) -> impl Commands {}
+
+    /// The authenticators, in the order in which they are asked.
+    fn authenticators(&mut self) -> Vec<&mut dyn Authenticator> {
+        Vec::new()
+    }
+
+    /// What compiles `where`.
+    #[inline(always)]
+    fn selector(&mut self) -> Option<&mut dyn Selector> {
+        None
+    }
+
+    /// What keeps mailboxes.
+    #[inline(always)]
+    fn mailboxes(&mut self) -> Option<&mut dyn Mailboxes> {
+        None
+    }
+
+    /// The product's rules.
+    #[inline(always)]
+    fn triggers(&mut self) -> Option<&mut dyn Triggers> {
+        None
+    }
+
+    /// [Stops](crate::plugin::Stop) the features that have something to do last.
+    fn stop(&mut self, _cx: &mut Context<'_>) {}
 }
 
-/// A value for each type of a [`Product`], and the kernel's own settings.
-pub struct Parts<P: Product> {
-    /// The kernel's limits.
-    pub limits: limits::Settings,
-    /// See [`Product::Transports`].
-    pub transports: P::Transports,
-    /// See [`Product::Inputs`].
-    pub inputs: P::Inputs,
-    /// See [`Product::Cores`].
-    pub cores: P::Cores,
-    /// See [`Product::Visibility`].
-    pub visibility: P::Visibility,
-    /// See [`Product::Selector`].
-    pub selector: P::Selector,
-    /// See [`Product::Outputs`].
-    pub outputs: P::Outputs,
-    /// See [`Product::Policies`].
-    pub policies: P::Policies,
-    /// See [`Product::Groups`].
-    pub groups: P::Groups,
-    /// See [`Product::QosHandler`].
-    pub qos_handler: P::QosHandler,
-    /// See [`Product::Services`].
-    pub services: P::Services,
-    /// See [`Product::Commands`].
-    pub commands: P::Commands,
-    /// See [`Product::Store`].
-    pub store: P::Store,
+/// A product that has the feature `T`. A driver reaches its feature this way.
+pub trait Has<T>: Product {
+    /// The product's value of that feature.
+    fn get(&mut self) -> &mut T;
 }
+
+/// The roles that a delivery needs at once.
+pub struct Parts<'a, P: Product, T, N> {
+    /// How events reach clients.
+    pub transports: T,
+    /// What `notify` may name.
+    pub policies: N,
+    /// Delivery at QoS 1 and 2.
+    pub qos_handler: &'a mut P::QosHandler,
+    /// Shared subscriptions.
+    pub groups: &'a mut P::Groups,
+    /// The boundaries of scopes.
+    pub boundaries: Option<&'a mut dyn Boundaries>,
+}
+
+/// One of the [`Parts`] at a time.
+pub(super) trait DeliveryRoles: Product {
+    #[inline(always)]
+    fn transports(&mut self) -> impl Transport {
+        self.delivery().transports
+    }
+
+    #[inline(always)]
+    fn policies(&mut self) -> impl Policies {
+        self.delivery().policies
+    }
+
+    #[inline(always)]
+    fn qos_handler(&mut self) -> &mut Self::QosHandler {
+        self.delivery().qos_handler
+    }
+
+    #[inline(always)]
+    fn groups(&mut self) -> &mut Self::Groups {
+        self.delivery().groups
+    }
+
+    #[inline(always)]
+    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
+        self.delivery().boundaries
+    }
+}
+
+impl<P: Product> DeliveryRoles for P {}

@@ -3,43 +3,21 @@
 use std::rc::Rc;
 use std::task::Waker;
 
-use super::requested::SubscriptionRequest;
-use super::session::Standing;
-use super::{Kernel, Keys, Lifetime, Product, SubscribeOptions};
-use crate::plugin::{Command, Notice, Service, StoreError};
+use super::{Kernel, Product};
+use crate::plugin::context::session::SessionKind;
 use crate::query::stored_filters;
 use crate::types::event::Identity;
 use crate::types::refusal::Refusal;
 
-/// A session as it was stored.
-#[derive(Debug)]
-pub struct SavedSession {
-    /// Its [serial number](super::Session::serial).
-    pub serial: u64,
-    /// Who connected to it last.
-    pub identity: Identity,
-    /// How long it is to last.
-    pub lifetime: Lifetime,
-    /// Whether it is a [mailbox session](super::Context::open_mailbox).
-    pub is_mailbox: bool,
-    /// The string, keys and options of each subscription.
-    pub subscriptions: Vec<(String, Keys, SubscribeOptions)>,
-}
-
 impl<P: Product> Kernel<P> {
-    /// Says whether the plug-ins can work with their settings.
-    pub fn check_start(&self) -> Result<(), Refusal> {
-        self.services.check_start().and_then(|()| self.commands.check_start())
-    }
-
     /// Opens the store, and takes up what it holds. It comes before any client, and may block.
     pub fn start(&mut self) -> Result<(), Refusal> {
-        self.check_start()?;
         let refuse = |error: StoreError| Refusal::from(&error);
         self.cx.open_store().map_err(refuse)?;
         self.recover_clock().map_err(refuse)?;
+        #[cfg(feature = "extension")]
+        self.cx.recover_records();
         self.restore_all()?;
-        stored_filters::restoring(|| self.commands.recover(&mut self.cx)).map_err(refuse)?;
         self.notify(&Notice::Recovered);
         self.notify(&Notice::Started);
         self.settle();
@@ -53,7 +31,7 @@ impl<P: Product> Kernel<P> {
     }
 
     pub(super) fn restore_all(&mut self) -> Result<(), Refusal> {
-        let all = stored_filters::restoring(|| self.services.recover(&mut self.cx))
+        let all = stored_filters::restoring(|| self.product.services().recover(&mut self.cx))
             .map_err(|error| Refusal::from(&error))?;
         stored_filters::restoring(|| all.into_iter().for_each(|saved| self.restore(saved)));
         Ok(())
@@ -67,8 +45,8 @@ impl<P: Product> Kernel<P> {
             self.end_session(earlier);
             self.run_actions();
         }
-        let standing = if saved.is_mailbox { Standing::Mailbox } else { Standing::Named };
-        let session = self.cx.sessions.insert(Rc::new(saved.identity), saved.serial, standing);
+        let kind = if saved.is_mailbox { SessionKind::Mailbox } else { SessionKind::Named };
+        let session = self.cx.sessions.insert(Rc::new(saved.identity), saved.serial, kind);
         // Only a protocol without properties has no way to state a lifetime.
         self.cx.sessions[session].takes_properties = saved.lifetime != Lifetime::Unstated;
         self.cx.sessions[session].lifetime = saved.lifetime;

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use super::context::Action;
-use super::{Context, Kernel, Product, SessionId, SubscriptionId};
+use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::context::Action;
 use crate::plugin::{Groups, Pace, Policies, Visibility};
 use crate::types::event::SharedEvent;
 use crate::types::topics;
@@ -11,13 +11,13 @@ use crate::types::topics;
 /// Names the group that has chosen `member`. Only another on the same side of every boundary may get
 /// an event in its place.
 pub(super) fn group_key(
-    visibility: &mut impl Visibility,
+    boundaries: Option<&mut dyn Boundaries>,
     lead: SubscriptionId,
     member: SessionId,
     cx: &Context,
 ) -> Box<str> {
     let group = cx.subscription(lead).name();
-    match visibility.boundaries() {
+    match boundaries {
         Some(boundaries) => [group, "\0", &boundaries.scope_set(member, cx)].concat().into(),
         None => group.into(),
     }
@@ -25,18 +25,18 @@ pub(super) fn group_key(
 
 impl<P: Product> Kernel<P> {
     /// Sends another member an event that was queued for one.
-    pub(super) fn redirect(&mut self, options: &str, event: &SharedEvent) {
-        if let Some(member) = self.next_member(options, event) {
+    pub(super) fn redirect(&mut self, key: &str, event: &SharedEvent) {
+        if let Some(member) = self.next_member(key, event) {
             self.send_for(member, &event.view(), false);
         }
     }
 
     /// Offers another member's policy an event that one's policy held.
-    pub(super) fn reoffer(&mut self, options: &str, event: &SharedEvent) {
-        let Some(member) = self.next_member(options, event) else { return };
+    pub(super) fn reoffer(&mut self, key: &str, event: &SharedEvent) {
+        let Some(member) = self.next_member(key, event) else { return };
         match self.cx.subscription(member).pace {
             Pace::Immediate => self.send_for(member, &event.view(), false),
-            Pace::Managed | Pace::Kept => self.policies.offer(member, &event.view(), &mut self.cx),
+            Pace::Managed | Pace::Kept => self.product.policies().offer(member, &event.view(), &mut self.cx),
         }
     }
 
@@ -47,11 +47,11 @@ impl<P: Product> Kernel<P> {
         }
         let subscription = self.cx.subscription(id);
         let session = subscription.route.session;
-        let lead = subscription.lead.filter(|lead| self.groups.members(*lead).len() > 1);
-        let options = lead.map(|lead| group_key(&mut self.visibility, lead, session, &self.cx));
+        let lead = subscription.lead.filter(|lead| self.product.groups().members(*lead).len() > 1);
+        let key = lead.map(|lead| group_key(self.product.boundaries(), lead, session, &self.cx));
         for event in mem::take(&mut self.cx.handed_back) {
-            match &options {
-                Some(options) => self.cx.act(Action::Reoffer(options.clone(), event)),
+            match &key {
+                Some(key) => self.cx.act(Action::Reoffer(key.clone(), event)),
                 None => {
                     self.cx.count_drop(session, "its subscription ended while its policy held it")
                 }
@@ -59,12 +59,12 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    fn next_member(&mut self, options: &str, event: &SharedEvent) -> Option<SubscriptionId> {
-        let (group, event) = (topics::in_key(options), &event.view());
-        if let Some(boundaries) = self.visibility.boundaries() {
-            boundaries.bequeath(event, options.get(group.len() + 1..).unwrap_or_default());
+    fn next_member(&mut self, key: &str, event: &SharedEvent) -> Option<SubscriptionId> {
+        let (group, event) = (topics::in_key(key), &event.view());
+        if let Some(boundaries) = self.product.boundaries() {
+            boundaries.bequeath(event, key.get(group.len() + 1..).unwrap_or_default());
         }
-        let lead = self.groups.lead(group)?;
+        let lead = self.product.groups().lead(group)?;
         let member = self.choose(self.cx.subscription(lead).route, event, true)?;
         // The group may have been founded again since, with another filter.
         let has_operator = self.cx.subscriptions[lead.index()].operator().is_some();

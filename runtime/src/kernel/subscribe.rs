@@ -1,36 +1,20 @@
-//! Posting and removing subscriptions.
+//! SUBSCRIBE and UNSUBSCRIBE.
 
 use std::hash::BuildHasher;
 
-use super::answers::Request;
-use super::context::Action;
-use super::moving::Retry;
-use super::requested::SubscriptionRequest;
-use super::{
-    Capability, ConnectionId, Kernel, Keys, Kind, Product, RetainHandling, Route, SessionId,
-};
-use super::{SubscribeOptions, Subscription, SubscriptionId};
-use crate::plugin::{Core, Groups, Interest, Notice, Outcome, Pace, Policies, QosHandler, Service};
-use crate::plugin::{Selection, Selector, Store, Tag, Visibility};
-use crate::types::event::QoS;
+use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::context::Action;
+use crate::plugin::context::answers::Request;
+use crate::plugin::context::requests::{Granted, Retry};
+use crate::query::filter::Filter;
 use crate::types::json_text::quoted;
-use crate::types::refusal::{Cause, Refusal};
 
 const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
 /// Keys that come beside many subscriptions are compiled for each, so a small request could
 /// otherwise cost a great deal.
 const MAX_KEYS_PER_REQUEST: usize = 1 << 20;
 
-/// A subscription that stands, and has not been acknowledged. It goes by its name, since it may
-/// be removed or replaced before then.
-pub(super) struct Granted {
-    pub name: Box<str>,
-    pub qos: QoS,
-    pub retain_handling: bool,
-    pub warning: Option<Box<str>>,
-}
-
-/// All that is needed to post a subscription which the product can serve.
+/// All that is needed to add a subscription which the product can serve.
 pub(super) struct Plan {
     selection: Selection,
     pace: Pace,
@@ -48,7 +32,7 @@ impl Plan {
 }
 
 impl<P: Product> Kernel<P> {
-    /// Posts subscriptions, each in place of the session's own of that name. `keys` came beside
+    /// Adds subscriptions, each in place of the session's own of that name. `keys` came beside
     /// them, for all. Each gets its own answer, and all are answered before any replay begins.
     pub fn subscribe<'a>(
         &mut self,
@@ -66,21 +50,16 @@ impl<P: Product> Kernel<P> {
                 }
             };
             let granted = requested.and_then(|requested| {
-                if !self.services.is_link(self.cx.session(session).identity()) {
+                if !self.is_link(session) {
                     self.rate_limit(on, (name.len() + keys_size) as u64)?;
                 }
-                // It stands all the same, since the right may be given later.
-                if let Err(why) = self.authorize_subscribe(on, requested.topic) {
-                    self.cx.log_idle(session, requested.topic, &why);
+                self.authorize_subscribe(session, requested.topic)?;
+                if self.fetches_mailbox_of(&requested, session) {
+                    let retry = Retry::Subscribe(name.into(), requested.keys, options);
+                    return Ok(Request::Retry(retry.into()));
                 }
-                let keys =
-                    if P::Store::is_shared() { requested.keys.clone() } else { <_>::default() };
-                match self
-                    .unless_elsewhere(|kernel| kernel.add_subscription(session, requested, options))
-                {
-                    Some(granted) => granted.map(|granted| Request::Subscribe(Box::new(granted))),
-                    None => Ok(Request::Retry(Retry::Subscribe(name.into(), keys, options).into())),
-                }
+                let granted = self.add_subscription(session, requested, options)?;
+                Ok(Request::Subscribe(Box::new(granted)))
             });
             match granted {
                 Ok(request) => self.finish(on, tag, Ok(request)),
@@ -99,21 +78,51 @@ impl<P: Product> Kernel<P> {
 
     /// Says whether the client may read any topic that the topic filter `filter` matches.
     #[inline]
-    pub fn authorize_subscribe(&self, on: ConnectionId, filter: &str) -> Result<(), Refusal> {
+    pub fn check_readable(&self, on: ConnectionId, filter: &str) -> Result<(), Refusal> {
         match self.identity(on) {
-            Some(client) if !filter.starts_with("$reply/") => {
-                self.services.authorize_subscribe(client, filter)
-            }
+            Some(client) if !filter.starts_with("$reply/") => self.cx.explain_silence(client, filter),
             _ => Ok(()),
         }
+    }
+
+    fn authorize_subscribe(&mut self, session: SessionId, filter: &str) -> Result<(), Refusal> {
+        let subscriber = self.cx.session(session);
+        if !self.cx.has_rights() || subscriber.is_sink || filter.starts_with("$reply/") {
+            return Ok(());
+        }
+        self.cx.authorize_subscribe(subscriber.identity(), filter)?;
+        // The subscription stands all the same, since the right may be given later.
+        if let Err(why) = self.cx.explain_silence(subscriber.identity(), filter) {
+            self.cx.log_idle(session, filter, &why);
+        }
+        Ok(())
+    }
+
+    fn is_link(&mut self, session: SessionId) -> bool {
+        self.product.clusters().is_link(self.cx.session(session).identity())
+    }
+
+    /// Only the plan tells which policy a subscription has, since a `where` may name it too.
+    fn fetches_mailbox_of(&mut self, requested: &SubscriptionRequest<'_>, owner: SessionId) -> bool {
+        self.cx.store_is_shared()
+            && self.product.mailboxes().is_some()
+            && self.plan(requested, owner).is_ok_and(|plan| {
+                let call = split_call(&plan.notify);
+                call.is_ok_and(|call| self.fetches_mailbox(MailboxUse::Notify(call)))
+            })
     }
 
     /// Removes the session's subscription `name`.
     pub fn unsubscribe(&mut self, on: ConnectionId, tag: Tag, name: &str) {
         let Some(session) = self.begin(on) else { return };
-        let request = match self.unless_elsewhere(|kernel| kernel.take_back(session, name)) {
-            Some(existed) => Request::Remove { existed },
-            None => Request::Retry(Box::new(Retry::Unsubscribe(name.into()))),
+        let is_elsewhere = self.cx.store_is_shared()
+            && self.find_subscription(session, name).is_none()
+            && with_notify(name, |call| {
+                call.is_some_and(|call| self.fetches_mailbox(MailboxUse::Notify(call)))
+            });
+        let request = match is_elsewhere {
+            true => Request::Retry(Box::new(Retry::Unsubscribe(name.into()))),
+            false => Request::Remove { existed: self.take_back(session, name) },
         };
         self.finish(on, tag, Ok(request));
         self.settle();
@@ -129,10 +138,7 @@ impl<P: Product> Kernel<P> {
             self.require(Capability::SharedSubscriptions)?;
         }
         let keys = &requested.keys;
-        let mut selection = match keys.expression().or(keys.dialect()) {
-            Some(_) => self.selector.compile(keys, owner, &self.cx)?,
-            None => Selection::default(),
-        };
+        let mut selection = compile(&mut self.product, keys, owner, &self.cx)?;
         let notify = match (selection.notify.take(), keys.notify()) {
             (Some(_), Some(_)) => {
                 return Err(Refusal::invalid("`where` and `notify` both name a policy"));
@@ -145,21 +151,19 @@ impl<P: Product> Kernel<P> {
         // Replies need no policy, so a product without the default one still lets clients listen.
         let is_for_replies =
             policy == Keys::DEFAULT_NOTIFY && requested.topic.starts_with("$reply/");
-        let pace = self.policies.check(policy, arguments);
+        let pace = self.product.policies().check(policy, arguments);
         let pace = pace.or_else(|| is_for_replies.then_some(Ok(Pace::Immediate)));
         let pace = pace.ok_or_else(|| self.cx.registry().unknown(Kind::Policy, policy))??;
         if pace == Pace::Kept && !requested.share.is_empty() {
             return Err(Refusal::invalid("a shared subscription cannot have this policy"));
         }
         let interest = Interest { topic: requested.topic, filter: selection.filter.as_ref() };
-        if self.cores.cost(&interest).is_none() {
+        if self.product.cores().cost(&interest).is_none() {
             return Err(P::REGISTRY.lacks(Capability::Wildcards));
         }
-        self.services.check_interest(&interest, &self.cx)?;
-        self.services.check_subscriber(owner, requested.topic)?;
-        if !requested.share.is_empty() && selection.operator.is_some() {
-            self.services.check_shared_operator()?;
-        }
+        let has_shared_operator = !requested.share.is_empty() && selection.operator.is_some();
+        let check = SubscriptionCheck { interest, subscriber: Some(owner), has_shared_operator };
+        self.product.validators().check_subscription(&check, &self.cx)?;
         Ok(Plan { notify, selection, pace })
     }
 
@@ -177,7 +181,7 @@ impl<P: Product> Kernel<P> {
             return Err(Refusal::limit("a client's subscriptions may have 128 MiB of text in all"));
         }
         let plan = self.plan(&requested, session)?;
-        if self.policies.has_mailboxes() && plan.pace == Pace::Kept && !self.is_mailbox(session) {
+        if self.product.mailboxes().is_some() && plan.pace == Pace::Kept && !self.is_mailbox(session) {
             return self.subscribe_mailbox(session, requested, &plan.notify, options);
         }
         let earlier = self.find_subscription(session, requested.name);
@@ -230,13 +234,11 @@ impl<P: Product> Kernel<P> {
         };
         // An operator takes only what all members may see, so one who sees less would silence it.
         if plan.selection.operator.is_some() {
-            let mut sight = String::new();
-            self.visibility.describe_sight(session, &self.cx, &mut sight);
-            group.insert_str(0, &sight);
+            group.insert_str(0, &self.describe_rights(session));
         }
-        let Some(lead) = self.groups.lead(&group) else { return Ok(Some(group)) };
+        let Some(lead) = self.product.groups().lead(&group) else { return Ok(Some(group)) };
         let is_alone =
-            matches!(self.groups.members(lead), [only] if Some(only.subscription) == own);
+            matches!(self.product.groups().members(lead), [only] if Some(only.subscription) == own);
         if is_alone || *self.cx.subscription(lead).keys() == requested.keys {
             return Ok(Some(group));
         }
@@ -266,7 +268,7 @@ impl<P: Product> Kernel<P> {
     ) -> Result<SubscriptionId, Refusal> {
         let id = match group.filter(|_| P::Groups::AVAILABLE) {
             None => {
-                let is_link = self.services.is_link(self.cx.session(session).identity());
+                let is_link = self.is_link(session);
                 let is_direct = (requested.prefix.is_empty() || is_link)
                     && selection.operator.is_none()
                     && pace == Pace::Immediate;
@@ -279,13 +281,13 @@ impl<P: Product> Kernel<P> {
                 let mut member = Subscription::new(requested, route, Selection::default(), pace);
                 member.lead = Some(lead);
                 self.cx.subscriptions.insert(member);
-                self.groups.join(&group, lead, route);
+                self.product.groups().join(&group, lead, route);
                 route.subscription
             }
         };
         if pace == Pace::Managed {
             let (policy, arguments) = split_call(&notify)?;
-            self.policies.attach(id, policy, arguments);
+            self.product.policies().attach(id, policy, arguments);
         }
         self.cx.sessions[session].subscription_text += self.cx.subscription(id).text_size();
         let (hasher, all) = (self.cx.sessions.hasher.clone(), &self.cx.subscriptions);
@@ -302,7 +304,7 @@ impl<P: Product> Kernel<P> {
         member: &SubscriptionRequest<'_>,
         selection: Selection,
     ) -> Result<SubscriptionId, Refusal> {
-        if let Some(lead) = self.groups.lead(group) {
+        if let Some(lead) = self.product.groups().lead(group) {
             return Ok(lead);
         }
         let share = &group[..group.len() - member.topic.len()];
@@ -322,7 +324,7 @@ impl<P: Product> Kernel<P> {
     }
 
     fn insert_routed(&mut self, subscription: Subscription) -> Result<SubscriptionId, Refusal> {
-        self.cores.insert(&subscription.interest(), subscription.route, &mut self.cx)?;
+        self.product.cores().insert(&subscription.interest(), subscription.route, &mut self.cx)?;
         Ok(SubscriptionId::from_index(self.cx.subscriptions.insert(subscription)))
     }
 
@@ -333,8 +335,8 @@ impl<P: Product> Kernel<P> {
         let new = subscription.route;
         match subscription.lead {
             _ if new == old => {}
-            Some(lead) => self.groups.join(&self.cx.subscription(lead).name, lead, new),
-            None => self.cores.update(&subscription.interest(), new),
+            Some(lead) => self.product.groups().join(&self.cx.subscription(lead).name, lead, new),
+            None => self.product.cores().update(&subscription.interest(), new),
         }
     }
 
@@ -379,10 +381,10 @@ impl<P: Product> Kernel<P> {
         self.operator_timers.set(id.index(), None);
         let subscription = self.cx.subscriptions.remove(id.index());
         let Some(lead) = subscription.lead else {
-            return self.cores.remove(&subscription.interest(), route, &mut self.cx);
+            return self.product.cores().remove(&subscription.interest(), route, &mut self.cx);
         };
-        self.groups.leave(&self.cx.subscription(lead).name, id);
-        if self.groups.members(lead).is_empty() {
+        self.product.groups().leave(&self.cx.subscription(lead).name, id);
+        if self.product.groups().members(lead).is_empty() {
             self.remove_subscription(lead);
         }
     }
@@ -420,4 +422,39 @@ pub(super) fn split_call(call: &str) -> Result<(&str, &str), Refusal> {
     let arguments = rest.trim_ascii_end().strip_suffix(')');
     let arguments = arguments.ok_or_else(|| Refusal::invalid("`notify` lacks its closing `)`"))?;
     Ok((name.trim_ascii(), arguments.trim_ascii()))
+}
+
+/// Gives `work` the call in the `notify` of the subscription string `name`, if that has one.
+pub(super) fn with_notify<T>(name: &str, work: impl FnOnce(Option<(&str, &str)>) -> T) -> T {
+    let requested = SubscriptionRequest::parse(name, &[]).ok();
+    work(requested.as_ref().and_then(|requested| split_call(requested.keys.notify()?).ok()))
+}
+
+/// Compiles the `where` of `keys`, for the client of `owner`.
+pub(super) fn compile(
+    product: &mut impl Product,
+    keys: &Keys,
+    owner: SessionId,
+    cx: &Context,
+) -> Result<Selection, Refusal> {
+    if keys.expression().or(keys.dialect()).is_none() {
+        return Ok(Selection::default());
+    }
+    match product.selector() {
+        Some(selector) => selector.compile(keys, owner, cx),
+        None => {
+            let dialect = keys.dialect().unwrap_or(Keys::DEFAULT_DIALECT);
+            Err(cx.registry().unknown(Kind::Language, dialect))
+        }
+    }
+}
+
+/// Whether an event that no core has routed meets a filter, or why that cannot be told.
+pub(super) fn meets_filter(
+    product: &mut impl Product,
+    filter: &Filter,
+    event: &Event<'_>,
+    cx: &Context,
+) -> Result<bool, &'static str> {
+    product.selector().map_or(Ok(false), |selector| selector.passes(filter, event, cx))
 }

@@ -16,7 +16,7 @@ pub enum Stamp {
     Event(SharedEvent),
 }
 
-/// How an event that has set out must be routed.
+/// How a new event must be routed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Course {
     /// As any other: the gate alone decides who gets it.
@@ -26,18 +26,23 @@ pub enum Course {
     Branching,
 }
 
-/// The part of a [`Visibility`](super::Visibility) that follows an event from its publisher to each
-/// receiver. It has one event in hand at a time. Each receiver gets that in at most one form, and
-/// `may_see` says whether it is the one that has been [turned to](Self::turn_to).
+/// Follows an event from its publisher to each receiver, across the boundaries of scopes. Users
+/// cannot fill this role.
+///
+/// It works on one event at a time, the *current* one. Mappings may give that several *forms*, of
+/// which each receiver gets at most one.
 pub trait Boundaries {
-    /// Notes where the publisher of an event that has no home stands now.
+    /// Whether `receiver` gets the current event in the form that is [selected](Self::turn_to).
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool;
+
+    /// Gives an event its origin scopes: those that its publisher is in now.
     fn stamp(&mut self, event: &Event<'_>, cx: &Context) -> Result<Stamp, Refusal>;
 
     /// Says whether an event would find room wherever it might have to wait.
     fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal>;
 
-    /// Takes a new event in hand, and turns to it as it is. One that `is_admitted` has had its room
-    /// checked, and may overfill it.
+    /// Makes a new event current, and selects it as it is. One that `is_admitted` has passed
+    /// [`check_room`](Self::check_room), and is not refused for want of room.
     fn set_out(
         &mut self,
         event: &Event<'_>,
@@ -45,22 +50,22 @@ pub trait Boundaries {
         cx: &Context,
     ) -> Result<Course, Refusal>;
 
-    /// Takes in hand an event whose wait is over, whose course is branching.
+    /// Makes current an event whose wait at a boundary is over. Its course is branching.
     fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent>;
 
-    /// Takes a stored event in hand for one receiver, and turns to the form that it gets.
+    /// Makes a stored event current, and selects the form that the receiver `to` gets.
     fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict;
 
-    /// Takes in hand an event that has reached a client of `scope_set`, for any other of that scope set.
+    /// Makes current an event that had reached a client of `scope_set`, for another such client.
     fn bequeath(&mut self, event: &Event<'_>, scope_set: &str);
 
     /// A name that those clients share which get the same events in the same forms.
     fn scope_set(&mut self, session: SessionId, cx: &Context) -> Rc<str>;
 
-    /// The forms of the event in hand, of which the first is the event itself.
+    /// The forms of the current event, of which the first is the event itself.
     fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent>;
 
-    /// Turns to the form at this position.
+    /// Selects the form at this position.
     fn turn_to(&mut self, form: usize);
 
     /// Hears who would get the event, and may bar some of them.
@@ -69,7 +74,7 @@ pub trait Boundaries {
     /// Whether a shared group has yet to get the event in any form. From now on it has not.
     fn enters_group(&mut self, group: &str) -> bool;
 
-    /// The event is accepted, so what is to wait of it begins to.
+    /// The event is accepted, so the forms that must wait at a boundary begin to.
     fn commit(&mut self, cx: &mut Context);
 }
 

@@ -1,6 +1,6 @@
 //! What a plug-in offers beyond publish and subscribe.
 
-use super::{Lifecycle, StoreError};
+use super::{Env, Feature, Lifecycle, Service};
 use crate::kernel::{Context, Keys, SessionId};
 use crate::query::filter::Filter;
 use crate::types::event::{Event, Identity, SharedEvent};
@@ -14,8 +14,18 @@ pub type Reply = Result<String, Refusal>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReplyId(pub u64);
 
-/// Answers named requests.
-pub trait Command: Lifecycle {
+/// Who may run a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permission {
+    /// The caller may, unless an authorizer forbids it.
+    Open,
+    /// The command administers the broker, so an authorizer must [grant](super::Authorizer::grants)
+    /// it. If the feature has its own list of administrators, this says how to get on it.
+    NeedsGrant(Option<&'static str>),
+}
+
+/// Answers the commands of one feature, which clients send to `$cmd/NAME`.
+pub trait Commands {
     /// Runs the command `name` for `caller`, or returns `None` if the name is not its own.
     ///
     /// To answer later, [defer](Context::defer) and return the reply that stands unless
@@ -28,27 +38,38 @@ pub trait Command: Lifecycle {
         cx: &mut Context,
     ) -> Option<Reply>;
 
-    /// Whether `name` is a command of its own that needs a [grant](super::Service::grants).
-    #[inline]
-    fn administers(&self, _name: &str) -> bool {
-        false
-    }
-
-    /// Goes on with deferred work, after some plug-in has [asked](Context::ask_for_gates).
-    fn resume(&mut self, _gates: &mut dyn Gates, _cx: &mut Context) {}
-
-    /// Says whether the broker may start.
-    fn check_start(&self) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Reads its records when the broker starts. An error stops the start.
-    fn recover(&mut self, _cx: &mut Context) -> Result<(), StoreError> {
-        Ok(())
+    /// What `caller` needs for the command `name`, which may be another feature's.
+    fn permission(&self, _name: &str, _caller: &Identity) -> Permission {
+        Permission::Open
     }
 }
 
-/// What the message path asks of an event, for a command that takes one in or hands one out.
+impl Commands for () {
+    fn call(&mut self, _: &str, _: &Object<'_>, _: SessionId, _: &mut Context) -> Option<Reply> {
+        None
+    }
+}
+
+impl<A: DerefMut<Target: Commands>, B: DerefMut<Target: Commands>> Commands for (A, B) {
+    fn call(
+        &mut self,
+        name: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context,
+    ) -> Option<Reply> {
+        self.0.call(name, request, caller, cx).or_else(|| self.1.call(name, request, caller, cx))
+    }
+
+    fn permission(&self, name: &str, caller: &Identity) -> Permission {
+        match self.0.permission(name, caller) {
+            Permission::Open => self.1.permission(name, caller),
+            needed => needed,
+        }
+    }
+}
+
+/// The way in and the gate out, for a command that takes in an event or hands one out.
 pub trait Gates {
     /// Judges a client's event as if it were published, but does not [route](Context::route) it.
     /// Gives what the input filters leave of it.
@@ -58,14 +79,11 @@ pub trait Gates {
         cx: &mut Context,
     ) -> Result<Option<SharedEvent>, Refusal>;
 
-    /// Says whether a client may change what is on `topic`.
-    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal>;
-
     /// Whether a subscription or a plug-in would take `event`, were it published.
     fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool;
 
     /// The topic filters on which plug-ins act.
-    fn triggers(&self) -> Vec<&'static str>;
+    fn triggers(&mut self) -> Vec<&'static str>;
 
     /// Compiles a `where` on the topic filter `topic`. An operator is refused.
     fn compile(
@@ -87,13 +105,32 @@ pub trait Gates {
     ) -> Option<SharedEvent>;
 }
 
-impl Command for () {
-    fn call(&mut self, _: &str, _: &Object<'_>, _: SessionId, _: &mut Context) -> Option<Reply> {
-        None
+/// Commands that need the [`Gates`]. Those call every feature, the commands' own too, so they are
+/// lent only between requests.
+pub trait Resume {
+    /// Goes on with deferred work, after some feature has [asked](Context::ask_for_gates).
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context);
+}
+
+/// The commands `T`, which the kernel can [resume](Resume) while it holds the rest of the product.
+pub struct Resuming<T>(Rc<RefCell<T>>);
+
+impl<T: Resume + 'static> Resuming<T> {
+    /// Has the kernel resume `commands`.
+    pub fn register(commands: T, env: &mut Env) -> Self {
+        let shared = Rc::new(RefCell::new(commands));
+        env.resumers.push(Rc::clone(&shared) as _);
+        Self(shared)
     }
 }
 
-impl<A: Command, B: Command> Command for (A, B) {
+impl<S, T: Feature<S> + Resume + 'static> Feature<S> for Resuming<T> {
+    fn new(settings: &S, env: &mut Env) -> Result<Self, StartError> {
+        T::new(settings, env).map(|commands| Self::register(commands, env))
+    }
+}
+
+impl<T: Commands> Commands for Resuming<T> {
     fn call(
         &mut self,
         name: &str,
@@ -101,24 +138,24 @@ impl<A: Command, B: Command> Command for (A, B) {
         caller: SessionId,
         cx: &mut Context,
     ) -> Option<Reply> {
-        self.0.call(name, request, caller, cx).or_else(|| self.1.call(name, request, caller, cx))
+        self.0.borrow_mut().call(name, request, caller, cx)
     }
 
-    fn administers(&self, name: &str) -> bool {
-        self.0.administers(name) || self.1.administers(name)
+    fn permission(&self, name: &str, caller: &Identity) -> Permission {
+        self.0.borrow().permission(name, caller)
+    }
+}
+
+impl<T: Service> Service for Resuming<T> {
+    fn deadline(&self) -> Option<Time> {
+        self.0.borrow().deadline()
     }
 
-    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
-        self.0.resume(gates, cx);
-        self.1.resume(gates, cx);
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context) {
+        self.0.borrow_mut().lifecycle(event, cx);
     }
 
-    fn check_start(&self) -> Result<(), Refusal> {
-        self.0.check_start().and_then(|()| self.1.check_start())
-    }
-
-    fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
-        self.0.recover(cx)?;
-        self.1.recover(cx)
+    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+        self.0.borrow_mut().recover(cx)
     }
 }

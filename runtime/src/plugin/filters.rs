@@ -1,7 +1,6 @@
 //! The hooks on the message path that may stop or change an event.
 
-use super::{Boundaries, Lifecycle};
-use crate::kernel::{Context, SessionId};
+use super::Context;
 use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::Refusal;
 
@@ -18,6 +17,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// What goes on of `event`.
+    pub(crate) fn apply(self, event: SharedEvent) -> Option<SharedEvent> {
+        match self {
+            Self::Pass => Some(event),
+            Self::Replace(new) => Some(new),
+            Self::Drop => None,
+        }
+    }
+
     /// The verdict of two filters, of which the second judged what the first had put in place.
     pub(crate) fn after_replacing(self, replacement: SharedEvent) -> Self {
         match self {
@@ -27,10 +35,14 @@ impl Verdict {
     }
 }
 
-/// Sees each event once, before it is routed.
-pub trait InputFilter: Lifecycle {
-    /// Judges `event`. A refusal goes back to its publisher.
-    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<Verdict, Refusal>;
+/// Sees each event once, before it is routed or retained.
+pub trait InputFilter {
+    /// Judges `event`.
+    ///
+    /// # Errors
+    ///
+    /// A refusal goes back to the publisher, and is logged.
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal>;
 }
 
 impl InputFilter for () {
@@ -40,7 +52,7 @@ impl InputFilter for () {
     }
 }
 
-impl<A: InputFilter, B: InputFilter> InputFilter for (A, B) {
+impl<A: DerefMut<Target: InputFilter>, B: DerefMut<Target: InputFilter>> InputFilter for (A, B) {
     #[inline]
     fn inbound(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<Verdict, Refusal> {
         match self.0.inbound(event, cx)? {
@@ -54,70 +66,29 @@ impl<A: InputFilter, B: InputFilter> InputFilter for (A, B) {
     }
 }
 
-/// The one gate that decides who may see an event. It stands ahead of operators, the choice
-/// within a shared group, and the replay of earlier events.
-pub trait Visibility: Lifecycle {
-    /// Whether the client of `receiver` may see `event`.
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool;
-
-    /// Appends what decides which events the client of `receiver` may see, such as its user.
-    #[inline(always)]
-    fn describe_sight(&mut self, _receiver: SessionId, _cx: &Context, _sight: &mut String) {}
-
-    /// Its boundaries. In a product that has none, the code for them is folded away.
-    #[inline(always)]
-    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
-        None
-    }
-}
-
-impl Visibility for () {
-    #[inline(always)]
-    fn may_see(&mut self, _: SessionId, _: &Event<'_>, _: &Context) -> bool {
-        true
-    }
-}
-
-impl<A: Visibility, B: Visibility> Visibility for (A, B) {
-    #[inline]
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
-        self.0.may_see(receiver, event, cx) && self.1.may_see(receiver, event, cx)
-    }
-
-    fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
-        self.0.describe_sight(receiver, cx, sight);
-        self.1.describe_sight(receiver, cx, sight);
-    }
-
-    #[inline(always)]
-    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
-        match self.0.boundaries() {
-            None => self.1.boundaries(),
-            first => first,
-        }
-    }
-}
-
 /// Sees an event once for each receiver, after operators and before the notification policy.
-pub trait OutputFilter: Lifecycle {
-    /// Judges what `receiver` is about to get.
-    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context) -> Verdict;
+///
+/// It is no place for rights, since an operator has seen the event by then and may reveal it in a
+/// result. Rights belong in an [`Authorizer`](super::Authorizer).
+pub trait OutputFilter {
+    /// Judges what `receiver` is about to get. [`Context::receiver`] gives its session.
+    fn outbound(&mut self, event: &Event<'_>, receiver: &Identity, cx: &mut Context<'_>) -> Verdict;
 }
 
 impl OutputFilter for () {
     #[inline(always)]
-    fn outbound(&mut self, _: SessionId, _: &Event<'_>, _: &mut Context) -> Verdict {
+    fn outbound(&mut self, _: &Event<'_>, _: &Identity, _: &mut Context<'_>) -> Verdict {
         Verdict::Pass
     }
 }
 
-impl<A: OutputFilter, B: OutputFilter> OutputFilter for (A, B) {
+impl<A: DerefMut<Target: OutputFilter>, B: DerefMut<Target: OutputFilter>> OutputFilter for (A, B) {
     #[inline]
-    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context) -> Verdict {
-        match self.0.outbound(receiver, event, cx) {
-            Verdict::Pass => self.1.outbound(receiver, event, cx),
+    fn outbound(&mut self, event: &Event<'_>, receiver: &Identity, cx: &mut Context<'_>) -> Verdict {
+        match self.0.outbound(event, receiver, cx) {
+            Verdict::Pass => self.1.outbound(event, receiver, cx),
             Verdict::Replace(new) => {
-                let second = self.1.outbound(receiver, &new.view(), cx);
+                let second = self.1.outbound(&new.view(), receiver, cx);
                 second.after_replacing(new)
             }
             Verdict::Drop => Verdict::Drop,

@@ -1,6 +1,5 @@
 //! Subscriptions whose events go to one member of several.
 
-use super::Lifecycle;
 use crate::kernel::{Route, SubscriptionId};
 
 /// How soon a member could take an event, from worst to best.
@@ -20,7 +19,7 @@ pub enum Readiness {
 ///
 /// A group has a *lead*: a subscription without a session, which holds the group's one route and
 /// its operator.
-pub trait Groups: Lifecycle {
+pub trait Groups {
     /// Whether the product has groups at all. If not, nothing else here is called.
     const AVAILABLE: bool = true;
 

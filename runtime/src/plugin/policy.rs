@@ -1,6 +1,5 @@
 //! When a subscription's events go out.
 
-use super::Lifecycle;
 use crate::kernel::{Context, SessionId, SubscriptionId};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
@@ -12,46 +11,17 @@ pub enum Pace {
     Immediate,
     /// Events are [offered](Policies::offer) to the policy, which [releases](Context::release) them.
     Managed,
-    /// The subscription belongs to a [mailbox session](Policies::keeper), and events are offered to the policy.
+    /// The subscription belongs to a [mailbox](Mailboxes), whose policy is offered the events.
     Kept,
 }
 
 /// The notification policies that a subscription can name in `notify`.
-pub trait Policies: Lifecycle {
+pub trait Policies {
     /// Judges the call `name(arguments)`, or returns `None` if the name is not its own.
     fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>>;
 
     /// Takes on a subscription whose call some policy judged [`Pace::Managed`].
     fn attach(&mut self, _subscription: SubscriptionId, _name: &str, _arguments: &str) {}
-
-    /// Whether any call is judged [`Pace::Kept`]. If not, the product has no code for mailbox sessions.
-    #[inline(always)]
-    fn has_mailboxes(&self) -> bool {
-        false
-    }
-
-    /// The [mailbox session](Context::open_mailbox) that takes a subscription from `client`, whose call
-    /// (a name and arguments) some policy judged [`Pace::Kept`].
-    fn keeper(
-        &mut self,
-        _call: (&str, &str),
-        _client: SessionId,
-        _cx: &mut Context,
-    ) -> Option<Result<SessionId, Refusal>> {
-        None
-    }
-
-    /// The mailbox sessions from which `client` may take back the subscription with this string, which
-    /// may hold a `call`.
-    fn mailboxes_of(
-        &self,
-        _subscription: &str,
-        _call: Option<(&str, &str)>,
-        _client: SessionId,
-        _cx: &Context,
-    ) -> Vec<SessionId> {
-        Vec::new()
-    }
 
     /// Takes an event of a managed subscription, which may be another policy's.
     fn offer(&mut self, _subscription: SubscriptionId, _event: &Event<'_>, _cx: &mut Context) {}
@@ -76,7 +46,13 @@ pub trait Policies: Lifecycle {
     }
 }
 
-impl<A: Policies, B: Policies> Policies for (A, B) {
+impl Policies for () {
+    fn check(&self, _: &str, _: &str) -> Option<Result<Pace, Refusal>> {
+        None
+    }
+}
+
+impl<A: DerefMut<Target: Policies>, B: DerefMut<Target: Policies>> Policies for (A, B) {
     fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>> {
         self.0.check(name, arguments).or_else(|| self.1.check(name, arguments))
     }
@@ -84,32 +60,6 @@ impl<A: Policies, B: Policies> Policies for (A, B) {
     fn attach(&mut self, subscription: SubscriptionId, name: &str, arguments: &str) {
         self.0.attach(subscription, name, arguments);
         self.1.attach(subscription, name, arguments);
-    }
-
-    #[inline(always)]
-    fn has_mailboxes(&self) -> bool {
-        self.0.has_mailboxes() || self.1.has_mailboxes()
-    }
-
-    fn keeper(
-        &mut self,
-        call: (&str, &str),
-        client: SessionId,
-        cx: &mut Context,
-    ) -> Option<Result<SessionId, Refusal>> {
-        self.0.keeper(call, client, cx).or_else(|| self.1.keeper(call, client, cx))
-    }
-
-    fn mailboxes_of(
-        &self,
-        subscription: &str,
-        call: Option<(&str, &str)>,
-        client: SessionId,
-        cx: &Context,
-    ) -> Vec<SessionId> {
-        let mut keepers = self.0.mailboxes_of(subscription, call, client, cx);
-        keepers.append(&mut self.1.mailboxes_of(subscription, call, client, cx));
-        keepers
     }
 
     fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
@@ -131,4 +81,39 @@ impl<A: Policies, B: Policies> Policies for (A, B) {
     fn give_next(&mut self, to: SessionId, cx: &mut Context) -> bool {
         self.0.give_next(to, cx) || self.1.give_next(to, cx)
     }
+}
+
+/// A request that may name a mailbox.
+#[derive(Clone, Copy)]
+pub enum MailboxUse<'a> {
+    /// A subscription's `notify`, as the name of a policy and its arguments.
+    Notify((&'a str, &'a str)),
+    /// A command, and its request.
+    Command(&'a str, &'a Object<'a>),
+}
+
+/// Keeps the subscriptions whose policy is [`Pace::Kept`]. Each mailbox is a
+/// [session](Context::open_mailbox) that no client connects to.
+pub trait Mailboxes {
+    /// The mailbox that takes a subscription from `client`, whose `notify` is this call.
+    fn mailbox_for(
+        &mut self,
+        call: (&str, &str),
+        client: SessionId,
+        cx: &mut Context,
+    ) -> Result<SessionId, Refusal>;
+
+    /// The mailboxes from which `client` may remove the subscription with this string, which may
+    /// hold a `call`.
+    fn mailboxes_of(
+        &self,
+        subscription: &str,
+        call: Option<(&str, &str)>,
+        client: SessionId,
+        cx: &Context,
+    ) -> Vec<SessionId>;
+
+    /// The name of the mailbox that a request names, if this broker does not have it. In a cluster
+    /// the kernel fetches it before it serves the request.
+    fn missing(&self, request: MailboxUse<'_>) -> Option<String>;
 }

@@ -2,54 +2,12 @@
 
 use std::rc::Rc;
 
-use super::{Lifecycle, PacketId, ReplyId, Transport};
+use super::{ReplyId, Transport};
 use crate::kernel::{Context, SessionId};
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::refusal::Refusal;
 
-/// A delivery that can wait in a queue.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct QueuedMessage {
-    /// What is delivered.
-    pub event: SharedEvent,
-    /// The QoS of this hop. At 0, it waits only so that it overtakes no retained event.
-    pub qos: QoS,
-    /// Whether the client is to see it as retained.
-    pub retain: bool,
-    /// What few deliveries need.
-    pub options: Option<Rc<DeliveryOptions>>,
-}
-
-impl QueuedMessage {
-    /// The bytes that it counts for in a queue's limits.
-    #[inline]
-    pub fn size(&self) -> u64 {
-        self.event.size() + self.options_size()
-    }
-
-    /// Those of them that are not its event's.
-    #[inline]
-    pub fn options_size(&self) -> u64 {
-        let size = |DeliveryOptions { prefix, identifiers, group }: &DeliveryOptions| {
-            prefix.len() + size_of_val(&**identifiers) + group.as_deref().map_or(0, str::len)
-        };
-        self.options.as_deref().map_or(0, size) as u64
-    }
-}
-
-/// The rarer parts of a [`QueuedMessage`].
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct DeliveryOptions {
-    /// What goes in front of the topic.
-    pub prefix: Box<str>,
-    /// The client's own numbers for the subscriptions that matched.
-    pub identifiers: Box<[u32]>,
-    /// The shared subscription that chose this receiver, and could choose another. With
-    /// boundaries, a NUL and the receiver's [scope set](super::Boundaries::scope_set) follow.
-    pub group: Option<Box<str>>,
-}
-
-/// A subscriber's word on a delivery.
+/// A subscriber's answer to a delivery: PUBACK, PUBREC or PUBCOMP, and whether it succeeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
     /// It has a QoS 1 event.
@@ -65,7 +23,7 @@ pub enum Receipt {
 }
 
 /// Carries events at QoS 1 and 2. The defaults are those of a product that has only QoS 0.
-pub trait QosHandler: Lifecycle {
+pub trait QosHandler {
     /// The highest QoS that it serves.
     const MAX_QOS: QoS;
 
@@ -92,7 +50,7 @@ pub trait QosHandler: Lifecycle {
         Ok(())
     }
 
-    /// Queues a queued message, and sends what it can.
+    /// Queues a message, and sends what it can.
     fn enqueue(
         &mut self,
         _to: SessionId,
@@ -105,7 +63,7 @@ pub trait QosHandler: Lifecycle {
     /// Sends what waits for `receiver`, as far as its connection allows.
     fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context) {}
 
-    /// Takes a subscriber's word on the delivery `id`, and says whether it was expected.
+    /// Takes a subscriber's answer to the delivery `id`, and says whether it was expected.
     fn settle(&mut self, _from: SessionId, _id: PacketId, _: Receipt, _cx: &mut Context) -> bool {
         false
     }

@@ -1,6 +1,5 @@
 //! Finding the subscriptions that want an event.
 
-use super::Lifecycle;
 use crate::kernel::{Context, Route};
 use crate::query::filter::Filter;
 use crate::types::event::Event;
@@ -28,7 +27,7 @@ impl<'a> Interest<'a> {
 pub struct Cost(pub u8);
 
 /// An index of subscriptions. Of several cores, the cheapest that can serve one gets it.
-pub trait Core: Lifecycle {
+pub trait Core {
     /// The price of serving `interest`, or `None` if it cannot. The answer must never change.
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost>;
 
@@ -51,12 +50,37 @@ pub trait Core: Lifecycle {
     fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context);
 }
 
-fn first_is_cheaper(cores: &(impl Core, impl Core), interest: &Interest<'_>) -> bool {
+impl Core for () {
+    fn cost(&self, _: &Interest<'_>) -> Option<Cost> {
+        None
+    }
+
+    fn insert(&mut self, _: &Interest<'_>, _: Route, _: &mut Context) -> Result<(), Refusal> {
+        Err(Refusal::failed("no routing core serves that"))
+    }
+
+    fn update(&mut self, _: &Interest<'_>, _: Route) {}
+
+    fn remove(&mut self, _: &Interest<'_>, _: Route, _: &mut Context) {}
+
+    #[inline(always)]
+    fn route(&mut self, _: &Event<'_>, _: &mut Vec<Route>, _: &mut Context) {}
+}
+
+#[inline(always)]
+fn first_is_cheaper<A, B>(cores: &(A, B), interest: &Interest<'_>) -> bool
+where
+    A: DerefMut<Target: Core>,
+    B: DerefMut<Target: Core>,
+{
+    if super::is_empty(&*cores.1) {
+        return true;
+    }
     let second = cores.1.cost(interest);
     cores.0.cost(interest).is_some_and(|first| second.is_none_or(|second| first <= second))
 }
 
-impl<A: Core, B: Core> Core for (A, B) {
+impl<A: DerefMut<Target: Core>, B: DerefMut<Target: Core>> Core for (A, B) {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {
         self.0.cost(interest).into_iter().chain(self.1.cost(interest)).min()
     }
@@ -90,7 +114,7 @@ impl<A: Core, B: Core> Core for (A, B) {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context) {
         self.0.route(event, found, cx);
         self.1.route(event, found, cx);

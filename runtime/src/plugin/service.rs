@@ -1,302 +1,196 @@
-//! Plug-ins that stand beside the message path.
+//! Features that stand beside the message path, and hear of what happens in the broker.
 
-use super::{Interest, Lifecycle, StoreError};
-use crate::kernel::{ConnectRequest, Context, Route, SavedSession, SessionId, SubscriptionId};
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::refusal::Refusal;
+use super::{Context, SavedSession};
 
-/// Watches clients and events, and keeps state of its own.
-pub trait Service: Lifecycle {
-    /// Says whether the broker may start.
-    fn check_start(&self) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Reads its records when the broker starts, and gives any sessions to be restored.
-    fn recover(&mut self, _cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
-        Ok(Vec::new())
-    }
-
-    /// Judges a client's address and proof, and may correct its identity. The verdict may be
-    /// [deferred](Context::defer).
-    fn authenticate(
-        &mut self,
-        _request: &mut ConnectRequest,
-        _cx: &mut Context,
-    ) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Judges a client that has been screened, before it touches any session. The verdict may be
-    /// deferred.
-    fn admit(&mut self, _request: &ConnectRequest, _cx: &mut Context) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Says whether `claimant` may resume or replace the session that `owner` had last.
-    fn check_claim(&self, _owner: &Identity, _claimant: &Identity) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Hears which session a client has got.
-    fn attached(&mut self, _session: SessionId, _request: &ConnectRequest, _cx: &mut Context) {}
-
-    /// Counts a publish, subscription or command of `size` bytes against a client's allowance.
-    #[inline(always)]
-    fn rate_limit(
-        &mut self,
-        _session: SessionId,
-        _size: u64,
-        _cx: &mut Context,
-    ) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Says whether a client may publish on `topic`.
-    #[inline(always)]
-    fn authorize_publish(&self, _client: &Identity, _topic: &str) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Says whether a client may read any topic that `filter` matches. It only explains: what a
-    /// client gets is decided at the [gate](super::Visibility).
-    #[inline(always)]
-    fn authorize_subscribe(&self, _client: &Identity, _filter: &str) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Says whether a client is barred from a command.
-    fn check_command(&self, _client: &Identity, _name: &str) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Whether a client has the right to a command that [administers](super::Command::administers).
-    fn grants(&self, _client: &Identity, _command: &str) -> bool {
-        false
-    }
-
-    /// What it would take for it to [grant](Self::grants) that, as a refusal tells the client.
-    fn ways_to_grant(&self, _command: &str) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Says whether a subscription with this topic filter and filter must be refused.
-    fn check_interest(&mut self, _on: &Interest<'_>, _cx: &Context) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Says whether this session must be refused a subscription with this topic filter.
-    fn check_subscriber(&self, _session: SessionId, _filter: &str) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Says whether a shared group may have an operator.
-    #[inline(always)]
-    fn check_shared_operator(&self) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// How many events may wait for a receiver before publishes on `topic` are refused.
-    #[inline(always)]
-    fn queue_limit(&self, _topic: &str) -> Option<u64> {
-        None
-    }
-
-    /// Says whether `event` must be refused, before anybody gets it.
-    #[inline(always)]
-    fn check(&mut self, _event: &Event<'_>, _cx: &mut Context) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    /// Sees an event that has been accepted.
-    #[inline(always)]
-    fn published(&mut self, _event: &Event<'_>, _cx: &mut Context) {}
-
-    /// Sees an event that [another broker](crate::kernel::Kernel::relay) has accepted.
-    #[inline(always)]
-    fn relayed(&mut self, _event: &Event<'_>, _cx: &mut Context) {}
-
-    /// Takes out the routes that get `event` by way of other brokers, and says whether any
-    /// subscriber of theirs may hear it.
-    #[inline(always)]
-    fn divert(&mut self, _event: &Event<'_>, _routes: &mut Vec<Route>, _cx: &Context) -> bool {
-        false
-    }
-
-    /// Whether `client` is another broker. That gets one copy of an event, on its own topic, for
-    /// all its subscriptions, and they count against no allowance.
-    #[inline(always)]
-    fn is_link(&self, _client: &Identity) -> bool {
-        false
-    }
-
-    /// Appends the topic filters of the events that it acts on, with no subscription.
-    fn list_triggers(&self, _filters: &mut Vec<&'static str>) {}
-
-    /// Acts on an event that no broker has accepted, as far as it does for that one of its filters.
-    fn trigger(&mut self, _filter: &str, _event: &Event<'_>, _cx: &mut Context) {}
-
-    /// Whether it would act on `event`, were that published.
-    fn would_act(&mut self, _event: &Event<'_>, _cx: &Context) -> bool {
-        false
-    }
-
-    /// Fetches the mailbox session `name` from a store that brokers share, and [defers](Context::defer) the
-    /// current request until it is here or known not to exist.
-    fn fetch_mailbox(&mut self, _name: &str, _cx: &mut Context) {}
-
-    /// The next earlier event that one of the session's subscriptions should get. The kernel asks
-    /// while the session has room, and again after a [wake](Context::wake).
-    #[inline(always)]
-    fn replay(&mut self, _: SessionId, _: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
-        None
-    }
+/// Something that has happened in the broker.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Lifecycle<'a> {
+    /// A session has been read from the store, with its subscriptions. It has no connection.
+    Restored(SessionId),
+    /// All sessions that were read from the store, at the start or later, have been restored.
+    Recovered,
+    /// The store is open, and the broker is about to take clients.
+    Started,
+    /// Some service's deadline has come.
+    Tick,
+    /// A client has been given its session. `Connected` follows at once.
+    SessionAssigned(SessionId, &'a ConnectRequest),
+    /// A connection has taken a session, new or resumed. The client has not been answered yet.
+    Connected(SessionId, ConnectionId),
+    /// A session has lost its connection. It ends now, unless it is persistent.
+    Disconnected(SessionId, ConnectionId),
+    /// A session is over, and its id may be used again.
+    Ended(SessionId),
+    /// A session has a new subscription, or one has got other options.
+    Subscribed(SessionId, SubscriptionId),
+    /// A subscription has been acknowledged, and its client wants the retained messages.
+    SendRetained(SessionId, SubscriptionId),
+    /// A subscription is over, and its id may be used again.
+    Unsubscribed(SessionId, SubscriptionId),
+    /// A batch of writes is safe in the store, or has failed.
+    #[doc(hidden)]
+    Written(Batch, &'a Result<(), StoreError>),
+    /// The store has answered a read.
+    #[doc(hidden)]
+    Read(ReadId, &'a Result<Page, StoreError>),
+    /// An event on this topic has stopped waiting at a scope's boundary.
+    #[doc(hidden)]
+    Crossed(&'a str),
+    /// A client has acknowledged or refused a command's reply that went at QoS 1.
+    #[doc(hidden)]
+    ReplySettled(SessionId, super::ReplyId, super::Receipt),
+    /// Each service is to set its gauges in the [counters](Context::counters).
+    Measure,
+    /// They all have.
+    Measured,
+    /// The broker is about to close every connection.
+    Stopping,
 }
 
-impl Service for () {}
-
-impl<A: Service, B: Service> Service for (A, B) {
-    fn check_start(&self) -> Result<(), Refusal> {
-        self.0.check_start().and_then(|()| self.1.check_start())
+/// State that lasts as long as the broker, and may watch clients and events. Other plug-ins find a
+/// service with a field of the type `Uses`.
+pub trait Service {
+    /// Judges a client that has been authenticated, before it touches any session.
+    ///
+    /// # Errors
+    ///
+    /// The client is refused, and that is logged.
+    fn admit(&mut self, _client: &Identity, _cx: &mut Context<'_>) -> Result<(), Refusal> {
+        Ok(())
     }
 
-    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
-        let mut sessions = self.0.recover(cx)?;
-        sessions.append(&mut self.1.recover(cx)?);
-        Ok(sessions)
+    /// A client has connected.
+    fn connected(&mut self, _client: &Identity, _cx: &mut Context<'_>) {}
+
+    /// A client has lost or ended its connection. [`Context::disconnect_reason`] says why.
+    fn disconnected(&mut self, _client: &Identity, _cx: &mut Context<'_>) {}
+
+    /// A client has subscribed to a topic filter.
+    fn subscribed(&mut self, _client: &Identity, _filter: &str, _cx: &mut Context<'_>) {}
+
+    /// A client has unsubscribed from a topic filter, or its session has ended.
+    fn unsubscribed(&mut self, _client: &Identity, _filter: &str, _cx: &mut Context<'_>) {}
+
+    /// An event has been accepted.
+    #[inline(always)]
+    fn published(&mut self, _event: &Event<'_>, _cx: &mut Context<'_>) {}
+
+    /// An event has come that another broker of a cluster or a federation had accepted.
+    #[inline(always)]
+    fn relayed(&mut self, _event: &Event<'_>, _cx: &mut Context<'_>) {}
+
+    /// When it next needs a [`tick`](Self::tick).
+    fn deadline(&self) -> Option<Time> {
+        None
     }
 
-    fn authenticate(
+    /// Does what is due.
+    fn tick(&mut self, _cx: &mut Context<'_>) {}
+
+    /// Judges the whole request of a client. By default it calls [`admit`](Self::admit).
+    ///
+    /// # Errors
+    ///
+    /// As for `admit`.
+    fn admit_request(
         &mut self,
-        connect_request: &mut ConnectRequest,
-        cx: &mut Context,
+        request: &ConnectRequest,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
-        self.0.authenticate(connect_request, cx)?;
-        self.1.authenticate(connect_request, cx)
+        self.admit(&request.identity, cx)
     }
 
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
-        self.0.admit(connect_request, cx)?;
-        self.1.admit(connect_request, cx)
-    }
-
-    fn check_claim(&self, owner: &Identity, claimant: &Identity) -> Result<(), Refusal> {
-        self.0.check_claim(owner, claimant)?;
-        self.1.check_claim(owner, claimant)
-    }
-
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
-        self.0.attached(session, connect_request, cx);
-        self.1.attached(session, connect_request, cx);
-    }
-
-    #[inline(always)]
-    fn rate_limit(
-        &mut self,
-        session: SessionId,
-        size: u64,
-        cx: &mut Context,
-    ) -> Result<(), Refusal> {
-        self.0.rate_limit(session, size, cx)?;
-        self.1.rate_limit(session, size, cx)
-    }
-
-    #[inline(always)]
-    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
-        self.0.authorize_publish(client, topic)?;
-        self.1.authorize_publish(client, topic)
-    }
-
-    #[inline(always)]
-    fn authorize_subscribe(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
-        self.0.authorize_subscribe(client, filter)?;
-        self.1.authorize_subscribe(client, filter)
-    }
-
-    fn check_command(&self, client: &Identity, name: &str) -> Result<(), Refusal> {
-        self.0.check_command(client, name)?;
-        self.1.check_command(client, name)
-    }
-
-    fn grants(&self, client: &Identity, command: &str) -> bool {
-        self.0.grants(client, command) || self.1.grants(client, command)
-    }
-
-    fn ways_to_grant(&self, command: &str) -> Vec<String> {
-        [self.0.ways_to_grant(command), self.1.ways_to_grant(command)].concat()
-    }
-
-    fn check_interest(&mut self, on: &Interest<'_>, cx: &Context) -> Result<(), Refusal> {
-        self.0.check_interest(on, cx)?;
-        self.1.check_interest(on, cx)
-    }
-
-    fn check_subscriber(&self, session: SessionId, filter: &str) -> Result<(), Refusal> {
-        self.0.check_subscriber(session, filter)?;
-        self.1.check_subscriber(session, filter)
-    }
-
-    #[inline(always)]
-    fn check_shared_operator(&self) -> Result<(), Refusal> {
-        self.0.check_shared_operator().and_then(|()| self.1.check_shared_operator())
-    }
-
-    #[inline(always)]
-    fn queue_limit(&self, topic: &str) -> Option<u64> {
-        match (self.0.queue_limit(topic), self.1.queue_limit(topic)) {
-            (Some(first), Some(second)) => Some(first.min(second)),
-            (first, second) => first.or(second),
+    /// Hears of everything. By default it calls `connected`, `disconnected`, `subscribed`,
+    /// `unsubscribed` and `tick`, so a service that replaces it gets none of those.
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        let client = |session, cx: &Context<'_>| Rc::clone(cx.session(session).identity());
+        let filter = |id, cx: &Context<'_>| cx.subscription(id).topic().to_owned();
+        match *event {
+            Lifecycle::Connected(session, _) => self.connected(&client(session, cx), cx),
+            Lifecycle::Disconnected(session, _) => self.disconnected(&client(session, cx), cx),
+            Lifecycle::Subscribed(session, id) => {
+                self.subscribed(&client(session, cx), &filter(id, cx), cx);
+            }
+            Lifecycle::Unsubscribed(session, id) => {
+                self.unsubscribed(&client(session, cx), &filter(id, cx), cx);
+            }
+            Lifecycle::Tick if self.deadline().is_some_and(|due| due <= cx.now()) => self.tick(cx),
+            _ => {}
         }
     }
 
-    #[inline]
-    fn check(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal> {
-        self.0.check(event, cx)?;
-        self.1.check(event, cx)
+    /// Reads its tables when the store is opened or hands over a session, and gives the sessions
+    /// that are to be restored.
+    #[doc(hidden)]
+    fn recover(&mut self, _cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
+        Ok(Vec::new())
     }
+}
 
-    #[inline]
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+impl Service for () {
+    fn lifecycle(&mut self, _: &Lifecycle<'_>, _: &mut Context<'_>) {}
+}
+
+impl<A: DerefMut<Target: Service>, B: DerefMut<Target: Service>> Service for (A, B) {
+    #[inline(always)]
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         self.0.published(event, cx);
         self.1.published(event, cx);
     }
 
-    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+    #[inline(always)]
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         self.0.relayed(event, cx);
         self.1.relayed(event, cx);
     }
 
     #[inline(always)]
-    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, cx: &Context) -> bool {
-        self.0.divert(event, routes, cx) | self.1.divert(event, routes, cx)
+    fn deadline(&self) -> Option<Time> {
+        earliest(self.0.deadline(), self.1.deadline())
     }
 
     #[inline(always)]
-    fn is_link(&self, client: &Identity) -> bool {
-        self.0.is_link(client) || self.1.is_link(client)
+    fn admit_request(
+        &mut self,
+        request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        self.0.admit_request(request, cx)?;
+        self.1.admit_request(request, cx)
     }
 
-    fn list_triggers(&self, filters: &mut Vec<&'static str>) {
-        self.0.list_triggers(filters);
-        self.1.list_triggers(filters);
+    #[inline(always)]
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        self.0.lifecycle(event, cx);
+        self.1.lifecycle(event, cx);
     }
 
-    fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context) {
-        self.0.trigger(filter, event, cx);
-        self.1.trigger(filter, event, cx);
+    #[inline(always)]
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
+        let mut sessions = self.0.recover(cx)?;
+        sessions.append(&mut self.1.recover(cx)?);
+        Ok(sessions)
     }
+}
 
-    fn would_act(&mut self, event: &Event<'_>, cx: &Context) -> bool {
-        self.0.would_act(event, cx) || self.1.would_act(event, cx)
+/// Has earlier events for new subscriptions, as retained messages are.
+pub trait Replay {
+    /// The next earlier event for one of the session's subscriptions. The kernel asks while the
+    /// session has room, and again after a [wake](Context::wake). The event still passes the gate.
+    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)>;
+}
+
+impl Replay for () {
+    #[inline(always)]
+    fn replay(&mut self, _: SessionId, _: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
+        None
     }
+}
 
-    fn fetch_mailbox(&mut self, name: &str, cx: &mut Context) {
-        self.0.fetch_mailbox(name, cx);
-        self.1.fetch_mailbox(name, cx);
-    }
-
-    #[inline]
-    fn replay(&mut self, to: SessionId, cx: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
+impl<A: DerefMut<Target: Replay>, B: DerefMut<Target: Replay>> Replay for (A, B) {
+    #[inline(always)]
+    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
         self.0.replay(to, cx).or_else(|| self.1.replay(to, cx))
     }
 }

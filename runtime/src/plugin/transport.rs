@@ -1,9 +1,7 @@
 //! The way out to clients.
 
-use std::any::Any;
 use std::num::{NonZeroU16, NonZeroU64};
 
-use super::Lifecycle;
 use crate::kernel::{ConnectionId, Context};
 use crate::types::event::{Event, QoS, SharedEvent};
 use crate::types::refusal::Refusal;
@@ -12,9 +10,6 @@ use crate::types::time::Time;
 /// A transport's own note on a request. The kernel hands it back with the answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tag(pub u32);
-
-/// Names one unacknowledged event among those that travel one way in one session.
-pub type PacketId = NonZeroU16;
 
 /// What came of a request.
 pub type Answer = Result<Outcome, Refusal>;
@@ -30,6 +25,10 @@ pub enum Outcome {
         /// Whether it will outlive the connection.
         kept: bool,
     },
+    /// The client is to be sent this Authentication Data, and its reply is awaited.
+    Challenged(Box<[u8]>),
+    /// The exchange is over, and `Connected` or a refusal follows. The CONNACK is to bear this data.
+    Authenticated(Box<[u8]>),
     /// The event is the broker's responsibility.
     Published {
         /// Whether any subscription matched.
@@ -48,35 +47,13 @@ pub enum Outcome {
     RepliedWithId(SharedEvent, PacketId),
 }
 
-/// An event on its way to one connection.
-#[derive(Clone, Copy, Debug)]
-pub struct Delivery<'a> {
-    /// The event as it was published.
-    pub event: &'a Event<'a>,
-    /// What goes in front of its topic, so that the client recognises its subscription.
-    pub prefix: &'a str,
-    /// The client's own numbers for the subscriptions that matched.
-    pub identifiers: &'a [u32],
-    /// The QoS of this hop.
-    pub qos: QoS,
-    /// Whether the client is to see it as retained.
-    pub retain: bool,
-    /// What the client acknowledges it by. At QoS 0 there is none.
-    pub id: Option<PacketId>,
-    /// Whether it may have been sent before.
-    pub duplicate: bool,
-    /// Deliveries with the same number are of one event that goes to many, and follow one another.
-    pub broadcast: Option<NonZeroU64>,
-}
-
 /// What a transport did with a [`Delivery`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Sent {
     /// It is in the connection's buffer.
     Yes,
-    /// The buffer is full. The transport calls [`writable`](crate::kernel::Kernel::writable) as
-    /// that drains.
+    /// The buffer is full. The transport tells the kernel as that drains.
     Full,
     /// This client can never take it.
     TooLarge,
@@ -88,8 +65,8 @@ impl Sent {
 }
 
 /// The outgoing half of a wire protocol: it encodes into buffers, and does no I/O. The incoming
-/// half calls the [`Kernel`](crate::kernel::Kernel).
-pub trait Transport: Lifecycle + Any {
+/// half is a driver, which calls the kernel.
+pub trait Transport {
     /// Whether `connection` is one of its own.
     fn owns(&self, connection: ConnectionId) -> bool;
 
@@ -117,21 +94,35 @@ pub trait Transport: Lifecycle + Any {
 
     /// Tells the client why its connection ends, and ends it.
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time);
-
-    /// Finds a transport in a chain. The comparison of types is folded away when it is inlined.
-    #[inline(always)]
-    fn find<T: Any>(&mut self) -> Option<&mut T>
-    where
-        Self: Sized,
-    {
-        (self as &mut dyn Any).downcast_mut()
-    }
 }
 
-/// Calls whichever half of a pair owns the connection.
+/// The end of a chain, which is never asked for more than whether it owns a connection.
+impl Transport for () {
+    fn owns(&self, _: ConnectionId) -> bool {
+        false
+    }
+
+    fn send(&mut self, _: ConnectionId, _: &Delivery<'_>, _: Time) -> Sent {
+        Sent::Full
+    }
+
+    fn release(&mut self, _: ConnectionId, _: PacketId) {}
+
+    fn answer(&mut self, _: ConnectionId, _: Tag, _: Answer) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn has_room(&self, _: ConnectionId) -> bool {
+        false
+    }
+
+    fn close(&mut self, _: ConnectionId, _: &Refusal, _: Time) {}
+}
+
+/// Calls the transport that owns the connection. The last of a chain need not be asked.
 macro_rules! on_owner {
     ($pair:ident.$method:ident($connection:ident $(, $argument:ident)*)) => {
-        if $pair.0.owns($connection) {
+        if super::is_empty(&*$pair.1) || $pair.0.owns($connection) {
             $pair.0.$method($connection $(, $argument)*)
         } else {
             $pair.1.$method($connection $(, $argument)*)
@@ -139,20 +130,23 @@ macro_rules! on_owner {
     };
 }
 
-impl<A: Transport, B: Transport> Transport for (A, B) {
+impl<A: DerefMut<Target: Transport>, B: DerefMut<Target: Transport>> Transport for (A, B) {
+    #[inline(always)]
     fn owns(&self, connection: ConnectionId) -> bool {
         self.0.owns(connection) || self.1.owns(connection)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, connection: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent {
         on_owner!(self.send(connection, delivery, now))
     }
 
+    #[inline(always)]
     fn release(&mut self, connection: ConnectionId, id: PacketId) {
         on_owner!(self.release(connection, id));
     }
 
+    #[inline(always)]
     fn answer(
         &mut self,
         connection: ConnectionId,
@@ -162,24 +156,23 @@ impl<A: Transport, B: Transport> Transport for (A, B) {
         on_owner!(self.answer(connection, tag, answer))
     }
 
+    #[inline(always)]
     fn has_room(&self, connection: ConnectionId) -> bool {
         on_owner!(self.has_room(connection))
     }
 
+    #[inline(always)]
     fn pause(&mut self, connection: ConnectionId, until: Time) {
         on_owner!(self.pause(connection, until));
     }
 
+    #[inline(always)]
     fn finish_reading(&mut self, connection: ConnectionId, cx: &mut Context) {
         on_owner!(self.finish_reading(connection, cx));
     }
 
+    #[inline(always)]
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time) {
         on_owner!(self.close(connection, reason, now));
-    }
-
-    #[inline(always)]
-    fn find<T: Any>(&mut self) -> Option<&mut T> {
-        self.0.find().or_else(|| self.1.find())
     }
 }

@@ -1,5 +1,7 @@
 //! What a subscription asks for, and how events are matched against that.
 
+#[cfg(feature = "_filter")]
+mod dialects;
 #[cfg_attr(not(feature = "_filter"), path = "no_filter.rs")]
 pub mod filter;
 #[cfg(feature = "_index")]
@@ -7,5 +9,9 @@ pub mod index;
 #[cfg(feature = "_filter")]
 pub mod operator;
 pub mod stored_filters;
+pub mod stream;
 #[cfg(feature = "_syntax")]
 pub mod syntax;
+
+#[cfg(feature = "_filter")]
+pub use self::dialects::Dialects;

@@ -196,14 +196,11 @@ impl std::error::Error for StoreError {}
 
 /// Takes writes and reads without ever blocking, and reports on them later.
 ///
-/// Plug-ins reach it through [`Context`](crate::kernel::Context), which holds back the answer to
+/// Plug-ins reach it through their `Context`, which holds back the answer to
 /// the current request until its writes are safe.
 pub trait Store: 'static {
     /// Whether several brokers use it, so that a session may be with another.
-    fn is_shared() -> bool
-    where
-        Self: Sized,
-    {
+    fn is_shared(&self) -> bool {
         false
     }
 

@@ -1,9 +1,15 @@
 //! The values that every other module deals in.
 
+pub mod connect_request;
+pub mod delivery;
 pub mod event;
 pub mod flag;
+pub mod ids;
 pub mod json_text;
+pub mod keys;
 pub mod refusal;
+pub mod registry;
+pub mod route;
 pub mod time;
 pub mod topics;
 pub mod units;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::kernel::Capability;
+use super::registry::Capability;
 
 /// A request that was not served, or the reason for closing a connection.
 ///
@@ -31,6 +31,8 @@ pub enum Cause {
     NotAuthorized,
     /// The client has no right to this topic. Sending the same again is of no use.
     Denied,
+    /// No authenticator knows the client's authentication method.
+    UnknownMethod,
     /// A limit is reached.
     Limit,
     /// The store or a remote part failed.
@@ -109,7 +111,7 @@ impl Cause {
         match self {
             Self::Malformed | Self::Protocol | Self::Invalid | Self::ReservedTopic => "invalid",
             Self::Lacks(_) | Self::Unavailable => "unavailable",
-            Self::NotAuthorized | Self::Denied => "not-authorized",
+            Self::NotAuthorized | Self::Denied | Self::UnknownMethod => "not-authorized",
             Self::Limit => "limit",
             Self::Failed | Self::TimedOut | Self::TakenOver | Self::Stopping => "failed",
         }
@@ -124,3 +126,21 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+/// Why the broker cannot start, or cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StartError(pub String);
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for StartError {}
+
+impl From<Refusal> for StartError {
+    fn from(refusal: Refusal) -> Self {
+        Self(refusal.to_string())
+    }
+}

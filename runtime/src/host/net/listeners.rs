@@ -41,7 +41,7 @@ impl<S: Security> Listeners<S> {
     pub fn bind(
         transport: &'static str,
         addresses: &[Address],
-        services: &Services,
+        security: &S,
     ) -> Result<Self, StartError> {
         let bind_one = |address: &Address| {
             let cannot = |error| StartError(format!("cannot listen on {address}: {error}"));
@@ -53,7 +53,7 @@ impl<S: Security> Listeners<S> {
         }
         Ok(Self {
             transport,
-            security: S::find(services),
+            security: security.clone(),
             all,
             turn: 0,
             paused_until: None,

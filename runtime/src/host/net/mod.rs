@@ -6,5 +6,5 @@ mod listeners;
 mod security;
 
 pub use self::listeners::Listeners;
-pub use self::security::{Arrival, Plain, Security};
+pub use self::security::{Arrival, Security};
 pub use crate::host::stream::Stream;

@@ -6,15 +6,12 @@ use std::task;
 use tokio::net::TcpStream;
 
 use super::Stream;
-use crate::plugin::derive::Services;
+use crate::host::Plain;
 
 /// What a product makes of its TCP connections: nothing, or TLS where a listener asks for it.
-pub trait Security: Sized + 'static {
+pub trait Security: Clone + 'static {
     /// One connection.
     type Stream: Stream;
-
-    /// That of the product whose services these are.
-    fn find(services: &Services) -> Self;
 
     /// Takes on a connection. A handshake is left to the first reads, so that the time-out of the
     /// transport bounds it.
@@ -32,15 +29,8 @@ pub struct Arrival {
     pub is_tls: bool,
 }
 
-/// The connections of a product without `tls`, whose settings take no `tls://` address.
-pub struct Plain;
-
 impl Security for Plain {
     type Stream = TcpStream;
-
-    fn find(_: &Services) -> Self {
-        Self
-    }
 
     fn wrap(&self, socket: TcpStream, _: Arrival) -> TcpStream {
         socket

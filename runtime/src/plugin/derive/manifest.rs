@@ -23,15 +23,6 @@ pub struct Manifest {
     pub after: &'static [&'static str],
 }
 
-/// An argument that a plug-in takes.
-#[derive(Clone, Copy, Debug)]
-pub struct Parameter {
-    /// Its key, or what messages call it.
-    pub name: &'static str,
-    /// Whether it is written `name: value`.
-    pub has_key: bool,
-}
-
 /// A setting of a plug-in.
 #[derive(Clone, Copy, Debug)]
 pub struct SettingManifest {

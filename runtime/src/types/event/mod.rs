@@ -1,5 +1,6 @@
 //! Events: borrowed on the message path, shared where they have to wait.
 
+mod identity;
 mod properties;
 
 use std::borrow::Cow;
@@ -8,6 +9,7 @@ use std::rc::Rc;
 
 use compact_str::CompactString;
 
+pub use self::identity::{Claims, Identity, OriginScopes};
 pub use self::properties::{Properties, PropertiesBuf, Property};
 use crate::types::time::Time;
 
@@ -29,38 +31,6 @@ impl QoS {
     #[doc(hidden)]
     pub fn from_level(level: u8) -> Option<Self> {
         [Self::AtMostOnce, Self::AtLeastOnce, Self::ExactlyOnce].get(usize::from(level)).copied()
-    }
-}
-
-/// Who a client is.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Identity {
-    pub(crate) client: CompactString,
-    pub(crate) user: Option<Box<str>>,
-    /// Only a publisher has one, and only in a product with boundaries.
-    pub(crate) origin_scopes: Option<OriginScopes>,
-}
-
-/// Where among a product's [boundaries](crate::plugin::Boundaries) an event was published. Only they
-/// can read it. It has no NUL, and is empty for a client that they do not know.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OriginScopes(pub(crate) Box<str>);
-
-impl Identity {
-    /// A client id, and the user name if there is one.
-    #[doc(hidden)]
-    pub fn new(client: &str, user: Option<&str>) -> Self {
-        Self { client: client.into(), user: user.map(Box::from), origin_scopes: None }
-    }
-
-    /// Its client id. The broker's own events have an empty one.
-    pub fn client(&self) -> &str {
-        &self.client
-    }
-
-    /// Its user name. With the feature `auth` that has been verified; without, it is a claim.
-    pub fn user(&self) -> Option<&str> {
-        self.user.as_deref()
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Context, Metric, SessionId};
+use super::{Context, Metric};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -17,7 +17,7 @@ const REFUSALS_IN_FULL: u64 = 100;
 const WARNINGS_IN_FULL: u64 = 10;
 
 #[derive(Default)]
-pub(super) struct Losses {
+pub(crate) struct Losses {
     tallies: HashMap<SessionId, Vec<Tally>>,
     /// Refused events that the broker itself had published.
     own: u64,
@@ -76,7 +76,7 @@ impl Context {
 
     /// Warns of a subscription that stands, and will get nothing as things are.
     #[cold]
-    pub(super) fn log_idle(&mut self, session: SessionId, filter: &str, why: &Refusal) {
+    pub(crate) fn log_idle(&mut self, session: SessionId, filter: &str, why: &Refusal) {
         if self.losses.count(session, "warnings of its subscriptions", REFUSALS_IN_FULL, self.now) {
             let client = self.sessions[session].name();
             log::warn!("client {client:?}: will get nothing on `{filter:.200}`: {why}");
@@ -85,7 +85,7 @@ impl Context {
 
     /// Warns of a `where` on `filter` that is granted, and is probably not what was meant.
     #[cold]
-    pub(super) fn log_warning(&mut self, session: SessionId, filter: &str, advice: &str) {
+    pub(crate) fn log_warning(&mut self, session: SessionId, filter: &str, advice: &str) {
         if self.losses.count(session, "warnings of its filters", WARNINGS_IN_FULL, self.now) {
             let client = self.sessions[session].name();
             log::warn!("client {client:?}: granted `{filter:.200}` with a warning: {advice}");
@@ -103,7 +103,7 @@ impl Context {
         }
     }
 
-    pub(super) fn report_losses(&mut self) {
+    pub(crate) fn report_losses(&mut self) {
         let Losses { tallies, own, .. } = std::mem::take(&mut self.losses);
         if own > 1 {
             log::warn!("dropped {} more events that the broker published", own - 1);
@@ -113,14 +113,14 @@ impl Context {
         }
     }
 
-    pub(super) fn report_losses_of(&mut self, session: SessionId) {
+    pub(crate) fn report_losses_of(&mut self, session: SessionId) {
         if let Some(tallies) = self.losses.tallies.remove(&session) {
             report(self.sessions[session].name(), &tallies);
         }
     }
 
     /// Reports the QoS 0 events that a session was not there to get.
-    pub(super) fn report_missed(&mut self, session: SessionId) {
+    pub(crate) fn report_missed(&mut self, session: SessionId) {
         let session = &mut self.sessions[session];
         let missed = std::mem::take(&mut session.missed);
         if missed > 0 {

@@ -1,28 +1,27 @@
 //! Whether the queues of an event's receivers have room for it.
 
-use super::{Context, Kernel, Product, Route};
-use crate::plugin::{Groups, Policies, QosHandler, Service, Visibility};
-use crate::types::event::{Event, QoS};
-use crate::types::refusal::Refusal;
+use super::gate::may_see;
+use super::ingress::Source;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 
 /// All that may hold events for a subscription.
-pub(super) struct Queues<'a, P: Product> {
-    pub qos_handler: &'a mut P::QosHandler,
-    pub policies: &'a P::Policies,
+pub(super) struct Queues<'a, Q, N> {
+    pub qos_handler: &'a mut Q,
+    pub policies: N,
     /// How many may wait for one receiver, by the limit of the event's topic.
     pub most: Option<u64>,
 }
 
-impl<P: Product> Queues<'_, P> {
+impl<Q: QosHandler, N: Policies> Queues<'_, Q, N> {
     /// Says whether the route's owner has room for one more event at QoS 1 or 2.
     #[inline(always)]
     pub fn admit(&mut self, route: Route, cx: &mut Context) -> Result<(), Refusal> {
         if route.qos == QoS::AtMostOnce {
             return Ok(());
         }
-        self.qos_handler.admit(route.session, cx)?;
+        self.product.qos_handler().admit(route.session, cx)?;
         if !route.is_direct {
-            self.policies.check_room(route.subscription, cx)?;
+            self.product.policies().check_room(route.subscription, cx)?;
         }
         match self.most.filter(|_| self.is_at_limit(route, cx)) {
             Some(most) => Err(Refusal::limit(format!(
@@ -34,21 +33,25 @@ impl<P: Product> Queues<'_, P> {
 
     #[inline(always)]
     pub fn is_at_limit(&self, route: Route, cx: &Context) -> bool {
-        let held = || self.policies.held(route.subscription, cx);
-        self.most.is_some_and(|most| self.qos_handler.outstanding(route.session) + held() >= most)
+        let held = || self.product.policies().held(route.subscription, cx);
+        self.most.is_some_and(|most| self.product.qos_handler().outstanding(route.session) + held() >= most)
     }
 }
 
 impl<P: Product> Kernel<P> {
-    /// Refuses a client's event if one of its receivers has no room. The broker's own go on.
-    #[inline]
+    /// Refuses an event if one of its receivers has no room, and its source can send it again.
+    #[inline(always)]
     pub(super) fn admit_to_queues(
         &mut self,
         routes: &mut Vec<Route>,
         event: &Event<'_>,
+        source: Source,
     ) -> Result<(), Refusal> {
+        if matches!(source, Source::Cluster(_) | Source::Foreign(_)) {
+            return Ok(());
+        }
         let admitted = self.check_receivers(routes, event);
-        if admitted.is_err() && self.cx.causes > 0 {
+        if admitted.is_err() && matches!(source, Source::Plugin | Source::Admitted) {
             self.pass_over_full_receivers(routes, event);
             return Ok(());
         }
@@ -59,12 +62,12 @@ impl<P: Product> Kernel<P> {
     /// queue takes it while the store has room, and no receiver loses it for another's sake.
     #[cold]
     fn pass_over_full_receivers(&mut self, routes: &mut Vec<Route>, event: &Event<'_>) {
-        let may_overfill = self.services.queue_limit(event.topic()).is_none()
+        let may_overfill = self.cx.queue_limit(event.topic()).is_none()
             && self.cx.check_store_health().and_then(|()| self.cx.check_store()).is_ok();
         routes.retain(|&route| {
             let takes_it = may_overfill || self.check_receivers(&[route], event).is_ok();
             if !takes_it {
-                let member = self.groups.members(route.subscription).first();
+                let member = self.product.groups().members(route.subscription).first();
                 let receiver = member.unwrap_or(&route).session;
                 self.cx.count_drop(receiver, "it has no room, and there is no publisher to refuse");
             }
@@ -74,7 +77,7 @@ impl<P: Product> Kernel<P> {
 
     /// If one queue refuses an event, nobody gets it: its publisher will send it again.
     #[inline]
-    pub(super) fn check_receivers(
+    fn check_receivers(
         &mut self,
         routes: &[Route],
         event: &Event<'_>,
@@ -82,9 +85,9 @@ impl<P: Product> Kernel<P> {
         if event.envelope().qos.min(P::QosHandler::MAX_QOS) == QoS::AtMostOnce {
             return Ok(());
         }
-        let Self { groups, visibility, policies, qos_handler, services, cx, .. } = self;
-        let mut queues =
-            Queues::<P> { qos_handler, policies, most: services.queue_limit(event.topic()) };
+        let (Parts { groups, mut boundaries, policies, qos_handler, .. }, cx) =
+            (self.product.delivery(), &mut self.cx);
+        let mut queues = Queues { qos_handler, policies, most: cx.queue_limit(event.topic()) };
         for route in routes {
             if !(P::Groups::AVAILABLE && route.is_lead()) {
                 queues.admit(*route, cx)?;
@@ -93,7 +96,7 @@ impl<P: Product> Kernel<P> {
             // A group refuses an event only if each member that could get it does.
             let mut verdict = Ok(());
             for member in groups.members(route.subscription) {
-                if visibility.may_see(member.session, event, cx) {
+                if may_see(&mut boundaries, member.session, event, cx) {
                     verdict = queues.admit(*member, cx);
                     if verdict.is_ok() {
                         break;

@@ -7,11 +7,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::commands::Exchange;
-use super::moving::Retry;
-use super::publish::Unique;
-use super::subscribe::Granted;
-use super::{ConnectRequest, ConnectionId};
+use super::requests::{Exchange, Granted, Retry, Unique};
 use crate::plugin::{PacketId, Tag};
 use crate::types::refusal::{Cause, Refusal};
 
@@ -30,7 +26,7 @@ pub struct Ticket {
 
 /// One order of answers. A connection has one of each [`Traffic`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Lane {
+pub(crate) struct Lane {
     /// The serial number of the connection. No connection has zero.
     pub connection: u64,
     pub traffic: Traffic,
@@ -38,7 +34,7 @@ pub(super) struct Lane {
 
 /// What keeps an order of its own, so that it neither holds up the rest nor waits for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) enum Traffic {
+pub(crate) enum Traffic {
     #[default]
     Answers,
     /// A command may wait for a long time.
@@ -48,8 +44,7 @@ pub(super) enum Traffic {
 }
 
 /// What is left to do for a request once nothing holds it.
-pub(super) enum Request {
-    Authenticate(Box<ConnectRequest>),
+pub(crate) enum Request {
     /// It has waited for the connection with this serial number, which had its session.
     Follow(Box<ConnectRequest>, u64),
     Admit(Box<ConnectRequest>),
@@ -72,7 +67,7 @@ pub(super) enum Request {
     Refused,
 }
 
-pub(super) struct Pending {
+pub(crate) struct Pending {
     pub lane: Lane,
     pub tag: Tag,
     pub request: Request,
@@ -111,7 +106,7 @@ struct Current {
 }
 
 #[derive(Default)]
-pub(super) struct Answers {
+pub(crate) struct Answers {
     /// Of the newest request.
     serial: u64,
     current: Option<Current>,

@@ -8,7 +8,7 @@ use crate::types::topics;
 pub struct Keys([Option<Box<str>>; 3]);
 
 impl Keys {
-    pub(super) const NONE: &Self = &Self([None, None, None]);
+    pub(crate) const NONE: &Self = &Self([None, None, None]);
     const NAMES: [&str; 3] = ["where", "dialect", "notify"];
     /// What a missing `dialect` means, unless the product has just one language.
     pub const DEFAULT_DIALECT: &str = "sql";

@@ -2,11 +2,10 @@
 
 use hashbrown::HashTable;
 
-use super::SubscriptionId;
 
 /// Subscriptions by the hash of their names. Most devices have one, which needs no table.
 #[derive(Debug, Default)]
-pub(super) struct SubscriptionSet {
+pub(crate) struct SubscriptionSet {
     /// It is in no table.
     inline: Option<SubscriptionId>,
     others: Option<Box<HashTable<SubscriptionId>>>,

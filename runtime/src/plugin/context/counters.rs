@@ -1,4 +1,4 @@
-//! What the broker counts of itself. A product that reports nothing has `no_meters.rs` instead.
+//! What the broker counts of itself. A product that reports nothing has `no_counters.rs` instead.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,14 @@ use crate::kernel::{Filling, Metric};
 /// So many of the queues that are filling up are named.
 const MAX_FILLING: usize = 20;
 
-/// Totals since the start, and levels as of the last census.
+/// Counters since the start, and gauges as they were last measured.
 #[derive(Debug, Default)]
 pub struct Counters {
     values: [u64; Metric::COUNT],
     drops: BTreeMap<&'static str, u64>,
     disconnects: BTreeMap<&'static str, u64>,
+    /// By plug-in and name.
+    of_plugins: BTreeMap<(&'static str, &'static str), u64>,
     /// The fullest first.
     filling: Vec<Filling>,
 }
@@ -21,30 +23,30 @@ impl Counters {
     /// Whether anything is counted at all.
     pub const ARE_KEPT: bool = true;
 
-    /// Adds to a total.
+    /// Adds to a counter.
     #[inline]
-    pub fn add(&mut self, meter: Metric, amount: u64) {
-        self.values[meter as usize] += amount;
+    pub fn add(&mut self, metric: Metric, amount: u64) {
+        self.values[metric as usize] += amount;
     }
 
-    /// Sets a level.
-    pub fn measure(&mut self, meter: Metric, level: impl FnOnce() -> u64) {
-        self.values[meter as usize] = level();
+    /// Sets a gauge.
+    pub fn measure(&mut self, metric: Metric, level: impl FnOnce() -> u64) {
+        self.values[metric as usize] = level();
     }
 
-    /// Notes a queue that the census finds to be filling up.
+    /// Notes a queue that is filling up.
     pub fn note_filling(&mut self, queue: Filling) {
         let place = self.filling.partition_point(|other| other.percent >= queue.percent);
         self.filling.insert(place, queue);
         self.filling.truncate(MAX_FILLING);
     }
 
-    /// Forgets those of the last census.
+    /// Forgets those that were noted last time.
     pub fn clear_filling(&mut self) {
         self.filling.clear();
     }
 
-    /// The fullest queues, as of the last census.
+    /// The fullest queues, as they were last measured.
     pub fn filling(&self) -> &[Filling] {
         &self.filling
     }
@@ -59,9 +61,19 @@ impl Counters {
         *self.disconnects.entry(cause).or_default() += 1;
     }
 
-    /// A total or a level.
-    pub fn get(&self, meter: Metric) -> u64 {
-        self.values[meter as usize]
+    /// A counter or a gauge.
+    pub fn get(&self, metric: Metric) -> u64 {
+        self.values[metric as usize]
+    }
+
+    pub(crate) fn count_own(&mut self, plugin: &'static str, name: &'static str, amount: u64) {
+        let count = self.of_plugins.entry((plugin, name)).or_default();
+        *count = count.saturating_add(amount);
+    }
+
+    /// What plug-ins have [counted](super::Context::count), by plug-in and name.
+    pub fn of_plugins(&self) -> &BTreeMap<(&'static str, &'static str), u64> {
+        &self.of_plugins
     }
 
     /// Dropped events, by reason.

@@ -9,43 +9,9 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::ConnectionId;
 use super::subscription_set::SubscriptionSet;
 use crate::types::event::Identity;
 use crate::types::flag::Choice;
-
-/// A session's place in the kernel. Ids are small and dense, so they can index a plug-in's table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SessionId(u32);
-
-impl SessionId {
-    /// Stands in a route that belongs to no one session.
-    pub(super) const NOBODY: Self = Self(u32::MAX);
-
-    /// The id whose [`index`](Self::index) this is.
-    pub fn from_index(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    /// Its place in a table.
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// How long a client wants its session to outlive its connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lifetime {
-    /// Not at all.
-    Connection,
-    /// For this long.
-    For(Duration),
-    /// For as long as the broker sees fit.
-    Unstated,
-    /// For ever.
-    Forever,
-}
 
 /// What a persistent queue does when it is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,10 +44,10 @@ impl Choice for Overflow {
 
 /// Whom a new session is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(crate) enum SessionKind {
     /// A client that can come back to it by its client id.
     Named,
-    /// [One request](super::ConnectRequest::is_per_request).
+    /// One request.
     PerRequest,
     /// A [plug-in](super::Context::open_mailbox).
     Mailbox,
@@ -90,26 +56,28 @@ pub(super) enum Standing {
 /// What the kernel knows of a client.
 #[derive(Debug)]
 pub struct Session {
-    pub(super) identity: Rc<Identity>,
-    pub(super) serial: u64,
+    pub(crate) identity: Rc<Identity>,
+    pub(crate) serial: u64,
     /// The connection that has taken it, answered or not.
-    pub(super) connection: Option<ConnectionId>,
-    pub(super) outlet: Option<ConnectionId>,
-    pub(super) lifetime: Lifetime,
-    pub(super) kept: Option<Overflow>,
-    pub(super) window: u16,
+    pub(crate) connection: Option<ConnectionId>,
+    pub(crate) outlet: Option<ConnectionId>,
+    pub(crate) lifetime: Lifetime,
+    pub(crate) kept: Option<Overflow>,
+    pub(crate) window: u16,
     /// Whether it is a [mailbox session](super::Context::open_mailbox).
-    pub(super) is_mailbox: bool,
-    pub(super) is_per_request: bool,
-    pub(super) has_moved: bool,
-    pub(super) takes_properties: bool,
+    pub(crate) is_mailbox: bool,
+    pub(crate) is_per_request: bool,
+    /// Whether it is a sink's, which no authorizer judges and whose queue takes QoS 0 too.
+    pub(crate) is_sink: bool,
+    pub(crate) has_moved: bool,
+    pub(crate) takes_properties: bool,
     /// The last round of routing in which one of its subscriptions matched.
-    pub(super) matched_in: u64,
+    pub(crate) matched_in: u64,
     /// QoS 0 events that came while it had no connection.
-    pub(super) missed: u64,
+    pub(crate) missed: u64,
     /// The bytes of its subscriptions' strings and keys.
-    pub(super) subscription_text: usize,
-    pub(super) subscriptions: SubscriptionSet,
+    pub(crate) subscription_text: usize,
+    pub(crate) subscriptions: SubscriptionSet,
 }
 
 impl Session {
@@ -138,7 +106,7 @@ impl Session {
         self.connection
     }
 
-    /// Whether it is for [one request](super::ConnectRequest::is_per_request).
+    /// Whether it is for one request.
     pub fn is_per_request(&self) -> bool {
         self.is_per_request
     }
@@ -183,8 +151,23 @@ impl Session {
     }
 }
 
+/// A session as it was stored.
+#[derive(Debug)]
+pub struct SavedSession {
+    /// Its [serial number](Session::serial).
+    pub serial: u64,
+    /// Who connected to it last.
+    pub identity: Identity,
+    /// How long it is to last.
+    pub lifetime: Lifetime,
+    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    pub is_mailbox: bool,
+    /// The string, keys and options of each subscription.
+    pub subscriptions: Vec<(String, Keys, SubscribeOptions)>,
+}
+
 #[derive(Default)]
-pub(super) struct Sessions {
+pub(crate) struct Sessions {
     slots: Slab<Session>,
     by_name: HashTable<SessionId>,
     pub hasher: RandomState,
@@ -208,7 +191,7 @@ impl Sessions {
     }
 
     /// Adds a session. Only a named one can be [found](Self::find), and so taken by a client.
-    pub fn insert(&mut self, identity: Rc<Identity>, serial: u64, standing: Standing) -> SessionId {
+    pub fn insert(&mut self, identity: Rc<Identity>, serial: u64, standing: SessionKind) -> SessionId {
         let id = SessionId::from_index(self.slots.insert(Session {
             identity,
             serial,
@@ -217,8 +200,9 @@ impl Sessions {
             lifetime: Lifetime::Connection,
             kept: None,
             window: 0,
-            is_mailbox: standing == Standing::Mailbox,
-            is_per_request: standing == Standing::PerRequest,
+            is_mailbox: standing == SessionKind::Mailbox,
+            is_per_request: standing == SessionKind::PerRequest,
+            is_sink: false,
             has_moved: false,
             takes_properties: true,
             matched_in: 0,
@@ -227,7 +211,7 @@ impl Sessions {
             subscriptions: SubscriptionSet::default(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());
-        if standing == Standing::Named {
+        if standing == SessionKind::Named {
             self.by_name.insert_unique(hash(&id), id, hash);
         }
         id

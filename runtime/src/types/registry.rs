@@ -1,8 +1,10 @@
 //! What a product has, and which feature would add what it lacks.
 
-use super::{Keys, commands};
 use crate::types::json_text;
 use crate::types::refusal::{Cause, Refusal};
+
+/// The commands that every product has.
+const KERNEL_COMMANDS: &[&str] = &["describe", "subscription.check"];
 
 /// The kinds of thing that features provide by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +22,20 @@ pub enum Kind {
     Command,
     /// A [`Capability`].
     Capability,
+}
+
+impl Kind {
+    /// Its key under `provides` in the feature model.
+    const fn key(self) -> &'static str {
+        match self {
+            Self::Language => "language",
+            Self::Operator => "operator",
+            Self::Function => "function",
+            Self::Policy => "policy",
+            Self::Command => "command",
+            Self::Capability => "capability",
+        }
+    }
 }
 
 /// Something that clients ask for by how they speak, and not by a name.
@@ -51,33 +67,35 @@ impl Capability {
     }
 }
 
-/// Something that a feature outside the product would provide.
-#[derive(Clone, Copy, Debug)]
-pub struct Absent {
-    /// What kind of thing it is.
-    pub kind: Kind,
-    /// Its name.
-    pub name: &'static str,
-    /// The feature to add.
-    pub feature: &'static str,
-}
-
 /// The names in a product. The generator writes it from the feature model.
 #[derive(Clone, Copy, Debug)]
 pub struct Registry {
     /// The product's name.
     pub product: &'static str,
+    /// The version that its product file states, or nothing.
+    pub product_version: &'static str,
     /// The version of Brokersmith that made it.
     pub version: &'static str,
     /// Its features.
     pub features: &'static [&'static str],
     /// What they provide.
     pub provided: &'static [(Kind, &'static str)],
-    /// What the other features would.
-    pub absent: &'static [Absent],
+    /// What the other features would provide. Each line is `FEATURE,KIND,NAME,NAME…`, which takes
+    /// far less room in a binary than a table of pointers.
+    pub absent: &'static str,
 }
 
 impl Registry {
+    /// That of a product with no features.
+    pub const EMPTY: Self = Self {
+        product: "",
+        product_version: "",
+        version: "",
+        features: &[],
+        provided: &[],
+        absent: "",
+    };
+
     /// Whether a feature of the product provides `name`.
     pub fn provides(&self, kind: Kind, name: &str) -> bool {
         self.names(kind).any(|provided| provided == name)
@@ -85,7 +103,7 @@ impl Registry {
 
     /// The names of one kind that the product has.
     pub fn names(&self, kind: Kind) -> impl Iterator<Item = &'static str> + use<> {
-        let own = if kind == Kind::Command { commands::NAMES } else { &[] };
+        let own = if kind == Kind::Command { KERNEL_COMMANDS } else { &[] };
         let provided = self.provided.iter().filter(move |(of, _)| *of == kind);
         own.iter().chain(provided.map(|(_, name)| name)).copied()
     }
@@ -111,11 +129,8 @@ impl Registry {
     pub fn unknown(&self, kind: Kind, name: &str) -> Refusal {
         let noun = match kind {
             Kind::Language => "subscription language",
-            Kind::Operator => "operator",
-            Kind::Function => "function",
             Kind::Policy => "notification policy",
-            Kind::Command => "command",
-            Kind::Capability => "capability",
+            other => other.key(),
         };
         let advice = self.advice(kind, name).unwrap_or_else(|| {
             let separators = std::iter::once("; it has ").chain(std::iter::repeat(", "));
@@ -125,9 +140,12 @@ impl Registry {
     }
 
     fn advice(&self, kind: Kind, name: &str) -> Option<String> {
-        let absent =
-            self.absent.iter().find(|absent| absent.kind == kind && absent.name == name)?;
-        Some(format!(": add the feature `{}` to its product file", absent.feature))
+        self.absent.split('\n').find_map(|line| {
+            let mut words = line.split(',');
+            let feature = words.next()?;
+            (words.next()? == kind.key() && words.any(|it| it == name))
+                .then(|| format!(": add the feature `{feature}` to its product file"))
+        })
     }
 
     /// The reply to `describe`: a JSON object.
@@ -136,6 +154,10 @@ impl Registry {
         json_text::write_string(&mut out, self.product);
         out.push_str(r#","version":"#);
         json_text::write_string(&mut out, self.version);
+        if !self.product_version.is_empty() {
+            out.push_str(r#","product_version":"#);
+            json_text::write_string(&mut out, self.product_version);
+        }
         write_list(&mut out, "features", &mut self.features.iter().copied());
         for (key, kind) in [
             ("languages", Kind::Language),

@@ -9,7 +9,7 @@ use crate::plugin::{FencingToken, Store, StoreError, TableName, Written};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
-pub(super) struct Storage {
+pub(crate) struct Storage {
     store: Box<dyn Store>,
     opened: Opened,
     last_serial: u64,
@@ -73,8 +73,9 @@ impl Storage {
     }
 }
 
+#[doc(hidden)]
 impl Context {
-    pub(super) fn open_store(&mut self) -> Result<(), StoreError> {
+    pub(crate) fn open_store(&mut self) -> Result<(), StoreError> {
         self.storage.opened = self.storage.store.open()?;
         // Room for a million starts, of 17 million million numbers each.
         self.storage.last_serial = self.storage.opened.generation << 44;
@@ -86,6 +87,13 @@ impl Context {
     pub fn store_is_persistent(&self) -> bool {
         // So that a product without such a store has none of the code for records.
         cfg!(feature = "_durable") && self.storage.opened.is_persistent
+    }
+
+    /// Whether other brokers use the store too, so that a session may be with one of them.
+    #[inline]
+    pub fn store_is_shared(&self) -> bool {
+        // So that a product without such a store has none of the code for moving sessions.
+        cfg!(feature = "_shared_store") && self.storage.store.is_shared()
     }
 
     /// A number higher than any that this has given, before a restart too.
@@ -147,7 +155,7 @@ impl Context {
         written
     }
 
-    /// Begins a read, whose page comes as a [`Notice::Read`](crate::plugin::Notice::Read).
+    /// Begins a read, whose page comes as a `Lifecycle::Read`.
     pub fn read(&mut self, query: Query) -> ReadId {
         self.storage.reads += 1;
         let id = ReadId(self.storage.reads);
@@ -168,7 +176,7 @@ impl Context {
     }
 
     /// Holds the current request until all earlier writes have succeeded or failed.
-    pub(super) fn wait_for_store(&mut self) {
+    pub(crate) fn wait_for_store(&mut self) {
         if let Some(batch) = self.storage.unfinished {
             self.wait_for(batch, false);
         }
@@ -185,7 +193,7 @@ impl Context {
         }
     }
 
-    pub(super) fn complete_batch(&mut self, batch: Batch, result: &Result<(), StoreError>) {
+    pub(crate) fn complete_batch(&mut self, batch: Batch, result: &Result<(), StoreError>) {
         match (result, std::mem::replace(&mut self.storage.is_failing, result.is_err())) {
             (Err(error), false) => {
                 log::error!("{error}; publishes that need the store are refused")

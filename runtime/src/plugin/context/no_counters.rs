@@ -25,6 +25,8 @@ impl Counters {
     #[inline(always)]
     pub fn count_drops(&mut self, _: &'static str, _: u64) {}
 
+    pub(crate) fn count_own(&mut self, _: &'static str, _: &'static str, _: u64) {}
+
     #[inline(always)]
     pub fn count_disconnect(&mut self, _: &'static str) {}
 }

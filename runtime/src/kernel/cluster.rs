@@ -1,0 +1,170 @@
+//! What the drivers of clusters and links ask of the kernel: events from other brokers, sessions
+//! that move between brokers, and requests that must wait for a mailbox to arrive.
+
+use super::commands::Attempt;
+use super::ingress::{self, Entry, Source, Way};
+use super::{Acknowledge, DeliveryRoles, Kernel, Parts, Product};
+use crate::plugin::context::answers::{Pending, Request};
+use crate::plugin::context::requests::Retry;
+
+impl<P: Product> Kernel<P> {
+    /// Routes an event that another broker of the cluster has accepted, to the routes that `narrow`
+    /// leaves. It cannot be refused.
+    pub fn relay(
+        &mut self,
+        event: &Event<'_>,
+        way: Way,
+        mut narrow: impl FnMut(&mut Vec<Route>, &Context),
+    ) {
+        _ = self.ingress(event, Source::Cluster(way), Some(&mut narrow));
+        self.settle();
+    }
+
+    /// As [`relay`](Self::relay), for an event that no broker has accepted, and that so has yet to
+    /// pass the input filters.
+    pub fn relay_foreign(
+        &mut self,
+        event: &Event<'_>,
+        way: Way,
+        mut narrow: impl FnMut(&mut Vec<Route>, &Context),
+    ) {
+        if let Err(refusal) = self.ingress(event, Source::Foreign(way), Some(&mut narrow)) {
+            self.cx.count_own_drop(event.topic(), &refusal);
+        }
+        self.settle();
+    }
+
+    /// Routes an event that has come over a [link](Cluster::is_link), if that link may publish it.
+    /// It says whether the event is taken.
+    pub fn relay_from(
+        &mut self,
+        on: ConnectionId,
+        event: &Event<'_>,
+        ack: Option<Acknowledge>,
+        narrow: impl FnOnce(&mut Vec<Route>, &Context),
+    ) -> bool {
+        let mut once = Some(narrow);
+        let mut narrow = |routes: &mut Vec<Route>, cx: &Context| {
+            once.take().into_iter().for_each(|narrow| narrow(routes, cx));
+        };
+        let mut accept = |kernel: &mut Self| {
+            let link = kernel.link_on(on)?;
+            let routed = kernel.ingress(event, Source::Link(link), Some(&mut narrow));
+            // A link sends again what a full queue has refused, so that is no news.
+            routed.inspect_err(|why| {
+                if why.cause() != Cause::Limit {
+                    kernel.cx.log_refusal(link, "publish on", event.topic(), why);
+                }
+            })
+        };
+        let is_taken = match ack {
+            Some(ack) => self.answer_publish(on, ack, accept),
+            None => accept(self).is_ok(),
+        };
+        self.settle();
+        is_taken
+    }
+
+    /// Says whether a link may bring events on `topic`. A refusal is logged.
+    pub fn check_relay(&mut self, on: ConnectionId, topic: &str) -> Result<(), Refusal> {
+        let link = self.link_on(on)?;
+        ingress::check_topic(self.cx.session(link).identity(), topic, &self.cx)
+            .inspect_err(|why| self.cx.log_refusal(link, "publish on", topic, why))
+    }
+
+    fn link_on(&self, on: ConnectionId) -> Result<SessionId, Refusal> {
+        self.session_of(on).ok_or_else(|| Refusal::failed("the link has ended"))
+    }
+
+    /// The topic filters on which the product's rules act.
+    pub fn triggers(&mut self) -> Vec<&'static str> {
+        self.product.triggers().map(|it| it.filters()).unwrap_or_default()
+    }
+
+    /// Has the rules with this topic filter act on an event that no broker has accepted.
+    pub fn trigger(&mut self, filter: &str, event: &Event<'_>) {
+        let source = Source::Foreign(Way::Diverted);
+        let entry = ingress::check(&mut self.product, event, source, &mut self.cx);
+        match (entry, self.product.triggers()) {
+            (Ok(Entry::Unchanged), Some(rules)) => rules.trigger(filter, event, &mut self.cx),
+            (Ok(Entry::Changed(new)), Some(rules)) => {
+                rules.trigger(filter, &new.on(event), &mut self.cx);
+            }
+            (Err(refusal), _) => self.cx.count_own_drop(event.topic(), &refusal),
+            (Ok(_), _) => {}
+        }
+        self.settle();
+    }
+
+    /// Whether so little waits for a session that more may be fetched for it. A mailbox may have
+    /// `most` events.
+    pub fn can_take_more(&mut self, session: SessionId, most: u64) -> bool {
+        let is_mailbox = self.is_mailbox(session);
+        let (Parts { policies, qos_handler, .. }, cx) = (self.product.delivery(), &self.cx);
+        let subscriptions = || cx.sessions[session].subscriptions.iter();
+        let has_room = |id: &SubscriptionId| policies.check_room(*id, cx).is_ok();
+        match subscriptions().next().filter(|_| is_mailbox) {
+            Some(any) => policies.held(*any, cx) < most && has_room(any),
+            None => qos_handler.has_room(session) && subscriptions().all(has_room),
+        }
+    }
+
+    /// Restores the sessions that the store has just been handed by another broker.
+    pub fn take_in(&mut self) -> Result<(), Refusal> {
+        self.restore_all()?;
+        self.notify(&Notice::Recovered);
+        // Their time may have run out meanwhile.
+        self.notify(&Notice::Tick);
+        self.settle();
+        Ok(())
+    }
+
+    /// Ends the connection of a session whose client has connected to another broker.
+    pub fn yield_connection(&mut self, session: SessionId) {
+        if let Some(on) = self.cx.session(session).connection() {
+            let why = "its client id has connected to another broker";
+            self.close(on, &Refusal::new(Cause::TakenOver, why));
+        }
+    }
+
+    /// Forgets a session without a connection, which goes on in another broker.
+    pub fn let_go(&mut self, session: SessionId) {
+        self.cx.sessions[session].has_moved = true;
+        self.end_session(session);
+        self.settle();
+    }
+
+    /// In a cluster, begins to fetch the mailbox that `request` names if that is not here. It says
+    /// whether it has, and the current request must then be [retried](Self::retry).
+    #[inline(always)]
+    pub(super) fn fetches_mailbox(&mut self, request: MailboxUse<'_>) -> bool {
+        let mailboxes = self.product.mailboxes().filter(|_| self.cx.store_is_shared());
+        let missing = mailboxes.and_then(|mailboxes| mailboxes.missing(request));
+        missing.inspect(|name| self.product.clusters().fetch_mailbox(name, &mut self.cx)).is_some()
+    }
+
+    /// Makes a request again, in its old place among the connection's answers.
+    pub(super) fn retry(&mut self, on: ConnectionId, pending: Pending, retry: Retry) {
+        let Some(session) = self.session_of(on) else { return };
+        self.cx.answers.reopen(&pending);
+        let request = match retry {
+            Retry::Subscribe(name, keys, options) => SubscriptionRequest::parse(&name, &[])
+                .and_then(|requested| {
+                    self.add_subscription(
+                        session,
+                        SubscriptionRequest { keys, ..requested },
+                        options,
+                    )
+                })
+                .map(|granted| Request::Subscribe(Box::new(granted)))
+                .inspect_err(|why| self.cx.log_refusal(session, "subscribe to", &name, why)),
+            Retry::Unsubscribe(name) => {
+                Ok(Request::Remove { existed: self.take_back(session, &name) })
+            }
+            Retry::Command(event) => {
+                Ok(self.serve_command(on, session, &event.view(), Attempt::Second))
+            }
+        };
+        self.cx.answers.put_back(on, pending, request);
+    }
+}

@@ -1,0 +1,45 @@
+//! Measuring the gauges, when somebody asks for metrics.
+
+use std::time::Duration;
+
+use super::{DeliveryRoles, Kernel, Product};
+
+/// Far fewer than can be counted in that time.
+const SESSIONS_PER_MILLISECOND: usize = 1000;
+
+impl<P: Product> Kernel<P> {
+    /// This visits every session, so in a large broker the values stand for a while.
+    pub(super) fn measure(&mut self) {
+        self.cx.counters.add(Metric::Unreadable, crate::query::filter::take_unreadable());
+        if self.next_measurement <= self.now() {
+            let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
+            self.next_measurement = self.now() + Duration::from_millis(pause as u64);
+            self.cx.counters.clear_filling();
+            self.measure_sessions();
+            self.notify(&Notice::Census);
+        }
+        self.notify(&Notice::Counted);
+    }
+
+    fn measure_sessions(&mut self) {
+        let (mut connected, mut away, mut queued, mut longest) = (0, 0, 0, 0);
+        let mut subscriptions = 0;
+        for (id, session) in self.cx.sessions.iter() {
+            let is_passing = session.is_per_request && session.subscriptions.is_empty();
+            connected += u64::from(session.is_taken() && !is_passing);
+            away += u64::from(!session.is_taken() && !session.is_mailbox);
+            subscriptions += session.subscriptions.len() as u64;
+            let waiting = self.product.qos_handler().outstanding(id);
+            (queued, longest) = (queued + waiting, waiting.max(longest));
+        }
+        for (metric, level) in [
+            (Metric::Connected, connected),
+            (Metric::Away, away),
+            (Metric::Subscriptions, subscriptions),
+            (Metric::Queued, queued),
+            (Metric::LongestQueue, longest),
+        ] {
+            self.cx.counters.measure(metric, || level);
+        }
+    }
+}

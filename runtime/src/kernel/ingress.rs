@@ -1,0 +1,201 @@
+//! The one way in. Every event passes the checks that its source calls for, and is then routed.
+
+use std::mem;
+
+use super::crossing::stamp;
+use super::{DeliveryRoles, Kernel, Product, commands};
+use crate::types::topics;
+
+/// Topics on which only the broker publishes. Clients trust what arrives there.
+const RESERVED: [&str; 5] = ["$SYS/", "$sub/", "$share/", "$reply/", commands::PREFIX];
+
+/// Where an event comes from.
+///
+/// | Source | Rate limit | Rights of | Input filters | Validators | A full queue |
+/// |---|---|---|---|---|---|
+/// | `Client` | yes | publisher | yes | yes | refuses it |
+/// | `Command` | | publisher | yes | yes | |
+/// | `Plugin` | | a will's publisher | yes | yes | takes or drops it |
+/// | `Admitted` | | | | yes | takes or drops it |
+/// | `Link` | | the link | | | refuses it |
+/// | `Cluster` | | | | | takes it |
+/// | `Foreign` | | | yes | | takes it |
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// A client publishes it.
+    Client(ConnectionId),
+    /// A client's command holds it. It is checked now, and routed later as `Admitted`.
+    Command,
+    /// A feature has made it, or it is a will.
+    Plugin,
+    /// It has passed the input filters before.
+    Admitted,
+    /// Another broker has accepted it, and sends it over the link with this session.
+    Link(SessionId),
+    /// Another broker of the cluster has accepted it.
+    Cluster(Way),
+    /// It comes through the cluster from a program that is no broker of ours.
+    Foreign(Way),
+}
+
+/// For which subscriptions an event has come through a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// For those that would get it at once, had it been published here.
+    Live,
+    /// For some of those that the cluster [diverts](Cluster::divert).
+    Diverted,
+}
+
+/// Leaves out the routes that an event from another broker has not come for.
+pub(super) type Narrow<'a> = Option<&'a mut dyn FnMut(&mut Vec<Route>, &Context<'_>)>;
+
+/// What the checks leave of an event.
+pub(super) enum Entry {
+    Unchanged,
+    Changed(Stamp),
+    Dropped,
+}
+
+impl Source {
+    /// Whether this broker is the one that accepts the event, and so stores it and runs its rules.
+    #[inline(always)]
+    fn is_local(self) -> bool {
+        matches!(self, Self::Client(_) | Self::Command | Self::Plugin | Self::Admitted)
+    }
+}
+
+impl<P: Product> Kernel<P> {
+    /// Checks and routes an event, and says whether any subscription matched.
+    pub(super) fn ingress(
+        &mut self,
+        event: &Event<'_>,
+        source: Source,
+        narrow: Narrow<'_>,
+    ) -> Result<bool, Refusal> {
+        if !matches!(source, Source::Plugin | Source::Admitted) {
+            self.cx.counters.add(Metric::Received, 1);
+            self.cx.counters.add(Metric::ReceivedBytes, event.payload().len() as u64);
+        }
+        if let Source::Client(on) = source {
+            if event.envelope().retain {
+                self.require(Capability::RetainedMessages)?;
+            }
+            self.rate_limit(on, event.size())?;
+        }
+        let entry = check(&mut self.product, event, source, &mut self.cx)?;
+        let event = match &entry {
+            Entry::Unchanged => event,
+            Entry::Changed(stamp) => &stamp.on(event),
+            Entry::Dropped => return Ok(false),
+        };
+        self.route(event, source, narrow)
+    }
+
+    /// Counts a request of so many bytes against its client's rate limits.
+    #[inline(always)]
+    pub(super) fn rate_limit(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
+        let session = self.connections.get(on.index()).and_then(|it| it.session());
+        session.map_or(Ok(()), |it| self.product.limiters().limit_request(it, size, &mut self.cx))
+    }
+
+    #[inline(always)]
+    fn route(
+        &mut self,
+        event: &Event<'_>,
+        source: Source,
+        narrow: Narrow<'_>,
+    ) -> Result<bool, Refusal> {
+        if let Some(boundaries) = self.product.boundaries()
+            && boundaries.set_out(event, source == Source::Admitted, &self.cx)? == Course::Branching
+        {
+            return self.route_branching(event, Some(source));
+        }
+        let mut routes = mem::take(&mut self.scratch.routes);
+        routes.clear();
+        self.find_routes(event, &mut routes);
+        let mut is_heard_elsewhere = false;
+        if !matches!(source, Source::Cluster(Way::Diverted) | Source::Foreign(Way::Diverted)) {
+            if !source.is_local() {
+                self.product.services().relayed(event, &mut self.cx);
+            }
+            is_heard_elsewhere = self.product.clusters().divert(event, &mut routes);
+        }
+        if let Some(narrow) = narrow {
+            narrow(&mut routes, &self.cx);
+        }
+        let admitted = self.admit_to_queues(&mut routes, event, source);
+        if admitted.is_ok() {
+            if source.is_local() {
+                self.product.services().published(event, &mut self.cx);
+            }
+            self.fan_out(&mut routes, event);
+        }
+        let heard = is_heard_elsewhere || !routes.is_empty();
+        self.scratch.routes = routes;
+        admitted.map(|()| heard)
+    }
+
+    /// Finds the routes that match and pass the gate. A group's members pass it later, one by one.
+    #[inline(always)]
+    pub(super) fn find_routes(&mut self, event: &Event<'_>, routes: &mut Vec<Route>) {
+        self.product.cores().route(event, routes, &mut self.cx);
+        routes.retain(|&route| route.is_lead() || self.passes_gate(route, event));
+    }
+}
+
+/// Makes the checks of an event that need no knowledge of its receivers.
+#[inline(always)]
+pub(super) fn check(
+    product: &mut impl Product,
+    event: &Event<'_>,
+    source: Source,
+    cx: &mut Context<'_>,
+) -> Result<Entry, Refusal> {
+    match source {
+        Source::Client(_) | Source::Command => check_topic(event.publisher(), event.topic(), cx)?,
+        Source::Link(link) => check_topic(cx.session(link).identity(), event.topic(), cx)?,
+        Source::Plugin if event.envelope().origin == Origin::Client => {
+            cx.authorize_publish(event.publisher(), event.topic())?;
+        }
+        Source::Plugin | Source::Admitted | Source::Cluster(_) | Source::Foreign(_) => {}
+    }
+    let mut change = stamp(product.boundaries(), event, cx)?;
+    if !matches!(source, Source::Admitted | Source::Link(_) | Source::Cluster(_)) {
+        let verdict = match &change {
+            Some(stamp) => product.input_filters().inbound(&stamp.on(event), cx)?,
+            None => product.input_filters().inbound(event, cx)?,
+        };
+        match verdict {
+            Verdict::Pass => {}
+            Verdict::Replace(new) => {
+                let stamp = stamp(product.boundaries(), &new.view(), cx)?;
+                let stamped = stamp.map(|stamp| stamp.on(&new.view()).share());
+                change = Some(Stamp::Event(stamped.unwrap_or(new)));
+            }
+            Verdict::Drop => return Ok(Entry::Dropped),
+        }
+    }
+    if source.is_local() {
+        match &change {
+            Some(stamp) => product.validators().check_event(&stamp.on(event), cx)?,
+            None => product.validators().check_event(event, cx)?,
+        }
+    }
+    Ok(change.map_or(Entry::Unchanged, Entry::Changed))
+}
+
+/// Says whether `client` may publish on `topic`.
+#[inline(always)]
+pub(super) fn check_topic(client: &Identity, topic: &str, cx: &Context<'_>) -> Result<(), Refusal> {
+    check_unreserved(topic)?;
+    cx.authorize_publish(client, topic)
+}
+
+#[inline(always)]
+pub(super) fn check_unreserved(topic: &str) -> Result<(), Refusal> {
+    if topics::is_system(topic) && RESERVED.iter().any(|prefix| topic.starts_with(prefix)) {
+        return Err(Refusal::new(Cause::ReservedTopic, "only the broker publishes there"));
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! The way in and the gate out, lent to commands that take in events or hand them out.
+
+use super::crossing::recall;
+use super::gate::{filter_output, may_see};
+use super::ingress::{self, Entry, Source};
+use super::subscribe::{compile, meets_filter};
+use super::{DeliveryRoles, Kernel, Parts, Product};
+use crate::query::filter::Filter;
+
+struct Lent<'a, P>(&'a mut P);
+
+impl<P: Product> Kernel<P> {
+    /// This runs between requests, so what commands write to the store holds up no other answer.
+    pub(super) fn resume_commands(&mut self) {
+        if cfg!(feature = "_requests") && std::mem::take(&mut self.cx.wants_gates) {
+            for commands in self.cx.resumers.clone() {
+                commands.borrow_mut().resume(&mut Lent(&mut self.product), &mut self.cx);
+            }
+            self.run_actions();
+        }
+    }
+}
+
+impl<P: Product> Gates for Lent<'_, P> {
+    fn admit(
+        &mut self,
+        event: SharedEvent,
+        cx: &mut Context,
+    ) -> Result<Option<SharedEvent>, Refusal> {
+        let event = match ingress::check(self.0, &event.view(), Source::Command, cx)? {
+            Entry::Unchanged => event,
+            Entry::Changed(stamp) => stamp.on(&event.view()).share(),
+            Entry::Dropped => return Ok(None),
+        };
+        if let Some(boundaries) = self.0.boundaries() {
+            boundaries.check_room(&event.view(), cx)?;
+        }
+        Ok(Some(event))
+    }
+
+    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool {
+        let mut routes = Vec::new();
+        self.0.cores().route(event, &mut routes, cx);
+        let has_receiver = {
+            let Parts { groups, mut boundaries, .. } = self.0.delivery();
+            let members = routes.iter().flat_map(|route| groups.members(route.subscription));
+            let mut receivers = routes.iter().chain(members).filter_map(|route| route.session());
+            receivers.any(|session| may_see(&mut boundaries, session, event, cx))
+        };
+        has_receiver || self.0.triggers().is_some_and(|it| it.would_act(event, cx))
+    }
+
+    fn triggers(&mut self) -> Vec<&'static str> {
+        self.0.triggers().map(|it| it.filters()).unwrap_or_default()
+    }
+
+    fn compile(
+        &mut self,
+        topic: &str,
+        keys: &Keys,
+        owner: SessionId,
+        cx: &mut Context,
+    ) -> Result<Option<Filter>, Refusal> {
+        let Selection { filter, operator, notify, warning } = compile(self.0, keys, owner, cx)?;
+        if operator.is_some() || notify.is_some() {
+            return Err(Refusal::invalid("here `where` is a filter, without operator or policy"));
+        }
+        let interest = Interest { topic, filter: filter.as_ref() };
+        let check = SubscriptionCheck { interest, subscriber: None, has_shared_operator: false };
+        self.0.validators().check_subscription(&check, cx)?;
+        warning.inspect(|warning| cx.log_warning(owner, topic, warning));
+        Ok(filter)
+    }
+
+    fn present(
+        &mut self,
+        event: &SharedEvent,
+        filter: Option<&Filter>,
+        to: SessionId,
+        cx: &mut Context,
+    ) -> Option<SharedEvent> {
+        let event = recall(self.0.boundaries(), event.clone(), to, cx)?;
+        let view = event.view();
+        let is_wanted = may_see(&mut self.0.boundaries(), to, &view, cx)
+            && filter.is_none_or(|filter| {
+                meets_filter(self.0, filter, &view, cx).inspect_err(|why| cx.count_drop(to, why))
+                    == Ok(true)
+            });
+        is_wanted.then(|| filter_output(self.0, to, &view, cx))?.apply(event.clone())
+    }
+}

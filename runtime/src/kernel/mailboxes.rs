@@ -1,0 +1,73 @@
+//! Mailboxes: sessions that no client connects to, and that hold subscriptions for a policy.
+
+use super::subscribe::{split_call, with_notify};
+use super::{Kernel, Product};
+use crate::plugin::context::requests::Granted;
+
+impl<P: Product> Kernel<P> {
+    pub(super) fn is_mailbox(&mut self, session: SessionId) -> bool {
+        self.product.mailboxes().is_some()
+            && self.cx.sessions.get(session).is_some_and(|it| it.is_mailbox)
+    }
+
+    /// Adds a subscription that `client` has asked for, as its mailbox's.
+    pub(super) fn subscribe_mailbox(
+        &mut self,
+        client: SessionId,
+        requested: SubscriptionRequest<'_>,
+        notify: &str,
+        asked: SubscribeOptions,
+    ) -> Result<Granted, Refusal> {
+        let mailboxes = self.product.mailboxes();
+        let mailboxes = mailboxes.ok_or_else(|| Refusal::failed("this broker has no mailboxes"))?;
+        let mailbox = mailboxes.mailbox_for(split_call(notify)?, client, &mut self.cx)?;
+        // A mailbox takes each event at the QoS that it has, and earlier events only once.
+        let retain_handling = if asked.retain_handling == RetainHandling::Never {
+            asked.retain_handling
+        } else {
+            RetainHandling::IfNew
+        };
+        let options = SubscribeOptions { qos: QoS::ExactlyOnce, retain_handling, ..asked };
+        let Granted { name, retain_handling, warning, .. } =
+            self.add_subscription(mailbox, requested, options)?;
+        self.unsubscribe_by_name(client, &name);
+        // It does not wait for the answer, which the client may never get.
+        if retain_handling && let Some(id) = self.find_subscription(mailbox, &name) {
+            self.notify(&Notice::SendRetained(mailbox, id));
+        }
+        Ok(Granted { name, qos: asked.qos, retain_handling: false, warning })
+    }
+
+    /// Removes a client's own subscription, or else those that it has given to mailboxs, and says
+    /// whether there was any.
+    pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
+        let mut existed = self.unsubscribe_by_name(client, name);
+        if let Some(mailboxes) = self.product.mailboxes().filter(|_| !existed) {
+            for mailbox in with_notify(name, |it| mailboxes.mailboxes_of(name, it, client, &self.cx)) {
+                existed |= self.unsubscribe_by_name(mailbox, name);
+            }
+        }
+        existed
+    }
+
+    /// Gives a mailbox the earlier events that it has asked for.
+    pub(super) fn send_retained_to_mailbox(&mut self, mailbox: SessionId) {
+        loop {
+            let next = self.product.replays().replay(mailbox, &mut self.cx);
+            let Some((subscription, event)) = next else { return };
+            self.replay(subscription, event);
+        }
+    }
+
+    pub(super) fn unsubscribe_mailbox(&mut self, mailbox: SessionId, name: &str) {
+        if self.is_mailbox(mailbox) {
+            self.unsubscribe_by_name(mailbox, name);
+        }
+    }
+
+    pub(super) fn tell(&mut self, session: SessionId, event: SharedEvent) {
+        if let Some(on) = self.cx.sessions.get(session).and_then(|it| it.outlet) {
+            self.answer(on, Tag::default(), Ok(Outcome::Replied(event)));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The one place where the authorizers are asked.
+
+use super::Context;
+use crate::plugin::Authorizer;
+
+/// Whoever may read this topic may learn of other users' clients.
+const CLIENTS: &str = "$SYS/broker/clients";
+
+impl Context<'_> {
+    /// Those in force. A product that can have none has none of the code that asks them.
+    #[inline(always)]
+    fn authorizers(&self) -> impl Iterator<Item = (&'static str, &dyn Authorizer)> {
+        let all = if cfg!(feature = "_access") { &self.authorizers[..] } else { &[] };
+        all.iter().map(|(name, it)| (*name, &**it)).filter(|(_, it)| it.is_in_force())
+    }
+
+    /// Whether what a client may do depends on who it is.
+    pub fn has_rights(&self) -> bool {
+        self.authorizers().next().is_some()
+    }
+
+    /// The same, or whether it may come to at a reload.
+    pub(crate) fn may_have_rights(&self) -> bool {
+        !self.authorizers.is_empty()
+    }
+
+    #[inline(always)]
+    fn all_let_read(
+        &self,
+        session: SessionId,
+        lets: impl Fn(&dyn Authorizer, &Identity) -> bool,
+    ) -> bool {
+        self.authorizers().all(|(_, authorizer)| {
+            let session = &self.sessions[session];
+            session.is_sink || lets(authorizer, &session.identity)
+        })
+    }
+
+    /// Whether a session may read `topic` now. An event that has passed the gate and waited since
+    /// is held to this, because rights can be taken away.
+    #[inline]
+    pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
+        self.all_let_read(session, |it, client| it.may_read(client, topic))
+    }
+
+    /// Whether a session may read `event`.
+    #[inline(always)]
+    pub fn may_read_event(&self, session: SessionId, event: &Event<'_>) -> bool {
+        self.all_let_read(session, |it, client| {
+            it.may_read(client, event.topic()) && it.may_read_event(client, event)
+        })
+    }
+
+    /// Whether a session may learn of other users' clients. Among users, nobody may by default.
+    pub fn may_see_clients(&self, session: SessionId) -> bool {
+        (self.has_rights() || !self.access.has_users()) && self.may_read(session, CLIENTS)
+    }
+
+    /// Says whether `client` may publish on `topic`.
+    ///
+    /// # Errors
+    ///
+    /// The refusal names the authorizer that forbids it.
+    #[inline(always)]
+    pub fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+        self.authorize(client, "write that topic", |it| it.may_publish(client, topic))
+    }
+
+    pub(crate) fn authorize_subscribe(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
+        self.authorize(client, "subscribe to that", |it| it.may_subscribe(client, filter))
+    }
+
+    /// Says why a subscription to `filter` would get nothing, if an authorizer knows.
+    pub(crate) fn explain_silence(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
+        self.authorize(client, "read any such topic", |it| it.may_read_any(client, filter))
+    }
+
+    pub(crate) fn authorize_command(&self, client: &Identity, name: &str) -> Result<(), Refusal> {
+        self.authorize(client, "run that command", |it| it.may_run(client, name))
+    }
+
+    /// Says whether `client` has been granted a command that administers. `own_way` is how the
+    /// command's feature would let it in.
+    pub(crate) fn check_grant(
+        &self,
+        client: &Identity,
+        name: &str,
+        own_way: Option<&str>,
+    ) -> Result<(), Refusal> {
+        if self.authorizers().any(|(_, it)| it.grants(client, name)) {
+            return Ok(());
+        }
+        let of_authorizers = self.authorizers.iter().filter_map(|(_, it)| it.way_to_grant(name));
+        let mut why = format!("`{name}` administers the broker, and needs a right of its own");
+        for (way, position) in own_way.map(str::to_owned).into_iter().chain(of_authorizers).zip(0..) {
+            why.extend([if position == 0 { ": " } else { ", or " }, &way]);
+        }
+        Err(Refusal::not_authorized(why))
+    }
+
+    #[inline(always)]
+    fn authorize(
+        &self,
+        client: &Identity,
+        act: &str,
+        allows: impl Fn(&dyn Authorizer) -> bool,
+    ) -> Result<(), Refusal> {
+        match self.authorizers().find(|(_, authorizer)| !allows(*authorizer)) {
+            Some((name, authorizer)) => Err(denial(authorizer.source().unwrap_or(name), client, act)),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cold]
+fn denial(source: &str, client: &Identity, act: &str) -> Refusal {
+    let who = client.user().map_or("an anonymous client".to_owned(), |it| format!("user {it:?}"));
+    Refusal::new(Cause::Denied, format!("`{source}` does not let {who} {act}"))
+}

@@ -1,0 +1,112 @@
+//! What the kernel keeps of a subscription.
+
+use crate::plugin::{Interest, Operator, Pace, Selection};
+use crate::query::filter::Filter;
+use crate::types::event::QoS;
+
+/// A subscription of one session, or of a shared group as a whole.
+pub struct Subscription {
+    /// The whole string, which is its identity within its session.
+    pub(crate) name: Box<str>,
+    prefix_start: u32,
+    topic_start: u32,
+    pub(crate) route: Route,
+    /// For a member of a group, the subscription that is routed in its stead.
+    pub(crate) lead: Option<SubscriptionId>,
+    pub(crate) pace: Pace,
+    /// Whether its operator has more results overdue than one turn takes.
+    pub(crate) is_behind: bool,
+    /// Most subscriptions have no keys, and pay one pointer for that.
+    keyed: Option<Box<(Keys, Selection)>>,
+}
+
+impl Subscription {
+    pub(crate) fn new(
+        requested: SubscriptionRequest<'_>,
+        route: Route,
+        selection: Selection,
+        pace: Pace,
+    ) -> Self {
+        let has_keys = requested.keys != Keys::default();
+        Self {
+            name: requested.name.into(),
+            prefix_start: requested.share.len() as u32,
+            topic_start: (requested.share.len() + requested.prefix.len()) as u32,
+            route,
+            lead: None,
+            pace,
+            is_behind: false,
+            keyed: has_keys.then(|| Box::new((requested.keys, selection))),
+        }
+    }
+
+    /// Whose it is, unless it belongs to a shared group as a whole.
+    pub fn session(&self) -> Option<SessionId> {
+        self.route.session()
+    }
+
+    /// Its place in the kernel.
+    pub fn id(&self) -> SubscriptionId {
+        self.route.subscription
+    }
+
+    /// For a member of a shared group, the subscription that stands for the group.
+    pub fn lead(&self) -> Option<SubscriptionId> {
+        self.lead
+    }
+
+    /// The whole string that the client gave.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its keys, whichever way they came.
+    pub fn keys(&self) -> &Keys {
+        self.keyed.as_ref().map_or(Keys::NONE, |keyed| &keyed.0)
+    }
+
+    /// Whether its `where` calls an operator.
+    pub fn has_operator(&self) -> bool {
+        self.keyed.as_ref().is_some_and(|keyed| keyed.1.operator.is_some())
+    }
+
+    /// How its client wants its events.
+    pub fn options(&self) -> SubscribeOptions {
+        let Route { qos, no_local, retain_as_published, identifier, .. } = self.route;
+        SubscribeOptions {
+            qos,
+            no_local,
+            retain_as_published,
+            identifier,
+            retain_handling: RetainHandling::Never,
+        }
+    }
+
+    /// Its topic filter, without `$share/` and `$sub/`.
+    pub fn topic(&self) -> &str {
+        &self.name[self.topic_start as usize..]
+    }
+
+    /// What its events' topics must begin with for the client to recognise them.
+    pub(crate) fn prefix(&self) -> &str {
+        &self.name[self.prefix_start as usize..self.topic_start as usize]
+    }
+
+    pub(crate) fn text_size(&self) -> usize {
+        let keys =
+            self.keyed.iter().flat_map(|it| [it.0.expression(), it.0.dialect(), it.0.notify()]);
+        self.name.len() + keys.flatten().map(str::len).sum::<usize>()
+    }
+
+    pub(crate) fn interest(&self) -> Interest<'_> {
+        Interest { topic: self.topic(), filter: self.filter() }
+    }
+
+    pub(crate) fn filter(&self) -> Option<&Filter> {
+        self.keyed.as_ref()?.1.filter.as_ref()
+    }
+
+    pub(crate) fn operator(&mut self) -> Option<&mut (dyn Operator + 'static)> {
+        self.keyed.as_mut()?.1.operator.as_deref_mut()
+    }
+}

@@ -1,0 +1,168 @@
+//! How a feature is made, reloaded and stopped.
+
+use super::derive::Services;
+use super::{Access, Authorizer, Context, Resume};
+#[cfg(feature = "_filter")]
+use crate::query::{
+    Dialects,
+    filter::{Format, Language},
+    operator::Operators,
+};
+
+/// Something that a broker has or lacks, with the settings `S`. The generated broker has one value
+/// of each of its features, whatever roles that fills.
+pub trait Feature<S = ()>: Sized {
+    /// Makes the feature. It may read files, but opens neither sockets nor the store, since
+    /// `--check` runs it too.
+    ///
+    /// # Errors
+    ///
+    /// The broker does not start.
+    fn new(settings: &S, env: &mut Env) -> Result<Self, StartError>;
+}
+
+/// Makes features of types that have no settings, and begin as their `Default`.
+macro_rules! features_by_default {
+    ($($type:ty),*) => {$(
+        impl $crate::plugin::Feature for $type {
+            fn new(
+                (): &(),
+                _: &mut $crate::plugin::Env,
+            ) -> Result<Self, $crate::types::refusal::StartError> {
+                Ok(Self::default())
+            }
+        }
+    )*};
+}
+
+#[allow(unused_imports, reason = "a product need not have such a feature")]
+pub(crate) use features_by_default;
+
+/// A feature that reads its files or settings again at SIGHUP.
+pub trait Reload<S = ()> {
+    /// Puts the new settings in force.
+    ///
+    /// # Errors
+    ///
+    /// The error is logged, and what was in force stays so.
+    fn reload(&mut self, settings: &S, cx: &mut Context<'_>) -> Result<(), StartError>;
+}
+
+/// A feature that has something to do last.
+pub trait Stop {
+    /// The broker is about to close every connection. What this writes to the store is kept.
+    fn stop(&mut self, cx: &mut Context<'_>);
+}
+
+/// A feature that adds to the feature `T`, in a product that has both.
+pub trait Extends<T> {
+    /// Is called once, when both have been made.
+    fn extend(&mut self, other: &mut T);
+}
+
+/// A feature that takes what the generator has compiled for it, such as the product's rules.
+pub trait Define<D> {
+    /// Is called once, when the feature has been made.
+    ///
+    /// # Errors
+    ///
+    /// The broker does not start.
+    fn define(&mut self, definitions: D) -> Result<(), StartError>;
+}
+
+/// What features share while they are made. The kernel then starts with it.
+///
+/// Features that others look up here, such as payload formats, are made first.
+pub struct Env {
+    /// What the product has and lacks.
+    pub registry: &'static Registry,
+    /// How clients prove who they are.
+    pub access: Access,
+    /// The payload formats, languages and operators.
+    #[cfg(feature = "_filter")]
+    pub dialects: Dialects,
+    /// The users' plug-ins that scopes can call.
+    #[cfg(any(feature = "extension", feature = "scopes"))]
+    pub(crate) scope_plugins: Rc<dyn super::derive::ScopePlugins>,
+    /// The features that the settings put to work, though no client asks for them.
+    pub(crate) configured: Vec<&'static str>,
+    /// Topic filters, and how many of their events may wait for a receiver. The least comes first.
+    pub(crate) queue_limits: Vec<(String, u64)>,
+    pub(crate) authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
+    pub(crate) resumers: Vec<Rc<RefCell<dyn Resume>>>,
+    pub(crate) store: Box<dyn Store>,
+    services: Services,
+}
+
+impl Env {
+    /// The environment of a product of which no feature has been made.
+    pub fn new(registry: &'static Registry) -> Self {
+        Self {
+            registry,
+            access: Access::default(),
+            #[cfg(feature = "_filter")]
+            dialects: Dialects::default(),
+            #[cfg(any(feature = "extension", feature = "scopes"))]
+            scope_plugins: Rc::new(()),
+            configured: Vec::new(),
+            queue_limits: Vec::new(),
+            authorizers: Vec::new(),
+            resumers: Vec::new(),
+            store: Box::new(()),
+            services: Services::default(),
+        }
+    }
+
+    /// What a derived plug-in is made with: the way to users' services, and the payload formats.
+    pub fn services(&self) -> Services {
+        let services = self.services.clone();
+        #[cfg(feature = "_calls")]
+        let services = services.with_format(self.dialects.format());
+        services
+    }
+
+    /// Notes that the settings put a feature to work, though no client asks for it.
+    pub fn note_configured(&mut self, feature: &'static str, is_so: bool) {
+        self.configured.extend(is_so.then_some(feature));
+    }
+
+    /// Gives the broker its store.
+    pub fn add_store(&mut self, _name: &'static str, store: impl Store) {
+        self.store = Box::new(store);
+    }
+
+    /// Puts the feature `name` at the gate.
+    pub fn add_authorizer(&mut self, name: &'static str, authorizer: impl Authorizer + 'static) {
+        self.authorizers.push((name, Box::new(authorizer)));
+    }
+}
+
+#[cfg(feature = "_filter")]
+impl Env {
+    /// Adds a payload format, which is tried after those that there are.
+    pub fn add_format(&mut self, name: &'static str, format: impl Format + 'static) {
+        self.dialects.add_format(name, format);
+    }
+
+    /// Adds a subscription language.
+    pub fn add_language(&mut self, _name: &'static str, language: impl Language + 'static) {
+        self.dialects.languages = Rc::new((Rc::clone(&self.dialects.languages), language));
+    }
+
+    /// Adds operators or functions.
+    pub fn add_operator(&mut self, _name: &'static str, operators: impl Operators + 'static) {
+        self.dialects.operators = Rc::new((Rc::clone(&self.dialects.operators), operators));
+    }
+}
+
+#[cfg(any(feature = "extension", feature = "scopes"))]
+impl Env {
+    /// Adds a mapping or a policy that scopes can call.
+    pub fn add_scope_plugin(
+        &mut self,
+        _name: &'static str,
+        plugin: impl super::derive::ScopePlugins + 'static,
+    ) {
+        self.scope_plugins = Rc::new((Rc::clone(&self.scope_plugins), plugin));
+    }
+}
