@@ -49,8 +49,6 @@ pub mod wiring {
     pub use crate::features::common::rules;
     #[allow(unused_imports, reason = "it is empty while no feature is enabled")]
     pub use crate::features::*;
-    #[cfg(feature = "_net")]
-    pub use crate::host::net::Plain;
     #[cfg(feature = "_origins")]
     pub use crate::host::origins::Origins;
     #[cfg(feature = "_host")]
@@ -62,7 +60,10 @@ pub mod wiring {
         kernel::*,
         plugin::*,
         storage::record::*,
-        types::{event::*, flag::*, refusal::*, time::*, units::*},
+        types::{
+            connect_request::*, delivery::*, event::*, flag::*, ids::*, keys::*, refusal::*,
+            registry::*, route::*, settings, time::*, units::*,
+        },
     };
 
     /// What `derive(Event)` and `filter!` write against.

@@ -66,7 +66,7 @@ fn routing_and_delivering_allocate_nothing() {
     let on = mqtt::accept(&mut kernel, None);
     let mut exchange = |input: &[u8]| {
         assert_eq!(mqtt::receive(&mut kernel, on, input), input.len());
-        let output = kernel.transport::<Mqtt>().output(on);
+        let output = kernel.feature::<Mqtt>().output(on);
         let (length, copies) =
             (output.len(), output.windows(5).filter(|run| run == b"price").count());
         mqtt::written(&mut kernel, on, length);

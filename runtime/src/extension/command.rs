@@ -3,14 +3,15 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Context;
-use crate::kernel::{self, SessionId};
-use crate::plugin::derive::kinds::implemented_by;
-use crate::plugin::derive::{Plugin, Recipe, Services};
+use crate::kernel;
 use crate::plugin::{self, Lifecycle, Reply};
+use crate::plugin::derive::{Plugin, Recipe, Services};
+use crate::plugin::derive::kinds::implemented_by;
 use crate::types::event::Identity;
+use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
+use super::Context;
 
 /// A command, which clients send to `$cmd/NAME`.
 ///
@@ -89,7 +90,7 @@ impl<P: MakeCommand + Command> AsCommand<P> {
     }
 }
 
-impl<P: Plugin> Lifecycle for AsCommand<P> {}
+impl<P: Plugin> Service for AsCommand<P> {}
 
 impl<P: MakeCommand + Command> plugin::Command for AsCommand<P> {
     fn call(

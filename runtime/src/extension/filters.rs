@@ -1,12 +1,13 @@
 //! Filters on the way in and on the way out.
 
+use crate::kernel;
+use crate::plugin::{self, Verdict};
+use crate::plugin::derive::kinds::implemented_by;
+use crate::types::event::{Event, Identity};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 use super::Context;
 use super::single::Single;
-use crate::kernel::{self, SessionId};
-use crate::plugin::derive::kinds::implemented_by;
-use crate::plugin::{self, Verdict};
-use crate::types::event::{Event, Identity};
-use crate::types::refusal::Refusal;
 
 /// Sees each event once, before it is routed or retained.
 pub trait InputFilter {

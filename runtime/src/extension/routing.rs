@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 
-use crate::kernel::{Context, Route, SubscriptionId};
-use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{self, Context, Cost, Interest, Lifecycle};
 use crate::plugin::derive::{Make, Services};
-use crate::plugin::{self, Cost, Interest, Lifecycle};
+use crate::plugin::derive::kinds::implemented_by;
 use crate::types::event::Event;
+use crate::types::ids::SubscriptionId;
 use crate::types::refusal::Refusal;
+use crate::types::route::Route;
 
 /// Finds the subscriptions that want an event, for the topic filters that it takes on.
 ///
@@ -47,7 +48,7 @@ impl<P: Make> AsCore<P> {
     }
 }
 
-impl<P> Lifecycle for AsCore<P> {}
+impl<P> Service for AsCore<P> {}
 
 impl<P: Core> plugin::Core for AsCore<P> {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {

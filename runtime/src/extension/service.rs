@@ -1,13 +1,14 @@
 //! Services: state beside the message path, which other plug-ins can reach.
 
-use super::Context;
-use crate::kernel::{self, ConnectRequest};
-use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::kernel;
+use crate::plugin::{self, Lifecycle};
 use crate::plugin::derive::{Found, Make, Plugin, Services, Uses};
-use crate::plugin::{self, Lifecycle, Notice};
+use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::Context;
 
 /// State that lasts as long as the broker. It may watch clients and events, and other plug-ins
 /// find it with a field of the type [`Uses`].
@@ -56,12 +57,12 @@ impl<P: Make + Plugin<Kind = kinds::Service>> AsService<P> {
     }
 }
 
-impl<P: Service + Plugin> Lifecycle for AsService<P> {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut kernel::Context) {
-        let (session, hook): (_, fn(&mut P, &Identity, &mut Context<'_>)) = match *notice {
-            Notice::Attached(session, _) => (session, P::connected),
-            Notice::Detached(session, _) => (session, P::disconnected),
-            Notice::Tick if self.deadline().is_some_and(|due| due <= cx.now()) => {
+impl<P: Service + Plugin> Service for AsService<P> {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut kernel::Context) {
+        let (session, hook): (_, fn(&mut P, &Identity, &mut Context<'_>)) = match *event {
+            Lifecycle::Connected(session, _) => (session, P::connected),
+            Lifecycle::Disconnected(session, _) => (session, P::disconnected),
+            Lifecycle::Tick if self.deadline().is_some_and(|due| due <= cx.now()) => {
                 self.not_before = cx.now().next();
                 return self.service.with(|service| service.tick(&mut Context(cx)));
             }

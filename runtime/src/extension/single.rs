@@ -13,4 +13,4 @@ impl<P: Make> Single<P> {
     }
 }
 
-impl<P> Lifecycle for Single<P> {}
+impl<P> Service for Single<P> {}

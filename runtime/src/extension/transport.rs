@@ -10,10 +10,11 @@ use tokio::task::{JoinHandle, spawn_local};
 
 use crate::client::{self, Client, Options};
 use crate::features::embedded::PipeConnector;
-use crate::host::{Driver, StartError, Work};
+use crate::host::{Driver, Work};
 use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::kinds::{self, implemented_by};
 use crate::plugin::derive::{Make, Plugin, Services};
+use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
 /// Speaks a protocol of its own to the outside, and acts through [`Client`]s inside. It needs the

@@ -7,9 +7,10 @@ use std::fmt::Write;
 
 use lexopt::Arg;
 
-use super::{Program, StartError};
-use crate::kernel::Registry;
 use crate::types::flag::{Field, Flag};
+use crate::types::refusal::StartError;
+use crate::types::registry::Registry;
+use super::Program;
 
 const CONFIG: &str = "config";
 /// Flags that are no settings, and the feature that has each.
@@ -29,13 +30,31 @@ pub struct Assignment {
     pub line: usize,
 }
 
-/// A flag that has the process do something else than serve.
-pub struct Tool<S> {
-    /// Its name, without the dashes.
-    pub name: &'static str,
+/// A feature that reads the file which `--config` names.
+pub trait ConfigSource {
+    /// The settings in the file at `path`.
+    fn read(path: &str) -> Result<Vec<Assignment>, StartError>;
+}
+
+/// A feature, with the settings `S`, that has a flag to make the process do something else than
+/// serve.
+pub trait Tool<S> {
+    /// The flag, without the dashes.
+    const FLAG: &'static str;
     /// Its line in `--help`.
+    const HELP: &'static str;
+
+    /// Takes the flag's value, and gives what to print.
+    fn run(settings: &S, value: &str) -> Result<String, StartError>;
+}
+
+/// A [`Tool`] of a product whose settings are `S`.
+pub struct ToolEntry<S> {
+    /// See [`Tool::FLAG`].
+    pub name: &'static str,
+    /// See [`Tool::HELP`].
     pub help: &'static str,
-    /// Takes the settings and the flag's value, and gives what to print.
+    /// Calls [`Tool::run`].
     pub run: fn(&S, &str) -> Result<String, StartError>,
 }
 

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::task;
 
 use crate::kernel::{Kernel, Product};
+use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 
 /// A feature that does I/O, with the settings `S`. `L` is the stack of [layers](Layer) that its

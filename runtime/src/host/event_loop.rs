@@ -11,11 +11,13 @@ use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 use tokio::task::{coop, yield_now};
 use tokio::time::{Sleep, sleep};
 
-use super::shutdown::Orders;
-use super::{Driver, Options, Program, Work};
 use crate::kernel::Kernel;
+use crate::plugin::Env;
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
+use super::{Driver, Options, Program, Work};
+use super::shutdown::Orders;
 
 /// How long clients have to close their sockets after the broker has said goodbye.
 const FAREWELL: Duration = Duration::from_secs(1);

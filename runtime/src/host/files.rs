@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 
-use crate::host::StartError;
+use crate::types::refusal::StartError;
 
 /// So that a path to a device cannot take all memory.
 const MAX_SIZE: u64 = 256 << 20;

@@ -4,71 +4,20 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
+use std::{mem, thread};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
-use std::{mem, thread};
 
 use log::{LevelFilter, Log, Metadata, Record};
 
-use crate::types::flag::Choice;
 use crate::types::json_text;
+use crate::types::settings::{Format, Level, Log as Settings};
 
 /// Lines are dropped, and counted, while this many bytes wait to be written.
 const MAX_UNWRITTEN: usize = 1 << 20;
 /// A longer line is cut. Clients choose much of what is logged.
 const MAX_LINE: usize = 2048;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// The `log.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The least that is logged.
-    pub level: Level,
-    /// What a line looks like.
-    pub format: Format,
-}
-
-/// What a line of the log looks like.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// The time, the level and the message.
-    Text,
-    /// The same, as the members `time`, `level` and `message` of an object.
-    Json,
-}
-
-impl Choice for Format {
-    fn names(&self) -> &'static [&'static str] {
-        &["text", "json"]
-    }
-
-    fn choose(&mut self, position: usize) {
-        *self = [Self::Text, Self::Json][position];
-    }
-}
-
-/// How much is logged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
-    /// What the operator must mend.
-    Error,
-    /// Also what was dropped or refused.
-    Warn,
-    /// Also who comes and goes.
-    Info,
-    /// Everything.
-    Debug,
-}
-
-impl Choice for Level {
-    fn names(&self) -> &'static [&'static str] {
-        &["error", "warn", "info", "debug"]
-    }
-
-    fn choose(&mut self, position: usize) {
-        *self = [Self::Error, Self::Warn, Self::Info, Self::Debug][position];
-    }
-}
 
 static LOGGER: Logger = Logger {
     state: Mutex::new(State {

@@ -24,14 +24,15 @@ mod systemd;
 use std::fmt;
 use std::time::Duration;
 
+use crate::kernel::Product;
+use crate::plugin::{Access, Context, Env};
+use crate::types::flag::Flag;
+use crate::types::refusal::StartError;
+use crate::types::settings::{Limits, Log};
+use crate::types::units::Address;
 pub use self::command_line::{Assignment, ConfigSource, ReadConfig, Tool, ToolEntry};
 pub use self::driver::{Driver, Layer, Open, Plain, Work};
 pub use self::process::run;
-use crate::types::flag::Flag;
-use crate::types::settings::{Limits, Log};
-use crate::types::units::Address;
-#[allow(unused_imports, reason = "TEMPORARY")]
-pub use crate::types::refusal::StartError;
 
 /// A [`Product`] with settings and sockets: all that a broker's `main` needs.
 pub trait Program: Product {

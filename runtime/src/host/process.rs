@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
+use super::{Program, log, systemd};
 use super::command_line::{self, Failure, Invocation, Task};
+use super::event_loop::Prepared;
 use super::reload::Reloader;
 use super::shutdown::Signals;
-use super::event_loop::Prepared;
-use super::{Program, log, systemd};
-use crate::plugin::derive::Services;
 
 const UNREACHABLE: &str = "this broker's only transport is `embedded`, so no client could reach \
     this process: start it from an application through its library, or add `mqtt` to its product file";

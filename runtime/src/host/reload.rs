@@ -6,10 +6,11 @@ use std::task::{Context, Poll};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::kernel::Kernel;
+use crate::plugin::derive::Services;
+use super::{Program, systemd};
 use super::command_line::{self, Assignment, Failure, Invocation};
 use super::shutdown::{Orders, Signals};
-use super::{Program, systemd};
-use crate::plugin::derive::Services;
 
 pub(super) struct Reloader<P: Program> {
     /// A product that reads no files leaves SIGHUP alone.

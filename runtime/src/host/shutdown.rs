@@ -2,27 +2,19 @@
 
 use std::io;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// The `shutdown.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How long to wait for clients to take and acknowledge what they are owed.
-    pub timeout: Duration,
-}
+use crate::kernel::{Kernel, Product};
 
 /// What a running broker is told. Each method says what has come since its last call, and has the
 /// task woken by what comes next.
-pub(crate) trait Orders: 'static {
+pub(crate) trait Orders<P: Product>: 'static {
     /// The first order to stop lets clients take what they are owed, and any further one hurries it.
     fn must_stop(&mut self, task: &mut Context<'_>) -> bool;
 
-    /// Reads the broker's files again if it is told to, and says whether it was.
-    fn reload_if_told(&mut self, _task: &mut Context<'_>) -> bool {
-        false
-    }
+    /// Reads the broker's files again if it is told to.
+    fn reload_if_told(&mut self, _kernel: &mut Kernel<P>, _task: &mut Context<'_>) {}
 }
 
 /// SIGTERM and SIGINT.

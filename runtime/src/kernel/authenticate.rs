@@ -7,9 +7,14 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use futures_util::future::{AbortHandle, abortable};
 
-use super::connect::unknown_method;
-use super::{Kernel, Product};
+use crate::plugin::{Account, Decision, Outcome, Tag};
 use crate::plugin::later::State;
+use crate::types::connect_request::{ConnectRequest, Credentials};
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, Timers};
+use super::{Kernel, Product};
+use super::connect::unknown_method;
 
 /// An authenticator's answer, and the serial number of the connection that it is for.
 type Decided = (ConnectionId, u64, Result<Decision, Refusal>);

@@ -6,10 +6,10 @@
 
 use std::time::Duration;
 
-use super::{Kernel, Product};
-use crate::plugin::{Change, Record, Store, StoreError, TableName};
+use crate::storage::{Change, Record, Store, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::time::{Time, WALL_OFFSET};
+use super::{Kernel, Product};
 
 const CLOCK: TableName = TableName("clock");
 /// A smaller difference may only be a delay between reading the two clocks.

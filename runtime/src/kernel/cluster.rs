@@ -1,11 +1,17 @@
 //! What the drivers of clusters and links ask of the kernel: events from other brokers, sessions
 //! that move between brokers, and requests that must wait for a mailbox to arrive.
 
-use super::commands::Attempt;
-use super::ingress::{self, Entry, Source, Way};
-use super::{Acknowledge, DeliveryRoles, Kernel, Parts, Product};
+use crate::plugin::{Cluster, Context, Lifecycle, MailboxUse, Policies, QosHandler};
 use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::context::requests::Retry;
+use crate::types::event::Event;
+use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
+use crate::types::keys::SubscriptionRequest;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::route::Route;
+use super::{Acknowledge, DeliveryRoles, Kernel, Parts, Product};
+use super::commands::Attempt;
+use super::ingress::{self, Entry, Source, Way};
 
 impl<P: Product> Kernel<P> {
     /// Routes an event that another broker of the cluster has accepted, to the routes that `narrow`
@@ -14,7 +20,7 @@ impl<P: Product> Kernel<P> {
         &mut self,
         event: &Event<'_>,
         way: Way,
-        mut narrow: impl FnMut(&mut Vec<Route>, &Context),
+        mut narrow: impl FnMut(&mut Vec<Route>, &Context<'_>),
     ) {
         _ = self.ingress(event, Source::Cluster(way), Some(&mut narrow));
         self.settle();
@@ -26,7 +32,7 @@ impl<P: Product> Kernel<P> {
         &mut self,
         event: &Event<'_>,
         way: Way,
-        mut narrow: impl FnMut(&mut Vec<Route>, &Context),
+        mut narrow: impl FnMut(&mut Vec<Route>, &Context<'_>),
     ) {
         if let Err(refusal) = self.ingress(event, Source::Foreign(way), Some(&mut narrow)) {
             self.cx.count_own_drop(event.topic(), &refusal);
@@ -41,10 +47,10 @@ impl<P: Product> Kernel<P> {
         on: ConnectionId,
         event: &Event<'_>,
         ack: Option<Acknowledge>,
-        narrow: impl FnOnce(&mut Vec<Route>, &Context),
+        narrow: impl FnOnce(&mut Vec<Route>, &Context<'_>),
     ) -> bool {
         let mut once = Some(narrow);
-        let mut narrow = |routes: &mut Vec<Route>, cx: &Context| {
+        let mut narrow = |routes: &mut Vec<Route>, cx: &Context<'_>| {
             once.take().into_iter().for_each(|narrow| narrow(routes, cx));
         };
         let mut accept = |kernel: &mut Self| {
@@ -112,9 +118,9 @@ impl<P: Product> Kernel<P> {
     /// Restores the sessions that the store has just been handed by another broker.
     pub fn take_in(&mut self) -> Result<(), Refusal> {
         self.restore_all()?;
-        self.notify(&Notice::Recovered);
+        self.notify(&Lifecycle::Recovered);
         // Their time may have run out meanwhile.
-        self.notify(&Notice::Tick);
+        self.notify(&Lifecycle::Tick);
         self.settle();
         Ok(())
     }

@@ -3,10 +3,16 @@
 use std::borrow::Cow;
 use std::mem;
 
-use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::{Commands, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag};
 use crate::plugin::context::answers::{Pending, Request, Traffic};
 use crate::plugin::context::requests::{Exchange, Retry};
-use crate::types::json_text;
+use crate::types::event::{Event, PropertiesBuf, Property, QoS};
+use crate::types::ids::{ConnectionId, SessionId};
+use crate::types::json_text::{self, Object};
+use crate::types::keys::SubscriptionRequest;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::Kind;
+use super::{DeliveryRoles, Kernel, Product};
 
 /// An event on a topic that begins with this is a command.
 pub(super) const PREFIX: &str = "$cmd/";

@@ -3,9 +3,14 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::{Lifecycle, Limiter, Metric, Outcome, Service, Tag, Transport};
 use crate::plugin::context::answers::{Lane, Request, Traffic};
 use crate::plugin::context::session::SessionKind;
+use crate::types::connect_request::{ConnectRequest, Lifetime};
+use crate::types::event::Identity;
+use crate::types::ids::{ConnectionId, SessionId};
+use crate::types::refusal::{Cause, Refusal};
+use super::{DeliveryRoles, Kernel, Product};
 
 pub(super) struct Connection {
     pub serial: u64,
@@ -191,7 +196,7 @@ impl<P: Product> Kernel<P> {
         }
         self.cx.counters.add(Metric::Connects, 1);
         self.notify(&Lifecycle::SessionAssigned(session, request));
-        self.notify(&Notice::Attached(session, on));
+        self.notify(&Lifecycle::Connected(session, on));
         self.finish(on, Tag::default(), Ok(Request::Connect { resumed: earlier.is_some() }));
     }
 
@@ -241,7 +246,7 @@ impl<P: Product> Kernel<P> {
         let state = &mut self.cx.sessions[session];
         (state.connection, state.outlet) = (None, None);
         self.cx.disconnect_reason = reason.filter(|_| cfg!(feature = "extension")).cloned();
-        self.notify(&Notice::Detached(session, on));
+        self.notify(&Lifecycle::Disconnected(session, on));
         self.cx.disconnect_reason = None;
         if self.cx.sessions[session].kept.is_none() {
             self.end_session(session);
@@ -255,7 +260,7 @@ impl<P: Product> Kernel<P> {
         for &subscription in mem::take(&mut self.cx.sessions[session].subscriptions).iter() {
             self.remove_subscription(subscription);
         }
-        self.notify(&Notice::Ended(session));
+        self.notify(&Lifecycle::Ended(session));
         self.cx.report_missed(session);
         self.cx.report_losses_of(session);
         self.cx.sessions.remove(session);

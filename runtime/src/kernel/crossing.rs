@@ -5,12 +5,14 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
+use crate::plugin::{Boundaries, Context, Groups, Lifecycle, Service, Stamp, Verdict};
+use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::refusal::Refusal;
+use crate::types::route::Route;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use super::gate::may_see;
 use super::ingress::Source;
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use crate::plugin::{Boundaries, Groups, Notice, Service, Stamp, Verdict, Visibility};
-use crate::types::event::{Event, SharedEvent};
-use crate::types::refusal::Refusal;
 
 /// Waiting events go on so many at a time, so that subscribers can keep up.
 const CROSSINGS_PER_TURN: usize = 1024;
@@ -70,7 +72,7 @@ impl<P: Product> Kernel<P> {
             let next = self.product.boundaries().and_then(|it| it.resume(&mut self.cx));
             let Some(event) = next else { break };
             _ = self.route_branching(&event.view(), None);
-            self.notify(&Notice::Crossed(event.topic()));
+            self.notify(&Lifecycle::Crossed(event.topic()));
         }
     }
 
@@ -138,7 +140,7 @@ impl Stamp {
 pub(super) fn stamp(
     boundaries: Option<&mut dyn Boundaries>,
     event: &Event<'_>,
-    cx: &Context,
+    cx: &Context<'_>,
 ) -> Result<Option<Stamp>, Refusal> {
     match boundaries {
         Some(boundaries) if event.publisher().origin_scopes.is_none() => {
@@ -154,7 +156,7 @@ pub(super) fn recall(
     boundaries: Option<&mut dyn Boundaries>,
     event: SharedEvent,
     to: SessionId,
-    cx: &Context,
+    cx: &Context<'_>,
 ) -> Option<SharedEvent> {
     match boundaries.map_or(Verdict::Pass, |it| it.recall(&event.view(), to, cx)) {
         Verdict::Pass => Some(event),

@@ -1,17 +1,23 @@
 //! From an event's routes to its receivers: operators, shared groups, output filters and policies.
 
+use std::{mem, slice};
 use std::num::NonZeroU64;
 use std::rc::Rc;
-use std::{mem, slice};
 
+use crate::plugin::{Context, Groups, Metric, Pace, Policies, QosHandler, Readiness, Receipt, Replay, Sent, Tag, Transport, Verdict};
+use crate::plugin::context::answers::{Request, Traffic};
+use crate::query::stream::catch_up_within;
+use crate::types::delivery::{Delivery, DeliveryOptions, QueuedMessage};
+use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::ids::{ConnectionId, PacketId, SessionId, SubscriptionId};
+use crate::types::route::Route;
+use crate::types::topics;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use super::crossing::recall;
 use super::gate::{filter_output, may_see};
 use super::queues::Queues;
 use super::redirect::group_key;
 use super::subscribe::meets_filter;
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use crate::plugin::context::answers::{Request, Traffic};
-use crate::types::topics;
 
 /// An operator gets so many ticks and results in a turn, and the rest in the next.
 const OPERATOR_STEPS_PER_TURN: usize = 4096;
@@ -319,7 +325,7 @@ fn delivery_for<'a>(route: &'a Route, event: &'a Event<'a>) -> Delivery<'a> {
 fn send<C: QosHandler>(
     transports: &mut impl Transport,
     qos_handler: &mut C,
-    cx: &mut Context,
+    cx: &mut Context<'_>,
     to: SessionId,
     delivery: &Delivery<'_>,
     group: Option<Box<str>>,
@@ -352,7 +358,7 @@ fn send<C: QosHandler>(
 fn queue_for_sink(
     transports: &mut impl Transport,
     qos_handler: &mut impl QosHandler,
-    cx: &mut Context,
+    cx: &mut Context<'_>,
     to: SessionId,
     delivery: &Delivery<'_>,
 ) {

@@ -1,8 +1,13 @@
 //! The one gate out. No event reaches a client, an operator, a shared group or a mailbox without
 //! passing [`may_see`], be it live, retained or fetched by a command.
 
+use std::rc::Rc;
+
+use crate::plugin::{Boundaries, Context, OutputFilter, Verdict, is_empty};
+use crate::types::event::Event;
+use crate::types::ids::SessionId;
+use crate::types::route::Route;
 use super::{DeliveryRoles, Kernel, Product};
-use crate::plugin::is_empty;
 
 /// Whether the client of `receiver` may see `event`: its scopes reach it, and all authorizers agree.
 #[inline(always)]

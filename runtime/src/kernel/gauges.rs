@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::plugin::{Lifecycle, Metric, QosHandler};
 use super::{DeliveryRoles, Kernel, Product};
 
 /// Far fewer than can be counted in that time.
@@ -16,9 +17,9 @@ impl<P: Product> Kernel<P> {
             self.next_measurement = self.now() + Duration::from_millis(pause as u64);
             self.cx.counters.clear_filling();
             self.measure_sessions();
-            self.notify(&Notice::Census);
+            self.notify(&Lifecycle::Measure);
         }
-        self.notify(&Notice::Counted);
+        self.notify(&Lifecycle::Measured);
     }
 
     fn measure_sessions(&mut self) {

@@ -2,9 +2,15 @@
 
 use std::mem;
 
-use super::crossing::stamp;
-use super::{DeliveryRoles, Kernel, Product, commands};
+use crate::plugin::{Cluster, Context, Core, Course, InputFilter, Limiter, Metric, Service, Stamp, Validator, Verdict};
+use crate::types::event::{Event, Identity, Origin};
+use crate::types::ids::{ConnectionId, SessionId};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::Capability;
+use crate::types::route::Route;
 use crate::types::topics;
+use super::{DeliveryRoles, Kernel, Product, commands};
+use super::crossing::stamp;
 
 /// Topics on which only the broker publishes. Clients trust what arrives there.
 const RESERVED: [&str; 5] = ["$SYS/", "$sub/", "$share/", "$reply/", commands::PREFIX];

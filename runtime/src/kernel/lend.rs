@@ -1,11 +1,17 @@
 //! The way in and the gate out, lent to commands that take in events or hand them out.
 
+use crate::plugin::{Context, Core, Gates, Groups, Interest, SubscriptionCheck, Validator};
+use crate::query::filter::Filter;
+use crate::query::stream::Selection;
+use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::keys::Keys;
+use crate::types::refusal::Refusal;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use super::crossing::recall;
 use super::gate::{filter_output, may_see};
 use super::ingress::{self, Entry, Source};
 use super::subscribe::{compile, meets_filter};
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use crate::query::filter::Filter;
 
 struct Lent<'a, P>(&'a mut P);
 
@@ -25,7 +31,7 @@ impl<P: Product> Gates for Lent<'_, P> {
     fn admit(
         &mut self,
         event: SharedEvent,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Option<SharedEvent>, Refusal> {
         let event = match ingress::check(self.0, &event.view(), Source::Command, cx)? {
             Entry::Unchanged => event,
@@ -38,7 +44,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         Ok(Some(event))
     }
 
-    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool {
+    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> bool {
         let mut routes = Vec::new();
         self.0.cores().route(event, &mut routes, cx);
         let has_receiver = {
@@ -59,7 +65,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         topic: &str,
         keys: &Keys,
         owner: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Option<Filter>, Refusal> {
         let Selection { filter, operator, notify, warning } = compile(self.0, keys, owner, cx)?;
         if operator.is_some() || notify.is_some() {
@@ -77,7 +83,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         event: &SharedEvent,
         filter: Option<&Filter>,
         to: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<SharedEvent> {
         let event = recall(self.0.boundaries(), event.clone(), to, cx)?;
         let view = event.view();

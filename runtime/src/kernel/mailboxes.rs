@@ -1,8 +1,14 @@
 //! Mailboxes: sessions that no client connects to, and that hold subscriptions for a policy.
 
-use super::subscribe::{split_call, with_notify};
-use super::{Kernel, Product};
+use crate::plugin::{Lifecycle, Outcome, Replay, Tag};
 use crate::plugin::context::requests::Granted;
+use crate::types::event::{QoS, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::keys::SubscriptionRequest;
+use crate::types::refusal::Refusal;
+use crate::types::route::{RetainHandling, SubscribeOptions};
+use super::{Kernel, Product};
+use super::subscribe::{split_call, with_notify};
 
 impl<P: Product> Kernel<P> {
     pub(super) fn is_mailbox(&mut self, session: SessionId) -> bool {
@@ -33,7 +39,7 @@ impl<P: Product> Kernel<P> {
         self.unsubscribe_by_name(client, &name);
         // It does not wait for the answer, which the client may never get.
         if retain_handling && let Some(id) = self.find_subscription(mailbox, &name) {
-            self.notify(&Notice::SendRetained(mailbox, id));
+            self.notify(&Lifecycle::SendRetained(mailbox, id));
         }
         Ok(Granted { name, qos: asked.qos, retain_handling: false, warning })
     }

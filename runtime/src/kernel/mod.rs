@@ -28,17 +28,23 @@ mod subscribe;
 
 use slab::Slab;
 
-use self::clock::Clock;
-use self::connect::Connection;
-pub use self::ingress::Way;
-use self::product::DeliveryRoles;
-pub use self::product::{Has, Parts, Product};
-pub use self::publish::Acknowledge;
+use crate::plugin::{Access, Answer, Context, Counters, Env, Lifecycle, Outcome, QosHandler, Service, Tag, Transport};
 use crate::plugin::context::Action;
 use crate::plugin::context::answers::{Pending, Request};
+use crate::storage::Completion;
+use crate::types::event::QoS;
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::{Capability, Kind};
+use crate::types::route::Route;
 use crate::types::settings::Limits;
-#[allow(unused_imports, reason = "TEMPORARY")]
-pub use crate::{plugin::{Context, Ticket, Session, Subscription, Overflow, Metric, Filling, Counters, SavedSession}, types::{ids::*, registry::*, keys::*, route::*, connect_request::*}};
+use crate::types::time::{Time, Timers, earliest};
+use self::clock::Clock;
+use self::connect::Connection;
+use self::product::DeliveryRoles;
+pub use self::ingress::Way;
+pub use self::product::{Has, Parts, Product};
+pub use self::publish::Acknowledge;
 
 /// The most pages and batches taken from the store at a stretch, so that a long replay takes
 /// turns with live traffic.
@@ -110,12 +116,12 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Lends the context, between requests.
-    pub fn with_context<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> T {
+    pub fn with_context<T>(&mut self, work: impl FnOnce(&mut Context<'_>) -> T) -> T {
         self.with_product(|_, cx| work(cx))
     }
 
     /// Lends the product and the context, between requests.
-    pub fn with_product<T>(&mut self, work: impl FnOnce(&mut P, &mut Context) -> T) -> T {
+    pub fn with_product<T>(&mut self, work: impl FnOnce(&mut P, &mut Context<'_>) -> T) -> T {
         let outcome = work(&mut self.product, &mut self.cx);
         self.settle();
         outcome
@@ -138,7 +144,7 @@ impl<P: Product> Kernel<P> {
             #[cfg(feature = "_access")]
             self.end_expired_logins();
             self.tick_operators();
-            self.notify(&Notice::Tick);
+            self.notify(&Lifecycle::Tick);
             if self.cx.losses.deadline().is_some_and(|due| due <= self.now()) {
                 self.cx.report_losses();
             }
@@ -175,7 +181,7 @@ impl<P: Product> Kernel<P> {
 
     /// Closes every connection, because the broker is stopping.
     pub fn stop(&mut self) {
-        self.notify(&Notice::Stopping);
+        self.notify(&Lifecycle::Stopping);
         self.product.stop(&mut self.cx);
         self.settle();
         let reason = Refusal::new(Cause::Stopping, "the broker is stopping");
@@ -225,9 +231,9 @@ impl<P: Product> Kernel<P> {
             match self.cx.storage.poll(self.cx.now) {
                 Some(Completion::Batch(batch, result)) => {
                     self.cx.complete_batch(batch, &result);
-                    self.notify(&Notice::Written(batch, &result));
+                    self.notify(&Lifecycle::Written(batch, &result));
                 }
-                Some(Completion::Read(id, page)) => self.notify(&Notice::Read(id, &page)),
+                Some(Completion::Read(id, page)) => self.notify(&Lifecycle::Read(id, &page)),
                 None if self.cx.wants_gates => {}
                 None => return self.cx.attention = false,
             }
@@ -254,7 +260,7 @@ impl<P: Product> Kernel<P> {
                 Action::Tell(session, event) => self.tell(session, event),
                 Action::End(session) => self.end_session(session),
                 Action::SettleReply(by, id, receipt) => {
-                    self.notify(&Notice::ReplySettled(by, id, receipt))
+                    self.notify(&Lifecycle::ReplySettled(by, id, receipt))
                 }
                 Action::Pause(connection, until) => self.product.transports().pause(connection, until),
                 Action::Cross => self.cross(),
@@ -323,7 +329,8 @@ impl<P: Product> Kernel<P> {
 
     #[inline]
     fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) {
-        if let Err(reason) = self.product.transports().answer(on, tag, answer) {
+        let sent = self.product.transports().answer(on, tag, answer);
+        if let Err(reason) = sent {
             self.shut(on, &reason);
         }
     }

@@ -1,10 +1,15 @@
 //! PUBLISH: events from clients and from features, and the acknowledgements that clients get.
 
-use super::ingress::{Source, check_unreserved};
-use super::{DeliveryRoles, Kernel, Product, commands};
+use crate::plugin::{QosHandler, Tag};
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::Unique;
+use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::{ConnectionId, PacketId};
+use crate::types::refusal::Refusal;
+use crate::types::registry::Capability;
 use crate::types::topics;
+use super::{DeliveryRoles, Kernel, Product, commands};
+use super::ingress::{Source, check_unreserved};
 
 /// The longest chain of events in which each makes a plug-in publish the next. It is above the
 /// number of rules that a product may have.

@@ -1,8 +1,12 @@
 //! Whether the queues of an event's receivers have room for it.
 
+use crate::plugin::{Context, Groups, Policies, QosHandler};
+use crate::types::event::{Event, QoS};
+use crate::types::refusal::Refusal;
+use crate::types::route::Route;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use super::gate::may_see;
 use super::ingress::Source;
-use super::{DeliveryRoles, Kernel, Parts, Product};
 
 /// All that may hold events for a subscription.
 pub(super) struct Queues<'a, Q, N> {
@@ -15,13 +19,13 @@ pub(super) struct Queues<'a, Q, N> {
 impl<Q: QosHandler, N: Policies> Queues<'_, Q, N> {
     /// Says whether the route's owner has room for one more event at QoS 1 or 2.
     #[inline(always)]
-    pub fn admit(&mut self, route: Route, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn admit(&mut self, route: Route, cx: &mut Context<'_>) -> Result<(), Refusal> {
         if route.qos == QoS::AtMostOnce {
             return Ok(());
         }
-        self.product.qos_handler().admit(route.session, cx)?;
+        self.qos_handler.admit(route.session, cx)?;
         if !route.is_direct {
-            self.product.policies().check_room(route.subscription, cx)?;
+            self.policies.check_room(route.subscription, cx)?;
         }
         match self.most.filter(|_| self.is_at_limit(route, cx)) {
             Some(most) => Err(Refusal::limit(format!(
@@ -32,9 +36,9 @@ impl<Q: QosHandler, N: Policies> Queues<'_, Q, N> {
     }
 
     #[inline(always)]
-    pub fn is_at_limit(&self, route: Route, cx: &Context) -> bool {
-        let held = || self.product.policies().held(route.subscription, cx);
-        self.most.is_some_and(|most| self.product.qos_handler().outstanding(route.session) + held() >= most)
+    pub fn is_at_limit(&self, route: Route, cx: &Context<'_>) -> bool {
+        let held = || self.policies.held(route.subscription, cx);
+        self.most.is_some_and(|most| self.qos_handler.outstanding(route.session) + held() >= most)
     }
 }
 

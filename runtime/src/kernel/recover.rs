@@ -3,11 +3,15 @@
 use std::rc::Rc;
 use std::task::Waker;
 
-use super::{Kernel, Product};
+use crate::plugin::{Lifecycle, SavedSession, Service};
 use crate::plugin::context::session::SessionKind;
 use crate::query::stored_filters;
+use crate::storage::StoreError;
+use crate::types::connect_request::Lifetime;
 use crate::types::event::Identity;
+use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::Refusal;
+use super::{Kernel, Product};
 
 impl<P: Product> Kernel<P> {
     /// Opens the store, and takes up what it holds. It comes before any client, and may block.
@@ -18,8 +22,8 @@ impl<P: Product> Kernel<P> {
         #[cfg(feature = "extension")]
         self.cx.recover_records();
         self.restore_all()?;
-        self.notify(&Notice::Recovered);
-        self.notify(&Notice::Started);
+        self.notify(&Lifecycle::Recovered);
+        self.notify(&Lifecycle::Started);
         self.settle();
         Ok(())
     }
@@ -64,6 +68,6 @@ impl<P: Product> Kernel<P> {
                 }
             }
         }
-        self.notify(&Notice::Restored(session));
+        self.notify(&Lifecycle::Restored(session));
     }
 }

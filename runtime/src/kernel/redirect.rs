@@ -2,11 +2,12 @@
 
 use std::mem;
 
-use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::{Boundaries, Context, Groups, Pace, Policies};
 use crate::plugin::context::Action;
-use crate::plugin::{Groups, Pace, Policies, Visibility};
 use crate::types::event::SharedEvent;
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
+use super::{DeliveryRoles, Kernel, Product};
 
 /// Names the group that has chosen `member`. Only another on the same side of every boundary may get
 /// an event in its place.
@@ -14,7 +15,7 @@ pub(super) fn group_key(
     boundaries: Option<&mut dyn Boundaries>,
     lead: SubscriptionId,
     member: SessionId,
-    cx: &Context,
+    cx: &Context<'_>,
 ) -> Box<str> {
     let group = cx.subscription(lead).name();
     match boundaries {

@@ -2,12 +2,20 @@
 
 use std::hash::BuildHasher;
 
-use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::{Cluster, Context, Core, Groups, Interest, Lifecycle, MailboxUse, Outcome, Pace, Policies, QosHandler, Subscription, SubscriptionCheck, Tag, Validator};
 use crate::plugin::context::Action;
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::{Granted, Retry};
 use crate::query::filter::Filter;
+use crate::query::stream::Selection;
+use crate::types::event::Event;
+use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::json_text::quoted;
+use crate::types::keys::{Keys, SubscriptionRequest};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::{Capability, Kind};
+use crate::types::route::{RetainHandling, Route, SubscribeOptions};
+use super::{DeliveryRoles, Kernel, Product};
 
 const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
 /// Keys that come beside many subscriptions are compiled for each, so a small request could
@@ -217,7 +225,7 @@ impl<P: Product> Kernel<P> {
                 id
             }
         };
-        self.notify(&Notice::Subscribed(session, id));
+        self.notify(&Lifecycle::Subscribed(session, id));
         Ok(granted)
     }
 
@@ -375,7 +383,7 @@ impl<P: Product> Kernel<P> {
     pub(super) fn remove_subscription(&mut self, id: SubscriptionId) {
         let route = self.cx.subscription(id).route;
         if !route.is_lead() {
-            self.notify(&Notice::Unsubscribed(route.session, id));
+            self.notify(&Lifecycle::Unsubscribed(route.session, id));
             self.return_held(id);
         }
         self.operator_timers.set(id.index(), None);
@@ -411,7 +419,7 @@ impl<P: Product> Kernel<P> {
             && self.session_of(on).is_some()
             && let Some(id) = self.find_subscription(session, &granted.name)
         {
-            self.notify(&Notice::SendRetained(session, id));
+            self.notify(&Lifecycle::SendRetained(session, id));
         }
     }
 }
@@ -435,7 +443,7 @@ pub(super) fn compile(
     product: &mut impl Product,
     keys: &Keys,
     owner: SessionId,
-    cx: &Context,
+    cx: &Context<'_>,
 ) -> Result<Selection, Refusal> {
     if keys.expression().or(keys.dialect()).is_none() {
         return Ok(Selection::default());
@@ -454,7 +462,7 @@ pub(super) fn meets_filter(
     product: &mut impl Product,
     filter: &Filter,
     event: &Event<'_>,
-    cx: &Context,
+    cx: &Context<'_>,
 ) -> Result<bool, &'static str> {
     product.selector().map_or(Ok(false), |selector| selector.passes(filter, event, cx))
 }

@@ -1,8 +1,8 @@
 //! Which reason code stands for each cause of a refusal.
 
-use crate::kernel::Capability;
-pub use crate::mqtt_codec::numbers::code::*;
 use crate::types::refusal::Cause;
+use crate::types::registry::Capability;
+pub use crate::mqtt_codec::numbers::code::*;
 
 pub fn of(cause: Cause) -> u8 {
     match cause {

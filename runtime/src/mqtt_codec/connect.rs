@@ -1,11 +1,11 @@
 //! Reading CONNECT.
 
-use super::properties::{self as id, Allowed, Block};
-use super::reader::Reader;
-use super::{Decoded, Version, Violation, code};
-use crate::kernel::Credentials;
+use crate::types::connect_request::Credentials;
 use crate::types::event::QoS;
 use crate::types::topics;
+use super::{Decoded, Version, Violation, code, properties as id};
+use super::properties::{Allowed, Block};
+use super::reader::Reader;
 
 const RESERVED: u8 = 0x01;
 const CLEAN_START: u8 = 0x02;

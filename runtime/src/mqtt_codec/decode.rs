@@ -1,12 +1,13 @@
 //! Reading the packets that follow CONNECT.
 
-use super::properties::{self as id, Allowed, Block};
-use super::reader::{Reader, utf8, without_nul};
-use super::{Decoded, Frame, Version, Violation, code, kind};
-use crate::kernel::{Keys, RetainHandling, SubscribeOptions};
 use crate::plugin::PacketId;
 use crate::types::event::QoS;
+use crate::types::keys::Keys;
+use crate::types::route::{RetainHandling, SubscribeOptions};
 use crate::types::topics;
+use super::{Decoded, Frame, Version, Violation, code, kind, properties as id};
+use super::properties::{Allowed, Block};
+use super::reader::{Reader, utf8, without_nul};
 
 #[derive(Debug)]
 pub struct Publish<'a> {

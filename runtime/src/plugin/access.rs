@@ -1,5 +1,12 @@
 //! Who may connect, what they may do, and how fast.
 
+use std::ops::DerefMut;
+use std::time::Duration;
+
+use crate::types::connect_request::ConnectRequest;
+use crate::types::event::{Claims, Event, Identity};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 use super::{Context, Later};
 
 /// Finds out who a client is.

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::Verdict;
-use crate::kernel::{Context, SessionId};
 use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
+use super::{Context, Verdict};
 
 /// How an event gets its [`OriginScopes`](crate::types::event::OriginScopes).
 pub enum Stamp {
@@ -33,13 +33,13 @@ pub enum Course {
 /// which each receiver gets at most one.
 pub trait Boundaries {
     /// Whether `receiver` gets the current event in the form that is [selected](Self::turn_to).
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool;
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool;
 
     /// Gives an event its origin scopes: those that its publisher is in now.
-    fn stamp(&mut self, event: &Event<'_>, cx: &Context) -> Result<Stamp, Refusal>;
+    fn stamp(&mut self, event: &Event<'_>, cx: &Context<'_>) -> Result<Stamp, Refusal>;
 
     /// Says whether an event would find room wherever it might have to wait.
-    fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal>;
+    fn check_room(&mut self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal>;
 
     /// Makes a new event current, and selects it as it is. One that `is_admitted` has passed
     /// [`check_room`](Self::check_room), and is not refused for want of room.
@@ -47,20 +47,20 @@ pub trait Boundaries {
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<Course, Refusal>;
 
     /// Makes current an event whose wait at a boundary is over. Its course is branching.
-    fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent>;
+    fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent>;
 
     /// Makes a stored event current, and selects the form that the receiver `to` gets.
-    fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict;
+    fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context<'_>) -> Verdict;
 
     /// Makes current an event that had reached a client of `scope_set`, for another such client.
     fn bequeath(&mut self, event: &Event<'_>, scope_set: &str);
 
     /// A name that those clients share which get the same events in the same forms.
-    fn scope_set(&mut self, session: SessionId, cx: &Context) -> Rc<str>;
+    fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str>;
 
     /// The forms of the current event, of which the first is the event itself.
     fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent>;
@@ -69,13 +69,13 @@ pub trait Boundaries {
     fn turn_to(&mut self, form: usize);
 
     /// Hears who would get the event, and may bar some of them.
-    fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context);
+    fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context<'_>);
 
     /// Whether a shared group has yet to get the event in any form. From now on it has not.
     fn enters_group(&mut self, group: &str) -> bool;
 
     /// The event is accepted, so the forms that must wait at a boundary begin to.
-    fn commit(&mut self, cx: &mut Context);
+    fn commit(&mut self, cx: &mut Context<'_>);
 }
 
 /// What features that keep events must know of the product's boundaries.

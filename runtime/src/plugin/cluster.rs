@@ -1,6 +1,10 @@
 //! What the kernel asks of the features that join this broker to others. Users cannot fill these
 //! roles: the module `extension` does not export them.
 
+use std::ops::DerefMut;
+
+use crate::types::event::{Event, Identity};
+use crate::types::route::Route;
 use super::Context;
 
 /// Shares the work of routing with other brokers.

@@ -1,11 +1,18 @@
 //! What a plug-in offers beyond publish and subscribe.
 
-use super::{Env, Feature, Lifecycle, Service};
-use crate::kernel::{Context, Keys, SessionId};
+use std::cell::RefCell;
+use std::ops::DerefMut;
+use std::rc::Rc;
+
 use crate::query::filter::Filter;
+use crate::storage::StoreError;
 use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
+use crate::types::keys::Keys;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::time::Time;
+use super::{Context, Env, Feature, Lifecycle, SavedSession, Service};
 
 /// The text of a JSON object, or why there is none.
 pub type Reply = Result<String, Refusal>;
@@ -35,7 +42,7 @@ pub trait Commands {
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply>;
 
     /// What `caller` needs for the command `name`, which may be another feature's.
@@ -45,7 +52,7 @@ pub trait Commands {
 }
 
 impl Commands for () {
-    fn call(&mut self, _: &str, _: &Object<'_>, _: SessionId, _: &mut Context) -> Option<Reply> {
+    fn call(&mut self, _: &str, _: &Object<'_>, _: SessionId, _: &mut Context<'_>) -> Option<Reply> {
         None
     }
 }
@@ -56,7 +63,7 @@ impl<A: DerefMut<Target: Commands>, B: DerefMut<Target: Commands>> Commands for 
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         self.0.call(name, request, caller, cx).or_else(|| self.1.call(name, request, caller, cx))
     }
@@ -76,11 +83,11 @@ pub trait Gates {
     fn admit(
         &mut self,
         event: SharedEvent,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Option<SharedEvent>, Refusal>;
 
     /// Whether a subscription or a plug-in would take `event`, were it published.
-    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context) -> bool;
+    fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> bool;
 
     /// The topic filters on which plug-ins act.
     fn triggers(&mut self) -> Vec<&'static str>;
@@ -91,7 +98,7 @@ pub trait Gates {
         topic: &str,
         keys: &Keys,
         owner: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Option<Filter>, Refusal>;
 
     /// What `to` gets of a stored event, if it may see it and `filter` is met. Across a boundary
@@ -101,7 +108,7 @@ pub trait Gates {
         event: &SharedEvent,
         filter: Option<&Filter>,
         to: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<SharedEvent>;
 }
 
@@ -109,7 +116,7 @@ pub trait Gates {
 /// lent only between requests.
 pub trait Resume {
     /// Goes on with deferred work, after some feature has [asked](Context::ask_for_gates).
-    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context);
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>);
 }
 
 /// The commands `T`, which the kernel can [resume](Resume) while it holds the rest of the product.
@@ -136,7 +143,7 @@ impl<T: Commands> Commands for Resuming<T> {
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         self.0.borrow_mut().call(name, request, caller, cx)
     }
@@ -151,11 +158,11 @@ impl<T: Service> Service for Resuming<T> {
         self.0.borrow().deadline()
     }
 
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context) {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         self.0.borrow_mut().lifecycle(event, cx);
     }
 
-    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         self.0.borrow_mut().recover(cx)
     }
 }

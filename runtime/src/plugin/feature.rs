@@ -1,13 +1,19 @@
 //! How a feature is made, reloaded and stopped.
 
-use super::derive::Services;
-use super::{Access, Authorizer, Context, Resume};
+use std::cell::RefCell;
+use std::rc::Rc;
+
 #[cfg(feature = "_filter")]
-use crate::query::{
-    Dialects,
-    filter::{Format, Language},
-    operator::Operators,
-};
+use crate::query::Dialects;
+#[cfg(feature = "_filter")]
+use crate::query::filter::{Format, Language};
+#[cfg(feature = "_filter")]
+use crate::query::operator::Operators;
+use crate::storage::Store;
+use crate::types::refusal::StartError;
+use crate::types::registry::Registry;
+use super::{Access, Authorizer, Context, Resume};
+use super::derive::Services;
 
 /// Something that a broker has or lacks, with the settings `S`. The generated broker has one value
 /// of each of its features, whatever roles that fills.

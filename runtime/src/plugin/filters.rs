@@ -1,8 +1,10 @@
 //! The hooks on the message path that may stop or change an event.
 
-use super::Context;
-use crate::types::event::{Event, SharedEvent};
+use std::ops::DerefMut;
+
+use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::refusal::Refusal;
+use super::Context;
 
 /// What a filter makes of an event.
 #[derive(Debug)]
@@ -47,14 +49,14 @@ pub trait InputFilter {
 
 impl InputFilter for () {
     #[inline(always)]
-    fn inbound(&mut self, _: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, _: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         Ok(Verdict::Pass)
     }
 }
 
 impl<A: DerefMut<Target: InputFilter>, B: DerefMut<Target: InputFilter>> InputFilter for (A, B) {
     #[inline]
-    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
         match self.0.inbound(event, cx)? {
             Verdict::Pass => self.1.inbound(event, cx),
             Verdict::Replace(new) => {

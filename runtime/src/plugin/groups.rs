@@ -1,6 +1,7 @@
 //! Subscriptions whose events go to one member of several.
 
-use crate::kernel::{Route, SubscriptionId};
+use crate::types::ids::SubscriptionId;
+use crate::types::route::Route;
 
 /// How soon a member could take an event, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -30,7 +30,7 @@ pub use self::chain::{Rest, unfilled};
 pub use self::cluster::{Cluster, Triggers};
 pub use self::command::{Commands, Gates, Permission, Reply, ReplyId, Resume, Resuming};
 pub use self::context::{
-    Context, Counters, Filling, Metric, Overflow, SavedSession, Session, Subscription, Ticket,
+    Context, Counters, Filling, Metric, SavedSession, Session, Subscription, Ticket,
 };
 #[cfg(feature = "extension")]
 pub use self::context::Records;

@@ -1,8 +1,12 @@
 //! When a subscription's events go out.
 
-use crate::kernel::{Context, SessionId, SubscriptionId};
+use std::ops::DerefMut;
+
 use crate::types::event::Event;
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
+use super::Context;
 
 /// Whether a policy stands in its subscriptions' path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,24 +28,24 @@ pub trait Policies {
     fn attach(&mut self, _subscription: SubscriptionId, _name: &str, _arguments: &str) {}
 
     /// Takes an event of a managed subscription, which may be another policy's.
-    fn offer(&mut self, _subscription: SubscriptionId, _event: &Event<'_>, _cx: &mut Context) {}
+    fn offer(&mut self, _subscription: SubscriptionId, _event: &Event<'_>, _cx: &mut Context<'_>) {}
 
     /// Says whether a QoS 1 or 2 event for a subscription, which may be another policy's, must be
     /// refused before anybody gets it.
     #[inline(always)]
-    fn check_room(&self, _subscription: SubscriptionId, _cx: &Context) -> Result<(), Refusal> {
+    fn check_room(&self, _subscription: SubscriptionId, _cx: &Context<'_>) -> Result<(), Refusal> {
         Ok(())
     }
 
     /// How many events it holds for the owner of a subscription, if that is one of its own.
-    fn held(&self, _subscription: SubscriptionId, _cx: &Context) -> u64 {
+    fn held(&self, _subscription: SubscriptionId, _cx: &Context<'_>) -> u64 {
         0
     }
 
     /// [Releases](Context::release) one event that has waited until a session could take it at
     /// once, and says whether to ask again. The kernel also asks after a [wake](Context::wake).
     #[inline(always)]
-    fn give_next(&mut self, _to: SessionId, _cx: &mut Context) -> bool {
+    fn give_next(&mut self, _to: SessionId, _cx: &mut Context<'_>) -> bool {
         false
     }
 }
@@ -62,23 +66,23 @@ impl<A: DerefMut<Target: Policies>, B: DerefMut<Target: Policies>> Policies for 
         self.1.attach(subscription, name, arguments);
     }
 
-    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
         self.0.offer(subscription, event, cx);
         self.1.offer(subscription, event, cx);
     }
 
     #[inline]
-    fn check_room(&self, subscription: SubscriptionId, cx: &Context) -> Result<(), Refusal> {
+    fn check_room(&self, subscription: SubscriptionId, cx: &Context<'_>) -> Result<(), Refusal> {
         self.0.check_room(subscription, cx)?;
         self.1.check_room(subscription, cx)
     }
 
-    fn held(&self, subscription: SubscriptionId, cx: &Context) -> u64 {
+    fn held(&self, subscription: SubscriptionId, cx: &Context<'_>) -> u64 {
         self.0.held(subscription, cx) + self.1.held(subscription, cx)
     }
 
     #[inline]
-    fn give_next(&mut self, to: SessionId, cx: &mut Context) -> bool {
+    fn give_next(&mut self, to: SessionId, cx: &mut Context<'_>) -> bool {
         self.0.give_next(to, cx) || self.1.give_next(to, cx)
     }
 }
@@ -100,7 +104,7 @@ pub trait Mailboxes {
         &mut self,
         call: (&str, &str),
         client: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<SessionId, Refusal>;
 
     /// The mailboxes from which `client` may remove the subscription with this string, which may
@@ -110,7 +114,7 @@ pub trait Mailboxes {
         subscription: &str,
         call: Option<(&str, &str)>,
         client: SessionId,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Vec<SessionId>;
 
     /// The name of the mailbox that a request names, if this broker does not have it. In a cluster

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use super::{ReplyId, Transport};
-use crate::kernel::{Context, SessionId};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::{QoS, SharedEvent};
+use crate::types::ids::{PacketId, SessionId};
 use crate::types::refusal::Refusal;
+use super::{Context, ReplyId, Transport};
 
 /// A subscriber's answer to a delivery: PUBACK, PUBREC or PUBCOMP, and whether it succeeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,15 +39,15 @@ pub trait QosHandler {
     }
 
     /// Records that the exactly-once event `id` has come.
-    fn remember(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context) {}
+    fn remember(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context<'_>) {}
 
     /// Frees `id` for another event, and says whether it was in use.
-    fn forget(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context) -> bool {
+    fn forget(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context<'_>) -> bool {
         false
     }
 
     /// Says whether an event for `receiver` must be refused, before anybody gets it.
-    fn admit(&mut self, _receiver: SessionId, _cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, _receiver: SessionId, _cx: &mut Context<'_>) -> Result<(), Refusal> {
         Ok(())
     }
 
@@ -56,15 +57,15 @@ pub trait QosHandler {
         _to: SessionId,
         _: QueuedMessage,
         _out: &mut impl Transport,
-        _: &mut Context,
+        _: &mut Context<'_>,
     ) {
     }
 
     /// Sends what waits for `receiver`, as far as its connection allows.
-    fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context) {}
+    fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context<'_>) {}
 
     /// Takes a subscriber's answer to the delivery `id`, and says whether it was expected.
-    fn settle(&mut self, _from: SessionId, _id: PacketId, _: Receipt, _cx: &mut Context) -> bool {
+    fn settle(&mut self, _from: SessionId, _id: PacketId, _: Receipt, _cx: &mut Context<'_>) -> bool {
         false
     }
 
@@ -74,7 +75,7 @@ pub trait QosHandler {
     /// Gives the packet id for a reply at QoS 1, whose acknowledgement it then
     /// [passes on](Context::settle_reply). Until there is one, it [holds](Context::defer) the
     /// current request.
-    fn begin_reply(&mut self, _to: SessionId, _: ReplyId, _cx: &mut Context) -> Option<PacketId> {
+    fn begin_reply(&mut self, _to: SessionId, _: ReplyId, _cx: &mut Context<'_>) -> Option<PacketId> {
         None
     }
 
@@ -89,7 +90,7 @@ pub trait QosHandler {
     }
 
     /// Whether one more queued message for `receiver` would not have to wait for an acknowledgement.
-    fn has_window(&self, _receiver: SessionId, _cx: &Context) -> bool {
+    fn has_window(&self, _receiver: SessionId, _cx: &Context<'_>) -> bool {
         true
     }
 

@@ -1,9 +1,12 @@
 //! Finding the subscriptions that want an event.
 
-use crate::kernel::{Context, Route};
+use std::ops::DerefMut;
+
 use crate::query::filter::Filter;
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
+use crate::types::route::Route;
+use super::Context;
 
 /// What a subscription asks a core to match.
 #[derive(Clone, Copy, Debug)]
@@ -37,17 +40,17 @@ pub trait Core {
         &mut self,
         interest: &Interest<'_>,
         route: Route,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal>;
 
     /// Puts `route` in the place of the one that the same subscription had.
     fn update(&mut self, interest: &Interest<'_>, route: Route);
 
     /// Removes a route that was inserted with the same interest.
-    fn remove(&mut self, interest: &Interest<'_>, route: Route, cx: &mut Context);
+    fn remove(&mut self, interest: &Interest<'_>, route: Route, cx: &mut Context<'_>);
 
     /// Appends each route that matches `event`, once.
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context);
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context<'_>);
 }
 
 impl Core for () {
@@ -55,16 +58,16 @@ impl Core for () {
         None
     }
 
-    fn insert(&mut self, _: &Interest<'_>, _: Route, _: &mut Context) -> Result<(), Refusal> {
+    fn insert(&mut self, _: &Interest<'_>, _: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
         Err(Refusal::failed("no routing core serves that"))
     }
 
     fn update(&mut self, _: &Interest<'_>, _: Route) {}
 
-    fn remove(&mut self, _: &Interest<'_>, _: Route, _: &mut Context) {}
+    fn remove(&mut self, _: &Interest<'_>, _: Route, _: &mut Context<'_>) {}
 
     #[inline(always)]
-    fn route(&mut self, _: &Event<'_>, _: &mut Vec<Route>, _: &mut Context) {}
+    fn route(&mut self, _: &Event<'_>, _: &mut Vec<Route>, _: &mut Context<'_>) {}
 }
 
 #[inline(always)]
@@ -89,7 +92,7 @@ impl<A: DerefMut<Target: Core>, B: DerefMut<Target: Core>> Core for (A, B) {
         &mut self,
         interest: &Interest<'_>,
         route: Route,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         if first_is_cheaper(self, interest) {
             self.0.insert(interest, route, cx)
@@ -106,7 +109,7 @@ impl<A: DerefMut<Target: Core>, B: DerefMut<Target: Core>> Core for (A, B) {
         }
     }
 
-    fn remove(&mut self, interest: &Interest<'_>, route: Route, cx: &mut Context) {
+    fn remove(&mut self, interest: &Interest<'_>, route: Route, cx: &mut Context<'_>) {
         if first_is_cheaper(self, interest) {
             self.0.remove(interest, route, cx);
         } else {
@@ -115,7 +118,7 @@ impl<A: DerefMut<Target: Core>, B: DerefMut<Target: Core>> Core for (A, B) {
     }
 
     #[inline(always)]
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context) {
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context<'_>) {
         self.0.route(event, found, cx);
         self.1.route(event, found, cx);
     }

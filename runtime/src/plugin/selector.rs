@@ -1,10 +1,14 @@
 //! From a subscription's `where` to what runs for it.
 
-use crate::kernel::{Context, Keys, Kind, SessionId};
 use crate::query::filter::Filter;
+use crate::query::stream::Selection;
 use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
+use crate::types::registry::Kind;
 use crate::types::time::Time;
+use super::Context;
 
 /// Compiles the `where` of subscriptions and commands.
 pub trait Selector {
@@ -13,7 +17,7 @@ pub trait Selector {
         &mut self,
         keys: &Keys,
         owner: SessionId,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<Selection, Refusal>;
 
     /// Whether an event that no core has routed, such as a retained one, meets a filter; or why
@@ -22,6 +26,6 @@ pub trait Selector {
         &mut self,
         filter: &Filter,
         event: &Event<'_>,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<bool, &'static str>;
 }

@@ -1,5 +1,14 @@
 //! Features that stand beside the message path, and hear of what happens in the broker.
 
+use std::ops::DerefMut;
+use std::rc::Rc;
+
+use crate::storage::{Batch, Page, ReadId, StoreError};
+use crate::types::connect_request::ConnectRequest;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, earliest};
 use super::{Context, SavedSession};
 
 /// Something that has happened in the broker.

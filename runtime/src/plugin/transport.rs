@@ -1,11 +1,14 @@
 //! The way out to clients.
 
 use std::num::{NonZeroU16, NonZeroU64};
+use std::ops::DerefMut;
 
-use crate::kernel::{ConnectionId, Context};
+use crate::types::delivery::Delivery;
 use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::Context;
 
 /// A transport's own note on a request. The kernel hands it back with the answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,7 +93,7 @@ pub trait Transport {
 
     /// Another connection is about to take this one's session. It may [hold](Context::defer) that
     /// one until it has handed the kernel what this one's client has sent.
-    fn finish_reading(&mut self, _connection: ConnectionId, _cx: &mut Context) {}
+    fn finish_reading(&mut self, _connection: ConnectionId, _cx: &mut Context<'_>) {}
 
     /// Tells the client why its connection ends, and ends it.
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time);
@@ -167,7 +170,7 @@ impl<A: DerefMut<Target: Transport>, B: DerefMut<Target: Transport>> Transport f
     }
 
     #[inline(always)]
-    fn finish_reading(&mut self, connection: ConnectionId, cx: &mut Context) {
+    fn finish_reading(&mut self, connection: ConnectionId, cx: &mut Context<'_>) {
         on_owner!(self.finish_reading(connection, cx));
     }
 

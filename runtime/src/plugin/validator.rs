@@ -1,5 +1,10 @@
 //! Features that may refuse an event or a subscription, and change neither.
 
+use std::ops::DerefMut;
+
+use crate::types::event::Event;
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 use super::{Context, Interest};
 
 /// A subscription that has yet to be granted, or the `where` of a command.

@@ -1,5 +1,7 @@
 //! Operators, which turn a subscription's stream of events into another.
 
+use crate::types::event::{Event, SharedEvent};
+use crate::types::time::Time;
 use super::filter::Filter;
 
 /// Turns a subscription's stream of events into another. It is built when the client

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::task::Waker;
 
-use crate::plugin::QueuedMessage;
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::SharedEvent;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use crate::types::event::Identity;
 

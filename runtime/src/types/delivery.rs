@@ -1,5 +1,11 @@
 //! An event on its way to a subscriber.
 
+use std::num::NonZeroU64;
+use std::rc::Rc;
+
+use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::ids::PacketId;
+
 /// An event on its way to one connection.
 #[derive(Clone, Copy, Debug)]
 pub struct Delivery<'a> {

@@ -1,7 +1,7 @@
 //! Reads what a subscriber wants from its string: `[$share/GROUP/][$sub/KEYS/]FILTER`.
 
 use crate::types::refusal::{Cause, Refusal};
-use crate::types::topics;
+use super::topics;
 
 /// The optional keys of a subscription.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -10,6 +10,8 @@ pub mod keys;
 pub mod refusal;
 pub mod registry;
 pub mod route;
+#[rustfmt::skip]
+pub mod settings;
 pub mod time;
 pub mod topics;
 pub mod units;

@@ -1,7 +1,8 @@
 //! What a product has, and which feature would add what it lacks.
 
-use crate::types::json_text;
+use crate::types::keys::Keys;
 use crate::types::refusal::{Cause, Refusal};
+use super::json_text;
 
 /// The commands that every product has.
 const KERNEL_COMMANDS: &[&str] = &["describe", "subscription.check"];

@@ -1,5 +1,8 @@
 //! A subscription's options, and the route that stands for it in a routing core.
 
+use crate::types::event::QoS;
+use crate::types::ids::{SessionId, SubscriptionId};
+
 /// Whether a subscriber wants the events that were retained before it came.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RetainHandling {

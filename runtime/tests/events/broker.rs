@@ -100,7 +100,7 @@ pub struct Client {
     answer: Option<Answer>,
 }
 
-impl Lifecycle for Client {}
+impl Service for Client {}
 
 impl Transport for Client {
     fn owns(&self, _: ConnectionId) -> bool {

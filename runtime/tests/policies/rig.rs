@@ -173,7 +173,7 @@ impl Rig {
 
     /// What a connection has been sent so far.
     pub fn read(&mut self, on: ConnectionId) -> Vec<Packet> {
-        let mut bytes = BytesMut::from(self.kernel.transport::<Mqtt>().output(on));
+        let mut bytes = BytesMut::from(self.kernel.feature::<Mqtt>().output(on));
         mqtt::written(&mut self.kernel, on, bytes.len());
         std::iter::from_fn(|| (!bytes.is_empty()).then(|| Packet::read(&mut bytes, None).unwrap()))
             .collect()
@@ -184,7 +184,7 @@ impl Rig {
         let mut all = Vec::new();
         loop {
             while self.sync() {}
-            let held = self.kernel.transport::<Mqtt>().take_held_input(on);
+            let held = self.kernel.feature::<Mqtt>().take_held_input(on);
             mqtt::receive(&mut self.kernel, on, &held);
             let packets = self.read(on);
             if packets.is_empty() && held.is_empty() {

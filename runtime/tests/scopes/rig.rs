@@ -183,7 +183,7 @@ impl Rig {
         while self.store.sync() {
             self.pass(0);
         }
-        let mut bytes = BytesMut::from(self.kernel.transport::<Mqtt>().output(on));
+        let mut bytes = BytesMut::from(self.kernel.feature::<Mqtt>().output(on));
         mqtt::written(&mut self.kernel, on, bytes.len());
         std::iter::from_fn(|| (!bytes.is_empty()).then(|| Packet::read(&mut bytes, None).unwrap()))
             .collect()

@@ -49,7 +49,7 @@ impl<T> Default for Later<T> {
 }
 
 impl<T> Later<T> {
-    fn add(&mut self, item: T, cx: &Context) {
+    fn add(&mut self, item: T, cx: &Context<'_>) {
         self.0.push_back((cx.now() + DELAY, item));
     }
 
@@ -66,8 +66,8 @@ impl<T> Later<T> {
 /// Implements [`Lifecycle`] for a plug-in whose first field is a [`Later`].
 macro_rules! when_due {
     ($plugin:ty, |$item:pat_param, $cx:ident| $action:expr) => {
-        impl Lifecycle for $plugin {
-            fn notice(&mut self, _: &Notice<'_>, $cx: &mut Context) {
+        impl Service for $plugin {
+            fn notice(&mut self, _: &Lifecycle<'_>, $cx: &mut Context<'_>) {
                 while let Some($item) = self.0.pop_due($cx.now()) {
                     $action;
                 }
@@ -96,10 +96,10 @@ fn verdict_on(name: &str) -> Result<(), Refusal> {
 /// On `in/…`: appends its byte to the payload, drops `in/drop`, and refuses `in/bad`.
 pub struct Rewriter(pub u8);
 
-impl Lifecycle for Rewriter {}
+impl Service for Rewriter {}
 
 impl InputFilter for Rewriter {
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         Ok(match event.topic().strip_prefix("in/") {
             None => Verdict::Pass,
             Some("drop") => Verdict::Drop,
@@ -114,16 +114,16 @@ impl InputFilter for Rewriter {
 /// Hides `…/secret` from clients named `guest…`, and blanks `…/private` for them.
 pub struct Censor;
 
-impl Lifecycle for Censor {}
+impl Service for Censor {}
 
 impl Visibility for Censor {
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
         !(event.topic().ends_with("/secret") && cx.session(receiver).name().starts_with("guest"))
     }
 }
 
 impl OutputFilter for Censor {
-    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context) -> Verdict {
+    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context<'_>) -> Verdict {
         if event.topic().ends_with("/private") && cx.session(receiver).name().starts_with("guest") {
             return Verdict::Replace(with_payload(event, b"***"));
         }
@@ -143,7 +143,7 @@ impl Core for RemoteCore {
         interest.topic.starts_with("remote/").then_some(Cost(0))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context) -> Result<(), Refusal> {
+    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context<'_>) -> Result<(), Refusal> {
         self.0.add((cx.defer(), verdict_on(on.topic)), cx);
         self.1.insert(on, route, cx)
     }
@@ -152,11 +152,11 @@ impl Core for RemoteCore {
         self.1.update(interest, route);
     }
 
-    fn remove(&mut self, interest: &Interest<'_>, route: Route, cx: &mut Context) {
+    fn remove(&mut self, interest: &Interest<'_>, route: Route, cx: &mut Context<'_>) {
         self.1.remove(interest, route, cx);
     }
 
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context) {
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context<'_>) {
         self.1.route(event, found, cx);
     }
 }
@@ -168,7 +168,7 @@ pub struct Doorman(Later<(Ticket, Result<(), Refusal>)>);
 when_due!(Doorman, |(ticket, verdict), cx| cx.complete(ticket, verdict));
 
 impl Service for Doorman {
-    fn admit(&mut self, hello: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, hello: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
         if hello.identity.client().starts_with("slow") {
             self.0.add((cx.defer(), verdict_on(hello.identity.client())), cx);
         }
@@ -188,7 +188,7 @@ impl Command for SlowCommand {
         name: &str,
         _: &json_text::Object<'_>,
         _: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         (name == "slow").then(|| {
             self.0.add(cx.defer(), cx);
@@ -208,7 +208,7 @@ impl Policies for Delayed {
         (name == "delayed").then_some(Ok(Pace::Managed))
     }
 
-    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
         self.0.add((subscription, event.share()), cx);
     }
 }
@@ -220,10 +220,10 @@ pub struct Counting {
     first: Option<(Time, SharedEvent)>,
 }
 
-impl Lifecycle for Counting {}
+impl Service for Counting {}
 
 impl Selector for Counting {
-    fn compile(&mut self, _: &Keys, _: SessionId, _: &Context) -> Result<Selection, Refusal> {
+    fn compile(&mut self, _: &Keys, _: SessionId, _: &Context<'_>) -> Result<Selection, Refusal> {
         Ok(Selection { operator: Some(Box::new(Self::default())), ..Selection::default() })
     }
 
@@ -231,7 +231,7 @@ impl Selector for Counting {
         &mut self,
         _: &filter::Filter,
         _: &Event<'_>,
-        _: &Context,
+        _: &Context<'_>,
     ) -> Result<bool, &'static str> {
         Ok(true)
     }

@@ -164,18 +164,18 @@ impl Sim {
     }
 
     pub fn interest(&mut self, on: ConnectionId) -> SocketInterest {
-        self.kernel.transport::<Mqtt>().interest(on)
+        self.kernel.feature::<Mqtt>().interest(on)
     }
 
     pub fn unsent(&mut self, on: ConnectionId) -> usize {
-        self.kernel.transport::<Mqtt>().output(on).len()
+        self.kernel.feature::<Mqtt>().output(on).len()
     }
 
     /// Reads what the connection has been sent so far.
     pub fn read(&mut self, on: ConnectionId) -> Vec<Packet> {
-        let held = self.kernel.transport::<Mqtt>().take_held_input(on);
+        let held = self.kernel.feature::<Mqtt>().take_held_input(on);
         self.send_bytes(on, &held);
-        let mut bytes = BytesMut::from(self.kernel.transport::<Mqtt>().output(on));
+        let mut bytes = BytesMut::from(self.kernel.feature::<Mqtt>().output(on));
         mqtt::written(&mut self.kernel, on, bytes.len());
         std::iter::from_fn(|| (!bytes.is_empty()).then(|| Packet::read(&mut bytes, None).unwrap()))
             .collect()

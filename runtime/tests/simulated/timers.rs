@@ -68,7 +68,7 @@ fn an_mqtt311_session_expires_by_the_setting() {
         sim.pass(away);
         let on = sim.open();
         sim.send_bytes(on, b"\x10\x0d\x00\x04MQTT\x04\x00\x00\x00\x00\x01c");
-        let mqtt = sim.kernel.transport::<brokersmith_runtime::wiring::mqtt::Mqtt>();
+        let mqtt = sim.kernel.feature::<brokersmith_runtime::wiring::mqtt::Mqtt>();
         assert_eq!(mqtt.output(on), [0x20, 2, present, 0]);
         sim.drop_connection(on);
     }

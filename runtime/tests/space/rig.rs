@@ -39,10 +39,10 @@ impl Product for Broker {
 /// Refuses `bad`, appends a `0` to payloads on `tenfold`, and hides `secret` from `guest`.
 pub struct Guard;
 
-impl Lifecycle for Guard {}
+impl Service for Guard {}
 
 impl InputFilter for Guard {
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         let (topic, payload) = (event.topic(), [event.payload(), b"0"].concat());
         let new =
             Event::new(topic, event.properties(), &payload, event.publisher(), *event.envelope());
@@ -55,7 +55,7 @@ impl InputFilter for Guard {
 }
 
 impl Visibility for Guard {
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
         (cx.session(receiver).name(), event.topic()) != ("guest", "secret")
     }
 }
@@ -153,7 +153,7 @@ impl Rig {
 
     /// The payloads that the client has been sent.
     pub fn received(&mut self, on: ConnectionId) -> Vec<Value> {
-        let mut bytes = BytesMut::from(self.kernel.transport::<Mqtt>().output(on));
+        let mut bytes = BytesMut::from(self.kernel.feature::<Mqtt>().output(on));
         mqtt::written(&mut self.kernel, on, bytes.len());
         let mut payloads = Vec::new();
         while !bytes.is_empty() {

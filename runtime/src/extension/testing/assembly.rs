@@ -2,27 +2,23 @@
 
 use std::rc::Rc;
 
-use super::client::Recorder;
 use crate::extension;
-use crate::extension::adapters::{
-    AsCommand, AsCore, AsFunction, AsService, MakeCommand, MakeFunction, Single,
-};
+use crate::extension::adapters::{AsCommand, AsCore, AsFunction, AsService, MakeCommand, MakeFunction, Single};
 use crate::features::{content, json, memory, push, retained, sequence, sql, topic, window};
-use crate::kernel::{
-    ConnectRequest, Context, Kind, Parts, Product, Registry, Route, SessionId, SubscriptionId,
-    limits,
-};
-use crate::plugin::derive;
-use crate::plugin::derive::{
-    AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds,
-};
-use crate::plugin::*;
+use crate::kernel::{Parts, Product, limits};
+use crate::plugin::{*, Context};
+use crate::plugin::derive::{self, AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds};
 use crate::query::filter::{Callable, Format, Language, Mistake, Parsed, Sink};
 use crate::query::operator::{Arguments, Built, Operators};
+use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
+use crate::types::registry::{Kind, Registry};
+use crate::types::route::Route;
 use crate::types::time::Time;
+use super::client::Recorder;
 
 pub(super) struct Simulated;
 
@@ -172,7 +168,7 @@ macro_rules! forward {
 
 forward! {
     Lifecycle for Box<dyn InputFilter>, Box<dyn Core>, Box<dyn OutputFilter>, Box<dyn Policies>, Box<dyn Service>, Box<dyn Command> => {
-        fn notice(self: &mut Self, notice: &Notice<'_>, cx: &mut Context);
+        fn notice(self: &mut Self, notice: &Lifecycle<'_>, cx: &mut Context);
         fn deadline(self: &Self) -> Option<Time>;
     }
     InputFilter for Box<dyn InputFilter> => {

@@ -1,8 +1,8 @@
 //! The transport of a simulation: it writes down what its one client is sent.
 
-use crate::kernel::ConnectionId;
 use crate::plugin::{Answer, Delivery, Lifecycle, PacketId, Sent, Tag, Transport};
 use crate::types::event::SharedEvent;
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -13,7 +13,7 @@ pub(super) struct Recorder {
     pub answer: Option<Answer>,
 }
 
-impl Lifecycle for Recorder {}
+impl Service for Recorder {}
 
 impl Transport for Recorder {
     fn owns(&self, _: ConnectionId) -> bool {

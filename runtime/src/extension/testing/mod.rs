@@ -21,16 +21,18 @@ mod client;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::plugin::{Outcome, Tag};
+use crate::plugin::derive::{Manifest, Plugin};
+use crate::types::connect_request::ConnectRequest;
+use crate::types::event::{Envelope, Event, Identity, SharedEvent};
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::Refusal;
+use crate::types::registry::{Kind, Registry};
+use crate::types::route::SubscribeOptions;
+use crate::types::time::Time;
 use self::assembly::{Assembly, Install, Simulated};
 use self::client::Recorder;
-use crate::kernel::{
-    Acknowledge, ConnectRequest, ConnectionId, Kernel, Kind, Product, Registry, SubscribeOptions,
-};
-use crate::plugin::derive::{Manifest, Plugin};
-use crate::plugin::{Outcome, Tag};
-use crate::types::event::{Envelope, Event, Identity, SharedEvent};
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 /// A round number of days, so that windows of any usual size begin with the simulation.
 const START: Time = Time::from_millis(20_000 * 86_400_000);
@@ -189,7 +191,7 @@ impl Simulation {
 
     /// The events that the client has been sent since this was last asked.
     pub fn take(&mut self) -> Vec<SharedEvent> {
-        std::mem::take(&mut self.kernel.transport::<Recorder>().events)
+        std::mem::take(&mut self.kernel.feature::<Recorder>().events)
     }
 
     /// As [`take`](Self::take), but only their payloads, as text.
@@ -216,7 +218,7 @@ impl Simulation {
 
     fn answer(&mut self) -> Result<Outcome, Refusal> {
         self.advance(Duration::ZERO);
-        let answer = self.kernel.transport::<Recorder>().answer.take();
+        let answer = self.kernel.feature::<Recorder>().answer.take();
         answer.unwrap_or_else(|| Err(Refusal::failed("the broker has closed the connection")))
     }
 }

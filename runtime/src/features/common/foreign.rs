@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::host::StartError;
 use crate::storage::record::decode_event;
 use crate::types::event::{PropertiesBuf, Property, SharedEvent};
+use crate::types::refusal::StartError;
 use crate::types::topics;
 
 /// Reads an encoded event that this broker has not written itself, and so cannot take on trust.

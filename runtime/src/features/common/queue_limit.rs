@@ -1,6 +1,6 @@
 //! How much may wait in one queue or mailbox, and the warnings on the way there.
 
-use crate::kernel::Context;
+use crate::plugin::Context;
 
 /// What a store spends on a queued event beyond the event's own bytes, roughly.
 const OVERHEAD: u64 = 208;
@@ -30,7 +30,7 @@ impl QueueLimit {
     }
 
     /// For a queue in the store. A `count` of zero is no limit, and `bytes` of zero half the store.
-    pub fn in_store(count: usize, bytes: u64, cx: &Context) -> Self {
+    pub fn in_store(count: usize, bytes: u64, cx: &Context<'_>) -> Self {
         let count = if count == 0 { u64::MAX } else { count as u64 };
         match bytes {
             0 => {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-pub use crate::plugin::derive::HoldingLimits as Settings;
-use crate::plugin::derive::{AsHolding, Holding, Policy};
 use crate::plugin::{Item, Results};
+use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
 use crate::query::operator::Draft;
 use crate::types::event::Event;
+use crate::types::settings;
 use crate::types::time::Time;
 
 /// The most bytes of events in a batch, unless it has only one.
@@ -17,6 +17,13 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// Provides `notify=batch(…)`.
 pub type Batch = AsHolding<Together>;
+
+impl Feature<settings::Batch> for Batch {
+    fn new(settings: &settings::Batch, env: &mut Env) -> Result<Self, StartError> {
+        let settings::Batch { max_events, max_size } = *settings;
+        Ok(Self::with_limits(HoldingLimits { max_events, max_size }, env))
+    }
+}
 
 /// Delivers events together, when there are enough or the first has waited long enough.
 #[derive(Plugin)]

@@ -6,15 +6,22 @@ use std::time::Duration;
 use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
-pub use crate::plugin::derive::HoldingLimits as Settings;
-use crate::plugin::derive::{AsHolding, Holding, Policy};
 use crate::plugin::{Item, Results};
+use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
 use crate::query::operator::{By, Key};
 use crate::types::event::{Event, SharedEvent};
+use crate::types::settings;
 use crate::types::time::Time;
 
 /// Provides `notify=conflate(…)`.
 pub type Conflate = AsHolding<Latest>;
+
+impl Feature<settings::Conflate> for Conflate {
+    fn new(settings: &settings::Conflate, env: &mut Env) -> Result<Self, StartError> {
+        let settings::Conflate { max_events, max_size } = *settings;
+        Ok(Self::with_limits(HoldingLimits { max_events, max_size }, env))
+    }
+}
 
 /// Delivers the latest event of each key, once in an interval.
 #[derive(Plugin)]

@@ -6,14 +6,21 @@ use std::collections::BTreeMap;
 use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
-pub use crate::plugin::derive::HoldingLimits as Settings;
-use crate::plugin::derive::{AsHolding, Holding, Policy};
 use crate::plugin::{Item, Results};
+use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
 use crate::query::operator::Extractor;
 use crate::types::event::{Event, SharedEvent};
+use crate::types::settings;
 
 /// Provides `notify=priority(…)`.
 pub type Priority = AsHolding<HighestFirst>;
+
+impl Feature<settings::Priority> for Priority {
+    fn new(settings: &settings::Priority, env: &mut Env) -> Result<Self, StartError> {
+        let settings::Priority { max_events, max_size } = *settings;
+        Ok(Self::with_limits(HoldingLimits { max_events, max_size }, env))
+    }
+}
 
 /// Of the events that have to wait, delivers the one with the highest value first.
 #[derive(Plugin)]

@@ -2,9 +2,10 @@
 
 use foldhash::HashMap;
 
-use crate::kernel::{Route, SubscriptionId};
 use crate::plugin::{Groups, Lifecycle, Readiness};
 use crate::query::index::{Positions, RouteSet};
+use crate::types::ids::SubscriptionId;
+use crate::types::route::Route;
 
 /// Members take turns. One that is behind or away is passed over while another is ready.
 #[derive(Default)]
@@ -20,8 +21,6 @@ struct Group {
     /// The position of the member whose turn is next.
     turn: usize,
 }
-
-impl Lifecycle for Shared {}
 
 impl Groups for Shared {
     fn lead(&self, name: &str) -> Option<SubscriptionId> {

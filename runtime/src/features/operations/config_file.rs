@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::host::Assignment;
 use crate::host::files::{self, BadLine};
-use crate::host::{Assignment, StartError};
+use crate::types::refusal::StartError;
 
 static IS_GIVEN: AtomicBool = AtomicBool::new(false);
 

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use crate::features::common::request::Members;
-use crate::kernel::{Context, SessionId, SubscriptionId, Ticket};
-use crate::plugin::{Command, Gates, Lifecycle, Notice, Reply};
+use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
 use crate::query::index::TopicIndex;
 use crate::types::event::{Envelope, Event, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
 use crate::types::topics;
@@ -29,13 +29,13 @@ struct Question {
     is_general: bool,
 }
 
-impl Lifecycle for Demand {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Subscribed(session, id) => {
+impl Service for Demand {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Subscribed(session, id) => {
                 self.filters.entry(cx.subscription(id).topic()).insert(id, session);
             }
-            Notice::Unsubscribed(_, id) => {
+            Lifecycle::Unsubscribed(_, id) => {
                 let filter = cx.subscription(id).topic();
                 self.filters.entry(filter).remove(&id);
                 if self.filters.entry(filter).is_empty() {
@@ -48,7 +48,7 @@ impl Lifecycle for Demand {
 }
 
 impl Demand {
-    fn ask(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context) -> Reply {
+    fn ask(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         let (topic, data) = (request.required_text("topic")?, request.raw("data"));
         if !topics::is_name(&topic) {
             return Err(Refusal::invalid(
@@ -65,7 +65,7 @@ impl Demand {
         Ok(String::new())
     }
 
-    fn is_of_interest(&self, topic: &str, gates: &dyn Gates, cx: &Context) -> bool {
+    fn is_of_interest(&self, topic: &str, gates: &dyn Gates, cx: &Context<'_>) -> bool {
         let mut is_wanted = gates.triggers().iter().any(|filter| topics::matches(filter, topic));
         self.filters
             .visit(topic, |all| is_wanted |= all.values().any(|it| cx.may_read(*it, topic)));
@@ -73,20 +73,20 @@ impl Demand {
     }
 }
 
-impl Command for Demand {
+impl Commands for Demand {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let members = (name == "demand.check")
             .then(|| Members::of(name, &["topic", "data", "properties"], request))?;
         Some(members.and_then(|members| self.ask(members, caller, cx)))
     }
 
-    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         for Question { ticket, event, is_general } in std::mem::take(&mut self.questions) {
             let event = event.view();
             // Only who may publish there learns anything of its subscribers.

@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use crate::kernel::{Context, SessionId, SubscriptionId};
-use crate::plugin::{Change, Lifecycle, Notice, Page, Query, ReadId, Service, StoreError};
+use crate::plugin::{Change, Context, Lifecycle, Page, Query, ReadId, Service, StoreError};
 use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -48,7 +48,7 @@ enum State {
 }
 
 impl Retained {
-    fn take_page(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context) {
+    fn take_page(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
         let position = self.reads.iter().position(|read| read.0 == id);
         let Some((_, key, began)) = position.and_then(|at| self.reads.remove(at)) else { return };
         if let Some(replay) = self.replays.get_mut(&key)
@@ -83,7 +83,7 @@ impl Retained {
         self.changed.retain(|(version, _)| *version > oldest);
     }
 
-    fn shelve(&mut self, event: SharedEvent, cx: &mut Context) {
+    fn shelve(&mut self, event: SharedEvent, cx: &mut Context<'_>) {
         if !self.reads.is_empty() {
             self.changed.push_back((self.version, event.retained_key().into()));
         }
@@ -94,7 +94,7 @@ impl Retained {
         });
     }
 
-    fn retry(&mut self, cx: &mut Context) {
+    fn retry(&mut self, cx: &mut Context<'_>) {
         while let Some(&(_, key)) = self.retries.front().filter(|(due, _)| *due <= cx.now()) {
             self.retries.pop_front();
             if let Some(replay) = self.replays.get_mut(&key)
@@ -107,22 +107,22 @@ impl Retained {
     }
 }
 
-impl Lifecycle for Retained {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::SendRetained(session, subscription) => {
+impl Service for Retained {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::SendRetained(session, subscription) => {
                 let state = State::Unread(String::new());
                 let replay = Replay { version: self.version, first_unsent: 0, state };
                 self.replays.insert((session, subscription), replay);
                 cx.wake(session);
             }
-            Notice::Unsubscribed(session, subscription) => {
+            Lifecycle::Unsubscribed(session, subscription) => {
                 // The session's other replays may have been waiting behind this one.
                 self.replays.remove(&(session, subscription)).inspect(|_| cx.wake(session));
             }
-            Notice::Read(id, page) => self.take_page(id, page, cx),
-            Notice::Started => self.version = cx.new_serial(),
-            Notice::Tick => self.retry(cx),
+            Lifecycle::Read(id, page) => self.take_page(id, page, cx),
+            Lifecycle::Started => self.version = cx.new_serial(),
+            Lifecycle::Tick => self.retry(cx),
             _ => {}
         }
     }
@@ -134,7 +134,7 @@ impl Lifecycle for Retained {
 
 impl Service for Retained {
     #[inline]
-    fn check(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal> {
+    fn check(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<(), Refusal> {
         if event.envelope().retain && !event.payload().is_empty() {
             cx.check_store_health().and_then(|()| cx.check_store())
         } else {
@@ -143,7 +143,7 @@ impl Service for Retained {
     }
 
     #[inline]
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if !event.envelope().retain {
             return;
         }
@@ -155,7 +155,7 @@ impl Service for Retained {
     }
 
     /// Its broker may have put it on a retained store that this one shares.
-    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if event.envelope().retain {
             self.version = cx.new_serial();
             if !self.reads.is_empty() {
@@ -165,7 +165,7 @@ impl Service for Retained {
     }
 
     #[inline]
-    fn replay(&mut self, to: SessionId, cx: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
         while !self.replays.is_empty() {
             let first = self.replays.range_mut((to, SubscriptionId::from_index(0))..).next();
             let (&key, replay) = first.filter(|(key, _)| key.0 == to)?;

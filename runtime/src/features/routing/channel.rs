@@ -1,10 +1,10 @@
 //! Routing by exact topic.
 
-use crate::kernel::{Context, Route};
-use crate::plugin::{Core, Cost, Interest, Lifecycle};
+use crate::plugin::{Context, Core, Cost, Interest, Lifecycle};
 use crate::query::index::{Exact, Positions, RouteSet};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
+use crate::types::route::Route;
 use crate::types::topics;
 
 /// A core that costs one hash look-up for each event, and serves no wildcards.
@@ -14,14 +14,12 @@ pub struct Channel {
     positions: Positions,
 }
 
-impl Lifecycle for Channel {}
-
 impl Core for Channel {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {
         (interest.filter.is_none() && !topics::has_wildcards(interest.topic)).then_some(Cost(10))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, _: &mut Context) -> Result<(), Refusal> {
+    fn insert(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
         self.update(on, route);
         Ok(())
     }
@@ -30,14 +28,14 @@ impl Core for Channel {
         self.positions.put(self.routes.entry(interest.topic), route);
     }
 
-    fn remove(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context) {
+    fn remove(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context<'_>) {
         if self.positions.remove(self.routes.entry(interest.topic), route.subscription()) {
             self.routes.remove(interest.topic);
         }
     }
 
     #[inline]
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, _: &mut Context) {
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, _: &mut Context<'_>) {
         if let Some(routes) = self.routes.get(event.topic()) {
             routes.append_to(found);
         }

@@ -1,10 +1,10 @@
 //! Routing by topic filter, with `+` and `#`.
 
-use crate::kernel::{Context, Route};
-use crate::plugin::{Core, Cost, Interest, Lifecycle};
+use crate::plugin::{Context, Core, Cost, Interest, Lifecycle};
 use crate::query::index::{Positions, RouteSet, TopicIndex};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
+use crate::types::route::Route;
 
 /// A core that serves every topic filter.
 #[derive(Default)]
@@ -13,14 +13,12 @@ pub struct Topic {
     positions: Positions,
 }
 
-impl Lifecycle for Topic {}
-
 impl Core for Topic {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {
         interest.filter.is_none().then_some(Cost(20))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, _: &mut Context) -> Result<(), Refusal> {
+    fn insert(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
         self.update(on, route);
         Ok(())
     }
@@ -29,14 +27,14 @@ impl Core for Topic {
         self.positions.put(self.routes.entry(interest.topic), route);
     }
 
-    fn remove(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context) {
+    fn remove(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context<'_>) {
         if self.positions.remove(self.routes.entry(interest.topic), route.subscription()) {
             self.routes.remove(interest.topic);
         }
     }
 
     #[inline]
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, _: &mut Context) {
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, _: &mut Context<'_>) {
         self.routes.visit(event.topic(), |routes| routes.append_to(found));
     }
 }

@@ -8,35 +8,18 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::kernel::{ConnectRequest, Context, Metric, SessionId};
-use crate::plugin::{Lifecycle, Notice, Service};
+use crate::plugin::{Context, Lifecycle, Metric, Service};
+use crate::types::connect_request::ConnectRequest;
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+pub use crate::types::settings::RateLimit as Settings;
 
 const NANOS_PER_MILLI: u128 = 1_000_000;
 const NANOS_PER_SECOND: u128 = 1_000_000_000;
 /// A pause lasts until this much allowance has been earned, so that requests still come in batches.
 const EARNED_IN_PAUSE: Duration = Duration::from_millis(50);
 const WARN_EVERY: Duration = Duration::from_secs(60);
-
-/// The `rate-limit.*` settings. A rate is for one second, and 0 is no limit.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// One client's publishes, subscriptions and commands.
-    pub client_requests: usize,
-    /// Their bytes.
-    pub client_bytes: u64,
-    /// Those of one address.
-    pub address_requests: usize,
-    /// Their bytes.
-    pub address_bytes: u64,
-    /// The sessions that one address asks for.
-    pub address_connects: usize,
-    /// How many it may have at once.
-    pub address_clients: usize,
-    /// How much unused allowance is saved up.
-    pub burst: Duration,
-}
 
 /// A token bucket, kept as the moment at which all that was taken will have been earned again.
 #[derive(Clone, Copy, Default)]
@@ -132,7 +115,7 @@ impl RateLimit {
         ]
     }
 
-    fn pause_if_overdrawn(&self, session: SessionId, cx: &mut Context) {
+    fn pause_if_overdrawn(&self, session: SessionId, cx: &mut Context<'_>) {
         let Some((until, setting, rate)) = self.overdraft(session, cx.now()) else { return };
         cx.pause(session, until);
         cx.counters.add(Metric::Pauses, 1);
@@ -162,11 +145,11 @@ fn too_fast(setting: &str, rate: u64) -> Refusal {
     Refusal::limit(format!("too fast: `rate-limit.{setting}` is {rate} a second"))
 }
 
-impl Lifecycle for RateLimit {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match notice {
-            Notice::Detached(session, _) => _ = self.sessions.remove(session),
-            Notice::Tick if self.next_sweep.is_some_and(|due| due <= cx.now()) => {
+impl Service for RateLimit {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match event {
+            Lifecycle::Disconnected(session, _) => _ = self.sessions.remove(session),
+            Lifecycle::Tick if self.next_sweep.is_some_and(|due| due <= cx.now()) => {
                 self.sweep(cx.now())
             }
             _ => {}
@@ -182,7 +165,7 @@ impl Service for RateLimit {
     fn authenticate(
         &mut self,
         connect_request: &mut ConnectRequest,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let Some(peer) = connect_request.peer else { return Ok(()) };
         let (rate, burst) = (self.settings.address_connects as u64, self.settings.burst);
@@ -194,7 +177,7 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let most = self.settings.address_clients;
         let Some(peer) = connect_request.peer.filter(|_| most > 0) else { return Ok(()) };
         let account = Rc::as_ptr(self.address(peer, cx.now()));
@@ -211,7 +194,7 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context<'_>) {
         let Some(peer) = connect_request.peer else { return };
         let id = connect_request.identity.client().into();
         let client = match connect_request.identity.user() {
@@ -230,7 +213,7 @@ impl Service for RateLimit {
         &mut self,
         session: SessionId,
         size: u64,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let Some([client, address]) = self.sessions.get(&session) else { return Ok(()) };
         let can_pause = !cx.session(session).is_per_request();

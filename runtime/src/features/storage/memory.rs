@@ -14,6 +14,7 @@ use crate::types::event::SharedEvent;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, earliest};
 use crate::types::topics;
+pub use crate::types::settings::Memory as Settings;
 
 /// The most entries that one read looks at.
 const PAGE: usize = 256;
@@ -22,13 +23,6 @@ const EVENT_OVERHEAD: u64 = 160;
 const REFERENCE_OVERHEAD: u64 = 48;
 /// The retained store is searched for expired events no more often than this.
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
-
-/// The `memory.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The bytes past which the store counts as full.
-    pub max_size: u64,
-}
 
 /// A store whose writes are done at once.
 pub struct Memory {

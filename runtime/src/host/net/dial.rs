@@ -1,17 +1,17 @@
 //! Connections that the broker makes to other brokers.
 
+use std::{fmt, io};
 use std::hash::{BuildHasher, RandomState};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Poll};
 use std::time::Duration;
-use std::{fmt, io};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use crate::types::refusal::StartError;
 use super::Plain;
-use crate::host::StartError;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A link that has been up for less has failed, and its pauses go on growing.

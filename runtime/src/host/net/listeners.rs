@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::{Arrival, Security};
-use crate::host::StartError;
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::time::Time;
 use crate::types::units::Address;
+use super::{Arrival, Security};
 
 /// Room for a whole site's devices to reconnect at once. The system may allow less.
 const BACKLOG: u32 = 8192;

@@ -7,9 +7,11 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::requests::{Exchange, Granted, Retry, Unique};
-use crate::plugin::{PacketId, Tag};
+use crate::plugin::Tag;
+use crate::types::connect_request::ConnectRequest;
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal};
+use super::requests::{Exchange, Granted, Retry, Unique};
 
 /// More than a client can have under way with 16-bit packet identifiers.
 const MAX_WAITING_ANSWERS: usize = 1 << 16;

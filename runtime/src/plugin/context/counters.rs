@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::kernel::{Filling, Metric};
+use crate::plugin::{Filling, Metric};
 
 /// So many of the queues that are filling up are named.
 const MAX_FILLING: usize = 20;

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Context, Metric};
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::{Context, Metric};
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Between two reports, this many of one client's refusals are logged with their reason.
@@ -51,9 +52,9 @@ impl Losses {
     }
 }
 
-impl Context {
+impl Context<'_> {
     /// Why an event is dropped that its receiver [may no longer read](Self::may_read).
-    pub const REVOKED: &str = "the right to read it was taken away";
+    pub const REVOKED: &'static str = "the right to read it was taken away";
 
     /// Counts an event that `session` will not get. `why` completes "dropped an event: …".
     #[cold]

@@ -1,5 +1,6 @@
 //! What the broker can count of itself.
 
+use crate::types::event::Event;
 use super::{Action, Context};
 
 /// A counter, which only rises, or a gauge, which is measured when somebody asks.
@@ -63,7 +64,7 @@ pub struct Filling {
     pub way_to_end: &'static str,
 }
 
-impl Context {
+impl Context<'_> {
     /// Adds to a counter of the plug-in `P`. With the feature `metrics` it is reported as
     /// `brokersmith_plugin_events_total{plugin="…",name="…"}`.
     pub fn count<P: crate::plugin::derive::Plugin>(&mut self, name: &'static str, amount: u64) {

@@ -1,6 +1,6 @@
 //! Stands in for `counters.rs` in a product that reports nothing, and costs nothing.
 
-use crate::kernel::{Filling, Metric};
+use crate::plugin::{Filling, Metric};
 
 /// Counts nothing.
 #[derive(Debug, Default)]

@@ -1,8 +1,16 @@
 //! What the kernel keeps of a request while its answer waits.
 
-use super::answers::Request;
-use super::{Action, Context, Ticket};
+use std::rc::Rc;
+
+use crate::plugin::{Receipt, ReplyId};
+use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
+use crate::types::ids::{PacketId, SessionId};
 use crate::types::json_text;
+use crate::types::keys::Keys;
+use crate::types::refusal::Refusal;
+use crate::types::route::SubscribeOptions;
+use super::{Action, Context, Ticket};
+use super::answers::Request;
 
 /// A QoS 2 event that has been accepted, unless what its answer waits for fails.
 pub(crate) struct Unique {
@@ -41,7 +49,7 @@ pub(crate) struct Exchange {
 }
 
 #[doc(hidden)]
-impl Context {
+impl Context<'_> {
     /// Whether the command that `ticket` holds may be answered at QoS 1.
     pub fn takes_receipt(&mut self, ticket: &Ticket) -> bool {
         self.exchange(ticket).is_some_and(|exchange| exchange.takes_receipt)

@@ -1,7 +1,10 @@
 //! The one place where the authorizers are asked.
 
-use super::Context;
 use crate::plugin::Authorizer;
+use crate::types::event::{Event, Identity};
+use crate::types::ids::SessionId;
+use crate::types::refusal::{Cause, Refusal};
+use super::Context;
 
 /// Whoever may read this topic may learn of other users' clients.
 const CLIENTS: &str = "$SYS/broker/clients";

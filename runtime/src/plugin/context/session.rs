@@ -9,18 +9,13 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::subscription_set::SubscriptionSet;
+use crate::types::connect_request::Lifetime;
 use crate::types::event::Identity;
-use crate::types::flag::Choice;
-
-/// What a persistent queue does when it is full.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overflow {
-    /// It makes room, so that one abandoned session cannot stop a site.
-    DropOldest,
-    /// The publish is refused, for all its receivers.
-    Reject,
-}
+use crate::types::ids::{ConnectionId, SessionId};
+use crate::types::keys::Keys;
+use crate::types::route::SubscribeOptions;
+use crate::types::settings::Overflow;
+use super::subscription_set::SubscriptionSet;
 
 impl Overflow {
     /// What an operator is warned of.
@@ -29,16 +24,6 @@ impl Overflow {
             Self::DropOldest => "when it is full, its oldest events are dropped",
             Self::Reject => "when it is full, the publishes that it would get are refused",
         }
-    }
-}
-
-impl Choice for Overflow {
-    fn names(&self) -> &'static [&'static str] {
-        &["drop-oldest", "reject"]
-    }
-
-    fn choose(&mut self, position: usize) {
-        *self = [Self::DropOldest, Self::Reject][position];
     }
 }
 

@@ -3,11 +3,10 @@
 use std::collections::VecDeque;
 use std::task::Waker;
 
-use super::{Context, Ticket};
-use crate::plugin::{Batch, Change, Completion, Extent, Opened, Query, QueueId, ReadId, Record};
-use crate::plugin::{FencingToken, Store, StoreError, TableName, Written};
+use crate::storage::{Batch, Change, Completion, Extent, FencingToken, Opened, Query, QueueId, ReadId, Record, Store, StoreError, TableName, Written};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::{Context, Ticket};
 
 pub(crate) struct Storage {
     store: Box<dyn Store>,
@@ -74,7 +73,7 @@ impl Storage {
 }
 
 #[doc(hidden)]
-impl Context {
+impl Context<'_> {
     pub(crate) fn open_store(&mut self) -> Result<(), StoreError> {
         self.storage.opened = self.storage.store.open()?;
         // Room for a million starts, of 17 million million numbers each.

@@ -1,8 +1,12 @@
 //! What the kernel keeps of a subscription.
 
-use crate::plugin::{Interest, Operator, Pace, Selection};
+use crate::plugin::{Interest, Pace};
 use crate::query::filter::Filter;
+use crate::query::stream::{Operator, Selection};
 use crate::types::event::QoS;
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::keys::{Keys, SubscriptionRequest};
+use crate::types::route::{RetainHandling, Route, SubscribeOptions};
 
 /// A subscription of one session, or of a shared group as a whole.
 pub struct Subscription {

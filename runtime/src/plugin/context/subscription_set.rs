@@ -2,6 +2,7 @@
 
 use hashbrown::HashTable;
 
+use crate::types::ids::SubscriptionId;
 
 /// Subscriptions by the hash of their names. Most devices have one, which needs no table.
 #[derive(Debug, Default)]

@@ -2,21 +2,18 @@
 
 use std::rc::Rc;
 
-use super::Services;
 use crate::features::sql;
-use crate::kernel::Registry;
 use crate::query::filter::{Expr, Format, MAX_LENGTH, Mistake};
 use crate::query::operator::{Arguments, Budget, BuildContext};
 use crate::types::refusal::Refusal;
-
-/// A policy's arguments can call nothing.
-const NOTHING: Registry =
-    Registry { product: "", version: "", features: &[], provided: &[], absent: &[] };
+use crate::types::registry::Registry;
+use super::Services;
 
 impl Services {
-    /// Lets policies read payload fields, as in `by: symbol`.
-    pub fn use_formats(&self, formats: impl Format + 'static) {
-        self.place::<Rc<dyn Format>>().replace(Some(Rc::new(formats)));
+    /// The same services, for plug-ins that read payloads with `format`.
+    pub(crate) fn with_format(mut self, format: Rc<dyn Format>) -> Self {
+        self.format = Some(format);
+        self
     }
 }
 
@@ -28,11 +25,11 @@ pub fn read_call<T>(
     read: impl FnOnce(&mut Arguments<'_, '_>) -> Result<T, Mistake>,
 ) -> Result<T, Refusal> {
     let text = format!("{name}({arguments})");
-    let format = services.place::<Rc<dyn Format>>().borrow().clone().unwrap_or_else(|| Rc::new(()));
+    let format = services.format.clone().unwrap_or_else(|| Rc::new(()));
     let build_cx = BuildContext {
         operators: &(),
         format: &format,
-        registry: &NOTHING,
+        registry: &Registry::EMPTY,
         budget: &Budget::new(0),
     };
     let made = match (text.len() <= MAX_LENGTH).then(|| sql::parse(&text)) {

@@ -1,5 +1,7 @@
 //! What a plug-in says of itself, from which the compiler makes a feature of the model.
 
+use crate::query::stream::Parameter;
+
 /// The declaration of a plug-in.
 #[derive(Clone, Copy, Debug)]
 pub struct Manifest {

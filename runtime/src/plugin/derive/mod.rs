@@ -19,7 +19,8 @@ mod scope_plugin;
 pub use self::call::read_call;
 #[cfg(feature = "_holding")]
 pub use self::holding::{AsHolding, Holding, HoldingLimits};
-pub use self::manifest::{Export, Exported, Manifest, Parameter, SettingManifest};
+pub use self::manifest::{Export, Exported, Manifest, SettingManifest};
+pub use crate::query::Parameter;
 #[cfg(feature = "_filter")]
 pub use self::operator::{AsOperator, MakeOperator, use_as_operator};
 pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
@@ -27,7 +28,9 @@ pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
 pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
 pub use self::setting::{Setting, Size};
+use crate::query::stream::Parameter;
 use crate::types::flag::Field;
+use super::Env;
 
 /// A type that `derive(Plugin)` has declared. It is never implemented by hand.
 #[diagnostic::on_unimplemented(
@@ -64,19 +67,12 @@ pub(crate) struct Recipe<P: Plugin> {
 }
 
 impl<P: Plugin> Recipe<P> {
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self { settings: settings.clone(), services: services.clone() }
+    pub fn new(settings: &P::Settings, env: &Env) -> Self {
+        Self { settings: settings.clone(), services: env.services() }
     }
 
     /// Itself, if `name` calls its plug-in.
     pub fn if_named(&self, name: &str) -> Option<&Self> {
         name.eq_ignore_ascii_case(P::MANIFEST.name).then_some(self)
-    }
-}
-
-/// For a plug-in without settings or services.
-impl<P: Plugin> Default for Recipe<P> {
-    fn default() -> Self {
-        Self::new(&P::Settings::default(), &Services::default())
     }
 }

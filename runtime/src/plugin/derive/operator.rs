@@ -1,8 +1,10 @@
 //! A derived operator as one of a product's [`Operators`].
 
-use super::{Plugin, Recipe, Services};
-use crate::plugin::Operator;
+use crate::plugin::{Env, Feature};
 use crate::query::operator::{Arguments, Built, Operators};
+use crate::query::stream::Operator;
+use crate::types::refusal::StartError;
+use super::{Plugin, Recipe, Services};
 
 /// A plug-in of which each call in a subscription makes one.
 pub trait MakeOperator: Plugin {
@@ -18,16 +20,9 @@ pub fn use_as_operator<O: Operator + 'static>(operator: O, _: &mut Arguments<'_,
 /// Offers the operator `P`.
 pub struct AsOperator<P: Plugin>(Recipe<P>);
 
-impl<P: Plugin> AsOperator<P> {
-    /// Each that it makes gets these settings and services.
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self(Recipe::new(settings, services))
-    }
-}
-
-impl<P: Plugin> Default for AsOperator<P> {
-    fn default() -> Self {
-        Self(Recipe::default())
+impl<P: Plugin> Feature<P::Settings> for AsOperator<P> {
+    fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self(Recipe::new(settings, env)))
     }
 }
 

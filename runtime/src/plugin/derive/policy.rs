@@ -2,13 +2,14 @@
 
 use foldhash::HashMap;
 
-use super::kinds::implemented_by;
-use super::{Plugin, Recipe, Services};
-use crate::kernel::{Context, SubscriptionId};
-use crate::plugin::{Lifecycle, Notice, Pace, Policies, Results};
+use crate::plugin::{Context, Env, Feature, Lifecycle, Pace, Policies, Service};
+use crate::query::stream::Results;
 use crate::types::event::Event;
-use crate::types::refusal::Refusal;
+use crate::types::ids::SubscriptionId;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::{Time, Timers};
+use super::{Plugin, Recipe, Services};
+use super::kinds::implemented_by;
 
 /// Decides when, and in what form, one subscription's events go to its client.
 ///
@@ -60,18 +61,14 @@ pub struct AsPolicy<P: Plugin> {
     timers: Timers,
 }
 
-impl<P: Plugin> Default for AsPolicy<P> {
-    fn default() -> Self {
-        Self { recipe: Recipe::default(), policies: HashMap::default(), timers: Timers::default() }
+impl<P: Plugin> Feature<P::Settings> for AsPolicy<P> {
+    fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
+        let recipe = Recipe::new(settings, env);
+        Ok(Self { recipe, policies: HashMap::default(), timers: Timers::default() })
     }
 }
 
 impl<P: MakePolicy + Policy> AsPolicy<P> {
-    /// Each that it makes gets these settings and services.
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self { recipe: Recipe::new(settings, services), ..Self::default() }
-    }
-
     fn make(&self, name: &str, arguments: &str) -> Option<Result<P, Refusal>> {
         self.recipe
             .if_named(name)
@@ -81,7 +78,7 @@ impl<P: MakePolicy + Policy> AsPolicy<P> {
     fn step(
         &mut self,
         id: SubscriptionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
         step: impl FnOnce(&mut P, &mut Results),
     ) {
         let Some(policy) = self.policies.get_mut(&id) else { return };
@@ -97,16 +94,16 @@ impl<P: MakePolicy + Policy> AsPolicy<P> {
     }
 }
 
-impl<P: MakePolicy + Policy> Lifecycle for AsPolicy<P> {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
+impl<P: MakePolicy + Policy> Service for AsPolicy<P> {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
             _ if P::IS_IMMEDIATE => {}
-            Notice::Tick => {
+            Lifecycle::Tick => {
                 while let Some(index) = self.timers.pop_due(cx.now()) {
                     self.step(SubscriptionId::from_index(index), cx, P::tick);
                 }
             }
-            Notice::Unsubscribed(_, id) => {
+            Lifecycle::Unsubscribed(_, id) => {
                 self.policies.remove(&id);
                 self.timers.set(id.index(), None);
             }
@@ -134,7 +131,7 @@ impl<P: MakePolicy + Policy> Policies for AsPolicy<P> {
         }
     }
 
-    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
         if !P::IS_IMMEDIATE {
             self.step(subscription, cx, |policy, out| policy.offer(event, out));
         }

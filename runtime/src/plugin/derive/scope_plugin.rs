@@ -149,19 +149,22 @@ impl<A: ScopePlugins, B: ScopePlugins> ScopePlugins for (A, B) {
     }
 }
 
-/// Offers the plug-in `P`.
-pub struct AsScopePlugin<P: Plugin>(Recipe<P>);
-
-impl<P: Plugin> AsScopePlugin<P> {
-    /// Each that it makes gets these settings and services.
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self(Recipe::new(settings, services))
+impl ScopePlugins for Rc<dyn ScopePlugins> {
+    fn build(
+        &self,
+        name: &str,
+        call: &mut Arguments<'_, '_>,
+    ) -> Option<Result<ScopePlugin, Mistake>> {
+        (**self).build(name, call)
     }
 }
 
-impl<P: Plugin> Default for AsScopePlugin<P> {
-    fn default() -> Self {
-        Self(Recipe::default())
+/// Offers the plug-in `P`.
+pub struct AsScopePlugin<P: Plugin>(Recipe<P>);
+
+impl<P: Plugin> Feature<P::Settings> for AsScopePlugin<P> {
+    fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self(Recipe::new(settings, env)))
     }
 }
 

@@ -8,13 +8,18 @@ use super::Plugin;
 
 /// A product's services by their type. Clones are the same registry.
 #[derive(Clone, Default)]
-pub struct Services(Rc<RefCell<Vec<Rc<dyn Any>>>>);
+pub struct Services {
+    places: Rc<RefCell<Vec<Rc<dyn Any>>>>,
+    /// Lets policies read payload fields, as in `by: symbol`.
+    #[cfg(feature = "_calls")]
+    pub(super) format: Option<Rc<dyn crate::query::filter::Format>>,
+}
 
 impl Services {
     /// The place of the service `S`. It may be asked for before it is filled, so plug-ins can be
     /// made in any order.
     pub(crate) fn place<S: 'static>(&self) -> Rc<RefCell<Option<S>>> {
-        let mut places = self.0.borrow_mut();
+        let mut places = self.places.borrow_mut();
         let known = places.iter().find_map(|place| Rc::clone(place).downcast().ok());
         known.unwrap_or_else(|| {
             let place = Rc::new(RefCell::new(None));

@@ -4,8 +4,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
+use crate::query::stream::Parameter;
 use super::Value;
-use crate::plugin::derive::Parameter;
 
 /// A function that a filter can call.
 pub trait Callable {

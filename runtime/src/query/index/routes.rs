@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::kernel::{Route, SubscriptionId};
+use crate::types::ids::SubscriptionId;
+use crate::types::route::Route;
 
 /// Routes in no particular order. Most sets hold one, which needs no allocation.
 #[derive(Debug, Default)]

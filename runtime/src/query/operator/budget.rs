@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
+use crate::query::stream::Results;
 use super::Key;
-use crate::plugin::Results;
 
 /// Bytes that operators draw on. Clones draw on the same.
 #[derive(Clone, Debug)]

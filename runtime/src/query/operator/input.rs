@@ -4,10 +4,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::plugin::{Item, Operator, Results};
-use crate::query::filter::{
-    Constant, Expr, Field, Format, Reader, Row, Value, Values, is_bare_value,
-};
+use crate::query::filter::{Constant, Expr, Field, Format, Reader, Row, Value, Values, is_bare_value};
+use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
 

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{Arguments, Extractor, FromArgument};
-use crate::plugin::Item;
 use crate::query::filter::{Argument, Constant, Mistake, Value};
+use crate::query::stream::Item;
 use crate::types::time::Time;
+use super::{Arguments, Extractor, FromArgument};
 
 /// Text, a number or a truth value. Unlike types are unlike keys, but `1` and `1.0` are one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -6,10 +6,10 @@ use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
 
-use super::budget::{Holder, Listing, Serial};
-use super::{Budget, Charge, Key};
-use crate::plugin::Results;
+use crate::query::stream::Results;
 use crate::types::time::Time;
+use super::{Budget, Charge, Key};
+use super::budget::{Holder, Listing, Serial};
 
 /// What is kept for one key. It holds a [`Charge`] for each of its parts, and its default holds none.
 pub trait State: Default + 'static {

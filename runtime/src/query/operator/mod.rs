@@ -13,17 +13,17 @@ mod result;
 
 use std::rc::Rc;
 
+use crate::query::filter::{Call, Callable, Expr, Format, MAX_DEPTH, Mistake};
+use crate::query::stream::{Operator, Selection};
+use crate::types::registry::{Kind, Registry};
+use self::input::Union;
 pub use self::arguments::{Arguments, FromArgument, Placed};
 pub use self::budget::{Budget, Charge};
-use self::input::Union;
 pub use self::input::{Extractor, Input, Items};
 pub use self::key::{By, Key};
 pub use self::keyed::{Keyed, State};
 #[cfg(feature = "_operators")]
 pub use self::result::{Draft, MAX_RESULT};
-use crate::kernel::{Kind, Registry};
-use crate::plugin::{Operator, Selection};
-use crate::query::filter::{Call, Callable, Expr, Format, MAX_DEPTH, Mistake};
 
 /// The operators and functions that a feature provides, or a pair of features.
 pub trait Operators {

@@ -2,12 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{RecordReader, RecordWriter};
-use crate::plugin::{DeliveryOptions, QueuedMessage};
-use crate::types::event::{
-    Envelope, Event, Identity, Origin, OriginScopes, Properties, QoS, SharedEvent,
-};
+use crate::types::delivery::{DeliveryOptions, QueuedMessage};
+use crate::types::event::{Envelope, Event, Identity, Origin, OriginScopes, Properties, QoS, SharedEvent};
 use crate::types::time::Time;
+use super::{RecordReader, RecordWriter};
 
 /// An event as `docs/storage.md` describes it.
 pub fn encode_event(event: &Event<'_>) -> Vec<u8> {

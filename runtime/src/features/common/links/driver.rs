@@ -7,19 +7,20 @@ use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
+use crate::host::{self, Work};
+use crate::host::net::{Listeners, Security};
+use crate::host::net::dial::{Duplex, Remote, Securing};
+use crate::kernel::{Kernel, Product};
+use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
+use crate::types::time::{Time, earliest};
+use super::{Links, Plan, Shape, handshake, recall};
 use super::inbound::{self, link};
 use super::link::{Link, Phase};
 use super::name::{self, KeptName};
 use super::plan::Secret;
 use super::targets::{State, Target, Targets};
 use super::wire::{READ_SIZE, Wire};
-use super::{Links, Plan, Shape, handshake, recall};
-use crate::host::net::dial::{Duplex, Remote, Securing};
-use crate::host::net::{Listeners, Security};
-use crate::host::{self, StartError, Work};
-use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::Services;
-use crate::types::time::{Time, earliest};
 
 /// Of the connections that have yet to prove themselves, the oldest makes way for one more.
 const MAX_STRANGERS: usize = 256;
@@ -173,7 +174,7 @@ impl<S: Security + Securing> Driver<S> {
 
     fn remove<P: Product>(&mut self, wire: Wire, kernel: &mut Kernel<P>) {
         link(kernel, wire.key).connection().into_iter().for_each(|on| kernel.free(on));
-        let (now, links) = (kernel.now(), kernel.transport::<Links>());
+        let (now, links) = (kernel.now(), kernel.feature::<Links>());
         let link = links.links.remove(wire.key);
         links.by_connection.retain(|_, key| *key != wire.key);
         recall::enter(&links.recalls).part_with(wire.key);
@@ -213,7 +214,7 @@ impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
         let secret = Rc::clone(&self.secret);
         let Some(secret) = &*secret.borrow() else { return };
         self.waker.clone_from(task.waker());
-        let (now, links) = (kernel.now(), kernel.transport::<Links>());
+        let (now, links) = (kernel.now(), kernel.feature::<Links>());
         links.name.clone_from(&self.name);
         links.endpoint = self.endpoint;
         self.accept(links, task, now);
@@ -261,7 +262,7 @@ impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
     fn begin_drain(&mut self, kernel: &mut Kernel<P>) {
         self.listeners.close();
         (self.is_draining, self.discovery) = (true, None);
-        kernel.transport::<Links>().is_draining = true;
+        kernel.feature::<Links>().is_draining = true;
     }
 
     fn is_flushed(&self, _: &mut Kernel<P>) -> bool {

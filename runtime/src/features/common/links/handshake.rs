@@ -6,16 +6,16 @@ use std::rc::Rc;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
+use crate::kernel::{Kernel, Product};
+use crate::mqtt_codec::{Connect, Decoded, Frame, Reader, Version, Violation, code, kind, properties as id};
+use crate::mqtt_codec::encode::{Control, put_text_property};
+use crate::mqtt_codec::properties::{Allowed, Block};
+use crate::storage::record::RecordWriter;
+use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
+use crate::types::event::Identity;
+use super::{CLIENT_PREFIX, Links, Shape};
 use super::link::{Link, Phase, WINDOW, is_routine};
 use super::plan::{Secret, is_name};
-use super::{CLIENT_PREFIX, Links, Shape};
-use crate::kernel::{ConnectRequest, Credentials, Kernel, Lifetime, Product};
-use crate::mqtt_codec::encode::{Control, put_text_property};
-use crate::mqtt_codec::properties::{self as id, Allowed, Block};
-use crate::mqtt_codec::{Connect, Decoded, Frame, Reader, Version, Violation};
-use crate::mqtt_codec::{code, kind};
-use crate::storage::record::RecordWriter;
-use crate::types::event::Identity;
 
 /// The largest packet of a neighbour that has yet to prove itself.
 pub(super) const MAX_PACKET_SIZE: usize = 4096;
@@ -204,11 +204,11 @@ pub(super) fn take<P: Product>(
     frame: Frame<'_>,
     secret: &Secret,
 ) -> Decoded<()> {
-    if !kernel.transport::<Links>().shake(key, frame, secret)? {
+    if !kernel.feature::<Links>().shake(key, frame, secret)? {
         return Ok(());
     }
     let on = kernel.open();
-    let links = kernel.transport::<Links>();
+    let links = kernel.feature::<Links>();
     links.by_connection.insert(on, key);
     links.links[key].phase = Phase::Connecting(on);
     let client = [CLIENT_PREFIX, &links.links[key].name].concat();

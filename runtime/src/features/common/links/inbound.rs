@@ -4,22 +4,21 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::host::net::dial::Remote;
+use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Reader, Split, Version, Violation, code, kind};
+use crate::plugin::{Context, PacketId, Receipt};
+use crate::types::connect_request::Lifetime;
+use crate::types::event::{Envelope, Event, Identity, Origin, Properties, Property, QoS};
+use crate::types::ids::ConnectionId;
+use crate::types::route::{RetainHandling, Route, SubscribeOptions};
+use crate::types::topics;
+use super::{Links, Shape, is_link};
 use super::handshake::{self, Said};
 use super::link::{Link, Phase};
 use super::notes::{self, Note};
 use super::plan::{Secret, is_name};
 use super::transport::{Asked, CLIENT, USER};
-use super::{Links, Shape, is_link};
-use crate::host::net::dial::Remote;
-use crate::kernel::{
-    Acknowledge, ConnectionId, Context, Kernel, Lifetime, Product, RetainHandling,
-};
-use crate::kernel::{Route, SubscribeOptions};
-use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Reader, Split, Version};
-use crate::mqtt_codec::{Violation, code, kind};
-use crate::plugin::{PacketId, Receipt};
-use crate::types::event::{Envelope, Event, Identity, Origin, Properties, Property, QoS};
-use crate::types::topics;
 
 /// A neighbour gets each event as it was published, and asks for retained ones in another way.
 const AS_PUBLISHED: SubscribeOptions = SubscribeOptions {
@@ -31,7 +30,7 @@ const AS_PUBLISHED: SubscribeOptions = SubscribeOptions {
 };
 
 pub(super) fn link<P: Product>(kernel: &mut Kernel<P>, key: usize) -> &mut Link {
-    &mut kernel.transport::<Links>().links[key]
+    &mut kernel.feature::<Links>().links[key]
 }
 
 /// Takes the whole packets that `input` begins with, and says how many bytes they were.
@@ -114,7 +113,7 @@ fn relay<P: Product>(
     packet: &Publish<'_>,
 ) -> Decoded<()> {
     let now = kernel.now();
-    let links = kernel.transport::<Links>();
+    let links = kernel.feature::<Links>();
     if links.is_draining && packet.id.is_some() {
         // Unacknowledged, it stays the neighbour's, which sends it again.
         return Ok(());
@@ -150,7 +149,7 @@ fn relay<P: Product>(
     } else {
         route(kernel, (key, on), &event, None);
     }
-    kernel.transport::<Links>().scratch = forwarded;
+    kernel.feature::<Links>().scratch = forwarded;
     Ok(())
 }
 
@@ -172,10 +171,10 @@ fn route<P: Product>(
     event: &Event<'_>,
     ack: Option<Acknowledge>,
 ) -> bool {
-    let links = kernel.transport::<Links>();
+    let links = kernel.feature::<Links>();
     let (shape, from) = (links.plan.shape, links.links[key].session);
     // In a mesh, each peer has it from the publisher's broker.
-    let goes_on = |route: &Route, cx: &Context| match (route.session(), shape) {
+    let goes_on = |route: &Route, cx: &Context<'_>| match (route.session(), shape) {
         (Some(to), Shape::Mesh) => !is_link(cx.session(to).identity()),
         (to, _) => to != from,
     };
@@ -183,7 +182,7 @@ fn route<P: Product>(
 }
 
 fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -> Decoded<()> {
-    let links = kernel.transport::<Links>();
+    let links = kernel.feature::<Links>();
     let (shape, link) = (links.plan.shape, &mut links.links[key]);
     match note {
         Note::Hello { is_resumed, formats, endpoint } => {

@@ -6,15 +6,15 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
+use crate::features::common::inbound_queue::InboundQueue;
+use crate::mqtt_codec::{Version, Violation, code, kind};
+use crate::mqtt_codec::encode::Control;
+use crate::plugin::PacketId;
+use crate::types::event::Identity;
+use crate::types::ids::{ConnectionId, SessionId};
 use super::handshake::Nonce;
 use super::notes::Note;
 use super::told::Told;
-use crate::features::common::inbound_queue::InboundQueue;
-use crate::kernel::{ConnectionId, SessionId};
-use crate::mqtt_codec::encode::Control;
-use crate::mqtt_codec::{Version, Violation, code, kind};
-use crate::plugin::PacketId;
-use crate::types::event::Identity;
 
 /// Past this many unwritten bytes, QoS 0 is dropped and the rest waits.
 pub(super) const SEND_BUFFER: usize = 8 << 20;

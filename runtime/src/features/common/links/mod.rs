@@ -28,21 +28,20 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
-pub use self::driver::{Discovery, Driver};
+use crate::host::net::dial::Remote;
+use crate::plugin::{Context, Lifecycle, Service};
+use crate::plugin::derive::Services;
+use crate::types::connect_request::{ConnectRequest, Credentials};
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
+use crate::types::refusal::Refusal;
 use self::link::Link;
 use self::name::KeptName;
-pub use self::plan::{Plan, Shape, check_text};
 use self::recall::Recalls;
 use self::spread::Confirmation;
 use self::wants::Wants;
-use crate::host::net::dial::Remote;
-use crate::kernel::{
-    ConnectRequest, ConnectionId, Context, Credentials, SessionId, SubscriptionId,
-};
-use crate::plugin::derive::Services;
-use crate::plugin::{Lifecycle, Service};
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::refusal::Refusal;
+pub use self::driver::{Discovery, Driver};
+pub use self::plan::{Plan, Shape, check_text};
 
 /// Begins the client id that a neighbour has in this broker.
 const CLIENT_PREFIX: &str = "$link/";
@@ -115,13 +114,11 @@ impl Guard {
     }
 }
 
-impl Lifecycle for Guard {}
-
 impl Service for Guard {
     fn authenticate(
         &mut self,
         connect_request: &mut ConnectRequest,
-        _: &mut Context,
+        _: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         if is_link(&connect_request.identity)
             && !matches!(connect_request.credentials, Credentials::Own)
@@ -136,19 +133,19 @@ impl Service for Guard {
     }
 
     #[inline]
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         self.relayed(event, cx);
     }
 
     #[inline]
-    fn relayed(&mut self, event: &Event<'_>, _: &mut Context) {
+    fn relayed(&mut self, event: &Event<'_>, _: &mut Context<'_>) {
         if event.envelope().retain {
             self.0.borrow_mut().iter_mut().for_each(|recalls| recalls.supersede(event.topic()));
         }
     }
 
     #[inline]
-    fn replay(&mut self, to: SessionId, cx: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
         self.0.borrow_mut().as_mut()?.next_for(to, cx.now())
     }
 }

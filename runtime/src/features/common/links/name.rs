@@ -1,9 +1,8 @@
 //! The name of a broker that was given none. With a store it lasts, as its neighbours' queues do.
 
 use crate::features::common::foreign::random_id;
-use crate::host::StartError;
-use crate::kernel::Context;
-use crate::plugin::{Change, Record, TableName};
+use crate::plugin::{Change, Context, Record, TableName};
+use crate::types::refusal::StartError;
 
 /// One record with an empty key, whose value is the name.
 const NAME: TableName = TableName("link-name");
@@ -16,7 +15,7 @@ pub(super) fn random() -> Result<String, StartError> {
 }
 
 /// The stored name, which is made if there is none. Without random numbers it is empty.
-pub(super) fn recover(cx: &mut Context) -> String {
+pub(super) fn recover(cx: &mut Context<'_>) -> String {
     let stored = cx.recover(NAME).pop().and_then(|record| String::from_utf8(record.value).ok());
     stored.filter(|name| super::plan::is_name(name)).unwrap_or_else(|| {
         let name = random().unwrap_or_default();

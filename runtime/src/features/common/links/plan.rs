@@ -5,10 +5,10 @@ use std::time::Duration;
 use hmac::{Hmac, KeyInit};
 use sha2::Sha256;
 
-use crate::host::StartError;
 use crate::host::files;
 use crate::host::net::dial::{Remote, Securing, Trust};
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::topics;
 use crate::types::units::Address;
 

@@ -6,14 +6,15 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
 
-use super::link::{Link, SEND_BUFFER};
-use super::notes::Note;
-use super::{Links, Shape};
-use crate::kernel::{Capability, Context, Kind, SessionId, SubscriptionId};
-use crate::plugin::{Page, Query, ReadId, StoreError};
+use crate::plugin::{Context, Page, Query, ReadId, StoreError};
 use crate::types::event::SharedEvent;
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::registry::{Capability, Kind};
 use crate::types::time::Time;
 use crate::types::topics;
+use super::{Links, Shape};
+use super::link::{Link, SEND_BUFFER};
+use super::notes::Note;
 
 /// Recalled events that wait for subscribers or for a link may have so many bytes.
 const MAX_WAITING: usize = 8 * SEND_BUFFER;
@@ -99,7 +100,7 @@ impl Recalls {
     }
 }
 
-fn retains(cx: &Context) -> bool {
+fn retains(cx: &Context<'_>) -> bool {
     cx.registry().provides(Kind::Capability, Capability::RetainedMessages.name())
 }
 
@@ -108,7 +109,7 @@ pub(super) fn enter(place: &RefCell<Option<Recalls>>) -> RefMut<'_, Recalls> {
 }
 
 impl Links {
-    pub(super) fn recall_for(&mut self, session: SessionId, id: SubscriptionId, cx: &Context) {
+    pub(super) fn recall_for(&mut self, session: SessionId, id: SubscriptionId, cx: &Context<'_>) {
         enter(&self.recalls).cancel(session, id);
         if !retains(cx) {
             return;
@@ -129,7 +130,7 @@ impl Links {
         }
     }
 
-    pub(super) fn take_recall(&mut self, key: usize, number: u64, filter: &str, cx: &Context) {
+    pub(super) fn take_recall(&mut self, key: usize, number: u64, filter: &str, cx: &Context<'_>) {
         let is_fit = topics::check_filter(filter).is_ok() && !topics::is_system(filter);
         let reading = Reading { filter: filter.into(), from: String::new(), read: None };
         self.begin_recall(
@@ -177,7 +178,7 @@ impl Links {
         key: usize,
         number: u64,
         event: Option<SharedEvent>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         let Recalls { all, replays, waiting, .. } = &mut *enter(&self.recalls);
         let Some(recall) = all.get_mut(&number).filter(|it| it.awaited.contains(&key)) else {
@@ -203,7 +204,7 @@ impl Links {
         &mut self,
         id: ReadId,
         page: &Result<Page, StoreError>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         let mut recalls = enter(&self.recalls);
         let is_reader =
@@ -226,7 +227,7 @@ impl Links {
     }
 
     /// Reads on for links that have room, and ends the recalls that have nothing more to come.
-    pub(super) fn advance_recalls(&mut self, cx: &mut Context) {
+    pub(super) fn advance_recalls(&mut self, cx: &mut Context<'_>) {
         let Recalls { all, replays, .. } = &mut *enter(&self.recalls);
         all.retain(|own, Recall { asker, awaited, reading }| {
             let is_done = awaited.is_empty() && reading.is_none();
@@ -255,7 +256,7 @@ impl Links {
     }
 }
 
-fn pass_on(link: &mut Link, number: u64, event: SharedEvent, cx: &mut Context) {
+fn pass_on(link: &mut Link, number: u64, event: SharedEvent, cx: &mut Context<'_>) {
     match link.session.filter(|it| link.is_open() && cx.may_read(*it, event.topic())) {
         Some(session) if link.output.len() > MAX_WAITING => cx.count_drop(session, NO_ROOM),
         Some(_) => link.tell(&Note::Recalled(number, Some(event))),

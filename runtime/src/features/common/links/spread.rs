@@ -3,16 +3,17 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::host::net::dial::Remote;
+use crate::mqtt_codec::{Decoded, Violation, code};
+use crate::plugin::{Context, Ticket};
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::time::Time;
+use crate::types::topics;
+use super::{Links, Shape, is_link};
 use super::link::{Link, WINDOW};
 use super::notes::Note;
 use super::told::Told;
 use super::wants::{Shared, Want};
-use super::{Links, Shape, is_link};
-use crate::host::net::dial::Remote;
-use crate::kernel::{Context, SessionId, SubscriptionId, Ticket};
-use crate::mqtt_codec::{Decoded, Violation, code};
-use crate::types::time::Time;
-use crate::types::topics;
 
 /// A subscription is answered after this long, even if a neighbour has yet to confirm it.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -41,7 +42,7 @@ impl Link {
 }
 
 impl Links {
-    pub(super) fn subscribed(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context) {
+    pub(super) fn subscribed(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
         let source = is_link(cx.session(session).identity()).then_some(session);
         let interest = cx.interest(id);
         if topics::is_system(interest.topic) || (source.is_some() && self.plan.shape == Shape::Mesh)
@@ -71,7 +72,7 @@ impl Links {
     }
 
     /// Answers the subscriptions that have nothing more to wait for.
-    pub(super) fn confirm(&mut self, cx: &mut Context) {
+    pub(super) fn confirm(&mut self, cx: &mut Context<'_>) {
         let is_done = |&(key, count): &(usize, u64)| {
             self.links.get(key).is_none_or(|link| !link.is_open() || link.confirmed >= count)
         };

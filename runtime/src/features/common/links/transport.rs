@@ -1,16 +1,16 @@
 //! What the kernel hands the links.
 
+use crate::mqtt_codec::{Version, code, encode, kind, properties as id};
+use crate::plugin::{Answer, Context, Delivery, Lifecycle, Outcome, PacketId, Sent, Tag, Transport};
+use crate::types::connect_request::Lifetime;
+use crate::types::event::{Event, Properties};
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::time::Time;
+use super::{Links, Shape, is_link, recall};
 use super::link::{Link, Phase, SEND_BUFFER};
 use super::name::{self, KeptName};
 use super::notes::Note;
-use super::{Links, Shape, is_link, recall};
-use crate::kernel::{ConnectionId, Context, Lifetime};
-use crate::mqtt_codec::properties as id;
-use crate::mqtt_codec::{Version, code, encode, kind};
-use crate::plugin::{Answer, Delivery, Lifecycle, Notice, Outcome, PacketId, Sent, Tag, Transport};
-use crate::types::event::{Event, Properties};
-use crate::types::refusal::{Cause, Refusal};
-use crate::types::time::Time;
 
 /// What a link has asked of the kernel. It rides through as a [`Tag`].
 #[derive(Clone, Copy)]
@@ -65,36 +65,36 @@ impl Links {
     }
 }
 
-impl Lifecycle for Links {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
+impl Service for Links {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
             _ if !self.plan.is_active() => {}
-            Notice::Started if self.plan.name.is_empty() && cx.store_is_persistent() => {
+            Lifecycle::Started if self.plan.name.is_empty() && cx.store_is_persistent() => {
                 self.plan.name = name::recover(cx);
                 self.kept_name.replace(Some(KeptName(self.plan.name.clone())));
             }
             // Until it advertises again, what others want of it must not be called off.
-            Notice::Restored(session) if is_link(cx.session(session).identity()) => {
+            Lifecycle::Restored(session) if is_link(cx.session(session).identity()) => {
                 self.advertised.insert(session, vec!["#".to_owned()]);
                 cx.set_lifetime(session, Lifetime::For(self.plan.expiry));
             }
-            Notice::Attached(session, on) if self.owns(on) => {
+            Lifecycle::Connected(session, on) if self.owns(on) => {
                 let link = self.link_on(on);
                 link.session = Some(session);
                 link.stale = cx.subscriptions_of(session).map(|it| it.name().into()).collect();
             }
-            Notice::Detached(_, on) if self.owns(on) => self.link_on(on).session = None,
-            Notice::Ended(session) if self.advertised.remove(&session).is_some() => {
+            Lifecycle::Disconnected(_, on) if self.owns(on) => self.link_on(on).session = None,
+            Lifecycle::Ended(session) if self.advertised.remove(&session).is_some() => {
                 self.advertise()
             }
-            Notice::Subscribed(session, id) => self.subscribed(session, id, cx),
-            Notice::SendRetained(session, id) => self.recall_for(session, id, cx),
-            Notice::Unsubscribed(session, id) => {
+            Lifecycle::Subscribed(session, id) => self.subscribed(session, id, cx),
+            Lifecycle::SendRetained(session, id) => self.recall_for(session, id, cx),
+            Lifecycle::Unsubscribed(session, id) => {
                 recall::enter(&self.recalls).cancel(session, id);
                 self.wants.remove(id).inspect(|want| self.reconsider(want));
             }
-            Notice::Read(id, page) => self.take_page(id, page, cx),
-            Notice::Tick if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) => {
+            Lifecycle::Read(id, page) => self.take_page(id, page, cx),
+            Lifecycle::Tick if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) => {
                 self.confirm(cx);
             }
             _ => {}

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::cover;
 use crate::features::tree;
-use crate::kernel::{SessionId, SubscriptionId};
 use crate::query::filter::{Builtin, Expr, MAX_LENGTH};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
+use super::cover;
 
 /// Some events.
 #[derive(Debug)]

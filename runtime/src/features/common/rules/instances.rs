@@ -7,11 +7,11 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
-use crate::kernel::Registry;
 use crate::plugin::{Operator, Results, Selection, catch_up};
 use crate::query::filter::{Expr, Format, Mistake};
 use crate::query::operator::{Budget, BuildContext, Operators};
 use crate::types::event::OriginScopes;
+use crate::types::registry::Registry;
 use crate::types::time::{Time, Timers};
 
 /// Past this, the instance that is oldest is evicted.

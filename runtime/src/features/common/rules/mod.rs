@@ -9,18 +9,18 @@ mod template;
 
 use std::rc::Rc;
 
-use self::instances::{Instances, Pattern};
-pub use self::rule::{Rule, call, like, named, positional};
-use self::setbacks::{Setback, Setbacks};
-pub use self::template::Piece;
-use crate::kernel::{Context, Registry};
-use crate::plugin::{Lifecycle, Notice, Results, Service};
+use crate::plugin::{Context, Lifecycle, Results, Service};
 use crate::query::filter::{Filter, Format, Reader, Values, report_unreadable};
 use crate::query::operator::Operators;
 use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
 use crate::types::refusal::Refusal;
+use crate::types::registry::Registry;
 use crate::types::time::{Time, earliest};
 use crate::types::topics;
+use self::instances::{Instances, Pattern};
+use self::setbacks::{Setback, Setbacks};
+pub use self::rule::{Rule, call, like, named, positional};
+pub use self::template::Piece;
 
 /// A product's rules, at work.
 pub struct Rules {
@@ -182,12 +182,12 @@ impl Output<'_> {
     }
 }
 
-impl Lifecycle for Rules {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match notice {
-            Notice::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
-            Notice::Census => self.setbacks.meter(&mut cx.counters),
-            Notice::Stopping => self.setbacks.report(),
+impl Service for Rules {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match event {
+            Lifecycle::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
+            Lifecycle::Measure => self.setbacks.meter(&mut cx.counters),
+            Lifecycle::Stopping => self.setbacks.report(),
             _ => {}
         }
     }
@@ -202,7 +202,7 @@ impl Service for Rules {
         self.verdict.clone()
     }
 
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         self.offer(event, cx.now(), &mut |event| cx.publish(event));
     }
 
@@ -210,11 +210,11 @@ impl Service for Rules {
         filters.extend(self.rules.iter().map(|rule| rule.topic));
     }
 
-    fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context) {
+    fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context<'_>) {
         self.offer_to(|own| own == filter, event, cx.now(), &mut |event| cx.publish(event));
     }
 
-    fn would_act(&mut self, event: &Event<'_>, cx: &Context) -> bool {
+    fn would_act(&mut self, event: &Event<'_>, cx: &Context<'_>) -> bool {
         let row = self.events.read(event, &*self.format, cx.now());
         let mut takers = self.rules.iter().filter(|it| topics::matches(it.topic, event.topic()));
         takers.any(|rule| rule.filter.as_ref().is_none_or(|filter| filter.matches(&row)))

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::kernel::{Counters, Metric};
+use crate::plugin::{Counters, Metric};
 use crate::types::time::Time;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);

@@ -1,15 +1,15 @@
 //! The MQTT binding, as filters on the message path.
 
+use crate::plugin::{Context, InputFilter, Lifecycle, OutputFilter, Verdict};
+use crate::types::event::{Event, PropertiesBuf, Property, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::json_text::from_first_bracket;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 use super::attributes::{Attributes, DATA_CONTENT_TYPE, SPEC_VERSION, invalid};
 use super::document::Document;
 use super::media_type::{self, STRUCTURED};
 use super::write;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{InputFilter, Lifecycle, Notice, OutputFilter, Verdict};
-use crate::types::event::{Event, PropertiesBuf, Property, SharedEvent};
-use crate::types::json_text::from_first_bracket;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 /// On the way in, it checks a CloudEvent and makes its attributes properties. On the way out, it
 /// puts one into structured mode for a receiver that would lose them.
@@ -25,9 +25,9 @@ struct Conversion {
     at: Time,
 }
 
-impl Lifecycle for Cloudevents {
-    fn notice(&mut self, notice: &Notice<'_>, _: &mut Context) {
-        if matches!(notice, Notice::Tick) {
+impl Service for Cloudevents {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, _: &mut Context<'_>) {
+        if matches!(notice, Lifecycle::Tick) {
             self.last = None;
         }
     }
@@ -38,7 +38,7 @@ impl Lifecycle for Cloudevents {
 }
 
 impl InputFilter for Cloudevents {
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         let properties = event.properties();
         if properties.as_bytes().is_empty() {
             // MQTT 3.1.1 cannot say what a payload is, so one that is not valid is something else.
@@ -64,7 +64,7 @@ impl InputFilter for Cloudevents {
 
 impl OutputFilter for Cloudevents {
     #[inline]
-    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context) -> Verdict {
+    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context<'_>) -> Verdict {
         if cx.session(receiver).takes_properties()
             || event.property(SPEC_VERSION).is_none()
             || media_type::is(event.properties(), STRUCTURED)

@@ -8,14 +8,14 @@ use std::rc::Rc;
 
 use serde_json::{Deserializer, Value, json};
 
-pub use crate::events::support::EventType;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{Command, InputFilter, Interest, Lifecycle, Reply, Service, Verdict};
+use crate::plugin::{Context, InputFilter, Interest, Lifecycle, Reply, Service, Verdict};
 use crate::query::filter::{Field, Source};
 use crate::types::event::Event;
+use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, read_string};
 use crate::types::refusal::Refusal;
 use crate::types::topics;
+pub use crate::events::support::EventType;
 
 /// The most characters that a refusal quotes of a client's text.
 const MAX_QUOTED: usize = 200;
@@ -103,10 +103,8 @@ impl Known {
     }
 }
 
-impl Lifecycle for Typed {}
-
 impl InputFilter for Typed {
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         let clears_retained = event.envelope().retain && event.payload().is_empty();
         if let Some(known) = self.nearest(event.topic()).filter(|_| !clears_retained) {
             known.check(event.payload()).map_err(|why| {
@@ -118,7 +116,7 @@ impl InputFilter for Typed {
 }
 
 impl Service for Typed {
-    fn check_interest(&mut self, on: &Interest<'_>, _: &Context) -> Result<(), Refusal> {
+    fn check_interest(&mut self, on: &Interest<'_>, _: &Context<'_>) -> Result<(), Refusal> {
         // One that begins with a wildcard also reaches topics without a type, and any field.
         let is_typed = self.by_topic.contains_key(topics::first_level(on.topic).0);
         let Some(filter) = on.filter.filter(|_| is_typed) else { return Ok(()) };
@@ -139,13 +137,13 @@ impl Service for Typed {
     }
 }
 
-impl Command for Typed {
+impl Commands for Typed {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         _: SessionId,
-        _: &mut Context,
+        _: &mut Context<'_>,
     ) -> Option<Reply> {
         match name {
             "types.list" => Some(Ok(self.list())),

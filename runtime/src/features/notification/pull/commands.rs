@@ -4,15 +4,15 @@ use std::fmt::Write;
 use std::ops::{Bound, RangeInclusive};
 use std::time::Duration;
 
+use crate::features::common::request::{Members, missing};
+use crate::plugin::{Context, Extent, Reply};
+use crate::types::ids::SessionId;
+use crate::types::json_text::{Object, write_string};
+use crate::types::refusal::Refusal;
 use super::MAX_NAME;
 use super::cursor::Cursor;
 use super::office::Office;
 use super::readers::{MAX_REPLY_SIZE, Poll};
-use crate::features::common::request::{Members, missing};
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{Extent, Reply};
-use crate::types::json_text::{Object, write_string};
-use crate::types::refusal::Refusal;
 
 const DEFAULT_MAX: usize = 100;
 const MAX_EVENTS: usize = 1000;
@@ -20,7 +20,7 @@ const WAITS: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_secs(300
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(86_400);
 const DONE: &str = "{}";
 
-type Handler = fn(&mut Office, &Request<'_>, &mut Context) -> Reply;
+type Handler = fn(&mut Office, &Request<'_>, &mut Context<'_>) -> Reply;
 
 /// Each command, and the members that its request may have beside `id`.
 const COMMANDS: &[(&str, &[&str], Handler)] = &[
@@ -50,7 +50,7 @@ impl Request<'_> {
     }
 
     /// The mailbox session of the mailbox that it names.
-    fn keeper(&self, office: &Office, cx: &Context) -> Result<SessionId, Refusal> {
+    fn keeper(&self, office: &Office, cx: &Context<'_>) -> Result<SessionId, Refusal> {
         let name = self.members.required_text("mailbox")?;
         if name.len() > MAX_NAME {
             return Err(Refusal::invalid(format!("`mailbox` has at most {MAX_NAME} bytes")));
@@ -65,7 +65,7 @@ impl Office {
         name: &str,
         members: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let (_, known, handler) = COMMANDS.iter().find(|command| command.0 == name)?;
         let members = Members::of(name, known, members);
@@ -73,7 +73,7 @@ impl Office {
     }
 }
 
-fn poll(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
+fn poll(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
     let (max, wait) =
         (request.max()?, request.members.duration_in("wait", WAITS)?.unwrap_or_default());
     let (after, lists_cursors) = (request.cursor("after")?, request.members.switch("cursors")?);
@@ -82,7 +82,7 @@ fn poll(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
     Ok(DONE.to_owned())
 }
 
-fn acknowledge(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
+fn acknowledge(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
     let keeper = request.keeper(office, cx)?;
     let cursor = request.cursor("cursor")?.ok_or_else(|| missing("cursor"))?;
     if let Some(mailbox) = office.mailboxes.get_mut(&keeper) {
@@ -93,7 +93,7 @@ fn acknowledge(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> 
     Ok(DONE.to_owned())
 }
 
-fn start(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
+fn start(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
     let keeper = request.keeper(office, cx)?;
     let every = request.members.duration_in("every", INTERVALS)?.ok_or_else(|| missing("every"))?;
     office.start(keeper, request.caller, request.max()?, every, cx)?;
@@ -101,12 +101,12 @@ fn start(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply 
     Ok(DONE.to_owned())
 }
 
-fn stop(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
+fn stop(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
     office.stop(request.keeper(office, cx)?, cx);
     Ok(DONE.to_owned())
 }
 
-fn delete(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
+fn delete(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
     let keeper = request.keeper(office, cx)?;
     match request.members.text("subscription")? {
         None => office.delete(keeper, "was deleted", cx),
@@ -119,7 +119,7 @@ fn delete(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply
 }
 
 /// Lists the caller's mailboxes, or the subscriptions of the one that is named.
-fn list(office: &mut Office, request: &Request<'_>, cx: &mut Context) -> Reply {
+fn list(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
     let after = request.members.text("after")?;
     let range = (after.as_deref().map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
     if request.members.get("mailbox").is_some() {

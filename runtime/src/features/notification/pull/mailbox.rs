@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::cursor::{Birth, Cursor};
-use super::{Overflow, Settings, records};
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
-use crate::kernel::{Context, Filling, Ticket};
-use crate::plugin::{Change, Extent, Query, QueueId, QueuedMessage};
+use crate::plugin::{Change, Context, Extent, Filling, Query, QueueId, QueuedMessage, Ticket};
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::{Overflow, Settings, records};
+use super::cursor::{Birth, Cursor};
 
 const WARN_EVERY: Duration = Duration::from_secs(5);
 const WAY_TO_END: &str = "run the command `mailbox.delete`";
@@ -60,7 +59,7 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn new(ledger: Ledger, extent: Extent, settings: &Settings, cx: &mut Context) -> Self {
+    pub fn new(ledger: Ledger, extent: Extent, settings: &Settings, cx: &mut Context<'_>) -> Self {
         // Numbers begin at a new serial, so no event gets the number of one that a crash took. The
         // broker that had it last may have had higher ones.
         let next_number = cx.new_serial().max(extent.next_number).max(ledger.floor);
@@ -118,14 +117,14 @@ impl Mailbox {
 
     /// A mailbox that a user made is that user's alone, since it holds what they may see. For the
     /// same reason it stays on its maker's side of every boundary.
-    pub fn is_open_to(&self, client: &Identity, cx: &Context) -> bool {
+    pub fn is_open_to(&self, client: &Identity, cx: &Context<'_>) -> bool {
         let maker = &self.ledger.maker;
         maker.user().is_none_or(|user| client.user() == Some(user))
             && cx.partition.as_ref().is_none_or(|partition| partition.are_alike(maker, client))
     }
 
     /// Says whether a publish that would add to it must be refused.
-    pub fn admit(&mut self, cx: &Context) -> Result<(), Refusal> {
+    pub fn admit(&mut self, cx: &Context<'_>) -> Result<(), Refusal> {
         self.check_room(100, cx)?;
         self.admitted_at = Some(cx.now());
         Ok(())
@@ -136,7 +135,7 @@ impl Mailbox {
     }
 
     /// Says whether it takes one more event, if it may be so many percent full.
-    fn check_room(&self, percent: u64, cx: &Context) -> Result<(), Refusal> {
+    fn check_room(&self, percent: u64, cx: &Context<'_>) -> Result<(), Refusal> {
         cx.check_store_health()?;
         if self.overflow == Overflow::Reject && self.limit.is_reached(self.length(), percent) {
             let which = format!(": {:?}", self.ledger.name);
@@ -164,7 +163,7 @@ impl Mailbox {
     }
 
     /// Adds an event. One that was never [admitted](Self::admit) is lost if there is no room.
-    pub fn append(&mut self, event: &Event<'_>, cx: &mut Context) {
+    pub fn append(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         let room = match event.envelope().qos {
             QoS::AtMostOnce => self.check_room(100, cx),
             _ if self.admitted_at == Some(cx.now()) => Ok(()),
@@ -187,14 +186,14 @@ impl Mailbox {
     }
 
     /// Counts an event that a reader must pass over, unless one has before.
-    pub fn count_skipped(&mut self, number: u64, why: &str, cx: &mut Context) {
+    pub fn count_skipped(&mut self, number: u64, why: &str, cx: &mut Context<'_>) {
         if number >= self.skipped_below {
             self.skipped_below = number + 1;
             self.lose(1, why, cx);
         }
     }
 
-    fn lose(&mut self, count: u64, why: &str, cx: &mut Context) {
+    fn lose(&mut self, count: u64, why: &str, cx: &mut Context<'_>) {
         self.ledger.lost += count;
         cx.counters.count_drops("a mailbox lost it", count);
         records::save_ledger(&self.ledger, cx);
@@ -205,7 +204,7 @@ impl Mailbox {
     }
 
     /// Gives up all before `cursor`, and holds the current request until it is gone.
-    pub fn acknowledge(&mut self, cursor: Cursor, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn acknowledge(&mut self, cursor: Cursor, cx: &mut Context<'_>) -> Result<(), Refusal> {
         self.check_cursor(cursor)?;
         let ledger = &mut self.ledger;
         ledger.floor = ledger.floor.max(cursor.end);
@@ -220,7 +219,7 @@ impl Mailbox {
     }
 
     /// Removes what is acknowledged or too much, and gives the read that it needs to go on.
-    pub fn sweep(&mut self, cx: &mut Context) -> Option<Query> {
+    pub fn sweep(&mut self, cx: &mut Context<'_>) -> Option<Query> {
         let mut dropped = 0;
         while let Some(&(number, size)) = self.oldest.front()
             && (number < self.ledger.floor || self.overflows())
@@ -263,12 +262,12 @@ impl Mailbox {
     }
 
     /// That page could not be read. The next sweep asks again, and `floor` holds until then.
-    pub fn forget_listing(&mut self, cx: &mut Context) {
+    pub fn forget_listing(&mut self, cx: &mut Context<'_>) {
         self.listing = None;
         self.answer_acknowledgements(cx);
     }
 
-    pub fn answer_acknowledgements(&mut self, cx: &mut Context) {
+    pub fn answer_acknowledgements(&mut self, cx: &mut Context<'_>) {
         self.acknowledgements.drain(..).for_each(|ticket| cx.complete(ticket, Ok(())));
     }
 }

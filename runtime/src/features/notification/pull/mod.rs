@@ -16,35 +16,20 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use self::office::Office;
-pub use crate::kernel::Overflow;
-use crate::kernel::{Context, SavedSession, SessionId, SubscriptionId};
+use crate::plugin::{Context, Lifecycle, Pace, Policies, Reply, Results, SavedSession, Service, StoreError};
 use crate::plugin::derive::{MakePolicy, Plugin, Policy, Services};
-use crate::plugin::{Command, Lifecycle, Notice, Pace, Policies, Reply, Results};
-use crate::plugin::{Service, StoreError};
 use crate::query::filter::{Argument, Constant, Expr, Mistake};
 use crate::query::operator::{Arguments, FromArgument};
 use crate::types::event::Event;
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use self::office::Office;
+pub use crate::types::settings::Pull as Settings;
+pub use crate::kernel::Overflow;
 
 const MAX_NAME: usize = 256;
-
-/// The `pull.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// What a full mailbox does.
-    pub overflow: Overflow,
-    /// How long a mailbox lasts that nobody uses.
-    pub expiry: Duration,
-    /// How many mailboxes there may be.
-    pub max_count: usize,
-    /// Events that may wait in one mailbox. Zero is no limit.
-    pub mailbox_length: usize,
-    /// Bytes that may wait in one mailbox. Zero is half of the store.
-    pub mailbox_size: u64,
-}
 
 /// Collects events in a named mailbox.
 #[derive(Plugin)]
@@ -112,9 +97,9 @@ impl Pull {
     }
 }
 
-impl Lifecycle for Pull {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        self.office.enter().notice(notice, cx);
+impl Service for Pull {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        self.office.enter().lifecycle(event, cx);
     }
 
     fn deadline(&self) -> Option<Time> {
@@ -135,7 +120,7 @@ impl Policies for Pull {
         &mut self,
         (name, arguments): (&str, &str),
         client: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Result<SessionId, Refusal>> {
         let call = self.read_call(name, arguments)?;
         Some(call.and_then(|call| self.office.enter().find_or_make(&call.mailbox.0, client, cx)))
@@ -146,7 +131,7 @@ impl Policies for Pull {
         subscription: &str,
         call: Option<(&str, &str)>,
         client: SessionId,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Vec<SessionId> {
         let office = self.office.enter();
         match call.and_then(|(name, arguments)| self.read_call(name, arguments)?.ok()) {
@@ -155,20 +140,20 @@ impl Policies for Pull {
         }
     }
 
-    fn check_room(&self, subscription: SubscriptionId, cx: &Context) -> Result<(), Refusal> {
+    fn check_room(&self, subscription: SubscriptionId, cx: &Context<'_>) -> Result<(), Refusal> {
         let Office { mailboxes, .. } = &mut *self.office.enter();
         let mailbox = cx.subscription(subscription).session().and_then(|it| mailboxes.get_mut(&it));
         mailbox.map_or(Ok(()), |mailbox| mailbox.admit(cx))
     }
 
-    fn held(&self, subscription: SubscriptionId, cx: &Context) -> u64 {
+    fn held(&self, subscription: SubscriptionId, cx: &Context<'_>) -> u64 {
         let office = self.office.enter();
         let mailbox =
             cx.subscription(subscription).session().and_then(|it| office.mailboxes.get(&it));
         mailbox.map_or(0, |mailbox| mailbox.extent().count)
     }
 
-    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
         if let Some(keeper) = cx.subscription(subscription).session() {
             self.office.enter().collect(keeper, event, cx);
         }
@@ -185,21 +170,19 @@ impl Desk {
     }
 }
 
-impl Lifecycle for Desk {}
-
 impl Service for Desk {
-    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         self.0.enter().recover(cx)
     }
 }
 
-impl Command for Desk {
+impl Commands for Desk {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         self.0.enter().call(name, request, caller, cx)
     }

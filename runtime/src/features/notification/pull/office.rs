@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use crate::plugin::{Change, Context, Extent, Lifecycle, Metric, Page, ReadId, SavedSession, StoreError};
+use crate::types::event::Event;
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, Timers, earliest};
+use super::{Settings, records};
 use super::cursor::Birth;
 use super::mailbox::{Ledger, Mailbox};
 use super::readers::Readers;
-use super::{Settings, records};
-use crate::kernel::{Context, Metric, SavedSession, SessionId, SubscriptionId};
-use crate::plugin::{Change, Extent, Lifecycle, Notice, Page, ReadId, StoreError};
-use crate::types::event::Event;
-use crate::types::refusal::Refusal;
-use crate::types::time::{Time, Timers, earliest};
 
 /// A use is written down once this many-th part of the expiry has passed, to spare polls a sync.
 const USES_PER_EXPIRY: u32 = 100;
@@ -48,7 +48,7 @@ impl Office {
         }
     }
 
-    pub fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+    pub fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         let (mailboxes, keepers): (Vec<_>, _) =
             records::load(&self.settings, cx)?.into_iter().unzip();
         self.restoring = mailboxes.into_iter().map(|it| (it.ledger.birth.serial, it)).collect();
@@ -56,7 +56,7 @@ impl Office {
     }
 
     /// The mailbox session of the mailbox `name`, if `client` may use it.
-    pub fn find(&self, name: &str, client: SessionId, cx: &Context) -> Result<SessionId, Refusal> {
+    pub fn find(&self, name: &str, client: SessionId, cx: &Context<'_>) -> Result<SessionId, Refusal> {
         let Some(&keeper) = self.names.get(name) else {
             cx.look_elsewhere(name)?;
             return Err(Refusal::invalid(format!("there is no mailbox {name:?}")));
@@ -74,7 +74,7 @@ impl Office {
         &mut self,
         name: &str,
         client: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<SessionId, Refusal> {
         if !self.names.contains_key(name) {
             cx.look_elsewhere(name)?;
@@ -95,7 +95,7 @@ impl Office {
         Ok(keeper)
     }
 
-    fn make(&mut self, name: &str, client: SessionId, cx: &mut Context) -> Result<(), Refusal> {
+    fn make(&mut self, name: &str, client: SessionId, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let limit = self.settings.max_count;
         if self.mailboxes.len() >= limit {
             return Err(Refusal::limit(format!("too many mailboxes: `pull.max-count` is {limit}")));
@@ -129,7 +129,7 @@ impl Office {
     }
 
     /// Puts off a mailbox's expiry.
-    pub fn touch(&mut self, keeper: SessionId, cx: &mut Context) {
+    pub fn touch(&mut self, keeper: SessionId, cx: &mut Context<'_>) {
         let Some(Mailbox { ledger, .. }) = self.mailboxes.get_mut(&keeper) else { return };
         self.expiries.set(keeper.index(), Some(cx.now() + self.settings.expiry));
         if cx.now() >= ledger.last_used + self.settings.expiry / USES_PER_EXPIRY {
@@ -139,7 +139,7 @@ impl Office {
     }
 
     /// Removes a mailbox with its events and subscriptions, because it `happened`.
-    pub fn delete(&mut self, keeper: SessionId, happened: &str, cx: &mut Context) {
+    pub fn delete(&mut self, keeper: SessionId, happened: &str, cx: &mut Context<'_>) {
         let why = Refusal::invalid("the mailbox has been deleted");
         let Some(mailbox) = self.remove(keeper, &why, cx) else { return };
         let (name, count) = (&mailbox.ledger.name, mailbox.extent().count);
@@ -150,7 +150,7 @@ impl Office {
     }
 
     /// Takes a mailbox off the books, and tells its readers `why`.
-    fn remove(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context) -> Option<Mailbox> {
+    fn remove(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context<'_>) -> Option<Mailbox> {
         self.mailboxes.get(&keeper)?;
         self.dismiss_readers(keeper, why, cx);
         let mut mailbox = self.mailboxes.remove(&keeper)?;
@@ -165,14 +165,14 @@ impl Office {
     }
 
     /// The mailbox sessions whose `subscription` this client was the last to make.
-    pub fn held_by(&self, client: SessionId, subscription: &str, cx: &Context) -> Vec<SessionId> {
+    pub fn held_by(&self, client: SessionId, subscription: &str, cx: &Context<'_>) -> Vec<SessionId> {
         let client = cx.session(client).identity();
         let first = (client.client().into(), subscription.into(), SessionId::from_index(0));
         let held = self.held.range(&first..).take_while(|it| it.0 == first.0 && it.1 == first.1);
         held.map(|it| it.2).filter(|keeper| self.mailboxes[keeper].is_open_to(client, cx)).collect()
     }
 
-    fn remember_subscription(&mut self, keeper: SessionId, id: SubscriptionId, cx: &mut Context) {
+    fn remember_subscription(&mut self, keeper: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return };
         let (name, holder) = (Rc::<str>::from(cx.subscription(id).name()), &mailbox.subscriber);
         if let Some(earlier) = mailbox.holders.insert(name.clone(), holder.clone()) {
@@ -183,7 +183,7 @@ impl Office {
     }
 
     /// Takes a subscription off the books, and says whether it was there.
-    pub fn forget_subscription(&mut self, keeper: SessionId, name: &str, cx: &mut Context) -> bool {
+    pub fn forget_subscription(&mut self, keeper: SessionId, name: &str, cx: &mut Context<'_>) -> bool {
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return false };
         let Some((name, holder)) = mailbox.holders.remove_entry(name) else { return false };
         records::delete_subscription(&mailbox.ledger, &name, cx);
@@ -191,7 +191,7 @@ impl Office {
     }
 
     /// Puts an event into the mailbox session's mailbox, if it has one.
-    pub fn collect(&mut self, keeper: SessionId, event: &Event<'_>, cx: &mut Context) {
+    pub fn collect(&mut self, keeper: SessionId, event: &Event<'_>, cx: &mut Context<'_>) {
         if let Some(mailbox) = self.mailboxes.get_mut(&keeper) {
             mailbox.append(event, cx);
             self.sweep(keeper, cx);
@@ -199,14 +199,14 @@ impl Office {
         }
     }
 
-    pub fn sweep(&mut self, keeper: SessionId, cx: &mut Context) {
+    pub fn sweep(&mut self, keeper: SessionId, cx: &mut Context<'_>) {
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return };
         if let Some(query) = mailbox.sweep(cx) {
             self.listings.insert(cx.read(query), keeper);
         }
     }
 
-    fn take_page(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context) {
+    fn take_page(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
         let Some(keeper) = self.listings.remove(&id) else { return self.serve(id, page, cx) };
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return };
         match page {
@@ -222,7 +222,7 @@ impl Office {
         }
     }
 
-    fn expire(&mut self, cx: &mut Context) {
+    fn expire(&mut self, cx: &mut Context<'_>) {
         while let Some(keeper) = self.expiries.pop_due(cx.now()).map(SessionId::from_index) {
             if self.mailboxes[&keeper].readers.is_empty() {
                 self.delete(keeper, "expired", cx);
@@ -233,34 +233,34 @@ impl Office {
     }
 }
 
-impl Lifecycle for Office {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Restored(keeper) => {
+impl Service for Office {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Restored(keeper) => {
                 if let Some(mut mailbox) = self.restoring.remove(&cx.session(keeper).serial()) {
                     mailbox.warn_if_filling();
                     self.insert(keeper, mailbox);
                     self.sweep(keeper, cx);
                 }
             }
-            Notice::Subscribed(keeper, id) => self.remember_subscription(keeper, id, cx),
-            Notice::Unsubscribed(keeper, id) if self.mailboxes.contains_key(&keeper) => {
+            Lifecycle::Subscribed(keeper, id) => self.remember_subscription(keeper, id, cx),
+            Lifecycle::Unsubscribed(keeper, id) if self.mailboxes.contains_key(&keeper) => {
                 let name = cx.subscription(id).name().to_owned();
                 self.forget_subscription(keeper, &name, cx);
             }
-            Notice::Ended(keeper) if cx.session(keeper).has_moved() => {
+            Lifecycle::Ended(keeper) if cx.session(keeper).has_moved() => {
                 self.remove(keeper, &Refusal::failed("another broker has taken the mailbox"), cx);
             }
-            Notice::Detached(caller, _) => self.part_with(caller, cx),
-            Notice::Read(id, page) => self.take_page(id, page, cx),
-            Notice::Census => {
+            Lifecycle::Disconnected(caller, _) => self.part_with(caller, cx),
+            Lifecycle::Read(id, page) => self.take_page(id, page, cx),
+            Lifecycle::Measure => {
                 let events = || self.mailboxes.values().map(|it| it.extent().count).sum();
                 cx.counters.measure(Metric::MailboxEvents, events);
                 cx.counters.measure(Metric::Mailboxes, || self.mailboxes.len() as u64);
                 let filling = self.mailboxes.values().filter_map(Mailbox::filling);
                 filling.for_each(|mailbox| cx.counters.note_filling(mailbox));
             }
-            Notice::Tick => {
+            Lifecycle::Tick => {
                 self.tick_readers(cx);
                 self.expire(cx);
             }

@@ -7,16 +7,16 @@ use std::time::Duration;
 use foldhash::HashMap;
 use slab::Slab;
 
-use super::cursor::Cursor;
-use super::mailbox::Mailbox;
-use super::office::Office;
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::{Page, Query, QueuedMessage, ReadId, Reply, StoreError};
+use crate::plugin::{Context, Page, Query, QueuedMessage, ReadId, Reply, StoreError, Ticket};
 use crate::query::operator::json::write_event;
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property};
+use crate::types::ids::SessionId;
 use crate::types::json_text::write_string;
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, Timers};
+use super::cursor::Cursor;
+use super::mailbox::Mailbox;
+use super::office::Office;
 
 /// A reply takes no event that would bring it past this, but for its first.
 pub(super) const MAX_REPLY_SIZE: usize = 256 << 10;
@@ -82,7 +82,7 @@ impl Reader {
         messages: &[(u64, QueuedMessage)],
         mailbox: &mut Mailbox,
         events: &mut String,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> bool {
         self.skip_removed(mailbox);
         let (floor, mut count) = (mailbox.ledger.floor, 0);
@@ -136,7 +136,7 @@ impl Office {
         keeper: SessionId,
         caller: SessionId,
         &Poll { max, wait, after, lists_cursors }: &Poll,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         self.check_readers(caller)?;
         after.map_or(Ok(()), |cursor| self.mailboxes[&keeper].check_cursor(cursor))?;
@@ -157,7 +157,7 @@ impl Office {
         caller: SessionId,
         max: usize,
         every: Duration,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         self.check_readers(caller)?;
         self.stop(keeper, cx);
@@ -167,14 +167,14 @@ impl Office {
     }
 
     /// Ends a mailbox's delivery, if it has one.
-    pub fn stop(&mut self, keeper: SessionId, cx: &mut Context) {
+    pub fn stop(&mut self, keeper: SessionId, cx: &mut Context<'_>) {
         let is_delivery = |id: &usize| !self.is_poll(*id);
         if let Some(id) = self.mailboxes[&keeper].readers.iter().copied().find(is_delivery) {
             self.finish(id, Ok(String::new()), cx);
         }
     }
 
-    pub fn wake_polls(&mut self, keeper: SessionId, cx: &mut Context) {
+    pub fn wake_polls(&mut self, keeper: SessionId, cx: &mut Context<'_>) {
         for id in self.mailboxes[&keeper].readers.clone() {
             if self.is_poll(id) {
                 self.read(id, cx);
@@ -182,20 +182,20 @@ impl Office {
         }
     }
 
-    pub fn dismiss_readers(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context) {
+    pub fn dismiss_readers(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context<'_>) {
         for id in self.mailboxes[&keeper].readers.clone() {
             self.finish(id, Err(why.clone()), cx);
         }
     }
 
     /// Ends what a connection that has gone was reading.
-    pub fn part_with(&mut self, caller: SessionId, cx: &mut Context) {
+    pub fn part_with(&mut self, caller: SessionId, cx: &mut Context<'_>) {
         for id in self.readers.by_caller.remove(&caller).unwrap_or_default() {
             self.finish(id, Err(Refusal::failed("the connection has ended")), cx);
         }
     }
 
-    pub fn tick_readers(&mut self, cx: &mut Context) {
+    pub fn tick_readers(&mut self, cx: &mut Context<'_>) {
         while let Some(id) = self.readers.timers.pop_due(cx.now()) {
             if let Purpose::Delivery { every } = self.readers.all[id].purpose {
                 self.readers.timers.set(id, Some(cx.now() + every));
@@ -205,7 +205,7 @@ impl Office {
     }
 
     /// Takes a page, if it is for a reader.
-    pub fn serve(&mut self, read: ReadId, page: &Result<Page, StoreError>, cx: &mut Context) {
+    pub fn serve(&mut self, read: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
         let Some(id) = self.readers.by_read.remove(&read) else { return };
         let reader = &mut self.readers.all[id];
         let (Some((_, end)), Some(mailbox)) =
@@ -230,7 +230,7 @@ impl Office {
     }
 
     /// Asks for a reader's next page, or else ends a poll whose time is up.
-    fn read(&mut self, id: usize, cx: &mut Context) {
+    fn read(&mut self, id: usize, cx: &mut Context<'_>) {
         let reader = &self.readers.all[id];
         if reader.reading.is_some() {
             return;
@@ -242,7 +242,7 @@ impl Office {
         }
     }
 
-    fn ask_for_page(&mut self, id: usize, cx: &mut Context) {
+    fn ask_for_page(&mut self, id: usize, cx: &mut Context<'_>) {
         let reader = &mut self.readers.all[id];
         let mailbox = &self.mailboxes[&reader.keeper];
         reader.skip_removed(mailbox);
@@ -251,7 +251,7 @@ impl Office {
         self.readers.by_read.insert(read, id);
     }
 
-    fn hand_out(&mut self, id: usize, events: &str, cx: &mut Context) {
+    fn hand_out(&mut self, id: usize, events: &str, cx: &mut Context<'_>) {
         let reader = &mut self.readers.all[id];
         let json = reader.report(events, &self.mailboxes[&reader.keeper]);
         let Reader { keeper, caller, .. } = *reader;
@@ -297,7 +297,7 @@ impl Office {
     }
 
     /// Removes a reader. If it is a poll, this is its `reply`.
-    fn finish(&mut self, id: usize, reply: Reply, cx: &mut Context) {
+    fn finish(&mut self, id: usize, reply: Reply, cx: &mut Context<'_>) {
         let Readers { all, by_caller, by_read, timers } = &mut self.readers;
         let Reader { keeper, caller, purpose, reading, .. } = all.remove(id);
         timers.set(id, None);

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use crate::plugin::{Change, Context, QueueId, Record, SavedSession, StoreError, TableName};
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::connect_request::Lifetime;
+use crate::types::event::{Identity, QoS};
+use crate::types::ids::SubscriptionId;
+use crate::types::keys::Keys;
+use crate::types::route::SubscribeOptions;
+use crate::types::time::Time;
 use super::Settings;
 use super::cursor::Birth;
 use super::mailbox::{Ledger, Mailbox};
-use crate::kernel::{Context, Keys, Lifetime, SavedSession, SubscribeOptions, SubscriptionId};
-use crate::plugin::{Change, QueueId, Record, StoreError, TableName};
-use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::event::{Identity, QoS};
-use crate::types::time::Time;
 
 /// By serial number, which also names the mailbox's queue.
 const MAILBOXES: TableName = TableName("mailboxes");
@@ -23,7 +26,7 @@ fn key_of(ledger: &Ledger) -> RecordWriter {
     RecordWriter::default().number(ledger.birth.serial)
 }
 
-pub(super) fn save_ledger(ledger: &Ledger, cx: &mut Context) {
+pub(super) fn save_ledger(ledger: &Ledger, cx: &mut Context<'_>) {
     if !cx.store_is_persistent() {
         return;
     }
@@ -40,13 +43,13 @@ pub(super) fn save_ledger(ledger: &Ledger, cx: &mut Context) {
     cx.write(Change::Put(Record { table: MAILBOXES, key: key_of(ledger).finish(), value }));
 }
 
-pub(super) fn delete_mailbox(ledger: &Ledger, cx: &mut Context) {
+pub(super) fn delete_mailbox(ledger: &Ledger, cx: &mut Context<'_>) {
     for table in [MAILBOXES, SUBSCRIPTIONS] {
         cx.write(Change::DeleteAll(table, key_of(ledger).finish()));
     }
 }
 
-pub(super) fn save_subscription(of: &Ledger, id: SubscriptionId, holder: &str, cx: &mut Context) {
+pub(super) fn save_subscription(of: &Ledger, id: SubscriptionId, holder: &str, cx: &mut Context<'_>) {
     let subscription = cx.subscription(id);
     let key = key_of(of).rest(subscription.name().as_bytes()).finish();
     let value = RecordWriter::default().bytes(holder).byte(subscription.options().no_local.into());
@@ -55,12 +58,12 @@ pub(super) fn save_subscription(of: &Ledger, id: SubscriptionId, holder: &str, c
     cx.write(Change::Put(Record { table: SUBSCRIPTIONS, key, value }));
 }
 
-pub(super) fn delete_subscription(of: &Ledger, name: &str, cx: &mut Context) {
+pub(super) fn delete_subscription(of: &Ledger, name: &str, cx: &mut Context<'_>) {
     cx.write(Change::Delete(SUBSCRIPTIONS, key_of(of).rest(name.as_bytes()).finish()));
 }
 
 /// Each stored mailbox, and its mailbox session.
-pub(super) fn load(settings: &Settings, cx: &mut Context) -> Result<Vec<Loaded>, StoreError> {
+pub(super) fn load(settings: &Settings, cx: &mut Context<'_>) -> Result<Vec<Loaded>, StoreError> {
     let mut all = BTreeMap::new();
     for record in cx.recover(MAILBOXES) {
         let ledger = read_ledger(&record).ok_or_else(|| record.damage())?;

@@ -3,9 +3,9 @@
 
 use crate::features::common::request::Members;
 use crate::features::http::{Asset, Assets};
-use crate::kernel::{Context, Session, SessionId, Subscription};
+use crate::plugin::{Context, Lifecycle, Reply, Session, Subscription};
 use crate::plugin::derive::Services;
-use crate::plugin::{Command, Lifecycle, Reply};
+use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, quoted};
 use crate::types::refusal::Refusal;
 
@@ -38,7 +38,7 @@ impl Console {
     }
 }
 
-fn clients(request: Members<'_>, caller: SessionId, cx: &Context) -> Reply {
+fn clients(request: Members<'_>, caller: SessionId, cx: &Context<'_>) -> Reply {
     if !cx.may_see_clients(caller) {
         return Err(Refusal::not_authorized(
             "the list of clients needs the right to read `$SYS/#`, from an ACL file",
@@ -55,7 +55,7 @@ fn clients(request: Members<'_>, caller: SessionId, cx: &Context) -> Reply {
     Ok(format!(r#"{{"clients":[{}],"more":{}}}"#, listed.join(","), matching.next().is_some()))
 }
 
-fn client(id: SessionId, session: &Session, cx: &Context) -> String {
+fn client(id: SessionId, session: &Session, cx: &Context<'_>) -> String {
     let mut subscriptions = cx.subscriptions_of(id);
     let listed = Vec::from_iter(subscriptions.by_ref().take(MAX_SUBSCRIPTIONS).map(subscription));
     format!(
@@ -78,15 +78,13 @@ fn text(text: Option<&str>) -> String {
     text.map_or("null".to_owned(), |text| quoted(&format!("{text:.MAX_TEXT$}")))
 }
 
-impl Lifecycle for Console {}
-
-impl Command for Console {
+impl Commands for Console {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let members = (name == "console.clients")
             .then(|| Members::of(name, &["containing", "max"], request))?;

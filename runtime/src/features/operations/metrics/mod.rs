@@ -5,23 +5,17 @@ mod sys;
 
 use std::mem;
 
-pub use self::sys::Metrics;
 use crate::features::common::request::Members;
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::{Command, Lifecycle, Notice, Reply};
+use crate::plugin::{Context, Lifecycle, Reply, Ticket};
+use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, write_string};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+pub use crate::types::settings::Metrics as Settings;
+pub use self::sys::Metrics;
 
 /// Whoever may read this topic may have the report, which tells what the `$SYS` topics do.
 const RIGHT: &str = "$SYS/broker/metrics";
-
-/// The `metrics.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How often the `$SYS` topics are brought up to date.
-    pub interval: std::time::Duration,
-}
 
 #[derive(Clone, Copy)]
 enum Format {
@@ -38,7 +32,7 @@ pub struct Desk {
 }
 
 impl Desk {
-    fn read(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context) -> Reply {
+    fn read(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         if !cx.may_read(caller, RIGHT) {
             return Err(Refusal::not_authorized("metrics need the right to read `$SYS/#`"));
         }
@@ -48,16 +42,16 @@ impl Desk {
             Some(_) => return Err(Refusal::invalid("`format` is `json` or `prometheus`")),
         };
         self.waiting.push((cx.defer(), format, cx.may_see_clients(caller)));
-        cx.ask_for_census();
+        cx.ask_to_measure();
         Ok(String::new())
     }
 }
 
-impl Lifecycle for Desk {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match notice {
-            Notice::Started => self.started = cx.now(),
-            Notice::Counted => {
+impl Service for Desk {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match event {
+            Lifecycle::Started => self.started = cx.now(),
+            Lifecycle::Measured => {
                 for (ticket, format, with_names) in mem::take(&mut self.waiting) {
                     let families =
                         report::families(&cx.counters, self.started.until(cx.now()), with_names);
@@ -77,13 +71,13 @@ impl Lifecycle for Desk {
     }
 }
 
-impl Command for Desk {
+impl Commands for Desk {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let members = (name == "metrics.read").then(|| Members::of(name, &["format"], request))?;
         Some(members.and_then(|members| self.read(members, caller, cx)))

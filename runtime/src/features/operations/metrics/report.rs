@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
-use crate::kernel::{Counters, Filling, Metric};
+use crate::plugin::{Counters, Filling, Metric};
 use crate::types::json_text::quoted;
 
 /// A name that ends in `_total` is a counter's, and any other a gauge's.

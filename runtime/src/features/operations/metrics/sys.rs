@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Settings;
-use crate::kernel::{Context, Counters, Metric, SessionId, SubscriptionId};
-use crate::plugin::{Lifecycle, Notice, Service};
+use crate::plugin::{Context, Counters, Lifecycle, Metric, Service};
 use crate::types::event::{Envelope, Event, Origin, Properties, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::time::Time;
 use crate::types::topics;
+use super::Settings;
 
 type Reading = fn(&Counters) -> u64;
 
@@ -97,18 +97,18 @@ impl Metrics {
         }
     }
 
-    fn tick(&mut self, cx: &mut Context) {
+    fn tick(&mut self, cx: &mut Context<'_>) {
         let elapsed = std::mem::replace(&mut self.updated, cx.now()).until(cx.now());
         for (load, (_, read)) in self.loads.iter_mut().zip(LOADS) {
             load.update(read(&cx.counters), elapsed);
         }
         if !self.listeners.is_empty() {
             self.is_due = true;
-            cx.ask_for_census();
+            cx.ask_to_measure();
         }
     }
 
-    fn events(&self, cx: &Context) -> Vec<SharedEvent> {
+    fn events(&self, cx: &Context<'_>) -> Vec<SharedEvent> {
         let broker = Rc::default();
         let event = |name: &str, text: String| {
             let envelope = Envelope { origin: Origin::Broker, ..Envelope::default() };
@@ -134,7 +134,7 @@ impl Metrics {
         self.replays.entry(session).and_modify(|events| events.retain(|(other, _)| *other != id));
     }
 
-    fn report(&mut self, cx: &mut Context) {
+    fn report(&mut self, cx: &mut Context<'_>) {
         let events = self.events(cx);
         for (position, event) in events.iter().enumerate() {
             if self.is_due && self.published.get(position) != Some(event) {
@@ -155,23 +155,23 @@ impl Metrics {
     }
 }
 
-impl Lifecycle for Metrics {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Started => (self.started, self.updated) = (cx.now(), cx.now()),
-            Notice::Tick if self.updated + self.interval <= cx.now() => self.tick(cx),
-            Notice::Subscribed(_, id) if topics::overlap(cx.subscription(id).topic(), "$SYS/#") => {
+impl Service for Metrics {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Started => (self.started, self.updated) = (cx.now(), cx.now()),
+            Lifecycle::Tick if self.updated + self.interval <= cx.now() => self.tick(cx),
+            Lifecycle::Subscribed(_, id) if topics::overlap(cx.subscription(id).topic(), "$SYS/#") => {
                 self.listeners.insert(id);
             }
-            Notice::SendRetained(session, id) if self.listeners.contains(&id) => {
+            Lifecycle::SendRetained(session, id) if self.listeners.contains(&id) => {
                 self.forget_replay(session, id);
                 self.newcomers.push((session, id));
-                cx.ask_for_census();
+                cx.ask_to_measure();
             }
-            Notice::Unsubscribed(session, id) if self.listeners.remove(&id) => {
+            Lifecycle::Unsubscribed(session, id) if self.listeners.remove(&id) => {
                 self.forget_replay(session, id);
             }
-            Notice::Counted if self.is_due || !self.newcomers.is_empty() => self.report(cx),
+            Lifecycle::Measured if self.is_due || !self.newcomers.is_empty() => self.report(cx),
             _ => {}
         }
     }
@@ -183,7 +183,7 @@ impl Lifecycle for Metrics {
 
 impl Service for Metrics {
     #[inline]
-    fn replay(&mut self, to: SessionId, _: &mut Context) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(&mut self, to: SessionId, _: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
         let next = self.replays.get_mut(&to)?.pop_front();
         if next.is_none() {
             self.replays.remove(&to);

@@ -14,18 +14,12 @@ use std::thread::{self, JoinHandle};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedSender;
 
-pub use self::pipe::Pipe;
-use self::worker::Chore;
-use crate::host::StartError;
 use crate::host::net::{Arrival, Plain, Security};
 use crate::plugin::derive::Services;
-
-/// The `threads.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How many workers there are. Zero is one for each core but the kernel's.
-    pub count: usize,
-}
+use crate::types::refusal::StartError;
+use self::worker::Chore;
+pub use crate::types::settings::Threads as Settings;
+pub use self::pipe::Pipe;
 
 /// Starts the workers, the first time.
 pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {

@@ -14,18 +14,19 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use crate::features::common::request::Members;
+use crate::plugin::{Context, Lifecycle, Reply};
+use crate::plugin::derive::Services;
+use crate::types::ids::SessionId;
+use crate::types::json_text::{Object, quoted, read_string};
+use crate::types::refusal::Refusal;
+use crate::types::registry::{Kind, Registry};
+use crate::types::time::Time;
 #[cfg(feature = "_net")]
 pub use self::listeners::Watched;
 #[cfg(feature = "http")]
 pub use self::streams::WatchedBinding;
 pub use self::watch::Usage;
-use crate::features::common::request::Members;
-use crate::kernel::{Context, Kind, Registry, SessionId};
-use crate::plugin::derive::Services;
-use crate::plugin::{Command, Lifecycle, Notice, Reply};
-use crate::types::json_text::{Object, quoted, read_string};
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 const COMMAND: &str = "usage.read";
 /// Whoever may read this topic may have the record.
@@ -87,7 +88,7 @@ impl Desk {
         Self { record: Record::of(services), started: Time::default() }
     }
 
-    fn read(&self, caller: SessionId, cx: &Context) -> Reply {
+    fn read(&self, caller: SessionId, cx: &Context<'_>) -> Reply {
         if !cx.may_read(caller, RIGHT) {
             return Err(Refusal::not_authorized("the record needs the right to read `$SYS/#`"));
         }
@@ -121,21 +122,21 @@ impl Desk {
     }
 }
 
-impl Lifecycle for Desk {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        if let Notice::Started = notice {
+impl Service for Desk {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        if let Lifecycle::Started = notice {
             self.started = cx.now();
         }
     }
 }
 
-impl Command for Desk {
+impl Commands for Desk {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         self.note_language(request, cx.registry());
         let members = (name == COMMAND).then(|| Members::of(name, &[], request))?;

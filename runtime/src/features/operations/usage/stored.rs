@@ -1,8 +1,7 @@
 //! Which features have data from before the start. That is in use, even if no client asks for it.
 
+use crate::plugin::{Context, Page, Query, ReadId, StoreError, TableName};
 use super::{Record, Use};
-use crate::kernel::Context;
-use crate::plugin::{Page, Query, ReadId, StoreError, TableName};
 
 /// The tables that show it, and their features. Sessions and mailboxes show as they are restored.
 const TABLES: [(&str, &str); 5] = [
@@ -20,7 +19,7 @@ pub(super) struct Stored {
 }
 
 impl Stored {
-    pub fn begin(&mut self, record: &Record, cx: &mut Context) {
+    pub fn begin(&mut self, record: &Record, cx: &mut Context<'_>) {
         for (_, feature) in TABLES.iter().filter(|(table, _)| cx.had_records(TableName(table))) {
             record.note(Use::Stored, feature);
         }
@@ -34,7 +33,7 @@ impl Stored {
         id: ReadId,
         page: &Result<Page, StoreError>,
         record: &Record,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         if self.search.take_if(|awaited| *awaited == id).is_none() {
             return;
@@ -48,7 +47,7 @@ impl Stored {
         }
     }
 
-    fn search_from(&mut self, from: String, cx: &mut Context) {
+    fn search_from(&mut self, from: String, cx: &mut Context<'_>) {
         self.search = Some(cx.read(Query::Retained { filter: cx.widen("#").into(), from }));
     }
 }

@@ -1,17 +1,17 @@
 //! Tells from clients' requests what they use.
 
-use super::stored::Stored;
-use super::{COMMAND, Record, Use};
 use crate::features::common::content_type::says_cbor;
-use crate::kernel::{
-    Capability, ConnectRequest, Context, Credentials, Keys, Kind, Lifetime, Registry, SessionId,
-    Subscription,
-};
+use crate::plugin::{Context, Lifecycle, Service, Subscription};
 use crate::plugin::derive::Services;
-use crate::plugin::{Lifecycle, Notice, Service};
+use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Event, Identity, Origin, Property, QoS};
+use crate::types::ids::SessionId;
+use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
+use crate::types::registry::{Capability, Kind, Registry};
 use crate::types::topics;
+use super::{COMMAND, Record, Use};
+use super::stored::Stored;
 
 /// What an event can show.
 const SIGNS: [(Use, &str); 7] = [
@@ -65,7 +65,7 @@ impl Usage {
         self.registry.names(kind).filter(|it| is_used(it)).for_each(|it| self.record.note(how, it));
     }
 
-    fn note_subscription(&self, subscription: &Subscription, cx: &Context) {
+    fn note_subscription(&self, subscription: &Subscription, cx: &Context<'_>) {
         let topic = subscription.topic();
         let is_http = subscription.session().is_some_and(|it| cx.session(it).is_per_request());
         self.note_capability(Capability::Wildcards, !topics::is_name(topic));
@@ -118,11 +118,11 @@ fn is_cloud_event(event: &Event<'_>) -> bool {
     })
 }
 
-impl Lifecycle for Usage {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Subscribed(_, id) => self.note_subscription(cx.subscription(id), cx),
-            Notice::Restored(session) => {
+impl Service for Usage {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Subscribed(_, id) => self.note_subscription(cx.subscription(id), cx),
+            Lifecycle::Restored(session) => {
                 if cx.session(session).is_mailbox() {
                     self.record.note(Use::Stored, "pull");
                 } else {
@@ -130,15 +130,15 @@ impl Lifecycle for Usage {
                 }
                 cx.subscriptions_of(session).for_each(|it| self.note_subscription(it, cx));
             }
-            Notice::Started => self.stored.begin(&self.record, cx),
-            Notice::Read(id, page) => self.stored.take_page(id, page, &self.record, cx),
+            Lifecycle::Started => self.stored.begin(&self.record, cx),
+            Lifecycle::Read(id, page) => self.stored.take_page(id, page, &self.record, cx),
             _ => {}
         }
     }
 }
 
 impl Service for Usage {
-    fn attached(&mut self, _: SessionId, connect_request: &ConnectRequest, _: &mut Context) {
+    fn attached(&mut self, _: SessionId, connect_request: &ConnectRequest, _: &mut Context<'_>) {
         if connect_request.peer.is_none()
             && !matches!(connect_request.credentials, Credentials::Own)
         {
@@ -151,7 +151,7 @@ impl Service for Usage {
     }
 
     #[inline]
-    fn rate_limit(&mut self, session: SessionId, _: u64, cx: &mut Context) -> Result<(), Refusal> {
+    fn rate_limit(&mut self, session: SessionId, _: u64, cx: &mut Context<'_>) -> Result<(), Refusal> {
         self.is_http = cx.session(session).is_per_request();
         Ok(())
     }
@@ -168,13 +168,13 @@ impl Service for Usage {
     }
 
     #[inline]
-    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         self.is_http = false;
         self.published(event, cx);
     }
 
     #[inline]
-    fn published(&mut self, event: &Event<'_>, _: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, _: &mut Context<'_>) {
         let envelope = event.envelope();
         if envelope.origin != Origin::Client {
             return;

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::settings::Settings;
-use crate::host::StartError;
 use crate::host::files;
 use crate::host::named::Named;
 use crate::host::net::dial::{Dialling, Remote, Secure, Securing, Trust};
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
+use super::settings::Settings;
 
 /// All that one bridge's next connection is made with.
 #[derive(Clone)]

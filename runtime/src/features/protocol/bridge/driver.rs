@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::dial::Routes;
-use super::link::{Far, Link, SEND_BUFFER};
-use super::local::{self, Local, link};
-use super::{Bridge, Settings, remote};
+use crate::host::{self, Work};
 use crate::host::named::Named;
 use crate::host::net::dial::{Backoff, Dialling, Duplex, write_some};
-use crate::host::{self, StartError, Work};
 use crate::kernel::{Kernel, Product};
 use crate::mqtt_codec::kind;
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::time::Time;
+use super::{Bridge, Settings, remote};
+use super::dial::Routes;
+use super::link::{Far, Link, SEND_BUFFER};
+use super::local::{self, Local, link};
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(25);
 /// So many bytes may keep a slow line busy for longer than `keep-alive`.
@@ -90,7 +91,7 @@ impl Driver {
     }
 
     fn advance_links<P: Product>(&mut self, kernel: &mut Kernel<P>) {
-        for position in 0..kernel.transport::<Bridge>().links.len() {
+        for position in 0..kernel.feature::<Bridge>().links.len() {
             local::advance(kernel, position);
             let link = link(kernel, position);
             if let Some(why) = link.failure.take() {

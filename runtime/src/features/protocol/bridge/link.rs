@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use crate::features::common::inbound_queue::{InboundQueue, may_pass};
+use crate::mqtt_codec::{Version, encode, kind};
+use crate::plugin::{Answer, Delivery, Outcome, PacketId, Sent, Tag};
+use crate::types::event::{Event, Identity, QoS};
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+use crate::types::topics;
 use super::CLIENT_PREFIX;
 use super::attempts::{Action, Attempts};
 use super::echoes::Echoes;
 use super::local::{self, Local};
 use super::packets::Terms;
 use super::settings::{Settings, moved};
-use crate::features::common::inbound_queue::{InboundQueue, may_pass};
-use crate::kernel::ConnectionId;
-use crate::mqtt_codec::{Version, encode, kind};
-use crate::plugin::{Answer, Delivery, Outcome, PacketId, Sent, Tag};
-use crate::types::event::{Event, Identity, QoS};
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
-use crate::types::topics;
 
 /// Past this many unwritten bytes, QoS 0 is dropped and QoS 1 waits.
 pub(super) const SEND_BUFFER: usize = 8 << 20;

@@ -4,16 +4,16 @@
 use std::mem;
 use std::rc::Rc;
 
+use crate::features::common::inbound_queue::InboundQueue;
+use crate::kernel::{Kernel, Product};
+use crate::plugin::{Receipt, Tag};
+use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
+use crate::types::event::QoS;
+use crate::types::ids::ConnectionId;
+use crate::types::route::{RetainHandling, SubscribeOptions};
 use super::Bridge;
 use super::attempts::Verdict;
 use super::link::{Far, Link};
-use crate::features::common::inbound_queue::InboundQueue;
-use crate::kernel::{
-    ConnectRequest, ConnectionId, Credentials, Kernel, Lifetime, Product, RetainHandling,
-    SubscribeOptions,
-};
-use crate::plugin::{Receipt, Tag};
-use crate::types::event::QoS;
 
 /// Marks the requests about its subscriptions. Each lower tag is the packet identifier of an event.
 pub(super) const SUBSCRIBING: Tag = Tag(1 << 16);
@@ -49,7 +49,7 @@ impl Local {
 }
 
 pub(super) fn link<P: Product>(kernel: &mut Kernel<P>, position: usize) -> &mut Link {
-    &mut kernel.transport::<Bridge>().links[position]
+    &mut kernel.feature::<Bridge>().links[position]
 }
 
 /// Takes each step that the kernel's answers and the state of the link allow.

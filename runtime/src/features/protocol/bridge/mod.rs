@@ -16,14 +16,15 @@ mod settings;
 
 pub use self::dial::load;
 pub use self::driver::Driver;
+use crate::host::named::Named;
+use crate::plugin::{Answer, Context, Delivery, Lifecycle, PacketId, Sent, Service, Tag, Transport};
+use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 use self::link::Link;
 use self::local::Local;
 pub use self::settings::{Protocol, Settings, check_text};
-use crate::host::named::Named;
-use crate::kernel::{ConnectRequest, ConnectionId, Context, Credentials, Lifetime};
-use crate::plugin::{Answer, Delivery, Lifecycle, Notice, PacketId, Sent, Service, Tag, Transport};
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 /// Begins the client id and the user name that a bridge has in this broker.
 const CLIENT_PREFIX: &str = "$bridge/";
@@ -46,10 +47,10 @@ impl Bridge {
     }
 }
 
-impl Lifecycle for Bridge {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Restored(session) => {
+impl Service for Bridge {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Restored(session) => {
                 let session = cx.session(session);
                 if let Some(name) = session.name().strip_prefix(CLIENT_PREFIX)
                     && session.lifetime() == Lifetime::Forever
@@ -61,11 +62,11 @@ impl Lifecycle for Bridge {
                     self.links.push(Link::new(name, None));
                 }
             }
-            Notice::Attached(session, on) if self.owns(on) => {
+            Lifecycle::Connected(session, on) if self.owns(on) => {
                 let names = cx.subscriptions_of(session).map(|it| it.name().to_owned());
                 self.link_on(on).subscribed = names.collect();
             }
-            Notice::Stopping => self.links.iter_mut().for_each(|link| link.is_stopping = true),
+            Lifecycle::Stopping => self.links.iter_mut().for_each(|link| link.is_stopping = true),
             _ => {}
         }
     }
@@ -107,13 +108,11 @@ impl Transport for Bridge {
 #[derive(Default)]
 pub struct Guard(());
 
-impl Lifecycle for Guard {}
-
 impl Service for Guard {
     fn authenticate(
         &mut self,
         connect_request: &mut ConnectRequest,
-        _: &mut Context,
+        _: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let is_reserved = connect_request.identity.client().starts_with(CLIENT_PREFIX);
         if is_reserved && !matches!(connect_request.credentials, Credentials::Own) {

@@ -3,15 +3,17 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::mqtt_codec::{Frame, Publish, Reader, Split, Version, Violation, code, kind};
+use crate::plugin::{Receipt, Tag};
+use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
+use crate::types::ids::ConnectionId;
+use crate::types::registry::Capability;
+use crate::types::topics;
 use super::link::Far;
 use super::local::{self, Local, link};
 use super::packets;
 use super::settings::{Settings, moved};
-use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
-use crate::mqtt_codec::{Frame, Publish, Reader, Split, Version, Violation, code, kind};
-use crate::plugin::{Receipt, Tag};
-use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
-use crate::types::topics;
 
 /// The reasons of a DISCONNECT that no one event can have given: busy, stopping, keep-alive, takeover,
 /// and those of rates, quotas, administration and other servers.

@@ -3,68 +3,8 @@
 use std::time::Duration;
 
 use crate::host::net::dial::Remote;
-use crate::types::flag::Choice;
 use crate::types::topics;
-
-/// The `bridge.NAME.*` settings. An empty text is one that is not set.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Where the other broker is.
-    pub address: String,
-    /// The version of MQTT to speak.
-    pub protocol: Protocol,
-    /// The client id there.
-    pub client_id: String,
-    /// The user name there.
-    pub user: String,
-    /// The file of its password.
-    pub password_file: String,
-    /// The file of the authorities that may have signed the other broker's certificate.
-    pub ca: String,
-    /// The file of the bridge's own certificate.
-    pub cert: String,
-    /// The file of its private key.
-    pub key: String,
-    /// The topic filters of what goes there, without a prefix.
-    pub out: Vec<String>,
-    /// Those of what comes from there.
-    pub r#in: Vec<String>,
-    /// What must hold for an event to go out.
-    pub r#where: String,
-    /// What the topics begin with here.
-    pub local_prefix: String,
-    /// What they begin with there.
-    pub remote_prefix: String,
-    /// The highest QoS on the link: 0 or 1.
-    pub qos: usize,
-    /// How often the link is tested, and how long it may take to come up.
-    pub keep_alive: Duration,
-    /// The longest pause between two attempts.
-    pub max_pause: Duration,
-    /// How long the other broker is asked to keep the bridge's session.
-    pub session_expiry: Duration,
-    /// The largest packet that is taken.
-    pub max_packet_size: u64,
-}
-
-/// A version of MQTT.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    /// MQTT 5.
-    Mqtt5,
-    /// MQTT 3.1.1.
-    Mqtt311,
-}
-
-impl Choice for Protocol {
-    fn names(&self) -> &'static [&'static str] {
-        &["mqtt5", "mqtt311"]
-    }
-
-    fn choose(&mut self, position: usize) {
-        *self = [Self::Mqtt5, Self::Mqtt311][position];
-    }
-}
+pub use crate::types::settings::{Bridge as Settings, Protocol};
 
 /// Judges one text of the setting `bridge.NAME.KEY`. An error reads "expected …".
 pub fn check_text(key: &str, text: &str) -> Result<(), String> {

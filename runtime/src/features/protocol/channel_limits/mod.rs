@@ -4,19 +4,13 @@ mod channels;
 
 use foldhash::{HashMap, HashSet};
 
-pub use self::channels::{Channel, parse};
-use crate::kernel::{Context, SessionId, SubscriptionId};
-use crate::plugin::{InputFilter, Lifecycle, Notice, Service, Verdict};
+use crate::plugin::{Context, InputFilter, Lifecycle, Service, Verdict};
 use crate::types::event::{Envelope, Event};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::topics;
-
-/// The `channel-limits.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Topic filters and their limits, as [`parse`] reads them.
-    pub topics: String,
-}
+pub use crate::types::settings::ChannelLimits as Settings;
+pub use self::channels::{Channel, parse};
 
 /// Caps the expiry of each event on a channel that has a `ttl`.
 pub struct TimeToLive(Vec<Channel>);
@@ -31,10 +25,8 @@ impl TimeToLive {
     }
 }
 
-impl Lifecycle for TimeToLive {}
-
 impl InputFilter for TimeToLive {
-    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
         let strictest = self.0.iter().find(|it| topics::matches(&it.filter, event.topic()));
         let last = strictest.and_then(|channel| channel.ttl).map(|ttl| cx.now() + ttl);
         if last.is_none() || event.envelope().expires.is_some_and(|own| Some(own) <= last) {
@@ -77,17 +69,17 @@ impl ChannelLimits {
     }
 }
 
-impl Lifecycle for ChannelLimits {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Started => self.is_restoring = false,
-            Notice::Subscribed(session, id) => {
+impl Service for ChannelLimits {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Started => self.is_restoring = false,
+            Lifecycle::Subscribed(session, id) => {
                 let filter = cx.subscription(id).topic();
                 for audience in self.audiences.iter_mut().filter(|it| it.channel.overlaps(filter)) {
                     audience.clients.entry(session).or_default().insert(id);
                 }
             }
-            Notice::Unsubscribed(session, id) => {
+            Lifecycle::Unsubscribed(session, id) => {
                 for Audience { clients, .. } in &mut self.audiences {
                     if clients.get_mut(&session).is_some_and(|it| it.remove(&id) && it.is_empty()) {
                         clients.remove(&session);

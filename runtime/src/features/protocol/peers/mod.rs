@@ -4,39 +4,13 @@ mod mdns;
 
 use std::time::Duration;
 
-pub use crate::features::common::links::{Driver, Guard, Links};
 use crate::features::common::links::{Plan, Shape, check_text};
-use crate::host::StartError;
 use crate::host::net::Security;
 use crate::host::net::dial::Securing;
 use crate::plugin::derive::Services;
-
-/// The `peers.*` settings. An empty text is one that is not set.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Where other peers connect.
-    pub listen: Vec<String>,
-    /// Where some of them listen.
-    pub list: Vec<String>,
-    /// Whether it looks for them by mDNS, and lets itself be found.
-    pub mdns: bool,
-    /// The name of the bus, by which mDNS tells it from others.
-    pub bus: String,
-    /// The file of the secret that all peers share.
-    pub secret_file: String,
-    /// The file of the authorities that may have signed their certificates.
-    pub ca: String,
-    /// The file of the certificate that it shows where it dials.
-    pub cert: String,
-    /// The file of that certificate's private key.
-    pub key: String,
-    /// What they know it by.
-    pub name: String,
-    /// How long events are kept for a peer that is away.
-    pub expiry: Duration,
-    /// How long a peer may be silent.
-    pub timeout: Duration,
-}
+use crate::types::refusal::StartError;
+pub use crate::types::settings::Peers as Settings;
+pub use crate::features::common::links::{Driver, Guard, Links};
 
 /// What the links are to do.
 pub fn plan(settings: &Settings) -> Plan {

@@ -4,8 +4,7 @@
 use std::collections::VecDeque;
 
 use crate::features::common::queue_limit::Length;
-use crate::kernel::Context;
-use crate::plugin::{Change, Extent, Query, QueueId, QueuedMessage, Written};
+use crate::plugin::{Change, Context, Extent, Query, QueueId, QueuedMessage, Written};
 
 /// Of a stored backlog, about this many queued messages are held in memory.
 const HEAD: usize = 256;
@@ -70,7 +69,7 @@ impl Backlog {
 
     /// Adds a queued message. It goes into a stored backlog's head only if it is `wanted_soon`.
     #[inline]
-    pub fn push(&mut self, queued: QueuedMessage, wanted_soon: bool, cx: &mut Context) {
+    pub fn push(&mut self, queued: QueuedMessage, wanted_soon: bool, cx: &mut Context<'_>) {
         let number = self.next_number;
         self.next_number += 1;
         self.count += 1;
@@ -109,7 +108,7 @@ impl Backlog {
     }
 
     #[inline]
-    pub fn erase(&self, number: u64, cx: &mut Context) {
+    pub fn erase(&self, number: u64, cx: &mut Context<'_>) {
         if let Some(queue) = self.queue {
             cx.write(Change::Remove(queue, number));
         }

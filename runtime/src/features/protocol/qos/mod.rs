@@ -11,34 +11,20 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::plugin::{Batch, Context, Lifecycle, PacketId, QosHandler, QueueId, QueuedMessage, ReadId, Receipt, ReplyId, Transport};
+use crate::types::event::QoS;
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
+use crate::types::settings::Overflow;
+use crate::types::time::{Time, Timers};
 use self::backlog::Backlog;
 use self::queue::{BEHIND, Queue};
 use self::records::Records;
-use crate::kernel::{Context, Overflow, SessionId};
-use crate::plugin::{Batch, Lifecycle, Notice, PacketId, QosHandler, QueuedMessage};
-use crate::plugin::{QueueId, ReadId, Receipt, ReplyId, Transport};
-use crate::types::event::QoS;
-use crate::types::refusal::Refusal;
-use crate::types::time::{Time, Timers};
+pub use crate::types::settings::Qos as Settings;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A queue with fewer queued messages waiting than this has room for a replay.
 const SHORT_BACKLOG: usize = 64;
-
-/// The `qos.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Unacknowledged publishes that a client may have under way.
-    pub receive_maximum: usize,
-    /// Unacknowledged deliveries to one subscriber.
-    pub max_in_flight: usize,
-    /// Messages that may wait for one subscriber. Zero leaves that to the broker.
-    pub queue_length: usize,
-    /// Bytes that may wait for one subscriber. Zero leaves that to the broker.
-    pub queue_size: u64,
-    /// The longest that a publisher waits for a slow subscriber, which is then disconnected.
-    pub hold_timeout: Duration,
-}
 
 /// The QoS handler of acknowledged deliveries.
 pub struct Qos {
@@ -84,7 +70,7 @@ impl Qos {
     }
 
     #[cold]
-    fn add_queue(&mut self, session: SessionId, cx: &mut Context) {
+    fn add_queue(&mut self, session: SessionId, cx: &mut Context<'_>) {
         // By the session's own number, so that a store can tell whose it is.
         let stored_as = cx.session(session).kept().map(|_| QueueId(cx.session(session).serial()));
         let queue = Queue::new(session, Backlog::new(stored_as), &self.settings, cx);
@@ -93,43 +79,43 @@ impl Qos {
     }
 
     #[inline]
-    fn ensure_queue(&mut self, session: SessionId, cx: &mut Context) {
+    fn ensure_queue(&mut self, session: SessionId, cx: &mut Context<'_>) {
         if self.queue(session).is_none() {
             self.add_queue(session, cx);
         }
     }
 
-    fn save_queue(&self, session: SessionId, cx: &mut Context) {
+    fn save_queue(&self, session: SessionId, cx: &mut Context<'_>) {
         self.queue(session).into_iter().for_each(|queue| queue.save(cx));
     }
 }
 
-impl Lifecycle for Qos {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Detached(session, _) => {
+impl Service for Qos {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Disconnected(session, _) => {
                 if let Some(Some(queue)) = self.queues.get_mut(session.index()) {
                     queue.detach(cx);
                 }
                 self.tend(session, cx);
                 self.save_queue(session, cx);
             }
-            Notice::Attached(session, _) => self.save_queue(session, cx),
-            Notice::Written(batch, result) => self.take_batch(batch, result.is_ok(), cx),
-            Notice::Restored(session) => self.restored.push(session),
-            Notice::Census => {
+            Lifecycle::Connected(session, _) => self.save_queue(session, cx),
+            Lifecycle::Written(batch, result) => self.take_batch(batch, result.is_ok(), cx),
+            Lifecycle::Restored(session) => self.restored.push(session),
+            Lifecycle::Measure => {
                 for queue in self.queues.iter().flatten() {
                     queue.filling(cx).into_iter().for_each(|it| cx.counters.note_filling(it));
                 }
             }
-            Notice::Recovered => self.recover(cx),
-            Notice::Ended(session) => self.end(session, cx),
-            Notice::Read(id, page) => {
+            Lifecycle::Recovered => self.recover(cx),
+            Lifecycle::Ended(session) => self.end(session, cx),
+            Lifecycle::Read(id, page) => {
                 if let Some(reader) = self.reads.remove(&id) {
                     self.take_page(reader, page, cx);
                 }
             }
-            Notice::Tick => {
+            Lifecycle::Tick => {
                 while let Some(index) = self.timers.pop_due(cx.now()) {
                     if let Some(queue) = &mut self.queues[index] {
                         queue.tick(cx);
@@ -159,14 +145,14 @@ impl QosHandler for Qos {
         self.received.get(&publisher).is_some_and(|ids| ids.contains(&id))
     }
 
-    fn remember(&mut self, publisher: SessionId, id: PacketId, cx: &mut Context) {
+    fn remember(&mut self, publisher: SessionId, id: PacketId, cx: &mut Context<'_>) {
         self.received.entry(publisher).or_default().insert(id);
         Records::of(publisher, cx)
             .into_iter()
             .for_each(|records| records.set_received(id, true, cx));
     }
 
-    fn forget(&mut self, publisher: SessionId, id: PacketId, cx: &mut Context) -> bool {
+    fn forget(&mut self, publisher: SessionId, id: PacketId, cx: &mut Context<'_>) -> bool {
         let existed = self.received.get_mut(&publisher).is_some_and(|ids| ids.remove(&id));
         if let Some(records) = Records::of(publisher, cx).filter(|_| existed) {
             records.set_received(id, false, cx);
@@ -175,7 +161,7 @@ impl QosHandler for Qos {
     }
 
     #[inline]
-    fn admit(&mut self, receiver: SessionId, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, receiver: SessionId, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let session = cx.session(receiver);
         if session.kept().is_some() {
             cx.check_store_health()?;
@@ -201,7 +187,7 @@ impl QosHandler for Qos {
         to: SessionId,
         queued: QueuedMessage,
         out: &mut impl Transport,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         self.ensure_queue(to, cx);
         let Some(queue) = &mut self.queues[to.index()] else { return };
@@ -223,7 +209,7 @@ impl QosHandler for Qos {
     }
 
     #[inline]
-    fn pump(&mut self, receiver: SessionId, out: &mut impl Transport, cx: &mut Context) {
+    fn pump(&mut self, receiver: SessionId, out: &mut impl Transport, cx: &mut Context<'_>) {
         if let Some(Some(queue)) = self.queues.get_mut(receiver.index()) {
             queue.send(&self.settings, out, cx);
             self.tend(receiver, cx);
@@ -236,7 +222,7 @@ impl QosHandler for Qos {
         from: SessionId,
         id: PacketId,
         receipt: Receipt,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> bool {
         let Some(Some(queue)) = self.queues.get_mut(from.index()) else { return false };
         if matches!(receipt, Receipt::Acknowledged | Receipt::Refused)
@@ -267,7 +253,7 @@ impl QosHandler for Qos {
         }
     }
 
-    fn begin_reply(&mut self, to: SessionId, reply: ReplyId, cx: &mut Context) -> Option<PacketId> {
+    fn begin_reply(&mut self, to: SessionId, reply: ReplyId, cx: &mut Context<'_>) -> Option<PacketId> {
         self.ensure_queue(to, cx);
         self.queues[to.index()].as_mut()?.begin_reply(reply, &self.settings, cx)
     }
@@ -285,7 +271,7 @@ impl QosHandler for Qos {
     }
 
     #[inline]
-    fn has_window(&self, receiver: SessionId, cx: &Context) -> bool {
+    fn has_window(&self, receiver: SessionId, cx: &Context<'_>) -> bool {
         self.queue(receiver).is_none_or(|queue| {
             queue.in_flight.open() + queue.backlog.count() < queue.window(&self.settings, cx)
                 && !queue.has_reached(BEHIND)

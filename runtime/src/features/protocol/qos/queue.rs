@@ -3,16 +3,18 @@
 use std::collections::VecDeque;
 use std::mem;
 
+use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
+use crate::plugin::{Context, Delivery, Filling, PacketId, QueuedMessage, ReplyId, Sent, Ticket, Transport};
+use crate::types::event::QoS;
+use crate::types::ids::{ConnectionId, SessionId};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::Kind;
+use crate::types::settings::Overflow;
+use crate::types::time::{Time, earliest};
 use super::Settings;
 use super::backlog::Backlog;
 use super::in_flight::{InFlight, Stage, Unacknowledged};
 use super::records::Records;
-use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
-use crate::kernel::{ConnectionId, Context, Filling, Kind, Overflow, SessionId, Ticket};
-use crate::plugin::{Delivery, PacketId, QueuedMessage, ReplyId, Sent, Transport};
-use crate::types::event::QoS;
-use crate::types::refusal::{Cause, Refusal};
-use crate::types::time::{Time, earliest};
 
 /// What a queue that is not in the store may hold, unless the settings say otherwise.
 const IN_MEMORY: Length = Length { count: 100_000, bytes: 128 << 20 };
@@ -47,7 +49,7 @@ enum WaitingReply {
 }
 
 impl Queue {
-    pub fn new(session: SessionId, backlog: Backlog, limits: &Settings, cx: &Context) -> Self {
+    pub fn new(session: SessionId, backlog: Backlog, limits: &Settings, cx: &Context<'_>) -> Self {
         let limit = match backlog.queue() {
             Some(_) => QueueLimit::in_store(limits.queue_length, limits.queue_size, cx),
             None => QueueLimit::of(in_memory(limits)),
@@ -80,7 +82,7 @@ impl Queue {
 
     /// Stores which queue the session has, and how far it has been sent. While the session has a
     /// connection, that may be any distance.
-    pub fn save(&self, cx: &mut Context) {
+    pub fn save(&self, cx: &mut Context<'_>) {
         if let Some((records, stored_as)) = Records::of(self.session, cx).zip(self.backlog.queue())
         {
             let is_taken = cx.session(self.session).is_taken();
@@ -90,7 +92,7 @@ impl Queue {
     }
 
     #[inline]
-    pub fn push(&mut self, queued: QueuedMessage, cx: &mut Context) {
+    pub fn push(&mut self, queued: QueuedMessage, cx: &mut Context<'_>) {
         let session = cx.session(self.session);
         let is_connected = session.outlet().is_some();
         match session.kept() {
@@ -112,7 +114,7 @@ impl Queue {
 
     /// Logs a stored queue that is filling up.
     #[inline]
-    pub fn warn_if_filling(&mut self, cx: &Context) {
+    pub fn warn_if_filling(&mut self, cx: &Context<'_>) {
         let session = cx.session(self.session);
         if let Some(overflow) = session.kept()
             && let Some(percent) = self.warnings.due(self.backlog.length(), &self.limit)
@@ -128,7 +130,7 @@ impl Queue {
     }
 
     /// What the metrics say of a stored queue that is filling up.
-    pub fn filling(&self, cx: &Context) -> Option<Filling> {
+    pub fn filling(&self, cx: &Context<'_>) -> Option<Filling> {
         let percent =
             self.backlog.queue().and(self.limit.percent_of_note(self.backlog.length()))?;
         let client = cx.session(self.session).name();
@@ -143,7 +145,7 @@ impl Queue {
     /// Makes the publisher wait for a connected subscriber that is far behind, and gives up on
     /// one that has fallen behind all the same. Says whether there is a new deadline.
     #[inline]
-    pub fn push_back_on_publisher(&mut self, limits: &Settings, cx: &mut Context) -> bool {
+    pub fn push_back_on_publisher(&mut self, limits: &Settings, cx: &mut Context<'_>) -> bool {
         let session = cx.session(self.session);
         let Some(on) = session.outlet().filter(|_| self.has_reached(BEHIND)) else {
             return false;
@@ -158,7 +160,7 @@ impl Queue {
 
     /// Drops what has expired at the front, and what an absent client's queue has no room for.
     #[inline]
-    pub fn trim(&mut self, cx: &mut Context) {
+    pub fn trim(&mut self, cx: &mut Context<'_>) {
         while let Some((_, first)) = self.backlog.first() {
             let why = if first.event.envelope().has_expired(cx.now()) {
                 "it expired in the queue"
@@ -183,7 +185,7 @@ impl Queue {
         self.excess > 0 || self.has_reached(100)
     }
 
-    fn drop_first(&mut self, why: &'static str, cx: &mut Context) {
+    fn drop_first(&mut self, why: &'static str, cx: &mut Context<'_>) {
         if let Some((number, queued)) = self.backlog.pop() {
             self.excess = self.excess.saturating_sub(queued.size());
             self.backlog.erase(number, cx);
@@ -194,13 +196,13 @@ impl Queue {
 
     /// How many deliveries may be under way on the session's connection.
     #[inline]
-    pub fn window(&self, limits: &Settings, cx: &Context) -> usize {
+    pub fn window(&self, limits: &Settings, cx: &Context<'_>) -> usize {
         limits.max_in_flight.min(cx.session(self.session).window().into())
     }
 
     /// Sends what the connection has room for: first whatever an earlier one left unacknowledged.
     #[inline]
-    pub fn send(&mut self, limits: &Settings, out: &mut impl Transport, cx: &mut Context) {
+    pub fn send(&mut self, limits: &Settings, out: &mut impl Transport, cx: &mut Context<'_>) {
         let Some(on) = cx.session(self.session).outlet() else { return };
         let (to, window) = ((self.session, on), self.window(limits, cx));
         if !matches!(self.reply, WaitingReply::None) {
@@ -250,7 +252,7 @@ impl Queue {
 
     /// The first queued message has been sent, with this packet id or else at QoS 0.
     #[inline]
-    fn mark_sent(&mut self, id: Option<PacketId>, cx: &mut Context) {
+    fn mark_sent(&mut self, id: Option<PacketId>, cx: &mut Context<'_>) {
         let Some((number, queued)) = self.backlog.pop() else { return };
         let Some(id) = id else { return self.backlog.erase(number, cx) };
         let substitutes = self.in_flight.substitutes.len();
@@ -273,7 +275,7 @@ impl Queue {
         &mut self,
         reply: ReplyId,
         limits: &Settings,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<PacketId> {
         if self.in_flight.open() >= self.window(limits, cx) {
             self.reply = WaitingReply::Held(cx.defer());
@@ -284,7 +286,7 @@ impl Queue {
         Some(self.in_flight.push_reply(reply, self.sent_below))
     }
 
-    fn wake_reply(&mut self, window: usize, cx: &mut Context) {
+    fn wake_reply(&mut self, window: usize, cx: &mut Context<'_>) {
         if self.in_flight.open() < window
             && let WaitingReply::Held(ticket) = mem::replace(&mut self.reply, WaitingReply::Woken)
         {
@@ -293,7 +295,7 @@ impl Queue {
     }
 
     /// The connection is gone, so nobody need wait for it.
-    pub fn detach(&mut self, cx: &mut Context) {
+    pub fn detach(&mut self, cx: &mut Context<'_>) {
         self.in_flight.rewind();
         self.wake_reply(usize::MAX, cx);
         self.reply = WaitingReply::None;
@@ -301,7 +303,7 @@ impl Queue {
     }
 
     #[inline]
-    fn release_publishers(&mut self, most: usize, cx: &mut Context) {
+    fn release_publishers(&mut self, most: usize, cx: &mut Context<'_>) {
         for _ in 0..most.min(self.held.len()) {
             self.held.pop_front().into_iter().for_each(|(_, ticket)| cx.complete(ticket, Ok(())));
         }
@@ -311,7 +313,7 @@ impl Queue {
         earliest(self.held.front().map(|(until, _)| *until), self.retry_at)
     }
 
-    pub fn tick(&mut self, cx: &mut Context) {
+    pub fn tick(&mut self, cx: &mut Context<'_>) {
         if self.retry_at.take_if(|due| *due <= cx.now()).is_some() {
             self.backlog.forget_read();
             cx.wake(self.session);
@@ -336,7 +338,7 @@ fn in_memory(limits: &Settings) -> Length {
 }
 
 /// What an operator can do about a session whose client will not come back.
-fn way_to_end(client: &str, cx: &Context) -> &'static str {
+fn way_to_end(client: &str, cx: &Context<'_>) -> &'static str {
     match client.split_once('/') {
         Some(("$bridge", _)) => "take the bridge out of the settings",
         Some(("$link", _)) => "restart with a shorter `federation.expiry` or `peers.expiry`",
@@ -360,7 +362,7 @@ fn send_queued(
     id: Option<PacketId>,
     queued: &QueuedMessage,
     duplicate: bool,
-    cx: &mut Context,
+    cx: &mut Context<'_>,
 ) -> Attempt {
     if !cx.may_read(session, queued.event.topic()) {
         return Attempt::Never(Context::REVOKED);

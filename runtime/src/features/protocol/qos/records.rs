@@ -3,9 +3,9 @@
 
 use foldhash::HashMap;
 
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{Change, PacketId, QueueId, Record, TableName};
+use crate::plugin::{Change, Context, PacketId, QueueId, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::ids::SessionId;
 
 /// A session's queue, the number below which its queued messages may have been sent, and the queued messages that
 /// have another packet id than their usual one.
@@ -30,7 +30,7 @@ pub(super) struct Records(u64);
 
 impl Records {
     #[inline]
-    pub fn of(session: SessionId, cx: &Context) -> Option<Self> {
+    pub fn of(session: SessionId, cx: &Context<'_>) -> Option<Self> {
         let session = cx.session(session);
         (cx.store_is_persistent() && session.kept().is_some()).then(|| Self(session.serial()))
     }
@@ -52,7 +52,7 @@ impl Records {
         queue: QueueId,
         sent_below: u64,
         substitutes: &[(u64, PacketId)],
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         let value = RecordWriter::default().number(queue.0).number(sent_below);
         let append = |value: RecordWriter, &(number, id): &(u64, PacketId)| {
@@ -62,13 +62,13 @@ impl Records {
         cx.write(Change::Put(Record { table: QUEUES, key: self.key().finish(), value }));
     }
 
-    pub fn set_released(self, number: u64, is_released: bool, cx: &mut Context) {
+    pub fn set_released(self, number: u64, is_released: bool, cx: &mut Context<'_>) {
         let mark = self.mark(RELEASED, number);
         cx.write(if is_released { Change::Put(mark) } else { Change::Delete(RELEASED, mark.key) });
     }
 
     /// The mark stands or falls with the event's own writes, if it has made any.
-    pub fn set_received(self, id: PacketId, is_received: bool, cx: &mut Context) {
+    pub fn set_received(self, id: PacketId, is_received: bool, cx: &mut Context<'_>) {
         let mark = self.mark(RECEIVED, id.get().into());
         let change = match is_received {
             true if cx.request_may_fail() => Change::Note(mark),
@@ -78,7 +78,7 @@ impl Records {
         cx.write(change);
     }
 
-    pub fn delete_all(self, cx: &mut Context) {
+    pub fn delete_all(self, cx: &mut Context<'_>) {
         if !cx.store_is_persistent() {
             return;
         }
@@ -89,7 +89,7 @@ impl Records {
 }
 
 /// By the serial number of the session.
-pub(super) fn load(cx: &mut Context) -> HashMap<u64, Saved> {
+pub(super) fn load(cx: &mut Context<'_>) -> HashMap<u64, Saved> {
     let mut all = HashMap::<u64, Saved>::default();
     for record in [QUEUES, RELEASED, RECEIVED].into_iter().flat_map(|table| cx.recover(table)) {
         let (mut key, mut value) = (RecordReader(&record.key), RecordReader(&record.value));

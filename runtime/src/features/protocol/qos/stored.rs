@@ -1,18 +1,18 @@
 //! The QoS handler's dealings with the store: recovering queues, paging them in, and dissolving them.
 
+use crate::plugin::{Batch, Change, Context, Page, Query, QueueId, QueuedMessage, StoreError};
+use crate::types::event::QoS;
+use crate::types::ids::SessionId;
+use crate::types::registry::{Capability, Kind};
+use super::{Qos, RETRY_AFTER, Reader};
 use super::backlog::Backlog;
 use super::in_flight::InFlight;
 use super::queue::Queue;
 use super::records::{self, Records, Saved};
-use super::{Qos, RETRY_AFTER, Reader};
-use crate::kernel::{Capability, Context, Kind, SessionId};
-use crate::plugin::{Batch, Change, Page, Query, QueuedMessage};
-use crate::plugin::{QueueId, StoreError};
-use crate::types::event::QoS;
 
 impl Qos {
     /// Takes up the queues and receipts of the sessions that have been restored.
-    pub(super) fn recover(&mut self, cx: &mut Context) {
+    pub(super) fn recover(&mut self, cx: &mut Context<'_>) {
         let mut all = records::load(cx);
         for session in std::mem::take(&mut self.restored) {
             let Some(Saved { queue, substitutes, released, received }) =
@@ -49,7 +49,7 @@ impl Qos {
     }
 
     /// Queued messages whose batch has failed must not take room from those that were acknowledged.
-    pub(super) fn take_batch(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
+    pub(super) fn take_batch(&mut self, batch: Batch, is_safe: bool, cx: &mut Context<'_>) {
         let count = self.unwritten.partition_point(|queued| queued.0 <= batch);
         for (_, session, stored_as, size) in self.unwritten.drain(..count).filter(|_| !is_safe) {
             if let Some(Some(queue)) = self.queues.get_mut(session.index())
@@ -70,7 +70,7 @@ impl Qos {
 
     /// Trims a queue, and asks for its next page if that will be needed.
     #[inline]
-    pub(super) fn tend(&mut self, session: SessionId, cx: &mut Context) {
+    pub(super) fn tend(&mut self, session: SessionId, cx: &mut Context<'_>) {
         let Some(Some(queue)) = self.queues.get_mut(session.index()) else { return };
         if queue.backlog.count() == 0 {
             return;
@@ -87,7 +87,7 @@ impl Qos {
         &mut self,
         reader: Reader,
         page: &Result<Page, StoreError>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         match (reader, page) {
             (Reader::Session(session), page) => {
@@ -115,7 +115,7 @@ impl Qos {
         }
     }
 
-    pub(super) fn end(&mut self, session: SessionId, cx: &mut Context) {
+    pub(super) fn end(&mut self, session: SessionId, cx: &mut Context<'_>) {
         let records = Records::by_serial(cx.session(session).serial());
         let is_stored = self.queue(session).is_some_and(|queue| queue.backlog.queue().is_some());
         // A stored queue's record goes with the queue, so that a crash in between leaves no orphan.
@@ -158,7 +158,7 @@ impl Qos {
         queue: QueueId,
         records: Records,
         from: Option<u64>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         if let Some(from) = from {
             self.reads
@@ -170,7 +170,7 @@ impl Qos {
     }
 }
 
-pub(super) fn return_to_group(queued: &QueuedMessage, cx: &mut Context) {
+pub(super) fn return_to_group(queued: &QueuedMessage, cx: &mut Context<'_>) {
     if let Some(group) = queued.options.as_ref().and_then(|options| options.group.as_deref()) {
         cx.redirect(group, queued.event.clone());
     }

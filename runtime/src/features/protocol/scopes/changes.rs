@@ -6,15 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use crate::features::common::request::{Members, missing};
+use crate::plugin::{Change, Context, Record, TableName, Written};
+use crate::types::json_text::{Object, read_elements};
+use crate::types::refusal::Refusal;
 use super::definition::{self, Definition};
 use super::graph::Graph;
 use super::json::KEYS;
 use super::scope::{Factory, Scope};
-use crate::features::common::request::{Members, missing};
-use crate::kernel::Context;
-use crate::plugin::{Change, Record, TableName, Written};
-use crate::types::json_text::{Object, read_elements};
-use crate::types::refusal::Refusal;
 
 /// By name: the definition as JSON, or nothing if the scope is deleted.
 const SCOPES: TableName = TableName("scopes");
@@ -112,7 +111,7 @@ impl Draft {
 
     /// Writes the changes. They are one batch, so all of them are kept or none is. A scope that the
     /// product file lacks needs no record of its deletion.
-    pub fn store(&self, compiled: &BTreeSet<String>, cx: &mut Context) -> Written {
+    pub fn store(&self, compiled: &BTreeSet<String>, cx: &mut Context<'_>) -> Written {
         let mut written = Written::Now;
         for name in self.changed.iter().filter(|_| cx.store_is_persistent()).collect::<Vec<_>>() {
             let key = name.clone().into_bytes();
@@ -129,7 +128,7 @@ impl Draft {
     }
 
     /// Lays the stored changes over the product's scopes.
-    pub fn recover(&mut self, factory: &Factory, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn recover(&mut self, factory: &Factory, cx: &mut Context<'_>) -> Result<(), Refusal> {
         for record in cx.recover(SCOPES) {
             let damage = || Refusal::from(&record.damage());
             let name = str::from_utf8(&record.key).map_err(|_| damage())?;
@@ -146,7 +145,7 @@ impl Draft {
 }
 
 /// Removes all stored changes.
-pub(super) fn forget_all(cx: &mut Context) {
+pub(super) fn forget_all(cx: &mut Context<'_>) {
     let count = cx.recover(SCOPES).len();
     if count > 0 {
         log::warn!("`scopes.reset`: forgot the stored changes to {count} scopes");

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::graph::{Graph, ScopeId};
-use super::traversal::{Traversal, WayId};
-use crate::kernel::{Context, SessionId};
+use crate::plugin::Context;
 use crate::plugin::derive::Destination;
 use crate::types::event::Event;
+use crate::types::ids::SessionId;
+use super::graph::{Graph, ScopeId};
+use super::traversal::{Traversal, WayId};
 
 /// What a scope hands an event to: one of its members, or one of its subscopes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +28,7 @@ pub(super) fn left_out(
     receivers: &[(SessionId, WayId)],
     (graph, traversal): (&Graph, &Traversal),
     event: &Event<'_>,
-    cx: &Context,
+    cx: &Context<'_>,
 ) -> Vec<bool> {
     // By depth, since a scope chooses only among those whom the scopes above it have left.
     let mut choices: BTreeMap<(usize, ScopeId), Choice> = BTreeMap::new();

@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
+use crate::features::common::request::Members;
+use crate::plugin::{Batch, Context, Lifecycle, Reply, Service, StoreError, Ticket, Written};
+use crate::types::event::Identity;
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+use super::{Naming, Scopes, Settings, members};
 use super::changes::{self, Draft};
 use super::definition::Definition;
 use super::graph::Graph;
 use super::scope::Factory;
-use super::{Naming, Scopes, Settings, members};
-use crate::features::common::request::Members;
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::{Batch, Command, Lifecycle, Notice, Reply, Service, StoreError, Written};
-use crate::types::event::Identity;
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
 
 const DONE: &str = "{}";
 const CHANGES: [&str; 5] =
@@ -35,8 +35,6 @@ impl Admins {
         Self { patterns: patterns.map(String::from).collect(), naming }
     }
 }
-
-impl Lifecycle for Admins {}
 
 impl Service for Admins {
     fn grants(&self, client: &Identity, command: &str) -> bool {
@@ -85,7 +83,7 @@ impl Desk {
         Self { scopes, factory, first, compiled, waiting: VecDeque::new(), storing: None }
     }
 
-    fn next_change(&mut self, cx: &mut Context) {
+    fn next_change(&mut self, cx: &mut Context<'_>) {
         while self.storing.is_none()
             && let Some(change) = self.waiting.pop_front()
         {
@@ -106,7 +104,7 @@ impl Desk {
         }
     }
 
-    fn store(&self, change: &Waiting, cx: &mut Context) -> Result<(Written, Graph), Refusal> {
+    fn store(&self, change: &Waiting, cx: &mut Context<'_>) -> Result<(Written, Graph), Refusal> {
         let request = Object::parse(&change.request).unwrap_or_default();
         let mut draft = Draft::of(&self.scopes.enter().graph);
         let verb = &change.command["scope.".len()..];
@@ -119,7 +117,7 @@ impl Desk {
         Ok((draft.store(&self.compiled, cx), graph))
     }
 
-    fn finish(&mut self, graph: Result<Graph, Refusal>, ticket: Ticket, cx: &mut Context) {
+    fn finish(&mut self, graph: Result<Graph, Refusal>, ticket: Ticket, cx: &mut Context<'_>) {
         let result = graph.map(|graph| self.scopes.enter().replace_graph(graph, cx));
         cx.complete(ticket, result);
     }
@@ -129,7 +127,7 @@ impl Desk {
         command: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Reply {
         if self.waiting.len() >= MAX_WAITING_CHANGES {
             return Err(Refusal::limit("too many changes to scopes are waiting for the store"));
@@ -172,7 +170,7 @@ impl Desk {
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Reply {
         let (state, client) = (&mut *self.scopes.enter(), cx.session(caller).identity().clone());
         // All such requests are one client, so one of them would take along everybody's events.
@@ -203,9 +201,9 @@ impl Desk {
     }
 }
 
-impl Lifecycle for Desk {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        if let Notice::Written(batch, result) = *notice
+impl Service for Desk {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        if let Lifecycle::Written(batch, result) = *event
             && let Some((_, graph, ticket)) = self.storing.take_if(|(own, ..)| *own <= batch)
         {
             self.finish(result.as_ref().map(|()| graph).map_err(Refusal::from), ticket, cx);
@@ -214,13 +212,13 @@ impl Lifecycle for Desk {
     }
 }
 
-impl Command for Desk {
+impl Commands for Desk {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         Some(match name {
             "scope.list" => self.list(request),
@@ -241,7 +239,7 @@ impl Command for Desk {
     }
 
     /// To start without a change that cannot be served might let events out, so that is an error.
-    fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         let state = &mut *self.scopes.enter();
         if state.settings.reset {
             changes::forget_all(cx);

@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use foldhash::fast::RandomState;
 
-use super::Settings;
-use crate::kernel::Context;
+use crate::plugin::{Change, Context, Record, StoreError, TableName};
 use crate::plugin::derive::Timing;
-use crate::plugin::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::Settings;
 
 /// By serial number.
 const HELD: TableName = TableName("scope-held");
@@ -85,7 +84,7 @@ impl Held {
 }
 
 impl Rooms {
-    pub fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
+    pub fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         for record in cx.recover(HELD) {
             self.insert(Held::read(&record).ok_or_else(|| record.damage())?);
         }
@@ -93,7 +92,7 @@ impl Rooms {
     }
 
     /// Says whether one more event may begin to wait in `scope`.
-    pub fn check_room(&self, scope: &str, limits: &Settings, cx: &Context) -> Result<(), Refusal> {
+    pub fn check_room(&self, scope: &str, limits: &Settings, cx: &Context<'_>) -> Result<(), Refusal> {
         let (count, bytes) = self.by_scope.get(scope).map_or((0, 0), |it| (it.count, it.bytes));
         if count < limits.max_held && bytes < limits.max_held_size {
             return cx.check_store_health();
@@ -108,7 +107,7 @@ impl Rooms {
         (event, trail): (SharedEvent, Vec<Rc<str>>),
         timing: Timing,
         served: Rc<RefCell<Served>>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         let due = if let Timing::At(due) = timing { Some(due) } else { None };
         let held = Held { serial: cx.new_serial(), due, event, trail, served };
@@ -150,7 +149,7 @@ impl Rooms {
         self.by_scope.keys().cloned().collect()
     }
 
-    pub fn release_all(&mut self, scope: &str, cx: &mut Context) {
+    pub fn release_all(&mut self, scope: &str, cx: &mut Context<'_>) {
         let Some(room) = self.by_scope.get_mut(scope) else { return };
         for mut held in std::mem::take(&mut room.waiting).into_values() {
             held.due.inspect(|due| _ = self.due.remove(&(*due, held.serial, held.scope())));
@@ -172,7 +171,7 @@ impl Rooms {
 
     /// Takes out the next event that is to go on. Its record goes only if the batch that queues it
     /// for its receivers succeeds.
-    pub fn pop(&mut self, cx: &mut Context) -> Option<Held> {
+    pub fn pop(&mut self, cx: &mut Context<'_>) -> Option<Held> {
         let held = self.released.pop_front().or_else(|| {
             self.due.first().filter(|(due, ..)| *due <= cx.now())?;
             let (_, serial, scope) = self.due.pop_first()?;

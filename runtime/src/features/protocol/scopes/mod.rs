@@ -22,6 +22,14 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::plugin::{Boundaries, Context, Course, Lifecycle, Partition, Stamp, Verdict};
+use crate::plugin::derive::Services;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
+use crate::types::time::{Time, earliest};
+use self::state::State;
+pub use crate::types::settings::Scopes as Settings;
 pub use self::definition::{
     Definition, Interface, MAX_ITEMS, Phrase, check_context, check_member, check_name, check_topic,
     texts,
@@ -29,30 +37,6 @@ pub use self::definition::{
 pub use self::desk::{Admins, Desk};
 pub use self::scope::{Factory, call_in};
 pub use self::state::Naming;
-use self::state::State;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::derive::Services;
-use crate::plugin::{Boundaries, Course, Lifecycle, Notice, Partition, Stamp, Verdict, Visibility};
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::refusal::Refusal;
-use crate::types::time::{Time, earliest};
-
-/// The `scopes.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Who may change the graph: patterns as in `members`, between commas.
-    pub admins: String,
-    /// Whether to forget the stored changes to the graph.
-    pub reset: bool,
-    /// The most events that wait in one scope.
-    pub max_held: usize,
-    /// The most bytes that do.
-    pub max_held_size: u64,
-    /// The most members of all session scopes.
-    pub max_session_members: usize,
-    /// The longest that a session scope stays open.
-    pub session_lifetime: Duration,
-}
 
 /// The gate of a product with scopes. Clones are the same gate.
 #[derive(Clone)]
@@ -72,20 +56,20 @@ impl Scopes {
     }
 }
 
-impl Lifecycle for Scopes {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+impl Service for Scopes {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         let mut state = self.enter();
-        match *notice {
-            Notice::Started => cx.partition = Some(Rc::new(self.clone())),
-            Notice::Attached(session, _) => {
+        match *event {
+            Lifecycle::Started => cx.partition = Some(Rc::new(self.clone())),
+            Lifecycle::Connected(session, _) => {
                 state.forget_membership(session);
                 state.set_connected(cx.session(session).identity(), true);
             }
-            Notice::Detached(session, _) => {
+            Lifecycle::Disconnected(session, _) => {
                 state.set_connected(cx.session(session).identity(), false)
             }
-            Notice::Ended(session) => state.forget_membership(session),
-            Notice::Tick => {
+            Lifecycle::Ended(session) => state.forget_membership(session),
+            Lifecycle::Tick => {
                 if state.sessions.deadline().is_some_and(|due| due <= cx.now()) {
                     state.sessions.tick(cx);
                     state.forget_traversal();
@@ -94,7 +78,7 @@ impl Lifecycle for Scopes {
                     cx.ask_for_crossing();
                 }
             }
-            Notice::Census => match state.take_failures() {
+            Lifecycle::Measure => match state.take_failures() {
                 0 => {}
                 count => cx.counters.count_drops("a scope's mapping failed on it", count),
             },
@@ -110,11 +94,11 @@ impl Lifecycle for Scopes {
 
 impl Visibility for Scopes {
     #[inline(always)]
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
         self.enter().may_see(receiver, event, cx)
     }
 
-    fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
+    fn describe_sight(&mut self, receiver: SessionId, cx: &Context<'_>, sight: &mut String) {
         sight.extend(["[", &self.enter().scope_set(receiver, cx), "] "]);
     }
 
@@ -126,11 +110,11 @@ impl Visibility for Scopes {
 
 impl Boundaries for Scopes {
     #[inline(always)]
-    fn stamp(&mut self, event: &Event<'_>, _: &Context) -> Result<Stamp, Refusal> {
+    fn stamp(&mut self, event: &Event<'_>, _: &Context<'_>) -> Result<Stamp, Refusal> {
         self.enter().stamp(event)
     }
 
-    fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
+    fn check_room(&mut self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal> {
         self.enter().check_room(event, cx)
     }
 
@@ -139,16 +123,16 @@ impl Boundaries for Scopes {
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<Course, Refusal> {
         self.enter().set_out(event, is_admitted, cx)
     }
 
-    fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent> {
+    fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent> {
         self.enter().resume(cx)
     }
 
-    fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict {
+    fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context<'_>) -> Verdict {
         self.enter().recall(event, to, cx)
     }
 
@@ -156,7 +140,7 @@ impl Boundaries for Scopes {
         self.enter().bequeath(event, scope_set);
     }
 
-    fn scope_set(&mut self, session: SessionId, cx: &Context) -> Rc<str> {
+    fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str> {
         self.enter().scope_set(session, cx)
     }
 
@@ -168,7 +152,7 @@ impl Boundaries for Scopes {
         self.enter().turn_to(form);
     }
 
-    fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context) {
+    fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context<'_>) {
         self.enter().narrow(event, receivers, cx);
     }
 
@@ -176,7 +160,7 @@ impl Boundaries for Scopes {
         self.enter().enters_group(group)
     }
 
-    fn commit(&mut self, cx: &mut Context) {
+    fn commit(&mut self, cx: &mut Context<'_>) {
         self.enter().commit(cx);
     }
 }

@@ -3,13 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::definition::{Definition, Interface, Phrase};
-use super::plugins::BuiltIn;
-use crate::kernel::Registry;
 use crate::plugin::derive::{DeliveryPolicy, Mapping, PublishingPolicy, ScopePlugin, ScopePlugins};
 use crate::query::filter::{Call, Expr, Field, Format, Mistake, Source, Step};
 use crate::query::operator::{Budget, BuildContext, Extractor, Operators};
+use crate::types::registry::Registry;
 use crate::types::time::Time;
+use super::definition::{Definition, Interface, Phrase};
+use super::plugins::BuiltIn;
 
 /// One direction through a boundary.
 #[derive(Default)]

@@ -9,8 +9,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::kernel::Context;
-use crate::plugin::{Change, Record, StoreError, TableName};
+use crate::plugin::{Change, Context, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::event::Identity;
 use crate::types::refusal::Refusal;
@@ -47,7 +46,7 @@ pub(super) struct Sessions {
 }
 
 impl Sessions {
-    pub fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
+    pub fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         let read = |record: &Record| {
             let (mut key, mut value) = (RecordReader(&record.key), RecordReader(&record.value));
             let name = Rc::<str>::from(key.text()?);
@@ -106,7 +105,7 @@ impl Sessions {
         client: &Identity,
         until: Time,
         most: usize,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Rc<str>, Refusal> {
         let serial = cx.new_serial();
         let [high, low] = [0, 1].map(|half| self.namer.hash_one((serial, half)));
@@ -120,7 +119,7 @@ impl Sessions {
         name: &str,
         client: &Identity,
         most: usize,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let (name, session) = (self.by_name.get_key_value(name))
             .ok_or_else(|| Refusal::invalid("no such session scope is open"))?;
@@ -135,7 +134,7 @@ impl Sessions {
         client: Client,
         (until, is_opener): (Time, bool),
         most: usize,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let own = self.joined.get(&client).map_or(&[][..], Vec::as_slice);
         if !own.contains(name) && own.len() >= MAX_PER_CLIENT {
@@ -175,7 +174,7 @@ impl Sessions {
         &mut self,
         name: &str,
         client: &Identity,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         if !self.has_member(name, client) {
             return Err(not_joined());
@@ -188,7 +187,7 @@ impl Sessions {
         &mut self,
         name: &str,
         client: &Identity,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         if self.by_name.get(name).is_none_or(|it| it.opener != Some(client_of(client))) {
             return Err(Refusal::not_authorized("it is not open, or another client has opened it"));
@@ -202,19 +201,19 @@ impl Sessions {
     }
 
     /// Closes those whose time is up.
-    pub fn tick(&mut self, cx: &mut Context) {
+    pub fn tick(&mut self, cx: &mut Context<'_>) {
         while let Some((_, name)) = self.by_end.first().filter(|it| it.0 <= cx.now()).cloned() {
             log::info!("a session scope has come to the end of its lifetime");
             self.end(&name, cx);
         }
     }
 
-    fn end(&mut self, name: &str, cx: &mut Context) {
+    fn end(&mut self, name: &str, cx: &mut Context<'_>) {
         let members = self.by_name.get(name).map(|session| session.members.clone());
         members.iter().flatten().for_each(|client| self.remove(name, client, cx));
     }
 
-    fn remove(&mut self, name: &str, client: &Client, cx: &mut Context) {
+    fn remove(&mut self, name: &str, client: &Client, cx: &mut Context<'_>) {
         let Some(session) = self.by_name.get_mut(name) else { return };
         self.members -= usize::from(session.members.remove(client));
         if session.opener.as_ref() == Some(client) {

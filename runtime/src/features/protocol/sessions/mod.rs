@@ -6,22 +6,13 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-pub use crate::kernel::Overflow;
-use crate::kernel::{ConnectRequest, Context, Lifetime, SavedSession, SessionId};
-use crate::plugin::{Lifecycle, Notice, Service, StoreError};
+use crate::plugin::{Context, Lifecycle, SavedSession, Service, StoreError};
+use crate::types::connect_request::{ConnectRequest, Lifetime};
+use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, Timers};
-
-/// The `sessions.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// What a persistent session's full queue does.
-    pub overflow: Overflow,
-    /// How long a session lasts without a connection, if its client does not say.
-    pub expiry: Duration,
-    /// How many persistent sessions there may be.
-    pub max_count: usize,
-}
+pub use crate::types::settings::Sessions as Settings;
+pub use crate::kernel::Overflow;
 
 /// Keeps the sessions whose clients ask for it, and ends them when their time is up.
 pub struct Sessions {
@@ -44,7 +35,7 @@ impl Sessions {
         }
     }
 
-    fn set_kept(&mut self, session: SessionId, kept: bool, cx: &mut Context) {
+    fn set_kept(&mut self, session: SessionId, kept: bool, cx: &mut Context<'_>) {
         if !kept {
             records::delete_session(session, cx);
         }
@@ -54,7 +45,7 @@ impl Sessions {
         self.expiries.set(session.index(), None);
     }
 
-    fn begin_expiry(&mut self, session: SessionId, away_since: Time, cx: &mut Context) {
+    fn begin_expiry(&mut self, session: SessionId, away_since: Time, cx: &mut Context<'_>) {
         let span = match cx.session(session).lifetime() {
             Lifetime::Connection => return self.set_kept(session, false, cx),
             Lifetime::Forever => return,
@@ -65,27 +56,27 @@ impl Sessions {
     }
 }
 
-impl Lifecycle for Sessions {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Attached(session, _) => {
+impl Service for Sessions {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Connected(session, _) => {
                 self.set_kept(session, cx.session(session).lifetime() != Lifetime::Connection, cx);
                 records::save_session(session, None, cx);
             }
-            Notice::Detached(session, _) => {
+            Lifecycle::Disconnected(session, _) => {
                 self.begin_expiry(session, cx.now(), cx);
                 records::save_session(session, Some(cx.now()), cx);
             }
-            Notice::Restored(session) => {
+            Lifecycle::Restored(session) => {
                 if let Some(away_since) = self.restoring.remove(&cx.session(session).serial()) {
                     self.set_kept(session, true, cx);
                     self.begin_expiry(session, away_since, cx);
                 }
             }
-            Notice::Subscribed(session, id) => records::save_subscription(session, id, cx),
-            Notice::Unsubscribed(session, id) => records::delete_subscription(session, id, cx),
-            Notice::Ended(session) => self.set_kept(session, false, cx),
-            Notice::Tick => {
+            Lifecycle::Subscribed(session, id) => records::save_subscription(session, id, cx),
+            Lifecycle::Unsubscribed(session, id) => records::delete_subscription(session, id, cx),
+            Lifecycle::Ended(session) => self.set_kept(session, false, cx),
+            Lifecycle::Tick => {
                 while let Some(index) = self.expiries.pop_due(cx.now()) {
                     let session = SessionId::from_index(index);
                     log::info!("client {:?}: its session expired", cx.session(session).name());
@@ -102,13 +93,13 @@ impl Lifecycle for Sessions {
 }
 
 impl Service for Sessions {
-    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         let saved = records::load(cx)?;
         self.restoring = saved.iter().map(|(session, since)| (session.serial, *since)).collect();
         Ok(saved.into_iter().map(|(session, _)| session).collect())
     }
 
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let limit = self.settings.max_count;
         let own = cx
             .find_session(&connect_request.identity.client)

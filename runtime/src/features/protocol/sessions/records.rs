@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::kernel::{
-    Context, Keys, Lifetime, SavedSession, SessionId, SubscribeOptions, SubscriptionId,
-};
-use crate::plugin::{Change, FencingToken, Record, StoreError, TableName};
+use crate::plugin::{Change, Context, FencingToken, Record, SavedSession, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, QoS};
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::keys::Keys;
+use crate::types::route::SubscribeOptions;
 use crate::types::time::Time;
 
 /// By serial number.
@@ -16,16 +17,16 @@ const SESSIONS: TableName = TableName("sessions");
 /// By the session's serial number, and the subscription's string.
 const SUBSCRIPTIONS: TableName = TableName("subscriptions");
 
-fn key_of(session: SessionId, cx: &Context) -> RecordWriter {
+fn key_of(session: SessionId, cx: &Context<'_>) -> RecordWriter {
     RecordWriter::default().number(cx.session(session).serial())
 }
 
-fn is_stored(session: SessionId, cx: &Context) -> bool {
+fn is_stored(session: SessionId, cx: &Context<'_>) -> bool {
     cx.store_is_persistent() && cx.session(session).kept().is_some()
 }
 
 /// Stores a session that has just gained or lost its connection.
-pub(super) fn save_session(id: SessionId, away_since: Option<Time>, cx: &mut Context) {
+pub(super) fn save_session(id: SessionId, away_since: Option<Time>, cx: &mut Context<'_>) {
     if !is_stored(id, cx) {
         return;
     }
@@ -52,7 +53,7 @@ pub(super) fn save_session(id: SessionId, away_since: Option<Time>, cx: &mut Con
     }));
 }
 
-pub(super) fn delete_session(session: SessionId, cx: &mut Context) {
+pub(super) fn delete_session(session: SessionId, cx: &mut Context<'_>) {
     if is_stored(session, cx) {
         for table in [SESSIONS, SUBSCRIPTIONS] {
             cx.write(Change::DeleteAll(table, key_of(session, cx).finish()));
@@ -60,11 +61,11 @@ pub(super) fn delete_session(session: SessionId, cx: &mut Context) {
     }
 }
 
-fn subscription_key(session: SessionId, id: SubscriptionId, cx: &Context) -> Vec<u8> {
+fn subscription_key(session: SessionId, id: SubscriptionId, cx: &Context<'_>) -> Vec<u8> {
     key_of(session, cx).rest(cx.subscription(id).name().as_bytes()).finish()
 }
 
-pub(super) fn save_subscription(session: SessionId, id: SubscriptionId, cx: &mut Context) {
+pub(super) fn save_subscription(session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
     if !is_stored(session, cx) {
         return;
     }
@@ -79,7 +80,7 @@ pub(super) fn save_subscription(session: SessionId, id: SubscriptionId, cx: &mut
     cx.write(Change::Put(Record { table: SUBSCRIPTIONS, key, value: value.finish() }));
 }
 
-pub(super) fn delete_subscription(session: SessionId, id: SubscriptionId, cx: &mut Context) {
+pub(super) fn delete_subscription(session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
     // Those of a session that is ending go all at once.
     if is_stored(session, cx) && cx.session(session).is_taken() {
         cx.write(Change::Delete(SUBSCRIPTIONS, subscription_key(session, id, cx)));
@@ -88,7 +89,7 @@ pub(super) fn delete_subscription(session: SessionId, id: SubscriptionId, cx: &m
 
 /// Each stored session, and since when it has had no connection. One that had one when the broker
 /// died counts from now.
-pub(super) fn load(cx: &mut Context) -> Result<Vec<(SavedSession, Time)>, StoreError> {
+pub(super) fn load(cx: &mut Context<'_>) -> Result<Vec<(SavedSession, Time)>, StoreError> {
     let mut sessions = BTreeMap::new();
     for record in cx.recover(SESSIONS) {
         let (session, away_since) = read_session(&record).ok_or_else(|| record.damage())?;

@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use crate::plugin::{Context, Gates};
+use crate::types::ids::SessionId;
+use crate::types::json_text::write_string;
+use super::{MAX_REPLY_SIZE, path};
 use super::directory::{Directory, Entry, EventType};
 use super::request::Listing;
-use super::{MAX_REPLY_SIZE, path};
-use crate::kernel::{Context, SessionId};
-use crate::plugin::Gates;
-use crate::types::json_text::write_string;
 
 pub(super) fn page(
     Listing { source, depth, after, max }: &Listing,
     directory: &Directory,
     caller: SessionId,
     gates: &mut dyn Gates,
-    cx: &mut Context,
+    cx: &mut Context<'_>,
 ) -> String {
     let source = source.as_deref();
     let mut present = |entry: &Entry| gates.present(&entry.card, None, caller, cx);

@@ -3,17 +3,16 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use crate::plugin::{Batch, Context, Gates, Lifecycle, Page, QueueId, ReadId, Reply, StoreError, Ticket, Written};
+use crate::plugin::derive::Services;
+use crate::types::event::Identity;
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+use super::{Settings, Shared, browse};
 use super::edit::Edit;
 use super::request::Request;
 use super::search::Search;
-use super::{Settings, Shared, browse};
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::derive::Services;
-use crate::plugin::{Batch, Command, Gates, Lifecycle, Notice, Page, QueueId, ReadId, Reply};
-use crate::plugin::{StoreError, Written};
-use crate::types::event::Identity;
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
 
 /// The most that requests may take while they wait, and what each counts for beyond its text.
 const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -84,7 +83,7 @@ impl Desk {
         client: &Rc<Identity>,
         caller: Option<SessionId>,
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Next, Refusal> {
         let directory = || self.shared.directory.borrow();
         let edit = match request {
@@ -114,7 +113,7 @@ impl Desk {
         Ok(Next::Reply(reply))
     }
 
-    fn proceed(&mut self, next: Next, ticket: Ticket, cx: &mut Context) {
+    fn proceed(&mut self, next: Next, ticket: Ticket, cx: &mut Context<'_>) {
         match next {
             Next::Reply(reply) => cx.reply(ticket, Ok(reply)),
             Next::Commit(edit, batch, reply) => {
@@ -127,7 +126,7 @@ impl Desk {
         }
     }
 
-    fn finish_commit(&mut self, batch: Batch, result: &Result<(), StoreError>, cx: &mut Context) {
+    fn finish_commit(&mut self, batch: Batch, result: &Result<(), StoreError>, cx: &mut Context<'_>) {
         let Some(Commit { edit, reply, ticket, .. }) = self.commit.take_if(|it| it.batch <= batch)
         else {
             return;
@@ -140,7 +139,7 @@ impl Desk {
         cx.ask_for_gates();
     }
 
-    fn scan_pages(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+    fn scan_pages(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         while let Some(index) = self.readers.iter().position(|reader| reader.page.is_some())
             && let Reader { mut search, queue, page: Some(page), ticket, .. } =
                 self.readers.swap_remove(index)
@@ -154,7 +153,7 @@ impl Desk {
     }
 
     /// The session's id may soon be another client's.
-    fn forget(&mut self, session: SessionId, cx: &mut Context) {
+    fn forget(&mut self, session: SessionId, cx: &mut Context<'_>) {
         for call in &mut self.calls {
             call.caller.take_if(|caller| *caller == session);
         }
@@ -169,29 +168,29 @@ fn connection_gone() -> Refusal {
     Refusal::failed("the connection has gone")
 }
 
-impl Lifecycle for Desk {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Written(batch, result) => self.finish_commit(batch, result, cx),
-            Notice::Read(id, page) => {
+impl Service for Desk {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Written(batch, result) => self.finish_commit(batch, result, cx),
+            Lifecycle::Read(id, page) => {
                 if let Some(reader) = self.readers.iter_mut().find(|reader| reader.read == id) {
                     reader.page = Some(page.clone());
                     cx.ask_for_gates();
                 }
             }
-            Notice::Detached(session, _) => self.forget(session, cx),
+            Lifecycle::Disconnected(session, _) => self.forget(session, cx),
             _ => {}
         }
     }
 }
 
-impl Command for Desk {
+impl Commands for Desk {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let parsed = Request::parse(name, request, cx.now())?;
         let size = CALL_OVERHEAD + request.members().map(|(_, json)| json.len()).sum::<usize>();
@@ -209,7 +208,7 @@ impl Command for Desk {
         }))
     }
 
-    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.scan_pages(gates, cx);
         while self.commit.is_none()
             && self.readers.len() < MAX_READERS

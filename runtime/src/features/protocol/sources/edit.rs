@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use crate::plugin::{Change, Context, Gates, QueueId, Written};
+use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
+use crate::types::refusal::Refusal;
+use super::{Shared, path};
 use super::directory::{Directory, Entry, EventType, card};
 use super::records::{self, SOURCES};
 use super::request::{Declaration, Registration};
 use super::schema::Schema;
-use super::{Shared, path};
-use crate::kernel::Context;
-use crate::plugin::{Change, Gates, QueueId, Written};
-use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
-use crate::types::refusal::Refusal;
 
 /// The limits of one entry, which also bound the work of one request.
 const MAX_TYPES: usize = 100;
@@ -35,7 +34,7 @@ impl Edit {
         client: &Rc<Identity>,
         shared: &Shared,
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Self, Refusal> {
         let registrar = admit_registrar(&source, client, shared, gates, cx)?;
         let directory = shared.directory.borrow();
@@ -99,7 +98,7 @@ impl Edit {
     }
 
     /// All that is written in one turn is one batch, so the edit succeeds or fails as a whole.
-    pub fn write(&self, cx: &mut Context) -> Result<Written, Refusal> {
+    pub fn write(&self, cx: &mut Context<'_>) -> Result<Written, Refusal> {
         if self.is_empty() || !cx.store_is_persistent() {
             return Ok(Written::Now);
         }
@@ -109,7 +108,7 @@ impl Edit {
         Ok(notes.map(Change::Note).chain(strikes).fold(Written::Now, |_, it| cx.write(it)))
     }
 
-    pub fn apply(self, shared: &Shared, cx: &mut Context) {
+    pub fn apply(self, shared: &Shared, cx: &mut Context<'_>) {
         let mut directory = shared.directory.borrow_mut();
         let mut histories = shared.histories.borrow_mut();
         for queue in self.ended() {
@@ -128,7 +127,7 @@ impl Edit {
     }
 
     /// A batch whose sync has failed may have reached the disk even so. It is reversed there.
-    pub fn revert(self, directory: &Directory, cx: &mut Context) {
+    pub fn revert(self, directory: &Directory, cx: &mut Context<'_>) {
         for path in self.put.iter().chain(&self.removed).map(Entry::path) {
             cx.write(match directory.get(path) {
                 Some(old) => Change::Put(records::encode(old)),
@@ -148,7 +147,7 @@ fn admit_registrar(
     client: &Rc<Identity>,
     shared: &Shared,
     gates: &mut dyn Gates,
-    cx: &mut Context,
+    cx: &mut Context<'_>,
 ) -> Result<Rc<Identity>, Refusal> {
     let card = card(source, client);
     let card = if cx.partition.is_some() { outside_session_scopes(&card.view()) } else { card };

@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::Settings;
-use crate::kernel::Context;
-use crate::plugin::{Batch, Change, Extent, Page, Query, QueueId, QueuedMessage, ReadId};
-use crate::plugin::{StoreError, Written};
+use crate::plugin::{Batch, Change, Context, Extent, Page, Query, QueueId, QueuedMessage, ReadId, StoreError, Written};
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::Settings;
 
 /// An event's number is its time, and below that so many bits to tell those of one millisecond
 /// apart. So the store finds a time as it finds a number.
@@ -65,7 +63,7 @@ impl History {
         self.held.count > limit.count || (self.held.count > 1 && self.held.bytes > limit.bytes)
     }
 
-    fn count_dropped(&mut self, count: u64, cx: &mut Context) {
+    fn count_dropped(&mut self, count: u64, cx: &mut Context<'_>) {
         self.dropped += count;
         cx.counters.count_drops("a source's history was full", count);
         if cx.now() >= self.next_log {
@@ -89,7 +87,7 @@ impl Histories {
     }
 
     /// Begins an account's history, or takes it up after a restart, unless it is open already.
-    pub fn open(&mut self, queue: QueueId, account: &str, cx: &mut Context) {
+    pub fn open(&mut self, queue: QueueId, account: &str, cx: &mut Context<'_>) {
         self.by_queue.entry(queue).or_insert_with(|| {
             let Extent { count, bytes, next_number } = cx.recover_queue(queue);
             History {
@@ -114,7 +112,7 @@ impl Histories {
     }
 
     /// Says whether an event for `queue` must be refused, since it could not be kept.
-    pub fn check_room(&self, queue: QueueId, cx: &Context) -> Result<(), Refusal> {
+    pub fn check_room(&self, queue: QueueId, cx: &Context<'_>) -> Result<(), Refusal> {
         let most = Amount {
             count: self.limit.count.saturating_add(MAX_EXCESS.count),
             bytes: self.limit.bytes.saturating_add(MAX_EXCESS.bytes),
@@ -125,7 +123,7 @@ impl Histories {
         cx.check_store_health().and_then(|()| cx.check_store())
     }
 
-    pub fn append(&mut self, queue: QueueId, event: &Event<'_>, cx: &mut Context) {
+    pub fn append(&mut self, queue: QueueId, event: &Event<'_>, cx: &mut Context<'_>) {
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         let number = history.next_number.max(first_number_at(cx.now().unix_millis()));
         history.next_number = number.saturating_add(1);
@@ -142,7 +140,7 @@ impl Histories {
         }
     }
 
-    pub fn finish_appends(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
+    pub fn finish_appends(&mut self, batch: Batch, is_safe: bool, cx: &mut Context<'_>) {
         let mut failed = 0;
         while let Some(&(_, queue, size)) = self.appends.front().filter(|it| it.0 <= batch) {
             self.appends.pop_front();
@@ -159,7 +157,7 @@ impl Histories {
     }
 
     /// Takes a page, if it is one that trimming has asked for.
-    pub fn take_listing(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context) {
+    pub fn take_listing(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
         let Some(queue) = self.listings.remove(&id) else { return };
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         history.is_listing = false;
@@ -181,14 +179,14 @@ impl Histories {
         }
     }
 
-    fn grow(&mut self, queue: QueueId, size: u64, cx: &mut Context) {
+    fn grow(&mut self, queue: QueueId, size: u64, cx: &mut Context<'_>) {
         if let Some(History { held, .. }) = self.by_queue.get_mut(&queue) {
             *held = Amount { count: held.count + 1, bytes: held.bytes + size };
             self.trim(queue, cx);
         }
     }
 
-    fn trim(&mut self, queue: QueueId, cx: &mut Context) {
+    fn trim(&mut self, queue: QueueId, cx: &mut Context<'_>) {
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         let mut dropped = 0;
         while history.exceeds(self.limit)

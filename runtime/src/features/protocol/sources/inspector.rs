@@ -5,14 +5,13 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::directory::{Directory, EventType};
-use super::schema::MAX_PAYLOAD;
-use super::{Settings, Shared, TYPE, excerpt, path};
-use crate::kernel::Context;
+use crate::plugin::{Context, InputFilter, Lifecycle, Verdict};
 use crate::plugin::derive::Services;
-use crate::plugin::{InputFilter, Lifecycle, Verdict};
 use crate::types::event::{Event, Origin, PropertiesBuf, Property};
 use crate::types::refusal::Refusal;
+use super::{Settings, Shared, TYPE, excerpt, path};
+use super::directory::{Directory, EventType};
+use super::schema::MAX_PAYLOAD;
 
 /// Refuses an event on `sources/…` that is not its source's or does not fit its type. The others
 /// leave it with the property `type`, however their type was given.
@@ -25,11 +24,9 @@ impl Inspector {
     }
 }
 
-impl Lifecycle for Inspector {}
-
 impl InputFilter for Inspector {
     #[inline]
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         match self.0.source_of(event.topic()) {
             Some(source) => inspect(event, source, &self.0.directory.borrow()),
             None => Ok(Verdict::Pass),

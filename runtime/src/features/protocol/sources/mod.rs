@@ -28,22 +28,12 @@ use self::history::Histories;
 pub use self::inspector::Inspector;
 pub use self::recorder::Recorder;
 use crate::plugin::derive::Services;
+pub use crate::types::settings::Sources as Settings;
 
 /// The property, or else the payload's member, that names an event's type.
 const TYPE: &str = "type";
 /// A reply's list ends with the item that takes it past this.
 const MAX_REPLY_SIZE: usize = 1 << 20;
-
-/// The `sources.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The most accounts, objects and event types, all together.
-    pub max_entries: usize,
-    /// The most events that are kept for one account.
-    pub history_length: usize,
-    /// The most bytes that are kept for one account.
-    pub history_size: u64,
-}
 
 /// What the three plug-ins share.
 struct Shared {

@@ -2,13 +2,12 @@
 
 use std::rc::Rc;
 
-use super::inspector::clears_retained;
-use super::{Settings, Shared, records};
-use crate::kernel::{Context, SavedSession};
+use crate::plugin::{Context, Lifecycle, QueueId, SavedSession, Service, StoreError};
 use crate::plugin::derive::Services;
-use crate::plugin::{Lifecycle, Notice, QueueId, Service, StoreError};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
+use super::{Settings, Shared, records};
+use super::inspector::clears_retained;
 
 /// Keeps each event of a source, and restores the directory and the histories at the start.
 pub struct Recorder(Rc<Shared>);
@@ -26,20 +25,20 @@ impl Recorder {
     }
 }
 
-impl Lifecycle for Recorder {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Written(batch, result) => {
+impl Service for Recorder {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Written(batch, result) => {
                 self.0.histories.borrow_mut().finish_appends(batch, result.is_ok(), cx);
             }
-            Notice::Read(id, page) => self.0.histories.borrow_mut().take_listing(id, page, cx),
+            Lifecycle::Read(id, page) => self.0.histories.borrow_mut().take_listing(id, page, cx),
             _ => {}
         }
     }
 }
 
 impl Service for Recorder {
-    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         for entry in records::load(cx)? {
             if let Some(queue) = entry.history {
                 self.0.histories.borrow_mut().open(queue, entry.path(), cx);
@@ -50,13 +49,13 @@ impl Service for Recorder {
     }
 
     #[inline]
-    fn check(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal> {
+    fn check(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let Some(queue) = self.history_for(event) else { return Ok(()) };
         self.0.histories.borrow().check_room(queue, cx)
     }
 
     #[inline]
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if let Some(queue) = self.history_for(event) {
             self.0.histories.borrow_mut().append(queue, event, cx);
         }

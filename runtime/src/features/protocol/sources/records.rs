@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use crate::plugin::{Change, Context, QueueId, Record, StoreError, TableName};
+use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
+use crate::types::event::Identity;
 use super::directory::{Entry, EventType};
 use super::path;
 use super::schema::Schema;
-use crate::kernel::Context;
-use crate::plugin::{Change, QueueId, Record, StoreError, TableName};
-use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
-use crate::types::event::Identity;
 
 /// By path.
 pub(super) const SOURCES: TableName = TableName("sources");
@@ -35,13 +34,13 @@ pub(super) fn end_of(queue: QueueId) -> Record {
     Record { table: ENDED_HISTORIES, key, value: Vec::new() }
 }
 
-pub(super) fn delete_history(queue: QueueId, cx: &mut Context) {
+pub(super) fn delete_history(queue: QueueId, cx: &mut Context<'_>) {
     cx.write(Change::DeleteQueue(queue));
     cx.write(Change::Delete(ENDED_HISTORIES, end_of(queue).key));
 }
 
 /// Each stored entry. It also deletes the histories that have ended.
-pub(super) fn load(cx: &mut Context) -> Result<Vec<Entry>, StoreError> {
+pub(super) fn load(cx: &mut Context<'_>) -> Result<Vec<Entry>, StoreError> {
     let mut registrar = Rc::default();
     let read = |record: Record| decode(&record, &mut registrar).ok_or_else(|| record.damage());
     let entries: Vec<_> = cx.recover(SOURCES).into_iter().map(read).collect::<Result<_, _>>()?;

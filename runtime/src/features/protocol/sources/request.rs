@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::{excerpt, path};
 use crate::features::common::request::{Members, missing};
-use crate::kernel::Keys;
 use crate::types::json_text::{Object, read_string};
+use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 use crate::types::units::parse_duration;
+use super::{excerpt, path};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;

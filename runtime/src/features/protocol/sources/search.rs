@@ -2,16 +2,16 @@
 
 use std::fmt::Write;
 
-use super::history::{first_number_at, unix_millis_of};
-use super::request::Inquiry;
-use super::{MAX_REPLY_SIZE, TYPE, path};
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{Gates, Page, Query, QueueId, ReadId};
+use crate::plugin::{Context, Gates, Page, Query, QueueId, ReadId};
 use crate::query::filter::Filter;
 use crate::query::operator::json::write_event;
 use crate::types::event::SharedEvent;
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::{MAX_REPLY_SIZE, TYPE, path};
+use super::history::{first_number_at, unix_millis_of};
+use super::request::Inquiry;
 
 /// A request is answered with what it has, once it has looked at so much.
 const MAX_SCANNED_EVENTS: usize = 10_000;
@@ -36,7 +36,7 @@ impl Search {
         inquiry: Inquiry,
         caller: SessionId,
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Self, Refusal> {
         let branch = path::topic(&inquiry.source) + "/#";
         Ok(Self {
@@ -53,12 +53,12 @@ impl Search {
     }
 
     /// Asks the store for its next page.
-    pub fn read(&self, queue: QueueId, cx: &mut Context) -> ReadId {
+    pub fn read(&self, queue: QueueId, cx: &mut Context<'_>) -> ReadId {
         cx.read(Query::Queue { queue, from: self.position })
     }
 
     /// Looks through that page, and gives the reply unless it needs another.
-    pub fn scan(&mut self, page: &Page, gates: &mut dyn Gates, cx: &mut Context) -> Option<String> {
+    pub fn scan(&mut self, page: &Page, gates: &mut dyn Gates, cx: &mut Context<'_>) -> Option<String> {
         let Page::Queue { messages, next } = page else { return Some(self.last_reply()) };
         for (number, queued) in messages {
             if self.has_enough() {
@@ -95,7 +95,7 @@ impl Search {
         &self,
         event: &SharedEvent,
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<SharedEvent> {
         let Inquiry { source, depth, type_name, .. } = &self.inquiry;
         let below = path::depth_in(source, event.topic().strip_prefix(path::ROOT)?)?;

@@ -1,14 +1,14 @@
 //! How changes take effect, or are undone. A write or take outside a transaction is a commit of
 //! its own.
 
+use crate::plugin::{Batch, Change, Context, StoreError, Ticket, Written};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 use super::Space;
 use super::records::{self, TUPLES};
 use super::repeats::{TAKEN, TakeKey};
 use super::transactions::{Changes, TransactionId, not_open};
 use super::tuples::{Audience, TupleId};
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::{Batch, Change, StoreError, Written};
-use crate::types::refusal::Refusal;
 
 /// Changes on their way to the store. Until they are there, nobody finds their tuples.
 pub(super) struct Commit {
@@ -30,7 +30,7 @@ pub(super) enum Taker {
 }
 
 impl Space {
-    pub(super) fn commit(&mut self, commit: Commit, cx: &mut Context) {
+    pub(super) fn commit(&mut self, commit: Commit, cx: &mut Context<'_>) {
         let Changes { writes, takes } = &commit.changes;
         // The store's word on earlier trouble spares it work that would fail.
         if let Err(refusal) = cx.check_store_health() {
@@ -63,7 +63,7 @@ impl Space {
         &mut self,
         batch: Batch,
         result: &Result<(), StoreError>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         if result.is_ok() {
             self.rewritten.clear();
@@ -81,7 +81,7 @@ impl Space {
         }
     }
 
-    fn succeed(&mut self, Commit { changes, ticket, reply, key, .. }: Commit, cx: &mut Context) {
+    fn succeed(&mut self, Commit { changes, ticket, reply, key, .. }: Commit, cx: &mut Context<'_>) {
         for id in changes.takes {
             self.tuples.remove(id);
             if let Some(key) = &key {
@@ -104,7 +104,7 @@ impl Space {
 
     /// Has the replies to writes wait for the queues that their notifications have just entered. A
     /// crash before those are synced loses them, but then the writer has had no reply.
-    pub(super) fn await_notifications(&mut self, cx: &mut Context) {
+    pub(super) fn await_notifications(&mut self, cx: &mut Context<'_>) {
         for (ticket, reply) in std::mem::take(&mut self.notifying) {
             match cx.unfinished_batch() {
                 Some(batch) => self.notified.push_back((batch, ticket, reply)),
@@ -114,7 +114,7 @@ impl Space {
     }
 
     /// A batch whose sync has failed may have reached the disk even so. It is reversed there too.
-    fn fail(&mut self, commit: Commit, refusal: Refusal, cx: &mut Context) {
+    fn fail(&mut self, commit: Commit, refusal: Refusal, cx: &mut Context<'_>) {
         for &id in &commit.changes.writes {
             cx.write(Change::Delete(TUPLES, records::key(id)));
         }
@@ -129,17 +129,17 @@ impl Space {
     }
 
     /// Ends a transaction, and the waits within it.
-    pub(super) fn close(&mut self, id: TransactionId, cx: &mut Context) -> Changes {
+    pub(super) fn close(&mut self, id: TransactionId, cx: &mut Context<'_>) -> Changes {
         self.refuse_waiters(self.waiters.within(id), &not_open(id), cx);
         self.transactions.end(id)
     }
 
-    pub(super) fn roll_back(&mut self, id: TransactionId, cx: &mut Context) {
+    pub(super) fn roll_back(&mut self, id: TransactionId, cx: &mut Context<'_>) {
         let changes = self.close(id, cx);
         self.undo(changes, cx);
     }
 
-    fn undo(&mut self, changes: Changes, cx: &mut Context) {
+    fn undo(&mut self, changes: Changes, cx: &mut Context<'_>) {
         for id in changes.writes {
             self.tuples.remove(id);
         }
@@ -149,20 +149,20 @@ impl Space {
     }
 
     /// Lets a tuple be found, by those who wait first.
-    pub(super) fn reveal(&mut self, id: TupleId, to: Audience, cx: &mut Context) {
+    pub(super) fn reveal(&mut self, id: TupleId, to: Audience, cx: &mut Context<'_>) {
         self.tuples.show_to(id, to);
         self.revealed.insert(id);
         cx.ask_for_gates();
     }
 
-    pub(super) fn end_leases(&mut self, cx: &mut Context) {
+    pub(super) fn end_leases(&mut self, cx: &mut Context<'_>) {
         while let Some((_, id)) = self.tuples.next_lease().filter(|(end, _)| *end <= cx.now()) {
             self.remove(id, cx);
         }
     }
 
     /// Removes a tuple without waiting for the store.
-    pub(super) fn remove(&mut self, id: TupleId, cx: &mut Context) {
+    pub(super) fn remove(&mut self, id: TupleId, cx: &mut Context<'_>) {
         self.tuples.remove(id);
         if cx.store_is_persistent() {
             cx.write(Change::Delete(TUPLES, records::key(id)));

@@ -15,38 +15,20 @@ mod waiters;
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
+use crate::plugin::{Batch, Context, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, StoreError, Ticket};
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 use self::commit::{Commit, Taker};
 use self::repeats::Repeats;
 use self::request::Request;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
-use crate::kernel::{Context, Metric, SessionId, Ticket};
-use crate::plugin::{
-    Batch, Command, Gates, Lifecycle, Notice, Receipt, Reply, ReplyId, StoreError,
-};
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
+pub use crate::types::settings::Space as Settings;
 
 const NO_EVENT: &str = r#"{"event":null}"#;
-
-/// The `space.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The most tuples, those in open transactions included.
-    pub max_tuples: usize,
-    /// The most bytes of their topics, properties and payloads.
-    pub max_size: u64,
-    /// The most reads and takes that wait at once.
-    pub max_waiters: usize,
-    /// The longest `wait`.
-    pub max_wait: Duration,
-    /// The most transactions that are open at once.
-    pub max_transactions: usize,
-    /// How long a transaction may stay open.
-    pub transaction_timeout: Duration,
-}
 
 /// Answers the `space.*` commands.
 pub struct Space {
@@ -98,7 +80,7 @@ impl Space {
     }
 
     /// Answers the waits that end by `time`.
-    fn end_waits(&mut self, time: Time, cx: &mut Context) {
+    fn end_waits(&mut self, time: Time, cx: &mut Context<'_>) {
         while let Some((_, id)) = self.waiters.next_deadline().filter(|(end, _)| *end <= time)
             && let Some((_, ticket)) = self.waiters.remove(id)
         {
@@ -106,7 +88,7 @@ impl Space {
         }
     }
 
-    fn end_transactions(&mut self, cx: &mut Context) {
+    fn end_transactions(&mut self, cx: &mut Context<'_>) {
         while let Some((_, id)) = self.transactions.next_deadline().filter(|it| it.0 <= cx.now()) {
             let why = Refusal::limit("it ran out of time, and is rolled back");
             match self.transactions.owner(id) {
@@ -119,14 +101,14 @@ impl Space {
         }
     }
 
-    fn refuse_waiters(&mut self, meant: Vec<WaiterId>, why: &Refusal, cx: &mut Context) {
+    fn refuse_waiters(&mut self, meant: Vec<WaiterId>, why: &Refusal, cx: &mut Context<'_>) {
         for (_, ticket) in meant.into_iter().filter_map(|id| self.waiters.remove(id)) {
             cx.reply(ticket, Err(why.clone()));
         }
     }
 
     /// Gives up all that a client's connection had under way.
-    fn abandon(&mut self, client: SessionId, cx: &mut Context) {
+    fn abandon(&mut self, client: SessionId, cx: &mut Context<'_>) {
         for call in std::mem::take(&mut self.calls) {
             if call.caller == client {
                 cx.reply(call.ticket, Err(connection_gone()));
@@ -150,7 +132,7 @@ impl Space {
     }
 
     /// Those who wait come before any new request.
-    fn offer_revealed(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+    fn offer_revealed(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.end_leases(cx);
         while let Some(id) = self.revealed.pop_first() {
             self.offer(id, gates, cx);
@@ -164,16 +146,16 @@ fn connection_gone() -> Refusal {
     Refusal::failed("the connection has gone")
 }
 
-impl Lifecycle for Space {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Tick => {
+impl Service for Space {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Tick => {
                 self.end_waits(cx.now(), cx);
                 self.end_transactions(cx);
                 self.end_leases(cx);
                 self.repeats.trim(&self.settings, cx);
             }
-            Notice::ReplySettled(taker, ReplyId(id), receipt)
+            Lifecycle::ReplySettled(taker, ReplyId(id), receipt)
                 if self.unacknowledged.remove(&(taker, TupleId(id))) =>
             {
                 match receipt {
@@ -181,17 +163,17 @@ impl Lifecycle for Space {
                     _ => self.reveal(TupleId(id), Audience::Everybody, cx),
                 }
             }
-            Notice::Detached(session, _) => self.abandon(session, cx),
-            Notice::Crossed(topic) if self.waiters.len() > 0 => {
+            Lifecycle::Disconnected(session, _) => self.abandon(session, cx),
+            Lifecycle::Crossed(topic) if self.waiters.len() > 0 => {
                 let wider = cx.widen(topic);
                 let found = self.tuples.candidates(&wider, TupleId::default(), None);
                 self.revealed.extend(found.map(|(id, _)| id));
                 cx.ask_for_gates();
             }
-            Notice::Census => cx.counters.measure(Metric::Tuples, || self.tuples.len() as u64),
-            Notice::Written(batch, result) => self.finish_commits(batch, result, cx),
+            Lifecycle::Measure => cx.counters.measure(Metric::Tuples, || self.tuples.len() as u64),
+            Lifecycle::Written(batch, result) => self.finish_commits(batch, result, cx),
             // What is rolled back as connections close must not go to one that closes next.
-            Notice::Stopping => self.end_waits(Time::from_millis(u64::MAX), cx),
+            Lifecycle::Stopping => self.end_waits(Time::from_millis(u64::MAX), cx),
             _ => {}
         }
     }
@@ -204,13 +186,13 @@ impl Lifecycle for Space {
     }
 }
 
-impl Command for Space {
+impl Commands for Space {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let request = Request::parse(name, request, cx.session(caller).identity(), &self.settings)?;
         Some(request.map(|request| {
@@ -220,7 +202,7 @@ impl Command for Space {
         }))
     }
 
-    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context) {
+    fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.await_notifications(cx);
         self.offer_revealed(gates, cx);
         while let Some(Call { name, request, caller, ticket }) = self.calls.pop_front() {
@@ -234,7 +216,7 @@ impl Command for Space {
         }
     }
 
-    fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         for record in cx.recover(records::TUPLES) {
             let (id, tuple) = records::decode(&record).ok_or_else(|| record.damage())?;
             self.tuples.insert(id, tuple, Audience::Everybody);

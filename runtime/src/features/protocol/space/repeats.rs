@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use crate::plugin::{Change, Context, Record, StoreError, TableName};
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::ids::SessionId;
+use crate::types::time::Time;
 use super::Settings;
 use super::request::Template;
 use super::tuples::TupleId;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{Change, Record, StoreError, TableName};
-use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::time::Time;
 
 /// By the tuple that was taken.
 pub(super) const TAKEN: TableName = TableName("taken");
@@ -24,7 +24,7 @@ const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
 pub(super) struct TakeKey(Rc<[u8]>);
 
 impl TakeKey {
-    pub fn new(caller: SessionId, id: &str, template: &Template, cx: &Context) -> Self {
+    pub fn new(caller: SessionId, id: &str, template: &Template, cx: &Context<'_>) -> Self {
         let identity = cx.session(caller).identity();
         let key = RecordWriter::default()
             .optional(identity.user(), RecordWriter::bytes)
@@ -71,7 +71,7 @@ impl Repeats {
     }
 
     /// Forgets the old ones, and any beyond what the space itself may hold.
-    pub fn trim(&mut self, limits: &Settings, cx: &mut Context) {
+    pub fn trim(&mut self, limits: &Settings, cx: &mut Context<'_>) {
         while let Some((until, tuple, key)) = self.order.front()
             && (*until <= cx.now()
                 || self.order.len() > limits.max_tuples
@@ -89,7 +89,7 @@ impl Repeats {
         self.order.front().map(|(until, ..)| *until)
     }
 
-    pub fn recover(&mut self, cx: &mut Context) -> Result<(), StoreError> {
+    pub fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         for record in cx.recover(TAKEN) {
             let read = |mut value: RecordReader<'_>| {
                 let tuple = TupleId(RecordReader(&record.key).number()?);

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::features::common::request::{Members, missing};
+use crate::types::event::{Envelope, Event, Identity, QoS, SharedEvent};
+use crate::types::json_text::Object;
+use crate::types::keys::Keys;
+use crate::types::refusal::Refusal;
+use crate::types::topics;
 use super::Settings;
 use super::transactions::TransactionId;
 use super::tuples::TupleId;
-use crate::features::common::request::{Members, missing};
-use crate::kernel::Keys;
-use crate::types::event::{Envelope, Event, Identity, QoS, SharedEvent};
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
-use crate::types::topics;
 
 /// What MQTT can carry to a subscriber.
 const MAX_TOPIC_LENGTH: usize = u16::MAX as usize;

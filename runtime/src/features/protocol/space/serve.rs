@@ -4,21 +4,21 @@ use std::fmt::Write;
 use std::mem;
 use std::time::Duration;
 
+use crate::features::common::request::missing;
+use crate::plugin::{Context, Gates, Reply, ReplyId, Ticket};
+use crate::query::filter::Filter;
+use crate::query::operator::json::write_event;
+use crate::types::event::SharedEvent;
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
+use crate::types::topics;
+use super::{NO_EVENT, Space};
 use super::commit::{Commit, Taker};
 use super::repeats::TakeKey;
 use super::request::{Operation, Request, Template};
 use super::transactions::{Changes, Owner, TransactionId, not_open};
 use super::tuples::{Audience, Tuple, TupleId};
 use super::waiters::{Purpose, Search};
-use super::{NO_EVENT, Space};
-use crate::features::common::request::missing;
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::{Gates, Reply, ReplyId};
-use crate::query::filter::Filter;
-use crate::query::operator::json::write_event;
-use crate::types::event::SharedEvent;
-use crate::types::refusal::Refusal;
-use crate::types::topics;
 
 /// A page of `space.contents` ends with the tuple that takes it past this.
 const MAX_PAGE_SIZE: usize = 1 << 20;
@@ -44,7 +44,7 @@ impl Space {
         Request { operation, transaction, id }: Request,
         (caller, ticket): (SessionId, &Ticket),
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Next, Refusal> {
         if let Some(id) = transaction
             && self.transactions.owner(id) != Some(&Owner::of(caller, cx))
@@ -110,7 +110,7 @@ impl Space {
         &mut self,
         next: Result<Next, Refusal>,
         ticket: Ticket,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
         match next {
             Ok(Next::Reply(reply)) => cx.reply(ticket, Ok(reply)),
@@ -139,7 +139,7 @@ impl Space {
     }
 
     /// Serves a take that has been made before. One that still waits makes way for it.
-    fn repeat(&mut self, key: &TakeKey, caller: SessionId, cx: &mut Context) -> Option<Next> {
+    fn repeat(&mut self, key: &TakeKey, caller: SessionId, cx: &mut Context<'_>) -> Option<Next> {
         if let Some(reply) = self.repeats.reply_to(key) {
             return Some(Next::Reply(reply.to_owned()));
         }
@@ -149,7 +149,7 @@ impl Space {
     }
 
     /// Offers a tuple to the waiters, oldest first, until one takes it.
-    pub(super) fn offer(&mut self, id: TupleId, gates: &mut dyn Gates, cx: &mut Context) {
+    pub(super) fn offer(&mut self, id: TupleId, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         let mut after = None;
         while let Some((tuple, audience)) = self.tuples.get(id)
             && audience != Audience::Nobody
@@ -170,7 +170,7 @@ impl Space {
         &mut self,
         tuple: Tuple,
         within: Option<TransactionId>,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Next, Refusal> {
         let limits = &self.settings;
         if self.tuples.len() >= limits.max_tuples {
@@ -195,7 +195,7 @@ impl Space {
         &mut self,
         search: Search,
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<Next, Refusal> {
         let most = self.settings.max_waiters;
         let oldest =
@@ -238,7 +238,7 @@ impl Space {
         Ok(Next::Reply(reply))
     }
 
-    fn begin(&mut self, owner: SessionId, timeout: Duration, cx: &mut Context) -> Reply {
+    fn begin(&mut self, owner: SessionId, timeout: Duration, cx: &mut Context<'_>) -> Reply {
         let most = self.settings.max_transactions;
         if self.transactions.len() >= most {
             return Err(too_many("open transactions", "space.max-transactions", most));
@@ -255,7 +255,7 @@ impl Search {
         &self,
         tuple: &SharedEvent,
         gates: &mut dyn Gates,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<SharedEvent> {
         let found = present(tuple, (&self.wanted, self.filter.as_ref()), self.caller, gates, cx)?;
         // Taking changes what others find there.
@@ -271,7 +271,7 @@ fn present(
     (topic, filter): (&str, Option<&Filter>),
     to: SessionId,
     gates: &mut dyn Gates,
-    cx: &mut Context,
+    cx: &mut Context<'_>,
 ) -> Option<SharedEvent> {
     let found = gates.present(tuple, filter, to, cx)?;
     (cx.partition.is_none() || topics::matches(topic, found.topic())).then_some(found)

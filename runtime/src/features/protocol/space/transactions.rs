@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::tuples::TupleId;
-use crate::kernel::{Context, SessionId};
+use crate::plugin::Context;
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::tuples::TupleId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct TransactionId(pub u64);
@@ -27,7 +28,7 @@ pub(super) enum Owner {
 }
 
 impl Owner {
-    pub fn of(caller: SessionId, cx: &Context) -> Self {
+    pub fn of(caller: SessionId, cx: &Context<'_>) -> Self {
         match cx.session(caller) {
             session if session.is_per_request() => {
                 Self::User(session.identity().user().map(Box::from))

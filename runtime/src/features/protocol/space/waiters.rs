@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::repeats::TakeKey;
-use super::transactions::TransactionId;
-use crate::kernel::{SessionId, Ticket};
+use crate::plugin::Ticket;
 use crate::query::filter::Filter;
+use crate::types::ids::SessionId;
 use crate::types::time::Time;
 use crate::types::topics;
+use super::repeats::TakeKey;
+use super::transactions::TransactionId;
 
 /// The one that has waited longer has the lower number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

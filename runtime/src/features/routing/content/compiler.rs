@@ -4,13 +4,15 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Settings, TOO_MUCH_WORK};
-use crate::kernel::{Context, Keys, Kind, SessionId};
-use crate::plugin::{Lifecycle, Notice, Selection, Selector};
+use crate::plugin::{Context, Lifecycle, Selection, Selector};
 use crate::query::filter::{Fault, Filter, Format, Language, MAX_LENGTH, Mistake, Reader};
 use crate::query::operator::{Budget, BuildContext, Operators};
 use crate::types::event::Event;
+use crate::types::ids::SessionId;
+use crate::types::keys::Keys;
 use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::Kind;
+use super::{Settings, TOO_MUCH_WORK};
 
 /// The selector of a product with the languages `L` and the operators `O`.
 pub struct Compiler<L, O> {
@@ -43,9 +45,9 @@ impl<L: Language, O: Operators> Compiler<L, O> {
     }
 }
 
-impl<L, O> Lifecycle for Compiler<L, O> {
-    fn notice(&mut self, notice: &Notice<'_>, _: &mut Context) {
-        if let Notice::Ended(session) = notice {
+impl<L, O> Service for Compiler<L, O> {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, _: &mut Context<'_>) {
+        if let Lifecycle::Ended(session) = notice {
             self.budgets.remove(session);
         }
     }
@@ -56,7 +58,7 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         &mut self,
         keys: &Keys,
         owner: SessionId,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<Selection, Refusal> {
         let registry = cx.registry();
         let dialect =
@@ -95,7 +97,7 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         &mut self,
         filter: &Filter,
         event: &Event<'_>,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<bool, &'static str> {
         self.replaying.take_if(|(last, _)| !Rc::ptr_eq(last, filter));
         let (_, reader) =

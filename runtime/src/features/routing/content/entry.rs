@@ -3,10 +3,10 @@
 
 use prefetch_index::prefetch_index;
 
+use crate::query::filter::{FieldId, Row, Value};
+use crate::types::route::Route;
 use super::key::{Key, is_same, number_in, ordered_bits, text_in};
 use super::plan::Test;
-use crate::kernel::Route;
-use crate::query::filter::{FieldId, Row, Value};
 
 /// A filter that the index puts forward for an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

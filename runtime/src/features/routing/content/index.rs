@@ -8,17 +8,16 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use slab::Slab;
 
+use crate::query::filter::{Fault, FieldId, Filter, Format, MAX_WORK, Reader, Row, Value, report_unreadable};
+use crate::query::index::{Positions, RouteSet, Table, TopicIndex};
+use crate::types::event::Event;
+use crate::types::ids::SessionId;
+use crate::types::route::Route;
+use crate::types::time::Time;
 use super::bucket::Bucket;
 use super::entry::{Nominee, Nominees};
 use super::filing::Filing;
 use super::plan::{Plan, Test};
-use crate::kernel::{Route, SessionId};
-use crate::query::filter::{
-    Fault, FieldId, Filter, Format, MAX_WORK, Reader, Row, Value, report_unreadable,
-};
-use crate::query::index::{Positions, RouteSet, Table, TopicIndex};
-use crate::types::event::Event;
-use crate::types::time::Time;
 
 /// Finds the routes whose topic filter and filter an event meets.
 pub struct Index<F> {

@@ -16,24 +16,17 @@ mod tests;
 
 use foldhash::HashMap;
 
-pub use self::compiler::Compiler;
-pub use self::index::Index;
-use crate::kernel::{Context, Route, SessionId};
-use crate::plugin::{Core, Cost, Interest, Lifecycle};
+use crate::plugin::{Context, Core, Cost, Interest, Lifecycle};
 use crate::query::filter::Format;
 use crate::types::event::Event;
+use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal};
+use crate::types::route::Route;
+pub use crate::types::settings::Content as Settings;
+pub use self::compiler::Compiler;
+pub use self::index::Index;
 
 const TOO_MUCH_WORK: &str = "its filters would search more than 64 MiB of text";
-
-/// The `content.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How many of one client's filters may be evaluated one by one.
-    pub scanned_per_client: usize,
-    /// The bytes that one client's operators may hold.
-    pub operator_memory: u64,
-}
 
 /// A core that serves every subscription, and is the only one for those with a filter.
 pub struct Content<F> {
@@ -51,14 +44,14 @@ impl<F: Format> Content<F> {
     }
 }
 
-impl<F> Lifecycle for Content<F> {}
+impl<F> Service for Content<F> {}
 
 impl<F: Format> Core for Content<F> {
     fn cost(&self, _: &Interest<'_>) -> Option<Cost> {
         Some(Cost(30))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context) -> Result<(), Refusal> {
+    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let Some(filter) = on.filter else {
             self.index.insert_unfiltered(on.topic, route);
             return Ok(());
@@ -87,7 +80,7 @@ impl<F: Format> Core for Content<F> {
         }
     }
 
-    fn remove(&mut self, on: &Interest<'_>, route: Route, _: &mut Context) {
+    fn remove(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) {
         let Some(filter) = on.filter else { return self.index.remove_unfiltered(on.topic, route) };
         if self.index.remove(on.topic, filter, route)
             && let Some(count) = self.scanned.remove(&route.payer()).filter(|count| *count > 1)
@@ -97,7 +90,7 @@ impl<F: Format> Core for Content<F> {
     }
 
     #[inline]
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context) {
+    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context<'_>) {
         self.index.route(event, cx.now(), found);
         while let Some(route) = self.index.pop_overworked() {
             match route.session() {

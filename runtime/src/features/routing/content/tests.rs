@@ -4,15 +4,16 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::Index;
 use crate::features::json::Json;
 use crate::features::sql;
-use crate::kernel::{Route, SubscriptionId};
-use crate::query::filter::random::{condition, event, pick};
 use crate::query::filter::*;
+use crate::query::filter::random::{condition, event, pick};
 use crate::types::event::{Envelope, Event};
+use crate::types::ids::SubscriptionId;
+use crate::types::route::Route;
 use crate::types::time::Time;
 use crate::types::topics;
+use super::Index;
 
 const TOPIC_FILTERS: [&str; 3] = ["t/1", "t/+", "#"];
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 
-use super::Settings;
-use crate::host::StartError;
 use crate::host::files;
+use crate::types::refusal::StartError;
+use super::Settings;
 
 /// Begins the subjects that brokers have among themselves. No topic leads to one.
 pub(crate) const OWN: &str = "$BROKERSMITH";

@@ -1,27 +1,27 @@
 //! Between the kernel and the thread that talks to NATS.
 
-use std::mem;
+use std::{mem, task};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task;
 
 use async_nats::Message;
 
-use super::groups::token_for;
-use super::thread::Worker;
-use super::upstreams::Purpose;
-use super::worker::{self, ARRIVALS, Burst, Order, PROBES, UpstreamId};
-use super::{Settings, Shared, message};
 use crate::features::common::foreign::random_id;
-use crate::host::{self, StartError, Work};
-use crate::kernel::{Kernel, Product, Route, Way};
+use crate::host::{self, Work};
+use crate::kernel::{Kernel, Product, Way};
 use crate::plugin::Store;
 use crate::plugin::derive::Services;
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::event::{Event, Identity, QoS};
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::route::Route;
 use crate::types::time::Time;
 use crate::types::topics;
+use super::{Settings, Shared, message};
+use super::groups::token_for;
+use super::thread::Worker;
+use super::upstreams::Purpose;
+use super::worker::{self, ARRIVALS, Burst, Order, PROBES, UpstreamId};
 
 /// Brings in what NATS has for this broker, and takes out what it has for NATS.
 pub struct Driver {

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
-use crate::kernel::{Context, SessionId, SubscriptionId};
-use crate::plugin::Notice;
+use crate::plugin::Context;
 use crate::storage::record::RecordWriter;
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
 
 /// A group, by its lead, gains its first connected member or loses its last.
@@ -20,11 +20,11 @@ pub(crate) enum Turn {
 pub(crate) struct Presence(HashMap<SubscriptionId, HashMap<SubscriptionId, SessionId>>);
 
 impl Presence {
-    pub fn notice(&mut self, notice: &Notice<'_>, cx: &Context) -> Vec<Turn> {
-        let (session, ids, stands) = match *notice {
-            Notice::Subscribed(session, id) => (session, vec![id], true),
-            Notice::Unsubscribed(session, id) => (session, vec![id], false),
-            Notice::Attached(session, _) | Notice::Detached(session, _) => {
+    pub fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &Context<'_>) -> Vec<Turn> {
+        let (session, ids, stands) = match *event {
+            Lifecycle::Subscribed(session, id) => (session, vec![id], true),
+            Lifecycle::Unsubscribed(session, id) => (session, vec![id], false),
+            Lifecycle::Connected(session, _) | Lifecycle::Disconnected(session, _) => {
                 (session, cx.subscriptions_of(session).map(|it| it.id()).collect(), true)
             }
             _ => return Vec::new(),
@@ -55,7 +55,7 @@ impl Presence {
 }
 
 /// What all brokers call a group. Members with other keys make another group.
-pub(crate) fn name_of(lead: SubscriptionId, cx: &Context) -> String {
+pub(crate) fn name_of(lead: SubscriptionId, cx: &Context<'_>) -> String {
     let lead = cx.subscription(lead);
     let text = RecordWriter::default().bytes(lead.name());
     token_for(

@@ -24,43 +24,24 @@ use async_nats::Client;
 use async_nats::connection::State as Connection;
 use foldhash::HashMap;
 
-pub use self::driver::{Driver, open};
-use self::upstreams::Upstreams;
-use self::worker::Order;
-use crate::host::StartError;
-use crate::kernel::{ConnectRequest, Context, Route, SessionId, Ticket};
+use crate::plugin::{Batch, Context, Interest, Lifecycle, Service, Ticket};
 use crate::plugin::derive::Services;
-use crate::plugin::{Batch, Interest, Lifecycle, Notice, Service};
 use crate::storage::record::RecordWriter;
+use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, QoS};
-use crate::types::refusal::Refusal;
+use crate::types::ids::SessionId;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::route::Route;
 use crate::types::time::Time;
 use crate::types::topics;
+use self::upstreams::Upstreams;
+use self::worker::Order;
+pub use crate::types::settings::Nats as Settings;
+pub use self::driver::{Driver, open};
 
 /// A subscription is answered after this long, even if NATS has yet to confirm it.
 const PATIENCE: Duration = Duration::from_secs(2);
 const BEHIND: &str = "`nats.send-buffer` is full";
-
-/// The `nats.*` settings. An empty text is one that is not set.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// The servers, between commas.
-    pub url: String,
-    /// The user name there.
-    pub user: String,
-    /// The file of its password, or without a user, of a token.
-    pub password_file: String,
-    /// A credentials file, or one with an NKey's seed.
-    pub credentials: String,
-    /// The file of the authorities that may have signed the servers' certificates.
-    pub ca: String,
-    /// The file of the broker's own certificate.
-    pub cert: String,
-    /// The file of its private key.
-    pub key: String,
-    /// The bytes that may wait to be sent.
-    pub send_buffer: u64,
-}
 
 /// Checks the settings and the files.
 pub fn load(settings: &Settings, _: &Services) -> Result<(), StartError> {
@@ -98,7 +79,7 @@ impl State {
     }
 
     /// Answers the subscriptions that wait for the probes up to `number`, or have waited enough.
-    fn confirm(&mut self, number: Option<u64>, cx: &mut Context) {
+    fn confirm(&mut self, number: Option<u64>, cx: &mut Context<'_>) {
         let now = cx.now();
         let count = self.confirmations.partition_point(|it| Some(it.0) <= number || it.1 <= now);
         self.confirmations.drain(..count).for_each(|(.., ticket)| cx.complete(ticket, Ok(())));
@@ -141,23 +122,23 @@ fn check_length(topic: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-impl Lifecycle for Nats {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+impl Service for Nats {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         let state = &mut *self.state.enter();
-        state.upstreams.notice(notice, cx, &mut state.orders);
+        state.upstreams.lifecycle(event, cx, &mut state.orders);
         let is_connected = |it: &Client| it.connection_state() == Connection::Connected;
-        match *notice {
+        match *event {
             // So that whatever is published after the answer, on whichever broker, arrives.
-            Notice::Subscribed(..)
+            Lifecycle::Subscribed(..)
                 if !(state.orders.is_empty() && state.confirmations.is_empty())
                     && state.client.as_ref().is_some_and(is_connected) =>
             {
                 let deadline = cx.now() + PATIENCE;
                 state.confirmations.push_back((state.next_probe, deadline, cx.defer()));
             }
-            Notice::Detached(session, _) => _ = state.arrivals.remove(&session),
-            Notice::Written(batch, _) => state.written = Some(batch),
-            Notice::Tick => state.confirm(None, cx),
+            Lifecycle::Disconnected(session, _) => _ = state.arrivals.remove(&session),
+            Lifecycle::Written(batch, _) => state.written = Some(batch),
+            Lifecycle::Tick => state.confirm(None, cx),
             _ => {}
         }
     }
@@ -168,7 +149,7 @@ impl Lifecycle for Nats {
 }
 
 impl Service for Nats {
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, _: &mut Context) {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, _: &mut Context<'_>) {
         // Clients within the process are each broker's own.
         if !connect_request.is_per_request && connect_request.peer.is_some() {
             let (mut state, who) = (self.state.enter(), &connect_request.identity);
@@ -181,7 +162,7 @@ impl Service for Nats {
         }
     }
 
-    fn check_interest(&mut self, on: &Interest<'_>, _: &Context) -> Result<(), Refusal> {
+    fn check_interest(&mut self, on: &Interest<'_>, _: &Context<'_>) -> Result<(), Refusal> {
         check_length(on.topic)
     }
 
@@ -191,7 +172,7 @@ impl Service for Nats {
         ))
     }
 
-    fn check(&mut self, event: &Event<'_>, _: &mut Context) -> Result<(), Refusal> {
+    fn check(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<(), Refusal> {
         if topics::is_system(event.topic()) {
             return Ok(());
         }
@@ -206,13 +187,13 @@ impl Service for Nats {
         check_length(event.topic())
     }
 
-    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context) -> bool {
+    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context<'_>) -> bool {
         let crosses = !topics::is_system(event.topic());
         routes.retain(|route| !crosses || route.session().is_some());
         crosses
     }
 
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if topics::is_system(event.topic()) {
             return;
         } else if event.envelope().qos == QoS::AtMostOnce && self.is_behind() {

@@ -1,14 +1,14 @@
 //! A thread that takes orders from the kernel's, and reports back.
 
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, OnceLock};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::task::Waker;
 use std::thread;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, LocalOptions};
 
-use crate::host::StartError;
+use crate::types::refusal::StartError;
 
 /// How a thread hands things to the kernel's.
 pub(crate) struct Reporter<T> {

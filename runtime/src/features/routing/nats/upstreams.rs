@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use crate::plugin::Context;
+use crate::types::ids::SubscriptionId;
+use crate::types::topics;
 use super::groups::{self, Presence, Turn};
 use super::subject;
 use super::worker::{Order, PROBES, UpstreamId};
-use crate::kernel::{Context, SubscriptionId};
-use crate::plugin::Notice;
-use crate::types::topics;
 
 /// Whom a upstream subscription's messages are for.
 #[derive(Clone, Copy)]
@@ -61,8 +61,8 @@ impl Upstreams {
         orders.push(Order::Untap(id));
     }
 
-    pub fn notice(&mut self, notice: &Notice<'_>, cx: &Context, orders: &mut Vec<Order>) {
-        for turn in self.presence.notice(notice, cx) {
+    pub fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &Context<'_>, orders: &mut Vec<Order>) {
+        for turn in self.presence.lifecycle(event, cx) {
             match turn {
                 Turn::Present(lead) => {
                     let (filter, queue) =
@@ -78,8 +78,8 @@ impl Upstreams {
                 }
             }
         }
-        match *notice {
-            Notice::Subscribed(_, id) if !self.by_subscription.contains_key(&id) => {
+        match *event {
+            Lifecycle::Subscribed(_, id) if !self.by_subscription.contains_key(&id) => {
                 let filter = cx.subscription(id).topic();
                 if cx.subscription(id).lead().is_some() || topics::is_system(filter) {
                     return;
@@ -90,7 +90,7 @@ impl Upstreams {
                 self.by_filter.insert(filter.into(), (upstream, count + 1));
                 self.by_subscription.insert(id, upstream);
             }
-            Notice::Unsubscribed(_, id) if self.by_subscription.remove(&id).is_some() => {
+            Lifecycle::Unsubscribed(_, id) if self.by_subscription.remove(&id).is_some() => {
                 match self.by_filter.remove_entry(cx.subscription(id).topic()) {
                     Some((_, (upstream, 1))) => self.close(upstream, orders),
                     Some((filter, (upstream, count))) => {

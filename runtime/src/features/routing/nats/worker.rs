@@ -18,10 +18,10 @@ use futures_util::stream::{AbortHandle, SelectAll, Stream, StreamExt, abortable}
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{coop, spawn_local};
 
+use crate::types::refusal::StartError;
+use super::{Settings, message};
 use super::connection::OWN;
 use super::thread::{Duties, Reporter};
-use super::{Settings, message};
-use crate::host::StartError;
 
 /// Bursts that the kernel has yet to take.
 const MAX_BURSTS: usize = 2;

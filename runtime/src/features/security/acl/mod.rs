@@ -9,22 +9,15 @@ mod rights;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use crate::host::files;
+use crate::plugin::{Context, Lifecycle, Service};
+use crate::plugin::derive::Services;
+use crate::types::event::{Event, Identity};
+use crate::types::ids::SessionId;
+use crate::types::refusal::{Cause, Refusal, StartError};
+pub use crate::types::settings::Acl as Settings;
 pub use self::file::parse;
 pub use self::rights::{Access, Rights};
-use crate::host::StartError;
-use crate::host::files;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::derive::Services;
-use crate::plugin::{Lifecycle, Notice, Service, Visibility};
-use crate::types::event::{Event, Identity};
-use crate::types::refusal::{Cause, Refusal};
-
-/// The `acl.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The path of the file of rights, or nothing.
-    pub file: String,
-}
 
 /// Puts the file's rights in force, for each [`Acl`] that has the same `services`.
 pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
@@ -57,9 +50,9 @@ impl Acl {
     }
 }
 
-impl Lifecycle for Acl {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        if let Notice::Started | Notice::Reloaded = notice {
+impl Service for Acl {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        if let Lifecycle::Started | Lifecycle::Reloaded = notice {
             cx.has_rights = self.0.borrow().is_some();
             let acl = self.clone();
             cx.set_read_rights(Rc::new(move |client, topic| {
@@ -71,11 +64,11 @@ impl Lifecycle for Acl {
 
 impl Visibility for Acl {
     #[inline]
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
         self.allows(cx.session(receiver).identity(), Access::Read, event.topic())
     }
 
-    fn describe_sight(&mut self, receiver: SessionId, cx: &Context, sight: &mut String) {
+    fn describe_sight(&mut self, receiver: SessionId, cx: &Context<'_>, sight: &mut String) {
         if self.0.borrow().is_some() {
             *sight += &format!("{:?} ", cx.session(receiver).identity().user().unwrap_or_default());
         }

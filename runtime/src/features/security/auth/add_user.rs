@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
+use crate::types::refusal::StartError;
 use super::{MAX_PASSWORD, Settings, users};
-use crate::host::StartError;
 
 /// The line of [`add_user`] in `--help`.
 pub const ADD_USER_HELP: &str =

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::hash::Hash;
-use super::worker::Worker;
-use super::{Directory, wrong_password};
-use crate::kernel::{Context, Ticket};
+use crate::plugin::{Context, Ticket};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::{Directory, wrong_password};
+use super::hash::Hash;
+use super::worker::Worker;
 
 const MAX_WAITING: usize = 100_000;
 const MAX_WAITING_PER_ADDRESS: usize = 10_000;
@@ -53,7 +53,7 @@ impl Checks {
         peer: Option<IpAddr>,
         (user, password): (&str, &[u8]),
         directory: &Directory,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let own = self.lines.get(&peer).map_or(0, |line| line.open);
         // It must not overtake the address's earlier tries, or guessing would cost no hashing.
@@ -79,7 +79,7 @@ impl Checks {
     }
 
     /// Answers those that have been hashed.
-    pub fn tick(&mut self, directory: &mut Directory, cx: &mut Context) {
+    pub fn tick(&mut self, directory: &mut Directory, cx: &mut Context<'_>) {
         while let Some(((check, hash), is_right)) = self.worker.take_result() {
             // The hash may be the decoy, or the file may have been read again since.
             let is_right = is_right && directory.hash_of(&check.user) == Some(&hash);
@@ -91,7 +91,7 @@ impl Checks {
         self.feed_worker(directory, cx);
     }
 
-    fn feed_worker(&mut self, directory: &Directory, cx: &mut Context) {
+    fn feed_worker(&mut self, directory: &Directory, cx: &mut Context<'_>) {
         while self.worker.len() < AT_THE_WORKER
             && let Some(check) = self.next()
         {
@@ -121,7 +121,7 @@ impl Checks {
         line.waiting.pop_front()
     }
 
-    fn finish(&mut self, check: Check, verdict: Result<(), Refusal>, cx: &mut Context) {
+    fn finish(&mut self, check: Check, verdict: Result<(), Refusal>, cx: &mut Context<'_>) {
         self.open -= 1;
         if let Some(line) = self.lines.get_mut(&check.peer) {
             line.open -= 1;

@@ -2,24 +2,23 @@
 
 use std::time::Duration;
 
+use crate::features::common::request::Members;
+use crate::plugin::{Context, Lifecycle, Reply, Ticket};
+use crate::plugin::derive::Services;
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::time::Time;
+use super::{SHORT_LIFETIME, Settings};
 use super::directory::{Directory, PASSWORD_CHANGED, SharedDirectory};
 use super::secret::Token;
 use super::users::{self, Users};
 use super::worker::Worker;
-use super::{SHORT_LIFETIME, Settings};
-use crate::features::common::request::Members;
-use crate::host::StartError;
-use crate::kernel::{Context, SessionId, Ticket};
-use crate::plugin::derive::Services;
-use crate::plugin::{Command, Lifecycle, Notice, Reply};
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 const MAX_ADDITIONS_UNDER_WAY: usize = 100;
 const DONE: &str = "{}";
 
-type Handler = fn(&mut Desk, Members<'_>, SessionId, &mut Context) -> Reply;
+type Handler = fn(&mut Desk, Members<'_>, SessionId, &mut Context<'_>) -> Reply;
 
 /// Each command, the members of its request, and whether it administers.
 const COMMANDS: &[(&str, &[&str], bool, Handler)] = &[
@@ -50,7 +49,7 @@ impl Desk {
         }
     }
 
-    fn give_token(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context) -> Reply {
+    fn give_token(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         let most = self.max_token_lifetime;
         let lifetime = request.duration_in("lifetime", Duration::from_millis(1)..=most)?;
         let user = cx.session(caller).identity().user();
@@ -71,7 +70,7 @@ impl Desk {
         Ok(format!(r#"{{"token":"{token}","expires_in":{seconds}}}"#))
     }
 
-    fn add_user(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context) -> Reply {
+    fn add_user(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         let user = request.required_text("user")?.into_owned();
         let password = request.required_text("password")?.into_owned();
         users::check_new(&user, &password).map_err(Refusal::invalid)?;
@@ -89,7 +88,7 @@ impl Desk {
         Ok(DONE.to_owned())
     }
 
-    fn end_session(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context) -> Reply {
+    fn end_session(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         let client = request.required_text("client")?;
         let session = cx.find_session(&client);
         let session = session.ok_or_else(|| Refusal::invalid("that client id has no session"))?;
@@ -102,14 +101,14 @@ impl Desk {
     }
 }
 
-fn who(caller: SessionId, cx: &Context) -> String {
+fn who(caller: SessionId, cx: &Context<'_>) -> String {
     let caller = cx.session(caller).identity();
     format!("{:?}", caller.user().unwrap_or(caller.client()))
 }
 
-impl Lifecycle for Desk {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        let Notice::Tick = notice else { return };
+impl Service for Desk {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        let Lifecycle::Tick = notice else { return };
         if std::mem::take(&mut self.has_spared) {
             self.directory.enter().disconnect_outdated(None, cx);
         }
@@ -129,13 +128,13 @@ impl Lifecycle for Desk {
     }
 }
 
-impl Command for Desk {
+impl Commands for Desk {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         let (_, known, _, handler) = COMMANDS.iter().find(|command| command.0 == name)?;
         Some(Members::of(name, known, request).and_then(|it| handler(self, it, caller, cx)))

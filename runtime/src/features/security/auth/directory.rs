@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::plugin::Context;
+use crate::plugin::derive::Services;
+use crate::types::ids::SessionId;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::time::Time;
 use super::Settings;
 use super::hash::Hash;
 use super::secret::{Seal, Secret};
 use super::users::Users;
-use crate::host::StartError;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::derive::Services;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 pub(super) const PASSWORD_CHANGED: &str = "its user's password has changed";
 
@@ -72,7 +72,7 @@ impl Directory {
     }
 
     /// Disconnects, but for `spared`, all who logged in under an entry that has changed or gone.
-    pub fn disconnect_outdated(&self, spared: Option<SessionId>, cx: &mut Context) {
+    pub fn disconnect_outdated(&self, spared: Option<SessionId>, cx: &mut Context<'_>) {
         for (&id, login) in self.logins.iter().filter(|(id, _)| Some(**id) != spared) {
             let session = cx.session(id);
             let hash = session.identity().user().and_then(|user| self.hash_of(user));

@@ -12,33 +12,26 @@ mod worker;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use self::add_user::{ADD_USER_HELP, add_user};
-use self::checks::Checks;
-pub use self::desk::Desk;
-pub use self::directory::load;
-use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
-use self::secret::Token;
-pub use self::users::{Users, parse};
 use crate::host::Options;
-use crate::kernel::{ConnectRequest, Context, Credentials, SessionId};
+use crate::plugin::{Context, Lifecycle, Service};
 use crate::plugin::derive::Services;
-use crate::plugin::{Lifecycle, Notice, Service};
+use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::event::Identity;
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use self::checks::Checks;
+use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
+use self::secret::Token;
+pub use crate::types::settings::Auth as Settings;
+pub use self::add_user::{ADD_USER_HELP, add_user};
+pub use self::desk::Desk;
+pub use self::directory::load;
+pub use self::users::{Users, parse};
 
 const MAX_PASSWORD: usize = 4096;
 /// The most time that a token may have left when it comes in a URL.
 const SHORT_LIFETIME: Duration = Duration::from_secs(5 * 60);
-
-/// The `auth.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The path of the file of users, or nothing.
-    pub password_file: String,
-    /// The longest that a token may last.
-    pub max_token_lifetime: Duration,
-}
 
 /// Verifies each client's proof, and keeps sessions with their users.
 pub struct Auth {
@@ -73,16 +66,16 @@ impl Auth {
     }
 }
 
-impl Lifecycle for Auth {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match notice {
-            Notice::Started if !self.authenticates => {
+impl Service for Auth {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match event {
+            Lifecycle::Started if !self.authenticates => {
                 log::warn!("auth: there is no `auth.password-file`, so every client is anonymous");
             }
-            Notice::Started => cx.has_users = true,
-            Notice::Tick => self.checks.tick(&mut self.directory.enter(), cx),
-            Notice::Detached(session, _) => _ = self.directory.enter().logins.remove(session),
-            Notice::Reloaded => self.directory.enter().disconnect_outdated(None, cx),
+            Lifecycle::Started => cx.has_users = true,
+            Lifecycle::Tick => self.checks.tick(&mut self.directory.enter(), cx),
+            Lifecycle::Disconnected(session, _) => _ = self.directory.enter().logins.remove(session),
+            Lifecycle::Reloaded => self.directory.enter().disconnect_outdated(None, cx),
             _ => {}
         }
     }
@@ -96,7 +89,7 @@ impl Service for Auth {
     fn authenticate(
         &mut self,
         connect_request: &mut ConnectRequest,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let has_users = self.directory.enter().users.is_some();
         let claimed = connect_request.identity.user().filter(|user| has_users && !user.is_empty());
@@ -139,7 +132,7 @@ impl Service for Auth {
         Err(Refusal::not_authorized("the session of this client id is another user's"))
     }
 
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context<'_>) {
         let mut directory = self.directory.enter();
         let Some(user) = connect_request.identity.user() else { return };
         // The file may have been read again while other services judged the client.

@@ -7,11 +7,11 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::refusal::StartError;
+use crate::types::time::Time;
 use super::hash::Hash;
 use super::users::Users;
-use crate::host::StartError;
-use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::time::Time;
 
 pub(super) struct Secret(Hmac<Sha256>);
 

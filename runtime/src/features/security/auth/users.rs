@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::hash::{self, Hash};
-use super::{MAX_PASSWORD, is_possible_password};
-use crate::host::StartError;
 use crate::host::files::{self, BadLine};
+use crate::types::refusal::StartError;
+use super::{MAX_PASSWORD, is_possible_password};
+use super::hash::{self, Hash};
 
 const SETTING: &str = "auth.password-file";
 const MAX_NAME: usize = 256;

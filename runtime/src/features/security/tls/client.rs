@@ -4,15 +4,15 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rustls::{ClientConfig, RootCertStore};
 use rustls::pki_types::ServerName;
 use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::TlsConnector;
 
-use super::pem::PemFile;
-use super::{Tls, config};
-use crate::host::StartError;
 use crate::host::net::dial::{Secure, Securing, Trust};
+use crate::types::refusal::StartError;
+use super::{Tls, config};
+use super::pem::PemFile;
 
 /// Where Debian and Alpine, Fedora, and the BSDs keep the public authorities.
 const SYSTEM_BUNDLES: [&str; 3] =

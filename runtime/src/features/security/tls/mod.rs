@@ -17,24 +17,12 @@ use std::sync::Arc;
 use rustls::ServerConfig;
 use tokio::net::TcpStream;
 
-pub use self::connection::Connection;
-pub use self::pem::{Section, split as split_pem};
-use crate::host::StartError;
 use crate::host::net::{Arrival, Security};
 use crate::plugin::derive::Services;
-
-/// The `tls.*` settings. An empty path is one that is not set.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The file of the broker's certificate, followed by any intermediate ones.
-    pub cert: String,
-    /// The file of its private key.
-    pub key: String,
-    /// The file of the authorities that sign clients' certificates.
-    pub client_ca: String,
-    /// Whether a client without such a certificate is refused.
-    pub require_client_cert: bool,
-}
+use crate::types::refusal::StartError;
+pub use crate::types::settings::Tls as Settings;
+pub use self::connection::Connection;
+pub use self::pem::{Section, split as split_pem};
 
 /// The way to the certificates that are in force. All of a product's listeners share them.
 #[derive(Clone)]

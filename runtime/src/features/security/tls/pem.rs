@@ -3,11 +3,11 @@
 
 use std::fmt::Display;
 
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::pem::PemObject;
 
-use crate::host::StartError;
 use crate::host::files::{self, BadLine};
+use crate::types::refusal::StartError;
 
 const BYTE_ORDER_MARK: char = '\u{FEFF}';
 

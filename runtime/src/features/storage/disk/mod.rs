@@ -36,6 +36,7 @@ use crate::plugin::{Record, Store, StoreError, TableName, Written};
 use crate::types::event::SharedEvent;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+pub use crate::types::settings::Disk as Settings;
 
 /// Publishes are refused while so much waits to be written.
 const MAX_UNWRITTEN: u64 = 256 << 20;
@@ -44,17 +45,6 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// The database's pages may be half empty.
 const FILE_BYTES_PER_BYTE: u64 = 2;
 const RESTORE: &str = "Put back a copy of the folder; or, to start empty, move the folder away";
-
-/// The `disk.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The store's folder.
-    pub path: String,
-    /// How long a write may go unsynced. With zero, nothing is acknowledged until it is synced.
-    pub sync: Duration,
-    /// The memory for the database's pages.
-    pub cache_size: u64,
-}
 
 /// A store that outlives the broker.
 pub struct Disk {

@@ -1,26 +1,27 @@
 //! What the thread reports beside writes and reads: sessions that come and go, and pages of the log.
 
-use std::mem;
-use std::task;
+use std::{mem, task};
 use std::time::Duration;
 
 use async_nats::Subject;
 use foldhash::HashSet;
 
+use crate::features::common::foreign::read_event;
+use crate::host::{self, Work};
+use crate::kernel::{Kernel, Product, Way};
+use crate::plugin::derive::Services;
+use crate::storage::record::RecordReader;
+use crate::types::event::Identity;
+use crate::types::ids::SessionId;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::route::Route;
+use crate::types::time::Time;
+use super::{SessionOwnership, Settings};
 use super::api::{Outcome, damage};
 use super::contents::Contents;
 use super::feeds::{Fed, Start};
 use super::journal::{Claimant, Claimed, JournalKey};
 use super::worker::{Report, Task};
-use super::{SessionOwnership, Settings};
-use crate::features::common::foreign::read_event;
-use crate::host::{self, StartError, Work};
-use crate::kernel::{Kernel, Product, Route, SessionId, Way};
-use crate::plugin::derive::Services;
-use crate::storage::record::RecordReader;
-use crate::types::event::Identity;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 
 /// A mailbox is fed until it has so many events, which is more than a poll takes.
 const MAILBOX_LEAD: u64 = 2048;

@@ -7,15 +7,15 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use crate::features::nats::groups::{self, Presence, Turn};
+use crate::plugin::{Batch, Context, Record, Ticket};
+use crate::types::event::{QoS, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::topics;
 use super::places::{self, GROUPS, PLACES};
 use super::pump::{Progress, Reader, Run, RunId};
 use super::streams::enclosing;
 use super::worker::Task;
-use crate::features::nats::groups::{self, Presence, Turn};
-use crate::kernel::{Context, SessionId, SubscriptionId, Ticket};
-use crate::plugin::{Batch, Notice, Record};
-use crate::types::event::{QoS, SharedEvent};
-use crate::types::topics;
 
 const BACKLOG_LEFT: &str = "it has unsubscribed from a backlog that was still in the log";
 
@@ -68,7 +68,7 @@ pub(super) struct Feeds {
 }
 
 impl Feeds {
-    pub fn recover(&mut self, cx: &mut Context) {
+    pub fn recover(&mut self, cx: &mut Context<'_>) {
         let read = |record: Record| {
             let (name, place) = places::read(&record);
             Some((name.to_vec(), place?))
@@ -90,11 +90,11 @@ impl Feeds {
     /// `is_stored` says whether a session has a journal.
     pub fn notice(
         &mut self,
-        notice: &Notice<'_>,
+        notice: &Lifecycle<'_>,
         is_stored: impl Fn(u64) -> bool,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) {
-        for turn in self.presence.notice(notice, cx) {
+        for turn in self.presence.lifecycle(event, cx) {
             match turn {
                 Turn::Present(lead) => {
                     self.all.insert(Fed::Group(lead), Feed::default());
@@ -103,8 +103,8 @@ impl Feeds {
                 Turn::Absent(lead) => self.end(Fed::Group(lead), cx),
             }
         }
-        match *notice {
-            Notice::Subscribed(session, id) => {
+        match *event {
+            Lifecycle::Subscribed(session, id) => {
                 let subscription = cx.subscription(id);
                 let is_fed = subscription.options().qos > QoS::AtMostOnce
                     && !topics::is_system(subscription.topic());
@@ -123,16 +123,16 @@ impl Feeds {
                     None => self.remove(session, id, cx),
                 }
             }
-            Notice::Unsubscribed(session, id) if cx.subscription(id).lead().is_some() => {
+            Lifecycle::Unsubscribed(session, id) if cx.subscription(id).lead().is_some() => {
                 places::delete(GROUPS, session, id, cx)
             }
-            Notice::Unsubscribed(session, id) => self.remove(session, id, cx),
-            Notice::Attached(session, _) => {
+            Lifecycle::Unsubscribed(session, id) => self.remove(session, id, cx),
+            Lifecycle::Connected(session, _) => {
                 let is_resting =
                     self.all.get(&Fed::Session(session)).is_some_and(|it| it.run.is_none());
                 self.changed.extend(is_resting.then_some(Fed::Session(session)));
             }
-            Notice::Written(batch, _) => {
+            Lifecycle::Written(batch, _) => {
                 let count = self.sequels.partition_point(|(awaited, _)| *awaited <= batch);
                 self.sequels.drain(..count).for_each(|(_, sequel)| sequel.run(cx));
             }
@@ -141,13 +141,13 @@ impl Feeds {
     }
 
     /// Holds the current request until the feed has given what it had at its start.
-    pub fn await_first_page(&mut self, fed: Fed, cx: &mut Context) {
+    pub fn await_first_page(&mut self, fed: Fed, cx: &mut Context<'_>) {
         if let Some(feed) = self.all.get_mut(&fed).filter(|feed| !feed.has_begun) {
             feed.waiters.push(cx.defer());
         }
     }
 
-    fn add(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context) {
+    fn add(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
         let cursor = self.restoring.get(&[][..]).copied().unwrap_or_default();
         let feed = self
             .all
@@ -165,7 +165,7 @@ impl Feeds {
         }
     }
 
-    fn remove(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context) {
+    fn remove(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
         let fed = Fed::Session(session);
         let Some(feed) = self.all.get_mut(&fed) else { return };
         match feed.starts.remove(&id) {
@@ -185,13 +185,13 @@ impl Feeds {
         if feed.starts.is_empty() { self.end(fed, cx) } else { _ = self.changed.insert(fed) }
     }
 
-    fn end(&mut self, fed: Fed, cx: &mut Context) {
+    fn end(&mut self, fed: Fed, cx: &mut Context<'_>) {
         self.rest(fed, cx);
         self.all.remove(&fed);
     }
 
     /// Ends a feed's run. The next begins where its session has come to.
-    pub fn rest(&mut self, fed: Fed, cx: &mut Context) {
+    pub fn rest(&mut self, fed: Fed, cx: &mut Context<'_>) {
         self.collect(fed, cx);
         if let Some(feed) = self.all.get_mut(&fed) {
             feed.run.take().map(|(id, _)| self.by_run.remove(&id));
@@ -205,7 +205,7 @@ impl Feeds {
     }
 
     /// Begins the runs of the feeds that have changed.
-    pub fn restart(&mut self, tasks: &mut Vec<Task>, cx: &Context) {
+    pub fn restart(&mut self, tasks: &mut Vec<Task>, cx: &Context<'_>) {
         for fed in self.changed.drain() {
             let Some(feed) = self.all.get_mut(&fed) else { continue };
             self.runs += 1;
@@ -242,7 +242,7 @@ impl Feeds {
     }
 
     /// Begins the subscriptions that have waited to learn where the log ends.
-    pub fn take_end(&mut self, run: RunId, end: u64, cursor: u64, cx: &mut Context) {
+    pub fn take_end(&mut self, run: RunId, end: u64, cursor: u64, cx: &mut Context<'_>) {
         let Some(&fed @ Fed::Session(session)) = self.by_run.get(&run) else { return };
         let Some(feed) = self.all.get_mut(&fed) else { return };
         let mut waiting = Vec::new();
@@ -266,7 +266,7 @@ impl Feeds {
     }
 
     /// Notes how far a feed has come, and asks for the next page if it has finished one.
-    pub fn record(&mut self, fed: Fed, from: u64, cx: &mut Context) {
+    pub fn record(&mut self, fed: Fed, from: u64, cx: &mut Context<'_>) {
         let Some(feed) = self.all.get_mut(&fed) else { return };
         feed.has_begun = true;
         feed.waiters.drain(..).for_each(|ticket| cx.complete(ticket, Ok(())));
@@ -281,7 +281,7 @@ impl Feeds {
 
     /// Has the events of a group acknowledged that its members are done with, and says whether
     /// more are out. Those go to another broker if the run ends first.
-    pub fn collect(&mut self, fed: Fed, cx: &mut Context) -> bool {
+    pub fn collect(&mut self, fed: Fed, cx: &mut Context<'_>) -> bool {
         let Some(Feed { lent, run: Some((_, pump)), .. }) = self.all.get_mut(&fed) else {
             return false;
         };
@@ -318,7 +318,7 @@ impl Feeds {
         }
     }
 
-    fn when_safe(&mut self, sequel: Sequel, cx: &mut Context) {
+    fn when_safe(&mut self, sequel: Sequel, cx: &mut Context<'_>) {
         match cx.unfinished_batch() {
             Some(batch) => self.sequels.push_back((batch, sequel)),
             None => sequel.run(cx),
@@ -327,7 +327,7 @@ impl Feeds {
 }
 
 impl Sequel {
-    fn run(self, cx: &mut Context) {
+    fn run(self, cx: &mut Context<'_>) {
         match self {
             Self::Answer(ticket) => cx.complete(ticket, Ok(())),
             Self::Tell(pump, progress) => _ = pump.send(progress),

@@ -5,21 +5,21 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::plugin::{Change, Context, Filling, Lifecycle, QueuedMessage, SavedSession, Service, StoreError, Ticket};
+use crate::plugin::derive::Services;
+use crate::storage::record::RecordWriter;
+use crate::types::connect_request::{ConnectRequest, Lifetime};
+use crate::types::event::{Event, QoS};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
+use crate::types::route::Route;
+use crate::types::topics;
 use super::contents::Contents;
 use super::feeds::Feeds;
 use super::journal::{Claimant, JournalKey};
 use super::state::SharedStoreState;
 use super::store::LOG;
 use super::worker::Task;
-use crate::kernel::{
-    ConnectRequest, Context, Filling, Lifetime, Route, SavedSession, SessionId, Ticket,
-};
-use crate::plugin::derive::Services;
-use crate::plugin::{Change, Lifecycle, Notice, QueuedMessage, Service, StoreError};
-use crate::storage::record::RecordWriter;
-use crate::types::event::{Event, QoS};
-use crate::types::refusal::Refusal;
-use crate::types::topics;
 
 /// What the session ownership and the driver share.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl SessionOwnership {
     }
 
     /// Has a journal taken over, unless it is here or on its way.
-    pub(super) fn claim(&self, journal_key: JournalKey, claimant: Claimant, cx: &mut Context) {
+    pub(super) fn claim(&self, journal_key: JournalKey, claimant: Claimant, cx: &mut Context<'_>) {
         let mut state = self.state.enter();
         if !state.serials.contains_key(&journal_key) {
             let mut owned = self.enter();
@@ -67,19 +67,19 @@ fn is_logged(event: &Event<'_>) -> bool {
     event.envelope().qos > QoS::AtMostOnce && !topics::is_system(event.topic())
 }
 
-impl Lifecycle for SessionOwnership {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
+impl Service for SessionOwnership {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         let (owned, is_stored) =
             (&mut *self.enter(), |serial| self.state.enter().journals.contains_key(&serial));
-        owned.feeds.notice(notice, is_stored, cx);
-        match *notice {
-            Notice::Restored(session)
-            | Notice::Attached(session, _)
-            | Notice::Subscribed(session, _) => {
+        owned.feeds.lifecycle(event, is_stored, cx);
+        match *event {
+            Lifecycle::Restored(session)
+            | Lifecycle::Connected(session, _)
+            | Lifecycle::Subscribed(session, _) => {
                 let serial = cx.session(session).serial();
                 owned.sessions.extend(is_stored(serial).then_some((serial, session)));
             }
-            Notice::Census => {
+            Lifecycle::Measure => {
                 for (owner, &percent) in &self.state.enter().backlogs {
                     let (name, way_to_end) =
                         (owner.trim_end_matches(',').into(), "unsubscribe, or end its session");
@@ -91,8 +91,8 @@ impl Lifecycle for SessionOwnership {
                     });
                 }
             }
-            Notice::Recovered => owned.feeds.restoring.clear(),
-            Notice::Ended(session) => {
+            Lifecycle::Recovered => owned.feeds.restoring.clear(),
+            Lifecycle::Ended(session) => {
                 owned.sessions.remove(&cx.session(session).serial());
                 self.state.enter().close(cx.session(session).serial(), true);
             }
@@ -102,13 +102,13 @@ impl Lifecycle for SessionOwnership {
 }
 
 impl Service for SessionOwnership {
-    fn recover(&mut self, cx: &mut Context) -> Result<Vec<SavedSession>, StoreError> {
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         self.enter().feeds.recover(cx);
         Ok(Vec::new())
     }
 
     /// Even a client that wants no persistent session has its earlier one fetched, to end it.
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal> {
+    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
         if !connect_request.is_per_request {
             let (client, user) =
                 (connect_request.identity.client(), connect_request.identity.user());
@@ -118,7 +118,7 @@ impl Service for SessionOwnership {
         Ok(())
     }
 
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context) {
+    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context<'_>) {
         let (mut state, serial) = (self.state.enter(), cx.session(session).serial());
         if connect_request.lifetime != Lifetime::Connection
             && !connect_request.is_per_request
@@ -131,11 +131,11 @@ impl Service for SessionOwnership {
         }
     }
 
-    fn fetch_mailbox(&mut self, name: &str, cx: &mut Context) {
+    fn fetch_mailbox(&mut self, name: &str, cx: &mut Context<'_>) {
         self.claim(JournalKey::keeper(name), Claimant::Client(Vec::new()), cx);
     }
 
-    fn check(&mut self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal> {
+    fn check(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<(), Refusal> {
         if !is_logged(event) {
             return Ok(());
         }
@@ -143,7 +143,7 @@ impl Service for SessionOwnership {
         self.state.enter().room.check(event.topic())
     }
 
-    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context) -> bool {
+    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context<'_>) -> bool {
         if is_logged(event) {
             let Owned { feeds, .. } = &*self.enter();
             // A session gets one copy, so its subscriptions at QoS 0 go along with the others.
@@ -159,7 +159,7 @@ impl Service for SessionOwnership {
         false
     }
 
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context) {
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if is_logged(event) {
             let queued = QueuedMessage {
                 event: event.share(),

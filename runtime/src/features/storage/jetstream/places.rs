@@ -1,10 +1,11 @@
 //! The records in a session's journal that say what it has yet to read of the log. Any broker may
 //! read them, to learn what the log must keep.
 
-use super::contents::Contents;
-use crate::kernel::{Context, SessionId, SubscriptionId, SubscriptionRequest};
-use crate::plugin::{Change, Record, TableName};
+use crate::plugin::{Change, Context, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::keys::SubscriptionRequest;
+use super::contents::Contents;
 
 /// By a session's serial number, its cursor. By that and a subscription's string, the last event
 /// from before the subscription, or nothing until that is known. Both are sequence numbers.
@@ -12,29 +13,29 @@ pub(super) const PLACES: TableName = TableName("log-places");
 /// By a session's serial number and a shared subscription's string, the name of its group.
 pub(super) const GROUPS: TableName = TableName("log-groups");
 
-fn key_of(session: SessionId, name: &str, cx: &Context) -> Vec<u8> {
+fn key_of(session: SessionId, name: &str, cx: &Context<'_>) -> Vec<u8> {
     RecordWriter::default().number(cx.session(session).serial()).rest(name.as_bytes()).finish()
 }
 
-pub(super) fn save_cursor(session: SessionId, cursor: u64, cx: &mut Context) {
+pub(super) fn save_cursor(session: SessionId, cursor: u64, cx: &mut Context<'_>) {
     let (key, value) = (key_of(session, "", cx), cursor.to_be_bytes().to_vec());
     cx.write(Change::Put(Record { table: PLACES, key, value }));
 }
 
 /// The client id follows the number, so that any broker can say whose a backlog is.
-pub(super) fn save_start(of: SessionId, id: SubscriptionId, start: Option<u64>, cx: &mut Context) {
+pub(super) fn save_start(of: SessionId, id: SubscriptionId, start: Option<u64>, cx: &mut Context<'_>) {
     let client = cx.session(of).name().as_bytes();
     let value = start.map(|start| RecordWriter::default().number(start).rest(client).finish());
     let key = key_of(of, cx.subscription(id).name(), cx);
     cx.write(Change::Put(Record { table: PLACES, key, value: value.unwrap_or_default() }));
 }
 
-pub(super) fn save_group(of: SessionId, id: SubscriptionId, group: String, cx: &mut Context) {
+pub(super) fn save_group(of: SessionId, id: SubscriptionId, group: String, cx: &mut Context<'_>) {
     let key = key_of(of, cx.subscription(id).name(), cx);
     cx.write(Change::Put(Record { table: GROUPS, key, value: group.into_bytes() }));
 }
 
-pub(super) fn delete(table: TableName, of: SessionId, id: SubscriptionId, cx: &mut Context) {
+pub(super) fn delete(table: TableName, of: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
     cx.write(Change::Delete(table, key_of(of, cx.subscription(id).name(), cx)));
 }
 

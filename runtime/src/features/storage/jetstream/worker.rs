@@ -12,17 +12,17 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
+use crate::features::nats;
+use crate::features::nats::thread::{Duties, Reporter};
+use crate::plugin::{Batch, Opened, ReadId};
+use crate::types::refusal::StartError;
+use crate::types::time::Time;
+use super::{Settings, durability, streams};
 use super::api::{Api, Outcome, RETRY_AFTER};
 use super::journal::{self, Claimant, Claimed, Entry, JournalKey, Journals, door_of};
 use super::pump::{self, Run, RunId};
 use super::retained::{self, Retained};
 use super::retention::{Gauge, Retention, Room};
-use super::{Settings, durability, streams};
-use crate::features::nats;
-use crate::features::nats::thread::{Duties, Reporter};
-use crate::host::StartError;
-use crate::plugin::{Batch, Opened, ReadId};
-use crate::types::time::Time;
 
 const JOURNALS_AT_ONCE: usize = 512;
 

@@ -1,10 +1,11 @@
 //! The JSON Schema of version 1.
 
-use super::names::{Named, ODD_REALS, TIME_UNITS, arity, listed};
-use crate::kernel::{Context, Kind, SessionId};
-use crate::plugin::{Command, Lifecycle, Reply};
+use crate::plugin::{Context, Lifecycle, Reply};
 use crate::query::filter::{Arithmetic, Builtin, Comparison, Numbers, Source, Type, Typing};
+use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
+use crate::types::registry::Kind;
+use super::names::{Named, ODD_REALS, TIME_UNITS, arity, listed};
 
 const NODE: &str = r##"{"$ref":"#/$defs/node"}"##;
 const NODES: &str = r##"{"type":"array","items":{"$ref":"#/$defs/node"}}"##;
@@ -17,15 +18,13 @@ const INDEX: &str = r#"{"type":"integer","minimum":0,"maximum":4294967295}"#;
 #[non_exhaustive]
 pub struct Schema;
 
-impl Lifecycle for Schema {}
-
-impl Command for Schema {
+impl Commands for Schema {
     fn call(
         &mut self,
         name: &str,
         _: &Object<'_>,
         _: SessionId,
-        cx: &mut Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         (name == "tree.schema").then(|| Ok(schema(cx.registry().names(Kind::Operator).collect())))
     }

@@ -7,12 +7,12 @@ use std::task::{Context, Poll};
 use tokio::io::{DuplexStream, duplex};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::client::hidden::{Dial, Dialing, Duplex};
 use crate::client::{Client, Error, Options};
+use crate::client::hidden::{Dial, Dialing, Duplex};
 use crate::features::mqtt::{Listen, Sockets};
-use crate::host::StartError;
 use crate::host::stream::Stream;
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
 /// The bytes that a pipe holds each way, before its writer must wait.

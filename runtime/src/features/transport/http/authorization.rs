@@ -6,13 +6,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::{HeaderMap, StatusCode, header};
 
+use crate::types::connect_request::{ConnectRequest, Credentials};
+use crate::types::event::Identity;
+use crate::types::refusal::Cause;
 use super::caller::Caller;
 use super::connection::Client;
 use super::problem::Problem;
 use super::text;
-use crate::kernel::{ConnectRequest, Credentials};
-use crate::types::event::Identity;
-use crate::types::refusal::Cause;
 
 /// The client id of a request that names no user.
 const ANONYMOUS: &str = "http";

@@ -8,12 +8,12 @@ use std::task::Poll;
 use bytes::Bytes;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::calls::{Call, Publication, Subscriptions, Work};
-use super::transport::{Link, SharedLink};
-use crate::kernel::ConnectRequest;
 use crate::plugin::{Answer, Outcome};
+use crate::types::connect_request::ConnectRequest;
 use crate::types::event::SharedEvent;
 use crate::types::refusal::Refusal;
+use super::calls::{Call, Publication, Subscriptions, Work};
+use super::transport::{Link, SharedLink};
 
 /// Dropping it frees the connection, which is how a client that goes away ends what it began.
 pub(super) struct Caller {

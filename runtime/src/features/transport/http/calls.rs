@@ -4,13 +4,16 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::transport::SharedLink;
-use super::{Http, Message, text};
-use crate::kernel::SubscribeOptions;
-use crate::kernel::{Acknowledge, Capability, ConnectRequest, ConnectionId, Kernel, Product};
+use crate::kernel::{Acknowledge, Kernel, Product};
 use crate::plugin::Tag;
+use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Envelope, Event, Properties, QoS};
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::Refusal;
+use crate::types::registry::Capability;
+use crate::types::route::SubscribeOptions;
+use super::{Http, Message, text};
+use super::transport::SharedLink;
 
 /// A task waits for each answer before it asks again, so the queue of these needs no bound.
 pub(super) enum Call {
@@ -50,7 +53,7 @@ pub(super) fn carry_out<P: Product>(kernel: &mut Kernel<P>, link: &SharedLink, w
     let on = *link.borrow_mut().connection.get_or_insert_with(|| kernel.open());
     match work {
         Work::Connect(connect_request) => {
-            kernel.transport::<Http>().links.insert(on.index(), Rc::clone(link));
+            kernel.feature::<Http>().links.insert(on.index(), Rc::clone(link));
             kernel.connect(on, connect_request);
         }
         Work::Publish(publication) => publish(kernel, on, &publication),
@@ -67,7 +70,7 @@ pub(super) fn carry_out<P: Product>(kernel: &mut Kernel<P>, link: &SharedLink, w
         Work::Resume => kernel.writable(on),
         Work::Free => {
             kernel.free(on);
-            kernel.transport::<Http>().links.remove(&on.index());
+            kernel.feature::<Http>().links.remove(&on.index());
         }
     }
 }

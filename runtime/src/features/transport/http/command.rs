@@ -4,15 +4,15 @@ use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 
+use crate::types::json_text::{Object, read_string, write_string};
+use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::Kind;
 use super::body::read_body;
 use super::caller::Caller;
 use super::connection::Client;
 use super::problem::{Problem, status_of};
 use super::response::{self, JSON, Response};
 use super::text;
-use crate::kernel::Kind;
-use crate::types::json_text::{Object, read_string, write_string};
-use crate::types::refusal::{Cause, Refusal};
 
 /// The command behind `/metrics`.
 pub(super) const METRICS: &str = "metrics.read";

@@ -11,12 +11,12 @@ use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
+use crate::host::net::Stream;
+use crate::types::registry::Registry;
 use super::calls::Call;
 use super::routes;
 use super::site::{Site, Stage, unless};
 use super::socket::Socket;
-use crate::host::net::Stream;
-use crate::kernel::Registry;
 
 /// The request line and headers together.
 const MAX_HEAD_SIZE: usize = 128 << 10;

@@ -8,16 +8,17 @@ use std::task::{Context, Poll};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
+use crate::host::{self, Work};
+use crate::host::net::{Listeners, Security};
+use crate::host::origins::Origins;
+use crate::kernel::{Kernel, Product};
+use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
+use crate::types::time::Time;
+use super::{Binding, Http, Settings, Verbatim};
 use super::calls::{Call, carry_out};
 use super::connection::{self, Client};
 use super::site::{Site, Stage, stopping};
-use super::{Binding, Http, Settings, Verbatim};
-use crate::host::net::{Listeners, Security};
-use crate::host::origins::Origins;
-use crate::host::{self, StartError, Work};
-use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::Services;
-use crate::types::time::Time;
 
 /// The most connections accepted, and calls carried out, before other drivers get their turn.
 const STEPS_PER_TURN: usize = 256;
@@ -101,10 +102,10 @@ impl<P: Product, S: Security<Stream: 'static>, B: Binding> host::Driver<P> for D
         if *self.site.stage.borrow() != Stage::Draining {
             return self.work;
         }
-        for on in kernel.transport::<Http>().followers() {
+        for on in kernel.feature::<Http>().followers() {
             kernel.close(on, &stopping());
         }
-        if kernel.transport::<Http>().has_stopped {
+        if kernel.feature::<Http>().has_stopped {
             self.listeners.close();
             self.site.stage.send_replace(Stage::Closing);
         }
@@ -121,7 +122,7 @@ impl<P: Product, S: Security<Stream: 'static>, B: Binding> host::Driver<P> for D
     }
 
     fn is_flushed(&self, kernel: &mut Kernel<P>) -> bool {
-        !kernel.transport::<Http>().owes_answers()
+        !kernel.feature::<Http>().owes_answers()
     }
 
     fn is_closed(&self) -> bool {

@@ -1,9 +1,9 @@
 //! The OpenAPI 3.1 document of the routes that this product has.
 
+use crate::types::json_text::quoted;
+use crate::types::registry::{Capability, Kind, Registry};
 use super::command::METRICS;
 use super::connection::Client;
-use crate::kernel::{Capability, Kind, Registry};
-use crate::types::json_text::quoted;
 
 const TEXT: &str = r#"{"type":"string"}"#;
 const OBJECT: &str = r#"{"type":"object"}"#;

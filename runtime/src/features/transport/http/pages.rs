@@ -5,14 +5,14 @@
 
 use std::net::IpAddr;
 
-use hyper::header::{self, HeaderValue};
 use hyper::{HeaderMap, StatusCode};
+use hyper::header::{self, HeaderValue};
 
+use crate::host::origins::Origins;
+use crate::types::connect_request::Credentials;
 use super::problem::Problem;
 use super::response::{self, Response};
 use super::text;
-use crate::host::origins::Origins;
-use crate::kernel::Credentials;
 
 /// The media types that a page can send anywhere without a preflight.
 const SIMPLE_TYPES: [&str; 3] =

@@ -1,18 +1,19 @@
 //! From a request to its handler, past the checks that all routes share.
 
+use hyper::{Method, Request, StatusCode, header};
 use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
-use hyper::{Method, Request, StatusCode, header};
 
+use crate::types::connect_request::Credentials;
+use crate::types::registry::Kind;
 use super::assets::{self, Asset};
 use super::authorization::Authorization;
 use super::caller::Caller;
+use super::{command, openapi, pages, publish, subscribe};
 use super::connection::Client;
 use super::problem::Problem;
 use super::response::{self, JSON, Response};
 use super::text::Query;
-use super::{command, openapi, pages, publish, subscribe};
-use crate::kernel::{Credentials, Kind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route<'a> {

@@ -7,13 +7,13 @@ use std::task::Waker;
 
 use foldhash::HashMap;
 
-use super::Settings;
-use super::feed::Feed;
-use crate::kernel::{ConnectionId, Context};
-use crate::plugin::{Answer, Delivery, Lifecycle, Notice, PacketId, Sent, Tag, Transport};
+use crate::plugin::{Answer, Context, Delivery, Lifecycle, PacketId, Sent, Tag, Transport};
 use crate::types::event::Identity;
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use super::Settings;
+use super::feed::Feed;
 
 /// What a connection is for, which decides its fate when the broker is told to stop.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -91,14 +91,14 @@ impl Http {
     }
 }
 
-impl Lifecycle for Http {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Attached(session, on) if self.owns(on) => {
+impl Service for Http {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Connected(session, on) if self.owns(on) => {
                 let identity = Rc::clone(cx.session(session).identity());
                 self.links[&on.index()].borrow_mut().identity = identity;
             }
-            Notice::Stopping => self.has_stopped = true,
+            Lifecycle::Stopping => self.has_stopped = true,
             _ => {}
         }
     }

@@ -6,17 +6,16 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
-use super::link::Phase;
-use super::{Mqtt, Settings};
-use crate::kernel::{
-    Capability, ConnectRequest, ConnectionId, Credentials, Kernel, Lifetime, Product,
-};
+use crate::kernel::{Kernel, Product};
+use crate::mqtt_codec::{Connect, Decoded, Frame, Version, Violation, code, kind, properties as id};
 use crate::mqtt_codec::encode::{Control, put_text_property};
-use crate::mqtt_codec::{
-    Connect, Decoded, Frame, Version, Violation, code, kind, properties as id,
-};
+use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Identity, QoS};
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
+use crate::types::registry::Capability;
+use super::{Mqtt, Settings};
+use super::link::Phase;
 
 /// A refusal without its reason string.
 const BARE_CONNACK_SIZE: u32 = 5;
@@ -53,7 +52,7 @@ pub(super) fn greet<P: Product>(
     frame: Frame<'_>,
 ) -> Decoded<()> {
     let (version, rest) = Connect::version(frame.body)?;
-    let link = &mut kernel.transport::<Mqtt>().links[on];
+    let link = &mut kernel.feature::<Mqtt>().links[on];
     link.version = version;
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, version)?;
@@ -66,9 +65,9 @@ pub(super) fn greet<P: Product>(
         let why = "it wants a lasting session, and has no client id";
         return Err(Violation { code: code::CLIENT_ID_NOT_VALID, why });
     }
-    if kernel.transport::<Mqtt>().handshake.offer.is_empty() {
-        let settings = kernel.transport::<Mqtt>().settings.clone();
-        kernel.transport::<Mqtt>().handshake.offer = offer(kernel, &settings);
+    if kernel.feature::<Mqtt>().handshake.offer.is_empty() {
+        let settings = kernel.feature::<Mqtt>().settings.clone();
+        kernel.feature::<Mqtt>().handshake.offer = offer(kernel, &settings);
     }
 
     let will_verdict = connect.will.as_ref().map_or(Ok(()), |will| {
@@ -81,7 +80,7 @@ pub(super) fn greet<P: Product>(
     let lacks_sessions = (lifetime != Lifetime::Connection)
         .then(|| kernel.require(Capability::PersistentSessions).err())
         .flatten();
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     let verdict = mqtt.check_vacancy().and(will_verdict);
     let connect_request = mqtt.introduce(on, connect, lifetime);
     if let Some(refusal) = lacks_sessions {

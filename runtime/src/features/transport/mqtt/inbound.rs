@@ -4,19 +4,18 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::host::decoded::{Located, Predecoded};
+use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::mqtt_codec::{self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version, Violation, code, kind};
+use crate::mqtt_codec::properties::Block;
+use crate::plugin::{PacketId, Receipt};
+use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
+use crate::types::ids::ConnectionId;
+use crate::types::registry::Capability;
+use super::{Mqtt, handshake, hang_up, refuse};
 use super::link::Phase;
 use super::outbound::Awaited;
 use super::outbox::LARGE_PACKET;
-use super::{Mqtt, handshake, hang_up, refuse};
-use crate::host::decoded::{Located, Predecoded};
-use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
-use crate::mqtt_codec::properties::Block;
-use crate::mqtt_codec::{
-    self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version,
-};
-use crate::mqtt_codec::{Violation, code, kind};
-use crate::plugin::{PacketId, Receipt};
-use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 
 /// The most that a CONNECT can need: five strings, and as much again for properties.
 const MAX_CONNECT_SIZE: usize = 640 << 10;
@@ -28,11 +27,11 @@ const MAX_UNWRITTEN: usize = 16 << 20;
 /// all, output should be written before the rest is offered again.
 pub fn receive<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8]) -> usize {
     let now = kernel.now();
-    kernel.transport::<Mqtt>().links[on].last_heard = now;
+    kernel.feature::<Mqtt>().links[on].last_heard = now;
     let mut rest = input;
     match finish_unread(kernel, on, &mut rest).and_then(|()| take_packets(kernel, on, &mut rest)) {
         Ok(()) => {
-            if let Err(refusal) = kernel.transport::<Mqtt>().check_answers_are_read(on) {
+            if let Err(refusal) = kernel.feature::<Mqtt>().check_answers_are_read(on) {
                 kernel.close(on, &refusal);
             }
             input.len() - rest.len()
@@ -52,7 +51,7 @@ pub(super) fn receive_decoded<P: Product>(
     input: &Predecoded,
     at: &Located,
 ) -> bool {
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     let link = &mqtt.links[on];
     if link.phase != Phase::Open
         || !link.unread.is_empty()
@@ -93,7 +92,7 @@ fn finish_unread<P: Product>(
     on: ConnectionId,
     input: &mut &[u8],
 ) -> Decoded<()> {
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     let max_size = mqtt.max_packet_size(on);
     let link = &mut mqtt.links[on];
     if link.unread.is_empty() || link.phase.holds_input() {
@@ -106,7 +105,7 @@ fn finish_unread<P: Product>(
                 take_packets(kernel, on, &mut &packet[..])?;
                 if packet.len() >= LARGE_PACKET {
                     let now = kernel.now();
-                    kernel.transport::<Mqtt>().outgoing.keep_spare(packet, now);
+                    kernel.feature::<Mqtt>().outgoing.keep_spare(packet, now);
                 }
                 return Ok(());
             }
@@ -129,7 +128,7 @@ fn take_packets<P: Product>(
 ) -> Decoded<()> {
     let mut last_topic = "";
     while let Some(&first) = input.first() {
-        let mqtt = kernel.transport::<Mqtt>();
+        let mqtt = kernel.feature::<Mqtt>();
         let max_size = mqtt.max_packet_size(on);
         let link = &mut mqtt.links[on];
         let (phase, version) = (link.phase, link.version);
@@ -170,7 +169,7 @@ fn take_packets<P: Product>(
             }
             _ => take_rarer_packet(kernel, on, frame, version)?,
         }
-        if kernel.transport::<Mqtt>().outgoing.appended > MAX_UNWRITTEN {
+        if kernel.feature::<Mqtt>().outgoing.appended > MAX_UNWRITTEN {
             break;
         }
     }
@@ -201,14 +200,14 @@ fn submit_stripped<P: Product>(
     on: ConnectionId,
     packet: Publish<'_>,
 ) -> Decoded<()> {
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     let aliased = packet.alias.map(|alias| mqtt.resolve(on, alias, packet.topic)).transpose()?;
     let mut properties = mem::take(&mut mqtt.scratch);
     properties.clear();
     packet.properties.copy_forwarded(&mut properties);
     let result =
         submit(kernel, on, &packet, aliased.as_deref().unwrap_or(packet.topic), &properties);
-    kernel.transport::<Mqtt>().scratch = properties;
+    kernel.feature::<Mqtt>().scratch = properties;
     result
 }
 
@@ -228,7 +227,7 @@ fn submit<P: Product>(
     let expires = packet.expiry.map(|seconds| kernel.now() + Duration::from_secs(seconds.into()));
     let envelope =
         Envelope { qos: packet.qos, retain: packet.retain, expires, origin: Origin::Client };
-    let publisher = Rc::clone(&kernel.transport::<Mqtt>().links[on].identity);
+    let publisher = Rc::clone(&kernel.feature::<Mqtt>().links[on].identity);
     let properties = Properties::from_checked(properties);
     let event = Event::new(topic, properties, packet.payload, &publisher, envelope);
     match packet.id.filter(|_| kernel.has(Capability::Acknowledgements)) {
@@ -248,7 +247,7 @@ fn submit_acknowledged<P: Product>(
     let unique = (event.envelope().qos == QoS::ExactlyOnce).then_some(id);
     let is_new = unique.is_none_or(|id| !kernel.has_received(on, id));
     let window = kernel.inbound_window();
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     if mqtt.is_draining {
         // Unacknowledged, it stays the publisher's, who sends it again to the next broker.
         return Ok(());
@@ -279,7 +278,7 @@ fn take_rarer_packet<P: Product>(
             if code >= code::UNSPECIFIED_ERROR {
                 kernel.acknowledge(on, id, Receipt::Declined);
             } else if !kernel.acknowledge(on, id, Receipt::Received) {
-                let mqtt = kernel.transport::<Mqtt>();
+                let mqtt = kernel.feature::<Mqtt>();
                 mqtt.send_ack(on, kind::PUBREL, id.get(), code::PACKET_ID_NOT_FOUND);
             }
         }
@@ -309,7 +308,7 @@ fn take_rarer_packet<P: Product>(
             }
         }
         kind::PINGREQ if frame.body.is_empty() => {
-            kernel.transport::<Mqtt>().append(on, &[kind::PINGRESP, 0]);
+            kernel.feature::<Mqtt>().append(on, &[kind::PINGRESP, 0]);
         }
         kind::DISCONNECT => disconnect(kernel, on, Disconnect::decode(frame.body, version)?)?,
         kind::CONNECT => return Err(Violation::protocol("it sent a second CONNECT")),
@@ -327,7 +326,7 @@ fn disconnect<P: Product>(
     packet: Disconnect,
 ) -> Decoded<()> {
     if let Some(seconds) = packet.session_expiry {
-        if seconds > 0 && !kernel.transport::<Mqtt>().links[on].wants_persistent {
+        if seconds > 0 && !kernel.feature::<Mqtt>().links[on].wants_persistent {
             return Err(Violation::protocol(
                 "DISCONNECT asks for a lasting session, and CONNECT did not",
             ));
@@ -335,7 +334,7 @@ fn disconnect<P: Product>(
         kernel.set_lifetime(on, handshake::lifetime_of(seconds));
     }
     if packet.code == code::SUCCESS {
-        kernel.transport::<Mqtt>().links[on].take_will();
+        kernel.feature::<Mqtt>().links[on].take_will();
         hang_up(kernel, on, &"disconnected");
     } else {
         hang_up(kernel, on, &format_args!("disconnected with reason {:#04x}", packet.code));

@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
-use super::outbox::Outbox;
-use super::takeover::Takeover;
-use crate::kernel::ConnectionId;
 use crate::mqtt_codec::{Version, Will};
 use crate::types::event::Identity;
+use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
+use super::outbox::Outbox;
+use super::takeover::Takeover;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {

@@ -18,41 +18,26 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-#[cfg(feature = "mqtt")]
-pub use self::driver::listeners::Driver;
-pub use self::driver::{Listen, Sockets};
-use self::handshake::Handshake;
-pub use self::inbound::receive;
-use self::link::{Link, Links, Phase};
-use self::outbox::Outgoing;
-use self::wills::Wills;
-use crate::kernel::{ConnectionId, Context, Kernel, Product};
+use crate::kernel::{Kernel, Product};
 use crate::mqtt_codec::code;
-use crate::plugin::{Lifecycle, Notice, Transport};
+use crate::plugin::{Context, Lifecycle, Transport};
 use crate::types::event::Identity;
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, Timers, earliest};
 use crate::types::units::Address;
+use self::handshake::Handshake;
+use self::link::{Link, Links, Phase};
+use self::outbox::Outgoing;
+use self::wills::Wills;
+pub use crate::types::settings::Mqtt as Settings;
+#[cfg(feature = "mqtt")]
+pub use self::driver::listeners::Driver;
+pub use self::driver::{Listen, Sockets};
+pub use self::inbound::receive;
 
 /// A timer that fires later than this is put off by as much.
 const GRACE: Duration = Duration::from_millis(250);
-
-/// The `mqtt.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Where clients connect.
-    pub listen: Vec<Address>,
-    /// How many clients may be connected.
-    pub max_connections: usize,
-    /// The largest packet that a client may send, header included.
-    pub max_packet_size: u64,
-    /// How long a client has to send CONNECT and be admitted.
-    pub connect_timeout: Duration,
-    /// The unsent bytes at which a connection counts as full.
-    pub send_buffer: u64,
-    /// How many topic aliases an MQTT 5 client may set.
-    pub topic_aliases: usize,
-}
 
 /// The MQTT connections of a broker.
 pub struct Mqtt {
@@ -143,7 +128,7 @@ impl Mqtt {
         self.outgoing.stirred.push(on);
     }
 
-    fn time_out(&mut self, on: ConnectionId, cx: &mut Context) {
+    fn time_out(&mut self, on: ConnectionId, cx: &mut Context<'_>) {
         let link = &self.links[on];
         let why = match link.phase {
             Phase::Greeting => "it sent no CONNECT within `mqtt.connect-timeout`",
@@ -165,10 +150,10 @@ impl Mqtt {
     }
 }
 
-impl Lifecycle for Mqtt {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Attached(session, on) => {
+impl Service for Mqtt {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Connected(session, on) => {
                 self.wills.withdraw(session, cx);
                 if self.owns(on) {
                     let link = &mut self.links[on];
@@ -178,7 +163,7 @@ impl Lifecycle for Mqtt {
                     }
                 }
             }
-            Notice::Detached(session, on) if self.owns(on) => {
+            Lifecycle::Disconnected(session, on) if self.owns(on) => {
                 self.end_takeover(on, cx);
                 match self.links[on].take_will() {
                     Some(will) => self.wills.begin(session, will, cx),
@@ -186,10 +171,10 @@ impl Lifecycle for Mqtt {
                     None => {}
                 }
             }
-            Notice::Ended(session) => self.wills.execute(session, cx),
-            Notice::Recovered => self.wills.recover(cx),
-            Notice::Restored(session) => self.wills.expect(session),
-            Notice::Tick => {
+            Lifecycle::Ended(session) => self.wills.execute(session, cx),
+            Lifecycle::Recovered => self.wills.recover(cx),
+            Lifecycle::Restored(session) => self.wills.expect(session),
+            Lifecycle::Tick => {
                 while let Some((due, index)) = self.timers.next().zip(self.timers.pop_due(cx.now()))
                 {
                     // If the broker itself is late, what the client sent in time is still unread.
@@ -204,7 +189,7 @@ impl Lifecycle for Mqtt {
                 self.outgoing.tick(cx.now());
             }
             // The wills that are due go out first, while there is still somebody to hear them.
-            Notice::Stopping => {
+            Lifecycle::Stopping => {
                 self.wills.stop(cx);
                 for link in self.links.iter_mut().filter(|link| link.phase.is_connected()) {
                     if let Some(session) = cx.find_session(link.identity.client())
@@ -228,7 +213,7 @@ impl Lifecycle for Mqtt {
 /// Takes on a new connection from `peer`, or else from within the process.
 pub fn accept<P: Product>(kernel: &mut Kernel<P>, peer: Option<SocketAddr>) -> ConnectionId {
     let (on, now) = (kernel.open(), kernel.now());
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     mqtt.links.set(on, Some(Link::new(peer, Rc::clone(&mqtt.nobody), now)));
     mqtt.timers.set(on.index(), Some(now + mqtt.settings.connect_timeout));
     on
@@ -236,13 +221,13 @@ pub fn accept<P: Product>(kernel: &mut Kernel<P>, peer: Option<SocketAddr>) -> C
 
 /// Notes whom a connection's verified certificate names, before any of its input is received.
 pub fn certify<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, user: &str) {
-    kernel.transport::<Mqtt>().links[on].rare().certified = Some(user.into());
+    kernel.feature::<Mqtt>().links[on].rare().certified = Some(user.into());
 }
 
 /// Notes that the first `count` bytes of a connection's [output](Mqtt::output) have been sent.
 pub fn written<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, count: usize) {
     let now = kernel.now();
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     let was_behind = !mqtt.has_room(on);
     mqtt.outgoing.consume(&mut mqtt.links[on].outbox, count, now);
     if was_behind {
@@ -252,7 +237,7 @@ pub fn written<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, count: usiz
 
 /// Notes that the client has gone, and `how`: "closed its connection".
 pub fn hang_up<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn std::fmt::Display) {
-    let mqtt = kernel.transport::<Mqtt>();
+    let mqtt = kernel.feature::<Mqtt>();
     let link = &mqtt.links[on];
     match link.phase {
         Phase::Connecting | Phase::Open | Phase::Paused => log::info!("mqtt: {link} {how}"),
@@ -267,13 +252,13 @@ pub fn hang_up<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn s
 /// Forgets a connection whose socket is closed.
 pub fn forget<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId) {
     kernel.free(on);
-    kernel.transport::<Mqtt>().links.set(on, None);
+    kernel.feature::<Mqtt>().links.set(on, None);
 }
 
 /// Ends a connection for a reason that only MQTT has a code for.
 fn refuse<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, code: u8, why: &str) {
     debug_assert!(code >= code::UNSPECIFIED_ERROR);
     let now = kernel.now();
-    kernel.transport::<Mqtt>().dismiss(on, code, why, now);
+    kernel.feature::<Mqtt>().dismiss(on, code, why, now);
     kernel.close(on, &Refusal::new(Cause::Protocol, "it has been told why"));
 }

@@ -3,15 +3,15 @@
 use std::mem;
 use std::time::Duration;
 
-use super::Mqtt;
-use super::link::Phase;
-use crate::kernel::{ConnectionId, Context};
-use crate::mqtt_codec::encode::{self, Control};
 use crate::mqtt_codec::{Version, code, kind};
-use crate::plugin::{Answer, Delivery, Outcome, PacketId, Sent, Tag, Transport};
+use crate::mqtt_codec::encode::{self, Control};
+use crate::plugin::{Answer, Context, Delivery, Outcome, PacketId, Sent, Tag, Transport};
 use crate::types::event::{QoS, SharedEvent};
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
+use super::Mqtt;
+use super::link::Phase;
 
 /// How long a dismissed client has to take its last packets.
 const LINGER: Duration = Duration::from_secs(5);
@@ -279,7 +279,7 @@ impl Transport for Mqtt {
         }
     }
 
-    fn finish_reading(&mut self, on: ConnectionId, cx: &mut Context) {
+    fn finish_reading(&mut self, on: ConnectionId, cx: &mut Context<'_>) {
         self.begin_takeover(on, cx);
     }
 

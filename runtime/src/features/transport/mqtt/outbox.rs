@@ -3,10 +3,10 @@
 use std::mem;
 use std::time::Duration;
 
+use crate::types::ids::ConnectionId;
+use crate::types::time::Time;
 use super::link::Links;
 use super::shared_buffers::{SharedBuffers, Stretch};
-use crate::kernel::ConnectionId;
-use crate::types::time::Time;
 
 /// Spare buffers are kept up to this capacity in all, for this long.
 const MAX_SPARE: usize = 32 << 20;

@@ -6,10 +6,11 @@
 
 use std::time::Duration;
 
+use crate::plugin::{Context, Ticket};
+use crate::types::ids::ConnectionId;
+use crate::types::time::Time;
 use super::Mqtt;
 use super::link::Phase;
-use crate::kernel::{ConnectionId, Context, Ticket};
-use crate::types::time::Time;
 
 /// After so long without input, nothing more is on its way through a proxy or a worker thread.
 const SILENCE: Duration = Duration::from_millis(50);
@@ -26,7 +27,7 @@ pub(super) struct Takeover {
 
 impl Mqtt {
     /// Holds the current request until `old` has been read.
-    pub(super) fn begin_takeover(&mut self, old: ConnectionId, cx: &mut Context) {
+    pub(super) fn begin_takeover(&mut self, old: ConnectionId, cx: &mut Context<'_>) {
         let now = cx.now();
         let takeover = self.links[old].rare().takeover.get_or_insert_with(|| {
             self.takeovers.set(old.index(), Some(now + SILENCE));
@@ -36,7 +37,7 @@ impl Mqtt {
     }
 
     /// Ends the waits for connections that have been silent since the last look.
-    pub(super) fn check_takeovers(&mut self, cx: &mut Context) {
+    pub(super) fn check_takeovers(&mut self, cx: &mut Context<'_>) {
         let now = cx.now();
         while let Some(old) = self.takeovers.pop_due(now).map(ConnectionId::from_index) {
             let link = &mut self.links[old];
@@ -52,7 +53,7 @@ impl Mqtt {
     }
 
     /// Lets those who wait for `old` go on.
-    pub(super) fn end_takeover(&mut self, old: ConnectionId, cx: &mut Context) {
+    pub(super) fn end_takeover(&mut self, old: ConnectionId, cx: &mut Context<'_>) {
         if let Some(takeover) = self.links[old].rare.as_mut().and_then(|it| it.takeover.take()) {
             self.takeovers.set(old.index(), None);
             takeover.waiting.into_iter().for_each(|ticket| cx.complete(ticket, Ok(())));

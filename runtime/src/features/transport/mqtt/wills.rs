@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::kernel::{Context, SessionId};
 use crate::mqtt_codec::Will;
-use crate::plugin::{Change, Record, TableName};
+use crate::plugin::{Change, Context, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties};
+use crate::types::ids::SessionId;
 use crate::types::time::{Time, Timers};
 
 /// By the serial number of the session.
@@ -33,7 +33,7 @@ pub(super) struct Wills {
 
 impl Wills {
     /// Takes the will of a connection that is lost. It waits no longer than its session lasts.
-    pub fn begin(&mut self, session: SessionId, will: Box<Will>, cx: &mut Context) {
+    pub fn begin(&mut self, session: SessionId, will: Box<Will>, cx: &mut Context<'_>) {
         let client = Rc::clone(cx.session(session).identity());
         if will.delay == 0 || cx.session(session).kept().is_none() {
             unregister(session, cx);
@@ -54,7 +54,7 @@ impl Wills {
     }
 
     /// The client is back in time.
-    pub fn withdraw(&mut self, session: SessionId, cx: &mut Context) -> Option<OwnedWill> {
+    pub fn withdraw(&mut self, session: SessionId, cx: &mut Context<'_>) -> Option<OwnedWill> {
         self.timers.set(session.index(), None);
         let will = self.waiting.remove(&session)?;
         // It goes with a session that moves to another broker.
@@ -62,13 +62,13 @@ impl Wills {
     }
 
     /// The delay is over, or the session is.
-    pub fn execute(&mut self, session: SessionId, cx: &mut Context) {
+    pub fn execute(&mut self, session: SessionId, cx: &mut Context<'_>) {
         if let Some((will, client)) = self.withdraw(session, cx) {
             publish(&will, &client, cx);
         }
     }
 
-    pub fn execute_due(&mut self, cx: &mut Context) {
+    pub fn execute_due(&mut self, cx: &mut Context<'_>) {
         while let Some(index) = self.timers.pop_due(cx.now()) {
             self.execute(SessionId::from_index(index), cx);
         }
@@ -79,7 +79,7 @@ impl Wills {
     }
 
     /// The broker is stopping. Those that wait go on waiting in the store.
-    pub fn stop(&mut self, cx: &Context) {
+    pub fn stop(&mut self, cx: &Context<'_>) {
         self.is_stopping = true;
         self.waiting.values().for_each(|(_, client)| warn_if_lost(client, cx));
     }
@@ -90,7 +90,7 @@ impl Wills {
     }
 
     /// Takes up the stored wills. Those whose session has not outlived the broker are due now.
-    pub fn recover(&mut self, cx: &mut Context) {
+    pub fn recover(&mut self, cx: &mut Context<'_>) {
         if !cx.store_is_persistent() {
             return;
         }
@@ -119,7 +119,7 @@ fn seconds(count: u32) -> Duration {
     Duration::from_secs(count.into())
 }
 
-fn warn_if_lost(client: &Identity, cx: &Context) {
+fn warn_if_lost(client: &Identity, cx: &Context<'_>) {
     if !cx.store_is_persistent() {
         log::warn!("client {:?}: its will is not due yet, and no store keeps it", client.client());
     }
@@ -131,28 +131,28 @@ fn event_of<'a>(will: &'a Will, client: &'a Rc<Identity>, expires: Option<Time>)
     Event::new(&will.topic, properties, &will.payload, client, envelope)
 }
 
-fn publish(will: &Will, client: &Rc<Identity>, cx: &mut Context) {
+fn publish(will: &Will, client: &Rc<Identity>, cx: &mut Context<'_>) {
     let expires = will.expiry.map(|expiry| cx.now() + seconds(expiry));
     cx.publish(event_of(will, client, expires).share());
 }
 
 /// Stores the will of a client that has just connected.
-pub(super) fn register(session: SessionId, will: &Will, cx: &mut Context) {
+pub(super) fn register(session: SessionId, will: &Will, cx: &mut Context<'_>) {
     save(session, will, None, cx);
 }
 
 /// Takes a session's will out of the store.
-pub(super) fn unregister(session: SessionId, cx: &mut Context) {
+pub(super) fn unregister(session: SessionId, cx: &mut Context<'_>) {
     if cx.store_is_persistent() {
         cx.write(Change::Delete(WILLS, key_of(session, cx)));
     }
 }
 
-fn key_of(session: SessionId, cx: &Context) -> Vec<u8> {
+fn key_of(session: SessionId, cx: &Context<'_>) -> Vec<u8> {
     RecordWriter::default().number(cx.session(session).serial()).finish()
 }
 
-fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context) {
+fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context<'_>) {
     if !cx.store_is_persistent() {
         return;
     }

@@ -13,25 +13,17 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::task;
 
-use self::connection::Connection;
-pub use self::decoder::{Decoded, Decoder, End};
-pub use self::handshake::{Handshake, Rejection, Upgrade};
 use crate::features::mqtt::{Listen, Sockets};
-use crate::host::StartError;
 use crate::host::net::{Listeners, Security};
 use crate::host::origins::Origins;
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::time::Time;
 use crate::types::units::Address;
-
-/// The `websocket.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Where clients connect.
-    pub listen: Vec<Address>,
-    /// The origins whose web pages may connect.
-    pub origins: String,
-}
+use self::connection::Connection;
+pub use crate::types::settings::Websocket as Settings;
+pub use self::decoder::{Decoded, Decoder, End};
+pub use self::handshake::{Handshake, Rejection, Upgrade};
 
 /// The listeners and sockets of the `websocket` transport.
 pub type Driver<S> = Sockets<Upgrades<S>>;

@@ -6,12 +6,15 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::records::Records;
-use super::{Holding, HoldingLimits};
-use crate::kernel::{Context, Overflow, SessionId, SubscriptionId};
-use crate::plugin::{Batch, Results, Written};
+use crate::plugin::Context;
+use crate::query::stream::Results;
+use crate::storage::{Batch, Written};
 use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::{Cause, Refusal};
+use crate::types::settings::Overflow;
+use super::{Holding, HoldingLimits};
+use super::records::Records;
 
 pub(super) const NO_ROOM: &str = "its notification policy has no more room";
 
@@ -98,12 +101,12 @@ impl<P: Holding> HeldEvents<P> {
         Held { event, is_stored, awaits, load: Rc::clone(&self.load) }
     }
 
-    fn is_acknowledged(&self, event: &SharedEvent, cx: &Context) -> bool {
+    fn is_acknowledged(&self, event: &SharedEvent, cx: &Context<'_>) -> bool {
         event.envelope().qos.min(cx.subscription(self.id).options().qos) > QoS::AtMostOnce
     }
 
     /// Takes a new event, and stores it if it must outlive the broker.
-    pub fn receive(&mut self, event: SharedEvent, cx: &mut Context) {
+    pub fn receive(&mut self, event: SharedEvent, cx: &mut Context<'_>) {
         let is_stored = cx.store_is_persistent()
             && cx.session(self.session).kept().is_some()
             && self.is_acknowledged(&event, cx);
@@ -129,12 +132,12 @@ impl<P: Holding> HeldEvents<P> {
     }
 
     /// Whether nothing should be given now, since it could not be queued.
-    pub fn is_stalled(&self, cx: &Context) -> bool {
+    pub fn is_stalled(&self, cx: &Context<'_>) -> bool {
         self.records.is_used && cx.check_store_health().is_err()
     }
 
     /// Has the policy do what is due, and shows it the events that are safe.
-    pub fn advance(&mut self, limits: &HoldingLimits, cx: &mut Context) {
+    pub fn advance(&mut self, limits: &HoldingLimits, cx: &mut Context<'_>) {
         if self.policy.deadline().is_some_and(|due| due <= cx.now()) {
             self.step(cx, P::tick);
         }
@@ -163,7 +166,7 @@ impl<P: Holding> HeldEvents<P> {
     }
 
     /// Makes room in a backlog, as a session's queue does.
-    fn overflow(&mut self, newest: &SharedEvent, limits: &HoldingLimits, cx: &mut Context) {
+    fn overflow(&mut self, newest: &SharedEvent, limits: &HoldingLimits, cx: &mut Context<'_>) {
         while self.load.exceeds(limits)
             && let Some(oldest) = self.held.values().next().map(|held| held.event.clone())
         {
@@ -193,7 +196,7 @@ impl<P: Holding> HeldEvents<P> {
     }
 
     /// Runs a step of the policy, and sends what it gives.
-    pub fn step(&mut self, cx: &mut Context, step: impl FnOnce(&mut P, &mut Results)) {
+    pub fn step(&mut self, cx: &mut Context<'_>, step: impl FnOnce(&mut P, &mut Results)) {
         let mut results = Results::at(cx.now());
         step(&mut self.policy, &mut results);
         let spent = results.take_spent();
@@ -215,7 +218,7 @@ impl<P: Holding> HeldEvents<P> {
     }
 
     /// Hears that a batch is safe.
-    pub fn confirm(&mut self, batch: Batch, cx: &mut Context) {
+    pub fn confirm(&mut self, batch: Batch, cx: &mut Context<'_>) {
         for (_, held) in &mut self.arriving {
             held.awaits.take_if(|own| *own <= batch);
         }
@@ -242,7 +245,7 @@ impl<P: Holding> HeldEvents<P> {
     }
 
     /// Ends with its subscription.
-    pub fn end(self, cx: &mut Context) {
+    pub fn end(self, cx: &mut Context<'_>) {
         if cx.session(self.session).has_moved() {
             return;
         }

@@ -10,14 +10,18 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::plugin::{Context, Env, Lifecycle, Pace, Policies, Service};
+use crate::query::stream::Results;
+use crate::storage::{Batch, Change, TableName};
+use crate::types::event::{Event, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::refusal::Refusal;
+use crate::types::registry::{Capability, Kind};
+use crate::types::settings::Overflow;
+use crate::types::time::{Time, Timers};
 use self::held_events::{HeldEvents, Load, NO_ROOM};
 use self::records::{Records, Saved};
 use super::{MakePolicy, Plugin, Policy, Recipe, Services};
-use crate::kernel::{Capability, Context, Kind, Overflow, SessionId, SubscriptionId};
-use crate::plugin::{Batch, Change, Lifecycle, Notice, Pace, Policies, Results, TableName};
-use crate::types::event::{Event, SharedEvent};
-use crate::types::refusal::Refusal;
-use crate::types::time::{Time, Timers};
 
 /// How often a policy that waits for a failing store looks at it again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -73,10 +77,10 @@ impl<P: Holding> AsHolding<P> {
     const TABLE: TableName = TableName(P::MANIFEST.name);
 
     /// Holds nothing yet.
-    pub fn new(limits: &HoldingLimits, services: &Services) -> Self {
+    pub fn with_limits(limits: HoldingLimits, env: &Env) -> Self {
         Self {
-            recipe: Recipe::new(&P::Settings::default(), services),
-            limits: limits.clone(),
+            recipe: Recipe::new(&P::Settings::default(), env),
+            limits,
             newcomer: None,
             by_subscription: HashMap::default(),
             clients: HashMap::default(),
@@ -90,7 +94,7 @@ impl<P: Holding> AsHolding<P> {
         P::make(&recipe.settings, &recipe.services, arguments)
     }
 
-    fn advance(&mut self, id: SubscriptionId, cx: &mut Context) {
+    fn advance(&mut self, id: SubscriptionId, cx: &mut Context<'_>) {
         let Some(held_events) = self.by_subscription.get_mut(&id) else { return };
         if !held_events.is_stalled(cx) {
             held_events.advance(&self.limits, cx);
@@ -99,7 +103,7 @@ impl<P: Holding> AsHolding<P> {
     }
 
     /// Notes what a subscription waits for.
-    fn file(&mut self, id: SubscriptionId, cx: &Context) {
+    fn file(&mut self, id: SubscriptionId, cx: &Context<'_>) {
         let Some(held_events) = self.by_subscription.get(&id) else { return };
         let is_stalled = held_events.is_stalled(cx);
         let due =
@@ -119,7 +123,7 @@ impl<P: Holding> AsHolding<P> {
         }
     }
 
-    fn complete(&mut self, batch: Batch, is_safe: bool, cx: &mut Context) {
+    fn complete(&mut self, batch: Batch, is_safe: bool, cx: &mut Context<'_>) {
         for id in std::mem::take(&mut self.awaiting_store) {
             let Some(held_events) = self.by_subscription.get_mut(&id) else { continue };
             if is_safe {
@@ -132,7 +136,7 @@ impl<P: Holding> AsHolding<P> {
     }
 
     /// Offers again what was held when the broker stopped.
-    fn recover(&mut self, cx: &mut Context) {
+    fn recover(&mut self, cx: &mut Context<'_>) {
         let restored = std::mem::take(&mut self.restored);
         // Without the feature that restores sessions, it is not known which of them have ended.
         if !cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name()) {
@@ -165,10 +169,10 @@ impl<P: Holding> AsHolding<P> {
     }
 }
 
-impl<P: Holding> Lifecycle for AsHolding<P> {
-    fn notice(&mut self, notice: &Notice<'_>, cx: &mut Context) {
-        match *notice {
-            Notice::Subscribed(session, id) => {
+impl<P: Holding> Service for AsHolding<P> {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Subscribed(session, id) => {
                 if let Some(call) = self.newcomer.take() {
                     let load = Rc::clone(&self.clients.entry(session).or_default().load);
                     let records = Records::of(Self::TABLE, session, id, cx);
@@ -176,7 +180,7 @@ impl<P: Holding> Lifecycle for AsHolding<P> {
                         .insert(id, HeldEvents::new((session, id), call, records, load));
                 }
             }
-            Notice::Unsubscribed(session, id) => {
+            Lifecycle::Unsubscribed(session, id) => {
                 if let Some(held_events) = self.by_subscription.remove(&id) {
                     held_events.end(cx);
                     self.timers.set(id.index(), None);
@@ -184,15 +188,15 @@ impl<P: Holding> Lifecycle for AsHolding<P> {
                     self.clients.entry(session).or_default().waiting.remove(&id);
                 }
             }
-            Notice::Ended(session) => _ = self.clients.remove(&session),
-            Notice::Tick => {
+            Lifecycle::Ended(session) => _ = self.clients.remove(&session),
+            Lifecycle::Tick => {
                 while let Some(index) = self.timers.pop_due(cx.now()) {
                     self.advance(SubscriptionId::from_index(index), cx);
                 }
             }
-            Notice::Written(batch, result) => self.complete(batch, result.is_ok(), cx),
-            Notice::Restored(session) => _ = self.restored.insert(cx.session(session).serial()),
-            Notice::Recovered => self.recover(cx),
+            Lifecycle::Written(batch, result) => self.complete(batch, result.is_ok(), cx),
+            Lifecycle::Restored(session) => _ = self.restored.insert(cx.session(session).serial()),
+            Lifecycle::Recovered => self.recover(cx),
             _ => {}
         }
     }
@@ -212,7 +216,7 @@ impl<P: Holding> Policies for AsHolding<P> {
         self.newcomer = made.map(|policy| (policy, arguments.into()));
     }
 
-    fn check_room(&self, subscription: SubscriptionId, cx: &Context) -> Result<(), Refusal> {
+    fn check_room(&self, subscription: SubscriptionId, cx: &Context<'_>) -> Result<(), Refusal> {
         let Some(held_events) = self.by_subscription.get(&subscription) else { return Ok(()) };
         let session = cx.session(held_events.session);
         let times = match session.kept() {
@@ -229,11 +233,11 @@ impl<P: Holding> Policies for AsHolding<P> {
         Ok(())
     }
 
-    fn held(&self, subscription: SubscriptionId, _: &Context) -> u64 {
+    fn held(&self, subscription: SubscriptionId, _: &Context<'_>) -> u64 {
         self.by_subscription.get(&subscription).map_or(0, |held_events| held_events.load.events())
     }
 
-    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context) {
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
         let Some(held_events) = self.by_subscription.get_mut(&subscription) else { return };
         // Publishers were asked first. This stops what has no publisher to refuse.
         if held_events.load.has_reached(3, &self.limits)
@@ -246,7 +250,7 @@ impl<P: Holding> Policies for AsHolding<P> {
     }
 
     #[inline]
-    fn give_next(&mut self, to: SessionId, cx: &mut Context) -> bool {
+    fn give_next(&mut self, to: SessionId, cx: &mut Context<'_>) -> bool {
         if !P::WAITS_FOR_ROOM {
             return false;
         }

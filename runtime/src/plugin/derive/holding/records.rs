@@ -5,10 +5,11 @@
 
 use std::rc::Rc;
 
-use crate::kernel::{Context, SessionId, SubscriptionId};
-use crate::plugin::{Change, Record, TableName, Written};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, TableName, Written};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::event::{Identity, SharedEvent};
+use crate::types::ids::{SessionId, SubscriptionId};
 
 /// The records of one subscription.
 pub(super) struct Records {
@@ -19,7 +20,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn of(table: TableName, session: SessionId, id: SubscriptionId, cx: &Context) -> Self {
+    pub fn of(table: TableName, session: SessionId, id: SubscriptionId, cx: &Context<'_>) -> Self {
         let prefix = RecordWriter::default().number(cx.session(session).serial());
         Self { table, prefix: prefix.bytes(cx.subscription(id).name()), is_used: false }
     }
@@ -32,24 +33,24 @@ impl Records {
         self.prefix.clone().number(number).finish()
     }
 
-    fn note(&self, number: u64, value: Vec<u8>, cx: &mut Context) -> Written {
+    fn note(&self, number: u64, value: Vec<u8>, cx: &mut Context<'_>) -> Written {
         cx.write(Change::Note(Record { table: self.table, key: self.key(number), value }))
     }
 
-    pub fn save(&mut self, number: u64, event: &SharedEvent, cx: &mut Context) -> Written {
+    pub fn save(&mut self, number: u64, event: &SharedEvent, cx: &mut Context<'_>) -> Written {
         self.is_used = true;
         self.note(number, encode_event(&event.view()), cx)
     }
 
-    pub fn mark_queued(&self, number: u64, cx: &mut Context) -> Written {
+    pub fn mark_queued(&self, number: u64, cx: &mut Context<'_>) -> Written {
         self.note(number, Vec::new(), cx)
     }
 
-    pub fn delete(&self, number: u64, cx: &mut Context) {
+    pub fn delete(&self, number: u64, cx: &mut Context<'_>) {
         cx.write(Change::Delete(self.table, self.key(number)));
     }
 
-    pub fn delete_all(&self, cx: &mut Context) {
+    pub fn delete_all(&self, cx: &mut Context<'_>) {
         if self.is_used {
             cx.write(Change::DeleteAll(self.table, self.prefix()));
         }

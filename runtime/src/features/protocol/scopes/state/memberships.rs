@@ -2,16 +2,16 @@
 
 use std::rc::Rc;
 
-use super::State;
 use crate::features::scopes::boundary::with_properties;
 use crate::features::scopes::graph::ScopeIds;
 use crate::features::scopes::origin_scopes::Place;
 use crate::features::scopes::sessions;
 use crate::features::scopes::traversal::WayId;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::Stamp;
+use crate::plugin::{Context, Stamp};
 use crate::types::event::{Envelope, Event, Identity};
+use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
+use super::State;
 
 /// The name by which `members` can hold the events that plug-ins publish as the broker's own.
 const BROKER: &str = "$broker";
@@ -65,7 +65,7 @@ impl State {
         Vec::from_iter(scopes.iter().map(|id| self.graph[*id].name())).join(",")
     }
 
-    pub(super) fn membership(&mut self, session: SessionId, cx: &Context) -> &mut Membership {
+    pub(super) fn membership(&mut self, session: SessionId, cx: &Context<'_>) -> &mut Membership {
         if session.index() >= self.memberships.len() {
             self.memberships.resize_with(session.index() + 1, || None);
         }
@@ -76,7 +76,7 @@ impl State {
         self.memberships[session.index()].insert(membership)
     }
 
-    pub fn scope_set(&mut self, session: SessionId, cx: &Context) -> Rc<str> {
+    pub fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str> {
         Rc::clone(&self.membership(session, cx).scope_set)
     }
 

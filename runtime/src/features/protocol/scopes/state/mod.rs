@@ -7,21 +7,20 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use crate::plugin::{Context, Course, Verdict};
+use crate::plugin::derive::Timing;
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 use self::memberships::Membership;
-pub use self::memberships::Naming;
-use super::Settings;
+use super::{Settings, delivery};
 use super::boundary::Basis;
-use super::delivery;
 use super::graph::{Graph, ScopeIds};
 use super::held::{Rooms, Served};
 use super::origin_scopes::Place;
 use super::sessions::Sessions;
 use super::traversal::{Guard, Traversal, WayId};
-use crate::kernel::{Context, SessionId};
-use crate::plugin::derive::Timing;
-use crate::plugin::{Course, Verdict};
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::refusal::Refusal;
+pub use self::memberships::Naming;
 
 /// Who may get the event in hand.
 enum Audience {
@@ -82,7 +81,7 @@ impl State {
     }
 
     /// Puts a graph in force. What waits under a policy that is no more goes on.
-    pub fn replace_graph(&mut self, new: Graph, cx: &mut Context) {
+    pub fn replace_graph(&mut self, new: Graph, cx: &mut Context<'_>) {
         let old = std::mem::replace(&mut self.graph, new);
         let policies = |graph: &Graph, name: &str| {
             graph.find(name).map(|id| graph[id].scope.definition.publishing.clone())
@@ -108,7 +107,7 @@ impl State {
     }
 
     /// Begins a traversal, and gives the scopes of its publisher's that still exist.
-    fn take_in_hand(&mut self, event: &Event<'_>, cx: &Context) -> ScopeIds {
+    fn take_in_hand(&mut self, event: &Event<'_>, cx: &Context<'_>) -> ScopeIds {
         self.traversal.begin(&self.graph, cx.now());
         self.publisher = Rc::clone(event.publisher());
         let is_public = event.topic().starts_with("$SYS/");
@@ -119,7 +118,7 @@ impl State {
     }
 
     /// The policies may keep state, and so are not asked: any full scope on its way up refuses it.
-    pub fn check_room(&mut self, event: &Event<'_>, cx: &Context) -> Result<(), Refusal> {
+    pub fn check_room(&mut self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal> {
         let from = self.take_in_hand(event, cx);
         let room_in = |id| self.rooms.check_room(self.graph[id].name(), &self.settings, cx);
         self.traversal.rise(
@@ -139,7 +138,7 @@ impl State {
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<Course, Refusal> {
         // A publisher mostly sends many events in a row, and they mostly go the same ways.
         let goes_as_the_last = self.is_reusable
@@ -166,7 +165,7 @@ impl State {
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Result<Course, Refusal> {
         let from = self.take_in_hand(event, cx);
         self.traversal.rise(&self.graph, &from, event, &Guard::Policies);
@@ -194,7 +193,7 @@ impl State {
         self.served = Some(served.unwrap_or_default());
     }
 
-    pub fn resume(&mut self, cx: &mut Context) -> Option<SharedEvent> {
+    pub fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent> {
         loop {
             let held = self.rooms.pop(cx)?;
             let (event, scope) = (held.event.view(), held.trail.last()?);
@@ -215,7 +214,7 @@ impl State {
         }
     }
 
-    pub fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context) -> Verdict {
+    pub fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context<'_>) -> Verdict {
         let from = self.take_in_hand(event, cx);
         if let Audience::Everybody = self.audience {
             return Verdict::Pass;
@@ -245,7 +244,7 @@ impl State {
     }
 
     #[inline(always)]
-    pub fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> bool {
+    pub fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
         match &self.audience {
             Audience::Reached => (self.way_to(receiver, event, cx))
                 .is_some_and(|way| self.traversal.arrivals[way].form == self.form),
@@ -255,19 +254,19 @@ impl State {
     }
 
     #[inline(never)]
-    fn is_heir(&mut self, receiver: SessionId, cx: &Context) -> bool {
+    fn is_heir(&mut self, receiver: SessionId, cx: &Context<'_>) -> bool {
         let own = self.scope_set(receiver, cx);
         matches!(&self.audience, Audience::ScopeSet(scope_set) if **scope_set == *own)
             && self.is_in_session(receiver, cx)
     }
 
-    fn is_in_session(&self, receiver: SessionId, cx: &Context) -> bool {
+    fn is_in_session(&self, receiver: SessionId, cx: &Context<'_>) -> bool {
         let session = Place::of(&self.publisher).session;
         session.is_none_or(|name| self.sessions.has_member(name, cx.session(receiver).identity()))
     }
 
     #[inline]
-    fn way_to(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context) -> Option<WayId> {
+    fn way_to(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> Option<WayId> {
         match self.memberships.get(receiver.index()) {
             Some(Some(Membership { way: (number, way), .. }))
                 if *number == self.traversal.number =>
@@ -283,7 +282,7 @@ impl State {
         &mut self,
         receiver: SessionId,
         event: &Event<'_>,
-        cx: &Context,
+        cx: &Context<'_>,
     ) -> Option<WayId> {
         let scopes = self.membership(receiver, cx).scopes.clone();
         let serial = cx.session(receiver).serial();
@@ -295,7 +294,7 @@ impl State {
         way
     }
 
-    pub fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context) {
+    pub fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context<'_>) {
         let ways = receivers.iter().filter_map(|it| Some((*it, self.way_to(*it, event, cx)?)));
         let ways = Vec::from_iter(ways);
         if !self.graph.choosers.is_empty() {
@@ -321,7 +320,7 @@ impl State {
         self.served.as_ref().is_none_or(|served| served.borrow_mut().groups.insert(group.into()))
     }
 
-    pub fn commit(&mut self, cx: &mut Context) {
+    pub fn commit(&mut self, cx: &mut Context<'_>) {
         let Some((event, served)) = self.branching.take().zip(self.served.as_ref()) else { return };
         for &(way, timing) in &self.traversal.halts {
             let trail =

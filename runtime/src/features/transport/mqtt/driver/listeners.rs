@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 use std::task;
 
-use super::{Listen, Sockets};
 use crate::features::mqtt::Settings;
-use crate::host::StartError;
 use crate::host::net::{Listeners, Security};
 use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
 use crate::types::time::Time;
+use super::{Listen, Sockets};
 
 /// The listeners and sockets of the `mqtt` transport.
 pub type Driver<S> = Sockets<Listeners<S>>;

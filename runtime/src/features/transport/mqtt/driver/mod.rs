@@ -17,16 +17,17 @@ use std::time::Instant;
 
 use tokio::io::{AsyncRead, ReadBuf};
 
-use self::pacing::Pacing;
-use self::ready::Ready;
-use self::socket::Socket;
-use super::link::Phase;
-use super::{Mqtt, SocketInterest};
 use crate::host;
 use crate::host::decoded::Predecoded;
 use crate::host::stream::Stream;
-use crate::kernel::{ConnectionId, Kernel, Product};
+use crate::kernel::{Kernel, Product};
+use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
+use self::pacing::Pacing;
+use self::ready::Ready;
+use self::socket::Socket;
+use super::{Mqtt, SocketInterest};
+use super::link::Phase;
 
 /// The most that one socket may bring in a turn, before the others have theirs. With less, large
 /// events share too few system calls; with more, small ones fall out of the cache.
@@ -118,7 +119,7 @@ impl<L: Listen> Sockets<L> {
         if mem::replace(&mut socket.last_read_in, turn) == turn {
             return;
         }
-        let mqtt = kernel.transport::<Mqtt>();
+        let mqtt = kernel.feature::<Mqtt>();
         if !mqtt.output(on).is_empty() || socket.holds_output() {
             // It may have been woken because it can be written again.
             mqtt.outgoing.stirred.push(on);
@@ -170,7 +171,7 @@ impl<L: Listen> Sockets<L> {
             self.feed(kernel, on, &input.bytes[taken..publish.packet.start]);
             let is_taken = super::inbound::receive_decoded(kernel, on, input, publish);
             taken = if is_taken { publish.packet.end } else { publish.packet.start };
-            if kernel.transport::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
+            if kernel.feature::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
                 self.write_stirred(kernel, false);
             }
         }
@@ -182,7 +183,7 @@ impl<L: Listen> Sockets<L> {
     fn feed<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
         while !input.is_empty() {
             input = &input[super::receive(kernel, on, input)..];
-            let mqtt = kernel.transport::<Mqtt>();
+            let mqtt = kernel.feature::<Mqtt>();
             let interest = mqtt.interest(on);
             if let Some(socket) = self.socket(on) {
                 socket.is_waiting = interest == SocketInterest::Wait;
@@ -196,20 +197,20 @@ impl<L: Listen> Sockets<L> {
     /// Writes to each socket that has new output. Only at the `end_of_turn` does it see to their
     /// other wishes, since no socket may be closed or fed while its input is being taken.
     fn write_stirred<P: Product>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
-        let outgoing = &mut kernel.transport::<Mqtt>().outgoing;
+        let outgoing = &mut kernel.feature::<Mqtt>().outgoing;
         outgoing.appended = 0;
         let mut stirred = mem::replace(&mut outgoing.stirred, mem::take(&mut self.spare_lists[0]));
         for on in stirred.drain(..) {
             let Some(socket) = self.socket(on) else {
                 // Unless it is gone, it is another driver's to see to.
-                let mqtt = kernel.transport::<Mqtt>();
+                let mqtt = kernel.feature::<Mqtt>();
                 if mqtt.links.get(on).is_some() {
                     mqtt.outgoing.stirred.push(on);
                 }
                 continue;
             };
             socket.write(kernel, on);
-            let mqtt = kernel.transport::<Mqtt>();
+            let mqtt = kernel.feature::<Mqtt>();
             match mqtt.interest(on) {
                 SocketInterest::Read if !socket.is_waiting => {}
                 SocketInterest::Wait => {}
@@ -235,7 +236,7 @@ impl<L: Listen> Sockets<L> {
             }
         }
         self.spare_lists[0] = stirred;
-        let (now, mqtt) = (kernel.now(), kernel.transport::<Mqtt>());
+        let (now, mqtt) = (kernel.now(), kernel.feature::<Mqtt>());
         mqtt.outgoing.rewind(&mut mqtt.links, now);
     }
 }
@@ -263,7 +264,7 @@ impl<P: Product, L: Listen> host::Driver<P> for Sockets<L> {
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> host::Work {
         self.write_stirred(kernel, true);
         let is_idle =
-            self.readable.is_empty() && kernel.transport::<Mqtt>().outgoing.stirred.is_empty();
+            self.readable.is_empty() && kernel.feature::<Mqtt>().outgoing.stirred.is_empty();
         let pause = self.pacing.after_turn(Instant::now(), mem::take(&mut self.taken));
         if let Some(pause) = pause.filter(|_| is_idle) {
             // Tokio's timers are no finer than a millisecond.
@@ -278,11 +279,11 @@ impl<P: Product, L: Listen> host::Driver<P> for Sockets<L> {
 
     fn begin_drain(&mut self, kernel: &mut Kernel<P>) {
         self.listeners.close();
-        kernel.transport::<Mqtt>().is_draining = true;
+        kernel.feature::<Mqtt>().is_draining = true;
     }
 
     fn is_flushed(&self, kernel: &mut Kernel<P>) -> bool {
-        kernel.transport::<Mqtt>().links.iter().all(|link| link.outbox.len() == 0)
+        kernel.feature::<Mqtt>().links.iter().all(|link| link.outbox.len() == 0)
             && !self.sockets.iter().flatten().any(Socket::holds_output)
     }
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 
-use crate::kernel::ConnectionId;
+use crate::types::ids::ConnectionId;
 
 /// The lock is taken once for each socket event, and not for each message.
 #[derive(Clone, Default)]

@@ -5,7 +5,8 @@ use std::task::{self, Poll, Waker};
 
 use crate::features::mqtt::{Mqtt, written};
 use crate::host::stream::Stream;
-use crate::kernel::{ConnectionId, Kernel, Product};
+use crate::kernel::{Kernel, Product};
+use crate::types::ids::ConnectionId;
 
 pub(super) struct Socket<S> {
     pub stream: S,
@@ -30,7 +31,7 @@ impl<S: Stream> Socket<S> {
     /// Writes what there is now, until the socket is full.
     pub fn write<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
         let task = &mut task::Context::from_waker(&self.waker);
-        let output = kernel.transport::<Mqtt>().output(on);
+        let output = kernel.feature::<Mqtt>().output(on);
         let mut rest = output;
         while !rest.is_empty() && !self.is_shut {
             match Pin::new(&mut self.stream).poll_write(task, rest) {

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use tokio::io::{AsyncWrite, BufWriter, DuplexStream, Join, duplex, join};
 
-use super::*;
 use crate::features::mqtt::Settings;
 use crate::features::{push, topic};
 use crate::host::{Driver, Work};
-use crate::kernel::{Parts, Registry, limits};
+use crate::kernel::{Parts, limits};
+use crate::types::registry::Registry;
+use super::*;
 
 const CONNECT: &[u8] = b"\x10\x0D\0\x04MQTT\x04\x02\0\0\0\x01c";
 const CONNACK: [u8; 4] = [0x20, 2, 0, 0];

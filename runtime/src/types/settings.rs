@@ -1,0 +1,462 @@
+//! Settings.
+
+use std::time::Duration;
+
+use super::flag::Choice;
+use super::units::Address;
+
+/// The `log.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// The least severe kind of message that is logged.
+    pub level: Level,
+    /// Whether each line of the log is plain text or a JSON object.
+    pub format: Format,
+}
+
+/// The `shutdown.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Shutdown {
+    /// How long SIGTERM waits for clients to take and acknowledge what is queued.
+    pub timeout: Duration,
+}
+
+/// The `limits.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    /// The most subscriptions that the broker holds.
+    pub subscriptions: usize,
+    /// The most subscriptions that one client holds.
+    pub subscriptions_per_client: usize,
+}
+
+/// The `mqtt.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Mqtt {
+    /// Where MQTT clients connect. Port 0 picks a free port, which the log names.
+    pub listen: Vec<Address>,
+    /// The most MQTT clients that are connected at once.
+    pub max_connections: usize,
+    /// The largest packet that a client may send, its header included.
+    pub max_packet_size: u64,
+    /// How long a new connection may take to send CONNECT.
+    pub connect_timeout: Duration,
+    /// Unsent bytes per connection, past which its QoS 0 is dropped and its QoS 1 and 2 wait.
+    pub send_buffer: u64,
+    /// How many topic aliases an MQTT 5 publisher may set.
+    pub topic_aliases: usize,
+}
+
+/// The `http.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Http {
+    /// Where HTTP clients connect. Port 0 picks a free port, which the log names.
+    pub listen: Vec<Address>,
+    /// The origins whose web pages may use the broker, as in `https://a.example, http://localhost:3000`, or `*` for all.
+    pub origins: String,
+    /// The most HTTP connections that are open at once.
+    pub max_connections: usize,
+    /// The largest body that a request may have.
+    pub max_body_size: u64,
+    /// How long a client may take to send a request, may leave its connection idle, and may read nothing of a response.
+    pub timeout: Duration,
+    /// How long a stream of events stays silent before it carries a comment, which keeps proxies from closing it.
+    pub heartbeat: Duration,
+    /// Unsent bytes per stream, past which its events are dropped.
+    pub send_buffer: u64,
+}
+
+/// The `websocket.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Websocket {
+    /// Where WebSocket clients connect, on any path. Port 0 picks a free port, which the log names.
+    pub listen: Vec<Address>,
+    /// The origins whose web pages may connect, as in `https://a.example, http://localhost:3000`, or `*` for all.
+    pub origins: String,
+}
+
+/// The `content.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Content {
+    /// The most filters of one client that no index can narrow down, and that are evaluated one by one.
+    pub scanned_per_client: usize,
+    /// The most state that the operators of one client, or of one rule, hold. Past it, the oldest is evicted.
+    pub operator_memory: u64,
+}
+
+/// The `nats.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Nats {
+    /// The NATS servers, between commas: `nats://HOST:PORT` or `tls://HOST:PORT`.
+    pub url: String,
+    /// The broker's user name there.
+    pub user: String,
+    /// The file whose one line is its password, or without `nats.user`, its token.
+    pub password_file: String,
+    /// A `.creds` file, or one that holds an NKey's seed.
+    pub credentials: String,
+    /// The PEM file of the authorities to trust. Left out, they are the system's.
+    pub ca: String,
+    /// The PEM file of the broker's own certificate.
+    pub cert: String,
+    /// The PEM file of its private key.
+    pub key: String,
+    /// Bytes that wait for NATS, past which QoS 0 stays on this broker and QoS 1 and 2 are refused.
+    pub send_buffer: u64,
+}
+
+/// The `pull.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Pull {
+    /// Whether a full mailbox drops its oldest event or refuses the publish.
+    pub overflow: Overflow,
+    /// How long a mailbox lasts that nobody polls, acknowledges or subscribes to.
+    pub expiry: Duration,
+    /// The most mailboxes that the broker keeps.
+    pub max_count: usize,
+    /// The most events that wait in one mailbox. 0 is no limit.
+    pub mailbox_length: usize,
+    /// The most bytes that wait in one mailbox. 0 is half of the store.
+    pub mailbox_size: u64,
+}
+
+/// The `batch.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The most events that this policy holds for one client. Past it, a batch goes early.
+    pub max_events: usize,
+    /// The most bytes that this policy holds for one client. Past it, a batch goes early.
+    pub max_size: u64,
+}
+
+/// The `conflate.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Conflate {
+    /// The most events that this policy holds for one client. Past it, an interval ends early.
+    pub max_events: usize,
+    /// The most bytes that this policy holds for one client. Past it, an interval ends early.
+    pub max_size: u64,
+}
+
+/// The `priority.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Priority {
+    /// The most events that this policy holds for one client. Past it, the backlog overflows as a queue does.
+    pub max_events: usize,
+    /// The most bytes that this policy holds for one client. Past it, the backlog overflows as a queue does.
+    pub max_size: u64,
+}
+
+/// The `qos.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Qos {
+    /// How many unacknowledged publishes an MQTT 5 client may have under way.
+    pub receive_maximum: usize,
+    /// How many unacknowledged deliveries may be under way to one subscriber.
+    pub max_in_flight: usize,
+    /// The most messages that wait in one subscriber's queue. 0 is no limit for a persistent session, and 100,000 for another.
+    pub queue_length: usize,
+    /// The most bytes that wait in one subscriber's queue. 0 is half of the store for a persistent session, and 128 MiB for another.
+    pub queue_size: u64,
+    /// How long a subscriber whose queue is a quarter full may hold up a publisher's acknowledgement before it is disconnected.
+    pub hold_timeout: Duration,
+}
+
+/// The `sessions.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Sessions {
+    /// Whether a lasting session's full queue drops its oldest message or refuses the publish.
+    pub overflow: Overflow,
+    /// How long an MQTT 3.1.1 session lasts without a connection. MQTT 5 clients state their own.
+    pub expiry: Duration,
+    /// The most lasting sessions that the broker keeps.
+    pub max_count: usize,
+}
+
+/// The `scopes.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Scopes {
+    /// Who may change the graph, beside those whom `acl` lets: names as in `members`, between commas.
+    pub admins: String,
+    /// Forgets the stored changes to the graph at the start, which leaves the scopes of the product file.
+    pub reset: bool,
+    /// The most events that wait at the boundary of one scope. Past it, publishes that would are refused.
+    pub max_held: usize,
+    /// The most bytes that wait there. All of them are in memory, with `disk` too.
+    pub max_held_size: u64,
+    /// The most members that the open session scopes have, all together.
+    pub max_session_members: usize,
+    /// How long a session scope stays open. It may ask for less.
+    pub session_lifetime: Duration,
+}
+
+/// The `sources.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// The most accounts, objects and event types that are registered, all together.
+    pub max_entries: usize,
+    /// The most events that are kept for one account. Past it, the oldest go.
+    pub history_length: usize,
+    /// The most bytes that are kept for one account.
+    pub history_size: u64,
+}
+
+/// The `federation.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Federation {
+    /// Where its children connect, such as `0.0.0.0:7883` or `tls://0.0.0.0:7883`.
+    pub listen: Vec<String>,
+    /// Where its parent listens: `HOST:PORT`, or `tls://HOST:PORT`.
+    pub parent: String,
+    /// The topic filters of what is published on this broker. Only subscriptions that overlap them come here.
+    pub advertise: Vec<String>,
+    /// The file whose one line is the secret that all brokers of the tree share, of at least 16 bytes.
+    pub secret_file: String,
+    /// The PEM file of the authorities to trust at a `tls://` address. Left out, they are the system's.
+    pub ca: String,
+    /// The PEM file of a certificate to show at a `tls://` address that asks for one.
+    pub cert: String,
+    /// The PEM file of its private key.
+    pub key: String,
+    /// What its neighbours know this broker by, so that they keep its events over a restart. Left out, it is new at each start.
+    pub name: String,
+    /// How long events at QoS 1 and 2 are kept for a neighbour whose link is down. It takes `sessions`.
+    pub expiry: Duration,
+    /// How long a neighbour may be silent before its link counts as down.
+    pub timeout: Duration,
+}
+
+/// The `peers.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Peers {
+    /// Where other peers connect, such as `0.0.0.0:0` for any free port.
+    pub listen: Vec<String>,
+    /// Where some peers listen: `HOST:PORT`, or `tls://HOST:PORT`. They tell of the others.
+    pub list: Vec<String>,
+    /// Finds peers by mDNS, and lets them find this one, unless it listens on loopback.
+    pub mdns: bool,
+    /// The name by which mDNS tells this bus from others on the network.
+    pub bus: String,
+    /// The file whose one line is the secret that all peers share, of at least 16 bytes.
+    pub secret_file: String,
+    /// The PEM file of the authorities to trust at a `tls://` address. Left out, they are the system's.
+    pub ca: String,
+    /// The PEM file of a certificate to show at a `tls://` address that asks for one.
+    pub cert: String,
+    /// The PEM file of its private key.
+    pub key: String,
+    /// What its neighbours know this broker by, so that they keep its events over a restart. Left out, it is new at each start.
+    pub name: String,
+    /// How long events at QoS 1 and 2 are kept for a neighbour whose link is down. It takes `sessions`.
+    pub expiry: Duration,
+    /// How long a neighbour may be silent before its link counts as down.
+    pub timeout: Duration,
+}
+
+/// The `bridge.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Bridge {
+    /// The other broker: `HOST:PORT`, or `tls://HOST:PORT`.
+    pub address: String,
+    /// The version of MQTT to speak. Only 5 carries properties.
+    pub protocol: Protocol,
+    /// The bridge's client id there, which no other client may have.
+    pub client_id: String,
+    /// Its user name there.
+    pub user: String,
+    /// The file whose one line is its password.
+    pub password_file: String,
+    /// The PEM file of the authorities to trust. Left out, they are the system's.
+    pub ca: String,
+    /// The PEM file of the bridge's own certificate.
+    pub cert: String,
+    /// The PEM file of its private key.
+    pub key: String,
+    /// The topic filters of what goes there, without the prefixes.
+    pub out: Vec<String>,
+    /// The topic filters of what comes from there, without the prefixes.
+    pub r#in: Vec<String>,
+    /// What must hold for an event to go there: a filter or an operator, in the product's default language.
+    pub r#where: String,
+    /// The levels that the bridged topics begin with here, such as `hub/`.
+    pub local_prefix: String,
+    /// The levels that they begin with there, such as `site7/`.
+    pub remote_prefix: String,
+    /// The highest QoS on the link. At 0, nothing is kept while it is down.
+    pub qos: usize,
+    /// How often the link is tested, and how long the other broker may take to answer.
+    pub keep_alive: Duration,
+    /// The longest pause between two attempts to connect.
+    pub max_pause: Duration,
+    /// How long an MQTT 5 broker is asked to keep what is for the bridge while the link is down.
+    pub session_expiry: Duration,
+    /// The largest packet that is taken from there.
+    pub max_packet_size: u64,
+}
+
+/// The `channel-limits.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct ChannelLimits {
+    /// Topic filters and their limits, as in `quotes/#:ttl=5s,subscribers=10; alarms/+:queue=1000`.
+    pub topics: String,
+}
+
+/// The `space.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Space {
+    /// The most tuples in the space, those of open transactions included.
+    pub max_tuples: usize,
+    /// The most bytes of tuples. All of them are in memory, with `disk` too.
+    pub max_size: u64,
+    /// The most reads and takes that wait at once.
+    pub max_waiters: usize,
+    /// The longest `wait` that a read or a take may ask for.
+    pub max_wait: Duration,
+    /// The most transactions that are open at once.
+    pub max_transactions: usize,
+    /// How long a transaction may stay open before it is rolled back. It may ask for less.
+    pub transaction_timeout: Duration,
+}
+
+/// The `memory.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    /// The bytes of retained messages, lasting sessions' queues and sources' histories at which the store is full. Retained publishes are then refused, and queues overflow.
+    pub max_size: u64,
+}
+
+/// The `disk.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Disk {
+    /// The store's folder, which is made if there is none.
+    pub path: String,
+    /// How long a write may go unsynced. With `0s` nothing is acknowledged until it is; `5s` spares SD cards, and a crash may take that much.
+    pub sync: Duration,
+    /// The memory for the store's pages.
+    pub cache_size: u64,
+}
+
+/// The `jetstream.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Jetstream {
+    /// How many servers keep each stream that the broker makes. 0 is three in a cluster, and else one.
+    pub replicas: usize,
+    /// How long the log keeps an event that is still unread: at least `5m`, or `0s` for as long as it takes. It holds when the stream is made.
+    pub max_age: Duration,
+    /// The bytes of unread events in the log at which publishes are refused. One subscriber may take half.
+    pub max_size: u64,
+    /// How long a shared group collects events while it has no member: none that is connected, and none with a persistent session.
+    pub group_expiry: Duration,
+    /// How often a broker takes over the sessions and mailboxes of brokers that are gone.
+    pub sweep: Duration,
+}
+
+/// The `tls.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Tls {
+    /// The PEM file of the broker's certificate, followed by any intermediate ones.
+    pub cert: String,
+    /// The PEM file of its private key.
+    pub key: String,
+    /// The PEM file of the authorities that sign clients' certificates. Such a certificate's common name is its client's user name.
+    pub client_ca: String,
+    /// Refuses a TLS client that has no certificate from `tls.client-ca`.
+    pub require_client_cert: bool,
+}
+
+/// The `rate-limit.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct RateLimit {
+    /// The publishes, subscriptions and commands that one client may make in a second. 0 is no limit.
+    pub client_requests: usize,
+    /// The bytes that those may have in a second. 0 is no limit.
+    pub client_bytes: u64,
+    /// The publishes, subscriptions and commands from one address in a second. 0 is no limit.
+    pub address_requests: usize,
+    /// The bytes that those may have in a second. 0 is no limit.
+    pub address_bytes: u64,
+    /// The MQTT connections and HTTP requests that one address may begin in a second. 0 is no limit.
+    pub address_connects: usize,
+    /// The MQTT connections and HTTP requests that one address may have at once. 0 is no limit.
+    pub address_clients: usize,
+    /// How much unused allowance is saved up for a burst.
+    pub burst: Duration,
+}
+
+/// The `auth.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Auth {
+    /// The file of users and their password hashes: `$6$`, `$7$` or Argon2id.
+    pub password_file: String,
+    /// The longest `lifetime` that `auth.token` grants.
+    pub max_token_lifetime: Duration,
+}
+
+/// The `acl.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Acl {
+    /// The file of rights. Without one, each client may use every topic, and nobody administers.
+    pub file: String,
+}
+
+/// The `metrics.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    /// How often the `$SYS` topics are brought up to date.
+    pub interval: Duration,
+}
+
+/// The `threads.*` settings.
+#[derive(Clone, Debug, Default)]
+pub struct Threads {
+    /// How many workers there are. 0 is one for each core but one.
+    pub count: usize,
+}
+
+/// A choice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Level {
+    /// `error`
+    Error,
+    /// `warn`
+    Warn,
+    /// `info`
+    #[default]
+    Info,
+    /// `debug`
+    Debug,
+}
+impl Choice for Level { fn names(&self) -> &'static [&'static str] { &["error", "warn", "info", "debug"] } fn choose(&mut self, position: usize) { *self = [Self::Error, Self::Warn, Self::Info, Self::Debug][position]; } }
+
+/// A choice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// `text`
+    #[default]
+    Text,
+    /// `json`
+    Json,
+}
+impl Choice for Format { fn names(&self) -> &'static [&'static str] { &["text", "json"] } fn choose(&mut self, position: usize) { *self = [Self::Text, Self::Json][position]; } }
+
+/// A choice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Overflow {
+    /// `drop-oldest`
+    DropOldest,
+    /// `reject`
+    #[default]
+    Reject,
+}
+impl Choice for Overflow { fn names(&self) -> &'static [&'static str] { &["drop-oldest", "reject"] } fn choose(&mut self, position: usize) { *self = [Self::DropOldest, Self::Reject][position]; } }
+
+/// A choice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    /// `mqtt5`
+    #[default]
+    Mqtt5,
+    /// `mqtt311`
+    Mqtt311,
+}
+impl Choice for Protocol { fn names(&self) -> &'static [&'static str] { &["mqtt5", "mqtt311"] } fn choose(&mut self, position: usize) { *self = [Self::Mqtt5, Self::Mqtt311][position]; } }
