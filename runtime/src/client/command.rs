@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::check::check_topic;
 use super::driver::{Handle, Order};
 use super::message::Outgoing;
-use super::packet::check_topic;
 use super::{Client, Error, Pending};
 
 impl<P> Client<P> {

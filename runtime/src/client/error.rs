@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use super::Message;
+use crate::mqtt_codec::client::Reason;
+use crate::mqtt_codec::{Violation, code};
 
 /// Why a request failed, a stream lacks an event, or a connection ended.
 #[derive(Clone, Debug)]
@@ -62,6 +64,17 @@ impl Error {
 
     pub(super) fn protocol(why: &str) -> Self {
         io::Error::new(io::ErrorKind::InvalidData, format!("the broker broke MQTT 5: {why}")).into()
+    }
+
+    pub(super) fn violation(Violation { code, why }: Violation) -> Self {
+        match code {
+            code::PACKET_TOO_LARGE => Self::protocol("a packet is larger than this client takes"),
+            _ => Self::protocol(why),
+        }
+    }
+
+    pub(super) fn refused(reason: Reason<'_>) -> Self {
+        Self::Refused { code: reason.code, reason: reason.text().into() }
     }
 }
 

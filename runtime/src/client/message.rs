@@ -1,12 +1,18 @@
 //! Events as a client sends and receives them.
 
 use std::fmt;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
 use super::{Error, QoS};
-use crate::types::event::{Properties, PropertiesBuf, Property};
+use crate::mqtt_codec::{self, Version, encode};
+use crate::plugin::{Delivery, PacketId};
+use crate::types::event::{Envelope, Event, Properties, PropertiesBuf, Property};
+use crate::types::time::Time;
+use crate::types::topics;
 
 /// An event that has arrived. Clones share its bytes.
 #[derive(Clone)]
@@ -19,7 +25,7 @@ pub(super) struct Parts {
     pub qos: QoS,
     pub is_retained: bool,
     /// An operator that is late must find what a punctual one would have.
-    pub arrived: std::time::Instant,
+    pub arrived: Instant,
 }
 
 impl Message {
@@ -86,6 +92,22 @@ impl Message {
         })
     }
 
+    /// Copies a PUBLISH out of the read buffer.
+    pub(super) fn of(packet: &mqtt_codec::Publish<'_>) -> Self {
+        // Nobody can publish under `$sub/`, so this is the prefix of a subscription with keys.
+        let topic = packet.topic.strip_prefix("$sub/").and_then(|it| topics::first_level(it).1);
+        let mut properties = Vec::new();
+        packet.properties.copy_forwarded(&mut properties);
+        Self(Arc::new(Parts {
+            topic: topic.unwrap_or(packet.topic).into(),
+            properties,
+            payload: packet.payload.into(),
+            qos: packet.qos,
+            is_retained: packet.retain,
+            arrived: Instant::now(),
+        }))
+    }
+
     /// Whether `other` could be this event, sent again.
     pub(super) fn is(&self, other: &Self) -> bool {
         let (own, other) = (&*self.0, &*other.0);
@@ -125,5 +147,27 @@ pub(super) struct Outgoing {
 impl Outgoing {
     pub fn new(topic: String, payload: Vec<u8>) -> Self {
         Self { topic, payload, ..Self::default() }
+    }
+
+    /// Its PUBLISH, or `None` if no packet can hold it. At QoS 0, `packet_id` is not used.
+    pub fn encode(&self, packet_id: PacketId, duplicate: bool) -> Option<Vec<u8>> {
+        let (now, publisher) = (Time::default(), Rc::default());
+        let expires = self.expiry.map(|seconds| now + Duration::from_secs(seconds.into()));
+        let (properties, envelope) =
+            (self.properties.view(), Envelope { expires, ..<_>::default() });
+        let delivery = Delivery {
+            event: &Event::new(&self.topic, properties, &self.payload, &publisher, envelope),
+            prefix: "",
+            identifiers: &[],
+            qos: self.qos,
+            retain: self.retain,
+            id: (self.qos > QoS::AtMostOnce).then_some(packet_id),
+            duplicate,
+            broadcast: None,
+        };
+        let measured = encode::Publish::measure(&delivery, Version::V5)?;
+        let mut packet = Vec::with_capacity(measured.size);
+        measured.write(&mut packet, now);
+        Some(packet)
     }
 }

@@ -18,6 +18,7 @@
 //! A request is a builder that does nothing until it is awaited. One task serves the connection,
 //! and makes a new one when it is lost.
 
+mod check;
 mod command;
 mod dial;
 mod driver;
@@ -27,7 +28,6 @@ mod inbox;
 mod local;
 mod message;
 mod options;
-mod packet;
 mod publish;
 mod receipt;
 mod subscribe;

@@ -4,8 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use super::check::{check_length, check_text, check_topic};
 use super::message::Outgoing;
-use super::{Any, QoS, has};
+use super::{Any, Error, QoS, has};
+use crate::mqtt_codec::client::encode;
+use crate::mqtt_codec::{self, Connect, Version};
 
 /// How a client of the product `P` connects.
 #[must_use]
@@ -27,6 +30,35 @@ pub(super) struct Settings {
     pub back_off: (Duration, Duration),
     pub max_packet_size: u32,
     pub receive_maximum: u16,
+}
+
+impl Settings {
+    /// The CONNECT that asks for them.
+    pub fn connect_packet(&self) -> Result<Vec<u8>, Error> {
+        check_text("a client id", &self.client_id)?;
+        let mut connect = Connect {
+            client: &self.client_id,
+            clean_start: self.session_expiry == 0,
+            keep_alive: self.keep_alive,
+            session_expiry: self.session_expiry,
+            receive_maximum: Some(self.receive_maximum),
+            max_packet_size: Some(self.max_packet_size),
+            ..Connect::default()
+        };
+        if let Some(Outgoing { topic, payload, qos, retain, .. }) = self.will.clone() {
+            check_topic(&topic)?;
+            check_length("a will's payload", &payload)?;
+            let (topic, payload) = (topic.into(), payload.into());
+            let will = mqtt_codec::Will { topic, payload, qos, retain, ..<_>::default() };
+            connect.will = Some(will.into());
+        }
+        if let Some((user, password)) = &self.login {
+            check_text("a user name", user)?;
+            check_length("a password", password)?;
+            (connect.user, connect.password) = (Some(user.as_str()), Some(password.as_slice()));
+        }
+        encode::connect(&connect, Version::V5).ok_or_else(|| Error::invalid("CONNECT is too large"))
+    }
 }
 
 impl<P> Options<P> {

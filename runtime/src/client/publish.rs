@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::check::{check_text, check_topic};
 use super::driver::{Handle, Order};
 use super::message::Outgoing;
-use super::packet::{check_text, check_topic};
 use super::{Any, Client, Error, Pending, QoS, has, options};
 use crate::Event;
 use crate::types::event::Property;

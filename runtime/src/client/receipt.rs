@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Message;
+use crate::plugin::PacketId;
 
 /// An event from a stream with [`manual_ack`](super::Subscribe::manual_ack). It dereferences to
 /// the event.
@@ -53,7 +54,7 @@ pub struct Receipt(Option<(UnboundedSender<Settlement>, Settlement)>);
 /// What has become of one stream's copy of a delivery.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Settlement {
-    pub packet_id: u16,
+    pub packet_id: PacketId,
     /// Tells the delivery from others that have had its packet id.
     pub serial: u64,
     /// The subscription identifier that the copy came for.

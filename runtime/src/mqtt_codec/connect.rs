@@ -2,35 +2,38 @@
 
 use super::properties::{self as id, Allowed, Block};
 use super::reader::Reader;
-use super::{Decoded, Version, Violation, code};
-use crate::kernel::Credentials;
+use super::{Authentication, Decoded, Version, Violation, code};
 use crate::types::event::QoS;
 use crate::types::topics;
 
 const RESERVED: u8 = 0x01;
-const CLEAN_START: u8 = 0x02;
-const HAS_WILL: u8 = 0x04;
+pub(super) const CLEAN_START: u8 = 0x02;
+pub(super) const HAS_WILL: u8 = 0x04;
 const WILL_QOS: u8 = 0x18;
-const WILL_RETAIN: u8 = 0x20;
-const HAS_PASSWORD: u8 = 0x40;
-const HAS_USER: u8 = 0x80;
+pub(super) const WILL_RETAIN: u8 = 0x20;
+pub(super) const HAS_PASSWORD: u8 = 0x40;
+pub(super) const HAS_USER: u8 = 0x80;
 
-#[derive(Debug, Default)]
+/// A CONNECT. It is not `Debug`, since it holds a password.
+#[derive(Default, PartialEq, Eq)]
 pub struct Connect<'a> {
     pub client: &'a str,
     pub user: Option<&'a str>,
-    pub credentials: Credentials,
+    pub password: Option<&'a [u8]>,
+    /// A server that does not know the method must refuse the connection.
+    pub authentication: Option<Authentication<'a>>,
     pub clean_start: bool,
     /// In seconds, as are all spans of time in MQTT.
     pub keep_alive: u16,
     pub session_expiry: u32,
     pub receive_maximum: Option<u16>,
+    pub max_packet_size: Option<u32>,
     pub declines_reasons: bool,
     pub will: Option<Box<Will>>,
 }
 
 /// What a client wants published if its connection is lost.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Will {
     pub topic: Box<str>,
     pub properties: Vec<u8>,
@@ -84,9 +87,7 @@ impl<'a> Connect<'a> {
         connect.client = packet.string()?;
         connect.will = has(HAS_WILL).then(|| read_will(&mut packet, version, flags)).transpose()?;
         connect.user = has(HAS_USER).then(|| packet.string()).transpose()?;
-        if has(HAS_PASSWORD) {
-            connect.credentials = Credentials::Password(packet.binary()?.into());
-        }
+        connect.password = has(HAS_PASSWORD).then(|| packet.binary()).transpose()?;
         packet.end().map(|()| connect)
     }
 
@@ -102,24 +103,17 @@ impl<'a> Connect<'a> {
             id::AUTHENTICATION_DATA,
         ]);
         let mut block = Block::take(packet, version, ALLOWED)?;
-        let mut verdict = Ok(());
+        self.authentication = Authentication::find(block)?;
         while let Some(property) = block.next()? {
             match property.id {
                 id::SESSION_EXPIRY => self.session_expiry = property.number,
                 id::RECEIVE_MAXIMUM => self.receive_maximum = Some(property.number as u16),
                 id::REQUEST_PROBLEM_INFO => self.declines_reasons = property.number == 0,
-                id::AUTHENTICATION_METHOD => {
-                    let why = "this broker has no method of extended authentication";
-                    return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
-                }
-                id::AUTHENTICATION_DATA => {
-                    verdict =
-                        Err(Violation::protocol("authentication data comes without a method"));
-                }
+                id::MAXIMUM_PACKET_SIZE => self.max_packet_size = Some(property.number),
                 _ => {}
             }
         }
-        verdict
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reading the packets that follow CONNECT.
+//! Reading the packets that a client sends after CONNECT.
 
 use super::properties::{self as id, Allowed, Block};
 use super::reader::{Reader, utf8, without_nul};
@@ -24,17 +24,8 @@ pub struct Publish<'a> {
 
 impl<'a> Publish<'a> {
     #[inline(always)]
-    #[allow(dead_code, reason = "only worker threads decode a client's packets singly")]
     pub fn decode(frame: Frame<'a>, version: Version) -> Decoded<Self> {
         Self::decode_after("", frame, version)
-    }
-
-    /// Reads another broker's packet. That may have accepted a topic which this one would not, and
-    /// would send it for ever if the link ended over it.
-    #[allow(dead_code, reason = "only bridges and links read from other brokers")]
-    pub fn decode_relayed(frame: Frame<'a>, version: Version) -> Decoded<Self> {
-        let topic = utf8(Reader(frame.body).binary()?)?;
-        Self::decode_after(if topics::is_name(topic) { topic } else { "" }, frame, version)
     }
 
     /// `last_topic` is that of an earlier packet. A burst mostly repeats it, and is spared its checks.
@@ -42,6 +33,16 @@ impl<'a> Publish<'a> {
     pub fn decode_after(last_topic: &'a str, frame: Frame<'a>, version: Version) -> Decoded<Self> {
         const ALLOWED: Allowed =
             Allowed::FORWARDED.and(&[id::MESSAGE_EXPIRY, id::TOPIC_ALIAS, id::SUBSCRIPTION_ID]);
+        Self::decode_allowing(ALLOWED, last_topic, frame, version)
+    }
+
+    #[inline(always)]
+    pub(super) fn decode_allowing(
+        allowed: Allowed,
+        last_topic: &'a str,
+        frame: Frame<'a>,
+        version: Version,
+    ) -> Decoded<Self> {
         let qos = match frame.first >> 1 & 0b111 {
             0b000 => QoS::AtMostOnce,
             0b001 | 0b101 => QoS::AtLeastOnce,
@@ -53,14 +54,14 @@ impl<'a> Publish<'a> {
         let is_repeated = !last_topic.is_empty() && written == last_topic.as_bytes();
         let topic = if is_repeated { last_topic } else { utf8(written)? };
         let id = if qos == QoS::AtMostOnce { None } else { Some(packet.packet_id()?) };
-        let properties = Block::take(&mut packet, version, ALLOWED)?;
+        let properties = Block::take(&mut packet, version, allowed)?;
         let (mut expiry, mut alias) = (None, None);
         let mut unread = properties;
         while let Some(property) = unread.next()? {
             match property.id {
                 id::MESSAGE_EXPIRY => expiry = Some(property.number),
                 id::TOPIC_ALIAS => alias = Some(property.number as u16),
-                id::SUBSCRIPTION_ID => {
+                id::SUBSCRIPTION_ID if allowed != Allowed::ANY => {
                     return Err(Violation::protocol(
                         "a client's PUBLISH has a subscription identifier",
                     ));
@@ -113,7 +114,7 @@ impl Ack {
 }
 
 /// Reads the end of a packet that may stop before its reason code, or before its properties.
-fn read_reason(
+pub(super) fn read_reason(
     mut packet: Reader<'_>,
     version: Version,
     allowed: Allowed,

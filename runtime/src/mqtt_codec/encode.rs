@@ -1,13 +1,11 @@
-//! Writing the packets that a server sends.
+//! Writing PUBLISH, and the frame that all other packets share.
 
 use super::properties as id;
-use super::{Version, kind};
+use super::{MAX_VARINT, Version, kind};
 use crate::plugin::Delivery;
 use crate::types::time::Time;
 use crate::types::topics;
 
-/// The most that a packet's length can say.
-const MAX_BODY: usize = (1 << 28) - 1;
 const MAX_REASON: usize = 1024;
 
 #[inline(always)]
@@ -16,7 +14,7 @@ fn varint_size(value: usize) -> usize {
 }
 
 #[inline]
-fn put_varint(out: &mut Vec<u8>, mut value: usize) {
+pub(super) fn put_varint(out: &mut Vec<u8>, mut value: usize) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -27,7 +25,14 @@ fn put_varint(out: &mut Vec<u8>, mut value: usize) {
 /// The whole size of a packet with such a body, if there can be one.
 #[inline(always)]
 fn packet_size(body: usize) -> Option<usize> {
-    (body <= MAX_BODY).then(|| 1 + varint_size(body) + body)
+    (body <= MAX_VARINT as usize).then(|| 1 + varint_size(body) + body)
+}
+
+/// Appends a string or binary field, or gives `None` if it is longer than 65,535 bytes.
+pub fn put_binary(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
+    out.extend_from_slice(&u16::try_from(bytes.len()).ok()?.to_be_bytes());
+    out.extend_from_slice(bytes);
+    Some(())
 }
 
 /// Appends a property whose value is a string of at most 65,535 bytes.

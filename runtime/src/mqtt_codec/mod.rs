@@ -1,23 +1,30 @@
-//! The packets of MQTT 3.1.1 and 5, as a server reads and writes them. Decoding borrows from the
-//! read buffer, and encoding appends to a connection's own.
+//! The packets of MQTT 3.1.1 and 5, in both directions. Decoding borrows from the read buffer, and
+//! encoding appends to a connection's own. What only a client needs is in `client`.
 
+#![cfg_attr(
+    not(feature = "_all"),
+    allow(dead_code, unused_imports, reason = "a build may have only a server, or only a client")
+)]
+
+mod auth;
+#[cfg(any(feature = "_client", feature = "_dial"))]
+pub mod client;
 pub mod code;
 mod connect;
 mod decode;
 pub mod encode;
 mod frame;
-pub mod numbers;
+mod numbers;
 pub mod properties;
 mod reader;
 #[cfg(test)]
 mod tests;
 
+pub use self::auth::{Auth, Authentication};
 pub use self::connect::{Connect, Will};
 pub use self::decode::{Ack, Disconnect, Publish, Subscribe, filters_to_drop};
 pub use self::frame::{Frame, Split};
-#[cfg(feature = "_dial")]
-pub use self::reader::Reader;
-pub use crate::mqtt_codec::numbers::kind;
+pub use self::numbers::{DUP, MAX_VARINT, kind};
 
 /// A version of the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,11 @@
 
 #![allow(dead_code, reason = "each side has a use for only some")]
 
+/// The most that a packet's length, or a subscription identifier, can say.
+pub const MAX_VARINT: u32 = (1 << 28) - 1;
+/// The flag in the first byte of a PUBLISH that is sent again.
+pub const DUP: u8 = 0x08;
+
 /// The first byte of each packet, with the flags that it must have.
 pub mod kind {
     pub const CONNECT: u8 = 0x10;
@@ -27,6 +32,8 @@ pub mod code {
     pub const SUCCESS: u8 = 0x00;
     pub const NO_MATCHING_SUBSCRIBERS: u8 = 0x10;
     pub const NO_SUBSCRIPTION_EXISTED: u8 = 0x11;
+    pub const CONTINUE_AUTHENTICATION: u8 = 0x18;
+    pub const REAUTHENTICATE: u8 = 0x19;
     /// Every code from this one up is a failure.
     pub const UNSPECIFIED_ERROR: u8 = 0x80;
     pub const MALFORMED_PACKET: u8 = 0x81;
@@ -34,6 +41,7 @@ pub mod code {
     pub const IMPLEMENTATION_SPECIFIC: u8 = 0x83;
     pub const UNSUPPORTED_VERSION: u8 = 0x84;
     pub const CLIENT_ID_NOT_VALID: u8 = 0x85;
+    pub const BAD_USER_NAME_OR_PASSWORD: u8 = 0x86;
     pub const NOT_AUTHORIZED: u8 = 0x87;
     pub const SERVER_UNAVAILABLE: u8 = 0x88;
     pub const SERVER_BUSY: u8 = 0x89;

@@ -6,7 +6,7 @@ pub use crate::mqtt_codec::numbers::id::*;
 use crate::types::topics;
 
 /// A set of property identifiers. Every set holds [`USER_PROPERTY`], as every packet may.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allowed(u64);
 
 impl Allowed {
@@ -14,7 +14,8 @@ impl Allowed {
     pub const FORWARDED: Self =
         Self::of(&[PAYLOAD_FORMAT, CONTENT_TYPE, RESPONSE_TOPIC, CORRELATION_DATA]);
 
-    /// For what is read of another broker's, of which most is passed over.
+    /// For a server's packets. With this set alone, subscription identifiers may repeat and a
+    /// Response Topic may be any string.
     pub const ANY: Self = Self(u64::MAX);
 
     pub const fn of(ids: &[u8]) -> Self {
@@ -42,6 +43,18 @@ pub struct Property<'a> {
     pub pair: (&'a str, &'a str),
     /// The whole of it, as it was encoded.
     pub encoded: &'a [u8],
+}
+
+impl<'a> Property<'a> {
+    /// The value of a string or binary property.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.encoded.get(3..).unwrap_or_default()
+    }
+
+    /// The value of a string property.
+    pub fn text(&self) -> &'a str {
+        str::from_utf8(self.bytes()).unwrap_or_default()
+    }
 }
 
 /// The properties of one packet, checked as they are read.
@@ -77,7 +90,7 @@ impl<'a> Block<'a> {
         if self.rest.is_empty() { Ok(None) } else { self.read().map(Some) }
     }
 
-    /// Checks properties that are of no use to the broker.
+    /// Checks properties that are not read.
     #[inline]
     pub fn skip(mut self) -> Decoded<()> {
         while self.next()?.is_some() {}
@@ -99,7 +112,8 @@ impl<'a> Block<'a> {
         if !self.allowed.contains(id) {
             return Err(Violation::malformed("a property is unknown, or not one of this packet's"));
         }
-        if self.seen.contains(id) && id != USER_PROPERTY {
+        let is_lenient = self.allowed == Allowed::ANY;
+        if self.seen.contains(id) && id != USER_PROPERTY && !(id == SUBSCRIPTION_ID && is_lenient) {
             return Err(Violation::protocol("a property is given twice"));
         }
         self.seen.0 |= 1 << id;
@@ -125,7 +139,7 @@ impl<'a> Block<'a> {
             SUBSCRIPTION_ID => property.number = rest.varint()?,
             CORRELATION_DATA | AUTHENTICATION_DATA => _ = rest.binary()?,
             USER_PROPERTY => property.pair = (rest.string()?, rest.string()?),
-            RESPONSE_TOPIC if !topics::is_publishable(rest.clone().string()?) => {
+            RESPONSE_TOPIC if !is_lenient && !topics::is_publishable(rest.clone().string()?) => {
                 return Err(Violation::protocol("a response topic is empty or has a wildcard"));
             }
             _ => _ = rest.string()?,

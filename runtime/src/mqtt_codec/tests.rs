@@ -53,8 +53,7 @@ fn round_trip(rng: &mut Rng, version: Version) -> Vec<u8> {
     measured.write(&mut packet, NOW);
     assert_eq!(packet.len(), measured.size);
 
-    let Ok(Split::Whole(frame, [])) = Frame::split(&packet, usize::MAX) else { panic!("no frame") };
-    let read = Publish::decode(frame, version).unwrap();
+    let read = Publish::decode(frame(&packet), version).unwrap();
     assert_eq!((read.topic, read.payload), (&*format!("{prefix}{topic}"), &*payload));
     assert_eq!((read.qos, read.retain, read.id, read.expiry), (qos, retain, id, expiry));
     let mut forwarded = Vec::new();
@@ -139,4 +138,43 @@ fn a_reason_is_left_out_rather_than_break_the_clients_limit() {
     assert_eq!(packet.encode(Version::V5, 10).unwrap(), b"\xe0\x08\x97\x06\x1f\x00\x03a b");
     assert_eq!(packet.encode(Version::V5, 9).unwrap(), b"\xe0\x02\x97\x00");
     assert_eq!(packet.encode(Version::V5, 3), None);
+}
+
+/// The one packet that `bytes` are.
+pub(super) fn frame(bytes: &[u8]) -> Frame<'_> {
+    let Ok(Split::Whole(frame, [])) = Frame::split(bytes, usize::MAX) else { panic!("no frame") };
+    frame
+}
+
+#[test]
+fn an_auth_packet_reads_back_within_its_limits() {
+    let auth = |data| Auth {
+        code: code::CONTINUE_AUTHENTICATION,
+        authentication: Authentication { method: "m", data },
+    };
+    for (auth, packet) in [
+        (auth(b"\0\xff"), &b"\xf0\x0b\x18\x09\x15\0\x01m\x16\0\x02\0\xff"[..]),
+        (auth(b""), b"\xf0\x06\x18\x04\x15\0\x01m"),
+    ] {
+        assert_eq!(auth.encode(packet.len()).unwrap(), packet);
+        assert_eq!(auth.encode(packet.len() - 1), None);
+        assert!(Auth::decode(frame(packet).body) == Ok(auth));
+    }
+    assert_eq!(auth(&[0; 65_536]).encode(usize::MAX), None);
+    assert_eq!(Auth::decode(b"").map(|short| short.code), Ok(code::SUCCESS));
+}
+
+#[test]
+fn a_faulty_auth_packet_is_refused() {
+    for (fault, body, code) in [
+        ("no method", &b"\x18\0"[..], code::PROTOCOL_ERROR),
+        ("only data", b"\x18\x03\x16\0\0", code::PROTOCOL_ERROR),
+        ("two methods", b"\x19\x08\x15\0\x01m\x15\0\x01m", code::PROTOCOL_ERROR),
+        ("an unknown code", b"\x87\x04\x15\0\x01m", code::PROTOCOL_ERROR),
+        ("another packet's property", b"\x18\x06\x15\0\x01m\x01\0", code::MALFORMED_PACKET),
+        ("a method that is not UTF-8", b"\x18\x04\x15\0\x01\xff", code::MALFORMED_PACKET),
+        ("a byte to spare", b"\x18\x04\x15\0\x01m!", code::MALFORMED_PACKET),
+    ] {
+        assert_eq!(Auth::decode(body).err().map(|it| it.code), Some(code), "{fault}");
+    }
 }

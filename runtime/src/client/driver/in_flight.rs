@@ -8,10 +8,12 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::postings::{Destination, NO_IDENTIFIER, Postings};
-use crate::client::packet::{self, Incoming, kind};
+use super::postings::{Destination, Postings};
 use crate::client::receipt::{Outcome, Receipt, Settlement};
 use crate::client::{Message, QoS};
+use crate::mqtt_codec::client::encode;
+use crate::mqtt_codec::{code, kind};
+use crate::plugin::PacketId;
 
 struct Entry {
     serial: u64,
@@ -33,12 +35,12 @@ enum Place {
 
 pub struct InFlight {
     /// Those of this connection, by packet id.
-    current: HashMap<u16, Entry>,
+    current: HashMap<PacketId, Entry>,
     /// Those of the session's earlier connections. The broker sends them again, and no stream is to
     /// get them twice.
-    earlier: HashMap<u16, Entry>,
+    earlier: HashMap<PacketId, Entry>,
     /// The deliveries at QoS 2 that have been acknowledged, and may still be sent again.
-    unreleased: HashSet<u16>,
+    unreleased: HashSet<PacketId>,
     last_serial: u64,
     /// Acknowledgements that have yet to be written.
     acks: Vec<u8>,
@@ -70,19 +72,22 @@ impl InFlight {
         self.current.values().filter(|entry| entry.is_unclaimed()).map(|entry| &entry.message)
     }
 
-    pub fn receive(&mut self, incoming: Incoming, postings: &Postings) {
-        let Incoming { message, packet_id, is_duplicate, mut identifiers } = incoming;
+    pub fn receive(
+        &mut self,
+        packet_id: PacketId,
+        is_duplicate: bool,
+        message: Message,
+        identifiers: &[u32],
+        postings: &Postings,
+    ) {
         let is_exactly_once = message.qos() == QoS::ExactlyOnce;
         if is_exactly_once && self.unreleased.contains(&packet_id) {
-            return self.acks.extend(packet::ack(kind::PUBREC, packet_id));
+            return encode::ack(&mut self.acks, kind::PUBREC, packet_id, code::SUCCESS);
         }
         // The broker may have given up the event that had this packet id before.
         let known = self.earlier.remove(&packet_id).or_else(|| self.current.remove(&packet_id));
         let known = known.filter(|it| (is_duplicate || is_exactly_once) && it.message.is(&message));
         let mut entry = known.unwrap_or_else(|| {
-            if identifiers.is_empty() {
-                identifiers.push(NO_IDENTIFIER);
-            }
             self.last_serial += 1;
             let copies = identifiers.iter().map(|it| (*it, Place::Unclaimed)).collect();
             Entry { serial: self.last_serial, message, copies }
@@ -117,7 +122,7 @@ impl InFlight {
     }
 
     /// Gives its unclaimed copies to their streams, and acknowledges it if no copy is left.
-    fn dispatch(&mut self, packet_id: u16, mut entry: Entry, postings: &Postings) {
+    fn dispatch(&mut self, packet_id: PacketId, mut entry: Entry, postings: &Postings) {
         let Entry { serial, ref message, ref mut copies } = entry;
         let is_shared = copies.len() > 1;
         copies.retain(|&mut (identifier, ref mut place)| {
@@ -149,9 +154,9 @@ impl InFlight {
             self.current.insert(packet_id, entry);
         } else if entry.message.qos() == QoS::ExactlyOnce {
             self.unreleased.insert(packet_id);
-            self.acks.extend(packet::ack(kind::PUBREC, packet_id));
+            encode::ack(&mut self.acks, kind::PUBREC, packet_id, code::SUCCESS);
         } else {
-            self.acks.extend(packet::ack(kind::PUBACK, packet_id));
+            encode::ack(&mut self.acks, kind::PUBACK, packet_id, code::SUCCESS);
         }
     }
 
@@ -179,7 +184,7 @@ impl InFlight {
         }
     }
 
-    pub fn release(&mut self, packet_id: u16) {
+    pub fn release(&mut self, packet_id: PacketId) {
         self.unreleased.remove(&packet_id);
     }
 

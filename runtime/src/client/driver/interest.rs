@@ -1,7 +1,8 @@
 //! What a subscription asks of the broker, and the string that says it.
 
-use crate::client::packet::{MAX_VARINT, check_text};
+use crate::client::check::check_text;
 use crate::client::{Error, QoS};
+use crate::mqtt_codec::MAX_VARINT;
 use crate::types::topics;
 
 /// Deliveries repeat a subscription's keys, so a longer tree costs more than it saves.

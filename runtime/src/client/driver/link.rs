@@ -10,7 +10,8 @@ use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use crate::client::Error;
 use crate::client::dial::{Dial, Duplex};
 use crate::client::options::Settings;
-use crate::client::packet::{self, Offer, Packet, kind};
+use crate::mqtt_codec::client::{ConnAck, Limits, encode};
+use crate::mqtt_codec::{Frame, Split, Version, code, kind};
 
 const READ_SIZE: usize = 16 << 10;
 
@@ -26,10 +27,37 @@ pub struct Link {
     pub has_heard: bool,
 }
 
+/// What the client keeps of a CONNACK.
+pub struct Accepted {
+    pub session_present: bool,
+    pub assigned_client_id: Option<String>,
+    /// In seconds, if the broker overrides the client's.
+    pub session_expiry: Option<u32>,
+    pub limits: Limits,
+}
+
+impl Accepted {
+    fn read(frame: Frame<'_>) -> Result<Self, Error> {
+        if frame.first != kind::CONNACK {
+            return Err(Error::protocol("its first packet is no CONNACK"));
+        }
+        let connack = ConnAck::decode(frame.body, Version::V5).map_err(Error::violation)?;
+        if connack.reason.code != code::SUCCESS {
+            return Err(Error::refused(connack.reason));
+        }
+        Ok(Self {
+            session_present: connack.session_present,
+            assigned_client_id: connack.assigned_client_id.map(str::to_owned),
+            session_expiry: connack.reason.session_expiry(),
+            limits: connack.limits,
+        })
+    }
+}
+
 impl Link {
-    pub async fn open(dial: &mut dyn Dial, settings: &Settings) -> Result<(Self, Offer), Error> {
+    pub async fn open(dial: &mut dyn Dial, settings: &Settings) -> Result<(Self, Accepted), Error> {
         let handshake = async {
-            let output = packet::connect(settings)?;
+            let output = settings.connect_packet()?;
             let mut link = Self {
                 stream: dial.dial().await?.ok_or(Error::Closed)?,
                 input: Vec::new(),
@@ -41,8 +69,7 @@ impl Link {
             };
             loop {
                 match link.next_packet()? {
-                    Some(Packet::ConnAck(offer)) => return Ok((link, offer?)),
-                    Some(_) => return Err(Error::protocol("its first packet is no CONNACK")),
+                    Some((frame, _)) => return Accepted::read(frame).map(|it| (link, it)),
                     None => link.exchange().await?,
                 }
             }
@@ -50,12 +77,12 @@ impl Link {
         tokio::time::timeout(settings.timeout, handshake).await.unwrap_or(Err(Error::TimedOut))
     }
 
-    /// The next packet that has been read.
-    pub fn next_packet(&mut self) -> Result<Option<Packet>, Error> {
-        let mut rest = &self.input[self.taken..];
-        let packet = Packet::take(&mut rest, self.max_packet_size)?;
+    /// The next whole packet that has been read, and the buffer for the answer to it.
+    pub fn next_packet(&mut self) -> Result<Option<(Frame<'_>, &mut Vec<u8>)>, Error> {
+        let split = Frame::split(&self.input[self.taken..], self.max_packet_size as usize);
+        let Split::Whole(frame, rest) = split.map_err(Error::violation)? else { return Ok(None) };
         self.taken = self.input.len() - rest.len();
-        Ok(packet)
+        Ok(Some((frame, &mut self.output)))
     }
 
     /// Waits until some bytes have been read or written. Nothing is lost if it is cancelled.
@@ -102,7 +129,7 @@ impl Link {
     /// Says goodbye, and waits for the broker to hang up: to close with bytes unread could reset
     /// the connection before the broker has read all.
     pub async fn close(&mut self) -> io::Result<()> {
-        self.output.extend([kind::DISCONNECT, 0]);
+        self.output.extend(encode::DISCONNECT);
         self.stream.write_all(&self.output).await?;
         self.stream.flush().await?;
         _ = tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await;

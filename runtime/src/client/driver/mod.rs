@@ -18,14 +18,15 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 pub use self::handle::{Answer, Handle, Order};
 pub use self::interest::Interest;
-use self::link::Link;
+use self::link::{Accepted, Link};
 use self::session::Session;
 use self::streams::Streams;
 use super::dial::Dial;
 use super::inbox::Inboxes;
 use super::options::Settings;
-use super::packet::{Offer, code, kind};
 use super::{Error, State};
+use crate::mqtt_codec::client::encode;
+use crate::mqtt_codec::code;
 
 /// How many publishes, and how many commands, may be unanswered. Further ones wait for a place.
 const MAX_UNANSWERED: usize = 1000;
@@ -37,11 +38,11 @@ pub(super) async fn start(
     mut dial: Box<dyn Dial>,
     mut settings: Settings,
 ) -> Result<Handle, Error> {
-    let (link, mut offer) = Link::open(&mut *dial, &settings).await?;
-    if let Some(assigned) = offer.assigned_id.take() {
+    let (link, mut accepted) = Link::open(&mut *dial, &settings).await?;
+    if let Some(assigned) = accepted.assigned_client_id.take() {
         settings.client_id = assigned;
     }
-    let (state, states) = watch::channel(State::Connected { resumed: offer.resumed });
+    let (state, states) = watch::channel(State::Connected { resumed: accepted.session_present });
     let (sender, orders) = mpsc::unbounded_channel();
     let handle = Handle {
         client_id: settings.client_id.clone(),
@@ -52,7 +53,7 @@ pub(super) async fn start(
         orders: sender,
         inboxes: <_>::default(),
     };
-    let session = Session::new(Streams::new(settings.receive_maximum, offer.resumed));
+    let session = Session::new(Streams::new(settings.receive_maximum, accepted.session_present));
     let driver = Driver {
         pause: settings.back_off.0,
         claims_end: Instant::now() + settings.timeout,
@@ -63,7 +64,7 @@ pub(super) async fn start(
         orders,
         session,
     };
-    tokio::spawn(driver.run(link, offer));
+    tokio::spawn(driver.run(link, accepted));
     Ok(handle)
 }
 
@@ -81,10 +82,10 @@ struct Driver {
 }
 
 impl Driver {
-    async fn run(mut self, mut link: Link, mut offer: Offer) {
+    async fn run(mut self, mut link: Link, mut accepted: Accepted) {
         let outcome = loop {
             let began = Instant::now();
-            let Err(why) = self.serve(link, &offer).await else { break Ok(()) };
+            let Err(why) = self.serve(link, &accepted).await else { break Ok(()) };
             self.session.interrupt();
             // A broker that accepts and then hangs up is given ever longer pauses too.
             if began.elapsed() > self.pause {
@@ -95,15 +96,15 @@ impl Driver {
                 self.leave_unread_to_session();
                 break Err(why);
             }
-            (link, offer) = match self.reconnect(why).await {
+            (link, accepted) = match self.reconnect(why).await {
                 Ok(connection) => connection,
                 Err(why) => break Err(why),
             };
-            if !offer.resumed {
+            if !accepted.session_present {
                 self.inboxes.forget_session();
                 self.session.restart();
             }
-            self.state.send_replace(State::Connected { resumed: offer.resumed });
+            self.state.send_replace(State::Connected { resumed: accepted.session_present });
         };
         match self.session.goodbye.take() {
             Some(goodbye) => {
@@ -116,19 +117,20 @@ impl Driver {
     }
 
     /// Serves a connection until it is lost, or the client has said goodbye.
-    async fn serve(&mut self, mut link: Link, offer: &Offer) -> Result<(), Error> {
-        let period =
-            Duration::from_secs(offer.keep_alive.unwrap_or(self.settings.keep_alive).into());
+    async fn serve(&mut self, mut link: Link, accepted: &Accepted) -> Result<(), Error> {
+        let period = Duration::from_secs(
+            accepted.limits.keep_alive.unwrap_or(self.settings.keep_alive).into(),
+        );
         let mut ping = pin!(sleep(period));
         let mut last_chance = None;
         let mut next_review = None;
         self.session.streams.postings.is_persistent =
-            offer.session_expiry.unwrap_or(self.settings.session_expiry) > 0;
+            accepted.session_expiry.unwrap_or(self.settings.session_expiry) > 0;
         loop {
-            while let Some(packet) = link.next_packet()? {
-                self.session.read(packet, &mut link.output)?;
+            while let Some((frame, output)) = link.next_packet()? {
+                self.session.read(frame, output)?;
             }
-            self.session.write(offer, &mut link.output);
+            self.session.write(&accepted.limits, &mut link.output);
             if self.session.goodbye.is_some() {
                 let end =
                     *last_chance.get_or_insert_with(|| Instant::now() + self.settings.timeout);
@@ -155,7 +157,7 @@ impl Driver {
                     if !std::mem::take(&mut link.has_heard) {
                         return Err(Error::TimedOut);
                     }
-                    link.output.extend([kind::PINGREQ, 0]);
+                    link.output.extend(encode::PINGREQ);
                     ping.as_mut().reset(Instant::now() + period);
                 }
                 () = sleep_until(self.claims_end), if has_early => self.session.streams.drop_early(),
@@ -171,7 +173,7 @@ impl Driver {
     }
 
     /// Tries until there is a connection, or no hope of one, or the client is told to disconnect.
-    async fn reconnect(&mut self, mut why: Error) -> Result<(Link, Offer), Error> {
+    async fn reconnect(&mut self, mut why: Error) -> Result<(Link, Accepted), Error> {
         while self.session.goodbye.is_none() {
             log::info!("client {:?} will reconnect: {why}", self.settings.client_id);
             self.state.send_replace(State::Reconnecting(why.clone()));

@@ -10,8 +10,12 @@ use super::handle::{Answer, Order};
 use super::postings::Posting;
 use super::streams::Streams;
 use crate::client::message::Outgoing;
-use crate::client::packet::{self, Ack, Offer, Packet, code, kind};
 use crate::client::{Error, Message, QoS};
+use crate::kernel::{RetainHandling, SubscribeOptions};
+use crate::mqtt_codec::Version::V5;
+use crate::mqtt_codec::client::{Limits, Reason, ServerAck, encode};
+use crate::mqtt_codec::{DUP, Frame, Publish, code, kind};
+use crate::plugin::PacketId;
 use crate::types::event::Property;
 
 /// No more requests are written while so many bytes are unsent.
@@ -33,10 +37,10 @@ enum Request {
 pub struct Session {
     pub streams: Streams,
     /// Not yet sent on this connection. One that an earlier connection sent has its packet id.
-    waiting: VecDeque<(Option<u16>, Request)>,
+    waiting: VecDeque<(Option<PacketId>, Request)>,
     /// Sent, with their packet ids, the oldest first.
-    flights: VecDeque<(u16, Request)>,
-    last_packet_id: u16,
+    flights: VecDeque<(PacketId, Request)>,
+    last_packet_id: PacketId,
     /// Commands that await their replies, by their correlation data.
     calls: HashMap<u64, Answer<Message>>,
     last_call: u64,
@@ -50,7 +54,7 @@ impl Session {
             streams,
             waiting: VecDeque::new(),
             flights: VecDeque::new(),
-            last_packet_id: 0,
+            last_packet_id: PacketId::MAX,
             calls: HashMap::default(),
             last_call: 0,
             goodbye: None,
@@ -116,27 +120,25 @@ impl Session {
     }
 
     /// Appends what can be sent now.
-    pub fn write(&mut self, offer: &Offer, out: &mut Vec<u8>) {
+    pub fn write(&mut self, limits: &Limits, out: &mut Vec<u8>) {
         self.streams.acknowledge(out);
         while out.len() < SEND_BUFFER
-            && self.flights.len() < offer.receive_maximum.min(MAX_FLIGHTS)
+            && self.flights.len() < usize::from(limits.receive_maximum).min(MAX_FLIGHTS)
             && let Some((earlier_id, request)) = self.waiting.pop_front()
         {
             let packet_id = earlier_id.unwrap_or_else(|| self.next_packet_id());
-            let mut packet = match encode(&request, packet_id, self.last_call + 1, offer) {
+            let (is_duplicate, call) = (earlier_id.is_some(), self.last_call + 1);
+            let mut packet = match packet_of(&request, packet_id, is_duplicate, call, limits) {
                 Ok(packet) => packet,
                 Err(error) => {
                     self.finish(request, Err(error));
                     continue;
                 }
             };
-            if earlier_id.is_some() && matches!(request, Request::Publish(..)) {
-                packet[0] |= packet::DUPLICATE;
-            }
             match request {
                 Request::Call(_, answer) if !answer.is_wanted() => continue,
                 Request::Call(request, answer) => {
-                    if qos_of_call(&request, offer) > QoS::AtMostOnce {
+                    if qos_of_call(&request, limits) > QoS::AtMostOnce {
                         self.flights.push_back((packet_id, Request::Called));
                     }
                     self.last_call += 1;
@@ -152,40 +154,59 @@ impl Session {
     }
 
     /// Takes a packet. An error ends the connection.
-    pub fn read(&mut self, packet: Packet, out: &mut Vec<u8>) -> Result<(), Error> {
-        match packet {
-            // Nobody can publish under `$reply/`, so only the broker answers commands.
-            Packet::Publish(reply)
-                if reply.identifiers.is_empty() && reply.message.topic().starts_with("$reply/") =>
-            {
-                let call = reply.message.correlation_data().and_then(|data| data.try_into().ok());
-                let answer = call.and_then(|call| self.calls.remove(&u64::from_be_bytes(call)));
-                let answer = answer.filter(Answer::is_wanted);
-                match (reply.packet_id, &answer) {
-                    (0, _) => {}
-                    (id, Some(_)) => out.extend(packet::ack(kind::PUBACK, id)),
-                    // Its caller has given up, and the broker puts the tuple back.
-                    (id, None) => out.extend(packet::refusal(id)),
+    pub fn read(&mut self, frame: Frame<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
+        let ack = || ServerAck::decode(frame, V5).map_err(Error::violation);
+        match frame.first {
+            first if first & 0xf0 == kind::PUBLISH => {
+                let packet = Publish::decode_delivered(frame, V5).map_err(Error::violation)?;
+                if packet.alias.is_some() {
+                    return Err(Error::protocol("it sent a topic alias, and none was allowed"));
                 }
-                if let Some(answer) = answer {
-                    answer.give(Ok(reply.message));
+                // Nobody can publish under `$reply/`, so only the broker answers commands.
+                if packet.topic.starts_with("$reply/") && packet.subscription_ids().count() == 0 {
+                    self.take_reply(&packet, out);
+                } else {
+                    self.streams.deliver(&packet, first & DUP != 0)?;
                 }
             }
-            Packet::Publish(delivery) => self.streams.deliver(delivery)?,
-            Packet::Ack(Ack { first: kind::PUBREL, packet_id, .. }) => {
+            kind::PUBREL => {
+                let packet_id = ack()?.id;
                 self.streams.release(packet_id);
-                out.extend(packet::ack(kind::PUBCOMP, packet_id));
+                encode::ack(out, kind::PUBCOMP, packet_id, code::SUCCESS);
             }
-            Packet::Ack(ack) => self.land(ack, out)?,
-            Packet::PingResp => {}
-            Packet::ConnAck(_) => return Err(Error::protocol("it sent a second CONNACK")),
-            Packet::Disconnect(why) => return Err(why),
+            kind::PUBACK | kind::PUBREC | kind::PUBCOMP | kind::SUBACK | kind::UNSUBACK => {
+                self.land(frame.first, ack()?, out)?;
+            }
+            kind::PINGRESP => {}
+            kind::DISCONNECT => {
+                return Err(match Reason::decode(frame.body, V5).map_err(Error::violation)? {
+                    Reason { code: code::SESSION_TAKEN_OVER, .. } => Error::TakenOver,
+                    reason => Error::refused(reason),
+                });
+            }
+            _ => return Err(Error::protocol("it sent a packet that no client expects")),
         }
         Ok(())
     }
 
-    fn land(&mut self, ack: Ack, out: &mut Vec<u8>) -> Result<(), Error> {
-        let Ack { first, packet_id, verdict } = ack;
+    fn take_reply(&mut self, packet: &Publish<'_>, out: &mut Vec<u8>) {
+        let reply = Message::of(packet);
+        let call = reply.correlation_data().and_then(|data| data.try_into().ok());
+        let answer = call.and_then(|call| self.calls.remove(&u64::from_be_bytes(call)));
+        let answer = answer.filter(Answer::is_wanted);
+        if let Some(packet_id) = packet.id {
+            // If the caller of `space.take` has given up, a refusal has the tuple put back.
+            let code = if answer.is_some() { code::SUCCESS } else { code::UNSPECIFIED_ERROR };
+            encode::ack(out, kind::PUBACK, packet_id, code);
+        }
+        if let Some(answer) = answer {
+            answer.give(Ok(reply));
+        }
+    }
+
+    fn land(&mut self, first: u8, ack: ServerAck<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
+        let ServerAck { id: packet_id, reason } = ack;
+        let verdict = if reason.is_failure() { Err(Error::refused(reason)) } else { Ok(()) };
         let position = self
             .flights
             .iter()
@@ -195,7 +216,7 @@ impl Session {
         };
         match request {
             Request::Publish(_, answer) if first == kind::PUBREC && verdict.is_ok() => {
-                out.extend(packet::ack(kind::PUBREL, packet_id));
+                encode::ack(out, kind::PUBREL, packet_id, code::SUCCESS);
                 self.flights.push_back((packet_id, Request::Release(answer)));
             }
             // After a reconnection, the broker may have released it already.
@@ -223,9 +244,9 @@ impl Session {
     }
 
     /// Those that wait with an id of their own are sent first, so only flights can clash.
-    fn next_packet_id(&mut self) -> u16 {
+    fn next_packet_id(&mut self) -> PacketId {
         loop {
-            self.last_packet_id = self.last_packet_id.checked_add(1).unwrap_or(1);
+            self.last_packet_id = self.last_packet_id.checked_add(1).unwrap_or(PacketId::MIN);
             if self.flights.iter().all(|(id, _)| *id != self.last_packet_id) {
                 return self.last_packet_id;
             }
@@ -234,8 +255,8 @@ impl Session {
 }
 
 /// A take goes at QoS 1 where it can, so that its tuple is not lost with the reply.
-fn qos_of_call(request: &Outgoing, offer: &Offer) -> QoS {
-    if request.topic == "$cmd/space.take" && offer.max_qos > 0 {
+fn qos_of_call(request: &Outgoing, limits: &Limits) -> QoS {
+    if request.topic == "$cmd/space.take" && limits.max_qos > QoS::AtMostOnce {
         QoS::AtLeastOnce
     } else {
         QoS::AtMostOnce
@@ -253,35 +274,48 @@ fn awaited_by(request: &Request) -> u8 {
 }
 
 /// Refuses what the broker has said it would hang up on, since that would be sent for ever.
-fn encode(request: &Request, packet_id: u16, call: u64, offer: &Offer) -> Result<Vec<u8>, Error> {
+fn packet_of(
+    request: &Request,
+    packet_id: PacketId,
+    is_duplicate: bool,
+    call: u64,
+    limits: &Limits,
+) -> Result<Vec<u8>, Error> {
     let lacks = |code, what, feature| {
         let reason =
             format!("this broker has no {what}: add the feature `{feature}` to its product file");
         Err(Error::Refused { code, reason })
     };
     let packet = match request {
-        Request::Publish(event, _) if event.qos as u8 > offer.max_qos => {
+        Request::Publish(event, _) if event.qos > limits.max_qos => {
             return lacks(code::QOS_NOT_SUPPORTED, "acknowledgements", "qos");
         }
-        Request::Publish(event, _) if event.retain && !offer.retains => {
+        Request::Publish(event, _) if event.retain && !limits.retain_available => {
             return lacks(code::RETAIN_NOT_SUPPORTED, "retained messages", "retained");
         }
-        Request::Publish(event, _) => packet::publish(event, packet_id),
-        Request::Release(_) => Some(packet::ack(kind::PUBREL, packet_id).into()),
+        Request::Publish(event, _) => event.encode(packet_id, is_duplicate),
+        Request::Release(_) => {
+            let mut packet = Vec::new();
+            encode::ack(&mut packet, kind::PUBREL, packet_id, code::SUCCESS);
+            Some(packet)
+        }
         Request::Call(request, _) => {
-            let mut request = Outgoing { qos: qos_of_call(request, offer), ..request.clone() };
+            let mut request = Outgoing { qos: qos_of_call(request, limits), ..request.clone() };
             request.properties.push(Property::CorrelationData(&call.to_be_bytes()));
-            packet::publish(&request, packet_id)
+            request.encode(packet_id, false)
         }
         Request::Called => Some(Vec::new()),
         Request::Subscribe(posting, _) => {
             let Posting { ref name, identifier, qos, replay, .. } = **posting;
-            Some(packet::subscribe(packet_id, name, identifier, qos, replay))
+            let retain_handling =
+                if replay { RetainHandling::Always } else { RetainHandling::Never };
+            let options = SubscribeOptions { qos, retain_handling, identifier, ..<_>::default() };
+            encode::subscribe(packet_id, name, options, V5)
         }
-        Request::Unsubscribe(posting, _) => Some(packet::unsubscribe(packet_id, &posting.name)),
+        Request::Unsubscribe(posting, _) => encode::unsubscribe(packet_id, &posting.name, V5),
     };
-    packet.filter(|packet| packet.len() <= offer.max_packet_size).ok_or_else(|| {
-        let limit = offer.max_packet_size;
+    packet.filter(|packet| packet.len() <= limits.max_packet_size).ok_or_else(|| {
+        let limit = limits.max_packet_size;
         let reason = format!("the packet is too large: `mqtt.max-packet-size` is {limit} bytes");
         Error::Refused { code: code::PACKET_TOO_LARGE, reason }
     })

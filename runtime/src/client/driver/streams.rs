@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::in_flight::InFlight;
 use super::interest::Interest;
 use super::postings::{NO_IDENTIFIER, Posting, Postings};
 use crate::client::inbox::Inbox;
-use crate::client::packet::Incoming;
 use crate::client::{Error, Message, QoS};
+use crate::mqtt_codec::Publish;
+use crate::plugin::PacketId;
 
 /// How many events at QoS 0 may wait for the subscription of an earlier run to be made again.
 const MAX_EARLY: usize = 1024;
@@ -56,15 +59,17 @@ impl Streams {
         posting
     }
 
-    pub fn deliver(&mut self, incoming: Incoming) -> Result<(), Error> {
-        if incoming.message.qos() > QoS::AtMostOnce {
-            self.in_flight.receive(incoming, &self.postings);
-        } else if incoming.identifiers.is_empty() {
-            self.pass_on(NO_IDENTIFIER, incoming.message);
-        } else {
-            for identifier in incoming.identifiers {
-                self.pass_on(identifier, incoming.message.clone());
+    pub fn deliver(&mut self, packet: &Publish<'_>, is_duplicate: bool) -> Result<(), Error> {
+        let message = Message::of(packet);
+        let mut identifiers = SmallVec::<[u32; 2]>::from_iter(packet.subscription_ids());
+        if identifiers.is_empty() {
+            identifiers.push(NO_IDENTIFIER);
+        }
+        match packet.id {
+            Some(id) => {
+                self.in_flight.receive(id, is_duplicate, message, &identifiers, &self.postings)
             }
+            None => identifiers.into_iter().for_each(|it| self.pass_on(it, message.clone())),
         }
         if self.in_flight.len() > self.window {
             return Err(Error::protocol("it exceeds this client's Receive Maximum"));
@@ -90,7 +95,7 @@ impl Streams {
         }
     }
 
-    pub fn release(&mut self, packet_id: u16) {
+    pub fn release(&mut self, packet_id: PacketId) {
         self.in_flight.release(packet_id);
     }
 

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
-use super::link::{Link, Phase, WINDOW, is_routine};
+use super::link::{Link, Phase, WINDOW};
 use super::plan::{Secret, is_name};
 use super::{CLIENT_PREFIX, Links, Shape};
 use crate::kernel::{ConnectRequest, Credentials, Kernel, Lifetime, Product};
-use crate::mqtt_codec::encode::{Control, put_text_property};
-use crate::mqtt_codec::properties::{self as id, Allowed, Block};
-use crate::mqtt_codec::{Connect, Decoded, Frame, Reader, Version, Violation};
+use crate::mqtt_codec::client::{ConnAck, Reason, encode};
+use crate::mqtt_codec::encode::Control;
+use crate::mqtt_codec::{Auth, Authentication, Connect, Decoded, Frame, Version, Violation};
 use crate::mqtt_codec::{code, kind};
 use crate::storage::record::RecordWriter;
 use crate::types::event::Identity;
@@ -20,7 +20,6 @@ use crate::types::event::Identity;
 /// The largest packet of a neighbour that has yet to prove itself.
 pub(super) const MAX_PACKET_SIZE: usize = 4096;
 const MAX_NEIGHBOURS: usize = 10_000;
-const CONTINUE: u8 = 0x18;
 
 pub(super) type Nonce = [u8; 16];
 
@@ -40,52 +39,9 @@ const NO_BROKER: Violation = refusal(
     "this port is for links between brokers that have the same feature, and for no client",
 );
 
-/// The properties of a packet that matter to a link.
-#[derive(Default)]
-pub(super) struct Said<'a> {
-    method: &'a [u8],
-    data: &'a [u8],
-    reason: &'a [u8],
-    /// Whether it asks for its session to end with the connection.
-    pub is_final: bool,
-}
-
-impl<'a> Said<'a> {
-    pub fn read(packet: &mut Reader<'a>) -> Decoded<Self> {
-        let version = if packet.is_empty() { Version::V311 } else { Version::V5 };
-        let (mut block, mut said) = (Block::take(packet, version, Allowed::ANY)?, Self::default());
-        while let Some(property) = block.next()? {
-            match property.id {
-                id::AUTHENTICATION_METHOD => said.method = &property.encoded[3..],
-                id::AUTHENTICATION_DATA => said.data = &property.encoded[3..],
-                id::REASON_STRING => said.reason = &property.encoded[3..],
-                id::SESSION_EXPIRY => said.is_final = property.number == 0,
-                _ => {}
-            }
-        }
-        Ok(said)
-    }
-
-    /// Ends a link as its other side has. That one's words stand in quotes, so that they cannot
-    /// forge a line of the log.
-    pub fn end(&self, link: &mut Link, code: u8) {
-        let reason = String::from_iter(String::from_utf8_lossy(self.reason).chars().take(200));
-        link.ending.get_or_insert(format!("it says {reason:?} (0x{code:02X})"));
-        link.is_routine = is_routine(code);
-    }
-}
-
 impl Links {
     fn method(&self) -> String {
         format!("brokersmith-{}-1", self.plan.shape.feature())
-    }
-
-    fn authentication(&self, data: &[u8]) -> Vec<u8> {
-        let mut properties = Vec::new();
-        put_text_property(&mut properties, id::AUTHENTICATION_METHOD, &self.method());
-        properties.push(id::AUTHENTICATION_DATA);
-        properties.extend((data.len() as u16).to_be_bytes().iter().chain(data));
-        properties
     }
 
     /// What the broker that has dialled signs, or else the one that has answered.
@@ -106,69 +62,74 @@ impl Links {
     /// Begins a connection that this broker has dialled.
     pub(super) fn call(&mut self, nonce: Nonce) -> usize {
         let mut link = Link::new(Phase::Calling(nonce), None);
-        let tail = &[&(self.name.len() as u16).to_be_bytes(), self.name.as_bytes()].concat();
-        let (head, properties) = (b"\0\x04MQTT\x05\0\0\0", &self.authentication(&nonce));
-        link.send(Control { first: kind::CONNECT, head, properties, reason: "", tail });
+        let authentication = Some(Authentication { method: &self.method(), data: &nonce });
+        let connect = Connect { client: &self.name, authentication, ..Connect::default() };
+        link.output = encode::connect(&connect, Version::V5).unwrap_or_default();
         self.links.insert(link)
     }
 
     /// Takes a packet of the handshake, and says whether that is complete.
     fn shake(&mut self, key: usize, frame: Frame<'_>, secret: &Secret) -> Decoded<bool> {
-        let mut packet = Reader(frame.body);
         let sign = |it: &Self, by_caller, nonces| it.signature(key, secret, by_caller, nonces);
-        let (first, head, data, phase): (_, &[u8], _, _) =
-            match (self.links[key].phase, frame.first) {
-                (Phase::Called, kind::CONNECT) => {
-                    let Ok((Version::V5, [_, _, _, rest @ ..])) = Connect::version(frame.body)
-                    else {
-                        return Err(NO_BROKER);
-                    };
-                    packet = Reader(rest);
-                    let said = Said::read(&mut packet)?;
-                    let nonces = [self.meet(key, &said, said.data, packet.string()?)?, nonce()?];
-                    let data = [&nonces[1], self.name.as_bytes()].concat();
-                    (kind::AUTH, &[CONTINUE], data, Phase::Challenging(nonces))
-                }
-                (Phase::Calling(own), kind::AUTH) => {
-                    let said = packet.u8().and_then(|_| Said::read(&mut packet))?;
-                    let (theirs, name) = said.data.split_at_checked(own.len()).ok_or(NO_BROKER)?;
-                    let name = str::from_utf8(name).or(Err(NO_BROKER))?;
-                    let nonces = [own, self.meet(key, &said, theirs, name)?];
-                    let proof = sign(self, true, nonces).finalize().into_bytes().to_vec();
-                    (kind::AUTH, &[CONTINUE], proof, Phase::Proving(nonces))
-                }
-                (phase @ Phase::Challenging(nonces), kind::AUTH) => {
-                    let said = packet.u8().and_then(|_| Said::read(&mut packet))?;
-                    sign(self, true, nonces).verify_slice(said.data).or(Err(WRONG_SECRET))?;
-                    self.admit(key)?;
-                    let proof = sign(self, false, nonces).finalize().into_bytes().to_vec();
-                    (kind::CONNACK, &[0, code::SUCCESS], proof, phase)
-                }
-                (phase @ (Phase::Calling(_) | Phase::Proving(_)), kind::CONNACK) => {
-                    let (code, said) = (packet.u16()? as u8, Said::read(&mut packet)?);
-                    let (Phase::Proving(nonces), code::SUCCESS) = (phase, code) else {
-                        said.end(&mut self.links[key], code);
-                        return Ok(false);
-                    };
-                    sign(self, false, nonces).verify_slice(said.data).or(Err(WRONG_SECRET))?;
+        match (self.links[key].phase, frame.first) {
+            (Phase::Called, kind::CONNECT) => {
+                let Ok((Version::V5, rest)) = Connect::version(frame.body) else {
+                    return Err(NO_BROKER);
+                };
+                let connect = Connect::decode(rest, Version::V5)?;
+                let Authentication { method, data } = connect.authentication.ok_or(NO_BROKER)?;
+                let nonces = [self.meet(key, method, data, connect.client)?, nonce()?];
+                let challenge = [&nonces[1], self.name.as_bytes()].concat();
+                self.send_auth(key, &challenge, Phase::Challenging(nonces));
+            }
+            (Phase::Calling(own), kind::AUTH) => {
+                let Authentication { method, data } = Auth::decode(frame.body)?.authentication;
+                let (theirs, name) = data.split_at_checked(own.len()).ok_or(NO_BROKER)?;
+                let name = str::from_utf8(name).or(Err(NO_BROKER))?;
+                let nonces = [own, self.meet(key, method, theirs, name)?];
+                let signature = sign(self, true, nonces).finalize().into_bytes();
+                self.send_auth(key, &signature, Phase::Proving(nonces));
+            }
+            (Phase::Challenging(nonces), kind::AUTH) => {
+                let theirs = Auth::decode(frame.body)?.authentication.data;
+                sign(self, true, nonces).verify_slice(theirs).or(Err(WRONG_SECRET))?;
+                self.admit(key)?;
+                self.send_connack(key, &sign(self, false, nonces).finalize().into_bytes());
+                return Ok(true);
+            }
+            (phase @ (Phase::Calling(_) | Phase::Proving(_)), kind::CONNACK) => {
+                let connack = ConnAck::decode(frame.body, Version::V5)?;
+                if let (Phase::Proving(nonces), code::SUCCESS) = (phase, connack.reason.code) {
+                    let theirs = connack.authentication.unwrap_or_default().data;
+                    sign(self, false, nonces).verify_slice(theirs).or(Err(WRONG_SECRET))?;
                     return self.admit(key).map(|()| true);
                 }
-                (_, kind::DISCONNECT) => {
-                    let code = packet.u8().unwrap_or_default();
-                    Said::read(&mut packet)?.end(&mut self.links[key], code);
-                    return Ok(false);
-                }
-                _ => return Err(NO_BROKER),
-            };
-        let (properties, link) = (&self.authentication(&data), &mut self.links[key]);
-        link.send(Control { first, head, properties, ..Control::default() });
-        link.phase = phase;
-        Ok(first == kind::CONNACK)
+                self.links[key].ended_by_neighbour(connack.reason);
+            }
+            (_, kind::DISCONNECT) => {
+                self.links[key].ended_by_neighbour(Reason::decode(frame.body, Version::V5)?);
+            }
+            _ => return Err(NO_BROKER),
+        }
+        Ok(false)
+    }
+
+    fn send_auth(&mut self, key: usize, data: &[u8], next: Phase) {
+        let authentication = Authentication { method: &self.method(), data };
+        let auth = Auth { code: code::CONTINUE_AUTHENTICATION, authentication };
+        self.links[key].output.extend(auth.encode(usize::MAX).unwrap_or_default());
+        self.links[key].phase = next;
+    }
+
+    fn send_connack(&mut self, key: usize, signature: &[u8]) {
+        let (head, properties) = (&[0, code::SUCCESS], &mut Vec::new());
+        Authentication { method: &self.method(), data: signature }.write(properties);
+        self.links[key].send(Control { first: kind::CONNACK, head, properties, ..<_>::default() });
     }
 
     /// Notes who the neighbour says it is, and gives its nonce.
-    fn meet(&mut self, key: usize, said: &Said<'_>, nonce: &[u8], name: &str) -> Decoded<Nonce> {
-        if said.method != self.method().as_bytes() || !is_name(name) {
+    fn meet(&mut self, key: usize, method: &str, nonce: &[u8], name: &str) -> Decoded<Nonce> {
+        if method != self.method() || !is_name(name) {
             return Err(NO_BROKER);
         }
         name.clone_into(&mut self.links[key].name);

@@ -11,6 +11,7 @@ use super::notes::Note;
 use super::told::Told;
 use crate::features::common::inbound_queue::InboundQueue;
 use crate::kernel::{ConnectionId, SessionId};
+use crate::mqtt_codec::client::{Reason, encode};
 use crate::mqtt_codec::encode::Control;
 use crate::mqtt_codec::{Version, Violation, code, kind};
 use crate::plugin::PacketId;
@@ -133,8 +134,7 @@ impl Link {
     }
 
     pub fn acknowledge(&mut self, first: u8, id: PacketId, code: u8) {
-        let [high, low] = id.get().to_be_bytes();
-        self.output.extend([first, 3, high, low, code]);
+        encode::ack(&mut self.output, first, id, code);
     }
 
     /// Ends the connection, and tells the neighbour why.
@@ -156,12 +156,18 @@ impl Link {
         }
     }
 
+    /// Ends the connection for the neighbour's DISCONNECT, or its refusal in CONNACK.
+    pub fn ended_by_neighbour(&mut self, reason: Reason<'_>) {
+        self.ending.get_or_insert(format!("it says {} (0x{:02X})", reason.quoted(), reason.code));
+        self.is_routine = is_routine(reason.code);
+    }
+
     pub fn end_for(&mut self, Violation { code, why }: Violation) {
         self.end(code, if code == code::PACKET_TOO_LARGE { "a packet is too large" } else { why });
     }
 }
 
 /// Whether a link that ends with this code needs no warning.
-pub(super) fn is_routine(code: u8) -> bool {
+fn is_routine(code: u8) -> bool {
     matches!(code, code::SERVER_SHUTTING_DOWN | code::SERVER_BUSY)
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::features::common::foreign::read_event;
-use crate::mqtt_codec::encode::Control;
+use crate::mqtt_codec::encode::{Control, put_binary};
 use crate::mqtt_codec::{Version, kind};
 use crate::storage::record::{RecordReader, RecordWriter, encode_event};
 use crate::types::event::SharedEvent;
@@ -65,8 +65,8 @@ impl Note {
             }
             Self::Alive => ("alive", new),
         };
-        let length = ((PREFIX.len() + name.len()) as u16).to_be_bytes();
-        let head = &[&length, PREFIX.as_bytes(), name.as_bytes()].concat();
+        let head = &mut Vec::new();
+        put_binary(head, [PREFIX, name].concat().as_bytes());
         let packet = Control { first: kind::PUBLISH, head, tail: &body.finish(), ..<_>::default() };
         out.extend(packet.encode(Version::V5, usize::MAX).unwrap_or_default());
     }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::CLIENT_PREFIX;
 use super::attempts::{Action, Attempts};
 use super::echoes::Echoes;
 use super::local::{self, Local};
-use super::packets::Terms;
-use super::settings::{Settings, moved};
+use super::settings::{Protocol, Settings, moved};
 use crate::features::common::inbound_queue::{InboundQueue, may_pass};
 use crate::kernel::ConnectionId;
-use crate::mqtt_codec::{Version, encode, kind};
+use crate::mqtt_codec::client::{Limits, encode::ack};
+use crate::mqtt_codec::{Version, code, encode, kind};
 use crate::plugin::{Answer, Delivery, Outcome, PacketId, Sent, Tag};
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
@@ -20,6 +21,21 @@ use crate::types::topics;
 
 /// Past this many unwritten bytes, QoS 0 is dropped and QoS 1 waits.
 pub(super) const SEND_BUFFER: usize = 8 << 20;
+
+/// What the other broker's CONNACK has settled.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub session_present: bool,
+    pub limits: Limits,
+    /// The time between pings.
+    pub keep_alive: Duration,
+}
+
+impl Settings {
+    pub(super) fn version(&self) -> Version {
+        if self.protocol == Protocol::Mqtt5 { Version::V5 } else { Version::V311 }
+    }
+}
 
 /// How far the connection to the other broker has come.
 #[derive(Clone, Copy)]
@@ -109,14 +125,13 @@ impl Link {
         }
     }
 
-    pub fn acknowledge(&mut self, id: u16) {
-        let [high, low] = id.to_be_bytes();
-        self.output.extend([kind::PUBACK, 2, high, low]);
+    pub fn acknowledge(&mut self, id: PacketId) {
+        ack(&mut self.output, kind::PUBACK, id, code::SUCCESS);
     }
 
     pub fn send(&mut self, delivery: &Delivery<'_>, now: Time) -> Sent {
         let terms = self.terms().filter(|_| self.output.len() < SEND_BUFFER);
-        let Some((terms, settings)) = terms.zip(self.settings.as_deref()) else {
+        let Some((Terms { limits, .. }, settings)) = terms.zip(self.settings.as_deref()) else {
             return Sent::Full;
         };
         let own = delivery.event;
@@ -128,22 +143,23 @@ impl Link {
         };
         let event =
             &Event::new(&topic, own.properties(), own.payload(), own.publisher(), *own.envelope());
-        let mut onward = Delivery { event, retain: delivery.retain && terms.retains, ..*delivery };
-        if !terms.acknowledges {
+        let retain = delivery.retain && limits.retain_available;
+        let mut onward = Delivery { event, retain, ..*delivery };
+        if limits.max_qos == QoS::AtMostOnce {
             (onward.qos, onward.id, onward.duplicate) = (QoS::AtMostOnce, None, false);
         }
-        match self.attempts.judge(onward.id, terms.window, now) {
+        match self.attempts.judge(onward.id, limits.receive_maximum, now) {
             Action::Send => {}
             Action::Wait => return Sent::Full,
             Action::Skip => return Sent::Yes,
         }
         let packet = encode::Publish::measure(&onward, settings.version());
-        let Some(packet) = packet.filter(|it| it.size <= terms.max_packet_size) else {
+        let Some(packet) = packet.filter(|it| it.size <= limits.max_packet_size) else {
             return Sent::TooLarge;
         };
         packet.write(&mut self.output, now);
         onward.id.into_iter().for_each(|id| self.attempts.sent(id, own.topic()));
-        self.settled.extend(delivery.id.filter(|_| !terms.acknowledges));
+        self.settled.extend(delivery.id.filter(|_| onward.id.is_none()));
         if settings.version() == Version::V311 && self.wants(&topic) {
             self.echoes.expect(&topic, own.payload(), now);
         }
@@ -163,7 +179,7 @@ impl Link {
             (local::SUBSCRIBING, Ok(_)) => self.local.count_answer(),
             (Tag(id), answer) => {
                 if self.inbound.take_answer(answer.as_ref().err()) {
-                    self.acknowledge(id as u16);
+                    PacketId::new(id as u16).into_iter().for_each(|id| self.acknowledge(id));
                 }
             }
         }

@@ -3,13 +3,14 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::link::Far;
+use super::link::{Far, Terms};
 use super::local::{self, Local, link};
-use super::packets;
 use super::settings::{Settings, moved};
 use crate::kernel::{Acknowledge, Capability, ConnectionId, Kernel, Product};
-use crate::mqtt_codec::{Frame, Publish, Reader, Split, Version, Violation, code, kind};
-use crate::plugin::{Receipt, Tag};
+use crate::kernel::{RetainHandling, SubscribeOptions};
+use crate::mqtt_codec::client::{ConnAck, Reason, ServerAck, encode};
+use crate::mqtt_codec::{Connect, Frame, Publish, Split, Version, Violation, code, kind};
+use crate::plugin::{PacketId, Receipt, Tag};
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::types::topics;
 
@@ -30,16 +31,43 @@ impl From<Violation> for End {
     }
 }
 
-/// Begins a connection.
+/// Begins a connection, and asks for the session of the last one.
 pub(super) fn greet<P: Product>(
     kernel: &mut Kernel<P>,
     position: usize,
     settings: &Settings,
     password: Option<&[u8]>,
 ) {
-    let window = kernel.inbound_window();
+    let saturated = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
+    let connect = Connect {
+        client: &settings.client_id,
+        user: Some(&*settings.user).filter(|user| !user.is_empty()),
+        password,
+        // Twice the time between pings, so that one which stands behind events is not too late.
+        keep_alive: (2 * settings.keep_alive.as_secs()).try_into().unwrap_or(u16::MAX),
+        session_expiry: saturated(settings.session_expiry.as_secs()),
+        receive_maximum: Some(kernel.inbound_window()),
+        max_packet_size: Some(saturated(settings.max_packet_size)),
+        ..Connect::default()
+    };
     let link = link(kernel, position);
-    (link.far, link.output) = (Far::Greeted, packets::connect(settings, password, window));
+    link.far = Far::Greeted;
+    link.output = encode::connect(&connect, settings.version()).expect("its settings are checked");
+}
+
+/// The SUBSCRIBE for the filter at `position`. Each has a packet of its own, since some brokers
+/// take few in one.
+fn subscribe(settings: &Settings, position: usize, filter: &str) -> Result<Vec<u8>, End> {
+    let options = SubscribeOptions {
+        qos: if settings.qos == 0 { QoS::AtMostOnce } else { QoS::AtLeastOnce },
+        no_local: true,
+        retain_as_published: true,
+        retain_handling: RetainHandling::IfNew,
+        identifier: 0,
+    };
+    let id = u16::try_from(position + 1).ok().and_then(PacketId::new);
+    id.and_then(|id| encode::subscribe(id, filter, options, settings.version()))
+        .ok_or_else(|| End("`in` has too many filters, or one that is too long".to_owned()))
 }
 
 /// Whether the link can take input now. It cannot while this broker has yet to answer it.
@@ -84,25 +112,24 @@ fn take<P: Product>(
     let link = link(kernel, position);
     match (frame.first, link.far, link.local.connection()) {
         (kind::CONNACK, Far::Greeted, _) => {
-            let terms = packets::read_connack(frame.body, settings)?;
-            let terms = terms.map_err(|why| End(format!("it refuses the bridge: {why}")))?;
-            link.was_up &= terms.is_resumed;
+            let terms = read_terms(frame.body, settings)?;
+            link.was_up &= terms.session_present;
             // In 3.1.1, subscribing again would bring all retained events again.
             let is_due = |position: &usize| !link.was_up || link.refused.contains(position);
             let due = Vec::from_iter((0..link.wanted.len()).filter(is_due));
             for &position in &due {
-                let (id, filter) = (position as u16 + 1, &link.wanted[position]);
-                link.output.extend(packets::subscribe(settings, id, filter));
+                link.output.extend(subscribe(settings, position, &link.wanted[position])?);
             }
             link.far = Far::Accepted(terms, due.len());
             link.echoes.renew(now);
         }
         (_, Far::Greeted, _) => return Err(End("it does not answer as an MQTT broker".to_owned())),
         (kind::SUBACK, Far::Accepted(terms, unanswered @ 1..), _) => {
-            let (id, refusal) = packets::read_suback(frame.body, version)?;
-            let position = usize::from(id).wrapping_sub(1);
+            let ServerAck { id, reason } = ServerAck::decode(frame, version)?;
+            let position = usize::from(id.get() - 1);
             link.refused.remove(&position);
-            if let Some((why, filter)) = refusal.zip(link.wanted.get(position)) {
+            if let Some(filter) = link.wanted.get(position).filter(|_| reason.is_failure()) {
+                let why = explain(reason);
                 link.refused.insert(position);
                 log::error!("bridge {:?}: nothing comes in on {filter:?}: {why}", link.name);
             }
@@ -111,42 +138,56 @@ fn take<P: Product>(
         (0x30..0x40, _, Some(on)) => {
             publish(kernel, (position, on), settings, &Publish::decode_relayed(frame, version)?)?
         }
-        (kind::PUBACK, _, Some(on)) => acknowledge(kernel, (position, on), frame.body, version)?,
+        (kind::PUBACK, _, Some(on)) => {
+            acknowledge(kernel, (position, on), ServerAck::decode(frame, version)?)
+        }
         // A session that another client left there may be in the middle of a QoS 2 delivery.
         (kind::PUBREL, ..) => {
-            link.output.extend([kind::PUBCOMP, 2].iter().chain(Reader(frame.body).take(2)?))
+            let id = ServerAck::decode(frame, version)?.id;
+            encode::ack(&mut link.output, kind::PUBCOMP, id, code::SUCCESS);
         }
         (kind::PINGRESP, ..) => {}
         (kind::DISCONNECT, ..) => {
-            let (code, why) = packets::read_reason(frame.body, version)?;
-            if !UNRELATED_TO_EVENTS.contains(&code) {
+            let reason = Reason::decode(frame.body, version)?;
+            if !UNRELATED_TO_EVENTS.contains(&reason.code) {
                 link.attempts.note_hang_up();
             }
-            return Err(End(format!("it ends the connection: {why}")));
+            return Err(End(format!("it ends the connection: {}", explain(reason))));
         }
         _ => return Err(Violation::protocol("it sent a packet that no client expects").into()),
     }
     Ok(())
 }
 
+fn read_terms(connack: &[u8], settings: &Settings) -> Result<Terms, End> {
+    let ConnAck { session_present, reason, limits, .. } =
+        ConnAck::decode(connack, settings.version())?;
+    if reason.code != code::SUCCESS {
+        return Err(End(format!("it refuses the bridge: {}", explain(reason))));
+    }
+    let keep_alive = match limits.keep_alive {
+        Some(seconds @ 1..) => settings.keep_alive.min(Duration::from_secs(seconds.into()) / 2),
+        _ => settings.keep_alive,
+    };
+    Ok(Terms { session_present, limits, keep_alive })
+}
+
 fn acknowledge<P: Product>(
     kernel: &mut Kernel<P>,
     (position, on): (usize, ConnectionId),
-    body: &[u8],
-    version: Version,
-) -> Result<(), End> {
-    let mut packet = Reader(body);
-    let (id, now) = (packet.packet_id()?, kernel.now());
-    match packet.0.first().copied().unwrap_or(code::SUCCESS) {
+    ServerAck { id, reason }: ServerAck<'_>,
+) {
+    let now = kernel.now();
+    match reason.code {
         ..code::UNSPECIFIED_ERROR => {}
         // These may pass, so the event stays in the queue.
         code::UNSPECIFIED_ERROR | code::QUOTA_EXCEEDED => {
-            let (_, why) = packets::read_reason(packet.0, version)?;
             let link = link(kernel, position);
             if link.attempts.refused(now) {
+                let why = explain(reason);
                 log::warn!("bridge {:?}: waits, as the other broker has no room: {why}", link.name);
             }
-            return Ok(());
+            return;
         }
         code::NOT_AUTHORIZED => {
             kernel.count_drop(on, "the other broker does not let the bridge publish it")
@@ -155,7 +196,25 @@ fn acknowledge<P: Product>(
     }
     link(kernel, position).attempts.taken(id, now);
     kernel.acknowledge(on, id, Receipt::Acknowledged);
-    Ok(())
+}
+
+/// A reason in the words of the bridge's settings. The codes below 6 are those of a 3.1.1 CONNACK.
+fn explain(reason: Reason<'_>) -> String {
+    let meaning = match reason.code {
+        1 | code::UNSUPPORTED_VERSION => "it does not speak this version of MQTT; see `protocol`",
+        2 | code::CLIENT_ID_NOT_VALID => "it does not take this `client-id`",
+        3 | code::SERVER_UNAVAILABLE | code::SERVER_BUSY => "it is not available",
+        4 | code::BAD_USER_NAME_OR_PASSWORD => "the user name or the password is wrong",
+        5 | code::NOT_AUTHORIZED => "the bridge is not authorized",
+        code::SERVER_SHUTTING_DOWN => "it is stopping",
+        code::SESSION_TAKEN_OVER => "another client has the same `client-id`",
+        code::QUOTA_EXCEEDED => "a limit is reached",
+        _ => "it gives a code",
+    };
+    match reason.text() {
+        "" => format!("{meaning} (0x{:02X})", reason.code),
+        _ => format!("{meaning} (0x{:02X}): {}", reason.code, reason.quoted()),
+    }
 }
 
 fn publish<P: Product>(
@@ -176,14 +235,14 @@ fn publish<P: Product>(
     // session that has lasted has had all the changes.
     let is_replay = packet.retain
         && settings.version() == Version::V311
-        && matches!(link.far, Far::Accepted(terms, _) if terms.is_resumed);
+        && matches!(link.far, Far::Accepted(terms, _) if terms.session_present);
     let goes_out =
         |topic: &String| settings.local_filters().iter().any(|it| topics::matches(it, topic));
     let is_echo = (is_replay && topic.as_ref().is_some_and(goes_out))
         || link.echoes.take(packet.topic, packet.payload, now);
     let is_fit = topics::is_publishable(packet.topic);
     let Some(topic) = topic.filter(|_| is_fit && !is_echo && link.wants(packet.topic)) else {
-        packet.id.into_iter().for_each(|id| link.acknowledge(id.get()));
+        packet.id.into_iter().for_each(|id| link.acknowledge(id));
         if !is_fit {
             kernel.count_drop(on, "the other broker sent it on a topic with a control character");
         } else if !is_echo {
