@@ -72,6 +72,12 @@ impl InFlight {
         self.current.values().filter(|entry| entry.is_unclaimed()).map(|entry| &entry.message)
     }
 
+    /// The subscription identifier of each copy that waits for a stream.
+    pub fn unclaimed_identifiers(&self) -> impl Iterator<Item = u32> {
+        let copies = self.current.values().flat_map(|entry| &entry.copies);
+        copies.filter(|(_, place)| *place == Place::Unclaimed).map(|(identifier, _)| *identifier)
+    }
+
     pub fn receive(
         &mut self,
         packet_id: PacketId,

@@ -153,15 +153,24 @@ impl Postings {
         }
     }
 
-    /// Stops keeping the events of the subscriptions that have been dropped, but for those of
-    /// groups: other members want them.
-    pub fn disown_dropped(&mut self) {
-        self.former.values_mut().for_each(|former| former.is_kept &= former.is_shared);
+    /// Stops keeping the events of this subscription, if its stream was dropped. Those of a group
+    /// are kept, since its other members want them.
+    pub fn disown_dropped(&mut self, identifier: u32) {
+        if let Some(former) = self.former.get_mut(&identifier).filter(|it| it.stream().is_none()) {
+            former.is_kept &= former.is_shared;
+        }
     }
 
     /// Stops keeping the events of any subscription that has no stream now.
     pub fn disown_all(&mut self) {
-        self.former.values_mut().for_each(|former| former.is_kept = false);
+        self.former.values_mut().for_each(|former| former.is_kept &= former.stream().is_some());
         self.disowns_unknown = true;
+    }
+}
+
+impl Former {
+    /// Its stream, if that is only deactivated.
+    fn stream(&self) -> Option<Arc<Inbox>> {
+        self.inbox.upgrade().filter(|inbox| inbox.ending().is_none())
     }
 }

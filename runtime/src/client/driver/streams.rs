@@ -130,16 +130,21 @@ impl Streams {
     pub fn review(&mut self, patience: Duration) {
         let count = self.in_flight.unclaimed().count();
         let is_overdue = |message: &&Message| message.0.arrived.elapsed() >= patience;
-        // The broker's own window may be smaller than the client's, and it does not say.
-        let may_block =
-            2 * count >= self.window || self.in_flight.unclaimed().any(|it| is_overdue(&it));
-        if may_block && self.sharing_window().next().is_some() {
-            self.postings.disown_dropped();
+        let is_blocked =
+            count >= self.window && self.in_flight.unclaimed().any(|it| is_overdue(&it));
+        // The broker would redeliver a dropped stream's events, so acknowledging them loses them.
+        // That is done only if the other streams could otherwise never get another event.
+        if is_blocked && self.sharing_window().next().is_some() {
+            for identifier in self.in_flight.unclaimed_identifiers() {
+                self.postings.disown_dropped(identifier);
+            }
             self.in_flight.dispatch_unclaimed(&self.postings);
         }
         let left = self.in_flight.unclaimed().count();
         if left < count {
-            log::warn!("discarded the unread events of dropped streams, to keep the others going");
+            log::warn!(
+                "discarding the unread events of dropped streams: they fill `receive_maximum`"
+            );
         }
         self.in_flight.may_have_unclaimed = left > 0;
 
@@ -167,5 +172,75 @@ impl Streams {
         self.in_flight.settle_all(&self.postings);
         self.postings.disown_all();
         self.in_flight.discard_unclaimed(&self.postings);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::client::driver::interest::identifier_of;
+    use crate::client::driver::postings::Destination;
+    use crate::client::inbox::Inboxes;
+    use crate::client::message::Parts;
+
+    const WINDOW: u16 = 4;
+
+    /// Those of a persistent session, with one stream that stays.
+    fn streams() -> Streams {
+        let mut streams = Streams::new(WINDOW, false);
+        streams.postings.is_persistent = true;
+        subscribe(&mut streams, "other", 0..0);
+        streams
+    }
+
+    /// Subscribes at QoS 1, and delivers an event with each of these packet ids.
+    fn subscribe(streams: &mut Streams, topic: &str, ids: std::ops::Range<u16>) -> Arc<Inbox> {
+        let (inbox, qos) = (Inboxes::default().open(1), QoS::AtLeastOnce);
+        let interest = Interest { topic: topic.into(), qos, ..Interest::default() };
+        let identifier = streams.add(&interest, Arc::clone(&inbox)).identifier;
+        for id in ids.filter_map(PacketId::new) {
+            let (topic, properties, payload) = (topic.into(), Vec::new(), Vec::new());
+            let arrived = Instant::now();
+            let parts = Parts { topic, properties, payload, qos, is_retained: false, arrived };
+            let message = Message(Arc::new(parts));
+            streams.in_flight.receive(id, false, message, &[identifier], &streams.postings);
+        }
+        inbox
+    }
+
+    fn drop_stream(streams: &mut Streams, inbox: &Arc<Inbox>) {
+        inbox.abandon();
+        streams.postings.retire(inbox);
+    }
+
+    /// The packet ids that are acknowledged by the end of a review.
+    fn acknowledged(streams: &mut Streams, timeout: Duration) -> Vec<u8> {
+        let mut packets = Vec::new();
+        streams.acknowledge(&mut packets);
+        streams.review(timeout);
+        streams.acknowledge(&mut packets);
+        packets.chunks(4).map(|puback| puback[3]).collect()
+    }
+
+    #[test]
+    fn a_dropped_streams_events_stay_unacknowledged_while_others_can_come() {
+        let streams = &mut streams();
+        let dropped = subscribe(streams, "t", 1..WINDOW);
+        drop_stream(streams, &dropped);
+        assert!(acknowledged(streams, Duration::ZERO).is_empty());
+    }
+
+    #[test]
+    fn a_full_window_is_cleared_only_after_the_timeout_and_only_of_what_fills_it() {
+        let streams = &mut streams();
+        let (dropped, idle) = (subscribe(streams, "t", 1..5), subscribe(streams, "u", 0..0));
+        let idle_identifier = identifier_of("u");
+        [dropped, idle].iter().for_each(|inbox| drop_stream(streams, inbox));
+        assert!(acknowledged(streams, Duration::MAX).is_empty());
+        assert_eq!(acknowledged(streams, Duration::ZERO), [1, 2, 3, 4]);
+        let destination = streams.postings.destination(idle_identifier, "u");
+        assert!(matches!(destination, Destination::Later));
     }
 }

@@ -74,8 +74,7 @@ async fn a_dropped_stream_leaves_what_it_has_not_given() {
 
 #[tokio::test]
 async fn a_dropped_stream_holds_up_no_other() {
-    let unaware = lasting().timeout(Duration::from_secs(1));
-    for options in [eager(), lasting().receive_maximum(4), unaware] {
+    for options in [eager(), lasting().receive_maximum(4).timeout(Duration::from_secs(1))] {
         let broker = Broker::start("mqtt", &["--qos.max-in-flight=4"]);
         let client = run(&broker, options).await;
         let dropped = reliably(&client, "t").await.unwrap();
@@ -84,6 +83,20 @@ async fn a_dropped_stream_holds_up_no_other() {
         drop(dropped);
         expect_only(&client, &mut other, "u", &[]).await;
     }
+}
+
+#[tokio::test]
+async fn discarding_unclaimed_events_spares_those_of_a_deactivated_stream() {
+    let broker = mqtt();
+    let client = run(&broker, lasting()).await;
+    let mut stream = reliably(&client, "t").await.unwrap();
+    send(&broker, "t", QoS::AtLeastOnce, 2, &client).await;
+    stream.deactivate().await.unwrap();
+    client.discard_unclaimed();
+    round_trip(&client).await;
+    drop(stream);
+    client.disconnect().await.unwrap();
+    expect_left(&broker, "t", &["0", "1"]).await;
 }
 
 #[tokio::test]
