@@ -14,10 +14,11 @@ use super::driver::{Handle, Interest};
 use super::inbox::{Feeder, Inbox};
 use super::message::Parts;
 use super::{Call, Error, Message, Receipt};
-use crate::extension::Function;
-use crate::extension::adapters::{AsFunction, MakeFunction};
+#[cfg(feature = "extension")]
+use crate::extension::{Function, adapters::AsFunction, adapters::MakeFunction};
 use crate::features::{json::Json, sequence::Sequence, sql, tree, window::Window};
 use crate::kernel::{Kind, Registry};
+#[cfg(feature = "extension")]
 use crate::plugin::derive::{AsOperator, MakeOperator, Services};
 use crate::plugin::{Operator, Selection, catch_up};
 use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
@@ -48,10 +49,12 @@ pub(super) struct Placement {
 }
 
 impl Placement {
+    #[cfg(feature = "extension")]
     pub fn add_operator<O: MakeOperator>(&mut self) {
         self.plugins.push(|| Box::new(AsOperator::<O>::default()));
     }
 
+    #[cfg(feature = "extension")]
     pub fn add_function<F: Function + MakeFunction>(&mut self) {
         self.plugins.push(|| Box::new(AsFunction::<F>::new(&<_>::default(), &Services::default())));
     }

@@ -10,9 +10,8 @@ use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::Event;
 use crate::events::Filter;
-use crate::extension::Function;
-use crate::extension::adapters::MakeFunction;
-use crate::plugin::derive::MakeOperator;
+#[cfg(feature = "extension")]
+use crate::{extension::Function, extension::adapters::MakeFunction, plugin::derive::MakeOperator};
 
 impl<P> Client<P> {
     /// Subscribes to a topic filter, at QoS 0 unless told otherwise.
@@ -28,7 +27,7 @@ impl<P> Client<P> {
         self.subscribe_with(family_of::<E>(), Box::new(|message, _| Some(message.json())))
     }
 
-    /// Subscribes to those of them that meet a [`filter!`](crate::query::filter!). The broker is sent the
+    /// Subscribes to those of them that meet a [`filter!`](crate::filter!). The broker is sent the
     /// parts that it can judge, and the whole runs here.
     pub fn subscribe_where<E: Event + 'static>(&self, filter: Filter<E>) -> Subscribe<E, P>
     where
@@ -154,13 +153,16 @@ impl<T, P> Subscribe<T, P> {
     }
 
     /// Lets [`at_subscriber`](Self::at_subscriber) call an operator that derives `Plugin`. It has
-    /// its default settings, and no services.
+    /// its default settings, and no services. Like the derive, this needs the Cargo feature
+    /// `extension`.
+    #[cfg(feature = "extension")]
     pub fn with_operator<O: MakeOperator>(mut self) -> Self {
         self.placement.add_operator::<O>();
         self
     }
 
     /// As [`with_operator`](Self::with_operator), for a function.
+    #[cfg(feature = "extension")]
     pub fn with_function<F: Function + MakeFunction>(mut self) -> Self {
         self.placement.add_function::<F>();
         self
