@@ -1,5 +1,5 @@
-//! An asynchronous client, over MQTT 5 and on Tokio. It needs the Cargo feature `client`;
-//! `embedded` brings all of it but TCP.
+//! An asynchronous client, over MQTT 5 and on Tokio. It needs the Cargo feature `client`, or
+//! `client-tls` for TLS too. `embedded` brings all of it but TCP and TLS.
 //!
 //! ```no_run
 //! use brokersmith_runtime::client::{Client, Error, Options, QoS};
@@ -34,6 +34,8 @@ mod subscribe;
 mod subscription;
 #[cfg(feature = "client")]
 mod tcp;
+#[cfg(feature = "client-tls")]
+mod tls;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -56,8 +58,6 @@ pub use crate::types::event::QoS;
 /// What generated code and an embedded broker need of this module. They reach it through `wiring`.
 pub(crate) mod hidden {
     pub use super::dial::{Dial, Dialing, Duplex};
-    #[cfg(feature = "client")]
-    pub use super::tcp::DialTcp;
 }
 
 /// A request under way.

@@ -30,6 +30,8 @@ pub(super) struct Settings {
     pub back_off: (Duration, Duration),
     pub max_packet_size: u32,
     pub receive_maximum: u16,
+    #[cfg(feature = "client-tls")]
+    pub tls: super::tls::Files,
 }
 
 impl Settings {
@@ -74,6 +76,8 @@ impl<P> Options<P> {
             back_off: (Duration::from_millis(100), Duration::from_secs(30)),
             max_packet_size: 128 << 20,
             receive_maximum: 1024,
+            #[cfg(feature = "client-tls")]
+            tls: <_>::default(),
         };
         Self { settings, product: PhantomData }
     }

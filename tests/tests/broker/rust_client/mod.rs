@@ -7,6 +7,7 @@ mod reconnecting;
 mod requests;
 mod stocks;
 mod streams;
+mod tls;
 
 use std::fmt::Debug;
 
