@@ -22,15 +22,22 @@ pub(super) fn plugin(plugin: &Plugin<'_>) -> TokenStream {
     let places = settings.iter().map(|Field { ident, ty, name, .. }| {
         quote_spanned!(ty.span()=> #name => <#ty as #wiring::Setting>::field(&mut settings.#ident).into())
     });
-    let kind = format_ident!("{}", format!("{:?}", plugin.kind));
-    let (manifest, making) = (manifest(plugin), making(plugin));
-    quote! {
-        const _: () = {
+    let settings_type = if settings.is_empty() {
+        quote! { type __Settings = (); }
+    } else {
+        quote! {
             #[doc(hidden)]
             #[derive(::core::clone::Clone, ::core::default::Default)]
             pub struct __Settings {
                 #(#declarations,)*
             }
+        }
+    };
+    let kind = format_ident!("{}", format!("{:?}", plugin.kind));
+    let (manifest, making) = (manifest(plugin), making(plugin));
+    quote! {
+        const _: () = {
+            #settings_type
 
             impl #wiring::Plugin for #ident {
                 const MANIFEST: #wiring::Manifest = #manifest;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::plugin::Item;
 use crate::query::filter::{Argument, Constant, Expr, Mistake, Value};
 use crate::query::operator::{Arguments, Extractor, FromArgument};
+use crate::query::stream::Item;
 use crate::types::time::Time;
 
 /// `bool`, `i64`, `f64`, `String`, `Duration`, or an `Option` of one, which is `None` for a value

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::plugin::PacketId;
 use crate::types::event::QoS;
+use crate::types::ids::PacketId;
 
 /// The bytes of one read, and the PUBLISH packets that lie whole within them.
 #[derive(Debug, Default)]

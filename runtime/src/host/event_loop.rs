@@ -13,7 +13,6 @@ use tokio::time::{Sleep, sleep};
 
 use crate::kernel::Kernel;
 use crate::plugin::Env;
-use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 use super::{Driver, Options, Program, Work};

@@ -21,7 +21,6 @@ pub mod shutdown;
 pub(crate) mod stream;
 mod systemd;
 
-use std::fmt;
 use std::time::Duration;
 
 use crate::kernel::Product;

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 use super::{Program, log, systemd};
 use super::command_line::{self, Failure, Invocation, Task};

@@ -7,7 +7,6 @@ use std::task::{Context, Poll};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::kernel::Kernel;
-use crate::plugin::derive::Services;
 use super::{Program, systemd};
 use super::command_line::{self, Assignment, Failure, Invocation};
 use super::shutdown::{Orders, Signals};

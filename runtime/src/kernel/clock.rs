@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use crate::storage::{Change, Record, Store, StoreError, TableName};
+use crate::storage::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::time::{Time, WALL_OFFSET};
 use super::{Kernel, Product};

@@ -9,7 +9,7 @@ use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::route::Route;
-use super::{Acknowledge, DeliveryRoles, Kernel, Parts, Product};
+use super::{Acknowledge, Kernel, Parts, Product};
 use super::commands::Attempt;
 use super::ingress::{self, Entry, Source, Way};
 

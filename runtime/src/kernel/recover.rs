@@ -8,7 +8,6 @@ use crate::plugin::context::session::SessionKind;
 use crate::query::stored_filters;
 use crate::storage::StoreError;
 use crate::types::connect_request::Lifetime;
-use crate::types::event::Identity;
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::Refusal;
 use super::{Kernel, Product};

@@ -7,6 +7,7 @@ pub use crate::mqtt_codec::numbers::code::*;
 pub fn of(cause: Cause) -> u8 {
     match cause {
         Cause::Malformed => MALFORMED_PACKET,
+        Cause::UnknownMethod => BAD_AUTHENTICATION_METHOD,
         Cause::Protocol => PROTOCOL_ERROR,
         Cause::ReservedTopic => TOPIC_NAME_INVALID,
         Cause::Lacks(Capability::Wildcards) => WILDCARDS_NOT_SUPPORTED,

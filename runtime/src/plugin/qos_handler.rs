@@ -1,9 +1,7 @@
 //! Deliveries that are acknowledged.
 
-use std::rc::Rc;
-
 use crate::types::delivery::QueuedMessage;
-use crate::types::event::{QoS, SharedEvent};
+use crate::types::event::QoS;
 use crate::types::ids::{PacketId, SessionId};
 use crate::types::refusal::Refusal;
 use super::{Context, ReplyId, Transport};

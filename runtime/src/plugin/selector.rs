@@ -2,12 +2,10 @@
 
 use crate::query::filter::Filter;
 use crate::query::stream::Selection;
-use crate::types::event::{Event, SharedEvent};
+use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
-use crate::types::registry::Kind;
-use crate::types::time::Time;
 use super::Context;
 
 /// Compiles the `where` of subscriptions and commands.

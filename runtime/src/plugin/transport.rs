@@ -1,10 +1,9 @@
 //! The way out to clients.
 
-use std::num::{NonZeroU16, NonZeroU64};
 use std::ops::DerefMut;
 
 use crate::types::delivery::Delivery;
-use crate::types::event::{Event, QoS, SharedEvent};
+use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;

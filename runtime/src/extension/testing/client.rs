@@ -1,8 +1,9 @@
 //! The transport of a simulation: it writes down what its one client is sent.
 
-use crate::plugin::{Answer, Delivery, Lifecycle, PacketId, Sent, Tag, Transport};
+use crate::plugin::{Answer, Lifecycle, Sent, Tag, Transport};
+use crate::types::delivery::Delivery;
 use crate::types::event::SharedEvent;
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use crate::plugin::{Item, Results};
+use crate::plugin::{Env, Feature};
 use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
 use crate::query::operator::Draft;
+use crate::query::stream::{Item, Results};
 use crate::types::event::Event;
+use crate::types::refusal::StartError;
 use crate::types::settings;
 use crate::types::time::Time;
 

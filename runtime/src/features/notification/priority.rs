@@ -6,10 +6,12 @@ use std::collections::BTreeMap;
 use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
-use crate::plugin::{Item, Results};
+use crate::plugin::{Env, Feature};
 use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
 use crate::query::operator::Extractor;
+use crate::query::stream::{Item, Results};
 use crate::types::event::{Event, SharedEvent};
+use crate::types::refusal::StartError;
 use crate::types::settings;
 
 /// Provides `notify=priority(…)`.

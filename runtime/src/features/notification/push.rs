@@ -2,8 +2,8 @@
 
 use brokersmith_macros::Plugin;
 
-use crate::plugin::Results;
 use crate::plugin::derive::{AsPolicy, Policy};
+use crate::query::stream::Results;
 use crate::types::event::Event;
 
 /// Provides `notify=push`.

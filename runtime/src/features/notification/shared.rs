@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::plugin::{Groups, Lifecycle, Readiness};
+use crate::plugin::{Groups, Readiness, features_by_default};
 use crate::query::index::{Positions, RouteSet};
 use crate::types::ids::SubscriptionId;
 use crate::types::route::Route;
@@ -14,6 +14,8 @@ pub struct Shared {
     groups: HashMap<SubscriptionId, Group>,
     positions: Positions,
 }
+
+features_by_default!(Shared);
 
 #[derive(Default)]
 struct Group {

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use crate::plugin::{Change, Context, Lifecycle, Page, Query, ReadId, Service, StoreError};
+use crate::plugin::{Context, Lifecycle, Replay, Service, Validator, features_by_default};
+use crate::storage::{Change, Page, Query, ReadId, StoreError};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
@@ -21,7 +22,7 @@ type Key = (SessionId, SubscriptionId);
 pub struct Retained {
     /// Rises with each change to the retained store.
     version: u64,
-    replays: BTreeMap<Key, Replay>,
+    replays: BTreeMap<Key, Progress>,
     /// Reads under way, oldest first, and the version at which each began.
     reads: VecDeque<(ReadId, Key, u64)>,
     /// Keys that have changed since the oldest of those began.
@@ -30,7 +31,9 @@ pub struct Retained {
     retries: VecDeque<(Time, Key)>,
 }
 
-struct Replay {
+features_by_default!(Retained);
+
+struct Progress {
     /// Anything newer has reached the subscription live.
     version: u64,
     /// Of the topic at which a page is read again, those with a lower version have been sent.
@@ -112,7 +115,7 @@ impl Service for Retained {
         match *event {
             Lifecycle::SendRetained(session, subscription) => {
                 let state = State::Unread(String::new());
-                let replay = Replay { version: self.version, first_unsent: 0, state };
+                let replay = Progress { version: self.version, first_unsent: 0, state };
                 self.replays.insert((session, subscription), replay);
                 cx.wake(session);
             }
@@ -129,17 +132,6 @@ impl Service for Retained {
 
     fn deadline(&self) -> Option<Time> {
         self.retries.front().map(|&(due, _)| due)
-    }
-}
-
-impl Service for Retained {
-    #[inline]
-    fn check(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<(), Refusal> {
-        if event.envelope().retain && !event.payload().is_empty() {
-            cx.check_store_health().and_then(|()| cx.check_store())
-        } else {
-            Ok(())
-        }
     }
 
     #[inline]
@@ -163,7 +155,20 @@ impl Service for Retained {
             }
         }
     }
+}
 
+impl Validator for Retained {
+    #[inline]
+    fn check_event(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<(), Refusal> {
+        if event.envelope().retain && !event.payload().is_empty() {
+            cx.check_store_health().and_then(|()| cx.check_store())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Replay for Retained {
     #[inline]
     fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
         while !self.replays.is_empty() {

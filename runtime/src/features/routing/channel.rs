@@ -1,6 +1,6 @@
 //! Routing by exact topic.
 
-use crate::plugin::{Context, Core, Cost, Interest, Lifecycle};
+use crate::plugin::{Context, Core, Cost, Interest, features_by_default};
 use crate::query::index::{Exact, Positions, RouteSet};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
@@ -13,6 +13,8 @@ pub struct Channel {
     routes: Exact<RouteSet>,
     positions: Positions,
 }
+
+features_by_default!(Channel);
 
 impl Core for Channel {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {

@@ -1,6 +1,6 @@
 //! Routing by topic filter, with `+` and `#`.
 
-use crate::plugin::{Context, Core, Cost, Interest, Lifecycle};
+use crate::plugin::{Context, Core, Cost, Interest, features_by_default};
 use crate::query::index::{Positions, RouteSet, TopicIndex};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
@@ -12,6 +12,8 @@ pub struct Topic {
     routes: TopicIndex<RouteSet>,
     positions: Positions,
 }
+
+features_by_default!(Topic);
 
 impl Core for Topic {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {

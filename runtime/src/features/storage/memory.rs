@@ -7,11 +7,11 @@ use std::time::Duration;
 use compact_str::CompactString;
 use foldhash::HashMap;
 
-use crate::plugin::{
-    Change, Completion, Page, Query, QueueId, QueuedMessage, ReadId, Store, Written,
-};
+use crate::plugin::{Env, Feature};
+use crate::storage::{Change, Completion, Page, Query, QueueId, ReadId, Store, Written};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::SharedEvent;
-use crate::types::refusal::{Cause, Refusal};
+use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::time::{Time, earliest};
 use crate::types::topics;
 pub use crate::types::settings::Memory as Settings;
@@ -63,10 +63,9 @@ impl Usage {
     }
 }
 
-impl Memory {
-    /// An empty store.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
+impl Feature<Settings> for Memory {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
             max_size: settings.max_size,
             usage: Usage::default(),
             queues: HashMap::default(),
@@ -74,9 +73,11 @@ impl Memory {
             first_expiry: None,
             next_sweep: Time::default(),
             finished: VecDeque::new(),
-        }
+        })
     }
+}
 
+impl Memory {
     fn remove_message(&mut self, queue: QueueId, number: u64) -> Option<QueuedMessage> {
         let messages = self.queues.get_mut(&queue)?;
         let position = match messages.front() {

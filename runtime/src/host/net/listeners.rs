@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 use crate::types::units::Address;

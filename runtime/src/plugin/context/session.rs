@@ -3,7 +3,6 @@
 use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
-use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;

@@ -3,7 +3,6 @@
 use crate::plugin::{Interest, Pace};
 use crate::query::filter::Filter;
 use crate::query::stream::{Operator, Selection};
-use crate::types::event::QoS;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::keys::{Keys, SubscriptionRequest};
 use crate::types::route::{RetainHandling, Route, SubscribeOptions};

@@ -1,10 +1,10 @@
 //! Making an operator's result.
 
-use super::json;
-use crate::plugin::{Item, Results};
 use crate::query::filter::Value;
+use crate::query::stream::{Item, Results};
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::types::json_text::write_string;
+use super::json;
 
 /// The most bytes in a result's payload. Results hold events, which may be results themselves.
 pub const MAX_RESULT: usize = 64 << 20;

@@ -1,7 +1,8 @@
 //! The name of a broker that was given none. With a store it lasts, as its neighbours' queues do.
 
 use crate::features::common::foreign::random_id;
-use crate::plugin::{Change, Context, Record, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, TableName};
 use crate::types::refusal::StartError;
 
 /// One record with an empty key, whose value is the name.

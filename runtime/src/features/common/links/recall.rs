@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
 
-use crate::plugin::{Context, Page, Query, ReadId, StoreError};
+use crate::plugin::Context;
+use crate::storage::{Page, Query, ReadId, StoreError};
 use crate::types::event::SharedEvent;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::registry::{Capability, Kind};

@@ -1,10 +1,11 @@
 //! What the kernel hands the links.
 
 use crate::mqtt_codec::{Version, code, encode, kind, properties as id};
-use crate::plugin::{Answer, Context, Delivery, Lifecycle, Outcome, PacketId, Sent, Tag, Transport};
+use crate::plugin::{Answer, Context, Lifecycle, Outcome, Sent, Tag, Transport};
 use crate::types::connect_request::Lifetime;
+use crate::types::delivery::Delivery;
 use crate::types::event::{Event, Properties};
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
 use super::{Links, Shape, is_link, recall};

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
-use crate::plugin::{Operator, Results, Selection, catch_up};
 use crate::query::filter::{Expr, Format, Mistake};
 use crate::query::operator::{Budget, BuildContext, Operators};
+use crate::query::stream::{Operator, Results, Selection, catch_up};
 use crate::types::event::OriginScopes;
 use crate::types::registry::Registry;
 use crate::types::time::{Time, Timers};

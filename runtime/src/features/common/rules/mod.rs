@@ -9,12 +9,11 @@ mod template;
 
 use std::rc::Rc;
 
-use crate::plugin::{Context, Lifecycle, Results, Service};
+use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Service, Triggers};
 use crate::query::filter::{Filter, Format, Reader, Values, report_unreadable};
-use crate::query::operator::Operators;
+use crate::query::stream::Results;
 use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
-use crate::types::refusal::Refusal;
-use crate::types::registry::Registry;
+use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 use crate::types::topics;
 use self::instances::{Instances, Pattern};
@@ -25,8 +24,8 @@ pub use self::template::Piece;
 /// A product's rules, at work.
 pub struct Rules {
     rules: Vec<Running>,
-    /// Only a plug-in itself can judge its arguments, so the generator may let a mistake through.
-    verdict: Result<(), Refusal>,
+    /// The bytes that the operators of one rule may hold.
+    operator_memory: u64,
     format: Rc<dyn Format>,
     /// Reads an event once for all rules.
     events: Reader,
@@ -53,25 +52,31 @@ struct Outlet {
     retain: bool,
 }
 
-impl Rules {
-    /// Builds the rules' operators. Those of each rule may hold `operator_memory` bytes.
-    pub fn new(
-        rules: Vec<Rule>,
-        operators: impl Operators + 'static,
-        format: impl Format + 'static,
-        registry: &Registry,
-        operator_memory: u64,
-    ) -> Self {
-        let format: Rc<dyn Format> = Rc::new(format);
-        let instances = Instances::new(Box::new(operators), Rc::clone(&format), *registry);
-        let (mut events, mut results) = (Reader::default(), Reader::default());
+impl Feature for Rules {
+    fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
+        let (format, operators) = (env.dialects.format(), Rc::clone(&env.dialects.operators));
+        Ok(Self {
+            rules: Vec::new(),
+            operator_memory: env.dialects.operator_memory,
+            instances: Instances::new(Box::new(operators), Rc::clone(&format), *env.registry),
+            format,
+            events: Reader::default(),
+            results: Reader::default(),
+            setbacks: Setbacks::default(),
+        })
+    }
+}
+
+impl Define<Vec<Rule>> for Rules {
+    fn define(&mut self, rules: Vec<Rule>) -> Result<(), StartError> {
+        let Self { instances, events, results, operator_memory, .. } = self;
         let start = |(Rule { topic, condition, publish, qos, retain }, number)| {
-            let pattern = Pattern::new(condition, operator_memory);
+            let pattern = Pattern::new(condition, *operator_memory);
             let selection = instances.compile(&pattern).map_err(|mistake| {
-                Refusal::invalid(format!("rule {number}: {}", mistake.message))
+                StartError(format!("rule {number}: {}", mistake.message))
             })?;
             selection.filter.iter().for_each(|filter| events.add_all(filter));
-            let reader = if selection.operator.is_some() { &mut results } else { &mut events };
+            let reader = if selection.operator.is_some() { &mut *results } else { &mut *events };
             template::fields(&publish).for_each(|field| _ = reader.add(field));
             let outlet = Outlet { number, template: publish, qos, retain };
             Ok(Running {
@@ -81,13 +86,12 @@ impl Rules {
                 outlet,
             })
         };
-        let (rules, verdict) = match rules.into_iter().zip(1..).map(start).collect() {
-            Ok(rules) => (rules, Ok(())),
-            Err(mistake) => (Vec::new(), Err(mistake)),
-        };
-        Self { rules, verdict, format, events, results, instances, setbacks: Setbacks::default() }
+        self.rules = rules.into_iter().zip(1..).map(start).collect::<Result<_, StartError>>()?;
+        Ok(())
     }
+}
 
+impl Rules {
     /// Runs each rule that takes `event`.
     fn offer(&mut self, event: &Event<'_>, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
         self.offer_to(|filter| topics::matches(filter, event.topic()), event, now, publish);
@@ -195,19 +199,15 @@ impl Service for Rules {
     fn deadline(&self) -> Option<Time> {
         earliest(self.instances.deadline(), self.setbacks.deadline())
     }
-}
-
-impl Service for Rules {
-    fn check_start(&self) -> Result<(), Refusal> {
-        self.verdict.clone()
-    }
 
     fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         self.offer(event, cx.now(), &mut |event| cx.publish(event));
     }
+}
 
-    fn list_triggers(&self, filters: &mut Vec<&'static str>) {
-        filters.extend(self.rules.iter().map(|rule| rule.topic));
+impl Triggers for Rules {
+    fn filters(&self) -> Vec<&'static str> {
+        self.rules.iter().map(|rule| rule.topic).collect()
     }
 
     fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context<'_>) {

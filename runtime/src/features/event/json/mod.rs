@@ -8,16 +8,19 @@ mod number;
 mod tests;
 
 use crate::features::common::content_type::says_cbor;
+use crate::plugin::features_by_default;
 use crate::query::filter::{Format, Place, Sink, Value};
 use crate::types::event::Event;
-use crate::types::json_text::scanner::{MAX_DEPTH, Scalar, Scanner};
 use crate::types::json_text::{from_first_bracket, repair};
+use crate::types::json_text::scanner::{MAX_DEPTH, Scalar, Scanner};
 
 /// Reads every payload that is one JSON value, or has only the usual flaws, unless it says that it
 /// is CBOR.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Json;
+
+features_by_default!(Json);
 
 impl Format for Json {
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool {

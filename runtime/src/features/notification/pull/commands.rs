@@ -5,7 +5,8 @@ use std::ops::{Bound, RangeInclusive};
 use std::time::Duration;
 
 use crate::features::common::request::{Members, missing};
-use crate::plugin::{Context, Extent, Reply};
+use crate::plugin::{Context, Reply};
+use crate::storage::Extent;
 use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, write_string};
 use crate::types::refusal::Refusal;

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
-use crate::plugin::{Change, Context, Extent, Filling, Query, QueueId, QueuedMessage, Ticket};
+use crate::plugin::{Context, Filling, Ticket};
+use crate::storage::{Change, Extent, Query, QueueId};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;

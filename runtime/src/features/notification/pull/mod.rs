@@ -16,10 +16,12 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use crate::plugin::{Context, Lifecycle, Pace, Policies, Reply, Results, SavedSession, Service, StoreError};
+use crate::plugin::{Context, Lifecycle, Pace, Policies, Reply, SavedSession, Service};
 use crate::plugin::derive::{MakePolicy, Plugin, Policy, Services};
 use crate::query::filter::{Argument, Constant, Expr, Mistake};
 use crate::query::operator::{Arguments, FromArgument};
+use crate::query::stream::Results;
+use crate::storage::StoreError;
 use crate::types::event::Event;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::json_text::Object;
@@ -27,7 +29,6 @@ use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 use self::office::Office;
 pub use crate::types::settings::Pull as Settings;
-pub use crate::kernel::Overflow;
 
 const MAX_NAME: usize = 256;
 

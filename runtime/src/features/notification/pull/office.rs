@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Change, Context, Extent, Lifecycle, Metric, Page, ReadId, SavedSession, StoreError};
+use crate::plugin::{Context, Lifecycle, Metric, SavedSession};
+use crate::storage::{Change, Extent, Page, ReadId, StoreError};
 use crate::types::event::Event;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;

@@ -7,8 +7,10 @@ use std::time::Duration;
 use foldhash::HashMap;
 use slab::Slab;
 
-use crate::plugin::{Context, Page, Query, QueuedMessage, ReadId, Reply, StoreError, Ticket};
+use crate::plugin::{Context, Reply, Ticket};
 use crate::query::operator::json::write_event;
+use crate::storage::{Page, Query, ReadId, StoreError};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property};
 use crate::types::ids::SessionId;
 use crate::types::json_text::write_string;

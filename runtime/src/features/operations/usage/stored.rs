@@ -1,6 +1,7 @@
 //! Which features have data from before the start. That is in use, even if no client asks for it.
 
-use crate::plugin::{Context, Page, Query, ReadId, StoreError, TableName};
+use crate::plugin::Context;
+use crate::storage::{Page, Query, ReadId, StoreError, TableName};
 use super::{Record, Use};
 
 /// The tables that show it, and their features. Sessions and mailboxes show as they are restored.

@@ -10,7 +10,7 @@ use std::mem;
 use std::time::Duration;
 
 use crate::host::net::dial::Backoff;
-use crate::plugin::PacketId;
+use crate::types::ids::PacketId;
 use crate::types::time::Time;
 
 /// An event is set aside when so many connections have ended with it alone under way.

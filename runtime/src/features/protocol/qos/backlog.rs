@@ -4,7 +4,9 @@
 use std::collections::VecDeque;
 
 use crate::features::common::queue_limit::Length;
-use crate::plugin::{Change, Context, Extent, Query, QueueId, QueuedMessage, Written};
+use crate::plugin::Context;
+use crate::storage::{Change, Extent, Query, QueueId, Written};
+use crate::types::delivery::QueuedMessage;
 
 /// Of a stored backlog, about this many queued messages are held in memory.
 const HEAD: usize = 256;

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::plugin::{PacketId, QueuedMessage, Receipt, ReplyId};
+use crate::plugin::{Receipt, ReplyId};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
+use crate::types::ids::PacketId;
 
 /// How many packet ids there are.
 const IDS: u64 = u16::MAX as u64;

@@ -11,10 +11,12 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::plugin::{Batch, Context, Lifecycle, PacketId, QosHandler, QueueId, QueuedMessage, ReadId, Receipt, ReplyId, Transport};
+use crate::plugin::{Context, Env, Feature, Lifecycle, QosHandler, Receipt, ReplyId, Service, Transport};
+use crate::storage::{Batch, QueueId, ReadId};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
-use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
+use crate::types::ids::{PacketId, SessionId};
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::settings::Overflow;
 use crate::types::time::{Time, Timers};
 use self::backlog::Backlog;
@@ -50,10 +52,9 @@ enum Reader {
     Groups(QueueId, Records),
 }
 
-impl Qos {
-    /// A QoS handler without queues.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
+impl Feature<Settings> for Qos {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
             settings: settings.clone(),
             queues: Vec::new(),
             timers: Timers::default(),
@@ -61,9 +62,11 @@ impl Qos {
             unwritten: VecDeque::new(),
             restored: Vec::new(),
             received: HashMap::default(),
-        }
+        })
     }
+}
 
+impl Qos {
     #[inline]
     fn queue(&self, session: SessionId) -> Option<&Queue> {
         self.queues.get(session.index())?.as_deref()

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::mem;
 
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
-use crate::plugin::{Context, Delivery, Filling, PacketId, QueuedMessage, ReplyId, Sent, Ticket, Transport};
+use crate::plugin::{Context, Filling, ReplyId, Sent, Ticket, Transport};
+use crate::types::delivery::{Delivery, QueuedMessage};
 use crate::types::event::QoS;
-use crate::types::ids::{ConnectionId, SessionId};
+use crate::types::ids::{ConnectionId, PacketId, SessionId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
 use crate::types::settings::Overflow;

@@ -3,9 +3,10 @@
 
 use foldhash::HashMap;
 
-use crate::plugin::{Change, Context, PacketId, QueueId, Record, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, QueueId, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::ids::SessionId;
+use crate::types::ids::{PacketId, SessionId};
 
 /// A session's queue, the number below which its queued messages may have been sent, and the queued messages that
 /// have another packet id than their usual one.

@@ -1,6 +1,8 @@
 //! The QoS handler's dealings with the store: recovering queues, paging them in, and dissolving them.
 
-use crate::plugin::{Batch, Change, Context, Page, Query, QueueId, QueuedMessage, StoreError};
+use crate::plugin::Context;
+use crate::storage::{Batch, Change, Page, Query, QueueId, StoreError};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
 use crate::types::ids::SessionId;
 use crate::types::registry::{Capability, Kind};

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::features::common::request::{Members, missing};
-use crate::plugin::{Change, Context, Record, TableName, Written};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, TableName, Written};
 use crate::types::json_text::{Object, read_elements};
 use crate::types::refusal::Refusal;
 use super::definition::{self, Definition};

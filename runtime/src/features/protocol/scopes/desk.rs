@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use crate::features::common::request::Members;
-use crate::plugin::{Batch, Context, Lifecycle, Reply, Service, StoreError, Ticket, Written};
+use crate::plugin::{Context, Lifecycle, Reply, Service, Ticket};
+use crate::storage::{Batch, StoreError, Written};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;

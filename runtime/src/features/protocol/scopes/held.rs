@@ -8,8 +8,9 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use foldhash::fast::RandomState;
 
-use crate::plugin::{Change, Context, Record, StoreError, TableName};
+use crate::plugin::Context;
 use crate::plugin::derive::Timing;
+use crate::storage::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::Refusal;

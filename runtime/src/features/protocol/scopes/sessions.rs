@@ -9,7 +9,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Change, Context, Record, StoreError, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::event::Identity;
 use crate::types::refusal::Refusal;

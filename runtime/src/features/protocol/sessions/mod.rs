@@ -2,17 +2,15 @@
 
 mod records;
 
-use std::time::Duration;
-
 use foldhash::HashMap;
 
-use crate::plugin::{Context, Lifecycle, SavedSession, Service, StoreError};
+use crate::plugin::{Context, Env, Feature, Lifecycle, SavedSession, Service};
+use crate::storage::StoreError;
 use crate::types::connect_request::{ConnectRequest, Lifetime};
 use crate::types::ids::SessionId;
-use crate::types::refusal::{Cause, Refusal};
+use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::time::{Time, Timers};
 pub use crate::types::settings::Sessions as Settings;
-pub use crate::kernel::Overflow;
 
 /// Keeps the sessions whose clients ask for it, and ends them when their time is up.
 pub struct Sessions {
@@ -24,17 +22,18 @@ pub struct Sessions {
     restoring: HashMap<u64, Time>,
 }
 
-impl Sessions {
-    /// Keeps no session yet.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
+impl Feature<Settings> for Sessions {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
             settings: settings.clone(),
             count: 0,
             expiries: Timers::default(),
             restoring: HashMap::default(),
-        }
+        })
     }
+}
 
+impl Sessions {
     fn set_kept(&mut self, session: SessionId, kept: bool, cx: &mut Context<'_>) {
         if !kept {
             records::delete_session(session, cx);
@@ -90,16 +89,14 @@ impl Service for Sessions {
     fn deadline(&self) -> Option<Time> {
         self.expiries.next()
     }
-}
 
-impl Service for Sessions {
     fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         let saved = records::load(cx)?;
         self.restoring = saved.iter().map(|(session, since)| (session.serial, *since)).collect();
         Ok(saved.into_iter().map(|(session, _)| session).collect())
     }
 
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn admit_request(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
         let limit = self.settings.max_count;
         let own = cx
             .find_session(&connect_request.identity.client)

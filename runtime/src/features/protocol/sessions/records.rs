@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::plugin::{Change, Context, FencingToken, Record, SavedSession, StoreError, TableName};
+use crate::plugin::{Context, SavedSession};
+use crate::storage::{Change, FencingToken, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, QoS};

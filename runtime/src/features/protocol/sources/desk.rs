@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use crate::plugin::{Batch, Context, Gates, Lifecycle, Page, QueueId, ReadId, Reply, StoreError, Ticket, Written};
+use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
 use crate::plugin::derive::Services;
+use crate::storage::{Batch, Page, QueueId, ReadId, StoreError, Written};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;

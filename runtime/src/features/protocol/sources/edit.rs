@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::plugin::{Change, Context, Gates, QueueId, Written};
+use crate::plugin::{Context, Gates};
+use crate::storage::{Change, QueueId, Written};
 use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
 use crate::types::refusal::Refusal;
 use super::{Shared, path};

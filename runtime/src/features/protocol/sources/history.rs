@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Batch, Change, Context, Extent, Page, Query, QueueId, QueuedMessage, ReadId, StoreError, Written};
+use crate::plugin::Context;
+use crate::storage::{Batch, Change, Extent, Page, Query, QueueId, ReadId, StoreError, Written};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::plugin::{Context, Lifecycle, QueueId, SavedSession, Service, StoreError};
+use crate::plugin::{Context, Lifecycle, SavedSession, Service};
 use crate::plugin::derive::Services;
+use crate::storage::{QueueId, StoreError};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
 use super::{Settings, Shared, records};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::plugin::{Change, Context, QueueId, Record, StoreError, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, QueueId, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::event::Identity;
 use super::directory::{Entry, EventType};

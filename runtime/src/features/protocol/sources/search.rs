@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::plugin::{Context, Gates, Page, Query, QueueId, ReadId};
+use crate::plugin::{Context, Gates};
 use crate::query::filter::Filter;
 use crate::query::operator::json::write_event;
+use crate::storage::{Page, Query, QueueId, ReadId};
 use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;

@@ -1,7 +1,8 @@
 //! How changes take effect, or are undone. A write or take outside a transaction is a commit of
 //! its own.
 
-use crate::plugin::{Batch, Change, Context, StoreError, Ticket, Written};
+use crate::plugin::{Context, Ticket};
+use crate::storage::{Batch, Change, StoreError, Written};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use super::Space;

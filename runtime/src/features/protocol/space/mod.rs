@@ -15,7 +15,8 @@ mod waiters;
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
-use crate::plugin::{Batch, Context, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, StoreError, Ticket};
+use crate::plugin::{Context, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, Ticket};
+use crate::storage::{Batch, StoreError};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;

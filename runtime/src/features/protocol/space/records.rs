@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::tuples::{Tuple, TupleId};
-use crate::plugin::{Record, TableName};
+use crate::storage::{Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::time::Time;
+use super::tuples::{Tuple, TupleId};
 
 pub(super) const TUPLES: TableName = TableName("tuples");
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Change, Context, Record, StoreError, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::ids::SessionId;
 use crate::types::time::Time;

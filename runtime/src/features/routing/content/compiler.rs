@@ -4,57 +4,38 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Context, Lifecycle, Selection, Selector};
-use crate::query::filter::{Fault, Filter, Format, Language, MAX_LENGTH, Mistake, Reader};
-use crate::query::operator::{Budget, BuildContext, Operators};
+use crate::plugin::Context;
+use crate::query::Dialects;
+use crate::query::filter::{Fault, Filter, Language, MAX_LENGTH, Mistake, Reader};
+use crate::query::operator::{Budget, BuildContext};
+use crate::query::stream::Selection;
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
-use super::{Settings, TOO_MUCH_WORK};
+use super::TOO_MUCH_WORK;
 
 /// The selector of a product with the languages `L` and the operators `O`.
-pub struct Compiler<L, O> {
-    languages: L,
-    operators: O,
-    formats: Rc<dyn Format>,
-    operator_memory: u64,
+pub(super) struct Compiler {
+    dialects: Dialects,
     /// Of the clients that have posted an operator.
     budgets: HashMap<SessionId, Budget>,
     /// The filter that was last tried on a retained event, since the next will be too.
     replaying: Option<(Filter, Reader)>,
 }
 
-impl<L: Language, O: Operators> Compiler<L, O> {
-    /// Operators and replays read payloads with `formats`.
-    pub fn new(
-        settings: &Settings,
-        languages: L,
-        operators: O,
-        formats: impl Format + 'static,
-    ) -> Self {
-        Self {
-            languages,
-            operators,
-            formats: Rc::new(formats),
-            operator_memory: settings.operator_memory,
-            budgets: HashMap::default(),
-            replaying: None,
-        }
+impl Compiler {
+    pub fn new(dialects: Dialects) -> Self {
+        Self { dialects, budgets: HashMap::default(), replaying: None }
     }
-}
 
-impl<L, O> Service for Compiler<L, O> {
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, _: &mut Context<'_>) {
-        if let Lifecycle::Ended(session) = notice {
-            self.budgets.remove(session);
-        }
+    /// The session has ended.
+    pub fn forget(&mut self, session: SessionId) {
+        self.budgets.remove(&session);
     }
-}
 
-impl<L: Language, O: Operators> Selector for Compiler<L, O> {
-    fn compile(
+    pub fn compile(
         &mut self,
         keys: &Keys,
         owner: SessionId,
@@ -75,13 +56,13 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         }
         let placed = |mistake: Mistake| format!("in `where`: {}", mistake.in_text(text));
         let refuse = |mistake| Refusal::new(Cause::Invalid, placed(mistake));
-        let parsed = self.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
+        let parsed = self.dialects.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
 
         let budget =
-            self.budgets.get(&owner).cloned().unwrap_or_else(|| Budget::new(self.operator_memory));
+            self.budgets.get(&owner).cloned().unwrap_or_else(|| Budget::new(self.dialects.operator_memory));
         let build_cx = BuildContext {
-            operators: &self.operators,
-            format: &self.formats,
+            operators: &self.dialects.operators,
+            format: &self.dialects.format(),
             registry,
             budget: &budget,
         };
@@ -93,7 +74,7 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         Ok(Selection { notify: parsed.notify.map(Box::from), warning, ..selection })
     }
 
-    fn passes(
+    pub fn passes(
         &mut self,
         filter: &Filter,
         event: &Event<'_>,
@@ -102,7 +83,7 @@ impl<L: Language, O: Operators> Selector for Compiler<L, O> {
         self.replaying.take_if(|(last, _)| !Rc::ptr_eq(last, filter));
         let (_, reader) =
             self.replaying.get_or_insert_with(|| (Rc::clone(filter), Reader::of(filter)));
-        let row = reader.read(event, &*self.formats, cx.now());
+        let row = reader.read(event, &*self.dialects.format(), cx.now());
         row.report_if_hidden(filter, event);
         match filter.test(&row) {
             Err(Fault::TooMuchWork) => Err(TOO_MUCH_WORK),

@@ -14,39 +14,74 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
+use std::rc::Rc;
+
 use foldhash::HashMap;
 
-use crate::plugin::{Context, Core, Cost, Interest, Lifecycle};
-use crate::query::filter::Format;
+use crate::plugin::{Context, Core, Cost, Env, Feature, Interest, Lifecycle, Selector, Service};
+use crate::query::filter::{Filter, Format};
+use crate::query::stream::Selection;
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
-use crate::types::refusal::{Cause, Refusal};
+use crate::types::keys::Keys;
+use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::route::Route;
+use self::compiler::Compiler;
 pub use crate::types::settings::Content as Settings;
-pub use self::compiler::Compiler;
 pub use self::index::Index;
 
 const TOO_MUCH_WORK: &str = "its filters would search more than 64 MiB of text";
 
 /// A core that serves every subscription, and is the only one for those with a filter.
-pub struct Content<F> {
-    index: Index<F>,
+pub struct Content {
+    index: Index<Rc<dyn Format>>,
+    compiler: Compiler,
     scanned_per_client: usize,
     /// How many scanned filters each client has. A shared group's count for its founder.
     scanned: HashMap<SessionId, usize>,
 }
 
-impl<F: Format> Content<F> {
-    /// An empty core that reads payloads with `formats`.
-    pub fn new(settings: &Settings, formats: F) -> Self {
-        let scanned_per_client = settings.scanned_per_client;
-        Self { index: Index::new(formats), scanned_per_client, scanned: HashMap::default() }
+impl Feature<Settings> for Content {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        env.dialects.operator_memory = settings.operator_memory;
+        Ok(Self {
+            index: Index::new(env.dialects.format()),
+            compiler: Compiler::new(env.dialects.clone()),
+            scanned_per_client: settings.scanned_per_client,
+            scanned: HashMap::default(),
+        })
     }
 }
 
-impl<F> Service for Content<F> {}
+impl Service for Content {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, _: &mut Context<'_>) {
+        if let Lifecycle::Ended(session) = *event {
+            self.compiler.forget(session);
+        }
+    }
+}
 
-impl<F: Format> Core for Content<F> {
+impl Selector for Content {
+    fn compile(
+        &mut self,
+        keys: &Keys,
+        owner: SessionId,
+        cx: &Context<'_>,
+    ) -> Result<Selection, Refusal> {
+        self.compiler.compile(keys, owner, cx)
+    }
+
+    fn passes(
+        &mut self,
+        filter: &Filter,
+        event: &Event<'_>,
+        cx: &Context<'_>,
+    ) -> Result<bool, &'static str> {
+        self.compiler.passes(filter, event, cx)
+    }
+}
+
+impl Core for Content {
     fn cost(&self, _: &Interest<'_>) -> Option<Cost> {
         Some(Cost(30))
     }

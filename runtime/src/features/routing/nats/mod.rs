@@ -24,8 +24,9 @@ use async_nats::Client;
 use async_nats::connection::State as Connection;
 use foldhash::HashMap;
 
-use crate::plugin::{Batch, Context, Interest, Lifecycle, Service, Ticket};
+use crate::plugin::{Context, Interest, Lifecycle, Service, Ticket};
 use crate::plugin::derive::Services;
+use crate::storage::Batch;
 use crate::storage::record::RecordWriter;
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, QoS};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::plugin::{Batch, Query, ReadId, Record, StoreError, TableName};
+use crate::storage::{Batch, Query, ReadId, Record, StoreError, TableName};
 use crate::types::time::Time;
 
 /// An encoded event. The queued messages of one event share it, and that is how they are known.

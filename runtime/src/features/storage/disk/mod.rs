@@ -13,29 +13,30 @@ mod tables;
 mod witness;
 mod worker;
 
+use std::{io, mem};
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{io, mem};
 
 use foldhash::HashMap;
-pub use redb::{BackendError, StorageBackend};
 use redb::{Database, ReadableTable};
 
+use crate::plugin::{Env, Feature};
+use crate::storage::{Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store, StoreError, TableName, Written};
+use crate::types::event::SharedEvent;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::time::Time;
 use self::folder::Folder;
 use self::job::{EventBytes, Job, Report, StoredPage, Write};
-pub use self::medium::Medium;
 use self::reads::Contents;
 use self::worker::Worker;
-use crate::plugin::{Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId};
-use crate::plugin::{Record, Store, StoreError, TableName, Written};
-use crate::types::event::SharedEvent;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
+pub use redb::{BackendError, StorageBackend};
+
+pub use self::medium::Medium;
 pub use crate::types::settings::Disk as Settings;
 
 /// Publishes are refused while so much waits to be written.
@@ -73,9 +74,14 @@ struct Running {
     _folder: Option<Folder>,
 }
 
+impl Feature<Settings> for Disk {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self::closed(settings))
+    }
+}
+
 impl Disk {
-    /// The store at `settings.path`, which is not touched until it is [opened](Store::open).
-    pub fn new(settings: &Settings) -> Self {
+    fn closed(settings: &Settings) -> Self {
         Self {
             settings: settings.clone(),
             stand_in: None,
@@ -95,7 +101,7 @@ impl Disk {
 
     /// The store on `medium`, for tests that lose power or run out of room.
     pub fn on(medium: Medium, settings: &Settings) -> Self {
-        let mut disk = Self::new(settings);
+        let mut disk = Self::closed(settings);
         disk.stand_in = Some(medium);
         disk
     }

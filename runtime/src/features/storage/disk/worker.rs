@@ -2,18 +2,18 @@
 //! busy with the last.
 
 use std::io::ErrorKind;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use redb::{Database, Durability, Error};
 
+use crate::storage::{Batch, StoreError};
 use super::job::{Job, Report, Write};
 use super::medium::{self, Medium};
-use super::witness::{self, Witness};
 use super::{reads, room, tables};
-use crate::plugin::{Batch, StoreError};
+use super::witness::{self, Witness};
 
 /// After so long without a job, failed writes are tried again and the witness is synced.
 const IDLE_AFTER: Duration = Duration::from_secs(1);

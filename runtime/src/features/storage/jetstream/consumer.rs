@@ -7,9 +7,9 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use crate::storage::StoreError;
 use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
 use super::streams::LOG;
-use crate::plugin::StoreError;
 
 /// How long one request for messages stands. A consumer that is silent for longer is lost.
 const POLL_FOR: Duration = Duration::from_secs(4);

@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
+use crate::storage::{Change, Extent, Page, Record, TableName};
+use crate::storage::record::{RecordReader, RecordWriter, decode_event, decode_message, encode_event, encode_wrapping};
 use super::journal::{Entry, JournalKey};
-use crate::plugin::{Change, Extent, Page, Record, TableName};
-use crate::storage::record::{
-    RecordReader, RecordWriter, decode_event, decode_message, encode_event, encode_wrapping,
-};
 
 const PAGE: usize = 1024;
 const PAGE_BYTES: usize = 4 << 20;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::plugin::StoreError;
+use crate::storage::StoreError;
 
 /// JetStream's own number for an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

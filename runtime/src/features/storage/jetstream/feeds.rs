@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::features::nats::groups::{self, Presence, Turn};
-use crate::plugin::{Batch, Context, Record, Ticket};
+use crate::plugin::{Context, Ticket};
+use crate::storage::{Batch, Record};
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;

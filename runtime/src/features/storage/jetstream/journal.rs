@@ -6,12 +6,12 @@ use std::cell::{Cell, RefCell};
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::api::{Api, Outcome, Stored, damage};
-use super::streams::{JOURNALS, journal_of};
 use crate::features::nats::connection::OWN;
 use crate::features::nats::groups::token_for;
-use crate::plugin::StoreError;
+use crate::storage::StoreError;
 use crate::storage::record::{RecordReader, RecordWriter};
+use super::api::{Api, Outcome, Stored, damage};
+use super::streams::{JOURNALS, journal_of};
 
 const MAX_PART: usize = 256 << 10;
 const MAX_RACES: usize = 16;

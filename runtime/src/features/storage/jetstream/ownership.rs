@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::plugin::{Change, Context, Filling, Lifecycle, QueuedMessage, SavedSession, Service, StoreError, Ticket};
+use crate::plugin::{Context, Filling, Lifecycle, SavedSession, Service, Ticket};
 use crate::plugin::derive::Services;
+use crate::storage::{Change, StoreError};
 use crate::storage::record::RecordWriter;
 use crate::types::connect_request::{ConnectRequest, Lifetime};
+use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;

@@ -1,7 +1,8 @@
 //! The records in a session's journal that say what it has yet to read of the log. Any broker may
 //! read them, to learn what the log must keep.
 
-use crate::plugin::{Change, Context, Record, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::keys::SubscriptionRequest;

@@ -10,15 +10,15 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::features::nats::connection::OWN;
+use crate::features::nats::groups;
+use crate::storage::StoreError;
 use super::api::{Api, Outcome, damage};
 use super::contents::Contents;
 use super::failure::{Code, Failure};
 use super::journal::{self, JournalKey};
 use super::places::{self, GROUPS, PLACES, Place};
 use super::streams::{self, JOURNALS, LOG};
-use crate::features::nats::connection::OWN;
-use crate::features::nats::groups;
-use crate::plugin::StoreError;
 
 /// So many requests are under way at once.
 pub(super) const AT_ONCE: usize = 64;

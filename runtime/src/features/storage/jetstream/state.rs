@@ -8,14 +8,14 @@ use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::features::common::foreign::read_event;
+use crate::features::nats::thread::Worker;
+use crate::storage::{Batch, Completion, Page};
 use super::api::damage;
 use super::contents::Contents;
 use super::journal::{Entry, JournalKey};
 use super::retention::Room;
 use super::worker::{Job, Report};
-use crate::features::common::foreign::read_event;
-use crate::features::nats::thread::Worker;
-use crate::plugin::{Batch, Completion, Page};
 
 /// What the store, the session ownership and the driver share.
 #[derive(Default)]

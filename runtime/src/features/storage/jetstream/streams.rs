@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::features::nats::connection::OWN;
+use crate::features::nats::subject;
+use crate::storage::StoreError;
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::topics;
 use super::Settings;
 use super::api::{Api, Outcome, damage, nanos};
 use super::failure::{Code, Failure};
-use crate::features::nats::connection::OWN;
-use crate::features::nats::subject;
-use crate::plugin::StoreError;
-use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::topics;
 
 pub(super) const LOG: &str = "BROKERSMITH_LOG";
 pub(super) const JOURNALS: &str = "BROKERSMITH_JOURNALS";

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use crate::features::nats;
 use crate::features::nats::thread::{Duties, Reporter};
-use crate::plugin::{Batch, Opened, ReadId};
+use crate::storage::{Batch, Opened, ReadId};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 use super::{Settings, durability, streams};

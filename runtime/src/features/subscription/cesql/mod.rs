@@ -8,6 +8,7 @@ mod operands;
 mod tests;
 
 pub use self::functions::is_function;
+use crate::plugin::features_by_default;
 use crate::query::filter::{Language, Mistake, Parsed};
 use crate::query::syntax::{Scanner, condition};
 
@@ -26,6 +27,8 @@ const HINTS: &[(&str, &str)] = &[
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Cesql;
+
+features_by_default!(Cesql);
 
 impl Language for Cesql {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {

@@ -5,6 +5,7 @@ mod grammar;
 #[cfg(all(test, feature = "json"))]
 mod tests;
 
+use crate::plugin::features_by_default;
 use crate::query::filter::{Expr, Language, Mistake, Parsed};
 use crate::query::syntax::Scanner;
 
@@ -22,6 +23,8 @@ const HINTS: &[(&str, &str)] = &[
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Etcl;
+
+features_by_default!(Etcl);
 
 impl Language for Etcl {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {

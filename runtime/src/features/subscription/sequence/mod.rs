@@ -5,12 +5,19 @@ mod partials;
 mod silence;
 mod steps;
 
+use crate::plugin::{Env, Feature};
 use crate::plugin::derive::AsOperator;
 use crate::query::operator::{Arguments, Built, Operators};
+use crate::types::refusal::StartError;
 
 /// Provides the operators `sequence` and `silence`.
-#[derive(Default)]
 pub struct Sequence((AsOperator<matcher::Parameters>, AsOperator<silence::Parameters>));
+
+impl Feature for Sequence {
+    fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self((AsOperator::new(&(), env)?, AsOperator::new(&(), env)?)))
+    }
+}
 
 impl Operators for Sequence {
     fn build(&self, name: &str, arguments: &mut Arguments<'_, '_>) -> Option<Built> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use crate::plugin::{Item, Operator, Results};
 use crate::query::operator::{Arguments, Built, By, Charge, Draft, Input, Items, Keyed, State};
+use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
 

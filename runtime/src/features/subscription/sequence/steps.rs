@@ -2,12 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::plugin::Item;
-use crate::query::filter::{
-    Argument, Constant, Expr, Field, Format, Mistake, Reader, Row, Value, Values,
-};
-use crate::query::operator::{Arguments, Budget, Charge, Extractor, FromArgument, Input};
-use crate::query::operator::{is_operator, without_earlier_steps};
+use crate::query::filter::{Argument, Constant, Expr, Field, Format, Mistake, Reader, Row, Value, Values};
+use crate::query::operator::{Arguments, Budget, Charge, Extractor, FromArgument, Input, is_operator, without_earlier_steps};
+use crate::query::stream::Item;
 use crate::types::time::Time;
 
 pub(super) const ABSENT: &str = "absent";

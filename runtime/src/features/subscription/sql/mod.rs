@@ -7,6 +7,7 @@ mod slips;
 #[cfg(all(test, feature = "json"))]
 mod tests;
 
+use crate::plugin::features_by_default;
 use crate::query::filter::{Expr, Field, Language, Mistake, Parsed};
 use crate::query::syntax::{Scanner, condition};
 
@@ -26,6 +27,8 @@ const HINTS: &[(&str, &str)] = &[
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Sql;
+
+features_by_default!(Sql);
 
 impl Language for Sql {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {

@@ -10,14 +10,16 @@ mod schema;
 mod tests;
 mod write;
 
-pub use self::schema::Schema;
 pub use self::write::to_json;
+use crate::plugin::features_by_default;
 use crate::query::filter::{Language, Mistake, Parsed};
 
 /// The dialect `tree`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Tree;
+
+features_by_default!(Tree);
 
 impl Language for Tree {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {

@@ -1,6 +1,6 @@
 //! The JSON Schema of version 1.
 
-use crate::plugin::{Context, Lifecycle, Reply};
+use crate::plugin::{Commands, Context, Reply};
 use crate::query::filter::{Arithmetic, Builtin, Comparison, Numbers, Source, Type, Typing};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
@@ -13,12 +13,7 @@ const CONSTANT: &str = r##"{"$ref":"#/$defs/constant"}"##;
 const STRING: &str = r#"{"type":"string"}"#;
 const INDEX: &str = r#"{"type":"integer","minimum":0,"maximum":4294967295}"#;
 
-/// Answers `tree.schema` with a JSON Schema in which only the product's operators can be called.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Schema;
-
-impl Commands for Schema {
+impl Commands for super::Tree {
     fn call(
         &mut self,
         name: &str,

@@ -7,13 +7,16 @@ mod notification;
 #[cfg(test)]
 mod tests;
 
-use self::document::Element;
+use crate::plugin::features_by_default;
 use crate::query::filter::{Language, Mistake, Parsed};
+use self::document::Element;
 
 /// The dialect `xml`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Xml;
+
+features_by_default!(Xml);
 
 impl Language for Xml {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {

@@ -7,11 +7,11 @@ use std::mem;
 
 use bytes::{Bytes, BytesMut};
 
-use super::WriteEvent;
-use crate::plugin::Delivery;
 use crate::query::operator::json::write_event;
+use crate::types::delivery::Delivery;
 use crate::types::json_text::write_string;
 use crate::types::refusal::Refusal;
+use super::WriteEvent;
 
 /// Hyper takes so much at a time, which leaves a backlog here, where it is counted.
 const CHUNK: usize = 64 << 10;

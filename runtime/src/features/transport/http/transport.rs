@@ -7,9 +7,10 @@ use std::task::Waker;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Answer, Context, Delivery, Lifecycle, PacketId, Sent, Tag, Transport};
+use crate::plugin::{Answer, Context, Lifecycle, Sent, Tag, Transport};
+use crate::types::delivery::Delivery;
 use crate::types::event::Identity;
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 use super::Settings;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::{Connect, Decoded, Frame, Version, Violation, code, kind, properties as id};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
@@ -46,7 +46,7 @@ pub(super) fn lifetime_of(seconds: u32) -> Lifetime {
 }
 
 /// Takes a client's first packet, which is CONNECT.
-pub(super) fn greet<P: Product>(
+pub(super) fn greet<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     frame: Frame<'_>,
@@ -94,7 +94,7 @@ pub(super) fn greet<P: Product>(
 }
 
 /// Tells MQTT 5 clients the broker's limits, and what the product lacks.
-fn offer<P: Product>(kernel: &Kernel<P>, settings: &Settings) -> Vec<u8> {
+fn offer<P: Has<Mqtt>>(kernel: &mut Kernel<P>, settings: &Settings) -> Vec<u8> {
     let mut offer = vec![id::MAXIMUM_PACKET_SIZE];
     offer.extend((settings.max_packet_size as u32).to_be_bytes());
     offer.push(id::TOPIC_ALIAS_MAXIMUM);
@@ -141,9 +141,12 @@ impl Mqtt {
         };
         let (user, credentials) = match link.rare.take().and_then(|rare| rare.certified) {
             Some(user) => (Some(user), Credentials::Certificate),
-            None => (connect.user.map(Box::from), connect.credentials),
+            None => (
+                connect.user.map(Box::from),
+                connect.password.map_or(Credentials::None, |it| Credentials::Password(it.into())),
+            ),
         };
-        link.identity = Rc::new(Identity { client, user, origin_scopes: None });
+        link.identity = Rc::new(Identity { client, user, ..Identity::default() });
         link.keep_alive = connect.keep_alive;
         link.declines_reasons = connect.declines_reasons;
         link.wants_persistent = lifetime != Lifetime::Connection;
@@ -159,6 +162,8 @@ impl Mqtt {
             lifetime,
             window: connect.receive_maximum.unwrap_or(u16::MAX),
             is_per_request: false,
+            listener: "mqtt",
+            exchange: None,
             takes_properties: link.version == Version::V5,
         };
         let deadline = link.last_heard + self.settings.connect_timeout;

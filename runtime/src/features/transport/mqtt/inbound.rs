@@ -5,12 +5,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::host::decoded::{Located, Predecoded};
-use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::mqtt_codec::{self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version, Violation, code, kind};
 use crate::mqtt_codec::properties::Block;
-use crate::plugin::{PacketId, Receipt};
+use crate::plugin::Receipt;
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::registry::Capability;
 use super::{Mqtt, handshake, hang_up, refuse};
 use super::link::Phase;
@@ -25,7 +25,7 @@ const MAX_UNWRITTEN: usize = 16 << 20;
 
 /// Takes bytes that a client has sent, cut anywhere, and returns how many it took. If that is not
 /// all, output should be written before the rest is offered again.
-pub fn receive<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8]) -> usize {
+pub fn receive<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8]) -> usize {
     let now = kernel.now();
     kernel.feature::<Mqtt>().links[on].last_heard = now;
     let mut rest = input;
@@ -45,7 +45,7 @@ pub fn receive<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8
 
 /// Takes a PUBLISH that has been decoded already, unless the connection is in no state for that.
 #[inline(always)]
-pub(super) fn receive_decoded<P: Product>(
+pub(super) fn receive_decoded<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     input: &Predecoded,
@@ -87,7 +87,7 @@ fn split(input: &[u8], max_size: usize) -> Decoded<Split<'_>> {
 }
 
 /// Completes the packet that the last read cut short. Only such packets are ever copied.
-fn finish_unread<P: Product>(
+fn finish_unread<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     input: &mut &[u8],
@@ -121,7 +121,7 @@ fn finish_unread<P: Product>(
     Ok(())
 }
 
-fn take_packets<P: Product>(
+fn take_packets<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     input: &mut &[u8],
@@ -177,7 +177,7 @@ fn take_packets<P: Product>(
 }
 
 #[inline(always)]
-fn publish<P: Product>(
+fn publish<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     packet: Publish<'_>,
@@ -195,7 +195,7 @@ fn publish<P: Product>(
 
 /// An alias and an expiry are this hop's alone, so the other properties are copied without them.
 #[inline(never)]
-fn submit_stripped<P: Product>(
+fn submit_stripped<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     packet: Publish<'_>,
@@ -212,12 +212,12 @@ fn submit_stripped<P: Product>(
 }
 
 #[inline]
-fn has_or_close<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, needed: Capability) -> bool {
+fn has_or_close<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, needed: Capability) -> bool {
     kernel.require(needed).inspect_err(|refusal| kernel.close(on, refusal)).is_ok()
 }
 
 #[inline(always)]
-fn submit<P: Product>(
+fn submit<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     packet: &Publish<'_>,
@@ -238,7 +238,7 @@ fn submit<P: Product>(
 }
 
 #[inline]
-fn submit_acknowledged<P: Product>(
+fn submit_acknowledged<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     event: &Event<'_>,
@@ -265,7 +265,7 @@ fn submit_acknowledged<P: Product>(
 }
 
 #[inline(never)]
-fn take_rarer_packet<P: Product>(
+fn take_rarer_packet<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     frame: Frame<'_>,
@@ -320,7 +320,7 @@ fn take_rarer_packet<P: Product>(
     Ok(())
 }
 
-fn disconnect<P: Product>(
+fn disconnect<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     packet: Disconnect,

@@ -18,21 +18,18 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::code;
-use crate::plugin::{Context, Lifecycle, Transport};
+use crate::plugin::{Context, Env, Feature, Lifecycle, Service, Transport};
 use crate::types::event::Identity;
 use crate::types::ids::ConnectionId;
-use crate::types::refusal::{Cause, Refusal};
+use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::time::{Time, Timers, earliest};
-use crate::types::units::Address;
 use self::handshake::Handshake;
 use self::link::{Link, Links, Phase};
 use self::outbox::Outgoing;
 use self::wills::Wills;
 pub use crate::types::settings::Mqtt as Settings;
-#[cfg(feature = "mqtt")]
-pub use self::driver::listeners::Driver;
 pub use self::driver::{Listen, Sockets};
 pub use self::inbound::receive;
 
@@ -73,10 +70,9 @@ pub enum SocketInterest {
     Close,
 }
 
-impl Mqtt {
-    /// A transport without connections.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
+impl Feature<Settings> for Mqtt {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
             settings: settings.clone(),
             links: Links::default(),
             clients: 0,
@@ -88,9 +84,11 @@ impl Mqtt {
             nobody: Rc::default(),
             scratch: Vec::new(),
             is_draining: false,
-        }
+        })
     }
+}
 
+impl Mqtt {
     /// What a connection has to send. Report what was sent to [`written`].
     pub fn output(&self, on: ConnectionId) -> &[u8] {
         self.outgoing.unwritten(&self.links[on].outbox)
@@ -211,7 +209,7 @@ impl Service for Mqtt {
 }
 
 /// Takes on a new connection from `peer`, or else from within the process.
-pub fn accept<P: Product>(kernel: &mut Kernel<P>, peer: Option<SocketAddr>) -> ConnectionId {
+pub fn accept<P: Has<Mqtt>>(kernel: &mut Kernel<P>, peer: Option<SocketAddr>) -> ConnectionId {
     let (on, now) = (kernel.open(), kernel.now());
     let mqtt = kernel.feature::<Mqtt>();
     mqtt.links.set(on, Some(Link::new(peer, Rc::clone(&mqtt.nobody), now)));
@@ -220,12 +218,12 @@ pub fn accept<P: Product>(kernel: &mut Kernel<P>, peer: Option<SocketAddr>) -> C
 }
 
 /// Notes whom a connection's verified certificate names, before any of its input is received.
-pub fn certify<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, user: &str) {
+pub fn certify<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, user: &str) {
     kernel.feature::<Mqtt>().links[on].rare().certified = Some(user.into());
 }
 
 /// Notes that the first `count` bytes of a connection's [output](Mqtt::output) have been sent.
-pub fn written<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, count: usize) {
+pub fn written<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, count: usize) {
     let now = kernel.now();
     let mqtt = kernel.feature::<Mqtt>();
     let was_behind = !mqtt.has_room(on);
@@ -236,7 +234,7 @@ pub fn written<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, count: usiz
 }
 
 /// Notes that the client has gone, and `how`: "closed its connection".
-pub fn hang_up<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn std::fmt::Display) {
+pub fn hang_up<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn std::fmt::Display) {
     let mqtt = kernel.feature::<Mqtt>();
     let link = &mqtt.links[on];
     match link.phase {
@@ -250,13 +248,13 @@ pub fn hang_up<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn s
 }
 
 /// Forgets a connection whose socket is closed.
-pub fn forget<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId) {
+pub fn forget<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId) {
     kernel.free(on);
     kernel.feature::<Mqtt>().links.set(on, None);
 }
 
 /// Ends a connection for a reason that only MQTT has a code for.
-fn refuse<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, code: u8, why: &str) {
+fn refuse<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, code: u8, why: &str) {
     debug_assert!(code >= code::UNSPECIFIED_ERROR);
     let now = kernel.now();
     kernel.feature::<Mqtt>().dismiss(on, code, why, now);

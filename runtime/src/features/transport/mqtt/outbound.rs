@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use crate::mqtt_codec::{Version, code, kind};
 use crate::mqtt_codec::encode::{self, Control};
-use crate::plugin::{Answer, Context, Delivery, Outcome, PacketId, Sent, Tag, Transport};
+use crate::plugin::{Answer, Context, Outcome, Sent, Tag, Transport};
+use crate::types::delivery::Delivery;
 use crate::types::event::{QoS, SharedEvent};
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
 use super::Mqtt;

@@ -6,7 +6,7 @@
 use std::num::NonZeroU64;
 
 use crate::mqtt_codec::{Version, encode};
-use crate::plugin::Delivery;
+use crate::types::delivery::Delivery;
 use crate::types::event::QoS;
 use crate::types::time::Time;
 

@@ -8,7 +8,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use crate::mqtt_codec::Will;
-use crate::plugin::{Change, Context, Record, TableName};
+use crate::plugin::Context;
+use crate::storage::{Change, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties};
 use crate::types::ids::SessionId;

@@ -21,7 +21,7 @@ use crate::types::settings::Overflow;
 use crate::types::time::{Time, Timers};
 use self::held_events::{HeldEvents, Load, NO_ROOM};
 use self::records::{Records, Saved};
-use super::{MakePolicy, Plugin, Policy, Recipe, Services};
+use super::{MakePolicy, Plugin, Policy, Recipe};
 
 /// How often a policy that waits for a failing store looks at it again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);

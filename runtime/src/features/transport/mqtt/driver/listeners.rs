@@ -3,20 +3,18 @@
 use std::net::SocketAddr;
 use std::task;
 
-use crate::features::mqtt::Settings;
+use crate::features::mqtt::{Mqtt, Settings};
+use crate::host::Open;
 use crate::host::net::{Listeners, Security};
-use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 use super::{Listen, Sockets};
 
-/// The listeners and sockets of the `mqtt` transport.
-pub type Driver<S> = Sockets<Listeners<S>>;
+impl<S: Security> Open<Settings, S> for Mqtt {
+    type Driver = Sockets<Listeners<S>>;
 
-impl<S: Security> Driver<S> {
-    /// Binds the listeners. It must be called inside the Tokio runtime.
-    pub fn open(settings: &Settings, services: &Services) -> Result<Self, StartError> {
-        Listeners::bind("mqtt", &settings.listen, services).map(Self::new)
+    fn open(&mut self, settings: &Settings, sockets: &S) -> Result<Self::Driver, StartError> {
+        Listeners::bind("mqtt", &settings.listen, sockets).map(Sockets::new)
     }
 }
 

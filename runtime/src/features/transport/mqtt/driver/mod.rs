@@ -20,7 +20,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 use crate::host;
 use crate::host::decoded::Predecoded;
 use crate::host::stream::Stream;
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
 use self::pacing::Pacing;
@@ -98,7 +98,7 @@ impl<L: Listen> Sockets<L> {
         self.sockets.get_mut(on.index())?.as_mut()
     }
 
-    fn add<P: Product>(
+    fn add<P: Has<Mqtt>>(
         &mut self,
         kernel: &mut Kernel<P>,
         stream: L::Stream,
@@ -113,7 +113,7 @@ impl<L: Listen> Sockets<L> {
         self.readable.push(on);
     }
 
-    fn read<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, buffer: &mut [u8]) {
+    fn read<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, buffer: &mut [u8]) {
         let turn = self.turn;
         let Some(socket) = self.socket(on) else { return };
         if mem::replace(&mut socket.last_read_in, turn) == turn {
@@ -160,7 +160,7 @@ impl<L: Listen> Sockets<L> {
         }
     }
 
-    fn feed_decoded<P: Product>(
+    fn feed_decoded<P: Has<Mqtt>>(
         &mut self,
         kernel: &mut Kernel<P>,
         on: ConnectionId,
@@ -180,7 +180,7 @@ impl<L: Listen> Sockets<L> {
         super::receive(kernel, on, &[]);
     }
 
-    fn feed<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
+    fn feed<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
         while !input.is_empty() {
             input = &input[super::receive(kernel, on, input)..];
             let mqtt = kernel.feature::<Mqtt>();
@@ -196,7 +196,7 @@ impl<L: Listen> Sockets<L> {
 
     /// Writes to each socket that has new output. Only at the `end_of_turn` does it see to their
     /// other wishes, since no socket may be closed or fed while its input is being taken.
-    fn write_stirred<P: Product>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
+    fn write_stirred<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
         let outgoing = &mut kernel.feature::<Mqtt>().outgoing;
         outgoing.appended = 0;
         let mut stirred = mem::replace(&mut outgoing.stirred, mem::take(&mut self.spare_lists[0]));
@@ -241,7 +241,7 @@ impl<L: Listen> Sockets<L> {
     }
 }
 
-impl<P: Product, L: Listen> host::Driver<P> for Sockets<L> {
+impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
         self.turn = self.turn.wrapping_add(1);
         for accepted in 1.. {

@@ -5,7 +5,7 @@ use std::task::{self, Poll, Waker};
 
 use crate::features::mqtt::{Mqtt, written};
 use crate::host::stream::Stream;
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::types::ids::ConnectionId;
 
 pub(super) struct Socket<S> {
@@ -29,7 +29,7 @@ impl<S: Stream> Socket<S> {
     }
 
     /// Writes what there is now, until the socket is full.
-    pub fn write<P: Product>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
+    pub fn write<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
         let task = &mut task::Context::from_waker(&self.waker);
         let output = kernel.feature::<Mqtt>().output(on);
         let mut rest = output;
