@@ -4,7 +4,7 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::handshake::{self, Said};
+use super::handshake;
 use super::link::{Link, Phase};
 use super::notes::{self, Note};
 use super::plan::{Secret, is_name};
@@ -15,7 +15,7 @@ use crate::kernel::{
     Acknowledge, ConnectionId, Context, Kernel, Lifetime, Product, RetainHandling,
 };
 use crate::kernel::{Route, SubscribeOptions};
-use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Reader, Split, Version};
+use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Split, Version, client::Reason};
 use crate::mqtt_codec::{Violation, code, kind};
 use crate::plugin::{PacketId, Receipt};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties, Property, QoS};
@@ -96,12 +96,11 @@ fn take<P: Product>(
         kind::PUBREL => kernel.release(on, Asked::Step(kind::PUBCOMP, ack()?.id).into(), ack()?.id),
         kind::PUBCOMP => _ = kernel.acknowledge(on, ack()?.id, Receipt::Completed),
         kind::DISCONNECT => {
-            let mut packet = Reader(frame.body);
-            let (code, said) = (packet.u8().unwrap_or_default(), Said::read(&mut packet)?);
-            if said.is_final {
+            let reason = Reason::decode(frame.body, Version::V5)?;
+            if reason.session_expiry() == Some(0) {
                 kernel.set_lifetime(on, Lifetime::Connection);
             }
-            said.end(link(kernel, key), code);
+            link(kernel, key).ended_by_neighbour(reason);
         }
         _ => return Err(Violation::protocol("it sent a packet that no link has")),
     }

@@ -10,7 +10,6 @@ mod driver;
 mod echoes;
 mod link;
 mod local;
-mod packets;
 mod remote;
 mod settings;
 

@@ -57,6 +57,10 @@ pub(super) fn greet<P: Product>(
     link.version = version;
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, version)?;
+    if connect.authentication.is_some() {
+        let why = "this broker has no method of extended authentication";
+        return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
+    }
     let lifetime = match version {
         Version::V5 => lifetime_of(connect.session_expiry),
         Version::V311 if connect.clean_start => Lifetime::Connection,
@@ -142,7 +146,10 @@ impl Mqtt {
         };
         let (user, credentials) = match link.rare.take().and_then(|rare| rare.certified) {
             Some(user) => (Some(user), Credentials::Certificate),
-            None => (connect.user.map(Box::from), connect.credentials),
+            None => (
+                connect.user.map(Box::from),
+                connect.password.map_or(Credentials::None, |it| Credentials::Password(it.into())),
+            ),
         };
         link.identity = Rc::new(Identity { client, user, origin_scopes: None });
         link.keep_alive = connect.keep_alive;
