@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::check::check_topic;
-use super::driver::{Handle, Order};
+use super::driver::{Handle, Request};
 use super::message::Outgoing;
 use super::{Client, Error, Pending};
 
@@ -57,8 +57,8 @@ impl<R: DeserializeOwned> IntoFuture for Call<R> {
         Box::pin(async move {
             let exchange = async {
                 let request = request?;
-                let place = handle.place_among(&handle.commands).await?;
-                handle.ask(|answer| Order::Call(request, answer.holding(place))).await
+                let permit = handle.acquire(&handle.commands).await?;
+                handle.request(|responder| Request::Call(request, responder.holding(permit))).await
             };
             let reply =
                 tokio::time::timeout(timeout, exchange).await.or(Err(Error::TimedOut))??;

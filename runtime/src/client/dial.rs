@@ -14,7 +14,7 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
 pub type Dialing<'a> =
     Pin<Box<dyn Future<Output = io::Result<Option<Box<dyn Duplex>>>> + Send + 'a>>;
 
-/// Makes a fresh stream for each connection.
+/// Makes a new stream for each connection.
 pub trait Dial: Send + 'static {
     /// Makes one attempt.
     fn dial(&mut self) -> Dialing<'_>;

@@ -20,7 +20,7 @@ markers! {
     Retained: "this product has no retained messages",
         "add the feature `retained` to its product file";
     /// The feature `sessions`.
-    Sessions: "this product has no lasting sessions",
+    Sessions: "this product has no persistent sessions",
         "add the feature `sessions` to its product file";
     /// The feature `shared`.
     Shared: "this product has no shared subscriptions",

@@ -9,8 +9,8 @@ use tokio::sync::Notify;
 use super::{Error, Message, QoS, Receipt};
 
 /// The most events that an inbox keeps of sessions that are gone, unless its capacity is larger.
-/// One session brings far fewer, but each new one has a fresh window.
-const MAX_LEFT_OVER: usize = 4096;
+/// One session brings far fewer, but each new one has its own window.
+const MAX_FROM_ENDED_SESSIONS: usize = 4096;
 
 /// An event with its receipt, or what the reader is told in place of one.
 pub(super) type Item = Result<(Message, Receipt), Error>;
@@ -31,7 +31,7 @@ impl Inboxes {
     }
 
     pub fn end(&self, why: &Error) {
-        self.for_each(|inbox| inbox.end_once_fed(why.clone()));
+        self.for_each(|inbox| inbox.end_after_producers(why.clone()));
     }
 
     /// Gives out no more events at QoS 2: the session keeps them, and they would arrive twice.
@@ -53,7 +53,7 @@ impl Inboxes {
 pub(super) struct Inbox {
     pub capacity: usize,
     contents: Mutex<Contents>,
-    /// Tells its feeders that it has shrunk.
+    /// Tells its producers that it has shrunk.
     room: Notify,
 }
 
@@ -62,8 +62,8 @@ struct Contents {
     items: VecDeque<Item>,
     withholds_exactly_once: bool,
     end: Option<Error>,
-    /// How many [`Feeder`]s it has, and the end that waits for them.
-    feeders: usize,
+    /// How many [`Producer`]s it has, and the end that waits for them.
+    producers: usize,
     deferred_end: Option<Error>,
     reader: Option<Waker>,
 }
@@ -91,7 +91,7 @@ impl Inbox {
     fn forget_session(&self) {
         let mut contents = self.lock();
         contents.items.iter_mut().flatten().for_each(|(_, receipt)| *receipt = Receipt::NONE);
-        let kept = self.capacity.max(MAX_LEFT_OVER).min(contents.items.len());
+        let kept = self.capacity.max(MAX_FROM_ENDED_SESSIONS).min(contents.items.len());
         for item in contents.items.split_off(kept) {
             contents.add(Err(item.err().unwrap_or(Error::Lagged(1))));
         }
@@ -110,9 +110,9 @@ impl Inbox {
         self.room.notify_waiters();
     }
 
-    fn end_once_fed(&self, why: Error) {
+    fn end_after_producers(&self, why: Error) {
         let mut contents = self.lock();
-        if contents.feeders > 0 {
+        if contents.producers > 0 {
             contents.deferred_end = Some(why);
         } else {
             drop(contents);
@@ -134,7 +134,7 @@ impl Inbox {
     pub fn poll_next(&self, cx: &Context<'_>) -> Poll<Option<Item>> {
         let mut contents = self.lock();
         let item = contents.take();
-        if contents.feeders > 0 {
+        if contents.producers > 0 {
             self.room.notify_waiters();
         }
         if item.is_none() && contents.end.is_none() {
@@ -144,7 +144,7 @@ impl Inbox {
         Poll::Ready(item)
     }
 
-    /// Waits until it is within its capacity, or has ended. Only a [`Feeder`] is woken.
+    /// Waits until it is within its capacity, or has ended. Only a [`Producer`] is woken.
     pub async fn wait_for_room(&self) {
         let is_overfull = || {
             let contents = self.lock();
@@ -165,11 +165,11 @@ impl Inbox {
 }
 
 /// Keeps an inbox from ending with its client while an operator works off what has arrived.
-pub(super) struct Feeder(Arc<Inbox>);
+pub(super) struct Producer(Arc<Inbox>);
 
-impl Feeder {
+impl Producer {
     pub fn of(inbox: &Arc<Inbox>) -> Self {
-        inbox.lock().feeders += 1;
+        inbox.lock().producers += 1;
         Self(Arc::clone(inbox))
     }
 
@@ -178,13 +178,13 @@ impl Feeder {
     }
 }
 
-impl Drop for Feeder {
+impl Drop for Producer {
     fn drop(&mut self) {
         let mut contents = self.0.lock();
-        contents.feeders -= 1;
+        contents.producers -= 1;
         if let Some(why) = contents.deferred_end.take() {
             drop(contents);
-            self.0.end_once_fed(why);
+            self.0.end_after_producers(why);
         }
     }
 }

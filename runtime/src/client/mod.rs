@@ -25,7 +25,7 @@ mod driver;
 mod error;
 pub mod has;
 mod inbox;
-mod local;
+mod local_operator;
 mod message;
 mod options;
 mod publish;
@@ -45,7 +45,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use self::command::Call;
-use self::driver::{Handle, Order};
+use self::driver::{Handle, Request};
 pub use self::error::Error;
 pub use self::message::Message;
 pub use self::options::{Options, Will};
@@ -108,18 +108,18 @@ impl<P> Client<P> {
     /// [`receive_maximum`](Options::receive_maximum). A program whose subscriptions change from run
     /// to run calls this once it has made all of them.
     pub fn discard_unclaimed(&self) {
-        self.handle.tell(Order::DiscardUnclaimed);
+        self.handle.send(Request::DiscardUnclaimed);
     }
 
-    /// Waits for the answers to what has been asked, then says goodbye, so that no will is
+    /// Waits for the answers to what has been asked, then sends DISCONNECT, so that no will is
     /// published. It closes every clone and ends every stream. A persistent session keeps the
     /// subscriptions that are active, and the events that have not been acknowledged.
     ///
     /// # Errors
     ///
-    /// If there was no connection to say goodbye on, or the time-out passed. It is closed anyway.
+    /// If there was no connection to send it on, or the time-out passed. It is closed anyway.
     pub async fn disconnect(&self) -> Result<(), Error> {
-        self.handle.ask(Order::Disconnect).await
+        self.handle.request(Request::Disconnect).await
     }
 }
 
@@ -139,7 +139,7 @@ impl<P> fmt::Debug for Client<P> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum State {
-    /// It stands.
+    /// The client is connected.
     #[non_exhaustive]
     Connected {
         /// Whether the broker still had the session. If not, nothing was kept for the client.

@@ -111,7 +111,7 @@ impl<P> Options<P> {
         self
     }
 
-    /// Leaves an event for the broker to publish if a connection ends without a goodbye.
+    /// Leaves an event for the broker to publish if a connection ends without DISCONNECT.
     pub fn will(mut self, will: Will<P>) -> Self {
         self.settings.will = Some(will.event);
         self

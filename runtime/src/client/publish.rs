@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::check::{check_text, check_topic};
-use super::driver::{Handle, Order};
+use super::driver::{Handle, Request};
 use super::message::Outgoing;
 use super::{Any, Client, Error, Pending, QoS, has, options};
 use crate::Event;
@@ -114,8 +114,8 @@ impl<P> IntoFuture for Publish<P> {
         let Self { handle, event, checked, .. } = self;
         Box::pin(async move {
             checked?;
-            let place = handle.place_among(&handle.publishes).await?;
-            handle.ask(|answer| Order::Publish(event, answer.holding(place))).await
+            let permit = handle.acquire(&handle.publishes).await?;
+            handle.request(|responder| Request::Publish(event, responder.holding(permit))).await
         })
     }
 }

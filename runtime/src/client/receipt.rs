@@ -79,7 +79,7 @@ impl Receipt {
         Self(Some((to.clone(), settlement)))
     }
 
-    /// Acknowledges the event. That is sent in the background, and before the goodbye of a later
+    /// Acknowledges the event. That is sent in the background, and before the DISCONNECT of a later
     /// [`disconnect`](super::Client::disconnect).
     pub fn ack(mut self) {
         self.set(Outcome::Acknowledged);

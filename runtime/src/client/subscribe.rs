@@ -4,8 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::driver::{Handle, Interest};
-use super::local::Placement;
+use super::driver::{Handle, SubscriptionRequest};
+use super::local_operator::LocalOperator;
 use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::Event;
@@ -39,7 +39,7 @@ impl<P> Client<P> {
         };
         let mut subscribe = self.subscribe_with(family_of::<E>(), Box::new(decoder));
         if let Some(tree) = tree {
-            subscribe.interest.narrow(tree);
+            subscribe.request.prefilter(tree);
         }
         subscribe
     }
@@ -47,10 +47,14 @@ impl<P> Client<P> {
     fn subscribe_with<T>(&self, topic: String, decoder: Decoder<T>) -> Subscribe<T, P> {
         Subscribe {
             handle: Arc::clone(&self.handle),
-            interest: Interest { topic, replay: true, ..Interest::default() },
+            request: SubscriptionRequest {
+                topic,
+                wants_retained: true,
+                ..SubscriptionRequest::default()
+            },
             decoder,
             buffer: 1024,
-            placement: Placement::default(),
+            operator: LocalOperator::default(),
             product: PhantomData,
         }
     }
@@ -64,10 +68,10 @@ fn family_of<E: Event>() -> String {
 #[must_use = "nothing is subscribed to until this is awaited"]
 pub struct Subscribe<T = Message, P = Any> {
     handle: Arc<Handle>,
-    interest: Interest,
+    request: SubscriptionRequest,
     decoder: Decoder<T>,
     buffer: usize,
-    placement: Placement,
+    operator: LocalOperator,
     product: PhantomData<fn() -> P>,
 }
 
@@ -77,7 +81,7 @@ impl<P> Subscribe<Message, P> {
     where
         P: has::Sql,
     {
-        (self.interest.dialect, self.interest.expression) = (None, Some(expression.into()));
+        (self.request.dialect, self.request.expression) = (None, Some(expression.into()));
         self
     }
 
@@ -86,8 +90,8 @@ impl<P> Subscribe<Message, P> {
     where
         P: has::Languages,
     {
-        self.interest.dialect = Some(dialect.into());
-        self.interest.expression = Some(expression.into());
+        self.request.dialect = Some(dialect.into());
+        self.request.expression = Some(expression.into());
         self
     }
 }
@@ -98,7 +102,7 @@ impl<T, P> Subscribe<T, P> {
     where
         P: has::Qos,
     {
-        self.interest.qos = qos;
+        self.request.qos = qos;
         self
     }
 
@@ -107,7 +111,7 @@ impl<T, P> Subscribe<T, P> {
     where
         P: has::Policies,
     {
-        self.interest.notify = Some(policy.into());
+        self.request.notify = Some(policy.into());
         self
     }
 
@@ -116,7 +120,7 @@ impl<T, P> Subscribe<T, P> {
     where
         P: has::Shared,
     {
-        self.interest.group = Some(name.into());
+        self.request.group = Some(name.into());
         self
     }
 
@@ -130,12 +134,12 @@ impl<T, P> Subscribe<T, P> {
         T: 'static,
         P: has::Qos,
     {
-        let Self { handle, interest, decoder, buffer, placement, product } = self;
+        let Self { handle, request, decoder, buffer, operator, product } = self;
         let decoder: Decoder<Delivery<T>> = Box::new(move |message, receipt| {
             let item = decoder(message, receipt)?;
             Some(item.map(|event| Delivery { event, receipt: receipt.hand_over() }))
         });
-        Subscribe { handle, interest, decoder, buffer, placement, product }
+        Subscribe { handle, request, decoder, buffer, operator, product }
     }
 
     /// How many unread events the stream holds before it drops those at QoS 0: 1,024 by default,
@@ -148,7 +152,7 @@ impl<T, P> Subscribe<T, P> {
     /// Runs an operator or filter, written in `sql`, in this process, on what the broker delivers.
     /// The product needs no feature for it. It reads JSON, and has a thread of its own.
     pub fn at_subscriber(mut self, expression: impl Into<String>) -> Self {
-        self.placement.expression = Some(expression.into());
+        self.operator.expression = Some(expression.into());
         self
     }
 
@@ -157,14 +161,14 @@ impl<T, P> Subscribe<T, P> {
     /// `extension`.
     #[cfg(feature = "extension")]
     pub fn with_operator<O: MakeOperator>(mut self) -> Self {
-        self.placement.add_operator::<O>();
+        self.operator.add_operator::<O>();
         self
     }
 
     /// As [`with_operator`](Self::with_operator), for a function.
     #[cfg(feature = "extension")]
     pub fn with_function<F: Function + MakeFunction>(mut self) -> Self {
-        self.placement.add_function::<F>();
+        self.operator.add_function::<F>();
         self
     }
 }
@@ -174,10 +178,10 @@ impl<T: 'static, P> IntoFuture for Subscribe<T, P> {
     type IntoFuture = Pending<Subscription<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { handle, interest, decoder, buffer, placement, .. } = self;
+        let Self { handle, request, decoder, buffer, operator, .. } = self;
         Box::pin(async move {
-            interest.check()?;
-            let mut subscription = Subscription::new(handle, interest, placement, decoder, buffer);
+            request.check()?;
+            let mut subscription = Subscription::new(handle, request, operator, decoder, buffer);
             subscription.activate().await?;
             Ok(subscription)
         })
@@ -186,6 +190,6 @@ impl<T: 'static, P> IntoFuture for Subscribe<T, P> {
 
 impl<T, P> fmt::Debug for Subscribe<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Subscribe").field("interest", &self.interest).finish_non_exhaustive()
+        f.debug_struct("Subscribe").field("request", &self.request).finish_non_exhaustive()
     }
 }

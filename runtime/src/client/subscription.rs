@@ -9,9 +9,9 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use tokio::task::coop;
 
-use super::driver::{Answer, Handle, Interest, Order};
+use super::driver::{Handle, Request, Responder, SubscriptionRequest};
 use super::inbox::Inbox;
-use super::local::Placement;
+use super::local_operator::LocalOperator;
 use super::{Error, Message, Receipt};
 
 /// Makes a stream's item of a message, or passes over it. Unless it takes the receipt, the message
@@ -37,24 +37,24 @@ pub(super) type Decoder<T> =
 #[must_use = "dropping it unsubscribes"]
 pub struct Subscription<T = Message> {
     handle: Arc<Handle>,
-    interest: Interest,
-    placement: Placement,
+    request: SubscriptionRequest,
+    operator: LocalOperator,
     decoder: Decoder<T>,
     inbox: Arc<Inbox>,
     /// Where the connection puts its events while it is active: `inbox`, or that of its operator.
-    posted: Option<Arc<Inbox>>,
+    input: Option<Arc<Inbox>>,
 }
 
 impl<T> Subscription<T> {
     pub(super) fn new(
         handle: Arc<Handle>,
-        interest: Interest,
-        placement: Placement,
+        request: SubscriptionRequest,
+        operator: LocalOperator,
         decoder: Decoder<T>,
         buffer: usize,
     ) -> Self {
         let inbox = handle.inboxes.open(buffer);
-        Self { handle, interest, placement, decoder, inbox, posted: None }
+        Self { handle, request, operator, decoder, inbox, input: None }
     }
 
     /// The next event. No event is lost if this is cancelled.
@@ -65,8 +65,8 @@ impl<T> Subscription<T> {
     /// Unsubscribes until it is activated. What was on its way can still be read, and then the
     /// stream waits. An operator loses its state.
     pub async fn deactivate(&mut self) -> Result<(), Error> {
-        let Some(posted) = self.withdraw() else { return Ok(()) };
-        self.handle.ask(|answer| Order::Unsubscribe(posted, answer)).await
+        let Some(input) = self.take_input() else { return Ok(()) };
+        self.handle.request(|responder| Request::Unsubscribe(input, responder)).await
     }
 
     /// Subscribes again, unless it is active. Retained events are sent anew.
@@ -74,29 +74,30 @@ impl<T> Subscription<T> {
         if let Some(why) = self.inbox.ending() {
             return Err(why);
         }
-        if self.posted.is_some() {
+        if self.input.is_some() {
             return Ok(());
         }
-        let mut interest = self.interest.clone();
-        let posted = self.placement.start(&self.handle, &mut interest, &self.inbox).await?;
-        self.posted = Some(Arc::clone(&posted));
-        let verdict = self.handle.ask(|answer| Order::Subscribe(interest, posted, answer)).await;
-        verdict.inspect_err(|_| _ = self.withdraw())
+        let mut request = self.request.clone();
+        let input = self.operator.start(&self.handle, &mut request, &self.inbox).await?;
+        self.input = Some(Arc::clone(&input));
+        let result =
+            self.handle.request(|responder| Request::Subscribe(request, input, responder)).await;
+        result.inspect_err(|_| _ = self.take_input())
     }
 
     /// Whether it has been activated since it was last deactivated, and has not ended.
     pub fn is_active(&self) -> bool {
-        self.posted.is_some() && self.inbox.ending().is_none()
+        self.input.is_some() && self.inbox.ending().is_none()
     }
 
     /// Lets its operator finish what has arrived, and returns the inbox that the connection knows it
     /// by.
-    fn withdraw(&mut self) -> Option<Arc<Inbox>> {
-        let posted = self.posted.take()?;
-        if !Arc::ptr_eq(&posted, &self.inbox) {
-            posted.end(Error::Closed);
+    fn take_input(&mut self) -> Option<Arc<Inbox>> {
+        let input = self.input.take()?;
+        if !Arc::ptr_eq(&input, &self.inbox) {
+            input.end(Error::Closed);
         }
-        Some(posted)
+        Some(input)
     }
 }
 
@@ -121,9 +122,9 @@ impl<T> Stream for Subscription<T> {
 
 impl<T> Drop for Subscription<T> {
     fn drop(&mut self) {
-        if let Some(posted) = self.withdraw() {
-            posted.abandon();
-            self.handle.tell(Order::Unsubscribe(posted, Answer::unwanted()));
+        if let Some(input) = self.take_input() {
+            input.abandon();
+            self.handle.send(Request::Unsubscribe(input, Responder::detached()));
         }
         self.inbox.abandon();
     }
@@ -132,7 +133,7 @@ impl<T> Drop for Subscription<T> {
 impl<T> fmt::Debug for Subscription<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subscription")
-            .field("topic", &self.interest.topic)
+            .field("topic", &self.request.topic)
             .field("is_active", &self.is_active())
             .finish_non_exhaustive()
     }

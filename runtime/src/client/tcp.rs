@@ -12,7 +12,7 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// If this first attempt fails. Only a connection that has stood is made again.
+    /// If this first attempt fails. The client reconnects only after it has once connected.
     pub fn connect(
         address: impl ToString,
         options: Options,

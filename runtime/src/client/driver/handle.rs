@@ -5,42 +5,42 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 
-use super::Interest;
+use super::SubscriptionRequest;
 use crate::client::inbox::{Inbox, Inboxes};
 use crate::client::message::Outgoing;
 use crate::client::{Error, Message, State};
 
-pub enum Order {
-    Publish(Outgoing, Answer<()>),
-    Call(Outgoing, Answer<Message>),
-    Subscribe(Interest, Arc<Inbox>, Answer<()>),
-    Unsubscribe(Arc<Inbox>, Answer<()>),
+pub enum Request {
+    Publish(Outgoing, Responder<()>),
+    Call(Outgoing, Responder<Message>),
+    Subscribe(SubscriptionRequest, Arc<Inbox>, Responder<()>),
+    Unsubscribe(Arc<Inbox>, Responder<()>),
     DiscardUnclaimed,
-    Disconnect(Answer<()>),
+    Disconnect(Responder<()>),
 }
 
-/// Where an order's outcome goes. If it is dropped, the asker learns why the client has closed.
-pub struct Answer<T> {
-    to: oneshot::Sender<Result<T, Error>>,
-    _place: Option<OwnedSemaphorePermit>,
+/// Where a request's result goes. If it is dropped, the caller learns why the client has closed.
+pub struct Responder<T> {
+    sender: oneshot::Sender<Result<T, Error>>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl<T> Answer<T> {
-    pub fn unwanted() -> Self {
-        Self { to: oneshot::channel().0, _place: None }
+impl<T> Responder<T> {
+    pub fn detached() -> Self {
+        Self { sender: oneshot::channel().0, _permit: None }
     }
 
-    /// Keeps a place taken until it is given, even if the asker has stopped waiting.
-    pub fn holding(self, place: OwnedSemaphorePermit) -> Self {
-        Self { _place: Some(place), ..self }
+    /// Holds a permit until the result is sent, even if the caller has stopped waiting.
+    pub fn holding(self, permit: OwnedSemaphorePermit) -> Self {
+        Self { _permit: Some(permit), ..self }
     }
 
-    pub fn is_wanted(&self) -> bool {
-        !self.to.is_closed()
+    pub fn is_awaited(&self) -> bool {
+        !self.sender.is_closed()
     }
 
-    pub fn give(self, outcome: Result<T, Error>) {
-        _ = self.to.send(outcome);
+    pub fn send(self, outcome: Result<T, Error>) {
+        _ = self.sender.send(outcome);
     }
 }
 
@@ -48,30 +48,30 @@ pub struct Handle {
     pub client_id: String,
     pub timeout: Duration,
     pub state: watch::Receiver<State>,
-    /// The places of unanswered publishes. They and the next are what bounds `orders`.
+    /// Permits for unanswered publishes. These and `commands` bound `requests`.
     pub publishes: Arc<Semaphore>,
-    /// The places of unanswered commands.
+    /// Permits for unanswered commands.
     pub commands: Arc<Semaphore>,
     pub inboxes: Arc<Inboxes>,
-    pub(super) orders: mpsc::UnboundedSender<Order>,
+    pub(super) requests: mpsc::UnboundedSender<Request>,
 }
 
 impl Handle {
-    pub fn tell(&self, order: Order) {
-        _ = self.orders.send(order);
+    pub fn send(&self, request: Request) {
+        _ = self.requests.send(request);
     }
 
-    pub async fn ask<T>(&self, order: impl FnOnce(Answer<T>) -> Order) -> Result<T, Error> {
-        let (to, outcome) = oneshot::channel();
-        self.tell(order(Answer { to, _place: None }));
+    pub async fn request<T>(
+        &self,
+        request: impl FnOnce(Responder<T>) -> Request,
+    ) -> Result<T, Error> {
+        let (sender, outcome) = oneshot::channel();
+        self.send(request(Responder { sender, _permit: None }));
         outcome.await.unwrap_or_else(|_| Err(self.why_closed()))
     }
 
-    pub async fn place_among(
-        &self,
-        places: &Arc<Semaphore>,
-    ) -> Result<OwnedSemaphorePermit, Error> {
-        Arc::clone(places).acquire_owned().await.map_err(|_| self.why_closed())
+    pub async fn acquire(&self, permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Error> {
+        Arc::clone(permits).acquire_owned().await.map_err(|_| self.why_closed())
     }
 
     fn why_closed(&self) -> Error {

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::postings::{Destination, Postings};
+use super::subscriptions::{Destination, Subscriptions};
 use crate::client::receipt::{Outcome, Receipt, Settlement};
 use crate::client::{Message, QoS};
 use crate::mqtt_codec::client::encode;
@@ -19,12 +19,12 @@ struct Entry {
     serial: u64,
     message: Message,
     /// Those that have not been acknowledged, by subscription identifier.
-    copies: SmallVec<[(u32, Place); 2]>,
+    copies: SmallVec<[(u32, CopyState); 2]>,
 }
 
 /// Where a copy is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum CopyState {
     /// It waits for a stream.
     Unclaimed,
     /// A stream or the application has its receipt.
@@ -38,9 +38,9 @@ pub struct InFlight {
     current: HashMap<PacketId, Entry>,
     /// Those of the session's earlier connections. The broker sends them again, and no stream is to
     /// get them twice.
-    earlier: HashMap<PacketId, Entry>,
+    awaiting_redelivery: HashMap<PacketId, Entry>,
     /// The deliveries at QoS 2 that have been acknowledged, and may still be sent again.
-    unreleased: HashSet<PacketId>,
+    awaiting_pubrel: HashSet<PacketId>,
     last_serial: u64,
     /// Acknowledgements that have yet to be written.
     acks: Vec<u8>,
@@ -54,8 +54,8 @@ impl InFlight {
     pub fn new() -> Self {
         Self {
             current: HashMap::default(),
-            earlier: HashMap::default(),
-            unreleased: HashSet::default(),
+            awaiting_redelivery: HashMap::default(),
+            awaiting_pubrel: HashSet::default(),
             last_serial: 0,
             acks: Vec::new(),
             channel: unbounded_channel(),
@@ -75,7 +75,9 @@ impl InFlight {
     /// The subscription identifier of each copy that waits for a stream.
     pub fn unclaimed_identifiers(&self) -> impl Iterator<Item = u32> {
         let copies = self.current.values().flat_map(|entry| &entry.copies);
-        copies.filter(|(_, place)| *place == Place::Unclaimed).map(|(identifier, _)| *identifier)
+        copies
+            .filter(|(_, state)| *state == CopyState::Unclaimed)
+            .map(|(identifier, _)| *identifier)
     }
 
     pub fn receive(
@@ -84,60 +86,62 @@ impl InFlight {
         is_duplicate: bool,
         message: Message,
         identifiers: &[u32],
-        postings: &Postings,
+        subscriptions: &Subscriptions,
     ) {
         let is_exactly_once = message.qos() == QoS::ExactlyOnce;
-        if is_exactly_once && self.unreleased.contains(&packet_id) {
+        if is_exactly_once && self.awaiting_pubrel.contains(&packet_id) {
             return encode::ack(&mut self.acks, kind::PUBREC, packet_id, code::SUCCESS);
         }
         // The broker may have given up the event that had this packet id before.
-        let known = self.earlier.remove(&packet_id).or_else(|| self.current.remove(&packet_id));
+        let known =
+            self.awaiting_redelivery.remove(&packet_id).or_else(|| self.current.remove(&packet_id));
         let known = known.filter(|it| (is_duplicate || is_exactly_once) && it.message.is(&message));
         let mut entry = known.unwrap_or_else(|| {
             self.last_serial += 1;
-            let copies = identifiers.iter().map(|it| (*it, Place::Unclaimed)).collect();
+            let copies = identifiers.iter().map(|it| (*it, CopyState::Unclaimed)).collect();
             Entry { serial: self.last_serial, message, copies }
         });
-        for (_, place) in entry.copies.iter_mut().filter(|(_, place)| *place == Place::Dropped) {
-            *place = Place::Unclaimed;
+        for (_, state) in entry.copies.iter_mut().filter(|(_, state)| *state == CopyState::Dropped)
+        {
+            *state = CopyState::Unclaimed;
         }
-        self.dispatch(packet_id, entry, postings);
+        self.dispatch(packet_id, entry, subscriptions);
     }
 
     /// Tries again to find a stream for each copy that waits for one, the oldest first.
-    pub fn dispatch_unclaimed(&mut self, postings: &Postings) {
+    pub fn dispatch_unclaimed(&mut self, subscriptions: &Subscriptions) {
         if !self.may_have_unclaimed {
             return;
         }
         let mut unclaimed = Vec::from_iter(self.current.extract_if(|_, it| it.is_unclaimed()));
         unclaimed.sort_unstable_by_key(|(_, entry)| entry.serial);
         for (packet_id, entry) in unclaimed {
-            self.dispatch(packet_id, entry, postings);
+            self.dispatch(packet_id, entry, subscriptions);
         }
     }
 
     /// Gives up each copy that is with no stream.
-    pub fn discard_unclaimed(&mut self, postings: &Postings) {
+    pub fn discard_unclaimed(&mut self, subscriptions: &Subscriptions) {
         for entry in self.current.values_mut().filter(|entry| entry.is_unclaimed()) {
-            entry.copies.retain(|(_, place)| *place == Place::Claimed);
+            entry.copies.retain(|(_, state)| *state == CopyState::Claimed);
         }
         let done = Vec::from_iter(self.current.extract_if(|_, it| it.copies.is_empty()));
         for (packet_id, entry) in done {
-            self.dispatch(packet_id, entry, postings);
+            self.dispatch(packet_id, entry, subscriptions);
         }
     }
 
     /// Gives its unclaimed copies to their streams, and acknowledges it if no copy is left.
-    fn dispatch(&mut self, packet_id: PacketId, mut entry: Entry, postings: &Postings) {
+    fn dispatch(&mut self, packet_id: PacketId, mut entry: Entry, subscriptions: &Subscriptions) {
         let Entry { serial, ref message, ref mut copies } = entry;
-        let is_shared = copies.len() > 1;
-        copies.retain(|&mut (identifier, ref mut place)| {
-            if *place != Place::Unclaimed {
+        let has_several = copies.len() > 1;
+        copies.retain(|&mut (identifier, ref mut state)| {
+            if *state != CopyState::Unclaimed {
                 return true;
             }
-            match postings.destination(identifier, message.topic()) {
+            match subscriptions.destination(identifier, message.topic()) {
                 // One delivery serves overlapping subscriptions, at the highest QoS of them.
-                Destination::Stream(inbox, QoS::AtMostOnce) if is_shared => {
+                Destination::Stream(inbox, QoS::AtMostOnce) if has_several => {
                     inbox.push_unless_full(message.clone());
                     return false;
                 }
@@ -145,10 +149,10 @@ impl InFlight {
                     let unread =
                         Settlement { packet_id, serial, identifier, outcome: Outcome::Unread };
                     inbox.push(message.clone(), Receipt::new(&self.channel.0, unread));
-                    *place = Place::Claimed;
+                    *state = CopyState::Claimed;
                 }
-                Destination::Later => {}
-                Destination::Nowhere => {
+                Destination::Unclaimed => {}
+                Destination::Discard => {
                     log::debug!("no stream wants an event on {:?}", message.topic());
                     return false;
                 }
@@ -159,7 +163,7 @@ impl InFlight {
             self.may_have_unclaimed |= entry.is_unclaimed();
             self.current.insert(packet_id, entry);
         } else if entry.message.qos() == QoS::ExactlyOnce {
-            self.unreleased.insert(packet_id);
+            self.awaiting_pubrel.insert(packet_id);
             encode::ack(&mut self.acks, kind::PUBREC, packet_id, code::SUCCESS);
         } else {
             encode::ack(&mut self.acks, kind::PUBACK, packet_id, code::SUCCESS);
@@ -167,31 +171,31 @@ impl InFlight {
     }
 
     /// Waits for a receipt to be used or dropped. Nothing is lost if it is cancelled.
-    pub async fn settle_next(&mut self, postings: &Postings) {
+    pub async fn settle_next(&mut self, subscriptions: &Subscriptions) {
         if let Some(settlement) = self.channel.1.recv().await {
-            self.settle(settlement, postings);
+            self.settle(settlement, subscriptions);
         }
     }
 
     /// Takes note of all the receipts that have been used or dropped.
-    pub fn settle_all(&mut self, postings: &Postings) {
+    pub fn settle_all(&mut self, subscriptions: &Subscriptions) {
         while let Ok(settlement) = self.channel.1.try_recv() {
-            self.settle(settlement, postings);
+            self.settle(settlement, subscriptions);
         }
     }
 
-    fn settle(&mut self, settlement: Settlement, postings: &Postings) {
+    fn settle(&mut self, settlement: Settlement, subscriptions: &Subscriptions) {
         let packet_id = settlement.packet_id;
         if let Some(mut entry) = self.current.remove(&packet_id) {
             entry.settle(settlement);
-            self.dispatch(packet_id, entry, postings);
-        } else if let Some(entry) = self.earlier.get_mut(&packet_id) {
+            self.dispatch(packet_id, entry, subscriptions);
+        } else if let Some(entry) = self.awaiting_redelivery.get_mut(&packet_id) {
             entry.settle(settlement);
         }
     }
 
     pub fn release(&mut self, packet_id: PacketId) {
-        self.unreleased.remove(&packet_id);
+        self.awaiting_pubrel.remove(&packet_id);
     }
 
     /// Appends the acknowledgements that are due.
@@ -200,29 +204,30 @@ impl InFlight {
     }
 
     /// Ends a connection.
-    pub fn interrupt(&mut self) {
-        self.earlier.extend(self.current.drain());
+    pub fn connection_lost(&mut self) {
+        self.awaiting_redelivery.extend(self.current.drain());
         self.acks.clear();
     }
 
     /// Forgets a session that the broker no longer has.
     pub fn forget_session(&mut self) {
-        self.earlier.clear();
-        self.unreleased.clear();
+        self.awaiting_redelivery.clear();
+        self.awaiting_pubrel.clear();
     }
 }
 
 impl Entry {
     fn is_unclaimed(&self) -> bool {
-        self.copies.iter().any(|(_, place)| *place != Place::Claimed)
+        self.copies.iter().any(|(_, state)| *state != CopyState::Claimed)
     }
 
     fn settle(&mut self, Settlement { serial, identifier, outcome, .. }: Settlement) {
-        let position = self.copies.iter().position(|copy| *copy == (identifier, Place::Claimed));
+        let position =
+            self.copies.iter().position(|copy| *copy == (identifier, CopyState::Claimed));
         let Some(position) = position.filter(|_| serial == self.serial) else { return };
         match outcome {
-            Outcome::Unread => self.copies[position].1 = Place::Unclaimed,
-            Outcome::Dropped => self.copies[position].1 = Place::Dropped,
+            Outcome::Unread => self.copies[position].1 = CopyState::Unclaimed,
+            Outcome::Dropped => self.copies[position].1 = CopyState::Dropped,
             Outcome::Acknowledged => _ = self.copies.remove(position),
         }
     }

@@ -1,12 +1,12 @@
 //! The task that serves a client's connection, and makes a new one when it is lost.
 
+mod connection;
 mod handle;
 mod in_flight;
-mod interest;
-mod link;
-mod postings;
 mod session;
 mod streams;
+mod subscription_request;
+mod subscriptions;
 
 use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
@@ -16,11 +16,11 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-pub use self::handle::{Answer, Handle, Order};
-pub use self::interest::Interest;
-use self::link::{Accepted, Link};
+use self::connection::{Accepted, Connection};
+pub use self::handle::{Handle, Request, Responder};
 use self::session::Session;
 use self::streams::Streams;
+pub use self::subscription_request::SubscriptionRequest;
 use super::dial::Dial;
 use super::inbox::Inboxes;
 use super::options::Settings;
@@ -28,7 +28,7 @@ use super::{Error, State};
 use crate::mqtt_codec::client::encode;
 use crate::mqtt_codec::code;
 
-/// How many publishes, and how many commands, may be unanswered. Further ones wait for a place.
+/// How many publishes, and how many commands, may be unanswered. Further ones wait for a permit.
 const MAX_UNANSWERED: usize = 1000;
 /// How often events that no stream takes are looked at.
 const REVIEW_PERIOD: Duration = Duration::from_millis(500);
@@ -38,33 +38,33 @@ pub(super) async fn start(
     mut dial: Box<dyn Dial>,
     mut settings: Settings,
 ) -> Result<Handle, Error> {
-    let (link, mut accepted) = Link::open(&mut *dial, &settings).await?;
+    let (connection, mut accepted) = Connection::open(&mut *dial, &settings).await?;
     if let Some(assigned) = accepted.assigned_client_id.take() {
         settings.client_id = assigned;
     }
     let (state, states) = watch::channel(State::Connected { resumed: accepted.session_present });
-    let (sender, orders) = mpsc::unbounded_channel();
+    let (sender, requests) = mpsc::unbounded_channel();
     let handle = Handle {
         client_id: settings.client_id.clone(),
         timeout: settings.timeout,
         state: states,
         publishes: Arc::new(Semaphore::new(MAX_UNANSWERED)),
         commands: Arc::new(Semaphore::new(MAX_UNANSWERED)),
-        orders: sender,
+        requests: sender,
         inboxes: <_>::default(),
     };
     let session = Session::new(Streams::new(settings.receive_maximum, accepted.session_present));
     let driver = Driver {
-        pause: settings.back_off.0,
-        claims_end: Instant::now() + settings.timeout,
+        back_off: settings.back_off.0,
+        qos_0_deadline: Instant::now() + settings.timeout,
         inboxes: Arc::clone(&handle.inboxes),
         dial,
         settings,
         state,
-        orders,
+        requests,
         session,
     };
-    tokio::spawn(driver.run(link, accepted));
+    tokio::spawn(driver.run(connection, accepted));
     Ok(handle)
 }
 
@@ -72,32 +72,32 @@ struct Driver {
     dial: Box<dyn Dial>,
     settings: Settings,
     state: watch::Sender<State>,
-    orders: mpsc::UnboundedReceiver<Order>,
+    requests: mpsc::UnboundedReceiver<Request>,
     session: Session,
     inboxes: Arc<Inboxes>,
-    /// Before the next attempt to connect.
-    pause: Duration,
+    /// The pause before the next attempt to connect.
+    back_off: Duration,
     /// When a resumed session's events at QoS 0 stop waiting for their subscriptions.
-    claims_end: Instant,
+    qos_0_deadline: Instant,
 }
 
 impl Driver {
-    async fn run(mut self, mut link: Link, mut accepted: Accepted) {
+    async fn run(mut self, mut connection: Connection, mut accepted: Accepted) {
         let outcome = loop {
             let began = Instant::now();
-            let Err(why) = self.serve(link, &accepted).await else { break Ok(()) };
-            self.session.interrupt();
+            let Err(why) = self.serve(connection, &accepted).await else { break Ok(()) };
+            self.session.connection_lost();
             // A broker that accepts and then hangs up is given ever longer pauses too.
-            if began.elapsed() > self.pause {
-                self.pause = self.settings.back_off.0;
+            if began.elapsed() > self.back_off {
+                self.back_off = self.settings.back_off.0;
             }
             // To take the session back would start a war with whoever has it now.
             if matches!(why, Error::TakenOver) {
                 self.leave_unread_to_session();
                 break Err(why);
             }
-            (link, accepted) = match self.reconnect(why).await {
-                Ok(connection) => connection,
+            (connection, accepted) = match self.reconnect(why).await {
+                Ok(opened) => opened,
                 Err(why) => break Err(why),
             };
             if !accepted.session_present {
@@ -106,66 +106,72 @@ impl Driver {
             }
             self.state.send_replace(State::Connected { resumed: accepted.session_present });
         };
-        match self.session.goodbye.take() {
-            Some(goodbye) => {
+        match self.session.disconnecting.take() {
+            Some(responder) => {
                 self.leave_unread_to_session();
                 self.close(Error::Closed);
-                goodbye.give(outcome);
+                responder.send(outcome);
             }
             None => self.close(outcome.err().unwrap_or(Error::Closed)),
         }
     }
 
-    /// Serves a connection until it is lost, or the client has said goodbye.
-    async fn serve(&mut self, mut link: Link, accepted: &Accepted) -> Result<(), Error> {
+    /// Serves a connection until it is lost, or the client has disconnected.
+    async fn serve(
+        &mut self,
+        mut connection: Connection,
+        accepted: &Accepted,
+    ) -> Result<(), Error> {
         let period = Duration::from_secs(
             accepted.limits.keep_alive.unwrap_or(self.settings.keep_alive).into(),
         );
         let mut ping = pin!(sleep(period));
-        let mut last_chance = None;
+        let mut disconnect_deadline = None;
         let mut next_review = None;
-        self.session.streams.postings.is_persistent =
+        self.session.streams.subscriptions.is_persistent =
             accepted.session_expiry.unwrap_or(self.settings.session_expiry) > 0;
         loop {
-            while let Some((frame, output)) = link.next_packet()? {
+            while let Some((frame, output)) = connection.next_packet()? {
                 self.session.read(frame, output)?;
             }
-            self.session.write(&accepted.limits, &mut link.output);
-            if self.session.goodbye.is_some() {
-                let end =
-                    *last_chance.get_or_insert_with(|| Instant::now() + self.settings.timeout);
+            self.session.write(&accepted.limits, &mut connection.output);
+            if self.session.disconnecting.is_some() {
+                let end = *disconnect_deadline
+                    .get_or_insert_with(|| Instant::now() + self.settings.timeout);
                 if self.session.is_idle() {
                     self.leave_unread_to_session();
-                    self.session.streams.acknowledge(&mut link.output);
-                    return Ok(timeout_at(end, link.close()).await.or(Err(Error::TimedOut))??);
+                    self.session.streams.acknowledge(&mut connection.output);
+                    return Ok(timeout_at(end, connection.close())
+                        .await
+                        .or(Err(Error::TimedOut))??);
                 }
             }
             if self.session.streams.needs_review() {
                 next_review.get_or_insert_with(|| Instant::now() + REVIEW_PERIOD);
             }
-            let has_early = self.session.streams.early.is_some();
+            let has_unclaimed_qos_0 = self.session.streams.unclaimed_qos_0.is_some();
             tokio::select! {
-                exchanged = link.exchange() => exchanged?,
-                order = self.orders.recv(), if last_chance.is_none() => {
-                    self.session.take(order);
-                    while self.session.goodbye.is_none() && let Ok(order) = self.orders.try_recv() {
-                        self.session.take(Some(order));
+                exchanged = connection.exchange() => exchanged?,
+                request = self.requests.recv(), if disconnect_deadline.is_none() => {
+                    self.session.take(request);
+                    while self.session.disconnecting.is_none() && let Ok(request) = self.requests.try_recv() {
+                        self.session.take(Some(request));
                     }
                 }
                 () = self.session.streams.settle_next() => {}
                 () = &mut ping, if !period.is_zero() => {
-                    if !std::mem::take(&mut link.has_heard) {
+                    if !std::mem::take(&mut connection.has_received) {
                         return Err(Error::TimedOut);
                     }
-                    link.output.extend(encode::PINGREQ);
+                    connection.output.extend(encode::PINGREQ);
                     ping.as_mut().reset(Instant::now() + period);
                 }
-                () = sleep_until(self.claims_end), if has_early => self.session.streams.drop_early(),
-                () = sleep_until(next_review.unwrap_or(self.claims_end)), if next_review.is_some() => {
+                () = sleep_until(self.qos_0_deadline), if has_unclaimed_qos_0 => self.session.streams.drop_unclaimed_qos_0(),
+                () = sleep_until(next_review.unwrap_or(self.qos_0_deadline)), if next_review.is_some() => {
                     next_review = None;
                     self.session.streams.review(self.settings.timeout);
                 }
-                () = sleep_until(last_chance.unwrap_or(self.claims_end)), if last_chance.is_some() => {
+                () = sleep_until(disconnect_deadline.unwrap_or(self.qos_0_deadline)), if disconnect_deadline.is_some() => {
                     return Err(Error::TimedOut);
                 }
             }
@@ -173,21 +179,21 @@ impl Driver {
     }
 
     /// Tries until there is a connection, or no hope of one, or the client is told to disconnect.
-    async fn reconnect(&mut self, mut why: Error) -> Result<(Link, Accepted), Error> {
-        while self.session.goodbye.is_none() {
+    async fn reconnect(&mut self, mut why: Error) -> Result<(Connection, Accepted), Error> {
+        while self.session.disconnecting.is_none() {
             log::info!("client {:?} will reconnect: {why}", self.settings.client_id);
             self.state.send_replace(State::Reconnecting(why.clone()));
-            let pause = jitter(self.pause);
-            self.pause = (self.pause * 2).min(self.settings.back_off.1);
+            let back_off = jitter(self.back_off);
+            self.back_off = (self.back_off * 2).min(self.settings.back_off.1);
             let mut attempt = pin!(async {
-                sleep(pause).await;
-                Link::open(&mut *self.dial, &self.settings).await
+                sleep(back_off).await;
+                Connection::open(&mut *self.dial, &self.settings).await
             });
-            while self.session.goodbye.is_none() {
+            while self.session.disconnecting.is_none() {
                 tokio::select! {
-                    order = self.orders.recv() => self.session.take(order),
+                    request = self.requests.recv() => self.session.take(request),
                     opened = &mut attempt => match opened {
-                        Err(error) if may_pass(&error) => {
+                        Err(error) if is_transient(&error) => {
                             why = error;
                             break;
                         }
@@ -201,7 +207,7 @@ impl Driver {
 
     /// The session goes on without this client, and will send again what it has not acknowledged.
     fn leave_unread_to_session(&self) {
-        if self.session.streams.postings.is_persistent {
+        if self.session.streams.subscriptions.is_persistent {
             self.inboxes.withhold_exactly_once();
         }
     }
@@ -223,7 +229,7 @@ impl Drop for Driver {
 }
 
 /// Whether an attempt to connect that failed for this reason is worth repeating.
-fn may_pass(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     match error {
         Error::Io(_) | Error::TimedOut => true,
         Error::Refused { code, .. } => matches!(
@@ -239,7 +245,7 @@ fn may_pass(error: &Error) -> bool {
 }
 
 /// Keeps the clients of a broker that restarts from all coming back at once.
-fn jitter(pause: Duration) -> Duration {
+fn jitter(back_off: Duration) -> Duration {
     let chance = RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
-    pause.mul_f64(1.0 - chance / 2.0)
+    back_off.mul_f64(1.0 - chance / 2.0)
 }

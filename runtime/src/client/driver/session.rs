@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::handle::{Answer, Order};
-use super::postings::Posting;
+use super::handle::{Request, Responder};
 use super::streams::Streams;
+use super::subscriptions::Subscribed;
 use crate::client::message::Outgoing;
 use crate::client::{Error, Message, QoS};
 use crate::kernel::{RetainHandling, SubscribeOptions};
@@ -21,82 +21,84 @@ use crate::types::event::Property;
 /// No more requests are written while so many bytes are unsent.
 const SEND_BUFFER: usize = 64 << 10;
 /// The most requests in flight, whatever the broker would take.
-const MAX_FLIGHTS: usize = 1024;
+const MAX_IN_FLIGHT: usize = 1024;
 
-enum Request {
-    Publish(Outgoing, Answer<()>),
+enum Outbound {
+    Publish(Outgoing, Responder<()>),
     /// The second step of a publish at QoS 2.
-    Release(Answer<()>),
-    Call(Outgoing, Answer<Message>),
+    PubRel(Responder<()>),
+    Call(Outgoing, Responder<Message>),
     /// A command that has gone at QoS 1.
-    Called,
-    Subscribe(Arc<Posting>, Answer<()>),
-    Unsubscribe(Arc<Posting>, Answer<()>),
+    CallSent,
+    Subscribe(Arc<Subscribed>, Responder<()>),
+    Unsubscribe(Arc<Subscribed>, Responder<()>),
 }
 
 pub struct Session {
     pub streams: Streams,
     /// Not yet sent on this connection. One that an earlier connection sent has its packet id.
-    waiting: VecDeque<(Option<PacketId>, Request)>,
+    queued: VecDeque<(Option<PacketId>, Outbound)>,
     /// Sent, with their packet ids, the oldest first.
-    flights: VecDeque<(PacketId, Request)>,
+    in_flight: VecDeque<(PacketId, Outbound)>,
     last_packet_id: PacketId,
     /// Commands that await their replies, by their correlation data.
-    calls: HashMap<u64, Answer<Message>>,
+    calls: HashMap<u64, Responder<Message>>,
     last_call: u64,
-    /// Once it is set, no more is asked.
-    pub goodbye: Option<Answer<()>>,
+    /// Set by a request to disconnect. No request is taken after it.
+    pub disconnecting: Option<Responder<()>>,
 }
 
 impl Session {
     pub fn new(streams: Streams) -> Self {
         Self {
             streams,
-            waiting: VecDeque::new(),
-            flights: VecDeque::new(),
+            queued: VecDeque::new(),
+            in_flight: VecDeque::new(),
             last_packet_id: PacketId::MAX,
             calls: HashMap::default(),
             last_call: 0,
-            goodbye: None,
+            disconnecting: None,
         }
     }
 
-    /// Takes an order, or `None` when the last handle is gone.
-    pub fn take(&mut self, order: Option<Order>) {
-        let request = match order.unwrap_or_else(|| Order::Disconnect(Answer::unwanted())) {
-            Order::Publish(event, answer) => Request::Publish(event, answer),
-            Order::Call(request, answer) => Request::Call(request, answer),
-            Order::Subscribe(interest, _, answer)
-                if self.streams.postings.has_joined(&interest) =>
+    /// Takes a request, or `None` when the last handle is gone.
+    pub fn take(&mut self, request: Option<Request>) {
+        let outbound = match request.unwrap_or_else(|| Request::Disconnect(Responder::detached())) {
+            Request::Publish(event, responder) => Outbound::Publish(event, responder),
+            Request::Call(command, responder) => Outbound::Call(command, responder),
+            Request::Subscribe(request, _, responder)
+                if self.streams.subscriptions.has_joined(&request) =>
             {
-                return answer.give(Err(Error::invalid("this client is in that group already")));
+                return responder.send(Err(Error::invalid("this client is in that group already")));
             }
-            Order::Subscribe(interest, inbox, answer) => {
-                Request::Subscribe(self.streams.add(&interest, inbox), answer)
+            Request::Subscribe(request, inbox, responder) => {
+                Outbound::Subscribe(self.streams.subscribe(&request, inbox), responder)
             }
-            Order::Unsubscribe(inbox, answer) => match self.streams.postings.retire(&inbox) {
-                Some(posting) => Request::Unsubscribe(posting, answer),
-                None => return answer.give(Ok(())),
-            },
-            Order::DiscardUnclaimed => return self.streams.discard_unclaimed(),
-            Order::Disconnect(answer) => return self.goodbye = Some(answer),
+            Request::Unsubscribe(inbox, responder) => {
+                match self.streams.subscriptions.unsubscribe(&inbox) {
+                    Some(subscribed) => Outbound::Unsubscribe(subscribed, responder),
+                    None => return responder.send(Ok(())),
+                }
+            }
+            Request::DiscardUnclaimed => return self.streams.discard_unclaimed(),
+            Request::Disconnect(responder) => return self.disconnecting = Some(responder),
         };
-        self.waiting.push_back((None, request));
+        self.queued.push_back((None, outbound));
     }
 
     /// Whether all that was asked has been answered.
     pub fn is_idle(&self) -> bool {
-        let is_awaited = self.calls.values().any(Answer::is_wanted);
-        self.waiting.is_empty() && self.flights.is_empty() && !is_awaited
+        let is_awaited = self.calls.values().any(Responder::is_awaited);
+        self.queued.is_empty() && self.in_flight.is_empty() && !is_awaited
     }
 
     /// Ends a connection. Whether a command has run is not known, so none is sent again.
-    pub fn interrupt(&mut self) {
-        self.streams.interrupt();
-        self.calls.drain().for_each(|(_, answer)| answer.give(Err(Error::Interrupted)));
-        self.flights.retain(|(_, request)| !matches!(request, Request::Called));
-        for (packet_id, request) in self.flights.drain(..).rev() {
-            self.waiting.push_front((Some(packet_id), request));
+    pub fn connection_lost(&mut self) {
+        self.streams.connection_lost();
+        self.calls.drain().for_each(|(_, responder)| responder.send(Err(Error::Interrupted)));
+        self.in_flight.retain(|(_, outbound)| !matches!(outbound, Outbound::CallSent));
+        for (packet_id, outbound) in self.in_flight.drain(..).rev() {
+            self.queued.push_front((Some(packet_id), outbound));
         }
     }
 
@@ -104,17 +106,17 @@ impl Session {
     /// they hear what is published again.
     pub fn restart(&mut self) {
         let forgotten = self.streams.forget_session();
-        let earlier = mem::take(&mut self.waiting);
-        let renew = |posting| (None, Request::Subscribe(posting, Answer::unwanted()));
-        self.waiting.extend(forgotten.into_iter().map(renew));
-        for (packet_id, request) in earlier {
-            match (packet_id, request) {
-                (_, Request::Release(answer)) => answer.give(Ok(())),
+        let earlier = mem::take(&mut self.queued);
+        let renew = |subscribed| (None, Outbound::Subscribe(subscribed, Responder::detached()));
+        self.queued.extend(forgotten.into_iter().map(renew));
+        for (packet_id, outbound) in earlier {
+            match (packet_id, outbound) {
+                (_, Outbound::PubRel(responder)) => responder.send(Ok(())),
                 // The broker can no longer tell a second copy from the first.
-                (Some(_), Request::Publish(event, answer)) if event.qos == QoS::ExactlyOnce => {
-                    answer.give(Err(Error::Interrupted));
+                (Some(_), Outbound::Publish(event, responder)) if event.qos == QoS::ExactlyOnce => {
+                    responder.send(Err(Error::Interrupted));
                 }
-                (_, request) => self.waiting.push_back((None, request)),
+                (_, outbound) => self.queued.push_back((None, outbound)),
             }
         }
     }
@@ -123,31 +125,31 @@ impl Session {
     pub fn write(&mut self, limits: &Limits, out: &mut Vec<u8>) {
         self.streams.acknowledge(out);
         while out.len() < SEND_BUFFER
-            && self.flights.len() < usize::from(limits.receive_maximum).min(MAX_FLIGHTS)
-            && let Some((earlier_id, request)) = self.waiting.pop_front()
+            && self.in_flight.len() < usize::from(limits.receive_maximum).min(MAX_IN_FLIGHT)
+            && let Some((earlier_id, outbound)) = self.queued.pop_front()
         {
             let packet_id = earlier_id.unwrap_or_else(|| self.next_packet_id());
             let (is_duplicate, call) = (earlier_id.is_some(), self.last_call + 1);
-            let mut packet = match packet_of(&request, packet_id, is_duplicate, call, limits) {
+            let mut packet = match packet_of(&outbound, packet_id, is_duplicate, call, limits) {
                 Ok(packet) => packet,
                 Err(error) => {
-                    self.finish(request, Err(error));
+                    self.finish(outbound, Err(error));
                     continue;
                 }
             };
-            match request {
-                Request::Call(_, answer) if !answer.is_wanted() => continue,
-                Request::Call(request, answer) => {
-                    if qos_of_call(&request, limits) > QoS::AtMostOnce {
-                        self.flights.push_back((packet_id, Request::Called));
+            match outbound {
+                Outbound::Call(_, responder) if !responder.is_awaited() => continue,
+                Outbound::Call(command, responder) => {
+                    if qos_of_call(&command, limits) > QoS::AtMostOnce {
+                        self.in_flight.push_back((packet_id, Outbound::CallSent));
                     }
                     self.last_call += 1;
-                    self.calls.insert(self.last_call, answer);
+                    self.calls.insert(self.last_call, responder);
                 }
-                Request::Publish(event, answer) if event.qos == QoS::AtMostOnce => {
-                    answer.give(Ok(()));
+                Outbound::Publish(event, responder) if event.qos == QoS::AtMostOnce => {
+                    responder.send(Ok(()));
                 }
-                request => self.flights.push_back((packet_id, request)),
+                outbound => self.in_flight.push_back((packet_id, outbound)),
             }
             out.append(&mut packet);
         }
@@ -175,7 +177,7 @@ impl Session {
                 encode::ack(out, kind::PUBCOMP, packet_id, code::SUCCESS);
             }
             kind::PUBACK | kind::PUBREC | kind::PUBCOMP | kind::SUBACK | kind::UNSUBACK => {
-                self.land(frame.first, ack()?, out)?;
+                self.take_ack(frame.first, ack()?, out)?;
             }
             kind::PINGRESP => {}
             kind::DISCONNECT => {
@@ -192,62 +194,64 @@ impl Session {
     fn take_reply(&mut self, packet: &Publish<'_>, out: &mut Vec<u8>) {
         let reply = Message::of(packet);
         let call = reply.correlation_data().and_then(|data| data.try_into().ok());
-        let answer = call.and_then(|call| self.calls.remove(&u64::from_be_bytes(call)));
-        let answer = answer.filter(Answer::is_wanted);
+        let responder = call.and_then(|call| self.calls.remove(&u64::from_be_bytes(call)));
+        let responder = responder.filter(Responder::is_awaited);
         if let Some(packet_id) = packet.id {
             // If the caller of `space.take` has given up, a refusal has the tuple put back.
-            let code = if answer.is_some() { code::SUCCESS } else { code::UNSPECIFIED_ERROR };
+            let code = if responder.is_some() { code::SUCCESS } else { code::UNSPECIFIED_ERROR };
             encode::ack(out, kind::PUBACK, packet_id, code);
         }
-        if let Some(answer) = answer {
-            answer.give(Ok(reply));
+        if let Some(responder) = responder {
+            responder.send(Ok(reply));
         }
     }
 
-    fn land(&mut self, first: u8, ack: ServerAck<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
+    fn take_ack(&mut self, first: u8, ack: ServerAck<'_>, out: &mut Vec<u8>) -> Result<(), Error> {
         let ServerAck { id: packet_id, reason } = ack;
-        let verdict = if reason.is_failure() { Err(Error::refused(reason)) } else { Ok(()) };
+        let result = if reason.is_failure() { Err(Error::refused(reason)) } else { Ok(()) };
         let position = self
-            .flights
+            .in_flight
             .iter()
-            .position(|(id, request)| *id == packet_id && awaited_by(request) == first);
-        let Some((_, request)) = position.and_then(|position| self.flights.remove(position)) else {
+            .position(|(id, outbound)| *id == packet_id && expected_ack(outbound) == first);
+        let Some((_, outbound)) = position.and_then(|position| self.in_flight.remove(position))
+        else {
             return Err(Error::protocol("it answered a packet that was not sent"));
         };
-        match request {
-            Request::Publish(_, answer) if first == kind::PUBREC && verdict.is_ok() => {
+        match outbound {
+            Outbound::Publish(_, responder) if first == kind::PUBREC && result.is_ok() => {
                 encode::ack(out, kind::PUBREL, packet_id, code::SUCCESS);
-                self.flights.push_back((packet_id, Request::Release(answer)));
+                self.in_flight.push_back((packet_id, Outbound::PubRel(responder)));
             }
             // After a reconnection, the broker may have released it already.
-            Request::Release(answer) => answer.give(Ok(())),
-            request => self.finish(request, verdict),
+            Outbound::PubRel(responder) => responder.send(Ok(())),
+            outbound => self.finish(outbound, result),
         }
         Ok(())
     }
 
-    fn finish(&mut self, request: Request, verdict: Result<(), Error>) {
-        match request {
-            Request::Publish(_, answer)
-            | Request::Release(answer)
-            | Request::Unsubscribe(_, answer) => answer.give(verdict),
-            Request::Call(_, answer) => answer.give(verdict.and(Err(Error::Interrupted))),
-            Request::Called => {}
-            Request::Subscribe(posting, answer) => {
-                let is_wanted = self.streams.postings.settle(&posting, verdict.is_ok());
-                match verdict {
-                    Err(why) if is_wanted && !answer.is_wanted() => posting.inbox.end(why),
-                    verdict => answer.give(verdict),
+    fn finish(&mut self, outbound: Outbound, result: Result<(), Error>) {
+        match outbound {
+            Outbound::Publish(_, responder)
+            | Outbound::PubRel(responder)
+            | Outbound::Unsubscribe(_, responder) => responder.send(result),
+            Outbound::Call(_, responder) => responder.send(result.and(Err(Error::Interrupted))),
+            Outbound::CallSent => {}
+            Outbound::Subscribe(subscribed, responder) => {
+                let is_awaited =
+                    self.streams.subscriptions.take_suback(&subscribed, result.is_ok());
+                match result {
+                    Err(why) if is_awaited && !responder.is_awaited() => subscribed.inbox.end(why),
+                    result => responder.send(result),
                 }
             }
         }
     }
 
-    /// Those that wait with an id of their own are sent first, so only flights can clash.
+    /// Queued packets that have an id are sent first, so only those in flight can clash.
     fn next_packet_id(&mut self) -> PacketId {
         loop {
             self.last_packet_id = self.last_packet_id.checked_add(1).unwrap_or(PacketId::MIN);
-            if self.flights.iter().all(|(id, _)| *id != self.last_packet_id) {
+            if self.in_flight.iter().all(|(id, _)| *id != self.last_packet_id) {
                 return self.last_packet_id;
             }
         }
@@ -255,27 +259,27 @@ impl Session {
 }
 
 /// A take goes at QoS 1 where it can, so that its tuple is not lost with the reply.
-fn qos_of_call(request: &Outgoing, limits: &Limits) -> QoS {
-    if request.topic == "$cmd/space.take" && limits.max_qos > QoS::AtMostOnce {
+fn qos_of_call(command: &Outgoing, limits: &Limits) -> QoS {
+    if command.topic == "$cmd/space.take" && limits.max_qos > QoS::AtMostOnce {
         QoS::AtLeastOnce
     } else {
         QoS::AtMostOnce
     }
 }
 
-fn awaited_by(request: &Request) -> u8 {
-    match request {
-        Request::Publish(event, _) if event.qos == QoS::ExactlyOnce => kind::PUBREC,
-        Request::Publish(..) | Request::Call(..) | Request::Called => kind::PUBACK,
-        Request::Release(_) => kind::PUBCOMP,
-        Request::Subscribe(..) => kind::SUBACK,
-        Request::Unsubscribe(..) => kind::UNSUBACK,
+fn expected_ack(outbound: &Outbound) -> u8 {
+    match outbound {
+        Outbound::Publish(event, _) if event.qos == QoS::ExactlyOnce => kind::PUBREC,
+        Outbound::Publish(..) | Outbound::Call(..) | Outbound::CallSent => kind::PUBACK,
+        Outbound::PubRel(_) => kind::PUBCOMP,
+        Outbound::Subscribe(..) => kind::SUBACK,
+        Outbound::Unsubscribe(..) => kind::UNSUBACK,
     }
 }
 
 /// Refuses what the broker has said it would hang up on, since that would be sent for ever.
 fn packet_of(
-    request: &Request,
+    outbound: &Outbound,
     packet_id: PacketId,
     is_duplicate: bool,
     call: u64,
@@ -286,33 +290,35 @@ fn packet_of(
             format!("this broker has no {what}: add the feature `{feature}` to its product file");
         Err(Error::Refused { code, reason })
     };
-    let packet = match request {
-        Request::Publish(event, _) if event.qos > limits.max_qos => {
+    let packet = match outbound {
+        Outbound::Publish(event, _) if event.qos > limits.max_qos => {
             return lacks(code::QOS_NOT_SUPPORTED, "acknowledgements", "qos");
         }
-        Request::Publish(event, _) if event.retain && !limits.retain_available => {
+        Outbound::Publish(event, _) if event.retain && !limits.retain_available => {
             return lacks(code::RETAIN_NOT_SUPPORTED, "retained messages", "retained");
         }
-        Request::Publish(event, _) => event.encode(packet_id, is_duplicate),
-        Request::Release(_) => {
+        Outbound::Publish(event, _) => event.encode(packet_id, is_duplicate),
+        Outbound::PubRel(_) => {
             let mut packet = Vec::new();
             encode::ack(&mut packet, kind::PUBREL, packet_id, code::SUCCESS);
             Some(packet)
         }
-        Request::Call(request, _) => {
-            let mut request = Outgoing { qos: qos_of_call(request, limits), ..request.clone() };
-            request.properties.push(Property::CorrelationData(&call.to_be_bytes()));
-            request.encode(packet_id, false)
+        Outbound::Call(command, _) => {
+            let mut command = Outgoing { qos: qos_of_call(command, limits), ..command.clone() };
+            command.properties.push(Property::CorrelationData(&call.to_be_bytes()));
+            command.encode(packet_id, false)
         }
-        Request::Called => Some(Vec::new()),
-        Request::Subscribe(posting, _) => {
-            let Posting { ref name, identifier, qos, replay, .. } = **posting;
+        Outbound::CallSent => Some(Vec::new()),
+        Outbound::Subscribe(subscribed, _) => {
+            let Subscribed { ref filter, identifier, qos, wants_retained, .. } = **subscribed;
             let retain_handling =
-                if replay { RetainHandling::Always } else { RetainHandling::Never };
+                if wants_retained { RetainHandling::Always } else { RetainHandling::Never };
             let options = SubscribeOptions { qos, retain_handling, identifier, ..<_>::default() };
-            encode::subscribe(packet_id, name, options, V5)
+            encode::subscribe(packet_id, filter, options, V5)
         }
-        Request::Unsubscribe(posting, _) => encode::unsubscribe(packet_id, &posting.name, V5),
+        Outbound::Unsubscribe(subscribed, _) => {
+            encode::unsubscribe(packet_id, &subscribed.filter, V5)
+        }
     };
     packet.filter(|packet| packet.len() <= limits.max_packet_size).ok_or_else(|| {
         let limit = limits.max_packet_size;

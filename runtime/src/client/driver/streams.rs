@@ -1,4 +1,4 @@
-//! The way of deliveries into their streams, and what becomes of those that have none.
+//! Routes deliveries to their streams, and keeps or discards those that have none.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,23 +6,23 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::in_flight::InFlight;
-use super::interest::Interest;
-use super::postings::{NO_IDENTIFIER, Posting, Postings};
+use super::subscription_request::SubscriptionRequest;
+use super::subscriptions::{NO_IDENTIFIER, Subscribed, Subscriptions};
 use crate::client::inbox::Inbox;
 use crate::client::{Error, Message, QoS};
 use crate::mqtt_codec::Publish;
 use crate::plugin::PacketId;
 
 /// How many events at QoS 0 may wait for the subscription of an earlier run to be made again.
-const MAX_EARLY: usize = 1024;
+const MAX_UNCLAIMED_QOS_0: usize = 1024;
 
 pub struct Streams {
-    pub postings: Postings,
+    pub subscriptions: Subscriptions,
     in_flight: InFlight,
     /// The most deliveries that the broker may have unacknowledged.
-    window: usize,
+    receive_maximum: usize,
     /// What a resumed session brings at QoS 0 for subscriptions that this run has yet to make.
-    pub early: Option<Vec<(u32, Message)>>,
+    pub unclaimed_qos_0: Option<Vec<(u32, Message)>>,
     reported: Report,
 }
 
@@ -37,26 +37,32 @@ enum Report {
 }
 
 impl Streams {
-    pub fn new(window: u16, resumed: bool) -> Self {
+    pub fn new(receive_maximum: u16, resumed: bool) -> Self {
         Self {
-            postings: Postings::default(),
+            subscriptions: Subscriptions::default(),
             in_flight: InFlight::new(),
-            window: window.into(),
-            early: resumed.then(Vec::new),
+            receive_maximum: receive_maximum.into(),
+            unclaimed_qos_0: resumed.then(Vec::new),
             reported: Report::Nothing,
         }
     }
 
     /// Adds a subscription, and gives its stream what has been waiting for it.
-    pub fn add(&mut self, interest: &Interest, inbox: Arc<Inbox>) -> Arc<Posting> {
+    pub fn subscribe(
+        &mut self,
+        request: &SubscriptionRequest,
+        inbox: Arc<Inbox>,
+    ) -> Arc<Subscribed> {
         // What a dropped stream left unread must go before what came after it.
-        self.in_flight.settle_all(&self.postings);
-        let posting = self.postings.add(interest, inbox);
-        self.in_flight.dispatch_unclaimed(&self.postings);
-        let early = self.early.as_mut().map(std::mem::take).unwrap_or_default();
-        early.into_iter().for_each(|(identifier, message)| self.pass_on(identifier, message));
+        self.in_flight.settle_all(&self.subscriptions);
+        let subscribed = self.subscriptions.subscribe(request, inbox);
+        self.in_flight.dispatch_unclaimed(&self.subscriptions);
+        let unclaimed_qos_0 = self.unclaimed_qos_0.as_mut().map(std::mem::take).unwrap_or_default();
+        unclaimed_qos_0
+            .into_iter()
+            .for_each(|(identifier, message)| self.deliver_qos_0(identifier, message));
         self.reported = self.reported.min(Report::Waiting);
-        posting
+        subscribed
     }
 
     pub fn deliver(&mut self, packet: &Publish<'_>, is_duplicate: bool) -> Result<(), Error> {
@@ -67,27 +73,29 @@ impl Streams {
         }
         match packet.id {
             Some(id) => {
-                self.in_flight.receive(id, is_duplicate, message, &identifiers, &self.postings)
+                self.in_flight.receive(id, is_duplicate, message, &identifiers, &self.subscriptions)
             }
-            None => identifiers.into_iter().for_each(|it| self.pass_on(it, message.clone())),
+            None => identifiers.into_iter().for_each(|it| self.deliver_qos_0(it, message.clone())),
         }
-        if self.in_flight.len() > self.window {
+        if self.in_flight.len() > self.receive_maximum {
             return Err(Error::protocol("it exceeds this client's Receive Maximum"));
         }
         Ok(())
     }
 
     /// Takes an event at QoS 0.
-    fn pass_on(&mut self, identifier: u32, message: Message) {
-        match (self.postings.get(identifier, message.topic()), &mut self.early) {
-            (Some(posting), _) => posting.inbox.push_unless_full(message),
-            (None, Some(early)) if early.len() < MAX_EARLY => early.push((identifier, message)),
+    fn deliver_qos_0(&mut self, identifier: u32, message: Message) {
+        match (self.subscriptions.get(identifier, message.topic()), &mut self.unclaimed_qos_0) {
+            (Some(subscribed), _) => subscribed.inbox.push_unless_full(message),
+            (None, Some(events)) if events.len() < MAX_UNCLAIMED_QOS_0 => {
+                events.push((identifier, message));
+            }
             (None, _) => log::debug!("no stream wants an event on {:?}", message.topic()),
         }
     }
 
-    pub fn drop_early(&mut self) {
-        let count = self.early.take().map_or(0, |early| early.len());
+    pub fn drop_unclaimed_qos_0(&mut self) {
+        let count = self.unclaimed_qos_0.take().map_or(0, |events| events.len());
         if count > 0 {
             log::warn!(
                 "dropped {count} events at QoS 0 for subscriptions that were not made again"
@@ -101,24 +109,24 @@ impl Streams {
 
     /// Waits until an acknowledgement may be due. Nothing is lost if it is cancelled.
     pub async fn settle_next(&mut self) {
-        self.in_flight.settle_next(&self.postings).await;
+        self.in_flight.settle_next(&self.subscriptions).await;
     }
 
     /// Appends the acknowledgements of all that the application has taken.
     pub fn acknowledge(&mut self, out: &mut Vec<u8>) {
-        self.in_flight.settle_all(&self.postings);
+        self.in_flight.settle_all(&self.subscriptions);
         self.in_flight.write(out);
     }
 
     /// Ends a connection.
-    pub fn interrupt(&mut self) {
-        self.in_flight.interrupt();
+    pub fn connection_lost(&mut self) {
+        self.in_flight.connection_lost();
     }
 
     /// Forgets a session that the broker no longer has, and returns the subscriptions to make again.
-    pub fn forget_session(&mut self) -> Vec<Arc<Posting>> {
+    pub fn forget_session(&mut self) -> Vec<Arc<Subscribed>> {
         self.in_flight.forget_session();
-        self.postings.forget_session()
+        self.subscriptions.forget_session()
     }
 
     pub fn needs_review(&self) -> bool {
@@ -126,19 +134,19 @@ impl Streams {
     }
 
     /// Sees to it that unclaimed events, which take up the window, stop no stream silently. They
-    /// are reported once they have waited for longer than `patience`.
-    pub fn review(&mut self, patience: Duration) {
+    /// are reported once they have waited for longer than `timeout`.
+    pub fn review(&mut self, timeout: Duration) {
         let count = self.in_flight.unclaimed().count();
-        let is_overdue = |message: &&Message| message.0.arrived.elapsed() >= patience;
+        let is_overdue = |message: &&Message| message.0.arrived.elapsed() >= timeout;
         let is_blocked =
-            count >= self.window && self.in_flight.unclaimed().any(|it| is_overdue(&it));
+            count >= self.receive_maximum && self.in_flight.unclaimed().any(|it| is_overdue(&it));
         // The broker would redeliver a dropped stream's events, so acknowledging them loses them.
         // That is done only if the other streams could otherwise never get another event.
-        if is_blocked && self.sharing_window().next().is_some() {
+        if is_blocked && self.above_qos_0().next().is_some() {
             for identifier in self.in_flight.unclaimed_identifiers() {
-                self.postings.disown_dropped(identifier);
+                self.subscriptions.discard_if_dropped(identifier);
             }
-            self.in_flight.dispatch_unclaimed(&self.postings);
+            self.in_flight.dispatch_unclaimed(&self.subscriptions);
         }
         let left = self.in_flight.unclaimed().count();
         if left < count {
@@ -151,27 +159,27 @@ impl Streams {
         let overdue = self.in_flight.unclaimed().find(is_overdue);
         let report = match overdue {
             None => Report::Nothing,
-            Some(_) if left < self.window => Report::Waiting,
+            Some(_) if left < self.receive_maximum => Report::Waiting,
             Some(_) => Report::Blocking,
         };
         if let Some(example) = overdue.filter(|_| report > self.reported) {
             log::warn!("{}; one is on {:?}", Error::Unclaimed(left), example.topic());
             if report == Report::Blocking {
-                self.sharing_window().for_each(|it| it.inbox.report(Error::Unclaimed(left)));
+                self.above_qos_0().for_each(|it| it.inbox.report(Error::Unclaimed(left)));
             }
         }
         self.reported = report;
     }
 
     /// The subscriptions that get nothing while the window is full.
-    fn sharing_window(&self) -> impl Iterator<Item = &Posting> {
-        self.postings.iter().filter(|posting| posting.qos > QoS::AtMostOnce)
+    fn above_qos_0(&self) -> impl Iterator<Item = &Subscribed> {
+        self.subscriptions.iter().filter(|subscribed| subscribed.qos > QoS::AtMostOnce)
     }
 
     pub fn discard_unclaimed(&mut self) {
-        self.in_flight.settle_all(&self.postings);
-        self.postings.disown_all();
-        self.in_flight.discard_unclaimed(&self.postings);
+        self.in_flight.settle_all(&self.subscriptions);
+        self.subscriptions.discard_streamless();
+        self.in_flight.discard_unclaimed(&self.subscriptions);
     }
 }
 
@@ -180,17 +188,17 @@ mod tests {
     use std::time::Instant;
 
     use super::*;
-    use crate::client::driver::interest::identifier_of;
-    use crate::client::driver::postings::Destination;
+    use crate::client::driver::subscription_request::identifier_of;
+    use crate::client::driver::subscriptions::Destination;
     use crate::client::inbox::Inboxes;
     use crate::client::message::Parts;
 
-    const WINDOW: u16 = 4;
+    const RECEIVE_MAXIMUM: u16 = 4;
 
     /// Those of a persistent session, with one stream that stays.
     fn streams() -> Streams {
-        let mut streams = Streams::new(WINDOW, false);
-        streams.postings.is_persistent = true;
+        let mut streams = Streams::new(RECEIVE_MAXIMUM, false);
+        streams.subscriptions.is_persistent = true;
         subscribe(&mut streams, "other", 0..0);
         streams
     }
@@ -198,21 +206,22 @@ mod tests {
     /// Subscribes at QoS 1, and delivers an event with each of these packet ids.
     fn subscribe(streams: &mut Streams, topic: &str, ids: std::ops::Range<u16>) -> Arc<Inbox> {
         let (inbox, qos) = (Inboxes::default().open(1), QoS::AtLeastOnce);
-        let interest = Interest { topic: topic.into(), qos, ..Interest::default() };
-        let identifier = streams.add(&interest, Arc::clone(&inbox)).identifier;
+        let request =
+            SubscriptionRequest { topic: topic.into(), qos, ..SubscriptionRequest::default() };
+        let identifier = streams.subscribe(&request, Arc::clone(&inbox)).identifier;
         for id in ids.filter_map(PacketId::new) {
             let (topic, properties, payload) = (topic.into(), Vec::new(), Vec::new());
             let arrived = Instant::now();
             let parts = Parts { topic, properties, payload, qos, is_retained: false, arrived };
             let message = Message(Arc::new(parts));
-            streams.in_flight.receive(id, false, message, &[identifier], &streams.postings);
+            streams.in_flight.receive(id, false, message, &[identifier], &streams.subscriptions);
         }
         inbox
     }
 
     fn drop_stream(streams: &mut Streams, inbox: &Arc<Inbox>) {
         inbox.abandon();
-        streams.postings.retire(inbox);
+        streams.subscriptions.unsubscribe(inbox);
     }
 
     /// The packet ids that are acknowledged by the end of a review.
@@ -227,7 +236,7 @@ mod tests {
     #[test]
     fn a_dropped_streams_events_stay_unacknowledged_while_others_can_come() {
         let streams = &mut streams();
-        let dropped = subscribe(streams, "t", 1..WINDOW);
+        let dropped = subscribe(streams, "t", 1..RECEIVE_MAXIMUM);
         drop_stream(streams, &dropped);
         assert!(acknowledged(streams, Duration::ZERO).is_empty());
     }
@@ -240,7 +249,7 @@ mod tests {
         [dropped, idle].iter().for_each(|inbox| drop_stream(streams, inbox));
         assert!(acknowledged(streams, Duration::MAX).is_empty());
         assert_eq!(acknowledged(streams, Duration::ZERO), [1, 2, 3, 4]);
-        let destination = streams.postings.destination(idle_identifier, "u");
-        assert!(matches!(destination, Destination::Later));
+        let destination = streams.subscriptions.destination(idle_identifier, "u");
+        assert!(matches!(destination, Destination::Unclaimed));
     }
 }

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::driver::{Handle, Interest};
-use super::inbox::{Feeder, Inbox};
+use super::driver::{Handle, SubscriptionRequest};
+use super::inbox::{Inbox, Producer};
 use super::message::Parts;
 use super::{Call, Error, Message, Receipt};
 #[cfg(feature = "extension")]
@@ -43,12 +43,12 @@ const REGISTRY: Registry = Registry {
 
 /// What a subscription runs in this process.
 #[derive(Clone, Default)]
-pub(super) struct Placement {
+pub(super) struct LocalOperator {
     pub expression: Option<String>,
     plugins: Vec<fn() -> Box<dyn Operators>>,
 }
 
-impl Placement {
+impl LocalOperator {
     #[cfg(feature = "extension")]
     pub fn add_operator<O: MakeOperator>(&mut self) {
         self.plugins.push(|| Box::new(AsOperator::<O>::default()));
@@ -60,31 +60,32 @@ impl Placement {
     }
 
     /// Returns the inbox whose events reach `output`, by way of the expression if there is one,
-    /// and narrows `interest` to what that has a use for.
+    /// and narrows `request` to the events that the expression can use.
     pub async fn start(
         &self,
         handle: &Arc<Handle>,
-        interest: &mut Interest,
+        request: &mut SubscriptionRequest,
         output: &Arc<Inbox>,
     ) -> Result<Arc<Inbox>, Error> {
         let Some(text) = self.expression.clone() else { return Ok(Arc::clone(output)) };
         // Members of a group must agree on their keys, so nothing is added to those.
-        let may_narrow =
-            interest.expression.is_none() && interest.group.is_none() && judges_trees(handle).await;
-        let (input, feeder) = (handle.inboxes.open(output.capacity), Feeder::of(output));
+        let may_prefilter = request.expression.is_none()
+            && request.group.is_none()
+            && broker_can_prefilter(handle).await;
+        let (input, producer) = (handle.inboxes.open(output.capacity), Producer::of(output));
         let (plugins, events) = (self.plugins.clone(), Arc::clone(&input));
         let (report, needs) = oneshot::channel();
-        let mut guard = Abandon(Some(Arc::clone(&input)));
+        let mut guard = AbandonOnDrop(Some(Arc::clone(&input)));
         thread::Builder::new().name("brokersmith-operator".into()).spawn(move || {
-            let output = feeder.inbox();
-            let clock = tokio::runtime::Builder::new_current_thread().enable_time().build();
-            let (clock, (mut worker, needs)) = match (clock, Worker::new(&text, &plugins)) {
-                (Ok(clock), Ok(made)) => (clock, made),
+            let output = producer.inbox();
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+            let (runtime, (mut worker, needs)) = match (runtime, Worker::new(&text, &plugins)) {
+                (Ok(runtime), Ok(made)) => (runtime, made),
                 (Err(error), _) => return drop(report.send(Err(error.into()))),
                 (_, Err(error)) => return drop(report.send(Err(error))),
             };
             _ = report.send(Ok(needs));
-            let work = AssertUnwindSafe(|| clock.block_on(worker.serve(&events, output)));
+            let work = AssertUnwindSafe(|| runtime.block_on(worker.serve(&events, output)));
             if catch_unwind(work).is_err() {
                 output.end(Error::OperatorPanicked);
             }
@@ -92,25 +93,25 @@ impl Placement {
         })?;
         let Needs { tree, is_live_only } = needs.await.or(Err(Error::OperatorPanicked))??;
         guard.0 = None;
-        interest.replay &= !is_live_only;
-        if let Some(tree) = tree.filter(|_| may_narrow) {
-            interest.narrow(tree);
+        request.wants_retained &= !is_live_only;
+        if let Some(tree) = tree.filter(|_| may_prefilter) {
+            request.prefilter(tree);
         }
         Ok(input)
     }
 }
 
 /// Ends a thread whose subscription was given up while it started.
-struct Abandon(Option<Arc<Inbox>>);
+struct AbandonOnDrop(Option<Arc<Inbox>>);
 
-impl Drop for Abandon {
+impl Drop for AbandonOnDrop {
     fn drop(&mut self) {
         self.0.iter().for_each(|inbox| inbox.abandon());
     }
 }
 
 /// Whether the broker takes `tree`, and reads the payloads that are read here.
-async fn judges_trees(handle: &Arc<Handle>) -> bool {
+async fn broker_can_prefilter(handle: &Arc<Handle>) -> bool {
     let Ok(product) = Call::<Value>::new(handle, "describe", &()).await else { return false };
     let features = product["features"].as_array().map_or(&[][..], Vec::as_slice);
     ["tree", "json"].iter().all(|needed| features.iter().any(|feature| feature == needed))
@@ -152,7 +153,7 @@ impl Worker {
     async fn serve(&mut self, input: &Inbox, output: &Inbox) {
         loop {
             let next = poll_fn(|cx| input.poll_next(cx));
-            let (mut results, receipt) = match tokio::time::timeout(self.patience(), next).await {
+            let (mut results, receipt) = match tokio::time::timeout(self.until_tick(), next).await {
                 Ok(Some(Ok((message, receipt)))) => {
                     (self.step(message.0.arrived, Some(&message)), receipt)
                 }
@@ -179,7 +180,7 @@ impl Worker {
     }
 
     /// How long until a tick is due. An operator that is always due must not spin.
-    fn patience(&self) -> Duration {
+    fn until_tick(&self) -> Duration {
         let due = self.operator.as_ref().and_then(|operator| operator.deadline());
         let present = self.time_of(Instant::now());
         due.map_or(Duration::MAX, |due| present.until(due.max(self.now.next())))

@@ -15,7 +15,7 @@ use crate::mqtt_codec::{Frame, Split, Version, code, kind};
 
 const READ_SIZE: usize = 16 << 10;
 
-pub struct Link {
+pub struct Connection {
     stream: Box<dyn Duplex>,
     input: Vec<u8>,
     /// How much of `input` has been taken as packets.
@@ -24,7 +24,7 @@ pub struct Link {
     is_flushed: bool,
     max_packet_size: u32,
     /// Whether any bytes have come since this was last cleared.
-    pub has_heard: bool,
+    pub has_received: bool,
 }
 
 /// What the client keeps of a CONNACK.
@@ -54,23 +54,23 @@ impl Accepted {
     }
 }
 
-impl Link {
+impl Connection {
     pub async fn open(dial: &mut dyn Dial, settings: &Settings) -> Result<(Self, Accepted), Error> {
         let handshake = async {
             let output = settings.connect_packet()?;
-            let mut link = Self {
+            let mut connection = Self {
                 stream: dial.dial().await?.ok_or(Error::Closed)?,
                 input: Vec::new(),
                 taken: 0,
                 output,
                 is_flushed: true,
                 max_packet_size: settings.max_packet_size,
-                has_heard: false,
+                has_received: false,
             };
             loop {
-                match link.next_packet()? {
-                    Some((frame, _)) => return Accepted::read(frame).map(|it| (link, it)),
-                    None => link.exchange().await?,
+                match connection.next_packet()? {
+                    Some((frame, _)) => return Accepted::read(frame).map(|it| (connection, it)),
+                    None => connection.exchange().await?,
                 }
             }
         };
@@ -101,7 +101,7 @@ impl Link {
                     Poll::Ready(Err(io::Error::new(io::ErrorKind::UnexpectedEof, why)))
                 }
                 Poll::Ready(_) => {
-                    self.has_heard = true;
+                    self.has_received = true;
                     Poll::Ready(Ok(()))
                 }
                 Poll::Pending => written,
@@ -126,7 +126,7 @@ impl Link {
         })
     }
 
-    /// Says goodbye, and waits for the broker to hang up: to close with bytes unread could reset
+    /// Sends DISCONNECT, and waits for the broker to hang up: to close with bytes unread could reset
     /// the connection before the broker has read all.
     pub async fn close(&mut self) -> io::Result<()> {
         self.output.extend(encode::DISCONNECT);

@@ -1,4 +1,4 @@
-//! What a subscription asks of the broker, and the string that says it.
+//! What a subscription asks of the broker, and the topic filter that says it.
 
 use crate::client::check::check_text;
 use crate::client::{Error, QoS};
@@ -6,10 +6,10 @@ use crate::mqtt_codec::MAX_VARINT;
 use crate::types::topics;
 
 /// Deliveries repeat a subscription's keys, so a longer tree costs more than it saves.
-const MAX_NARROWING: usize = 8 << 10;
+const MAX_PREFILTER: usize = 8 << 10;
 
 #[derive(Clone, Debug, Default)]
-pub struct Interest {
+pub struct SubscriptionRequest {
     pub topic: String,
     pub group: Option<String>,
     pub expression: Option<String>,
@@ -17,13 +17,13 @@ pub struct Interest {
     pub notify: Option<String>,
     pub qos: QoS,
     /// Whether it wants retained events.
-    pub replay: bool,
+    pub wants_retained: bool,
 }
 
-impl Interest {
+impl SubscriptionRequest {
     /// Spares the client events that it would drop anyway.
-    pub fn narrow(&mut self, tree: String) {
-        if tree.len() <= MAX_NARROWING {
+    pub fn prefilter(&mut self, tree: String) {
+        if tree.len() <= MAX_PREFILTER {
             (self.dialect, self.expression) = (Some("tree".into()), Some(tree));
         }
     }
@@ -38,12 +38,12 @@ impl Interest {
         if self.group.as_ref().is_some_and(|group| !topics::is_name(group) || group.contains('/')) {
             return Err(Error::invalid("a group's name cannot be empty or hold `/`, `+` or `#`"));
         }
-        check_text("a subscription, with its keys,", &self.name(u16::MAX.into()))
+        check_text("a subscription, with its keys,", &self.topic_filter(u16::MAX.into()))
     }
 
-    /// Its string. That is a subscription's identity, so each `twin` spells the same keys in its own
-    /// way: it adds its number in binary, as the blanks and tabs that may end a value.
-    pub fn name(&self, twin: u32) -> String {
+    /// The topic filter to send. It identifies the subscription, so each `variant` spells the same
+    /// keys differently: it appends its number in binary, as the blanks and tabs that may end a value.
+    pub fn topic_filter(&self, variant: u32) -> String {
         let mut keys = Vec::new();
         for (key, value) in
             [("dialect", &self.dialect), ("where", &self.expression), ("notify", &self.notify)]
@@ -51,11 +51,11 @@ impl Interest {
             keys.extend(value.as_ref().map(|value| format!("{key}={}", escape(value))));
         }
         let mut keys = keys.join("&");
-        if twin > 0 {
+        if variant > 0 {
             if keys.is_empty() {
                 keys.push_str("notify=push");
             }
-            keys += &format!("{twin:b}")
+            keys += &format!("{variant:b}")
                 .chars()
                 .map(|bit| if bit == '1' { "%20" } else { "%09" })
                 .collect::<String>();
@@ -66,11 +66,11 @@ impl Interest {
     }
 }
 
-/// The subscription identifier of `name`. It is the same in every run, so that the events which a
-/// persistent session has queued find their streams.
-pub fn identifier_of(name: &str) -> u32 {
+/// The subscription identifier of a topic filter. It is the same in every run, so that the events
+/// which a persistent session has queued find their streams.
+pub fn identifier_of(topic_filter: &str) -> u32 {
     let fnv = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    name.bytes().fold(0x811c_9dc5, fnv) % MAX_VARINT + 1
+    topic_filter.bytes().fold(0x811c_9dc5, fnv) % MAX_VARINT + 1
 }
 
 fn escape(value: &str) -> String {
