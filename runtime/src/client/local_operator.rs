@@ -14,11 +14,10 @@ use super::driver::{Handle, SubscriptionRequest};
 use super::inbox::{Inbox, Producer};
 use super::message::Parts;
 use super::{Call, Error, Message, Receipt};
-#[cfg(feature = "extension")]
-use crate::extension::{Function, adapters::AsFunction, adapters::MakeFunction};
+use crate::extension::Function;
+use crate::extension::adapters::{AsFunction, MakeFunction};
 use crate::features::{json::Json, sequence::Sequence, sql, tree, window::Window};
 use crate::kernel::{Kind, Registry};
-#[cfg(feature = "extension")]
 use crate::plugin::derive::{AsOperator, MakeOperator, Services};
 use crate::plugin::{Operator, Selection, catch_up};
 use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
@@ -49,12 +48,10 @@ pub(super) struct LocalOperator {
 }
 
 impl LocalOperator {
-    #[cfg(feature = "extension")]
     pub fn add_operator<O: MakeOperator>(&mut self) {
         self.plugins.push(|| Box::new(AsOperator::<O>::default()));
     }
 
-    #[cfg(feature = "extension")]
     pub fn add_function<F: Function + MakeFunction>(&mut self) {
         self.plugins.push(|| Box::new(AsFunction::<F>::new(&<_>::default(), &Services::default())));
     }

@@ -10,8 +10,9 @@ use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::Event;
 use crate::events::Filter;
-#[cfg(feature = "extension")]
-use crate::{extension::Function, extension::adapters::MakeFunction, plugin::derive::MakeOperator};
+use crate::extension::Function;
+use crate::extension::adapters::MakeFunction;
+use crate::plugin::derive::MakeOperator;
 
 impl<P> Client<P> {
     /// Subscribes to a topic filter, at QoS 0 unless told otherwise.
@@ -157,16 +158,13 @@ impl<T, P> Subscribe<T, P> {
     }
 
     /// Lets [`at_subscriber`](Self::at_subscriber) call an operator that derives `Plugin`. It has
-    /// its default settings, and no services. Like the derive, this needs the Cargo feature
-    /// `extension`.
-    #[cfg(feature = "extension")]
+    /// its default settings, and no services.
     pub fn with_operator<O: MakeOperator>(mut self) -> Self {
         self.operator.add_operator::<O>();
         self
     }
 
     /// As [`with_operator`](Self::with_operator), for a function.
-    #[cfg(feature = "extension")]
     pub fn with_function<F: Function + MakeFunction>(mut self) -> Self {
         self.operator.add_function::<F>();
         self
