@@ -8,7 +8,7 @@ pub mod etcl;
 pub mod sequence;
 #[cfg(feature = "sql")]
 pub mod sql;
-#[cfg(feature = "tree")]
+#[cfg(any(feature = "_client", feature = "tree"))]
 pub mod tree;
 #[cfg(feature = "window")]
 pub mod window;

@@ -2,23 +2,31 @@
 //!
 //! Clients keep these documents, so what version 1 accepts must keep its meaning.
 
+#[cfg(feature = "tree")]
 mod document;
+#[cfg_attr(not(feature = "tree"), allow(dead_code, reason = "the client only writes"))]
 mod names;
+#[cfg(feature = "tree")]
 mod read;
+#[cfg(feature = "tree")]
 mod schema;
 #[cfg(test)]
 mod tests;
 mod write;
 
+#[cfg(feature = "tree")]
 pub use self::schema::Schema;
 pub use self::write::to_json;
+#[cfg(feature = "tree")]
 use crate::query::filter::{Language, Mistake, Parsed};
 
 /// The dialect `tree`.
+#[cfg(feature = "tree")]
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Tree;
 
+#[cfg(feature = "tree")]
 impl Language for Tree {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {
         (dialect == "tree").then(|| read::read(text).map(Parsed::from))
