@@ -103,13 +103,13 @@ fn entries(product: &Product, attribute: &TokenStream) -> TokenStream {
 
 fn connect(attribute: &TokenStream) -> TokenStream {
     quote! {
-        /// Connects to this broker at `HOST:PORT`. This first attempt is not repeated.
+        /// Connects to this broker at `HOST:PORT` or `tls://HOST:PORT`. This first attempt is not repeated.
         #attribute
         pub fn connect(
             address: impl ToString,
             options: Options,
         ) -> impl Future<Output = Result<Client, brokersmith_runtime::client::Error>> + Send {
-            Client::connect_over(brokersmith_runtime::wiring::DialTcp(address.to_string()), options)
+            Client::connect_to(address.to_string(), options)
         }
     }
 }

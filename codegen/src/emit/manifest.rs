@@ -51,6 +51,7 @@ doc = false
 [features]
 # The Rust client over TCP, which the broker itself does not need.
 {CLIENT} = ["{RUNTIME}/{CLIENT}"]
+{CLIENT}-tls = ["{CLIENT}", "{RUNTIME}/{CLIENT}-tls"]
 
 [dependencies.{RUNTIME}]
 path = "runtime"
@@ -181,7 +182,7 @@ mod tests {
     use super::*;
 
     /// The Cargo features for programs and extension crates that depend on the runtime.
-    const FOR_USERS: [&str; 4] = ["client", "events", "extension", "testing"];
+    const FOR_USERS: [&str; 5] = ["client", "client-tls", "events", "extension", "testing"];
 
     #[test]
     fn the_runtime_has_a_cargo_feature_for_each_feature_of_the_model_and_no_other() {

@@ -1,17 +1,18 @@
 //! Connections that the broker makes to other brokers.
 
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Poll};
 use std::time::Duration;
-use std::{fmt, io};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::Plain;
 use crate::host::StartError;
+pub use crate::types::remote::Remote;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A link that has been up for less has failed, and its pauses go on growing.
@@ -70,35 +71,7 @@ impl Backoff {
     }
 }
 
-/// Where another broker listens.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Remote {
-    pub is_tls: bool,
-    pub host: String,
-    pub port: u16,
-}
-
 impl Remote {
-    /// The error does not quote the text, in case that holds a password.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (scheme, rest) = text.split_once("://").unwrap_or(("tcp", text));
-        let is_tls = matches!(scheme, "tls" | "mqtts");
-        let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().ok().filter(|port| *port > 0)),
-            None => (rest, Some(if is_tls { 8883 } else { 1883 })),
-        };
-        let in_brackets = host.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
-        let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
-        let is_fit = match in_brackets {
-            Some(ip) => ip.parse::<std::net::Ipv6Addr>().is_ok(),
-            None => !host.is_empty() && host.chars().all(is_name),
-        };
-        match port.filter(|_| is_fit && (is_tls || matches!(scheme, "tcp" | "mqtt"))) {
-            Some(port) => Ok(Self { is_tls, host: in_brackets.unwrap_or(host).to_owned(), port }),
-            None => Err("expected `HOST:PORT` or `tls://HOST:PORT`".to_owned()),
-        }
-    }
-
     /// Connects, through `tls` if that is given.
     pub fn dial(&self, tls: Option<Secure>) -> Dialling {
         let place = (self.host.clone(), self.port);
@@ -110,16 +83,6 @@ impl Remote {
                 None => Ok(Box::new(socket) as _),
             }
         })
-    }
-}
-
-impl fmt::Display for Remote {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { host, port, .. }, scheme) = (self, if self.is_tls { "tls://" } else { "" });
-        match host.contains(':') {
-            true => write!(f, "{scheme}[{host}]:{port}"),
-            false => write!(f, "{scheme}{host}:{port}"),
-        }
     }
 }
 
@@ -139,27 +102,4 @@ pub fn write_some(
         }
     }
     (written, None)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Remote;
-
-    #[test]
-    fn an_address_has_a_default_port_by_its_scheme() {
-        for (text, is_tls, host, port) in [
-            ("hub", false, "hub", 1883),
-            ("mqtt://10.0.0.1:9", false, "10.0.0.1", 9),
-            ("tls://hub.example", true, "hub.example", 8883),
-            ("[::1]", false, "::1", 1883),
-            ("mqtts://[::1]:9", true, "::1", 9),
-        ] {
-            assert_eq!(Remote::parse(text), Ok(Remote { is_tls, host: host.into(), port }));
-        }
-        for text in
-            ["", ":1", "hub:", "hub:0", "hub:65536", "::1", "ws://hub", "a:b@hub:1", "hub/x"]
-        {
-            assert!(Remote::parse(text).is_err(), "{text}");
-        }
-    }
 }
