@@ -3,15 +3,15 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Context;
 use crate::kernel;
-use crate::plugin::{self, Lifecycle, Reply};
-use crate::plugin::derive::{Plugin, Recipe, Services};
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Plugin, Recipe, Services};
+use crate::plugin::{self, Lifecycle, Reply};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
-use super::Context;
 
 /// A command, which clients send to `$cmd/NAME`.
 ///

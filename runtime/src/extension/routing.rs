@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use crate::plugin::{self, Context, Cost, Interest, Lifecycle};
-use crate::plugin::derive::{Make, Services};
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Make, Services};
+use crate::plugin::{self, Context, Cost, Interest, Lifecycle};
 use crate::types::event::Event;
 use crate::types::ids::SubscriptionId;
 use crate::types::refusal::Refusal;

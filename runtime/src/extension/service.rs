@@ -1,14 +1,14 @@
 //! Services: state beside the message path, which other plug-ins can reach.
 
+use super::Context;
 use crate::kernel;
-use crate::plugin::{self, Lifecycle};
-use crate::plugin::derive::{Found, Make, Plugin, Services, Uses};
 use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::plugin::derive::{Found, Make, Plugin, Services, Uses};
+use crate::plugin::{self, Lifecycle};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::Context;
 
 /// State that lasts as long as the broker. It may watch clients and events, and other plug-ins
 /// find it with a field of the type [`Uses`].

@@ -12,8 +12,8 @@ use crate::client::{self, Client, Options};
 use crate::features::embedded::PipeConnector;
 use crate::host::{Driver, Work};
 use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::{Make, Plugin, Services};
 use crate::plugin::derive::kinds::{self, implemented_by};
+use crate::plugin::derive::{Make, Plugin, Services};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 

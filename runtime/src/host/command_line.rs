@@ -7,10 +7,10 @@ use std::fmt::Write;
 
 use lexopt::Arg;
 
+use super::Program;
 use crate::types::flag::{Field, Flag};
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
-use super::Program;
 
 const CONFIG: &str = "config";
 /// Flags that are no settings, and the feature that has each.

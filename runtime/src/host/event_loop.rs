@@ -11,12 +11,12 @@ use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 use tokio::task::{coop, yield_now};
 use tokio::time::{Sleep, sleep};
 
+use super::shutdown::Orders;
+use super::{Driver, Options, Program, Work};
 use crate::kernel::Kernel;
 use crate::plugin::Env;
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
-use super::{Driver, Options, Program, Work};
-use super::shutdown::Orders;
 
 /// How long clients have to close their sockets after the broker has said goodbye.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -39,7 +39,8 @@ impl<P: Program> Prepared<P> {
     /// Makes the features. This is all that `--check` does, beside checking the listeners.
     #[inline(never)]
     pub fn new(settings: &P::Settings) -> Result<Self, StartError> {
-        let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
+        let runtime =
+            Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
         let runtime = runtime.map_err(cannot_start)?;
         let (options, mut env) = (P::options(settings), Env::new(&P::REGISTRY));
         env.access.allows_anonymous = options.allow_anonymous;

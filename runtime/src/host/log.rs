@@ -4,9 +4,9 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
-use std::{mem, thread};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
+use std::{mem, thread};
 
 use log::{LevelFilter, Log, Metadata, Record};
 

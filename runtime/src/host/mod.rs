@@ -23,15 +23,15 @@ mod systemd;
 
 use std::time::Duration;
 
+pub use self::command_line::{Assignment, ConfigSource, ReadConfig, Tool, ToolEntry};
+pub use self::driver::{Driver, Layer, Open, Plain, Work};
+pub use self::process::run;
 use crate::kernel::Product;
 use crate::plugin::{Access, Context, Env};
 use crate::types::flag::Flag;
 use crate::types::refusal::StartError;
 use crate::types::settings::{Limits, Log};
 use crate::types::units::Address;
-pub use self::command_line::{Assignment, ConfigSource, ReadConfig, Tool, ToolEntry};
-pub use self::driver::{Driver, Layer, Open, Plain, Work};
-pub use self::process::run;
 
 /// A [`Product`] with settings and sockets: all that a broker's `main` needs.
 pub trait Program: Product {
@@ -77,7 +77,10 @@ pub trait Program: Product {
     }
 
     /// [Opens](Open) the drivers of its features. It is called inside the Tokio runtime.
-    fn open(&mut self, settings: &Self::Settings) -> Result<impl Driver<Self> + 'static + use<Self>, StartError>;
+    fn open(
+        &mut self,
+        settings: &Self::Settings,
+    ) -> Result<impl Driver<Self> + 'static + use<Self>, StartError>;
 }
 
 /// The settings of the process.
@@ -114,4 +117,3 @@ impl Options {
         Ok(())
     }
 }
-

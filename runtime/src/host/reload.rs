@@ -6,10 +6,10 @@ use std::task::{Context, Poll};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::kernel::Kernel;
-use super::{Program, systemd};
 use super::command_line::{self, Assignment, Failure, Invocation};
 use super::shutdown::{Orders, Signals};
+use super::{Program, systemd};
+use crate::kernel::Kernel;
 
 pub(super) struct Reloader<P: Program> {
     /// A product that reads no files leaves SIGHUP alone.

@@ -6,10 +6,10 @@
 
 use std::time::Duration;
 
-use crate::storage::{Change, Record, StoreError, TableName};
-use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::time::{Time, WALL_OFFSET};
 use super::{Kernel, Product};
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, Record, StoreError, TableName};
+use crate::types::time::{Time, WALL_OFFSET};
 
 const CLOCK: TableName = TableName("clock");
 /// A smaller difference may only be a delay between reading the two clocks.

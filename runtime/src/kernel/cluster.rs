@@ -1,17 +1,17 @@
 //! What the drivers of clusters and links ask of the kernel: events from other brokers, sessions
 //! that move between brokers, and requests that must wait for a mailbox to arrive.
 
-use crate::plugin::{Cluster, Context, Lifecycle, MailboxUse, Policies, QosHandler};
+use super::commands::Attempt;
+use super::ingress::{self, Entry, Source, Way};
+use super::{Acknowledge, Kernel, Parts, Product};
 use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::context::requests::Retry;
+use crate::plugin::{Cluster, Context, Lifecycle, MailboxUse, Policies, QosHandler};
 use crate::types::event::Event;
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::route::Route;
-use super::{Acknowledge, Kernel, Parts, Product};
-use super::commands::Attempt;
-use super::ingress::{self, Entry, Source, Way};
 
 impl<P: Product> Kernel<P> {
     /// Routes an event that another broker of the cluster has accepted, to the routes that `narrow`

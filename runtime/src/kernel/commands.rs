@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 use std::mem;
 
-use crate::plugin::{Commands, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag};
+use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request, Traffic};
 use crate::plugin::context::requests::{Exchange, Retry};
+use crate::plugin::{Commands, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag};
 use crate::types::event::{Event, PropertiesBuf, Property, QoS};
 use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::json_text::{self, Object};
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
-use super::{DeliveryRoles, Kernel, Product};
 
 /// An event on a topic that begins with this is a command.
 pub(super) const PREFIX: &str = "$cmd/";
@@ -125,7 +125,9 @@ impl<P: Product> Kernel<P> {
             return;
         };
         self.cx.answers.reopen(&pending);
-        match exchange.receipt.and_then(|it| self.product.qos_handler().begin_reply(caller, it, &mut self.cx))
+        match exchange
+            .receipt
+            .and_then(|it| self.product.qos_handler().begin_reply(caller, it, &mut self.cx))
         {
             Some(id) => {
                 self.cx.answers.leave();
@@ -149,4 +151,3 @@ fn read_request(payload: &[u8]) -> Result<Object<'_>, Refusal> {
     });
     parsed.map_err(|at| Refusal::invalid(format!("the request is no JSON object: see byte {at}")))
 }
-

@@ -3,14 +3,14 @@
 use std::mem;
 use std::rc::Rc;
 
-use crate::plugin::{Lifecycle, Limiter, Metric, Outcome, Service, Tag, Transport};
+use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::answers::{Lane, Request, Traffic};
 use crate::plugin::context::session::SessionKind;
+use crate::plugin::{Lifecycle, Limiter, Metric, Outcome, Service, Tag, Transport};
 use crate::types::connect_request::{ConnectRequest, Lifetime};
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::refusal::{Cause, Refusal};
-use super::{DeliveryRoles, Kernel, Product};
 
 pub(super) struct Connection {
     pub serial: u64,
@@ -136,11 +136,8 @@ impl<P: Product> Kernel<P> {
         request: Box<ConnectRequest>,
         waited_for: Option<u64>,
     ) {
-        let session = self
-            .cx
-            .sessions
-            .find(&request.identity.client)
-            .filter(|_| !request.is_per_request);
+        let session =
+            self.cx.sessions.find(&request.identity.client).filter(|_| !request.is_per_request);
         let Some(old) = session.and_then(|session| self.cx.sessions[session].connection) else {
             return self.admit(on, request);
         };
@@ -201,10 +198,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Frees the client's earlier session of its connection, and returns it if it can go on.
-    fn take_over(
-        &mut self,
-        request: &ConnectRequest,
-    ) -> Result<Option<SessionId>, Refusal> {
+    fn take_over(&mut self, request: &ConnectRequest) -> Result<Option<SessionId>, Refusal> {
         let earlier = self.cx.sessions.find(&request.identity.client);
         let Some(session) = earlier.filter(|_| !request.is_per_request) else {
             return Ok(None);

@@ -5,14 +5,14 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
+use super::gate::may_see;
+use super::ingress::Source;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::{Boundaries, Context, Groups, Lifecycle, Service, Stamp, Verdict};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use super::gate::may_see;
-use super::ingress::Source;
 
 /// Waiting events go on so many at a time, so that subscribers can keep up.
 const CROSSINGS_PER_TURN: usize = 1024;
@@ -84,7 +84,8 @@ impl<P: Product> Kernel<P> {
         receivers.extend(route.session());
         let Parts { groups, mut boundaries, .. } = self.product.delivery();
         let members = groups.members(route.subscription).iter().map(|member| member.session);
-        receivers.extend(members.filter(|member| may_see(&mut boundaries, *member, form, &self.cx)));
+        receivers
+            .extend(members.filter(|member| may_see(&mut boundaries, *member, form, &self.cx)));
     }
 
     /// A group's members may see the event in different forms, and it chooses only among those of

@@ -1,23 +1,26 @@
 //! From an event's routes to its receivers: operators, shared groups, output filters and policies.
 
-use std::{mem, slice};
 use std::num::NonZeroU64;
 use std::rc::Rc;
+use std::{mem, slice};
 
-use crate::plugin::{Context, Groups, Metric, Pace, Policies, QosHandler, Readiness, Receipt, Replay, Sent, Tag, Transport, Verdict};
+use super::crossing::recall;
+use super::gate::{filter_output, may_see};
+use super::queues::Queues;
+use super::redirect::group_key;
+use super::subscribe::meets_filter;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::context::answers::{Request, Traffic};
+use crate::plugin::{
+    Context, Groups, Metric, Pace, Policies, QosHandler, Readiness, Receipt, Replay, Sent, Tag,
+    Transport, Verdict,
+};
 use crate::query::stream::catch_up_within;
 use crate::types::delivery::{Delivery, DeliveryOptions, QueuedMessage};
 use crate::types::event::{Event, QoS, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId, SessionId, SubscriptionId};
 use crate::types::route::Route;
 use crate::types::topics;
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use super::crossing::recall;
-use super::gate::{filter_output, may_see};
-use super::queues::Queues;
-use super::redirect::group_key;
-use super::subscribe::meets_filter;
 
 /// An operator gets so many ticks and results in a turn, and the rest in the next.
 const OPERATOR_STEPS_PER_TURN: usize = 4096;

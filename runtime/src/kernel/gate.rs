@@ -3,11 +3,11 @@
 
 use std::rc::Rc;
 
+use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::{Boundaries, Context, OutputFilter, Verdict, is_empty};
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::route::Route;
-use super::{DeliveryRoles, Kernel, Product};
 
 /// Whether the client of `receiver` may see `event`: its scopes reach it, and all authorizers agree.
 #[inline(always)]
@@ -56,7 +56,8 @@ impl<P: Product> Kernel<P> {
             text.extend(["[", &boundaries.scope_set(session, &self.cx), "] "]);
         }
         if self.cx.has_rights() {
-            text += &format!("{:?} ", self.cx.session(session).identity().user().unwrap_or_default());
+            text +=
+                &format!("{:?} ", self.cx.session(session).identity().user().unwrap_or_default());
         }
         text
     }

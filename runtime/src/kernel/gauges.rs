@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::plugin::{Lifecycle, Metric, QosHandler};
 use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::{Lifecycle, Metric, QosHandler};
 
 /// Far fewer than can be counted in that time.
 const SESSIONS_PER_MILLISECOND: usize = 1000;

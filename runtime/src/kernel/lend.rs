@@ -1,5 +1,10 @@
 //! The way in and the gate out, lent to commands that take in events or hand them out.
 
+use super::crossing::recall;
+use super::gate::{filter_output, may_see};
+use super::ingress::{self, Entry, Source};
+use super::subscribe::{compile, meets_filter};
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::{Context, Core, Gates, Groups, Interest, SubscriptionCheck, Validator};
 use crate::query::filter::Filter;
 use crate::query::stream::Selection;
@@ -7,11 +12,6 @@ use crate::types::event::{Event, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use super::crossing::recall;
-use super::gate::{filter_output, may_see};
-use super::ingress::{self, Entry, Source};
-use super::subscribe::{compile, meets_filter};
 
 struct Lent<'a, P>(&'a mut P);
 

@@ -1,14 +1,14 @@
 //! Mailboxes: sessions that no client connects to, and that hold subscriptions for a policy.
 
-use crate::plugin::{Lifecycle, Outcome, Replay, Tag};
+use super::subscribe::{split_call, with_notify};
+use super::{Kernel, Product};
 use crate::plugin::context::requests::Granted;
+use crate::plugin::{Lifecycle, Outcome, Replay, Tag};
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::Refusal;
 use crate::types::route::{RetainHandling, SubscribeOptions};
-use super::{Kernel, Product};
-use super::subscribe::{split_call, with_notify};
 
 impl<P: Product> Kernel<P> {
     pub(super) fn is_mailbox(&mut self, session: SessionId) -> bool {
@@ -49,7 +49,9 @@ impl<P: Product> Kernel<P> {
     pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
         let mut existed = self.unsubscribe_by_name(client, name);
         if let Some(mailboxes) = self.product.mailboxes().filter(|_| !existed) {
-            for mailbox in with_notify(name, |it| mailboxes.mailboxes_of(name, it, client, &self.cx)) {
+            for mailbox in
+                with_notify(name, |it| mailboxes.mailboxes_of(name, it, client, &self.cx))
+            {
                 existed |= self.unsubscribe_by_name(mailbox, name);
             }
         }

@@ -28,9 +28,17 @@ mod subscribe;
 
 use slab::Slab;
 
-use crate::plugin::{Access, Answer, Context, Counters, Env, Lifecycle, Outcome, QosHandler, Service, Tag, Transport};
+use self::clock::Clock;
+use self::connect::Connection;
+pub use self::ingress::Way;
+use self::product::DeliveryRoles;
+pub use self::product::{Has, Parts, Product};
+pub use self::publish::Acknowledge;
 use crate::plugin::context::Action;
 use crate::plugin::context::answers::{Pending, Request};
+use crate::plugin::{
+    Access, Answer, Context, Counters, Env, Lifecycle, Outcome, QosHandler, Service, Tag, Transport,
+};
 use crate::storage::Completion;
 use crate::types::event::QoS;
 use crate::types::ids::ConnectionId;
@@ -39,12 +47,6 @@ use crate::types::registry::{Capability, Kind};
 use crate::types::route::Route;
 use crate::types::settings::Limits;
 use crate::types::time::{Time, Timers, earliest};
-use self::clock::Clock;
-use self::connect::Connection;
-use self::product::DeliveryRoles;
-pub use self::ingress::Way;
-pub use self::product::{Has, Parts, Product};
-pub use self::publish::Acknowledge;
 
 /// The most pages and batches taken from the store at a stretch, so that a long replay takes
 /// turns with live traffic.
@@ -262,7 +264,9 @@ impl<P: Product> Kernel<P> {
                 Action::SettleReply(by, id, receipt) => {
                     self.notify(&Lifecycle::ReplySettled(by, id, receipt))
                 }
-                Action::Pause(connection, until) => self.product.transports().pause(connection, until),
+                Action::Pause(connection, until) => {
+                    self.product.transports().pause(connection, until)
+                }
                 Action::Cross => self.cross(),
                 Action::Measure if Counters::ARE_KEPT => self.measure(),
                 Action::Measure => {}
@@ -308,10 +312,7 @@ impl<P: Product> Kernel<P> {
             }
             (Request::Admit(connect_request), None) => return self.attach(on, &connect_request),
             (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
-            (
-                Request::Admit(_) | Request::Connect { .. },
-                Some(refusal),
-            ) => {
+            (Request::Admit(_) | Request::Connect { .. }, Some(refusal)) => {
                 return self.turn_away(on, &refusal);
             }
             (Request::Subscribe(granted), failure) => {

@@ -1,15 +1,15 @@
 //! PUBLISH: events from clients and from features, and the acknowledgements that clients get.
 
-use crate::plugin::{QosHandler, Tag};
+use super::ingress::{Source, check_unreserved};
+use super::{DeliveryRoles, Kernel, Product, commands};
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::Unique;
+use crate::plugin::{QosHandler, Tag};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
 use crate::types::topics;
-use super::{DeliveryRoles, Kernel, Product, commands};
-use super::ingress::{Source, check_unreserved};
 
 /// The longest chain of events in which each makes a plug-in publish the next. It is above the
 /// number of rules that a product may have.
@@ -61,7 +61,8 @@ impl<P: Product> Kernel<P> {
         accept: impl FnOnce(&mut Self) -> Result<bool, Refusal>,
     ) -> bool {
         let Some(session) = self.begin(on) else { return false };
-        let is_duplicate = ack.unique.is_some_and(|id| self.product.qos_handler().has_received(session, id));
+        let is_duplicate =
+            ack.unique.is_some_and(|id| self.product.qos_handler().has_received(session, id));
         let accepted = if is_duplicate { Ok(true) } else { accept(self) };
         let is_new = accepted.is_ok() && !is_duplicate;
         if self.cx.attention {
@@ -87,7 +88,8 @@ impl<P: Product> Kernel<P> {
 
     /// Whether the client has published the exactly-once event `id`, and not released it.
     pub fn has_received(&mut self, on: ConnectionId, id: PacketId) -> bool {
-        self.session_of(on).is_some_and(|session| self.product.qos_handler().has_received(session, id))
+        self.session_of(on)
+            .is_some_and(|session| self.product.qos_handler().has_received(session, id))
     }
 
     /// How many unanswered publishes a client should have under way at most.

@@ -1,12 +1,12 @@
 //! Whether the queues of an event's receivers have room for it.
 
+use super::gate::may_see;
+use super::ingress::Source;
+use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::{Context, Groups, Policies, QosHandler};
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
-use super::{DeliveryRoles, Kernel, Parts, Product};
-use super::gate::may_see;
-use super::ingress::Source;
 
 /// All that may hold events for a subscription.
 pub(super) struct Queues<'a, Q, N> {
@@ -81,11 +81,7 @@ impl<P: Product> Kernel<P> {
 
     /// If one queue refuses an event, nobody gets it: its publisher will send it again.
     #[inline]
-    fn check_receivers(
-        &mut self,
-        routes: &[Route],
-        event: &Event<'_>,
-    ) -> Result<(), Refusal> {
+    fn check_receivers(&mut self, routes: &[Route], event: &Event<'_>) -> Result<(), Refusal> {
         if event.envelope().qos.min(P::QosHandler::MAX_QOS) == QoS::AtMostOnce {
             return Ok(());
         }

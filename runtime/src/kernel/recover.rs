@@ -3,14 +3,14 @@
 use std::rc::Rc;
 use std::task::Waker;
 
-use crate::plugin::{Lifecycle, SavedSession, Service};
+use super::{Kernel, Product};
 use crate::plugin::context::session::SessionKind;
+use crate::plugin::{Lifecycle, SavedSession, Service};
 use crate::query::stored_filters;
 use crate::storage::StoreError;
 use crate::types::connect_request::Lifetime;
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::Refusal;
-use super::{Kernel, Product};
 
 impl<P: Product> Kernel<P> {
     /// Opens the store, and takes up what it holds. It comes before any client, and may block.

@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use crate::plugin::{Boundaries, Context, Groups, Pace, Policies};
+use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::Action;
+use crate::plugin::{Boundaries, Context, Groups, Pace, Policies};
 use crate::types::event::SharedEvent;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
-use super::{DeliveryRoles, Kernel, Product};
 
 /// Names the group that has chosen `member`. Only another on the same side of every boundary may get
 /// an event in its place.
@@ -37,7 +37,9 @@ impl<P: Product> Kernel<P> {
         let Some(member) = self.next_member(key, event) else { return };
         match self.cx.subscription(member).pace {
             Pace::Immediate => self.send_for(member, &event.view(), false),
-            Pace::Managed | Pace::Kept => self.product.policies().offer(member, &event.view(), &mut self.cx),
+            Pace::Managed | Pace::Kept => {
+                self.product.policies().offer(member, &event.view(), &mut self.cx)
+            }
         }
     }
 

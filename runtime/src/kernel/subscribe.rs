@@ -2,10 +2,14 @@
 
 use std::hash::BuildHasher;
 
-use crate::plugin::{Cluster, Context, Core, Groups, Interest, Lifecycle, MailboxUse, Outcome, Pace, Policies, QosHandler, Subscription, SubscriptionCheck, Tag, Validator};
+use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::Action;
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::{Granted, Retry};
+use crate::plugin::{
+    Cluster, Context, Core, Groups, Interest, Lifecycle, MailboxUse, Outcome, Pace, Policies,
+    QosHandler, Subscription, SubscriptionCheck, Tag, Validator,
+};
 use crate::query::filter::Filter;
 use crate::query::stream::Selection;
 use crate::types::event::Event;
@@ -15,7 +19,6 @@ use crate::types::keys::{Keys, SubscriptionRequest};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::{Capability, Kind};
 use crate::types::route::{RetainHandling, Route, SubscribeOptions};
-use super::{DeliveryRoles, Kernel, Product};
 
 const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
 /// Keys that come beside many subscriptions are compiled for each, so a small request could
@@ -88,7 +91,9 @@ impl<P: Product> Kernel<P> {
     #[inline]
     pub fn check_readable(&self, on: ConnectionId, filter: &str) -> Result<(), Refusal> {
         match self.identity(on) {
-            Some(client) if !filter.starts_with("$reply/") => self.cx.explain_silence(client, filter),
+            Some(client) if !filter.starts_with("$reply/") => {
+                self.cx.explain_silence(client, filter)
+            }
             _ => Ok(()),
         }
     }
@@ -111,7 +116,11 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Only the plan tells which policy a subscription has, since a `where` may name it too.
-    fn fetches_mailbox_of(&mut self, requested: &SubscriptionRequest<'_>, owner: SessionId) -> bool {
+    fn fetches_mailbox_of(
+        &mut self,
+        requested: &SubscriptionRequest<'_>,
+        owner: SessionId,
+    ) -> bool {
         self.cx.store_is_shared()
             && self.product.mailboxes().is_some()
             && self.plan(requested, owner).is_ok_and(|plan| {
@@ -189,7 +198,10 @@ impl<P: Product> Kernel<P> {
             return Err(Refusal::limit("a client's subscriptions may have 128 MiB of text in all"));
         }
         let plan = self.plan(&requested, session)?;
-        if self.product.mailboxes().is_some() && plan.pace == Pace::Kept && !self.is_mailbox(session) {
+        if self.product.mailboxes().is_some()
+            && plan.pace == Pace::Kept
+            && !self.is_mailbox(session)
+        {
             return self.subscribe_mailbox(session, requested, &plan.notify, options);
         }
         let earlier = self.find_subscription(session, requested.name);

@@ -6,7 +6,6 @@ use super::{Authentication, Decoded, Version, Violation, code};
 use crate::types::event::QoS;
 use crate::types::topics;
 
-
 const RESERVED: u8 = 0x01;
 pub(super) const CLEAN_START: u8 = 0x02;
 pub(super) const HAS_WILL: u8 = 0x04;

@@ -1,9 +1,9 @@
 //! Writing PUBLISH, and the frame that all other packets share.
 
+use super::{MAX_VARINT, Version, kind, properties as id};
 use crate::types::delivery::Delivery;
 use crate::types::time::Time;
 use crate::types::topics;
-use super::{MAX_VARINT, Version, kind, properties as id};
 
 const MAX_REASON: usize = 1024;
 

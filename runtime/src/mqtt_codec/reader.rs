@@ -2,8 +2,8 @@
 //!
 //! What a PUBLISH needs is inlined by force and avoids combinators, which a build for size calls.
 
-use crate::types::ids::PacketId;
 use super::{Decoded, Violation};
+use crate::types::ids::PacketId;
 
 const SHORT: Violation = Violation::malformed("a packet ends in the middle of a field");
 

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
+use super::*;
 use crate::types::delivery::Delivery;
 use crate::types::event::{Envelope, Event, PropertiesBuf, Property, QoS};
 use crate::types::ids::PacketId;
 use crate::types::time::Time;
 use crate::types::topics::tests::random_topic;
-use super::*;
 
 const NOW: Time = Time::from_millis(1_000_000);
 

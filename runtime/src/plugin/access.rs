@@ -3,11 +3,11 @@
 use std::ops::DerefMut;
 use std::time::Duration;
 
+use super::{Context, Later};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Claims, Event, Identity};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use super::{Context, Later};
 
 /// Finds out who a client is.
 ///

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use super::{Context, Verdict};
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use super::{Context, Verdict};
 
 /// How an event gets its [`OriginScopes`](crate::types::event::OriginScopes).
 pub enum Stamp {

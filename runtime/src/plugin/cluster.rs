@@ -3,9 +3,9 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::types::event::{Event, Identity};
 use crate::types::route::Route;
-use super::Context;
 
 /// Shares the work of routing with other brokers.
 pub trait Cluster {

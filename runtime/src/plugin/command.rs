@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::DerefMut;
 use std::rc::Rc;
 
+use super::{Context, Env, Feature, Lifecycle, SavedSession, Service};
 use crate::query::filter::Filter;
 use crate::storage::StoreError;
 use crate::types::event::{Event, Identity, SharedEvent};
@@ -12,7 +13,6 @@ use crate::types::json_text::Object;
 use crate::types::keys::Keys;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
-use super::{Context, Env, Feature, Lifecycle, SavedSession, Service};
 
 /// The text of a JSON object, or why there is none.
 pub type Reply = Result<String, Refusal>;
@@ -52,7 +52,13 @@ pub trait Commands {
 }
 
 impl Commands for () {
-    fn call(&mut self, _: &str, _: &Object<'_>, _: SessionId, _: &mut Context<'_>) -> Option<Reply> {
+    fn call(
+        &mut self,
+        _: &str,
+        _: &Object<'_>,
+        _: SessionId,
+        _: &mut Context<'_>,
+    ) -> Option<Reply> {
         None
     }
 }

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::derive::Services;
+use super::{Access, Authorizer, Context, Resume};
 #[cfg(feature = "_filter")]
 use crate::query::Dialects;
 #[cfg(feature = "_filter")]
@@ -12,8 +14,6 @@ use crate::query::operator::Operators;
 use crate::storage::Store;
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
-use super::{Access, Authorizer, Context, Resume};
-use super::derive::Services;
 
 /// Something that a broker has or lacks, with the settings `S`. The generated broker has one value
 /// of each of its features, whatever roles that fills.

@@ -2,9 +2,9 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::refusal::Refusal;
-use super::Context;
 
 /// What a filter makes of an event.
 #[derive(Debug)]
@@ -74,7 +74,8 @@ impl<A: DerefMut<Target: InputFilter>, B: DerefMut<Target: InputFilter>> InputFi
 /// result. Rights belong in an [`Authorizer`](super::Authorizer).
 pub trait OutputFilter {
     /// Judges what `receiver` is about to get. [`Context::receiver`] gives its session.
-    fn outbound(&mut self, event: &Event<'_>, receiver: &Identity, cx: &mut Context<'_>) -> Verdict;
+    fn outbound(&mut self, event: &Event<'_>, receiver: &Identity, cx: &mut Context<'_>)
+    -> Verdict;
 }
 
 impl OutputFilter for () {
@@ -86,7 +87,12 @@ impl OutputFilter for () {
 
 impl<A: DerefMut<Target: OutputFilter>, B: DerefMut<Target: OutputFilter>> OutputFilter for (A, B) {
     #[inline]
-    fn outbound(&mut self, event: &Event<'_>, receiver: &Identity, cx: &mut Context<'_>) -> Verdict {
+    fn outbound(
+        &mut self,
+        event: &Event<'_>,
+        receiver: &Identity,
+        cx: &mut Context<'_>,
+    ) -> Verdict {
         match self.0.outbound(event, receiver, cx) {
             Verdict::Pass => self.1.outbound(event, receiver, cx),
             Verdict::Replace(new) => {

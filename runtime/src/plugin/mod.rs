@@ -29,11 +29,11 @@ pub(crate) use self::chain::is_empty;
 pub use self::chain::{Rest, unfilled};
 pub use self::cluster::{Cluster, Triggers};
 pub use self::command::{Commands, Gates, Permission, Reply, ReplyId, Resume, Resuming};
+#[cfg(feature = "extension")]
+pub use self::context::Records;
 pub use self::context::{
     Context, Counters, Filling, Metric, SavedSession, Session, Subscription, Ticket,
 };
-#[cfg(feature = "extension")]
-pub use self::context::Records;
 #[allow(unused_imports, reason = "a product need not have such a feature")]
 pub(crate) use self::feature::features_by_default;
 pub use self::feature::{Define, Env, Extends, Feature, Reload, Stop};

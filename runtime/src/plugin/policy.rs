@@ -2,11 +2,11 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::types::event::Event;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
-use super::Context;
 
 /// Whether a policy stands in its subscriptions' path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! Deliveries that are acknowledged.
 
+use super::{Context, ReplyId, Transport};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
 use crate::types::ids::{PacketId, SessionId};
 use crate::types::refusal::Refusal;
-use super::{Context, ReplyId, Transport};
 
 /// A subscriber's answer to a delivery: PUBACK, PUBREC or PUBCOMP, and whether it succeeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +63,13 @@ pub trait QosHandler {
     fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context<'_>) {}
 
     /// Takes a subscriber's answer to the delivery `id`, and says whether it was expected.
-    fn settle(&mut self, _from: SessionId, _id: PacketId, _: Receipt, _cx: &mut Context<'_>) -> bool {
+    fn settle(
+        &mut self,
+        _from: SessionId,
+        _id: PacketId,
+        _: Receipt,
+        _cx: &mut Context<'_>,
+    ) -> bool {
         false
     }
 
@@ -73,7 +79,12 @@ pub trait QosHandler {
     /// Gives the packet id for a reply at QoS 1, whose acknowledgement it then
     /// [passes on](Context::settle_reply). Until there is one, it [holds](Context::defer) the
     /// current request.
-    fn begin_reply(&mut self, _to: SessionId, _: ReplyId, _cx: &mut Context<'_>) -> Option<PacketId> {
+    fn begin_reply(
+        &mut self,
+        _to: SessionId,
+        _: ReplyId,
+        _cx: &mut Context<'_>,
+    ) -> Option<PacketId> {
         None
     }
 

@@ -2,11 +2,11 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::query::filter::Filter;
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
-use super::Context;
 
 /// What a subscription asks a core to match.
 #[derive(Clone, Copy, Debug)]

@@ -1,12 +1,12 @@
 //! From a subscription's `where` to what runs for it.
 
+use super::Context;
 use crate::query::filter::Filter;
 use crate::query::stream::Selection;
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
-use super::Context;
 
 /// Compiles the `where` of subscriptions and commands.
 pub trait Selector {

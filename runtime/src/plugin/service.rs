@@ -3,13 +3,13 @@
 use std::ops::DerefMut;
 use std::rc::Rc;
 
+use super::{Context, SavedSession};
 use crate::storage::{Batch, Page, ReadId, StoreError};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, earliest};
-use super::{Context, SavedSession};
 
 /// Something that has happened in the broker.
 #[derive(Debug)]
@@ -187,19 +187,31 @@ impl<A: DerefMut<Target: Service>, B: DerefMut<Target: Service>> Service for (A,
 pub trait Replay {
     /// The next earlier event for one of the session's subscriptions. The kernel asks while the
     /// session has room, and again after a [wake](Context::wake). The event still passes the gate.
-    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)>;
+    fn replay(
+        &mut self,
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)>;
 }
 
 impl Replay for () {
     #[inline(always)]
-    fn replay(&mut self, _: SessionId, _: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(
+        &mut self,
+        _: SessionId,
+        _: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)> {
         None
     }
 }
 
 impl<A: DerefMut<Target: Replay>, B: DerefMut<Target: Replay>> Replay for (A, B) {
     #[inline(always)]
-    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(
+        &mut self,
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)> {
         self.0.replay(to, cx).or_else(|| self.1.replay(to, cx))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::types::delivery::Delivery;
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::Context;
 
 /// A transport's own note on a request. The kernel hands it back with the answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,10 +2,10 @@
 
 use std::ops::DerefMut;
 
+use super::{Context, Interest};
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use super::{Context, Interest};
 
 /// A subscription that has yet to be granted, or the `where` of a command.
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,8 @@
 //! Operators, which turn a subscription's stream of events into another.
 
+use super::filter::Filter;
 use crate::types::event::{Event, SharedEvent};
 use crate::types::time::Time;
-use super::filter::Filter;
 
 /// Turns a subscription's stream of events into another. It is built when the client
 /// subscribes, and is the only dynamic part of the message path.
@@ -140,4 +140,3 @@ pub struct Parameter {
     /// Whether it is written `name: value`.
     pub has_key: bool,
 }
-

@@ -68,4 +68,3 @@ pub struct DeliveryOptions {
     /// boundaries, a NUL and the receiver's scope set follow.
     pub group: Option<Box<str>>,
 }
-

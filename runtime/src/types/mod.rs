@@ -12,6 +12,8 @@ pub mod registry;
 pub mod route;
 #[rustfmt::skip]
 pub mod settings;
+#[cfg(any(feature = "_dial", feature = "client"))]
+pub mod remote;
 pub mod time;
 pub mod topics;
 pub mod units;

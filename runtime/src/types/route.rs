@@ -93,4 +93,3 @@ impl Route {
         self.session == SessionId::NOBODY
     }
 }
-

@@ -2,12 +2,17 @@
 
 use std::rc::Rc;
 
+use super::client::Recorder;
 use crate::extension;
-use crate::extension::adapters::{AsCommand, AsCore, AsFunction, AsService, MakeCommand, MakeFunction, Single};
+use crate::extension::adapters::{
+    AsCommand, AsCore, AsFunction, AsService, MakeCommand, MakeFunction, Single,
+};
 use crate::features::{content, json, memory, push, retained, sequence, sql, topic, window};
 use crate::kernel::{Parts, Product, limits};
-use crate::plugin::{*, Context};
-use crate::plugin::derive::{self, AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds};
+use crate::plugin::derive::{
+    self, AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds,
+};
+use crate::plugin::{Context, *};
 use crate::query::filter::{Callable, Format, Language, Mistake, Parsed, Sink};
 use crate::query::operator::{Arguments, Built, Operators};
 use crate::types::connect_request::ConnectRequest;
@@ -18,7 +23,6 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::{Kind, Registry};
 use crate::types::route::Route;
 use crate::types::time::Time;
-use super::client::Recorder;
 
 pub(super) struct Simulated;
 

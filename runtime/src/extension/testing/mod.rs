@@ -21,9 +21,11 @@ mod client;
 use std::rc::Rc;
 use std::time::Duration;
 
+use self::assembly::{Assembly, Install, Simulated};
+use self::client::Recorder;
 use crate::kernel::{Acknowledge, Kernel, Product};
-use crate::plugin::{Outcome, Tag};
 use crate::plugin::derive::{Manifest, Plugin};
+use crate::plugin::{Outcome, Tag};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Envelope, Event, Identity, SharedEvent};
 use crate::types::ids::ConnectionId;
@@ -31,8 +33,6 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::{Kind, Registry};
 use crate::types::route::SubscribeOptions;
 use crate::types::time::Time;
-use self::assembly::{Assembly, Install, Simulated};
-use self::client::Recorder;
 
 /// A round number of days, so that windows of any usual size begin with the simulation.
 const START: Time = Time::from_millis(20_000 * 86_400_000);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use crate::plugin::{Env, Feature};
 use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
+use crate::plugin::{Env, Feature};
 use crate::query::operator::Draft;
 use crate::query::stream::{Item, Results};
 use crate::types::event::Event;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
-use crate::plugin::{Env, Feature};
 use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
+use crate::plugin::{Env, Feature};
 use crate::query::operator::{By, Key};
 use crate::query::stream::{Item, Results};
 use crate::types::event::{Event, SharedEvent};

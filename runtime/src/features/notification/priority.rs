@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
-use crate::plugin::{Env, Feature};
 use crate::plugin::derive::{AsHolding, Holding, HoldingLimits, Policy};
+use crate::plugin::{Env, Feature};
 use crate::query::operator::Extractor;
 use crate::query::stream::{Item, Results};
 use crate::types::event::{Event, SharedEvent};

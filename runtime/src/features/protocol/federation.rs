@@ -3,13 +3,13 @@
 
 use std::time::Duration;
 
+pub use crate::features::common::links::{Driver, Guard, Links, check_text};
 use crate::features::common::links::{Plan, Shape};
 use crate::host::net::Security;
 use crate::host::net::dial::Securing;
 use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Federation as Settings;
-pub use crate::features::common::links::{Driver, Guard, Links, check_text};
 
 /// What the links are to do.
 pub fn plan(settings: &Settings) -> Plan {

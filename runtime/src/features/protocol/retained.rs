@@ -170,7 +170,11 @@ impl Validator for Retained {
 
 impl Replay for Retained {
     #[inline]
-    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(
+        &mut self,
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)> {
         while !self.replays.is_empty() {
             let first = self.replays.range_mut((to, SubscriptionId::from_index(0))..).next();
             let (&key, replay) = first.filter(|(key, _)| key.0 == to)?;

@@ -21,7 +21,12 @@ impl Core for Channel {
         (interest.filter.is_none() && !topics::has_wildcards(interest.topic)).then_some(Cost(10))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
+    fn insert(
+        &mut self,
+        on: &Interest<'_>,
+        route: Route,
+        _: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         self.update(on, route);
         Ok(())
     }

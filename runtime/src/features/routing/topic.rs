@@ -20,7 +20,12 @@ impl Core for Topic {
         interest.filter.is_none().then_some(Cost(20))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
+    fn insert(
+        &mut self,
+        on: &Interest<'_>,
+        route: Route,
+        _: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         self.update(on, route);
         Ok(())
     }

@@ -12,8 +12,8 @@ use crate::plugin::{Context, Lifecycle, Metric, Service};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 pub use crate::types::settings::RateLimit as Settings;
+use crate::types::time::Time;
 
 const NANOS_PER_MILLI: u128 = 1_000_000;
 const NANOS_PER_SECOND: u128 = 1_000_000_000;
@@ -177,7 +177,11 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn admit(
+        &mut self,
+        connect_request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         let most = self.settings.address_clients;
         let Some(peer) = connect_request.peer.filter(|_| most > 0) else { return Ok(()) };
         let account = Rc::as_ptr(self.address(peer, cx.now()));
@@ -194,7 +198,12 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context<'_>) {
+    fn attached(
+        &mut self,
+        session: SessionId,
+        connect_request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) {
         let Some(peer) = connect_request.peer else { return };
         let id = connect_request.identity.client().into();
         let client = match connect_request.identity.user() {

@@ -12,9 +12,9 @@ use crate::storage::{Change, Completion, Page, Query, QueueId, ReadId, Store, Wr
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::SharedEvent;
 use crate::types::refusal::{Cause, Refusal, StartError};
+pub use crate::types::settings::Memory as Settings;
 use crate::types::time::{Time, earliest};
 use crate::types::topics;
-pub use crate::types::settings::Memory as Settings;
 
 /// The most entries that one read looks at.
 const PAGE: usize = 256;

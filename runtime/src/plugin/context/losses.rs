@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::{Context, Metric};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::{Context, Metric};
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Between two reports, this many of one client's refusals are logged with their reason.

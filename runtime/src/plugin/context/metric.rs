@@ -1,7 +1,7 @@
 //! What the broker can count of itself.
 
-use crate::types::event::Event;
 use super::{Action, Context};
+use crate::types::event::Event;
 
 /// A counter, which only rises, or a gauge, which is measured when somebody asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,4 +85,3 @@ impl Context<'_> {
         self.counters.add(Metric::SentBytes, event.payload().len() as u64);
     }
 }
-

@@ -55,7 +55,11 @@ impl Records<'_, '_> {
         let (key, value) = (self.stored_key(key), value.into());
         if self.cx.store_is_persistent() {
             self.cx.check_store_health().and_then(|()| self.cx.check_store())?;
-            self.cx.write(Change::Put(Record { table: TABLE, key: key.clone(), value: value.clone() }));
+            self.cx.write(Change::Put(Record {
+                table: TABLE,
+                key: key.clone(),
+                value: value.clone(),
+            }));
         }
         self.cx.records.insert(key, value);
         Ok(())

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::answers::Request;
+use super::{Action, Context, Ticket};
 use crate::plugin::{Receipt, ReplyId};
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::types::ids::{PacketId, SessionId};
@@ -9,8 +11,6 @@ use crate::types::json_text;
 use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
 use crate::types::route::SubscribeOptions;
-use super::{Action, Context, Ticket};
-use super::answers::Request;
 
 /// A QoS 2 event that has been accepted, unless what its answer waits for fails.
 pub(crate) struct Unique {

@@ -1,10 +1,10 @@
 //! The one place where the authorizers are asked.
 
+use super::Context;
 use crate::plugin::Authorizer;
 use crate::types::event::{Event, Identity};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal};
-use super::Context;
 
 /// Whoever may read this topic may learn of other users' clients.
 const CLIENTS: &str = "$SYS/broker/clients";
@@ -69,7 +69,11 @@ impl Context<'_> {
         self.authorize(client, "write that topic", |it| it.may_publish(client, topic))
     }
 
-    pub(crate) fn authorize_subscribe(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
+    pub(crate) fn authorize_subscribe(
+        &self,
+        client: &Identity,
+        filter: &str,
+    ) -> Result<(), Refusal> {
         self.authorize(client, "subscribe to that", |it| it.may_subscribe(client, filter))
     }
 
@@ -95,7 +99,8 @@ impl Context<'_> {
         }
         let of_authorizers = self.authorizers.iter().filter_map(|(_, it)| it.way_to_grant(name));
         let mut why = format!("`{name}` administers the broker, and needs a right of its own");
-        for (way, position) in own_way.map(str::to_owned).into_iter().chain(of_authorizers).zip(0..) {
+        for (way, position) in own_way.map(str::to_owned).into_iter().chain(of_authorizers).zip(0..)
+        {
             why.extend([if position == 0 { ": " } else { ", or " }, &way]);
         }
         Err(Refusal::not_authorized(why))
@@ -109,7 +114,9 @@ impl Context<'_> {
         allows: impl Fn(&dyn Authorizer) -> bool,
     ) -> Result<(), Refusal> {
         match self.authorizers().find(|(_, authorizer)| !allows(*authorizer)) {
-            Some((name, authorizer)) => Err(denial(authorizer.source().unwrap_or(name), client, act)),
+            Some((name, authorizer)) => {
+                Err(denial(authorizer.source().unwrap_or(name), client, act))
+            }
             None => Ok(()),
         }
     }

@@ -8,13 +8,13 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
+use super::subscription_set::SubscriptionSet;
 use crate::types::connect_request::Lifetime;
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::keys::Keys;
 use crate::types::route::SubscribeOptions;
 use crate::types::settings::Overflow;
-use super::subscription_set::SubscriptionSet;
 
 impl Overflow {
     /// What an operator is warned of.
@@ -175,7 +175,12 @@ impl Sessions {
     }
 
     /// Adds a session. Only a named one can be [found](Self::find), and so taken by a client.
-    pub fn insert(&mut self, identity: Rc<Identity>, serial: u64, standing: SessionKind) -> SessionId {
+    pub fn insert(
+        &mut self,
+        identity: Rc<Identity>,
+        serial: u64,
+        standing: SessionKind,
+    ) -> SessionId {
         let id = SessionId::from_index(self.slots.insert(Session {
             identity,
             serial,

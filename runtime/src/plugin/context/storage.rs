@@ -3,10 +3,13 @@
 use std::collections::VecDeque;
 use std::task::Waker;
 
-use crate::storage::{Batch, Change, Completion, Extent, FencingToken, Opened, Query, QueueId, ReadId, Record, Store, StoreError, TableName, Written};
+use super::{Context, Ticket};
+use crate::storage::{
+    Batch, Change, Completion, Extent, FencingToken, Opened, Query, QueueId, ReadId, Record, Store,
+    StoreError, TableName, Written,
+};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::{Context, Ticket};
 
 pub(crate) struct Storage {
     store: Box<dyn Store>,

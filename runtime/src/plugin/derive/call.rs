@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
+use super::Services;
 use crate::features::sql;
 use crate::query::filter::{Expr, Format, MAX_LENGTH, Mistake};
 use crate::query::operator::{Arguments, Budget, BuildContext};
 use crate::types::refusal::Refusal;
 use crate::types::registry::Registry;
-use super::Services;
 
 impl Services {
     /// The same services, for plug-ins that read payloads with `format`.

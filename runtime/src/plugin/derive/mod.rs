@@ -20,7 +20,6 @@ pub use self::call::read_call;
 #[cfg(feature = "_holding")]
 pub use self::holding::{AsHolding, Holding, HoldingLimits};
 pub use self::manifest::{Export, Exported, Manifest, SettingManifest};
-pub use crate::query::stream::Parameter;
 #[cfg(feature = "_filter")]
 pub use self::operator::{AsOperator, MakeOperator, use_as_operator};
 pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
@@ -28,8 +27,9 @@ pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
 pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
 pub use self::setting::{Setting, Size};
-use crate::types::flag::Field;
 use super::Env;
+pub use crate::query::stream::Parameter;
+use crate::types::flag::Field;
 
 /// A type that `derive(Plugin)` has declared. It is never implemented by hand.
 #[diagnostic::on_unimplemented(

@@ -1,10 +1,10 @@
 //! A derived operator as one of a product's [`Operators`].
 
+use super::{Plugin, Recipe, Services};
 use crate::plugin::{Env, Feature};
 use crate::query::operator::{Arguments, Built, Operators};
 use crate::query::stream::Operator;
 use crate::types::refusal::StartError;
-use super::{Plugin, Recipe, Services};
 
 /// A plug-in of which each call in a subscription makes one.
 pub trait MakeOperator: Plugin {

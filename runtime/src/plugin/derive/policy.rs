@@ -2,14 +2,14 @@
 
 use foldhash::HashMap;
 
+use super::kinds::implemented_by;
+use super::{Plugin, Recipe, Services};
 use crate::plugin::{Context, Env, Feature, Lifecycle, Pace, Policies, Service};
 use crate::query::stream::Results;
 use crate::types::event::Event;
 use crate::types::ids::SubscriptionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::{Time, Timers};
-use super::{Plugin, Recipe, Services};
-use super::kinds::implemented_by;
 
 /// Decides when, and in what form, one subscription's events go to its client.
 ///

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::query::filter::{Constant, Expr, Field, Format, Reader, Row, Value, Values, is_bare_value};
+use crate::query::filter::{
+    Constant, Expr, Field, Format, Reader, Row, Value, Values, is_bare_value,
+};
 use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};

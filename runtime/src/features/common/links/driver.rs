@@ -7,20 +7,20 @@ use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
-use crate::host::{self, Work};
-use crate::host::net::{Listeners, Security};
-use crate::host::net::dial::{Duplex, Remote, Securing};
-use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::Services;
-use crate::types::refusal::StartError;
-use crate::types::time::{Time, earliest};
-use super::{Links, Plan, Shape, handshake, recall};
 use super::inbound::{self, link};
 use super::link::{Link, Phase};
 use super::name::{self, KeptName};
 use super::plan::Secret;
 use super::targets::{State, Target, Targets};
 use super::wire::{READ_SIZE, Wire};
+use super::{Links, Plan, Shape, handshake, recall};
+use crate::host::net::dial::{Duplex, Remote, Securing};
+use crate::host::net::{Listeners, Security};
+use crate::host::{self, Work};
+use crate::kernel::{Kernel, Product};
+use crate::plugin::derive::Services;
+use crate::types::refusal::StartError;
+use crate::types::time::{Time, earliest};
 
 /// Of the connections that have yet to prove themselves, the oldest makes way for one more.
 const MAX_STRANGERS: usize = 256;

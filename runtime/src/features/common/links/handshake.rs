@@ -6,16 +6,18 @@ use std::rc::Rc;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
+use super::link::{Link, Phase, WINDOW};
+use super::plan::{Secret, is_name};
+use super::{CLIENT_PREFIX, Links, Shape};
 use crate::kernel::{Kernel, Product};
-use crate::mqtt_codec::{Auth, Authentication, Connect, Decoded, Frame, Version, Violation, code, kind};
 use crate::mqtt_codec::client::{ConnAck, Reason, encode};
 use crate::mqtt_codec::encode::Control;
+use crate::mqtt_codec::{
+    Auth, Authentication, Connect, Decoded, Frame, Version, Violation, code, kind,
+};
 use crate::storage::record::RecordWriter;
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::Identity;
-use super::{CLIENT_PREFIX, Links, Shape};
-use super::link::{Link, Phase, WINDOW};
-use super::plan::{Secret, is_name};
 
 /// The largest packet of a neighbour that has yet to prove itself.
 pub(super) const MAX_PACKET_SIZE: usize = 4096;

@@ -4,21 +4,24 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::handshake::{self, Said};
+use super::link::{Link, Phase};
+use super::notes::{self, Note};
+use super::plan::{Secret, is_name};
+use super::transport::{Asked, CLIENT, USER};
+use super::{Links, Shape, is_link};
 use crate::host::net::dial::Remote;
 use crate::kernel::{Acknowledge, Kernel, Product};
-use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Reader, Split, Version, Violation, code, kind};
+use crate::mqtt_codec::client::Reason;
+use crate::mqtt_codec::{
+    Ack, Decoded, Frame, Publish, Reader, Split, Version, Violation, code, kind,
+};
 use crate::plugin::{Context, Receipt};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties, Property, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::route::{RetainHandling, Route, SubscribeOptions};
 use crate::types::topics;
-use super::{Links, Shape, is_link};
-use super::handshake::{self, Said};
-use super::link::{Link, Phase};
-use super::notes::{self, Note};
-use super::plan::{Secret, is_name};
-use super::transport::{Asked, CLIENT, USER};
 
 /// A neighbour gets each event as it was published, and asks for retained ones in another way.
 const AS_PUBLISHED: SubscribeOptions = SubscribeOptions {
@@ -95,12 +98,11 @@ fn take<P: Product>(
         kind::PUBREL => kernel.release(on, Asked::Step(kind::PUBCOMP, ack()?.id).into(), ack()?.id),
         kind::PUBCOMP => _ = kernel.acknowledge(on, ack()?.id, Receipt::Completed),
         kind::DISCONNECT => {
-            let mut packet = Reader(frame.body);
-            let (code, said) = (packet.u8().unwrap_or_default(), Said::read(&mut packet)?);
-            if said.is_final {
+            let reason = Reason::decode(frame.body, Version::V5)?;
+            if reason.session_expiry() == Some(0) {
                 kernel.set_lifetime(on, Lifetime::Connection);
             }
-            said.end(link(kernel, key), code);
+            link(kernel, key).ended_by_neighbour(reason);
         }
         _ => return Err(Violation::protocol("it sent a packet that no link has")),
     }

@@ -6,15 +6,15 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use crate::features::common::inbound_queue::InboundQueue;
-use crate::mqtt_codec::{Version, Violation, code, kind};
-use crate::mqtt_codec::client::{Reason, encode};
-use crate::mqtt_codec::encode::Control;
-use crate::types::event::Identity;
-use crate::types::ids::{ConnectionId, PacketId, SessionId};
 use super::handshake::Nonce;
 use super::notes::Note;
 use super::told::Told;
+use crate::features::common::inbound_queue::InboundQueue;
+use crate::mqtt_codec::client::{Reason, encode};
+use crate::mqtt_codec::encode::Control;
+use crate::mqtt_codec::{Version, Violation, code, kind};
+use crate::types::event::Identity;
+use crate::types::ids::{ConnectionId, PacketId, SessionId};
 
 /// Past this many unwritten bytes, QoS 0 is dropped and the rest waits.
 pub(super) const SEND_BUFFER: usize = 8 << 20;

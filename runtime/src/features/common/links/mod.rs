@@ -28,20 +28,20 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
+pub use self::driver::{Discovery, Driver};
+use self::link::Link;
+use self::name::KeptName;
+pub use self::plan::{Plan, Shape, check_text};
+use self::recall::Recalls;
+use self::spread::Confirmation;
+use self::wants::Wants;
 use crate::host::net::dial::Remote;
-use crate::plugin::{Context, Lifecycle, Service};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Service};
 use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
-use self::link::Link;
-use self::name::KeptName;
-use self::recall::Recalls;
-use self::spread::Confirmation;
-use self::wants::Wants;
-pub use self::driver::{Discovery, Driver};
-pub use self::plan::{Plan, Shape, check_text};
 
 /// Begins the client id that a neighbour has in this broker.
 const CLIENT_PREFIX: &str = "$link/";
@@ -145,7 +145,11 @@ impl Service for Guard {
     }
 
     #[inline]
-    fn replay(&mut self, to: SessionId, cx: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(
+        &mut self,
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)> {
         self.0.borrow_mut().as_mut()?.next_for(to, cx.now())
     }
 }

@@ -6,6 +6,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
 
+use super::link::{Link, SEND_BUFFER};
+use super::notes::Note;
+use super::{Links, Shape};
 use crate::plugin::Context;
 use crate::storage::{Page, Query, ReadId, StoreError};
 use crate::types::event::SharedEvent;
@@ -13,9 +16,6 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::registry::{Capability, Kind};
 use crate::types::time::Time;
 use crate::types::topics;
-use super::{Links, Shape};
-use super::link::{Link, SEND_BUFFER};
-use super::notes::Note;
 
 /// Recalled events that wait for subscribers or for a link may have so many bytes.
 const MAX_WAITING: usize = 8 * SEND_BUFFER;

@@ -3,17 +3,17 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::link::{Link, WINDOW};
+use super::notes::Note;
+use super::told::Told;
+use super::wants::{Shared, Want};
+use super::{Links, Shape, is_link};
 use crate::host::net::dial::Remote;
 use crate::mqtt_codec::{Decoded, Violation, code};
 use crate::plugin::{Context, Ticket};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::time::Time;
 use crate::types::topics;
-use super::{Links, Shape, is_link};
-use super::link::{Link, WINDOW};
-use super::notes::Note;
-use super::told::Told;
-use super::wants::{Shared, Want};
 
 /// A subscription is answered after this long, even if a neighbour has yet to confirm it.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -42,7 +42,12 @@ impl Link {
 }
 
 impl Links {
-    pub(super) fn subscribed(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
+    pub(super) fn subscribed(
+        &mut self,
+        session: SessionId,
+        id: SubscriptionId,
+        cx: &mut Context<'_>,
+    ) {
         let source = is_link(cx.session(session).identity()).then_some(session);
         let interest = cx.interest(id);
         if topics::is_system(interest.topic) || (source.is_some() && self.plan.shape == Shape::Mesh)

@@ -1,5 +1,9 @@
 //! What the kernel hands the links.
 
+use super::link::{Link, Phase, SEND_BUFFER};
+use super::name::{self, KeptName};
+use super::notes::Note;
+use super::{Links, Shape, is_link, recall};
 use crate::mqtt_codec::{Version, code, encode, kind, properties as id};
 use crate::plugin::{Answer, Context, Lifecycle, Outcome, Sent, Tag, Transport};
 use crate::types::connect_request::Lifetime;
@@ -8,10 +12,6 @@ use crate::types::event::{Event, Properties};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
-use super::{Links, Shape, is_link, recall};
-use super::link::{Link, Phase, SEND_BUFFER};
-use super::name::{self, KeptName};
-use super::notes::Note;
 
 /// What a link has asked of the kernel. It rides through as a [`Tag`].
 #[derive(Clone, Copy)]
@@ -95,7 +95,9 @@ impl Service for Links {
                 self.wants.remove(id).inspect(|want| self.reconsider(want));
             }
             Lifecycle::Read(id, page) => self.take_page(id, page, cx),
-            Lifecycle::Tick if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) => {
+            Lifecycle::Tick
+                if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) =>
+            {
                 self.confirm(cx);
             }
             _ => {}

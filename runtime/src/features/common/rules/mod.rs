@@ -9,6 +9,10 @@ mod template;
 
 use std::rc::Rc;
 
+use self::instances::{Instances, Pattern};
+pub use self::rule::{Rule, call, like, named, positional};
+use self::setbacks::{Setback, Setbacks};
+pub use self::template::Piece;
 use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Service, Triggers};
 use crate::query::filter::{Filter, Format, Reader, Values, report_unreadable};
 use crate::query::stream::Results;
@@ -16,10 +20,6 @@ use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 use crate::types::topics;
-use self::instances::{Instances, Pattern};
-use self::setbacks::{Setback, Setbacks};
-pub use self::rule::{Rule, call, like, named, positional};
-pub use self::template::Piece;
 
 /// A product's rules, at work.
 pub struct Rules {
@@ -72,9 +72,9 @@ impl Define<Vec<Rule>> for Rules {
         let Self { instances, events, results, operator_memory, .. } = self;
         let start = |(Rule { topic, condition, publish, qos, retain }, number)| {
             let pattern = Pattern::new(condition, *operator_memory);
-            let selection = instances.compile(&pattern).map_err(|mistake| {
-                StartError(format!("rule {number}: {}", mistake.message))
-            })?;
+            let selection = instances
+                .compile(&pattern)
+                .map_err(|mistake| StartError(format!("rule {number}: {}", mistake.message)))?;
             selection.filter.iter().for_each(|filter| events.add_all(filter));
             let reader = if selection.operator.is_some() { &mut *results } else { &mut *events };
             template::fields(&publish).for_each(|field| _ = reader.add(field));

@@ -1,11 +1,11 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use super::*;
 use crate::query::filter::{Expr, Field, Sink, Source, Step};
 use crate::query::operator::{Arguments, Built};
 use crate::query::stream::Operator;
 use crate::types::event::Properties;
-use super::*;
 
 const REGISTRY: Registry =
     Registry { product: "test", version: "0", features: &[], provided: &[], absent: &[] };

@@ -6,11 +6,11 @@ mod items;
 #[cfg(test)]
 mod tests;
 
+use self::items::{Item, Items, Length};
 use crate::features::common::content_type::says_cbor;
 use crate::plugin::features_by_default;
 use crate::query::filter::{Format, Place, Sink, Value};
 use crate::types::event::Event;
-use self::items::{Item, Items, Length};
 
 /// Maps and arrays may nest this deep.
 const MAX_DEPTH: usize = 128;

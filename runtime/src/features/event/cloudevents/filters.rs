@@ -1,15 +1,15 @@
 //! The MQTT binding, as filters on the message path.
 
+use super::attributes::{Attributes, DATA_CONTENT_TYPE, SPEC_VERSION, invalid};
+use super::document::Document;
+use super::media_type::{self, STRUCTURED};
+use super::write;
 use crate::plugin::{Context, InputFilter, Lifecycle, OutputFilter, Verdict};
 use crate::types::event::{Event, PropertiesBuf, Property, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::json_text::from_first_bracket;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::attributes::{Attributes, DATA_CONTENT_TYPE, SPEC_VERSION, invalid};
-use super::document::Document;
-use super::media_type::{self, STRUCTURED};
-use super::write;
 
 /// On the way in, it checks a CloudEvent and makes its attributes properties. On the way out, it
 /// puts one into structured mode for a receiver that would lose them.
@@ -64,7 +64,12 @@ impl InputFilter for Cloudevents {
 
 impl OutputFilter for Cloudevents {
     #[inline]
-    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context<'_>) -> Verdict {
+    fn outbound(
+        &mut self,
+        receiver: SessionId,
+        event: &Event<'_>,
+        cx: &mut Context<'_>,
+    ) -> Verdict {
         if cx.session(receiver).takes_properties()
             || event.property(SPEC_VERSION).is_none()
             || media_type::is(event.properties(), STRUCTURED)

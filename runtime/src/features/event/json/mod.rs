@@ -11,8 +11,8 @@ use crate::features::common::content_type::says_cbor;
 use crate::plugin::features_by_default;
 use crate::query::filter::{Format, Place, Sink, Value};
 use crate::types::event::Event;
-use crate::types::json_text::{from_first_bracket, repair};
 use crate::types::json_text::scanner::{MAX_DEPTH, Scalar, Scanner};
+use crate::types::json_text::{from_first_bracket, repair};
 
 /// Reads every payload that is one JSON value, or has only the usual flaws, unless it says that it
 /// is CBOR.

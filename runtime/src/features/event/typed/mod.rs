@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use serde_json::{Deserializer, Value, json};
 
+pub use crate::events::support::EventType;
 use crate::plugin::{Context, InputFilter, Interest, Lifecycle, Reply, Service, Verdict};
 use crate::query::filter::{Field, Source};
 use crate::types::event::Event;
@@ -15,7 +16,6 @@ use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, read_string};
 use crate::types::refusal::Refusal;
 use crate::types::topics;
-pub use crate::events::support::EventType;
 
 /// The most characters that a refusal quotes of a client's text.
 const MAX_QUOTED: usize = 200;

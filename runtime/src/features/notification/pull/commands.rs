@@ -4,16 +4,16 @@ use std::fmt::Write;
 use std::ops::{Bound, RangeInclusive};
 use std::time::Duration;
 
+use super::MAX_NAME;
+use super::cursor::Cursor;
+use super::office::Office;
+use super::readers::{MAX_REPLY_SIZE, Poll};
 use crate::features::common::request::{Members, missing};
 use crate::plugin::{Context, Reply};
 use crate::storage::Extent;
 use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, write_string};
 use crate::types::refusal::Refusal;
-use super::MAX_NAME;
-use super::cursor::Cursor;
-use super::office::Office;
-use super::readers::{MAX_REPLY_SIZE, Poll};
 
 const DEFAULT_MAX: usize = 100;
 const MAX_EVENTS: usize = 1000;

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::cursor::{Birth, Cursor};
+use super::{Overflow, Settings, records};
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::plugin::{Context, Filling, Ticket};
 use crate::storage::{Change, Extent, Query, QueueId};
@@ -11,8 +13,6 @@ use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::{Overflow, Settings, records};
-use super::cursor::{Birth, Cursor};
 
 const WARN_EVERY: Duration = Duration::from_secs(5);
 const WAY_TO_END: &str = "run the command `mailbox.delete`";

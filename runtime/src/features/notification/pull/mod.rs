@@ -16,8 +16,9 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use crate::plugin::{Context, Lifecycle, Pace, Policies, Reply, SavedSession, Service};
+use self::office::Office;
 use crate::plugin::derive::{MakePolicy, Plugin, Policy, Services};
+use crate::plugin::{Context, Lifecycle, Pace, Policies, Reply, SavedSession, Service};
 use crate::query::filter::{Argument, Constant, Expr, Mistake};
 use crate::query::operator::{Arguments, FromArgument};
 use crate::query::stream::Results;
@@ -26,9 +27,8 @@ use crate::types::event::Event;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
-use crate::types::time::Time;
-use self::office::Office;
 pub use crate::types::settings::Pull as Settings;
+use crate::types::time::Time;
 
 const MAX_NAME: usize = 256;
 

@@ -5,16 +5,16 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::cursor::Birth;
+use super::mailbox::{Ledger, Mailbox};
+use super::readers::Readers;
+use super::{Settings, records};
 use crate::plugin::{Context, Lifecycle, Metric, SavedSession};
 use crate::storage::{Change, Extent, Page, ReadId, StoreError};
 use crate::types::event::Event;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, Timers, earliest};
-use super::{Settings, records};
-use super::cursor::Birth;
-use super::mailbox::{Ledger, Mailbox};
-use super::readers::Readers;
 
 /// A use is written down once this many-th part of the expiry has passed, to spare polls a sync.
 const USES_PER_EXPIRY: u32 = 100;
@@ -57,7 +57,12 @@ impl Office {
     }
 
     /// The mailbox session of the mailbox `name`, if `client` may use it.
-    pub fn find(&self, name: &str, client: SessionId, cx: &Context<'_>) -> Result<SessionId, Refusal> {
+    pub fn find(
+        &self,
+        name: &str,
+        client: SessionId,
+        cx: &Context<'_>,
+    ) -> Result<SessionId, Refusal> {
         let Some(&keeper) = self.names.get(name) else {
             cx.look_elsewhere(name)?;
             return Err(Refusal::invalid(format!("there is no mailbox {name:?}")));
@@ -151,7 +156,12 @@ impl Office {
     }
 
     /// Takes a mailbox off the books, and tells its readers `why`.
-    fn remove(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context<'_>) -> Option<Mailbox> {
+    fn remove(
+        &mut self,
+        keeper: SessionId,
+        why: &Refusal,
+        cx: &mut Context<'_>,
+    ) -> Option<Mailbox> {
         self.mailboxes.get(&keeper)?;
         self.dismiss_readers(keeper, why, cx);
         let mut mailbox = self.mailboxes.remove(&keeper)?;
@@ -166,14 +176,24 @@ impl Office {
     }
 
     /// The mailbox sessions whose `subscription` this client was the last to make.
-    pub fn held_by(&self, client: SessionId, subscription: &str, cx: &Context<'_>) -> Vec<SessionId> {
+    pub fn held_by(
+        &self,
+        client: SessionId,
+        subscription: &str,
+        cx: &Context<'_>,
+    ) -> Vec<SessionId> {
         let client = cx.session(client).identity();
         let first = (client.client().into(), subscription.into(), SessionId::from_index(0));
         let held = self.held.range(&first..).take_while(|it| it.0 == first.0 && it.1 == first.1);
         held.map(|it| it.2).filter(|keeper| self.mailboxes[keeper].is_open_to(client, cx)).collect()
     }
 
-    fn remember_subscription(&mut self, keeper: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
+    fn remember_subscription(
+        &mut self,
+        keeper: SessionId,
+        id: SubscriptionId,
+        cx: &mut Context<'_>,
+    ) {
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return };
         let (name, holder) = (Rc::<str>::from(cx.subscription(id).name()), &mailbox.subscriber);
         if let Some(earlier) = mailbox.holders.insert(name.clone(), holder.clone()) {
@@ -184,7 +204,12 @@ impl Office {
     }
 
     /// Takes a subscription off the books, and says whether it was there.
-    pub fn forget_subscription(&mut self, keeper: SessionId, name: &str, cx: &mut Context<'_>) -> bool {
+    pub fn forget_subscription(
+        &mut self,
+        keeper: SessionId,
+        name: &str,
+        cx: &mut Context<'_>,
+    ) -> bool {
         let Some(mailbox) = self.mailboxes.get_mut(&keeper) else { return false };
         let Some((name, holder)) = mailbox.holders.remove_entry(name) else { return false };
         records::delete_subscription(&mailbox.ledger, &name, cx);

@@ -7,6 +7,9 @@ use std::time::Duration;
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::cursor::Cursor;
+use super::mailbox::Mailbox;
+use super::office::Office;
 use crate::plugin::{Context, Reply, Ticket};
 use crate::query::operator::json::write_event;
 use crate::storage::{Page, Query, ReadId, StoreError};
@@ -16,9 +19,6 @@ use crate::types::ids::SessionId;
 use crate::types::json_text::write_string;
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, Timers};
-use super::cursor::Cursor;
-use super::mailbox::Mailbox;
-use super::office::Office;
 
 /// A reply takes no event that would bring it past this, but for its first.
 pub(super) const MAX_REPLY_SIZE: usize = 256 << 10;

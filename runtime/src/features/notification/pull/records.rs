@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::Settings;
+use super::cursor::Birth;
+use super::mailbox::{Ledger, Mailbox};
 use crate::plugin::{Context, SavedSession};
-use crate::storage::{Change, QueueId, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, QueueId, Record, StoreError, TableName};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, QoS};
 use crate::types::ids::SubscriptionId;
 use crate::types::keys::Keys;
 use crate::types::route::SubscribeOptions;
 use crate::types::time::Time;
-use super::Settings;
-use super::cursor::Birth;
-use super::mailbox::{Ledger, Mailbox};
 
 /// By serial number, which also names the mailbox's queue.
 const MAILBOXES: TableName = TableName("mailboxes");
@@ -50,7 +50,12 @@ pub(super) fn delete_mailbox(ledger: &Ledger, cx: &mut Context<'_>) {
     }
 }
 
-pub(super) fn save_subscription(of: &Ledger, id: SubscriptionId, holder: &str, cx: &mut Context<'_>) {
+pub(super) fn save_subscription(
+    of: &Ledger,
+    id: SubscriptionId,
+    holder: &str,
+    cx: &mut Context<'_>,
+) {
     let subscription = cx.subscription(id);
     let key = key_of(of).rest(subscription.name().as_bytes()).finish();
     let value = RecordWriter::default().bytes(holder).byte(subscription.options().no_local.into());

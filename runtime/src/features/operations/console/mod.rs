@@ -3,8 +3,8 @@
 
 use crate::features::common::request::Members;
 use crate::features::http::{Asset, Assets};
-use crate::plugin::{Context, Lifecycle, Reply, Session, Subscription};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Reply, Session, Subscription};
 use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, quoted};
 use crate::types::refusal::Refusal;

@@ -5,14 +5,14 @@ mod sys;
 
 use std::mem;
 
+pub use self::sys::Metrics;
 use crate::features::common::request::Members;
 use crate::plugin::{Context, Lifecycle, Reply, Ticket};
 use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, write_string};
 use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 pub use crate::types::settings::Metrics as Settings;
-pub use self::sys::Metrics;
+use crate::types::time::Time;
 
 /// Whoever may read this topic may have the report, which tells what the `$SYS` topics do.
 const RIGHT: &str = "$SYS/broker/metrics";

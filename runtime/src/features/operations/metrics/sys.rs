@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::Settings;
 use crate::plugin::{Context, Counters, Lifecycle, Metric, Service};
 use crate::types::event::{Envelope, Event, Origin, Properties, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::time::Time;
 use crate::types::topics;
-use super::Settings;
 
 type Reading = fn(&Counters) -> u64;
 
@@ -160,7 +160,9 @@ impl Service for Metrics {
         match *event {
             Lifecycle::Started => (self.started, self.updated) = (cx.now(), cx.now()),
             Lifecycle::Tick if self.updated + self.interval <= cx.now() => self.tick(cx),
-            Lifecycle::Subscribed(_, id) if topics::overlap(cx.subscription(id).topic(), "$SYS/#") => {
+            Lifecycle::Subscribed(_, id)
+                if topics::overlap(cx.subscription(id).topic(), "$SYS/#") =>
+            {
                 self.listeners.insert(id);
             }
             Lifecycle::SendRetained(session, id) if self.listeners.contains(&id) => {
@@ -183,7 +185,11 @@ impl Service for Metrics {
 
 impl Service for Metrics {
     #[inline]
-    fn replay(&mut self, to: SessionId, _: &mut Context<'_>) -> Option<(SubscriptionId, SharedEvent)> {
+    fn replay(
+        &mut self,
+        to: SessionId,
+        _: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)> {
         let next = self.replays.get_mut(&to)?.pop_front();
         if next.is_none() {
             self.replays.remove(&to);

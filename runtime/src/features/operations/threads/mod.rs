@@ -14,12 +14,12 @@ use std::thread::{self, JoinHandle};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedSender;
 
+pub use self::pipe::Pipe;
+use self::worker::Chore;
 use crate::host::net::{Arrival, Plain, Security};
 use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
-use self::worker::Chore;
 pub use crate::types::settings::Threads as Settings;
-pub use self::pipe::Pipe;
 
 /// Starts the workers, the first time.
 pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {

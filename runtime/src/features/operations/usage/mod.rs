@@ -14,19 +14,19 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use crate::features::common::request::Members;
-use crate::plugin::{Context, Lifecycle, Reply};
-use crate::plugin::derive::Services;
-use crate::types::ids::SessionId;
-use crate::types::json_text::{Object, quoted, read_string};
-use crate::types::refusal::Refusal;
-use crate::types::registry::{Kind, Registry};
-use crate::types::time::Time;
 #[cfg(feature = "_net")]
 pub use self::listeners::Watched;
 #[cfg(feature = "http")]
 pub use self::streams::WatchedBinding;
 pub use self::watch::Usage;
+use crate::features::common::request::Members;
+use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Reply};
+use crate::types::ids::SessionId;
+use crate::types::json_text::{Object, quoted, read_string};
+use crate::types::refusal::Refusal;
+use crate::types::registry::{Kind, Registry};
+use crate::types::time::Time;
 
 const COMMAND: &str = "usage.read";
 /// Whoever may read this topic may have the record.

@@ -1,8 +1,8 @@
 //! Which features have data from before the start. That is in use, even if no client asks for it.
 
+use super::{Record, Use};
 use crate::plugin::Context;
 use crate::storage::{Page, Query, ReadId, StoreError, TableName};
-use super::{Record, Use};
 
 /// The tables that show it, and their features. Sessions and mailboxes show as they are restored.
 const TABLES: [(&str, &str); 5] = [

@@ -1,8 +1,10 @@
 //! Tells from clients' requests what they use.
 
+use super::stored::Stored;
+use super::{COMMAND, Record, Use};
 use crate::features::common::content_type::says_cbor;
-use crate::plugin::{Context, Lifecycle, Service, Subscription};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Service, Subscription};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Event, Identity, Origin, Property, QoS};
 use crate::types::ids::SessionId;
@@ -10,8 +12,6 @@ use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
 use crate::types::registry::{Capability, Kind, Registry};
 use crate::types::topics;
-use super::{COMMAND, Record, Use};
-use super::stored::Stored;
 
 /// What an event can show.
 const SIGNS: [(Use, &str); 7] = [
@@ -151,7 +151,12 @@ impl Service for Usage {
     }
 
     #[inline]
-    fn rate_limit(&mut self, session: SessionId, _: u64, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn rate_limit(
+        &mut self,
+        session: SessionId,
+        _: u64,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         self.is_http = cx.session(session).is_per_request();
         Ok(())
     }

@@ -4,10 +4,15 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::CLIENT_PREFIX;
+use super::attempts::{Action, Attempts};
+use super::echoes::Echoes;
+use super::local::{self, Local};
+use super::settings::{Protocol, Settings, moved};
 use crate::features::common::inbound_queue::{InboundQueue, may_pass};
-use crate::mqtt_codec::{Version, code, encode, kind};
 use crate::mqtt_codec::client::Limits;
 use crate::mqtt_codec::client::encode::ack;
+use crate::mqtt_codec::{Version, code, encode, kind};
 use crate::plugin::{Answer, Outcome, Sent, Tag};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Event, Identity, QoS};
@@ -15,11 +20,6 @@ use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 use crate::types::topics;
-use super::CLIENT_PREFIX;
-use super::attempts::{Action, Attempts};
-use super::echoes::Echoes;
-use super::local::{self, Local};
-use super::settings::{Protocol, Settings, moved};
 
 /// Past this many unwritten bytes, QoS 0 is dropped and QoS 1 waits.
 pub(super) const SEND_BUFFER: usize = 8 << 20;

@@ -4,6 +4,9 @@
 use std::mem;
 use std::rc::Rc;
 
+use super::Bridge;
+use super::attempts::Verdict;
+use super::link::{Far, Link};
 use crate::features::common::inbound_queue::InboundQueue;
 use crate::kernel::{Kernel, Product};
 use crate::plugin::{Receipt, Tag};
@@ -11,9 +14,6 @@ use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::QoS;
 use crate::types::ids::ConnectionId;
 use crate::types::route::{RetainHandling, SubscribeOptions};
-use super::Bridge;
-use super::attempts::Verdict;
-use super::link::{Far, Link};
 
 /// Marks the requests about its subscriptions. Each lower tag is the packet identifier of an event.
 pub(super) const SUBSCRIBING: Tag = Tag(1 << 16);

@@ -10,12 +10,14 @@ mod driver;
 mod echoes;
 mod link;
 mod local;
-mod packets;
 mod remote;
 mod settings;
 
 pub use self::dial::load;
 pub use self::driver::Driver;
+use self::link::Link;
+use self::local::Local;
+pub use self::settings::{Protocol, Settings, check_text};
 use crate::host::named::Named;
 use crate::plugin::{Answer, Context, Lifecycle, Sent, Service, Tag, Transport};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
@@ -23,9 +25,6 @@ use crate::types::delivery::Delivery;
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use self::link::Link;
-use self::local::Local;
-pub use self::settings::{Protocol, Settings, check_text};
 
 /// Begins the client id and the user name that a bridge has in this broker.
 const CLIENT_PREFIX: &str = "$bridge/";

@@ -3,18 +3,18 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::link::{Far, Terms};
+use super::local::{self, Local, link};
+use super::settings::{Settings, moved};
 use crate::kernel::{Acknowledge, Kernel, Product};
-use crate::mqtt_codec::{Connect, Frame, Publish, Split, Version, Violation, code, kind};
 use crate::mqtt_codec::client::{ConnAck, Reason, ServerAck, encode};
+use crate::mqtt_codec::{Connect, Frame, Publish, Split, Version, Violation, code, kind};
 use crate::plugin::{Receipt, Tag};
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::registry::Capability;
 use crate::types::route::{RetainHandling, SubscribeOptions};
 use crate::types::topics;
-use super::link::{Far, Terms};
-use super::local::{self, Local, link};
-use super::settings::{Settings, moved};
 
 /// The reasons of a DISCONNECT that no one event can have given: busy, stopping, keep-alive, takeover,
 /// and those of rates, quotas, administration and other servers.

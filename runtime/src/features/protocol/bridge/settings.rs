@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::host::net::dial::Remote;
-use crate::types::topics;
 pub use crate::types::settings::{Bridge as Settings, Protocol};
+use crate::types::topics;
 
 /// Judges one text of the setting `bridge.NAME.KEY`. An error reads "expected …".
 pub fn check_text(key: &str, text: &str) -> Result<(), String> {

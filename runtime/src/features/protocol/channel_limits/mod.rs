@@ -4,13 +4,13 @@ mod channels;
 
 use foldhash::{HashMap, HashSet};
 
+pub use self::channels::{Channel, parse};
 use crate::plugin::{Context, InputFilter, Lifecycle, Service, Verdict};
 use crate::types::event::{Envelope, Event};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
-use crate::types::topics;
 pub use crate::types::settings::ChannelLimits as Settings;
-pub use self::channels::{Channel, parse};
+use crate::types::topics;
 
 /// Caps the expiry of each event on a channel that has a `ttl`.
 pub struct TimeToLive(Vec<Channel>);

@@ -4,13 +4,13 @@ mod mdns;
 
 use std::time::Duration;
 
+pub use crate::features::common::links::{Driver, Guard, Links};
 use crate::features::common::links::{Plan, Shape, check_text};
 use crate::host::net::Security;
 use crate::host::net::dial::Securing;
 use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Peers as Settings;
-pub use crate::features::common::links::{Driver, Guard, Links};
 
 /// What the links are to do.
 pub fn plan(settings: &Settings) -> Plan {

@@ -11,18 +11,20 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::plugin::{Context, Env, Feature, Lifecycle, QosHandler, Receipt, ReplyId, Service, Transport};
+use self::backlog::Backlog;
+use self::queue::{BEHIND, Queue};
+use self::records::Records;
+use crate::plugin::{
+    Context, Env, Feature, Lifecycle, QosHandler, Receipt, ReplyId, Service, Transport,
+};
 use crate::storage::{Batch, QueueId, ReadId};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
 use crate::types::ids::{PacketId, SessionId};
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::settings::Overflow;
-use crate::types::time::{Time, Timers};
-use self::backlog::Backlog;
-use self::queue::{BEHIND, Queue};
-use self::records::Records;
 pub use crate::types::settings::Qos as Settings;
+use crate::types::time::{Time, Timers};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A queue with fewer queued messages waiting than this has room for a replay.
@@ -256,7 +258,12 @@ impl QosHandler for Qos {
         }
     }
 
-    fn begin_reply(&mut self, to: SessionId, reply: ReplyId, cx: &mut Context<'_>) -> Option<PacketId> {
+    fn begin_reply(
+        &mut self,
+        to: SessionId,
+        reply: ReplyId,
+        cx: &mut Context<'_>,
+    ) -> Option<PacketId> {
         self.ensure_queue(to, cx);
         self.queues[to.index()].as_mut()?.begin_reply(reply, &self.settings, cx)
     }

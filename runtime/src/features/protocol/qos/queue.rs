@@ -3,6 +3,10 @@
 use std::collections::VecDeque;
 use std::mem;
 
+use super::Settings;
+use super::backlog::Backlog;
+use super::in_flight::{InFlight, Stage, Unacknowledged};
+use super::records::Records;
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::plugin::{Context, Filling, ReplyId, Sent, Ticket, Transport};
 use crate::types::delivery::{Delivery, QueuedMessage};
@@ -12,10 +16,6 @@ use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
 use crate::types::settings::Overflow;
 use crate::types::time::{Time, earliest};
-use super::Settings;
-use super::backlog::Backlog;
-use super::in_flight::{InFlight, Stage, Unacknowledged};
-use super::records::Records;
 
 /// What a queue that is not in the store may hold, unless the settings say otherwise.
 const IN_MEMORY: Length = Length { count: 100_000, bytes: 128 << 20 };

@@ -4,8 +4,8 @@
 use foldhash::HashMap;
 
 use crate::plugin::Context;
-use crate::storage::{Change, QueueId, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, QueueId, Record, TableName};
 use crate::types::ids::{PacketId, SessionId};
 
 /// A session's queue, the number below which its queued messages may have been sent, and the queued messages that

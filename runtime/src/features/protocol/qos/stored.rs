@@ -1,16 +1,16 @@
 //! The QoS handler's dealings with the store: recovering queues, paging them in, and dissolving them.
 
+use super::backlog::Backlog;
+use super::in_flight::InFlight;
+use super::queue::Queue;
+use super::records::{self, Records, Saved};
+use super::{Qos, RETRY_AFTER, Reader};
 use crate::plugin::Context;
 use crate::storage::{Batch, Change, Page, Query, QueueId, StoreError};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
 use crate::types::ids::SessionId;
 use crate::types::registry::{Capability, Kind};
-use super::{Qos, RETRY_AFTER, Reader};
-use super::backlog::Backlog;
-use super::in_flight::InFlight;
-use super::queue::Queue;
-use super::records::{self, Records, Saved};
 
 impl Qos {
     /// Takes up the queues and receipts of the sessions that have been restored.

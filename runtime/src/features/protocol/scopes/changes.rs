@@ -6,15 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::definition::{self, Definition};
+use super::graph::Graph;
+use super::json::KEYS;
+use super::scope::{Factory, Scope};
 use crate::features::common::request::{Members, missing};
 use crate::plugin::Context;
 use crate::storage::{Change, Record, TableName, Written};
 use crate::types::json_text::{Object, read_elements};
 use crate::types::refusal::Refusal;
-use super::definition::{self, Definition};
-use super::graph::Graph;
-use super::json::KEYS;
-use super::scope::{Factory, Scope};
 
 /// By name: the definition as JSON, or nothing if the scope is deleted.
 const SCOPES: TableName = TableName("scopes");

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::graph::{Graph, ScopeId};
+use super::traversal::{Traversal, WayId};
 use crate::plugin::Context;
 use crate::plugin::derive::Destination;
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
-use super::graph::{Graph, ScopeId};
-use super::traversal::{Traversal, WayId};
 
 /// What a scope hands an event to: one of its members, or one of its subscopes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

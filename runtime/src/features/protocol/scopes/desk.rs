@@ -3,6 +3,11 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
+use super::changes::{self, Draft};
+use super::definition::Definition;
+use super::graph::Graph;
+use super::scope::Factory;
+use super::{Naming, Scopes, Settings, members};
 use crate::features::common::request::Members;
 use crate::plugin::{Context, Lifecycle, Reply, Service, Ticket};
 use crate::storage::{Batch, StoreError, Written};
@@ -10,11 +15,6 @@ use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
-use super::{Naming, Scopes, Settings, members};
-use super::changes::{self, Draft};
-use super::definition::Definition;
-use super::graph::Graph;
-use super::scope::Factory;
 
 const DONE: &str = "{}";
 const CHANGES: [&str; 5] =

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use foldhash::{HashMap, HashSet};
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 
+use super::Settings;
 use crate::plugin::Context;
 use crate::plugin::derive::Timing;
-use crate::storage::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
+use crate::storage::{Change, Record, StoreError, TableName};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::Settings;
 
 /// By serial number.
 const HELD: TableName = TableName("scope-held");
@@ -93,7 +93,12 @@ impl Rooms {
     }
 
     /// Says whether one more event may begin to wait in `scope`.
-    pub fn check_room(&self, scope: &str, limits: &Settings, cx: &Context<'_>) -> Result<(), Refusal> {
+    pub fn check_room(
+        &self,
+        scope: &str,
+        limits: &Settings,
+        cx: &Context<'_>,
+    ) -> Result<(), Refusal> {
         let (count, bytes) = self.by_scope.get(scope).map_or((0, 0), |it| (it.count, it.bytes));
         if count < limits.max_held && bytes < limits.max_held_size {
             return cx.check_store_health();

@@ -22,14 +22,6 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::plugin::{Boundaries, Context, Course, Lifecycle, Partition, Stamp, Verdict};
-use crate::plugin::derive::Services;
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
-use crate::types::time::{Time, earliest};
-use self::state::State;
-pub use crate::types::settings::Scopes as Settings;
 pub use self::definition::{
     Definition, Interface, MAX_ITEMS, Phrase, check_context, check_member, check_name, check_topic,
     texts,
@@ -37,6 +29,14 @@ pub use self::definition::{
 pub use self::desk::{Admins, Desk};
 pub use self::scope::{Factory, call_in};
 pub use self::state::Naming;
+use self::state::State;
+use crate::plugin::derive::Services;
+use crate::plugin::{Boundaries, Context, Course, Lifecycle, Partition, Stamp, Verdict};
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
+pub use crate::types::settings::Scopes as Settings;
+use crate::types::time::{Time, earliest};
 
 /// The gate of a product with scopes. Clones are the same gate.
 #[derive(Clone)]

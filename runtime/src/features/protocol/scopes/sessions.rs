@@ -10,8 +10,8 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use crate::plugin::Context;
-use crate::storage::{Change, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, Record, StoreError, TableName};
 use crate::types::event::Identity;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;

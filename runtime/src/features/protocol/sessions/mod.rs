@@ -9,8 +9,8 @@ use crate::storage::StoreError;
 use crate::types::connect_request::{ConnectRequest, Lifetime};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal, StartError};
-use crate::types::time::{Time, Timers};
 pub use crate::types::settings::Sessions as Settings;
+use crate::types::time::{Time, Timers};
 
 /// Keeps the sessions whose clients ask for it, and ends them when their time is up.
 pub struct Sessions {
@@ -96,7 +96,11 @@ impl Service for Sessions {
         Ok(saved.into_iter().map(|(session, _)| session).collect())
     }
 
-    fn admit_request(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn admit_request(
+        &mut self,
+        connect_request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         let limit = self.settings.max_count;
         let own = cx
             .find_session(&connect_request.identity.client)

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::plugin::{Context, SavedSession};
-use crate::storage::{Change, FencingToken, Record, StoreError, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, FencingToken, Record, StoreError, TableName};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, QoS};
 use crate::types::ids::{SessionId, SubscriptionId};

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::directory::{Directory, Entry, EventType};
+use super::request::Listing;
+use super::{MAX_REPLY_SIZE, path};
 use crate::plugin::{Context, Gates};
 use crate::types::ids::SessionId;
 use crate::types::json_text::write_string;
-use super::{MAX_REPLY_SIZE, path};
-use super::directory::{Directory, Entry, EventType};
-use super::request::Listing;
 
 pub(super) fn page(
     Listing { source, depth, after, max }: &Listing,

@@ -3,17 +3,17 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
+use super::edit::Edit;
+use super::request::Request;
+use super::search::Search;
+use super::{Settings, Shared, browse};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
 use crate::storage::{Batch, Page, QueueId, ReadId, StoreError, Written};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
-use super::{Settings, Shared, browse};
-use super::edit::Edit;
-use super::request::Request;
-use super::search::Search;
 
 /// The most that requests may take while they wait, and what each counts for beyond its text.
 const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -127,7 +127,12 @@ impl Desk {
         }
     }
 
-    fn finish_commit(&mut self, batch: Batch, result: &Result<(), StoreError>, cx: &mut Context<'_>) {
+    fn finish_commit(
+        &mut self,
+        batch: Batch,
+        result: &Result<(), StoreError>,
+        cx: &mut Context<'_>,
+    ) {
         let Some(Commit { edit, reply, ticket, .. }) = self.commit.take_if(|it| it.batch <= batch)
         else {
             return;

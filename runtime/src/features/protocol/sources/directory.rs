@@ -5,11 +5,11 @@ use std::iter::Sum;
 use std::ops::Bound;
 use std::rc::Rc;
 
+use super::schema::Schema;
+use super::{excerpt, path};
 use crate::storage::QueueId;
 use crate::types::event::{Envelope, Event, Identity, Properties, SharedEvent};
 use crate::types::refusal::{Cause, Refusal};
-use super::{excerpt, path};
-use super::schema::Schema;
 
 const MAX_TEXT: usize = 64 << 20;
 const MAX_PATTERNS: usize = 4096;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::plugin::{Context, Gates};
-use crate::storage::{Change, QueueId, Written};
-use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
-use crate::types::refusal::Refusal;
-use super::{Shared, path};
 use super::directory::{Directory, Entry, EventType, card};
 use super::records::{self, SOURCES};
 use super::request::{Declaration, Registration};
 use super::schema::Schema;
+use super::{Shared, path};
+use crate::plugin::{Context, Gates};
+use crate::storage::{Change, QueueId, Written};
+use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
+use crate::types::refusal::Refusal;
 
 /// The limits of one entry, which also bound the work of one request.
 const MAX_TYPES: usize = 100;

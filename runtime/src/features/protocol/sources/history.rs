@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::Settings;
 use crate::plugin::Context;
 use crate::storage::{Batch, Change, Extent, Page, Query, QueueId, ReadId, StoreError, Written};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::Settings;
 
 /// An event's number is its time, and below that so many bits to tell those of one millisecond
 /// apart. So the store finds a time as it finds a number.
@@ -159,7 +159,12 @@ impl Histories {
     }
 
     /// Takes a page, if it is one that trimming has asked for.
-    pub fn take_listing(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
+    pub fn take_listing(
+        &mut self,
+        id: ReadId,
+        page: &Result<Page, StoreError>,
+        cx: &mut Context<'_>,
+    ) {
         let Some(queue) = self.listings.remove(&id) else { return };
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         history.is_listing = false;

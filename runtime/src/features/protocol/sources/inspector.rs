@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::plugin::{Context, InputFilter, Lifecycle, Verdict};
-use crate::plugin::derive::Services;
-use crate::types::event::{Event, Origin, PropertiesBuf, Property};
-use crate::types::refusal::Refusal;
-use super::{Settings, Shared, TYPE, excerpt, path};
 use super::directory::{Directory, EventType};
 use super::schema::MAX_PAYLOAD;
+use super::{Settings, Shared, TYPE, excerpt, path};
+use crate::plugin::derive::Services;
+use crate::plugin::{Context, InputFilter, Lifecycle, Verdict};
+use crate::types::event::{Event, Origin, PropertiesBuf, Property};
+use crate::types::refusal::Refusal;
 
 /// Refuses an event on `sources/…` that is not its source's or does not fit its type. The others
 /// leave it with the property `type`, however their type was given.

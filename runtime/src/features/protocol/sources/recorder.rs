@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::plugin::{Context, Lifecycle, SavedSession, Service};
+use super::inspector::clears_retained;
+use super::{Settings, Shared, records};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, SavedSession, Service};
 use crate::storage::{QueueId, StoreError};
 use crate::types::event::Event;
 use crate::types::refusal::Refusal;
-use super::{Settings, Shared, records};
-use super::inspector::clears_retained;
 
 /// Keeps each event of a source, and restores the directory and the histories at the start.
 pub struct Recorder(Rc<Shared>);

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::plugin::Context;
-use crate::storage::{Change, QueueId, Record, StoreError, TableName};
-use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
-use crate::types::event::Identity;
 use super::directory::{Entry, EventType};
 use super::path;
 use super::schema::Schema;
+use crate::plugin::Context;
+use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
+use crate::storage::{Change, QueueId, Record, StoreError, TableName};
+use crate::types::event::Identity;
 
 /// By path.
 pub(super) const SOURCES: TableName = TableName("sources");

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+use super::history::{first_number_at, unix_millis_of};
+use super::request::Inquiry;
+use super::{MAX_REPLY_SIZE, TYPE, path};
 use crate::plugin::{Context, Gates};
 use crate::query::filter::Filter;
 use crate::query::operator::json::write_event;
@@ -10,9 +13,6 @@ use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::{MAX_REPLY_SIZE, TYPE, path};
-use super::history::{first_number_at, unix_millis_of};
-use super::request::Inquiry;
 
 /// A request is answered with what it has, once it has looked at so much.
 const MAX_SCANNED_EVENTS: usize = 10_000;
@@ -59,7 +59,12 @@ impl Search {
     }
 
     /// Looks through that page, and gives the reply unless it needs another.
-    pub fn scan(&mut self, page: &Page, gates: &mut dyn Gates, cx: &mut Context<'_>) -> Option<String> {
+    pub fn scan(
+        &mut self,
+        page: &Page,
+        gates: &mut dyn Gates,
+        cx: &mut Context<'_>,
+    ) -> Option<String> {
         let Page::Queue { messages, next } = page else { return Some(self.last_reply()) };
         for (number, queued) in messages {
             if self.has_enough() {

@@ -1,15 +1,15 @@
 //! How changes take effect, or are undone. A write or take outside a transaction is a commit of
 //! its own.
 
-use crate::plugin::{Context, Ticket};
-use crate::storage::{Batch, Change, StoreError, Written};
-use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
 use super::Space;
 use super::records::{self, TUPLES};
 use super::repeats::{TAKEN, TakeKey};
 use super::transactions::{Changes, TransactionId, not_open};
 use super::tuples::{Audience, TupleId};
+use crate::plugin::{Context, Ticket};
+use crate::storage::{Batch, Change, StoreError, Written};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 
 /// Changes on their way to the store. Until they are there, nobody finds their tuples.
 pub(super) struct Commit {
@@ -82,7 +82,11 @@ impl Space {
         }
     }
 
-    fn succeed(&mut self, Commit { changes, ticket, reply, key, .. }: Commit, cx: &mut Context<'_>) {
+    fn succeed(
+        &mut self,
+        Commit { changes, ticket, reply, key, .. }: Commit,
+        cx: &mut Context<'_>,
+    ) {
         for id in changes.takes {
             self.tuples.remove(id);
             if let Some(key) = &key {

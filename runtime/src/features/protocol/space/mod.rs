@@ -15,19 +15,19 @@ mod waiters;
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
-use crate::plugin::{Context, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, Ticket};
-use crate::storage::{Batch, StoreError};
-use crate::types::ids::SessionId;
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 use self::commit::{Commit, Taker};
 use self::repeats::Repeats;
 use self::request::Request;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
+use crate::plugin::{Context, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, Ticket};
+use crate::storage::{Batch, StoreError};
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
 pub use crate::types::settings::Space as Settings;
+use crate::types::time::Time;
 
 const NO_EVENT: &str = r#"{"event":null}"#;
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::plugin::Context;
-use crate::storage::{Change, Record, StoreError, TableName};
-use crate::storage::record::{RecordReader, RecordWriter};
-use crate::types::ids::SessionId;
-use crate::types::time::Time;
 use super::Settings;
 use super::request::Template;
 use super::tuples::TupleId;
+use crate::plugin::Context;
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, Record, StoreError, TableName};
+use crate::types::ids::SessionId;
+use crate::types::time::Time;
 
 /// By the tuple that was taken.
 pub(super) const TAKEN: TableName = TableName("taken");

@@ -4,6 +4,13 @@ use std::fmt::Write;
 use std::mem;
 use std::time::Duration;
 
+use super::commit::{Commit, Taker};
+use super::repeats::TakeKey;
+use super::request::{Operation, Request, Template};
+use super::transactions::{Changes, Owner, TransactionId, not_open};
+use super::tuples::{Audience, Tuple, TupleId};
+use super::waiters::{Purpose, Search};
+use super::{NO_EVENT, Space};
 use crate::features::common::request::missing;
 use crate::plugin::{Context, Gates, Reply, ReplyId, Ticket};
 use crate::query::filter::Filter;
@@ -12,13 +19,6 @@ use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::topics;
-use super::{NO_EVENT, Space};
-use super::commit::{Commit, Taker};
-use super::repeats::TakeKey;
-use super::request::{Operation, Request, Template};
-use super::transactions::{Changes, Owner, TransactionId, not_open};
-use super::tuples::{Audience, Tuple, TupleId};
-use super::waiters::{Purpose, Search};
 
 /// A page of `space.contents` ends with the tuple that takes it past this.
 const MAX_PAGE_SIZE: usize = 1 << 20;

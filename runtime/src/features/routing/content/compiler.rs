@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::TOO_MUCH_WORK;
 use crate::plugin::Context;
 use crate::query::Dialects;
 use crate::query::filter::{Fault, Filter, Language, MAX_LENGTH, Mistake, Reader};
@@ -14,7 +15,6 @@ use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
-use super::TOO_MUCH_WORK;
 
 /// The selector of a product with the languages `L` and the operators `O`.
 pub(super) struct Compiler {
@@ -56,10 +56,14 @@ impl Compiler {
         }
         let placed = |mistake: Mistake| format!("in `where`: {}", mistake.in_text(text));
         let refuse = |mistake| Refusal::new(Cause::Invalid, placed(mistake));
-        let parsed = self.dialects.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
+        let parsed =
+            self.dialects.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
 
-        let budget =
-            self.budgets.get(&owner).cloned().unwrap_or_else(|| Budget::new(self.dialects.operator_memory));
+        let budget = self
+            .budgets
+            .get(&owner)
+            .cloned()
+            .unwrap_or_else(|| Budget::new(self.dialects.operator_memory));
         let build_cx = BuildContext {
             operators: &self.dialects.operators,
             format: &self.dialects.format(),

@@ -18,6 +18,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use self::compiler::Compiler;
+pub use self::index::Index;
 use crate::plugin::{Context, Core, Cost, Env, Feature, Interest, Lifecycle, Selector, Service};
 use crate::query::filter::{Filter, Format};
 use crate::query::stream::Selection;
@@ -26,9 +28,7 @@ use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
 use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::route::Route;
-use self::compiler::Compiler;
 pub use crate::types::settings::Content as Settings;
-pub use self::index::Index;
 
 const TOO_MUCH_WORK: &str = "its filters would search more than 64 MiB of text";
 
@@ -86,7 +86,12 @@ impl Core for Content {
         Some(Cost(30))
     }
 
-    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn insert(
+        &mut self,
+        on: &Interest<'_>,
+        route: Route,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         let Some(filter) = on.filter else {
             self.index.insert_unfiltered(on.topic, route);
             return Ok(());

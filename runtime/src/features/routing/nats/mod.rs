@@ -24,8 +24,11 @@ use async_nats::Client;
 use async_nats::connection::State as Connection;
 use foldhash::HashMap;
 
-use crate::plugin::{Context, Interest, Lifecycle, Service, Ticket};
+pub use self::driver::{Driver, open};
+use self::upstreams::Upstreams;
+use self::worker::Order;
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Interest, Lifecycle, Service, Ticket};
 use crate::storage::Batch;
 use crate::storage::record::RecordWriter;
 use crate::types::connect_request::ConnectRequest;
@@ -33,12 +36,9 @@ use crate::types::event::{Event, QoS};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::route::Route;
+pub use crate::types::settings::Nats as Settings;
 use crate::types::time::Time;
 use crate::types::topics;
-use self::upstreams::Upstreams;
-use self::worker::Order;
-pub use crate::types::settings::Nats as Settings;
-pub use self::driver::{Driver, open};
 
 /// A subscription is answered after this long, even if NATS has yet to confirm it.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -150,7 +150,12 @@ impl Service for Nats {
 }
 
 impl Service for Nats {
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, _: &mut Context<'_>) {
+    fn attached(
+        &mut self,
+        session: SessionId,
+        connect_request: &ConnectRequest,
+        _: &mut Context<'_>,
+    ) {
         // Clients within the process are each broker's own.
         if !connect_request.is_per_request && connect_request.peer.is_some() {
             let (mut state, who) = (self.state.enter(), &connect_request.identity);

@@ -1,7 +1,7 @@
 //! A thread that takes orders from the kernel's, and reports back.
 
-use std::sync::{Arc, OnceLock};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::thread;
 use std::time::Duration;

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::plugin::Context;
-use crate::types::ids::SubscriptionId;
-use crate::types::topics;
 use super::groups::{self, Presence, Turn};
 use super::subject;
 use super::worker::{Order, PROBES, UpstreamId};
+use crate::plugin::Context;
+use crate::types::ids::SubscriptionId;
+use crate::types::topics;
 
 /// Whom a upstream subscription's messages are for.
 #[derive(Clone, Copy)]

@@ -9,15 +9,15 @@ mod rights;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+pub use self::file::parse;
+pub use self::rights::{Access, Rights};
 use crate::host::files;
-use crate::plugin::{Context, Lifecycle, Service};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Service};
 use crate::types::event::{Event, Identity};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal, StartError};
 pub use crate::types::settings::Acl as Settings;
-pub use self::file::parse;
-pub use self::rights::{Access, Rights};
 
 /// Puts the file's rights in force, for each [`Acl`] that has the same `services`.
 pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::hash::Hash;
+use super::worker::Worker;
+use super::{Directory, wrong_password};
 use crate::plugin::{Context, Ticket};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::{Directory, wrong_password};
-use super::hash::Hash;
-use super::worker::Worker;
 
 const MAX_WAITING: usize = 100_000;
 const MAX_WAITING_PER_ADDRESS: usize = 10_000;

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use crate::features::common::request::Members;
-use crate::plugin::{Context, Lifecycle, Reply, Ticket};
-use crate::plugin::derive::Services;
-use crate::types::ids::SessionId;
-use crate::types::json_text::Object;
-use crate::types::refusal::{Refusal, StartError};
-use crate::types::time::Time;
-use super::{SHORT_LIFETIME, Settings};
 use super::directory::{Directory, PASSWORD_CHANGED, SharedDirectory};
 use super::secret::Token;
 use super::users::{self, Users};
 use super::worker::Worker;
+use super::{SHORT_LIFETIME, Settings};
+use crate::features::common::request::Members;
+use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Reply, Ticket};
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::time::Time;
 
 const MAX_ADDITIONS_UNDER_WAY: usize = 100;
 const DONE: &str = "{}";
@@ -49,7 +49,12 @@ impl Desk {
         }
     }
 
-    fn give_token(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    fn give_token(
+        &mut self,
+        request: Members<'_>,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Reply {
         let most = self.max_token_lifetime;
         let lifetime = request.duration_in("lifetime", Duration::from_millis(1)..=most)?;
         let user = cx.session(caller).identity().user();
@@ -88,7 +93,12 @@ impl Desk {
         Ok(DONE.to_owned())
     }
 
-    fn end_session(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    fn end_session(
+        &mut self,
+        request: Members<'_>,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Reply {
         let client = request.required_text("client")?;
         let session = cx.find_session(&client);
         let session = session.ok_or_else(|| Refusal::invalid("that client id has no session"))?;

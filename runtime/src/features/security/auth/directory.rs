@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Settings;
+use super::hash::Hash;
+use super::secret::{Seal, Secret};
+use super::users::Users;
 use crate::plugin::Context;
 use crate::plugin::derive::Services;
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
-use super::Settings;
-use super::hash::Hash;
-use super::secret::{Seal, Secret};
-use super::users::Users;
 
 pub(super) const PASSWORD_CHANGED: &str = "its user's password has changed";
 

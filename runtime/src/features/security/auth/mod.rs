@@ -12,22 +12,22 @@ mod worker;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use self::add_user::{ADD_USER_HELP, add_user};
+use self::checks::Checks;
+pub use self::desk::Desk;
+pub use self::directory::load;
+use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
+use self::secret::Token;
+pub use self::users::{Users, parse};
 use crate::host::Options;
-use crate::plugin::{Context, Lifecycle, Service};
 use crate::plugin::derive::Services;
+use crate::plugin::{Context, Lifecycle, Service};
 use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use crate::types::time::Time;
-use self::checks::Checks;
-use self::directory::{Directory, Login, PASSWORD_CHANGED, SharedDirectory};
-use self::secret::Token;
 pub use crate::types::settings::Auth as Settings;
-pub use self::add_user::{ADD_USER_HELP, add_user};
-pub use self::desk::Desk;
-pub use self::directory::load;
-pub use self::users::{Users, parse};
+use crate::types::time::Time;
 
 const MAX_PASSWORD: usize = 4096;
 /// The most time that a token may have left when it comes in a URL.
@@ -74,7 +74,9 @@ impl Service for Auth {
             }
             Lifecycle::Started => cx.has_users = true,
             Lifecycle::Tick => self.checks.tick(&mut self.directory.enter(), cx),
-            Lifecycle::Disconnected(session, _) => _ = self.directory.enter().logins.remove(session),
+            Lifecycle::Disconnected(session, _) => {
+                _ = self.directory.enter().logins.remove(session)
+            }
             Lifecycle::Reloaded => self.directory.enter().disconnect_outdated(None, cx),
             _ => {}
         }
@@ -132,7 +134,12 @@ impl Service for Auth {
         Err(Refusal::not_authorized("the session of this client id is another user's"))
     }
 
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context<'_>) {
+    fn attached(
+        &mut self,
+        session: SessionId,
+        connect_request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) {
         let mut directory = self.directory.enter();
         let Some(user) = connect_request.identity.user() else { return };
         // The file may have been read again while other services judged the client.

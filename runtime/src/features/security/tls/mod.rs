@@ -17,12 +17,12 @@ use std::sync::Arc;
 use rustls::ServerConfig;
 use tokio::net::TcpStream;
 
+pub use self::connection::Connection;
+pub use self::pem::{Section, split as split_pem};
 use crate::host::net::{Arrival, Security};
 use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Tls as Settings;
-pub use self::connection::Connection;
-pub use self::pem::{Section, split as split_pem};
 
 /// The way to the certificates that are in force. All of a product's listeners share them.
 #[derive(Clone)]

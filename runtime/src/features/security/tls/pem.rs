@@ -3,8 +3,8 @@
 
 use std::fmt::Display;
 
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::host::files::{self, BadLine};
 use crate::types::refusal::StartError;

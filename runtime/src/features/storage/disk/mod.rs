@@ -13,27 +13,30 @@ mod tables;
 mod witness;
 mod worker;
 
-use std::{io, mem};
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::{Arc, OnceLock};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+use std::{io, mem};
 
 use foldhash::HashMap;
 use redb::{Database, ReadableTable};
 
-use crate::plugin::{Env, Feature};
-use crate::storage::{Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store, StoreError, TableName, Written};
-use crate::types::event::SharedEvent;
-use crate::types::refusal::{Refusal, StartError};
-use crate::types::time::Time;
 use self::folder::Folder;
 use self::job::{EventBytes, Job, Report, StoredPage, Write};
 use self::reads::Contents;
 use self::worker::Worker;
+use crate::plugin::{Env, Feature};
+use crate::storage::{
+    Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store,
+    StoreError, TableName, Written,
+};
+use crate::types::event::SharedEvent;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::time::Time;
 pub use redb::{BackendError, StorageBackend};
 
 pub use self::medium::Medium;

@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 use redb::{Database, Error, ReadableDatabase, ReadableTable, StorageError};
 
-use crate::storage::{Extent, Query, QueueId};
-use crate::types::time::Time;
-use crate::types::topics;
 use super::codec::expiry_of;
 use super::job::{StoredMessage, StoredPage};
 use super::tables::{EVENTS, EXTENTS, MESSAGES, RECORDS, RETAINED};
+use crate::storage::{Extent, Query, QueueId};
+use crate::types::time::Time;
+use crate::types::topics;
 
 /// A page ends after so many entries, or so many bytes.
 const PAGE_ENTRIES: usize = 1024;

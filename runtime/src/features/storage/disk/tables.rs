@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use redb::{Error, ReadableTable, Table, TableDefinition, WriteTransaction};
 
-use crate::storage::TableName;
 use super::job::{EventBytes, Write};
+use crate::storage::TableName;
 
 /// The size of an event in limits; where its bytes are in [`EVENTS`], or zero if they follow; the
 /// queued message's wrapping; and those bytes.

@@ -15,9 +15,9 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::failure::{Code, Failure, read_answer};
 use crate::storage::StoreError;
 use crate::types::time::Time;
-use super::failure::{Code, Failure, read_answer};
 
 pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(100);

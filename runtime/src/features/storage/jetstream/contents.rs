@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
-use crate::storage::{Change, Extent, Page, Record, TableName};
-use crate::storage::record::{RecordReader, RecordWriter, decode_event, decode_message, encode_event, encode_wrapping};
 use super::journal::{Entry, JournalKey};
+use crate::storage::record::{
+    RecordReader, RecordWriter, decode_event, decode_message, encode_event, encode_wrapping,
+};
+use crate::storage::{Change, Extent, Page, Record, TableName};
 
 const PAGE: usize = 1024;
 const PAGE_BYTES: usize = 4 << 20;

@@ -1,11 +1,17 @@
 //! What the thread reports beside writes and reads: sessions that come and go, and pages of the log.
 
-use std::{mem, task};
 use std::time::Duration;
+use std::{mem, task};
 
 use async_nats::Subject;
 use foldhash::HashSet;
 
+use super::api::{Outcome, damage};
+use super::contents::Contents;
+use super::feeds::{Fed, Start};
+use super::journal::{Claimant, Claimed, JournalKey};
+use super::worker::{Report, Task};
+use super::{SessionOwnership, Settings};
 use crate::features::common::foreign::read_event;
 use crate::host::{self, Work};
 use crate::kernel::{Kernel, Product, Way};
@@ -16,12 +22,6 @@ use crate::types::ids::SessionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::route::Route;
 use crate::types::time::Time;
-use super::{SessionOwnership, Settings};
-use super::api::{Outcome, damage};
-use super::contents::Contents;
-use super::feeds::{Fed, Start};
-use super::journal::{Claimant, Claimed, JournalKey};
-use super::worker::{Report, Task};
 
 /// A mailbox is fed until it has so many events, which is more than a poll takes.
 const MAILBOX_LEAD: u64 = 2048;

@@ -7,16 +7,16 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use super::places::{self, GROUPS, PLACES};
+use super::pump::{Progress, Reader, Run, RunId};
+use super::streams::enclosing;
+use super::worker::Task;
 use crate::features::nats::groups::{self, Presence, Turn};
 use crate::plugin::{Context, Ticket};
 use crate::storage::{Batch, Record};
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
-use super::places::{self, GROUPS, PLACES};
-use super::pump::{Progress, Reader, Run, RunId};
-use super::streams::enclosing;
-use super::worker::Task;
 
 const BACKLOG_LEFT: &str = "it has unsubscribed from a backlog that was still in the log";
 

@@ -5,10 +5,16 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::plugin::{Context, Filling, Lifecycle, SavedSession, Service, Ticket};
+use super::contents::Contents;
+use super::feeds::Feeds;
+use super::journal::{Claimant, JournalKey};
+use super::state::SharedStoreState;
+use super::store::LOG;
+use super::worker::Task;
 use crate::plugin::derive::Services;
-use crate::storage::{Change, StoreError};
+use crate::plugin::{Context, Filling, Lifecycle, SavedSession, Service, Ticket};
 use crate::storage::record::RecordWriter;
+use crate::storage::{Change, StoreError};
 use crate::types::connect_request::{ConnectRequest, Lifetime};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
@@ -16,12 +22,6 @@ use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
 use crate::types::topics;
-use super::contents::Contents;
-use super::feeds::Feeds;
-use super::journal::{Claimant, JournalKey};
-use super::state::SharedStoreState;
-use super::store::LOG;
-use super::worker::Task;
 
 /// What the session ownership and the driver share.
 #[derive(Default)]
@@ -110,7 +110,11 @@ impl Service for SessionOwnership {
     }
 
     /// Even a client that wants no persistent session has its earlier one fetched, to end it.
-    fn admit(&mut self, connect_request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn admit(
+        &mut self,
+        connect_request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         if !connect_request.is_per_request {
             let (client, user) =
                 (connect_request.identity.client(), connect_request.identity.user());
@@ -120,7 +124,12 @@ impl Service for SessionOwnership {
         Ok(())
     }
 
-    fn attached(&mut self, session: SessionId, connect_request: &ConnectRequest, cx: &mut Context<'_>) {
+    fn attached(
+        &mut self,
+        session: SessionId,
+        connect_request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) {
         let (mut state, serial) = (self.state.enter(), cx.session(session).serial());
         if connect_request.lifetime != Lifetime::Connection
             && !connect_request.is_per_request

@@ -1,12 +1,12 @@
 //! The records in a session's journal that say what it has yet to read of the log. Any broker may
 //! read them, to learn what the log must keep.
 
+use super::contents::Contents;
 use crate::plugin::Context;
-use crate::storage::{Change, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter};
+use crate::storage::{Change, Record, TableName};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::keys::SubscriptionRequest;
-use super::contents::Contents;
 
 /// By a session's serial number, its cursor. By that and a subscription's string, the last event
 /// from before the subscription, or nothing until that is known. Both are sequence numbers.
@@ -24,7 +24,12 @@ pub(super) fn save_cursor(session: SessionId, cursor: u64, cx: &mut Context<'_>)
 }
 
 /// The client id follows the number, so that any broker can say whose a backlog is.
-pub(super) fn save_start(of: SessionId, id: SubscriptionId, start: Option<u64>, cx: &mut Context<'_>) {
+pub(super) fn save_start(
+    of: SessionId,
+    id: SubscriptionId,
+    start: Option<u64>,
+    cx: &mut Context<'_>,
+) {
     let client = cx.session(of).name().as_bytes();
     let value = start.map(|start| RecordWriter::default().number(start).rest(client).finish());
     let key = key_of(of, cx.subscription(id).name(), cx);

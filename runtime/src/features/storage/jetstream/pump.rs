@@ -8,8 +8,6 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
-use crate::features::nats::thread::Reporter;
-use crate::storage::StoreError;
 use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
 use super::consumer::{Consumer, gap, numbers_of};
 use super::failure::{Code, Failure};
@@ -17,6 +15,8 @@ use super::pending_acks::{PendingAcks, REDELIVER_AFTER};
 use super::readers::members_of;
 use super::streams::{LOG, in_log};
 use super::worker::Report;
+use crate::features::nats::thread::Reporter;
+use crate::storage::StoreError;
 
 const SESSION_PAGE: u64 = 256;
 /// Small, so that a group's brokers all get some.

@@ -3,22 +3,25 @@
 use std::task::Waker;
 use std::time::Duration;
 
-use crate::features::common::foreign::random_id;
-use crate::features::memory::{self, Memory};
-use crate::features::nats;
-use crate::features::nats::thread::Worker;
-use crate::plugin::derive::Services;
-use crate::storage::{Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store, StoreError, TableName, Written};
-use crate::storage::record::encode_event;
-use crate::types::refusal::Refusal;
-use crate::types::time::Time;
-use crate::types::topics;
-use super::{Settings, streams};
 use super::api::damage;
 use super::contents::{Contents, owner_of};
 use super::journal::{Claimant, Claimed, JournalKey};
 use super::state::{SharedStoreState, StoreState};
 use super::worker::{self, Report, Task};
+use super::{Settings, streams};
+use crate::features::common::foreign::random_id;
+use crate::features::memory::{self, Memory};
+use crate::features::nats;
+use crate::features::nats::thread::Worker;
+use crate::plugin::derive::Services;
+use crate::storage::record::encode_event;
+use crate::storage::{
+    Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store, StoreError,
+    TableName, Written,
+};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+use crate::types::topics;
 
 /// What is appended to this goes to the log. No session has this serial number.
 pub(super) const LOG: QueueId = QueueId(0);

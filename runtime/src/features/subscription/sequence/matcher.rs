@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
+use super::partials::{Partial, Partials, Queue};
+use super::steps::{self, Step};
 use crate::query::filter::Argument;
 use crate::query::operator::{Arguments, Budget, Built, By, Input, Items, Keyed, State};
 use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
-use super::partials::{Partial, Partials, Queue};
-use super::steps::{self, Step};
 
 /// The most partial matches of one key, if a step reads earlier ones and so must test each.
 const MAX_CORRELATED: usize = 10_000;

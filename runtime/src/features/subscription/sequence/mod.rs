@@ -5,8 +5,8 @@ mod partials;
 mod silence;
 mod steps;
 
-use crate::plugin::{Env, Feature};
 use crate::plugin::derive::AsOperator;
+use crate::plugin::{Env, Feature};
 use crate::query::operator::{Arguments, Built, Operators};
 use crate::types::refusal::StartError;
 

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::steps::Filled;
 use crate::query::operator::{Budget, Charge, Draft, State};
 use crate::query::stream::Results;
 use crate::types::time::Time;
-use super::steps::Filled;
 
 /// A match that has begun.
 pub(super) struct Partial {

@@ -2,8 +2,12 @@
 
 use std::rc::Rc;
 
-use crate::query::filter::{Argument, Constant, Expr, Field, Format, Mistake, Reader, Row, Value, Values};
-use crate::query::operator::{Arguments, Budget, Charge, Extractor, FromArgument, Input, is_operator, without_earlier_steps};
+use crate::query::filter::{
+    Argument, Constant, Expr, Field, Format, Mistake, Reader, Row, Value, Values,
+};
+use crate::query::operator::{
+    Arguments, Budget, Charge, Extractor, FromArgument, Input, is_operator, without_earlier_steps,
+};
 use crate::query::stream::Item;
 use crate::types::time::Time;
 

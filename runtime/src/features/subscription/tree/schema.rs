@@ -1,11 +1,11 @@
 //! The JSON Schema of version 1.
 
+use super::names::{Named, ODD_REALS, TIME_UNITS, arity, listed};
 use crate::plugin::{Commands, Context, Reply};
 use crate::query::filter::{Arithmetic, Builtin, Comparison, Numbers, Source, Type, Typing};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::registry::Kind;
-use super::names::{Named, ODD_REALS, TIME_UNITS, arity, listed};
 
 const NODE: &str = r##"{"$ref":"#/$defs/node"}"##;
 const NODES: &str = r##"{"type":"array","items":{"$ref":"#/$defs/node"}}"##;

@@ -6,14 +6,14 @@ mod parameters;
 mod report;
 mod series;
 
+use self::parameters::Parameters;
+use self::report::Report;
+use self::series::{Series, Shape};
 use crate::plugin::derive::AsOperator;
 use crate::query::operator::{Arguments, Built, By, Input, Items, Keyed};
 use crate::query::stream::{Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
-use self::parameters::Parameters;
-use self::report::Report;
-use self::series::{Series, Shape};
 
 /// Provides the operator `window`.
 pub type Window = AsOperator<Parameters>;

@@ -1,10 +1,10 @@
 //! What a window takes from each event, and what it says when it closes.
 
+use super::aggregate::{Aggregate, Number, Summary, Tally};
 use crate::query::filter::{Expr, Field, Mistake, Source, Step, Value, Values};
 use crate::query::operator::{Draft, Extractor, Key, Placed};
 use crate::query::stream::{Item, Results};
 use crate::types::time::Time;
-use super::aggregate::{Aggregate, Number, Summary, Tally};
 
 pub(super) struct Report {
     aggregates: Vec<(Aggregate, Extractor)>,

@@ -1,10 +1,10 @@
 //! The open windows of one key.
 
+use super::aggregate::Summary;
+use super::panes::Panes;
 use crate::query::operator::{Budget, Charge, State};
 use crate::query::stream::Item;
 use crate::types::time::{Time, WALL_OFFSET};
-use super::aggregate::Summary;
-use super::panes::Panes;
 
 /// What an event's position is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

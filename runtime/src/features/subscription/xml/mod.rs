@@ -7,9 +7,9 @@ mod notification;
 #[cfg(test)]
 mod tests;
 
+use self::document::Element;
 use crate::plugin::features_by_default;
 use crate::query::filter::{Language, Mistake, Parsed};
-use self::document::Element;
 
 /// The dialect `xml`.
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,8 +7,8 @@ use std::task::{Context, Poll};
 use tokio::io::{DuplexStream, duplex};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::client::{Client, Error, Options};
 use crate::client::hidden::{Dial, Dialing, Duplex};
+use crate::client::{Client, Error, Options};
 use crate::features::mqtt::{Listen, Sockets};
 use crate::host::stream::Stream;
 use crate::plugin::derive::Services;

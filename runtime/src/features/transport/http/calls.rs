@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::transport::SharedLink;
+use super::{Http, Message, text};
 use crate::kernel::{Acknowledge, Kernel, Product};
 use crate::plugin::Tag;
 use crate::types::connect_request::ConnectRequest;
@@ -12,8 +14,6 @@ use crate::types::ids::ConnectionId;
 use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
 use crate::types::route::SubscribeOptions;
-use super::{Http, Message, text};
-use super::transport::SharedLink;
 
 /// A task waits for each answer before it asks again, so the queue of these needs no bound.
 pub(super) enum Call {

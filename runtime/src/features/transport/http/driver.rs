@@ -8,17 +8,17 @@ use std::task::{Context, Poll};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
-use crate::host::{self, Work};
+use super::calls::{Call, carry_out};
+use super::connection::{self, Client};
+use super::site::{Site, Stage, stopping};
+use super::{Binding, Http, Settings, Verbatim};
 use crate::host::net::{Listeners, Security};
 use crate::host::origins::Origins;
+use crate::host::{self, Work};
 use crate::kernel::{Kernel, Product};
 use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
-use super::{Binding, Http, Settings, Verbatim};
-use super::calls::{Call, carry_out};
-use super::connection::{self, Client};
-use super::site::{Site, Stage, stopping};
 
 /// The most connections accepted, and calls carried out, before other drivers get their turn.
 const STEPS_PER_TURN: usize = 256;

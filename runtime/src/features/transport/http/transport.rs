@@ -7,14 +7,14 @@ use std::task::Waker;
 
 use foldhash::HashMap;
 
+use super::Settings;
+use super::feed::Feed;
 use crate::plugin::{Answer, Context, Lifecycle, Sent, Tag, Transport};
 use crate::types::delivery::Delivery;
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::Settings;
-use super::feed::Feed;
 
 /// What a connection is for, which decides its fate when the broker is told to stop.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

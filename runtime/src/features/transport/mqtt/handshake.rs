@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
+use super::link::Phase;
+use super::{Mqtt, Settings};
 use crate::kernel::{Has, Kernel};
-use crate::mqtt_codec::{Connect, Decoded, Frame, Version, Violation, code, kind, properties as id};
 use crate::mqtt_codec::encode::{Control, put_text_property};
+use crate::mqtt_codec::{
+    Connect, Decoded, Frame, Version, Violation, code, kind, properties as id,
+};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Identity, QoS};
 use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Capability;
-use super::{Mqtt, Settings};
-use super::link::Phase;
 
 /// A refusal without its reason string.
 const BARE_CONNACK_SIZE: u32 = 5;
@@ -56,6 +58,10 @@ pub(super) fn greet<P: Has<Mqtt>>(
     link.version = version;
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, version)?;
+    if connect.authentication.is_some() {
+        let why = "this broker has no method of extended authentication";
+        return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
+    }
     let lifetime = match version {
         Version::V5 => lifetime_of(connect.session_expiry),
         Version::V311 if connect.clean_start => Lifetime::Connection,

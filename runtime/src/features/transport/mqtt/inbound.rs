@@ -4,18 +4,21 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::link::Phase;
+use super::outbound::Awaited;
+use super::outbox::LARGE_PACKET;
+use super::{Mqtt, handshake, hang_up, refuse};
 use crate::host::decoded::{Located, Predecoded};
 use crate::kernel::{Acknowledge, Has, Kernel};
-use crate::mqtt_codec::{self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version, Violation, code, kind};
 use crate::mqtt_codec::properties::Block;
+use crate::mqtt_codec::{
+    self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version, Violation, code,
+    kind,
+};
 use crate::plugin::Receipt;
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::registry::Capability;
-use super::{Mqtt, handshake, hang_up, refuse};
-use super::link::Phase;
-use super::outbound::Awaited;
-use super::outbox::LARGE_PACKET;
 
 /// The most that a CONNECT can need: five strings, and as much again for properties.
 const MAX_CONNECT_SIZE: usize = 640 << 10;
@@ -212,7 +215,11 @@ fn submit_stripped<P: Has<Mqtt>>(
 }
 
 #[inline]
-fn has_or_close<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, needed: Capability) -> bool {
+fn has_or_close<P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    needed: Capability,
+) -> bool {
     kernel.require(needed).inspect_err(|refusal| kernel.close(on, refusal)).is_ok()
 }
 

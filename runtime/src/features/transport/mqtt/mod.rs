@@ -18,20 +18,20 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use self::driver::{Listen, Sockets};
+use self::handshake::Handshake;
+pub use self::inbound::receive;
+use self::link::{Link, Links, Phase};
+use self::outbox::Outgoing;
+use self::wills::Wills;
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::code;
 use crate::plugin::{Context, Env, Feature, Lifecycle, Service, Transport};
 use crate::types::event::Identity;
 use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal, StartError};
-use crate::types::time::{Time, Timers, earliest};
-use self::handshake::Handshake;
-use self::link::{Link, Links, Phase};
-use self::outbox::Outgoing;
-use self::wills::Wills;
 pub use crate::types::settings::Mqtt as Settings;
-pub use self::driver::{Listen, Sockets};
-pub use self::inbound::receive;
+use crate::types::time::{Time, Timers, earliest};
 
 /// A timer that fires later than this is put off by as much.
 const GRACE: Duration = Duration::from_millis(250);
@@ -234,7 +234,11 @@ pub fn written<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, count: us
 }
 
 /// Notes that the client has gone, and `how`: "closed its connection".
-pub fn hang_up<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, how: &dyn std::fmt::Display) {
+pub fn hang_up<P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    how: &dyn std::fmt::Display,
+) {
     let mqtt = kernel.feature::<Mqtt>();
     let link = &mqtt.links[on];
     match link.phase {

@@ -3,16 +3,16 @@
 use std::mem;
 use std::time::Duration;
 
-use crate::mqtt_codec::{Version, code, kind};
+use super::Mqtt;
+use super::link::Phase;
 use crate::mqtt_codec::encode::{self, Control};
+use crate::mqtt_codec::{Version, code, kind};
 use crate::plugin::{Answer, Context, Outcome, Sent, Tag, Transport};
 use crate::types::delivery::Delivery;
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
-use super::Mqtt;
-use super::link::Phase;
 
 /// How long a dismissed client has to take its last packets.
 const LINGER: Duration = Duration::from_secs(5);

@@ -6,11 +6,11 @@
 
 use std::time::Duration;
 
+use super::Mqtt;
+use super::link::Phase;
 use crate::plugin::{Context, Ticket};
 use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
-use super::Mqtt;
-use super::link::Phase;
 
 /// After so long without input, nothing more is on its way through a proxy or a worker thread.
 const SILENCE: Duration = Duration::from_millis(50);

@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use crate::mqtt_codec::Will;
 use crate::plugin::Context;
-use crate::storage::{Change, Record, TableName};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
+use crate::storage::{Change, Record, TableName};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties};
 use crate::types::ids::SessionId;
 use crate::types::time::{Time, Timers};

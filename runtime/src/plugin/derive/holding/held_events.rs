@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::records::Records;
+use super::{Holding, HoldingLimits};
 use crate::plugin::Context;
 use crate::query::stream::Results;
 use crate::storage::{Batch, Written};
@@ -13,8 +15,6 @@ use crate::types::event::{Event, QoS, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::settings::Overflow;
-use super::{Holding, HoldingLimits};
-use super::records::Records;
 
 pub(super) const NO_ROOM: &str = "its notification policy has no more room";
 

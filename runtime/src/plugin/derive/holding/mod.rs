@@ -10,6 +10,9 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use self::held_events::{HeldEvents, Load, NO_ROOM};
+use self::records::{Records, Saved};
+use super::{MakePolicy, Plugin, Policy, Recipe};
 use crate::plugin::{Context, Env, Lifecycle, Pace, Policies, Service};
 use crate::query::stream::Results;
 use crate::storage::{Batch, Change, TableName};
@@ -19,9 +22,6 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::{Capability, Kind};
 use crate::types::settings::Overflow;
 use crate::types::time::{Time, Timers};
-use self::held_events::{HeldEvents, Load, NO_ROOM};
-use self::records::{Records, Saved};
-use super::{MakePolicy, Plugin, Policy, Recipe};
 
 /// How often a policy that waits for a failing store looks at it again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);

@@ -6,8 +6,8 @@
 use std::rc::Rc;
 
 use crate::plugin::Context;
-use crate::storage::{Change, Record, TableName, Written};
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
+use crate::storage::{Change, Record, TableName, Written};
 use crate::types::event::{Identity, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::State;
 use crate::features::scopes::boundary::with_properties;
 use crate::features::scopes::graph::ScopeIds;
 use crate::features::scopes::origin_scopes::Place;
@@ -11,7 +12,6 @@ use crate::plugin::{Context, Stamp};
 use crate::types::event::{Envelope, Event, Identity};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use super::State;
 
 /// The name by which `members` can hold the events that plug-ins publish as the broker's own.
 const BROKER: &str = "$broker";

@@ -7,20 +7,20 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Context, Course, Verdict};
-use crate::plugin::derive::Timing;
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
 use self::memberships::Membership;
-use super::{Settings, delivery};
+pub use self::memberships::Naming;
 use super::boundary::Basis;
 use super::graph::{Graph, ScopeIds};
 use super::held::{Rooms, Served};
 use super::origin_scopes::Place;
 use super::sessions::Sessions;
 use super::traversal::{Guard, Traversal, WayId};
-pub use self::memberships::Naming;
+use super::{Settings, delivery};
+use crate::plugin::derive::Timing;
+use crate::plugin::{Context, Course, Verdict};
+use crate::types::event::{Event, Identity, SharedEvent};
+use crate::types::ids::SessionId;
+use crate::types::refusal::Refusal;
 
 /// Who may get the event in hand.
 enum Audience {
@@ -266,7 +266,12 @@ impl State {
     }
 
     #[inline]
-    fn way_to(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> Option<WayId> {
+    fn way_to(
+        &mut self,
+        receiver: SessionId,
+        event: &Event<'_>,
+        cx: &Context<'_>,
+    ) -> Option<WayId> {
         match self.memberships.get(receiver.index()) {
             Some(Some(Membership { way: (number, way), .. }))
                 if *number == self.traversal.number =>

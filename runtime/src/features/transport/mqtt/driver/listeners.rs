@@ -3,12 +3,12 @@
 use std::net::SocketAddr;
 use std::task;
 
+use super::{Listen, Sockets};
 use crate::features::mqtt::{Mqtt, Settings};
 use crate::host::Open;
 use crate::host::net::{Listeners, Security};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
-use super::{Listen, Sockets};
 
 impl<S: Security> Open<Settings, S> for Mqtt {
     type Driver = Sockets<Listeners<S>>;

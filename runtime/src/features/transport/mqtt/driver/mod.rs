@@ -17,17 +17,17 @@ use std::time::Instant;
 
 use tokio::io::{AsyncRead, ReadBuf};
 
+use self::pacing::Pacing;
+use self::ready::Ready;
+use self::socket::Socket;
+use super::link::Phase;
+use super::{Mqtt, SocketInterest};
 use crate::host;
 use crate::host::decoded::Predecoded;
 use crate::host::stream::Stream;
 use crate::kernel::{Has, Kernel};
 use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
-use self::pacing::Pacing;
-use self::ready::Ready;
-use self::socket::Socket;
-use super::{Mqtt, SocketInterest};
-use super::link::Phase;
 
 /// The most that one socket may bring in a turn, before the others have theirs. With less, large
 /// events share too few system calls; with more, small ones fall out of the cache.
