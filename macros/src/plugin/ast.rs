@@ -8,6 +8,7 @@ use super::attr::{self, Kind, OnStruct, Role};
 
 pub(super) struct Plugin<'a> {
     pub input: &'a DeriveInput,
+    /// The first of its kinds. Any others [combine](Kind::combines), as it does then.
     pub kind: Kind,
     pub name: String,
     pub description: String,
@@ -38,7 +39,7 @@ impl<'a> Plugin<'a> {
             }
         };
         let attributes = attr::on_struct(&input.attrs)?;
-        let (kind, _) = attributes.kind.ok_or_else(|| {
+        let kind = *attributes.kinds.first().ok_or_else(|| {
             let message = format!(
                 "say what kind of plug-in this is: `#[plugin(KIND)]`, with one of {}",
                 Kind::all_words()
@@ -58,6 +59,10 @@ impl<'a> Plugin<'a> {
         })
     }
 
+    pub fn is(&self, kind: Kind) -> bool {
+        self.attributes.kinds.contains(&kind)
+    }
+
     /// The fields that a call fills.
     pub fn parameters(&self) -> impl Iterator<Item = &Field<'a>> {
         self.fields.iter().filter(|field| field.is_parameter())
@@ -66,7 +71,7 @@ impl<'a> Plugin<'a> {
 
 impl<'a> Field<'a> {
     fn read(ident: &'a Ident, field: &'a syn::Field, kind: Kind) -> Result<Self> {
-        let unmarked = if kind.is_fleeting() { Role::Argument } else { Role::State };
+        let unmarked = if kind.is_per_call() { Role::Argument } else { Role::State };
         let (role, span) = attr::on_field(&field.attrs)?.unwrap_or((unmarked, ident.span()));
         let name = match &role {
             Role::Key(Some(key)) => key.value(),

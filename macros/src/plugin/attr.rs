@@ -18,6 +18,10 @@ pub(super) enum Kind {
     Core,
     Language,
     Format,
+    Authenticator,
+    Authorizer,
+    Limiter,
+    Sink,
     Transport,
     Mapping,
     DeliveryPolicy,
@@ -25,7 +29,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    const ALL: [(Self, &str); 14] = [
+    const ALL: [(Self, &str); 18] = [
         (Self::Function, "function"),
         (Self::Operator, "operator"),
         (Self::Policy, "policy"),
@@ -36,6 +40,10 @@ impl Kind {
         (Self::Core, "core"),
         (Self::Language, "language"),
         (Self::Format, "format"),
+        (Self::Authenticator, "authenticator"),
+        (Self::Authorizer, "authorizer"),
+        (Self::Limiter, "limiter"),
+        (Self::Sink, "sink"),
         (Self::Transport, "transport"),
         (Self::Mapping, "mapping"),
         (Self::DeliveryPolicy, "delivery_policy"),
@@ -53,16 +61,21 @@ impl Kind {
     /// Whether one is made for each call, from that call's arguments.
     pub fn is_called(self) -> bool {
         matches!(self, Self::Function | Self::Operator | Self::Policy | Self::Command)
-            || self.is_fitting()
+            || self.is_for_scopes()
+    }
+
+    /// Whether a broker has one for as long as it runs, which may be of other such kinds too.
+    pub fn combines(self) -> bool {
+        !self.is_called() && self != Self::Transport
     }
 
     /// Whether a scope calls it.
-    pub fn is_fitting(self) -> bool {
+    pub fn is_for_scopes(self) -> bool {
         matches!(self, Self::Mapping | Self::DeliveryPolicy | Self::PublishingPolicy)
     }
 
     /// Whether it lives for one call only, and so has no state.
-    pub fn is_fleeting(self) -> bool {
+    pub fn is_per_call(self) -> bool {
         matches!(self, Self::Function | Self::Command)
     }
 }
@@ -76,7 +89,7 @@ pub(super) struct Constraint {
 /// The attributes of the struct.
 #[derive(Default)]
 pub(super) struct OnStruct {
-    pub kind: Option<(Kind, Span)>,
+    pub kinds: Vec<Kind>,
     pub name: Option<LitStr>,
     pub requires: Vec<Constraint>,
     pub excludes: Vec<Constraint>,
@@ -84,6 +97,9 @@ pub(super) struct OnStruct {
     pub after: Vec<LitStr>,
     pub check: Option<Path>,
     pub build: Option<Path>,
+    pub start: Option<Path>,
+    pub reload: Option<Path>,
+    pub stop: Option<Path>,
 }
 
 /// What a field is for.
@@ -91,8 +107,8 @@ pub(super) enum Role {
     Argument,
     /// With its key, if that is not the field's name.
     Key(Option<LitStr>),
-    /// With its default.
-    Setting(LitStr),
+    /// With its default, if it has one.
+    Setting(Option<LitStr>),
     Service,
     State,
 }
@@ -130,6 +146,9 @@ pub(super) fn on_struct(attributes: &[Attribute]) -> Result<OnStruct> {
             "name" => set_once(&mut read.name, item.value()?.parse()?, &item, TWICE)?,
             "check" => set_once(&mut read.check, item.value()?.parse()?, &item, TWICE)?,
             "build" => set_once(&mut read.build, item.value()?.parse()?, &item, TWICE)?,
+            "start" => set_once(&mut read.start, item.value()?.parse()?, &item, TWICE)?,
+            "reload" => set_once(&mut read.reload, item.value()?.parse()?, &item, TWICE)?,
+            "stop" => set_once(&mut read.stop, item.value()?.parse()?, &item, TWICE)?,
             "requires" => read.requires.push(constraint(&item)?),
             "excludes" => read.excludes.push(constraint(&item)?),
             "before" => read.before.push(item.value()?.parse()?),
@@ -137,16 +156,21 @@ pub(super) fn on_struct(attributes: &[Attribute]) -> Result<OnStruct> {
             word => {
                 let kind = Kind::ALL.iter().find(|(_, known)| *known == word).ok_or_else(|| {
                     item.error(format!(
-                        "expected `name`, `requires`, `excludes`, `before`, `after`, `check`, or a kind: {}",
+                        "expected `name`, `requires`, `excludes`, `before`, `after`, `check`, `start`, `reload`, `stop`, or a kind: {}",
                         Kind::all_words()
                     ))
                 })?;
-                set_once(
-                    &mut read.kind,
-                    (kind.0, item.path.span()),
-                    &item,
-                    "a plug-in has one kind",
-                )?;
+                let kind = kind.0;
+                if read.kinds.contains(&kind) {
+                    return Err(syn::Error::new_spanned(&item.path, TWICE));
+                }
+                read.kinds.push(kind);
+                if let [_, _, ..] = read.kinds[..]
+                    && let Some(alone) = read.kinds.iter().find(|it| !it.combines())
+                {
+                    let message = format!("a plug-in of the kind `{}` has no other", alone.word());
+                    return Err(syn::Error::new_spanned(&item.path, message));
+                }
             }
         }
         Ok(())
@@ -178,8 +202,8 @@ pub(super) fn on_field(attributes: &[Attribute]) -> Result<Option<(Role, Span)>>
             "argument" => Role::Argument,
             "key" if has_value => Role::Key(Some(item.value()?.parse()?)),
             "key" => Role::Key(None),
-            "setting" if has_value => Role::Setting(item.value()?.parse()?),
-            "setting" => return Err(item.error("a setting needs its default: `setting = \"5s\"`")),
+            "setting" if has_value => Role::Setting(Some(item.value()?.parse()?)),
+            "setting" => Role::Setting(None),
             "service" => Role::Service,
             _ => return Err(item.error("expected `argument`, `key`, `setting` or `service`")),
         };

@@ -3,53 +3,43 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Error};
+use syn::{Ident, DeriveInput, Error};
 
 use super::ast::{Field, Plugin};
+use super::settings::{self, Settings};
 use super::attr::{Constraint, Kind, Role};
 
 /// The runtime's one hidden module. The span decides where a type error is shown.
-fn wiring(span: Span) -> TokenStream {
+pub(super) fn wiring(span: Span) -> TokenStream {
     quote_spanned!(span=> ::brokersmith_runtime::wiring)
 }
 
 pub(super) fn plugin(plugin: &Plugin<'_>) -> TokenStream {
     let (ident, wiring) = (&plugin.input.ident, wiring(Span::call_site()));
-    let settings: Vec<_> =
-        plugin.fields.iter().filter(|it| matches!(it.role, Role::Setting(_))).collect();
-    let declarations =
-        settings.iter().map(|Field { ident, ty, .. }| quote_spanned!(ty.span()=> pub #ident: #ty));
-    let places = settings.iter().map(|Field { ident, ty, name, .. }| {
-        quote_spanned!(ty.span()=> #name => <#ty as #wiring::Setting>::field(&mut settings.#ident).into())
-    });
-    let settings_type = if settings.is_empty() {
-        quote! { type __Settings = (); }
-    } else {
-        quote! {
-            #[doc(hidden)]
-            #[derive(::core::clone::Clone, ::core::default::Default)]
-            pub struct __Settings {
-                #(#declarations,)*
-            }
+    let settings = Settings::of(plugin);
+    let (settings_type, settings_functions) = (settings.definition(), settings.functions());
+    let kinds = plugin.attributes.kinds.iter().map(|kind| kind_ident(*kind));
+    let kinds = kinds.rfold(quote!(()), |rest, kind| quote!((#wiring::kinds::#kind, #rest)));
+    let adapter = match plugin.kind {
+        Kind::Function | Kind::Operator | Kind::Policy | Kind::Command | Kind::Transport => {
+            format_ident!("As{}", format!("{:?}", plugin.kind))
         }
+        kind if kind.is_for_scopes() => format_ident!("AsScopePlugin"),
+        _ => format_ident!("Plugged"),
     };
-    let kind = format_ident!("{}", format!("{:?}", plugin.kind));
-    let (manifest, making) = (manifest(plugin), making(plugin));
+    let (manifest, making) = (manifest(plugin, &settings), making(plugin));
     quote! {
         const _: () = {
             #settings_type
 
+            #[allow(unused_variables, reason = "not every plug-in has settings")]
             impl #wiring::Plugin for #ident {
                 const MANIFEST: #wiring::Manifest = #manifest;
-                type Kind = #wiring::kinds::#kind;
+                type Kinds = #kinds;
+                type Adapter = #wiring::#adapter<Self>;
                 type Settings = __Settings;
 
-                fn setting<'a>(settings: &'a mut __Settings, name: &str) -> ::core::option::Option<#wiring::Field<'a>> {
-                    match name {
-                        #(#places,)*
-                        _ => ::core::option::Option::None,
-                    }
-                }
+                #settings_functions
             }
 
             impl #wiring::Export for #ident {
@@ -73,7 +63,8 @@ pub(super) fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
 
         impl #wiring::Plugin for #ident {
             const MANIFEST: #wiring::Manifest = ::core::unreachable!();
-            type Kind = #wiring::kinds::Service;
+            type Kinds = ();
+            type Adapter = ();
             type Settings = ();
 
             fn setting<'__a>((): &'__a mut (), _: &str) -> ::core::option::Option<#wiring::Field<'__a>> {
@@ -87,18 +78,20 @@ pub(super) fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
     }
 }
 
-fn manifest(plugin: &Plugin<'_>) -> TokenStream {
+fn kind_ident(kind: Kind) -> Ident {
+    format_ident!("{}", format!("{kind:?}"))
+}
+
+fn manifest(plugin: &Plugin<'_>, settings: &Settings) -> TokenStream {
     let Plugin { name, description, attributes, .. } = plugin;
-    let (wiring, kind) = (wiring(Span::call_site()), plugin.kind.word().replace('_', "-"));
+    let wiring = wiring(Span::call_site());
+    let kinds = attributes.kinds.iter().map(|kind| kind.word().replace('_', "-"));
+    let (reloads, stops) = (attributes.reload.is_some(), attributes.stop.is_some());
     let parameters = plugin.parameters().map(|Field { name, role, .. }| {
         let has_key = matches!(role, Role::Key(_)) || plugin.kind == Kind::Command;
         quote!(#wiring::Parameter { name: #name, has_key: #has_key })
     });
-    let settings = plugin.fields.iter().filter_map(|Field { name, description, ty, role, .. }| {
-        let Role::Setting(default) = role else { return None };
-        let ty = quote_spanned!(ty.span()=> <#ty as #wiring::Setting>::TYPE);
-        Some(quote!(#wiring::SettingManifest { name: #name, description: #description, type_name: #ty, default: #default }))
-    });
+    let settings = settings.manifests();
     let pair = |Constraint { feature, reason }: &Constraint| quote!((#feature, #reason));
     let services = plugin.fields.iter().filter(|it| matches!(it.role, Role::Service)).map(|Field { ty, .. }| {
         quote_spanned!(ty.span()=> (<#ty as #wiring::Found>::NAME, "it uses that service"))
@@ -108,7 +101,9 @@ fn manifest(plugin: &Plugin<'_>) -> TokenStream {
     let (before, after) = (&attributes.before, &attributes.after);
     quote!(#wiring::Manifest {
         name: #name,
-        kind: #kind,
+        kinds: &[#(#kinds),*],
+        reloads: #reloads,
+        stops: #stops,
         description: #description,
         parameters: &[#(#parameters),*],
         settings: &[#(#settings),*],
@@ -129,7 +124,7 @@ fn construction(
         let wiring = wiring(ty.span());
         let value = match role {
             Role::Argument | Role::Key(_) => parameter(position.next().unwrap_or_default(), field),
-            Role::Setting(_) => quote!(::core::clone::Clone::clone(&settings.#ident)),
+            Role::Setting(_) => settings::value(field),
             Role::Service => {
                 let services = quote!(services);
                 quote_spanned!(ty.span()=> <#ty as #wiring::Found>::find(#services))
@@ -186,8 +181,8 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
             };
             (quote!(MakePolicy), quote!(fn make(#with, arguments: &str) -> #result { #body }))
         }
-        kind if kind.is_fitting() => {
-            let (made, variant) = (from_call(plugin), format_ident!("{}", format!("{kind:?}")));
+        kind if kind.is_for_scopes() => {
+            let (made, variant) = (from_call(plugin), kind_ident(kind));
             let signature = quote!(fn make(#with, call: &mut #wiring::operator::Arguments<'_, '_>) -> ::core::result::Result<#wiring::ScopePlugin, #wiring::filter::Mistake>);
             let boxed = quote_spanned!(ident.span()=> #wiring::ScopePlugin::#variant(::std::boxed::Box::<#ident>::new(#made)));
             (quote!(MakeScopePlugin), quote!(#signature { ::core::result::Result::Ok(#boxed) }))
@@ -220,12 +215,14 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
         }
         _ => {
             let made = construction(plugin, |_, _| quote!());
-            (quote!(Make), quote!(fn make(#with) -> Self { #made }))
+            let hooks = hooks(plugin);
+            (quote!(Make), quote!(fn make(#with) -> Self { #made } #hooks))
         }
     };
     // The `make` of these needs their trait already.
-    let implements = (plugin.kind != Kind::Operator && !plugin.kind.is_fitting()).then(|| {
-        let kind = format_ident!("{}", format!("{:?}", plugin.kind));
+    let kinds = plugin.attributes.kinds.iter();
+    let implements = kinds.filter(|it| **it != Kind::Operator && !it.is_for_scopes()).map(|kind| {
+        let kind = kind_ident(*kind);
         quote_spanned!(ident.span()=> const _: () = #wiring::kinds::#kind::is_implemented_by::<#ident>();)
     });
     quote! {
@@ -234,6 +231,40 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
             #function
         }
 
-        #implements
+        #(#implements)*
+    }
+}
+
+/// The functions of `Make` whose defaults do not fit.
+fn hooks(plugin: &Plugin<'_>) -> TokenStream {
+    let (wiring, attributes) = (wiring(Span::call_site()), &plugin.attributes);
+    let (cx, into) = (quote!(cx: &mut #wiring::Context<'_>), quote!(::core::convert::Into::into));
+    let start = attributes.start.iter();
+    let reload = attributes.reload.iter().map(|reload| {
+        let own = plugin.fields.iter().filter(|it| matches!(it.role, Role::Setting(_)));
+        let (idents, values): (Vec<_>, Vec<_>) = own.map(|it| (it.ident, settings::value(it))).unzip();
+        quote! {
+            fn reload(&mut self, settings: &__Settings, #cx) -> #wiring::HookResult {
+                #(self.#idents = #values;)*
+                #reload(self, cx).map_err(#into)
+            }
+        }
+    });
+    let stop = attributes.stop.iter();
+    let service = plugin.is(Kind::Service).then(|| {
+        quote! {
+            #[inline(always)]
+            fn as_service(&mut self) -> ::core::option::Option<&mut dyn #wiring::Service> {
+                ::core::option::Option::Some(self)
+            }
+        }
+    });
+    let sink = plugin.is(Kind::Sink).then(settings::of_sink);
+    quote! {
+        #(fn start(&mut self) -> #wiring::HookResult { #start(self).map_err(#into) })*
+        #(#reload)*
+        #(fn stop(&mut self, #cx) { #stop(self, cx) })*
+        #service
+        #sink
     }
 }

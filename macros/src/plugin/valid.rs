@@ -60,17 +60,16 @@ fn check_struct(plugin: &Plugin<'_>, report: Report<'_>) {
             report(excluded.span(), "this feature is also required".into());
         }
     }
-    let is_chained = matches!(
-        kind,
-        Kind::InputFilter | Kind::OutputFilter | Kind::Service | Kind::Format | Kind::Core
-    );
+    use Kind::{Authenticator, Core, Format, InputFilter, OutputFilter, Service};
+    let chains = [InputFilter, OutputFilter, Service, Format, Core, Authenticator];
+    let is_chained = chains.into_iter().any(|kind| plugin.is(kind));
     if let Some(neighbour) =
         attributes.before.iter().chain(&attributes.after).next().filter(|_| !is_chained)
     {
         report(
             neighbour.span(),
             format!(
-                "a plug-in of the kind `{}` is found by its name, and stands in no chain",
+                "a plug-in of the kind `{}` has no place among others to choose",
                 kind.word()
             ),
         );
@@ -78,12 +77,21 @@ fn check_struct(plugin: &Plugin<'_>, report: Report<'_>) {
     if let Some(check) = attributes
         .check
         .as_ref()
-        .filter(|_| !matches!(kind, Kind::Operator | Kind::Policy) && !kind.is_fitting())
+        .filter(|_| !matches!(kind, Kind::Operator | Kind::Policy) && !kind.is_for_scopes())
     {
         report(
             check.span(),
-            "only an operator, a policy or a mapping has arguments that are checked when it is posted".into(),
+            "only an operator, a policy or a mapping has arguments that are checked before it is used".into(),
         );
+    }
+    let start = attributes.start.iter().filter(|_| kind.is_called());
+    let others = attributes.reload.iter().chain(&attributes.stop).filter(|_| !kind.combines());
+    for hook in start.chain(others) {
+        let message = format!(
+            "the broker does not keep a plug-in of the kind `{}`; give this to a service that it uses",
+            kind.word()
+        );
+        report(hook.span(), message);
     }
     if let Some(build) = attributes.build.as_ref().filter(|_| *kind != Kind::Operator) {
         report(build.span(), "only an operator is built from its arguments".into());
@@ -102,6 +110,12 @@ fn check_field(plugin: &Plugin<'_>, field: &Field<'_>, report: Report<'_>) {
     }
     if matches!(field.role, Role::Setting(_)) && field.description.is_empty() {
         report(field.ident.span(), "a setting needs a doc comment, which becomes its help".into());
+    }
+    if plugin.is(Kind::Sink)
+        && matches!(field.role, Role::Setting(_))
+        && super::settings::OF_SINKS.iter().any(|it| it.name == field.name)
+    {
+        report(field.ident.span(), "every sink has a setting of this name already".into());
     }
     if !matches!(field.role, Role::State | Role::Service) && !is_word(&field.name.replace('-', "_"))
     {

@@ -10,20 +10,24 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use crate::extension::Function;
+use crate::extension::adapters::{AsFunction, MakeFunction};
+use crate::features::json::Json;
+use crate::features::sequence::Sequence;
+use crate::features::{sql, tree};
+use crate::features::window::Window;
+use crate::plugin::Feature;
+use crate::plugin::derive::{AsOperator, MakeOperator};
+use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
+use crate::query::operator::{Arguments, Budget, BuildContext, Built, Extractor, Operators};
+use crate::query::stream::{Operator, Selection, catch_up};
+use crate::types::event::{Envelope, Event, SharedEvent};
+use crate::types::registry::{Kind, Registry};
+use crate::types::time::Time;
+use super::{Call, Error, Message, Receipt};
 use super::driver::{Handle, SubscriptionRequest};
 use super::inbox::{Inbox, Producer};
 use super::message::Parts;
-use super::{Call, Error, Message, Receipt};
-use crate::extension::Function;
-use crate::extension::adapters::{AsFunction, MakeFunction};
-use crate::features::{json::Json, sequence::Sequence, sql, tree, window::Window};
-use crate::kernel::{Kind, Registry};
-use crate::plugin::derive::{AsOperator, MakeOperator, Services};
-use crate::plugin::{Operator, Selection, catch_up};
-use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
-use crate::query::operator::{Arguments, Budget, BuildContext, Built, Extractor, Operators};
-use crate::types::event::{Envelope, Event, SharedEvent};
-use crate::types::time::Time;
 
 /// The bytes that the operators of one subscription may hold.
 const OPERATOR_MEMORY: u64 = 64 << 20;
@@ -31,29 +35,36 @@ const OPERATOR_MEMORY: u64 = 64 << 20;
 const REGISTRY: Registry = Registry {
     product: "client",
     version: env!("CARGO_PKG_VERSION"),
-    features: &[],
     provided: &[
         (Kind::Operator, "sequence"),
         (Kind::Operator, "silence"),
         (Kind::Operator, "window"),
     ],
-    absent: &[],
+    ..Registry::EMPTY
 };
+
+type Maker = fn(&mut Env) -> Result<Box<dyn Operators>, StartError>;
+
+fn make<T: Feature<S> + Operators + 'static, S: Default>(
+    env: &mut Env,
+) -> Result<Box<dyn Operators>, StartError> {
+    Ok(Box::new(T::new(&S::default(), env)?))
+}
 
 /// What a subscription runs in this process.
 #[derive(Clone, Default)]
 pub(super) struct LocalOperator {
     pub expression: Option<String>,
-    plugins: Vec<fn() -> Box<dyn Operators>>,
+    plugins: Vec<Maker>,
 }
 
 impl LocalOperator {
     pub fn add_operator<O: MakeOperator>(&mut self) {
-        self.plugins.push(|| Box::new(AsOperator::<O>::default()));
+        self.plugins.push(make::<AsOperator<O>, _>);
     }
 
     pub fn add_function<F: Function + MakeFunction>(&mut self) {
-        self.plugins.push(|| Box::new(AsFunction::<F>::new(&<_>::default(), &Services::default())));
+        self.plugins.push(make::<AsFunction<F>, _>);
     }
 
     /// Returns the inbox whose events reach `output`, by way of the expression if there is one,
@@ -129,7 +140,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn new(text: &str, plugins: &[fn() -> Box<dyn Operators>]) -> Result<(Self, Needs), Error> {
+    fn new(text: &str, plugins: &[Maker]) -> Result<(Self, Needs), Error> {
         let format: Rc<dyn Format> = Rc::new(Json);
         let Selection { filter, operator, .. } =
             compile(text, plugins, &format).map_err(|mistake| {
@@ -216,7 +227,7 @@ impl Worker {
 
 fn compile(
     text: &str,
-    plugins: &[fn() -> Box<dyn Operators>],
+    plugins: &[Maker],
     format: &Rc<dyn Format>,
 ) -> Result<Selection, Mistake> {
     if text.len() > MAX_LENGTH {
@@ -227,8 +238,9 @@ fn compile(
         let at = text.find("$publisher").unwrap_or_default();
         return Err(Mistake::new(at, "only the broker knows `$publisher`"));
     }
-    let own = Plugins(plugins.iter().map(|make| make()).collect());
-    let operators = &(own, (Sequence::default(), Window::default()));
+    let (env, built_in) = (&mut Env::new(&REGISTRY), [make::<Sequence, _>, make::<Window, _>]);
+    let all = plugins.iter().chain(&built_in).map(|make| make(env)).collect::<Result<_, _>>();
+    let operators = &Plugins(all.map_err(|error| Mistake::new(0, error.0))?);
     let budget = &Budget::new(OPERATOR_MEMORY);
     BuildContext { operators, format, registry: &REGISTRY, budget }.compile(expr)
 }

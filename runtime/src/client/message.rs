@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::{Error, QoS};
 use crate::mqtt_codec::{self, Version, encode};
-use crate::plugin::{Delivery, PacketId};
+use crate::types::delivery::Delivery;
 use crate::types::event::{Envelope, Event, Properties, PropertiesBuf, Property};
+use crate::types::ids::PacketId;
 use crate::types::time::Time;
 use crate::types::topics;
+use super::{Error, QoS};
 
 /// An event that has arrived. Clones share its bytes.
 #[derive(Clone)]

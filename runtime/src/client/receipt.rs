@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::types::ids::PacketId;
 use super::Message;
-use crate::plugin::PacketId;
 
 /// An event from a stream with [`manual_ack`](super::Subscribe::manual_ack). It dereferences to
 /// the event.

@@ -1,25 +1,26 @@
 //! Commands: a JSON request, and a JSON reply.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Context;
-use crate::kernel;
-use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{Commands, Context, Env, Feature, Later, Lifecycle, Permission, Reply};
 use crate::plugin::derive::{Plugin, Recipe, Services};
-use crate::plugin::{self, Lifecycle, Reply};
+use crate::plugin::derive::kinds::implemented_by;
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 
 /// A command, which clients send to `$cmd/NAME`.
 ///
 /// The struct is one request: serde reads each argument from the member of its name. State that
 /// outlives a request belongs in a [`Service`](super::Service).
 pub trait Command {
-    /// What it answers. One that is no JSON object is sent as `{"value": …}`.
-    type Reply: Serialize;
+    /// What it answers: anything that serde can write, or a [`Later`] of a `Result` of that. One
+    /// that is no JSON object is sent as `{"value": …}`.
+    type Reply: IntoReply;
 
     /// Runs it.
     ///
@@ -28,8 +29,8 @@ pub trait Command {
     /// The caller gets a refusal as `{"error": {"code", "message"}}`.
     fn run(self, caller: &Identity, cx: &mut Context<'_>) -> Result<Self::Reply, Refusal>;
 
-    /// Whether it administers the broker. Then only a user whom the ACL file gives
-    /// `topic write $cmd/NAME` may run it.
+    /// Whether it administers the broker. Then it needs an authorizer's grant, such as
+    /// `topic write $cmd/NAME` in the ACL file.
     fn administers() -> bool
     where
         Self: Sized,
@@ -39,6 +40,34 @@ pub trait Command {
 }
 
 implemented_by!(Command);
+
+/// What a [`Command`] can answer.
+pub trait IntoReply {
+    #[doc(hidden)]
+    fn into_reply(self, cx: &mut Context<'_>) -> Reply;
+}
+
+impl<T: Serialize> IntoReply for T {
+    fn into_reply(self, _: &mut Context<'_>) -> Reply {
+        let value = serde_json::value::to_raw_value(&self).and_then(|value| match value.get() {
+            "null" => Ok("{}".to_owned()),
+            object if object.starts_with('{') => Ok(object.to_owned()),
+            _ => serde_json::to_string(&BTreeMap::from([("value", value)])),
+        });
+        value.map_err(|error| Refusal::failed(format!("its reply is no JSON: {error}")))
+    }
+}
+
+impl<T: Serialize + 'static> IntoReply for Later<Result<T, Refusal>> {
+    fn into_reply(self, cx: &mut Context<'_>) -> Reply {
+        let ticket = cx.defer();
+        cx.spawn(self, |answer, cx| {
+            let reply = answer.and_then(|value| value.into_reply(cx));
+            cx.reply(ticket, reply);
+        });
+        ().into_reply(cx)
+    }
+}
 
 /// A plug-in of which each request makes one.
 pub trait MakeCommand: Plugin {
@@ -62,13 +91,14 @@ pub fn read_member<T: DeserializeOwned>(request: &Object<'_>, name: &str) -> Res
 /// Offers the command `P`.
 pub struct AsCommand<P: Plugin>(Recipe<P>);
 
-impl<P: MakeCommand + Command> AsCommand<P> {
-    /// Each request gets these settings and services.
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self(Recipe::new(settings, services))
+impl<P: Plugin> Feature<P::Settings> for AsCommand<P> {
+    fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
+        Recipe::new(settings, env).map(Self)
     }
+}
 
-    fn run(&self, request: &Object<'_>, caller: SessionId, cx: &mut kernel::Context) -> Reply {
+impl<P: MakeCommand + Command> AsCommand<P> {
+    fn run(&self, request: &Object<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         let is_known =
             |name: &str| name == "id" || P::MANIFEST.parameters.iter().any(|it| it.name == name);
         if let Some((unknown, _)) = request.members().find(|(name, _)| !is_known(name)) {
@@ -79,31 +109,23 @@ impl<P: MakeCommand + Command> AsCommand<P> {
         }
         let command = P::make(&self.0.settings, &self.0.services, request)?;
         let caller = cx.session(caller).identity().clone();
-        let reply = serde_json::to_string(&command.run(&caller, &mut Context(cx))?);
-        let reply =
-            reply.map_err(|error| Refusal::failed(format!("its reply is no JSON: {error}")))?;
-        Ok(match reply.as_str() {
-            "null" => "{}".to_owned(),
-            object if object.starts_with('{') => reply,
-            value => format!(r#"{{"value":{value}}}"#),
-        })
+        command.run(&caller, cx)?.into_reply(cx)
     }
 }
 
-impl<P: Plugin> Service for AsCommand<P> {}
-
-impl<P: MakeCommand + Command> plugin::Command for AsCommand<P> {
+impl<P: MakeCommand + Command> Commands for AsCommand<P> {
     fn call(
         &mut self,
         name: &str,
         request: &Object<'_>,
         caller: SessionId,
-        cx: &mut kernel::Context,
+        cx: &mut Context<'_>,
     ) -> Option<Reply> {
         (name == P::MANIFEST.name).then(|| self.run(request, caller, cx))
     }
 
-    fn administers(&self, name: &str) -> bool {
-        name == P::MANIFEST.name && P::administers()
+    fn permission(&self, name: &str, _: &Identity) -> Permission {
+        let administers = name == P::MANIFEST.name && P::administers();
+        if administers { Permission::NeedsGrant(None) } else { Permission::Open }
     }
 }

@@ -41,7 +41,7 @@ pub fn describe_exports(items: &[(&str, Exported)]) -> String {
     let described = items.iter().map(|(path, item)| {
         let type_name = path.rsplit("::").next().unwrap_or(path).trim();
         match item {
-            Exported::Event(name) => json!({"type": type_name, "kind": "event", "name": name}),
+            Exported::Event(name) => json!({"type": type_name, "kinds": ["event"], "name": name}),
             Exported::Plugin(manifest) => describe(type_name, manifest),
         }
     });
@@ -51,7 +51,9 @@ pub fn describe_exports(items: &[(&str, Exported)]) -> String {
 fn describe(type_name: &str, manifest: &Manifest) -> Value {
     let Manifest {
         name,
-        kind,
+        kinds,
+        reloads,
+        stops,
         description,
         parameters,
         settings,
@@ -67,11 +69,13 @@ fn describe(type_name: &str, manifest: &Manifest) -> Value {
     };
     let parameters = parameters.iter().map(|it| json!({"name": it.name, "has_key": it.has_key}));
     let settings = settings.iter().map(|it| {
-        json!({"name": it.name, "description": it.description, "type": it.type_name, "default": it.default})
+        json!({"name": it.name, "description": it.description, "type": it.type_name, "default": it.default, "required": it.is_required})
     });
     json!({
         "type": type_name,
-        "kind": kind,
+        "kinds": kinds,
+        "reloads": reloads,
+        "stops": stops,
         "name": name,
         "description": description,
         "parameters": Value::from_iter(parameters),

@@ -1,10 +1,11 @@
 //! Payload formats.
 
-use super::Scalar;
-use super::single::Single;
+use crate::plugin::derive::Plugin;
 use crate::plugin::derive::kinds::implemented_by;
 use crate::query::filter::{self, Place, Sink, Value};
 use crate::types::event::Event;
+use super::Scalar;
+use super::plugged::Plugged;
 
 /// Lets filters see the fields of one more kind of payload.
 pub trait Format {
@@ -15,11 +16,11 @@ pub trait Format {
 
 implemented_by!(Format);
 
-impl<P: Format> filter::Format for Single<P> {
+impl<P: Plugin + Format> filter::Format for Plugged<P> {
     #[inline]
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool {
         sink.put(Place::ROOT, &Value::Opaque);
-        self.0.read(event, &mut Fields { sink, place: Place::ROOT })
+        self.plugin.with(|it| it.read(event, &mut Fields { sink, place: Place::ROOT }))
     }
 }
 
@@ -44,6 +45,38 @@ impl<'sink> Fields<'_, 'sink> {
     pub fn object(&mut self, name: &str) -> Option<Fields<'_, 'sink>> {
         let place = self.put(name, &Value::Opaque)?;
         Some(Fields { sink: self.sink, place })
+    }
+
+    /// Gives a member that is an array of plain values. Filters can index it, and look into it.
+    pub fn set_array<T: Scalar>(&mut self, name: &str, items: impl IntoIterator<Item = T>) {
+        let Some(place) = self.sink.member(self.place, name.as_bytes()) else { return };
+        let items = Vec::from_iter(items.into_iter().map(T::into_value));
+        if self.sink.wants_value(place) {
+            self.sink.put_list(place, |push| items.iter().for_each(push));
+        }
+        for (index, item) in items.iter().enumerate() {
+            self.sink.element(place, index).inspect(|element| self.sink.put(*element, item));
+        }
+    }
+
+    /// Gives a member that is an array of `length` objects. `read` gives the members of the one at
+    /// an index, if a filter names any.
+    pub fn set_objects(
+        &mut self,
+        name: &str,
+        length: usize,
+        mut read: impl FnMut(usize, &mut Fields<'_, '_>),
+    ) {
+        let Some(array) = self.sink.member(self.place, name.as_bytes()) else { return };
+        if self.sink.wants_value(array) {
+            self.sink.put_list(array, |push| (0..length).for_each(|_| push(&Value::Opaque)));
+        }
+        for index in 0..length {
+            if let Some(place) = self.sink.element(array, index) {
+                self.sink.put(place, &Value::Opaque);
+                read(index, &mut Fields { sink: self.sink, place });
+            }
+        }
     }
 
     fn put(&mut self, name: &str, value: &Value<'_>) -> Option<Place> {

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use super::Scalar;
-use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{Env, Feature};
 use crate::plugin::derive::{Parameter, Plugin, Recipe, Services};
+use crate::plugin::derive::kinds::implemented_by;
 use crate::query::filter::{Callable, Value};
 use crate::query::operator::{Arguments, Built, Operators};
+use crate::types::refusal::StartError;
+use super::Scalar;
 
 /// A function that any filter can call: `near(lat, lon, 52.5, 13.4, km: 5)`.
 ///
@@ -35,10 +37,9 @@ pub trait MakeFunction: Plugin {
 /// Offers the function `P`.
 pub struct AsFunction<P: Plugin>(Rc<Recipe<P>>);
 
-impl<P: Plugin> AsFunction<P> {
-    /// Each call gets these settings and services.
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self(Rc::new(Recipe::new(settings, services)))
+impl<P: Plugin> Feature<P::Settings> for AsFunction<P> {
+    fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
+        Recipe::new(settings, env).map(Rc::new).map(Self)
     }
 }
 

@@ -1,12 +1,10 @@
 //! Subscription languages.
 
-use super::Scalar;
-use super::single::Single;
 use crate::plugin::derive::Plugin;
 use crate::plugin::derive::kinds::implemented_by;
-use crate::query::filter::{
-    self, Comparison, Expr, Field, Mistake, Parsed, Pattern, Source, Typing,
-};
+use crate::query::filter::{self, Comparison, Expr, Field, Mistake, Parsed, Pattern, Source, Typing};
+use super::Scalar;
+use super::plugged::Plugged;
 
 /// A language for `where`, which subscriptions choose by its name in `dialect`.
 pub trait Language {
@@ -20,10 +18,10 @@ pub trait Language {
 
 implemented_by!(Language);
 
-impl<P: Language + Plugin> filter::Language for Single<P> {
+impl<P: Language + Plugin> filter::Language for Plugged<P> {
     fn parse(&self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>> {
         (dialect == P::MANIFEST.name)
-            .then(|| self.0.parse(text).map(|expression| expression.0.into()))
+            .then(|| self.plugin.with(|it| it.parse(text)).map(|expression| expression.0.into()))
     }
 }
 

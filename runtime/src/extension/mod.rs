@@ -34,10 +34,13 @@
 //!
 //! | `#[plugin(…)]` | Says |
 //! |---|---|
-//! | `function`, `operator`, `policy`, `command`, `input_filter`, `output_filter`, `service`, `core`, `language`, `format`, `transport`, `mapping`, `delivery_policy` or `publishing_policy` | Its kind, and so its trait |
+//! | `function`, `operator`, `policy`, `command`, `input_filter`, `output_filter`, `service`, `core`, `language`, `format`, `authenticator`, `authorizer`, `limiter`, `sink`, `transport`, `mapping`, `delivery_policy` or `publishing_policy` | Its kind, and so its trait. Those from `input_filter` to `sink` can be combined. |
 //! | `name = "geo.distance"` | Its name, if that is not the struct's in snake case |
 //! | `requires("json", reason = "…")`, `excludes(…)` | A constraint on products that have it |
 //! | `before = "other"`, `after = "other"` | Its place among the filters, services, cores or formats |
+//! | `start = Self::start` | A `fn(&mut self) -> Result<(), E>` that runs before the broker serves, and at `--check` |
+//! | `reload = Self::reload` | A `fn(&mut self, &mut Context) -> Result<(), E>` that runs at SIGHUP, once its settings are the new ones |
+//! | `stop = Self::stop` | A `fn(&mut self, &mut Context)` that runs as the broker stops |
 //! | `check = Self::check` | For an operator, policy or mapping, a `fn(&Self) -> Result<(), &str>` that judges its arguments together |
 //!
 //! # On a field
@@ -46,7 +49,8 @@
 //! |---|---|
 //! | `argument` | The next argument without a key. In a function or command, so is a field with no attribute. |
 //! | `key`, `key = "for"` | The argument `key: value` |
-//! | `setting = "5s"` | The setting `NAME.FIELD`, with this default. It is a `bool`, `usize`, `f64`, `String`, `Duration`, [`Size`] or `Vec<`[`Address`]`>`, and its doc comment is its help. |
+//! | `setting = "5s"` | The setting `NAME.FIELD`, with this default. It is a `bool`, `usize`, `f64`, `String`, `PathBuf`, [`Secret`], `Duration`, [`Size`], `Vec<String>` or `Vec<`[`Address`]`>`, and its doc comment is its help. |
+//! | `setting` | A setting without a default. It is required, unless it is an `Option`. |
 //! | `service` | A [`Uses`], which leads to a [`Service`] |
 //! | none | State, which begins as its `Default` |
 //!
@@ -63,16 +67,15 @@
 //! does not go on with state that may be half changed.
 
 mod command;
-mod context;
+mod event;
 mod export;
-mod filters;
 mod format;
 mod function;
 mod language;
+mod plugged;
 mod routing;
 mod scalar;
-mod service;
-mod single;
+mod sink;
 #[cfg(feature = "testing")]
 pub mod testing;
 #[cfg(feature = "embedded")]
@@ -80,25 +83,28 @@ mod transport;
 
 pub use brokersmith_macros::Plugin;
 
-pub use self::command::Command;
-pub use self::context::Context;
-pub use self::filters::{InputFilter, OutputFilter};
+pub use self::command::{Command, IntoReply};
 pub use self::format::{Fields, Format};
 pub use self::function::Function;
 pub use self::language::{Expression, Language};
 pub use self::routing::Core;
 pub use self::scalar::Scalar;
-pub use self::service::Service;
+pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
-pub use crate::kernel::SubscriptionId;
 pub use crate::plugin::derive::{
-    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Size, Timing, Uses,
+    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Secret, Size, Timing, Uses,
 };
-pub use crate::plugin::{Item, Operator, Results, Verdict};
+pub use crate::plugin::{
+    Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,
+    OutputFilter, Records, Service, Session, Subscription, Ticket, Verdict,
+};
 pub use crate::query::filter::{Comparison, Mistake};
 pub use crate::query::operator::{By, Extractor, Input, Items, Key};
+pub use crate::query::stream::{Item, Operator, Results};
+pub use crate::types::connect_request::{AuthExchange, ConnectRequest, Credentials};
 pub use crate::types::event::{Event, Identity, QoS, SharedEvent};
+pub use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 pub use crate::types::refusal::Refusal;
 pub use crate::types::time::Time;
 pub use crate::types::units::{Address, InvalidValue};
@@ -108,10 +114,9 @@ pub(crate) mod adapters {
     pub use super::command::{AsCommand, MakeCommand, read_member};
     pub use super::export::describe_exports;
     pub use super::function::{AsFunction, MakeFunction};
-    pub use super::routing::AsCore;
+    pub use super::plugged::{Make, HookResult, Plugged};
     pub use super::scalar::Scalar;
-    pub use super::service::AsService;
-    pub use super::single::Single;
+    pub use super::sink::Settings as SinkSettings;
     #[cfg(feature = "embedded")]
     pub use super::transport::AsTransport;
 }

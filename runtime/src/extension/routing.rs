@@ -2,13 +2,14 @@
 
 use foldhash::HashMap;
 
-use crate::plugin::derive::kinds::implemented_by;
-use crate::plugin::derive::{Make, Services};
 use crate::plugin::{self, Context, Cost, Interest, Lifecycle};
+use crate::plugin::derive::Plugin;
+use crate::plugin::derive::kinds::implemented_by;
 use crate::types::event::Event;
 use crate::types::ids::SubscriptionId;
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
+use super::plugged::Plugged;
 
 /// Finds the subscriptions that want an event, for the topic filters that it takes on.
 ///
@@ -33,53 +34,40 @@ pub trait Core {
 
 implemented_by!(Core);
 
-/// Runs the core `P`. It keeps the routes itself, so that no mistake of `P` can hand the kernel
-/// one that is gone.
-pub struct AsCore<P> {
-    core: P,
-    routes: HashMap<SubscriptionId, Route>,
+/// The routes of a core's subscriptions. The core gets only their ids, so that no mistake of its
+/// can hand the kernel a route that is gone.
+#[derive(Clone, Default)]
+pub(super) struct Routes {
+    by_id: HashMap<SubscriptionId, Route>,
     found: Vec<SubscriptionId>,
 }
 
-impl<P: Make> AsCore<P> {
-    /// Makes the core.
-    pub fn new(settings: &P::Settings, services: &Services) -> Self {
-        Self { core: P::make(settings, services), routes: HashMap::default(), found: Vec::new() }
-    }
-}
-
-impl<P> Service for AsCore<P> {}
-
-impl<P: Core> plugin::Core for AsCore<P> {
+impl<P: Plugin + Core> plugin::Core for Plugged<P> {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {
-        (interest.filter.is_none() && self.core.serves(interest.topic)).then_some(Cost(0))
+        (interest.filter.is_none() && self.plugin.with(|it| it.serves(interest.topic))).then_some(Cost(0))
     }
 
-    fn insert(
-        &mut self,
-        interest: &Interest<'_>,
-        route: Route,
-        _: &mut Context,
-    ) -> Result<(), Refusal> {
-        self.core
-            .insert(interest.topic, route.subscription())
-            .map(|()| self.update(interest, route))
+    fn insert(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
+        self.plugin.with(|it| it.insert(interest.topic, route.subscription()))?;
+        self.update(interest, route);
+        Ok(())
     }
 
     fn update(&mut self, _: &Interest<'_>, route: Route) {
-        self.routes.insert(route.subscription(), route);
+        self.routes.by_id.insert(route.subscription(), route);
     }
 
-    fn remove(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context) {
-        self.routes.remove(&route.subscription());
-        self.core.remove(interest.topic, route.subscription());
+    fn remove(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context<'_>) {
+        self.routes.by_id.remove(&route.subscription());
+        self.plugin.with(|it| it.remove(interest.topic, route.subscription()));
     }
 
     #[inline]
-    fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, _: &mut Context) {
-        self.core.route(event, &mut self.found);
-        self.found.sort_unstable();
-        self.found.dedup();
-        found.extend(self.found.drain(..).filter_map(|id| self.routes.get(&id)));
+    fn route(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &mut Context<'_>) {
+        let Routes { by_id, found } = &mut self.routes;
+        self.plugin.with(|it| it.route(event, found));
+        found.sort_unstable();
+        found.dedup();
+        routes.extend(found.drain(..).filter_map(|id| by_id.get(&id)));
     }
 }

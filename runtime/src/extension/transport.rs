@@ -1,6 +1,7 @@
 //! Transports: further ways for clients to reach the broker.
 
 use std::error::Error;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::task::{self, Poll, Waker};
@@ -9,13 +10,14 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 
 use crate::client::{self, Client, Options};
-use crate::features::embedded::PipeConnector;
-use crate::host::{Driver, Work};
+use crate::features::embedded::{Embedded, PipeConnector};
+use crate::host::{Driver, Open, Work};
 use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::kinds::{self, implemented_by};
-use crate::plugin::derive::{Make, Plugin, Services};
+use crate::plugin::{Env, Extends, Feature};
+use crate::plugin::derive::kinds::implemented_by;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
+use super::plugged::{Make, Plugged};
 
 /// Speaks a protocol of its own to the outside, and acts through [`Client`]s inside. It needs the
 /// Cargo feature `embedded`, and so does its product.
@@ -43,7 +45,8 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// A new client, which reaches the broker without a socket.
+    /// A new client, which is anonymous and has no known address. It meets the checks that any other
+    /// client does, so a broker with users takes it only with `allow-anonymous`.
     ///
     /// # Errors
     ///
@@ -58,7 +61,17 @@ impl Connector {
     ///
     /// The broker refuses it, or is stopping.
     pub async fn client_with(&self, options: Options) -> Result<Client, client::Error> {
-        self.pipes.client(options).await
+        self.client_for((Ipv4Addr::UNSPECIFIED, 0).into(), options).await
+    }
+
+    /// A client that acts for a peer outside. Authenticators and rate limits see that address, and
+    /// the credentials in `options`.
+    ///
+    /// # Errors
+    ///
+    /// The broker refuses it, or is stopping.
+    pub async fn client_for(&self, peer: SocketAddr, options: Options) -> Result<Client, client::Error> {
+        self.pipes.for_peer(peer).client(options).await
     }
 
     /// Waits until the broker begins to stop. Clients still get what they are owed. Once they have
@@ -69,25 +82,43 @@ impl Connector {
     }
 }
 
-/// Runs a transport plug-in `T`. It is one of `Program::Drivers`, and stands in no slot: `Program::open`
-/// makes it with `AsTransport::open::<T>(&settings.name, services)?`.
-pub struct AsTransport {
+/// Holds the transport plug-in `T` until it is opened.
+pub struct AsTransport<T> {
+    plugin: Plugged<T>,
+    pipes: Option<PipeConnector>,
+}
+
+impl<T: Make> Feature<T::Settings> for AsTransport<T> {
+    fn new(settings: &T::Settings, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self { plugin: Plugged::new(settings, env)?, pipes: None })
+    }
+}
+
+impl<T> Extends<Embedded> for AsTransport<T> {
+    fn extend(&mut self, embedded: &mut Embedded) {
+        self.pipes = Some(embedded.connector());
+    }
+}
+
+/// The task of a transport plug-in.
+pub struct TransportTask {
     task: Option<JoinHandle<Result<(), StartError>>>,
     is_stopping: watch::Sender<bool>,
     failure: Option<StartError>,
 }
 
-impl AsTransport {
-    /// Makes the plug-in, and runs it up to its first wait. It must be called inside the runtime.
-    pub fn open<T>(settings: &T::Settings, services: &Services) -> Result<Self, StartError>
-    where
-        T: Transport + Make + Plugin<Kind = kinds::Transport>,
-    {
+impl<T: Transport + Make, L> Open<T::Settings, L> for AsTransport<T> {
+    type Driver = TransportTask;
+
+    /// Runs the plug-in up to its first wait.
+    fn open(&mut self, _: &T::Settings, _: &L) -> Result<TransportTask, StartError> {
+        let name = T::MANIFEST.name;
+        let (Some(transport), Some(pipes)) = (self.plugin.plugin.0.take(), self.pipes.take()) else {
+            return Err(StartError(format!("the transport `{name}` has no way into the broker")));
+        };
         let (is_stopping, told) = watch::channel(false);
-        let connector = Connector { pipes: PipeConnector::find(services), is_stopping: told };
-        let transport = T::make(settings, services);
+        let connector = Connector { pipes, is_stopping: told };
         let mut serving = Box::pin(async move {
-            let name = T::MANIFEST.name;
             let served = transport.serve(connector).await;
             served.map_err(|error| StartError(format!("the transport `{name}` failed: {error}")))
         });
@@ -96,11 +127,11 @@ impl AsTransport {
             Poll::Ready(served) => served.map(|()| None)?,
             Poll::Pending => Some(spawn_local(serving)),
         };
-        Ok(Self { task, is_stopping, failure: None })
+        Ok(TransportTask { task, is_stopping, failure: None })
     }
 }
 
-impl<P: Product> Driver<P> for AsTransport {
+impl<P: Product> Driver<P> for TransportTask {
     fn take_input(&mut self, _: &mut Kernel<P>, task: &mut task::Context<'_>) {
         let Some(Poll::Ready(ended)) = self.task.as_mut().map(|it| Pin::new(it).poll(task)) else {
             return;

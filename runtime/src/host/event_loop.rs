@@ -46,7 +46,9 @@ impl<P: Program> Prepared<P> {
         env.access.allows_anonymous = options.allow_anonymous;
         let product = {
             let _inside = runtime.enter();
-            P::new(settings, &mut env)?
+            let product = P::new(settings, &mut env)?;
+            env.finish()?;
+            product
         };
         let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
         let kernel = Kernel::new(product, env, options.limits.clone(), wall);

@@ -128,7 +128,7 @@ pub trait Authorizer {
     }
 
     /// What refusals call the source of its rules. By default that is its name.
-    fn source(&self) -> Option<&str> {
+    fn source(&self) -> Option<&'static str> {
         None
     }
 

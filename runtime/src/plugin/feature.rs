@@ -76,6 +76,9 @@ pub trait Define<D> {
     fn define(&mut self, definitions: D) -> Result<(), StartError>;
 }
 
+#[cfg(feature = "extension")]
+type Start = Box<dyn FnOnce() -> Result<(), StartError>>;
+
 /// What features share while they are made. The kernel then starts with it.
 ///
 /// Features that others look up here, such as payload formats, are made first.
@@ -97,6 +100,12 @@ pub struct Env {
     pub(crate) authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
     pub(crate) resumers: Vec<Rc<RefCell<dyn Resume>>>,
     pub(crate) store: Box<dyn Store>,
+    /// What users' plug-ins do once all have been made, so that they can use one another.
+    #[cfg(feature = "extension")]
+    pub(crate) starts: std::collections::VecDeque<Start>,
+    /// How many of those are services'.
+    #[cfg(feature = "extension")]
+    pub(crate) started_first: usize,
     services: Services,
 }
 
@@ -115,6 +124,10 @@ impl Env {
             authorizers: Vec::new(),
             resumers: Vec::new(),
             store: Box::new(()),
+            #[cfg(feature = "extension")]
+            starts: std::collections::VecDeque::new(),
+            #[cfg(feature = "extension")]
+            started_first: 0,
             services: Services::default(),
         }
     }
@@ -125,6 +138,13 @@ impl Env {
         #[cfg(feature = "_calls")]
         let services = services.with_format(self.dialects.format());
         services
+    }
+
+    /// Starts the users' plug-ins, when all features have been made.
+    pub(crate) fn finish(&mut self) -> Result<(), StartError> {
+        #[cfg(feature = "extension")]
+        self.starts.drain(..).try_for_each(|start| start())?;
+        Ok(())
     }
 
     /// Notes that the settings put a feature to work, though no client asks for it.

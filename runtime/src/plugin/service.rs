@@ -69,6 +69,9 @@ pub trait Service {
         Ok(())
     }
 
+    /// The store is open, and the broker is about to take clients.
+    fn started(&mut self, _cx: &mut Context<'_>) {}
+
     /// A client has connected.
     fn connected(&mut self, _client: &Identity, _cx: &mut Context<'_>) {}
 
@@ -110,12 +113,13 @@ pub trait Service {
         self.admit(&request.identity, cx)
     }
 
-    /// Hears of everything. By default it calls `connected`, `disconnected`, `subscribed`,
-    /// `unsubscribed` and `tick`, so a service that replaces it gets none of those.
+    /// Hears of everything. By default it calls `started`, `connected`, `disconnected`,
+    /// `subscribed`, `unsubscribed` and `tick`, so a service that replaces it gets none of those.
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         let client = |session, cx: &Context<'_>| Rc::clone(cx.session(session).identity());
         let filter = |id, cx: &Context<'_>| cx.subscription(id).topic().to_owned();
         match *event {
+            Lifecycle::Started => self.started(cx),
             Lifecycle::Connected(session, _) => self.connected(&client(session, cx), cx),
             Lifecycle::Disconnected(session, _) => self.disconnected(&client(session, cx), cx),
             Lifecycle::Subscribed(session, id) => {

@@ -1,6 +1,7 @@
 //! How generated code describes its typed settings, so that flags and variables can set them.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::types::units::{Address, InvalidValue, parse_count, parse_duration, parse_size};
@@ -32,6 +33,8 @@ pub enum Field<'a> {
     Number(&'a mut dyn Number),
     /// Any text.
     Text(&'a mut String),
+    /// The name of a file or a folder.
+    Path(&'a mut PathBuf),
     /// Text with a syntax of its own, and what judges that. An error reads "expected …".
     Checked(&'a mut String, fn(&str) -> Result<(), String>),
     /// Any texts. It may be given several times, and an empty one stands for none.
@@ -91,6 +94,7 @@ impl Field<'_> {
                 number.read(text).ok_or_else(|| InvalidValue::expected("a number such as `2.5`"))?
             }
             Self::Text(own) => text.clone_into(own),
+            Self::Path(path) => *path = text.into(),
             Self::Texts(all) => {
                 all.retain(|_| !first);
                 all.extend((!text.is_empty()).then(|| text.to_owned()));
@@ -126,6 +130,7 @@ impl Field<'_> {
             Self::Switch(_) => return None,
             Self::Count(..) | Self::Number(_) => "NUMBER".to_owned(),
             Self::Text(_) | Self::Texts(_) | Self::Checked(..) => "TEXT".to_owned(),
+            Self::Path(_) => "PATH".to_owned(),
             Self::Size(..) => "SIZE".to_owned(),
             Self::Duration(..) => "DURATION".to_owned(),
             Self::Choice(choice) => choice.names().join("|"),

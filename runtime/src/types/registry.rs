@@ -27,7 +27,7 @@ pub enum Kind {
 
 impl Kind {
     /// Its key under `provides` in the feature model.
-    const fn key(self) -> &'static str {
+    pub(crate) const fn key(self) -> &'static str {
         match self {
             Self::Language => "language",
             Self::Operator => "operator",

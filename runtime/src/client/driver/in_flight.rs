@@ -8,12 +8,12 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::subscriptions::{Destination, Subscriptions};
-use crate::client::receipt::{Outcome, Receipt, Settlement};
 use crate::client::{Message, QoS};
+use crate::client::receipt::{Outcome, Receipt, Settlement};
 use crate::mqtt_codec::client::encode;
 use crate::mqtt_codec::{code, kind};
-use crate::plugin::PacketId;
+use crate::types::ids::PacketId;
+use super::subscriptions::{Destination, Subscriptions};
 
 struct Entry {
     serial: u64,

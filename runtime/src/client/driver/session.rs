@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::client::{Error, Message, QoS};
+use crate::client::message::Outgoing;
+use crate::mqtt_codec::{DUP, Frame, Publish, code, kind};
+use crate::mqtt_codec::Version::V5;
+use crate::mqtt_codec::client::{Limits, Reason, ServerAck, encode};
+use crate::types::event::Property;
+use crate::types::ids::PacketId;
+use crate::types::route::{RetainHandling, SubscribeOptions};
 use super::handle::{Request, Responder};
 use super::streams::Streams;
 use super::subscriptions::Subscribed;
-use crate::client::message::Outgoing;
-use crate::client::{Error, Message, QoS};
-use crate::kernel::{RetainHandling, SubscribeOptions};
-use crate::mqtt_codec::Version::V5;
-use crate::mqtt_codec::client::{Limits, Reason, ServerAck, encode};
-use crate::mqtt_codec::{DUP, Frame, Publish, code, kind};
-use crate::plugin::PacketId;
-use crate::types::event::Property;
 
 /// No more requests are written while so many bytes are unsent.
 const SEND_BUFFER: usize = 64 << 10;

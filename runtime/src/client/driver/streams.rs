@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use crate::client::{Error, Message, QoS};
+use crate::client::inbox::Inbox;
+use crate::mqtt_codec::Publish;
+use crate::types::ids::PacketId;
 use super::in_flight::InFlight;
 use super::subscription_request::SubscriptionRequest;
 use super::subscriptions::{NO_IDENTIFIER, Subscribed, Subscriptions};
-use crate::client::inbox::Inbox;
-use crate::client::{Error, Message, QoS};
-use crate::mqtt_codec::Publish;
-use crate::plugin::PacketId;
 
 /// How many events at QoS 0 may wait for the subscription of an earlier run to be made again.
 const MAX_UNCLAIMED_QOS_0: usize = 1024;

@@ -1,50 +1,102 @@
 //! A product that is put together at run time, from the plug-ins that a test names.
 
+use std::cell::RefCell;
+use std::mem;
 use std::rc::Rc;
 
-use super::client::Recorder;
-use crate::extension;
-use crate::extension::adapters::{
-    AsCommand, AsCore, AsFunction, AsService, MakeCommand, MakeFunction, Single,
-};
-use crate::features::{content, json, memory, push, retained, sequence, sql, topic, window};
-use crate::kernel::{Parts, Product, limits};
-use crate::plugin::derive::{
-    self, AsOperator, AsPolicy, Make, MakeOperator, MakePolicy, Plugin, Services, kinds,
-};
-use crate::plugin::{Context, *};
-use crate::query::filter::{Callable, Format, Language, Mistake, Parsed, Sink};
-use crate::query::operator::{Arguments, Built, Operators};
-use crate::types::connect_request::ConnectRequest;
-use crate::types::event::{Event, SharedEvent};
-use crate::types::ids::{SessionId, SubscriptionId};
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
-use crate::types::registry::{Kind, Registry};
-use crate::types::route::Route;
+use crate::chain;
+use crate::extension::{self, adapters};
+use crate::extension::plugged::Plugged;
+use crate::features::{content, json, memory, push, qos, retained, sequence, sessions, sql, topic, window};
+use crate::kernel::{Has, Kernel, Parts, Product};
+use crate::plugin::{Authenticator, Authorizer, Commands, Context, Core, Env, Feature, InputFilter, Lifecycle, Limiter, OutputFilter, Pace, Policies, Replay, Selector, Service, Transport, Validator, unfilled};
+use crate::plugin::derive::{self, Plugin, kinds};
+use crate::query::operator::Operators;
+use crate::types::event::Event;
+use crate::types::ids::SubscriptionId;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::registry::{Capability, Kind, Registry};
 use crate::types::time::Time;
+use super::recorder::Recorder;
 
-pub(super) struct Simulated;
+/// A turn of a sink, and when it needs the next.
+pub(super) type SinkTurn = Rc<dyn Fn(&mut Kernel<Simulated>) -> (bool, Option<Time>)>;
+
+/// The plug-ins in each role. They are made before the features that read payloads.
+pub struct Assembly {
+    pub(super) env: Env,
+    pub(super) chains: Chains,
+    pub(super) sinks: Vec<SinkTurn>,
+}
+
+pub(super) struct Chains {
+    inputs: Box<dyn InputFilter>,
+    outputs: Box<dyn OutputFilter>,
+    cores: Box<dyn Core>,
+    policies: Box<dyn Policies>,
+    services: Box<dyn Service>,
+    commands: Box<dyn Commands>,
+    limiters: Box<dyn Limiter>,
+    transports: Box<dyn Transport>,
+    authenticators: Vec<Box<dyn Authenticator>>,
+}
+
+pub(super) struct Simulated {
+    recorder: Recorder,
+    content: content::Content,
+    qos: qos::Qos,
+    sessions: sessions::Sessions,
+    retained: retained::Retained,
+    chains: Chains,
+}
+
+impl Assembly {
+    pub(super) fn new(registry: &'static Registry) -> Result<Self, StartError> {
+        let mut env = Env::new(registry);
+        env.add_format("json", json::Json);
+        env.add_language("sql", sql::Sql);
+        let operators = (sequence::Sequence::new(&(), &mut env)?, window::Window::new(&(), &mut env)?);
+        env.add_operator("sequence", operators);
+        let store = memory::Memory::new(&Default::default(), &mut env)?;
+        env.add_store("memory", store);
+        let chains = Chains {
+            inputs: Box::new(()),
+            outputs: Box::new(()),
+            cores: Box::new(topic::Topic::default()),
+            policies: Box::new(push::Push::new(&(), &mut env)?),
+            services: Box::new(()),
+            commands: Box::new(()),
+            limiters: Box::new(()),
+            transports: Box::new(()),
+            authenticators: Vec::new(),
+        };
+        Ok(Self { env, chains, sinks: Vec::new() })
+    }
+}
+
+impl Simulated {
+    pub fn new(chains: Chains, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
+            recorder: Recorder::default(),
+            content: content::Content::new(&Default::default(), env)?,
+            qos: qos::Qos::new(&Default::default(), env)?,
+            sessions: sessions::Sessions::new(&Default::default(), env)?,
+            retained: retained::Retained::default(),
+            chains,
+        })
+    }
+}
 
 impl Product for Simulated {
-    type Transports = Recorder;
-    type Inputs = Box<dyn InputFilter>;
-    type Cores = (Box<dyn Core>, content::Content<Rc<dyn Format>>);
-    type Visibility = ();
-    type Selector = content::Compiler<Box<dyn Language>, Box<dyn Operators>>;
-    type Outputs = Box<dyn OutputFilter>;
-    type Policies = Box<dyn Policies>;
+    type QosHandler = qos::Qos;
     type Groups = ();
-    type QosHandler = ();
-    type Services = Box<dyn Service>;
-    type Commands = Box<dyn Command>;
-    type Store = memory::Memory;
 
     const REGISTRY: Registry = Registry {
         product: "simulation",
         version: env!("CARGO_PKG_VERSION"),
         features: &[
-            "topic", "content", "json", "sql", "sequence", "window", "push", "retained", "memory",
+            "topic", "content", "json", "sql", "sequence", "window", "push", "qos", "sessions",
+            "retained", "memory",
         ],
         provided: &[
             (Kind::Language, "sql"),
@@ -52,169 +104,175 @@ impl Product for Simulated {
             (Kind::Operator, "silence"),
             (Kind::Operator, "window"),
             (Kind::Policy, "push"),
-            (Kind::Capability, "retained messages"),
+            (Kind::Capability, Capability::Acknowledgements.name()),
+            (Kind::Capability, Capability::PersistentSessions.name()),
+            (Kind::Capability, Capability::RetainedMessages.name()),
         ],
-        absent: &[],
+        ..Registry::EMPTY
+    };
+
+    fn delivery(&mut self) -> Parts<'_, Self, impl Transport, impl Policies> {
+        Parts {
+            transports: chain![self.recorder, *self.chains.transports],
+            policies: chain![*self.chains.policies],
+            qos_handler: &mut self.qos,
+            groups: unfilled(),
+            boundaries: None,
+        }
+    }
+
+    fn cores(&mut self) -> impl Core {
+        chain![*self.chains.cores, self.content]
+    }
+
+    fn services(&mut self) -> impl Service {
+        chain![self.content, self.qos, self.sessions, self.retained, *self.chains.services]
+    }
+
+    fn input_filters(&mut self) -> impl InputFilter {
+        chain![*self.chains.inputs]
+    }
+
+    fn output_filters(&mut self) -> impl OutputFilter {
+        chain![*self.chains.outputs]
+    }
+
+    fn validators(&mut self) -> impl Validator {
+        chain![self.retained]
+    }
+
+    fn limiters(&mut self) -> impl Limiter {
+        chain![*self.chains.limiters]
+    }
+
+    fn replays(&mut self) -> impl Replay {
+        chain![self.retained]
+    }
+
+    fn commands(&mut self) -> impl Commands {
+        chain![*self.chains.commands]
+    }
+
+    fn authenticators(&mut self) -> Vec<&mut dyn Authenticator> {
+        self.chains.authenticators.iter_mut().map(|it| &mut **it as _).collect()
+    }
+
+    fn selector(&mut self) -> Option<&mut dyn Selector> {
+        Some(&mut self.content)
+    }
+}
+
+impl Has<Recorder> for Simulated {
+    fn get(&mut self) -> &mut Recorder {
+        &mut self.recorder
+    }
+}
+
+/// The kinds of a plug-in that a simulation can hold.
+#[diagnostic::on_unimplemented(
+    message = "a simulation cannot hold `{P}`",
+    note = "a transport, and what a scope calls, is tested in an embedded broker"
+)]
+pub trait Install<P: Plugin> {
+    /// Adds the plug-in at the end of the chain of each kind.
+    fn install(adapter: P::Adapter, assembly: &mut Assembly);
+}
+
+/// Puts a member at the end of a chain.
+macro_rules! append {
+    ($chain:expr, $member:expr) => {
+        $chain = Box::new((mem::replace(&mut $chain, Box::new(())), Box::new($member)))
     };
 }
 
-/// The chain at each extension point so far.
-pub struct Assembly {
-    pub(super) registry: Services,
-    inputs: Box<dyn InputFilter>,
-    cores: Box<dyn Core>,
-    languages: Box<dyn Language>,
-    operators: Box<dyn Operators>,
-    formats: Rc<dyn Format>,
-    outputs: Box<dyn OutputFilter>,
-    policies: Box<dyn Policies>,
-    services: Box<dyn Service>,
-    commands: Box<dyn Command>,
-}
-
-impl Assembly {
-    pub(super) fn built_in() -> Self {
-        Self {
-            registry: Services::default(),
-            inputs: Box::new(()),
-            cores: Box::new(topic::Topic::default()),
-            languages: Box::new(sql::Sql),
-            operators: Box::new((sequence::Sequence::default(), window::Window::default())),
-            formats: Rc::new(json::Json),
-            outputs: Box::new(()),
-            policies: Box::new(push::Push::default()),
-            services: Box::new(retained::Retained::default()),
-            commands: Box::new(()),
-        }
-    }
-
-    pub(super) fn into_parts(self) -> Parts<Simulated> {
-        let content = content::Settings { scanned_per_client: 10_000, operator_memory: 64 << 20 };
-        self.registry.use_formats(Rc::clone(&self.formats));
-        Parts {
-            limits: limits::Settings {
-                subscriptions: usize::MAX,
-                subscriptions_per_client: usize::MAX,
-            },
-            transports: Recorder::default(),
-            inputs: self.inputs,
-            cores: (self.cores, content::Content::new(&content, Rc::clone(&self.formats))),
-            visibility: (),
-            selector: content::Compiler::new(
-                &content,
-                self.languages,
-                self.operators,
-                self.formats,
-            ),
-            outputs: self.outputs,
-            policies: self.policies,
-            groups: (),
-            qos_handler: (),
-            services: self.services,
-            commands: self.commands,
-            store: memory::Memory::new(&memory::Settings { max_size: 1 << 30 }),
-        }
+impl<P: derive::MakeOperator<Adapter: Operators>> Install<P> for (kinds::Operator, ()) {
+    fn install(adapter: P::Adapter, assembly: &mut Assembly) {
+        assembly.env.add_operator(P::MANIFEST.name, adapter);
     }
 }
 
-/// A kind of plug-in that a simulation can hold.
-#[diagnostic::on_unimplemented(
-    message = "a simulation cannot hold `{P}`",
-    note = "a transport, and what is fitted to a scope, is tested in an embedded broker"
-)]
-pub trait Install<P: Plugin> {
-    /// What the plug-in's name is registered as.
-    const PROVIDES: Option<Kind>;
+impl<P: adapters::MakeFunction<Adapter: Operators>> Install<P> for (kinds::Function, ()) {
+    fn install(adapter: P::Adapter, assembly: &mut Assembly) {
+        assembly.env.add_operator(P::MANIFEST.name, adapter);
+    }
+}
 
-    /// Adds the plug-in at the end of its chain.
-    fn install(settings: &P::Settings, assembly: Assembly) -> Assembly;
+impl<P: Plugin<Adapter: Commands>> Install<P> for (kinds::Command, ()) {
+    fn install(adapter: P::Adapter, assembly: &mut Assembly) {
+        append!(assembly.chains.commands, adapter);
+    }
+}
+
+impl<P: Plugin<Adapter: Policies + Service>> Install<P> for (kinds::Policy, ()) {
+    fn install(adapter: P::Adapter, assembly: &mut Assembly) {
+        let policy = Shared(Rc::new(RefCell::new(adapter)));
+        append!(assembly.chains.services, Shared(Rc::clone(&policy.0)));
+        append!(assembly.chains.policies, policy);
+    }
+}
+
+/// A policy stands in two chains.
+struct Shared<T>(Rc<RefCell<T>>);
+
+impl<T: Service> Service for Shared<T> {
+    fn deadline(&self) -> Option<Time> {
+        self.0.borrow().deadline()
+    }
+
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        self.0.borrow_mut().lifecycle(event, cx);
+    }
+}
+
+impl<T: Policies> Policies for Shared<T> {
+    fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>> {
+        self.0.borrow().check(name, arguments)
+    }
+
+    fn attach(&mut self, subscription: SubscriptionId, name: &str, arguments: &str) {
+        self.0.borrow_mut().attach(subscription, name, arguments);
+    }
+
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
+        self.0.borrow_mut().offer(subscription, event, cx);
+    }
+}
+
+/// The end of the kinds that combine. As a service, the plug-in also looks after a sink's queue.
+impl<P: adapters::Make<Adapter = Plugged<P>>> Install<P> for () {
+    fn install(plugged: Plugged<P>, assembly: &mut Assembly) {
+        append!(assembly.chains.services, plugged);
+    }
 }
 
 macro_rules! install {
-    ($($kind:ident: [$($bound:tt)*] $adapter:ident in $pointer:ident $chain:ident, $provides:expr;)*) => {$(
-        impl<P: $($bound)*> Install<P> for kinds::$kind {
-            const PROVIDES: Option<Kind> = $provides;
-
-            fn install(settings: &P::Settings, assembly: Assembly) -> Assembly {
-                let adapter = $adapter::<P>::new(settings, &assembly.registry);
-                Assembly { $chain: $pointer::new((assembly.$chain, adapter)), ..assembly }
+    ($($kind:ident: $role:path => |$it:ident, $assembly:ident| $add:expr;)*) => {$(
+        impl<P: Plugin<Adapter = Plugged<P>> + $role, Rest: Install<P>> Install<P> for (kinds::$kind, Rest) {
+            fn install(plugged: Plugged<P>, $assembly: &mut Assembly) {
+                let $it = plugged.clone();
+                $add;
+                Rest::install(plugged, $assembly);
             }
         }
     )*};
 }
 
 install! {
-    Function: [MakeFunction + extension::Function] AsFunction in Box operators, Some(Kind::Function);
-    Operator: [MakeOperator] AsOperator in Box operators, Some(Kind::Operator);
-    Policy: [MakePolicy + derive::Policy] AsPolicy in Box policies, Some(Kind::Policy);
-    Command: [MakeCommand + extension::Command] AsCommand in Box commands, Some(Kind::Command);
-    InputFilter: [Make + extension::InputFilter] Single in Box inputs, None;
-    OutputFilter: [Make + extension::OutputFilter] Single in Box outputs, None;
-    Service: [Make<Kind = kinds::Service> + extension::Service] AsService in Box services, None;
-    Core: [Make + extension::Core] AsCore in Box cores, None;
-    Language: [Make + extension::Language] Single in Box languages, Some(Kind::Language);
-    Format: [Make + extension::Format] Single in Rc formats, None;
-}
-
-/// Implements a trait for a pointer to it.
-macro_rules! forward {
-    ($($trait:ident for $($pointer:ty),* => $methods:tt)*) => {$($(
-        impl $trait for $pointer {
-            forward!(@ $methods);
-        }
-    )*)*};
-    (@ { $(fn $method:ident($self:ident: $receiver:ty $(, $name:ident: $type:ty)*) $(-> $result:ty)?;)* }) => {$(
-        fn $method($self: $receiver $(, $name: $type)*) $(-> $result)? {
-            (**$self).$method($($name),*)
-        }
-    )*};
-}
-
-forward! {
-    Lifecycle for Box<dyn InputFilter>, Box<dyn Core>, Box<dyn OutputFilter>, Box<dyn Policies>, Box<dyn Service>, Box<dyn Command> => {
-        fn notice(self: &mut Self, notice: &Lifecycle<'_>, cx: &mut Context);
-        fn deadline(self: &Self) -> Option<Time>;
-    }
-    InputFilter for Box<dyn InputFilter> => {
-        fn inbound(self: &mut Self, event: &Event<'_>, cx: &mut Context) -> Result<Verdict, Refusal>;
-    }
-    OutputFilter for Box<dyn OutputFilter> => {
-        fn outbound(self: &mut Self, to: SessionId, event: &Event<'_>, cx: &mut Context) -> Verdict;
-    }
-    Core for Box<dyn Core> => {
-        fn cost(self: &Self, on: &Interest<'_>) -> Option<Cost>;
-        fn insert(self: &mut Self, on: &Interest<'_>, route: Route, cx: &mut Context) -> Result<(), Refusal>;
-        fn update(self: &mut Self, on: &Interest<'_>, route: Route);
-        fn remove(self: &mut Self, on: &Interest<'_>, route: Route, cx: &mut Context);
-        fn route(self: &mut Self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context);
-    }
-    Policies for Box<dyn Policies> => {
-        fn check(self: &Self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>>;
-        fn attach(self: &mut Self, id: SubscriptionId, name: &str, arguments: &str);
-        fn offer(self: &mut Self, id: SubscriptionId, event: &Event<'_>, cx: &mut Context);
-        fn check_room(self: &Self, id: SubscriptionId, cx: &Context) -> Result<(), Refusal>;
-        fn held(self: &Self, id: SubscriptionId, cx: &Context) -> u64;
-        fn give_next(self: &mut Self, to: SessionId, cx: &mut Context) -> bool;
-    }
-    Service for Box<dyn Service> => {
-        fn admit(self: &mut Self, connect_request: &ConnectRequest, cx: &mut Context) -> Result<(), Refusal>;
-        fn check_interest(self: &mut Self, on: &Interest<'_>, cx: &Context) -> Result<(), Refusal>;
-        fn check(self: &mut Self, event: &Event<'_>, cx: &mut Context) -> Result<(), Refusal>;
-        fn published(self: &mut Self, event: &Event<'_>, cx: &mut Context);
-        fn replay(self: &mut Self, to: SessionId, cx: &mut Context) -> Option<(SubscriptionId, SharedEvent)>;
-    }
-    Command for Box<dyn Command> => {
-        fn call(self: &mut Self, name: &str, request: &Object<'_>, by: SessionId, cx: &mut Context) -> Option<Reply>;
-    }
-    Language for Box<dyn Language> => {
-        fn parse(self: &Self, dialect: &str, text: &str) -> Option<Result<Parsed, Mistake>>;
-    }
-    Operators for Box<dyn Operators> => {
-        fn build(self: &Self, name: &str, arguments: &mut Arguments<'_, '_>) -> Option<Built>;
-        fn explain_part(self: &Self, name: &str) -> Option<&'static str>;
-        fn function(self: &Self, name: &str) -> Option<Rc<dyn Callable>>;
-    }
-    Format for Rc<dyn Format> => {
-        fn read(self: &Self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool;
-    }
+    Service: Service => |it, assembly| drop(it);
+    InputFilter: InputFilter => |it, assembly| append!(assembly.chains.inputs, it);
+    OutputFilter: OutputFilter => |it, assembly| append!(assembly.chains.outputs, it);
+    Limiter: Limiter => |it, assembly| append!(assembly.chains.limiters, it);
+    Core: extension::Core => |it, assembly| {
+        let earlier = mem::replace(&mut assembly.chains.cores, Box::new(topic::Topic::default()));
+        assembly.chains.cores = Box::new((earlier, Box::new(it)));
+    };
+    Authenticator: Authenticator => |it, assembly| assembly.chains.authenticators.push(Box::new(it));
+    Authorizer: Authorizer => |it, assembly| assembly.env.add_authorizer(P::MANIFEST.name, it);
+    Language: extension::Language => |it, assembly| assembly.env.add_language(P::MANIFEST.name, it);
+    Format: extension::Format => |it, assembly| assembly.env.add_format(P::MANIFEST.name, it);
+    Sink: extension::Sink => |it, assembly| {
+        let earlier = mem::replace(&mut assembly.chains.transports, Box::new(()));
+        assembly.chains.transports = Box::new((Box::new(it.clone()), earlier));
+        assembly.sinks.push(Rc::new(move |kernel| (it.turn(kernel), it.next_turn())));
+    };
 }

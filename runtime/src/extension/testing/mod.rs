@@ -16,42 +16,47 @@
 //! ```
 
 mod assembly;
-mod client;
+mod recorder;
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
-use self::assembly::{Assembly, Install, Simulated};
-use self::client::Recorder;
 use crate::kernel::{Acknowledge, Kernel, Product};
-use crate::plugin::derive::{Manifest, Plugin};
-use crate::plugin::{Outcome, Tag};
-use crate::types::connect_request::ConnectRequest;
+use crate::plugin::{Feature, Outcome, Tag};
+use crate::plugin::derive::{Manifest, Plugin, setting_of};
+use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::event::{Envelope, Event, Identity, SharedEvent};
 use crate::types::ids::ConnectionId;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::registry::{Kind, Registry};
 use crate::types::route::SubscribeOptions;
-use crate::types::time::Time;
+use crate::types::settings::Limits;
+use crate::types::time::{Time, earliest};
+use self::assembly::{Assembly, Install, Simulated, SinkTurn};
+use self::recorder::{Inbox, Recorder};
 
 /// A round number of days, so that windows of any usual size begin with the simulation.
 const START: Time = Time::from_millis(20_000 * 86_400_000);
 
-type Installer = fn(&[(String, String)], Assembly) -> Result<Assembly, Refusal>;
+type Installer = fn(&[(String, String)], &mut Assembly) -> Result<(), StartError>;
 
 /// The plug-ins and settings of a [`Simulation`].
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    plugins: Vec<(Manifest, Option<Kind>, Installer)>,
+    plugins: Vec<(Manifest, Installer)>,
     settings: Vec<(String, String)>,
 }
 
 impl Builder {
     /// Adds a plug-in, after those of its kind that there are.
-    pub fn with<P: Plugin<Kind: Install<P>>>(mut self) -> Self {
-        self.plugins.push((P::MANIFEST, P::Kind::PROVIDES, |given, assembly| {
-            Ok(P::Kind::install(&settings_of::<P>(given)?, assembly))
+    pub fn with<P: Plugin<Kinds: Install<P>, Adapter: Feature<P::Settings>>>(mut self) -> Self {
+        self.plugins.push((P::MANIFEST, |given, assembly| {
+            let adapter = P::Adapter::new(&settings_of::<P>(given)?, &mut assembly.env)?;
+            P::Kinds::install(adapter, assembly);
+            Ok(())
         }));
         self
     }
@@ -62,62 +67,79 @@ impl Builder {
         self
     }
 
-    /// Starts the broker, and connects its one client, `simulation`.
+    /// Starts the broker, and connects its first client, `simulation`. That one is anonymous and
+    /// within the broker's process, so no authenticator is asked about it.
     ///
     /// # Errors
     ///
-    /// If a setting is unknown or wrong, or a plug-in refuses the client.
+    /// If a setting is unknown or wrong, a plug-in cannot start, or one refuses the client.
     pub fn start(self) -> Result<Simulation, Refusal> {
+        let (kernel, sinks) = self.assemble().map_err(|error| Refusal::invalid(error.0))?;
+        let mut simulation = Simulation { kernel, sinks, clients: BTreeMap::new(), current: FIRST.into() };
+        simulation.admit(ConnectRequest::new(Rc::new(Identity::new(FIRST, None))))?;
+        Ok(simulation)
+    }
+
+    fn assemble(mut self) -> Result<(Kernel<Simulated>, Vec<SinkTurn>), StartError> {
+        let manifests = || self.plugins.iter().map(|(manifest, _)| manifest);
         let is_known = |name: &str| {
-            self.plugins
-                .iter()
-                .any(|(it, ..)| it.settings.iter().any(|own| name == [it.name, own.name].join(".")))
+            manifests().any(|it| it.settings.iter().any(|own| name == [it.name, own.name].join(".")))
         };
         if let Some((unknown, _)) = self.settings.iter().find(|(name, _)| !is_known(name)) {
-            return Err(Refusal::invalid(format!("no plug-in has the setting `{unknown}`")));
+            return Err(StartError(format!("no plug-in has the setting `{unknown}`")));
         }
-        let install =
-            |assembly, (.., install): &(_, _, Installer)| install(&self.settings, assembly);
-        let assembly = self.plugins.iter().try_fold(Assembly::built_in(), install)?;
-
+        let named = [Kind::Function, Kind::Operator, Kind::Policy, Kind::Command, Kind::Language];
+        let provided = manifests().flat_map(|it| {
+            named.into_iter().filter(|kind| it.kinds.contains(&kind.key())).map(|kind| (kind, it.name))
+        });
         let built_in = Simulated::REGISTRY;
-        let names = self.plugins.iter().map(|(manifest, ..)| manifest.name);
-        let provided =
-            self.plugins.iter().filter_map(|(manifest, kind, _)| Some(((*kind)?, manifest.name)));
         // A generated product's registry is constant. A test can spare these few bytes.
-        let registry = Registry {
-            features: Vec::leak(built_in.features.iter().copied().chain(names).collect()),
+        let registry = Box::leak(Box::new(Registry {
+            features: Vec::leak(built_in.features.iter().copied().chain(manifests().map(|it| it.name)).collect()),
             provided: Vec::leak(built_in.provided.iter().copied().chain(provided).collect()),
             ..built_in
-        };
-        let mut kernel = Kernel::with_registry(assembly.into_parts(), registry, START);
-        let (client, identity) = (kernel.open(), Rc::new(Identity::new("simulation", None)));
-        kernel.connect(client, ConnectRequest::new(Rc::clone(&identity)));
-        let mut simulation = Simulation { kernel, client, identity };
-        simulation.answer().map(|_| simulation)
+        }));
+
+        let mut assembly = Assembly::new(registry)?;
+        // As in a product, formats are made before what reads payloads.
+        self.plugins.sort_by_key(|(manifest, _)| !manifest.kinds.contains(&"format"));
+        self.plugins.iter().try_for_each(|(_, install)| install(&self.settings, &mut assembly))?;
+        let Assembly { mut env, chains, sinks } = assembly;
+        let product = Simulated::new(chains, &mut env)?;
+        env.finish()?;
+        let mut kernel = Kernel::new(product, env, Limits::default(), START);
+        kernel.start()?;
+        Ok((kernel, sinks))
     }
 }
 
-fn settings_of<P: Plugin>(given: &[(String, String)]) -> Result<P::Settings, Refusal> {
+fn settings_of<P: Plugin>(given: &[(String, String)]) -> Result<P::Settings, StartError> {
     let mut settings = P::Settings::default();
     for setting in P::MANIFEST.settings {
         let name = [P::MANIFEST.name, setting.name].join(".");
-        let text = given.iter().rfind(|it| it.0 == name).map_or(setting.default, |it| &it.1);
-        let set =
-            P::setting(&mut settings, setting.name).map_or(Ok(()), |field| field.set(text, true));
-        set.map_err(|expected| Refusal::invalid(format!("`{name}` is {text:?}: {expected}")))?;
+        let mut texts = Vec::from_iter(given.iter().filter(|it| it.0 == name).map(|it| &*it.1));
+        texts.extend(setting.default.filter(|_| texts.is_empty()));
+        for text in texts {
+            let set = setting_of::<P>(&mut settings, setting.name).set(text, false);
+            set.map_err(|expected| StartError(format!("`{name}` is {text:?}: {expected}")))?;
+        }
     }
     Ok(settings)
 }
 
-/// A broker with one client, which both publishes and subscribes.
+/// The id of the client that a simulation begins with.
+const FIRST: &str = "simulation";
+
+/// A broker with clients, of which one at a time publishes, subscribes and takes events.
 ///
 /// Beside the plug-ins given, it has `topic`, `content`, `json`, `sql`, `sequence`, `window`,
-/// `push` and `retained`.
+/// `push`, `qos`, `sessions` and `retained`. It runs plug-ins' tasks whenever it is called, but waits
+/// for none: a request whose answer has yet to come is refused.
 pub struct Simulation {
     kernel: Kernel<Simulated>,
-    client: ConnectionId,
-    identity: Rc<Identity>,
+    sinks: Vec<SinkTurn>,
+    clients: BTreeMap<String, ConnectionId>,
+    current: String,
 }
 
 impl Simulation {
@@ -126,23 +148,62 @@ impl Simulation {
         Builder::default()
     }
 
+    /// Connects another client from `127.0.0.1`, with a user name and a password or anonymously.
+    /// The calls that follow are then that client's.
+    ///
+    /// # Errors
+    ///
+    /// If the broker refuses.
+    pub fn connect(&mut self, client: &str, login: Option<(&str, &str)>) -> Result<(), Refusal> {
+        let (user, password) = login.unzip();
+        self.admit(ConnectRequest {
+            credentials: password.map_or(Credentials::None, |it| Credentials::Password(it.as_bytes().into())),
+            peer: Some(std::net::Ipv4Addr::LOCALHOST.into()),
+            listener: FIRST,
+            ..ConnectRequest::new(Rc::new(Identity::new(client, user)))
+        })
+    }
+
+    /// Has the calls that follow be those of `client`.
+    pub fn as_client(&mut self, client: &str) -> &mut Self {
+        client.clone_into(&mut self.current);
+        self
+    }
+
+    /// Ends the client's connection.
+    pub fn disconnect(&mut self) {
+        if let Some(on) = self.clients.remove(&self.current) {
+            self.kernel.hang_up(on);
+            self.forget(on);
+        }
+    }
+
+    /// Whether the client is connected. A plug-in may have disconnected it.
+    pub fn is_connected(&mut self) -> bool {
+        self.connection().is_ok()
+    }
+
     /// Subscribes, with any of the keys `where`, `dialect` and `notify`.
     ///
     /// # Errors
     ///
     /// If the broker refuses.
     pub fn subscribe(&mut self, topic_filter: &str, keys: &[(&str, &str)]) -> Result<(), Refusal> {
+        let on = self.connection()?;
         self.kernel.subscribe(
-            self.client,
+            on,
             keys,
             [(Tag::default(), topic_filter, SubscribeOptions::default())],
         );
-        self.answer().map(drop)
+        self.answer(on).map(drop)
     }
 
     /// Removes a subscription.
     pub fn unsubscribe(&mut self, topic_filter: &str) {
-        self.kernel.unsubscribe(self.client, Tag::default(), topic_filter);
+        if let Ok(on) = self.connection() {
+            self.kernel.unsubscribe(on, Tag::default(), topic_filter);
+            _ = self.answer(on);
+        }
     }
 
     /// Publishes a payload.
@@ -178,10 +239,21 @@ impl Simulation {
     /// Lets time pass. Each timer on the way fires at its own moment.
     pub fn advance(&mut self, span: Duration) {
         let end = self.now() + span;
-        while let Some(next) = self.kernel.deadline().filter(|next| *next < end) {
-            self.kernel.advance(next);
+        let mut now = self.now();
+        loop {
+            self.kernel.advance(now);
+            let mut next = None;
+            for turn in &self.sinks {
+                let (has_worked, due) = turn(&mut self.kernel);
+                next = earliest(next, if has_worked { Some(now) } else { due });
+            }
+            self.kernel.end_turn();
+            match earliest(next, self.kernel.deadline()).filter(|next| *next <= end) {
+                Some(next) => now = next,
+                None if now < end => now = end,
+                None => return,
+            }
         }
-        self.kernel.advance(end);
     }
 
     /// The simulated time.
@@ -191,7 +263,8 @@ impl Simulation {
 
     /// The events that the client has been sent since this was last asked.
     pub fn take(&mut self) -> Vec<SharedEvent> {
-        std::mem::take(&mut self.kernel.feature::<Recorder>().events)
+        let on = self.clients.get(&self.current).copied();
+        on.map(|on| mem::take(&mut self.inbox(on).events)).unwrap_or_default()
     }
 
     /// As [`take`](Self::take), but only their payloads, as text.
@@ -199,27 +272,46 @@ impl Simulation {
         self.take().iter().map(text_of).collect()
     }
 
-    fn send(&mut self, event: &Event<'_>) -> Result<Outcome, Refusal> {
-        let envelope = Envelope { origin: Envelope::default().origin, ..*event.envelope() };
-        let event = Event::new(
-            event.topic(),
-            event.properties(),
-            event.payload(),
-            &self.identity,
-            envelope,
-        );
-        self.kernel.publish_acknowledged(
-            self.client,
-            &event,
-            Acknowledge { tag: Tag::default(), unique: None },
-        );
-        self.answer()
+    fn inbox(&mut self, on: ConnectionId) -> &mut Inbox {
+        self.kernel.feature::<Recorder>().inbox(on)
     }
 
-    fn answer(&mut self) -> Result<Outcome, Refusal> {
+    fn connection(&mut self) -> Result<ConnectionId, Refusal> {
+        let on = *self.clients.get(&self.current).ok_or_else(|| {
+            Refusal::invalid(format!("the client `{}` is not connected", self.current))
+        })?;
+        self.inbox(on).closed.clone().map_or(Ok(on), Err)
+    }
+
+    fn admit(&mut self, request: ConnectRequest) -> Result<(), Refusal> {
+        let (client, on) = (request.client().to_owned(), self.kernel.open());
+        self.inbox(on);
+        self.kernel.connect(on, request);
+        self.answer(on).inspect_err(|_| self.forget(on))?;
+        self.as_client(&client);
+        self.clients.insert(client, on).inspect(|taken_over| self.forget(*taken_over));
+        Ok(())
+    }
+
+    fn forget(&mut self, on: ConnectionId) {
+        self.kernel.free(on);
+        self.kernel.feature::<Recorder>().0.remove(&on);
+    }
+
+    fn send(&mut self, event: &Event<'_>) -> Result<Outcome, Refusal> {
+        let on = self.connection()?;
+        let identity = self.kernel.identity(on).cloned().unwrap_or_default();
+        let envelope = Envelope { origin: Envelope::default().origin, ..*event.envelope() };
+        let event = Event::new(event.topic(), event.properties(), event.payload(), &identity, envelope);
+        self.kernel.publish_acknowledged(on, &event, Acknowledge { tag: Tag::default(), unique: None });
+        self.answer(on)
+    }
+
+    fn answer(&mut self, on: ConnectionId) -> Result<Outcome, Refusal> {
         self.advance(Duration::ZERO);
-        let answer = self.kernel.feature::<Recorder>().answer.take();
-        answer.unwrap_or_else(|| Err(Refusal::failed("the broker has closed the connection")))
+        let Inbox { answer, closed, .. } = self.inbox(on);
+        let none = || closed.clone().unwrap_or_else(|| Refusal::failed("the answer has yet to come"));
+        answer.take().unwrap_or_else(|| Err(none()))
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Context;
 use crate::plugin::derive::Plugin;
+use crate::storage::{Change, Record, TableName};
+use crate::types::refusal::Refusal;
+use super::Context;
 
 /// A key is the plug-in's name, a NUL, and the plug-in's own key.
 const TABLE: TableName = TableName("plugin-records");

@@ -7,8 +7,12 @@ use crate::query::stream::Parameter;
 pub struct Manifest {
     /// Its name as a feature, and in calls.
     pub name: &'static str,
-    /// The extension point that it fills, such as `input-filter`.
-    pub kind: &'static str,
+    /// What it is, such as `input-filter`.
+    pub kinds: &'static [&'static str],
+    /// Whether it has something to do at SIGHUP.
+    pub reloads: bool,
+    /// Whether it has something to do last.
+    pub stops: bool,
     /// The first paragraph of its doc comment.
     pub description: &'static str,
     /// What a call gives it, in the order of its fields.
@@ -34,8 +38,10 @@ pub struct SettingManifest {
     pub description: &'static str,
     /// See [`Setting::TYPE`](super::Setting::TYPE).
     pub type_name: &'static str,
-    /// As a user would write it.
-    pub default: &'static str,
+    /// As a user would write it. A required or optional setting has none.
+    pub default: Option<&'static str>,
+    /// Whether the broker does not start without it.
+    pub is_required: bool,
 }
 
 /// Something that an extension crate adds to a product.

@@ -26,10 +26,11 @@ pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
 #[cfg(any(feature = "extension", feature = "scopes"))]
 pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
-pub use self::setting::{Setting, Size};
+pub use self::setting::{Secret, Setting, Size, addresses_of, setting_of, settings_of};
+use crate::types::flag::Field;
+use crate::types::refusal::StartError;
 use super::Env;
 pub use crate::query::stream::Parameter;
-use crate::types::flag::Field;
 
 /// A type that `derive(Plugin)` has declared. It is never implemented by hand.
 #[diagnostic::on_unimplemented(
@@ -39,24 +40,38 @@ use crate::types::flag::Field;
 pub trait Plugin: Sized + 'static {
     #[doc(hidden)]
     const MANIFEST: Manifest;
-    /// One of [`kinds`].
+    /// Its [`kinds`], as nested pairs that end in `()`.
     #[doc(hidden)]
-    type Kind;
+    type Kinds;
+
+    /// The [`Feature`](super::Feature) that stands for it in a product.
+    #[doc(hidden)]
+    type Adapter;
     /// A struct of its fields that are settings.
     #[doc(hidden)]
     type Settings: Clone + Default;
 
     #[doc(hidden)]
     fn setting<'a>(settings: &'a mut Self::Settings, name: &str) -> Option<Field<'a>>;
+
+    /// The first of its required settings that has not been given.
+    #[doc(hidden)]
+    fn missing(_settings: &Self::Settings) -> Option<&'static str> {
+        None
+    }
 }
+
+/// A plug-in's value in a product, as generated code names it.
+pub type AdapterOf<P> = <P as Plugin>::Adapter;
 
 /// The settings of a plug-in, as generated code names them.
 pub type SettingsOf<P> = <P as Plugin>::Settings;
 
-/// A plug-in of which a broker has one.
-pub trait Make: Plugin {
-    /// Makes it.
-    fn make(settings: &Self::Settings, services: &Services) -> Self;
+/// Refuses settings that lack a required one.
+pub(crate) fn check_required<P: Plugin>(settings: &P::Settings) -> Result<(), StartError> {
+    P::missing(settings).map_or(Ok(()), |setting| {
+        Err(StartError(format!("`{}.{setting}` has no default, and must be set", P::MANIFEST.name)))
+    })
 }
 
 /// All that it takes to make a plug-in for each call, but the call.
@@ -66,8 +81,9 @@ pub(crate) struct Recipe<P: Plugin> {
 }
 
 impl<P: Plugin> Recipe<P> {
-    pub fn new(settings: &P::Settings, env: &Env) -> Self {
-        Self { settings: settings.clone(), services: env.services() }
+    pub fn new(settings: &P::Settings, env: &Env) -> Result<Self, StartError> {
+        check_required::<P>(settings)?;
+        Ok(Self { settings: settings.clone(), services: env.services() })
     }
 
     /// Itself, if `name` calls its plug-in.

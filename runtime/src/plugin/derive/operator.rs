@@ -22,7 +22,7 @@ pub struct AsOperator<P: Plugin>(Recipe<P>);
 
 impl<P: Plugin> Feature<P::Settings> for AsOperator<P> {
     fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
-        Ok(Self(Recipe::new(settings, env)))
+        Recipe::new(settings, env).map(Self)
     }
 }
 

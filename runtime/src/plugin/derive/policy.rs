@@ -63,7 +63,7 @@ pub struct AsPolicy<P: Plugin> {
 
 impl<P: Plugin> Feature<P::Settings> for AsPolicy<P> {
     fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
-        let recipe = Recipe::new(settings, env);
+        let recipe = Recipe::new(settings, env)?;
         Ok(Self { recipe, policies: HashMap::default(), timers: Timers::default() })
     }
 }

@@ -1,12 +1,14 @@
 //! What can be fitted to a scope: mappings, and its delivery and publishing policies.
 
-use super::{Plugin, Recipe, Services};
-use crate::plugin::Verdict;
+use std::rc::Rc;
+
+use crate::plugin::{Env, Feature, Verdict};
 use crate::query::filter::Mistake;
 use crate::query::operator::Arguments;
 use crate::types::event::Event;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
+use super::{Plugin, Recipe, Services};
 
 /// Changes the events that cross a scope's boundary. Each call in an `export-map` or `import-map`
 /// makes one.
@@ -164,7 +166,7 @@ pub struct AsScopePlugin<P: Plugin>(Recipe<P>);
 
 impl<P: Plugin> Feature<P::Settings> for AsScopePlugin<P> {
     fn new(settings: &P::Settings, env: &mut Env) -> Result<Self, StartError> {
-        Ok(Self(Recipe::new(settings, env)))
+        Recipe::new(settings, env).map(Self)
     }
 }
 

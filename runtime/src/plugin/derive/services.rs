@@ -32,7 +32,13 @@ impl Services {
 /// A plug-in's way to the service `S`: the type of a field marked `#[plugin(service)]`.
 ///
 /// Such a field makes the plug-in require that service, so a product always has it.
-pub struct Uses<S>(Rc<RefCell<Option<S>>>);
+pub struct Uses<S>(pub(crate) Rc<RefCell<Option<S>>>);
+
+impl<S> Clone for Uses<S> {
+    fn clone(&self) -> Self {
+        Self(Rc::clone(&self.0))
+    }
+}
 
 impl<S: Plugin> Uses<S> {
     /// Lends the service to `work`.
@@ -40,6 +46,7 @@ impl<S: Plugin> Uses<S> {
     /// # Panics
     ///
     /// If the service is in use further up the stack, as when two services call each other.
+    #[inline]
     pub fn with<T>(&self, work: impl FnOnce(&mut S) -> T) -> T {
         let name = S::MANIFEST.name;
         match self.0.try_borrow_mut().as_deref_mut() {
@@ -63,7 +70,7 @@ pub trait Found {
     fn find(services: &Services) -> Self;
 }
 
-impl<S: Plugin<Kind = super::kinds::Service>> Found for Uses<S> {
+impl<S: Plugin + crate::plugin::Service> Found for Uses<S> {
     const NAME: &'static str = S::MANIFEST.name;
 
     fn find(services: &Services) -> Self {

@@ -1,22 +1,46 @@
 //! The types that a plug-in's setting may have.
 
+use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::types::flag::Field;
 use crate::types::units::Address;
+use super::Plugin;
 
 /// A setting that is a number of bytes, written `512`, `64KiB` or `1GiB`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 
+/// A setting that must not be shown, such as a password. A product file cannot hold one, since its
+/// settings are compiled into the binary and listed by `--help`.
+#[derive(Clone, Default)]
+pub struct Secret(String);
+
+impl Secret {
+    /// The text.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
 /// A type that a flag can set.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a setting",
-    note = "a setting is a `bool`, `usize`, `f64`, `String`, `Duration`, `Size` or `Vec<Address>`"
+    note = "a setting is a `bool`, `usize`, `f64`, `String`, `PathBuf`, `Secret`, `Duration`, `Size`, `Vec<String>` or `Vec<Address>`, or an `Option` of one"
 )]
 pub trait Setting: Clone + Default {
     /// Its type in the feature model.
     const TYPE: &'static str;
+
+    /// Whether it can be left unset.
+    const IS_OPTIONAL: bool = false;
 
     /// Its place, for a flag.
     fn field(&mut self) -> Field<'_>;
@@ -40,7 +64,55 @@ settings! {
     usize: "count", |count| Field::Count(count, 0..=u64::MAX);
     f64: "number", |number| Field::Number(number);
     String: "text", |text| Field::Text(text);
+    PathBuf: "path", |path| Field::Path(path);
+    Secret: "secret", |secret| Field::Text(&mut secret.0);
+    Vec<String>: "texts", |texts| Field::Texts(texts);
     Duration: "duration", |span| Field::Duration(span, 0..=u64::MAX);
     Size: "size", |size| Field::Size(&mut size.0, 0..=u64::MAX);
     Vec<Address>: "addresses", |addresses| Field::Addresses(addresses);
+}
+
+impl<T: Setting> Setting for Option<T> {
+    const TYPE: &'static str = T::TYPE;
+    const IS_OPTIONAL: bool = true;
+
+    /// A flag asks for its place only once it has been given.
+    fn field(&mut self) -> Field<'_> {
+        self.get_or_insert_default().field()
+    }
+}
+
+/// The settings of `P`, from the names and texts that the generator has checked. A list's name
+/// comes once for each item.
+///
+/// # Panics
+///
+/// If it has not.
+pub fn settings_of<P: Plugin>(texts: &[(&str, &str)]) -> P::Settings {
+    let mut settings = P::Settings::default();
+    for (name, text) in texts {
+        let set = setting_of::<P>(&mut settings, name).set(text, false);
+        assert!(set.is_ok(), "the product's default of `{name}` is invalid");
+    }
+    settings
+}
+
+/// The place of one of them.
+///
+/// # Panics
+///
+/// If `P` has no such setting.
+pub fn setting_of<'a, P: Plugin>(settings: &'a mut P::Settings, name: &str) -> Field<'a> {
+    P::setting(settings, name).expect("a plug-in has the settings of its manifest")
+}
+
+/// All the addresses at which `P` is to listen.
+pub fn addresses_of<P: Plugin>(settings: &P::Settings) -> Vec<Address> {
+    let (mut settings, mut all) = (settings.clone(), Vec::new());
+    for setting in P::MANIFEST.settings {
+        if let Field::Addresses(addresses) = setting_of::<P>(&mut settings, setting.name) {
+            all.append(addresses);
+        }
+    }
+    all
 }

@@ -6,25 +6,19 @@
 mod pipes;
 mod thread;
 
-use std::time::Duration;
-
-pub use self::pipes::Driver;
+use crate::plugin::{Env, Feature};
+use crate::types::refusal::StartError;
+use super::mqtt::{Mqtt, Settings};
+pub use self::pipes::Embedded;
 pub(crate) use self::pipes::PipeConnector;
 pub use self::thread::builder;
 pub(crate) use self::thread::{Running, Start};
-use super::mqtt::{Mqtt, Settings};
 
-/// The protocol of a product without `mqtt`. With it, they share its state machine and settings.
-pub type Protocol = Mqtt;
-
-/// Makes the [`Protocol`]. The application is trusted, so only memory needs a tight limit.
-pub fn protocol() -> Protocol {
-    Mqtt::new(&Settings {
-        listen: Vec::new(),
-        max_connections: 1_000_000,
-        max_packet_size: 256 << 20,
-        connect_timeout: Duration::from_secs(10),
-        send_buffer: 8 << 20,
-        topic_aliases: 0,
-    })
+/// The protocol of a product without `mqtt`. The application is trusted, so only memory needs a
+/// tight limit.
+impl Feature for Mqtt {
+    fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
+        let settings = Settings { max_packet_size: 256 << 20, topic_aliases: 0, ..Settings::default() };
+        Self::new(&settings, env)
+    }
 }

@@ -7,11 +7,12 @@ use std::task::{Context, Poll};
 use tokio::io::{DuplexStream, duplex};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::client::hidden::{Dial, Dialing, Duplex};
 use crate::client::{Client, Error, Options};
+use crate::client::hidden::{Dial, Dialing, Duplex};
 use crate::features::mqtt::{Listen, Sockets};
+use crate::host::Open;
 use crate::host::stream::Stream;
-use crate::plugin::derive::Services;
+use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
@@ -20,29 +21,40 @@ const PIPE_SIZE: usize = 128 << 10;
 
 /// The clients' side. Each waits for an answer to its pipe, which bounds the queue.
 #[derive(Clone, Debug)]
-pub(crate) struct PipeConnector(UnboundedSender<DuplexStream>);
+pub(crate) struct PipeConnector {
+    pipes: UnboundedSender<Arrival>,
+    /// Whom its clients act for, unless that is the application itself.
+    peer: Option<SocketAddr>,
+}
+
+type Arrival = (DuplexStream, Option<SocketAddr>);
 
 /// The broker's side.
-pub struct Arrivals(UnboundedReceiver<DuplexStream>);
+pub struct Arrivals(UnboundedReceiver<Arrival>);
 
-/// A product's one connector, which stands among its services so that drivers may open in any order.
-struct Channel {
-    pipes: PipeConnector,
+/// The feature `embedded`: both sides, until its driver takes the broker's.
+pub struct Embedded {
+    connector: PipeConnector,
     arrivals: Option<Arrivals>,
 }
 
-fn with_channel<T>(services: &Services, work: impl FnOnce(&mut Channel) -> T) -> T {
-    let place = services.place();
-    work(place.borrow_mut().get_or_insert_with(|| {
+impl Feature for Embedded {
+    fn new((): &(), _: &mut Env) -> Result<Self, StartError> {
         let (pipes, arrivals) = unbounded_channel();
-        Channel { pipes: PipeConnector(pipes), arrivals: Some(Arrivals(arrivals)) }
-    }))
+        Ok(Self { connector: PipeConnector { pipes, peer: None }, arrivals: Some(Arrivals(arrivals)) })
+    }
+}
+
+impl Embedded {
+    pub(crate) fn connector(&self) -> PipeConnector {
+        self.connector.clone()
+    }
 }
 
 impl PipeConnector {
-    /// That of the product whose services these are.
-    pub fn find(services: &Services) -> Self {
-        with_channel(services, |channel| channel.pipes.clone())
+    /// The same way in, for clients that act for `peer`.
+    pub fn for_peer(&self, peer: SocketAddr) -> Self {
+        Self { pipes: self.pipes.clone(), peer: Some(peer) }
     }
 
     /// A new client, which comes through this connector whenever it connects.
@@ -55,19 +67,17 @@ impl Dial for PipeConnector {
     /// Once the broker is stopping or gone, there will never be another connection.
     fn dial(&mut self) -> Dialing<'_> {
         let (near, far) = duplex(PIPE_SIZE);
-        let pipe = self.0.send(far).ok().map(|()| Box::new(near) as Box<dyn Duplex>);
+        let pipe = self.pipes.send((far, self.peer)).ok().map(|()| Box::new(near) as Box<dyn Duplex>);
         Box::pin(ready(Ok(pipe)))
     }
 }
 
-/// The pipes of the `embedded` transport.
-pub type Driver = Sockets<Arrivals>;
+impl<L> Open<(), L> for Embedded {
+    type Driver = Sockets<Arrivals>;
 
-impl Driver {
-    /// Begins to take the connections that come through the product's connector.
-    pub fn open(services: &Services) -> Result<Self, StartError> {
-        let arrivals = with_channel(services, |channel| channel.arrivals.take());
-        arrivals.map(Self::new).ok_or_else(|| StartError("`embedded` is open already".to_owned()))
+    fn open(&mut self, (): &(), _: &L) -> Result<Self::Driver, StartError> {
+        let arrivals = self.arrivals.take();
+        arrivals.map(Sockets::new).ok_or_else(|| StartError("`embedded` is open already".to_owned()))
     }
 }
 
@@ -80,7 +90,7 @@ impl Listen for Arrivals {
         _: Time,
     ) -> Option<(DuplexStream, Option<SocketAddr>)> {
         match self.0.poll_recv(task) {
-            Poll::Ready(pipe) => pipe.map(|pipe| (pipe, None)),
+            Poll::Ready(arrival) => arrival,
             Poll::Pending => None,
         }
     }

@@ -10,12 +10,13 @@ use std::thread::{self, JoinHandle};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
-use super::PipeConnector;
 use crate::embedded::{Builder, Error};
+use crate::host::{Driver, Program};
 use crate::host::command_line::no_setting;
+use crate::host::event_loop::Prepared;
 use crate::host::shutdown::Orders;
-use crate::host::{Driver, Program, event_loop};
-use crate::plugin::derive::Services;
+use crate::kernel::{Has, Product};
+use super::{Embedded, PipeConnector};
 
 /// That of a binary's main thread, for which the limits on nesting are set.
 const STACK_SIZE: usize = 8 << 20;
@@ -24,7 +25,7 @@ const STACK_SIZE: usize = 8 << 20;
 pub(crate) type Start = fn(Vec<(String, String)>) -> Result<Running, Error>;
 
 /// The builder of the product `P`, whose clients have the marker `M`.
-pub fn builder<P: Program, M>() -> Builder<M> {
+pub fn builder<P: Program + Has<Embedded>, M>() -> Builder<M> {
     Builder::new(Running::start::<P>)
 }
 
@@ -40,7 +41,7 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    fn start<P: Program>(texts: Vec<(String, String)>) -> Result<Self, Error> {
+    fn start<P: Program + Has<Embedded>>(texts: Vec<(String, String)>) -> Result<Self, Error> {
         let (orders, told) = unbounded_channel();
         let (ready, readiness) = mpsc::channel();
         let (end, outcome) = watch::channel(None);
@@ -79,20 +80,18 @@ impl Running {
     }
 }
 
-fn serve<P: Program>(
+fn serve<P: Program + Has<Embedded>>(
     texts: &[(String, String)],
     orders: UnboundedReceiver<()>,
     ready: mpsc::Sender<(PipeConnector, Vec<SocketAddr>)>,
 ) -> Result<(), Error> {
     let settings = read_settings::<P>(texts).map_err(Error::Setting)?;
-    let options = P::options(&settings);
-    options.check_listeners("set `allow-anonymous` to `true`").map_err(Error::Setting)?;
-    let services = Services::default();
-    let ready = |drivers: &P::Drivers| {
-        _ = ready.send((PipeConnector::find(&services), drivers.addresses()))
-    };
-    event_loop::serve::<P, _>(&settings, &services, options.shutdown_timeout, || Ok(orders), ready)
-        .map_err(|error| Error::Failed(error.0))
+    let mut broker = Prepared::<P>::new(&settings).map_err(|error| Error::Failed(error.0))?;
+    broker.check_listeners("set `allow-anonymous` to `true`").map_err(Error::Setting)?;
+    let served = broker.serve(&settings, || Ok(orders), |kernel, drivers| {
+        _ = ready.send((kernel.feature::<Embedded>().connector(), drivers.addresses()));
+    });
+    served.map_err(|error| Error::Failed(error.0))
 }
 
 fn read_settings<P: Program>(texts: &[(String, String)]) -> Result<P::Settings, String> {
@@ -116,7 +115,7 @@ fn vanished() -> Error {
 }
 
 /// Once the sender is gone, every turn brings a further order, so no stage waits.
-impl Orders for UnboundedReceiver<()> {
+impl<P: Product> Orders<P> for UnboundedReceiver<()> {
     fn must_stop(&mut self, task: &mut Context<'_>) -> bool {
         self.poll_recv(task).is_ready()
     }

@@ -79,7 +79,7 @@ impl<P: Holding> AsHolding<P> {
     /// Holds nothing yet.
     pub fn with_limits(limits: HoldingLimits, env: &Env) -> Self {
         Self {
-            recipe: Recipe::new(&P::Settings::default(), env),
+            recipe: Recipe { settings: P::Settings::default(), services: env.services() },
             limits,
             newcomer: None,
             by_subscription: HashMap::default(),

@@ -1,30 +1,10 @@
-//! What a plug-in may do while it is being called, and the events that it may make.
+//! The events that a plug-in may make.
 
 use std::rc::Rc;
 
-use crate::kernel;
-use crate::types::event::{
-    Envelope, Event, Origin, Properties, PropertiesBuf, Property, QoS, SharedEvent,
-};
+use crate::types::event::{Envelope, Event, Origin, Properties, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::types::refusal::Refusal;
-use crate::types::time::Time;
 use crate::types::topics;
-
-/// A plug-in's view of the broker.
-pub struct Context<'a>(pub(super) &'a mut kernel::Context);
-
-impl Context<'_> {
-    /// The broker's time. Use it in place of the system's, so that tests can simulate it.
-    pub fn now(&self) -> Time {
-        self.0.now()
-    }
-
-    /// Publishes an event, once the present one has been routed. It passes the input filters like
-    /// any other. A chain of events that cause one another is cut after 1,024, and that is logged.
-    pub fn publish(&mut self, event: SharedEvent) {
-        self.0.publish(event);
-    }
-}
 
 fn checked(topic: &str) -> Result<&str, Refusal> {
     if topics::is_publishable(topic) && topic.len() <= usize::from(u16::MAX) {

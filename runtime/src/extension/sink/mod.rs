@@ -1,0 +1,161 @@
+//! Sinks: plug-ins that take events out of the broker.
+//!
+//! A sink's queue is the persistent session of the client `$sink/NAME`, which the broker itself
+//! connects. So it is stored, bounded and reported as any other session's is.
+
+mod feed;
+mod rejected;
+
+use std::cell::RefMut;
+use std::error::Error;
+
+use crate::kernel::{Kernel, Product};
+use crate::plugin::{self, Answer, Context, Later, Sent, Tag};
+use crate::plugin::derive::Plugin;
+use crate::plugin::derive::kinds::implemented_by;
+use crate::types::delivery::Delivery;
+use crate::types::event::SharedEvent;
+use crate::types::ids::{ConnectionId, PacketId};
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+use super::plugged::Plugged;
+pub(super) use self::feed::{Feed, is_own};
+
+/// Takes the events that its settings `topics` and `where` select, in their order, from a queue of
+/// its own in the store.
+///
+/// An event stays in the queue until the sink is done with it. After a crash, the sink may thus get
+/// its last batch again.
+pub trait Sink {
+    /// Writes a batch. The next comes when this one has its answer.
+    ///
+    /// # Errors
+    ///
+    /// A [`SinkError`] says what becomes of the batch.
+    fn write(&mut self, events: &[SharedEvent], cx: &mut Context<'_>) -> Later<Result<(), SinkError>>;
+}
+
+implemented_by!(Sink);
+
+/// Why a [`Sink`] is not done with a batch. `?` makes [`TryAgain`](Self::TryAgain) of any error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SinkError {
+    /// The batch comes again after a pause, which doubles from 0.1 s to 30 s.
+    TryAgain(String),
+    /// The batch holds an event that will never be taken. Its events come again one by one, and each
+    /// that is rejected then is counted, and kept aside in the store until the broker's next start.
+    Rejected(String),
+}
+
+impl<E: Error> From<E> for SinkError {
+    fn from(error: E) -> Self {
+        Self::TryAgain(error.to_string())
+    }
+}
+
+/// The settings that every sink has.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The topic filters.
+    pub topics: Vec<String>,
+    /// A filter on their events, or nothing.
+    pub condition: String,
+    /// The most events in a batch.
+    pub batch_size: usize,
+}
+
+impl<P> Plugged<P> {
+    fn feed(&self) -> RefMut<'_, Feed> {
+        self.feed.as_ref().expect("a sink has a feed").borrow_mut()
+    }
+}
+
+impl<P: Sink> plugin::Transport for Plugged<P> {
+    fn owns(&self, on: ConnectionId) -> bool {
+        self.feed().connection() == Some(on)
+    }
+
+    fn send(&mut self, _: ConnectionId, delivery: &Delivery<'_>, _: Time) -> Sent {
+        self.feed().take(delivery)
+    }
+
+    fn release(&mut self, _: ConnectionId, _: PacketId) {}
+
+    fn answer(&mut self, _: ConnectionId, _: Tag, answer: Answer) -> Result<(), Refusal> {
+        self.feed().answer(answer);
+        Ok(())
+    }
+
+    fn has_room(&self, _: ConnectionId) -> bool {
+        self.feed().has_room()
+    }
+
+    fn close(&mut self, _: ConnectionId, reason: &Refusal, now: Time) {
+        self.feed().close(reason, now);
+    }
+}
+
+impl<P: Plugin + Sink> Plugged<P> {
+    /// Does what the sink's queue allows, and says whether more can be done at once.
+    pub(super) fn turn(&self, kernel: &mut Kernel<impl Product>) -> bool {
+        self.feed.as_ref().is_some_and(|feed| Feed::turn(feed, &self.plugin, kernel))
+    }
+
+    /// When it next needs a [`turn`](Self::turn).
+    pub(super) fn next_turn(&self) -> Option<Time> {
+        self.feed().deadline()
+    }
+}
+
+#[cfg(feature = "_host")]
+mod driver {
+    use std::task;
+
+    use super::{Kernel, Plugged, Plugin, Product, Sink, Time};
+    use crate::host::{Driver, Open, Work};
+    use crate::types::refusal::StartError;
+
+    /// Runs the sink `P`.
+    pub struct SinkDriver<P> {
+        sink: Plugged<P>,
+        failure: Option<StartError>,
+    }
+
+    impl<P: Plugin + Sink, L> Open<P::Settings, L> for Plugged<P> {
+        type Driver = SinkDriver<P>;
+
+        fn open(&mut self, _: &P::Settings, _: &L) -> Result<Self::Driver, StartError> {
+            Ok(SinkDriver { sink: self.clone(), failure: None })
+        }
+    }
+
+    impl<P: Plugin + Sink, B: Product> Driver<B> for SinkDriver<P> {
+        fn take_input(&mut self, _: &mut Kernel<B>, _: &mut task::Context<'_>) {}
+
+        fn give_output(&mut self, kernel: &mut Kernel<B>) -> Work {
+            // What it has done may have given the drivers before it something to write.
+            let has_worked = self.sink.turn(kernel);
+            self.failure = self.sink.feed().failure().cloned();
+            if has_worked { Work::Left } else { Work::Done }
+        }
+
+        fn deadline(&self) -> Option<Time> {
+            self.sink.next_turn()
+        }
+
+        fn begin_drain(&mut self, _: &mut Kernel<B>) {}
+
+        fn is_flushed(&self, _: &mut Kernel<B>) -> bool {
+            self.sink.feed().is_idle()
+        }
+
+        fn is_closed(&self) -> bool {
+            true
+        }
+
+        fn failure(&self) -> Option<&StartError> {
+            self.failure.as_ref()
+        }
+    }
+}
