@@ -1,11 +1,13 @@
 //! Reading the packets that a server sends. Any property is let pass, since a client gains nothing
 //! by hanging up on one that it has no use for.
 
-use crate::mqtt_codec::properties::{self as id, Allowed, Block, Property};
+use crate::mqtt_codec::properties::{Allowed, Block, Property};
 use crate::mqtt_codec::reader::{Reader, utf8};
-use crate::mqtt_codec::{Authentication, Decoded, Frame, Publish, Version, code, kind};
-use crate::plugin::PacketId;
+use crate::mqtt_codec::{
+    Authentication, Decoded, Frame, Publish, Version, code, kind, properties as id,
+};
 use crate::types::event::QoS;
+use crate::types::ids::PacketId;
 use crate::types::topics;
 
 /// A reason code, and the properties that come with it.

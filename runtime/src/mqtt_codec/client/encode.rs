@@ -2,10 +2,10 @@
 //!
 //! A function that gives `None` was given a string or binary field of more than 65,535 bytes.
 
-use crate::kernel::{RetainHandling, SubscribeOptions};
 use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
 use crate::mqtt_codec::{Connect, Version, Will, code, connect as flag, kind, properties as id};
-use crate::plugin::PacketId;
+use crate::types::ids::PacketId;
+use crate::types::route::{RetainHandling, SubscribeOptions};
 
 /// The whole of a PINGREQ.
 pub const PINGREQ: [u8; 2] = [kind::PINGREQ, 0];
