@@ -20,7 +20,7 @@ impl<P: Product> Kernel<P> {
         &mut self,
         event: &Event<'_>,
         way: Way,
-        mut narrow: impl FnMut(&mut Vec<Route>, &Context<'_>),
+        mut narrow: impl FnMut(&mut Vec<Route>, &mut P, &Context<'_>),
     ) {
         _ = self.ingress(event, Source::Cluster(way), Some(&mut narrow));
         self.settle();
@@ -32,7 +32,7 @@ impl<P: Product> Kernel<P> {
         &mut self,
         event: &Event<'_>,
         way: Way,
-        mut narrow: impl FnMut(&mut Vec<Route>, &Context<'_>),
+        mut narrow: impl FnMut(&mut Vec<Route>, &mut P, &Context<'_>),
     ) {
         if let Err(refusal) = self.ingress(event, Source::Foreign(way), Some(&mut narrow)) {
             self.cx.count_own_drop(event.topic(), &refusal);
@@ -50,7 +50,7 @@ impl<P: Product> Kernel<P> {
         narrow: impl FnOnce(&mut Vec<Route>, &Context<'_>),
     ) -> bool {
         let mut once = Some(narrow);
-        let mut narrow = |routes: &mut Vec<Route>, cx: &Context<'_>| {
+        let mut narrow = |routes: &mut Vec<Route>, _: &mut P, cx: &Context<'_>| {
             once.take().into_iter().for_each(|narrow| narrow(routes, cx));
         };
         let mut accept = |kernel: &mut Self| {

@@ -57,7 +57,7 @@ pub enum Way {
 }
 
 /// Leaves out the routes that an event from another broker has not come for.
-pub(super) type Narrow<'a> = Option<&'a mut dyn FnMut(&mut Vec<Route>, &Context<'_>)>;
+pub(super) type Narrow<'a, P> = Option<&'a mut dyn FnMut(&mut Vec<Route>, &mut P, &Context<'_>)>;
 
 /// What the checks leave of an event.
 pub(super) enum Entry {
@@ -80,7 +80,7 @@ impl<P: Product> Kernel<P> {
         &mut self,
         event: &Event<'_>,
         source: Source,
-        narrow: Narrow<'_>,
+        narrow: Narrow<'_, P>,
     ) -> Result<bool, Refusal> {
         if !matches!(source, Source::Plugin | Source::Admitted) {
             self.cx.counters.add(Metric::Received, 1);
@@ -113,7 +113,7 @@ impl<P: Product> Kernel<P> {
         &mut self,
         event: &Event<'_>,
         source: Source,
-        narrow: Narrow<'_>,
+        narrow: Narrow<'_, P>,
     ) -> Result<bool, Refusal> {
         if let Some(boundaries) = self.product.boundaries()
             && boundaries.set_out(event, source == Source::Admitted, &self.cx)? == Course::Branching
@@ -131,7 +131,7 @@ impl<P: Product> Kernel<P> {
             is_heard_elsewhere = self.product.clusters().divert(event, &mut routes);
         }
         if let Some(narrow) = narrow {
-            narrow(&mut routes, &self.cx);
+            narrow(&mut routes, &mut self.product, &self.cx);
         }
         let admitted = self.admit_to_queues(&mut routes, event, source);
         if admitted.is_ok() {
