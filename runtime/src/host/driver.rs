@@ -48,6 +48,12 @@ pub trait Driver<P: Product> {
     /// Writes what the turn has produced.
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work;
 
+    /// Whether the drivers that gave their output after it have left its feature more to do. The
+    /// loop then neither sleeps nor ends.
+    fn has_work(&self, _kernel: &mut Kernel<P>) -> bool {
+        false
+    }
+
     /// When it needs a turn even if nothing arrives.
     fn deadline(&self) -> Option<Time>;
 
@@ -79,6 +85,10 @@ impl<P: Product, A: Driver<P>, B: Driver<P>> Driver<P> for (A, B) {
 
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
         self.0.give_output(kernel).max(self.1.give_output(kernel))
+    }
+
+    fn has_work(&self, kernel: &mut Kernel<P>) -> bool {
+        self.0.has_work(kernel) || self.1.has_work(kernel)
     }
 
     fn deadline(&self) -> Option<Time> {

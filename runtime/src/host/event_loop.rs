@@ -161,14 +161,15 @@ impl<P: Program, D: Driver<P>, S: Orders<P>> Loop<P, D, S> {
         let work = self.drivers.give_output(&mut self.kernel);
         self.kernel.end_turn();
 
-        let next = self.next_stage(task, work);
-        if std::mem::replace(&mut self.stage, next) != next || work == Work::Left {
+        let has_work = self.drivers.has_work(&mut self.kernel);
+        let next = self.next_stage(task, work, has_work);
+        if std::mem::replace(&mut self.stage, next) != next || work == Work::Left || has_work {
             return Poll::Ready(());
         }
         self.sleep(task, alarm)
     }
 
-    fn next_stage(&mut self, task: &mut Context<'_>, work: Work) -> Stage {
+    fn next_stage(&mut self, task: &mut Context<'_>, work: Work, has_work: bool) -> Stage {
         let now = self.kernel.now();
         let is_told = self.orders.must_stop(task);
         match self.stage {
@@ -192,7 +193,9 @@ impl<P: Program, D: Driver<P>, S: Orders<P>> Loop<P, D, S> {
                 self.kernel.stop();
                 Stage::Closing(now + FAREWELL)
             }
-            Stage::Closing(until) if is_told || until <= now || self.drivers.is_closed() => {
+            Stage::Closing(until)
+                if is_told || until <= now || (!has_work && self.drivers.is_closed()) =>
+            {
                 Stage::Stopped
             }
             unchanged => unchanged,
