@@ -16,3 +16,5 @@ pub mod queue_limit;
 pub mod request;
 #[cfg(feature = "_rules")]
 pub mod rules;
+#[cfg(any(feature = "_links", feature = "bridge"))]
+pub mod tls_client;

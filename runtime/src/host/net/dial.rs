@@ -10,8 +10,6 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::Plain;
-use crate::types::refusal::StartError;
 pub use crate::types::remote::Remote;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -31,6 +29,7 @@ pub type Secure = Rc<dyn Fn(TcpStream) -> Dialling>;
 
 /// The PEM files of a TLS client. An empty path is one that is not set.
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "tls"), allow(dead_code, reason = "only TLS reads them"))]
 pub struct Trust<'a> {
     /// The authorities that may have signed the server's certificate.
     pub ca: &'a str,
@@ -38,23 +37,6 @@ pub struct Trust<'a> {
     pub cert: &'a str,
     /// Its private key.
     pub key: &'a str,
-}
-
-/// What a product has for `tls://` addresses.
-pub trait Securing {
-    /// Whether it has TLS at all.
-    const IS_AVAILABLE: bool = true;
-
-    /// Reads the certificates for a connection to `host`.
-    fn prepare(trust: Trust<'_>, host: &str) -> Result<Secure, StartError>;
-}
-
-impl Securing for Plain {
-    const IS_AVAILABLE: bool = false;
-
-    fn prepare(_: Trust<'_>, _: &str) -> Result<Secure, StartError> {
-        Err(StartError("a `tls://` address needs the feature `tls`".to_owned()))
-    }
 }
 
 /// The pauses between attempts.

@@ -13,6 +13,12 @@ pub trait Security: Clone + 'static {
     /// One connection.
     type Stream: Stream;
 
+    /// The layers of it that apply to links between brokers too: TLS, and no others.
+    type ForLinks: Security;
+
+    /// Leaves out the layers that are for clients alone.
+    fn for_links(&self) -> Self::ForLinks;
+
     /// Takes on a connection. A handshake is left to the first reads, so that the time-out of the
     /// transport bounds it.
     fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Self::Stream;
@@ -31,6 +37,11 @@ pub struct Arrival {
 
 impl Security for Plain {
     type Stream = TcpStream;
+    type ForLinks = Self;
+
+    fn for_links(&self) -> Self {
+        Self
+    }
 
     fn wrap(&self, socket: TcpStream, _: Arrival) -> TcpStream {
         socket

@@ -74,10 +74,15 @@ impl Portable for Plain {
 pub struct Threaded<S>(S, Rc<RefCell<Option<Pool>>>);
 
 impl<S: Portable> Security for Threaded<S> {
+    type ForLinks = S::ForLinks;
     type Stream = Pipe;
 
     fn find(services: &Services) -> Self {
         Self(S::find(services), services.place())
+    }
+
+    fn for_links(&self) -> S::ForLinks {
+        self.0.for_links()
     }
 
     fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Pipe {

@@ -1,7 +1,7 @@
 //! TLS 1.2 and 1.3, by `rustls`, on each listener whose address begins with `tls://`.
 
 #[cfg(feature = "_dial")]
-mod client;
+pub(crate) mod client;
 mod config;
 mod connection;
 mod handshake;
@@ -46,6 +46,7 @@ impl Tls {
 }
 
 impl Security for Tls {
+    type ForLinks = Self;
     type Stream = Connection;
 
     fn find(services: &Services) -> Self {
@@ -58,6 +59,10 @@ impl Security for Tls {
         } else {
             Connection::plain(socket)
         }
+    }
+
+    fn for_links(&self) -> Self {
+        self.clone()
     }
 }
 
