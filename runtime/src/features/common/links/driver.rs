@@ -1,24 +1,19 @@
 //! The I/O of links: listening and dialling, and what the log says of them.
 
-use std::cell::RefCell;
 use std::io;
 use std::net::SocketAddr;
-use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use super::inbound::{self, link};
 use super::link::{Link, Phase};
-use super::name::{self, KeptName};
-use super::plan::Secret;
 use super::targets::{State, Target, Targets};
 use super::wire::{READ_SIZE, Wire};
-use super::{Links, Plan, Shape, handshake, recall};
-use crate::host::net::dial::{Duplex, Remote, Securing};
+use super::{Links, Plan, Shape, handshake, name};
+use crate::host::net::dial::{Duplex, Remote};
 use crate::host::net::{Listeners, Security};
 use crate::host::{self, Work};
-use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::Services;
+use crate::kernel::{Has, Kernel};
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 
@@ -35,36 +30,32 @@ pub trait Discovery {
 /// The connections of all links.
 pub struct Driver<S: Security> {
     plan: Plan,
-    name: String,
     listeners: Listeners<S>,
-    endpoint: Option<(u16, bool)>,
     discovery: Option<Box<dyn Discovery>>,
     targets: Targets,
     wires: Vec<Wire>,
-    secret: Rc<RefCell<Option<Secret>>>,
     waker: Waker,
     buffer: Box<[u8]>,
     next_warning: Time,
     is_draining: bool,
 }
 
-impl<S: Security + Securing> Driver<S> {
+impl<S: Security> Driver<S> {
     /// Binds the listeners. It dials at its first turn.
-    pub fn open(plan: Plan, services: &Services) -> Result<Self, StartError> {
+    pub(crate) fn open(links: &mut Links, security: &S) -> Result<Self, StartError> {
+        let plan = links.plan.clone();
         let addresses = if plan.is_active() { plan.listeners() } else { Vec::new() };
-        let listeners = Listeners::bind(plan.shape.feature(), &addresses, services)?;
+        let listeners = Listeners::bind(plan.shape.feature(), &addresses, security)?;
         let first = listeners.addresses().into_iter().zip(addresses).next();
         let mut targets = Targets::default();
         plan.remotes().for_each(|remote| targets.add(remote, None));
-        let known = services.place().take().map_or(plan.name.clone(), |KeptName(name)| name);
+        links.name = if plan.name.is_empty() { name::random()? } else { plan.name.clone() };
+        links.endpoint = first.map(|(bound, asked)| (bound.port(), asked.is_tls()));
         Ok(Self {
-            name: if known.is_empty() { name::random()? } else { known },
-            endpoint: first.map(|(bound, asked)| (bound.port(), asked.is_tls())),
             listeners,
             discovery: None,
             targets,
             wires: Vec::new(),
-            secret: services.place(),
             waker: Waker::noop().clone(),
             buffer: vec![0; if plan.is_active() { READ_SIZE } else { 0 }].into(),
             next_warning: Time::default(),
@@ -73,14 +64,9 @@ impl<S: Security + Securing> Driver<S> {
         })
     }
 
-    /// What neighbours know it by.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Where it first listens, and whether with TLS.
-    pub fn endpoint(&self) -> Option<(SocketAddr, bool)> {
-        Some((*self.listeners.addresses().first()?, self.endpoint?.1))
+    /// The name of `links`, where it first listens, and whether with TLS.
+    pub fn endpoint<'a>(&self, links: &'a Links) -> Option<(&'a str, (SocketAddr, bool))> {
+        Some((&links.name, (*self.listeners.addresses().first()?, links.endpoint?.1)))
     }
 
     /// Has it dial those that `discovery` finds.
@@ -144,7 +130,7 @@ impl<S: Security + Securing> Driver<S> {
         task: &mut task::Context<'_>,
         now: Time,
     ) -> io::Result<()> {
-        let is_linked = |name: &String| *name == self.name || links.find(name).is_some();
+        let is_linked = |name: &String| *name == links.name || links.find(name).is_some();
         match target.state {
             _ if now < target.due => {}
             State::Pausing
@@ -154,7 +140,7 @@ impl<S: Security + Securing> Driver<S> {
             }
             State::Pausing => {
                 let Remote { is_tls, host, .. } = &target.remote;
-                let tls = is_tls.then(|| S::prepare(self.plan.trust(), host)).transpose();
+                let tls = is_tls.then(|| links.tls.prepare(self.plan.trust(), host)).transpose();
                 target.state = State::Dialling(target.remote.dial(tls.map_err(io::Error::other)?));
                 target.due = now + self.plan.timeout;
             }
@@ -172,12 +158,12 @@ impl<S: Security + Securing> Driver<S> {
         Ok(())
     }
 
-    fn remove<P: Product>(&mut self, wire: Wire, kernel: &mut Kernel<P>) {
+    fn remove<P: Has<Links>>(&mut self, wire: Wire, kernel: &mut Kernel<P>) {
         link(kernel, wire.key).connection().into_iter().for_each(|on| kernel.free(on));
-        let (now, links) = (kernel.now(), kernel.feature::<Links>());
+        let (now, links) = (kernel.now(), kernel.feature());
         let link = links.links.remove(wire.key);
         links.by_connection.retain(|_, key| *key != wire.key);
-        recall::enter(&links.recalls).part_with(wire.key);
+        links.recalls.part_with(wire.key);
         if link.is_ours && self.plan.shape == Shape::Tree {
             _ = links.take_ancestors(None);
         }
@@ -209,14 +195,11 @@ impl<S: Security + Securing> Driver<S> {
     }
 }
 
-impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
+impl<P: Has<Links>, S: Security> host::Driver<P> for Driver<S> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
-        let secret = Rc::clone(&self.secret);
-        let Some(secret) = &*secret.borrow() else { return };
+        let Some(secret) = &kernel.feature().secret.clone() else { return };
         self.waker.clone_from(task.waker());
-        let (now, links) = (kernel.now(), kernel.feature::<Links>());
-        links.name.clone_from(&self.name);
-        links.endpoint = self.endpoint;
+        let (now, links) = (kernel.now(), kernel.feature());
         self.accept(links, task, now);
         if !self.is_draining {
             self.dial(links, task, now);
@@ -232,7 +215,8 @@ impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
         if self.wires.is_empty() {
             return Work::Done;
         }
-        kernel.with_transport(|links: &mut Links, cx| {
+        kernel.with_product(|product, cx| {
+            let links = product.get();
             links.confirm(cx);
             links.advance_recalls(cx);
         });
@@ -243,7 +227,7 @@ impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
             work = work.max(wire.write(&self.plan, kernel, &mut task::Context::from_waker(&waker)));
             if link(kernel, wire.key).ending.is_some() {
                 self.remove(wire, kernel);
-                kernel.with_transport(Links::confirm);
+                kernel.with_product(|product, cx| product.get().confirm(cx));
                 work = Work::Left;
             } else {
                 self.wires.push(wire);
@@ -262,7 +246,7 @@ impl<P: Product, S: Security + Securing> host::Driver<P> for Driver<S> {
     fn begin_drain(&mut self, kernel: &mut Kernel<P>) {
         self.listeners.close();
         (self.is_draining, self.discovery) = (true, None);
-        kernel.feature::<Links>().is_draining = true;
+        kernel.feature().is_draining = true;
     }
 
     fn is_flushed(&self, _: &mut Kernel<P>) -> bool {

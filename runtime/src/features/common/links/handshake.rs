@@ -9,7 +9,7 @@ use sha2::Sha256;
 use super::link::{Link, Phase, WINDOW};
 use super::plan::{Secret, is_name};
 use super::{CLIENT_PREFIX, Links, Shape};
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::client::{ConnAck, Reason, encode};
 use crate::mqtt_codec::encode::Control;
 use crate::mqtt_codec::{
@@ -58,7 +58,7 @@ impl Links {
         let names = if link.is_ours { [&self.name, &link.name] } else { [&link.name, &self.name] };
         let text = RecordWriter::default().bytes(self.method()).byte(by_caller.into());
         let text = names.iter().fold(text, RecordWriter::bytes).rest(nonces.as_flattened());
-        secret.0.clone().chain_update(text.finish())
+        Hmac::clone(&secret.0).chain_update(text.finish())
     }
 
     /// Begins a connection that this broker has dialled.
@@ -161,17 +161,17 @@ impl Links {
 }
 
 /// Takes a packet of the handshake. After the last, it asks the kernel for the neighbour's session.
-pub(super) fn take<P: Product>(
+pub(super) fn take<P: Has<Links>>(
     kernel: &mut Kernel<P>,
     key: usize,
     frame: Frame<'_>,
     secret: &Secret,
 ) -> Decoded<()> {
-    if !kernel.feature::<Links>().shake(key, frame, secret)? {
+    if !kernel.feature().shake(key, frame, secret)? {
         return Ok(());
     }
     let on = kernel.open();
-    let links = kernel.feature::<Links>();
+    let links = kernel.feature();
     links.by_connection.insert(on, key);
     links.links[key].phase = Phase::Connecting(on);
     let client = [CLIENT_PREFIX, &links.links[key].name].concat();

@@ -4,18 +4,16 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::handshake::{self, Said};
+use super::handshake;
 use super::link::{Link, Phase};
 use super::notes::{self, Note};
 use super::plan::{Secret, is_name};
 use super::transport::{Asked, CLIENT, USER};
 use super::{Links, Shape, is_link};
 use crate::host::net::dial::Remote;
-use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::mqtt_codec::client::Reason;
-use crate::mqtt_codec::{
-    Ack, Decoded, Frame, Publish, Reader, Split, Version, Violation, code, kind,
-};
+use crate::mqtt_codec::{Ack, Decoded, Frame, Publish, Split, Version, Violation, code, kind};
 use crate::plugin::{Context, Receipt};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties, Property, QoS};
@@ -32,12 +30,12 @@ const AS_PUBLISHED: SubscribeOptions = SubscribeOptions {
     identifier: 0,
 };
 
-pub(super) fn link<P: Product>(kernel: &mut Kernel<P>, key: usize) -> &mut Link {
-    &mut kernel.feature::<Links>().links[key]
+pub(super) fn link<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) -> &mut Link {
+    &mut kernel.feature().links[key]
 }
 
 /// Takes the whole packets that `input` begins with, and says how many bytes they were.
-pub(super) fn receive<P: Product>(
+pub(super) fn receive<P: Has<Links>>(
     kernel: &mut Kernel<P>,
     key: usize,
     input: &[u8],
@@ -68,7 +66,7 @@ pub(super) fn receive<P: Product>(
 
 type Place = (usize, ConnectionId);
 
-fn take<P: Product>(
+fn take<P: Has<Links>>(
     kernel: &mut Kernel<P>,
     place @ (key, on): Place,
     frame: Frame<'_>,
@@ -109,13 +107,13 @@ fn take<P: Product>(
     Ok(())
 }
 
-fn relay<P: Product>(
+fn relay<P: Has<Links>>(
     kernel: &mut Kernel<P>,
     (key, on): Place,
     packet: &Publish<'_>,
 ) -> Decoded<()> {
     let now = kernel.now();
-    let links = kernel.feature::<Links>();
+    let links = kernel.feature();
     if links.is_draining && packet.id.is_some() {
         // Unacknowledged, it stays the neighbour's, which sends it again.
         return Ok(());
@@ -151,12 +149,12 @@ fn relay<P: Product>(
     } else {
         route(kernel, (key, on), &event, None);
     }
-    kernel.feature::<Links>().scratch = forwarded;
+    kernel.feature().scratch = forwarded;
     Ok(())
 }
 
 /// Offers the kernel the neighbour's events that it has yet to take.
-pub(super) fn offer_waiting<P: Product>(kernel: &mut Kernel<P>, key: usize) {
+pub(super) fn offer_waiting<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) {
     let now = kernel.now();
     while let Link { phase: Phase::Open(on), ending: None, inbound, .. } = link(kernel, key)
         && let (on, Some((event, ack))) = (*on, inbound.next(now))
@@ -167,13 +165,13 @@ pub(super) fn offer_waiting<P: Product>(kernel: &mut Kernel<P>, key: usize) {
     }
 }
 
-fn route<P: Product>(
+fn route<P: Has<Links>>(
     kernel: &mut Kernel<P>,
     (key, on): Place,
     event: &Event<'_>,
     ack: Option<Acknowledge>,
 ) -> bool {
-    let links = kernel.feature::<Links>();
+    let links = kernel.feature();
     let (shape, from) = (links.plan.shape, links.links[key].session);
     // In a mesh, each peer has it from the publisher's broker.
     let goes_on = |route: &Route, cx: &Context<'_>| match (route.session(), shape) {
@@ -183,8 +181,8 @@ fn route<P: Product>(
     kernel.relay_from(on, event, ack, |routes, cx| routes.retain(|route| goes_on(route, cx)))
 }
 
-fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -> Decoded<()> {
-    let links = kernel.feature::<Links>();
+fn take_note<P: Has<Links>>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -> Decoded<()> {
+    let links = kernel.feature();
     let (shape, link) = (links.plan.shape, &mut links.links[key]);
     match note {
         Note::Hello { is_resumed, formats, endpoint } => {
@@ -224,14 +222,12 @@ fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -
             links.introduced.extend(Remote::parse(&address).ok().map(|remote| (name, remote)));
         }
         Note::Recall(number, filter) => {
-            kernel.with_transport(|links: &mut Links, cx| {
-                links.take_recall(key, number, &filter, cx)
-            });
+            kernel.with_product(|product, cx| product.get().take_recall(key, number, &filter, cx));
         }
         Note::Recalled(number, event) => {
             if event.as_ref().is_none_or(|event| kernel.check_relay(on, event.topic()).is_ok()) {
-                kernel.with_transport(|links: &mut Links, cx| {
-                    links.take_recalled(key, number, event, cx)
+                kernel.with_product(|product, cx| {
+                    product.get().take_recalled(key, number, event, cx)
                 });
             }
         }
@@ -241,7 +237,7 @@ fn take_note<P: Product>(kernel: &mut Kernel<P>, (key, on): Place, note: Note) -
 }
 
 /// Serves the wants whose filters this broker has refused by their topics alone.
-pub(super) fn widen_refused<P: Product>(kernel: &mut Kernel<P>, key: usize) {
+pub(super) fn widen_refused<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) {
     let Phase::Open(on) = link(kernel, key).phase else { return };
     for name in mem::take(&mut link(kernel, key).refused).iter().map(widened) {
         link(kernel, key).stale.remove(&name);

@@ -21,27 +21,26 @@ mod transport;
 mod wants;
 mod wire;
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use foldhash::HashMap;
 use slab::Slab;
 
-pub use self::driver::{Discovery, Driver};
+#[cfg(feature = "peers")]
+pub use self::driver::Discovery;
+pub use self::driver::Driver;
 use self::link::Link;
-use self::name::KeptName;
+use self::plan::Secret;
 pub use self::plan::{Plan, Shape, check_text};
 use self::recall::Recalls;
 use self::spread::Confirmation;
 use self::wants::Wants;
+use crate::features::common::tls_client::TlsClient;
 use crate::host::net::dial::Remote;
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Lifecycle, Service};
-use crate::types::connect_request::{ConnectRequest, Credentials};
-use crate::types::event::{Event, Identity, SharedEvent};
+use crate::plugin::{Cluster, Context, Env, Replay};
+use crate::types::event::{Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
-use crate::types::refusal::Refusal;
+use crate::types::refusal::StartError;
 
 /// Begins the client id that a neighbour has in this broker.
 const CLIENT_PREFIX: &str = "$link/";
@@ -50,10 +49,12 @@ const CLIENT_PREFIX: &str = "$link/";
 pub struct Links {
     plan: Plan,
     /// The product's payload formats. A neighbour that has others reads filters otherwise.
-    formats: &'static str,
-    /// What neighbours know this broker by.
+    formats: String,
+    tls: TlsClient,
+    /// What the handshakes to come are made with.
+    secret: Option<Secret>,
+    /// What neighbours know this broker by. It is settled when the driver is opened.
     name: String,
-    kept_name: Rc<RefCell<Option<KeptName>>>,
     /// Where it listens: a port, and whether with TLS.
     endpoint: Option<(u16, bool)>,
     links: Slab<Link>,
@@ -63,7 +64,7 @@ pub struct Links {
     advertised: HashMap<SessionId, Vec<String>>,
     /// Subscriptions that are answered once the neighbours have them, oldest first.
     confirmations: VecDeque<Confirmation>,
-    recalls: Rc<RefCell<Option<Recalls>>>,
+    recalls: Recalls,
     /// In a tree, the brokers from this one's parent up to the root.
     ancestors: Vec<String>,
     /// In a mesh, where neighbours say that theirs listen.
@@ -73,25 +74,36 @@ pub struct Links {
 }
 
 impl Links {
-    /// It shares what it recalls with the [`Guard`] that has the same `services`.
-    pub fn new(plan: Plan, formats: &'static str, services: &Services) -> Self {
-        Self {
-            name: plan.name.clone(),
-            kept_name: services.place(),
+    /// Checks the plan, and reads the secret.
+    pub(crate) fn with_plan(plan: Plan, env: &mut Env) -> Result<Self, StartError> {
+        let tls = TlsClient::of(env.registry);
+        env.note_configured(plan.shape.feature(), !plan.secret_file.is_empty());
+        Ok(Self {
+            secret: plan.load(tls)?,
+            tls,
+            name: String::new(),
             plan,
-            formats,
+            formats: env.dialects.format_names.join(" "),
             endpoint: None,
             links: Slab::new(),
             by_connection: HashMap::default(),
             wants: Wants::default(),
             advertised: HashMap::default(),
             confirmations: VecDeque::new(),
-            recalls: services.place(),
+            recalls: Recalls::default(),
             ancestors: Vec::new(),
             introduced: Vec::new(),
             is_draining: false,
             scratch: Vec::new(),
+        })
+    }
+
+    /// Checks a new plan, and takes its secret. The rest of it takes a restart.
+    pub(crate) fn reload_secret(&mut self, plan: &Plan) -> Result<(), StartError> {
+        if let Some(secret) = plan.load(self.tls)? {
+            self.secret = Some(secret);
         }
+        Ok(())
     }
 
     /// The link to the neighbour `name`, once that has proved who it is.
@@ -104,52 +116,20 @@ fn is_link(client: &Identity) -> bool {
     client.client().starts_with(CLIENT_PREFIX)
 }
 
-/// Keeps clients from passing for a neighbour, and replays what neighbours have retained.
-pub struct Guard(Rc<RefCell<Option<Recalls>>>);
-
-impl Guard {
-    /// See [`Links::new`].
-    pub fn new(services: &Services) -> Self {
-        Self(services.place())
-    }
-}
-
-impl Service for Guard {
-    fn authenticate(
-        &mut self,
-        connect_request: &mut ConnectRequest,
-        _: &mut Context<'_>,
-    ) -> Result<(), Refusal> {
-        if is_link(&connect_request.identity)
-            && !matches!(connect_request.credentials, Credentials::Own)
-        {
-            return Err(Refusal::not_authorized("client ids under `$link/` are other brokers'"));
-        }
-        Ok(())
-    }
-
+impl Cluster for Links {
     fn is_link(&self, client: &Identity) -> bool {
         is_link(client)
     }
+}
 
-    #[inline]
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
-        self.relayed(event, cx);
-    }
-
-    #[inline]
-    fn relayed(&mut self, event: &Event<'_>, _: &mut Context<'_>) {
-        if event.envelope().retain {
-            self.0.borrow_mut().iter_mut().for_each(|recalls| recalls.supersede(event.topic()));
-        }
-    }
-
+/// Replays what neighbours have retained.
+impl Replay for Links {
     #[inline]
     fn replay(
         &mut self,
         to: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<(SubscriptionId, SharedEvent)> {
-        self.0.borrow_mut().as_mut()?.next_for(to, cx.now())
+        self.recalls.next_for(to, cx.now())
     }
 }

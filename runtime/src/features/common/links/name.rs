@@ -8,9 +8,6 @@ use crate::types::refusal::StartError;
 /// One record with an empty key, whose value is the name.
 const NAME: TableName = TableName("link-name");
 
-/// What the store has.
-pub(super) struct KeptName(pub String);
-
 pub(super) fn random() -> Result<String, StartError> {
     Ok(format!("{:016x}", random_id()?))
 }

@@ -1,13 +1,14 @@
 //! What `federation` and `peers` make of their settings.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit};
 use sha2::Sha256;
 
+use crate::features::common::tls_client::TlsClient;
 use crate::host::files;
-use crate::host::net::dial::{Remote, Securing, Trust};
-use crate::plugin::derive::Services;
+use crate::host::net::dial::{Remote, Trust};
 use crate::types::refusal::StartError;
 use crate::types::topics;
 use crate::types::units::Address;
@@ -61,7 +62,7 @@ pub struct Plan {
 
 /// What brokers prove that they know.
 #[derive(Clone)]
-pub(super) struct Secret(pub Hmac<Sha256>);
+pub(super) struct Secret(pub Rc<Hmac<Sha256>>);
 
 /// Judges one text of the setting `FEATURE.KEY`. An error reads "expected …".
 pub fn check_text(key: &str, text: &str) -> Result<(), String> {
@@ -110,8 +111,8 @@ impl Plan {
         Trust { ca: &self.ca, cert: &self.cert, key: &self.key }
     }
 
-    /// Checks it, and reads the secret for the handshakes to come.
-    pub fn load<S: Securing>(&self, services: &Services) -> Result<(), StartError> {
+    /// Checks it, and reads the secret, if it has one.
+    pub(super) fn load(&self, tls: TlsClient) -> Result<Option<Secret>, StartError> {
         let feature = self.shape.feature();
         let dialled = if self.shape == Shape::Tree { "parent" } else { "list" };
         let lists =
@@ -121,9 +122,9 @@ impl Plan {
             check_text(key, text).map_err(|why| StartError(format!("`{feature}.{key}`: {why}")))?;
         }
         for remote in self.remotes().filter(|remote| remote.is_tls) {
-            S::prepare(self.trust(), &remote.host)?;
+            tls.prepare(self.trust(), &remote.host)?;
         }
-        if self.listeners().iter().any(|address| address.is_tls()) && !S::IS_AVAILABLE {
+        if self.listeners().iter().any(|address| address.is_tls()) && !tls.is_available {
             return Err(StartError(format!(
                 "`{feature}.listen`: `tls://` needs the feature `tls`"
             )));
@@ -133,7 +134,7 @@ impl Plan {
             // A peer listens on loopback by default, and may be tried out alone.
             let is_alone = |it: &Address| self.shape == Shape::Mesh && it.is_loopback();
             if self.dial.is_empty() && self.listeners().iter().all(is_alone) {
-                return Ok(());
+                return Ok(None);
             }
             return Err(StartError(format!(
                 "links need `{setting}`, the same on all brokers: \
@@ -145,7 +146,6 @@ impl Plan {
         let key = key.filter(|_| secret.len() >= SHORTEST_SECRET).ok_or_else(|| {
             StartError(format!("the `{setting}` must hold at least {SHORTEST_SECRET} bytes"))
         })?;
-        services.place().replace(Some(Secret(key)));
-        Ok(())
+        Ok(Some(Secret(Rc::new(key))))
     }
 }

@@ -1,7 +1,6 @@
 //! Retained events stay on the broker where they were published. A new subscription *recalls* those
 //! of the other brokers: each reads its retained store, and the answers come back the way that it went.
 
-use std::cell::{RefCell, RefMut};
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
@@ -105,13 +104,9 @@ fn retains(cx: &Context<'_>) -> bool {
     cx.registry().provides(Kind::Capability, Capability::RetainedMessages.name())
 }
 
-pub(super) fn enter(place: &RefCell<Option<Recalls>>) -> RefMut<'_, Recalls> {
-    RefMut::map(place.borrow_mut(), Option::get_or_insert_default)
-}
-
 impl Links {
     pub(super) fn recall_for(&mut self, session: SessionId, id: SubscriptionId, cx: &Context<'_>) {
-        enter(&self.recalls).cancel(session, id);
+        self.recalls.cancel(session, id);
         if !retains(cx) {
             return;
         }
@@ -119,13 +114,13 @@ impl Links {
         self.begin_recall(Asker::Subscriber(session, id), filter, None, None);
         let has_parent = self.plan.shape == Shape::Tree && !self.plan.dial.is_empty();
         if has_parent && !self.links.iter().any(|(_, it)| it.is_ours && it.told.is_some()) {
-            enter(&self.recalls).postponed.insert((session, id), filter.into());
+            self.recalls.postponed.insert((session, id), filter.into());
         }
     }
 
     /// Asks the parent, which has just been linked. A site's clients are often there before it.
     pub(super) fn recall_postponed(&mut self, parent: usize) {
-        let postponed = std::mem::take(&mut enter(&self.recalls).postponed);
+        let postponed = std::mem::take(&mut self.recalls.postponed);
         for ((session, id), filter) in postponed {
             self.begin_recall(Asker::Subscriber(session, id), &filter, None, Some(parent));
         }
@@ -150,7 +145,7 @@ impl Links {
         reading: Option<Reading>,
         only: Option<usize>,
     ) {
-        let recalls = &mut *enter(&self.recalls);
+        let recalls = &mut self.recalls;
         recalls.last_number += 1;
         let (number, mut awaited) = (recalls.last_number, Vec::new());
         for (key, link) in self.links.iter_mut().filter(|(_, link)| link.told.is_some()) {
@@ -181,7 +176,7 @@ impl Links {
         event: Option<SharedEvent>,
         cx: &mut Context<'_>,
     ) {
-        let Recalls { all, replays, waiting, .. } = &mut *enter(&self.recalls);
+        let Recalls { all, replays, waiting, .. } = &mut self.recalls;
         let Some(recall) = all.get_mut(&number).filter(|it| it.awaited.contains(&key)) else {
             return;
         };
@@ -207,10 +202,9 @@ impl Links {
         page: &Result<Page, StoreError>,
         cx: &mut Context<'_>,
     ) {
-        let mut recalls = enter(&self.recalls);
         let is_reader =
             |it: &&mut Recall| it.reading.as_ref().is_some_and(|it| it.read == Some(id));
-        let Some(recall) = recalls.all.values_mut().find(is_reader) else { return };
+        let Some(recall) = self.recalls.all.values_mut().find(is_reader) else { return };
         let (Asker::Link(asker, number), Some(reading)) = (recall.asker, recall.reading.take())
         else {
             return;
@@ -229,7 +223,7 @@ impl Links {
 
     /// Reads on for links that have room, and ends the recalls that have nothing more to come.
     pub(super) fn advance_recalls(&mut self, cx: &mut Context<'_>) {
-        let Recalls { all, replays, .. } = &mut *enter(&self.recalls);
+        let Recalls { all, replays, .. } = &mut self.recalls;
         all.retain(|own, Recall { asker, awaited, reading }| {
             let is_done = awaited.is_empty() && reading.is_none();
             match (*asker, reading) {

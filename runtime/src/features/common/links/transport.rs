@@ -1,12 +1,11 @@
 //! What the kernel hands the links.
 
 use super::link::{Link, Phase, SEND_BUFFER};
-use super::name::{self, KeptName};
 use super::notes::Note;
-use super::{Links, Shape, is_link, recall};
+use super::{Links, Shape, is_link, name};
 use crate::mqtt_codec::{Version, code, encode, kind, properties as id};
-use crate::plugin::{Answer, Context, Lifecycle, Outcome, Sent, Tag, Transport};
-use crate::types::connect_request::Lifetime;
+use crate::plugin::{Answer, Context, Lifecycle, Outcome, Sent, Service, Tag, Transport};
+use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Event, Properties};
 use crate::types::ids::{ConnectionId, PacketId};
@@ -53,8 +52,8 @@ impl Links {
         &mut self.links[self.by_connection[&on]]
     }
 
-    fn open(&mut self, on: ConnectionId, is_resumed: bool) {
-        let (formats, endpoint) = (self.formats.to_owned(), self.endpoint);
+    fn greet(&mut self, on: ConnectionId, is_resumed: bool) {
+        let (formats, endpoint) = (self.formats.clone(), self.endpoint);
         let ancestors = (self.plan.shape == Shape::Tree).then(|| self.ancestors.clone());
         let link = self.link_on(on);
         link.phase = Phase::Open(on);
@@ -67,12 +66,35 @@ impl Links {
 }
 
 impl Service for Links {
+    /// Keeps clients from passing for a neighbour.
+    fn admit_request(
+        &mut self,
+        request: &ConnectRequest,
+        _: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        if is_link(&request.identity) && !matches!(request.credentials, Credentials::Own) {
+            return Err(Refusal::not_authorized("client ids under `$link/` are other brokers'"));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
+        self.relayed(event, cx);
+    }
+
+    #[inline]
+    fn relayed(&mut self, event: &Event<'_>, _: &mut Context<'_>) {
+        if event.envelope().retain {
+            self.recalls.supersede(event.topic());
+        }
+    }
+
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             _ if !self.plan.is_active() => {}
             Lifecycle::Started if self.plan.name.is_empty() && cx.store_is_persistent() => {
                 self.plan.name = name::recover(cx);
-                self.kept_name.replace(Some(KeptName(self.plan.name.clone())));
             }
             // Until it advertises again, what others want of it must not be called off.
             Lifecycle::Restored(session) if is_link(cx.session(session).identity()) => {
@@ -91,7 +113,7 @@ impl Service for Links {
             Lifecycle::Subscribed(session, id) => self.subscribed(session, id, cx),
             Lifecycle::SendRetained(session, id) => self.recall_for(session, id, cx),
             Lifecycle::Unsubscribed(session, id) => {
-                recall::enter(&self.recalls).cancel(session, id);
+                self.recalls.cancel(session, id);
                 self.wants.remove(id).inspect(|want| self.reconsider(want));
             }
             Lifecycle::Read(id, page) => self.take_page(id, page, cx),
@@ -146,7 +168,7 @@ impl Transport for Links {
     fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) -> Result<(), Refusal> {
         let link = self.link_on(on);
         match (tag.into(), answer) {
-            (_, Ok(Outcome::Connected { resumed, .. })) => self.open(on, resumed),
+            (_, Ok(Outcome::Connected { resumed, .. })) => self.greet(on, resumed),
             (Asked::Aside, _) => {}
             (Asked::Want, answer) => {
                 let name = link.unanswered.pop_front();

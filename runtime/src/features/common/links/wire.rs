@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::Links;
 use super::Plan;
 use super::inbound::{self, link};
 use super::link::{Phase, SEND_BUFFER};
@@ -15,7 +16,7 @@ use super::notes::Note;
 use super::plan::Secret;
 use crate::host::Work;
 use crate::host::net::dial::{Duplex, Remote, write_some};
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::types::time::Time;
 
 pub(super) const READ_SIZE: usize = 128 << 10;
@@ -64,7 +65,7 @@ impl Wire {
     }
 
     /// One read a turn, so that a flood from there cannot starve the clients here.
-    pub fn read<P: Product>(
+    pub fn read<P: Has<Links>>(
         &mut self,
         buffer: &mut [u8],
         (plan, secret): (&Plan, &Secret),
@@ -100,7 +101,7 @@ impl Wire {
         Ok(())
     }
 
-    pub fn write<P: Product>(
+    pub fn write<P: Has<Links>>(
         &mut self,
         plan: &Plan,
         kernel: &mut Kernel<P>,

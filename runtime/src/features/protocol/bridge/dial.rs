@@ -1,15 +1,12 @@
 //! The way to the other broker: the operator's files, and the socket.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
-use foldhash::HashMap;
-
+use super::Bridge;
 use super::settings::Settings;
+use crate::features::common::tls_client::TlsClient;
 use crate::host::files;
 use crate::host::named::Named;
-use crate::host::net::dial::{Dialling, Remote, Secure, Securing, Trust};
-use crate::plugin::derive::Services;
+use crate::host::net::dial::{Dialling, Remote, Secure, Trust};
+use crate::plugin::{Context, Reload};
 use crate::types::refusal::StartError;
 
 /// All that one bridge's next connection is made with.
@@ -20,35 +17,39 @@ pub(super) struct Route {
     pub password: Option<Vec<u8>>,
 }
 
-/// By bridge.
-pub(super) type Routes = Rc<RefCell<Option<HashMap<String, Route>>>>;
-
-/// Checks the settings and reads the files. If all are right, they hold for the connections to come.
-pub fn load<S: Securing>(all: &Named<Settings>, services: &Services) -> Result<(), StartError> {
-    let read = |(name, settings): (&str, _)| match Route::read::<S>(settings) {
+/// Checks the settings and reads the files of each bridge, and gives the routes by name.
+pub(super) fn read_routes(
+    all: &Named<Settings>,
+    tls: TlsClient,
+) -> Result<Vec<(String, Route)>, StartError> {
+    let read = |(name, settings): (&str, _)| match Route::read(settings, tls) {
         Ok(route) => Ok((name.to_owned(), route)),
         Err(why) => Err(StartError(format!("bridge {name:?}: {why}"))),
     };
-    let new = all.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    let routes: Routes = services.place();
-    let mut routes = routes.borrow_mut();
-    let routes = routes.get_or_insert_default();
-    for (name, route) in new {
-        // Another address takes a restart, and the old broker is not to get the new one's password.
-        if routes.get(&name).is_none_or(|old| old.remote == route.remote) {
-            routes.insert(name, route);
+    all.iter().map(read).collect()
+}
+
+/// If all the files are right, they hold for the connections to come.
+impl Reload<Named<Settings>> for Bridge {
+    fn reload(&mut self, all: &Named<Settings>, _: &mut Context<'_>) -> Result<(), StartError> {
+        for (name, new) in read_routes(all, self.tls)? {
+            // Another address takes a restart, and the old broker is not to get the new one's password.
+            let mut routes = self.routes.iter_mut();
+            if let Some((_, old)) = routes.find(|it| it.0 == name && it.1.remote == new.remote) {
+                *old = new;
+            }
         }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Route {
-    fn read<S: Securing>(settings: &Settings) -> Result<Self, StartError> {
+    fn read(settings: &Settings, tls: TlsClient) -> Result<Self, StartError> {
         let remote = settings.check().map_err(StartError)?;
         let path = Some(&*settings.password_file).filter(|path| !path.is_empty());
         let trust = Trust { ca: &settings.ca, cert: &settings.cert, key: &settings.key };
         Ok(Self {
-            tls: remote.is_tls.then(|| S::prepare(trust, &remote.host)).transpose()?,
+            tls: remote.is_tls.then(|| tls.prepare(trust, &remote.host)).transpose()?,
             password: path
                 .map(|path| files::secret("password-file", path))
                 .transpose()?

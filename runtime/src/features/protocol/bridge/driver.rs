@@ -7,16 +7,14 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::dial::Routes;
 use super::link::{Far, Link, SEND_BUFFER};
 use super::local::{self, Local, link};
 use super::{Bridge, Settings, remote};
 use crate::host::named::Named;
 use crate::host::net::dial::{Backoff, Dialling, Duplex, write_some};
-use crate::host::{self, Work};
-use crate::kernel::{Kernel, Product};
+use crate::host::{self, Open, Work};
+use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::kind;
-use crate::plugin::derive::Services;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
@@ -29,7 +27,6 @@ const READ_SIZE: usize = 64 << 10;
 /// The connections of all bridges.
 pub struct Driver {
     wires: Vec<Wire>,
-    routes: Routes,
     waker: Waker,
     buffer: Box<[u8]>,
     is_draining: bool,
@@ -66,9 +63,11 @@ struct Wire {
     last_trouble: String,
 }
 
-impl Driver {
-    /// It dials at its first turn.
-    pub fn open(all: &Named<Settings>, services: &Services) -> Result<Self, StartError> {
+impl<L> Open<Named<Settings>, L> for Bridge {
+    type Driver = Driver;
+
+    /// The driver dials at its first turn.
+    fn open(&mut self, all: &Named<Settings>, _: &L) -> Result<Driver, StartError> {
         let wires = all.iter().enumerate().map(|(position, (name, settings))| Wire {
             position,
             name: name.to_owned(),
@@ -86,12 +85,14 @@ impl Driver {
         });
         let wires = Vec::from_iter(wires);
         let buffer = vec![0; if wires.is_empty() { 0 } else { READ_SIZE }].into();
-        let (routes, waker) = (services.place(), Waker::noop().clone());
-        Ok(Self { wires, routes, waker, buffer, is_draining: false, failure: None })
+        let waker = Waker::noop().clone();
+        Ok(Driver { wires, waker, buffer, is_draining: false, failure: None })
     }
+}
 
-    fn advance_links<P: Product>(&mut self, kernel: &mut Kernel<P>) {
-        for position in 0..kernel.feature::<Bridge>().links.len() {
+impl Driver {
+    fn advance_links<P: Has<Bridge>>(&mut self, kernel: &mut Kernel<P>) {
+        for position in 0..kernel.feature().links.len() {
             local::advance(kernel, position);
             let link = link(kernel, position);
             if let Some(why) = link.failure.take() {
@@ -102,16 +103,13 @@ impl Driver {
     }
 }
 
-impl<P: Product> host::Driver<P> for Driver {
+impl<P: Has<Bridge>> host::Driver<P> for Driver {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
         self.waker.clone_from(task.waker());
         self.advance_links(kernel);
         for wire in &mut self.wires {
-            let dialled = if self.is_draining && wire.is_down() {
-                Ok(())
-            } else {
-                wire.dial(&self.routes, kernel, task)
-            };
+            let dialled =
+                if self.is_draining && wire.is_down() { Ok(()) } else { wire.dial(kernel, task) };
             if let Err(error) = dialled.and_then(|()| wire.read(&mut self.buffer, kernel, task)) {
                 wire.fail(error.to_string(), kernel);
             }
@@ -160,14 +158,13 @@ impl Wire {
     }
 
     /// Does what is due, and goes on with an attempt.
-    fn dial<P: Product>(
+    fn dial<P: Has<Bridge>>(
         &mut self,
-        routes: &Routes,
         kernel: &mut Kernel<P>,
         task: &mut task::Context<'_>,
     ) -> io::Result<()> {
-        let route = || routes.borrow().as_ref().expect("the loader has run")[&self.name].clone();
-        let (now, link) = (kernel.now(), link(kernel, self.position));
+        let (now, Bridge { links, routes, .. }) = (kernel.now(), kernel.feature());
+        let (link, (_, route)) = (&mut links[self.position], &routes[self.position]);
         let grace = if self.unheard >= BULK { self.grace } else { 0 };
         match (&self.state, link.terms()) {
             _ if now < self.due => {}
@@ -175,7 +172,7 @@ impl Wire {
             (State::Pausing, _) if link.local != Local::Away => self.due = now + LOOK_AGAIN_AFTER,
             (State::Pausing, _) => {
                 (self.state, self.due) =
-                    (State::Dialling(route().dial()), now + self.settings.keep_alive);
+                    (State::Dialling(route.dial()), now + self.settings.keep_alive);
             }
             (State::Connected(_), terms)
                 if matches!(link.far, Far::Accepted(..)) && self.unanswered <= grace =>
@@ -195,13 +192,14 @@ impl Wire {
             && let Poll::Ready(stream) = attempt.as_mut().poll(task)?
         {
             self.state = State::Connected(stream);
-            remote::greet(kernel, self.position, &self.settings, route().password.as_deref());
+            let password = route.password.clone();
+            remote::greet(kernel, self.position, &self.settings, password.as_deref());
         }
         Ok(())
     }
 
     /// One read a turn, so that a flood from there cannot starve the clients here.
-    fn read<P: Product>(
+    fn read<P: Has<Bridge>>(
         &mut self,
         buffer: &mut [u8],
         kernel: &mut Kernel<P>,
@@ -234,7 +232,7 @@ impl Wire {
         Ok(())
     }
 
-    fn hand_over<P: Product>(&mut self, kernel: &mut Kernel<P>) {
+    fn hand_over<P: Has<Bridge>>(&mut self, kernel: &mut Kernel<P>) {
         let taken = remote::receive(kernel, self.position, &self.settings, &self.input);
         self.input.drain(..taken);
         if self.input.is_empty() {
@@ -242,7 +240,7 @@ impl Wire {
         }
     }
 
-    fn write<P: Product>(
+    fn write<P: Has<Bridge>>(
         &mut self,
         kernel: &mut Kernel<P>,
         task: &mut task::Context<'_>,
@@ -288,7 +286,7 @@ impl Wire {
         Ok(Work::Done)
     }
 
-    fn fail<P: Product>(&mut self, why: String, kernel: &mut Kernel<P>) {
+    fn fail<P: Has<Bridge>>(&mut self, why: String, kernel: &mut Kernel<P>) {
         link(kernel, self.position).far = Far::Down;
         local::judge_hang_up(kernel, self.position);
         local::disconnect(kernel, self.position);

@@ -8,7 +8,7 @@ use super::Bridge;
 use super::attempts::Verdict;
 use super::link::{Far, Link};
 use crate::features::common::inbound_queue::InboundQueue;
-use crate::kernel::{Kernel, Product};
+use crate::kernel::{Has, Kernel};
 use crate::plugin::{Receipt, Tag};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::QoS;
@@ -48,12 +48,12 @@ impl Local {
     }
 }
 
-pub(super) fn link<P: Product>(kernel: &mut Kernel<P>, position: usize) -> &mut Link {
-    &mut kernel.feature::<Bridge>().links[position]
+pub(super) fn link<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) -> &mut Link {
+    &mut kernel.feature().links[position]
 }
 
 /// Takes each step that the kernel's answers and the state of the link allow.
-pub(super) fn advance<P: Product>(kernel: &mut Kernel<P>, position: usize) {
+pub(super) fn advance<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) {
     loop {
         let Link { local, far, .. } = *link(kernel, position);
         match (local, far) {
@@ -67,7 +67,7 @@ pub(super) fn advance<P: Product>(kernel: &mut Kernel<P>, position: usize) {
     }
 }
 
-fn connect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
+fn connect<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) {
     let on = kernel.open();
     let link = link(kernel, position);
     link.local = Local::Connecting(on);
@@ -82,7 +82,7 @@ fn connect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
     kernel.connect(on, connect_request);
 }
 
-fn subscribe<P: Product>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
+fn subscribe<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
     let link = link(kernel, position);
     let settings = link.settings.clone();
     let filters = Vec::from_iter(settings.iter().flat_map(|it| it.local_filters()));
@@ -109,7 +109,7 @@ fn subscribe<P: Product>(kernel: &mut Kernel<P>, position: usize, on: Connection
 }
 
 /// What it has not had acknowledged stays in its queue.
-pub(super) fn disconnect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
+pub(super) fn disconnect<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) {
     if let Some(on) = link(kernel, position).local.connection() {
         kernel.free(on);
         let link = link(kernel, position);
@@ -120,7 +120,7 @@ pub(super) fn disconnect<P: Product>(kernel: &mut Kernel<P>, position: usize) {
 }
 
 /// Offers each broker what it has yet to take, as far as that is due.
-fn retry<P: Product>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
+fn retry<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
     let now = kernel.now();
     if link(kernel, position).attempts.begin_resend(now) {
         kernel.resend(on);
@@ -135,7 +135,7 @@ fn retry<P: Product>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) 
 }
 
 /// Acts on what the end of the connection to the other broker says of the event under way.
-pub(super) fn judge_hang_up<P: Product>(kernel: &mut Kernel<P>, position: usize) {
+pub(super) fn judge_hang_up<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) {
     let link = link(kernel, position);
     let name = &link.name;
     match (link.attempts.end(), link.local.connection()) {
@@ -153,7 +153,7 @@ pub(super) fn judge_hang_up<P: Product>(kernel: &mut Kernel<P>, position: usize)
 }
 
 /// Acknowledges what the other broker will not, and says whether there was any.
-fn settle<P: Product>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) -> bool {
+fn settle<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) -> bool {
     for _ in 0..mem::take(&mut link(kernel, position).unfit) {
         kernel.count_drop(on, "without `local-prefix`, its topic is none, or begins with `$`");
     }

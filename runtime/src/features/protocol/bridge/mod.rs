@@ -13,17 +13,18 @@ mod local;
 mod remote;
 mod settings;
 
-pub use self::dial::load;
+use self::dial::Route;
 pub use self::driver::Driver;
 use self::link::Link;
 use self::local::Local;
 pub use self::settings::{Protocol, Settings, check_text};
+use crate::features::common::tls_client::TlsClient;
 use crate::host::named::Named;
-use crate::plugin::{Answer, Context, Lifecycle, Sent, Service, Tag, Transport};
+use crate::plugin::{Answer, Context, Env, Feature, Lifecycle, Sent, Service, Tag, Transport};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::delivery::Delivery;
 use crate::types::ids::{ConnectionId, PacketId};
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
 
 /// Begins the client id and the user name that a bridge has in this broker.
@@ -33,14 +34,23 @@ const CLIENT_PREFIX: &str = "$bridge/";
 pub struct Bridge {
     /// Those of the settings, in their order, and then any that are no longer there.
     links: Vec<Link>,
+    /// The names and routes of those of the settings, in the same order.
+    routes: Vec<(String, Route)>,
+    tls: TlsClient,
+}
+
+impl Feature<Named<Settings>> for Bridge {
+    /// None is connected until the [`Driver`] has had a turn.
+    fn new(all: &Named<Settings>, env: &mut Env) -> Result<Self, StartError> {
+        let tls = TlsClient::of(env.registry);
+        let routes = dial::read_routes(all, tls)?;
+        env.note_configured("bridge", !routes.is_empty());
+        let links = all.iter().map(|(name, it)| Link::new(name, Some(it.clone()))).collect();
+        Ok(Self { links, routes, tls })
+    }
 }
 
 impl Bridge {
-    /// None is connected until its [`Driver`] has had a turn.
-    pub fn new(all: &Named<Settings>) -> Self {
-        Self { links: all.iter().map(|(name, it)| Link::new(name, Some(it.clone()))).collect() }
-    }
-
     fn link_on(&mut self, on: ConnectionId) -> &mut Link {
         let link = self.links.iter_mut().find(|link| link.local.connection() == Some(on));
         link.expect("the kernel asks only of the connections that it owns")
@@ -48,6 +58,21 @@ impl Bridge {
 }
 
 impl Service for Bridge {
+    /// Keeps clients from passing for a bridge, and so from taking its queue.
+    fn admit_request(
+        &mut self,
+        request: &ConnectRequest,
+        _: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        let is_reserved = request.identity.client().starts_with(CLIENT_PREFIX);
+        if is_reserved && !matches!(request.credentials, Credentials::Own) {
+            return Err(Refusal::not_authorized(
+                "client ids under `$bridge/` are the broker's own",
+            ));
+        }
+        Ok(())
+    }
+
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Restored(session) => {
@@ -101,25 +126,5 @@ impl Transport for Bridge {
         let link = self.link_on(on);
         link.local = Local::Closed(on);
         link.end(reason.to_string());
-    }
-}
-
-/// Keeps clients from passing for a bridge, and so from taking its queue.
-#[derive(Default)]
-pub struct Guard(());
-
-impl Service for Guard {
-    fn authenticate(
-        &mut self,
-        connect_request: &mut ConnectRequest,
-        _: &mut Context<'_>,
-    ) -> Result<(), Refusal> {
-        let is_reserved = connect_request.identity.client().starts_with(CLIENT_PREFIX);
-        if is_reserved && !matches!(connect_request.credentials, Credentials::Own) {
-            return Err(Refusal::not_authorized(
-                "client ids under `$bridge/` are the broker's own",
-            ));
-        }
-        Ok(())
     }
 }

@@ -3,10 +3,11 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::Bridge;
 use super::link::{Far, Terms};
 use super::local::{self, Local, link};
 use super::settings::{Settings, moved};
-use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::mqtt_codec::client::{ConnAck, Reason, ServerAck, encode};
 use crate::mqtt_codec::{Connect, Frame, Publish, Split, Version, Violation, code, kind};
 use crate::plugin::{Receipt, Tag};
@@ -34,7 +35,7 @@ impl From<Violation> for End {
 }
 
 /// Begins a connection, and asks for the session of the last one.
-pub(super) fn greet<P: Product>(
+pub(super) fn greet<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     position: usize,
     settings: &Settings,
@@ -73,14 +74,14 @@ fn subscribe(settings: &Settings, position: usize, filter: &str) -> Result<Vec<u
 }
 
 /// Whether the link can take input now. It cannot while this broker has yet to answer it.
-pub(super) fn is_listening<P: Product>(kernel: &mut Kernel<P>, position: usize) -> bool {
+pub(super) fn is_listening<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) -> bool {
     let link = link(kernel, position);
     link.ending.is_none()
         && matches!((link.far, link.local), (Far::Greeted, _) | (_, Local::Subscribed(..)))
 }
 
 /// Takes the whole packets that `input` begins with, and says how many bytes they were.
-pub(super) fn receive<P: Product>(
+pub(super) fn receive<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     position: usize,
     settings: &Settings,
@@ -104,7 +105,7 @@ pub(super) fn receive<P: Product>(
     input.len() - rest.len()
 }
 
-fn take<P: Product>(
+fn take<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     position: usize,
     settings: &Settings,
@@ -174,7 +175,7 @@ fn read_terms(connack: &[u8], settings: &Settings) -> Result<Terms, End> {
     Ok(Terms { session_present, limits, keep_alive })
 }
 
-fn acknowledge<P: Product>(
+fn acknowledge<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     (position, on): (usize, ConnectionId),
     ServerAck { id, reason }: ServerAck<'_>,
@@ -219,7 +220,7 @@ fn explain(reason: Reason<'_>) -> String {
     }
 }
 
-fn publish<P: Product>(
+fn publish<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     (position, on): (usize, ConnectionId),
     settings: &Settings,

@@ -1,7 +1,5 @@
 //! What the operator says of one bridge.
 
-use std::time::Duration;
-
 use crate::host::net::dial::Remote;
 pub use crate::types::settings::{Bridge as Settings, Protocol};
 use crate::types::topics;

@@ -2,22 +2,23 @@
 
 mod mdns;
 
-use std::time::Duration;
-
-pub use crate::features::common::links::{Driver, Guard, Links};
-use crate::features::common::links::{Plan, Shape, check_text};
+use crate::features::common::links::{Driver, Links, Plan, Shape, check_text};
+use crate::host::Open;
 use crate::host::net::Security;
-use crate::host::net::dial::Securing;
-use crate::plugin::derive::Services;
+use crate::plugin::{Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Peers as Settings;
 
+/// The links to all other brokers of the bus.
+pub type Peers = Links;
+
 /// What the links are to do.
-pub fn plan(settings: &Settings) -> Plan {
+fn plan(settings: &Settings) -> Result<Plan, StartError> {
+    check_text("bus", &settings.bus).map_err(|why| StartError(format!("`peers.bus`: {why}")))?;
     let Settings { listen, list: dial, secret_file, ca, cert, key, name, expiry, timeout, .. } =
         settings.clone();
     let advertise = vec!["#".to_owned()];
-    Plan {
+    Ok(Plan {
         shape: Shape::Mesh,
         name,
         listen,
@@ -29,33 +30,40 @@ pub fn plan(settings: &Settings) -> Plan {
         advertise,
         expiry,
         timeout,
+    })
+}
+
+impl Feature<Settings> for Peers {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        Self::with_plan(plan(settings)?, env)
     }
 }
 
-/// Checks the settings, and reads the secret.
-pub fn load<S: Securing>(settings: &Settings, services: &Services) -> Result<(), StartError> {
-    check_text("bus", &settings.bus).map_err(|why| StartError(format!("`peers.bus`: {why}")))?;
-    plan(settings).load::<S>(services)
+impl Reload<Settings> for Peers {
+    fn reload(&mut self, settings: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
+        self.reload_secret(&plan(settings)?)
+    }
 }
 
-/// Binds the listeners, and begins to look for peers. It must be called inside the Tokio runtime.
-pub fn open<S: Security + Securing>(
-    settings: &Settings,
-    services: &Services,
-) -> Result<Driver<S>, StartError> {
-    if settings.secret_file.is_empty() {
-        log::warn!("peers: there is no `peers.secret-file`, so this broker joins no bus");
+impl<S: Security> Open<Settings, S> for Peers {
+    type Driver = Driver<S::ForLinks>;
+
+    /// Binds the listeners, and begins to look for peers.
+    fn open(&mut self, settings: &Settings, sockets: &S) -> Result<Self::Driver, StartError> {
+        if settings.secret_file.is_empty() {
+            log::warn!("peers: there is no `peers.secret-file`, so this broker joins no bus");
+        }
+        let mut driver = Driver::open(self, &sockets.for_links())?;
+        if let Some((name, endpoint)) =
+            driver.endpoint(self).filter(|(_, (at, _))| settings.mdns && !at.ip().is_loopback())
+        {
+            let mdns = mdns::Mdns::start(&settings.bus, name, endpoint).map_err(|error| {
+                StartError(format!(
+                    "cannot use mDNS: {error}; with `--peers.mdns=false`, `peers.list` will do"
+                ))
+            })?;
+            driver.discover_with(mdns);
+        }
+        Ok(driver)
     }
-    let mut driver = Driver::open(plan(settings), services)?;
-    if let Some(endpoint) =
-        driver.endpoint().filter(|(at, _)| settings.mdns && !at.ip().is_loopback())
-    {
-        let mdns = mdns::Mdns::start(&settings.bus, driver.name(), endpoint).map_err(|error| {
-            StartError(format!(
-                "cannot use mDNS: {error}; with `--peers.mdns=false`, `peers.list` will do"
-            ))
-        })?;
-        driver.discover_with(mdns);
-    }
-    Ok(driver)
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
-use crate::plugin::Context;
+use crate::plugin::{Context, Lifecycle};
 use crate::storage::record::RecordWriter;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;

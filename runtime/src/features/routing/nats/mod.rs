@@ -13,9 +13,7 @@ pub(crate) mod thread;
 mod upstreams;
 mod worker;
 
-use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
@@ -24,11 +22,13 @@ use async_nats::Client;
 use async_nats::connection::State as Connection;
 use foldhash::HashMap;
 
-pub use self::driver::{Driver, open};
+pub use self::driver::Driver;
 use self::upstreams::Upstreams;
 use self::worker::Order;
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Interest, Lifecycle, Service, Ticket};
+use crate::plugin::{
+    Cluster, Context, Env, Feature, Lifecycle, Reload, Service, SubscriptionCheck, Ticket,
+    Validator,
+};
 use crate::storage::Batch;
 use crate::storage::record::RecordWriter;
 use crate::types::connect_request::ConnectRequest;
@@ -44,14 +44,10 @@ use crate::types::topics;
 const PATIENCE: Duration = Duration::from_secs(2);
 const BEHIND: &str = "`nats.send-buffer` is full";
 
-/// Checks the settings and the files.
-pub fn load(settings: &Settings, _: &Services) -> Result<(), StartError> {
-    settings.options().map(drop)
-}
-
-/// What the service and the driver share.
+/// Sends what is published here to NATS, and follows what clients subscribe to.
 #[derive(Default)]
-struct State {
+pub struct Nats {
+    pub(crate) settings: Settings,
     broker: u64,
     /// Set once the driver has connected.
     client: Option<Client>,
@@ -60,8 +56,6 @@ struct State {
     orders: Vec<Order>,
     /// This turn's events, and whether any must be in the store before other brokers hear of it.
     events: (Vec<Order>, bool),
-    /// Those of earlier turns that wait for a batch.
-    waiting: VecDeque<(Option<Batch>, Vec<Order>)>,
     written: Option<Batch>,
     unsent: Arc<AtomicUsize>,
     last_stamp: u64,
@@ -72,7 +66,22 @@ struct State {
     arrivals: HashMap<SessionId, u64>,
 }
 
-impl State {
+impl Feature<Settings> for Nats {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        settings.options()?;
+        env.note_configured("nats", true);
+        Ok(Self { settings: settings.clone(), ..Self::default() })
+    }
+}
+
+/// The connection stays as it is. A mistake in the files is reported before the next start meets it.
+impl Reload<Settings> for Nats {
+    fn reload(&mut self, settings: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
+        settings.options().map(drop)
+    }
+}
+
+impl Nats {
     fn stamp(&mut self) -> u64 {
         let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         self.last_stamp = micros.max(self.last_stamp + 1);
@@ -85,32 +94,21 @@ impl State {
         let count = self.confirmations.partition_point(|it| Some(it.0) <= number || it.1 <= now);
         self.confirmations.drain(..count).for_each(|(.., ticket)| cx.complete(ticket, Ok(())));
     }
-}
-
-#[derive(Clone)]
-struct Shared(Rc<RefCell<Option<State>>>);
-
-impl Shared {
-    fn enter(&self) -> RefMut<'_, State> {
-        RefMut::map(self.0.borrow_mut(), Option::get_or_insert_default)
-    }
-}
-
-/// Sends what is published here to NATS, and follows what clients subscribe to.
-pub struct Nats {
-    state: Shared,
-    send_buffer: usize,
-}
-
-impl Nats {
-    /// It works through the [`Driver`] that has the same `services`.
-    pub fn new(settings: &Settings, services: &Services) -> Self {
-        let send_buffer = usize::try_from(settings.send_buffer).unwrap_or(usize::MAX);
-        Self { state: Shared(services.place()), send_buffer }
-    }
 
     fn is_behind(&self) -> bool {
-        self.state.enter().unsent.load(Ordering::Relaxed) >= self.send_buffer
+        self.unsent.load(Ordering::Relaxed) as u64 >= self.settings.send_buffer
+    }
+
+    /// Tells the other brokers of a client, so that they close its earlier connection.
+    fn announce(&mut self, session: SessionId, request: &ConnectRequest) {
+        // Clients within the process are each broker's own.
+        if !request.is_per_request && request.peer.is_some() {
+            let (stamp, who) = (self.stamp(), &request.identity);
+            let body = RecordWriter::default().number(stamp).bytes(who.client());
+            let body = body.optional(who.user(), RecordWriter::bytes);
+            self.orders.push(Order::Announce(body.finish()));
+            self.arrivals.insert(session, stamp);
+        }
     }
 }
 
@@ -125,64 +123,65 @@ fn check_length(topic: &str) -> Result<(), Refusal> {
 
 impl Service for Nats {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        let state = &mut *self.state.enter();
-        state.upstreams.lifecycle(event, cx, &mut state.orders);
+        self.upstreams.lifecycle(event, cx, &mut self.orders);
         let is_connected = |it: &Client| it.connection_state() == Connection::Connected;
         match *event {
             // So that whatever is published after the answer, on whichever broker, arrives.
             Lifecycle::Subscribed(..)
-                if !(state.orders.is_empty() && state.confirmations.is_empty())
-                    && state.client.as_ref().is_some_and(is_connected) =>
+                if !(self.orders.is_empty() && self.confirmations.is_empty())
+                    && self.client.as_ref().is_some_and(is_connected) =>
             {
                 let deadline = cx.now() + PATIENCE;
-                state.confirmations.push_back((state.next_probe, deadline, cx.defer()));
+                self.confirmations.push_back((self.next_probe, deadline, cx.defer()));
             }
-            Lifecycle::Disconnected(session, _) => _ = state.arrivals.remove(&session),
-            Lifecycle::Written(batch, _) => state.written = Some(batch),
-            Lifecycle::Tick => state.confirm(None, cx),
+            Lifecycle::SessionAssigned(session, request) => self.announce(session, request),
+            Lifecycle::Disconnected(session, _) => _ = self.arrivals.remove(&session),
+            Lifecycle::Written(batch, _) => self.written = Some(batch),
+            Lifecycle::Tick => self.confirm(None, cx),
             _ => {}
         }
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.state.enter().confirmations.front().map(|(_, until, _)| *until)
+        self.confirmations.front().map(|(_, until, _)| *until)
+    }
+
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
+        if topics::is_system(event.topic()) {
+            return;
+        } else if event.envelope().qos == QoS::AtMostOnce && self.is_behind() {
+            return cx.count_own_drop(event.topic(), &Refusal::limit(BEHIND));
+        }
+        let size = message::size_of(event);
+        let headers = message::headers_of(event, self.broker, self.stamp());
+        let (subject, payload) = (subject::of_topic(event.topic()), event.payload().to_vec());
+        self.unsent.fetch_add(size, Ordering::Relaxed);
+        self.events.0.push(Order::Publish(subject, headers, payload.into(), size));
+        // A subscriber who misses it live must find it in the retained store.
+        self.events.1 |= event.envelope().retain;
     }
 }
 
-impl Service for Nats {
-    fn attached(
+impl Validator for Nats {
+    fn check_subscription(
         &mut self,
-        session: SessionId,
-        connect_request: &ConnectRequest,
-        _: &mut Context<'_>,
-    ) {
-        // Clients within the process are each broker's own.
-        if !connect_request.is_per_request && connect_request.peer.is_some() {
-            let (mut state, who) = (self.state.enter(), &connect_request.identity);
-            let stamp = state.stamp();
-            let body = RecordWriter::default().number(stamp).bytes(who.client());
-            state
-                .orders
-                .push(Order::Announce(body.optional(who.user(), RecordWriter::bytes).finish()));
-            state.arrivals.insert(session, stamp);
+        subscription: &SubscriptionCheck<'_>,
+        _: &Context<'_>,
+    ) -> Result<(), Refusal> {
+        check_length(subscription.interest.topic)?;
+        if subscription.has_shared_operator {
+            return Err(Refusal::invalid(
+                "with `nats` a shared group has no operator: each broker sees only its share",
+            ));
         }
+        Ok(())
     }
 
-    fn check_interest(&mut self, on: &Interest<'_>, _: &Context<'_>) -> Result<(), Refusal> {
-        check_length(on.topic)
-    }
-
-    fn check_shared_operator(&self) -> Result<(), Refusal> {
-        Err(Refusal::invalid(
-            "with `nats` a shared group has no operator: each broker sees only its share",
-        ))
-    }
-
-    fn check(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<(), Refusal> {
+    fn check_event(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<(), Refusal> {
         if topics::is_system(event.topic()) {
             return Ok(());
         }
-        let most = self.state.enter().client.as_ref().map_or(usize::MAX, Client::max_payload);
+        let most = self.client.as_ref().map_or(usize::MAX, Client::max_payload);
         if message::size_of(event) > most {
             let why =
                 format!("with its headers it is larger than NATS's `max_payload` of {most} bytes");
@@ -192,25 +191,12 @@ impl Service for Nats {
         }
         check_length(event.topic())
     }
+}
 
-    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>, _: &Context<'_>) -> bool {
+impl Cluster for Nats {
+    fn divert(&mut self, event: &Event<'_>, routes: &mut Vec<Route>) -> bool {
         let crosses = !topics::is_system(event.topic());
         routes.retain(|route| !crosses || route.session().is_some());
         crosses
-    }
-
-    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
-        if topics::is_system(event.topic()) {
-            return;
-        } else if event.envelope().qos == QoS::AtMostOnce && self.is_behind() {
-            return cx.count_own_drop(event.topic(), &Refusal::limit(BEHIND));
-        }
-        let (mut state, size) = (self.state.enter(), message::size_of(event));
-        let headers = message::headers_of(event, state.broker, state.stamp());
-        let (subject, payload) = (subject::of_topic(event.topic()), event.payload().to_vec());
-        state.unsent.fetch_add(size, Ordering::Relaxed);
-        state.events.0.push(Order::Publish(subject, headers, payload.into(), size));
-        // A subscriber who misses it live must find it on the retained store.
-        state.events.1 |= event.envelope().retain;
     }
 }

@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use super::groups::{self, Presence, Turn};
 use super::subject;
 use super::worker::{Order, PROBES, UpstreamId};
-use crate::plugin::Context;
+use crate::plugin::{Context, Lifecycle};
 use crate::types::ids::SubscriptionId;
 use crate::types::topics;
 
-/// Whom a upstream subscription's messages are for.
+/// Whom an upstream subscription's messages are for.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     /// All subscriptions outside groups.
@@ -52,13 +52,13 @@ impl Upstreams {
         self.count += 1;
         let id = UpstreamId(PROBES.0 + self.count);
         self.purposes.insert(id, purpose);
-        orders.push(Order::Upstream { id, subjects: subject::of_filter(filter), queue });
+        orders.push(Order::Subscribe { id, subjects: subject::of_filter(filter), queue });
         id
     }
 
     fn close(&mut self, id: UpstreamId, orders: &mut Vec<Order>) {
         self.purposes.remove(&id);
-        orders.push(Order::Untap(id));
+        orders.push(Order::Unsubscribe(id));
     }
 
     pub fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &Context<'_>, orders: &mut Vec<Order>) {

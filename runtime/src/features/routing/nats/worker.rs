@@ -39,12 +39,12 @@ pub(super) const PROBES: UpstreamId = UpstreamId(1);
 pub(super) enum Order {
     /// With what it counts for in `nats.send-buffer`.
     Publish(String, HeaderMap, Bytes, usize),
-    Upstream {
+    Subscribe {
         id: UpstreamId,
         subjects: Vec<String>,
         queue: Option<String>,
     },
-    Untap(UpstreamId),
+    Unsubscribe(UpstreamId),
     Announce(Vec<u8>),
     /// It comes back when the server has all that was sent before.
     Probe(u64),
@@ -105,7 +105,7 @@ pub(super) async fn run(
             !is_for_groups,
             reporter.clone(),
         )));
-        Ok(line)
+        Ok::<_, StartError>(line)
     };
     let (events, groups) = (line("events", false).await?, line("groups", true).await?);
     let (arrivals, probes) = (format!("{OWN}.arrival"), format!("{OWN}.probe.{broker:x}"));
@@ -122,7 +122,7 @@ pub(super) async fn run(
                     unsent.fetch_sub(size, Ordering::Relaxed);
                     sent
                 }
-                Order::Upstream { id, subjects, queue } => {
+                Order::Subscribe { id, subjects, queue } => {
                     for subject in subjects {
                         let line = if queue.is_some() { &groups } else { &events };
                         let handle = line.upstream(id, subject, queue.clone()).await;
@@ -130,7 +130,7 @@ pub(super) async fn run(
                     }
                     continue;
                 }
-                Order::Untap(id) => {
+                Order::Unsubscribe(id) => {
                     handles.remove(&id).iter().flatten().for_each(AbortHandle::abort);
                     continue;
                 }

@@ -1,5 +1,6 @@
 //! What the thread reports beside writes and reads: sessions that come and go, and pages of the log.
 
+use std::cell::RefMut;
 use std::time::Duration;
 use std::{mem, task};
 
@@ -8,14 +9,14 @@ use foldhash::HashSet;
 
 use super::api::{Outcome, damage};
 use super::contents::Contents;
-use super::feeds::{Fed, Start};
+use super::feeds::{Fed, Feeds, Start};
 use super::journal::{Claimant, Claimed, JournalKey};
+use super::state::StoreState;
 use super::worker::{Report, Task};
-use super::{SessionOwnership, Settings};
+use super::{Jetstream, Settings};
 use crate::features::common::foreign::read_event;
-use crate::host::{self, Work};
-use crate::kernel::{Kernel, Product, Way};
-use crate::plugin::derive::Services;
+use crate::host::{self, Open, Work};
+use crate::kernel::{Has, Kernel, Way};
 use crate::storage::record::RecordReader;
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
@@ -28,8 +29,8 @@ const MAILBOX_LEAD: u64 = 2048;
 const LOOK_AGAIN_EVERY: Duration = Duration::from_millis(50);
 
 /// Moves sessions in and out, and feeds them.
+#[derive(Default)]
 pub struct Driver {
-    ownership: SessionOwnership,
     /// Those with a page, and a client that may make room at any turn.
     hungry: HashSet<Fed>,
     /// The mailboxes with a page and the groups with events out, and when they are next looked at.
@@ -37,50 +38,59 @@ pub struct Driver {
     is_draining: bool,
 }
 
-/// It works with the store that has the same `services`.
-pub fn open(_: &Settings, services: &Services) -> Result<Driver, StartError> {
-    let (hungry, full, is_draining) = Default::default();
-    Ok(Driver { ownership: SessionOwnership::new(services), hungry, full, is_draining })
+impl<L> Open<Settings, L> for Jetstream {
+    type Driver = Driver;
+
+    fn open(&mut self, _: &Settings, _: &L) -> Result<Driver, StartError> {
+        Ok(Driver::default())
+    }
+}
+
+fn state(kernel: &mut Kernel<impl Has<Jetstream>>) -> RefMut<'_, StoreState> {
+    kernel.feature().state.borrow_mut()
+}
+
+fn session_of(serial: u64, kernel: &mut Kernel<impl Has<Jetstream>>) -> Option<SessionId> {
+    kernel.feature().sessions.get(&serial).copied()
 }
 
 impl Driver {
-    fn take<P: Product>(&mut self, report: Report, kernel: &mut Kernel<P>) {
-        let ownership = &self.ownership;
+    fn take<P: Has<Jetstream>>(&mut self, report: Report, kernel: &mut Kernel<P>) {
         match report {
             Report::Lost(serial) => {
-                ownership.state.enter().forget(serial);
-                ownership.enter().feeds.recall();
-                self.let_go(serial, kernel);
-                ownership.state.enter().has_lost = false;
+                state(kernel).forget(serial);
+                kernel.feature().feeds.recall();
+                Self::let_go(serial, kernel);
+                state(kernel).has_lost = false;
             }
             Report::Claimed(journal_key, claimed) => {
-                let outcome = self.take_in(&journal_key, claimed, kernel);
-                let mut tickets = ownership.enter().claims.remove(&journal_key).unwrap_or_default();
-                kernel.with_context(|cx| {
+                let outcome = Self::take_in(&journal_key, claimed, kernel);
+                let mut tickets = kernel.feature().claims.remove(&journal_key).unwrap_or_default();
+                kernel.with_product(|product, cx| {
                     // A mailbox is polled at once, and must not seem empty.
-                    if let Ok(Some(keeper)) = outcome
-                        && cx.session(keeper).is_mailbox()
-                        && let Some(feed) =
-                            ownership.enter().feeds.all.get_mut(&Fed::Session(keeper))
+                    if let Ok(Some(mailbox)) = outcome
+                        && cx.session(mailbox).is_mailbox()
+                        && let Some(feed) = product.get().feeds.all.get_mut(&Fed::Session(mailbox))
                     {
                         feed.waiters.append(&mut tickets);
                     }
                     tickets.into_iter().for_each(|it| cx.complete(it, outcome.clone().map(drop)));
                 });
             }
-            Report::Asked { by, request } => self.answer(by, &request, kernel),
+            Report::Asked { by, request } => Self::answer(by, &request, kernel),
             Report::Orphan(..) if self.is_draining => {}
-            Report::Orphan(journal_key, gone) => {
-                kernel.with_context(|cx| ownership.claim(journal_key, Claimant::Heir(gone), cx))
-            }
+            Report::Orphan(journal_key, gone) => kernel.with_product(|product, cx| {
+                product.get().claim(journal_key, Claimant::Heir(gone), cx)
+            }),
             Report::Ahead { run, end, cursor } => {
-                kernel.with_context(|cx| ownership.enter().feeds.take_end(run, end, cursor, cx));
+                kernel
+                    .with_product(|product, cx| product.get().feeds.take_end(run, end, cursor, cx));
             }
             Report::Page { run, page, read_up_to } => {
-                self.hungry.extend(ownership.enter().feeds.take_page(run, page, read_up_to));
+                self.hungry.extend(kernel.feature().feeds.take_page(run, page, read_up_to));
             }
             Report::LogGone(run) => {
-                let session = ownership.enter().feeds.session_of(run);
+                let session = kernel.feature().feeds.session_of(run);
                 if let Some(serial) = kernel.with_context(|cx| Some(cx.session(session?).serial()))
                 {
                     self.take(Report::Lost(serial), kernel);
@@ -90,18 +100,12 @@ impl Driver {
         }
     }
 
-    fn session_of(&self, serial: u64) -> Option<SessionId> {
-        self.ownership.enter().sessions.get(&serial).copied()
-    }
-
     /// Restores the session of a journal, and gives it unless it is over.
-    fn take_in<P: Product>(
-        &self,
+    fn take_in<P: Has<Jetstream>>(
         journal_key: &JournalKey,
         claimed: Outcome<Claimed>,
         kernel: &mut Kernel<P>,
     ) -> Result<Option<SessionId>, Refusal> {
-        let state = &self.ownership.state;
         let contents = match claimed.map_err(|error| Refusal::from(&error))? {
             Claimed::Nothing => return Ok(None),
             Claimed::Refused(why) => return Err(Refusal::not_authorized(why)),
@@ -109,68 +113,71 @@ impl Driver {
                 .ok_or_else(|| Refusal::from(&damage()))?,
         };
         let serial = contents.serial;
-        if state.enter().journals.contains_key(&serial) {
+        if state(kernel).journals.contains_key(&serial) {
             return Err(Refusal::from(&damage()));
         }
-        state.enter().insert_journal(contents);
-        state.enter().arriving = Some(serial);
+        state(kernel).insert_journal(contents);
+        state(kernel).arriving = Some(serial);
         let restored = kernel.take_in();
-        state.enter().arriving = None;
-        match (&restored, self.session_of(serial)) {
-            (Err(_), _) => _ = state.enter().forget(serial),
-            (Ok(()), None) => state.enter().close(serial, true),
+        state(kernel).arriving = None;
+        match (&restored, session_of(serial, kernel)) {
+            (Err(_), _) => _ = state(kernel).forget(serial),
+            (Ok(()), None) => state(kernel).close(serial, true),
             (Ok(()), Some(_)) => {}
         }
-        restored.map(|()| self.session_of(serial))
+        restored.map(|()| session_of(serial, kernel))
     }
 
     /// Lets another broker have the journal that it asks for, unless its client has no right to it.
-    fn answer<P: Product>(&self, to: Subject, request: &[u8], kernel: &mut Kernel<P>) {
-        let (state, mut request) = (&self.ownership.state, RecordReader(request));
+    fn answer<P: Has<Jetstream>>(to: Subject, request: &[u8], kernel: &mut Kernel<P>) {
+        let mut request = RecordReader(request);
         let journal_key = JournalKey(request.text().unwrap_or_default().to_owned());
-        let serial = state.enter().serials.get(&journal_key).copied();
+        let serial = state(kernel).serials.get(&journal_key).copied();
         let claimant = request.text().zip(request.optional(RecordReader::text));
-        let session = serial.and_then(|serial| self.session_of(serial));
+        let session = serial.and_then(|serial| session_of(serial, kernel));
         let verdict = session.zip(claimant).map_or(Ok(()), |(session, (client, user))| {
             kernel.check_claim(session, &Identity::new(client, user))
         });
         let serial = serial.filter(|_| verdict.is_ok());
         if let Some(serial) = serial {
             session.into_iter().for_each(|session| kernel.yield_connection(session));
-            state.enter().close(serial, false);
-            self.let_go(serial, kernel);
+            state(kernel).close(serial, false);
+            Self::let_go(serial, kernel);
         }
         let refusal = verdict.err().map(|why| why.to_string()).unwrap_or_default();
-        state.enter().job.tasks.push(Task::Answer {
+        state(kernel).job.tasks.push(Task::Answer {
             to,
             released: serial.map(|_| journal_key),
             refusal,
         });
     }
 
-    fn let_go<P: Product>(&self, serial: u64, kernel: &mut Kernel<P>) {
-        self.session_of(serial).into_iter().for_each(|session| kernel.yield_connection(session));
+    fn let_go<P: Has<Jetstream>>(serial: u64, kernel: &mut Kernel<P>) {
+        session_of(serial, kernel).into_iter().for_each(|session| kernel.yield_connection(session));
         // One that was not to last has ended with its connection.
-        self.session_of(serial).into_iter().for_each(|session| kernel.let_go(session));
+        session_of(serial, kernel).into_iter().for_each(|session| kernel.let_go(session));
     }
 
     /// Hands over as much of a page as there is room for.
-    fn feed<P: Product>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
-        let ownership = &self.ownership;
-        let with_page = || {
-            ownership.enter().feeds.all.get(&fed).filter(|it| it.page.is_some()).map(|it| it.cursor)
+    fn feed<P: Has<Jetstream>>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
+        let cursor_if_page =
+            |feeds: &Feeds| feeds.all.get(&fed).filter(|it| it.page.is_some()).map(|it| it.cursor);
+        let Some(from) = cursor_if_page(&kernel.feature().feeds) else {
+            return self.collect(fed, kernel);
         };
-        let Some(from) = with_page() else { return self.collect(fed, kernel) };
-        let next = |kernel: &Kernel<P>| {
-            let feeds = &mut ownership.enter().feeds;
-            feeds.all.get(&fed)?;
+        let next = |kernel: &mut Kernel<P>| {
+            kernel.feature().feeds.all.get(&fed)?;
             let has_room = match fed {
                 Fed::Session(session) => kernel.can_take_more(session, MAILBOX_LEAD),
                 Fed::Group(lead) => {
-                    feeds.presence.members(lead).any(|it| kernel.can_take_more(it, 0))
+                    // The question calls no service, so none misses the members meanwhile.
+                    let presence = mem::take(&mut kernel.feature().feeds.presence);
+                    let has_room = presence.members(lead).any(|it| kernel.can_take_more(it, 0));
+                    kernel.feature().feeds.presence = presence;
+                    has_room
                 }
             };
-            let feed = feeds.all.get_mut(&fed).filter(|_| has_room)?;
+            let feed = kernel.feature().feeds.all.get_mut(&fed).filter(|_| has_room)?;
             feed.page.as_mut()?.0.pop_front().inspect(|(sequence, _)| feed.cursor = *sequence)
         };
         while let Some((sequence, event)) = next(kernel) {
@@ -178,10 +185,10 @@ impl Driver {
                 log::error!("{}, at {sequence} in the log", damage());
                 continue;
             };
-            kernel.relay(&event.view(), Way::Diverted, |routes, _| {
-                let owned = ownership.enter();
+            kernel.relay(&event.view(), Way::Diverted, |routes, product, _| {
+                let feed = product.get().feeds.all.get(&fed);
                 let start =
-                    |route: &Route| owned.feeds.all.get(&fed)?.starts.get(&route.subscription());
+                    |route: &Route| feed?.starts.get(&route.subscription());
                 let is_due =
                     |route: &Route| matches!(start(route), Some(Start::After(it)) if *it < sequence);
                 let is_any_due = routes.iter().any(is_due);
@@ -193,36 +200,35 @@ impl Driver {
                     Fed::Group(lead) => route.subscription() == lead,
                 });
             });
-            if let (Fed::Group(_), Some(feed)) = (fed, ownership.enter().feeds.all.get_mut(&fed)) {
+            if let (Fed::Group(_), Some(feed)) = (fed, kernel.feature().feeds.all.get_mut(&fed)) {
                 feed.lent.push((sequence, event));
             }
         }
-        kernel.with_context(|cx| {
-            ownership.enter().feeds.record(fed, from, cx);
-            match (with_page(), fed) {
+        kernel.with_product(|product, cx| {
+            let feeds = &mut product.get().feeds;
+            feeds.record(fed, from, cx);
+            match (cursor_if_page(feeds), fed) {
                 (None, _) => {}
                 (_, Fed::Session(it)) if cx.session(it).is_mailbox() => _ = self.full.0.insert(fed),
                 // The rest waits in the log until its client is back.
-                (_, Fed::Session(it)) if !cx.session(it).is_taken() => {
-                    ownership.enter().feeds.rest(fed, cx)
-                }
+                (_, Fed::Session(it)) if !cx.session(it).is_taken() => feeds.rest(fed, cx),
                 _ => _ = self.hungry.insert(fed),
             }
         });
         self.collect(fed, kernel);
     }
 
-    fn collect<P: Product>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
-        if kernel.with_context(|cx| self.ownership.enter().feeds.collect(fed, cx)) {
+    fn collect<P: Has<Jetstream>>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
+        if kernel.with_product(|product, cx| product.get().feeds.collect(fed, cx)) {
             self.full.0.insert(fed);
         }
     }
 }
 
-impl<P: Product> host::Driver<P> for Driver {
+impl<P: Has<Jetstream>> host::Driver<P> for Driver {
     fn take_input(&mut self, kernel: &mut Kernel<P>, _: &mut task::Context<'_>) {
         loop {
-            let Some(report) = self.ownership.state.enter().news.pop_front() else { return };
+            let Some(report) = state(kernel).news.pop_front() else { return };
             self.take(report, kernel);
             // What has waited behind a loss.
             kernel.advance(kernel.now());
@@ -236,19 +242,20 @@ impl<P: Product> host::Driver<P> for Driver {
             self.full.1 = kernel.now() + LOOK_AGAIN_EVERY;
         }
         let mut tasks = Vec::new();
-        kernel.with_context(|cx| self.ownership.enter().feeds.restart(&mut tasks, cx));
-        self.ownership.state.enter().job.tasks.append(&mut tasks);
+        kernel.with_product(|product, cx| product.get().feeds.restart(&mut tasks, cx));
+        state(kernel).job.tasks.append(&mut tasks);
         if !self.is_draining {
             mem::take(&mut self.hungry).into_iter().for_each(|fed| self.feed(fed, kernel));
         }
         Work::Done
     }
 
-    /// Drivers that follow this one may have caused more.
+    fn has_work(&self, kernel: &mut Kernel<P>) -> bool {
+        kernel.feature().feeds.has_changed() || !state(kernel).news.is_empty()
+    }
+
     fn deadline(&self) -> Option<Time> {
-        let is_stirred = self.ownership.enter().feeds.has_changed()
-            || !self.ownership.state.enter().news.is_empty();
-        is_stirred.then(Time::default).or((!self.full.0.is_empty()).then_some(self.full.1))
+        (!self.full.0.is_empty()).then_some(self.full.1)
     }
 
     fn begin_drain(&mut self, _: &mut Kernel<P>) {

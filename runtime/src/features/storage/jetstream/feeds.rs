@@ -12,7 +12,7 @@ use super::pump::{Progress, Reader, Run, RunId};
 use super::streams::enclosing;
 use super::worker::Task;
 use crate::features::nats::groups::{self, Presence, Turn};
-use crate::plugin::{Context, Ticket};
+use crate::plugin::{Context, Lifecycle, Ticket};
 use crate::storage::{Batch, Record};
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
@@ -89,9 +89,9 @@ impl Feeds {
     }
 
     /// `is_stored` says whether a session has a journal.
-    pub fn notice(
+    pub fn lifecycle(
         &mut self,
-        notice: &Lifecycle<'_>,
+        event: &Lifecycle<'_>,
         is_stored: impl Fn(u64) -> bool,
         cx: &mut Context<'_>,
     ) {

@@ -31,7 +31,7 @@ impl JournalKey {
         Self(token_for(&[b"c", id.as_bytes()].concat()))
     }
 
-    pub fn keeper(name: &str) -> Self {
+    pub fn mailbox(name: &str) -> Self {
         Self(token_for(&[b"k", name.as_bytes()].concat()))
     }
 }

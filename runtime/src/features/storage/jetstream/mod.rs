@@ -2,14 +2,14 @@
 //!
 //! Three streams hold it:
 //! - The *log* has each event at QoS 1 and 2, once, before it is acknowledged. A persistent session or a
-//!   mailbox is *fed* from there, so what it is owed waits for it whether any broker has it or not.
+//!   mailbox is *fed* from there, so its events wait for it whether any broker has it or not.
 //!   Brokers trim the log to what is unread.
 //! - Each of those has a *journal* of its records and its queue. One broker at a time holds it, and
 //!   keeps its contents in memory. Another takes it over by appending, after which the first cannot.
 //! - The *retained store* has the retained events.
 //!
-//! [`Jetstream`] is the store, [`SessionOwnership`] and [`Driver`] move and feed sessions, and a thread of its
-//! own does the I/O.
+//! [`JetstreamStore`] is the store, [`Jetstream`] and its [`Driver`] move and feed sessions, and a
+//! thread of its own does the I/O.
 
 mod api;
 mod consumer;
@@ -32,23 +32,45 @@ mod streams;
 mod trim;
 mod worker;
 
-use std::time::Duration;
+use std::cell::RefCell;
+use std::rc::Rc;
 
-pub use self::driver::{Driver, open};
-pub use self::ownership::SessionOwnership;
-pub use self::store::Jetstream;
+use foldhash::HashMap;
 
-/// The `jetstream.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How many servers keep each stream. Zero leaves it to the broker.
-    pub replicas: usize,
-    /// How long the log keeps an event that is unread. Zero is for as long as it takes.
-    pub max_age: Duration,
-    /// The bytes of unread events at which publishes are refused.
-    pub max_size: u64,
-    /// How long a shared group collects while it has no member.
-    pub group_expiry: Duration,
-    /// How often the sessions of brokers that are gone are looked for.
-    pub sweep: Duration,
+pub use self::driver::Driver;
+use self::feeds::Feeds;
+use self::journal::JournalKey;
+use self::state::StoreState;
+pub use self::store::JetstreamStore;
+use crate::features::nats::Nats;
+use crate::plugin::{Env, Extends, Feature, Ticket};
+use crate::types::ids::SessionId;
+use crate::types::refusal::StartError;
+pub use crate::types::settings::Jetstream as Settings;
+
+/// Gives the broker its store, and owns the sessions that are with this broker.
+pub struct Jetstream {
+    state: Rc<RefCell<StoreState>>,
+    feeds: Feeds,
+    /// The requests that wait for each journal that is being claimed.
+    claims: HashMap<JournalKey, Vec<Ticket>>,
+    /// The sessions that have a journal, by their serial numbers.
+    sessions: HashMap<u64, SessionId>,
+}
+
+impl Feature<Settings> for Jetstream {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        let store = JetstreamStore::new(settings, env)?;
+        let state = Rc::clone(&store.state);
+        env.add_store("jetstream", store);
+        let (feeds, claims, sessions) = Default::default();
+        Ok(Self { state, feeds, claims, sessions })
+    }
+}
+
+/// The store is on the servers that `nats` connects to.
+impl Extends<Nats> for Jetstream {
+    fn extend(&mut self, nats: &mut Nats) {
+        self.state.borrow_mut().nats.clone_from(&nats.settings);
+    }
 }

@@ -80,7 +80,7 @@ impl Readers {
     }
 
     /// Ends the groups without a member that are `in_the_way`, by their positions among the readers
-    /// last found, and says whether there were any. Nobody is owed their events, so they must not
+    /// last found, and says whether there were any. Nobody waits for their events, so they must not
     /// have a publisher refused.
     pub async fn end_memberless(
         &self,

@@ -1,9 +1,7 @@
 //! What is on its way to JetStream and back, on the kernel's side.
 
-use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
 use std::mem;
-use std::rc::Rc;
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
@@ -14,12 +12,15 @@ use super::journal::{Entry, JournalKey};
 use super::retention::Room;
 use super::worker::{Job, Report};
 use crate::features::common::foreign::read_event;
+use crate::features::nats;
 use crate::features::nats::thread::Worker;
 use crate::storage::{Batch, Completion, Page};
 
-/// What the store, the session ownership and the driver share.
+/// What the feature shares with its store, which the kernel owns.
 #[derive(Default)]
 pub(super) struct StoreState {
+    /// How to reach the servers.
+    pub nats: nats::Settings,
     pub worker: Option<Worker<Job, Report>>,
     /// By the serial number of their session. Changes for any other go nowhere.
     pub journals: HashMap<u64, Contents>,
@@ -44,15 +45,6 @@ pub(super) struct StoreState {
     pub has_lost: bool,
 }
 
-#[derive(Clone)]
-pub(super) struct SharedStoreState(pub Rc<RefCell<Option<StoreState>>>);
-
-impl SharedStoreState {
-    pub fn enter(&self) -> RefMut<'_, StoreState> {
-        RefMut::map(self.0.borrow_mut(), Option::get_or_insert_default)
-    }
-}
-
 impl StoreState {
     pub fn batch(&mut self) -> Batch {
         *self.job.batch.get_or_insert_with(|| {
@@ -66,14 +58,14 @@ impl StoreState {
         self.journals.insert(contents.serial, contents);
     }
 
-    /// Stops keeping a journal, and leaves its journal as it is.
+    /// Stops holding a journal, and leaves it as it is on the servers.
     pub fn forget(&mut self, serial: u64) -> Option<Contents> {
         let contents = self.journals.remove(&serial)?;
         self.serials.remove(&contents.journal_key);
         Some(contents)
     }
 
-    /// Writes what is left of a journal, or with `ends` removes its journal.
+    /// Writes what is left of a journal, or with `ends` removes it.
     pub fn close(&mut self, serial: u64, ends: bool) {
         let Some(mut contents) = self.forget(serial) else { return };
         if let Some(entry) = if ends { Some(Entry::End) } else { contents.take_entry() } {

@@ -1,25 +1,27 @@
 //! The store as the kernel sees it. This side only encodes and hands over.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::api::damage;
 use super::contents::{Contents, owner_of};
 use super::journal::{Claimant, Claimed, JournalKey};
-use super::state::{SharedStoreState, StoreState};
+use super::state::StoreState;
 use super::worker::{self, Report, Task};
 use super::{Settings, streams};
 use crate::features::common::foreign::random_id;
 use crate::features::memory::{self, Memory};
 use crate::features::nats;
 use crate::features::nats::thread::Worker;
-use crate::plugin::derive::Services;
+use crate::plugin::{Env, Feature};
 use crate::storage::record::encode_event;
 use crate::storage::{
     Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store, StoreError,
     TableName, Written,
 };
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
 use crate::types::topics;
 
@@ -32,33 +34,36 @@ const MAX_DELAY: Duration = Duration::from_secs(15);
 const LOCAL_RETAINED: memory::Settings = memory::Settings { max_size: 64 << 20 };
 
 /// A store that outlives the broker, and that others share.
-pub struct Jetstream {
-    settings: (nats::Settings, Settings),
-    state: SharedStoreState,
+pub struct JetstreamStore {
+    settings: Settings,
+    pub(super) state: Rc<RefCell<StoreState>>,
     local_retained: Memory,
     clock_lead: i64,
     now: Time,
 }
 
-impl Jetstream {
+impl JetstreamStore {
     /// It connects when it is [opened](Store::open).
-    pub fn new(settings: &Settings, nats: &nats::Settings, services: &Services) -> Self {
-        let (settings, local_retained) =
-            ((nats.clone(), settings.clone()), Memory::new(&LOCAL_RETAINED));
-        Self {
-            settings,
-            state: SharedStoreState(services.place()),
-            local_retained,
+    pub fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
+            settings: settings.clone(),
+            state: Rc::default(),
+            local_retained: Memory::new(&LOCAL_RETAINED, env)?,
             clock_lead: 0,
             now: Time::default(),
-        }
+        })
+    }
+
+    /// For tests of the store alone: says how to reach the servers.
+    pub fn set_servers(&mut self, nats: &nats::Settings) {
+        self.state.borrow_mut().nats.clone_from(nats);
     }
 
     /// For tests of the store alone: takes over the mailbox session `name`, and says whether there is one.
     /// It blocks.
     pub fn take_mailbox(&mut self, name: &str) -> Result<bool, StoreError> {
-        let mut state = self.state.enter();
-        state.job.tasks.push(Task::Claim(JournalKey::keeper(name), Claimant::Client(Vec::new())));
+        let mut state = self.state.borrow_mut();
+        state.job.tasks.push(Task::Claim(JournalKey::mailbox(name), Claimant::Client(Vec::new())));
         state.hand_over();
         let mut reports = state.worker.iter().flat_map(|worker| &worker.reports);
         let claimed = reports.find_map(|report| match report {
@@ -74,17 +79,17 @@ impl Jetstream {
     }
 }
 
-impl Store for Jetstream {
-    fn is_shared() -> bool {
+impl Store for JetstreamStore {
+    fn is_shared(&self) -> bool {
         true
     }
 
     fn name_mailbox(&mut self, serial: u64, name: &str) {
-        self.state.enter().insert_journal(Contents::new(JournalKey::keeper(name), serial));
+        self.state.borrow_mut().insert_journal(Contents::new(JournalKey::mailbox(name), serial));
     }
 
     fn open(&mut self) -> Result<Opened, StoreError> {
-        let (nats, settings) = self.settings.clone();
+        let (nats, settings) = (self.state.borrow().nats.clone(), self.settings.clone());
         let started = random_id().and_then(|broker| {
             Worker::start("jetstream", async move |it| {
                 worker::run((nats, settings, broker), it).await
@@ -92,7 +97,7 @@ impl Store for Jetstream {
         });
         let (worker, (opened, clock_lead)) =
             started.map_err(|error| StoreError::Failed(error.0))?;
-        self.state.enter().worker = Some(worker);
+        self.state.borrow_mut().worker = Some(worker);
         self.clock_lead = clock_lead;
         Ok(opened)
     }
@@ -102,11 +107,11 @@ impl Store for Jetstream {
     }
 
     fn wake_with(&mut self, waker: &Waker) {
-        self.state.enter().worker.iter().for_each(|it| _ = it.waker.get_or_init(|| waker.clone()));
+        self.state.borrow().worker.iter().for_each(|it| _ = it.waker.get_or_init(|| waker.clone()));
     }
 
     fn recover(&mut self, table: TableName) -> Vec<Record> {
-        let state = self.state.enter();
+        let state = self.state.borrow();
         state
             .arriving
             .and_then(|it| state.journals.get(&it))
@@ -114,7 +119,7 @@ impl Store for Jetstream {
     }
 
     fn recover_queue(&mut self, queue: QueueId) -> Extent {
-        self.state.enter().journals.get(&queue.0).map(Contents::extent).unwrap_or_default()
+        self.state.borrow().journals.get(&queue.0).map(Contents::extent).unwrap_or_default()
     }
 
     /// What a session has been fed is in memory too. The rest of its backlog stays in the log.
@@ -129,7 +134,7 @@ impl Store for Jetstream {
     }
 
     fn check_health(&self, _: Time) -> Result<(), Refusal> {
-        let StoreState { unwritten, job_bytes, .. } = &*self.state.enter();
+        let StoreState { unwritten, job_bytes, .. } = &*self.state.borrow();
         if unwritten.front().is_some_and(|(.., since)| since.elapsed() > MAX_DELAY) {
             Err(Refusal::failed("JetStream has taken no write for 15 seconds"))
         } else if unwritten.len() > 1
@@ -142,7 +147,7 @@ impl Store for Jetstream {
     }
 
     fn write(&mut self, change: Change) -> Written {
-        let state = &mut *self.state.enter();
+        let state = &mut *self.state.borrow_mut();
         match &change {
             Change::Retain(_, event) if topics::is_system(event.topic()) => {
                 return self.local_retained.write(change);
@@ -174,7 +179,7 @@ impl Store for Jetstream {
     }
 
     fn read(&mut self, id: ReadId, query: Query) {
-        let state = &mut *self.state.enter();
+        let state = &mut *self.state.borrow_mut();
         match query {
             Query::Retained { ref filter, .. } if topics::is_system(filter) => {
                 self.local_retained.read(id, query)
@@ -196,20 +201,20 @@ impl Store for Jetstream {
 
     fn poll(&mut self, now: Time) -> Option<Completion> {
         self.now = now;
-        self.local_retained.poll(now).or_else(|| self.state.enter().poll())
+        self.local_retained.poll(now).or_else(|| self.state.borrow_mut().poll())
     }
 
     fn end_turn(&mut self, now: Time) {
         self.now = now;
         self.local_retained.end_turn(now);
-        self.state.enter().hand_over();
+        self.state.borrow_mut().hand_over();
     }
 }
 
 /// Gives what is left a little time to be written.
-impl Drop for Jetstream {
+impl Drop for JetstreamStore {
     fn drop(&mut self) {
-        let mut state = self.state.enter();
+        let mut state = self.state.borrow_mut();
         state.hand_over();
         state.worker = None;
     }
