@@ -3,14 +3,14 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::kernel::{RetainHandling, SubscribeOptions};
 use crate::mqtt_codec::tests::frame;
 use crate::mqtt_codec::{
     Ack, Auth, Authentication, Connect, Frame, Publish, Subscribe, Version, Will, code,
     filters_to_drop, kind,
 };
-use crate::plugin::PacketId;
 use crate::types::event::QoS;
+use crate::types::ids::PacketId;
+use crate::types::route::{RetainHandling, SubscribeOptions};
 
 const SEVEN: PacketId = PacketId::new(7).unwrap();
 const CONNACK: &[u8] =
