@@ -4,6 +4,11 @@
 use crate::mqtt_codec::{Authentication, Decoded, Frame, Publish, Version, code, kind, properties as id};
 use crate::mqtt_codec::properties::{Allowed, Block, Property};
 use crate::mqtt_codec::reader::{Reader, utf8};
+use crate::mqtt_codec::properties::{Allowed, Block, Property};
+use crate::mqtt_codec::reader::{Reader, utf8};
+use crate::mqtt_codec::{
+    Authentication, Decoded, Frame, Publish, Version, code, kind, properties as id,
+};
 use crate::types::event::QoS;
 use crate::types::ids::PacketId;
 use crate::types::topics;

@@ -4,6 +4,8 @@
 
 use crate::mqtt_codec::{Connect, Version, Will, code, connect as flag, kind, properties as id};
 use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
+use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
+use crate::mqtt_codec::{Connect, Version, Will, code, connect as flag, kind, properties as id};
 use crate::types::ids::PacketId;
 use crate::types::route::{RetainHandling, SubscribeOptions};
 
