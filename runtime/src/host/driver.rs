@@ -22,8 +22,8 @@ pub trait Layer<Inner> {
     /// The stack with this layer on top.
     type Stack;
 
-    /// Puts the layer on `inner`.
-    fn layer(&self, inner: Inner) -> Self::Stack;
+    /// Puts the layer on `inner`, and starts whatever the layer runs on.
+    fn layer(&self, inner: Inner) -> Result<Self::Stack, StartError>;
 }
 
 /// The bottom of a stack of [layers](Layer): TCP as it is.
