@@ -166,7 +166,7 @@ impl<P: Product> Kernel<P> {
     ) {
         let identity = Rc::make_mut(&mut request.identity);
         identity.user = None;
-        if let Some(Account { user, claims, lifetime, .. }) = account {
+        if let Some(Account { user, claims, lifetime, issuer, .. }) = account {
             if !(1..=usize::from(u16::MAX)).contains(&user.len()) || user.contains('\0') {
                 let why = "an authenticator gave a user name that is empty, too long or has a NUL";
                 return self.turn_away(on, &Refusal::failed(why));
@@ -175,6 +175,7 @@ impl<P: Product> Kernel<P> {
             if request.is_per_request {
                 identity.client = (*user).into();
             }
+            request.issuer = issuer;
             identity.user = Some(user);
             identity.claims = (!claims.is_empty()).then(|| Rc::new(claims));
             self.logins.expiries.set(on.index(), lifetime.map(|span| self.cx.now() + span));

@@ -54,12 +54,14 @@ pub struct Account {
     pub(crate) claims: Claims,
     pub(crate) lifetime: Option<Duration>,
     pub(crate) final_data: Vec<u8>,
+    pub(crate) issuer: &'static str,
 }
 
 impl Account {
     /// The user of this name.
     pub fn new(user: impl Into<Box<str>>) -> Self {
-        Self { user: user.into(), claims: Claims::new(), lifetime: None, final_data: Vec::new() }
+        let (claims, final_data) = Default::default();
+        Self { user: user.into(), claims, lifetime: None, final_data, issuer: "" }
     }
 
     /// Adds a value that authorizers and other plug-ins read with [`Identity::claim`].
@@ -71,6 +73,13 @@ impl Account {
     /// Has the client disconnected after this long, so that it must log in again.
     pub fn expires_in(mut self, lifetime: Duration) -> Self {
         self.lifetime = Some(lifetime);
+        self
+    }
+
+    /// Names the authenticator in [`ConnectRequest::issuer`], so that it can tell its own clients
+    /// from others' when they are given their sessions.
+    pub fn issued_by(mut self, name: &'static str) -> Self {
+        self.issuer = name;
         self
     }
 

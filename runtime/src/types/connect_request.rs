@@ -20,6 +20,8 @@ pub struct ConnectRequest {
     pub listener: &'static str,
     /// Set if it asks for enhanced authentication.
     pub exchange: Option<Box<AuthExchange>>,
+    /// Once it has been accepted, the name that its authenticator gave as its account's issuer.
+    pub issuer: &'static str,
     /// Whether it wants any earlier session of its own discarded.
     pub clean_start: bool,
     /// How long its session should outlive the connection.
@@ -42,6 +44,7 @@ impl ConnectRequest {
             peer: None,
             listener: "",
             exchange: None,
+            issuer: "",
             clean_start: true,
             lifetime: Lifetime::Connection,
             window: 1,

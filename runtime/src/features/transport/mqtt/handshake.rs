@@ -170,6 +170,7 @@ impl Mqtt {
             is_per_request: false,
             listener: "mqtt",
             exchange: None,
+            issuer: "",
             takes_properties: link.version == Version::V5,
         };
         let deadline = link.last_heard + self.settings.connect_timeout;
