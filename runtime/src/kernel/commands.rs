@@ -6,7 +6,7 @@ use std::mem;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request, Traffic};
 use crate::plugin::context::requests::{Exchange, Retry};
-use crate::plugin::{Commands, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag};
+use crate::plugin::{Lifecycle, Commands, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag};
 use crate::types::event::{Event, PropertiesBuf, Property, QoS};
 use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::json_text::{self, Object};
@@ -89,7 +89,7 @@ impl<P: Product> Kernel<P> {
     }
 
     fn call(&mut self, name: &str, request: &Object<'_>, caller: SessionId) -> Reply {
-        // The features come first, so that one which watches commands sees the kernel's too.
+        self.notify(&Lifecycle::Command(caller, name, request));
         let reply = self.product.commands().call(name, request, caller, &mut self.cx);
         reply.unwrap_or_else(|| match name {
             "describe" => Ok(self.cx.registry().describe()),

@@ -8,6 +8,7 @@ use crate::storage::{Batch, Page, ReadId, StoreError};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
+use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, earliest};
 
@@ -37,6 +38,8 @@ pub enum Lifecycle<'a> {
     SendRetained(SessionId, SubscriptionId),
     /// A subscription is over, and its id may be used again.
     Unsubscribed(SessionId, SubscriptionId),
+    /// A client is about to run the command of this name, whichever feature has it.
+    Command(SessionId, &'a str, &'a Object<'a>),
     /// A batch of writes is safe in the store, or has failed.
     #[doc(hidden)]
     Written(Batch, &'a Result<(), StoreError>),
