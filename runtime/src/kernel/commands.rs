@@ -6,7 +6,9 @@ use std::mem;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request, Traffic};
 use crate::plugin::context::requests::{Exchange, Retry};
-use crate::plugin::{Lifecycle, Commands, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag};
+use crate::plugin::{
+    Commands, Lifecycle, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag,
+};
 use crate::types::event::{Event, PropertiesBuf, Property, QoS};
 use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::json_text::{self, Object};

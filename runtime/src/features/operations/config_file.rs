@@ -5,21 +5,29 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::host::Assignment;
 use crate::host::files::{self, BadLine};
+use crate::host::{Assignment, ConfigSource};
+use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 
+/// Whether this process was given such a file. That is read before any feature is made.
 static IS_GIVEN: AtomicBool = AtomicBool::new(false);
 
-/// Whether this process was given such a file.
-pub fn is_given() -> bool {
-    IS_GIVEN.load(Ordering::Relaxed)
+/// Reads the file that `--config` names.
+pub struct ConfigFile;
+
+impl Feature for ConfigFile {
+    fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
+        env.note_configured("config-file", IS_GIVEN.load(Ordering::Relaxed));
+        Ok(Self)
+    }
 }
 
-/// Reads the file at `path`.
-pub fn read(path: &str) -> Result<Vec<Assignment>, StartError> {
-    IS_GIVEN.store(true, Ordering::Relaxed);
-    parse(&files::read("--config", path)?).map_err(|bad| bad.in_file(path))
+impl ConfigSource for ConfigFile {
+    fn read(path: &str) -> Result<Vec<Assignment>, StartError> {
+        IS_GIVEN.store(true, Ordering::Relaxed);
+        parse(&files::read("--config", path)?).map_err(|bad| bad.in_file(path))
+    }
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Assignment>, BadLine> {

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::plugin::{Context, Lifecycle, Metric, Service};
+use crate::plugin::{Context, Env, Feature, Lifecycle, Limiter, Metric, Service};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::RateLimit as Settings;
 use crate::types::time::Time;
 
@@ -85,16 +85,37 @@ pub struct RateLimit {
     next_sweep: Option<Time>,
 }
 
-impl RateLimit {
-    /// Nobody has used anything yet.
-    pub fn new(settings: &Settings) -> Self {
+impl Feature<Settings> for RateLimit {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
         let (addresses, clients, sessions) = Default::default();
-        Self { settings: settings.clone(), addresses, clients, sessions, next_sweep: None }
+        Ok(Self { settings: settings.clone(), addresses, clients, sessions, next_sweep: None })
     }
+}
 
+impl RateLimit {
     fn address(&mut self, peer: IpAddr, now: Time) -> &SharedAccount {
         self.next_sweep.get_or_insert(now + self.settings.burst);
         self.addresses.entry(peer.to_canonical()).or_default()
+    }
+
+    fn open_accounts(
+        &mut self,
+        session: SessionId,
+        request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) {
+        let Some(peer) = request.peer else { return };
+        let id = request.identity.client().into();
+        let client = match request.identity.user() {
+            Some(user) => Client::OfUser(user.into(), id),
+            None => Client::At(peer.to_canonical(), id),
+        };
+        let address = Rc::clone(self.address(peer, cx.now()));
+        self.sessions
+            .insert(session, [Rc::clone(self.clients.entry(client).or_default()), address]);
+        if !request.is_per_request {
+            self.pause_if_overdrawn(session, cx);
+        }
     }
 
     /// If a session has used up an allowance: when it may go on, the setting, and its rate.
@@ -146,8 +167,31 @@ fn too_fast(setting: &str, rate: u64) -> Refusal {
 }
 
 impl Service for RateLimit {
+    fn admit_request(
+        &mut self,
+        request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        let most = self.settings.address_clients;
+        let Some(peer) = request.peer.filter(|_| most > 0) else { return Ok(()) };
+        let account = Rc::as_ptr(self.address(peer, cx.now()));
+        // A client that comes back before its old connection is found dead takes that one's place.
+        let earlier =
+            cx.find_session(request.identity.client()).filter(|_| !request.is_per_request);
+        let earlier = earlier.and_then(|session| self.sessions.get(&session));
+        let replaces = earlier.is_some_and(|[_, address]| Rc::as_ptr(address) == account);
+        if !replaces && Rc::strong_count(self.address(peer, cx.now())) > most {
+            let why = format!("too many clients: `rate-limit.address-clients` is {most}");
+            return Err(Refusal::limit(why));
+        }
+        Ok(())
+    }
+
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match event {
+            Lifecycle::SessionAssigned(session, request) => {
+                self.open_accounts(*session, request, cx)
+            }
             Lifecycle::Disconnected(session, _) => _ = self.sessions.remove(session),
             Lifecycle::Tick if self.next_sweep.is_some_and(|due| due <= cx.now()) => {
                 self.sweep(cx.now())
@@ -161,13 +205,13 @@ impl Service for RateLimit {
     }
 }
 
-impl Service for RateLimit {
-    fn authenticate(
+impl Limiter for RateLimit {
+    fn limit_connect(
         &mut self,
-        connect_request: &mut ConnectRequest,
+        request: &ConnectRequest,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
-        let Some(peer) = connect_request.peer else { return Ok(()) };
+        let Some(peer) = request.peer else { return Ok(()) };
         let (rate, burst) = (self.settings.address_connects as u64, self.settings.burst);
         let connects = &mut self.address(peer, cx.now()).borrow_mut().connects;
         if connects.is_empty(cx.now(), burst) {
@@ -177,48 +221,7 @@ impl Service for RateLimit {
         Ok(())
     }
 
-    fn admit(
-        &mut self,
-        connect_request: &ConnectRequest,
-        cx: &mut Context<'_>,
-    ) -> Result<(), Refusal> {
-        let most = self.settings.address_clients;
-        let Some(peer) = connect_request.peer.filter(|_| most > 0) else { return Ok(()) };
-        let account = Rc::as_ptr(self.address(peer, cx.now()));
-        // A client that comes back before its old connection is found dead takes that one's place.
-        let earlier = cx
-            .find_session(connect_request.identity.client())
-            .filter(|_| !connect_request.is_per_request);
-        let earlier = earlier.and_then(|session| self.sessions.get(&session));
-        let replaces = earlier.is_some_and(|[_, address]| Rc::as_ptr(address) == account);
-        if !replaces && Rc::strong_count(self.address(peer, cx.now())) > most {
-            let why = format!("too many clients: `rate-limit.address-clients` is {most}");
-            return Err(Refusal::limit(why));
-        }
-        Ok(())
-    }
-
-    fn attached(
-        &mut self,
-        session: SessionId,
-        connect_request: &ConnectRequest,
-        cx: &mut Context<'_>,
-    ) {
-        let Some(peer) = connect_request.peer else { return };
-        let id = connect_request.identity.client().into();
-        let client = match connect_request.identity.user() {
-            Some(user) => Client::OfUser(user.into(), id),
-            None => Client::At(peer.to_canonical(), id),
-        };
-        let address = Rc::clone(self.address(peer, cx.now()));
-        self.sessions
-            .insert(session, [Rc::clone(self.clients.entry(client).or_default()), address]);
-        if !connect_request.is_per_request {
-            self.pause_if_overdrawn(session, cx);
-        }
-    }
-
-    fn rate_limit(
+    fn limit_request(
         &mut self,
         session: SessionId,
         size: u64,

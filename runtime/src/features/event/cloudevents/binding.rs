@@ -3,8 +3,9 @@
 use super::attributes::{self, SPEC_VERSION};
 use super::document::{Document, text_of};
 use super::media_type::{self, STRUCTURED};
-use super::write;
-use crate::features::http::{self, Message, WriteEvent};
+use super::{Cloudevents, write};
+use crate::features::http::{Binding, Http, Message};
+use crate::plugin::Extends;
 use crate::types::event::{Event, PropertiesBuf, Property};
 use crate::types::json_text::is_value;
 use crate::types::json_text::scanner::Scanner;
@@ -14,30 +15,30 @@ const BATCH: &str = "application/cloudevents-batch+json";
 /// A batch is published at a stretch, and all its events may wait for their answers at once.
 const MAX_BATCH: usize = 10_000;
 
-/// Reads CloudEvents from requests, and writes them to streams.
-pub struct Binding;
+/// Has HTTP read CloudEvents from requests, and write them to streams.
+impl Extends<Http> for Cloudevents {
+    fn extend(&mut self, http: &mut Http) {
+        http.binding = Some(Binding { unpack, write: write_event });
+    }
+}
 
-impl http::Binding for Binding {
-    const CLOUD_EVENTS: Option<WriteEvent> = Some(write_event);
-
-    fn unpack(request: Message) -> Result<Vec<Message>, Refusal> {
-        let properties = request.properties.view();
-        if media_type::is(properties, BATCH) {
-            return read_batch(&request.payload);
-        }
-        if media_type::is(properties, STRUCTURED) {
-            return Ok(vec![read_structured(&request.payload)?]);
-        }
-        // The input filter checks the rest. It would pass over a name, which here is a mistake.
-        if properties.named(SPEC_VERSION).is_some() {
-            for property in properties {
-                if let Property::Named(name, _) = property {
-                    attributes::check_name(name)?;
-                }
+fn unpack(request: Message) -> Result<Vec<Message>, Refusal> {
+    let properties = request.properties.view();
+    if media_type::is(properties, BATCH) {
+        return read_batch(&request.payload);
+    }
+    if media_type::is(properties, STRUCTURED) {
+        return Ok(vec![read_structured(&request.payload)?]);
+    }
+    // The input filter checks the rest. It would pass over a name, which here is a mistake.
+    if properties.named(SPEC_VERSION).is_some() {
+        for property in properties {
+            if let Property::Named(name, _) = property {
+                attributes::check_name(name)?;
             }
         }
-        Ok(vec![request])
     }
+    Ok(vec![request])
 }
 
 fn read_structured(json: &[u8]) -> Result<Message, Refusal> {

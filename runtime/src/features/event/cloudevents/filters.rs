@@ -3,12 +3,15 @@
 use super::attributes::{Attributes, DATA_CONTENT_TYPE, SPEC_VERSION, invalid};
 use super::document::Document;
 use super::media_type::{self, STRUCTURED};
+use super::unwrapping::Unwrapping;
 use super::write;
-use crate::plugin::{Context, InputFilter, Lifecycle, OutputFilter, Verdict};
-use crate::types::event::{Event, PropertiesBuf, Property, SharedEvent};
+use crate::plugin::{
+    Context, Env, Feature, InputFilter, Lifecycle, OutputFilter, Service, Session, Verdict,
+};
+use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::json_text::from_first_bracket;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
 
 /// On the way in, it checks a CloudEvent and makes its attributes properties. On the way out, it
@@ -25,9 +28,16 @@ struct Conversion {
     at: Time,
 }
 
+impl Feature for Cloudevents {
+    fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
+        env.dialects.wrap_formats("cloudevents", Unwrapping);
+        Ok(Self::default())
+    }
+}
+
 impl Service for Cloudevents {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, _: &mut Context<'_>) {
-        if matches!(notice, Lifecycle::Tick) {
+        if matches!(event, Lifecycle::Tick) {
             self.last = None;
         }
     }
@@ -64,13 +74,8 @@ impl InputFilter for Cloudevents {
 
 impl OutputFilter for Cloudevents {
     #[inline]
-    fn outbound(
-        &mut self,
-        receiver: SessionId,
-        event: &Event<'_>,
-        cx: &mut Context<'_>,
-    ) -> Verdict {
-        if cx.session(receiver).takes_properties()
+    fn outbound(&mut self, event: &Event<'_>, _: &Identity, cx: &mut Context<'_>) -> Verdict {
+        if cx.receiver().is_none_or(Session::takes_properties)
             || event.property(SPEC_VERSION).is_none()
             || media_type::is(event.properties(), STRUCTURED)
         {

@@ -13,7 +13,5 @@ mod timestamp;
 mod unwrapping;
 mod write;
 
-#[cfg(feature = "http")]
-pub use self::binding::Binding;
 pub use self::filters::Cloudevents;
 pub use self::unwrapping::Unwrapping;

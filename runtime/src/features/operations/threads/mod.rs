@@ -7,7 +7,7 @@ mod decoder;
 mod pipe;
 mod worker;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::rc::Rc;
 use std::thread::{self, JoinHandle};
 
@@ -16,28 +16,42 @@ use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::pipe::Pipe;
 use self::worker::Chore;
-use crate::host::net::{Arrival, Plain, Security};
-use crate::plugin::derive::Services;
+#[cfg(feature = "_dial")]
+use crate::host::net::dial::{Secure, Securing, Trust};
+use crate::host::net::{Arrival, Security};
+use crate::host::{Layer, Plain};
+use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Threads as Settings;
 
-/// Starts the workers, the first time.
-pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
-    let place = services.place::<Pool>();
-    if place.borrow().is_none() {
+/// The layer that moves sockets to the workers.
+pub struct Threads {
+    count: usize,
+}
+
+impl Feature<Settings> for Threads {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        env.note_configured("threads", true);
         let spare_cores = thread::available_parallelism().map_or(1, |cores| cores.get() - 1);
-        let count = if settings.count == 0 { spare_cores.max(1) } else { settings.count };
-        let workers = (0..count).map(worker::start).collect::<Result<_, _>>();
+        Ok(Self { count: if settings.count == 0 { spare_cores.max(1) } else { settings.count } })
+    }
+}
+
+impl<S: Portable> Layer<S> for Threads {
+    type Stack = Threaded<S>;
+
+    /// Starts the workers. They end with the last driver.
+    fn layer(&self, inner: S) -> Result<Threaded<S>, StartError> {
+        let workers = (0..self.count).map(worker::start).collect::<Result<_, _>>();
         let workers =
             workers.map_err(|error| StartError(format!("cannot start a thread: {error}")))?;
-        place.replace(Some(Pool { workers, turn: 0 }));
+        Ok(Threaded(inner, Rc::new(Pool { workers, turn: Cell::new(0) })))
     }
-    Ok(())
 }
 
 struct Pool {
     workers: Vec<(UnboundedSender<Chore>, JoinHandle<()>)>,
-    turn: usize,
+    turn: Cell<usize>,
 }
 
 /// Waits for what the workers have yet to write.
@@ -71,14 +85,11 @@ impl Portable for Plain {
 }
 
 /// Does what `S` does, on the workers.
-pub struct Threaded<S>(S, Rc<RefCell<Option<Pool>>>);
+#[derive(Clone)]
+pub struct Threaded<S>(S, Rc<Pool>);
 
 impl<S: Portable> Security for Threaded<S> {
     type Stream = Pipe;
-
-    fn find(services: &Services) -> Self {
-        Self(S::find(services), services.place())
-    }
 
     fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Pipe {
         let ((near, far), seed, socket) = (pipe::pair(), self.0.seed(), socket.into_std());
@@ -88,10 +99,19 @@ impl<S: Portable> Security for Threaded<S> {
             let stream = S::from_seed(seed).wrap(socket, arrival);
             Some(Box::pin(worker::serve(stream, far, arrival.transport == "mqtt")) as _)
         };
-        if let Some(Pool { workers, turn }) = &mut *self.1.borrow_mut() {
-            *turn = (*turn + 1) % workers.len();
-            _ = workers[*turn].0.send(Box::new(chore));
-        }
+        let Pool { workers, turn } = &*self.1;
+        turn.set((turn.get() + 1) % workers.len());
+        _ = workers[turn.get()].0.send(Box::new(chore));
         near
+    }
+}
+
+/// Connections that the broker makes itself stay on its own thread.
+#[cfg(feature = "_dial")]
+impl<S: Securing> Securing for Threaded<S> {
+    const IS_AVAILABLE: bool = S::IS_AVAILABLE;
+
+    fn prepare(trust: Trust<'_>, host: &str) -> Result<Secure, StartError> {
+        S::prepare(trust, host)
     }
 }

@@ -12,33 +12,41 @@ use std::rc::Rc;
 pub use self::file::parse;
 pub use self::rights::{Access, Rights};
 use crate::host::files;
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Lifecycle, Service};
-use crate::types::event::{Event, Identity};
-use crate::types::ids::SessionId;
-use crate::types::refusal::{Cause, Refusal, StartError};
+use crate::plugin::{Authorizer, Context, Env, Feature, Reload};
+use crate::types::event::Identity;
+use crate::types::refusal::StartError;
 pub use crate::types::settings::Acl as Settings;
 
-/// Puts the file's rights in force, for each [`Acl`] that has the same `services`.
-pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
-    let (path, place) = (&settings.file, services.place::<Rights>());
-    if !path.is_empty() {
-        let rights = parse(&files::read("acl.file", path)?).map_err(|bad| bad.in_file(path))?;
-        place.replace(Some(rights));
-    } else if place.borrow().is_some() {
-        return Err(StartError("it takes a restart to do without `acl.file`".to_owned()));
-    }
-    Ok(())
-}
+const SETTING: &str = "acl.file";
 
-/// Holds clients to the rights in force. While there is no file, it bars nothing and grants nothing.
-#[derive(Clone)]
+/// Holds clients to the rights in force, which its clones share. While there is no file, it bars
+/// nothing and grants nothing.
+#[derive(Clone, Default)]
 pub struct Acl(Rc<RefCell<Option<Rights>>>);
 
+impl Feature<Settings> for Acl {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        env.note_configured("acl", !settings.file.is_empty());
+        let acl = Self::default();
+        acl.load(&settings.file).map(|()| acl)
+    }
+}
+
+impl Reload<Settings> for Acl {
+    fn reload(&mut self, settings: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
+        self.load(&settings.file)
+    }
+}
+
 impl Acl {
-    /// It follows what is [loaded](load) into `services`.
-    pub fn new(services: &Services) -> Self {
-        Self(services.place())
+    fn load(&self, path: &str) -> Result<(), StartError> {
+        if !path.is_empty() {
+            let rights = parse(&files::read(SETTING, path)?).map_err(|bad| bad.in_file(path))?;
+            self.0.replace(Some(rights));
+        } else if self.is_in_force() {
+            return Err(StartError("it takes a restart to do without `acl.file`".to_owned()));
+        }
+        Ok(())
     }
 
     fn allows(&self, client: &Identity, access: Access, topic: &str) -> bool {
@@ -50,52 +58,21 @@ impl Acl {
     }
 }
 
-impl Service for Acl {
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        if let Lifecycle::Started | Lifecycle::Reloaded = notice {
-            cx.has_rights = self.0.borrow().is_some();
-            let acl = self.clone();
-            cx.set_read_rights(Rc::new(move |client, topic| {
-                acl.allows(client, Access::Read, topic)
-            }));
-        }
-    }
-}
-
-impl Visibility for Acl {
-    #[inline]
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
-        self.allows(cx.session(receiver).identity(), Access::Read, event.topic())
+impl Authorizer for Acl {
+    fn may_publish(&self, client: &Identity, topic: &str) -> bool {
+        self.allows(client, Access::Write, topic)
     }
 
-    fn describe_sight(&mut self, receiver: SessionId, cx: &Context<'_>, sight: &mut String) {
-        if self.0.borrow().is_some() {
-            *sight += &format!("{:?} ", cx.session(receiver).identity().user().unwrap_or_default());
-        }
-    }
-}
-
-impl Service for Acl {
-    #[inline]
-    fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
-        if self.allows(client, Access::Write, topic) {
-            return Ok(());
-        }
-        Err(denial(client, "write that topic"))
+    fn may_read(&self, client: &Identity, topic: &str) -> bool {
+        self.allows(client, Access::Read, topic)
     }
 
-    fn authorize_subscribe(&self, client: &Identity, filter: &str) -> Result<(), Refusal> {
-        if self.holds(|rights| !rights.allow_reading_within(client, filter)) {
-            return Err(denial(client, "read any such topic"));
-        }
-        Ok(())
+    fn may_read_any(&self, client: &Identity, filter: &str) -> bool {
+        !self.holds(|rights| !rights.allow_reading_within(client, filter))
     }
 
-    fn check_command(&self, client: &Identity, name: &str) -> Result<(), Refusal> {
-        if self.holds(|rights| rights.deny(client, &topic_of(name))) {
-            return Err(denial(client, "run that command"));
-        }
-        Ok(())
+    fn may_run(&self, client: &Identity, command: &str) -> bool {
+        !self.holds(|rights| rights.deny(client, &topic_of(command)))
     }
 
     /// No filter that begins with a wildcard matches a command's topic, so the right is explicit.
@@ -103,18 +80,21 @@ impl Service for Acl {
         self.holds(|rights| rights.allow(client, Access::Write, &topic_of(command)))
     }
 
-    fn ways_to_grant(&self, command: &str) -> Vec<String> {
-        vec![format!("the line `topic write {}` in `acl.file`", topic_of(command))]
+    fn way_to_grant(&self, command: &str) -> Option<String> {
+        Some(format!("the line `topic write {}` in `{SETTING}`", topic_of(command)))
+    }
+
+    fn source(&self) -> Option<&str> {
+        Some(SETTING)
+    }
+
+    fn is_in_force(&self) -> bool {
+        self.0.borrow().is_some()
     }
 }
 
 fn topic_of(command: &str) -> String {
     ["$cmd/", command].concat()
-}
-
-fn denial(client: &Identity, act: &str) -> Refusal {
-    let who = client.user().map_or("an anonymous client".to_owned(), |it| format!("user {it:?}"));
-    Refusal::new(Cause::Denied, format!("`acl.file` does not let {who} {act}"))
 }
 
 #[cfg(test)]

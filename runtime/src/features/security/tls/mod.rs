@@ -20,26 +20,52 @@ use tokio::net::TcpStream;
 pub use self::connection::Connection;
 pub use self::pem::{Section, split as split_pem};
 use crate::host::net::{Arrival, Security};
-use crate::plugin::derive::Services;
+use crate::host::{Layer, Plain};
+use crate::plugin::{Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Tls as Settings;
 
-/// The way to the certificates that are in force. All of a product's listeners share them.
-#[derive(Clone)]
+/// The certificates that are in force. Each listener has a clone, and all clones share them.
+#[derive(Clone, Default)]
 pub struct Tls(Rc<RefCell<Option<Arc<ServerConfig>>>>);
 
-/// Reads the files, and if all are right puts them in force for the handshakes to come.
-pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
-    let (tls, config) = (Tls::find(services), config::read(settings)?);
-    if config.is_none() && tls.config().is_some() {
-        let why = "`tls.cert` and `tls.key` cannot be unset while the broker runs";
-        return Err(StartError(why.to_owned()));
+impl Feature<Settings> for Tls {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        env.access.has_tls = true;
+        env.access.has_certificate = !settings.cert.is_empty();
+        env.access.verifies_certificates = !settings.client_ca.is_empty();
+        env.note_configured("tls", env.access.has_certificate);
+        let tls = Self::default();
+        tls.load(settings).map(|()| tls)
     }
-    tls.0.replace(config.map(Arc::new));
-    Ok(())
+}
+
+impl Reload<Settings> for Tls {
+    fn reload(&mut self, settings: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
+        self.load(settings)
+    }
+}
+
+impl Layer<Plain> for Tls {
+    type Stack = Self;
+
+    fn layer(&self, Plain: Plain) -> Result<Self, StartError> {
+        Ok(self.clone())
+    }
 }
 
 impl Tls {
+    /// Reads the files, and if all are right puts them in force for the handshakes to come.
+    fn load(&self, settings: &Settings) -> Result<(), StartError> {
+        let config = config::read(settings)?;
+        if config.is_none() && self.config().is_some() {
+            let why = "`tls.cert` and `tls.key` cannot be unset while the broker runs";
+            return Err(StartError(why.to_owned()));
+        }
+        self.0.replace(config.map(Arc::new));
+        Ok(())
+    }
+
     fn config(&self) -> Option<Arc<ServerConfig>> {
         self.0.borrow().clone()
     }
@@ -47,10 +73,6 @@ impl Tls {
 
 impl Security for Tls {
     type Stream = Connection;
-
-    fn find(services: &Services) -> Self {
-        Self(services.place())
-    }
 
     fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Connection {
         if arrival.is_tls {
@@ -71,15 +93,14 @@ mod tests {
     fn the_certificate_may_be_unset_only_if_it_never_was_set() {
         let (cert, key, client_ca) = Default::default();
         let unset = Settings { cert, key, client_ca, require_client_cert: false };
-        let services = Services::default();
-        assert_eq!(load(&unset, &services), Ok(()));
+        let tls = Tls::default();
+        assert_eq!(tls.load(&unset), Ok(()));
 
         let builder = ServerConfig::builder_with_provider(config::provider());
         let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let in_force = builder.with_cert_resolver(Arc::new(ResolvesServerCertUsingSni::new()));
-        let tls = Tls::find(&services);
         tls.0.replace(Some(Arc::new(in_force)));
-        assert!(load(&unset, &services).unwrap_err().0.contains("cannot be unset"));
+        assert!(tls.load(&unset).unwrap_err().0.contains("cannot be unset"));
         assert!(tls.config().is_some());
     }
 }

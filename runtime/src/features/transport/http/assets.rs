@@ -9,7 +9,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
-/// What a feature leaves among the services, for [`Driver`](super::Driver) to serve.
+/// The files that another feature has HTTP serve.
 #[derive(Clone, Copy, Default)]
 pub struct Assets(pub &'static [Asset]);
 

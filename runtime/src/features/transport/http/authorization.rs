@@ -45,13 +45,14 @@ impl Authorization {
         })
     }
 
-    /// Has the kernel's services judge them.
+    /// Has the kernel authenticate the request.
     pub async fn connect(self, client: &Client) -> Result<Caller, Problem> {
         let user = self.user.as_deref();
         let is_of_token = matches!(self.credentials, Credentials::Token { .. });
         let connect_request = ConnectRequest {
             credentials: self.credentials,
             peer: Some(client.address.ip().to_canonical()),
+            listener: "http",
             is_per_request: true,
             ..ConnectRequest::new(Rc::new(Identity::new(user.unwrap_or(ANONYMOUS), user)))
         };

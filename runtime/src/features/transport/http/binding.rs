@@ -17,22 +17,12 @@ pub struct Message {
 /// Appends an event as one line of JSON, or else appends nothing and returns `false`.
 pub type WriteEvent = fn(&mut String, &Event<'_>) -> bool;
 
-/// How the body of a request becomes events.
-pub trait Binding {
-    /// What writes the events of a stream with `format=cloudevents`.
-    const CLOUD_EVENTS: Option<WriteEvent>;
-
+/// How the body of a request becomes events, and how a stream writes them. Without one, each
+/// request is one event, whatever it holds.
+#[derive(Clone, Copy)]
+pub struct Binding {
     /// The events that a request holds. If it is refused, none of them is published.
-    fn unpack(request: Message) -> Result<Vec<Message>, Refusal>;
-}
-
-/// Each request is one event, whatever it holds.
-pub struct Verbatim;
-
-impl Binding for Verbatim {
-    const CLOUD_EVENTS: Option<WriteEvent> = None;
-
-    fn unpack(request: Message) -> Result<Vec<Message>, Refusal> {
-        Ok(vec![request])
-    }
+    pub unpack: fn(Message) -> Result<Vec<Message>, Refusal>,
+    /// What writes the events of a stream with `format=cloudevents`.
+    pub write: WriteEvent,
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::transport::SharedLink;
 use super::{Http, Message, text};
-use crate::kernel::{Acknowledge, Kernel, Product};
+use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::plugin::Tag;
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Envelope, Event, Properties, QoS};
@@ -49,12 +49,12 @@ pub(super) struct Subscriptions {
     pub keys: Vec<(&'static str, String)>,
 }
 
-pub(super) fn carry_out<P: Product>(kernel: &mut Kernel<P>, link: &SharedLink, work: Work) {
+pub(super) fn carry_out<P: Has<Http>>(kernel: &mut Kernel<P>, link: &SharedLink, work: Work) {
     let on = *link.borrow_mut().connection.get_or_insert_with(|| kernel.open());
     match work {
-        Work::Connect(connect_request) => {
+        Work::Connect(request) => {
             kernel.feature::<Http>().links.insert(on.index(), Rc::clone(link));
-            kernel.connect(on, connect_request);
+            kernel.connect(on, request);
         }
         Work::Publish(publication) => publish(kernel, on, &publication),
         Work::Subscribe(subscriptions) => {
@@ -75,7 +75,7 @@ pub(super) fn carry_out<P: Product>(kernel: &mut Kernel<P>, link: &SharedLink, w
     }
 }
 
-fn publish<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, publication: &Publication) {
+fn publish<P: Has<Http>>(kernel: &mut Kernel<P>, on: ConnectionId, publication: &Publication) {
     let Publication { topic, retain, messages } = publication;
     let Some(publisher) = kernel.identity(on).cloned() else { return };
     let has_qos = kernel.has(Capability::Acknowledgements);
@@ -87,7 +87,7 @@ fn publish<P: Product>(kernel: &mut Kernel<P>, on: ConnectionId, publication: &P
     }
 }
 
-fn subscribe<P: Product>(
+fn subscribe<P: Has<Http>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     Subscriptions { topics, keys }: &Subscriptions,
@@ -95,7 +95,7 @@ fn subscribe<P: Product>(
     // The kernel would let such a subscription stand, but HTTP has a way to say no.
     topics
         .iter()
-        .try_for_each(|topic| kernel.authorize_subscribe(on, text::split_subscription(topic).1))?;
+        .try_for_each(|topic| kernel.check_readable(on, text::split_subscription(topic).1))?;
     let keys: Vec<_> = keys.iter().map(|(name, value)| (*name, &**value)).collect();
     let numbered = topics.iter().zip(1..).map(|(topic, identifier)| {
         (Tag::default(), &**topic, SubscribeOptions { identifier, ..SubscribeOptions::default() })

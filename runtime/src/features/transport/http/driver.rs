@@ -1,6 +1,5 @@
 //! The listeners, and the one place where requests meet the kernel.
 
-use std::marker::PhantomData;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -11,12 +10,10 @@ use tokio::sync::watch;
 use super::calls::{Call, carry_out};
 use super::connection::{self, Client};
 use super::site::{Site, Stage, stopping};
-use super::{Binding, Http, Settings, Verbatim};
+use super::{Http, Settings};
 use crate::host::net::{Listeners, Security};
-use crate::host::origins::Origins;
-use crate::host::{self, Work};
-use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::Services;
+use crate::host::{self, Open, Work};
+use crate::kernel::{Has, Kernel, Product};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
@@ -26,41 +23,40 @@ const STEPS_PER_TURN: usize = 256;
 const MAX_SURPLUS: usize = 64;
 
 /// The I/O of HTTP, with the security `S` on its listeners.
-pub struct Driver<S: Security, B = Verbatim> {
+pub struct Driver<S: Security> {
     listeners: Listeners<S>,
     site: Rc<Site>,
     calls: UnboundedReceiver<Call>,
     connections: usize,
     work: Work,
-    binding: PhantomData<B>,
 }
 
-impl<S: Security<Stream: 'static>, B: Binding> Driver<S, B> {
-    /// Binds the listeners.
-    pub fn open(settings: &Settings, services: &Services) -> Result<Self, StartError> {
-        let origins = Origins::parse(&settings.origins)
-            .map_err(|expected| StartError(format!("in `http.origins`: {expected}")))?;
+impl<S: Security> Open<Settings, S> for Http {
+    type Driver = Driver<S>;
+
+    fn open(&mut self, settings: &Settings, sockets: &S) -> Result<Driver<S>, StartError> {
         let (sender, calls) = unbounded_channel();
         let site = Site {
             settings: settings.clone(),
-            origins,
-            assets: services.place().borrow().unwrap_or_default(),
-            unpack: B::unpack,
-            cloud_events: B::CLOUD_EVENTS,
+            origins: self.origins.clone(),
+            assets: self.assets,
+            binding: self.binding,
+            has_streamed_cloud_events: Rc::clone(&self.has_streamed_cloud_events),
             calls: sender,
             stage: watch::Sender::new(Stage::Serving),
         };
-        Ok(Self {
-            listeners: Listeners::bind("http", &settings.listen, services)?,
+        Ok(Driver {
+            listeners: Listeners::bind("http", &settings.listen, sockets)?,
             site: Rc::new(site),
             calls,
             connections: 0,
             work: Work::Done,
-            binding: PhantomData,
         })
     }
+}
 
-    fn take_calls<P: Product>(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) -> Work {
+impl<S: Security> Driver<S> {
+    fn take_calls<P: Has<Http>>(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) -> Work {
         for _ in 0..STEPS_PER_TURN {
             match self.calls.poll_recv(task) {
                 Poll::Ready(Some(Call::Request(link, work))) => carry_out(kernel, &link, work),
@@ -92,7 +88,7 @@ impl<S: Security<Stream: 'static>, B: Binding> Driver<S, B> {
     }
 }
 
-impl<P: Product, S: Security<Stream: 'static>, B: Binding> host::Driver<P> for Driver<S, B> {
+impl<P: Has<Http>, S: Security> host::Driver<P> for Driver<S> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) {
         self.work = self.take_calls(kernel, task).max(self.accept::<P>(kernel.now(), task));
     }

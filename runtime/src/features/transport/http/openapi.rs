@@ -27,7 +27,7 @@ const COMPONENTS: &str = r##""responses":{
 "code":{"enum":["invalid","unavailable","not-authorized","limit","failed"]}}}}}}"##;
 
 pub(super) fn document(client: &Client) -> String {
-    let (registry, has_cloud_events) = (client.registry, client.site.cloud_events.is_some());
+    let (registry, has_cloud_events) = (client.registry, client.site.binding.is_some());
     let mut paths =
         vec![subscribe(registry, has_cloud_events), publish(registry, has_cloud_events)];
     paths.extend(registry.names(Kind::Command).map(command));

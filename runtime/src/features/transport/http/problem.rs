@@ -65,6 +65,7 @@ pub(super) fn status_of(cause: Cause) -> StatusCode {
         | Cause::Protocol
         | Cause::Invalid
         | Cause::ReservedTopic
+        | Cause::UnknownMethod
         | Cause::Lacks(_)
         | Cause::Unavailable => StatusCode::BAD_REQUEST,
         Cause::NotAuthorized | Cause::Denied => StatusCode::FORBIDDEN,

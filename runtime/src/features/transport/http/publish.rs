@@ -35,7 +35,11 @@ pub(super) async fn serve(
     };
     let limit = (client.site.settings.max_body_size, "`http.max-body-size`");
     let payload = read_body(client, body, limit).await?;
-    let messages = (client.site.unpack)(Message { properties, payload })?;
+    let message = Message { properties, payload };
+    let messages = match client.site.binding {
+        Some(binding) => (binding.unpack)(message)?,
+        None => vec![message],
+    };
     let count = messages.len();
     let refused = caller.publish(Publication { topic, retain, messages }).await;
     problem_of(&refused, count).map_or_else(|| Ok(response::no_content()), Err)

@@ -1,7 +1,9 @@
 //! What the tasks of all connections share.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
+use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::calls::Call;
-use super::{Assets, Message, Settings, WriteEvent};
+use super::{Assets, Binding, Settings};
 use crate::host::origins::Origins;
 use crate::types::refusal::{Cause, Refusal};
 
@@ -31,8 +33,8 @@ pub(super) struct Site {
     pub settings: Settings,
     pub origins: Origins,
     pub assets: Assets,
-    pub unpack: fn(Message) -> Result<Vec<Message>, Refusal>,
-    pub cloud_events: Option<WriteEvent>,
+    pub binding: Option<Binding>,
+    pub has_streamed_cloud_events: Rc<Cell<bool>>,
     pub calls: UnboundedSender<Call>,
     pub stage: watch::Sender<Stage>,
 }

@@ -89,13 +89,16 @@ fn read_mailbox(query: &Query, subscriptions: &Subscriptions) -> Result<Option<S
 }
 
 fn read_style(client: &Client, query: &Query, has_mailbox: bool) -> Result<Style, Problem> {
-    match (query.get("format"), client.site.cloud_events) {
+    match (query.get("format"), client.site.binding) {
         (None, _) if query.all("topic").count() > 1 => Ok(Style::Numbered),
         (None, _) => Ok(Style::Plain),
         (Some("cloudevents"), Some(_)) if has_mailbox => Err(Problem::invalid(
             "a mailbox takes no `format`: its events have their attributes as `properties`",
         )),
-        (Some("cloudevents"), Some(write)) => Ok(Style::CloudEvents(write)),
+        (Some("cloudevents"), Some(binding)) => {
+            client.site.has_streamed_cloud_events.set(true);
+            Ok(Style::CloudEvents(binding.write))
+        }
         (Some("cloudevents"), None) => Err(Problem::invalid(
             "this broker has no CloudEvents: add the feature `cloudevents` to its product file",
         )),

@@ -1,25 +1,26 @@
 //! From the kernel's deliveries and answers to the tasks that wait for them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
 
 use foldhash::HashMap;
 
-use super::Settings;
 use super::feed::Feed;
-use crate::plugin::{Answer, Context, Lifecycle, Sent, Tag, Transport};
+use super::{Assets, Binding, Settings};
+use crate::host::origins::Origins;
+use crate::plugin::{Answer, Context, Env, Feature, Lifecycle, Sent, Service, Tag, Transport};
 use crate::types::delivery::Delivery;
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, PacketId};
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
 
 /// What a connection is for, which decides its fate when the broker is told to stop.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It is owed an answer.
+    /// It awaits an answer.
     #[default]
     Request,
     /// It gets events until the kernel stops.
@@ -36,7 +37,7 @@ pub(super) struct Link {
     pub answers: VecDeque<Answer>,
     pub feed: Feed,
     pub role: Role,
-    /// Who its client is, as the services have settled it.
+    /// Who its client is, as the kernel has settled it.
     pub identity: Rc<Identity>,
     /// Why the broker has ended the connection.
     pub closed: Option<Refusal>,
@@ -59,8 +60,15 @@ impl Link {
     }
 }
 
-/// The outgoing half of HTTP.
+/// The outgoing half of HTTP, and what other features add to it before its driver is opened.
 pub struct Http {
+    /// The files of a page that it serves.
+    pub assets: Assets,
+    /// How it reads and writes CloudEvents.
+    pub binding: Option<Binding>,
+    /// Whether a stream has asked for `format=cloudevents`. The kernel never learns that.
+    pub has_streamed_cloud_events: Rc<Cell<bool>>,
+    pub(super) origins: Origins,
     pub(super) links: HashMap<usize, SharedLink>,
     /// Whether the kernel has said its last word.
     pub(super) has_stopped: bool,
@@ -68,17 +76,23 @@ pub struct Http {
     scratch: String,
 }
 
-impl Http {
-    /// A transport without requests.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
+impl Feature<Settings> for Http {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
+            assets: Assets::default(),
+            binding: None,
+            has_streamed_cloud_events: Rc::default(),
+            origins: Origins::parse(&settings.origins)
+                .map_err(|expected| StartError(format!("in `http.origins`: {expected}")))?,
             links: HashMap::default(),
             has_stopped: false,
             send_buffer: usize::try_from(settings.send_buffer).unwrap_or(usize::MAX),
             scratch: String::new(),
-        }
+        })
     }
+}
 
+impl Http {
     pub(super) fn owes_answers(&self) -> bool {
         self.links.values().any(|link| link.borrow().role == Role::Request)
     }

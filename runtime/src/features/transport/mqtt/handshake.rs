@@ -145,6 +145,7 @@ impl Mqtt {
             "" => self.handshake.make_client_id(),
             own => own.into(),
         };
+        let listener = link.rare.as_ref().and_then(|rare| rare.listener).unwrap_or("mqtt");
         let (user, credentials) = match link.rare.take().and_then(|rare| rare.certified) {
             Some(user) => (Some(user), Credentials::Certificate),
             None => (
@@ -168,7 +169,7 @@ impl Mqtt {
             lifetime,
             window: connect.receive_maximum.unwrap_or(u16::MAX),
             is_per_request: false,
-            listener: "mqtt",
+            listener,
             exchange: None,
             issuer: "",
             takes_properties: link.version == Version::V5,

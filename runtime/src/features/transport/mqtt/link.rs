@@ -74,6 +74,8 @@ pub(super) struct Rare {
     pub will: Option<Box<Will>>,
     /// Until CONNECT, the user that the client's certificate names.
     pub certified: Option<Box<str>>,
+    /// Until CONNECT, the feature that the client came through, if that is not `mqtt`.
+    pub listener: Option<&'static str>,
     /// By topic alias, less one.
     pub aliases: Vec<Option<Rc<str>>>,
     /// The reason codes of the SUBACK or UNSUBACK being put together, and its reason string.

@@ -17,16 +17,36 @@ use self::connection::Connection;
 pub use self::decoder::{Decoded, Decoder, End};
 pub use self::handshake::{Handshake, Rejection, Upgrade};
 use crate::features::mqtt::{Listen, Sockets};
+use crate::host::Open;
 use crate::host::net::{Listeners, Security};
 use crate::host::origins::Origins;
-use crate::plugin::derive::Services;
+use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Websocket as Settings;
 use crate::types::time::Time;
 use crate::types::units::Address;
 
-/// The listeners and sockets of the `websocket` transport.
-pub type Driver<S> = Sockets<Upgrades<S>>;
+/// Listeners for MQTT over WebSocket. Their connections belong to the feature `mqtt`.
+pub struct Websocket {
+    origins: Rc<Origins>,
+}
+
+impl Feature<Settings> for Websocket {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        let origins = Origins::parse(&settings.origins)
+            .map_err(|why| StartError(format!("`websocket.origins`: {why}")))?;
+        Ok(Self { origins: Rc::new(origins) })
+    }
+}
+
+impl<S: Security> Open<Settings, S> for Websocket {
+    type Driver = Sockets<Upgrades<S>>;
+
+    fn open(&mut self, settings: &Settings, sockets: &S) -> Result<Self::Driver, StartError> {
+        let listeners = Listeners::bind("websocket", &settings.listen, sockets)?;
+        Ok(Sockets::new(Upgrades { listeners, origins: Rc::clone(&self.origins) }))
+    }
+}
 
 /// Listeners whose connections begin as HTTP, and go on as WebSocket.
 pub struct Upgrades<S: Security> {
@@ -34,17 +54,9 @@ pub struct Upgrades<S: Security> {
     origins: Rc<Origins>,
 }
 
-impl<S: Security> Driver<S> {
-    /// Binds the listeners. It must be called inside the Tokio runtime.
-    pub fn open(settings: &Settings, services: &Services) -> Result<Self, StartError> {
-        let origins = Origins::parse(&settings.origins)
-            .map_err(|why| StartError(format!("`websocket.origins`: {why}")))?;
-        let listeners = Listeners::bind("websocket", &settings.listen, services)?;
-        Ok(Self::new(Upgrades { listeners, origins: Rc::new(origins) }))
-    }
-}
-
 impl<S: Security> Listen for Upgrades<S> {
+    const FEATURE: Option<&str> = Some("websocket");
+
     type Stream = Connection<S::Stream>;
 
     fn accept(

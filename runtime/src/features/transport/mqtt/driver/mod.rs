@@ -38,6 +38,9 @@ const WRITE_EARLY_AT: usize = 256 << 10;
 
 /// Where connections come from.
 pub trait Listen {
+    /// The feature that its clients come through, if that is not `mqtt` itself.
+    const FEATURE: Option<&str> = None;
+
     /// One connection.
     type Stream: Stream;
 
@@ -64,7 +67,6 @@ pub trait Listen {
 
 /// The connections that come from `L`. Drivers of several kinds may share one [`Mqtt`].
 pub struct Sockets<L: Listen> {
-    listeners: L,
     /// By connection.
     sockets: Vec<Option<Socket<L::Stream>>>,
     ready: Ready,
@@ -77,6 +79,8 @@ pub struct Sockets<L: Listen> {
     /// The bytes read in this turn.
     taken: usize,
     pacing: Pacing,
+    /// It stands last, so that what its layers run on outlives the sockets.
+    listeners: L,
 }
 
 impl<L: Listen> Sockets<L> {
@@ -105,6 +109,9 @@ impl<L: Listen> Sockets<L> {
         peer: Option<SocketAddr>,
     ) {
         let on = super::accept(kernel, peer);
+        if L::FEATURE.is_some() {
+            kernel.feature::<Mqtt>().links[on].rare().listener = L::FEATURE;
+        }
         if on.index() >= self.sockets.len() {
             self.sockets.resize_with(on.index() + 1, || None);
         }
