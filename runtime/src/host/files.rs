@@ -20,12 +20,13 @@ pub struct BadLine {
 }
 
 impl BadLine {
-    pub(crate) fn new(number: usize, why: impl Display) -> Self {
+    /// The mistake `why`, on the line `number`.
+    pub fn new(number: usize, why: impl Display) -> Self {
         Self { number, why: why.to_string() }
     }
 
     /// The error for the file at `path`.
-    pub(crate) fn in_file(self, path: &str) -> StartError {
+    pub fn in_file(self, path: &str) -> StartError {
         StartError(format!("{path}, line {}: {}", self.number, self.why))
     }
 }

@@ -6,7 +6,7 @@ pub(crate) mod decoded;
 mod driver;
 pub(crate) mod event_loop;
 #[cfg(feature = "_files")]
-pub(crate) mod files;
+pub mod files;
 pub mod log;
 #[cfg(feature = "_named")]
 pub mod named;
