@@ -123,12 +123,7 @@ impl Visibility for Censor {
 }
 
 impl OutputFilter for Censor {
-    fn outbound(
-        &mut self,
-        receiver: SessionId,
-        event: &Event<'_>,
-        cx: &mut Context<'_>,
-    ) -> Verdict {
+    fn outbound(&mut self, receiver: SessionId, event: &Event<'_>, cx: &mut Context<'_>) -> Verdict {
         if event.topic().ends_with("/private") && cx.session(receiver).name().starts_with("guest") {
             return Verdict::Replace(with_payload(event, b"***"));
         }
@@ -148,12 +143,7 @@ impl Core for RemoteCore {
         interest.topic.starts_with("remote/").then_some(Cost(0))
     }
 
-    fn insert(
-        &mut self,
-        on: &Interest<'_>,
-        route: Route,
-        cx: &mut Context<'_>,
-    ) -> Result<(), Refusal> {
+    fn insert(&mut self, on: &Interest<'_>, route: Route, cx: &mut Context<'_>) -> Result<(), Refusal> {
         self.0.add((cx.defer(), verdict_on(on.topic)), cx);
         self.1.insert(on, route, cx)
     }

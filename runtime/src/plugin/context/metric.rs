@@ -66,7 +66,7 @@ pub struct Filling {
 
 impl Context<'_> {
     /// Adds to a counter of the plug-in `P`. With the feature `metrics` it is reported as
-    /// `brokersmith_plugin_events_total{plugin="…",name="…"}`.
+    /// `broker_plugin_events_total{plugin="…",name="…"}`.
     pub fn count<P: crate::plugin::derive::Plugin>(&mut self, name: &'static str, amount: u64) {
         self.counters.count_own(P::MANIFEST.name, name, amount);
     }

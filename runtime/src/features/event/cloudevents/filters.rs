@@ -9,7 +9,6 @@ use crate::plugin::{
     Context, Env, Feature, InputFilter, Lifecycle, OutputFilter, Service, Session, Verdict,
 };
 use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
-use crate::types::ids::SessionId;
 use crate::types::json_text::from_first_bracket;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;

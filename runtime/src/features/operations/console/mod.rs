@@ -1,12 +1,13 @@
 //! The console: a page that is an ordinary HTTP client of its broker, and so can do nothing that
 //! its user could not with `curl`.
 
-use crate::features::common::request::Members;
-use crate::features::http::{Asset, Assets};
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Lifecycle, Reply, Session, Subscription};
+use serde::{Deserialize, Serialize};
+
+use crate::features::common::request::{Count, read, to_json};
+use crate::features::http::{Asset, Assets, Http};
+use crate::plugin::{Commands, Context, Extends, Reply, Session, features_by_default};
 use crate::types::ids::SessionId;
-use crate::types::json_text::{Object, quoted};
+use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
 
 const MAX_CLIENTS: usize = 1000;
@@ -25,57 +26,85 @@ macro_rules! assets {
 }
 
 /// Has the page served, and answers `console.clients`.
-pub struct Console(());
+#[derive(Default)]
+pub struct Console;
 
-impl Console {
-    /// Leaves the page where `http` finds it.
-    pub fn new(services: &Services) -> Self {
-        *services.place().borrow_mut() = Some(assets! {
+features_by_default!(Console);
+
+impl Extends<Http> for Console {
+    fn extend(&mut self, http: &mut Http) {
+        http.assets = assets! {
             "base.css", "console.css", "dom.js", "broker.js", "main.js", "overview.js",
             "subscribe.js", "sources.js", "scopes.js", "graph.js"
-        });
-        Self(())
+        };
     }
 }
 
-fn clients(request: Members<'_>, caller: SessionId, cx: &Context<'_>) -> Reply {
+#[derive(Deserialize)]
+struct Request {
+    containing: Option<String>,
+    max: Option<Count<MAX_CLIENTS>>,
+}
+
+#[derive(Serialize)]
+struct Clients<'a> {
+    clients: Vec<Client<'a>>,
+    more: bool,
+}
+
+#[derive(Serialize)]
+struct Client<'a> {
+    client: &'a str,
+    user: Option<&'a str>,
+    connected: bool,
+    #[serde(rename = "lasting")]
+    persistent: bool,
+    subscriptions: Vec<Subscription<'a>>,
+    unlisted: usize,
+}
+
+/// Without `notify`, since the name of a mailbox may be all that guards it.
+#[derive(Serialize)]
+struct Subscription<'a> {
+    topic: &'a str,
+    r#where: Option<&'a str>,
+}
+
+fn clients(request: Request, caller: SessionId, cx: &Context<'_>) -> Reply {
     if !cx.may_see_clients(caller) {
         return Err(Refusal::not_authorized(
             "the list of clients needs the right to read `$SYS/#`, from an ACL file",
         ));
     }
-    let part = request.text("containing")?.unwrap_or_default();
-    let most = request.count("max", MAX_CLIENTS)?.unwrap_or(100);
+    let part = request.containing.unwrap_or_default();
+    let most = request.max.map_or(100, |Count(most)| most);
     let mut matching = cx.sessions().filter(|(id, session)| {
         let is_passing = session.is_per_request() && cx.subscriptions_of(*id).next().is_none();
         let mut names = [session.name()].into_iter().chain(session.identity().user());
         !session.is_mailbox() && !is_passing && names.any(|name| name.contains(&*part))
     });
-    let listed = Vec::from_iter(matching.by_ref().take(most).map(|(id, it)| client(id, it, cx)));
-    Ok(format!(r#"{{"clients":[{}],"more":{}}}"#, listed.join(","), matching.next().is_some()))
+    let clients = matching.by_ref().take(most).map(|(id, it)| client(id, it, cx)).collect();
+    Ok(to_json(&Clients { clients, more: matching.next().is_some() }))
 }
 
-fn client(id: SessionId, session: &Session, cx: &Context<'_>) -> String {
-    let mut subscriptions = cx.subscriptions_of(id);
-    let listed = Vec::from_iter(subscriptions.by_ref().take(MAX_SUBSCRIPTIONS).map(subscription));
-    format!(
-        r#"{{"client":{},"user":{},"connected":{},"lasting":{},"subscriptions":[{}],"unlisted":{}}}"#,
-        text(Some(session.name())),
-        text(session.identity().user()),
-        session.is_taken(),
-        session.kept().is_some(),
-        listed.join(","),
-        subscriptions.size_hint().0,
-    )
+fn client<'a>(id: SessionId, session: &'a Session, cx: &'a Context<'_>) -> Client<'a> {
+    let mut all = cx.subscriptions_of(id);
+    let listed = all.by_ref().take(MAX_SUBSCRIPTIONS).map(|it| Subscription {
+        topic: shorten(it.topic()),
+        r#where: it.keys().expression().map(shorten),
+    });
+    Client {
+        client: shorten(session.name()),
+        user: session.identity().user().map(shorten),
+        connected: session.is_taken(),
+        persistent: session.kept().is_some(),
+        subscriptions: listed.collect(),
+        unlisted: all.size_hint().0,
+    }
 }
 
-/// Without `notify`, since the name of a mailbox may be all that guards it.
-fn subscription(it: &Subscription) -> String {
-    format!(r#"{{"topic":{},"where":{}}}"#, text(Some(it.topic())), text(it.keys().expression()))
-}
-
-fn text(text: Option<&str>) -> String {
-    text.map_or("null".to_owned(), |text| quoted(&format!("{text:.MAX_TEXT$}")))
+fn shorten(text: &str) -> &str {
+    text.char_indices().nth(MAX_TEXT).map_or(text, |(end, _)| &text[..end])
 }
 
 impl Commands for Console {
@@ -86,8 +115,6 @@ impl Commands for Console {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        let members = (name == "console.clients")
-            .then(|| Members::of(name, &["containing", "max"], request))?;
-        Some(members.and_then(|members| clients(members, caller, cx)))
+        (name == "console.clients").then(|| clients(read(name, request)?, caller, cx))
     }
 }

@@ -5,73 +5,100 @@ mod sys;
 
 use std::mem;
 
-pub use self::sys::Metrics;
-use crate::features::common::request::Members;
-use crate::plugin::{Context, Lifecycle, Reply, Ticket};
-use crate::types::ids::SessionId;
-use crate::types::json_text::{Object, write_string};
-use crate::types::refusal::Refusal;
+use serde::{Deserialize, Serialize};
+
+use self::report::Report;
+use self::sys::SysTopics;
+use crate::features::common::request::{read, to_json};
+use crate::plugin::{Commands, Context, Env, Feature, Lifecycle, Replay, Reply, Service, Ticket};
+use crate::types::event::SharedEvent;
+use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::json_text::Object;
+use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::Metrics as Settings;
 use crate::types::time::Time;
 
 /// Whoever may read this topic may have the report, which tells what the `$SYS` topics do.
 const RIGHT: &str = "$SYS/broker/metrics";
 
-#[derive(Clone, Copy)]
+#[derive(Deserialize)]
+struct Request {
+    format: Option<Format>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
 enum Format {
     Json,
     Prometheus,
 }
 
-/// Answers `metrics.read`.
-#[derive(Default)]
-pub struct Desk {
-    started: Time,
-    /// Requests that wait for the census, and whether each may learn the names of queues.
+#[derive(Serialize)]
+struct TextReply {
+    text: String,
+}
+
+/// Publishes the `$SYS` topics, and answers `metrics.read`.
+pub struct Metrics {
+    sys: SysTopics,
+    /// Requests that wait for the gauges, and whether each may learn the names of queues.
     waiting: Vec<(Ticket, Format, bool)>,
 }
 
-impl Desk {
-    fn read(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+impl Feature<Settings> for Metrics {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self { sys: SysTopics::new(settings.interval), waiting: Vec::new() })
+    }
+}
+
+impl Metrics {
+    fn ask(&mut self, request: Request, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         if !cx.may_read(caller, RIGHT) {
             return Err(Refusal::not_authorized("metrics need the right to read `$SYS/#`"));
         }
-        let format = match request.text("format")?.as_deref() {
-            None | Some("json") => Format::Json,
-            Some("prometheus") => Format::Prometheus,
-            Some(_) => return Err(Refusal::invalid("`format` is `json` or `prometheus`")),
-        };
+        let format = request.format.unwrap_or(Format::Json);
         self.waiting.push((cx.defer(), format, cx.may_see_clients(caller)));
         cx.ask_to_measure();
         Ok(String::new())
     }
-}
 
-impl Service for Desk {
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        match event {
-            Lifecycle::Started => self.started = cx.now(),
-            Lifecycle::Measured => {
-                for (ticket, format, with_names) in mem::take(&mut self.waiting) {
-                    let families =
-                        report::families(&cx.counters, self.started.until(cx.now()), with_names);
-                    let reply = match format {
-                        Format::Json => report::json(&families),
-                        Format::Prometheus => {
-                            let mut json = String::from(r#"{"text":"#);
-                            write_string(&mut json, &report::prometheus(&families));
-                            json + "}"
-                        }
-                    };
-                    cx.reply(ticket, Ok(reply));
-                }
-            }
-            _ => {}
+    fn answer(&mut self, cx: &mut Context<'_>) {
+        for (ticket, format, with_names) in mem::take(&mut self.waiting) {
+            let report = Report::new(&cx.counters, self.sys.uptime(cx.now()), with_names);
+            let reply = match format {
+                Format::Json => to_json(&report),
+                Format::Prometheus => to_json(&TextReply { text: report.to_prometheus() }),
+            };
+            cx.reply(ticket, Ok(reply));
         }
     }
 }
 
-impl Commands for Desk {
+impl Service for Metrics {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        self.sys.lifecycle(event, cx);
+        if let Lifecycle::Measured = event {
+            self.answer(cx);
+        }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.sys.deadline()
+    }
+}
+
+impl Replay for Metrics {
+    #[inline]
+    fn replay(
+        &mut self,
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<(SubscriptionId, SharedEvent)> {
+        self.sys.replay(to, cx)
+    }
+}
+
+impl Commands for Metrics {
     fn call(
         &mut self,
         name: &str,
@@ -79,7 +106,6 @@ impl Commands for Desk {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        let members = (name == "metrics.read").then(|| Members::of(name, &["format"], request))?;
-        Some(members.and_then(|members| self.read(members, caller, cx)))
+        (name == "metrics.read").then(|| self.ask(read(name, request)?, caller, cx))
     }
 }

@@ -1,16 +1,17 @@
-//! The meters by name, as JSON and in Prometheus's text format.
+//! The metrics by name, as JSON and in Prometheus's text format.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::time::Duration;
 
+use serde::{Serialize, Serializer};
+
 use crate::plugin::{Counters, Filling, Metric};
-use crate::types::json_text::quoted;
 
 /// A name that ends in `_total` is a counter's, and any other a gauge's.
-const METERS: [(Metric, &str, &str); Metric::COUNT] = [
+const METRICS: [(Metric, &str, &str); Metric::COUNT] = [
     (Metric::Connected, "clients_connected", "MQTT connections and HTTP streams."),
-    (Metric::Away, "sessions_away", "Lasting sessions without a connection."),
+    (Metric::Away, "sessions_away", "Persistent sessions without a connection."),
     (Metric::Subscriptions, "subscriptions", "Subscriptions of sessions and mailboxes."),
     (Metric::Queued, "queued_events", "Events that subscribers have yet to acknowledge."),
     (Metric::LongestQueue, "longest_queue_events", "Those of the subscriber that has most."),
@@ -34,102 +35,131 @@ const METERS: [(Metric, &str, &str); Metric::COUNT] = [
     (Metric::Unreadable, "unreadable_payloads_total", "Payloads that a filter could not read."),
 ];
 
-pub(super) struct Family<'a> {
+/// All metrics at one moment. As JSON it is an object with a member for each.
+pub(super) struct Report<'a>(Vec<Family<'a>>);
+
+struct Family<'a> {
     name: &'static str,
     help: &'static str,
     values: Values<'a>,
 }
 
+type Counts = BTreeMap<&'static str, u64>;
+
+#[derive(Serialize)]
+#[serde(untagged)]
 enum Values<'a> {
     One(u64),
     /// By the value of this label.
-    By(&'static str, &'a BTreeMap<&'static str, u64>),
-    Percent(u64),
-    Queues(&'a [Filling]),
+    #[serde(serialize_with = "without_label")]
+    By(&'static str, &'a Counts),
+    Ratio(f64),
+    Queues(Vec<Queue<'a>>),
+    /// By plug-in, and then by name.
+    OfPlugins(BTreeMap<&'static str, Counts>),
 }
 
-/// Only `with_names` is any client's text among them.
-pub(super) fn families(counters: &Counters, uptime: Duration, with_names: bool) -> Vec<Family<'_>> {
-    let filling = counters.filling();
-    let plain = METERS.map(|(meter, name, help)| (name, help, Values::One(counters.get(meter))));
-    let others = [
-        (
-            "dropped_events_total",
-            "Events that a receiver did not get.",
-            Values::By("reason", counters.drops()),
-        ),
-        (
-            "disconnects_total",
-            "Connections and requests that ended.",
-            Values::By("cause", counters.disconnects()),
-        ),
-        (
-            "fullest_queue_ratio",
-            "How full the fullest queue or mailbox is, from a tenth on.",
-            Values::Percent(filling.first().map_or(0, |queue| queue.percent)),
-        ),
-        (
-            "queue_fill_ratio",
-            "Queues and mailboxes that are at least a tenth full.",
-            Values::Queues(if with_names { filling } else { &[] }),
-        ),
-        ("uptime_seconds", "The time since the start.", Values::One(uptime.as_secs())),
-    ];
-    let all = plain.into_iter().chain(others);
-    all.map(|(name, help, values)| Family { name, help, values }).collect()
+#[derive(Serialize)]
+struct Queue<'a> {
+    kind: &'a str,
+    name: &'a str,
+    to_end_it: &'a str,
+    ratio: f64,
 }
 
-pub(super) fn prometheus(families: &[Family<'_>]) -> String {
-    let mut text = String::new();
-    for Family { name, help, values } in families {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        _ = writeln!(text, "# HELP broker_{name} {help}\n# TYPE broker_{name} {kind}");
-        match values {
-            Values::One(value) => _ = writeln!(text, "broker_{name} {value}"),
-            Values::By(label, values) => {
-                for (key, value) in *values {
-                    _ = writeln!(text, "broker_{name}{{{label}={}}} {value}", quoted(key));
-                }
-            }
-            Values::Percent(percent) => _ = writeln!(text, "broker_{name} {}", ratio(*percent)),
-            Values::Queues(queues) => {
-                for queue in *queues {
-                    let labels =
-                        labels(queue).map(|(label, it)| format!("{label}={}", escaped(it)));
-                    _ = writeln!(
-                        text,
-                        "broker_{name}{{{}}} {}",
-                        labels.join(","),
-                        ratio(queue.percent)
-                    );
-                }
-            }
+impl<'a> Report<'a> {
+    /// Only `with_names` is any client's text in it.
+    pub fn new(counters: &'a Counters, uptime: Duration, with_names: bool) -> Self {
+        let mut of_plugins = BTreeMap::<_, Counts>::new();
+        for (&(plugin, name), &count) in counters.of_plugins() {
+            of_plugins.entry(plugin).or_default().insert(name, count);
         }
+        let filling = counters.filling();
+        let plain =
+            METRICS.map(|(metric, name, help)| (name, help, Values::One(counters.get(metric))));
+        let others = [
+            (
+                "dropped_events_total",
+                "Events that a receiver did not get.",
+                Values::By("reason", counters.drops()),
+            ),
+            (
+                "disconnects_total",
+                "Connections and requests that ended.",
+                Values::By("cause", counters.disconnects()),
+            ),
+            (
+                "fullest_queue_ratio",
+                "How full the fullest queue or mailbox is, from a tenth on.",
+                Values::Ratio(filling.first().map_or(0.0, ratio)),
+            ),
+            (
+                "queue_fill_ratio",
+                "Queues and mailboxes that are at least a tenth full.",
+                Values::Queues(filling.iter().filter(|_| with_names).map(Queue::from).collect()),
+            ),
+            ("plugin_events_total", "What plug-ins have counted.", Values::OfPlugins(of_plugins)),
+            ("uptime_seconds", "The time since the start.", Values::One(uptime.as_secs())),
+        ];
+        let all = plain.into_iter().chain(others);
+        Self(all.map(|(name, help, values)| Family { name, help, values }).collect())
     }
-    text
-}
 
-pub(super) fn json(families: &[Family<'_>]) -> String {
-    object(families.iter().map(|Family { name, values, .. }| match values {
-        Values::One(value) => (*name, value.to_string()),
-        Values::By(_, all) => (*name, object(all.iter().map(|(key, n)| (*key, n.to_string())))),
-        Values::Percent(percent) => (*name, ratio(*percent)),
-        Values::Queues(queues) => {
-            let each = queues.iter().map(|queue| {
-                let labels = labels(queue).map(|(label, it)| (label, quoted(it)));
-                object(labels.into_iter().chain([("ratio", ratio(queue.percent))]))
-            });
-            (*name, format!("[{}]", Vec::from_iter(each).join(",")))
+    pub fn to_prometheus(&self) -> String {
+        let mut text = String::new();
+        for Family { name, help, values } in &self.0 {
+            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+            _ = writeln!(text, "# HELP broker_{name} {help}\n# TYPE broker_{name} {kind}");
+            let mut sample = |labels: &[(&str, &str)], value: &dyn Display| {
+                let labels = labels.iter().map(|(label, it)| format!("{label}={}", escaped(it)));
+                _ = match &*Vec::from_iter(labels).join(",") {
+                    "" => writeln!(text, "broker_{name} {value}"),
+                    labels => writeln!(text, "broker_{name}{{{labels}}} {value}"),
+                };
+            };
+            match values {
+                Values::One(value) => sample(&[], value),
+                Values::By(label, counts) => {
+                    counts.iter().for_each(|(key, count)| sample(&[(label, key)], count));
+                }
+                Values::Ratio(ratio) => sample(&[], &format_args!("{ratio:.2}")),
+                Values::Queues(queues) => {
+                    for &Queue { kind, name, to_end_it, ratio } in queues {
+                        let labels = [("kind", kind), ("name", name), ("to_end_it", to_end_it)];
+                        sample(&labels, &format_args!("{ratio:.2}"));
+                    }
+                }
+                Values::OfPlugins(plugins) => {
+                    for (plugin, counts) in plugins {
+                        for (name, count) in counts {
+                            sample(&[("plugin", plugin), ("name", name)], count);
+                        }
+                    }
+                }
+            }
         }
-    }))
+        text
+    }
 }
 
-fn labels(queue: &Filling) -> [(&str, &str); 3] {
-    [("kind", queue.kind), ("name", &queue.name), ("to_end_it", queue.way_to_end)]
+impl Serialize for Report<'_> {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        json.collect_map(self.0.iter().map(|family| (family.name, &family.values)))
+    }
 }
 
-fn ratio(percent: u64) -> String {
-    format!("{}.{:02}", percent / 100, percent % 100)
+impl<'a> From<&'a Filling> for Queue<'a> {
+    fn from(it: &'a Filling) -> Self {
+        Self { kind: it.kind, name: &it.name, to_end_it: it.way_to_end, ratio: ratio(it) }
+    }
+}
+
+fn without_label<S: Serializer>(_: &str, counts: &Counts, json: S) -> Result<S::Ok, S::Error> {
+    counts.serialize(json)
+}
+
+fn ratio(queue: &Filling) -> f64 {
+    queue.percent as f64 / 100.0
 }
 
 /// A label's value. Prometheus knows only these three escapes, and rejects the page for any other.
@@ -137,7 +167,21 @@ fn escaped(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
-fn object<'a>(members: impl Iterator<Item = (&'a str, String)>) -> String {
-    let members = members.map(|(name, json)| format!("{}:{json}", quoted(name)));
-    format!("{{{}}}", Vec::from_iter(members).join(","))
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::features::common::request::to_json;
+
+    #[test]
+    fn labelled_counts_are_in_both_formats() {
+        let mut counters = Counters::default();
+        counters.count_own("geo", "hits", 3);
+        counters.count_drops("full", 2);
+        let report = Report::new(&counters, Duration::ZERO, true);
+        let (json, text) = (to_json(&report), report.to_prometheus());
+        assert!(json.contains(r#""plugin_events_total":{"geo":{"hits":3}}"#), "{json}");
+        assert!(json.contains(r#""dropped_events_total":{"full":2}"#), "{json}");
+        assert!(text.contains(r#"broker_plugin_events_total{plugin="geo",name="hits"} 3"#));
+        assert!(text.contains("\nbroker_fullest_queue_ratio 0.00\n"), "{text}");
+    }
 }

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Settings;
-use crate::plugin::{Context, Counters, Lifecycle, Metric, Service};
+use crate::plugin::{Context, Counters, Lifecycle, Metric, Replay, Service};
 use crate::types::event::{Envelope, Event, Origin, Properties, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::time::Time;
@@ -66,7 +65,7 @@ impl Load {
 }
 
 /// Publishes the `$SYS` topics, while anybody listens.
-pub struct Metrics {
+pub(super) struct SysTopics {
     interval: Duration,
     started: Time,
     updated: Time,
@@ -74,18 +73,18 @@ pub struct Metrics {
     listeners: HashSet<SubscriptionId>,
     /// What each topic said when it was last published.
     published: Vec<SharedEvent>,
-    /// Whether the next census is for that.
+    /// Whether the next measurement is for that.
     is_due: bool,
-    /// Subscriptions that get every topic at the next census.
+    /// Subscriptions that get every topic at the next measurement.
     newcomers: Vec<(SessionId, SubscriptionId)>,
     replays: HashMap<SessionId, VecDeque<(SubscriptionId, SharedEvent)>>,
 }
 
-impl Metrics {
+impl SysTopics {
     /// Nobody listens yet.
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(interval: Duration) -> Self {
         Self {
-            interval: settings.interval,
+            interval,
             started: Time::default(),
             updated: Time::default(),
             loads: Default::default(),
@@ -95,6 +94,10 @@ impl Metrics {
             newcomers: Vec::new(),
             replays: HashMap::default(),
         }
+    }
+
+    pub fn uptime(&self, now: Time) -> Duration {
+        self.started.until(now)
     }
 
     fn tick(&mut self, cx: &mut Context<'_>) {
@@ -117,7 +120,7 @@ impl Metrics {
         };
         let mut events = vec![
             event("version", format!("brokersmith version {}", cx.registry().version)),
-            event("uptime", format!("{} seconds", self.started.until(cx.now()).as_secs())),
+            event("uptime", format!("{} seconds", self.uptime(cx.now()).as_secs())),
         ];
         events
             .extend(VALUES.iter().map(|(name, read)| event(name, read(&cx.counters).to_string())));
@@ -155,7 +158,7 @@ impl Metrics {
     }
 }
 
-impl Service for Metrics {
+impl Service for SysTopics {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Started => (self.started, self.updated) = (cx.now(), cx.now()),
@@ -183,7 +186,7 @@ impl Service for Metrics {
     }
 }
 
-impl Service for Metrics {
+impl Replay for SysTopics {
     #[inline]
     fn replay(
         &mut self,

@@ -16,8 +16,6 @@ use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::pipe::Pipe;
 use self::worker::Chore;
-#[cfg(feature = "_dial")]
-use crate::host::net::dial::{Secure, Securing, Trust};
 use crate::host::net::{Arrival, Security};
 use crate::host::{Layer, Plain};
 use crate::plugin::{Env, Feature};
@@ -103,15 +101,5 @@ impl<S: Portable> Security for Threaded<S> {
         turn.set((turn.get() + 1) % workers.len());
         _ = workers[turn.get()].0.send(Box::new(chore));
         near
-    }
-}
-
-/// Connections that the broker makes itself stay on its own thread.
-#[cfg(feature = "_dial")]
-impl<S: Securing> Securing for Threaded<S> {
-    const IS_AVAILABLE: bool = S::IS_AVAILABLE;
-
-    fn prepare(trust: Trust<'_>, host: &str) -> Result<Secure, StartError> {
-        S::prepare(trust, host)
     }
 }

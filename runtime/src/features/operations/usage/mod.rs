@@ -3,29 +3,27 @@
 //! The record holds only names that the product itself has, and so neither grows nor tells of any
 //! client.
 
-#[cfg(feature = "_net")]
-mod listeners;
 mod stored;
-#[cfg(feature = "http")]
-mod streams;
 mod watch;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-#[cfg(feature = "_net")]
-pub use self::listeners::Watched;
+use serde::Serialize;
+
+use self::stored::Stored;
+use self::watch::SIGNS;
+use crate::features::common::request::{Empty, Entries, read, to_json};
 #[cfg(feature = "http")]
-pub use self::streams::WatchedBinding;
-pub use self::watch::Usage;
-use crate::features::common::request::Members;
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Lifecycle, Reply};
+use crate::features::http::Http;
+#[cfg(feature = "http")]
+use crate::plugin::Extends;
+use crate::plugin::{Commands, Context, Env, Feature, Reply};
 use crate::types::ids::SessionId;
-use crate::types::json_text::{Object, quoted, read_string};
-use crate::types::refusal::Refusal;
-use crate::types::registry::{Kind, Registry};
+use crate::types::json_text::Object;
+use crate::types::refusal::{Refusal, StartError};
+use crate::types::registry::Registry;
 use crate::types::time::Time;
 
 const COMMAND: &str = "usage.read";
@@ -62,75 +60,83 @@ const MEMBERS: [(Use, &str); 9] = [
     (Use::Command, "commands"),
 ];
 
-/// What has been used since the start. Clones are the same record.
-#[derive(Clone, Default)]
-struct Record(Rc<RefCell<BTreeSet<(Use, &'static str)>>>);
+/// What has been used since the start.
+#[derive(Default)]
+struct Record(RefCell<BTreeSet<(Use, &'static str)>>);
 
 impl Record {
-    fn of(services: &Services) -> Self {
-        services.place::<Self>().borrow_mut().get_or_insert_default().clone()
-    }
-
     fn note(&self, how: Use, name: &'static str) {
         self.0.borrow_mut().insert((how, name));
     }
-}
 
-/// Answers `usage.read`.
-pub struct Desk {
-    record: Record,
-    started: Time,
-}
-
-impl Desk {
-    /// It reads the record of the product whose services these are.
-    pub fn new(services: &Services) -> Self {
-        Self { record: Record::of(services), started: Time::default() }
+    fn names(&self, how: Use) -> Vec<&'static str> {
+        self.0.borrow().iter().filter(|(of, _)| *of == how).map(|(_, name)| *name).collect()
     }
+}
 
-    fn read(&self, caller: SessionId, cx: &Context<'_>) -> Reply {
+#[derive(Serialize)]
+struct Report {
+    name: &'static str,
+    seconds: u64,
+    features: &'static [&'static str],
+    #[serde(flatten)]
+    used: Entries<Vec<&'static str>>,
+}
+
+/// Keeps the record, and answers `usage.read`.
+pub struct Usage {
+    record: Record,
+    registry: &'static Registry,
+    started: Time,
+    /// Whether the request that is being served has come over HTTP.
+    is_http: bool,
+    /// Which of [`SIGNS`] are recorded, so that the message path need not look.
+    seen: [bool; SIGNS.len()],
+    stored: Stored,
+    /// It is shared with `http`, which sets it.
+    has_streamed_cloud_events: Rc<Cell<bool>>,
+}
+
+impl Feature for Usage {
+    fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
+            record: Record::default(),
+            registry: env.registry,
+            started: Time::default(),
+            is_http: false,
+            seen: [false; SIGNS.len()],
+            stored: Stored::default(),
+            has_streamed_cloud_events: Rc::default(),
+        })
+    }
+}
+
+#[cfg(feature = "http")]
+impl Extends<Http> for Usage {
+    fn extend(&mut self, http: &mut Http) {
+        self.has_streamed_cloud_events = Rc::clone(&http.has_streamed_cloud_events);
+    }
+}
+
+impl Usage {
+    fn report(&self, caller: SessionId, cx: &Context<'_>) -> Reply {
         if !cx.may_read(caller, RIGHT) {
             return Err(Refusal::not_authorized("the record needs the right to read `$SYS/#`"));
         }
-        #[cfg(feature = "http")]
-        if streams::have_carried_cloud_events() {
+        if self.has_streamed_cloud_events.get() {
             self.record.note(Use::Event, "cloudevents");
         }
-        let list = |names: Vec<&str>| Vec::from_iter(names.into_iter().map(quoted)).join(",");
-        let mut reply = format!(
-            r#"{{"name":{},"seconds":{},"features":[{}]"#,
-            quoted(cx.registry().product),
-            self.started.until(cx.now()).as_secs(),
-            list(cx.registry().features.to_vec()),
-        );
-        for (how, member) in MEMBERS {
-            let record = self.record.0.borrow();
-            let names = record.iter().filter(|(of, _)| *of == how).map(|(_, name)| *name);
-            reply += &format!(r#","{member}":[{}]"#, list(names.collect()));
-        }
-        Ok(reply + "}")
-    }
-
-    /// Records the language of another command's `where`.
-    fn note_language(&self, request: &Object<'_>, registry: &Registry) {
-        if request.get("where").and_then(read_string).is_some() {
-            let named = request.get("dialect").and_then(read_string);
-            let dialect = named.as_deref().unwrap_or(registry.default_dialect());
-            let used = registry.names(Kind::Language).filter(|it| it.eq_ignore_ascii_case(dialect));
-            used.for_each(|name| self.record.note(Use::Language, name));
-        }
+        let used = MEMBERS.map(|(how, member)| (member.to_owned(), self.record.names(how)));
+        Ok(to_json(&Report {
+            name: self.registry.product,
+            seconds: self.started.until(cx.now()).as_secs(),
+            features: self.registry.features,
+            used: Entries(used.into()),
+        }))
     }
 }
 
-impl Service for Desk {
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        if let Lifecycle::Started = notice {
-            self.started = cx.now();
-        }
-    }
-}
-
-impl Commands for Desk {
+impl Commands for Usage {
     fn call(
         &mut self,
         name: &str,
@@ -138,8 +144,6 @@ impl Commands for Desk {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        self.note_language(request, cx.registry());
-        let members = (name == COMMAND).then(|| Members::of(name, &[], request))?;
-        Some(members.and_then(|_| self.read(caller, cx)))
+        (name == COMMAND).then(|| read(name, request).and_then(|Empty {}| self.report(caller, cx)))
     }
 }

@@ -1,20 +1,19 @@
 //! Tells from clients' requests what they use.
 
-use super::stored::Stored;
-use super::{COMMAND, Record, Use};
+use super::{COMMAND, Usage, Use};
 use crate::features::common::content_type::says_cbor;
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Lifecycle, Service, Subscription};
+use crate::plugin::{Context, Lifecycle, Limiter, Service, Subscription};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
-use crate::types::event::{Event, Identity, Origin, Property, QoS};
+use crate::types::event::{Event, Origin, Property, QoS};
 use crate::types::ids::SessionId;
+use crate::types::json_text::{Object, read_string};
 use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
-use crate::types::registry::{Capability, Kind, Registry};
+use crate::types::registry::{Capability, Kind};
 use crate::types::topics;
 
 /// What an event can show.
-const SIGNS: [(Use, &str); 7] = [
+pub(super) const SIGNS: [(Use, &str); 7] = [
     (Use::Transport, "http"),
     (Use::Capability, Capability::Acknowledgements.name()),
     (Use::Capability, Capability::RetainedMessages.name()),
@@ -24,34 +23,29 @@ const SIGNS: [(Use, &str); 7] = [
     (Use::Event, "sources"),
 ];
 
-/// Keeps the record.
-pub struct Usage {
-    record: Record,
-    registry: &'static Registry,
-    /// Whether the request that is being served has come over HTTP.
-    is_http: bool,
-    /// Which of [`SIGNS`] are recorded, so that the message path need not look.
-    seen: [bool; SIGNS.len()],
-    stored: Stored,
-}
-
 impl Usage {
-    /// `configured` has the features that act without being asked, and whether each does here.
-    pub fn new(
-        registry: &'static Registry,
-        configured: &[(&'static str, bool)],
-        services: &Services,
-    ) -> Self {
-        let record = Record::of(services);
-        for (feature, _) in configured.iter().filter(|(_, is_so)| *is_so) {
-            record.note(Use::Configured, feature);
+    fn note_client(&self, request: &ConnectRequest) {
+        let transport = match request.credentials {
+            Credentials::Own => None,
+            // An HTTP request may be for nothing but the record, so it counts by what it does.
+            _ if request.is_per_request => None,
+            _ if request.peer.is_none() => Some("embedded"),
+            _ => self.registry.features.iter().copied().find(|it| *it == request.listener),
+        };
+        transport.into_iter().for_each(|it| self.record.note(Use::Transport, it));
+        let wants_session = request.lifetime != Lifetime::Connection;
+        self.note_capability(Capability::PersistentSessions, wants_session);
+    }
+
+    fn note_command(&self, name: &str, request: &Object<'_>, is_http: bool) {
+        self.note_names(Use::Command, Kind::Command, |it| it == name);
+        if is_http {
+            self.record.note(Use::Transport, "http");
         }
-        Self {
-            record,
-            registry,
-            is_http: false,
-            seen: [false; SIGNS.len()],
-            stored: Stored::default(),
+        if request.get("where").and_then(read_string).is_some() {
+            let named = request.get("dialect").and_then(read_string);
+            let dialect = named.as_deref().unwrap_or(self.registry.default_dialect());
+            self.note_names(Use::Language, Kind::Language, |it| it.eq_ignore_ascii_case(dialect));
         }
     }
 
@@ -130,46 +124,19 @@ impl Service for Usage {
                 }
                 cx.subscriptions_of(session).for_each(|it| self.note_subscription(it, cx));
             }
-            Lifecycle::Started => self.stored.begin(&self.record, cx),
+            Lifecycle::SessionAssigned(_, request) => self.note_client(request),
+            // Reading the record must not change it.
+            Lifecycle::Command(caller, name, request) if name != COMMAND => {
+                self.note_command(name, request, cx.session(caller).is_per_request());
+            }
+            Lifecycle::Started => {
+                self.started = cx.now();
+                cx.configured.iter().for_each(|it| self.record.note(Use::Configured, it));
+                self.stored.begin(&self.record, cx);
+            }
             Lifecycle::Read(id, page) => self.stored.take_page(id, page, &self.record, cx),
             _ => {}
         }
-    }
-}
-
-impl Service for Usage {
-    fn attached(&mut self, _: SessionId, connect_request: &ConnectRequest, _: &mut Context<'_>) {
-        if connect_request.peer.is_none()
-            && !matches!(connect_request.credentials, Credentials::Own)
-        {
-            self.record.note(Use::Transport, "embedded");
-        }
-        self.note_capability(
-            Capability::PersistentSessions,
-            connect_request.lifetime != Lifetime::Connection,
-        );
-    }
-
-    #[inline]
-    fn rate_limit(
-        &mut self,
-        session: SessionId,
-        _: u64,
-        cx: &mut Context<'_>,
-    ) -> Result<(), Refusal> {
-        self.is_http = cx.session(session).is_per_request();
-        Ok(())
-    }
-
-    fn check_command(&self, _: &Identity, name: &str) -> Result<(), Refusal> {
-        // Reading the record must not change it.
-        if name != COMMAND {
-            self.note_names(Use::Command, Kind::Command, |it| it == name);
-            if self.is_http {
-                self.record.note(Use::Transport, "http");
-            }
-        }
-        Ok(())
     }
 
     #[inline]
@@ -201,5 +168,19 @@ impl Service for Usage {
                 self.record.note(how, name);
             }
         }
+    }
+}
+
+/// It limits nothing. This is the one call that tells whose request is being served.
+impl Limiter for Usage {
+    #[inline]
+    fn limit_request(
+        &mut self,
+        session: SessionId,
+        _: u64,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
+        self.is_http = cx.session(session).is_per_request();
+        Ok(())
     }
 }

@@ -2,23 +2,25 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
-use super::{MAX_PASSWORD, Settings, users};
+use super::{Auth, MAX_PASSWORD, Settings, users};
+use crate::host::Tool;
 use crate::types::refusal::StartError;
 
-/// The line of [`add_user`] in `--help`.
-pub const ADD_USER_HELP: &str =
-    "--add-user=NAME  Write a user to `auth.password-file`, with a password from stdin, and exit";
+impl Tool<Settings> for Auth {
+    const FLAG: &str = "add-user";
+    const HELP: &str = "--add-user=NAME  Write a user to `auth.password-file`, with a password from stdin, and exit";
 
-/// Writes a user to the password file. The password is never an argument, which other users of
-/// the machine could see.
-pub fn add_user(settings: &Settings, user: &str) -> Result<String, StartError> {
-    let path = &settings.password_file;
-    if path.is_empty() {
-        return Err(StartError("`--add-user` needs `--auth.password-file`".to_owned()));
+    /// Writes a user to the password file. The password is never an argument, which other users of
+    /// the machine could see.
+    fn run(settings: &Settings, user: &str) -> Result<String, StartError> {
+        let path = &settings.password_file;
+        if path.is_empty() {
+            return Err(StartError("`--add-user` needs `--auth.password-file`".to_owned()));
+        }
+        let password = read_password().map_err(|why| StartError(format!("no password: {why}")))?;
+        users::add(path, user, &password)?;
+        Ok(format!("{path} has the user {user:?}; SIGHUP has a running broker read it"))
     }
-    let password = read_password().map_err(|why| StartError(format!("no password: {why}")))?;
-    users::add(path, user, &password)?;
-    Ok(format!("{path} has the user {user:?}; SIGHUP has a running broker read it"))
 }
 
 fn read_password() -> io::Result<String> {

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use tokio::sync::oneshot;
 
 use super::hash::Hash;
 use super::worker::Worker;
-use super::{Directory, wrong_password};
-use crate::plugin::{Context, Ticket};
+use super::{Directory, accept, reject};
+use crate::plugin::{Context, Decision, Later};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -22,12 +23,15 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Enough that the thread has its next job while the broker takes the last one's result.
 const AT_THE_WORKER: usize = 2;
 
+type Answer = Result<Decision, Refusal>;
+
+/// It is made even if its client has gone, or hanging up would make a guess free.
 struct Check {
     peer: Option<IpAddr>,
     user: Box<str>,
     password: Arc<[u8]>,
     until: Time,
-    ticket: Ticket,
+    answer: oneshot::Sender<Answer>,
 }
 
 #[derive(Default)]
@@ -47,31 +51,32 @@ pub(super) struct Checks {
 }
 
 impl Checks {
-    /// Judges the password of the current request, now or later.
+    /// Judges a password, now or later.
     pub fn begin(
         &mut self,
         peer: Option<IpAddr>,
         (user, password): (&str, &[u8]),
         directory: &Directory,
-        cx: &mut Context<'_>,
-    ) -> Result<(), Refusal> {
+        cx: &Context<'_>,
+    ) -> Later<Answer> {
         let own = self.lines.get(&peer).map_or(0, |line| line.open);
         // It must not overtake the address's earlier tries, or guessing would cost no hashing.
         if own == 0 && directory.has_verified(user, password) {
-            return Ok(());
+            return Later::now(Ok(accept(user)));
         }
         if own >= MAX_WAITING_PER_ADDRESS || self.open >= MAX_WAITING {
-            return Err(too_busy());
+            return Later::now(Err(too_busy()));
         }
         let line = self.lines.entry(peer).or_default();
         if line.waiting.is_empty() {
             self.turns.push_back(peer);
         }
         let (user, password, until) = (user.into(), password.into(), cx.now() + MAX_WAIT);
-        line.waiting.push_back(Check { peer, user, password, until, ticket: cx.defer() });
+        let (answer, answered) = oneshot::channel();
+        line.waiting.push_back(Check { peer, user, password, until, answer });
         (line.open, self.open) = (line.open + 1, self.open + 1);
         self.feed_worker(directory, cx);
-        Ok(())
+        Later::new(async { answered.await.unwrap_or_else(|_| Err(too_busy())) })
     }
 
     pub fn deadline(&self) -> Option<Time> {
@@ -79,34 +84,38 @@ impl Checks {
     }
 
     /// Answers those that have been hashed.
-    pub fn tick(&mut self, directory: &mut Directory, cx: &mut Context<'_>) {
+    pub fn tick(&mut self, directory: &mut Directory, cx: &Context<'_>) {
         while let Some(((check, hash), is_right)) = self.worker.take_result() {
             // The hash may be the decoy, or the file may have been read again since.
             let is_right = is_right && directory.hash_of(&check.user) == Some(&hash);
-            if is_right {
+            let answer = if is_right {
                 directory.remember(&check.user, &check.password);
-            }
-            self.finish(check, if is_right { Ok(()) } else { Err(wrong_password()) }, cx);
+                Ok(accept(&check.user))
+            } else {
+                reject(&check.user, directory)
+            };
+            self.finish(check, answer);
         }
         self.feed_worker(directory, cx);
     }
 
-    fn feed_worker(&mut self, directory: &Directory, cx: &mut Context<'_>) {
+    fn feed_worker(&mut self, directory: &Directory, cx: &Context<'_>) {
         while self.worker.len() < AT_THE_WORKER
             && let Some(check) = self.next()
         {
             let decoy = || directory.users.as_ref()?.decoy();
             match directory.hash_of(&check.user).or_else(decoy) {
-                _ if check.until < cx.now() => self.finish(check, Err(too_busy()), cx),
-                None => self.finish(check, Err(wrong_password()), cx),
+                _ if check.until < cx.now() => self.finish(check, Err(too_busy())),
+                None => self.finish(check, Ok(Decision::Next)),
                 Some(_) if directory.has_verified(&check.user, &check.password) => {
-                    self.finish(check, Ok(()), cx);
+                    let accepted = accept(&check.user);
+                    self.finish(check, Ok(accepted));
                 }
                 Some(hash) => {
                     let (tried, password) = (Arc::clone(hash), Arc::clone(&check.password));
                     let note = (check, Arc::clone(hash));
                     let begun = self.worker.run(note, cx.waker(), move || tried.verify(&password));
-                    begun.unwrap_or_else(|((check, _), why)| self.finish(check, Err(why), cx));
+                    begun.unwrap_or_else(|((check, _), why)| self.finish(check, Err(why)));
                 }
             }
         }
@@ -121,7 +130,7 @@ impl Checks {
         line.waiting.pop_front()
     }
 
-    fn finish(&mut self, check: Check, verdict: Result<(), Refusal>, cx: &mut Context<'_>) {
+    fn finish(&mut self, check: Check, answer: Answer) {
         self.open -= 1;
         if let Some(line) = self.lines.get_mut(&check.peer) {
             line.open -= 1;
@@ -129,7 +138,7 @@ impl Checks {
                 self.lines.remove(&check.peer);
             }
         }
-        cx.complete(check.ticket, verdict);
+        _ = check.answer.send(answer);
     }
 }
 

@@ -1,17 +1,13 @@
 //! The users in force, and what the broker has learnt of them since it read their file.
 
-use std::cell::{RefCell, RefMut};
-use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::Settings;
 use super::hash::Hash;
-use super::secret::{Seal, Secret};
+use super::secret::{Seal, Secret, Token};
 use super::users::Users;
 use crate::plugin::Context;
-use crate::plugin::derive::Services;
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
@@ -25,6 +21,8 @@ pub(super) struct Directory {
     pub secret: Secret,
     /// Connected clients that came by a password or a token.
     pub logins: HashMap<SessionId, Login>,
+    /// Those that came by a certificate.
+    pub certified: HashSet<SessionId>,
     /// The last right password of each user, so that HTTP requests need no hashing.
     verified: HashMap<Box<str>, Seal>,
 }
@@ -36,32 +34,38 @@ pub(super) struct Login {
     pub expires: Option<Time>,
 }
 
-/// Puts the password file in force, for the plug-ins that have the same `services`.
-pub fn load(settings: &Settings, services: &Services) -> Result<(), StartError> {
-    let path = settings.password_file.clone();
-    let place = services.place::<Directory>();
-    let directory = &mut *place.borrow_mut();
-    let known = directory.as_mut().and_then(|it| it.users.as_mut());
-    let users = (!path.is_empty()).then(|| Users::read_anew(&path, known)).transpose()?;
-    match directory {
-        Some(old) if old.users.is_some() != users.is_some() => {
-            return Err(StartError(
-                "it takes a restart to set or unset `auth.password-file`".into(),
-            ));
-        }
-        Some(old) => {
-            old.path = path;
-            old.replace_users(users);
-        }
-        empty => {
-            let (logins, verified) = Default::default();
-            *empty = Some(Directory { path, users, secret: Secret::new()?, logins, verified });
-        }
-    }
-    Ok(())
-}
-
 impl Directory {
+    /// Reads the password file, unless `path` is empty.
+    pub fn read(path: &str) -> Result<Self, StartError> {
+        let users = (!path.is_empty()).then(|| Users::read(path)).transpose()?;
+        let (logins, certified, verified) = Default::default();
+        Ok(Self {
+            path: path.to_owned(),
+            users,
+            secret: Secret::new()?,
+            logins,
+            certified,
+            verified,
+        })
+    }
+
+    pub fn read_again(&mut self, path: &str) -> Result<(), StartError> {
+        let known = self.users.as_mut();
+        let users = (!path.is_empty()).then(|| Users::read_anew(path, known)).transpose()?;
+        if self.users.is_some() != users.is_some() {
+            let why = "it takes a restart to set or unset `auth.password-file`";
+            return Err(StartError(why.to_owned()));
+        }
+        path.clone_into(&mut self.path);
+        self.replace_users(users);
+        Ok(())
+    }
+
+    /// What a token says, if it is this broker's and its user's entry has not changed.
+    pub fn read_token(&self, text: &str) -> Option<Token> {
+        self.secret.read_token(text, self.users.as_ref())
+    }
+
     pub fn replace_users(&mut self, users: Option<Users>) {
         self.verified.retain(|user, _| users.as_ref().is_some_and(|it| it.hash_of(user).is_some()));
         self.users = users;
@@ -94,18 +98,5 @@ impl Directory {
     pub fn remember(&mut self, user: &str, password: &[u8]) {
         let seal = self.hash_of(user).map(|hash| self.secret.seal_password(hash, password));
         self.verified.extend(seal.map(|seal| (user.into(), seal)));
-    }
-}
-
-/// The directory, which the feature reaches from several places.
-pub(super) struct SharedDirectory(Rc<RefCell<Option<Directory>>>);
-
-impl SharedDirectory {
-    pub fn find(services: &Services) -> Self {
-        Self(services.place())
-    }
-
-    pub fn enter(&self) -> RefMut<'_, Directory> {
-        RefMut::map(self.0.borrow_mut(), |it| it.as_mut().expect("loaders run before assembly"))
     }
 }

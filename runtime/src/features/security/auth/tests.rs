@@ -1,5 +1,10 @@
+use std::rc::Rc;
+use std::task::{self, Poll, Waker};
+
 use super::secret::Secret;
 use super::*;
+use crate::types::event::Identity;
+use crate::types::registry::Registry;
 
 /// As `mosquitto_passwd` 2.0 wrote them, for the passwords `wonder` and `builder`.
 const ALICE: &str = "alice:$7$101$EQ+3mLgkEIHdMgC/$jIriASZtPj60KdhNt4fWYxpp6yImwVZOMb+ALcf8GmOwIdT+pOG538HNTzOOhs/Pui7SdDeVYUHUPDXDsfk5Cw==";
@@ -69,4 +74,36 @@ fn no_name_can_add_a_line_to_the_file() {
         assert!(users::check_new(user, "secret").is_err(), "{user:?}");
     }
     assert!(users::check_new("Zoë B", "").is_err() && users::check_new("Zoë B", "x").is_ok());
+}
+
+#[test]
+fn only_a_user_that_the_file_lacks_is_left_to_the_next_authenticator() {
+    let mut env = Env::new(&Registry::EMPTY);
+    let settings = Settings { password_file: String::new(), max_token_lifetime: SHORT_LIFETIME };
+    let mut auth = Auth::new(&settings, &mut env).unwrap();
+    auth.directory.replace_users(Some(users(&[ALICE, BOB])));
+    let cx = &mut Context::new(env, Time::from_millis(1));
+    let mut judge = |user, password: &str| {
+        let request = ConnectRequest {
+            credentials: Credentials::Password(password.as_bytes().into()),
+            ..ConnectRequest::new(Rc::new(Identity::new("c", Some(user))))
+        };
+        let mut later = auth.authenticate(&request, cx).into_future();
+        loop {
+            auth.lifecycle(&Lifecycle::Tick, cx);
+            match later.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
+                Poll::Ready(decision) => return decision,
+                Poll::Pending => std::thread::yield_now(),
+            }
+        }
+    };
+    for _ in ["hashed", "remembered"] {
+        assert!(
+            matches!(judge("alice", "wonder"), Ok(Decision::Accept(it)) if &*it.user == "alice")
+        );
+    }
+    assert!(judge("alice", "builder").is_err() && judge("alice", "").is_err());
+    // That is the password of the decoy.
+    assert!(matches!(judge("dave", "builder"), Ok(Decision::Next)));
+    assert!(matches!(judge("dave", ""), Ok(Decision::Next)));
 }

@@ -24,7 +24,6 @@ use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Websocket as Settings;
 use crate::types::time::Time;
-use crate::types::units::Address;
 
 /// Listeners for MQTT over WebSocket. Their connections belong to the feature `mqtt`.
 pub struct Websocket {
