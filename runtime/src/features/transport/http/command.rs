@@ -6,7 +6,7 @@ use hyper::body::Incoming;
 
 use super::body::read_body;
 use super::caller::Caller;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::{Problem, status_of};
 use super::response::{self, JSON, Response};
 use super::text;

@@ -8,7 +8,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
 use super::calls::{Call, carry_out};
-use super::connection::{self, Client};
+use super::client::Client;
+use super::connection;
 use super::site::{Site, Stage, stopping};
 use super::{Http, Settings};
 use crate::host::net::{Listeners, Security};

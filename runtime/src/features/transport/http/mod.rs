@@ -17,6 +17,7 @@ mod binding;
 mod body;
 mod caller;
 mod calls;
+mod client;
 mod command;
 mod connection;
 mod driver;

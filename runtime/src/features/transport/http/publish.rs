@@ -9,7 +9,7 @@ use super::Message;
 use super::body::read_body;
 use super::caller::Caller;
 use super::calls::Publication;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::Problem;
 use super::response::{self, Response};
 use super::text::{self, Query};

@@ -1,13 +1,18 @@
 //! Responses, and their two kinds of body.
 
+use std::convert::Infallible;
+use std::pin::Pin;
+
 use bytes::Bytes;
 use http_body_util::{Either, Full};
 use hyper::StatusCode;
+use hyper::body::Body;
 use hyper::header::{self, HeaderName, HeaderValue};
 
-use super::stream::EventStream;
+/// A body that is written as it comes.
+type Stream = Pin<Box<dyn Body<Data = Bytes, Error = Infallible>>>;
 
-pub(super) type Response = hyper::Response<Either<Full<Bytes>, EventStream>>;
+pub(super) type Response = hyper::Response<Either<Full<Bytes>, Stream>>;
 
 pub(super) const JSON: &str = "application/json";
 
@@ -26,8 +31,8 @@ pub(super) fn whole(status: StatusCode, media_type: &'static str, body: String) 
     response
 }
 
-pub(super) fn stream(events: EventStream) -> Response {
-    let mut response = of_type("text/event-stream", Either::Right(events));
+pub(super) fn stream(events: impl Body<Data = Bytes, Error = Infallible> + 'static) -> Response {
+    let mut response = of_type("text/event-stream", Either::Right(Box::pin(events)));
     // nginx would otherwise hold events back until its buffer is full.
     add(&mut response, HeaderName::from_static("x-accel-buffering"), "no");
     response
@@ -37,7 +42,7 @@ pub(super) fn add(response: &mut Response, name: HeaderName, value: &'static str
     response.headers_mut().append(name, HeaderValue::from_static(value));
 }
 
-fn of_type(media_type: &'static str, body: Either<Full<Bytes>, EventStream>) -> Response {
+fn of_type(media_type: &'static str, body: Either<Full<Bytes>, Stream>) -> Response {
     let mut response = Response::new(body);
     add(&mut response, header::CONTENT_TYPE, media_type);
     add(&mut response, header::CACHE_CONTROL, "no-store");

@@ -7,7 +7,7 @@ use hyper::{Method, Request, StatusCode, header};
 use super::assets::{self, Asset};
 use super::authorization::Authorization;
 use super::caller::Caller;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::Problem;
 use super::response::{self, JSON, Response};
 use super::text::Query;

@@ -6,8 +6,8 @@ use hyper::HeaderMap;
 
 use super::caller::Caller;
 use super::calls::Subscriptions;
+use super::client::Client;
 use super::command;
-use super::connection::Client;
 use super::feed::Style;
 use super::mailbox::{self, Follower};
 use super::problem::Problem;
