@@ -58,7 +58,7 @@ pub(super) fn greet<P: Has<Mqtt>>(
     link.version = version;
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, version)?;
-    if connect.authentication.is_some() {
+    if !cfg!(feature = "_access") && connect.authentication.is_some() {
         let why = "this broker has no method of extended authentication";
         return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
     }
@@ -170,7 +170,10 @@ impl Mqtt {
             window: connect.receive_maximum.unwrap_or(u16::MAX),
             is_per_request: false,
             listener,
+            #[cfg(not(feature = "_access"))]
             exchange: None,
+            #[cfg(feature = "_access")]
+            exchange: connect.authentication.map(|it| super::authentication::begin(link, it)),
             issuer: "",
             takes_properties: link.version == Version::V5,
         };
@@ -185,8 +188,12 @@ impl Mqtt {
         resumed: bool,
         kept: bool,
     ) -> Result<(), Refusal> {
-        let link = &self.links[on];
         let mut properties = self.handshake.offer.clone();
+        #[cfg(feature = "_access")]
+        if let Some(exchange) = self.links[on].rare.as_mut().and_then(|it| it.exchange.take()) {
+            properties.extend(exchange.connack_properties);
+        }
+        let link = &self.links[on];
         if link.wants_persistent && !kept {
             properties.extend([id::SESSION_EXPIRY, 0, 0, 0, 0]);
         }

@@ -98,7 +98,7 @@ fn finish_unread<P: Has<Mqtt>>(
     let mqtt = kernel.feature::<Mqtt>();
     let max_size = mqtt.max_packet_size(on);
     let link = &mut mqtt.links[on];
-    if link.unread.is_empty() || link.phase.holds_input() {
+    if link.unread.is_empty() || link.holds_input() {
         return Ok(());
     }
     let mut packet = mem::take(&mut link.unread);
@@ -140,6 +140,7 @@ fn take_packets<P: Has<Mqtt>>(
                 return Err(Violation::protocol("its first packet is not CONNECT"));
             }
             Phase::Greeting | Phase::Open => split(input, max_size)?,
+            Phase::Connecting if link.is_challenged() => split(input, max_size)?,
             Phase::Connecting | Phase::Paused => Split::Short(0),
             Phase::Lingering | Phase::Closed => {
                 *input = &[];
@@ -155,7 +156,7 @@ fn take_packets<P: Has<Mqtt>>(
             return Err(Violation::malformed("a packet's length takes more bytes than it needs"));
         }
         match frame.first {
-            _ if phase == Phase::Greeting => handshake::greet(kernel, on, frame)?,
+            _ if phase != Phase::Open => take_handshake_packet(kernel, on, frame, phase)?,
             0x30..0x40 => {
                 let packet = Publish::decode_after(last_topic, frame, version)?;
                 last_topic = packet.topic;
@@ -177,6 +178,25 @@ fn take_packets<P: Has<Mqtt>>(
         }
     }
     Ok(())
+}
+
+/// Takes CONNECT, or the reply to a challenge.
+#[cfg_attr(not(feature = "_access"), inline(always))]
+fn take_handshake_packet<P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    frame: Frame<'_>,
+    phase: Phase,
+) -> Decoded<()> {
+    match phase {
+        #[cfg(feature = "_access")]
+        Phase::Connecting if frame.first == kind::DISCONNECT => {
+            disconnect(kernel, on, Disconnect::decode(frame.body, Version::V5)?)
+        }
+        #[cfg(feature = "_access")]
+        Phase::Connecting => super::authentication::take_reply(kernel, on, frame),
+        _ => handshake::greet(kernel, on, frame),
+    }
 }
 
 #[inline(always)]
@@ -319,6 +339,10 @@ fn take_rarer_packet<P: Has<Mqtt>>(
         }
         kind::DISCONNECT => disconnect(kernel, on, Disconnect::decode(frame.body, version)?)?,
         kind::CONNECT => return Err(Violation::protocol("it sent a second CONNECT")),
+        #[cfg(feature = "_access")]
+        kind::AUTH if kernel.feature::<Mqtt>().links[on].has_method => {
+            return Err(super::authentication::refuse_later_packet(frame));
+        }
         kind::CONNACK | kind::SUBACK | kind::UNSUBACK | kind::PINGRESP | kind::AUTH => {
             return Err(Violation::protocol("it sent a packet that this broker never takes"));
         }
@@ -353,7 +377,9 @@ impl Mqtt {
     #[inline(always)]
     fn max_packet_size(&self, on: ConnectionId) -> usize {
         let max_size = self.settings.max_packet_size as usize;
-        if self.links[on].phase == Phase::Greeting {
+        let phase = self.links[on].phase;
+        // A client that has yet to be authenticated can make the broker hold only so much.
+        if phase == Phase::Greeting || cfg!(feature = "_access") && phase == Phase::Connecting {
             max_size.min(MAX_CONNECT_SIZE)
         } else {
             max_size

@@ -16,7 +16,8 @@ use crate::types::time::Time;
 pub(super) enum Phase {
     /// It has yet to send CONNECT.
     Greeting,
-    /// The kernel has yet to answer its CONNECT. What it has sent since waits.
+    /// The kernel has yet to answer its CONNECT. What it has sent since waits, unless it has been
+    /// challenged.
     Connecting,
     Open,
     /// It is over a rate limit, and is not read for a while.
@@ -33,12 +34,6 @@ impl Phase {
     pub fn is_connected(self) -> bool {
         matches!(self, Self::Open | Self::Paused)
     }
-
-    /// Whether its input is kept for later.
-    #[inline]
-    pub fn holds_input(self) -> bool {
-        matches!(self, Self::Connecting | Self::Paused)
-    }
 }
 
 #[derive(Debug)]
@@ -48,7 +43,7 @@ pub(super) struct Link {
     pub version: Version,
     /// Of the packets that the client takes.
     pub max_packet_size: u32,
-    /// The start of a packet; or, while it [waits](Phase::holds_input), all that has been read.
+    /// The start of a packet; or, while it [waits](Self::holds_input), all that has been read.
     pub unread: Vec<u8>,
     pub identity: Rc<Identity>,
     /// A client within the process has none.
@@ -65,6 +60,9 @@ pub(super) struct Link {
     pub has_assigned_id: bool,
     /// Whether its CONNECT had a will, even if that has been withdrawn since.
     pub had_will: bool,
+    /// Whether its CONNECT named an Authentication Method.
+    #[cfg(feature = "_access")]
+    pub has_method: bool,
     pub rare: Option<Box<Rare>>,
 }
 
@@ -86,6 +84,9 @@ pub(super) struct Rare {
     /// Until CONNACK, the end of a pause that begins then.
     pub paused_until: Option<Time>,
     pub takeover: Option<Takeover>,
+    /// Until CONNACK, its enhanced authentication.
+    #[cfg(feature = "_access")]
+    pub exchange: Option<Box<super::authentication::Exchange>>,
 }
 
 impl Link {
@@ -105,12 +106,32 @@ impl Link {
             wants_persistent: false,
             has_assigned_id: false,
             had_will: false,
+            #[cfg(feature = "_access")]
+            has_method: false,
             rare: None,
         }
     }
 
     pub fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
+    }
+
+    /// Whether the broker waits for its reply to a challenge.
+    #[inline]
+    pub fn is_challenged(&self) -> bool {
+        #[cfg(feature = "_access")]
+        if self.phase == Phase::Connecting
+            && let Some(rare) = &self.rare
+        {
+            return rare.exchange.as_ref().is_some_and(|exchange| exchange.awaits_reply);
+        }
+        false
+    }
+
+    /// Whether its input is kept for later.
+    #[inline]
+    pub fn holds_input(&self) -> bool {
+        matches!(self.phase, Phase::Connecting | Phase::Paused) && !self.is_challenged()
     }
 
     pub fn will(&self) -> Option<&Will> {

@@ -4,6 +4,8 @@
 //! [`Mqtt`] is the protocol, and does no I/O: it is handed bytes and has bytes to hand back.
 //! [`Sockets`] moves those between it and connections.
 
+#[cfg(feature = "_access")]
+mod authentication;
 mod driver;
 mod handshake;
 mod inbound;
@@ -12,6 +14,8 @@ mod outbound;
 mod outbox;
 mod shared_buffers;
 mod takeover;
+#[cfg(test)]
+mod testing;
 mod wills;
 
 use std::net::SocketAddr;
@@ -98,6 +102,7 @@ impl Mqtt {
     pub fn interest(&self, on: ConnectionId) -> SocketInterest {
         match self.links[on].phase {
             Phase::Greeting | Phase::Open => SocketInterest::Read,
+            Phase::Connecting if self.links[on].is_challenged() => SocketInterest::Read,
             Phase::Connecting | Phase::Paused => SocketInterest::Wait,
             Phase::Lingering => SocketInterest::Finish,
             Phase::Closed => SocketInterest::Close,
@@ -107,7 +112,11 @@ impl Mqtt {
     /// Gives back the input that had to wait, to be [received](receive) again.
     pub fn take_held_input(&mut self, on: ConnectionId) -> Vec<u8> {
         let link = &mut self.links[on];
-        if link.phase == Phase::Open { std::mem::take(&mut link.unread) } else { Vec::new() }
+        if link.phase == Phase::Open || link.is_challenged() {
+            std::mem::take(&mut link.unread)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Moves a connection on to its next phase, with the deadline of that phase.

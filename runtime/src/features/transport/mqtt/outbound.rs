@@ -299,6 +299,10 @@ impl Mqtt {
     ) -> Result<(), Refusal> {
         match answer {
             Ok(Outcome::Connected { resumed, kept }) => self.welcome(on, resumed, kept),
+            #[cfg(feature = "_access")]
+            Ok(Outcome::Challenged(data)) => self.challenge(on, &data),
+            #[cfg(feature = "_access")]
+            Ok(Outcome::Authenticated(data)) => self.end_exchange(on, &data),
             Ok(Outcome::Replied(reply)) => self.send_reply(on, &reply, None),
             Ok(Outcome::RepliedWithId(reply, id)) => self.send_reply(on, &reply, Some(id)),
             Ok(Outcome::Subscribed(qos, warning)) => {

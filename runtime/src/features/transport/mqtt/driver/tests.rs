@@ -2,16 +2,12 @@
 //! just the last write, which is when output could be forgotten.
 
 use std::task::Waker;
-use std::time::Duration;
 
 use tokio::io::{AsyncWrite, BufWriter, DuplexStream, Join, duplex, join};
 
 use super::*;
-use crate::features::mqtt::Settings;
-use crate::features::{push, topic};
+use crate::features::mqtt::testing::{self, Broker};
 use crate::host::{Driver, Work};
-use crate::kernel::{Parts, limits};
-use crate::types::registry::Registry;
 
 const CONNECT: &[u8] = b"\x10\x0D\0\x04MQTT\x04\x02\0\0\0\x01c";
 const CONNACK: [u8; 4] = [0x20, 2, 0, 0];
@@ -43,60 +39,19 @@ impl Listen for Option<Buffered> {
 }
 
 struct Bench {
-    kernel: Kernel<Self>,
+    kernel: Kernel<Broker>,
     driver: Sockets<Option<Buffered>>,
     _to_broker: DuplexStream,
     from_broker: DuplexStream,
 }
 
-impl Product for Bench {
-    type Transports = Mqtt;
-    type Inputs = ();
-    type Cores = topic::Topic;
-    type Visibility = ();
-    type Selector = ();
-    type Outputs = ();
-    type Policies = push::Push;
-    type Groups = ();
-    type QosHandler = ();
-    type Services = ();
-    type Commands = ();
-    type Store = ();
-
-    const REGISTRY: Registry =
-        Registry { product: "bench", version: "1", features: &[], provided: &[], absent: &[] };
-}
-
 impl Bench {
     /// A broker whose one client has sent CONNECT, and has read nothing.
     fn new() -> Self {
-        let settings = Settings {
-            listen: Vec::new(),
-            max_connections: 1,
-            max_packet_size: 1024,
-            connect_timeout: Duration::from_secs(10),
-            send_buffer: 1024,
-            topic_aliases: 0,
-        };
-        let parts = Parts::<Self> {
-            limits: limits::Settings { subscriptions: 1, subscriptions_per_client: 1 },
-            transports: Mqtt::new(&settings),
-            inputs: (),
-            cores: Default::default(),
-            visibility: (),
-            selector: (),
-            outputs: (),
-            policies: Default::default(),
-            groups: (),
-            qos_handler: (),
-            services: (),
-            commands: (),
-            store: (),
-        };
         let ((mut to_broker, input), (from_broker, output)) = (duplex(CONNECT.len()), duplex(1));
         assert!(Pin::new(&mut to_broker).poll_write(&mut no_task(), CONNECT).is_ready());
         let driver = Sockets::new(Some(BufWriter::new(join(input, output))));
-        let kernel = Kernel::new(parts, Time::from_millis(1));
+        let kernel = testing::start(|_| Vec::new());
         let mut bench = Self { kernel, driver, _to_broker: to_broker, from_broker };
         bench.settle();
         bench
