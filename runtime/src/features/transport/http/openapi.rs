@@ -1,7 +1,7 @@
 //! The OpenAPI 3.1 document of the routes that this product has.
 
+use super::client::Client;
 use super::command::METRICS;
-use super::connection::Client;
 use crate::types::json_text::quoted;
 use crate::types::registry::{Capability, Kind, Registry};
 
@@ -27,7 +27,7 @@ const COMPONENTS: &str = r##""responses":{
 "code":{"enum":["invalid","unavailable","not-authorized","limit","failed"]}}}}}}"##;
 
 pub(super) fn document(client: &Client) -> String {
-    let (registry, has_cloud_events) = (client.registry, client.site.cloud_events.is_some());
+    let (registry, has_cloud_events) = (client.registry, client.site.binding.is_some());
     let mut paths =
         vec![subscribe(registry, has_cloud_events), publish(registry, has_cloud_events)];
     paths.extend(registry.names(Kind::Command).map(command));
