@@ -2,7 +2,10 @@
 
 mod events;
 
+use std::rc::Rc;
+
 pub use self::events::*;
+use crate::types::event::Identity;
 
 /// A key or a value being written.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +35,15 @@ impl RecordWriter {
         match value {
             Some(value) => write(self.byte(1), value),
             None => self.byte(0),
+        }
+    }
+
+    /// Appends the claims of `identity` as the last part, or nothing if it has none.
+    pub fn claims(self, identity: &Identity) -> Self {
+        match identity.claims.as_deref().filter(|claims| !claims.is_empty()) {
+            Some(claims) => (claims.iter())
+                .fold(self.number(claims.len() as u64), |all, it| all.bytes(&it.0).bytes(&it.1)),
+            None => self,
         }
     }
 
@@ -74,8 +86,35 @@ impl<'a> RecordReader<'a> {
         str::from_utf8(self.bytes()?).ok()
     }
 
+    /// Gives `identity` the claims at the end of the record, if it has any.
+    pub fn claims(&mut self, identity: Identity) -> Option<Identity> {
+        if self.0.is_empty() {
+            return Some(identity);
+        }
+        let claims = (0..self.number()?).map(|_| Some((self.text()?.into(), self.text()?.into())));
+        Some(Identity { claims: Some(Rc::new(claims.collect::<Option<_>>()?)), ..identity })
+    }
+
     /// Reads a value that may be left out.
     pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<Option<T>> {
         if self.byte()? == 0 { Some(None) } else { read(self).map(Some) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claims_take_no_bytes_unless_there_are_some() {
+        let mut identity = Identity::new("c", Some("u"));
+        assert!(RecordWriter::default().claims(&identity).finish().is_empty());
+        assert!(RecordReader(&[]).claims(Identity::default()).unwrap().claims.is_none());
+
+        identity.claims = Some(Rc::new(vec![("r".into(), "a/#".into()), ("r".into(), "".into())]));
+        let record = RecordWriter::default().claims(&identity).finish();
+        let read = |record| RecordReader(record).claims(Identity::default());
+        assert_eq!(read(&record).unwrap().claims, identity.claims);
+        assert!((1..record.len()).all(|cut| read(&record[..cut]).is_none()));
     }
 }

@@ -46,7 +46,8 @@ pub(super) fn save_session(id: SessionId, away_since: Option<Time>, cx: &mut Con
         .optional(session.identity().user(), RecordWriter::bytes)
         .byte(kind)
         .number(millis)
-        .optional(away_since.map(Time::as_millis), RecordWriter::number);
+        .optional(away_since.map(Time::as_millis), RecordWriter::number)
+        .claims(session.identity());
     cx.write(Change::Put(Record {
         table: SESSIONS,
         key: key_of(id, cx).finish(),
@@ -116,7 +117,7 @@ fn read_session(record: &Record) -> Option<(SavedSession, Option<Time>)> {
         _ => Lifetime::Forever,
     };
     let away_since = value.optional(RecordReader::number)?.map(Time::from_millis);
-    let subscriptions = Vec::new();
+    let (identity, subscriptions) = (value.claims(identity)?, Vec::new());
     Some((
         SavedSession { serial, identity, lifetime, is_mailbox: false, subscriptions },
         away_since,
