@@ -57,6 +57,35 @@ pub fn event_json(event: &crate::types::event::Event<'_>) -> Box<RawValue> {
     RawValue::from_string(json).expect("`write_event` writes one JSON value")
 }
 
+/// A list in a reply, which is filled up to some size.
+#[derive(Default, Serialize)]
+#[serde(transparent)]
+pub struct Items {
+    all: Vec<Box<RawValue>>,
+    #[serde(skip)]
+    size: usize,
+}
+
+impl Items {
+    pub fn push(&mut self, item: Box<RawValue>) {
+        self.size += item.get().len() + 1;
+        self.all.push(item);
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// The bytes of its items, with a comma after each.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
 /// A request or a reply without members.
 #[derive(Deserialize, Serialize)]
 pub struct Empty {}
