@@ -1,157 +1,215 @@
-//! The `mailbox.*` commands: reading their requests, and writing the short replies.
+//! The `mailbox.*` commands: their requests, and the short replies.
 
-use std::fmt::Write;
 use std::ops::{Bound, RangeInclusive};
 use std::time::Duration;
 
-use super::MAX_NAME;
+use serde::{Deserialize, Deserializer, Serialize};
+
 use super::cursor::Cursor;
-use super::office::Office;
 use super::readers::{MAX_REPLY_SIZE, Poll};
-use crate::features::common::request::{Members, missing};
-use crate::plugin::{Context, Reply};
-use crate::storage::Extent;
+use super::{MAX_NAME, Pull};
+use crate::features::common::request::{Items, Span, convert, done, read, to_json, to_raw};
+use crate::plugin::{Commands, Context, Reply};
 use crate::types::ids::SessionId;
-use crate::types::json_text::{Object, write_string};
+use crate::types::json_text::{Object, read_string};
 use crate::types::refusal::Refusal;
 
 const DEFAULT_MAX: usize = 100;
 const MAX_EVENTS: usize = 1000;
 const WAITS: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_secs(300);
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(86_400);
-const DONE: &str = "{}";
 
-type Handler = fn(&mut Office, &Request<'_>, &mut Context<'_>) -> Reply;
+type Handler = fn(&mut Pull, &str, &Object<'_>, SessionId, &mut Context<'_>) -> Reply;
 
-/// Each command, and the members that its request may have beside `id`.
-const COMMANDS: &[(&str, &[&str], Handler)] = &[
-    ("mailbox.poll", &["mailbox", "max", "wait", "after", "cursors"], poll),
-    ("mailbox.ack", &["mailbox", "cursor"], acknowledge),
-    ("mailbox.list", &["mailbox", "after"], list),
-    ("mailbox.delete", &["mailbox", "subscription"], delete),
-    ("mailbox.start", &["mailbox", "max", "every"], start),
-    ("mailbox.stop", &["mailbox"], stop),
-];
-
-struct Request<'a> {
-    members: Members<'a>,
-    caller: SessionId,
+fn handler_of(command: &str) -> Option<Handler> {
+    Some(match command.strip_prefix("mailbox.")? {
+        "poll" => |pull, name, json, caller, cx| poll(pull, read(name, json)?, caller, cx),
+        "ack" => |pull, name, json, caller, cx| acknowledge(pull, read(name, json)?, caller, cx),
+        "list" => |pull, name, json, caller, cx| list(pull, read(name, json)?, caller, cx),
+        "delete" => |pull, name, json, caller, cx| delete(pull, read(name, json)?, caller, cx),
+        "start" => |pull, name, json, caller, cx| start(pull, read(name, json)?, caller, cx),
+        "stop" => |pull, name, json, caller, cx| stop(pull, read(name, json)?, caller, cx),
+        _ => return None,
+    })
 }
 
-impl Request<'_> {
-    fn max(&self) -> Result<usize, Refusal> {
-        let max = self.members.get("max").map_or(Some(DEFAULT_MAX), |json| json.parse().ok());
-        let max = max.filter(|max| *max > 0).map(|max| max.min(MAX_EVENTS));
-        max.ok_or_else(|| Refusal::invalid("`max` must be a whole number above zero"))
-    }
-
-    fn cursor(&self, name: &str) -> Result<Option<Cursor>, Refusal> {
-        let wrong = || Refusal::invalid(format!("`{name}` is none that a poll gave"));
-        self.members.text(name)?.map(|text| Cursor::parse(&text).ok_or_else(wrong)).transpose()
-    }
-
-    /// The mailbox session of the mailbox that it names.
-    fn keeper(&self, office: &Office, cx: &Context<'_>) -> Result<SessionId, Refusal> {
-        let name = self.members.required_text("mailbox")?;
-        if name.len() > MAX_NAME {
-            return Err(Refusal::invalid(format!("`mailbox` has at most {MAX_NAME} bytes")));
-        }
-        office.find(&name, self.caller, cx)
-    }
-}
-
-impl Office {
-    pub fn call(
+impl Commands for Pull {
+    fn call(
         &mut self,
         name: &str,
-        members: &Object<'_>,
+        request: &Object<'_>,
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        let (_, known, handler) = COMMANDS.iter().find(|command| command.0 == name)?;
-        let members = Members::of(name, known, members);
-        Some(members.and_then(|members| handler(self, &Request { members, caller }, cx)))
+        handler_of(name).map(|handler| handler(self, name, request, caller, cx))
     }
 }
 
-fn poll(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
-    let (max, wait) =
-        (request.max()?, request.members.duration_in("wait", WAITS)?.unwrap_or_default());
-    let (after, lists_cursors) = (request.cursor("after")?, request.members.switch("cursors")?);
-    let poll = Poll { max, wait, after, lists_cursors };
-    office.poll(request.keeper(office, cx)?, request.caller, &poll, cx)?;
-    Ok(DONE.to_owned())
+/// The mailbox that a request names, if `command` is one of these.
+pub(super) fn mailbox_in(command: &str, request: &Object<'_>) -> Option<String> {
+    let name = handler_of(command).and(request.get("mailbox")).and_then(read_string)?;
+    (name.len() <= MAX_NAME).then(|| name.into_owned())
 }
 
-fn acknowledge(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
-    let keeper = request.keeper(office, cx)?;
-    let cursor = request.cursor("cursor")?.ok_or_else(|| missing("cursor"))?;
-    if let Some(mailbox) = office.mailboxes.get_mut(&keeper) {
-        mailbox.acknowledge(cursor, cx)?;
+/// The session of the mailbox `name`, if `caller` may use it.
+fn find(
+    pull: &Pull,
+    name: &str,
+    caller: SessionId,
+    cx: &Context<'_>,
+) -> Result<SessionId, Refusal> {
+    if name.len() > MAX_NAME {
+        return Err(Refusal::invalid(format!("`mailbox` has at most {MAX_NAME} bytes")));
     }
-    office.touch(keeper, cx);
-    office.sweep(keeper, cx);
-    Ok(DONE.to_owned())
+    pull.find(name, caller, cx)
 }
 
-fn start(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
-    let keeper = request.keeper(office, cx)?;
-    let every = request.members.duration_in("every", INTERVALS)?.ok_or_else(|| missing("every"))?;
-    office.start(keeper, request.caller, request.max()?, every, cx)?;
-    office.touch(keeper, cx);
-    Ok(DONE.to_owned())
+/// The most events of one reply. A request may ask for more than it can get.
+struct Max(usize);
+
+impl Default for Max {
+    fn default() -> Self {
+        Self(DEFAULT_MAX)
+    }
 }
 
-fn stop(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
-    office.stop(request.keeper(office, cx)?, cx);
-    Ok(DONE.to_owned())
+impl<'a> Deserialize<'a> for Max {
+    fn deserialize<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
+        let capped = |max: usize| (max > 0).then(|| Self(max.min(MAX_EVENTS)));
+        convert(json, "a whole number above zero", capped)
+    }
 }
 
-fn delete(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
-    let keeper = request.keeper(office, cx)?;
-    match request.members.text("subscription")? {
-        None => office.delete(keeper, "was deleted", cx),
-        Some(name) if office.forget_subscription(keeper, &name, cx) => {
-            cx.unsubscribe(keeper, &name)
+#[derive(Deserialize)]
+struct PollRequest {
+    mailbox: String,
+    max: Option<Max>,
+    wait: Option<Span>,
+    after: Option<Cursor>,
+    cursors: Option<bool>,
+}
+
+fn poll(pull: &mut Pull, request: PollRequest, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    let poll = Poll {
+        max: request.max.unwrap_or_default().0,
+        wait: request.wait.map_or(Ok(Duration::ZERO), |wait| wait.within("wait", WAITS))?,
+        after: request.after,
+        lists_cursors: request.cursors.unwrap_or(false),
+    };
+    pull.poll(find(pull, &request.mailbox, caller, cx)?, caller, &poll, cx)?;
+    Ok(done())
+}
+
+#[derive(Deserialize)]
+struct Ack {
+    mailbox: String,
+    cursor: Cursor,
+}
+
+fn acknowledge(pull: &mut Pull, request: Ack, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    let session = find(pull, &request.mailbox, caller, cx)?;
+    if let Some(mailbox) = pull.mailboxes.get_mut(&session) {
+        mailbox.acknowledge(request.cursor, cx)?;
+    }
+    pull.touch(session, cx);
+    pull.sweep(session, cx);
+    Ok(done())
+}
+
+#[derive(Deserialize)]
+struct Start {
+    mailbox: String,
+    max: Option<Max>,
+    every: Span,
+}
+
+fn start(pull: &mut Pull, request: Start, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    let session = find(pull, &request.mailbox, caller, cx)?;
+    let every = request.every.within("every", INTERVALS)?;
+    pull.start(session, caller, request.max.unwrap_or_default().0, every, cx)?;
+    pull.touch(session, cx);
+    Ok(done())
+}
+
+#[derive(Deserialize)]
+struct Stop {
+    mailbox: String,
+}
+
+fn stop(pull: &mut Pull, request: Stop, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    pull.stop(find(pull, &request.mailbox, caller, cx)?, cx);
+    Ok(done())
+}
+
+#[derive(Deserialize)]
+struct Delete {
+    mailbox: String,
+    subscription: Option<String>,
+}
+
+fn delete(pull: &mut Pull, request: Delete, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    let session = find(pull, &request.mailbox, caller, cx)?;
+    match request.subscription {
+        None => pull.delete(session, "was deleted", cx),
+        Some(name) if pull.forget_subscription(session, &name, cx) => {
+            cx.unsubscribe(session, &name)
         }
         Some(_) => return Err(Refusal::invalid("the mailbox has no such subscription")),
     }
-    Ok(DONE.to_owned())
+    Ok(done())
+}
+
+#[derive(Deserialize)]
+struct List {
+    mailbox: Option<String>,
+    after: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Listing {
+    Mailboxes { mailboxes: Items, more: bool },
+    Subscriptions { subscriptions: Items, more: bool },
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    mailbox: &'a str,
+    events: u64,
+    bytes: u64,
+    lost: u64,
+    subscriptions: usize,
 }
 
 /// Lists the caller's mailboxes, or the subscriptions of the one that is named.
-fn list(office: &mut Office, request: &Request<'_>, cx: &mut Context<'_>) -> Reply {
-    let after = request.members.text("after")?;
-    let range = (after.as_deref().map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
-    if request.members.get("mailbox").is_some() {
-        let mailbox = &office.mailboxes[&request.keeper(office, cx)?];
-        let names = mailbox.holders.range::<str, _>(range).map(|(name, _)| &**name);
-        return Ok(page_of("subscriptions", names, write_string));
+fn list(pull: &Pull, request: List, caller: SessionId, cx: &Context<'_>) -> Reply {
+    let after = request.after.as_deref();
+    let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+    if let Some(name) = &request.mailbox {
+        let mailbox = &pull.mailboxes[&find(pull, name, caller, cx)?];
+        let (subscriptions, more) =
+            page_of(mailbox.holders.range::<str, _>(range).map(|it| &**it.0));
+        return Ok(to_json(&Listing::Subscriptions { subscriptions, more }));
     }
-    let caller = cx.session(request.caller).identity();
-    let all = office.names.range::<str, _>(range).map(|(_, keeper)| &office.mailboxes[keeper]);
-    Ok(page_of("mailboxes", all.filter(|it| it.is_open_to(caller, cx)), |json, mailbox| {
-        json.push_str(r#"{"mailbox":"#);
-        write_string(json, &mailbox.ledger.name);
-        let (Extent { count, bytes, .. }, lost) = (mailbox.extent(), mailbox.lost());
-        _ = write!(json, r#","events":{count},"bytes":{bytes},"lost":{lost}"#);
-        _ = write!(json, r#","subscriptions":{}}}"#, mailbox.holders.len());
-    }))
+    let caller = cx.session(caller).identity();
+    let all = pull.names.range::<str, _>(range).map(|(_, session)| &pull.mailboxes[session]);
+    let (mailboxes, more) = page_of(all.filter(|it| it.is_open_to(caller, cx)).map(|it| Summary {
+        mailbox: &it.ledger.name,
+        events: it.extent().count,
+        bytes: it.extent().bytes,
+        lost: it.lost(),
+        subscriptions: it.holders.len(),
+    }));
+    Ok(to_json(&Listing::Mailboxes { mailboxes, more }))
 }
 
-/// `{"NAME": [item, …], "more": false}`, with as many items as a reply has room for.
-fn page_of<T>(
-    name: &str,
-    items: impl Iterator<Item = T>,
-    write: impl Fn(&mut String, T),
-) -> String {
-    let (mut json, mut items) = (format!(r#"{{"{name}":["#), items.enumerate());
-    while json.len() < MAX_REPLY_SIZE
-        && let Some((position, item)) = items.next()
+/// As many items as a reply has room for, and whether there are more.
+fn page_of(mut items: impl Iterator<Item: Serialize>) -> (Items, bool) {
+    let mut page = Items::default();
+    while page.size() < MAX_REPLY_SIZE
+        && let Some(item) = items.next()
     {
-        json.push_str(if position == 0 { "" } else { "," });
-        write(&mut json, item);
+        page.push(to_raw(&item));
     }
-    _ = write!(json, r#"],"more":{}}}"#, items.next().is_some());
-    json
+    (page, items.next().is_some())
 }

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::features::common::request::convert;
 use crate::types::time::Time;
 
 /// Tells a mailbox from any other that has had its name.
@@ -22,7 +25,7 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    pub fn parse(text: &str) -> Option<Self> {
+    fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split('-').map(|part| u64::from_str_radix(part, 16).ok());
         let mut next = || parts.next().flatten();
         let birth = Birth { time: Time::from_millis(next()?), serial: next()? };
@@ -36,5 +39,17 @@ impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { birth: Birth { serial, time }, end, lost } = self;
         write!(f, "{:x}-{serial:x}-{end:x}-{lost:x}", time.as_millis())
+    }
+}
+
+impl<'a> Deserialize<'a> for Cursor {
+    fn deserialize<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
+        convert(json, "a cursor that a poll gave", |text: String| Self::parse(&text))
+    }
+}
+
+impl Serialize for Cursor {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        json.collect_str(self)
     }
 }

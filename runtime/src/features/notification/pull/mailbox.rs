@@ -1,17 +1,19 @@
 //! One mailbox: what it holds, and how it makes room. Its events stay in the store.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::cursor::{Birth, Cursor};
-use super::{Overflow, Settings, records};
+use super::{Settings, records};
 use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
 use crate::plugin::{Context, Filling, Ticket};
 use crate::storage::{Change, Extent, Query, QueueId};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::refusal::Refusal;
+use crate::types::settings::Overflow;
 use crate::types::time::Time;
 
 const WARN_EVERY: Duration = Duration::from_secs(5);
@@ -56,7 +58,7 @@ pub(super) struct Mailbox {
     acknowledgements: Vec<Ticket>,
     /// Expired and forbidden events with lower numbers have been counted as lost.
     skipped_below: u64,
-    admitted_at: Option<Time>,
+    admitted_at: Cell<Option<Time>>,
     next_warning: Time,
 }
 
@@ -79,7 +81,7 @@ impl Mailbox {
             listing: None,
             acknowledgements: Vec::new(),
             skipped_below: 0,
-            admitted_at: None,
+            admitted_at: Cell::new(None),
             next_warning: Time::default(),
         }
     }
@@ -126,9 +128,9 @@ impl Mailbox {
     }
 
     /// Says whether a publish that would add to it must be refused.
-    pub fn admit(&mut self, cx: &Context<'_>) -> Result<(), Refusal> {
+    pub fn admit(&self, cx: &Context<'_>) -> Result<(), Refusal> {
         self.check_room(100, cx)?;
-        self.admitted_at = Some(cx.now());
+        self.admitted_at.set(Some(cx.now()));
         Ok(())
     }
 
@@ -168,7 +170,7 @@ impl Mailbox {
     pub fn append(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         let room = match event.envelope().qos {
             QoS::AtMostOnce => self.check_room(100, cx),
-            _ if self.admitted_at == Some(cx.now()) => Ok(()),
+            _ if self.admitted_at.get() == Some(cx.now()) => Ok(()),
             _ => self.check_room(HARD_LIMIT, cx),
         };
         if let Err(refusal) = room {

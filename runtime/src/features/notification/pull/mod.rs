@@ -1,34 +1,34 @@
 //! Named mailboxes, which collect events until their owner asks for them.
 //!
-//! A mailbox is a [mailbox session](Context::open_mailbox) in the kernel, so its subscriptions are routed,
-//! gated and caught up like any others, and a queue in the store.
+//! A mailbox is a queue in the store and a [session](Context::open_mailbox) in the kernel. So its
+//! subscriptions are routed, authorized and given retained messages like any others.
 
 mod commands;
 mod cursor;
 mod mailbox;
-mod office;
+mod mailboxes;
 mod readers;
 mod records;
 
-use std::cell::{RefCell, RefMut};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::time::Duration;
 
 use brokersmith_macros::Plugin;
+use foldhash::HashMap;
 
-use self::office::Office;
+use self::mailbox::Mailbox;
+use self::readers::Readers;
 use crate::plugin::derive::{MakePolicy, Plugin, Policy, Services};
-use crate::plugin::{Context, Lifecycle, Pace, Policies, Reply, SavedSession, Service};
+use crate::plugin::{Context, Env, Feature, MailboxUse, Mailboxes, Pace, Policies};
 use crate::query::filter::{Argument, Constant, Expr, Mistake};
 use crate::query::operator::{Arguments, FromArgument};
 use crate::query::stream::Results;
-use crate::storage::StoreError;
+use crate::storage::ReadId;
 use crate::types::event::Event;
 use crate::types::ids::{SessionId, SubscriptionId};
-use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::Pull as Settings;
-use crate::types::time::Time;
+use crate::types::time::Timers;
 
 const MAX_NAME: usize = 256;
 
@@ -65,66 +65,82 @@ impl Policy for ToMailbox {
     }
 }
 
-/// The mailboxes, which the feature reaches from three extension points.
-struct SharedOffice(Rc<RefCell<Option<Office>>>);
-
-impl SharedOffice {
-    fn find(settings: &Settings, services: &Services) -> Self {
-        let place = services.place();
-        place.borrow_mut().get_or_insert_with(|| Office::new(settings));
-        Self(place)
-    }
-
-    fn enter(&self) -> RefMut<'_, Office> {
-        RefMut::map(self.0.borrow_mut(), |place| place.as_mut().expect("`find` has filled it"))
-    }
+/// Provides `notify=pull(mailbox: 'NAME')` and the `mailbox.*` commands.
+pub struct Pull {
+    settings: Settings,
+    services: Services,
+    /// By mailbox session.
+    mailboxes: HashMap<SessionId, Mailbox>,
+    names: BTreeMap<Box<str>, SessionId>,
+    readers: Readers,
+    /// A client id, the string of a subscription that it was the last to make, and the mailbox
+    /// session.
+    held: BTreeSet<(Rc<str>, Rc<str>, SessionId)>,
+    /// The pages that sweeps wait for.
+    listings: HashMap<ReadId, SessionId>,
+    /// By mailbox session.
+    expiries: Timers,
+    /// By serial number, until their mailbox sessions are restored.
+    restoring: HashMap<u64, Mailbox>,
 }
 
-/// Provides `notify=pull(mailbox: 'NAME')`.
-pub struct Pull {
-    office: SharedOffice,
-    services: Services,
+impl Feature<Settings> for Pull {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
+            settings: settings.clone(),
+            services: env.services(),
+            mailboxes: HashMap::default(),
+            names: BTreeMap::new(),
+            readers: Readers::default(),
+            held: BTreeSet::new(),
+            listings: HashMap::default(),
+            expiries: Timers::default(),
+            restoring: HashMap::default(),
+        })
+    }
 }
 
 impl Pull {
-    /// It shares its mailboxes with each [`Desk`] that has the same `services`.
-    pub fn new(settings: &Settings, services: &Services) -> Self {
-        Self { office: SharedOffice::find(settings, services), services: services.clone() }
+    /// The mailbox that a `notify` names, unless that calls another policy.
+    fn read_call(&self, (name, arguments): (&str, &str)) -> Option<Result<String, Refusal>> {
+        let make = || ToMailbox::make(&Default::default(), &self.services, arguments);
+        (name == ToMailbox::MANIFEST.name).then(|| make().map(|call| call.mailbox.0))
     }
 
-    fn read_call(&self, name: &str, arguments: &str) -> Option<Result<ToMailbox, Refusal>> {
-        (name == ToMailbox::MANIFEST.name)
-            .then(|| ToMailbox::make(&Default::default(), &self.services, arguments))
-    }
-}
-
-impl Service for Pull {
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        self.office.enter().lifecycle(event, cx);
-    }
-
-    fn deadline(&self) -> Option<Time> {
-        self.office.enter().deadline()
+    fn mailbox_of(&self, subscription: SubscriptionId, cx: &Context<'_>) -> Option<&Mailbox> {
+        self.mailboxes.get(&cx.subscription(subscription).session()?)
     }
 }
 
 impl Policies for Pull {
     fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>> {
-        self.read_call(name, arguments).map(|call| call.map(|_| Pace::Kept))
+        self.read_call((name, arguments)).map(|mailbox| mailbox.map(|_| Pace::Kept))
     }
 
-    fn has_mailboxes(&self) -> bool {
-        true
+    fn check_room(&self, subscription: SubscriptionId, cx: &Context<'_>) -> Result<(), Refusal> {
+        self.mailbox_of(subscription, cx).map_or(Ok(()), |mailbox| mailbox.admit(cx))
     }
 
-    fn keeper(
+    fn held(&self, subscription: SubscriptionId, cx: &Context<'_>) -> u64 {
+        self.mailbox_of(subscription, cx).map_or(0, |mailbox| mailbox.extent().count)
+    }
+
+    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
+        if let Some(session) = cx.subscription(subscription).session() {
+            self.collect(session, event, cx);
+        }
+    }
+}
+
+impl Mailboxes for Pull {
+    fn mailbox_for(
         &mut self,
-        (name, arguments): (&str, &str),
+        call: (&str, &str),
         client: SessionId,
         cx: &mut Context<'_>,
-    ) -> Option<Result<SessionId, Refusal>> {
-        let call = self.read_call(name, arguments)?;
-        Some(call.and_then(|call| self.office.enter().find_or_make(&call.mailbox.0, client, cx)))
+    ) -> Result<SessionId, Refusal> {
+        let name = self.read_call(call).ok_or_else(|| Refusal::failed("it names no mailbox"))??;
+        self.find_or_make(&name, client, cx)
     }
 
     fn mailboxes_of(
@@ -134,57 +150,17 @@ impl Policies for Pull {
         client: SessionId,
         cx: &Context<'_>,
     ) -> Vec<SessionId> {
-        let office = self.office.enter();
-        match call.and_then(|(name, arguments)| self.read_call(name, arguments)?.ok()) {
-            Some(call) => office.find(&call.mailbox.0, client, cx).into_iter().collect(),
-            None => office.held_by(client, subscription, cx),
+        match call.and_then(|call| self.read_call(call)?.ok()) {
+            Some(name) => self.find(&name, client, cx).into_iter().collect(),
+            None => self.held_by(client, subscription, cx),
         }
     }
 
-    fn check_room(&self, subscription: SubscriptionId, cx: &Context<'_>) -> Result<(), Refusal> {
-        let Office { mailboxes, .. } = &mut *self.office.enter();
-        let mailbox = cx.subscription(subscription).session().and_then(|it| mailboxes.get_mut(&it));
-        mailbox.map_or(Ok(()), |mailbox| mailbox.admit(cx))
-    }
-
-    fn held(&self, subscription: SubscriptionId, cx: &Context<'_>) -> u64 {
-        let office = self.office.enter();
-        let mailbox =
-            cx.subscription(subscription).session().and_then(|it| office.mailboxes.get(&it));
-        mailbox.map_or(0, |mailbox| mailbox.extent().count)
-    }
-
-    fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
-        if let Some(keeper) = cx.subscription(subscription).session() {
-            self.office.enter().collect(keeper, event, cx);
-        }
-    }
-}
-
-/// Restores the mailboxes, and answers the `mailbox.*` commands.
-pub struct Desk(SharedOffice);
-
-impl Desk {
-    /// It shares its mailboxes with the [`Pull`] that has the same `services`.
-    pub fn new(settings: &Settings, services: &Services) -> Self {
-        Self(SharedOffice::find(settings, services))
-    }
-}
-
-impl Service for Desk {
-    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
-        self.0.enter().recover(cx)
-    }
-}
-
-impl Commands for Desk {
-    fn call(
-        &mut self,
-        name: &str,
-        request: &Object<'_>,
-        caller: SessionId,
-        cx: &mut Context<'_>,
-    ) -> Option<Reply> {
-        self.0.enter().call(name, request, caller, cx)
+    fn missing(&self, request: MailboxUse<'_>) -> Option<String> {
+        let name = match request {
+            MailboxUse::Notify(call) => self.read_call(call)?.ok()?,
+            MailboxUse::Command(command, request) => commands::mailbox_in(command, request)?,
+        };
+        (!self.names.contains_key(&*name)).then_some(name)
     }
 }

@@ -1,22 +1,21 @@
 //! Polls, and deliveries at an interval: reading a mailbox for a connection.
 
-use std::fmt::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use serde::Serialize;
 use slab::Slab;
 
+use super::Pull;
 use super::cursor::Cursor;
 use super::mailbox::Mailbox;
-use super::office::Office;
+use crate::features::common::request::{Items, event_json, to_json};
 use crate::plugin::{Context, Reply, Ticket};
-use crate::query::operator::json::write_event;
 use crate::storage::{Page, Query, ReadId, StoreError};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property};
 use crate::types::ids::SessionId;
-use crate::types::json_text::write_string;
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, Timers};
 
@@ -50,7 +49,7 @@ pub(super) struct Poll {
 }
 
 struct Reader {
-    keeper: SessionId,
+    session: SessionId,
     caller: SessionId,
     purpose: Purpose,
     max: usize,
@@ -69,6 +68,20 @@ enum Purpose {
     Delivery { every: Duration },
 }
 
+/// The reply to a poll, or one delivery.
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mailbox: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursors: Option<Vec<Cursor>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<u64>,
+    events: &'a Items,
+    cursor: Cursor,
+    lost: u64,
+}
+
 impl Reader {
     /// Moves on to the oldest event that is left.
     fn skip_removed(&mut self, mailbox: &Mailbox) {
@@ -78,32 +91,29 @@ impl Reader {
         self.from = self.from.max(mailbox.ledger.floor);
     }
 
-    /// Writes the next events as JSON, and says whether it came to the end of `messages`.
+    /// Adds the next events to a reply, and says whether it came to the end of `messages`.
     fn take(
         &mut self,
         messages: &[(u64, QueuedMessage)],
         mailbox: &mut Mailbox,
-        events: &mut String,
+        events: &mut Items,
         cx: &mut Context<'_>,
     ) -> bool {
         self.skip_removed(mailbox);
-        let (floor, mut count) = (mailbox.ledger.floor, 0);
+        let floor = mailbox.ledger.floor;
         for (number, QueuedMessage { event, .. }) in messages.iter().filter(|it| it.0 >= floor) {
-            let before = events.len();
-            if count == self.max {
+            if events.len() == self.max {
                 return false;
             } else if event.envelope().has_expired(cx.now()) {
                 mailbox.count_skipped(*number, "an event expired", cx);
-            } else if !cx.may_read(self.keeper, event.topic()) {
+            } else if !cx.may_read(self.session, event.topic()) {
                 mailbox.count_skipped(*number, "the right to read an event was taken away", cx);
             } else {
-                events.push_str(if count == 0 { "" } else { "," });
-                write_event(events, &event.view());
-                if count > 0 && events.len() > MAX_REPLY_SIZE {
-                    events.truncate(before);
+                let event = event_json(&event.view());
+                if !events.is_empty() && events.size() + event.get().len() > MAX_REPLY_SIZE {
                     return false;
                 }
-                count += 1;
+                events.push(event);
                 self.ends.iter_mut().for_each(|ends| ends.push(number + 1));
             }
             self.from = number + 1;
@@ -111,39 +121,33 @@ impl Reader {
         true
     }
 
-    fn report(&mut self, events: &str, mailbox: &Mailbox) -> String {
-        let mut json = String::from("{");
-        if let Purpose::Delivery { .. } = self.purpose {
-            json.push_str(r#""mailbox":"#);
-            write_string(&mut json, &mailbox.ledger.name);
-            json.push(',');
-        }
-        if let Some(ends) = &self.ends {
-            let cursors = ends.iter().map(|end| format!(r#""{}""#, mailbox.cursor(*end)));
-            _ = write!(json, r#""cursors":[{}],"#, Vec::from_iter(cursors).join(","));
-        }
-        if self.skipped > 0 {
-            _ = write!(json, r#""skipped":{},"#, std::mem::take(&mut self.skipped));
-        }
-        let (cursor, lost) = (mailbox.cursor(self.from), mailbox.lost());
-        _ = write!(json, r#""events":[{events}],"cursor":"{cursor}","lost":{lost}}}"#);
-        json
+    fn report(&mut self, events: &Items, mailbox: &Mailbox) -> String {
+        let is_delivery = matches!(self.purpose, Purpose::Delivery { .. });
+        let cursors = |ends: &Vec<u64>| ends.iter().map(|end| mailbox.cursor(*end)).collect();
+        to_json(&Report {
+            mailbox: is_delivery.then_some(&mailbox.ledger.name),
+            cursors: self.ends.as_ref().map(cursors),
+            skipped: Some(std::mem::take(&mut self.skipped)).filter(|count| *count > 0),
+            events,
+            cursor: mailbox.cursor(self.from),
+            lost: mailbox.lost(),
+        })
     }
 }
 
-impl Office {
+impl Pull {
     /// Holds the current command until there are events, or `wait` is over.
-    pub fn poll(
+    pub(super) fn poll(
         &mut self,
-        keeper: SessionId,
+        session: SessionId,
         caller: SessionId,
         &Poll { max, wait, after, lists_cursors }: &Poll,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         self.check_readers(caller)?;
-        after.map_or(Ok(()), |cursor| self.mailboxes[&keeper].check_cursor(cursor))?;
+        after.map_or(Ok(()), |cursor| self.mailboxes[&session].check_cursor(cursor))?;
         let until = cx.now() + wait;
-        let id = self.add_reader(keeper, caller, max, Purpose::Poll { ticket: cx.defer(), until });
+        let id = self.add_reader(session, caller, max, Purpose::Poll { ticket: cx.defer(), until });
         let reader = &mut self.readers.all[id];
         (reader.from, reader.ends) = (after.map_or(0, |it| it.end), lists_cursors.then(Vec::new));
         self.readers.timers.set(id, Some(until).filter(|_| !wait.is_zero()));
@@ -153,51 +157,56 @@ impl Office {
     }
 
     /// Moves a mailbox's delivery to `caller`, and begins it at the first unacknowledged event.
-    pub fn start(
+    pub(super) fn start(
         &mut self,
-        keeper: SessionId,
+        session: SessionId,
         caller: SessionId,
         max: usize,
         every: Duration,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         self.check_readers(caller)?;
-        self.stop(keeper, cx);
-        let id = self.add_reader(keeper, caller, max, Purpose::Delivery { every });
+        self.stop(session, cx);
+        let id = self.add_reader(session, caller, max, Purpose::Delivery { every });
         self.readers.timers.set(id, Some(cx.now() + every));
         Ok(())
     }
 
     /// Ends a mailbox's delivery, if it has one.
-    pub fn stop(&mut self, keeper: SessionId, cx: &mut Context<'_>) {
+    pub(super) fn stop(&mut self, session: SessionId, cx: &mut Context<'_>) {
         let is_delivery = |id: &usize| !self.is_poll(*id);
-        if let Some(id) = self.mailboxes[&keeper].readers.iter().copied().find(is_delivery) {
+        if let Some(id) = self.mailboxes[&session].readers.iter().copied().find(is_delivery) {
             self.finish(id, Ok(String::new()), cx);
         }
     }
 
-    pub fn wake_polls(&mut self, keeper: SessionId, cx: &mut Context<'_>) {
-        for id in self.mailboxes[&keeper].readers.clone() {
+    pub(super) fn wake_polls(&mut self, session: SessionId, cx: &mut Context<'_>) {
+        for id in self.mailboxes[&session].readers.clone() {
             if self.is_poll(id) {
                 self.read(id, cx);
             }
         }
     }
 
-    pub fn dismiss_readers(&mut self, keeper: SessionId, why: &Refusal, cx: &mut Context<'_>) {
-        for id in self.mailboxes[&keeper].readers.clone() {
+    pub(super) fn dismiss_readers(
+        &mut self,
+        session: SessionId,
+        why: &Refusal,
+        cx: &mut Context<'_>,
+    ) {
+        for id in self.mailboxes[&session].readers.clone() {
             self.finish(id, Err(why.clone()), cx);
         }
     }
 
     /// Ends what a connection that has gone was reading.
-    pub fn part_with(&mut self, caller: SessionId, cx: &mut Context<'_>) {
+    pub(super) fn part_with(&mut self, caller: SessionId, cx: &mut Context<'_>) {
         for id in self.readers.by_caller.remove(&caller).unwrap_or_default() {
             self.finish(id, Err(Refusal::failed("the connection has ended")), cx);
         }
     }
 
-    pub fn tick_readers(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn tick_readers(&mut self, cx: &mut Context<'_>) {
         while let Some(id) = self.readers.timers.pop_due(cx.now()) {
             if let Purpose::Delivery { every } = self.readers.all[id].purpose {
                 self.readers.timers.set(id, Some(cx.now() + every));
@@ -207,17 +216,22 @@ impl Office {
     }
 
     /// Takes a page, if it is for a reader.
-    pub fn serve(&mut self, read: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
+    pub(super) fn serve(
+        &mut self,
+        read: ReadId,
+        page: &Result<Page, StoreError>,
+        cx: &mut Context<'_>,
+    ) {
         let Some(id) = self.readers.by_read.remove(&read) else { return };
         let reader = &mut self.readers.all[id];
         let (Some((_, end)), Some(mailbox)) =
-            (reader.reading.take(), self.mailboxes.get_mut(&reader.keeper))
+            (reader.reading.take(), self.mailboxes.get_mut(&reader.session))
         else {
             return;
         };
         match (page, &reader.purpose) {
             (Ok(Page::Queue { messages, next }), _) => {
-                let mut events = String::new();
+                let mut events = Items::default();
                 if reader.take(messages, mailbox, &mut events, cx) {
                     reader.from = reader.from.max(next.unwrap_or(end));
                 }
@@ -237,26 +251,26 @@ impl Office {
         if reader.reading.is_some() {
             return;
         }
-        if reader.from < self.mailboxes[&reader.keeper].extent().next_number {
+        if reader.from < self.mailboxes[&reader.session].extent().next_number {
             self.ask_for_page(id, cx);
         } else if matches!(reader.purpose, Purpose::Poll { until, .. } if until <= cx.now()) {
-            self.hand_out(id, "", cx);
+            self.hand_out(id, &Items::default(), cx);
         }
     }
 
     fn ask_for_page(&mut self, id: usize, cx: &mut Context<'_>) {
         let reader = &mut self.readers.all[id];
-        let mailbox = &self.mailboxes[&reader.keeper];
+        let mailbox = &self.mailboxes[&reader.session];
         reader.skip_removed(mailbox);
         let read = cx.read(Query::Queue { queue: mailbox.queue(), from: reader.from });
         reader.reading = Some((read, mailbox.extent().next_number));
         self.readers.by_read.insert(read, id);
     }
 
-    fn hand_out(&mut self, id: usize, events: &str, cx: &mut Context<'_>) {
+    fn hand_out(&mut self, id: usize, events: &Items, cx: &mut Context<'_>) {
         let reader = &mut self.readers.all[id];
-        let json = reader.report(events, &self.mailboxes[&reader.keeper]);
-        let Reader { keeper, caller, .. } = *reader;
+        let json = reader.report(events, &self.mailboxes[&reader.session]);
+        let Reader { session, caller, .. } = *reader;
         if self.is_poll(id) {
             return self.finish(id, Ok(json), cx);
         }
@@ -267,7 +281,7 @@ impl Office {
         let event =
             Event::new(DELIVERY_TOPIC, properties.view(), json.as_bytes(), &broker, envelope);
         cx.tell(caller, event.share());
-        self.touch(keeper, cx);
+        self.touch(session, cx);
     }
 
     fn is_poll(&self, id: usize) -> bool {
@@ -285,32 +299,40 @@ impl Office {
 
     fn add_reader(
         &mut self,
-        keeper: SessionId,
+        session: SessionId,
         caller: SessionId,
         max: usize,
         purpose: Purpose,
     ) -> usize {
-        let reader =
-            Reader { keeper, caller, purpose, max, from: 0, skipped: 0, reading: None, ends: None };
+        let reader = Reader {
+            session,
+            caller,
+            purpose,
+            max,
+            from: 0,
+            skipped: 0,
+            reading: None,
+            ends: None,
+        };
         let id = self.readers.all.insert(reader);
         self.readers.by_caller.entry(caller).or_default().push(id);
-        self.mailboxes.entry(keeper).and_modify(|mailbox| mailbox.readers.push(id));
+        self.mailboxes.entry(session).and_modify(|mailbox| mailbox.readers.push(id));
         id
     }
 
     /// Removes a reader. If it is a poll, this is its `reply`.
     fn finish(&mut self, id: usize, reply: Reply, cx: &mut Context<'_>) {
         let Readers { all, by_caller, by_read, timers } = &mut self.readers;
-        let Reader { keeper, caller, purpose, reading, .. } = all.remove(id);
+        let Reader { session, caller, purpose, reading, .. } = all.remove(id);
         timers.set(id, None);
         if let Some((read, _)) = reading {
             by_read.remove(&read);
         }
         by_caller.entry(caller).and_modify(|ids| ids.retain(|other| *other != id));
-        self.mailboxes.entry(keeper).and_modify(|it| it.readers.retain(|other| *other != id));
+        self.mailboxes.entry(session).and_modify(|it| it.readers.retain(|other| *other != id));
         if let Purpose::Poll { ticket, .. } = purpose {
             cx.reply(ticket, reply);
         }
-        self.touch(keeper, cx);
+        self.touch(session, cx);
     }
 }

@@ -40,6 +40,7 @@ pub(super) fn save_ledger(ledger: &Ledger, cx: &mut Context<'_>) {
         .number(ledger.floor)
         .number(ledger.lost)
         .number(ledger.lost_acknowledged)
+        .claims(&ledger.maker)
         .finish();
     cx.write(Change::Put(Record { table: MAILBOXES, key: key_of(ledger).finish(), value }));
 }
@@ -74,15 +75,15 @@ pub(super) fn load(settings: &Settings, cx: &mut Context<'_>) -> Result<Vec<Load
     for record in cx.recover(MAILBOXES) {
         let ledger = read_ledger(&record).ok_or_else(|| record.damage())?;
         let (serial, maker) = (ledger.birth.serial, &ledger.maker);
-        let keeper = SavedSession {
+        let session = SavedSession {
             serial,
-            identity: Identity::new(maker.client(), maker.user()),
+            identity: Identity::clone(maker),
             lifetime: Lifetime::Forever,
             is_mailbox: true,
             subscriptions: Vec::new(),
         };
         let extent = cx.recover_queue(QueueId(serial));
-        all.insert(serial, (Mailbox::new(ledger, extent, settings, cx), keeper));
+        all.insert(serial, (Mailbox::new(ledger, extent, settings, cx), session));
     }
     for record in cx.recover(SUBSCRIPTIONS) {
         read_subscription(&record, &mut all).ok_or_else(|| record.damage())?;
@@ -97,12 +98,12 @@ fn read_ledger(record: &Record) -> Option<Ledger> {
     let user = value.optional(RecordReader::text)?;
     Some(Ledger {
         name,
-        maker: Rc::new(Identity::new(client, user)),
         birth: Birth { serial, time: Time::from_millis(value.number()?) },
         last_used: Time::from_millis(value.number()?),
         floor: value.number()?,
         lost: value.number()?,
         lost_acknowledged: value.number()?,
+        maker: Rc::new(value.claims(Identity::new(client, user))?),
     })
 }
 
@@ -114,9 +115,9 @@ fn read_subscription(record: &Record, all: &mut BTreeMap<u64, Loaded>) -> Option
     let options = SubscribeOptions { qos: QoS::ExactlyOnce, no_local, ..<_>::default() };
     let mut next_key = || value.optional(RecordReader::text);
     let keys = Keys::from_values([next_key()?, next_key()?, next_key()?]);
-    if let Some((mailbox, keeper)) = all.get_mut(&serial) {
+    if let Some((mailbox, session)) = all.get_mut(&serial) {
         mailbox.holders.insert(name.into(), holder.into());
-        keeper.subscriptions.push((name.to_owned(), keys, options));
+        session.subscriptions.push((name.to_owned(), keys, options));
     }
     Some(())
 }
