@@ -29,7 +29,7 @@ pub(super) enum Basis {
 pub(super) struct BoundaryEvaluator {
     pub now: Time,
     pub basis: Basis,
-    /// Events that a mapping has failed on, since the meters were last told.
+    /// Events that a mapping has failed on, since the metrics were last measured.
     pub failures: u64,
 }
 

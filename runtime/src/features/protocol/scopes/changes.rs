@@ -6,18 +6,96 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
 use super::definition::{self, Definition};
 use super::graph::Graph;
-use super::json::KEYS;
+use super::json::{Key, Patch, Texts};
 use super::scope::{Factory, Scope};
-use crate::features::common::request::{Members, missing};
+use crate::features::common::request::{Entries, convert, missing, read};
 use crate::plugin::Context;
 use crate::storage::{Change, Record, TableName, Written};
-use crate::types::json_text::{Object, read_elements};
+use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
 
 /// By name: the definition as JSON, or nothing if the scope is deleted.
 const SCOPES: TableName = TableName("scopes");
+
+const CHANGES: &str = "a list of objects with one member: `create`, `change`, `move` or `delete`";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verb {
+    Create,
+    Change,
+    Move,
+    Delete,
+}
+
+/// What is to be done to one scope.
+pub(super) struct Edit {
+    verb: Verb,
+    name: String,
+    patch: Patch,
+}
+
+#[derive(Deserialize)]
+struct Move {
+    name: Option<String>,
+    #[serde(default)]
+    parents: Key<Texts>,
+}
+
+#[derive(Deserialize)]
+struct Delete {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Apply<'a> {
+    /// The verb and the request of each.
+    #[serde(borrow, deserialize_with = "list_of_changes")]
+    changes: Vec<(String, &'a RawValue)>,
+}
+
+fn list_of_changes<'a, D: Deserializer<'a>>(
+    json: D,
+) -> Result<Vec<(String, &'a RawValue)>, D::Error> {
+    let only_member = |Entries(mut members)| members.pop().filter(|_| members.is_empty());
+    convert(json, CHANGES, |all: Vec<Entries<_>>| all.into_iter().map(only_member).collect())
+}
+
+/// Reads the request of a command that changes the graph.
+pub(super) fn read_edits(command: &str, request: &Object<'_>) -> Result<Vec<Edit>, Refusal> {
+    if let Some(edit) = Edit::read(&command["scope.".len()..], request) {
+        return Ok(vec![edit?]);
+    }
+    let Apply { changes } = read(command, request)?;
+    let edits = changes.iter().map(|(verb, request)| {
+        let edit = Object::parse(request.get()).ok().and_then(|it| Edit::read(verb, &it));
+        edit.ok_or_else(|| Refusal::invalid(format!("`changes` must be {CHANGES}")))?
+    });
+    edits.collect()
+}
+
+impl Edit {
+    /// Gives `None` if `verb` is none.
+    fn read(verb: &str, request: &Object<'_>) -> Option<Result<Self, Refusal>> {
+        let command = &format!("scope.{verb}");
+        let moved = |Move { name, parents }| Patch { name, parents, ..Patch::default() };
+        let deleted = |Delete { name }| Patch { name, ..Patch::default() };
+        let (verb, patch) = match verb {
+            "create" => (Verb::Create, read(command, request)),
+            "change" => (Verb::Change, read(command, request)),
+            "move" => (Verb::Move, read(command, request).map(moved)),
+            "delete" => (Verb::Delete, read(command, request).map(deleted)),
+            _ => return None,
+        };
+        Some(patch.and_then(|mut patch| {
+            Ok(Self { verb, name: patch.name.take().ok_or_else(|| missing("name"))?, patch })
+        }))
+    }
+}
 
 /// The scopes as they would be, and those that differ from what is in force.
 #[derive(Default)]
@@ -48,65 +126,24 @@ impl Draft {
         Ok(())
     }
 
-    /// Carries out `scope.apply`, whose `changes` are each `{VERB: REQUEST}`.
-    pub fn apply_all(&mut self, request: &Object<'_>, factory: &Factory) -> Result<(), Refusal> {
-        let wrong = || {
-            Refusal::invalid(
-                "`changes` is a list of objects with one member: `create`, `change`, `move` or `delete`",
-            )
-        };
-        let changes = Members::of("scope.apply", &["changes"], request)?.get("changes");
-        for change in read_elements(changes.ok_or_else(|| missing("changes"))?).ok_or_else(wrong)? {
-            let change = Object::parse(change).map_err(|_| wrong())?;
-            let [(verb, request)] = change.members().collect::<Vec<_>>()[..] else {
-                return Err(wrong());
-            };
-            self.apply(verb, &Object::parse(request).map_err(|_| wrong())?, factory)
-                .ok_or_else(wrong)??;
-        }
-        Ok(())
-    }
-
-    /// Carries out one change, unless `verb` is none.
-    pub fn apply(
-        &mut self,
-        verb: &str,
-        request: &Object<'_>,
-        factory: &Factory,
-    ) -> Option<Result<(), Refusal>> {
-        let known = match verb {
-            "create" | "change" => KEYS,
-            "move" => &["name", "parents"],
-            "delete" => &["name"],
-            _ => return None,
-        };
-        let request = Members::of(&format!("scope.{verb}"), known, request);
-        Some(request.and_then(|request| self.change(verb, request, factory)))
-    }
-
-    fn change(
-        &mut self,
-        verb: &str,
-        request: Members<'_>,
-        factory: &Factory,
-    ) -> Result<(), Refusal> {
-        let name = request.required_text("name")?.into_owned();
+    pub fn apply(&mut self, edit: Edit, factory: &Factory) -> Result<(), Refusal> {
+        let Edit { verb, name, patch } = edit;
         definition::check_name(&name).map_err(Refusal::invalid)?;
         let mut definition = match (verb, self.scopes.get(&name)) {
-            ("create", None) => Definition { name: name.clone(), ..Definition::default() },
-            ("create", Some(_)) => {
+            (Verb::Create, None) => Definition { name: name.clone(), ..Definition::default() },
+            (Verb::Create, Some(_)) => {
                 return Err(Refusal::invalid(format!("there is a scope `{name}` already")));
             }
             (_, None) => return Err(Refusal::invalid(format!("there is no scope `{name}`"))),
-            ("move", _) if request.raw("parents").is_none() => return Err(missing("parents")),
+            (Verb::Move, _) if patch.parents.is_absent() => return Err(missing("parents")),
             (_, Some(scope)) => scope.definition.clone(),
         };
         self.changed.insert(name.clone());
-        if verb == "delete" {
+        if verb == Verb::Delete {
             self.scopes.remove(&name);
             return Ok(());
         }
-        definition.patch(request)?;
+        definition.patch(patch)?;
         self.put(definition, factory)
     }
 
@@ -121,7 +158,7 @@ impl Draft {
                 json => Change::Note(Record {
                     table: SCOPES,
                     key,
-                    value: json.unwrap_or_default().into(),
+                    value: json.map(|json| json.get().into()).unwrap_or_default(),
                 }),
             });
         }
@@ -138,7 +175,8 @@ impl Draft {
             }
             if !record.value.is_empty() {
                 let json = str::from_utf8(&record.value).ok().and_then(|it| Object::parse(it).ok());
-                self.apply("create", &json.ok_or_else(damage)?, factory).ok_or_else(damage)??;
+                let edit = Edit::read("create", &json.ok_or_else(damage)?).ok_or_else(damage)??;
+                self.apply(edit, factory)?;
             }
         }
         Ok(())

@@ -2,83 +2,154 @@
 
 mod boundary;
 mod changes;
+mod commands;
+mod current;
 mod definition;
 mod delivery;
-mod desk;
 mod graph;
 mod held;
 mod json;
 mod members;
+mod memberships;
 mod origin_scopes;
 mod plugins;
 mod scope;
 mod sessions;
 pub mod shape;
-mod state;
 mod traversal;
 
 use std::borrow::Cow;
-use std::cell::{RefCell, RefMut};
+use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::Duration;
 
+use foldhash::HashMap;
+
+use self::changes::Draft;
+use self::commands::Administration;
+use self::current::Audience;
 pub use self::definition::{
     Definition, Interface, MAX_ITEMS, Phrase, check_context, check_member, check_name, check_topic,
     texts,
 };
-pub use self::desk::{Admins, Desk};
+use self::graph::Graph;
+use self::held::{Rooms, Served};
+use self::memberships::{Membership, Naming};
 pub use self::scope::{Factory, call_in};
-pub use self::state::Naming;
-use self::state::State;
-use crate::plugin::derive::Services;
-use crate::plugin::{Boundaries, Context, Course, Lifecycle, Partition, Stamp, Verdict};
-use crate::types::event::{Event, Identity, SharedEvent};
-use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
+use self::sessions::Sessions;
+use self::traversal::Traversal;
+use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Partition, SavedSession, Service};
+use crate::storage::StoreError;
+use crate::types::event::{Identity, SharedEvent};
+use crate::types::refusal::StartError;
 pub use crate::types::settings::Scopes as Settings;
 use crate::types::time::{Time, earliest};
 
-/// The gate of a product with scopes. Clones are the same gate.
-#[derive(Clone)]
-pub struct Scopes(Rc<RefCell<State>>);
+/// The scopes of a broker, and the event that is on its way through them.
+pub struct Scopes {
+    settings: Settings,
+    naming: Naming,
+    phase: Phase,
+    administration: Administration,
+    graph: Rc<Graph>,
+    rooms: Rooms,
+    sessions: Sessions,
+    /// By session. Each is made when it is first needed.
+    memberships: Vec<Option<Membership>>,
+    /// By the address of a connected client's identity: that, and its last stamp.
+    stamps: HashMap<usize, (Rc<Identity>, Option<Rc<Identity>>)>,
+    /// The pair of those that was used last, which spares a run of events the look-up.
+    last_stamp: Option<(Rc<Identity>, Rc<Identity>)>,
 
-impl Scopes {
-    /// All that are made with the same `services` are one. It has no scopes until its [`Desk`] has
-    /// started.
-    pub fn new(settings: &Settings, naming: Naming, services: &Services) -> Self {
-        let new = || Self(Rc::new(RefCell::new(State::new(settings, naming))));
-        services.place::<Self>().borrow_mut().get_or_insert_with(new).clone()
+    traversal: Traversal,
+    audience: Audience,
+    /// Of the current event.
+    publisher: Rc<Identity>,
+    /// Whether the traversal may serve the next event too, and the topic that it was made for.
+    is_reusable: bool,
+    topic: String,
+    form: usize,
+    /// The current event, where it has yet to be committed.
+    branching: Option<SharedEvent>,
+    served: Option<Rc<RefCell<Served>>>,
+}
+
+/// How far the start has come.
+enum Phase {
+    /// The product's own scopes.
+    Defined(Draft),
+    /// Those with the stored changes. They come into force once all sessions are restored, since
+    /// that may release events.
+    Read(Box<Graph>),
+    Running,
+}
+
+impl Feature<Settings> for Scopes {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
+            settings: settings.clone(),
+            naming: Naming::Client,
+            phase: Phase::Defined(Draft::default()),
+            administration: Administration::new(Factory::of(env)),
+            graph: Rc::default(),
+            rooms: Rooms::default(),
+            sessions: Sessions::default(),
+            memberships: Vec::new(),
+            stamps: HashMap::default(),
+            last_stamp: None,
+            traversal: Traversal::default(),
+            audience: Audience::Reached,
+            publisher: Rc::default(),
+            is_reusable: false,
+            topic: String::new(),
+            form: 0,
+            branching: None,
+            served: None,
+        })
     }
+}
 
-    #[inline]
-    fn enter(&self) -> RefMut<'_, State> {
-        self.0.borrow_mut()
+/// The broker starts with these scopes, and what its store says has changed since.
+impl Define<&[fn() -> Definition]> for Scopes {
+    fn define(&mut self, definitions: &[fn() -> Definition]) -> Result<(), StartError> {
+        let Administration { factory, compiled, .. } = &mut self.administration;
+        let mut draft = Draft::default();
+        for definition in definitions.iter().map(|define| define()) {
+            compiled.insert(definition.name.clone());
+            draft.put(definition, factory)?;
+        }
+        draft.graph()?;
+        self.phase = Phase::Defined(draft);
+        Ok(())
     }
 }
 
 impl Service for Scopes {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        let mut state = self.enter();
         match *event {
-            Lifecycle::Started => cx.partition = Some(Rc::new(self.clone())),
+            Lifecycle::Recovered => {
+                if let Phase::Read(graph) = std::mem::replace(&mut self.phase, Phase::Running) {
+                    self.replace_graph(*graph, cx);
+                }
+            }
             Lifecycle::Connected(session, _) => {
-                state.forget_membership(session);
-                state.set_connected(cx.session(session).identity(), true);
+                self.forget_membership(session);
+                self.set_connected(cx.session(session).identity(), true);
             }
             Lifecycle::Disconnected(session, _) => {
-                state.set_connected(cx.session(session).identity(), false)
+                self.set_connected(cx.session(session).identity(), false)
             }
-            Lifecycle::Ended(session) => state.forget_membership(session),
+            Lifecycle::Ended(session) => self.forget_membership(session),
+            Lifecycle::Written(batch, result) => self.finish_storing(batch, result, cx),
             Lifecycle::Tick => {
-                if state.sessions.deadline().is_some_and(|due| due <= cx.now()) {
-                    state.sessions.tick(cx);
-                    state.forget_traversal();
+                if self.sessions.deadline().is_some_and(|due| due <= cx.now()) {
+                    self.sessions.tick(cx);
+                    self.forget_traversal();
                 }
-                if state.rooms.deadline().is_some_and(|due| due <= cx.now()) {
+                if self.rooms.deadline().is_some_and(|due| due <= cx.now()) {
                     cx.ask_for_crossing();
                 }
             }
-            Lifecycle::Measure => match state.take_failures() {
+            Lifecycle::Measure => match std::mem::take(&mut self.traversal.evaluator.failures) {
                 0 => {}
                 count => cx.counters.count_drops("a scope's mapping failed on it", count),
             },
@@ -87,87 +158,36 @@ impl Service for Scopes {
     }
 
     fn deadline(&self) -> Option<Time> {
-        let state = self.enter();
-        earliest(state.sessions.deadline(), state.rooms.deadline())
+        earliest(self.sessions.deadline(), self.rooms.deadline())
+    }
+
+    /// To start without a change that cannot be served might let events out, so that is an error.
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
+        let Phase::Defined(draft) = &mut self.phase else { return Ok(Vec::new()) };
+        // Not before now, since authenticators are made after this feature.
+        self.naming = if cx.access().has_authenticator { Naming::User } else { Naming::Client };
+        let Administration { factory, compiled, .. } = &self.administration;
+        cx.configured.extend((!compiled.is_empty()).then_some("scopes"));
+        if self.settings.reset {
+            changes::forget_all(cx);
+        }
+        let graph = draft.recover(factory, cx).and_then(|()| draft.graph()).map_err(|why| {
+            StoreError::Failed(format!(
+                "the stored changes to scopes do not fit this product: {why}; `--scopes.reset` forgets them"
+            ))
+        })?;
+        self.phase = Phase::Read(Box::new(graph));
+        self.rooms.recover(cx)?;
+        self.sessions.recover(cx).map(|()| Vec::new())
     }
 }
 
-impl Visibility for Scopes {
-    #[inline(always)]
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
-        self.enter().may_see(receiver, event, cx)
-    }
+/// What other features see of the scopes. Each change of the graph gives the context a new one.
+struct GraphInForce(Rc<Graph>, Naming);
 
-    fn describe_sight(&mut self, receiver: SessionId, cx: &Context<'_>, sight: &mut String) {
-        sight.extend(["[", &self.enter().scope_set(receiver, cx), "] "]);
-    }
-
-    #[inline(always)]
-    fn boundaries(&mut self) -> Option<&mut dyn Boundaries> {
-        Some(self)
-    }
-}
-
-impl Boundaries for Scopes {
-    #[inline(always)]
-    fn stamp(&mut self, event: &Event<'_>, _: &Context<'_>) -> Result<Stamp, Refusal> {
-        self.enter().stamp(event)
-    }
-
-    fn check_room(&mut self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal> {
-        self.enter().check_room(event, cx)
-    }
-
-    #[inline]
-    fn set_out(
-        &mut self,
-        event: &Event<'_>,
-        is_admitted: bool,
-        cx: &Context<'_>,
-    ) -> Result<Course, Refusal> {
-        self.enter().set_out(event, is_admitted, cx)
-    }
-
-    fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent> {
-        self.enter().resume(cx)
-    }
-
-    fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context<'_>) -> Verdict {
-        self.enter().recall(event, to, cx)
-    }
-
-    fn bequeath(&mut self, event: &Event<'_>, scope_set: &str) {
-        self.enter().bequeath(event, scope_set);
-    }
-
-    fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str> {
-        self.enter().scope_set(session, cx)
-    }
-
-    fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent> {
-        self.enter().forms(event)
-    }
-
-    fn turn_to(&mut self, form: usize) {
-        self.enter().turn_to(form);
-    }
-
-    fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context<'_>) {
-        self.enter().narrow(event, receivers, cx);
-    }
-
-    fn enters_group(&mut self, group: &str) -> bool {
-        self.enter().enters_group(group)
-    }
-
-    fn commit(&mut self, cx: &mut Context<'_>) {
-        self.enter().commit(cx);
-    }
-}
-
-impl Partition for Scopes {
+impl Partition for GraphInForce {
     fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
-        self.enter().graph.widen(filter)
+        self.0.widen(filter)
     }
 
     fn split(&self, event: SharedEvent) -> Vec<SharedEvent> {
@@ -179,7 +199,7 @@ impl Partition for Scopes {
     }
 
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool {
-        let state = self.enter();
-        state.scopes_of(first) == state.scopes_of(second)
+        let Self(graph, naming) = self;
+        graph.scopes_of(naming.name_of(first)) == graph.scopes_of(naming.name_of(second))
     }
 }

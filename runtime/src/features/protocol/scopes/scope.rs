@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::definition::{Definition, Interface, Phrase};
 use super::plugins::BuiltIn;
+use crate::plugin::Env;
 use crate::plugin::derive::{DeliveryPolicy, Mapping, PublishingPolicy, ScopePlugin, ScopePlugins};
 use crate::query::filter::{Call, Expr, Field, Format, Mistake, Source, Step};
 use crate::query::operator::{Budget, BuildContext, Extractor, Operators};
@@ -48,11 +49,18 @@ impl Factory {
         registry: &Registry,
     ) -> Self {
         Self {
-            plugins: Box::new((plugins, BuiltIn::default())),
+            plugins: Box::new((plugins, BuiltIn)),
             functions: Box::new(functions),
             format: Rc::new(format),
             registry: *registry,
         }
+    }
+
+    /// With the plug-ins, functions and formats of a product.
+    pub(super) fn of(env: &Env) -> Self {
+        let (plugins, functions) =
+            (Rc::clone(&env.scope_plugins), Rc::clone(&env.dialects.operators));
+        Self { format: env.dialects.format(), ..Self::new(plugins, functions, (), env.registry) }
     }
 
     /// The error names the key and the place.

@@ -6,23 +6,34 @@ mod payload;
 mod publishing;
 mod topic;
 
-use crate::plugin::derive::AsScopePlugin;
+use crate::plugin::derive::{MakeScopePlugin, ScopePlugin, ScopePlugins, Services};
+use crate::query::filter::Mistake;
+use crate::query::operator::Arguments;
 
-/// Nests plug-ins into the pairs that make a set of them.
-macro_rules! set_of {
-    () => { () };
-    ($first:ty $(, $rest:ty)*) => { (AsScopePlugin<$first>, set_of!($($rest),*)) };
+pub(super) struct BuiltIn;
+
+type Built = Option<Result<ScopePlugin, Mistake>>;
+
+impl ScopePlugins for BuiltIn {
+    fn build(&self, name: &str, call: &mut Arguments<'_, '_>) -> Built {
+        let all = [
+            build::<topic::Topic>,
+            build::<fields::Rename>,
+            build::<fields::Remove>,
+            build::<fields::Add>,
+            build::<fields::Convert>,
+            build::<delivery::All>,
+            build::<delivery::One>,
+            build::<publishing::To>,
+            build::<publishing::Delay>,
+            build::<publishing::Hold>,
+        ];
+        all.iter().find_map(|build| build(name, call))
+    }
 }
 
-pub(super) type BuiltIn = set_of!(
-    topic::Topic,
-    fields::Rename,
-    fields::Remove,
-    fields::Add,
-    fields::Convert,
-    delivery::All,
-    delivery::One,
-    publishing::To,
-    publishing::Delay,
-    publishing::Hold
-);
+/// None of them has settings, or uses a service.
+fn build<P: MakeScopePlugin>(name: &str, call: &mut Arguments<'_, '_>) -> Built {
+    name.eq_ignore_ascii_case(P::MANIFEST.name)
+        .then(|| P::make(&Default::default(), &Services::default(), call))
+}

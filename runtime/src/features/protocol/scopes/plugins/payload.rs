@@ -4,10 +4,9 @@
 
 use std::borrow::Cow;
 
-use crate::features::scopes::json::object;
 use crate::query::filter::is_bare_value;
 use crate::types::event::{Event, Property};
-use crate::types::json_text::{Object, is_value, read_string, repair};
+use crate::types::json_text::{Object, is_value, quoted, read_string, repair};
 use crate::types::refusal::Refusal;
 
 /// The JSON object that a payload is, or `None` if it is a bare value, which has no fields.
@@ -95,4 +94,10 @@ pub(super) fn put(json: &str, path: &[Box<str>], value: Option<&str>) -> Option<
             Some((key.to_owned(), json))
         });
     Some(object(members))
+}
+
+/// Of names and JSON texts.
+fn object(members: impl IntoIterator<Item = (String, String)>) -> String {
+    let members = members.into_iter().map(|(name, json)| format!("{}:{json}", quoted(&name)));
+    format!("{{{}}}", Vec::from_iter(members).join(","))
 }

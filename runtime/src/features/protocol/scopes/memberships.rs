@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::State;
-use crate::features::scopes::boundary::with_properties;
-use crate::features::scopes::graph::ScopeIds;
-use crate::features::scopes::origin_scopes::Place;
-use crate::features::scopes::sessions;
-use crate::features::scopes::traversal::WayId;
+use super::Scopes;
+use super::boundary::with_properties;
+use super::graph::ScopeIds;
+use super::origin_scopes::Place;
+use super::sessions;
+use super::traversal::WayId;
 use crate::plugin::{Context, Stamp};
 use crate::types::event::{Envelope, Event, Identity};
 use crate::types::ids::SessionId;
@@ -18,7 +18,7 @@ const BROKER: &str = "$broker";
 
 /// By what a client is a member of a scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Naming {
+pub(super) enum Naming {
     /// Its client id.
     Client,
     /// Its user name, where that is verified.
@@ -26,7 +26,7 @@ pub enum Naming {
 }
 
 impl Naming {
-    pub(crate) fn name_of(self, client: &Identity) -> Option<&str> {
+    pub fn name_of(self, client: &Identity) -> Option<&str> {
         match self {
             _ if client.client().is_empty() => Some(BROKER),
             Self::Client => Some(client.client()),
@@ -43,13 +43,13 @@ pub(super) struct Membership {
     pub way: (u64, Option<WayId>),
 }
 
-impl State {
+impl Scopes {
     /// A session has another client, or has ended.
-    pub fn forget_membership(&mut self, session: SessionId) {
+    pub(super) fn forget_membership(&mut self, session: SessionId) {
         self.memberships.get_mut(session.index()).map(Option::take);
     }
 
-    pub fn set_connected(&mut self, client: &Rc<Identity>, is_connected: bool) {
+    pub(super) fn set_connected(&mut self, client: &Rc<Identity>, is_connected: bool) {
         let address = Rc::as_ptr(client).addr();
         match is_connected {
             true => self.stamps.insert(address, (Rc::clone(client), None)),
@@ -57,7 +57,7 @@ impl State {
         };
     }
 
-    pub fn scopes_of(&self, client: &Identity) -> ScopeIds {
+    pub(super) fn scopes_of(&self, client: &Identity) -> ScopeIds {
         self.graph.scopes_of(self.naming.name_of(client))
     }
 
@@ -76,24 +76,8 @@ impl State {
         self.memberships[session.index()].insert(membership)
     }
 
-    pub fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str> {
-        Rc::clone(&self.membership(session, cx).scope_set)
-    }
-
-    #[inline(always)]
-    pub fn stamp(&mut self, event: &Event<'_>) -> Result<Stamp, Refusal> {
-        let is_in_no_session =
-            self.sessions.has_no_joiners() && event.properties().as_bytes().is_empty();
-        match &self.last_stamp {
-            Some((client, stamp)) if is_in_no_session && Rc::ptr_eq(client, event.publisher()) => {
-                Ok(Stamp::Publisher(Rc::clone(stamp)))
-            }
-            _ => self.find_stamp(event),
-        }
-    }
-
     #[inline(never)]
-    fn find_stamp(&mut self, event: &Event<'_>) -> Result<Stamp, Refusal> {
+    pub(super) fn find_stamp(&mut self, event: &Event<'_>) -> Result<Stamp, Refusal> {
         let (client, named) = (event.publisher(), event.property(sessions::PROPERTY));
         let session = self.sessions.choose(client, named)?;
         let address = Rc::as_ptr(client).addr();

@@ -1,0 +1,218 @@
+//! The `scope.*` commands.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::changes::{self, Draft, Edit};
+use super::graph::Graph;
+use super::scope::Factory;
+use super::{Scopes, Settings, members};
+use crate::features::common::request::{Entries, Items, Span, done, read, to_json};
+use crate::plugin::{Commands, Context, Permission, Reply, Ticket};
+use crate::storage::{Batch, StoreError, Written};
+use crate::types::event::Identity;
+use crate::types::ids::SessionId;
+use crate::types::json_text::Object;
+use crate::types::refusal::Refusal;
+
+const CHANGES: [&str; 5] =
+    ["scope.create", "scope.change", "scope.move", "scope.delete", "scope.apply"];
+/// A page of `scope.list` ends with the scope that takes it past this.
+const MAX_PAGE_SIZE: usize = 256 << 10;
+const MAX_WAITING_CHANGES: usize = 1000;
+
+/// Changes to the graph. Each is in force only once it is stored, and they go one at a time.
+pub(super) struct Administration {
+    pub factory: Factory,
+    /// The names of the product's own scopes.
+    pub compiled: BTreeSet<String>,
+    waiting: VecDeque<Waiting>,
+    storing: Option<(Batch, Graph, Ticket)>,
+}
+
+impl Administration {
+    pub fn new(factory: Factory) -> Self {
+        Self { factory, compiled: BTreeSet::new(), waiting: VecDeque::new(), storing: None }
+    }
+}
+
+/// A change that has yet to be judged, because an earlier one is on its way to the store.
+struct Waiting {
+    command: Box<str>,
+    edits: Vec<Edit>,
+    caller: Box<str>,
+    ticket: Ticket,
+}
+
+#[derive(Deserialize)]
+struct List {
+    after: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Listing {
+    scopes: Items,
+    /// How many events wait to leave each scope that holds any.
+    held: Entries<u64>,
+    more: bool,
+}
+
+#[derive(Deserialize)]
+struct Open {
+    lifetime: Option<Span>,
+}
+
+/// The reply to `scope.open`, and the request of the other commands on session scopes.
+#[derive(Deserialize, Serialize)]
+struct SessionScope {
+    scope: String,
+}
+
+impl Scopes {
+    fn ask_for_change(
+        &mut self,
+        command: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Reply {
+        let waiting = &mut self.administration.waiting;
+        if waiting.len() >= MAX_WAITING_CHANGES {
+            return Err(Refusal::limit("too many changes to scopes are waiting for the store"));
+        }
+        let edits = changes::read_edits(command, request)?;
+        let caller = cx.session(caller).identity();
+        let caller = caller.user().unwrap_or(caller.client()).into();
+        waiting.push_back(Waiting { command: command.into(), edits, caller, ticket: cx.defer() });
+        self.next_change(cx);
+        Ok(done())
+    }
+
+    fn next_change(&mut self, cx: &mut Context<'_>) {
+        while self.administration.storing.is_none()
+            && let Some(Waiting { command, edits, caller, ticket }) =
+                self.administration.waiting.pop_front()
+        {
+            match self.store(edits, (&caller, &command), cx) {
+                Ok((Written::With(batch), graph)) => {
+                    self.administration.storing = Some((batch, graph, ticket));
+                }
+                Ok((Written::Now, graph)) => self.finish(Ok(graph), ticket, cx),
+                Err(refusal) => {
+                    log::warn!("{caller:?}: refused to run `{command}`: {refusal}");
+                    self.finish(Err(refusal), ticket, cx);
+                }
+            }
+        }
+    }
+
+    fn store(
+        &self,
+        edits: Vec<Edit>,
+        (caller, command): (&str, &str),
+        cx: &mut Context<'_>,
+    ) -> Result<(Written, Graph), Refusal> {
+        let Administration { factory, compiled, .. } = &self.administration;
+        let mut draft = Draft::of(&self.graph);
+        edits.into_iter().try_for_each(|edit| draft.apply(edit, factory))?;
+        let graph = draft.graph()?;
+        cx.check_store_health()?;
+        log::info!("{caller:?} runs `{command}` on {}", Vec::from_iter(draft.changed()).join(", "));
+        Ok((draft.store(compiled, cx), graph))
+    }
+
+    pub(super) fn finish_storing(
+        &mut self,
+        batch: Batch,
+        result: &Result<(), StoreError>,
+        cx: &mut Context<'_>,
+    ) {
+        if let Some((_, graph, ticket)) = self.administration.storing.take_if(|it| it.0 <= batch) {
+            self.finish(result.as_ref().map(|()| graph).map_err(Refusal::from), ticket, cx);
+            self.next_change(cx);
+        }
+    }
+
+    fn finish(&mut self, graph: Result<Graph, Refusal>, ticket: Ticket, cx: &mut Context<'_>) {
+        let result = graph.map(|graph| self.replace_graph(graph, cx));
+        cx.complete(ticket, result);
+    }
+
+    fn list(&self, List { after }: List) -> String {
+        let after = after.unwrap_or_default();
+        let mut rest = self.graph.scopes().map(|it| &it.definition).filter(|it| it.name > after);
+        let (mut scopes, mut held) = (Items::default(), Vec::new());
+        while scopes.size() < MAX_PAGE_SIZE
+            && let Some(definition) = rest.next()
+        {
+            scopes.push(definition.to_json());
+            let count = self.rooms.count(&definition.name) as u64;
+            held.extend((count > 0).then(|| (definition.name.clone(), count)));
+        }
+        to_json(&Listing { scopes, held: Entries(held), more: rest.next().is_some() })
+    }
+
+    fn in_session(
+        &mut self,
+        name: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Reply {
+        let client = cx.session(caller).identity().clone();
+        // All such requests are one client, so one of them would take along everybody's events.
+        if cx.session(caller).is_per_request() && client.user().is_none() {
+            return Err(Refusal::not_authorized("a request needs a user to be in a session scope"));
+        }
+        let Settings { max_session_members: most, session_lifetime: longest, .. } = self.settings;
+        self.forget_traversal();
+        if name == "scope.open" {
+            let Open { lifetime } = read(name, request)?;
+            let range = Duration::from_millis(1)..=longest;
+            let lifetime = lifetime.map_or(Ok(longest), |it| it.within("lifetime", range))?;
+            let scope = self.sessions.open(&client, cx.now() + lifetime, most, cx)?;
+            return Ok(to_json(&SessionScope { scope: scope.to_string() }));
+        }
+        let SessionScope { scope } = read(name, request)?;
+        match name {
+            "scope.join" => self.sessions.join(&scope, &client, most, cx)?,
+            "scope.leave" => self.sessions.leave(&scope, &client, cx)?,
+            _ => self.sessions.close(&scope, &client, cx)?,
+        }
+        Ok(done())
+    }
+
+    /// Whether `scopes.admins` has the client. Administrators are named as members are.
+    fn is_admin(&self, client: &Identity) -> bool {
+        let mut all = self.settings.admins.split(',').map(str::trim).filter(|it| !it.is_empty());
+        self.naming.name_of(client).is_some_and(|name| all.any(|it| members::fits(name, it)))
+    }
+}
+
+impl Commands for Scopes {
+    fn call(
+        &mut self,
+        name: &str,
+        request: &Object<'_>,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<Reply> {
+        Some(match name {
+            "scope.list" => read(name, request).map(|request| self.list(request)),
+            "scope.open" | "scope.join" | "scope.leave" | "scope.close" => {
+                self.in_session(name, request, caller, cx)
+            }
+            _ if CHANGES.contains(&name) => self.ask_for_change(name, request, caller, cx),
+            _ => return None,
+        })
+    }
+
+    fn permission(&self, name: &str, caller: &Identity) -> Permission {
+        if (name == "scope.list" || CHANGES.contains(&name)) && !self.is_admin(caller) {
+            return Permission::NeedsGrant(Some("a name in `scopes.admins`"));
+        }
+        Permission::Open
+    }
+}
