@@ -3,9 +3,14 @@
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::features::common::request::Members;
-use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
+use crate::features::common::request::{NamedProperties, present, read, to_json};
+use crate::plugin::{
+    Commands, Context, Gates, Lifecycle, Reply, Resume, Resuming, Service, Ticket,
+    features_by_default,
+};
 use crate::query::index::TopicIndex;
 use crate::types::event::{Envelope, Event, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
@@ -14,12 +19,30 @@ use crate::types::refusal::Refusal;
 use crate::types::topics;
 
 /// Answers the command.
+pub type Demand = Resuming<Questions>;
+
+/// The open questions, and the subscriptions that answer them.
 #[derive(Default)]
-pub struct Demand {
+pub struct Questions {
     /// The subscriptions under each topic filter, and whose they are. A core cannot list those that
     /// have a `where` without an event to try them on.
     filters: TopicIndex<HashMap<SubscriptionId, SessionId>>,
-    questions: Vec<Question>,
+    open: Vec<Question>,
+}
+
+features_by_default!(Questions);
+
+#[derive(Deserialize)]
+struct Check<'a> {
+    topic: String,
+    #[serde(borrow, default, deserialize_with = "present")]
+    data: Option<&'a RawValue>,
+    properties: Option<NamedProperties>,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    wanted: bool,
 }
 
 struct Question {
@@ -29,7 +52,7 @@ struct Question {
     is_general: bool,
 }
 
-impl Service for Demand {
+impl Service for Questions {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Subscribed(session, id) => {
@@ -47,25 +70,25 @@ impl Service for Demand {
     }
 }
 
-impl Demand {
-    fn ask(&mut self, request: Members<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
-        let (topic, data) = (request.required_text("topic")?, request.raw("data"));
+impl Questions {
+    fn ask(&mut self, request: Check<'_>, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+        let Check { topic, data, properties } = request;
         if !topics::is_name(&topic) {
             return Err(Refusal::invalid(
                 "`topic` is that of an event: not empty, and without wildcards",
             ));
         }
-        let (properties, publisher) =
-            (request.properties()?, Rc::clone(cx.session(caller).identity()));
-        let payload = data.unwrap_or_default().as_bytes();
+        let is_general = data.is_none() && properties.is_none();
+        let NamedProperties(properties) = properties.unwrap_or_default();
+        let publisher = Rc::clone(cx.session(caller).identity());
+        let payload = data.map_or("", RawValue::get).as_bytes();
         let event = Event::new(&topic, properties.view(), payload, &publisher, Envelope::default());
-        let is_general = data.is_none() && request.get("properties").is_none();
-        self.questions.push(Question { ticket: cx.defer(), event: event.share(), is_general });
+        self.open.push(Question { ticket: cx.defer(), event: event.share(), is_general });
         cx.ask_for_gates();
         Ok(String::new())
     }
 
-    fn is_of_interest(&self, topic: &str, gates: &dyn Gates, cx: &Context<'_>) -> bool {
+    fn is_of_interest(&self, topic: &str, gates: &mut dyn Gates, cx: &Context<'_>) -> bool {
         let mut is_wanted = gates.triggers().iter().any(|filter| topics::matches(filter, topic));
         self.filters
             .visit(topic, |all| is_wanted |= all.values().any(|it| cx.may_read(*it, topic)));
@@ -73,7 +96,7 @@ impl Demand {
     }
 }
 
-impl Commands for Demand {
+impl Commands for Questions {
     fn call(
         &mut self,
         name: &str,
@@ -81,21 +104,21 @@ impl Commands for Demand {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        let members = (name == "demand.check")
-            .then(|| Members::of(name, &["topic", "data", "properties"], request))?;
-        Some(members.and_then(|members| self.ask(members, caller, cx)))
+        (name == "demand.check").then(|| self.ask(read(name, request)?, caller, cx))
     }
+}
 
+impl Resume for Questions {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
-        for Question { ticket, event, is_general } in std::mem::take(&mut self.questions) {
+        for Question { ticket, event, is_general } in std::mem::take(&mut self.open) {
             let event = event.view();
             // Only who may publish there learns anything of its subscribers.
-            let reply = gates.authorize_publish(event.publisher(), event.topic()).map(|()| {
+            let reply = cx.authorize_publish(event.publisher(), event.topic()).map(|()| {
                 let is_wanted = match is_general {
                     true => self.is_of_interest(event.topic(), gates, cx),
                     false => gates.is_wanted(&event, cx),
                 };
-                format!(r#"{{"wanted":{is_wanted}}}"#)
+                to_json(&Answer { wanted: is_wanted })
             });
             cx.reply(ticket, reply);
         }

@@ -5,46 +5,20 @@ mod channels;
 use foldhash::{HashMap, HashSet};
 
 pub use self::channels::{Channel, parse};
-use crate::plugin::{Context, InputFilter, Lifecycle, Service, Verdict};
+use crate::plugin::{
+    Context, Env, Feature, InputFilter, Lifecycle, Service, SubscriptionCheck, Validator, Verdict,
+};
 use crate::types::event::{Envelope, Event};
 use crate::types::ids::{SessionId, SubscriptionId};
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::ChannelLimits as Settings;
 use crate::types::topics;
 
-/// Caps the expiry of each event on a channel that has a `ttl`.
-pub struct TimeToLive(Vec<Channel>);
-
-impl TimeToLive {
-    /// A mistake in the settings is for [`ChannelLimits`] to report.
-    pub fn new(settings: &Settings) -> Self {
-        let mut channels = parse(&settings.topics).unwrap_or_default();
-        channels.retain(|channel| channel.ttl.is_some());
-        channels.sort_by_key(|channel| channel.ttl);
-        Self(channels)
-    }
-}
-
-impl InputFilter for TimeToLive {
-    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
-        let strictest = self.0.iter().find(|it| topics::matches(&it.filter, event.topic()));
-        let last = strictest.and_then(|channel| channel.ttl).map(|ttl| cx.now() + ttl);
-        if last.is_none() || event.envelope().expires.is_some_and(|own| Some(own) <= last) {
-            return Ok(Verdict::Pass);
-        }
-        let (topic, envelope) = (event.topic(), Envelope { expires: last, ..*event.envelope() });
-        let capped =
-            Event::new(topic, event.properties(), event.payload(), event.publisher(), envelope);
-        Ok(Verdict::Replace(capped.share()))
-    }
-}
-
-/// Limits the subscribers and the queues of channels.
+/// Limits the events' lives, the subscribers and the queues of channels.
 pub struct ChannelLimits {
+    /// The channels that have a `ttl`, the strictest first.
+    expiries: Vec<Channel>,
     audiences: Vec<Audience>,
-    /// Those with a limit on queues, the strictest first.
-    queues: Vec<Channel>,
-    mistake: Option<String>,
     /// A limit that has been lowered costs no stored session its subscriptions.
     is_restoring: bool,
 }
@@ -55,17 +29,33 @@ struct Audience {
     clients: HashMap<SessionId, HashSet<SubscriptionId>>,
 }
 
-impl ChannelLimits {
-    /// With a mistake in the settings, the broker will not start.
-    pub fn new(settings: &Settings) -> Self {
-        let parsed = parse(&settings.topics);
-        let mistake = parsed.as_ref().err().cloned();
-        let channels = parsed.unwrap_or_default();
-        let mut queues: Vec<_> = channels.iter().filter(|it| it.queue.is_some()).cloned().collect();
-        queues.sort_by_key(|channel| channel.queue);
+impl Feature<Settings> for ChannelLimits {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        let channels = parse(&settings.topics)
+            .map_err(|why| StartError(format!("`channel-limits.topics`: {why}")))?;
+        env.note_configured("channel-limits", !settings.topics.is_empty());
+        let queues = channels.iter().filter_map(|it| Some((it.filter.to_string(), it.queue?)));
+        env.queue_limits.extend(queues);
+        env.queue_limits.sort_by_key(|(_, most)| *most);
+        let mut expiries = Vec::from_iter(channels.iter().filter(|it| it.ttl.is_some()).cloned());
+        expiries.sort_by_key(|channel| channel.ttl);
         let limited = channels.into_iter().filter(|it| it.subscribers.is_some());
         let audiences = limited.map(|channel| Audience { channel, clients: HashMap::default() });
-        Self { audiences: audiences.collect(), queues, mistake, is_restoring: true }
+        Ok(Self { expiries, audiences: audiences.collect(), is_restoring: true })
+    }
+}
+
+impl InputFilter for ChannelLimits {
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
+        let strictest = self.expiries.iter().find(|it| topics::matches(&it.filter, event.topic()));
+        let last = strictest.and_then(|channel| channel.ttl).map(|ttl| cx.now() + ttl);
+        if last.is_none() || event.envelope().expires.is_some_and(|own| Some(own) <= last) {
+            return Ok(Verdict::Pass);
+        }
+        let (topic, envelope) = (event.topic(), Envelope { expires: last, ..*event.envelope() });
+        let capped =
+            Event::new(topic, event.properties(), event.payload(), event.publisher(), envelope);
+        Ok(Verdict::Replace(capped.share()))
     }
 }
 
@@ -91,21 +81,17 @@ impl Service for ChannelLimits {
     }
 }
 
-impl Service for ChannelLimits {
-    fn check_start(&self) -> Result<(), Refusal> {
-        let refuse = |why| Err(Refusal::invalid(format!("`channel-limits.topics`: {why}")));
-        self.mistake.as_ref().map_or(Ok(()), refuse)
-    }
-
-    fn queue_limit(&self, topic: &str) -> Option<u64> {
-        self.queues.iter().find(|it| topics::matches(&it.filter, topic))?.queue
-    }
-
-    fn check_subscriber(&self, session: SessionId, filter: &str) -> Result<(), Refusal> {
+impl Validator for ChannelLimits {
+    fn check_subscription(
+        &mut self,
+        subscription: &SubscriptionCheck<'_>,
+        _: &Context<'_>,
+    ) -> Result<(), Refusal> {
+        let Some(session) = subscription.subscriber else { return Ok(()) };
         for Audience { channel, clients } in self.audiences.iter().filter(|_| !self.is_restoring) {
             if let Some(most) = channel.subscribers.filter(|most| clients.len() as u64 >= *most)
                 && !clients.contains_key(&session)
-                && channel.overlaps(filter)
+                && channel.overlaps(subscription.interest.topic)
             {
                 let name = &channel.filter;
                 return Err(Refusal::limit(format!(

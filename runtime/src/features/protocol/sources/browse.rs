@@ -1,14 +1,39 @@
 //! `sources.browse`: a page of the directory, as one client may see it.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
-use super::directory::{Directory, Entry, EventType};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::directory::{Directory, Entry};
 use super::request::Listing;
 use super::{MAX_REPLY_SIZE, path};
+use crate::features::common::request::{Items, to_json, to_raw};
 use crate::plugin::{Context, Gates};
 use crate::types::ids::SessionId;
-use crate::types::json_text::write_string;
+
+#[derive(Serialize)]
+struct Page<'a> {
+    sources: Items,
+    inherited: BTreeMap<&'a str, Type<'a>>,
+    cursor: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Source<'a> {
+    source: &'a str,
+    description: &'a str,
+    /// The one on which the client gets its events.
+    topic: &'a str,
+    branch: String,
+    types: BTreeMap<&'a str, Type<'a>>,
+}
+
+#[derive(Serialize)]
+struct Type<'a> {
+    description: &'a str,
+    schema: &'a RawValue,
+}
 
 pub(super) fn page(
     Listing { source, depth, after, max }: &Listing,
@@ -24,12 +49,17 @@ pub(super) fn page(
         .filter(|entry| path::levels(entry.path()) <= deepest)
         .filter_map(|entry| Some((entry, present(entry)?)));
 
-    let (mut reply, mut last) = (String::from(r#"{"sources":["#), None);
+    let (mut sources, mut last) = (Items::default(), None);
     for (entry, card) in visible.by_ref().take(*max) {
-        reply.push_str(if last.is_some() { "," } else { "" });
-        write_entry(&mut reply, entry, card.topic());
+        sources.push(to_raw(&Source {
+            source: entry.path(),
+            description: &entry.description,
+            topic: card.topic(),
+            branch: [card.topic(), "/#"].concat(),
+            types: types_of(entry).collect(),
+        }));
         last = Some(entry.path());
-        if reply.len() > MAX_REPLY_SIZE {
+        if sources.size() > MAX_REPLY_SIZE {
             break;
         }
     }
@@ -40,44 +70,16 @@ pub(super) fn page(
     let above = source.into_iter().flat_map(|source| path::lineage(source).rev().skip(1));
     let mut inherited = BTreeMap::new();
     for entry in above.filter_map(|path| directory.get(path)).filter(|it| present(it).is_some()) {
-        for (name, event_type) in &entry.types {
-            inherited.entry(name.clone()).or_insert_with(|| Rc::clone(event_type));
+        for (name, event_type) in types_of(entry) {
+            inherited.entry(name).or_insert(event_type);
         }
     }
-    reply.push_str(r#"],"inherited":"#);
-    write_types(&mut reply, &inherited);
-    reply.push_str(r#","cursor":"#);
-    match cursor {
-        Some(cursor) => write_string(&mut reply, cursor),
-        None => reply.push_str("null"),
-    }
-    reply + "}"
+    to_json(&Page { sources, inherited, cursor })
 }
 
-/// `topic` is the one on which the client gets its events.
-fn write_entry(out: &mut String, entry: &Entry, topic: &str) {
-    for (key, text) in [
-        (r#"{"source":"#, entry.path()),
-        (r#","description":"#, &entry.description),
-        (r#","topic":"#, topic),
-        (r#","branch":"#, &[topic, "/#"].concat()),
-    ] {
-        out.push_str(key);
-        write_string(out, text);
-    }
-    out.push_str(r#","types":"#);
-    write_types(out, &entry.types);
-    out.push('}');
-}
-
-fn write_types(out: &mut String, types: &BTreeMap<Box<str>, Rc<EventType>>) {
-    out.push('{');
-    for (index, (name, event_type)) in types.iter().enumerate() {
-        out.push_str(if index == 0 { "" } else { "," });
-        write_string(out, name);
-        out.push_str(r#":{"description":"#);
-        write_string(out, &event_type.description);
-        out.extend([r#","schema":"#, event_type.schema.text(), "}"]);
-    }
-    out.push('}');
+fn types_of(entry: &Entry) -> impl Iterator<Item = (&str, Type<'_>)> {
+    let types = entry.types.iter();
+    types.map(|(name, it)| {
+        (&**name, Type { description: &it.description, schema: it.schema.json() })
+    })
 }

@@ -44,7 +44,7 @@ impl Edit {
         let mut put = Vec::from_iter(known.filter_map(|entry| follow(entry, &registrar)));
         let has_moved = !put.is_empty();
         for path in path::lineage(&source).filter(|path| directory.get(path).is_none()) {
-            gates.authorize_publish(client, &path::topic(path))?;
+            cx.authorize_publish(client, &path::topic(path))?;
             put.push(Entry {
                 card: card(path, &registrar),
                 history: (path::levels(path) == 1).then(|| QueueId(cx.new_serial())),
@@ -77,9 +77,9 @@ impl Edit {
         type_name: Option<&str>,
         client: &Identity,
         directory: &Directory,
-        gates: &dyn Gates,
+        cx: &Context<'_>,
     ) -> Result<Self, Refusal> {
-        gates.authorize_publish(client, &path::topic(source))?;
+        cx.authorize_publish(client, &path::topic(source))?;
         directory.check_owner(source, client)?;
         let mut edit = Self::default();
         if let Some(name) = type_name {
@@ -87,7 +87,7 @@ impl Edit {
             edit.put.extend(entry.take_if(|entry| entry.types.remove(name).is_some()));
         } else {
             for entry in directory.branch(Some(source), "") {
-                gates.authorize_publish(client, entry.card.topic())?;
+                cx.authorize_publish(client, entry.card.topic())?;
                 edit.removed.push(entry.clone());
             }
         }

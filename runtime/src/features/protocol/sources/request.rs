@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
 use super::{excerpt, path};
-use crate::features::common::request::{Members, missing};
-use crate::types::json_text::{Object, read_string};
+use crate::features::common::request::{Count, Entries, Serial, convert, read};
+use crate::types::json_text::Object;
 use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
@@ -61,15 +64,11 @@ pub(super) struct Inquiry {
 impl Request {
     /// Gives `None` if `name` is no command of this feature.
     pub fn parse(name: &str, request: &Object<'_>, now: Time) -> Option<Result<Self, Refusal>> {
-        let members = |known| Members::of(name, known, request);
         Some(match name.strip_prefix("sources.")? {
-            "register" => members(&["source", "description", "types"]).and_then(register),
-            "unregister" => members(&["source", "type"]).and_then(unregister),
-            "browse" => members(&["source", "depth", "max", "cursor"]).and_then(browse),
-            "history" => {
-                members(&["source", "depth", "type", "since", "where", "dialect", "max", "cursor"])
-                    .and_then(|members| history(members, now))
-            }
+            "register" => read(name, request).and_then(register),
+            "unregister" => read(name, request).and_then(unregister),
+            "browse" => read(name, request).and_then(browse),
+            "history" => read(name, request).and_then(|it| history(it, now)),
             _ => return None,
         })
     }
@@ -80,17 +79,31 @@ impl Request {
     }
 }
 
-fn register(members: Members<'_>) -> Result<Request, Refusal> {
-    let types = Object::parse(members.get("types").unwrap_or("{}"))
-        .map_err(|_| Refusal::invalid("`types` must be an object, with a member for each type"))?;
+#[derive(Deserialize)]
+struct Register<'a> {
+    source: String,
+    description: Option<String>,
+    #[serde(borrow)]
+    types: Option<Entries<&'a RawValue>>,
+}
+
+fn register(request: Register<'_>) -> Result<Request, Refusal> {
+    let types = request.types.into_iter().flat_map(|Entries(all)| all);
     Ok(Request::Register(Registration {
-        source: required_source(members)?,
-        description: description(members)?,
-        types: types.members().map(declaration).collect::<Result<_, _>>()?,
+        source: source(request.source)?,
+        description: request.description.map(description).transpose()?,
+        types: types.map(|(name, it)| declaration(&name, it.get())).collect::<Result<_, _>>()?,
     }))
 }
 
-fn declaration((name, json): (&str, &str)) -> Result<Declaration, Refusal> {
+#[derive(Deserialize)]
+struct Declare<'a> {
+    description: Option<String>,
+    #[serde(borrow)]
+    schema: Option<&'a RawValue>,
+}
+
+fn declaration(name: &str, json: &str) -> Result<Declaration, Refusal> {
     if !(1..=MAX_TYPE_NAME).contains(&name.len()) || name.contains(char::is_control) {
         return Err(Refusal::invalid(format!(
             "a type's name has 1 to {MAX_TYPE_NAME} bytes and no control character, unlike `{}`",
@@ -100,73 +113,105 @@ fn declaration((name, json): (&str, &str)) -> Result<Declaration, Refusal> {
     let object = Object::parse(json).map_err(|_| {
         Refusal::invalid(format!("`{name}` must be an object with `description` and `schema`"))
     })?;
-    let members = Members::of(name, &["description", "schema"], &object)?;
+    let declared: Declare<'_> = read(name, &object)?;
     Ok(Declaration {
         name: name.into(),
-        description: description(members)?.unwrap_or_default(),
-        schema: members.get("schema").unwrap_or("true").into(),
+        description: description(declared.description.unwrap_or_default())?,
+        schema: declared.schema.map_or("true", RawValue::get).into(),
     })
 }
 
-fn unregister(members: Members<'_>) -> Result<Request, Refusal> {
-    let (source, type_name) = (required_source(members)?, members.text("type")?.map(Box::from));
-    Ok(Request::Unregister { source, type_name })
+#[derive(Deserialize)]
+struct Unregister {
+    source: String,
+    r#type: Option<Box<str>>,
 }
 
-fn browse(members: Members<'_>) -> Result<Request, Refusal> {
+fn unregister(request: Unregister) -> Result<Request, Refusal> {
+    Ok(Request::Unregister { source: source(request.source)?, type_name: request.r#type })
+}
+
+#[derive(Deserialize)]
+struct Browse {
+    source: Option<String>,
+    depth: Option<usize>,
+    max: Option<Count<MAX_PAGE>>,
+    cursor: Option<Box<str>>,
+}
+
+fn browse(request: Browse) -> Result<Request, Refusal> {
     Ok(Request::Browse(Listing {
-        source: source(members)?,
-        depth: depth(members)?,
-        after: members.text("cursor")?.unwrap_or_default().into(),
-        max: members.count("max", MAX_PAGE)?.unwrap_or(DEFAULT_PAGE),
+        source: request.source.map(source).transpose()?,
+        depth: request.depth.unwrap_or(path::MAX_LEVELS),
+        after: request.cursor.unwrap_or_default(),
+        max: request.max.map_or(DEFAULT_PAGE, |Count(max)| max),
     }))
 }
 
-fn history(members: Members<'_>, now: Time) -> Result<Request, Refusal> {
-    let (expression, dialect) = (members.text("where")?, members.text("dialect")?);
+#[derive(Deserialize)]
+struct History {
+    source: String,
+    depth: Option<usize>,
+    r#type: Option<Box<str>>,
+    since: Option<Since>,
+    r#where: Option<String>,
+    dialect: Option<String>,
+    max: Option<Count<MAX_PAGE>>,
+    cursor: Option<Serial>,
+}
+
+fn history(request: History, now: Time) -> Result<Request, Refusal> {
     Ok(Request::History(Inquiry {
-        source: required_source(members)?,
-        depth: depth(members)?,
-        type_name: members.text("type")?.map(Box::from),
-        keys: Keys::from_values([expression.as_deref(), dialect.as_deref(), None]),
-        since: since(members, now)?,
-        cursor: members.serial("cursor")?.unwrap_or(0),
-        max: members.count("max", MAX_PAGE)?.unwrap_or(DEFAULT_PAGE),
+        source: source(request.source)?,
+        depth: request.depth.unwrap_or(path::MAX_LEVELS),
+        type_name: request.r#type,
+        keys: Keys::from_values([request.r#where.as_deref(), request.dialect.as_deref(), None]),
+        since: request.since.map_or(0, |since| since.unix_millis(now)),
+        cursor: request.cursor.map_or(0, |Serial(number)| number),
+        max: request.max.map_or(DEFAULT_PAGE, |Count(max)| max),
     }))
 }
 
-fn source(members: Members<'_>) -> Result<Option<Box<str>>, Refusal> {
-    members.text("source")?.map(|source| path::check(&source).map(|()| source.into())).transpose()
+fn source(source: String) -> Result<Box<str>, Refusal> {
+    path::check(&source).map(|()| source.into())
 }
 
-fn required_source(members: Members<'_>) -> Result<Box<str>, Refusal> {
-    source(members)?.ok_or_else(|| missing("source"))
+fn description(text: String) -> Result<Box<str>, Refusal> {
+    if text.len() > MAX_DESCRIPTION {
+        return Err(Refusal::limit(format!("a `description` has at most {MAX_DESCRIPTION} bytes")));
+    }
+    Ok(text.into())
 }
 
-fn description(members: Members<'_>) -> Result<Option<Box<str>>, Refusal> {
-    match members.text("description")? {
-        Some(text) if text.len() > MAX_DESCRIPTION => {
-            Err(Refusal::limit(format!("a `description` has at most {MAX_DESCRIPTION} bytes")))
+enum Since {
+    UnixMillis(u64),
+    Ago(Duration),
+}
+
+impl<'a> Deserialize<'a> for Since {
+    fn deserialize<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Written {
+            Number(u64),
+            Text(String),
         }
-        text => Ok(text.map(Box::from)),
+
+        let expected = r#"milliseconds since 1970, or a duration such as "2h""#;
+        convert(json, expected, |written| match written {
+            Written::Number(millis) => Some(Self::UnixMillis(millis)),
+            Written::Text(text) => parse_duration(&text).ok().map(Self::Ago),
+        })
     }
 }
 
-fn depth(members: Members<'_>) -> Result<usize, Refusal> {
-    let depth = members.get("depth").map_or(Ok(path::MAX_LEVELS), str::parse);
-    depth.map_err(|_| Refusal::invalid("`depth` must be a whole number, from 0"))
-}
-
-fn since(members: Members<'_>, now: Time) -> Result<u64, Refusal> {
-    let Some(json) = members.get("since") else { return Ok(0) };
-    let ago = |span: Duration| {
-        now.unix_millis().saturating_sub(u64::try_from(span.as_millis()).unwrap_or(u64::MAX))
-    };
-    let millis = match read_string(json) {
-        Some(text) => parse_duration(&text).ok().map(ago),
-        None => json.parse().ok(),
-    };
-    millis.ok_or_else(|| {
-        Refusal::invalid(r#"`since` must be milliseconds since 1970, or a duration such as "2h""#)
-    })
+impl Since {
+    fn unix_millis(self, now: Time) -> u64 {
+        match self {
+            Self::UnixMillis(millis) => millis,
+            Self::Ago(span) => {
+                now.unix_millis().saturating_sub(span.as_millis().try_into().unwrap_or(u64::MAX))
+            }
+        }
+    }
 }

@@ -1,10 +1,14 @@
 //! A client's JSON Schema, which runs on the broker's one thread and so within fixed bounds.
 
 use jsonschema::{PatternOptions, ValidationError, Validator};
-use serde_json::Value;
+use serde::Deserializer;
+use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::excerpt;
 use super::survey::{self, Cost};
+use crate::features::common::request::to_raw;
 
 const MAX_TEXT: usize = 64 << 10;
 const MAX_PATTERNS: usize = 32;
@@ -20,16 +24,16 @@ const ERROR_SIZE: usize = 256;
 
 pub(super) struct Schema {
     /// Compact, and the same for schemas that differ only in their layout.
-    text: Box<str>,
+    text: Box<RawValue>,
     validator: Validator,
     cost: Cost,
 }
 
 impl Schema {
     pub fn compile(text: &str) -> Result<Self, String> {
-        let mut schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let text = schema.to_string().into_boxed_str();
-        if text.len() > MAX_TEXT {
+        let mut schema = parse_value(text.as_bytes()).map_err(|error| error.to_string())?;
+        let text = to_raw(&schema);
+        if text.get().len() > MAX_TEXT {
             return Err(format!("it has over {} KiB", MAX_TEXT >> 10));
         }
         let cost = survey::cost_of(&schema)?;
@@ -53,6 +57,10 @@ impl Schema {
     }
 
     pub fn text(&self) -> &str {
+        self.text.get()
+    }
+
+    pub fn json(&self) -> &RawValue {
         &self.text
     }
 
@@ -84,7 +92,65 @@ impl Schema {
 
 impl PartialEq for Schema {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        self.text() == other.text()
+    }
+}
+
+/// Reads a client's JSON. `Value`'s own reader takes an object with serde_json's private key for
+/// the JSON in that member's string, so a schema would judge other data than subscribers get.
+pub(super) fn parse_value(json: &[u8]) -> serde_json::Result<Value> {
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    let value = AsWritten.deserialize(&mut reader)?;
+    reader.end().map(|()| value)
+}
+
+struct AsWritten;
+
+impl<'a> DeserializeSeed<'a> for AsWritten {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'a>>(self, json: D) -> Result<Value, D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+macro_rules! visit_scalars {
+    ($($method:ident($type:ty)),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(value.into())
+        }
+    )*};
+}
+
+impl<'a> Visitor<'a> for AsWritten {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("JSON")
+    }
+
+    visit_scalars!(
+        visit_bool(bool),
+        visit_u64(u64),
+        visit_i64(i64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<S: SeqAccess<'a>>(self, mut items: S) -> Result<Value, S::Error> {
+        std::iter::from_fn(|| items.next_element_seed(Self).transpose()).collect()
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<Value, M::Error> {
+        let mut object = Map::new();
+        while let Some(name) = members.next_key()? {
+            object.insert(name, members.next_value_seed(Self)?);
+        }
+        Ok(Value::Object(object))
     }
 }
 
@@ -126,6 +192,12 @@ mod tests {
         assert_eq!(wide.max_payload(), MAX_PAYLOAD);
         let heavy = compile(&json!({"allOf": vec![json!({"minimum": 0}); 1023]})).unwrap();
         assert_eq!(heavy.max_payload(), 32 << 10);
+    }
+
+    #[test]
+    fn no_key_makes_an_object_stand_for_another_value() {
+        let data = json!({"$serde_json::private::RawValue": "1", "z": [null, -1, 0.5, true]});
+        assert_eq!(parse_value(data.to_string().as_bytes()).unwrap(), data);
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! `sources.history`: one request's way through an account's history, a page at a time.
 
-use std::fmt::Write;
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::history::{first_number_at, unix_millis_of};
 use super::request::Inquiry;
 use super::{MAX_REPLY_SIZE, TYPE, path};
+use crate::features::common::request::{Entries, Items, Serial, to_json, to_raw};
 use crate::plugin::{Context, Gates};
 use crate::query::filter::Filter;
 use crate::query::operator::json::write_event;
@@ -27,9 +29,14 @@ pub(super) struct Search {
     position: u64,
     scanned_events: usize,
     scanned_bytes: u64,
-    found: usize,
-    /// What it has found, as JSON between commas.
-    events: String,
+    events: Items,
+}
+
+#[derive(Serialize)]
+struct Found<'a> {
+    events: &'a Items,
+    cursor: Serial,
+    more: bool,
 }
 
 impl Search {
@@ -48,8 +55,7 @@ impl Search {
             inquiry,
             scanned_events: 0,
             scanned_bytes: 0,
-            found: 0,
-            events: String::new(),
+            events: Items::default(),
         })
     }
 
@@ -90,8 +96,8 @@ impl Search {
     }
 
     fn has_enough(&self) -> bool {
-        self.found == self.inquiry.max
-            || self.events.len() > MAX_REPLY_SIZE
+        self.events.len() == self.inquiry.max
+            || self.events.size() > MAX_REPLY_SIZE
             || self.scanned_events >= MAX_SCANNED_EVENTS
             || self.scanned_bytes >= MAX_SCANNED_BYTES
     }
@@ -114,15 +120,15 @@ impl Search {
     }
 
     fn add(&mut self, event: &SharedEvent, unix_millis: u64) {
-        self.events.push_str(if self.found == 0 { "" } else { "," });
-        self.found += 1;
-        write_event(&mut self.events, &event.view());
-        // The time goes inside the event's closing brace.
-        self.events.pop();
-        _ = write!(self.events, r#","time":{unix_millis}}}"#);
+        let (mut json, time) = (String::new(), to_raw(&unix_millis));
+        write_event(&mut json, &event.view());
+        let mut members: Entries<&RawValue> =
+            serde_json::from_str(&json).expect("`write_event` writes an object");
+        members.0.push(("time".to_owned(), &time));
+        self.events.push(to_raw(&members));
     }
 
     fn reply(&self, cursor: u64, more: bool) -> String {
-        format!(r#"{{"events":[{}],"cursor":"{cursor}","more":{more}}}"#, self.events)
+        to_json(&Found { events: &self.events, cursor: Serial(cursor), more })
     }
 }

@@ -1,7 +1,7 @@
 //! How changes take effect, or are undone. A write or take outside a transaction is a commit of
 //! its own.
 
-use super::Space;
+use super::TupleSpace;
 use super::records::{self, TUPLES};
 use super::repeats::{TAKEN, TakeKey};
 use super::transactions::{Changes, TransactionId, not_open};
@@ -30,7 +30,7 @@ pub(super) enum Taker {
     Gone,
 }
 
-impl Space {
+impl TupleSpace {
     pub(super) fn commit(&mut self, commit: Commit, cx: &mut Context<'_>) {
         let Changes { writes, takes } = &commit.changes;
         // The store's word on earlier trouble spares it work that would fail.

@@ -13,7 +13,6 @@ mod tuples;
 mod waiters;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::time::Duration;
 
 use self::commit::{Commit, Taker};
 use self::repeats::Repeats;
@@ -21,18 +20,22 @@ use self::request::Request;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
-use crate::plugin::{Context, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, Ticket};
+use crate::plugin::{
+    Commands, Context, Env, Feature, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, Resume,
+    Resuming, SavedSession, Service, Ticket,
+};
 use crate::storage::{Batch, StoreError};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::Space as Settings;
 use crate::types::time::Time;
 
-const NO_EVENT: &str = r#"{"event":null}"#;
-
 /// Answers the `space.*` commands.
-pub struct Space {
+pub type Space = Resuming<TupleSpace>;
+
+/// The tuples, and the requests that are under way.
+pub struct TupleSpace {
     settings: Settings,
     tuples: Tuples,
     waiters: Waiters,
@@ -52,6 +55,8 @@ pub struct Space {
     repeats: Repeats,
     /// Tuples that a failing store has been given again. It keeps trying, so once is enough.
     rewritten: BTreeSet<TupleId>,
+    /// The store is read only at the start, though a cluster has services recover again.
+    is_recovered: bool,
 }
 
 struct Call {
@@ -61,10 +66,9 @@ struct Call {
     ticket: Ticket,
 }
 
-impl Space {
-    /// An empty space.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
+impl Feature<Settings> for TupleSpace {
+    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self {
             settings: settings.clone(),
             tuples: Tuples::default(),
             waiters: Waiters::default(),
@@ -77,15 +81,18 @@ impl Space {
             unacknowledged: BTreeSet::new(),
             repeats: Repeats::default(),
             rewritten: BTreeSet::new(),
-        }
+            is_recovered: false,
+        })
     }
+}
 
+impl TupleSpace {
     /// Answers the waits that end by `time`.
     fn end_waits(&mut self, time: Time, cx: &mut Context<'_>) {
         while let Some((_, id)) = self.waiters.next_deadline().filter(|(end, _)| *end <= time)
             && let Some((_, ticket)) = self.waiters.remove(id)
         {
-            cx.reply(ticket, Ok(NO_EVENT.into()));
+            cx.reply(ticket, Ok(serve::found(None)));
         }
     }
 
@@ -147,7 +154,7 @@ fn connection_gone() -> Refusal {
     Refusal::failed("the connection has gone")
 }
 
-impl Service for Space {
+impl Service for TupleSpace {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Tick => {
@@ -179,6 +186,17 @@ impl Service for Space {
         }
     }
 
+    fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
+        if std::mem::replace(&mut self.is_recovered, true) {
+            return Ok(Vec::new());
+        }
+        for record in cx.recover(records::TUPLES) {
+            let (id, tuple) = records::decode(&record).ok_or_else(|| record.damage())?;
+            self.tuples.insert(id, tuple, Audience::Everybody);
+        }
+        self.repeats.recover(cx).map(|()| Vec::new())
+    }
+
     fn deadline(&self) -> Option<Time> {
         let lease = self.tuples.next_lease().map(|(end, _)| end);
         let wait = self.waiters.next_deadline().map(|(end, _)| end);
@@ -187,7 +205,7 @@ impl Service for Space {
     }
 }
 
-impl Commands for Space {
+impl Commands for TupleSpace {
     fn call(
         &mut self,
         name: &str,
@@ -202,7 +220,9 @@ impl Commands for Space {
             String::new()
         }))
     }
+}
 
+impl Resume for TupleSpace {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.await_notifications(cx);
         self.offer_revealed(gates, cx);
@@ -215,13 +235,5 @@ impl Commands for Space {
                 return cx.ask_for_gates();
             }
         }
-    }
-
-    fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
-        for record in cx.recover(records::TUPLES) {
-            let (id, tuple) = records::decode(&record).ok_or_else(|| record.damage())?;
-            self.tuples.insert(id, tuple, Audience::Everybody);
-        }
-        self.repeats.recover(cx)
     }
 }

@@ -1,13 +1,15 @@
 //! Reads the requests of the `space.*` commands.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::Settings;
 use super::transactions::TransactionId;
 use super::tuples::TupleId;
-use crate::features::common::request::{Members, missing};
+use crate::features::common::request::{Count, NamedProperties, Serial, Span, read};
 use crate::types::event::{Envelope, Event, Identity, QoS, SharedEvent};
 use crate::types::json_text::Object;
 use crate::types::keys::Keys;
@@ -50,93 +52,128 @@ impl Request {
         caller: &Rc<Identity>,
         settings: &Settings,
     ) -> Option<Result<Self, Refusal>> {
-        let verb = name.strip_prefix("space.")?;
-        let known: &[&str] = match verb {
-            "write" => &["topic", "data", "properties", "lease", "transaction"],
-            "read" | "take" => &["topic", "where", "dialect", "wait", "transaction"],
-            "contents" => &["topic", "where", "dialect", "max", "cursor", "transaction"],
-            "begin" => &["timeout"],
-            "commit" | "rollback" => &["transaction"],
+        let parsed = match name.strip_prefix("space.")? {
+            "write" => read(name, members).and_then(|it| write(it, caller)),
+            "read" => read(name, members).and_then(|it| fetch(it, false, settings)),
+            "take" => read(name, members).and_then(|it| fetch(it, true, settings)),
+            "contents" => read(name, members).and_then(contents),
+            "begin" => read(name, members).and_then(|it| begin(it, settings)),
+            "commit" => read(name, members).map(|it: End| (Operation::Commit, it.transaction)),
+            "rollback" => read(name, members).map(|it: End| (Operation::Rollback, it.transaction)),
             _ => return None,
         };
-        let id = members.get("id").filter(|id| *id != "null").map(Box::from);
-        Some(Members::of(name, known, members).and_then(|members| {
-            let transaction = members.serial("transaction")?.map(TransactionId);
-            let operation = match verb {
-                "write" => Reader(members).write(caller)?,
-                "read" | "take" => Reader(members).fetch(verb == "take", settings)?,
-                "contents" => Reader(members).contents()?,
-                "begin" => Reader(members).begin(settings)?,
-                "commit" => Operation::Commit,
-                _ => Operation::Rollback,
-            };
-            Ok(Self { operation, transaction, id })
+        Some(parsed.map(|(operation, transaction)| Self {
+            operation,
+            transaction: transaction.map(|Serial(id)| TransactionId(id)),
+            id: members.get("id").filter(|id| *id != "null").map(Box::from),
         }))
     }
 }
 
-struct Reader<'a>(Members<'a>);
+/// An operation, and its transaction.
+type Parsed = Result<(Operation, Option<Serial>), Refusal>;
 
-impl<'a> Reader<'a> {
-    fn write(&self, caller: &Rc<Identity>) -> Result<Operation, Refusal> {
-        let topic = self.topic()?;
-        if !topics::is_publishable(&topic) {
-            return Err(Refusal::invalid(topics::NOT_PUBLISHABLE));
-        }
-        let data = self.0.raw("data").ok_or_else(|| missing("data"))?;
-        let lease = self.0.duration("lease")?;
-        if lease == Some(Duration::ZERO) {
-            return Err(Refusal::invalid("`lease` must be above zero; leave it out for no end"));
-        }
-        let properties = self.0.properties()?;
-        let envelope = Envelope { qos: QoS::AtLeastOnce, ..Envelope::default() };
-        let event = Event::new(&topic, properties.view(), data.as_bytes(), caller, envelope);
-        Ok(Operation::Write { event: event.share(), lease })
-    }
+#[derive(Deserialize)]
+struct Write<'a> {
+    topic: String,
+    #[serde(borrow)]
+    data: &'a RawValue,
+    properties: Option<NamedProperties>,
+    lease: Option<Span>,
+    transaction: Option<Serial>,
+}
 
-    fn fetch(&self, takes: bool, settings: &Settings) -> Result<Operation, Refusal> {
-        let wait = self.duration_up_to("wait", "space.max-wait", settings.max_wait)?;
-        Ok(Operation::Fetch { template: self.template()?, takes, wait: wait.unwrap_or_default() })
+fn write(request: Write<'_>, caller: &Rc<Identity>) -> Parsed {
+    let Write { topic, data, properties, lease, transaction } = request;
+    check_length(&topic)?;
+    if !topics::is_publishable(&topic) {
+        return Err(Refusal::invalid(topics::NOT_PUBLISHABLE));
     }
+    let lease = lease.map(|lease| lease.parse("lease")).transpose()?;
+    if lease == Some(Duration::ZERO) {
+        return Err(Refusal::invalid("`lease` must be above zero; leave it out for no end"));
+    }
+    let NamedProperties(properties) = properties.unwrap_or_default();
+    let envelope = Envelope { qos: QoS::AtLeastOnce, ..Envelope::default() };
+    let event = Event::new(&topic, properties.view(), data.get().as_bytes(), caller, envelope);
+    Ok((Operation::Write { event: event.share(), lease }, transaction))
+}
 
-    fn contents(&self) -> Result<Operation, Refusal> {
-        let max = self.0.count("max", MAX_PAGE)?.unwrap_or(DEFAULT_PAGE);
-        let after = self.0.serial("cursor")?.map(TupleId).unwrap_or_default();
-        Ok(Operation::Contents { template: self.template()?, after, max })
-    }
+#[derive(Deserialize)]
+struct Fetch {
+    topic: String,
+    r#where: Option<String>,
+    dialect: Option<String>,
+    wait: Option<Span>,
+    transaction: Option<Serial>,
+}
 
-    fn begin(&self, settings: &Settings) -> Result<Operation, Refusal> {
-        let most = settings.transaction_timeout;
-        let timeout = self.duration_up_to("timeout", "space.transaction-timeout", most)?;
-        Ok(Operation::Begin { timeout: timeout.unwrap_or(most) })
-    }
+fn fetch(request: Fetch, takes: bool, settings: &Settings) -> Parsed {
+    let wait = duration_up_to(request.wait, "wait", "space.max-wait", settings.max_wait)?;
+    let template = template(request.topic, request.r#where, request.dialect)?;
+    Ok((Operation::Fetch { template, takes, wait: wait.unwrap_or_default() }, request.transaction))
+}
 
-    fn template(&self) -> Result<Template, Refusal> {
-        let topic = self.topic()?;
-        topics::check_filter(&topic).map_err(Refusal::invalid)?;
-        let (expression, dialect) = (self.0.text("where")?, self.0.text("dialect")?);
-        let keys = Keys::from_values([expression.as_deref(), dialect.as_deref(), None]);
-        Ok(Template { topic: topic.into(), keys })
-    }
+#[derive(Deserialize)]
+struct Contents {
+    topic: String,
+    r#where: Option<String>,
+    dialect: Option<String>,
+    max: Option<Count<MAX_PAGE>>,
+    cursor: Option<Serial>,
+    transaction: Option<Serial>,
+}
 
-    fn topic(&self) -> Result<Cow<'a, str>, Refusal> {
-        let topic = self.0.required_text("topic")?;
-        if topic.len() > MAX_TOPIC_LENGTH {
-            return Err(Refusal::limit(format!("`topic` has at most {MAX_TOPIC_LENGTH} bytes")));
-        }
-        Ok(topic)
-    }
+fn contents(request: Contents) -> Parsed {
+    let max = request.max.map_or(DEFAULT_PAGE, |Count(max)| max);
+    let after = request.cursor.map(|Serial(id)| TupleId(id)).unwrap_or_default();
+    let template = template(request.topic, request.r#where, request.dialect)?;
+    Ok((Operation::Contents { template, after, max }, request.transaction))
+}
 
-    fn duration_up_to(
-        &self,
-        name: &str,
-        setting: &str,
-        most: Duration,
-    ) -> Result<Option<Duration>, Refusal> {
-        let duration = self.0.duration(name)?;
-        if duration > Some(most) {
-            return Err(Refusal::limit(format!("`{name}` is too long: `{setting}` is {most:?}")));
-        }
-        Ok(duration)
+#[derive(Deserialize)]
+struct Begin {
+    timeout: Option<Span>,
+}
+
+fn begin(Begin { timeout }: Begin, settings: &Settings) -> Parsed {
+    let most = settings.transaction_timeout;
+    let timeout = duration_up_to(timeout, "timeout", "space.transaction-timeout", most)?;
+    Ok((Operation::Begin { timeout: timeout.unwrap_or(most) }, None))
+}
+
+#[derive(Deserialize)]
+struct End {
+    transaction: Option<Serial>,
+}
+
+fn template(
+    topic: String,
+    expression: Option<String>,
+    dialect: Option<String>,
+) -> Result<Template, Refusal> {
+    check_length(&topic)?;
+    topics::check_filter(&topic).map_err(Refusal::invalid)?;
+    let keys = Keys::from_values([expression.as_deref(), dialect.as_deref(), None]);
+    Ok(Template { topic: topic.into(), keys })
+}
+
+fn check_length(topic: &str) -> Result<(), Refusal> {
+    if topic.len() > MAX_TOPIC_LENGTH {
+        return Err(Refusal::limit(format!("`topic` has at most {MAX_TOPIC_LENGTH} bytes")));
     }
+    Ok(())
+}
+
+fn duration_up_to(
+    span: Option<Span>,
+    name: &str,
+    setting: &str,
+    most: Duration,
+) -> Result<Option<Duration>, Refusal> {
+    let duration = span.map(|span| span.parse(name)).transpose()?;
+    if duration > Some(most) {
+        return Err(Refusal::limit(format!("`{name}` is too long: `{setting}` is {most:?}")));
+    }
+    Ok(duration)
 }

@@ -1,20 +1,21 @@
 //! What each request does.
 
-use std::fmt::Write;
 use std::mem;
 use std::time::Duration;
 
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::TupleSpace;
 use super::commit::{Commit, Taker};
 use super::repeats::TakeKey;
 use super::request::{Operation, Request, Template};
 use super::transactions::{Changes, Owner, TransactionId, not_open};
 use super::tuples::{Audience, Tuple, TupleId};
 use super::waiters::{Purpose, Search};
-use super::{NO_EVENT, Space};
-use crate::features::common::request::missing;
+use crate::features::common::request::{Items, Serial, done, event_json, missing, to_json};
 use crate::plugin::{Context, Gates, Reply, ReplyId, Ticket};
 use crate::query::filter::Filter;
-use crate::query::operator::json::write_event;
 use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
@@ -23,7 +24,22 @@ use crate::types::topics;
 /// A page of `space.contents` ends with the tuple that takes it past this.
 const MAX_PAGE_SIZE: usize = 1 << 20;
 const MAX_WAITING_TEXT: usize = 64 << 20;
-const DONE: &str = "{}";
+
+#[derive(Serialize)]
+struct Found {
+    event: Option<Box<RawValue>>,
+}
+
+#[derive(Serialize)]
+struct Contents {
+    events: Items,
+    cursor: Option<Serial>,
+}
+
+#[derive(Serialize)]
+struct Begun {
+    transaction: Serial,
+}
 
 /// What stands between a request and its reply.
 pub(super) enum Next {
@@ -38,7 +54,7 @@ pub(super) enum Next {
     Wait(Search),
 }
 
-impl Space {
+impl TupleSpace {
     pub(super) fn serve(
         &mut self,
         Request { operation, transaction, id }: Request,
@@ -62,7 +78,7 @@ impl Space {
             Operation::Fetch { template, takes, wait } => {
                 let Template { topic, keys } = &template;
                 if takes && topics::is_name(topic) {
-                    gates.authorize_publish(cx.session(caller).identity(), topic)?;
+                    cx.authorize_publish(cx.session(caller).identity(), topic)?;
                 }
                 let filter = gates.compile(topic, keys, caller, cx)?;
                 let mut size = topic.len() + keys.expression().map_or(0, str::len);
@@ -98,10 +114,10 @@ impl Space {
                 Ok(Next::Reply(page(found, max)))
             }
             Operation::Begin { timeout } => self.begin(caller, timeout, cx).map(Next::Reply),
-            Operation::Commit => Ok(Next::Commit(self.close(key()?, cx), DONE.into())),
+            Operation::Commit => Ok(Next::Commit(self.close(key()?, cx), done())),
             Operation::Rollback => {
                 self.roll_back(key()?, cx);
-                Ok(Next::Reply(DONE.into()))
+                Ok(Next::Reply(done()))
             }
         }
     }
@@ -183,12 +199,12 @@ impl Space {
         let Some(transaction) = within else {
             self.tuples.insert(id, tuple, Audience::Nobody);
             let changes = Changes { writes: [id].into(), ..Changes::default() };
-            return Ok(Next::Commit(changes, DONE.into()));
+            return Ok(Next::Commit(changes, done()));
         };
         self.transactions.changes(transaction)?.writes.insert(id);
         self.tuples.insert(id, tuple, Audience::Nobody);
         self.reveal(id, Audience::Only(transaction), cx);
-        Ok(Next::Reply(DONE.into()))
+        Ok(Next::Reply(done()))
     }
 
     fn fetch(
@@ -203,7 +219,7 @@ impl Space {
                 .find_map(|(id, event)| Some((id, search.find_in(event, gates, cx)?)));
         match oldest {
             Some((id, event)) => self.hand_out(id, &event, &search),
-            None if search.until <= cx.now() => Ok(Next::Reply(NO_EVENT.into())),
+            None if search.until <= cx.now() => Ok(Next::Reply(found(None))),
             None if self.waiters.len() >= most => {
                 Err(too_many("waiting requests", "space.max-waiters", most))
             }
@@ -216,9 +232,7 @@ impl Space {
 
     /// Gives a search the tuple `id`, which its client sees as `event`.
     fn hand_out(&mut self, id: TupleId, event: &SharedEvent, to: &Search) -> Result<Next, Refusal> {
-        let mut reply = String::from(r#"{"event":"#);
-        write_event(&mut reply, &event.view());
-        reply.push('}');
+        let reply = found(Some(event));
         let transaction = match (&to.purpose, to.transaction) {
             (Purpose::Read, _) => return Ok(Next::Reply(reply)),
             (_, Some(transaction)) => transaction,
@@ -245,7 +259,7 @@ impl Space {
         }
         let id = cx.new_serial();
         self.transactions.begin(TransactionId(id), Owner::of(owner, cx), cx.now() + timeout);
-        Ok(format!(r#"{{"transaction":"{id}"}}"#))
+        Ok(to_json(&Begun { transaction: Serial(id) }))
     }
 }
 
@@ -260,7 +274,7 @@ impl Search {
         let found = present(tuple, (&self.wanted, self.filter.as_ref()), self.caller, gates, cx)?;
         // Taking changes what others find there.
         if !matches!(self.purpose, Purpose::Read) {
-            gates.authorize_publish(cx.session(self.caller).identity(), found.topic()).ok()?;
+            cx.authorize_publish(cx.session(self.caller).identity(), found.topic()).ok()?;
         }
         Some(found)
     }
@@ -277,17 +291,18 @@ fn present(
     (cx.partition.is_none() || topics::matches(topic, found.topic())).then_some(found)
 }
 
-fn page(found: impl Iterator<Item = (TupleId, SharedEvent)>, max: usize) -> String {
-    let mut page = String::from(r#"{"events":["#);
-    for ((TupleId(id), event), count) in found.zip(1..) {
-        page.push_str(if count == 1 { "" } else { "," });
-        write_event(&mut page, &event.view());
-        if count == max || page.len() > MAX_PAGE_SIZE {
-            _ = write!(page, r#"],"cursor":"{id}"}}"#);
-            return page;
-        }
-    }
-    page + r#"],"cursor":null}"#
+/// The reply to a read or a take.
+pub(super) fn found(event: Option<&SharedEvent>) -> String {
+    to_json(&Found { event: event.map(|event| event_json(&event.view())) })
+}
+
+fn page(mut found: impl Iterator<Item = (TupleId, SharedEvent)>, max: usize) -> String {
+    let mut events = Items::default();
+    let cursor = found.find_map(|(TupleId(id), event)| {
+        events.push(event_json(&event.view()));
+        (events.len() == max || events.size() > MAX_PAGE_SIZE).then_some(Serial(id))
+    });
+    to_json(&Contents { events, cursor })
 }
 
 fn repeated() -> Refusal {

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use serde::Serialize;
+
 use super::edit::Edit;
 use super::request::Request;
 use super::search::Search;
-use super::{Settings, Shared, browse};
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
+use super::{Shared, browse};
+use crate::features::common::request::to_json;
+use crate::plugin::{Commands, Context, Gates, Lifecycle, Reply, Resume, Service, Ticket};
 use crate::storage::{Batch, Page, QueueId, ReadId, StoreError, Written};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
@@ -21,8 +23,8 @@ const CALL_OVERHEAD: usize = 512;
 /// Each holds a page of the store and a reply. Further requests wait.
 const MAX_READERS: usize = 32;
 
-/// Answers the `sources.*` commands.
-pub struct Desk {
+/// The commands that are under way.
+pub(super) struct Calls {
     shared: Rc<Shared>,
     calls: VecDeque<Call>,
     waiting_bytes: usize,
@@ -39,6 +41,11 @@ struct Call {
     caller: Option<SessionId>,
     size: usize,
     ticket: Ticket,
+}
+
+#[derive(Serialize)]
+struct Edited {
+    changed: bool,
 }
 
 /// An edit on its way to the store.
@@ -65,17 +72,9 @@ enum Next {
     Read(Box<Search>, QueueId),
 }
 
-impl Desk {
-    /// It shares its state with the [`Inspector`](super::Inspector) and the
-    /// [`Recorder`](super::Recorder) that have the same `services`.
-    pub fn new(settings: &Settings, services: &Services) -> Self {
-        Self {
-            shared: Shared::find(settings, services),
-            calls: VecDeque::new(),
-            waiting_bytes: 0,
-            commit: None,
-            readers: Vec::new(),
-        }
+impl Calls {
+    pub fn new(shared: Rc<Shared>) -> Self {
+        Self { shared, calls: VecDeque::new(), waiting_bytes: 0, commit: None, readers: Vec::new() }
     }
 
     fn serve(
@@ -90,7 +89,7 @@ impl Desk {
         let edit = match request {
             Request::Register(it) => Edit::register(it, client, &self.shared, gates, cx)?,
             Request::Unregister { source, type_name } => {
-                Edit::unregister(&source, type_name.as_deref(), client, &directory(), gates)?
+                Edit::unregister(&source, type_name.as_deref(), client, &directory(), cx)?
             }
             Request::Browse(listing) => {
                 let caller = caller.ok_or_else(connection_gone)?;
@@ -106,7 +105,7 @@ impl Desk {
                 });
             }
         };
-        let reply = format!(r#"{{"changed":{}}}"#, !edit.is_empty());
+        let reply = to_json(&Edited { changed: !edit.is_empty() });
         match edit.write(cx)? {
             Written::With(batch) => return Ok(Next::Commit(edit, batch, reply)),
             Written::Now => edit.apply(&self.shared, cx),
@@ -174,7 +173,7 @@ fn connection_gone() -> Refusal {
     Refusal::failed("the connection has gone")
 }
 
-impl Service for Desk {
+impl Service for Calls {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Written(batch, result) => self.finish_commit(batch, result, cx),
@@ -190,7 +189,7 @@ impl Service for Desk {
     }
 }
 
-impl Commands for Desk {
+impl Commands for Calls {
     fn call(
         &mut self,
         name: &str,
@@ -213,7 +212,9 @@ impl Commands for Desk {
             String::new()
         }))
     }
+}
 
+impl Resume for Calls {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.scan_pages(gates, cx);
         while self.commit.is_none()

@@ -1,45 +1,28 @@
 //! Holds the events of sources to the directory.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::directory::{Directory, EventType};
-use super::schema::MAX_PAYLOAD;
-use super::{Settings, Shared, TYPE, excerpt, path};
-use crate::plugin::derive::Services;
-use crate::plugin::{Context, InputFilter, Lifecycle, Verdict};
+use super::schema::{MAX_PAYLOAD, parse_value};
+use super::{TYPE, excerpt, path};
+use crate::plugin::Verdict;
 use crate::types::event::{Event, Origin, PropertiesBuf, Property};
 use crate::types::refusal::Refusal;
-
-/// Refuses an event on `sources/…` that is not its source's or does not fit its type. The others
-/// leave it with the property `type`, however their type was given.
-pub struct Inspector(Rc<Shared>);
-
-impl Inspector {
-    /// It shares the directory with the [`Desk`](super::Desk) that has the same `services`.
-    pub fn new(settings: &Settings, services: &Services) -> Self {
-        Self(Shared::find(settings, services))
-    }
-}
-
-impl InputFilter for Inspector {
-    #[inline]
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
-        match self.0.source_of(event.topic()) {
-            Some(source) => inspect(event, source, &self.0.directory.borrow()),
-            None => Ok(Verdict::Pass),
-        }
-    }
-}
 
 /// Such an event is no news of its source, and may come after that has been unregistered.
 pub(super) fn clears_retained(event: &Event<'_>) -> bool {
     event.envelope().retain && event.payload().is_empty()
 }
 
-fn inspect(event: &Event<'_>, source: &str, directory: &Directory) -> Result<Verdict, Refusal> {
+/// Refuses an event on `sources/…` that is not its source's or does not fit its type. The others
+/// go on with the property `type`, however their type was given.
+pub(super) fn inspect(
+    event: &Event<'_>,
+    source: &str,
+    directory: &Directory,
+) -> Result<Verdict, Refusal> {
     // Rules are the operator's own.
     if event.envelope().origin == Origin::Client {
         directory.check_owner(source, event.publisher())?;
@@ -69,7 +52,7 @@ fn parse(payload: &[u8]) -> Result<Value, Refusal> {
     if payload.len() > MAX_PAYLOAD {
         return Err(Refusal::invalid(format!("a source's event has at most {MAX_PAYLOAD} bytes")));
     }
-    serde_json::from_slice(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload))
+    parse_value(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload))
         .map_err(|error| Refusal::invalid(format!("a source's event must be JSON: {error}")))
 }
 
