@@ -4,6 +4,7 @@
 mod carried;
 #[cfg(feature = "events")]
 mod event;
+mod export;
 #[cfg(feature = "events")]
 mod filter;
 mod plugin;
@@ -25,10 +26,21 @@ pub fn carried(_: TokenStream) -> TokenStream {
     carried::package().into()
 }
 
-/// Declares an event type, beside `Serialize`, `Deserialize` and `JsonSchema`.
+/// The `pub use` items of `export!`.
+#[doc(hidden)]
+#[proc_macro]
+pub fn reexport(input: TokenStream) -> TokenStream {
+    export::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Declares an event type, beside `Serialize`, `Deserialize` and `JsonSchema`. It implements
+/// `events::TypedEvent`, and gives the type the constant `TOPIC`.
 ///
 /// Its name and those of its fields are serde's. To extend another type, give it one field of that
 /// type with `#[event(parent)]` and `#[serde(flatten)]`; it then dereferences to its parent.
+///
+/// Its topic is its parent's and then its name, unless `#[event(topic = "fleet/{id}/position")]`
+/// gives another. There, a level in braces is the value of that field.
 #[cfg(feature = "events")]
 #[proc_macro_derive(Event, attributes(event, serde))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
@@ -42,5 +54,15 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 #[cfg(feature = "events")]
 #[proc_macro]
 pub fn filter(input: TokenStream) -> TokenStream {
-    filter::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    filter::expand(input.into(), filter::Mode::Lenient).into()
+}
+
+/// As [`filter!`], but it does not compile unless the broker can run every part of the closure.
+///
+/// What only the running program can tell, such as that a captured number is NaN, makes the
+/// subscription fail instead.
+#[cfg(feature = "events")]
+#[proc_macro]
+pub fn strict_filter(input: TokenStream) -> TokenStream {
+    filter::expand(input.into(), filter::Mode::Strict).into()
 }

@@ -28,15 +28,14 @@ mod storage;
 mod types;
 
 #[cfg(feature = "events")]
-pub use brokersmith_macros::{Event, filter};
-
-#[cfg(feature = "events")]
-pub use self::events::Event;
+pub use brokersmith_macros::{Event, filter, strict_filter};
 
 /// What generated code and the generator need. It may change with any release: a generated crate
 /// carries the runtime that it was written for.
 #[doc(hidden)]
 pub mod wiring {
+    pub use brokersmith_macros::reexport;
+
     #[cfg(feature = "_carry")]
     pub use crate::carried::*;
     #[cfg(feature = "_client")]
@@ -58,6 +57,8 @@ pub mod wiring {
     pub use crate::plugin::derive::*;
     #[cfg(feature = "_index")]
     pub use crate::query::index::*;
+    #[cfg(feature = "_schemas")]
+    pub use crate::query::schemas;
     pub use crate::{
         kernel::*,
         plugin::*,

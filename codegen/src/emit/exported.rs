@@ -22,8 +22,8 @@ pub(super) const ADAPTERS: [&str; 9] = [
 /// `::geo::brokersmith_exports::Near`. The `::` keeps the crate apart from a module of its name.
 pub(super) fn path(origin: &Origin) -> TokenStream {
     let library = exact_ident(&origin.extension.replace('-', "_"));
-    let name = exact_ident(&origin.type_name);
-    quote!(::#library::brokersmith_exports::#name)
+    let path = origin.type_name.split("::").map(exact_ident);
+    quote!(::#library::brokersmith_exports #(::#path)*)
 }
 
 /// The type that puts a plug-in into its slot, and the expression that makes it.

@@ -56,22 +56,52 @@ fn text_of(meta: &Meta) -> Option<LitStr> {
     }
 }
 
-/// The attribute `#[event(parent)]`, if it is there.
-pub(super) fn parent(attributes: &[Attribute]) -> Result<Option<&Attribute>> {
-    let mut found = None;
-    for attribute in attributes.iter().filter(|it| it.path().is_ident("event")) {
-        attribute.parse_nested_meta(|meta| {
-            if !meta.path.is_ident("parent") {
-                return Err(meta.error("expected `parent`; names are set with `#[serde(rename)]`"));
-            }
-            found = Some(attribute);
-            Ok(())
-        })?;
-    }
-    Ok(found)
+/// What `#[event(...)]` says of an item.
+#[derive(Default)]
+struct Own<'a> {
+    parent: Option<&'a Attribute>,
+    topic: Option<LitStr>,
 }
 
-pub(super) fn forbid_parent(attributes: &[Attribute]) -> Result<()> {
-    let message = "`#[event(parent)]` belongs on a named field of a struct";
-    parent(attributes)?.map_or(Ok(()), |attribute| Err(Error::new_spanned(attribute, message)))
+impl<'a> Own<'a> {
+    fn read(attributes: &'a [Attribute]) -> Result<Self> {
+        let mut own = Self::default();
+        for attribute in attributes.iter().filter(|it| it.path().is_ident("event")) {
+            attribute.parse_nested_meta(|meta| {
+                if meta.path.is_ident("parent") {
+                    own.parent = Some(attribute);
+                } else if !meta.path.is_ident("topic") {
+                    let message =
+                        "expected `parent` or `topic`; names are set with `#[serde(rename)]`";
+                    return Err(meta.error(message));
+                } else if own.topic.replace(meta.value()?.parse()?).is_some() {
+                    return Err(meta.error("an event type has only one topic"));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(own)
+    }
+}
+
+/// The `#[event(topic = "…")]` of a type, if it is there.
+pub(super) fn topic(attributes: &[Attribute]) -> Result<Option<LitStr>> {
+    let own = Own::read(attributes)?;
+    own.parent.map_or(Ok(own.topic), |attribute| Err(misplaced_parent(attribute)))
+}
+
+/// The `#[event(parent)]` of a named field, if it is there.
+pub(super) fn parent(attributes: &[Attribute]) -> Result<Option<&Attribute>> {
+    let own = Own::read(attributes)?;
+    let misplaced = |topic| Error::new_spanned(topic, "`#[event(topic)]` belongs on the type");
+    own.topic.map_or(Ok(own.parent), |topic| Err(misplaced(topic)))
+}
+
+/// For an item that takes no `#[event(...)]`.
+pub(super) fn forbid(attributes: &[Attribute]) -> Result<()> {
+    parent(attributes)?.map_or(Ok(()), |attribute| Err(misplaced_parent(attribute)))
+}
+
+fn misplaced_parent(attribute: &Attribute) -> Error {
+    Error::new_spanned(attribute, "`#[event(parent)]` belongs on a named field of a struct")
 }

@@ -4,6 +4,7 @@ mod ast;
 mod attr;
 mod case;
 mod expand;
+mod topic;
 
 use proc_macro2::TokenStream;
 use syn::DeriveInput;

@@ -3,17 +3,12 @@
 //! `!` only changes the value that is wanted. So a part that the broker cannot run is "any event"
 //! wherever it stands, and the tree can only let more through.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
-use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprBinary, ExprMethodCall, Ident, Lit, UnOp};
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{BinOp, Expr, ExprBinary, ExprRange, RangeLimits, UnOp, parse_quote};
 
-use super::Subject;
-use super::operand::bare;
-
-pub(super) fn unknown() -> TokenStream {
-    quote!(::brokersmith_runtime::wiring::events::Condition::ANY)
-}
+use super::operand::{Access, bare, dereferenced, parameters};
+use super::scope::Scope;
 
 /// For `a && b` if `is_and`, and otherwise for `a || b`.
 pub(super) fn join(is_and: bool, wanted: bool, parts: &[TokenStream]) -> TokenStream {
@@ -23,11 +18,11 @@ pub(super) fn join(is_and: bool, wanted: bool, parts: &[TokenStream]) -> TokenSt
     }
 }
 
-impl Subject<'_> {
+impl Scope<'_> {
     pub fn condition(&self, expr: &Expr, wanted: bool) -> TokenStream {
-        let known = match bare(expr) {
+        let (known, why) = match bare(expr) {
             Expr::Unary(it) if matches!(it.op, UnOp::Not(_)) => {
-                Some(self.condition(&it.expr, !wanted))
+                return self.condition(&it.expr, !wanted);
             }
             Expr::Binary(ExprBinary {
                 left,
@@ -36,17 +31,46 @@ impl Subject<'_> {
                 ..
             }) => {
                 let parts = [self.condition(left, wanted), self.condition(right, wanted)];
-                Some(join(matches!(op, BinOp::And(_)), wanted, &parts))
+                return join(matches!(op, BinOp::And(_)), wanted, &parts);
             }
-            Expr::Binary(binary) => self.comparison(binary, wanted),
-            Expr::MethodCall(call) => self.method(call, wanted),
-            Expr::Macro(it) if it.mac.path.is_ident("matches") => self.matches(&it.mac, wanted),
-            flag => self.access(flag).map(|access| {
-                let field = self.field(&access);
-                quote!(#field.is_true(#wanted))
-            }),
+            Expr::Binary(binary) => (
+                self.comparison(binary, wanted),
+                "an operation is not the comparison of a field with a constant",
+            ),
+            Expr::MethodCall(call) => (
+                self.method(call, wanted),
+                "a method is not one that it knows, or has other operands",
+            ),
+            Expr::Macro(it) if it.mac.path.is_ident("matches") => {
+                (self.matches(&it.mac, wanted), "`matches!` is not given a field")
+            }
+            flag => (self.flag(flag, wanted), "an expression is not a test of a field"),
         };
-        known.unwrap_or_else(unknown)
+        known.unwrap_or_else(|| self.mode.unknown(expr, why))
+    }
+
+    /// For a field, written `value`, that lies in `range`.
+    pub fn in_range(&self, value: &TokenStream, range: &ExprRange, wanted: bool) -> TokenStream {
+        let start = range.start.iter().map(|start| parse_quote!(#value >= (#start)));
+        let end = range.end.iter().map(|end| match range.limits {
+            RangeLimits::HalfOpen(_) => parse_quote!(#value < (#end)),
+            RangeLimits::Closed(_) => parse_quote!(#value <= (#end)),
+        });
+        let bounds = start.chain(end).map(|test: Expr| self.condition(&test, wanted));
+        join(true, wanted, &bounds.collect::<Vec<_>>())
+    }
+
+    /// The runtime's `Against`. `test` repeats what was written, in terms of [`parameters`], so that
+    /// a literal gets the type that it has in the closure.
+    pub fn against(&self, access: &Access<'_>, constant: &Expr, test: &TokenStream) -> TokenStream {
+        let ([a, b], field) = (parameters(), self.field(access));
+        quote!((&#field.against(&#constant, |#a, #b| #test)))
+    }
+
+    fn flag(&self, expr: &Expr, wanted: bool) -> Option<TokenStream> {
+        let access = self.place(expr)?;
+        let field = self.field(&access);
+        Some(self.test(&access, expr, quote!(#field.is_true(#wanted))))
     }
 
     fn comparison(&self, binary: &ExprBinary, wanted: bool) -> Option<TokenStream> {
@@ -63,59 +87,13 @@ impl Subject<'_> {
         let is_straight = self.is_constant(right);
         let (place, constant, relation) =
             if is_straight { (left, right, straight) } else { (right, left, mirrored) };
-        let access = self.access(place).filter(|it| !it.names.is_empty())?;
-        if !self.is_constant(constant) {
-            return None;
-        }
-        // The comparison is repeated so that a literal gets the type that it has in the closure.
-        // With the user's spans, a mistake in it is reported as the same one.
-        let [a, b] = ["field", "constant"].map(|name| Ident::new(name, Span::mixed_site()));
-        let (own, other) = (respanned(&a, place), respanned(&b, constant));
-        let own = match access.view {
-            Some(view) => quote!(#a.#view()),
-            None => own,
-        };
+        let access = self.access(place).filter(|_| self.is_constant(constant))?;
+        // With the user's spans, a mistake in the comparison is reported as the same one.
+        let [a, b] = parameters();
+        let (own, other) = (access.in_terms_of(&a, place), dereferenced(&b, constant));
         let test = if is_straight { quote!(#own #op #other) } else { quote!(#other #op #own) };
-        let field = self.field(&access);
-        Some(quote! {
-            (&#field.against(&#constant, |#a, #b| #test)).compare(__events::Relation::#relation, #wanted)
-        })
+        let against = self.against(&access, constant, &test);
+        let outcome = quote!(#against.compare(__events::Relation::#relation, #wanted));
+        Some(self.test(&access, binary, outcome))
     }
-
-    fn method(&self, call: &ExprMethodCall, wanted: bool) -> Option<TokenStream> {
-        let access = self.access(&call.receiver).filter(|it| it.view.is_none())?;
-        let field = self.field(&access);
-        let arguments: Vec<_> = call.args.iter().collect();
-        let (part, before, after) = match (call.method.to_string().as_str(), &arguments[..]) {
-            ("is_some", []) => return Some(quote!(#field.is_present(#wanted))),
-            ("is_none", []) => return Some(quote!(#field.is_present(!#wanted))),
-            ("starts_with", [part]) => (part, "", "%"),
-            ("ends_with", [part]) => (part, "%", ""),
-            ("contains", [part]) => (part, "%", "%"),
-            _ => return None,
-        };
-        (may_be_text(part) && self.is_constant(part))
-            .then(|| quote!((&#field.against(&#part, |_, _| true)).like(#before, #after, #wanted)))
-    }
-}
-
-/// Away from its call, another argument such as `&None` would have no type.
-fn may_be_text(expr: &Expr) -> bool {
-    match bare(expr) {
-        Expr::Lit(it) => matches!(it.lit, Lit::Str(_) | Lit::Char(_)),
-        Expr::Path(it) => !it.path.is_ident("None"),
-        Expr::Field(_) => true,
-        Expr::Reference(it) => may_be_text(&it.expr),
-        Expr::Unary(it) => may_be_text(&it.expr),
-        _ => false,
-    }
-}
-
-/// `*name`, standing where `original` does.
-fn respanned(name: &Ident, original: &Expr) -> TokenStream {
-    let mut tokens = quote!(#original).into_iter();
-    let first = tokens.next().map_or(original.span(), |token| token.span());
-    let last = tokens.last().map_or(first, |token| token.span());
-    let name = Ident::new(&name.to_string(), name.span().located_at(last));
-    quote_spanned!(first=> *#name)
 }

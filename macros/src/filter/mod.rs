@@ -3,44 +3,73 @@
 //! This side sees only syntax. What a test means depends on types, so the runtime decides that.
 
 mod condition;
+mod method;
 mod operand;
 mod pattern;
+mod scope;
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Error, Expr, ExprClosure, Ident, Pat, Result, Type};
 
-/// The closure's parameter.
-struct Subject<'a> {
-    name: Option<&'a Ident>,
-    ty: &'a Type,
+use self::scope::Scope;
+
+/// What becomes of a part that the broker cannot run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    /// It is left to the subscriber.
+    Lenient,
+    /// It is an error.
+    Strict,
 }
 
-pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
+pub(crate) fn expand(input: TokenStream, mode: Mode) -> TokenStream {
+    filter(input, mode).unwrap_or_else(Error::into_compile_error)
+}
+
+fn filter(input: TokenStream, mode: Mode) -> Result<TokenStream> {
     let expected = "expected a closure, such as `|q: StockQuote| q.price < 100.0`";
     let closure = match syn::parse2(with_brackets(input))? {
         Expr::Closure(closure) => closure,
         other => return Err(Error::new_spanned(other, expected)),
     };
     let (pattern, ty) = parameter(&closure)?;
-    let name = match pattern {
-        Pat::Ident(it) if it.subpat.is_none() && it.mutability.is_none() => Some(&it.ident),
-        _ => None,
-    };
     let ExprClosure { body, output, .. } = &closure;
-    let condition = match name.is_none() || may_return(body.to_token_stream()) {
-        true => condition::unknown(),
-        false => Subject { name, ty }.condition(body, true),
+    let condition = match scope::binding(pattern) {
+        None => mode.unknown(pattern, "the event must have a plain name"),
+        Some(_) if may_return(body.to_token_stream()) => {
+            mode.unknown(body, "it has `return`, or a macro other than `matches!`")
+        }
+        Some(name) => Scope::of_event(name, ty, mode).condition(body, true),
     };
-    let tree = Ident::new("tree", Span::mixed_site());
+    let (tree, is_strict) = (Ident::new("tree", Span::mixed_site()), mode == Mode::Strict);
     Ok(quote! {{
         #[allow(unused, clippy::all, clippy::pedantic)]
         let #tree = {
-            use ::brokersmith_runtime::wiring::events::{self as __events, AtSubscriber as _, CompareUnits as _};
+            use ::brokersmith_runtime::wiring::events::{
+                self as __events, AmongUnits as _, AtSubscriber as _, CompareUnits as _, NotAnOption as _,
+            };
             #condition
         };
-        ::brokersmith_runtime::wiring::events::filter::<#ty>(#tree, move |#pattern: &#ty| #output #body)
+        ::brokersmith_runtime::wiring::events::filter::<#ty>(
+            #tree,
+            #is_strict,
+            move |#pattern: &#ty| #output #body,
+        )
     }})
+}
+
+impl Mode {
+    /// The condition for a part whose syntax shows that the broker cannot run it.
+    fn unknown(self, part: &dyn ToTokens, why: &str) -> TokenStream {
+        match self {
+            Self::Lenient => quote!(__events::Condition::unknown(#why)),
+            Self::Strict => {
+                let message = format!("the broker cannot run this: {why}");
+                Error::new_spanned(part, message).into_compile_error()
+            }
+        }
+    }
 }
 
 /// The compiler forgets that a `macro_rules` fragment is one operand once it has passed through here.

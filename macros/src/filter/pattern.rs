@@ -4,54 +4,72 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{Expr, Ident, Lit, Macro, Pat, RangeLimits, Token, parse_quote};
+use syn::{Expr, Ident, Lit, Macro, Pat, Token, parse_quote};
 
-use super::Subject;
-use super::condition::{join, unknown};
+use super::condition::join;
+use super::scope::Scope;
 
-impl Subject<'_> {
+impl Scope<'_> {
     pub fn matches(&self, call: &Macro, wanted: bool) -> Option<TokenStream> {
         let (place, pattern, has_guard) = call.parse_body_with(arguments).ok()?;
         self.access(&place)?;
+        let fits = self.pattern(&place, &pattern, wanted);
         // A guard may name what the pattern binds, so it stays with the subscriber.
-        (wanted || !has_guard).then(|| self.pattern(&place, &pattern, wanted))?
+        let guard = || self.mode.unknown(&call.tokens, "a pattern has a guard");
+        Some(if has_guard { join(true, wanted, &[fits, guard()]) } else { fits })
     }
 
-    fn pattern(&self, place: &Expr, pattern: &Pat, wanted: bool) -> Option<TokenStream> {
+    fn pattern(&self, place: &Expr, pattern: &Pat, wanted: bool) -> TokenStream {
+        let why = "a pattern is not a literal, a range or a variant with its enum's name";
+        self.known_pattern(place, pattern, wanted)
+            .unwrap_or_else(|| self.mode.unknown(pattern, why))
+    }
+
+    fn known_pattern(&self, place: &Expr, pattern: &Pat, wanted: bool) -> Option<TokenStream> {
         let holds = |test: Expr| self.condition(&test, wanted);
         let access = self.access(place)?;
         let field = self.field(&access);
+        // A pattern looks through a reference, and an operator does not.
+        let value = if access.is_reference { quote!(*#place) } else { quote!(#place) };
         match pattern {
-            Pat::Paren(it) => self.pattern(place, &it.pat, wanted),
+            Pat::Paren(it) => Some(self.pattern(place, &it.pat, wanted)),
             Pat::Or(it) => {
-                let case = |case| self.pattern(place, case, wanted).unwrap_or_else(unknown);
-                Some(join(false, wanted, &it.cases.iter().map(case).collect::<Vec<_>>()))
+                let cases = it.cases.iter().map(|case| self.pattern(place, case, wanted));
+                Some(join(false, wanted, &cases.collect::<Vec<_>>()))
             }
-            Pat::Lit(it) if is_scalar(&it.lit) => Some(holds(parse_quote!(#place == #it))),
-            Pat::Range(range) => {
-                let start = range.start.iter().map(|start| parse_quote!(#place >= #start));
-                let end = range.end.iter().map(|end| match range.limits {
-                    RangeLimits::HalfOpen(_) => parse_quote!(#place < #end),
-                    RangeLimits::Closed(_) => parse_quote!(#place <= #end),
-                });
-                Some(join(true, wanted, &start.chain(end).map(holds).collect::<Vec<_>>()))
+            Pat::Lit(it) if matches!(it.lit, Lit::Str(_)) => {
+                Some(holds(parse_quote!(#place == #it)))
             }
+            Pat::Lit(it) if is_scalar(&it.lit) => Some(holds(parse_quote!(#value == #it))),
+            Pat::Range(range) => Some(self.in_range(&value, range, wanted)),
             Pat::Ident(it) if it.ident == "None" => Some(holds(parse_quote!(#place.is_none()))),
             Pat::TupleStruct(it) if it.path.is_ident("Some") => match it.elems.first()? {
                 Pat::Wild(_) => Some(holds(parse_quote!(#place.is_some()))),
                 Pat::Lit(it) if is_scalar(&it.lit) => {
-                    Some(holds(parse_quote!(#place == Some(#it))))
+                    Some(holds(parse_quote!(#value == Some(#it))))
                 }
                 Pat::Path(_) | Pat::Or(_) if access.view.is_none() => {
                     let value = Ident::new("value", Span::mixed_site());
                     let test = quote!(|#value| ::core::matches!(#value, #pattern));
-                    Some(quote!(#field.satisfies(#test, #wanted)))
+                    Some(self.test(&access, pattern, quote!(#field.satisfies(#test, #wanted))))
                 }
                 _ => None,
             },
             _ => {
                 let (name, is_whole) = variant(pattern).filter(|_| access.view.is_none())?;
-                (wanted || is_whole).then(|| quote!(#field.is_variant(#name, #wanted)))
+                let test = self.test(&access, pattern, quote!(#field.is_variant(#name, #wanted)));
+                let is_known = self.require(
+                    pattern,
+                    &access,
+                    &quote!(has_variant),
+                    &quote!(#name),
+                    "the enum needs `#[serde(tag)]` if a variant has data, and a variant of this name",
+                );
+                let mut parts = vec![quote!({ #is_known #test })];
+                if !is_whole {
+                    parts.push(self.mode.unknown(pattern, "a pattern looks inside a variant"));
+                }
+                Some(join(true, wanted, &parts))
             }
         }
     }

@@ -75,7 +75,7 @@ pub(super) fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
         }
 
         impl #wiring::Export for #ident {
-            const ITEM: #wiring::Exported = #wiring::Exported::Event("");
+            const ITEM: #wiring::Exported = #wiring::Exported::Event(|_| ::std::string::String::new());
         }
     }
 }

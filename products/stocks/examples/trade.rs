@@ -6,7 +6,7 @@
 //! ```
 
 use brokersmith_runtime::client::{Client, Error, Options, QoS, Subscription};
-use brokersmith_runtime::{Event, filter};
+use brokersmith_runtime::filter;
 use stocks::{MarketPrice, SpotPrice, StockEvent, StockQuote, StockRequest};
 
 #[tokio::main(flavor = "current_thread")]

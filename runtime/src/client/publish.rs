@@ -9,7 +9,7 @@ use super::driver::{Handle, Order};
 use super::message::Outgoing;
 use super::packet::{check_text, check_topic};
 use super::{Any, Client, Error, Pending, QoS, has, options};
-use crate::Event;
+use crate::events::TypedEvent;
 use crate::types::event::Property;
 
 impl<P> Client<P> {
@@ -21,9 +21,13 @@ impl<P> Client<P> {
     }
 
     /// Publishes `event` as JSON, on the topic of its type.
-    pub fn publish_event<E: Event>(&self, event: &E) -> Publish<P> {
-        let mut publish = self.publish(E::TOPIC, []).content_type("application/json");
-        if let Err(error) = serde_json::to_writer(&mut publish.event.payload, event) {
+    pub fn publish_event<E: TypedEvent>(&self, event: &E) -> Publish<P> {
+        let topic = event.topic();
+        let mut publish =
+            self.publish(topic.as_deref().unwrap_or(E::TOPIC), []).content_type("application/json");
+        if let Err(error) = topic {
+            publish.checked = Err(Error::invalid(error.to_string()));
+        } else if let Err(error) = serde_json::to_writer(&mut publish.event.payload, event) {
             publish.checked = Err(Error::invalid(format!("`{}` has no JSON: {error}", E::NAME)));
         }
         publish

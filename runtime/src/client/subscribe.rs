@@ -8,8 +8,7 @@ use super::driver::{Handle, Interest};
 use super::local::Placement;
 use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
-use crate::Event;
-use crate::events::Filter;
+use crate::events::{Filter, TypedEvent};
 use crate::extension::Function;
 use crate::extension::adapters::MakeFunction;
 use crate::plugin::derive::MakeOperator;
@@ -21,7 +20,7 @@ impl<P> Client<P> {
     }
 
     /// Subscribes to the events of type `E`, and of every type that extends it.
-    pub fn subscribe_to<E: Event>(&self) -> Subscribe<E, P>
+    pub fn subscribe_to<E: TypedEvent>(&self) -> Subscribe<E, P>
     where
         P: has::Wildcards,
     {
@@ -30,18 +29,19 @@ impl<P> Client<P> {
 
     /// Subscribes to those of them that meet a [`filter!`](crate::query::filter!). The broker is sent the
     /// parts that it can judge, and the whole runs here.
-    pub fn subscribe_where<E: Event + 'static>(&self, filter: Filter<E>) -> Subscribe<E, P>
+    pub fn subscribe_where<E: TypedEvent>(&self, filter: Filter<E>) -> Subscribe<E, P>
     where
         P: has::Wildcards + has::Tree + has::Json,
     {
         let tree = filter.tree().map(str::to_owned);
+        let (is_strict, gap) = (filter.is_strict(), filter.gap());
         let decoder = move |message: Message, _: &mut Receipt| {
             message.json().map(|event| filter.matches(&event).then_some(event)).transpose()
         };
         let mut subscribe = self.subscribe_with(family_of::<E>(), Box::new(decoder));
-        if let Some(tree) = tree {
-            subscribe.interest.narrow(tree);
-        }
+        let is_sent = tree.is_none_or(|tree| subscribe.interest.narrow(tree));
+        let gap = gap.or((!is_sent).then_some("its tree is too long for a subscription"));
+        subscribe.interest.strict_gap = gap.filter(|_| is_strict);
         subscribe
     }
 
@@ -57,7 +57,7 @@ impl<P> Client<P> {
     }
 }
 
-fn family_of<E: Event>() -> String {
+fn family_of<E: TypedEvent>() -> String {
     [E::TOPIC, "/#"].concat()
 }
 

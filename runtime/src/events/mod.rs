@@ -25,31 +25,54 @@
 //! assert!(cheap.tree().is_some());
 //! ```
 
+mod event_type;
 mod filter;
 pub(crate) mod support;
+mod topic;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+#[cfg(feature = "typed")]
+pub(crate) use self::event_type::Instance;
 pub use self::filter::Filter;
-use self::support::{Layout, Lineage};
+use self::support::{EventType, Json, Layout};
+pub use self::topic::TopicError;
 
-/// A type whose values are published as JSON, on a topic that is its ancestry.
+/// A type whose values are published as JSON, on a topic that the type gives.
 ///
 /// Implement it with [`derive(Event)`](macro@crate::Event).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an event type",
     note = "add `#[derive(Event, Serialize, Deserialize, JsonSchema)]` to it"
 )]
-pub trait Event: Serialize + DeserializeOwned + JsonSchema {
-    /// The last level of its topic.
+pub trait TypedEvent: Serialize + DeserializeOwned + JsonSchema + 'static {
+    /// Its name, as serde has it.
     const NAME: &'static str;
-    /// The names of its ancestors and its own: `StockEvent/StockRequest/SpotPrice`.
+    /// Its topic, with `+` for each level that a field fills: `StockEvent/StockQuote`, or
+    /// `fleet/+/position`. Those of its subtypes lie below it.
     const TOPIC: &'static str;
 
+    /// Its topic, with the Rust name of each field in braces.
     #[doc(hidden)]
-    const LINEAGE: Lineage = Lineage::ROOT;
+    const TEMPLATE: &'static str = Self::TOPIC;
     #[doc(hidden)]
-    const LAYOUT: Layout = Layout::UNKNOWN;
+    const PARENT: Option<fn() -> EventType> = None;
+    #[doc(hidden)]
+    const LAYOUT: &'static Layout = Layout::UNKNOWN;
+
+    /// The topic on which this value is published: `fleet/7/position`.
+    ///
+    /// # Errors
+    /// If a field of the topic has a value that cannot be one level of it.
+    fn topic(&self) -> Result<String, TopicError> {
+        topic::fill(self)
+    }
+
+    /// The value of the field that the level at `position` names.
+    #[doc(hidden)]
+    fn level(&self, _position: usize, _field: &str) -> Option<Json> {
+        None
+    }
 }

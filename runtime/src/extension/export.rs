@@ -27,7 +27,7 @@ macro_rules! export {
         /// What this crate adds to a product. Generated code reaches it here.
         #[doc(hidden)]
         pub mod brokersmith_exports {
-            $(pub use super::$($segment)::+;)*
+            $crate::wiring::reexport!($($($segment)::+),*);
 
             /// The path of each type as it was listed, and what it is.
             pub const ITEMS: &[(&str, $crate::wiring::Exported)] =
@@ -39,9 +39,9 @@ macro_rules! export {
 /// An extension's list as JSON, which is how the compiler learns of it.
 pub fn describe_exports(items: &[(&str, Exported)]) -> String {
     let described = items.iter().map(|(path, item)| {
-        let type_name = path.rsplit("::").next().unwrap_or(path).trim();
+        let type_name = &path.replace(char::is_whitespace, "");
         match item {
-            Exported::Event(name) => json!({"type": type_name, "kind": "event", "name": name}),
+            Exported::Event(describe) => describe(type_name).parse().unwrap_or_default(),
             Exported::Plugin(manifest) => describe(type_name, manifest),
         }
     });

@@ -77,7 +77,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         owner: SessionId,
         cx: &mut Context,
     ) -> Result<Option<Filter>, Refusal> {
-        let Selection { filter, operator, notify, warning } =
+        let Selection { filter, operator, notify, warning, .. } =
             match keys.expression().or(keys.dialect()) {
                 Some(_) => self.selector.compile(keys, owner, cx)?,
                 None => Selection::default(),

@@ -155,7 +155,8 @@ impl<P: Product> Kernel<P> {
         if self.cores.cost(&interest).is_none() {
             return Err(P::REGISTRY.lacks(Capability::Wildcards));
         }
-        self.services.check_interest(&interest, &self.cx)?;
+        let filter = selection.written.as_ref().or(interest.filter);
+        self.services.check_interest(&Interest { filter, ..interest }, &self.cx)?;
         self.services.check_subscriber(owner, requested.topic)?;
         if !requested.share.is_empty() && selection.operator.is_some() {
             self.services.check_shared_operator()?;

@@ -127,6 +127,8 @@ pub(crate) fn catch_up_within(
 pub struct Selection {
     /// What an event must meet to be routed to the subscription.
     pub filter: Option<Filter>,
+    /// The whole `where`, if it is an operator.
+    pub written: Option<Filter>,
     /// What those events then pass through.
     pub operator: Option<Box<dyn Operator>>,
     /// The call of a notification policy, if the language has named one.

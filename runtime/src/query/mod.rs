@@ -6,6 +6,8 @@ pub mod filter;
 pub mod index;
 #[cfg(feature = "_filter")]
 pub mod operator;
+#[cfg(feature = "_schemas")]
+pub mod schemas;
 pub mod stored_filters;
 #[cfg(feature = "_syntax")]
 pub mod syntax;

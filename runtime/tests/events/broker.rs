@@ -5,6 +5,7 @@ use std::rc::Rc;
 use brokersmith_runtime::wiring::typed::{EventType, Typed};
 use brokersmith_runtime::wiring::*;
 
+use crate::fleet::{InLane, Parked, Trip, charger, vehicle};
 use crate::types::Quote;
 
 pub struct Broker(Kernel<Self>, ConnectionId, Rc<Identity>);
@@ -14,7 +15,7 @@ impl Product for Broker {
     type Inputs = Typed;
     type Cores = content::Content<json::Json>;
     type Visibility = ();
-    type Selector = content::Compiler<(sql::Sql, tree::Tree), ()>;
+    type Selector = content::Compiler<(sql::Sql, tree::Tree), window::Window>;
     type Outputs = ();
     type Policies = push::Push;
     type Groups = ();
@@ -27,14 +28,26 @@ impl Product for Broker {
         product: "typed",
         version: "1",
         features: &[],
-        provided: &[(Kind::Capability, "retained messages")],
+        provided: &[(Kind::Capability, "retained messages"), (Kind::Operator, "window")],
         absent: &[],
     };
 }
 
 impl Broker {
+    /// One that knows all the types of these tests.
     pub fn new() -> Self {
-        let typed = Typed::new(&[EventType::of::<Quote>()]);
+        Self::knowing(&[
+            EventType::of::<Quote>(),
+            EventType::of::<Trip>(),
+            EventType::of::<Parked>(),
+            EventType::of::<InLane>(),
+            EventType::of::<vehicle::Status>(),
+            EventType::of::<charger::Status>(),
+        ])
+    }
+
+    pub fn knowing(types: &[EventType]) -> Self {
+        let typed = Typed::new(types);
         let settings = content::Settings { scanned_per_client: 100, operator_memory: 1 << 20 };
         let languages = (Default::default(), Default::default());
         let format = json::Json::default();
@@ -44,7 +57,7 @@ impl Broker {
             inputs: typed.clone(),
             cores: content::Content::new(&settings, format),
             visibility: (),
-            selector: content::Compiler::new(&settings, languages, (), format),
+            selector: content::Compiler::new(&settings, languages, Default::default(), format),
             outputs: (),
             policies: Default::default(),
             groups: (),

@@ -1,7 +1,7 @@
 //! The tree, and then the closure, give what the closure alone does.
 
 use brokersmith_runtime::events::Filter;
-use brokersmith_runtime::{Event, filter};
+use brokersmith_runtime::filter;
 use fastrand::Rng;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ const REALS: [f64; 7] = [-0.0, 0.0, 0.1, 0.100_000_001, 0.3, 100.0, 1e20];
 const COUNTS: [u64; 5] = [0, 5, (1 << 53) + 1, u64::MAX - 1, u64::MAX];
 const LOTS: [Option<i32>; 4] = [None, Some(-1), Some(0), Some(5)];
 
-fn pick<T: Copy, const N: usize>(rng: &mut Rng, among: [T; N]) -> T {
+pub fn pick<T: Copy, const N: usize>(rng: &mut Rng, among: [T; N]) -> T {
     among[rng.usize(..N)]
 }
 

@@ -2,5 +2,9 @@
 
 mod broker;
 mod filters;
+mod fleet;
+mod imports;
+mod strict;
+mod topics;
 mod typed;
 mod types;

@@ -17,18 +17,25 @@ pub struct Interest {
     pub qos: QoS,
     /// Whether it wants retained events.
     pub replay: bool,
+    /// Why the broker cannot run all of a strict filter.
+    pub strict_gap: Option<&'static str>,
 }
 
 impl Interest {
-    /// Spares the client events that it would drop anyway.
-    pub fn narrow(&mut self, tree: String) {
-        if tree.len() <= MAX_NARROWING {
+    /// Spares the client events that it would drop anyway, and says whether the tree has fitted.
+    pub fn narrow(&mut self, tree: String) -> bool {
+        let fits = tree.len() <= MAX_NARROWING;
+        if fits {
             (self.dialect, self.expression) = (Some("tree".into()), Some(tree));
         }
+        fits
     }
 
     /// Refuses what the broker would hang up on.
     pub fn check(&self) -> Result<(), Error> {
+        if let Some(why) = self.strict_gap {
+            return Err(Error::invalid(format!("the broker cannot run all of this filter: {why}")));
+        }
         topics::check_filter(&self.topic).map_err(Error::invalid)?;
         if self.topic.starts_with("$share/") || self.topic.starts_with("$sub/") {
             let why = "give a plain topic filter, and call `group`, `filter` or `notify` on it";

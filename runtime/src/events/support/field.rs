@@ -1,39 +1,67 @@
 //! Tests of one field.
 //!
 //! Rust prefers a type's own method to a trait's. So each test is a method of the types for which
-//! its meaning is certain, and [`AtSubscriber`] answers for all others.
+//! its meaning is certain, and [`AtSubscriber`](super::AtSubscriber) answers for all others.
 
 use std::marker::PhantomData;
 
-use super::{Against, Condition, Layout, Nested, Place, Relation};
-use crate::events::Event;
+use super::place::Place;
+use super::{Against, Condition, Layout};
+use crate::events::TypedEvent;
 
-/// A field of the type `T`, and its place if it has a plain one.
+const NO_PLACE: &str =
+    "serde does not read a field as it is, or a type around it does not derive `Event`";
+const NO_VARIANTS: &str = "the JSON of an enum does not show the variant that is asked for";
+
+/// A field of the type `T`.
 pub struct Field<T: ?Sized> {
-    place: Option<Place>,
+    /// That of the event.
+    layout: &'static Layout,
+    /// The names in Rust that lead from the event to the field.
+    names: Vec<&'static str>,
     of: PhantomData<T>,
 }
 
 impl<T: ?Sized> Field<T> {
-    /// The field that `names` lead to. The function only tells its type.
-    pub fn of<E: Event>(names: &[&str], _: fn(&E) -> &T) -> Self {
-        Self { place: Nested::<E>::NEW.locate(names), of: PhantomData }
+    /// The field of this one that `names` lead to. The function only tells its type.
+    pub fn member<M: ?Sized>(mut self, names: &[&'static str], _: fn(&T) -> &M) -> Field<M> {
+        self.names.extend(names);
+        self.with_type()
     }
 
-    /// Pairs it with a constant, and with the comparison as it was written.
+    /// Pairs it with a constant, and with the test as it was written.
     pub fn against<C: ?Sized>(self, constant: &C, test: fn(&T, &C) -> bool) -> Against<'_, T, C> {
         Against { field: self, constant, test }
     }
 
-    pub(super) fn at(&self, make: impl FnOnce(&Place) -> Option<Condition>) -> Condition {
-        self.place.as_ref().and_then(make).unwrap_or(Condition::ANY)
+    /// For `is_some_and`. The function only tells the type that its closure is given.
+    pub fn inside<V: ?Sized>(self, _: fn(&T, fn(&V) -> bool) -> bool) -> Inside<T, V> {
+        Inside(self, PhantomData)
+    }
+
+    /// What `make` makes of its place. Either may fail, and give the reason.
+    pub(super) fn at(
+        &self,
+        make: impl FnOnce(&Place) -> Result<Condition, &'static str>,
+    ) -> Condition {
+        let place = self.layout.locate(&self.names).ok_or(NO_PLACE);
+        place.and_then(|place| make(&place)).unwrap_or_else(Condition::unknown)
+    }
+
+    /// One of which no test can be sent.
+    pub(super) fn nowhere() -> Self {
+        Self { layout: Layout::UNKNOWN, names: vec![""], of: PhantomData }
+    }
+
+    fn with_type<M: ?Sized>(self) -> Field<M> {
+        Field { layout: self.layout, names: self.names, of: PhantomData }
     }
 }
 
 impl Field<bool> {
     /// For the field on its own.
     pub fn is_true(&self, wanted: bool) -> Condition {
-        self.at(|place| Some(Condition::test("eq", place, wanted).or_absent(place, false)))
+        self.at(|place| Ok(place.or_absent(place.test("eq", wanted), false)))
     }
 }
 
@@ -41,20 +69,24 @@ impl<T> Field<Option<T>> {
     /// For `is_some()`.
     pub fn is_present(&self, wanted: bool) -> Condition {
         self.at(|place| match wanted {
-            true => Some(Condition::is_not_null(place).or_absent(place, false)),
-            false => Some(Condition::is_null(place)),
+            true => Ok(place.or_absent(place.is_not_null(), false)),
+            false => Ok(place.is_null()),
         })
     }
 }
 
-impl<E: Event> Field<E> {
+impl<E: TypedEvent> Field<E> {
+    /// The event itself.
+    pub fn event() -> Self {
+        Self { layout: E::LAYOUT, names: Vec::new(), of: PhantomData }
+    }
+
     /// For a pattern that names a variant.
     pub fn is_variant(&self, name: &str, wanted: bool) -> Condition {
-        let layout = Layout::of::<E>();
         self.at(|place| {
             // The name may be that of a constant.
-            let named = layout.variants.iter().position(|variant| variant.0 == name)?;
-            variants(place, &layout, |index| (index == named) == wanted, false)
+            let named = E::LAYOUT.variants.iter().position(|it| it.0 == name).ok_or(NO_VARIANTS)?;
+            variants(place, E::LAYOUT, |index| (index == named) == wanted, false)
         })
     }
 }
@@ -64,8 +96,8 @@ impl<T: Finite> Field<T> {
     pub fn satisfies(&self, test: impl Fn(&T) -> bool, wanted: bool) -> Condition {
         let passes = |value: T| test(&value) == wanted;
         let passing: Vec<_> = T::Enum::all().into_iter().map(T::from_unit).map(passes).collect();
-        let layout = Layout::of::<T::Enum>();
-        self.at(|place| variants(place, &layout, |at| passing[at], T::none().is_some_and(passes)))
+        let layout = T::Enum::LAYOUT;
+        self.at(|place| variants(place, layout, |at| passing[at], T::none().is_some_and(passes)))
     }
 }
 
@@ -74,17 +106,42 @@ fn variants(
     layout: &Layout,
     passes: impl Fn(usize) -> bool,
     none_passes: bool,
-) -> Option<Condition> {
-    layout.variants.first()?;
+) -> Result<Condition, &'static str> {
+    if layout.variants.is_empty() || !(layout.holds)() {
+        return Err(NO_VARIANTS);
+    }
     let passing = layout.variants.iter().enumerate().filter(|(index, _)| passes(*index));
-    let names = passing.flat_map(|(_, (_, names))| names.iter().copied()).collect();
-    let mut place = place.clone();
-    place.path.extend(layout.tag);
-    Some(Condition::among(&place, names).or_absent(&place, none_passes))
+    let names: Vec<_> = passing.flat_map(|(_, (_, names))| names.iter().copied()).collect();
+    let place = layout.tag.map_or_else(|| place.clone(), |tag| place.clone().below(&[tag], false));
+    let present = if names.is_empty() { Condition::NONE } else { place.test("in", names) };
+    Ok(place.or_absent(present, none_passes))
+}
+
+/// A field of the type `T`, which gives a closure a value of the type `V`.
+pub struct Inside<T: ?Sized, V: ?Sized>(Field<T>, PhantomData<V>);
+
+/// A type that has the JSON of a `V`: `V` itself, or one that `as_deref` shows as a `V`.
+pub trait Shows<V: ?Sized> {}
+
+impl<T> Shows<T> for T {}
+impl Shows<str> for String {}
+impl Shows<str> for Box<str> {}
+impl<T> Shows<[T]> for Vec<T> {}
+
+impl<T: Shows<V>, V: ?Sized> Inside<Option<T>, V> {
+    /// Whether the closure is called.
+    pub fn is_present(&self, wanted: bool) -> Condition {
+        self.0.is_present(wanted)
+    }
+
+    /// What it is given then.
+    pub fn value(self) -> Field<V> {
+        self.0.with_type()
+    }
 }
 
 /// An enum whose variants hold nothing.
-pub trait Units: Event {
+pub trait Units: TypedEvent {
     /// In the order of [`Layout::variants`].
     fn all() -> Vec<Self>;
 }
@@ -123,36 +180,3 @@ impl<T: Units> Finite for Option<T> {
         Some(None)
     }
 }
-
-/// The tests that a broker cannot run, which let every event through.
-#[expect(missing_docs, reason = "each stands in for the method of the same name")]
-pub trait AtSubscriber<T: ?Sized> {
-    fn is_true(&self, _: bool) -> Condition {
-        Condition::ANY
-    }
-
-    fn is_present(&self, _: bool) -> Condition {
-        Condition::ANY
-    }
-
-    fn is_variant(&self, _: &str, _: bool) -> Condition {
-        Condition::ANY
-    }
-
-    fn satisfies(&self, _: impl Fn(&T) -> bool, _: bool) -> Condition {
-        Condition::ANY
-    }
-
-    fn compare(&self, _: Relation, _: bool) -> Condition {
-        Condition::ANY
-    }
-
-    fn like(&self, _: &str, _: &str, _: bool) -> Condition {
-        Condition::ANY
-    }
-}
-
-impl<T: ?Sized> AtSubscriber<T> for Field<T> {}
-
-// On a reference, so that it also yields to `CompareUnits`.
-impl<T: ?Sized, C: ?Sized> AtSubscriber<T> for &Against<'_, T, C> {}

@@ -1,111 +1,196 @@
-//! Where a type's fields stand in its JSON.
+//! Where a type's fields stand in its JSON. Most of it can be asked at compile time.
 
-use std::any::type_name;
 use std::marker::PhantomData;
 
-use serde::de::value::Error;
-use serde::de::{Deserializer, Error as _, Visitor};
-use serde_json::{Value, json};
-
-use crate::events::Event;
+use super::place::Place;
+use super::text::are_equal;
+use crate::events::TypedEvent;
 
 /// What serde's attributes say of a type.
 pub struct Layout {
-    /// The names in Rust of its own fields.
-    pub fields: &'static [&'static str],
-    /// Their names in the JSON.
-    pub keys: &'static [&'static str],
+    /// Its own fields.
+    pub members: &'static [Member],
+    /// That of the type which it extends.
+    pub parent: Option<&'static Layout>,
     /// Why it cannot be a parent.
     pub is_final: Option<&'static str>,
-    /// The place of `event.a.b`, given `["a", "b"]`, if what stands there is its value.
-    pub locate: fn(&[&str]) -> Option<Place>,
+    /// Whether the type is really read this way. A `Deserialize` written by hand may differ.
+    pub holds: fn() -> bool,
     /// The member that names an enum's variant. Without one, the enum is only that name.
     pub tag: Option<&'static str>,
     /// Each variant's name in Rust, and its names in the JSON. Empty if those do not tell them apart.
     pub variants: &'static [(&'static str, &'static [&'static str])],
 }
 
+/// A field of a struct.
+pub struct Member {
+    /// In Rust.
+    pub name: &'static str,
+    /// Its name in the JSON and then its aliases, if it has a member of its own there.
+    pub keys: &'static [&'static str],
+    /// How it stands in the JSON.
+    pub form: Form,
+    /// Whether it may have any value when nothing stands there.
+    pub has_default: bool,
+    /// Whether a topic may name it.
+    pub fits_topic: bool,
+    /// That of its type, or of the type in its `Option`.
+    pub layout: &'static Layout,
+}
+
+/// How a field stands in the JSON of its struct.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// As it is, under one of its keys.
+    Keyed,
+    /// Its own fields stand beside those of the struct.
+    Flattened,
+    /// It is the whole of it, as in a newtype.
+    Whole,
+    /// Not at all, or as something else.
+    Opaque,
+}
+
 impl Layout {
     /// Of a type of which nothing is known.
-    pub const UNKNOWN: Self =
-        Self { fields: &[], keys: &[], is_final: None, locate: |_| None, tag: None, variants: &[] };
+    pub const UNKNOWN: &Self = &Self {
+        members: &[],
+        parent: None,
+        is_final: None,
+        holds: || false,
+        tag: None,
+        variants: &[],
+    };
 
-    /// The layout of `E`, unless a `Deserialize` that was written by hand may have another.
-    pub(super) fn of<E: Event>() -> Self {
-        let is_derived = E::deserialize(Probe(type_name::<E>())).is_err_and(|it| it == derived());
-        if is_derived { E::LAYOUT } else { Self::UNKNOWN }
+    /// Whether it or an ancestor has a field of this name in its JSON.
+    pub const fn has_key(&self, key: &str) -> bool {
+        let mut members = self.members;
+        while let [member, rest @ ..] = members {
+            let mut keys = member.keys;
+            while let [first, more @ ..] = keys {
+                if are_equal(first, key) {
+                    return true;
+                }
+                keys = more;
+            }
+            members = rest;
+        }
+        matches!(self.parent, Some(parent) if parent.has_key(key))
+    }
+
+    /// Whether it has or inherits a field of this name in Rust that a topic may name.
+    pub const fn fits_topic(&self, name: &str) -> bool {
+        matches!(self.nearest(name), Some(member) if member.fits_topic)
+    }
+
+    /// Whether `event.a.b`, given `["a", "b"]`, is what stands at one place of the JSON.
+    pub const fn has_place(&self, names: &[&str]) -> bool {
+        self.at(names).is_some()
+    }
+
+    /// Whether such a field is an enum whose JSON shows that it is this variant.
+    pub const fn has_variant(&self, names: &[&str], variant: &str) -> bool {
+        let Some(&Self { mut variants, .. }) = self.at(names) else { return false };
+        while let [(first, _), rest @ ..] = variants {
+            if are_equal(first, variant) {
+                return true;
+            }
+            variants = rest;
+        }
+        false
+    }
+
+    /// The place of such a field, if each type on the way is read as its layout says.
+    pub(super) fn locate(&self, names: &[&str]) -> Option<Place> {
+        self.at(names)?;
+        let (mut layout, mut place) = (self, Place::root());
+        for name in names {
+            let member = loop {
+                match layout.own(name) {
+                    _ if !(layout.holds)() => return None,
+                    Some(member) => break member,
+                    None => layout = layout.parent?,
+                }
+            };
+            (layout, place) = (member.layout, place.below(member.keys, member.has_default));
+        }
+        Some(place)
+    }
+
+    /// The name in the JSON of a field that it has or inherits.
+    pub(crate) fn key_of(&self, name: &str) -> Option<&'static str> {
+        self.nearest(name)?.keys.first().copied()
+    }
+
+    /// Each alias of a field at any depth, after the path to that field. Outer ones come first.
+    pub(crate) fn aliases(&self) -> Vec<(Vec<String>, String)> {
+        let mut all = Vec::new();
+        for member in self.members {
+            let path = Vec::from_iter(member.keys.first().map(|key| (*key).to_owned()));
+            all.extend(member.keys.iter().skip(1).map(|alias| (path.clone(), (*alias).to_owned())));
+            if !matches!(member.form, Form::Opaque) {
+                let inner = member.layout.aliases().into_iter();
+                all.extend(inner.map(|(rest, alias)| ([path.clone(), rest].concat(), alias)));
+            }
+        }
+        all
+    }
+
+    /// The layout of the field that `names` lead to, if that has a place.
+    const fn at(&self, names: &[&str]) -> Option<&Self> {
+        let [name, rest @ ..] = names else { return Some(self) };
+        let Some(member) = self.nearest(name) else { return None };
+        match member.form {
+            // Which of two fields a name means depends on what is visible where it is used.
+            _ if self.count(name) > 1 => None,
+            Form::Opaque => None,
+            Form::Flattened if rest.is_empty() => None,
+            _ => member.layout.at(rest),
+        }
+    }
+
+    const fn own(&self, name: &str) -> Option<&'static Member> {
+        let mut members = self.members;
+        while let [member, rest @ ..] = members {
+            if are_equal(member.name, name) {
+                return Some(member);
+            }
+            members = rest;
+        }
+        None
+    }
+
+    const fn nearest(&self, name: &str) -> Option<&'static Member> {
+        match (self.own(name), self.parent) {
+            (None, Some(parent)) => parent.nearest(name),
+            (own, _) => own,
+        }
+    }
+
+    /// How many of it and its ancestors have a field of this name.
+    const fn count(&self, name: &str) -> usize {
+        let inherited = if let Some(parent) = self.parent { parent.count(name) } else { 0 };
+        inherited + self.own(name).is_some() as usize
     }
 }
 
-/// Asks a type, by its name, for its visitor. If serde ever names its visitors otherwise, filters
-/// stay right and run at the subscriber.
-struct Probe(&'static str);
-
-fn derived() -> Error {
-    Error::custom("derived")
-}
-
-impl<'de> Deserializer<'de> for Probe {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        let (visitor, own) = (type_name::<V>(), self.0);
-        let is_direct = visitor.contains("::__Visitor") && type_name::<V::Value>() == own;
-        // An enum with a tag inside begins by looking for that.
-        let is_tagged = visitor.contains("TaggedContentVisitor<")
-            && visitor.contains(&format!(" for {own}>::deserialize::__Field"));
-        Err(if is_direct || is_tagged { derived() } else { Error::custom("by hand") })
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-    }
-}
-
-/// A place in a payload.
-#[derive(Clone, Debug, Default)]
-pub struct Place {
-    pub(super) path: Vec<&'static str>,
-    /// Whether the field may have any value when nothing stands there.
-    pub(super) has_default: bool,
-}
-
-impl Place {
-    /// The same place, seen from the struct around it. A flattened field has no `key`.
-    pub fn within(mut self, key: Option<&'static str>, has_default: bool) -> Option<Self> {
-        self.path.splice(..0, key);
-        self.has_default |= has_default;
-        // A flattened value has no place of its own.
-        (!self.path.is_empty()).then_some(self)
-    }
-
-    pub(super) fn node(&self) -> Value {
-        json!({"data": self.path})
-    }
-}
-
-/// The type of a field. Its own method applies to event types, and [`NotAnEvent`]'s to the rest.
+/// The type of a field. Its own constant applies to event types, and [`NotAnEvent`]'s to the rest.
 pub struct Nested<T>(PhantomData<T>);
 
-impl<T> Nested<T> {
-    /// The only one.
-    pub const NEW: Self = Self(PhantomData);
+impl<E: TypedEvent> Nested<E> {
+    /// That of the type.
+    pub const LAYOUT: &'static Layout = E::LAYOUT;
 }
 
-impl<E: Event> Nested<E> {
-    /// The place of the value itself, or of a field of it.
-    pub fn locate(&self, names: &[&str]) -> Option<Place> {
-        if names.is_empty() { Some(Place::default()) } else { (Layout::of::<E>().locate)(names) }
-    }
+impl<E: TypedEvent> Nested<Option<E>> {
+    /// That of the type in the `Option`.
+    pub const LAYOUT: &'static Layout = E::LAYOUT;
 }
 
 /// For a type whose fields are not known.
 pub trait NotAnEvent {
-    /// The place of the value itself.
-    fn locate(&self, names: &[&str]) -> Option<Place> {
-        names.is_empty().then(Place::default)
-    }
+    /// One without fields.
+    const LAYOUT: &'static Layout = Layout::UNKNOWN;
 }
 
 impl<T> NotAnEvent for Nested<T> {}

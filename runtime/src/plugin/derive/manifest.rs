@@ -50,8 +50,8 @@ pub struct SettingManifest {
 pub enum Exported {
     /// A plug-in.
     Plugin(&'static Manifest),
-    /// An event type, by its name.
-    Event(&'static str),
+    /// An event type. Given its path in the list, the function describes it in JSON.
+    Event(fn(&str) -> String),
 }
 
 /// A type that may stand in `export!`.

@@ -85,6 +85,7 @@ impl BuildContext<'_> {
             return Err(Mistake::new(0, format!("it is nested more than {MAX_DEPTH} deep")));
         }
         self.bind_functions(&mut expr)?;
+        let written = is_operator(&expr).then(|| Rc::new(expr.clone()));
         let mut builder = Builder { build_cx: self, leaves: Vec::new() };
         let (filter, operator) = if is_operator(&expr) {
             let operator = builder.operator(expr)?;
@@ -94,7 +95,7 @@ impl BuildContext<'_> {
             (builder.plain(expr, 0, 0)?, None)
         };
         let filter = (filter != Expr::TRUE).then(|| Rc::new(filter));
-        Ok(Selection { filter, operator, ..Selection::default() })
+        Ok(Selection { filter, written, operator, ..Selection::default() })
     }
 
     /// Has `read` take all the arguments of a call that is no operator's.

@@ -1,6 +1,5 @@
 //! The example `stocks`: its product, and its program.
 
-use brokersmith_runtime::Event;
 use brokersmith_runtime::client::QoS;
 use brokersmith_tests::{Broker, Process, products};
 use stocks::StockQuote;

@@ -1,7 +1,7 @@
 //! Subscriptions as streams.
 
 use brokersmith_runtime::client::{Client, Error, Options, QoS};
-use brokersmith_runtime::{Event, filter};
+use brokersmith_runtime::{Event, filter, strict_filter};
 use brokersmith_tests::Broker;
 use futures_util::StreamExt;
 use stocks::{MarketPrice, StockEvent, StockQuote};
@@ -123,4 +123,40 @@ async fn typed_streams_give_subtypes_and_report_misfits() {
     assert_says(next(&mut all).await, "missing field `price`");
     assert_eq!(next(&mut cheap).await.unwrap().price(), 99.0);
     assert_says(next(&mut cheap).await, "\"low\"");
+}
+
+#[derive(Debug, Event, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[event(topic = "fleet/{id}/position")]
+struct Position {
+    id: String,
+    speed: f64,
+}
+
+#[tokio::test]
+async fn an_event_is_published_on_the_topic_that_its_fields_give() {
+    let broker = Broker::start("content-router", &[]);
+    let client = connect(&broker).await;
+    let mut seven = client.subscribe("fleet/7/position").await.unwrap();
+    let fast = strict_filter!(|it: Position| it.speed > 90.0);
+    let mut fast = client.subscribe_where(fast).await.unwrap();
+
+    let position = |id: &str, speed| Position { id: id.into(), speed };
+    assert_says(client.publish_event(&position("7/8", 0.0)).await, "it holds a `/`");
+    client.publish_event(&position("7", 50.0)).await.unwrap();
+    client.publish_event(&position("8", 99.0)).await.unwrap();
+    assert_eq!(next(&mut seven).await.unwrap().json::<Position>().unwrap().speed, 50.0);
+    assert_eq!(next(&mut fast).await.unwrap().id, "8");
+}
+
+#[tokio::test]
+async fn a_strict_filter_that_the_broker_would_not_get_whole_is_refused() {
+    let broker = Broker::start("content-router", &[]);
+    let client = connect(&broker).await;
+    let (limit, long) = (f64::NAN, "x".repeat(10_000));
+    for (filter, why) in [
+        (strict_filter!(|it: Position| it.speed > limit), "NaN"),
+        (strict_filter!(|it: Position| it.id == long), "too long"),
+    ] {
+        assert_says(client.subscribe_where(filter).await, why);
+    }
 }

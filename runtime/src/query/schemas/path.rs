@@ -5,7 +5,8 @@ use std::ptr;
 
 use serde_json::Value;
 
-use super::listed;
+use super::Shape;
+use super::kinds::Kind;
 use crate::query::filter::Step;
 
 /// Keywords with which a schema says what its value may hold.
@@ -13,16 +14,10 @@ const CONSTRAINTS: [&str; 7] = ["type", "enum", "const", "$ref", "allOf", "anyOf
 
 /// A path that no schema has.
 pub(super) struct Missing<'a> {
-    /// As far as its first wrong step.
-    pub path: String,
+    /// The position of its first wrong step.
+    pub depth: usize,
     /// The members that there are in that step's place.
-    beside: BTreeSet<&'a str>,
-}
-
-impl Missing<'_> {
-    pub fn alternatives(&self) -> String {
-        format!("the fields there are {}", listed(self.beside.iter().copied()))
-    }
+    pub beside: BTreeSet<&'a str>,
 }
 
 /// A part of a schema, and the whole that its references point into.
@@ -32,22 +27,57 @@ struct Node<'a> {
     at: &'a Value,
 }
 
-/// Whether a value that fits one of `schemas` can have something at `path`.
-pub(super) fn find<'a>(schemas: &[&'a Value], path: &[Step]) -> Result<(), Missing<'a>> {
-    let mut nodes: Vec<_> = schemas.iter().map(|&root| Node { root, at: root }).collect();
+/// What an event of one of `shapes` can have at `path`.
+pub(super) fn kinds_at<'a>(
+    shapes: &[Shape<'a>],
+    path: &[Step],
+) -> Result<BTreeSet<Kind>, Missing<'a>> {
+    let (mut kinds, mut furthest) = (None, Missing { depth: 0, beside: BTreeSet::new() });
+    for shape in shapes {
+        match follow(shape, path) {
+            Ok(found) => kinds.get_or_insert_with(BTreeSet::new).extend(found),
+            Err(missing) if missing.depth > furthest.depth => furthest = missing,
+            Err(missing) if missing.depth == furthest.depth => {
+                furthest.beside.extend(missing.beside)
+            }
+            Err(_) => {}
+        }
+    }
+    kinds.ok_or(furthest)
+}
+
+fn follow<'a>(shape: &Shape<'a>, path: &[Step]) -> Result<Vec<Kind>, Missing<'a>> {
+    let mut choices = with_choices(vec![Node { root: shape.schema, at: shape.schema }]);
+    let mut way = Vec::new();
     for (depth, step) in path.iter().enumerate() {
-        let choices = with_choices(nodes);
         if choices.iter().any(|node| node.is_anything()) {
             break;
         }
-        nodes = choices.iter().flat_map(|node| node.below(step)).collect();
+        let step = unaliased(shape, &way, step);
+        let nodes: Vec<_> = choices.iter().flat_map(|node| node.below(&step)).collect();
         if nodes.is_empty() {
             let members = choices.iter().filter_map(|node| node.at["properties"].as_object());
             let beside = members.flat_map(|members| members.keys().map(String::as_str)).collect();
-            return Err(Missing { path: written(&path[..=depth]), beside });
+            return Err(Missing { depth, beside });
         }
+        choices = with_choices(nodes);
+        way.push(step);
     }
-    Ok(())
+    Ok(match choices.iter().any(|node| node.is_anything()) {
+        true => Kind::ALL.into(),
+        false => choices.iter().flat_map(|node| Kind::in_schema(node.at)).collect(),
+    })
+}
+
+/// `step`, or the name of the field after `way` whose alias it is.
+fn unaliased(shape: &Shape<'_>, way: &[Step], step: &Step) -> Step {
+    let is = |step: &Step, name: &String| matches!(step, Step::Name(it) if it == name);
+    let key = shape.aliases.iter().filter(|(_, alias)| is(step, alias)).find_map(|(path, _)| {
+        let (key, before) = path.split_last()?;
+        let is_here = before.len() == way.len() && way.iter().zip(before).all(|(a, b)| is(a, b));
+        is_here.then_some(key)
+    });
+    key.map_or_else(|| step.clone(), |key| key.as_str().into())
 }
 
 /// `nodes`, and all that they refer to or choose among, once each.
@@ -91,13 +121,4 @@ impl<'a> Node<'a> {
         let found = listed.map_or(others, |schema| vec![schema]);
         found.into_iter().filter(|at| **at != false).map(|at| Self { root, at }).collect()
     }
-}
-
-fn written(path: &[Step]) -> String {
-    let steps = path.iter().enumerate().map(|(depth, step)| match step {
-        Step::Name(name) if depth == 0 => name.to_string(),
-        Step::Name(name) => format!(".{name}"),
-        Step::Index(index) => format!("[{index}]"),
-    });
-    steps.collect()
 }
