@@ -29,7 +29,7 @@ mod wording;
 
 pub use check::Checked;
 pub use diagnostic::{Diagnostic, Level};
-pub use extension::{Extension, Fitting, Kind, Origin, Parameter};
+pub use extension::{EventType, Extension, Fitting, Kind, Origin, Parameter};
 pub use model::{Constraint, Dimension, Feature, Model};
 pub use model_file::InvalidModel;
 #[doc(hidden)]

@@ -60,7 +60,7 @@ pub(super) fn files(
 /// Dockerfile, the flag of `docker run`, and the lines of the systemd unit.
 fn state_folder(product: &Product) -> [String; 3] {
     let name = product.name();
-    if !product.settings().any(|(setting, _)| setting.name == "disk.path") {
+    if !has(product, "disk") {
         return Default::default();
     }
     [

@@ -72,7 +72,7 @@ fn writers(product: &Product) -> impl Iterator<Item = (&'static str, Writer)> {
 }
 
 pub(super) fn is_embedded(product: &Product) -> bool {
-    product.features().any(|feature| feature.name == broker::EMBEDDED)
+    super::has(product, broker::EMBEDDED)
 }
 
 /// The functions that start the broker. Here and below, `attribute` stands before each item.
@@ -145,7 +145,7 @@ fn abilities(feature: &Feature) -> impl Iterator<Item = &str> {
     let name = feature.name.as_str();
     let provided = |kind| feature.provides.get(kind).into_iter().flatten();
     let all = [
-        (name, NAMESAKES.contains(&name)),
+        (name, feature.origin.is_none() && NAMESAKES.contains(&name)),
         ("wildcards", provided("capability").any(|it| it == "wildcards")),
         ("languages", provided("language").next().is_some()),
         ("policies", provided("policy").any(|it| it != "push")),

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Export, Extension, Loaded, Origin, Sort};
+use super::event_type::clash;
+use super::{EventType, Export, Extension, Loaded, Origin, Sort};
 use crate::diagnostic::{Diagnostic, Level};
 use crate::model::Model;
 use crate::model_file::{FeatureEntry, One};
@@ -19,6 +20,8 @@ pub(super) struct Admission<'m> {
     /// By [`spelling`], what has each name, and the line of its extension if it has one.
     taken: BTreeMap<String, (String, Option<Span>)>,
     features: Vec<FeatureEntry>,
+    /// They become features last, so that none takes a name from a plug-in.
+    event_types: Vec<(&'m Extension, Export)>,
     loaded: Loaded,
 }
 
@@ -53,16 +56,20 @@ impl<'m> Admission<'m> {
         }
         let is_partial = !diagnostics.is_empty();
         let loaded = Loaded { diagnostics, is_partial, ..Loaded::default() };
-        Self { model, taken, features: Vec::new(), loaded }
+        Self { model, taken, features: Vec::new(), event_types: Vec::new(), loaded }
     }
 
-    pub fn admit(&mut self, extension: &Extension, exports: Result<Vec<Export>, String>) {
-        let exports = exports.and_then(|exports| match self.features.len() + exports.len() {
+    pub fn admit(&mut self, extension: &'m Extension, exports: Result<Vec<Export>, String>) {
+        let admitted = self.features.len() + self.event_types.len();
+        let exports = exports.and_then(|exports| match admitted + exports.len() {
             ..=MOST_EXPORTS => Ok(exports),
             _ => Err(format!("a product has at most {MOST_EXPORTS} plug-ins and event types")),
         });
         match exports {
-            Ok(exports) => exports.into_iter().for_each(|export| self.export(extension, export)),
+            Ok(exports) => exports.into_iter().for_each(|export| match export.is_event_type() {
+                true => self.event_type(extension, export),
+                false => self.plug_in(extension, export),
+            }),
             Err(why) => {
                 let (headline, details) = why.split_once('\n').unzip();
                 let (name, headline) = (&extension.name, headline.unwrap_or(&why));
@@ -72,7 +79,46 @@ impl<'m> Admission<'m> {
         }
     }
 
-    fn export(&mut self, extension: &Extension, export: Export) {
+    /// Admits an event type, unless its topic is that of another. Its name does not matter.
+    fn event_type(&mut self, extension: &'m Extension, export: Export) {
+        let mut earlier = self.event_types.iter();
+        if earlier.clone().any(|(_, other)| other.ancestry == export.ancestry) {
+            // Two extensions export a type of a crate that they share.
+            return;
+        }
+        let found = earlier.find_map(|(by, it)| Some((by, clash(&export.ancestry, &it.ancestry)?)));
+        let Some((by, (own, other))) = found else {
+            return self.event_types.push((extension, export));
+        };
+        let on = |it: &EventType| format!("`{}` on `{}`", it.rust_path, it.template);
+        let title = format!("the event type {} clashes with {}", on(own), on(other));
+        let help = "a subscriber to one would get the other; give one another topic with \
+                    `#[event(topic = \"…\")]`, or make it extend the other";
+        let elsewhere = (by.span != extension.span).then(|| by.span.clone());
+        self.refuse(
+            Diagnostic::error(title)
+                .at(extension.span.clone())
+                .label(elsewhere, "the other is exported here")
+                .help(help.to_owned()),
+        );
+    }
+
+    /// Makes each event type a feature. One whose name is in use goes by its path, as in
+    /// `fleet::Window`, which no plug-in's name can be.
+    fn name_event_types(&mut self, built_in: &Model) {
+        for (extension, export) in mem::take(&mut self.event_types) {
+            let path = format!("{}::{}", extension.name, export.r#type);
+            let mut feature = export.into_feature(extension, self.features.len());
+            let holder = (format!("the event type `{path}`"), Some(extension.span.clone()));
+            let is_used = self.taken.insert(spelling(&feature.name), holder).is_some();
+            if is_used || !built_in.options(&canonical(&feature.name)).is_empty() {
+                feature.name = path;
+            }
+            self.features.push(feature);
+        }
+    }
+
+    fn plug_in(&mut self, extension: &Extension, export: Export) {
         let reserved = self.model.parsers.reserved(export.kind.named_like(), &export.name);
         let mut feature = export.into_feature(extension, self.features.len());
         feature.setting.iter_mut().for_each(|entry| entry.is_exported = true);
@@ -117,7 +163,9 @@ impl<'m> Admission<'m> {
     }
 
     /// The features that were admitted, less their constraints on features that do not exist.
-    pub fn finish(mut self) -> (Vec<FeatureEntry>, Loaded) {
+    /// `whole` is the built-in model, with the features that plug-ins have shadowed.
+    pub fn finish(mut self, whole: &Model) -> (Vec<FeatureEntry>, Loaded) {
+        self.name_event_types(whole);
         let built_in = self.model.features.iter().map(|it| (it.name.clone(), it.roles.clone()));
         let exported = self.features.iter().map(|it| (it.name.clone(), it.roles.clone()));
         let roles: BTreeMap<_, _> = built_in.chain(exported).collect();

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Extension, Origin};
+use super::{EventType, Extension, Origin};
 use crate::model_file::{FeatureEntry, One};
 use crate::setting::SettingEntry;
 
@@ -108,7 +108,7 @@ impl Sort {
         if let Self::Plain(kind) = self { kind.provides() } else { None }
     }
 
-    fn requires(self) -> Option<One> {
+    pub fn requires(self) -> Option<One> {
         let Self::Plain(kind) = self else {
             return Some(One { feature: "scopes".into(), reason: "only a scope calls it".into() });
         };
@@ -131,23 +131,29 @@ pub struct Parameter {
 pub(crate) struct Export {
     pub name: String,
     pub kind: Sort,
-    r#type: String,
+    pub r#type: String,
     description: Option<String>,
     #[serde(default)]
     parameters: Vec<Parameter>,
     #[serde(default)]
     settings: Vec<SettingEntry>,
     #[serde(default)]
-    requires: Vec<One>,
+    pub requires: Vec<One>,
     #[serde(default)]
     excludes: Vec<One>,
     #[serde(default)]
     before: Vec<String>,
     #[serde(default)]
     after: Vec<String>,
+    #[serde(default)]
+    pub ancestry: Vec<EventType>,
 }
 
 impl Export {
+    pub fn is_event_type(&self) -> bool {
+        matches!(self.kind, Sort::Plain(Kind::Event))
+    }
+
     /// Its own name, and its settings'.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let settings = self.settings.iter().map(|it| format!("{}.{}", self.name, it.name));
@@ -167,7 +173,6 @@ impl Export {
             name,
             roles: vec![kind.place().1.to_owned()],
             provides: provides.into_iter().collect(),
-            yields: false,
             requires: self.requires,
             excludes: self.excludes,
             requires_any: Vec::new(),
@@ -179,6 +184,7 @@ impl Export {
                 kind: if let Sort::Plain(kind) = kind { kind } else { Kind::Policy },
                 fitting: if let Sort::Fitting(fitting) = kind { Some(fitting) } else { None },
                 parameters: self.parameters,
+                ancestry: self.ancestry,
                 before: self.before,
                 after: self.after,
                 rank,

@@ -1,18 +1,23 @@
 //! Extensions: crates whose plug-ins and event types join the model as features.
 
 mod admission;
+mod event_type;
 mod export;
+#[cfg(test)]
+mod name_tests;
+mod selection;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
 use self::admission::{Admission, spelling};
+pub use self::event_type::EventType;
 pub(crate) use self::export::{Export, Sort};
 pub use self::export::{Fitting, Kind, Parameter};
 use crate::diagnostic::Diagnostic;
 use crate::model::Model;
-use crate::model_file::{self, InvalidModel};
+use crate::model_file::{self, InvalidModel, Shadowing};
 use crate::product_file;
 use crate::source::{Source, Span};
 
@@ -33,7 +38,7 @@ pub struct Extension {
 pub struct Origin {
     /// The name of the [`Extension`].
     pub extension: String,
-    /// The name of its type in that crate's list of exports.
+    /// The path of its type in that crate's list of exports.
     pub type_name: String,
     /// What it is.
     pub kind: Kind,
@@ -41,6 +46,8 @@ pub struct Origin {
     pub fitting: Option<Fitting>,
     /// What a call gives it.
     pub parameters: Vec<Parameter>,
+    /// For an event type: itself, its parent, and so on.
+    pub ancestry: Vec<EventType>,
     pub(crate) before: Vec<String>,
     pub(crate) after: Vec<String>,
     /// Its place among all that the product's extensions export.
@@ -77,17 +84,20 @@ impl Model {
             serde_json::from_str(&json).map_err(|why| format!("its exports are invalid: {why}"))
         };
         let exports: Vec<_> = extensions.iter().map(read).collect();
-        let names = exports.iter().flatten().flatten().flat_map(Export::names);
+        let all: Vec<_> = exports.iter().flatten().flatten().collect();
+        let selected = selection::selected(&self, source, &all);
+        let names = all.into_iter().filter(|it| !it.is_event_type()).flat_map(Export::names);
         let claimed: BTreeSet<_> = names.map(|name| spelling(&name)).collect();
         let is_claimed = |name: &str| claimed.contains(&spelling(name));
+        let shadowing = Some(Shadowing { is_claimed: &is_claimed, selected: &selected });
 
-        let built_in = model_file::read_with(&self.text, Vec::new(), &is_claimed, self.parsers)?;
+        let built_in = model_file::read_with(&self.text, Vec::new(), shadowing, self.parsers)?;
         let mut admission = Admission::new(&built_in, diagnostics);
         for (extension, exports) in extensions.iter().zip(exports) {
             admission.admit(extension, exports);
         }
-        let (features, loaded) = admission.finish();
-        let mut model = model_file::read_with(&self.text, features, &is_claimed, self.parsers)?;
+        let (features, loaded) = admission.finish(&self);
+        let mut model = model_file::read_with(&self.text, features, shadowing, self.parsers)?;
         model.loaded = Some(Loaded { extensions, ..loaded });
         Ok(model)
     }

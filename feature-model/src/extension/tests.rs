@@ -43,7 +43,7 @@ impl Parsers for Lenient {
 }
 
 /// A product whose extensions, from line 5 on, export what `exports` has under their names.
-fn extended(rest: &str, exports: &Json) -> (Model, Source) {
+pub(super) fn extended(rest: &str, exports: &Json) -> (Model, Source) {
     let text = format!("name = 'p'\n[features]\nprotocol = ['qos']\n[extensions]\n{rest}");
     let source = Source::new("p.toml", text.as_bytes());
     let model = Model::built_in(&Lenient).unwrap().extended_by(&source, |extension| {
@@ -53,7 +53,7 @@ fn extended(rest: &str, exports: &Json) -> (Model, Source) {
     (model.unwrap(), source)
 }
 
-fn findings(rest: &str, exports: &Json, expected: Expect) {
+pub(super) fn findings(rest: &str, exports: &Json, expected: Expect) {
     let (model, source) = extended(rest, exports);
     let diagnostics = model.check(&source).diagnostics;
     let shown = diagnostics.iter().filter(|it| it.level() != Level::Note).map(|it| {
@@ -63,7 +63,7 @@ fn findings(rest: &str, exports: &Json, expected: Expect) {
     expected.assert_eq(&shown.collect::<String>());
 }
 
-fn plug_in(kind: &str, name: &str, mut more: Json) -> Json {
+pub(super) fn plug_in(kind: &str, name: &str, mut more: Json) -> Json {
     for (key, value) in [("kind", kind), ("name", name), ("type", "T"), ("description", "D.")] {
         more[key] = value.into();
     }
@@ -123,20 +123,18 @@ fn names_must_be_free_and_defaults_valid() {
         "a = '1'\nb = '1'",
         &exports,
         expect![[r#"
-        error at 5: `push` of the extension `a` clashes with the built-in feature `push`
-            give it another name in its crate
-        error at 5: `silence` of the extension `a` clashes with the operator `silence` of the feature `sequence`
-            give it another name in its crate
-        error at 5: `abs` of the extension `a` clashes with a built-in function
-            give it another name in its crate
-        error at 6: `a_b` of the extension `b` clashes with `a.b` of the extension `a`
-            line 5: the other is exported here
-            give it another name in its crate
-        error at 6: `log` of the extension `b` clashes with the settings of every product
-            give it another name in its crate
-        error at 6: the extension `b` has a bad default
-            line 6: the setting `c.x`: expected a number such as `2.5`
-    "#]],
+            error at 5: `push` of the extension `a` clashes with the built-in feature `push`
+                give it another name in its crate
+            error at 5: `abs` of the extension `a` clashes with a built-in function
+                give it another name in its crate
+            error at 6: `a_b` of the extension `b` clashes with `a.b` of the extension `a`
+                line 5: the other is exported here
+                give it another name in its crate
+            error at 6: `log` of the extension `b` clashes with the settings of every product
+                give it another name in its crate
+            error at 6: the extension `b` has a bad default
+                line 6: the setting `c.x`: expected a number such as `2.5`
+        "#]],
     );
 }
 
@@ -194,11 +192,11 @@ fn a_line_that_cannot_be_loaded_gets_one_error_and_sets_off_no_other() {
 }
 
 #[test]
-fn a_plug_in_keeps_a_name_that_a_later_built_in_feature_has_too() {
+fn a_product_goes_without_the_features_whose_names_its_plug_ins_have() {
     let names = ["auth", "metrics.read", "log-format", "http"];
     let exports = json!({ "own": names.map(|name| plug_in("service", name, json!({}))) });
     let (model, source) = extended("own = '1'", &exports);
-    let product = model.check(&source).product.expect("it is as valid as it was");
+    let product = model.check(&source).product.unwrap();
     for name in names {
         assert!(product.features().any(|it| it.name == name && it.origin.is_some()), "{name}");
     }
@@ -207,11 +205,11 @@ fn a_plug_in_keeps_a_name_that_a_later_built_in_feature_has_too() {
 }
 
 #[test]
-fn a_plug_in_s_setting_has_none_of_the_syntax_of_a_later_one_with_its_name() {
+fn a_plug_in_s_setting_has_none_of_the_syntax_of_a_built_in_one_with_its_name() {
     let more = json!({ "settings": [setting("url", "text", "user@host")] });
     let (model, source) =
         extended("own = '1'", &json!({ "own": [plug_in("service", "nats", more)] }));
-    let product = model.check(&source).product.expect("it is as valid as it was");
+    let product = model.check(&source).product.unwrap();
     assert!(
         product
             .settings()

@@ -1,13 +1,14 @@
 //! Reads the model file, whose format the head of `model.toml` describes.
 
 mod build;
-mod yielding;
+mod shadowing;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
 
+pub(crate) use self::shadowing::Shadowing;
 use crate::extension::{Origin, Sort};
 use crate::model::Model;
 use crate::setting::{Parsers, SettingEntry};
@@ -66,8 +67,6 @@ pub(crate) struct FeatureEntry {
     #[serde(default)]
     pub provides: BTreeMap<String, Vec<String>>,
     #[serde(default)]
-    pub yields: bool,
-    #[serde(default)]
     pub requires: Vec<One>,
     #[serde(default)]
     pub excludes: Vec<One>,
@@ -105,25 +104,27 @@ pub(crate) struct Expected {
 }
 
 pub(crate) fn read(text: &str, parsers: &'static dyn Parsers) -> Result<Model, InvalidModel> {
-    read_with(text, Vec::new(), &|_| false, parsers)
+    read_with(text, Vec::new(), None, parsers)
 }
 
 /// Reads the file as if each feature that is `exported` stood last in its dimension, and without
-/// those that yield a name which `is_claimed`.
+/// those that are shadowed.
 pub(crate) fn read_with(
     text: &str,
     exported: Vec<FeatureEntry>,
-    is_claimed: &dyn Fn(&str) -> bool,
+    shadowing: Option<Shadowing<'_>>,
     parsers: &'static dyn Parsers,
 ) -> Result<Model, InvalidModel> {
     let mut file: ModelFile =
         toml::from_str(text).map_err(|error| InvalidModel(error.to_string()))?;
-    file.give_way(is_claimed);
     for feature in exported {
         let home = feature.origin.as_ref().map(|origin| Sort::of(origin).place().0);
         let dimension = (file.dimension.iter_mut().find(|it| Some(it.name.as_str()) == home))
             .ok_or_else(|| InvalidModel(format!("it has no dimension for `{}`", feature.name)))?;
         dimension.feature.push(feature);
+    }
+    if let Some(shadowing) = shadowing {
+        file.remove_shadowed(shadowing);
     }
     build::build(&file, text, parsers).map_err(InvalidModel)
 }
