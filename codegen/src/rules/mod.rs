@@ -3,6 +3,7 @@
 mod exported;
 mod reach;
 pub(crate) mod template;
+mod typed;
 
 use std::rc::Rc;
 
@@ -52,7 +53,7 @@ pub(crate) fn condition(model: &Model, text: &str) -> Result<Expr, Mistake> {
 /// Builds the operators of `expr`, to find what is wrong with their arguments.
 pub(crate) fn try_out(model: &Model, expr: &Expr) -> Result<(), Mistake> {
     let build_cx = BuildContext {
-        operators: &(BuiltIn::default(), Exported(model)),
+        operators: &(Exported(model), BuiltIn::default()),
         format: &(Rc::new(()) as Rc<dyn Format>),
         registry: &EVERY_OPERATOR,
         budget: &Budget::new(u64::MAX),
@@ -88,11 +89,21 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
             let verdict = Verdict::Warning(message);
             review.0.push(Finding { key: RuleKey::Where, at: Some(at), verdict });
         }
+        review.typed(model, rule, RuleKey::Where, condition);
         let needs = needs_of(model, condition, "its `where` reads a field of the payload");
         review.0.extend(needs.map(|(at, verdict)| Finding { key: RuleKey::Where, at, verdict }));
     }
     if let Some(pieces) = review.accept(RuleKey::Publish, template::parse(rule)) {
-        review.template(&pieces, condition.is_some_and(|it| has_operator(model, &it)));
+        let has_operator = condition.is_some_and(|it| has_operator(model, &it));
+        review.template(&pieces, has_operator);
+        // After an operator, the fields are those of its result.
+        if !has_operator {
+            let fields = pieces.into_iter().filter_map(|piece| match piece {
+                Piece::Field(field) => Some(Expr::Field(field)),
+                Piece::Text(_) => None,
+            });
+            review.typed(model, rule, RuleKey::Publish, &Expr::And(fields.collect()));
+        }
     }
     if rule.qos > Some(0) {
         review.needs(RuleKey::Qos, None, "qos", "it publishes at a QoS above 0");
@@ -122,6 +133,12 @@ impl Review {
         self.0.push(Finding { key, at, verdict });
     }
 
+    fn typed(&mut self, model: &Model, rule: &Rule, key: RuleKey, expr: &Expr) {
+        if check_topic(&rule.topic).is_ok() {
+            self.0.extend(typed::review(model, rule, key, expr));
+        }
+    }
+
     fn template(&mut self, pieces: &[Piece], has_operator: bool) {
         let (of, reason) = if has_operator {
             ("json", "its `publish` reads a field of an operator's result, which is JSON")
@@ -146,10 +163,21 @@ pub(crate) fn needs_of(
     let providers = expr.nodes().filter_map(move |node| {
         let Expr::Call(call) = node else { return None };
         let kind = if Exported(model).is_function(call) { "function" } else { "operator" };
+        let name = &*call.name;
         let provider = model.features().iter().find(|feature| {
-            feature.provides.get(kind).is_some_and(|it| it.iter().any(|n| *n == *call.name))
-        })?;
-        Some((Some(call.at), needs(&provider.name, format!("it calls the {kind} `{}`", call.name))))
+            feature.provides.get(kind).is_some_and(|names| names.iter().any(|it| it == name))
+        });
+        let verdict = match provider {
+            Some(provider) => needs(&provider.name, format!("it calls the {kind} `{name}`")),
+            None if EVERY_OPERATOR.names(Kind::Operator).any(|it| it == name) => {
+                Verdict::Mistake(format!(
+                    "the built-in operator `{name}` is not available, since a plug-in has a name \
+                     of its feature; give the plug-in another name in its crate"
+                ))
+            }
+            None => return None,
+        };
+        Some((Some(call.at), verdict))
     });
     format.into_iter().chain(providers)
 }
@@ -173,5 +201,25 @@ mod tests {
         let model = crate::parsers::model().unwrap();
         let in_model = model.features().iter().filter_map(|it| it.provides.get("operator"));
         assert!(in_model.flatten().eq(EVERY_OPERATOR.names(Kind::Operator)));
+    }
+
+    #[test]
+    fn an_exported_operator_stands_in_for_a_built_in_feature_with_all_its_operators() {
+        let check = |condition: &str| {
+            let text = format!(
+                "name = 'p'\n[extensions]\nown = '1'\n\
+                 [[rule]]\ntopic = 'a'\npublish = 'b'\nwhere = '{condition}'"
+            );
+            let source = brokersmith_model::Source::new("p.toml", text.as_bytes());
+            let exports = r#"[{"type": "T", "kind": "operator", "name": "silence",
+                               "parameters": [{"name": "for", "has_key": true}]}]"#;
+            let model = crate::parsers::model().unwrap();
+            let model = model.extended_by(&source, |_| Ok(exports.to_owned())).unwrap();
+            let checked = model.check(&source);
+            checked.product.map(drop).ok_or_else(|| checked.diagnostics[0].message(&source))
+        };
+        assert_eq!(check("silence(for: 1m)"), Ok(()));
+        let error = check("sequence(a > 1, b > 1, within: 1m)").unwrap_err();
+        assert!(error.contains("`sequence` is not available"), "{error}");
     }
 }
