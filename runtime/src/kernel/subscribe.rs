@@ -179,6 +179,7 @@ impl<P: Product> Kernel<P> {
             return Err(P::REGISTRY.lacks(Capability::Wildcards));
         }
         let has_shared_operator = !requested.share.is_empty() && selection.operator.is_some();
+        let interest = Interest { filter: selection.written.as_ref().or(interest.filter), ..interest };
         let check = SubscriptionCheck { interest, subscriber: Some(owner), has_shared_operator };
         self.product.validators().check_subscription(&check, &self.cx)?;
         Ok(Plan { notify, selection, pace })
