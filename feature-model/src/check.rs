@@ -3,8 +3,8 @@
 use crate::chain::{self, CHAINS};
 use crate::diagnostic::{Diagnostic, Level};
 use crate::model::{Constraint, FeatureId, Model};
-use crate::product::Product;
-use crate::product_file::{self, Need, ProductFile};
+use crate::product::{Need, Product};
+use crate::product_file::{self, ProductFile};
 use crate::resolve::{Choice, Resolution, resolve};
 use crate::solver::Proof;
 use crate::source::{Source, Span};

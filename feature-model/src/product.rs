@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::chain::{self, CHAINS};
 use crate::model::{Feature, FeatureId, Model};
-use crate::product_file::Need;
 use crate::resolve::{Resolution, resolve};
 use crate::rule::Rule;
 use crate::scope::Scope;
 use crate::setting::{Setting, Value};
+use crate::source::Span;
 
 /// What the build of a broker favours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +19,14 @@ pub enum Optimize {
     Speed,
     /// The smallest binary.
     Size,
+}
+
+/// A feature that the product has because a rule or a scope needs it.
+#[derive(Debug)]
+pub(crate) struct Need {
+    pub feature: FeatureId,
+    pub span: Span,
+    pub reasons: Vec<String>,
 }
 
 /// A product file that has passed [`Model::check`].

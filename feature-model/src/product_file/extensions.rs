@@ -4,7 +4,9 @@
 use toml::Table;
 use toml::de::DeValue;
 
-use super::{Entry, ProductFile, Reader, syntax};
+use super::contents::ProductFile;
+use super::reader::{Entry, Reader};
+use super::syntax;
 use crate::diagnostic::Diagnostic;
 use crate::extension::Extension;
 use crate::model::Model;

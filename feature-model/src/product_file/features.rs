@@ -1,6 +1,6 @@
 //! The `[features]` section.
 
-use super::{Entry, Reader, items};
+use super::reader::{Entry, Reader, items};
 use crate::diagnostic::{Diagnostic, Level};
 use crate::model::{Dimension, Feature};
 use crate::source::Span;

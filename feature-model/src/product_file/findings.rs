@@ -1,18 +1,11 @@
 //! Takes in what the caller's parsers have found in the text of a rule or a scope.
 
-use super::{Reader, strings};
+use super::reader::Reader;
+use super::strings;
 use crate::diagnostic::{Diagnostic, Level};
-use crate::model::FeatureId;
+use crate::product::Need;
 use crate::rule::Verdict;
 use crate::source::Span;
-
-/// A feature that the product has because a rule or a scope needs it.
-#[derive(Debug)]
-pub(crate) struct Need {
-    pub feature: FeatureId,
-    pub span: Span,
-    pub reasons: Vec<String>,
-}
 
 impl Reader<'_, '_> {
     /// Where the byte `at` of the string that stands at `whole` is written.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, Node, Reader};
+use super::contents::Exclusion;
+use super::reader::{Entry, Node, Reader};
 use crate::diagnostic::Diagnostic;
 use crate::rule::{self, Finding, Rule, RuleKey, Verdict};
 use crate::source::Span;
@@ -10,14 +11,6 @@ use crate::wording::{canonical, listed, quoted};
 
 /// Each event's topic is held against each rule's.
 pub(crate) const MOST_RULES: usize = 1000;
-
-/// A feature that a product with this rule must not have.
-pub(crate) struct Exclusion {
-    pub rule: usize,
-    pub place: Option<Span>,
-    pub feature: &'static str,
-    pub reason: &'static str,
-}
 
 /// Where the values of one rule stand, if they could be read.
 type Places = BTreeMap<RuleKey, Span>;

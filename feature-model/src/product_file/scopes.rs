@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::de::DeValue;
 
-use super::{Entry, Node, Reader, items};
+use super::reader::{Entry, Node, Reader, items};
 use crate::diagnostic::Diagnostic;
 use crate::rule::Verdict;
 use crate::scope::{Scope, ScopeFinding, ScopeKey};

@@ -3,23 +3,13 @@
 use serde::Deserialize;
 use toml::de::DeValue;
 
-use super::{Entry, Node, Reader, items};
+use super::contents::Assignment;
+use super::reader::{Entry, Node, Reader, items};
 use crate::diagnostic::Diagnostic;
 use crate::model::Feature;
 use crate::setting::{PLAIN_ONLY, Setting, Type, Value};
 use crate::source::Span;
 use crate::wording::{canonical, did_you_mean, nearest, quoted};
-
-/// A setting that the file gives.
-pub(crate) struct Assignment<'m> {
-    pub setting: &'m Setting,
-    /// What the file has for the `NAME` in the setting's name, if that has one.
-    pub instance: Option<String>,
-    pub owner: Option<&'m Feature>,
-    pub key: Span,
-    /// `None` after an error.
-    pub value: Option<Value>,
-}
 
 /// A value as TOML types it. It is read from its text, like a flag's, so quotes are optional.
 #[derive(Deserialize)]

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use batsat::{BasicSolver, Lit, SolverInterface, lbool};
 
 use super::cnf::{Cnf, Literal};
-use super::{Document, count, simplify};
+use super::read::Document;
+use super::{count, simplify};
 
 /// What is known of a model. Features are in the order of its text.
 #[derive(Debug, Default, PartialEq, Eq)]

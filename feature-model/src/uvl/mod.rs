@@ -6,6 +6,7 @@ mod cnf;
 mod count;
 mod export;
 mod formula;
+mod mistake;
 mod order;
 mod read;
 mod simplify;
@@ -13,31 +14,7 @@ mod simplify;
 mod tests;
 mod tokens;
 
-use std::fmt;
-
 pub use self::analysis::Analysis;
 pub use self::export::{diagram, export};
+pub use self::mistake::Mistake;
 pub use self::read::{Document, Imports};
-
-/// Why a text is no model that can be analysed.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Mistake {
-    /// Counted from 1.
-    pub line: usize,
-    /// What is wrong there.
-    pub why: String,
-}
-
-impl Mistake {
-    fn new(line: usize, why: impl Into<String>) -> Self {
-        Self { line, why: why.into() }
-    }
-}
-
-impl fmt::Display for Mistake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}: {}", self.line, self.why)
-    }
-}
-
-impl std::error::Error for Mistake {}

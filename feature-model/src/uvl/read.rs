@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::cnf::{Cnf, Literal};
+use super::formula;
+use super::mistake::Mistake;
 use super::tokens::{self, Line, Token};
-use super::{Mistake, formula};
 
 const MOST_IMPORTS: usize = 10_000;
 const DEEPEST_IMPORT: usize = 32;

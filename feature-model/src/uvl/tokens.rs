@@ -1,6 +1,6 @@
 //! From text to lines of tokens. A line goes on while a bracket is open.
 
-use super::Mistake;
+use super::mistake::Mistake;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Token {

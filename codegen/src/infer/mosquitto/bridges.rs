@@ -4,7 +4,7 @@ use toml_edit::{Array, Value};
 
 use super::conf::Directive;
 use super::directives::{Carried, Reach, harmless, without_counterpart};
-use super::set;
+use super::settings::set;
 use crate::infer::needs::{Needs, Place};
 
 /// Directives whose value is that of a bridge's key.

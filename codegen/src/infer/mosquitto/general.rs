@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::conf::Directive;
 use super::directives::{Carried, harmless, without_counterpart};
-use super::{limit, set, try_set};
+use super::settings::{limit, set, try_set};
 use crate::infer::needs::{Needs, Place};
 
 /// Mosquitto's `max_queued_messages`, unless it is told another.

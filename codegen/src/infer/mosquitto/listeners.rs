@@ -5,7 +5,7 @@ use toml_edit::Array;
 
 use super::conf::Directive;
 use super::listener::Listener;
-use super::{limit, set};
+use super::settings::{limit, set};
 use crate::infer::needs::Needs;
 
 /// Gives the listeners that are kept. A bridge brings `qos`, whatever they say.

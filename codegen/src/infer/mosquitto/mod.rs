@@ -9,18 +9,18 @@ mod general;
 mod listener;
 mod listeners;
 mod sections;
+mod settings;
 
 use std::path::Path;
 
 use anyhow::Result;
-use toml_edit::Value;
 
 use self::bridges::Bridges;
-use self::directives::{Carried, Loss, Reach};
+use self::directives::{Loss, Reach};
 use self::general::General;
 use self::listener::Listener;
 use self::sections::Sections;
-use super::needs::{Needs, Place};
+use super::needs::Needs;
 
 pub(super) fn carry_over(file: &Path, needs: &mut Needs) -> Result<()> {
     let all = conf::read(file)?;
@@ -58,27 +58,4 @@ pub(super) fn carry_over(file: &Path, needs: &mut Needs) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Gives a setting a value, and needs the feature that it comes with.
-fn set(needs: &mut Needs, name: &str, value: impl Into<Value>, place: &Place) {
-    if let Some(feature) = needs.feature_of(name) {
-        needs.feature(&feature.name, place.to_string());
-    }
-    needs.settings.push((name.to_owned(), value.into()));
-}
-
-/// Does the same, if the setting takes the value.
-fn try_set(needs: &mut Needs, name: &str, value: impl Into<Value>, place: &Place) -> Carried {
-    let value = value.into();
-    needs.check(name, &value)?;
-    set(needs, name, value, place);
-    Ok(())
-}
-
-/// Sets a limit, unless another directive has set a lower one.
-fn limit(needs: &mut Needs, name: &str, most: i64, place: &Place) {
-    let earlier =
-        needs.settings.iter().filter(|it| it.0 == name).filter_map(|it| it.1.as_integer());
-    set(needs, name, earlier.fold(most, i64::min), place);
 }
