@@ -13,6 +13,7 @@ mod emit;
 mod extensions;
 mod folder;
 mod infer;
+mod input;
 mod lock;
 mod parsers;
 mod paths;

@@ -1,37 +1,62 @@
-//! The text of a product file, however an editor saved it.
+//! The text of a file that a person has written, in whichever editor.
 
 use std::ops::Range;
+
+use encoding_rs::UTF_8;
 
 /// A range of bytes in a [`Source`].
 pub(crate) type Span = Range<usize>;
 
-/// A product file's text, and the name by which diagnostics call it.
+/// A file's text, and the name by which diagnostics call it.
 #[derive(Debug)]
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: String,
-    /// The first character that stands in for bytes which could not be decoded.
-    pub(crate) undecodable: Option<Span>,
+    as_written: String,
+    has_bad_bytes: bool,
     line_starts: Vec<usize>,
 }
 
 impl Source {
-    /// Decodes UTF-8 or UTF-16, with or without a byte-order mark, and with any line ending.
-    /// Bytes that are neither are reported when the file is checked.
+    /// Decodes UTF-8, or UTF-16 that begins with a byte-order mark. Bytes that are no text are
+    /// reported when the file is checked, and by [`Source::undecodable_lines`].
     pub fn new(name: &str, bytes: &[u8]) -> Self {
-        // TOML begins with an ASCII character, so a zero among the first two bytes means UTF-16.
-        let (text, lossless) = match bytes {
-            [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
-            [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
-            _ => (String::from_utf8_lossy(bytes).into_owned(), str::from_utf8(bytes).is_ok()),
-        };
-        let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
-        let undecodable = (text.match_indices(char::REPLACEMENT_CHARACTER).next())
-            .filter(|_| !lossless)
-            .map(|(start, character)| start..start + character.len());
+        let (as_written, _, has_bad_bytes) = UTF_8.decode(bytes);
+        let text = as_written.replace("\r\n", "\n").replace('\r', "\n");
         let after_breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
         let line_starts = [0].into_iter().chain(after_breaks).collect();
-        Self { name: name.to_owned(), text, undecodable, line_starts }
+        Self {
+            name: name.to_owned(),
+            text,
+            as_written: as_written.into(),
+            has_bad_bytes,
+            line_starts,
+        }
+    }
+
+    /// The text, with `\n` for each line end.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The text, with the line ends that the file has.
+    pub fn as_written(&self) -> &str {
+        &self.as_written
+    }
+
+    /// For each place that is not text, the number of its line, from 1, and the line up to there.
+    pub fn undecodable_lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.undecodable().map(|span| {
+            let line = self.line(span.start);
+            (line, &self.text[self.line_starts[line - 1]..span.start])
+        })
+    }
+
+    /// The characters that stand in for bytes which could not be decoded, and NULs: no text has
+    /// one, though it is valid UTF-8.
+    pub(crate) fn undecodable(&self) -> impl Iterator<Item = Span> {
+        let is_bad = |c| c == '\0' || (self.has_bad_bytes && c == char::REPLACEMENT_CHARACTER);
+        self.text.match_indices(is_bad).map(|(start, character)| start..start + character.len())
     }
 
     /// The line that holds a byte, counted from 1.
@@ -59,12 +84,4 @@ impl Source {
         };
         boundary(span.start)..boundary(span.end.max(span.start))
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
-    let (pairs, odd) = bytes.as_chunks();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    let mut text = String::from_utf16_lossy(&units);
-    text.extend(odd.iter().map(|_| char::REPLACEMENT_CHARACTER));
-    (text, odd.is_empty() && String::from_utf16(&units).is_ok())
 }

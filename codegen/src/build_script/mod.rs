@@ -9,9 +9,8 @@ use anyhow::{Context, Result};
 use brokersmith_model::{Checked, Level};
 
 use self::dependencies::Dependencies;
-use crate::cli::check;
 use crate::emit::library;
-use crate::{extensions, terminal};
+use crate::{extensions, input, terminal};
 
 /// Compiles a product file into the crate whose `build.rs` calls this.
 ///
@@ -44,7 +43,7 @@ fn try_compile(file: &Path) -> Result<()> {
     watch(file);
     watch(&folder.join("Cargo.toml"));
 
-    let source = check::read(file)?;
+    let source = input::product_file(file)?;
     // Cargo holds the lock of its own target folder while a script runs.
     let (model, extensions) = extensions::load(file, &source, &out.join("target"), false)?;
     for extension in &extensions.origins {
@@ -60,7 +59,7 @@ fn try_compile(file: &Path) -> Result<()> {
             None => terminal::say(format_args!("{text}\n")),
         }
     }
-    let product = product.ok_or_else(|| check::invalid(file))?;
+    let product = product.ok_or_else(|| input::invalid_product(file))?;
 
     let dependencies = Dependencies::of_crate(&folder)?;
     dependencies.check(&product, file.parent().unwrap_or(Path::new("")))?;

@@ -1,17 +1,13 @@
 //! `check`, and the loading of a product file that other commands begin with.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use brokersmith_model::{Checked, Feature, Level, Model, Product, Source};
 use serde_json::json;
 
 use crate::extensions::{self, Extensions};
-use crate::{cargo, terminal};
-
-const LARGEST_FILE: u64 = 1 << 20;
+use crate::{cargo, input, terminal};
 
 /// A product file, and the model that its extensions have joined.
 pub(super) struct Opened<'f> {
@@ -23,7 +19,7 @@ pub(super) struct Opened<'f> {
 
 impl<'f> Opened<'f> {
     pub fn new(file: &'f Path, offline: bool) -> Result<Self> {
-        let source = read(file)?;
+        let source = input::product_file(file)?;
         let (model, extensions) =
             extensions::load(file, &source, &cargo::shared_target_dir()?, offline)?;
         Ok(Self { file, source, model, extensions })
@@ -39,7 +35,7 @@ impl<'f> Opened<'f> {
         for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.level() <= least) {
             terminal::say(format_args!("{}\n", diagnostic.render(&self.source, true)));
         }
-        product.ok_or_else(|| invalid(self.file))
+        product.ok_or_else(|| input::invalid_product(self.file))
     }
 }
 
@@ -81,22 +77,5 @@ pub(super) fn as_json(file: &Path) -> Result<()> {
     let features: Vec<_> = product.iter().flat_map(Product::features).map(|it| &it.name).collect();
     let outcome = json!({ "valid": valid, "features": features, "diagnostics": diagnostics });
     terminal::print(&format!("{outcome:#}"))?;
-    if valid { Ok(()) } else { Err(invalid(file)) }
-}
-
-pub(crate) fn invalid(file: &Path) -> anyhow::Error {
-    anyhow!("`{}` is not a valid product file", file.display())
-}
-
-pub(crate) fn read(file: &Path) -> Result<Source> {
-    let name = file.to_string_lossy();
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read `{name}`"))?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
-        "`{name}` is over 1MiB, too large for a product file"
-    );
-    Ok(Source::new(&name, &bytes))
+    if valid { Ok(()) } else { Err(input::invalid_product(file)) }
 }

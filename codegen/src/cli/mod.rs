@@ -1,7 +1,7 @@
 //! The command line.
 
 mod build;
-pub(crate) mod check;
+mod check;
 mod lookup;
 mod model;
 mod new;

@@ -1,6 +1,5 @@
 //! `model`: analyses of feature models.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use brokersmith_runtime::wiring::parse_duration;
 use serde_json::json;
 
 use super::samples::{costs, sample};
-use crate::{parsers, terminal};
+use crate::{input, parsers, terminal};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Task {
@@ -71,9 +70,7 @@ pub(super) fn run(task: Task) -> Result<()> {
 }
 
 fn read(model: &Model, file: Option<&Path>) -> Result<Document> {
-    let text_of = |path: &Path| {
-        fs::read_to_string(path).with_context(|| format!("cannot read `{}`", path.display()))
-    };
+    let text_of = |path: &Path| input::text(path).map(|source| source.text().to_owned());
     let text = file.map_or_else(|| Ok(uvl::export(model)), text_of)?;
     let file = file.unwrap_or(Path::new("model.uvl"));
     // `parts.Engine` is `parts/Engine.uvl`, beside the file that imports it.

@@ -1,20 +1,21 @@
 //! The one file that the page can read and write.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use brokersmith_model::{Product, Source};
 
 use crate::digest::digest;
+use crate::input;
 
 pub(super) struct ProductFile(PathBuf);
 
 pub(super) struct Loaded {
     /// With `\n` for each line end, as a page has it.
     pub text: String,
-    /// Of the bytes on the disk, if there is a file.
+    /// Of the text on the disk, if there is a file.
     pub stamp: Option<String>,
 }
 
@@ -32,33 +33,30 @@ impl ProductFile {
         Source::new(&self.name(), text.as_bytes())
     }
 
-    fn read(&self) -> Result<Option<String>> {
-        match fs::read_to_string(&self.0) {
-            Ok(text) => Ok(Some(text)),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => bail!("cannot read `{}`: {error}", self.0.display()),
-        }
+    fn read(&self) -> Result<Option<Source>> {
+        let exists = self.0.try_exists();
+        let exists = exists.with_context(|| format!("cannot read `{}`", self.0.display()))?;
+        exists.then(|| input::product_file_to_edit(&self.0)).transpose()
     }
 
     pub fn load(&self) -> Result<Loaded> {
-        let Some(text) = self.read()? else {
+        let Some(source) = self.read()? else {
             let stem = self.0.file_stem().unwrap_or_default().to_string_lossy();
             let name = if Product::check_name(&stem).is_ok() { &stem } else { "broker" };
             return Ok(Loaded { text: format!("name = \"{name}\"\n"), stamp: None });
         };
-        let stamp = Some(digest([&text]));
-        Ok(Loaded { text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), stamp })
+        Ok(Loaded { text: source.text().to_owned(), stamp: Some(digest([source.as_written()])) })
     }
 
     /// Replaces the file in one step, if it is still the one of `stamp`, and gives the new stamp.
     pub fn save(&self, text: &str, stamp: Option<&str>) -> Result<String> {
         let old = self.read()?;
         ensure!(
-            old.as_ref().map(|it| digest([it])).as_deref() == stamp,
+            old.as_ref().map(|it| digest([it.as_written()])).as_deref() == stamp,
             "`{}` has changed on the disk; copy your text, and reload the page",
             self.name()
         );
-        let is_crlf = old.as_ref().is_some_and(|it| it.contains("\r\n"));
+        let is_crlf = old.as_ref().is_some_and(|it| it.as_written().contains("\r\n"));
         let text = if is_crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
         let write = || {
             if old.is_none() {

@@ -7,19 +7,15 @@ mod usage;
 mod write;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use brokersmith_model::{Product, Source, Standing};
+use brokersmith_model::{Product, Standing};
 
 use self::needs::Needs;
 use self::write::Inferred;
 use crate::draft::Draft;
-use crate::{cargo, extensions, parsers, terminal};
-
-const LARGEST_INPUT: u64 = 64 << 20;
+use crate::{cargo, extensions, input, parsers, terminal};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("any").required(true).multiple(true))]
@@ -56,10 +52,12 @@ pub(crate) fn run(evidence: &Evidence) -> Result<()> {
 fn product_file(evidence: &Evidence) -> Result<Inferred> {
     let (model, mut base) = match &evidence.from {
         Some(file) => {
-            let text = read(file)?.replace('\r', "\n");
-            let source = Source::new(&file.to_string_lossy(), text.as_bytes());
+            let source = input::piped_product_file(file)?;
             let (model, _) = extensions::load(file, &source, &cargo::shared_target_dir()?, false)?;
-            (model, Draft::parse(&text).with_context(|| format!("in `{}`", file.display()))?)
+            (
+                model,
+                Draft::parse(source.text()).with_context(|| format!("in `{}`", file.display()))?,
+            )
         }
         None => (parsers::model()?, Draft::parse("name = \"inferred\"\n")?),
     };
@@ -75,7 +73,7 @@ fn product_file(evidence: &Evidence) -> Result<Inferred> {
         mosquitto::carry_over(file, &mut needs)?;
     }
     for file in &evidence.samples {
-        subscriptions::from_lines(&read(file)?.replace('\r', "\n"), &mut needs)
+        subscriptions::from_lines(input::commented(file)?.text(), &mut needs)
             .with_context(|| format!("in `{}`", file.display()))?;
     }
     for sample in &evidence.subscription {
@@ -102,31 +100,4 @@ fn keep_guards(base: &Draft, has_record: bool, needs: &mut Needs) {
             needs.feature(&feature.name, "it guards the product of `--from`");
         }
     }
-}
-
-/// A file that a person has written, in whichever editor.
-fn read(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let input = if file == Path::new("-") {
-        Ok(Box::new(io::stdin()) as Box<dyn Read>)
-    } else {
-        File::open(file).map(|file| Box::new(file) as _)
-    };
-    input
-        .and_then(|input| input.take(LARGEST_INPUT + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read `{}`", file.display()))?;
-    ensure!(bytes.len() as u64 <= LARGEST_INPUT, "`{}` is over 64MiB", file.display());
-    // Windows writes UTF-16, which has many of these.
-    ensure!(!bytes.contains(&0), "`{}` is not UTF-8 text; save it as that", file.display());
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    // Only a comment may be in another encoding: a path or a topic would be altered.
-    for (number, line) in (1..).zip(bytes.split(|byte| *byte == b'\n')) {
-        let is_comment = line.trim_ascii().starts_with(b"#") && !line.trim_ascii().contains(&b'\r');
-        ensure!(
-            is_comment || str::from_utf8(line).is_ok(),
-            "`{}`, line {number}: it is not UTF-8; save the file as that",
-            file.display()
-        );
-    }
-    Ok(String::from_utf8_lossy(bytes).replace("\r\n", "\n"))
 }

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 use super::needs::Needs;
 use crate::draft::Draft;
+use crate::input;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const FORMATS: [&str; 2] = ["json", "cbor"];
@@ -34,7 +35,7 @@ pub(super) fn fetch(source: &OsStr) -> Result<Json> {
         let host = place.rsplit('@').next().unwrap_or_default();
         reply.with_context(|| format!("cannot ask `{host}`"))?
     } else {
-        super::read(Path::new(source))?
+        input::commented(Path::new(source))?.text().to_owned()
     };
     let record: Json = serde_json::from_str(&text).context("the record of use is not JSON")?;
     if let Some(why) = record["error"]["message"].as_str().or(record["detail"].as_str()) {

@@ -69,7 +69,7 @@ fn reads_files_as_people_save_them() {
         usual.replace('\n', "\r\n").into(),
         usual.replace('\n', "\r").into(),
         with_mark.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        usual.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        with_mark.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         usual.replace("['qos']", "'QoS'").into(),
         usual.replace("[features]\nprotocol", "[Features]\nProtocol").into(),
         settings("[settings]\n\"qos.queue-length\" = 5_000"),

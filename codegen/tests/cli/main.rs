@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod commands;
+mod encodings;
 mod extensions;
 mod generate;
 mod infer;

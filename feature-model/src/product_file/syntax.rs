@@ -7,7 +7,7 @@ use crate::source::Source;
 
 /// As much of the document as could be parsed, and the first error of each faulty line.
 pub(super) fn parse(source: &Source) -> (DeTable<'_>, Vec<Diagnostic>) {
-    if let Some(span) = source.undecodable.clone() {
+    if let Some(span) = source.undecodable().next() {
         let diagnostic = Diagnostic::error("the file is not UTF-8 text")
             .label(span, "this is in another encoding")
             .help("save the file as UTF-8".to_owned());

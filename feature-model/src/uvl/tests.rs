@@ -131,7 +131,7 @@ fn a_constraint_of_any_length_or_depth_needs_no_stack() {
 
 #[test]
 fn attributes_comments_and_imports_are_read() {
-    let text = "\u{feff}namespace Cars\r\ninclude\n\tBoolean.*\nimports\n\tparts.Engine as e\nfeatures // all\n\
+    let text = "namespace Cars\r\ninclude\n\tBoolean.*\nimports\n\tparts.Engine as e\nfeatures // all\n\
         \tBoolean \"My car\" {abstract, note 'a, {b', price -1.5,\n constraints [or => e.Engine, !e.Gas]}\n\
         \t\t[0..*] /* any\n*/\n\t\t\te.Engine\n\t\t\t\"or\"\n";
     let found = analyze(text).unwrap();

@@ -103,8 +103,7 @@ impl<'t> Scanner<'t> {
 
 pub(super) fn lines(text: &str) -> Result<Vec<Line>, Mistake> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut scanner, mut lines) =
-        (Scanner { rest: text.trim_start_matches('\u{feff}'), line: 1 }, Vec::new());
+    let (mut scanner, mut lines) = (Scanner { rest: &text, line: 1 }, Vec::new());
     while !scanner.rest.is_empty() {
         let blanks = scanner.rest.chars().take_while(|c| matches!(c, ' ' | '\t'));
         // As UVL's own parser counts.

@@ -8,7 +8,6 @@ use crate::host::StartError;
 
 /// So that a path to a device cannot take all memory.
 const MAX_SIZE: u64 = 256 << 20;
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// What is wrong with a line. It never quotes what may be a secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,10 +43,15 @@ pub fn read(setting: &str, path: &str) -> Result<Vec<u8>, StartError> {
 
 /// A file's text, without the byte order mark that some editors add.
 pub fn text(bytes: &[u8]) -> Result<&str, BadLine> {
-    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    let bytes = unmarked(bytes);
     str::from_utf8(bytes).map_err(|error| {
         BadLine::new(line_at(bytes, error.valid_up_to()), "it is not UTF-8: save the file as that")
     })
+}
+
+/// Only UTF-8's mark is known here: a library of encodings would outweigh the code that reads files.
+fn unmarked(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
 }
 
 /// The one line of a file that holds a password or another secret.
@@ -74,8 +78,7 @@ pub fn line_at(bytes: &[u8], offset: usize) -> usize {
 pub fn lines(bytes: &[u8]) -> impl Iterator<Item = Result<(usize, &str), BadLine>> {
     let lines = bytes.split(|byte| *byte == b'\n').zip(1..);
     // Files that were joined have a mark at the start of each.
-    let lines =
-        lines.map(|(it, n)| (it.strip_prefix(BYTE_ORDER_MARK).unwrap_or(it).trim_ascii(), n));
+    let lines = lines.map(|(it, n)| (unmarked(it).trim_ascii(), n));
     lines.filter_map(|(line, number)| match line {
         // Also in a comment, which would hide all that an editor shows as the lines after it.
         _ if line.contains(&b'\r') => {

@@ -6,6 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 
 use crate::infer::needs::Place;
+use crate::input;
 
 pub(super) struct Directive {
     pub place: Place,
@@ -83,10 +84,10 @@ fn included(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn directives_in(path: &Path, file: usize) -> Result<Vec<Directive>> {
-    let text = crate::infer::read(path)?;
+    let source = input::commented(path)?;
     let file_name = path.file_name().unwrap_or_default().display().to_string();
     let mut directives = Vec::new();
-    for (line, text) in (1..).zip(text.lines().map(str::trim_ascii)) {
+    for (line, text) in (1..).zip(source.as_written().lines().map(str::trim_ascii)) {
         // An editor may show two lines where Mosquitto reads one.
         ensure!(
             !text.contains('\r'),
