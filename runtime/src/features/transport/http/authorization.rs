@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use hyper::{HeaderMap, StatusCode, header};
 
 use super::caller::Caller;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::Problem;
 use super::text;
 use crate::kernel::{ConnectRequest, Credentials};

@@ -11,7 +11,7 @@ use hyper::StatusCode;
 use hyper::body::{Body, Incoming};
 use tokio::time::timeout;
 
-use super::connection::Client;
+use super::client::Client;
 use super::problem::Problem;
 
 /// Reads a body of at most `limit` bytes. `rule` says what sets that.

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::transport::SharedLink;
-use super::{Http, Message, text};
+use super::binding::Message;
+use super::text;
+use super::transport::{Http, SharedLink};
 use crate::kernel::SubscribeOptions;
 use crate::kernel::{Acknowledge, Capability, ConnectRequest, ConnectionId, Kernel, Product};
 use crate::plugin::Tag;

@@ -1,17 +1,17 @@
-//! `POST /v1/commands/NAME`, and the commands that other routes run.
+//! `POST /v1/commands/NAME`, and `/metrics`.
 
-use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 
+use super::ask::{ask, error_in, run};
 use super::body::read_body;
 use super::caller::Caller;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::{Problem, status_of};
 use super::response::{self, JSON, Response};
 use super::text;
 use crate::kernel::Kind;
-use crate::types::json_text::{Object, read_string, write_string};
+use crate::types::json_text::{Object, read_string};
 use crate::types::refusal::{Cause, Refusal};
 
 /// The command behind `/metrics`.
@@ -53,41 +53,7 @@ pub(super) async fn metrics(caller: &Caller) -> Result<Response, Problem> {
     Ok(response::whole(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text.into()))
 }
 
-/// Runs a command for the broker's own purposes, so that an error reply is a refusal.
-pub(super) async fn ask(caller: &Caller, name: &str, request: String) -> Result<String, Refusal> {
-    let reply = run(caller, name, request.into()).await?;
-    error_in(&reply).map_or(Ok(reply), Err)
-}
-
-/// A JSON object of strings, and then `others`, which is JSON text that begins with a comma.
-pub(super) fn request<'a>(
-    strings: impl IntoIterator<Item = (&'a str, &'a str)>,
-    others: &str,
-) -> String {
-    let mut json = String::new();
-    for (name, value) in strings {
-        json.extend([if json.is_empty() { "{\"" } else { ",\"" }, name, "\":"]);
-        write_string(&mut json, value);
-    }
-    json + others + "}"
-}
-
-async fn run(caller: &Caller, name: &str, request: Bytes) -> Result<String, Refusal> {
-    let reply = caller.run(name, request).await?;
-    Ok(String::from_utf8_lossy(reply.view().payload()).into_owned())
-}
-
 fn may_wait(request: &[u8]) -> bool {
     let request = str::from_utf8(request).ok().and_then(|text| Object::parse(text).ok());
     request.is_some_and(|request| request.get("wait").is_some())
-}
-
-/// The refusal that a reply stands for, if it is an error.
-fn error_in(reply: &str) -> Option<Refusal> {
-    let error = Object::parse(Object::parse(reply).ok()?.get("error")?).ok()?;
-    let (code, message) = (read_string(error.get("code")?)?, read_string(error.get("message")?)?);
-    let causes =
-        [Cause::Invalid, Cause::Unavailable, Cause::NotAuthorized, Cause::Limit, Cause::Failed];
-    let cause = causes.into_iter().find(|cause| cause.code() == code)?;
-    Some(Refusal::new(cause, message.into_owned()))
 }

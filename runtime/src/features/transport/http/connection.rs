@@ -1,8 +1,6 @@
 //! The task of one connection.
 
-use std::cell::{Cell, OnceCell};
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,61 +9,16 @@ use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
-use super::calls::Call;
+use super::client::Client;
 use super::routes;
-use super::site::{Site, Stage, unless};
+use super::site::{Stage, unless};
 use super::socket::Socket;
 use crate::host::net::Stream;
-use crate::kernel::Registry;
 
 /// The request line and headers together.
 const MAX_HEAD_SIZE: usize = 128 << 10;
 /// How long a connection that will only be refused has to send its request.
 const SURPLUS_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// What the requests of one connection have in common.
-pub(super) struct Client {
-    pub site: Rc<Site>,
-    pub registry: &'static Registry,
-    pub address: SocketAddr,
-    /// Whether it came when `http.max-connections` was reached.
-    pub is_surplus: bool,
-    /// The user that its certificate names. This is known once it has sent something.
-    pub certified_user: OnceCell<Option<Box<str>>>,
-    /// Whether its last request was refused, and so may have a body that is still on its way.
-    pub may_be_sending: Cell<bool>,
-    /// Whether a publish is being served.
-    pub is_publishing: Cell<bool>,
-    /// Whether it closed its half during a publish, which is kept from hyper.
-    pub has_sent_all: Cell<bool>,
-}
-
-impl Client {
-    pub fn new(
-        site: Rc<Site>,
-        registry: &'static Registry,
-        address: SocketAddr,
-        is_surplus: bool,
-    ) -> Rc<Self> {
-        let (certified_user, may_be_sending, is_publishing, has_sent_all) = Default::default();
-        Rc::new(Self {
-            site,
-            registry,
-            address,
-            is_surplus,
-            certified_user,
-            may_be_sending,
-            is_publishing,
-            has_sent_all,
-        })
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        _ = self.site.calls.send(Call::Gone);
-    }
-}
 
 /// Serves requests until the connection ends.
 pub(super) async fn serve(stream: impl Stream + 'static, client: Rc<Client>) {

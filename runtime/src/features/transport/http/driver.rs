@@ -8,10 +8,13 @@ use std::task::{Context, Poll};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
+use super::binding::{Binding, Verbatim};
 use super::calls::{Call, carry_out};
-use super::connection::{self, Client};
+use super::client::Client;
+use super::connection;
+use super::settings::Settings;
 use super::site::{Site, Stage, stopping};
-use super::{Binding, Http, Settings, Verbatim};
+use super::transport::Http;
 use crate::host::net::{Listeners, Security};
 use crate::host::origins::Origins;
 use crate::host::{self, StartError, Work};

@@ -7,7 +7,7 @@ use std::mem;
 
 use bytes::{Bytes, BytesMut};
 
-use super::WriteEvent;
+use super::binding::WriteEvent;
 use crate::plugin::Delivery;
 use crate::query::operator::json::write_event;
 use crate::types::json_text::write_string;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::ask::{ask, request};
 use super::caller::Caller;
-use super::command::{ask, request};
 use super::problem::Problem;
 use super::trail::Trail;
 use crate::types::json_text::scanner::Scanner;

@@ -11,12 +11,15 @@
 //!                                +--------- Link <- Http <--+
 //! ```
 
+mod ask;
+mod asset_response;
 mod assets;
 mod authorization;
 mod binding;
 mod body;
 mod caller;
 mod calls;
+mod client;
 mod command;
 mod connection;
 mod driver;
@@ -29,6 +32,7 @@ mod problem;
 mod publish;
 mod response;
 mod routes;
+mod settings;
 mod site;
 mod socket;
 mod stream;
@@ -37,31 +41,10 @@ mod text;
 mod trail;
 mod transport;
 
-use std::time::Duration;
-
 pub use self::assets::{Asset, Assets};
 pub use self::binding::{Binding, Message, Verbatim, WriteEvent};
 pub use self::driver::Driver;
 pub use self::problem::Problem;
+pub use self::settings::Settings;
 pub use self::text::Query;
 pub use self::transport::Http;
-use crate::types::units::Address;
-
-/// The `http.*` settings.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Where clients connect.
-    pub listen: Vec<Address>,
-    /// The origins whose web pages may use the broker.
-    pub origins: String,
-    /// The most connections that are open at once.
-    pub max_connections: usize,
-    /// The largest body that a request may have.
-    pub max_body_size: u64,
-    /// How long a client may take to send a request, and may leave its connection idle.
-    pub timeout: Duration,
-    /// How long a stream stays silent before it carries a comment.
-    pub heartbeat: Duration,
-    /// Unsent bytes per stream, past which its events are dropped.
-    pub send_buffer: u64,
-}

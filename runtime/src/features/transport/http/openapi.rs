@@ -1,7 +1,7 @@
 //! The OpenAPI 3.1 document of the routes that this product has.
 
+use super::client::Client;
 use super::command::METRICS;
-use super::connection::Client;
 use crate::kernel::{Capability, Kind, Registry};
 use crate::types::json_text::quoted;
 

@@ -1,17 +1,8 @@
-//! Refusals as statuses, and as the problem documents of RFC 9457.
+//! Why a request is refused, and with which status.
 
-use std::fmt::Write;
+use hyper::StatusCode;
 
-use hyper::{StatusCode, header};
-
-use super::response::{self, Response};
-use crate::types::json_text::write_string;
 use crate::types::refusal::{Cause, Refusal};
-
-const CHALLENGES: [&str; 2] =
-    [r#"Basic realm="broker", charset="UTF-8""#, r#"Bearer realm="broker""#];
-/// With `Basic`, a browser would ask its user for a password each time that a page's token expires.
-const TOKEN_CHALLENGES: [&str; 1] = [r#"Bearer realm="broker", error="invalid_token""#];
 
 /// Why a request is not served.
 #[derive(Debug)]
@@ -31,24 +22,6 @@ impl Problem {
 
     pub(super) fn invalid(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
-    }
-
-    pub(super) fn into_response(self) -> Response {
-        let Self { status, detail, refused, is_of_token } = self;
-        let (title, code) = (status.canonical_reason().unwrap_or_default(), status.as_u16());
-        let mut json =
-            format!(r#"{{"type":"about:blank","title":"{title}","status":{code},"detail":"#);
-        write_string(&mut json, &detail);
-        if !refused.is_empty() {
-            _ = write!(json, r#","refused":{refused:?}"#);
-        }
-        let mut response = response::whole(status, "application/problem+json", json + "}");
-        if status == StatusCode::UNAUTHORIZED {
-            for challenge in if is_of_token { &TOKEN_CHALLENGES[..] } else { &CHALLENGES } {
-                response::add(&mut response, header::WWW_AUTHENTICATE, challenge);
-            }
-        }
-        response
     }
 }
 

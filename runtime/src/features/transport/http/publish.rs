@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use hyper::body::Incoming;
 use hyper::{HeaderMap, header};
 
-use super::Message;
+use super::binding::Message;
 use super::body::read_body;
 use super::caller::Caller;
 use super::calls::Publication;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::Problem;
 use super::response::{self, Response};
 use super::text::{self, Query};

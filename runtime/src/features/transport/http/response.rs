@@ -1,15 +1,45 @@
 //! Responses, and their two kinds of body.
 
+use std::fmt::Write;
+
 use bytes::Bytes;
 use http_body_util::{Either, Full};
 use hyper::StatusCode;
 use hyper::header::{self, HeaderName, HeaderValue};
 
+use super::problem::Problem;
 use super::stream::EventStream;
+use crate::types::json_text::write_string;
 
 pub(super) type Response = hyper::Response<Either<Full<Bytes>, EventStream>>;
 
 pub(super) const JSON: &str = "application/json";
+
+const CHALLENGES: [&str; 2] =
+    [r#"Basic realm="broker", charset="UTF-8""#, r#"Bearer realm="broker""#];
+/// With `Basic`, a browser would ask its user for a password each time that a page's token expires.
+const TOKEN_CHALLENGES: [&str; 1] = [r#"Bearer realm="broker", error="invalid_token""#];
+
+impl Problem {
+    /// The problem document of RFC 9457.
+    pub(super) fn into_response(self) -> Response {
+        let Self { status, detail, refused, is_of_token } = self;
+        let (title, code) = (status.canonical_reason().unwrap_or_default(), status.as_u16());
+        let mut json =
+            format!(r#"{{"type":"about:blank","title":"{title}","status":{code},"detail":"#);
+        write_string(&mut json, &detail);
+        if !refused.is_empty() {
+            _ = write!(json, r#","refused":{refused:?}"#);
+        }
+        let mut response = whole(status, "application/problem+json", json + "}");
+        if status == StatusCode::UNAUTHORIZED {
+            for challenge in if is_of_token { &TOKEN_CHALLENGES[..] } else { &CHALLENGES } {
+                add(&mut response, header::WWW_AUTHENTICATE, challenge);
+            }
+        }
+        response
+    }
+}
 
 pub(super) fn no_content() -> Response {
     let mut response = Response::new(Either::Left(Full::default()));

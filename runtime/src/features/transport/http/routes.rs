@@ -4,14 +4,14 @@ use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode, header};
 
-use super::assets::{self, Asset};
+use super::assets::Asset;
 use super::authorization::Authorization;
 use super::caller::Caller;
-use super::connection::Client;
+use super::client::Client;
 use super::problem::Problem;
 use super::response::{self, JSON, Response};
 use super::text::Query;
-use super::{command, openapi, pages, publish, subscribe};
+use super::{asset_response, command, openapi, pages, publish, subscribe};
 use crate::kernel::{Credentials, Kind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,7 +113,7 @@ async fn serve(
 fn for_anybody(route: Route<'_>) -> Option<Response> {
     match route {
         Route::Health => Some(response::whole(StatusCode::OK, JSON, r#"{"status":"ok"}"#.into())),
-        Route::Console => Some(assets::redirect()),
+        Route::Console => Some(asset_response::redirect()),
         Route::Asset(asset) => Some(asset.response()),
         _ => None,
     }

@@ -9,8 +9,10 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::assets::Assets;
+use super::binding::{Message, WriteEvent};
 use super::calls::Call;
-use super::{Assets, Message, Settings, WriteEvent};
+use super::settings::Settings;
 use crate::host::origins::Origins;
 use crate::types::refusal::{Cause, Refusal};
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-use super::connection::Client;
+use super::client::Client;
 use super::first_line::FirstLine;
 use crate::host::net::Stream;
 

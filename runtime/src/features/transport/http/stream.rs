@@ -11,7 +11,7 @@ use hyper::body::{Body, Frame};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::caller::Caller;
-use super::connection::Client;
+use super::client::Client;
 use super::mailbox::Follower;
 use super::transport::Role;
 use crate::types::refusal::{Cause, Refusal};

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use hyper::HeaderMap;
 
+use super::ask;
 use super::caller::Caller;
 use super::calls::Subscriptions;
-use super::command;
-use super::connection::Client;
+use super::client::Client;
 use super::feed::Style;
 use super::mailbox::{self, Follower};
 use super::problem::Problem;
@@ -108,8 +108,8 @@ fn read_style(client: &Client, query: &Query, has_mailbox: bool) -> Result<Style
 async fn check_each(caller: &Caller, subscriptions: &Subscriptions) -> Result<(), Refusal> {
     for topic in &subscriptions.topics {
         let keys = subscriptions.keys.iter().map(|(name, value)| (*name, &**value));
-        let request = command::request(keys.chain([("topic", &**topic)]), "");
-        command::ask(caller, "subscription.check", request).await?;
+        let request = ask::request(keys.chain([("topic", &**topic)]), "");
+        ask::ask(caller, "subscription.check", request).await?;
     }
     Ok(())
 }

@@ -7,8 +7,8 @@ use std::task::Waker;
 
 use foldhash::HashMap;
 
-use super::Settings;
 use super::feed::Feed;
+use super::settings::Settings;
 use crate::kernel::{ConnectionId, Context};
 use crate::plugin::{Answer, Delivery, Lifecycle, Notice, PacketId, Sent, Tag, Transport};
 use crate::types::event::Identity;
