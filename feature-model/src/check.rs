@@ -54,6 +54,8 @@ impl Model {
         let product = file.name.filter(|_| valid).map(|name| Product {
             model: self,
             name,
+            version: file.version,
+            license: file.license,
             optimize: file.optimize,
             wanted,
             defaults: file.defaults,

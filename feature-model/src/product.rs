@@ -33,6 +33,8 @@ pub(crate) struct Need {
 pub struct Product<'m> {
     pub(crate) model: &'m Model,
     pub(crate) name: String,
+    pub(crate) version: Option<String>,
+    pub(crate) license: Option<String>,
     pub(crate) optimize: Optimize,
     /// The features that the file selects: by default, by name, or through a rule.
     pub(crate) wanted: Vec<FeatureId>,
@@ -73,6 +75,16 @@ impl<'m> Product<'m> {
     /// Its name, which has passed [`Product::check_name`].
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The semantic version that its file states.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
+    /// The licence that its file states, which has only the characters of an SPDX expression.
+    pub fn license(&self) -> Option<&str> {
+        self.license.as_deref()
     }
 
     /// What its build favours.

@@ -32,6 +32,16 @@ impl Model {
                     "type": "string",
                     "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$",
                 },
+                "version": {
+                    "description": "The broker's own version, such as 1.4.0.",
+                    "type": "string",
+                    "pattern": "^[0-9]+\\.[0-9]+\\.[0-9]+([-+][0-9A-Za-z.+-]+)?$",
+                },
+                "license": {
+                    "description": "The licence of the generated crate, as an SPDX expression.",
+                    "type": "string",
+                    "pattern": "^[0-9A-Za-z ().+:-]+$",
+                },
                 "features": table("The broker's features, by dimension.", dimensions.collect()),
                 "settings": settings,
                 "rule": rules_schema(),

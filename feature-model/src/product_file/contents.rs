@@ -13,6 +13,8 @@ use crate::source::Span;
 #[derive(Default)]
 pub(crate) struct ProductFile<'m> {
     pub name: Option<String>,
+    pub version: Option<String>,
+    pub license: Option<String>,
     /// The dimensions that it gives, and where.
     pub dimensions: BTreeMap<&'m str, Span>,
     /// The features that it names, and where, in the order of the file.

@@ -26,7 +26,8 @@ use crate::product::{Optimize, Product};
 use crate::source::Source;
 use crate::wording::{canonical, nearest, quoted};
 
-const TOP_KEYS: &[&str] = &["name", "features", "settings", "rule", "scope", "extensions", "build"];
+const TOP_KEYS: &[&str] =
+    &["name", "version", "license", "features", "settings", "rule", "scope", "extensions", "build"];
 
 pub(crate) fn read<'m>(model: &'m Model, source: &Source) -> (ProductFile<'m>, Vec<Diagnostic>) {
     let (document, mut diagnostics) = syntax::parse(source);
@@ -55,6 +56,8 @@ impl Reader<'_, '_> {
                     has_name = true;
                     self.name(entry.value);
                 }
+                "version" => self.version(entry.value),
+                "license" => self.license(entry.value),
                 "features" => self.features(&entry),
                 "settings" => self.settings(&entry),
                 "rule" => rules = Some(entry),
@@ -96,6 +99,26 @@ impl Reader<'_, '_> {
                 Diagnostic::error(format!("{} cannot be a product's name", quoted(&name)))
                     .label(value.span(), why),
             ),
+        }
+    }
+
+    fn version(&mut self, value: &Node) {
+        const EXPECTED: &str = "a version such as \"1.4.0\"";
+        let Some(text) = self.value::<String>(value, "`version`", EXPECTED) else { return };
+        match semver::Version::parse(&text) {
+            Ok(_) => self.file.version = Some(text),
+            Err(why) => self.invalid(value, "`version`", format!("expected {EXPECTED}: {why}")),
+        }
+    }
+
+    fn license(&mut self, value: &Node) {
+        const EXPECTED: &str = "an SPDX expression such as \"MIT OR Apache-2.0\"";
+        let Some(text) = self.value::<String>(value, "`license`", EXPECTED) else { return };
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || " ().+-:".contains(c);
+        if text.chars().all(is_allowed) && !text.trim().is_empty() {
+            self.file.license = Some(text);
+        } else {
+            self.invalid(value, "`license`", format!("expected {EXPECTED}"));
         }
     }
 

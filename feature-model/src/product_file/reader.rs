@@ -115,7 +115,7 @@ impl Reader<'_, '_> {
         let model = self.model;
         let is_prefix = |name: &str| name.split('.').next() == Some(&key);
         let mut homes = Vec::new();
-        if key == "name" {
+        if ["name", "version", "license"].contains(&key.as_str()) {
             homes.push("at the top of the file, above all tables".to_owned());
         } else if key == "optimize" {
             homes.push("under `[build]`".to_owned());

@@ -6,7 +6,6 @@ use toml::de::DeValue;
 use super::contents::Assignment;
 use super::reader::{Entry, Node, Reader, items};
 use crate::diagnostic::Diagnostic;
-use crate::model::Feature;
 use crate::setting::{PLAIN_ONLY, Setting, Type, Value};
 use crate::source::Span;
 use crate::wording::{canonical, did_you_mean, nearest, quoted};
