@@ -3,10 +3,10 @@
 //! Cargo always runs in the user's own folder, so that their configuration, toolchain and relative
 //! paths mean what they would in the shell.
 
-use std::env;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
@@ -18,6 +18,9 @@ const NO_RUST: &str = "Rust is needed to build a broker; see https://rustup.rs";
 /// Flags that are passed on to Cargo.
 #[derive(Clone, Copy, Default, clap::Args)]
 pub(crate) struct BuildOptions {
+    /// Build quickly, without optimizing, and with debug assertions
+    #[arg(long)]
+    pub debug: bool,
     /// Have Cargo fail rather than change the crate's Cargo.lock
     #[arg(long)]
     pub locked: bool,
@@ -26,7 +29,7 @@ pub(crate) struct BuildOptions {
     pub offline: bool,
 }
 
-/// Builds in release mode, with Cargo's progress on stderr, and gives the path of the binary.
+/// Builds a broker, with Cargo's progress on stderr, and gives the path of the binary.
 pub(crate) fn build(
     folder: &Path,
     target_dir: &Path,
@@ -35,7 +38,8 @@ pub(crate) fn build(
 ) -> Result<PathBuf> {
     [folder, target_dir].into_iter().try_for_each(check_path)?;
     let mut command = cargo("build", folder);
-    command.args(["--release", "--message-format=json-diagnostic-rendered-ansi"]);
+    command.args((!options.debug).then_some("--release"));
+    command.arg("--message-format=json-diagnostic-rendered-ansi");
     command.arg("--target-dir").arg(target_dir);
     command.args(target.map(|target| format!("--target={target}")));
     command.args(options.locked.then_some("--locked")).args(options.offline.then_some("--offline"));
@@ -81,14 +85,23 @@ pub(crate) fn shared_target_dir() -> Result<PathBuf> {
 
 /// How [`build_for_host`] ended.
 pub(crate) enum Outcome {
-    /// The path of the binary.
-    Built(PathBuf),
+    Built {
+        binary: PathBuf,
+        /// The Cargo features that the runtime was built with.
+        runtime_features: Vec<String>,
+    },
     /// Rustc's errors, as it would show them.
     Failed(Vec<String>),
 }
 
 /// Builds a program to run here, whatever target is configured, with Cargo's progress on stderr.
-pub(crate) fn build_for_host(folder: &Path, target_dir: &Path, offline: bool) -> Result<Outcome> {
+/// All that Cargo and rustc say passes through `reword`.
+pub(crate) fn build_for_host(
+    folder: &Path,
+    target_dir: &Path,
+    offline: bool,
+    reword: impl Fn(&str) -> String + Sync,
+) -> Result<Outcome> {
     [folder, target_dir].into_iter().try_for_each(check_path)?;
     let host = output(rustc().arg("--print=host-tuple"))?;
     let mut command = cargo("build", folder);
@@ -96,17 +109,34 @@ pub(crate) fn build_for_host(folder: &Path, target_dir: &Path, offline: bool) ->
     command.arg("--target-dir").arg(target_dir).args(offline.then_some("--offline"));
     // Cargo sets these for a build script, and they are meant for the crate that has the script.
     command.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER");
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| missing(&command))?;
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().with_context(|| missing(&command))?;
+    let progress = child.stderr.take().context("cannot read Cargo's output")?;
+    let output = thread::scope(|scope| {
+        scope.spawn(|| {
+            for line in BufReader::new(progress).split(b'\n').map_while(Result::ok) {
+                terminal::say(reword(&String::from_utf8_lossy(&line)));
+            }
+        });
+        child.wait_with_output()
+    })?;
 
-    let (mut binary, mut errors) = (None, Vec::new());
+    let (mut binary, mut runtime_features, mut errors) = (None, Vec::new(), Vec::new());
     for line in output.stdout.split(|&byte| byte == b'\n') {
         let Ok(event) = serde_json::from_slice::<Json>(line) else { continue };
         binary = event["executable"].as_str().map(PathBuf::from).or(binary);
+        if event["target"]["name"] == "brokersmith_runtime" {
+            let features = event["features"].as_array().into_iter().flatten();
+            runtime_features.extend(features.filter_map(Json::as_str).map(str::to_owned));
+        }
         if event["message"]["level"] == "error" {
-            errors.extend(event["message"]["rendered"].as_str().map(str::to_owned));
+            errors.extend(event["message"]["rendered"].as_str().map(&reword));
         }
     }
-    Ok(binary.filter(|_| output.status.success()).map_or(Outcome::Failed(errors), Outcome::Built))
+    Ok(match binary.filter(|_| output.status.success()) {
+        Some(binary) => Outcome::Built { binary, runtime_features },
+        None => Outcome::Failed(errors),
+    })
 }
 
 /// Makes a crate's lock file fit its manifests, and changes no pin that still fits.

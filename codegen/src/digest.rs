@@ -1,5 +1,6 @@
 //! Short names for contents, the same on every machine. They catch accidents, not forgeries.
 
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 
 use fnv::FnvHasher;
@@ -12,4 +13,15 @@ pub(crate) fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Strin
         hasher.write(part.as_ref());
     }
     format!("{:016x}", hasher.finish())
+}
+
+/// The digest of files and their names.
+pub(crate) fn of_files(files: &BTreeMap<String, Vec<u8>>) -> String {
+    digest(files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]))
+}
+
+/// A package's version, with a digest as the end of its build metadata.
+pub(crate) fn stamped(version: &str, digest: &str) -> String {
+    let sign = if version.contains('+') { '.' } else { '+' };
+    format!("{version}{sign}{digest}")
 }

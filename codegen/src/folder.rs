@@ -3,7 +3,7 @@
 //! A ledger in the folder lists each file that was written, with a digest. Only a file that still
 //! matches its entry is ever replaced or removed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path};
@@ -33,11 +33,7 @@ enum Found {
 /// not touched, so that Cargo does not rebuild them.
 pub(crate) fn write(files: &Files, out: &Path) -> Result<()> {
     let ledger = read_ledger(out)?;
-    let inspect = |name: &str| {
-        let path = out.join(name);
-        inspect(&path, files.get(name), ledger.get(name))
-            .with_context(|| format!("cannot read `{}`", path.display()))
-    };
+    let inspect = |name: &str| inspect(&out.join(name), files.get(name), ledger.get(name));
 
     let (mut to_write, mut obstacles) = (Vec::new(), String::new());
     for (name, text) in files {
@@ -71,6 +67,25 @@ pub(crate) fn write(files: &Files, out: &Path) -> Result<()> {
     write_ledger(files, out)
 }
 
+/// A line for each file that keeps `out` from being what [`write()`] would make of it.
+pub(crate) fn differences(files: &Files, out: &Path) -> Result<Vec<String>> {
+    let ledger = read_ledger(out)?;
+    let mut lines = Vec::new();
+    for name in BTreeSet::from_iter(files.keys().chain(ledger.keys())) {
+        let wanted = files.get(name);
+        let state = match (inspect(&out.join(name), wanted, ledger.get(name))?, wanted) {
+            (Found::Ours, None) => "is no longer generated",
+            (_, None) | (Found::Wanted, _) => continue,
+            (Found::Nothing, _) => "is missing",
+            (Found::Edited, _) => "was edited after it was generated",
+            (Found::Foreign, _) if name != lock::FILE => "was not written by Brokersmith",
+            (Found::Ours | Found::Foreign, _) => "is out of date",
+        };
+        lines.push(format!("{name} {state}"));
+    }
+    Ok(lines)
+}
+
 /// Keeps other builds out of a target folder for as long as the file is open. Cargo's own lock
 /// ends before we have set the binary aside.
 pub(crate) fn wait_for_turn(target_dir: &Path) -> Result<File> {
@@ -87,20 +102,30 @@ pub(crate) fn wait_for_turn(target_dir: &Path) -> Result<File> {
     lock().with_context(|| format!("cannot lock `{}`", path.display()))
 }
 
-fn inspect(path: &Path, wanted: Option<&String>, recorded: Option<&String>) -> io::Result<Found> {
+fn inspect(path: &Path, wanted: Option<&Vec<u8>>, recorded: Option<&String>) -> Result<Found> {
+    let unreadable = || format!("cannot read `{}`", path.display());
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Found::Nothing),
-        Err(error) => return Err(error),
+        Err(error) => return Err(error).with_context(unreadable),
         Ok(metadata) if !metadata.is_file() => return Ok(Found::Foreign),
         Ok(_) => {}
     }
-    let found = fingerprint(&fs::read(path)?);
+    let found = fs::read(path).with_context(unreadable)?;
     Ok(match recorded {
-        _ if wanted.is_some_and(|wanted| fingerprint(wanted.as_bytes()) == found) => Found::Wanted,
-        Some(recorded) if *recorded == found => Found::Ours,
+        _ if wanted.is_some_and(|wanted| is_same(wanted, &found)) => Found::Wanted,
+        Some(recorded) if *recorded == fingerprint(&found) => Found::Ours,
         Some(_) => Found::Edited,
         None => Found::Foreign,
     })
+}
+
+/// Text may differ in its line ends, which Git may change in a crate that was committed.
+fn is_same(wanted: &[u8], found: &[u8]) -> bool {
+    let as_text = |bytes| {
+        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        text.map(|text| text.replace("\r\n", "\n"))
+    };
+    wanted == found || as_text(wanted).is_some_and(|text| Some(text) == as_text(found))
 }
 
 /// Ignores carriage returns, which Git may add to a crate that was committed.
@@ -129,7 +154,7 @@ fn read_ledger(out: &Path) -> Result<BTreeMap<String, String>> {
 fn write_ledger(files: &Files, out: &Path) -> Result<()> {
     let mut ledger = format!("{HEADING}\n");
     for (name, text) in files.iter().filter(|(name, _)| *name != lock::FILE) {
-        ledger += &format!("{} {name}\n", fingerprint(text.as_bytes()));
+        ledger += &format!("{} {name}\n", fingerprint(text));
     }
     let path = out.join(LEDGER);
     if fs::read_to_string(&path).is_ok_and(|found| found == ledger) {
@@ -139,11 +164,11 @@ fn write_ledger(files: &Files, out: &Path) -> Result<()> {
 }
 
 /// Writes a file in one step. Half a file would later be taken for the user's edit.
-pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
+pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let partial = folder.join(format!("{LEDGER}-{}", std::process::id()));
     fs::create_dir_all(folder)
-        .and_then(|()| fs::write(&partial, text))
+        .and_then(|()| fs::write(&partial, contents))
         .and_then(|()| fs::rename(&partial, path))
         .inspect_err(|_| drop(fs::remove_file(&partial)))
         .with_context(|| format!("cannot write `{}`", path.display()))

@@ -12,6 +12,7 @@ mod draft;
 mod emit;
 mod extensions;
 mod folder;
+mod includes;
 mod infer;
 mod input;
 mod lock;
@@ -20,6 +21,7 @@ mod paths;
 mod reference;
 mod rules;
 mod scopes;
+mod tailor;
 mod terminal;
 
 pub use build_script::compile;

@@ -1,6 +1,5 @@
 //! Whether a crate depends on all that a product's code names, and what to write if it does not.
 
-use std::collections::BTreeSet;
 use std::env;
 use std::path::Path;
 
@@ -11,6 +10,7 @@ use serde_json::Value as Json;
 use toml::{Table, Value};
 
 use crate::emit::{RUNTIME, VERSION, manifest};
+use crate::tailor::Features;
 use crate::{cargo, paths};
 
 /// What a crate's manifest says under `[dependencies]`.
@@ -20,7 +20,7 @@ pub(super) struct Dependencies {
     /// The same as Cargo reads them, with what the workspace adds.
     resolved: Vec<Json>,
     /// The runtime's Cargo features that are on, directly or through others.
-    enabled: BTreeSet<String>,
+    enabled: Features,
 }
 
 impl Dependencies {
@@ -32,19 +32,16 @@ impl Dependencies {
         let resolved = items(&package["dependencies"]).filter(|it| it["kind"].is_null());
         let manifest: Table = std::fs::read_to_string(folder.join("Cargo.toml"))?.parse()?;
         let written = manifest.get("dependencies").and_then(Value::as_table);
-        let mut this = Self {
-            written: written.cloned().unwrap_or_default(),
-            resolved: resolved.cloned().collect(),
-            enabled: BTreeSet::new(),
-        };
-        let listed = this.find(RUNTIME).into_iter().flat_map(|it| texts(&it["features"]));
-        this.enabled = with_implied(listed.chain(forwarded(package)).collect())?;
-        Ok(this)
+        let resolved = Vec::from_iter(resolved.cloned());
+        let runtime = wiring::RUNTIME.manifest.parse()?;
+        let listed = find(&resolved, RUNTIME).into_iter().flat_map(|it| texts(&it["features"]));
+        let enabled = Features::of(&runtime, listed.chain(forwarded(package)));
+        Ok(Self { written: written.cloned().unwrap_or_default(), resolved, enabled })
     }
 
     /// Whether the runtime has this Cargo feature.
     pub fn enables(&self, feature: &str) -> bool {
-        self.enabled.contains(feature)
+        self.enabled.has(feature)
     }
 
     /// Fails, with the lines to paste, unless the code of the product in the folder `base` would compile.
@@ -78,14 +75,9 @@ impl Dependencies {
     fn has(&self, extension: &Extension) -> bool {
         let wanted = extension.dependency.get("features").and_then(Value::as_array);
         let mut wanted = wanted.into_iter().flatten().filter_map(Value::as_str);
-        self.find(&extension.name).is_some_and(|found| {
+        find(&self.resolved, &extension.name).is_some_and(|found| {
             wanted.all(|feature| texts(&found["features"]).any(|it| it == feature))
         })
-    }
-
-    /// The dependency that code knows as `name`.
-    fn find(&self, name: &str) -> Option<&Json> {
-        self.resolved.iter().find(|it| it["rename"].as_str().or(it["name"].as_str()) == Some(name))
     }
 
     /// The crate's line for the runtime, with all that it says now and the `lacking` features.
@@ -105,6 +97,11 @@ impl Dependencies {
     }
 }
 
+/// The dependency that code knows as `name`.
+fn find<'a>(resolved: &'a [Json], name: &str) -> Option<&'a Json> {
+    resolved.iter().find(|it| it["rename"].as_str().or(it["name"].as_str()) == Some(name))
+}
+
 /// The runtime's features that the crate's own enabled features turn on.
 fn forwarded(package: &Json) -> impl Iterator<Item = &str> {
     let is_on = |name: &str| {
@@ -114,19 +111,6 @@ fn forwarded(package: &Json) -> impl Iterator<Item = &str> {
     let entries = own.filter(move |(name, _)| is_on(name)).flat_map(|(_, list)| texts(list));
     entries
         .filter_map(|entry| entry.strip_prefix(RUNTIME)?.trim_start_matches('?').strip_prefix('/'))
-}
-
-/// These features of the runtime, and those that they turn on.
-fn with_implied(features: Vec<&str>) -> Result<BTreeSet<String>> {
-    let manifest: Table = wiring::RUNTIME.manifest.parse()?;
-    let (mut enabled, mut pending) = (BTreeSet::new(), features);
-    while let Some(feature) = pending.pop() {
-        if enabled.insert(feature.to_owned()) {
-            let implied = manifest.get("features").and_then(|all| all.get(feature)?.as_array());
-            pending.extend(implied.into_iter().flatten().filter_map(Value::as_str));
-        }
-    }
-    Ok(enabled)
 }
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {

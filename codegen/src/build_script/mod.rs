@@ -46,10 +46,7 @@ fn try_compile(file: &Path) -> Result<()> {
     let source = input::product_file(file)?;
     // Cargo holds the lock of its own target folder while a script runs.
     let (model, extensions) = extensions::load(file, &source, &out.join("target"), false)?;
-    for extension in &extensions.origins {
-        watch(&extension.join("Cargo.toml"));
-        watch(&extension.join("src"));
-    }
+    extensions.watched.iter().for_each(|path| watch(path));
     let Checked { product, diagnostics, .. } = model.check(&source);
     for diagnostic in diagnostics.iter().filter(|it| it.level() <= Level::Warning) {
         let text = diagnostic.render(&source, false);

@@ -5,17 +5,36 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use brokersmith_model::Product;
 
 use crate::cargo::{self, BuildOptions};
 use crate::digest::digest;
-use crate::emit::Crate;
+use crate::emit::{Crate, Files};
 use crate::extensions::Extensions;
 use crate::{folder, lock, terminal};
 
 pub(super) fn generate(product: &Product, extensions: &Extensions, out: &Path) -> Result<()> {
     write(Crate::of(product, extensions)?, extensions, out, BuildOptions::default())
+}
+
+/// Fails unless `out` holds what [`generate`] would write. It changes nothing there.
+pub(super) fn compare(product: &Product, extensions: &Extensions, out: &Path) -> Result<()> {
+    const MOST_SHOWN: usize = 20;
+    let files = with_lock(Crate::of(product, extensions)?.files, extensions, out, false)?;
+    let mut lines = folder::differences(&files, out)?;
+    if lines.len() > MOST_SHOWN {
+        let more = lines.drain(MOST_SHOWN..).count();
+        lines.push(format!("and {more} more"));
+    }
+    ensure!(
+        lines.is_empty(),
+        "`{}` is not up to date:\n  {}\nrun the command without `--check` to write it",
+        out.display(),
+        lines.join("\n  ")
+    );
+    terminal::status("Checked", format_args!("{} is up to date", out.display()));
+    Ok(())
 }
 
 /// Gives the path of the binary.
@@ -65,16 +84,25 @@ pub(super) fn run(
 }
 
 fn write(
-    mut generated: Crate,
+    generated: Crate,
     extensions: &Extensions,
     out: &Path,
     options: BuildOptions,
 ) -> Result<()> {
-    let lock = lock::resolve(&generated.files, &extensions.locks, out, options.offline)?;
-    generated.files.insert(lock::FILE.to_owned(), lock);
-    folder::write(&generated.files, out)?;
+    folder::write(&with_lock(generated.files, extensions, out, options.offline)?, out)?;
     terminal::status("Generated", format_args!("`{}` in {}", generated.name, out.display()));
     Ok(())
+}
+
+fn with_lock(
+    mut files: Files,
+    extensions: &Extensions,
+    out: &Path,
+    offline: bool,
+) -> Result<Files> {
+    let lock = lock::resolve(&files, &extensions.pins, &extensions.locks, out, offline)?;
+    files.insert(lock::FILE.to_owned(), lock.into());
+    Ok(files)
 }
 
 /// In a shared target folder, the next product of the same name replaces Cargo's binary. This

@@ -7,6 +7,7 @@ mod model;
 mod new;
 mod samples;
 mod scaffold;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -53,8 +54,11 @@ enum Command {
         /// The folder of the crate
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        /// Write nothing, and fail if the folder is not up to date
+        #[arg(long)]
+        check: bool,
     },
-    /// Generate the crate, build it in release mode, and print the path of the binary
+    /// Generate the crate, build it, and print the path of the binary
     Build {
         /// The product file
         file: PathBuf,
@@ -125,9 +129,10 @@ fn execute(command: Command) -> Result<()> {
         Command::New { name, from, .. } => new::write(&name, &from),
         Command::Check { file, json: false } => check::for_people(&file),
         Command::Check { file, json: true } => check::as_json(&file),
-        Command::Generate { file, out } => {
+        Command::Generate { file, out, check } => {
             let opened = Opened::new(&file, false)?;
-            build::generate(&opened.product()?, &opened.extensions, &out)
+            let task = if check { build::compare } else { build::generate };
+            task(&opened.product()?, &opened.extensions, &out)
         }
         Command::Build { file, out, target, options } => {
             let opened = Opened::new(&file, options.offline)?;

@@ -1,11 +1,13 @@
 //! `new --extension`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use brokersmith_model::Product;
 
+use super::workspace;
 use crate::emit::{VERSION, carried, rust};
 use crate::{folder, lock, paths, terminal};
 
@@ -34,15 +36,22 @@ pub(super) fn write(path: &Path) -> Result<()> {
         let template = template.replace("\r\n", "\n");
         blanks.iter().fold(template, |text, (blank, filling)| text.replace(blank, filling))
     };
-    let own = TEMPLATES.map(|(file, template)| (file.to_owned(), fill(template)));
-    let runtime = carried::runtime()?.into_iter();
-    let runtime = runtime.map(|(file, text)| (format!("brokersmith/{file}"), text));
-    let pins = (lock::FILE.to_owned(), lock::pins("", &[])?);
+    let mut own = BTreeMap::from(TEMPLATES.map(|(file, template)| (file, fill(template))));
+    own.insert(lock::FILE, lock::merged(&lock::pins("", &[])?, &Vec::new())?);
 
     fs::create_dir(path).with_context(|| format!("cannot create `{}`", path.display()))?;
-    for (file, text) in runtime.chain(own).chain([pins]) {
-        folder::replace(&path.join(file), &text)?;
+    if workspace::is_nested(path)? {
+        own.entry("Cargo.toml")
+            .or_default()
+            .push_str("\n[workspace]\nexclude = [\"brokersmith\"]\n");
     }
+    for (file, text) in own {
+        folder::replace(&path.join(file), text)?;
+    }
+    for (file, bytes) in carried::whole()? {
+        folder::replace(&path.join("brokersmith").join(file), bytes)?;
+    }
+    workspace::exclude(path)?;
     terminal::status(
         "Created",
         format_args!(

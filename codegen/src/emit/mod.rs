@@ -21,9 +21,8 @@ use anyhow::Result;
 use brokersmith_model::{Optimize, Product};
 use quote::quote;
 
-use crate::digest::digest;
 use crate::extensions::Extensions;
-use crate::lock;
+use crate::{digest, lock};
 
 /// The package that generated code is written against.
 pub(crate) const RUNTIME: &str = "brokersmith-runtime";
@@ -33,8 +32,8 @@ pub(crate) const MACROS: &str = "brokersmith-macros";
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Texts by their path in the crate, whose separator is `/`.
-pub(crate) type Files = BTreeMap<String, String>;
+/// Contents by their path in the crate, whose separator is `/`.
+pub(crate) type Files = BTreeMap<String, Vec<u8>>;
 
 /// A generated crate, less its lock file.
 pub(crate) struct Crate {
@@ -48,7 +47,9 @@ pub(crate) struct Crate {
 impl Crate {
     pub fn of(product: &Product, extensions: &Extensions) -> Result<Self> {
         let package = package_name(product.name(), extensions)?;
-        let mut files = carried::runtime()?;
+        let features = manifest::runtime_features(product).into_iter().chain([library::CLIENT]);
+        let of_extensions = extensions.runtime_features.iter().map(String::as_str);
+        let mut files = carried::tailored(features.chain(of_extensions))?;
         files.extend(extensions.files.clone());
         files.extend(
             [
@@ -56,18 +57,22 @@ impl Crate {
                 ("src/main.rs", main(product, &package)?),
                 ("src/lib.rs", library::module(product)?),
             ]
-            .map(|(name, text)| (name.to_owned(), text)),
+            .map(|(name, text)| (name.to_owned(), text.into())),
         );
-        files.extend(deployment::files(product, &package, extensions));
+        files.extend(
+            deployment::files(product, &package, extensions)
+                .map(|(name, text)| (name, text.into())),
+        );
         let modules = library::modules(product)?.into_iter();
-        files.extend(modules.map(|(name, code)| (format!("src/{name}.rs"), code)));
+        files.extend(modules.map(|(name, code)| (format!("src/{name}.rs"), code.into())));
         if product.optimize() == Optimize::Size {
             let script = include_str!("../../templates/build.rs.txt");
-            files.insert("build.rs".to_owned(), script.replace("\r\n", "\n"));
+            files.insert("build.rs".to_owned(), script.replace("\r\n", "\n").into());
         }
-        let stamp = add_manifest(&mut files, "Cargo.toml", |version| {
-            Ok(manifest::of_product(product, &package, version, &extensions.dependencies))
-        })?;
+        let version = product.version().unwrap_or(VERSION);
+        let stamp = add_manifest(&mut files, "Cargo.toml", version, |version| {
+            manifest::of_product(product, &package, version, &extensions.dependencies)
+        });
         Ok(Self { name: product.name().to_owned(), stamp, files })
     }
 }
@@ -84,12 +89,13 @@ fn has(product: &Product, name: &str) -> bool {
 fn add_manifest(
     files: &mut Files,
     name: &str,
-    manifest: impl Fn(&str) -> Result<String>,
-) -> Result<String> {
-    files.insert(name.to_owned(), manifest(VERSION)?);
-    let stamp = digest(files.iter().flat_map(|(name, text)| [name, text]));
-    files.insert(name.to_owned(), manifest(&format!("{VERSION}+{stamp}"))?);
-    Ok(stamp)
+    version: &str,
+    manifest: impl Fn(&str) -> String,
+) -> String {
+    files.insert(name.to_owned(), manifest(version).into());
+    let stamp = digest::of_files(files);
+    files.insert(name.to_owned(), manifest(&digest::stamped(version, &stamp)).into());
+    stamp
 }
 
 /// The product's name, unless Rust or another package of the crate has a claim on it.

@@ -11,8 +11,9 @@ use anyhow::{Context, Result, ensure};
 use semver::VersionReq;
 use toml::{Table, Value};
 
+use crate::digest::stamped;
 use crate::emit::{MACROS, RUNTIME, VERSION};
-use crate::paths;
+use crate::{lock, paths};
 
 /// The tables that matter in a dependency.
 const KEPT: [&str; 6] = ["package", "lib", "features", "target", KINDS[0], KINDS[1]];
@@ -79,8 +80,7 @@ pub(super) fn name(manifest: &Table) -> Result<String> {
 pub(super) fn stamp(manifest: &mut Table, digest: &str) {
     if let Some(Value::Table(package)) = manifest.get_mut("package") {
         let version = package.get("version").and_then(Value::as_str).unwrap_or("0.0.0");
-        let sign = if version.contains('+') { '.' } else { '+' };
-        package.insert("version".to_owned(), format!("{version}{sign}{digest}").into());
+        package.insert("version".to_owned(), stamped(version, digest).into());
     }
 }
 
@@ -110,6 +110,13 @@ pub(super) fn point_at_runtime(package: &str, name: &str, keys: &mut Table) -> R
     keys.retain(|key, _| !["git", "branch", "tag", "rev", "registry"].contains(&key));
     keys.insert("path".to_owned(), format!("../../{folder}").into());
     Ok(true)
+}
+
+/// The lock file that is in `folder`, or else that of its workspace.
+pub(super) fn lock_file(folder: &Path) -> Option<PathBuf> {
+    let root = workspace_root(folder, &read(folder).ok()?);
+    let mut places = [folder].into_iter().chain(root.as_deref()).map(|it| it.join(lock::FILE));
+    places.find(|path| path.is_file())
 }
 
 fn read(folder: &Path) -> Result<Table> {

@@ -1,10 +1,12 @@
 //! Learns what the extensions of a product file export, and gathers what its crate needs of them.
 
 mod carry;
+mod copy;
 mod manifest;
+mod origins;
 mod probe;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -13,10 +15,8 @@ use toml::Table;
 
 use self::carry::Carrier;
 use crate::emit::{Files, MACROS, RUNTIME, rust};
+use crate::lock::{self, Pins};
 use crate::parsers;
-
-/// The folder of a generated crate that holds the copies of path extensions.
-pub(crate) const FOLDER: &str = "extensions";
 
 /// What extensions add to a generated crate.
 #[derive(Default)]
@@ -27,8 +27,12 @@ pub(crate) struct Extensions {
     pub files: Files,
     /// The lock file of each probe, so that the crate is built from the versions that were probed.
     pub locks: Vec<String>,
-    /// The folders that were copied.
-    pub origins: Vec<PathBuf>,
+    /// What the lock files of path extensions pin.
+    pub pins: Pins,
+    /// The Cargo features that they turn on in the runtime.
+    pub runtime_features: BTreeSet<String>,
+    /// The files and folders whose change calls for a new probe.
+    pub watched: Vec<PathBuf>,
 }
 
 /// The model that the product `file`, whose text is `source`, is to be checked against.
@@ -46,16 +50,19 @@ pub(crate) fn load(
         let Extension { name, dependency, .. } = extension;
         check_name(name)?;
         let mut dependency = dependency.clone();
-        let files = carrier.relocate(name, &mut dependency, base)?;
-        let probed = probe::exports(name, &dependency, &files, target_dir, offline)?;
+        let carried = carrier.relocate(name, &mut dependency, base)?;
+        let probed = probe::exports(name, &dependency, &carried, target_dir, offline)?;
         all.dependencies.insert(name.clone(), dependency);
-        all.files.extend(files);
+        all.files.extend(carried.files);
+        all.pins = lock::layered(&all.pins, &carried.pins);
+        all.runtime_features.extend(carried.runtime_features);
+        all.runtime_features.extend(probed.runtime_features.lines().map(str::to_owned));
+        all.watched.extend(carried.watched);
         all.locks.push(probed.lock);
         anyhow::Ok(probed.exports)
     };
     let model =
         parsers::model()?.extended_by(source, |it| add(it).map_err(|why| format!("{why:#}")))?;
-    all.origins = carrier.origins();
     Ok((model, all))
 }
 

@@ -6,13 +6,13 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use toml::Table;
 
+use super::carry::Carried;
 use crate::cargo::{self, Outcome};
-use crate::digest::digest;
 use crate::emit::{Files, carried, manifest};
-use crate::{folder, lock, terminal};
+use crate::{digest, folder, lock, terminal};
 
 const PACKAGE: &str = "brokersmith-probe";
 
@@ -23,28 +23,32 @@ pub(super) struct Probed {
     /// JSON, for the model.
     pub exports: String,
     pub lock: String,
+    /// The Cargo features that the runtime was built with, one on each line.
+    pub runtime_features: String,
 }
 
-/// Builds and runs the probe of `dependency`, whose copy is in `files` if it has a path. The
+/// Builds and runs the probe of `dependency`, whose copy is `copy` if it has a path. The
 /// outcome is kept under a digest of all that went into it.
 pub(super) fn exports(
     name: &str,
     dependency: &Table,
-    files: &Files,
+    copy: &Carried,
     target_dir: &Path,
     offline: bool,
 ) -> Result<Probed> {
-    let mut files: Files = carried::runtime()?.into_iter().chain(files.clone()).collect();
+    let mut files: Files = carried::whole()?.into_iter().chain(copy.files.clone()).collect();
     let dependencies = BTreeMap::from([(name.to_owned(), dependency.clone())]);
-    files.insert("Cargo.toml".to_owned(), manifest::of_probe(PACKAGE, &dependencies));
-    files.insert("src/main.rs".to_owned(), main(name));
-    let stamp = digest(files.iter().flat_map(|(name, text)| [name, text]));
+    files.insert("Cargo.toml".to_owned(), manifest::of_probe(PACKAGE, &dependencies).into());
+    files.insert("src/main.rs".to_owned(), main(name).into());
+    files.insert(lock::FILE.to_owned(), lock::merged(&copy.pins, &lock::pins("", &[])?)?.into());
+    let stamp = digest::of_files(&files);
 
     let home = target_dir.join("probes");
-    let kept = ["json", "lock"].map(|ending| home.join(format!("{name}-{stamp}.{ending}")));
+    let kept =
+        ["json", "lock", "features"].map(|ending| home.join(format!("{name}-{stamp}.{ending}")));
     let recall = || {
-        let [exports, lock] = kept.each_ref().map(|path| fs::read_to_string(path).ok());
-        Some(Probed { exports: exports?, lock: lock? })
+        let [exports, lock, features] = kept.each_ref().map(|path| fs::read_to_string(path).ok());
+        Some(Probed { exports: exports?, lock: lock?, runtime_features: features? })
     };
     if let Some(probed) = recall() {
         return Ok(probed);
@@ -55,9 +59,10 @@ pub(super) fn exports(
     }
     terminal::status("Probing", format_args!("the extension `{name}` for what it exports"));
     // All probes have one folder, in which the runtime stays as it is and is compiled once.
-    let probed = run(files, &home.join("crate"), target_dir, offline)?;
+    let probed = run(&files, copy, &home.join("crate"), target_dir, offline)?;
     folder::replace(&kept[0], &probed.exports)?;
     folder::replace(&kept[1], &probed.lock)?;
+    folder::replace(&kept[2], &probed.runtime_features)?;
     Ok(probed)
 }
 
@@ -67,21 +72,31 @@ fn main(name: &str) -> String {
     format!("fn main() {{\n    print!(\"{{}}\", {json});\n}}\n")
 }
 
-fn run(mut files: Files, folder: &Path, target_dir: &Path, offline: bool) -> Result<Probed> {
-    files.insert(lock::FILE.to_owned(), lock::pins("", &[])?);
-    folder::write(&files, folder)?;
+fn run(
+    files: &Files,
+    copy: &Carried,
+    folder: &Path,
+    target_dir: &Path,
+    offline: bool,
+) -> Result<Probed> {
+    let reword = |message: &str| copy.origins.restore(message, folder);
+    folder::write(files, folder)?;
     // Offline, Cargo would settle for whichever version or commit of an extension it has seen.
-    let is_local = files.keys().any(|path| Path::new(path).starts_with(super::FOLDER));
-    if !is_local || cargo::settle_lock(folder, true).is_err() {
-        cargo::settle_lock(folder, offline).context("Cargo cannot resolve it")?;
-    }
+    let is_local = !copy.files.is_empty();
+    let settled = lock::settle(folder, &copy.pins, &lock::pins("", &[])?, || {
+        if is_local && cargo::settle_lock(folder, true).is_ok() {
+            return Ok(());
+        }
+        cargo::settle_lock(folder, offline).map_err(|why| anyhow!(reword(&format!("{why:#}"))))
+    });
+    settled.context("Cargo cannot resolve it")?;
     let lock = fs::read_to_string(folder.join(lock::FILE))?;
     lock::check_one_runtime(&lock)?;
 
-    match cargo::build_for_host(folder, target_dir, offline)? {
-        Outcome::Built(binary) => {
+    match cargo::build_for_host(folder, target_dir, offline, reword)? {
+        Outcome::Built { binary, runtime_features } => {
             let exports = cargo::output(&mut Command::new(binary)).context("its probe failed")?;
-            Ok(Probed { exports, lock })
+            Ok(Probed { exports, lock, runtime_features: runtime_features.join("\n") })
         }
         Outcome::Failed(errors) if errors.iter().any(|it| lacks_exports(it)) => bail!(
             "it exports nothing\nlist its plug-ins and event types in \

@@ -82,3 +82,13 @@ fn a_missing_target_or_linker_is_named() {
     Outcome::of(&mut command).fails(1, "the linker `no-such-linker` is not installed");
     assert!(sandbox.path("target/brokersmith/crates").is_dir());
 }
+
+#[test]
+fn debug_builds_and_runs_in_the_dev_profile() {
+    let sandbox = Sandbox::with(PLAIN);
+    let built = sandbox.run("build p.toml --debug").succeeds();
+    assert!(built.stderr.contains("`dev` profile [unoptimized"), "{}", built.stderr);
+    let ran = sandbox.run("run p.toml --debug -- --describe").succeeds();
+    assert!(ran.stderr.contains(built.stdout.trim_end()), "{}", ran.stderr);
+    assert_eq!(ran.json()["name"], "plain");
+}

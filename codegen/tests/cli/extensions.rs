@@ -27,7 +27,9 @@ fn a_scaffold_passes_its_test_and_joins_a_product() {
         .run("check p.toml")
         .fails(1, "does not compile")
         .fails(1, "p.toml:5:1")
+        .fails(1, "--> door-bell/src/lib.rs:")
         .fails(1, "paws");
+    assert!(!sandbox.run("check p.toml").stderr.contains("extensions/door-bell"));
     sandbox.write("door-bell/src/lib.rs", "");
     sandbox.run("check p.toml").fails(1, "exports nothing");
 }
@@ -145,4 +147,28 @@ fn a_crate_that_cannot_be_carried_is_refused_with_the_cause() {
         assert!(diagnostic["message"].as_str().unwrap().contains(cause), "{diagnostic}");
         assert_eq!(diagnostic["line"], 5);
     }
+}
+
+#[test]
+fn a_scaffold_leaves_the_workspace_around_it_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("Cargo.toml", "# Ours\r\n[workspace]\r\nmembers = ['crates/*']\r\n");
+    sandbox.write("crates/app/Cargo.toml", "[package]\nname = 'app'\nedition = '2024'");
+    sandbox.write("crates/app/src/lib.rs", "");
+    sandbox.write("inner/Cargo.toml", "[workspace]\n");
+    for folder in ["crates/one", "two", "inner/three"] {
+        assert!(
+            sandbox
+                .run(&format!("new {folder} --extension"))
+                .succeeds()
+                .stderr
+                .contains("Excluded")
+        );
+        sandbox.cargo("tree --workspace").succeeds();
+        sandbox.cargo(&format!("tree --manifest-path {folder}/Cargo.toml")).succeeds();
+    }
+    assert_eq!(
+        sandbox.read("Cargo.toml"),
+        "# Ours\r\n[workspace]\r\nmembers = ['crates/*']\r\nexclude = [\"crates/one\", \"two\"]\r\n"
+    );
 }

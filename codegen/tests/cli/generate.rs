@@ -179,3 +179,44 @@ fn an_image_opens_listeners_only_if_the_product_file_places_none() {
         "{secured}"
     );
 }
+
+#[test]
+fn check_names_what_is_stale_and_writes_nothing() {
+    let check = format!("{GENERATE} --check");
+    let sandbox = Sandbox::with(PLAIN);
+    sandbox.run(&check).fails(1, "Cargo.toml is missing");
+    assert!(!sandbox.path("out").exists());
+
+    sandbox.run(GENERATE).succeeds();
+    sandbox.write("out/notes.txt", "mine");
+    sandbox.write("out/README.md", sandbox.read("out/README.md").replace('\n', "\r\n"));
+    sandbox.run(&check).succeeds();
+
+    sandbox.write("out/Dockerfile", "mine");
+    sandbox.write("p.toml", PLAIN.replace("plain", "second"));
+    let before = sandbox.tree("out");
+    sandbox
+        .run(&check)
+        .fails(1, "Cargo.toml is out of date")
+        .fails(1, "Dockerfile was edited")
+        .fails(1, "plain.service is no longer generated");
+    assert!(sandbox.tree("out") == before);
+}
+
+#[test]
+fn a_product_states_the_version_and_licence_of_its_crate() {
+    let sandbox = generated(&format!("version = '2.1.0-rc.1+site'\nlicense = 'MPL-2.0'\n{PLAIN}"));
+    let metadata = sandbox.cargo("metadata --no-deps --manifest-path out/Cargo.toml").succeeds();
+    let package = &metadata.json()["packages"][0];
+    assert!(package["version"].as_str().unwrap().starts_with("2.1.0-rc.1+site."), "{package}");
+    assert_eq!(package["license"], "MPL-2.0");
+
+    for (line, complaint) in [
+        ("version = '2.1'", "invalid value for `version`"),
+        ("version = 2", "invalid value for `version`"),
+        ("license = 'a\"b'", "invalid value for `license`"),
+        ("licence = 'MIT'", "did you mean `license`?"),
+    ] {
+        Sandbox::with(format!("{line}\n{PLAIN}")).run("check p.toml").fails(1, complaint);
+    }
+}

@@ -52,7 +52,7 @@ impl Sandbox {
             if path.is_dir() {
                 pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
             } else {
-                let text = fs::read_to_string(&path).unwrap();
+                let text = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
                 files.insert(path.strip_prefix(&root).unwrap().to_owned(), text);
             }
         }
