@@ -32,6 +32,14 @@ pub fn scratch() -> PathBuf {
     target().join("products")
 }
 
+/// Where an ignored test puts a fixture that it makes. Those in the repository stand for earlier
+/// releases, so no test writes there.
+pub fn new_fixture(name: &str) -> PathBuf {
+    let folder = scratch().join("new-fixtures");
+    fs::create_dir_all(&folder).expect("the target folder can be written to");
+    folder.join(name)
+}
+
 /// The Cargo that runs the tests, in the root of the repository.
 pub fn cargo() -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));

@@ -24,7 +24,7 @@ fn device() -> Connect {
 }
 
 #[test]
-#[ignore = "it made the fixture, which must never be made again"]
+#[ignore = "it shows how the fixture was made, and writes only to the target folder"]
 fn make_the_streams_of_version_1() {
     let nats = Server::start(&[]).unwrap();
     let mut spy = nats.connect();
@@ -44,7 +44,8 @@ fn make_the_streams_of_version_1() {
     spy.publish("$BROKERSMITH.log.end", "");
     let all = std::iter::repeat_with(|| spy.take()).take_while(|it| !it.subject.ends_with(".end"));
     let all = Vec::from_iter(all.map(|it| json!([it.subject, it.bytes]).to_string()));
-    fs::write(fixture(), format!("[\n{}\n]\n", all.join(",\n"))).unwrap();
+    let copy = products::new_fixture("jetstream-v1.json");
+    fs::write(copy, format!("[\n{}\n]\n", all.join(",\n"))).unwrap();
 }
 
 #[test]

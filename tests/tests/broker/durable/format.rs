@@ -1,7 +1,7 @@
 //! The stored format is a promise: every later release must open what an earlier one wrote.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use brokersmith_tests::{Ack, Broker, Connect, Message, Packet, Process, RawClient, Subscribe};
@@ -19,22 +19,20 @@ fn archive(name: &str) -> PathBuf {
 }
 
 #[track_caller]
-fn tar(store: &Store, name: &str, options: &str, files: &[&str]) {
+fn tar(store: &Store, archive: &Path, options: &str, files: &[&str]) {
     let mut tar = Command::new("tar");
-    let outcome =
-        Process::run(tar.current_dir(&store.0).arg(options).arg(archive(name)).args(files));
+    let outcome = Process::run(tar.current_dir(&store.0).arg(options).arg(archive).args(files));
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
 }
 
 pub(super) fn pack(store: &Store, name: &str) {
-    assert!(!archive(name).exists(), "a new format gets a fixture of its own");
-    tar(store, name, "-czf", &["format", "store.redb"]);
+    tar(store, &products::new_fixture(name), "-czf", &["format", "store.redb"]);
 }
 
 pub(super) fn unpack(name: &str) -> Store {
     let store = Store::new();
     fs::create_dir_all(&store.0).unwrap();
-    tar(&store, name, "-xzf", &[]);
+    tar(&store, &archive(name), "-xzf", &[]);
     store
 }
 
@@ -54,7 +52,7 @@ fn unreleased() -> Message {
 }
 
 #[test]
-#[ignore = "it made the fixture, which must never be made again"]
+#[ignore = "it shows how the fixture was made, and writes only to the target folder"]
 fn make_the_store_of_version_1() {
     let store = Store::new();
     let broker = store.start();
@@ -123,7 +121,7 @@ fn alarm(level: u8) -> Message {
 }
 
 #[test]
-#[ignore = "it made the fixture, which must never be made again"]
+#[ignore = "it shows how the fixture was made, and writes only to the target folder"]
 fn make_the_mailboxes_of_version_1() {
     let store = Store::new();
     let broker = start_with_mailboxes(&store);

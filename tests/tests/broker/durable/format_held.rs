@@ -23,7 +23,7 @@ fn tuple(topic: &str, width: u16) -> Value {
 /// was a product of that release with `mqtt`, `topic`, `content`, `json`, `sql`, `push`, `batch`,
 /// `conflate`, `priority`, `qos`, `sessions`, `retained`, `space` and `disk`.
 #[test]
-#[ignore = "it made the fixture, which must never be made again"]
+#[ignore = "it shows how the fixture was made, and writes only to the target folder"]
 fn make_the_tuples_and_held_events_of_version_1() {
     let store = Store::new();
     let broker = Broker::start("guarded", &[&store.flag()]);

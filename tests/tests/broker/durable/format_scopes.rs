@@ -14,7 +14,7 @@ fn start(store: &Store) -> Broker {
 }
 
 #[test]
-#[ignore = "it made the fixture, which must never be made again"]
+#[ignore = "it shows how the fixture was made, and writes only to the target folder"]
 fn make_the_scopes_of_version_1() {
     let store = Store::new();
     let broker = start(&store);

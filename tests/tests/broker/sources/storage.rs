@@ -1,7 +1,7 @@
 //! What the disk keeps: through a crash, when it is full, and from one release to the next.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Command;
 
 use brokersmith_tests::{Broker, Process, code, products};
@@ -92,32 +92,29 @@ fn a_full_disk_refuses_events_and_keeps_those_that_it_acknowledged() {
     assert_eq!(column(&newest, "n"), json!([last]));
 }
 
-fn archive() -> PathBuf {
-    products::workspace().join("tests/fixtures/store-v1-sources.tar.gz")
-}
+const FIXTURE: &str = "store-v1-sources.tar.gz";
 
 #[track_caller]
-fn tar(site: &Site, options: &str, files: &[&str]) {
+fn tar(site: &Site, archive: &Path, options: &str, files: &[&str]) {
     let (mut tar, store) = (Command::new("tar"), site.path().join("data"));
     fs::create_dir_all(&store).unwrap();
-    let outcome = Process::run(tar.current_dir(store).arg(options).arg(archive()).args(files));
+    let outcome = Process::run(tar.current_dir(store).arg(options).arg(archive).args(files));
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
 }
 
 #[test]
-#[ignore = "it made the fixture, which must never be made again"]
+#[ignore = "it shows how the fixture was made, and writes only to the target folder"]
 fn make_the_sources_of_version_1() {
-    assert!(!archive().exists(), "a new format gets a fixture of its own");
     let (site, mut broker, mut alice) = start();
     furnish(&mut alice);
     broker.process.terminate();
     assert_eq!(broker.process.wait().status, Some(0));
-    tar(&site, "-czf", &["format", "store.redb"]);
+    tar(&site, &products::new_fixture(FIXTURE), "-czf", &["format", "store.redb"]);
 }
 
 #[test]
 fn sources_of_version_1_open_whole() {
     let site = Site::new();
-    tar(&site, "-xzf", &[]);
+    tar(&site, &products::workspace().join("tests/fixtures").join(FIXTURE), "-xzf", &[]);
     expect_furnished(&site.start(&[]));
 }
