@@ -1,5 +1,4 @@
-//! With the `_carry` feature, lists this crate's files for `src/carried.rs` to embed. The macros
-//! have the same script, through a link.
+//! With the `_carry` feature, lists this crate's files for `src/carried.rs` to embed.
 
 use std::error::Error;
 use std::fmt::Write as _;

@@ -2,6 +2,14 @@
 //! module for each feature, behind a Cargo feature of the same name.
 //!
 //! Products are made with the `brokersmith` command, which writes the code that uses this crate.
+//! Programs depend on it for these modules:
+//!
+//! | Module | Cargo feature | For |
+//! |---|---|---|
+//! | `client` | `client` | Talking to a broker |
+//! | `embedded` | `embedded` | Running a broker inside an application |
+//! | `events` | `events` | Event types, and filters that are Rust closures |
+//! | `extension` | `extension`, and `testing` for its tests | Writing plug-ins |
 
 // Built-in plug-ins use the derive too, whose code names this crate.
 extern crate self as brokersmith_runtime;

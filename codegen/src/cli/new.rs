@@ -9,24 +9,24 @@ use brokersmith_model::Product;
 
 use crate::terminal;
 
-/// `products` is a link to the repository's folder, so that `cargo package` takes the files along.
+/// Copies of the repository's `products/`, which a package cannot reach. A test keeps them equal.
 /// A product with a path extension is not offered, since its file alone would not do.
 const SHIPPED: &[(&str, &str)] = &[
-    ("minimal", include_str!("../../products/minimal.toml")),
-    ("mqtt", include_str!("../../products/mqtt.toml")),
-    ("durable", include_str!("../../products/durable.toml")),
-    ("content-router", include_str!("../../products/content-router.toml")),
-    ("monitor", include_str!("../../products/monitor.toml")),
-    ("notification-service", include_str!("../../products/notification-service.toml")),
-    ("gateway", include_str!("../../products/gateway.toml")),
-    ("web", include_str!("../../products/web.toml")),
-    ("tuple-space", include_str!("../../products/tuple-space.toml")),
-    ("plant", include_str!("../../products/plant.toml")),
-    ("awareness", include_str!("../../products/awareness.toml")),
-    ("collector", include_str!("../../products/collector.toml")),
-    ("cluster", include_str!("../../products/cluster.toml")),
-    ("peer-bus", include_str!("../../products/peer-bus.toml")),
-    ("full", include_str!("../../products/full.toml")),
+    ("minimal", include_str!("../../templates/products/minimal.toml")),
+    ("mqtt", include_str!("../../templates/products/mqtt.toml")),
+    ("durable", include_str!("../../templates/products/durable.toml")),
+    ("content-router", include_str!("../../templates/products/content-router.toml")),
+    ("monitor", include_str!("../../templates/products/monitor.toml")),
+    ("notification-service", include_str!("../../templates/products/notification-service.toml")),
+    ("gateway", include_str!("../../templates/products/gateway.toml")),
+    ("web", include_str!("../../templates/products/web.toml")),
+    ("tuple-space", include_str!("../../templates/products/tuple-space.toml")),
+    ("plant", include_str!("../../templates/products/plant.toml")),
+    ("awareness", include_str!("../../templates/products/awareness.toml")),
+    ("collector", include_str!("../../templates/products/collector.toml")),
+    ("cluster", include_str!("../../templates/products/cluster.toml")),
+    ("peer-bus", include_str!("../../templates/products/peer-bus.toml")),
+    ("full", include_str!("../../templates/products/full.toml")),
 ];
 
 pub(super) fn shipped_names() -> impl Iterator<Item = &'static str> {

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use brokersmith_runtime::wiring;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderValue};
@@ -29,15 +30,26 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 /// A product file has at most 1 MiB, and JSON's escapes add to that.
 const LARGEST_REQUEST: usize = 2 << 20;
 
-/// `base.css` and `dom.js` are links to the console's.
-const FILES: [(&str, &str, &str); 6] = [
+const FILES: [(&str, &str, &str); 4] = [
     ("/", "text/html", include_str!("page/index.html")),
-    ("/base.css", "text/css", include_str!("page/base.css")),
     ("/configure.css", "text/css", include_str!("page/configure.css")),
-    ("/dom.js", "text/javascript", include_str!("page/dom.js")),
     ("/main.js", "text/javascript", include_str!("page/main.js")),
     ("/tree.js", "text/javascript", include_str!("page/tree.js")),
 ];
+
+/// The files that the page shares with a broker's console, whose sources the generator has.
+const OF_CONSOLE: [(&str, &str); 2] = [("/base.css", "text/css"), ("/dom.js", "text/javascript")];
+
+/// The media type and the text of one of the page's files.
+fn file(path: &str) -> Option<(&'static str, &'static str)> {
+    if let Some((_, media_type, text)) = FILES.into_iter().find(|(at, ..)| *at == path) {
+        return Some((media_type, text));
+    }
+    let (_, media_type) = OF_CONSOLE.into_iter().find(|(at, _)| *at == path)?;
+    let ending = format!("console/page{path}");
+    let (_, text) = wiring::RUNTIME.sources.iter().find(|(name, _)| name.ends_with(&ending))?;
+    Some((media_type, text))
+}
 
 struct Server {
     editor: Editor,
@@ -80,9 +92,8 @@ pub(super) fn run(editor: Editor, port: u16) -> Result<()> {
 impl Server {
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         let path = request.uri().path().to_owned();
-        let file = FILES.iter().find(|(at, ..)| *at == path && request.method() == Method::GET);
-        if let Some((_, media_type, text)) = file {
-            return response(StatusCode::OK, media_type, *text);
+        if let Some((media_type, text)) = file(&path).filter(|_| request.method() == Method::GET) {
+            return response(StatusCode::OK, media_type, text);
         }
         let action = path.strip_prefix("/api/").filter(|_| request.method() == Method::POST);
         let outcome = match action {
@@ -136,4 +147,12 @@ fn response(
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_files_of_the_console_are_found() {
+        assert!(super::OF_CONSOLE.iter().all(|(path, _)| super::file(path).is_some()));
+    }
 }

@@ -24,7 +24,7 @@ fn build(sandbox: &Sandbox, arguments: &str) -> PathBuf {
 
 #[test]
 fn generated_crates_pass_rustfmt_and_clippy_inside_another_workspace() {
-    for product in [EVERYTHING, include_str!("../../products/minimal.toml")] {
+    for product in [EVERYTHING, include_str!("../../../products/minimal.toml")] {
         let sandbox = Sandbox::with(product);
         sandbox.write("Cargo.toml", "[workspace]\n");
         sandbox.run("generate p.toml --out out").succeeds();

@@ -25,10 +25,10 @@ fn bad_usage_exits_2_and_bad_input_1() {
 #[test]
 fn new_offers_every_product_that_is_whole_in_its_file() {
     let sandbox = Sandbox::new();
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/products")).unwrap() {
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../products")).unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
         let Some(product) = file.strip_suffix(".toml") else { continue };
-        let path = format!("{}/products/{file}", env!("CARGO_MANIFEST_DIR"));
+        let path = format!("{}/../products/{file}", env!("CARGO_MANIFEST_DIR"));
         if fs::read_to_string(path).unwrap().contains("\n[extensions]") {
             sandbox.run(&format!("new mine --from {product}")).fails(2, "invalid value");
             continue;

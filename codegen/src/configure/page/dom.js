@@ -1,1 +1,0 @@
-../../../../runtime/src/features/operations/console/page/dom.js
