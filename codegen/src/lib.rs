@@ -12,13 +12,16 @@ mod draft;
 mod emit;
 mod extensions;
 mod folder;
+mod includes;
 mod infer;
+mod input;
 mod lock;
 mod parsers;
 mod paths;
 mod reference;
 mod rules;
 mod scopes;
+mod tailor;
 mod terminal;
 
 pub use build_script::compile;

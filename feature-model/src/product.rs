@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::chain::{self, CHAINS};
 use crate::model::{Feature, FeatureId, Model};
-use crate::product_file::Need;
 use crate::resolve::{Resolution, resolve};
 use crate::rule::Rule;
 use crate::scope::Scope;
 use crate::setting::{Setting, Value};
+use crate::source::Span;
 
 /// What the build of a broker favours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,10 +21,20 @@ pub enum Optimize {
     Size,
 }
 
+/// A feature that the product has because a rule or a scope needs it.
+#[derive(Debug)]
+pub(crate) struct Need {
+    pub feature: FeatureId,
+    pub span: Span,
+    pub reasons: Vec<String>,
+}
+
 /// A product file that has passed [`Model::check`].
 pub struct Product<'m> {
     pub(crate) model: &'m Model,
     pub(crate) name: String,
+    pub(crate) version: Option<String>,
+    pub(crate) license: Option<String>,
     pub(crate) optimize: Optimize,
     /// The features that the file selects: by default, by name, or through a rule.
     pub(crate) wanted: Vec<FeatureId>,
@@ -65,6 +75,16 @@ impl<'m> Product<'m> {
     /// Its name, which has passed [`Product::check_name`].
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The semantic version that its file states.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
+    /// The licence that its file states, which has only the characters of an SPDX expression.
+    pub fn license(&self) -> Option<&str> {
+        self.license.as_deref()
     }
 
     /// What its build favours.

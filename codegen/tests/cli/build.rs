@@ -24,7 +24,7 @@ fn build(sandbox: &Sandbox, arguments: &str) -> PathBuf {
 
 #[test]
 fn generated_crates_pass_rustfmt_and_clippy_inside_another_workspace() {
-    for product in [EVERYTHING, include_str!("../../products/minimal.toml")] {
+    for product in [EVERYTHING, include_str!("../../../products/minimal.toml")] {
         let sandbox = Sandbox::with(product);
         sandbox.write("Cargo.toml", "[workspace]\n");
         sandbox.run("generate p.toml --out out").succeeds();
@@ -81,4 +81,14 @@ fn a_missing_target_or_linker_is_named() {
     command.env_remove("CARGO_TARGET_DIR").env("RUSTFLAGS", "-Clinker=no-such-linker");
     Outcome::of(&mut command).fails(1, "the linker `no-such-linker` is not installed");
     assert!(sandbox.path("target/brokersmith/crates").is_dir());
+}
+
+#[test]
+fn debug_builds_and_runs_in_the_dev_profile() {
+    let sandbox = Sandbox::with(PLAIN);
+    let built = sandbox.run("build p.toml --debug").succeeds();
+    assert!(built.stderr.contains("`dev` profile [unoptimized"), "{}", built.stderr);
+    let ran = sandbox.run("run p.toml --debug -- --describe").succeeds();
+    assert!(ran.stderr.contains(built.stdout.trim_end()), "{}", ran.stderr);
+    assert_eq!(ran.json()["name"], "plain");
 }
