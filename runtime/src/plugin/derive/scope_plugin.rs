@@ -1,11 +1,13 @@
 //! What can be fitted to a scope: mappings, and its delivery and publishing policies.
 
+use std::rc::Rc;
+
 use super::{Plugin, Recipe, Services};
-use crate::plugin::Verdict;
+use crate::plugin::{Env, Feature, Verdict};
 use crate::query::filter::Mistake;
 use crate::query::operator::Arguments;
 use crate::types::event::Event;
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
 
 /// Changes the events that cross a scope's boundary. Each call in an `export-map` or `import-map`
