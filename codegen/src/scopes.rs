@@ -1,6 +1,6 @@
 //! Reviews the scopes of a product file with the code that will serve them.
 
-use brokersmith_model::{Fitting, Model, Scope, ScopeFinding, ScopeKey, Verdict};
+use brokersmith_model::{Kind, Model, Scope, ScopeFinding, ScopeKey, Verdict};
 use brokersmith_runtime::wiring::filter::{Expr, Mistake};
 use brokersmith_runtime::wiring::scopes::{self, Factory, MAX_ITEMS, Phrase, shape};
 use brokersmith_runtime::wiring::sql;
@@ -96,22 +96,22 @@ impl Reader<'_> {
     /// Reads a text, and builds what it stands for once, as the broker will when it starts.
     fn phrase(&self, scope: &Scope, key: ScopeKey, text: &str) -> Result<Expr, Mistake> {
         let (Self { model, factory }, mut expr) = (self, Phrase::parse(text)?.expr);
-        let fitting = match key {
-            ScopeKey::Delivery => Some(Fitting::DeliveryPolicy),
-            ScopeKey::Publishing => Some(Fitting::PublishingPolicy),
-            ScopeKey::ExportMap | ScopeKey::ImportMap => Some(Fitting::Mapping),
+        let kind = match key {
+            ScopeKey::Delivery => Some(Kind::DeliveryPolicy),
+            ScopeKey::Publishing => Some(Kind::PublishingPolicy),
+            ScopeKey::ExportMap | ScopeKey::ImportMap => Some(Kind::Mapping),
             _ => None,
         };
-        if let Some(call) = fitting.and(scopes::call_in(&expr)) {
+        if let Some(call) = kind.and(scopes::call_in(&expr)) {
             expr = Expr::Call(Box::new(call));
         }
         let mut trial = expr.clone();
         Exported(model).stand_in(&mut trial)?;
-        match fitting {
+        match kind {
             None => drop(factory.filter(&trial)?),
-            Some(fitting) if Exported(model).check_fitting(&trial, fitting)? => {}
-            Some(Fitting::Mapping) => drop(factory.mapping(&trial)?),
-            Some(Fitting::DeliveryPolicy) => drop(factory.delivery_policy(&trial)?),
+            Some(kind) if Exported(model).check_for_scope(&trial, kind)? => {}
+            Some(Kind::Mapping) => drop(factory.mapping(&trial)?),
+            Some(Kind::DeliveryPolicy) => drop(factory.delivery_policy(&trial)?),
             Some(_) => drop(factory.publishing_policy(&trial, parents(scope))?),
         }
         Ok(expr)

@@ -5,7 +5,10 @@ use crate::model::{Feature, Model, Selection};
 use crate::wording::canonical;
 
 /// The roles in which order matters, and can be declared.
-pub(crate) const CHAINS: [&str; 5] = ["input-filter", "format", "core", "service", "output-filter"];
+pub(crate) const CHAINS: [&str; 6] =
+    ["authenticator", "input-filter", "format", "core", "service", "output-filter"];
+
+const LEADING: [&str; 3] = ["transport", "link", "boundaries"];
 
 /// Built-in features in the order of the model, then the others as they are exported. One that
 /// must precede an earlier one is moved up, to just ahead of it.
@@ -15,8 +18,12 @@ pub(crate) fn order<'m>(
     role: &str,
 ) -> Result<Vec<&'m Feature>, Diagnostic> {
     let features = selected.iter().map(|&id| model.get(id));
-    let mut members: Vec<_> = features.filter(|it| it.roles.iter().any(|it| it == role)).collect();
-    members.sort_by_key(|feature| feature.origin.as_ref().map(|origin| origin.rank));
+    let mut members: Vec<_> = features.filter(|it| it.wiring.fills(role)).collect();
+    members.sort_by_key(|feature| {
+        // Those that hold connections and sessions' scopes must hear of an event before the rest.
+        let leads = role == "service" && LEADING.iter().any(|role| feature.wiring.fills(role));
+        (feature.origin.as_ref().map(|origin| origin.rank), !leads)
+    });
     let mut sorting = Sorting { members: &members, placed: Vec::new(), waiting: Vec::new() };
     members.iter().try_for_each(|member| sorting.place(member))?;
     Ok(sorting.placed)
@@ -38,7 +45,7 @@ impl<'m> Sorting<'_, 'm> {
             return Err(cycle(&self.waiting[start..]));
         }
         self.waiting.push(feature);
-        for earlier in self.members.iter().filter(|other| precedes(other, feature)) {
+        for earlier in self.members.iter().filter(|other| precedes(self.members, other, feature)) {
             self.place(earlier)?;
         }
         self.placed.extend(self.waiting.pop());
@@ -46,12 +53,15 @@ impl<'m> Sorting<'_, 'm> {
     }
 }
 
-fn precedes(first: &Feature, second: &Feature) -> bool {
+fn precedes(members: &[&Feature], first: &Feature, second: &Feature) -> bool {
     let has = |names: &[String], feature: &Feature| {
         names.iter().any(|name| canonical(name) == canonical(&feature.name))
     };
     match (&first.origin, &second.origin) {
-        (None, None) => first.id < second.id,
+        (None, None) => {
+            let position = |of: &Feature| members.iter().position(|it| it.id == of.id);
+            position(first) < position(second)
+        }
         (of_first, of_second) => {
             of_first.as_ref().is_some_and(|origin| has(&origin.before, second))
                 || of_second.as_ref().is_some_and(|origin| has(&origin.after, first))

@@ -29,13 +29,13 @@ mod wording;
 
 pub use check::Checked;
 pub use diagnostic::{Diagnostic, Level};
-pub use extension::{EventType, Extension, Fitting, Kind, Origin, Parameter};
-pub use model::{Constraint, Dimension, Feature, Model};
+pub use extension::{EventType, Extension, Kind, Origin, Parameter};
+pub use model::{Constraint, Definitions, Dimension, Feature, Model, Part, Wiring};
 pub use model_file::InvalidModel;
 #[doc(hidden)]
 pub use outlook::Standing;
 pub use product::{Optimize, Product};
 pub use rule::{Finding, Rule, RuleKey, Verdict};
 pub use scope::{Scope, ScopeFinding, ScopeKey};
-pub use setting::{Parsers, Setting, Value};
+pub use setting::{Holds, Parsers, Setting, Value};
 pub use source::Source;

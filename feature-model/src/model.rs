@@ -19,6 +19,7 @@ pub(crate) type Selection = BTreeSet<FeatureId>;
 pub struct Model {
     pub(crate) dimensions: Vec<Dimension>,
     pub(crate) features: Vec<Feature>,
+    pub(crate) parts: Vec<Part>,
     pub(crate) common_settings: Vec<Setting>,
     pub(crate) constraints: Vec<Constraint>,
     pub(crate) expectations: Vec<Expectation>,
@@ -55,8 +56,10 @@ pub struct Feature {
     pub dimension: String,
     /// What it does, as a sentence.
     pub description: String,
-    /// The extension points that it fills.
-    pub roles: Vec<String>,
+    /// How the generator joins it to the others.
+    pub wiring: Wiring,
+    /// The traits of `client::has` that it gives a product's Rust client.
+    pub client: Vec<String>,
     /// The names that it registers, by their kind.
     pub provides: BTreeMap<String, Vec<String>>,
     /// The settings that come with it.
@@ -64,6 +67,49 @@ pub struct Feature {
     /// Where it comes from, unless it is built in.
     pub origin: Option<Origin>,
     pub(crate) id: FeatureId,
+}
+
+/// What the generator must know of a feature or a part. The head of the model file lists the roles.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Wiring {
+    /// What its value does.
+    pub roles: Vec<String>,
+    /// The features that it adds to, where a product has both.
+    pub extends: Vec<String>,
+    /// If it reloads at SIGHUP, the settings that then take effect.
+    pub reloaded: Option<Vec<String>>,
+    /// What the generator compiles for it.
+    pub takes: Option<Definitions>,
+}
+
+impl Wiring {
+    /// Whether it has this role.
+    pub fn fills(&self, role: &str) -> bool {
+        self.roles.iter().any(|own| own == role)
+    }
+}
+
+/// What a product file or its extensions define, for a feature to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(missing_docs, reason = "each is what its name says")]
+pub enum Definitions {
+    Rules,
+    Scopes,
+    EventTypes,
+}
+
+/// A value of the runtime that a product gets without naming it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Part {
+    /// The name of its module.
+    pub name: String,
+    /// How the generator joins it to the features.
+    pub wiring: Wiring,
+    /// The feature that needs it, unless the product has a feature of its own name.
+    pub(crate) needed_by: Option<String>,
 }
 
 /// A rule between features. It displays as a statement followed by its reason.
@@ -163,7 +209,7 @@ impl Model {
     pub(crate) fn options(&self, name: &str) -> Vec<FeatureId> {
         let meanings: [fn(&Feature, &str) -> bool; 3] = [
             |feature, name| feature.dimension == name,
-            |feature, name| feature.roles.iter().any(|role| role == name),
+            |feature, name| feature.wiring.fills(name),
             |feature, name| feature.name == name,
         ];
         let members = |is_meant: fn(&Feature, &str) -> bool| -> Vec<_> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::chain::{self, CHAINS};
-use crate::model::{Feature, FeatureId, Model};
+use crate::model::{Definitions, Feature, FeatureId, Model, Part};
 use crate::resolve::{Resolution, resolve};
 use crate::rule::Rule;
 use crate::scope::Scope;
@@ -101,6 +101,15 @@ impl<'m> Product<'m> {
     pub fn in_role(&self, role: &str) -> Vec<&'m Feature> {
         // A file whose order has a cycle gives no product.
         chain::order(self.model, &self.resolution.selected, role).unwrap_or_default()
+    }
+
+    /// The parts that it needs.
+    pub fn parts(&self) -> impl Iterator<Item = &'m Part> {
+        let has = |name: &str| self.features().any(|it| it.name == name && it.origin.is_none());
+        self.model.parts.iter().filter(move |part| match part.wiring.takes {
+            Some(Definitions::Rules) => !self.rules().is_empty(),
+            _ => part.needed_by.as_deref().is_some_and(has) && !has(&part.name),
+        })
     }
 
     /// The roles in which order matters, each with its features.

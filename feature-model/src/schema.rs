@@ -161,7 +161,9 @@ fn setting_schema(setting: &Setting) -> Schema {
         Type::Count => json_schema!({ "type": "integer", "minimum": min, "maximum": max }),
         Type::Size => json_schema!({ "type": ["string", "integer"], "minimum": min }),
         Type::Number => json_schema!({ "type": "number" }),
-        Type::Duration | Type::Text => json_schema!({ "type": "string" }),
+        Type::Duration | Type::Text | Type::Path | Type::Secret => {
+            json_schema!({ "type": "string" })
+        }
         Type::Choice => json_schema!({ "enum": setting.choices }),
         Type::Texts | Type::Addresses => one_or_many(&json_schema!({ "type": "string" })),
     };
@@ -173,7 +175,9 @@ fn setting_schema(setting: &Setting) -> Schema {
     };
     let description = format!("{} Takes {}.", setting.description, setting.accepts());
     schema.insert("description".to_owned(), description.into());
-    schema.insert("default".to_owned(), default);
+    if setting.default != Value::Unset {
+        schema.insert("default".to_owned(), default);
+    }
     schema
 }
 

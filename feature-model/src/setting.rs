@@ -77,6 +77,8 @@ pub enum Value {
     Choice(String),
     /// One or more listeners, as [`Parsers::address`] spells them.
     Addresses(Vec<String>),
+    /// None, as a plug-in's setting without a default has.
+    Unset,
 }
 
 /// Why a plug-in's listener cannot be a `tls://` one.
@@ -97,7 +99,8 @@ impl Value {
             | Self::Text(_)
             | Self::Texts(_)
             | Self::Choice(_)
-            | Self::Addresses(_) => None,
+            | Self::Addresses(_)
+            | Self::Unset => None,
         }
     }
 }
@@ -114,6 +117,7 @@ impl fmt::Display for Value {
             Self::Number(number) => return number.fmt(f),
             Self::Text(text) | Self::Choice(text) => return text.fmt(f),
             Self::Texts(all) | Self::Addresses(all) => return all.join(",").fmt(f),
+            Self::Unset => return Ok(()),
             Self::Size(_) => (SIZES, ""),
             Self::Duration(_) => (TIMES, "ms"),
         };
@@ -136,6 +140,21 @@ pub(crate) enum Type {
     Duration,
     Choice,
     Addresses,
+    Path,
+    Secret,
+}
+
+/// What a text setting holds, where the generator must know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Holds {
+    /// The web pages that may use a listener.
+    Origins,
+    /// The folder in which the broker keeps its state.
+    State,
+    /// The file of its users.
+    Passwords,
 }
 
 /// A setting as the model file states it.
@@ -145,7 +164,10 @@ pub(crate) struct SettingEntry {
     pub name: String,
     description: String,
     r#type: Type,
-    default: String,
+    default: Option<String>,
+    #[serde(default)]
+    required: bool,
+    holds: Option<Holds>,
     min: Option<String>,
     max: Option<String>,
     #[serde(default)]
@@ -164,8 +186,13 @@ pub struct Setting {
     pub description: String,
     /// Its value in a product that does not set it.
     pub default: Value,
+    /// Whether the broker does not start while it is [unset](Value::Unset).
+    pub is_required: bool,
+    /// What it holds, where that matters to the generator.
+    pub holds: Option<Holds>,
     pub(crate) r#type: Type,
-    pub(crate) choices: Vec<String>,
+    /// The words that a choice can be.
+    pub choices: Vec<String>,
     /// A plug-in's may have the name of a later built-in one, and has none of its syntax.
     pub(crate) is_exported: bool,
     min: Option<Value>,
@@ -179,14 +206,20 @@ impl Setting {
         let setting = Self {
             name: entry.name.clone(),
             description: entry.description.clone(),
-            default: parse(&entry.default).map_err(in_context)?,
+            default: entry.default.as_ref().map_or(Ok(Value::Unset), parse).map_err(in_context)?,
+            is_required: entry.required,
+            holds: entry.holds,
             r#type: entry.r#type,
             choices: entry.choices.clone(),
             is_exported: entry.is_exported,
             min: entry.min.as_ref().map(parse).transpose().map_err(in_context)?,
             max: entry.max.as_ref().map(parse).transpose().map_err(in_context)?,
         };
-        if setting.read(&entry.default, parsers).map_err(in_context)?.needs_tls() {
+        let default =
+            entry.default.as_ref().filter(|text| !text.is_empty() || entry.r#type != Type::Secret);
+        if let Some(text) = default
+            && setting.read(text, parsers).map_err(in_context)?.needs_tls()
+        {
             return Err(in_context(PLAIN_ONLY.to_owned()));
         }
         Ok(setting)
@@ -213,6 +246,8 @@ impl Setting {
             Type::Count => "a whole number",
             Type::Number => "a number",
             Type::Text => "text",
+            Type::Path => "a path",
+            Type::Secret => "a secret",
             Type::Texts => "a list of texts",
             Type::Size => "a size",
             Type::Duration => "a duration",
@@ -231,6 +266,11 @@ impl Setting {
 
     /// Reads one value, and holds it to the range.
     pub(crate) fn read(&self, text: &str, parsers: &dyn Parsers) -> Result<Value, String> {
+        if self.r#type == Type::Secret {
+            let why = "a secret would be compiled into the binary: give it to the running broker, \
+                       in its variable or its configuration file";
+            return Err(why.to_owned());
+        }
         let value = parse(self.r#type, &self.choices, text, parsers)?;
         let is_text = self.r#type == Type::Text || (self.r#type == Type::Texts && !text.is_empty());
         if is_text && !self.is_exported {
@@ -256,7 +296,7 @@ fn parse(of: Type, choices: &[String], text: &str, parsers: &dyn Parsers) -> Res
             .filter(|number: &f64| number.is_finite())
             .map(Value::Number)
             .ok_or_else(|| "expected a number such as `2.5`".to_owned()),
-        Type::Text => Ok(Value::Text(text.to_owned())),
+        Type::Text | Type::Path | Type::Secret => Ok(Value::Text(text.to_owned())),
         Type::Texts => {
             Ok(Value::Texts(Vec::from_iter((!text.is_empty()).then(|| text.to_owned()))))
         }

@@ -68,6 +68,7 @@ pub mod wiring {
     pub use crate::{
         kernel::*,
         plugin::*,
+        query::stream::*,
         storage::record::*,
         types::{
             connect_request::*, delivery::*, event::*, flag::*, ids::*, keys::*, refusal::*,

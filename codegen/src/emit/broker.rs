@@ -1,154 +1,175 @@
-//! Writes `src/broker.rs`: the type that composes a product's features. Their roles say which
-//! slots they fill.
+//! Writes `src/broker.rs`: a struct with a field for each feature, and the fields that fill each role.
 
-use anyhow::{Result, ensure};
-use brokersmith_model::{Feature, Kind, Product};
+use anyhow::{Result, bail};
+use brokersmith_model::{Feature, Product};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::plug_ins::{FORMATS, INGREDIENTS, composed, ingredient, plug_ins};
-use super::rust::{self, Import, camel_ident, nested, snake_ident};
-use super::{VERSION, exported, has, program};
+use super::members::{self, Member};
+use super::rust::{self, Import, camel_ident, snake_ident};
+use super::{VERSION, program};
 
-/// An extension point of the kernel: an associated type of `Product`, and a field of `Parts`.
-struct Slot {
-    role: &'static str,
-    name: &'static str,
-    holds_many: bool,
-}
-
-pub(super) const TRANSPORT: &str = "transport";
-pub(super) const SERVICE: &str = "service";
-pub(super) const TYPED: &str = "typed";
-pub(super) const EMBEDDED: &str = "embedded";
-
-const SLOTS: &[Slot] = &[
-    Slot { role: TRANSPORT, name: "transports", holds_many: true },
-    Slot { role: "input-filter", name: "inputs", holds_many: true },
-    Slot { role: "core", name: "cores", holds_many: true },
-    Slot { role: "visibility", name: "visibility", holds_many: true },
-    Slot { role: "selector", name: "selector", holds_many: false },
-    Slot { role: "output-filter", name: "outputs", holds_many: true },
-    Slot { role: "policy", name: "policies", holds_many: true },
-    Slot { role: "groups", name: "groups", holds_many: false },
-    Slot { role: "qos-handler", name: "qos-handler", holds_many: false },
-    Slot { role: SERVICE, name: "services", holds_many: true },
-    Slot { role: "command", name: "commands", holds_many: true },
-    Slot { role: "store", name: "store", holds_many: false },
+/// The roles that several features may fill: each with its method of `Product`, and its trait.
+const CHAINS: [(&str, &str, &str); 9] = [
+    ("core", "cores", "core"),
+    ("service", "services", "service"),
+    ("input-filter", "input_filters", "input-filter"),
+    ("output-filter", "output_filters", "output-filter"),
+    ("validator", "validators", "validator"),
+    ("limiter", "limiters", "limiter"),
+    ("replay", "replays", "replay"),
+    ("cluster", "clusters", "cluster"),
+    ("command", "commands", "commands"),
 ];
 
+/// The roles that one feature may fill, whose method and trait have their name.
+const SINGLES: [&str; 3] = ["selector", "mailboxes", "triggers"];
+
+/// What the file may need of the runtime, beside its features.
+const IMPORTS: &str = "AdapterOf Authenticator Cluster Commands ConfigSource Context Core Define \
+    Driver Env Extends Feature Flag Has InputFilter Kind Layer Limiter Mailboxes Open Options \
+    OutputFilter Parts Plain Policies Product Program ReadConfig Registry Reload Replay Selector \
+    Service StartError Stop Tool ToolEntry Transport Triggers Validator";
+
 pub(super) fn module(product: &Product) -> Result<String> {
-    let (mut types, mut parts) = (Vec::new(), Vec::new());
-    for Slot { role, name, holds_many } in SLOTS {
-        let plug_ins = plug_ins(product, role);
-        ensure!(
-            *holds_many || plug_ins.len() <= 1,
-            "the model allows several features as `{role}`"
-        );
-        let (associated, field) = (camel_ident(name), snake_ident(name));
-        let composed = nested(plug_ins.iter().map(|it| it.r#type.clone()));
-        types.push(quote!(type #associated = #composed;));
-        let value = nested(plug_ins.into_iter().map(|it| it.value));
-        parts.push(quote!(#field: #value));
-    }
-    let assembly = assembly(product, &parts);
-    let aliases = aliases(product, quote!(#(#types)* #assembly));
-    let program = program::implementation(product, &assembly);
-    let event_types = event_types(product);
-    let registry = registry(product);
+    let all = members::all(product);
+    let kept = || all.iter().filter(|it| it.is_kept());
+    let (fields, types) = (kept().map(Member::ident), kept().map(Member::r#type));
+    let (roles, registry) = (roles(product)?, registry(product));
+    let reachable = kept().filter(|it| it.origin.is_none());
+    let reachable =
+        reachable.filter(|it| it.wiring.fills("driver") || it.wiring.fills("transport"));
+    let access = reachable.map(access);
+    let program = program::implementation(product, &all);
 
-    let types_of_runtime = [
-        "Absent",
-        "Flag",
-        "Kind",
-        "Loader",
-        "Options",
-        "Parts",
-        "Plain",
-        "Product",
-        "Program",
-        "ReadConfig",
-        "Registry",
-        "Services",
-        "StartError",
-        "Tool",
-    ];
-    let mut types_of_runtime = [&types_of_runtime[..], &exported::ADAPTERS].concat();
-    types_of_runtime.sort_unstable();
-    let built_in = product.features().filter(|feature| feature.origin.is_none());
-    let modules = built_in.map(|feature| feature.name.as_str()).chain(["named", "rules"]);
-    let runtime = [Import::wiring(&types_of_runtime, modules)];
+    let modules = all.iter().filter(|it| it.origin.is_none()).map(|it| it.name).chain(["named"]);
+    let runtime = [Import::wiring(&Vec::from_iter(IMPORTS.split(' ')), modules)];
     let local = [Import::new(quote!(super::settings), &["FLAGS", "Settings"])];
-    let about = format!(
-        " The `{}` broker. An extension point that no feature fills is `()`.",
-        product.name()
-    );
-    rust::file(
-        " Composes the broker from its features.",
-        &[&runtime, &local],
-        quote! {
-            #aliases
+    let about = format!(" The `{}` broker.", product.name());
+    let items = quote! {
+        use brokersmith_runtime::chain;
 
-            #[doc = #about]
-            pub(crate) struct Broker;
+        #[doc = #about]
+        #[allow(dead_code, reason = "a feature may do all its work as it is made")]
+        pub(crate) struct Broker {
+            #(#fields: #types,)*
+        }
 
-            impl Product for Broker {
-                #(#types)*
-                const REGISTRY: Registry = #registry;
-            }
+        impl Product for Broker {
+            #roles
 
-            #program
+            const REGISTRY: Registry = #registry;
+        }
 
-            #event_types
-        },
-    )
-}
+        #(#access)*
 
-/// The body of `Program::assemble`.
-fn assembly(product: &Product, parts: &[TokenStream]) -> TokenStream {
-    let has_policy = !exported::of_kind(product, Kind::Policy).is_empty()
-        || product.features().any(|it| matches!(&*it.name, "conflate" | "priority"));
-    let for_policies = (has_policy && !product.in_role("format").is_empty()).then(|| {
-        let formats = ingredient(product, FORMATS);
-        quote!(services.use_formats(#formats);)
-    });
-    let body = quote! {
-        #for_policies
-        Parts { limits: settings.limits.clone(), #(#parts),* }
+        #program
     };
-    let code = body.to_string();
-    let is_called = |alias: &str| code.contains(&format!("{} ()", snake_ident(alias)));
-    let makers = INGREDIENTS.iter().filter(|(_, alias)| is_called(alias)).map(|(role, alias)| {
-        let (maker, alias) = (snake_ident(alias), camel_ident(alias));
-        let value = composed(product, role).value;
-        quote!(let #maker = || -> #alias { #value };)
-    });
-    quote!(#(#makers)* #body)
+    rust::file(" Composes the broker from its features.", &[&runtime, &local], items)
 }
 
-/// The function that `typed` gets its types from.
-fn event_types(product: &Product) -> Option<TokenStream> {
-    let types =
-        exported::of_kind(product, Kind::Event).into_iter().map(|(_, it)| exported::path(it));
-    has(product, TYPED).then(|| {
+/// How a driver reaches its feature.
+fn access(member: &Member) -> TokenStream {
+    let (field, r#type) = (member.ident(), member.r#type());
+    quote! {
+        impl Has<#r#type> for Broker {
+            #[inline(always)]
+            fn get(&mut self) -> &mut #r#type {
+                &mut self.#field
+            }
+        }
+    }
+}
+
+fn chain(members: &[Member]) -> TokenStream {
+    let fields = members.iter().map(Member::ident);
+    quote!(chain![#(self.#fields),*])
+}
+
+fn only<'m>(product: &Product<'m>, role: &str) -> Result<Option<Member<'m>>> {
+    match &members::in_role(product, role)[..] {
+        [_, _, ..] => bail!("the model allows several features as `{role}`"),
+        members => Ok(members.first().cloned()),
+    }
+}
+
+/// The items of `Product` whose defaults do not fit.
+fn roles(product: &Product) -> Result<TokenStream> {
+    let mut items = delivery(product)?;
+    for (role, method, r#trait) in CHAINS {
+        let members = members::in_role(product, role);
+        let (method, r#trait, chain) = (snake_ident(method), camel_ident(r#trait), chain(&members));
+        items.extend((!members.is_empty()).then(|| {
+            quote! {
+                #[inline(always)]
+                fn #method(&mut self) -> impl #r#trait {
+                    #chain
+                }
+            }
+        }));
+    }
+    for role in SINGLES {
+        let (method, r#trait) = (snake_ident(role), camel_ident(role));
+        items.extend(only(product, role)?.as_ref().map(Member::ident).map(|field| {
+            quote! {
+                #[inline(always)]
+                fn #method(&mut self) -> Option<&mut dyn #r#trait> {
+                    Some(&mut self.#field)
+                }
+            }
+        }));
+    }
+    let fields = |role| {
+        Some(Vec::from_iter(members::in_role(product, role).iter().map(Member::ident)))
+            .filter(|it| !it.is_empty())
+    };
+    items.extend(fields("authenticator").map(|fields| {
         quote! {
-            /// The event types that the extensions export.
-            fn event_types() -> Vec<typed::EventType> {
-                Vec::from([#(typed::EventType::of::<#types>()),*])
+            fn authenticators(&mut self) -> Vec<&mut dyn Authenticator> {
+                vec![#(&mut self.#fields),*]
+            }
+        }
+    }));
+    items.extend(fields("stop").map(|fields| {
+        quote! {
+            fn stop(&mut self, cx: &mut Context<'_>) {
+                #(Stop::stop(&mut self.#fields, cx);)*
+            }
+        }
+    }));
+    Ok(items)
+}
+
+fn delivery(product: &Product) -> Result<TokenStream> {
+    let transports = ["transport", "link"].map(|role| members::in_role(product, role)).concat();
+    let (transports, policies) = (chain(&transports), chain(&members::in_role(product, "policy")));
+    let lend = |member: &Member| {
+        let field = member.ident();
+        quote!(&mut self.#field)
+    };
+    let single = |role| -> Result<_> {
+        let unfilled = (quote!(()), quote!(brokersmith_runtime::wiring::unfilled()));
+        Ok(only(product, role)?.map_or(unfilled, |it| (it.r#type(), lend(&it))))
+    };
+    let ((qos_type, qos_handler), (groups_type, groups)) =
+        (single("qos-handler")?, single("groups")?);
+    let boundaries = only(product, "boundaries")?.as_ref().map(lend);
+    let boundaries = boundaries.map_or(quote!(None), |it| quote!(Some(#it)));
+    Ok(quote! {
+        type QosHandler = #qos_type;
+        type Groups = #groups_type;
+
+        #[inline(always)]
+        fn delivery(&mut self) -> Parts<'_, Self, impl Transport, impl Policies> {
+            Parts {
+                transports: #transports,
+                policies: #policies,
+                qos_handler: #qos_handler,
+                groups: #groups,
+                boundaries: #boundaries,
             }
         }
     })
-}
-
-/// Defines the aliases that `code` names.
-fn aliases(product: &Product, code: TokenStream) -> TokenStream {
-    let named = rust::names_in(code);
-    let aliases = INGREDIENTS.iter().map(|(role, alias)| (role, camel_ident(alias)));
-    let aliases = aliases.filter(|(_, alias)| named.contains(alias)).map(|(role, alias)| {
-        let composed = composed(product, role).r#type;
-        quote!(type #alias = #composed;)
-    });
-    aliases.collect()
 }
 
 fn registry(product: &Product) -> TokenStream {
@@ -165,34 +186,23 @@ fn registry(product: &Product) -> TokenStream {
         let kind = camel_ident(kind);
         quote!((Kind::#kind, #name))
     });
-    let absent = product.model().features().iter().flat_map(|feature| {
-        offers(feature).filter(|offer| !offered.contains(offer)).map(|(kind, name)| {
-            let (kind, feature) = (camel_ident(kind), &feature.name);
-            quote!(Absent { kind: Kind::#kind, name: #name, feature: #feature })
-        })
-    });
+    let mut absent = Vec::new();
+    for feature in product.model().features() {
+        for (kind, names) in &feature.provides {
+            let names = names.iter().filter(|name| !offered.contains(&(kind, name)));
+            let words =
+                Vec::from_iter([&feature.name, kind].into_iter().chain(names).map(String::as_str));
+            absent.extend((words.len() > 2).then(|| words.join(",") + "\n"));
+        }
+    }
     let (name, features) = (product.name(), product.features().map(|feature| &feature.name));
+    let version = product.version().unwrap_or_default();
     quote!(Registry {
         product: #name,
+        product_version: #version,
         version: #VERSION,
         features: &[#(#features),*],
         provided: &[#(#provided),*],
-        absent: &[#(#absent),*],
+        absent: concat!(#(#absent),*),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::program::{ENGINE, LINK, LISTENER, LOADER};
-    use super::{INGREDIENTS, SLOTS};
-
-    #[test]
-    fn every_role_in_the_model_has_a_slot() {
-        let model = crate::parsers::model().unwrap();
-        for role in model.features().iter().flat_map(|feature| &feature.roles) {
-            let slots = SLOTS.iter().map(|slot| slot.role).chain([ENGINE, LINK, LISTENER, LOADER]);
-            let mut known = slots.chain(INGREDIENTS.iter().map(|(role, _)| *role));
-            assert!(known.any(|known| known == role), "no slot for `{role}`");
-        }
-    }
 }

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use brokersmith_model::{Feature, Product, Setting, Value};
+use brokersmith_model::{Feature, Holds, Product, Setting, Value};
 use brokersmith_runtime::wiring::Address;
 
-use super::{RUNTIME, VERSION, has, library, program, rust};
+use super::{RUNTIME, VERSION, library, program, rust};
 use crate::extensions::Extensions;
 use crate::reference;
 
@@ -22,11 +22,10 @@ pub(super) fn files(
         .collect();
     let (listeners, published) = container_ports(product);
     let [volume, mount, state] = state_folder(product);
-    let reads_files = has(product, "config-file") || !product.in_role(program::LOADER).is_empty();
-    let (files, access) = if has(product, "auth") {
-        ("-v ./passwd:/etc/passwords:ro ", "--auth.password-file=/etc/passwords")
-    } else {
-        ("", "--allow-anonymous")
+    let reads_files = program::reloads(product);
+    let (files, access) = match holding(product, Holds::Passwords) {
+        Some(name) => ("-v ./passwd:/etc/passwords:ro ", format!("--{name}=/etc/passwords")),
+        None => ("", "--allow-anonymous".to_owned()),
     };
     let blanks = [
         ("{application}\n", &*application(product, package, extensions)),
@@ -42,7 +41,7 @@ pub(super) fn files(
         ("{state}\n", &state),
         ("{reload}\n", if reads_files { "ExecReload=/bin/kill -HUP $MAINPID\n" } else { "" }),
         ("{files}", files),
-        ("{access}", access),
+        ("{access}", &access),
     ];
     let fill = |template: &str| {
         let template = template.replace("\r\n", "\n");
@@ -56,18 +55,21 @@ pub(super) fn files(
     ]
 }
 
+/// The name of the product's setting that holds `what`.
+fn holding<'m>(product: &Product<'m>, what: Holds) -> Option<&'m str> {
+    product.settings().find(|(it, _)| it.holds == Some(what)).map(|(it, _)| it.name.as_str())
+}
+
 /// For a product with a folder of its own, what gives it one that it may write to: the lines of the
 /// Dockerfile, the flag of `docker run`, and the lines of the systemd unit.
 fn state_folder(product: &Product) -> [String; 3] {
     let name = product.name();
-    if !has(product, "disk") {
-        return Default::default();
-    }
+    let Some(setting) = holding(product, Holds::State) else { return Default::default() };
+    let variable = format!("BROKER_DEFAULT_{}", rust::snake_case(setting).to_uppercase());
     [
-        "RUN install -d -o 65534 -g 65534 /data\nVOLUME /data\nENV BROKER_DEFAULT_DISK_PATH=/data\n"
-            .to_owned(),
+        format!("RUN install -d -o 65534 -g 65534 /data\nVOLUME /data\nENV {variable}=/data\n"),
         format!("-v {}-data:/data ", image_name(name)),
-        format!("StateDirectory={name}\nEnvironment=BROKER_DEFAULT_DISK_PATH=%S/{name}\n"),
+        format!("StateDirectory={name}\nEnvironment={variable}=%S/{name}\n"),
     ]
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use brokersmith_model::{Feature, Product};
+use brokersmith_model::Product;
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -72,24 +72,25 @@ fn writers(product: &Product) -> impl Iterator<Item = (&'static str, Writer)> {
 }
 
 pub(super) fn is_embedded(product: &Product) -> bool {
-    super::has(product, broker::EMBEDDED)
+    !product.in_role("in-process").is_empty()
 }
 
 /// The functions that start the broker. Here and below, `attribute` stands before each item.
 fn entries(product: &Product, attribute: &TokenStream) -> TokenStream {
-    let builder = is_embedded(product).then(|| {
-        quote! {
-            /// The broker, running inside this application.
-            #attribute
-            pub type Broker = brokersmith_runtime::embedded::Broker<Product>;
+    let builder =
+        product.in_role("in-process").first().map(|it| snake_ident(&it.name)).map(|module| {
+            quote! {
+                /// The broker, running inside this application.
+                #attribute
+                pub type Broker = brokersmith_runtime::#module::Broker<Product>;
 
-            /// Prepares to start the broker inside this application.
-            #attribute
-            pub fn builder() -> brokersmith_runtime::embedded::Builder<Product> {
-                brokersmith_runtime::wiring::embedded::builder::<broker::Broker, Product>()
+                /// Prepares to start the broker inside this application.
+                #attribute
+                pub fn builder() -> brokersmith_runtime::#module::Builder<Product> {
+                    brokersmith_runtime::wiring::#module::builder::<broker::Broker, Product>()
+                }
             }
-        }
-    });
+        });
     quote! {
         /// Runs the broker with the flags and variables of this process, until it is told to stop.
         #attribute
@@ -116,8 +117,8 @@ fn connect(attribute: &TokenStream) -> TokenStream {
 
 /// The client, and the marker that tailors it.
 fn client(product: &Product, attribute: &TokenStream) -> TokenStream {
-    let abilities: BTreeSet<_> = product.features().flat_map(abilities).collect();
-    let abilities = abilities.into_iter().map(camel_ident);
+    let abilities: BTreeSet<_> = product.features().flat_map(|feature| &feature.client).collect();
+    let abilities = abilities.into_iter().map(|it| camel_ident(it));
     quote! {
         /// A client of this broker. Using a feature that it lacks does not compile.
         #attribute
@@ -137,18 +138,4 @@ fn client(product: &Product, attribute: &TokenStream) -> TokenStream {
             impl brokersmith_runtime::client::has::#abilities for Product {}
         )*
     }
-}
-
-/// The traits of `client::has` that a feature gives its product.
-fn abilities(feature: &Feature) -> impl Iterator<Item = &str> {
-    const NAMESAKES: [&str; 7] = ["json", "qos", "retained", "sessions", "shared", "sql", "tree"];
-    let name = feature.name.as_str();
-    let provided = |kind| feature.provides.get(kind).into_iter().flatten();
-    let all = [
-        (name, feature.origin.is_none() && NAMESAKES.contains(&name)),
-        ("wildcards", provided("capability").any(|it| it == "wildcards")),
-        ("languages", provided("language").next().is_some()),
-        ("policies", provided("policy").any(|it| it != "push")),
-    ];
-    all.into_iter().filter_map(|(ability, is_given)| is_given.then_some(ability))
 }

@@ -3,15 +3,16 @@
 mod broker;
 pub(crate) mod carried;
 mod deployment;
-mod exported;
 pub(crate) mod library;
 mod literals;
 pub(crate) mod manifest;
-mod plug_ins;
+mod members;
 mod program;
 mod rules;
 pub(crate) mod rust;
 mod scopes;
+#[cfg(test)]
+mod setting_types;
 mod settings;
 mod tree;
 
@@ -75,11 +76,6 @@ impl Crate {
         });
         Ok(Self { name: product.name().to_owned(), stamp, files })
     }
-}
-
-/// Whether a product has the built-in feature `name`.
-fn has(product: &Product, name: &str) -> bool {
-    product.features().any(|feature| feature.name == name && feature.origin.is_none())
 }
 
 /// Adds a manifest whose version ends in a digest of `files`, and gives the digest.

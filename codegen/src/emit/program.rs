@@ -1,82 +1,90 @@
-//! Writes a product's `impl Program`: what stands between its kernel and its process.
+//! Writes a product's `impl Program`: how its features are made, reloaded and opened.
 
-use brokersmith_model::{Feature, Kind, Product, Value};
+use brokersmith_model::{Definitions, Kind, Product, Value};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{format_ident, quote};
 
-use super::broker::{EMBEDDED, TRANSPORT};
-use super::plug_ins::settings_of;
+use super::members::{self, Member};
 use super::rust::{nested, snake_ident};
-use super::{exported, has, settings};
+use super::settings;
 
-/// The role of a feature that has an `Edge`, and is no transport of the kernel's.
-pub(super) const LISTENER: &str = "listener";
-/// The role of a transport that dials other brokers, and so is no way in for clients.
-pub(super) const LINK: &str = "link";
-/// The role of a feature whose `Edge` talks to NATS.
-pub(super) const ENGINE: &str = "engine";
-/// The role of a feature that has a function `load`.
-pub(super) const LOADER: &str = "loader";
-
-/// `assembly` is the body of `Program::assemble`.
-pub(super) fn implementation(product: &Product, assembly: &TokenStream) -> TokenStream {
-    let (edges, open) = edges(product);
-    let (assembly_inputs, open_inputs) = (inputs_of(assembly), inputs_of(&open));
-    let (constants, named, options) = (constants(product), named(product), options(product));
+/// `all` are the product's members, in the order in which they are made.
+pub(super) fn implementation(product: &Product, all: &[Member]) -> TokenStream {
+    let (constants, named, listeners) =
+        (constants(product, all), named(product), listeners(product));
+    let (new, reload, open) = (new(product, all), reload(all), open(product));
     quote! {
+        #[allow(unused_mut, unused_variables, reason = "not every product needs each")]
         impl Program for Broker {
             type Settings = Settings;
-            type Drivers = #edges;
+
             const FLAGS: &'static [Flag<Settings>] = FLAGS;
             #constants
             #named
 
             fn options(settings: &Settings) -> Options {
-                #options
+                Options {
+                    log: settings.log.clone(),
+                    limits: settings.limits.clone(),
+                    shutdown_timeout: settings.shutdown.timeout,
+                    allow_anonymous: settings.allow_anonymous,
+                    listeners: #listeners,
+                }
             }
 
-            fn assemble(#assembly_inputs) -> Parts<Self> {
-                #assembly
+            fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+                #new
             }
 
-            fn open(#open_inputs) -> Result<Self::Drivers, StartError> {
+            #reload
+
+            fn open(&mut self, settings: &Settings) -> Result<impl Driver<Self> + 'static + use<>, StartError> {
                 #open
             }
         }
     }
 }
 
+/// Whether a product reads anything again at SIGHUP.
+pub(super) fn reloads(product: &Product) -> bool {
+    product.features().any(|it| it.wiring.reloaded.is_some() || it.wiring.fills("config-source"))
+}
+
 /// Those whose defaults do not fit.
-fn constants(product: &Product) -> TokenStream {
+fn constants(product: &Product, all: &[Member]) -> TokenStream {
     let mut constants = TokenStream::new();
-    if product.in_role(TRANSPORT).iter().all(|it| it.name == EMBEDDED)
-        && exported::of_kind(product, Kind::Transport).is_empty()
+    let mut origins = product.features().filter_map(|it| it.origin.as_ref());
+    if product.in_role("transport").is_empty()
+        && !origins.any(|it| it.kinds.contains(&Kind::Transport))
     {
         constants.extend(quote! { const IS_REACHABLE: bool = false; });
     }
-    if has(product, "config-file") {
-        constants.extend(quote! { const CONFIG: Option<ReadConfig> = Some(config_file::read); });
+    if let Some(source) = members::in_role(product, "config-source").first().map(Member::r#type) {
+        constants.extend(
+            quote! { const CONFIG: Option<ReadConfig> = Some(<#source as ConfigSource>::read); },
+        );
     }
-    if has(product, "auth") {
-        constants.extend(quote! {
-            const TOOLS: &'static [Tool<Settings>] = &[Tool {
-                name: "add-user",
-                help: auth::ADD_USER_HELP,
-                run: |settings, user| auth::add_user(&settings.auth, user),
-            }];
-        });
+    let tools = Vec::from_iter(members::in_role(product, "tool").iter().map(tool));
+    if !tools.is_empty() {
+        constants.extend(quote! { const TOOLS: &'static [ToolEntry<Settings>] = &[#(#tools),*]; });
     }
-    let loader = |feature: &Feature| {
-        let module = snake_ident(&feature.name);
-        let security =
-            feature.roles.iter().any(|role| role == LINK).then(|| security(product)).into_iter();
-        quote!(|settings, services| #module::load #(::<#security>)*(&settings.#module, services))
-    };
-    let loaders: Vec<_> = product.in_role(LOADER).into_iter().map(loader).collect();
-    if !loaders.is_empty() {
-        constants.extend(quote! { const LOADERS: &'static [Loader<Settings>] = &[#(#loaders),*]; });
+    let reloaded = Vec::from_iter(all.iter().filter_map(|it| it.wiring.reloaded.as_ref()));
+    if !reloaded.is_empty() {
+        let names = reloaded.into_iter().flatten();
+        constants.extend(
+            quote! { const RELOADED: Option<&'static [&'static str]> = Some(&[#(#names),*]); },
+        );
     }
     constants
+}
+
+fn tool(member: &Member) -> TokenStream {
+    let (r#type, settings) = (member.r#type(), member.settings());
+    quote!(ToolEntry {
+        name: <#r#type as Tool<_>>::FLAG,
+        help: <#r#type as Tool<_>>::HELP,
+        run: |settings, value| #r#type::run(#settings, value),
+    })
 }
 
 /// How the settings with a `NAME` are found, if the product has any.
@@ -94,102 +102,93 @@ fn named(product: &Product) -> Option<TokenStream> {
     })
 }
 
-fn security(product: &Product) -> TokenStream {
-    if has(product, "tls") { quote!(tls::Tls) } else { quote!(Plain) }
+fn listeners(product: &Product) -> TokenStream {
+    let built_in = product.settings().filter(|(setting, value)| {
+        matches!(value, Value::Addresses(_)) && settings::exporter(product, setting).is_none()
+    });
+    let built_in =
+        built_in.map(|(setting, _)| settings::place(setting)).map(|it| quote!(#it.clone()));
+    let exported = product.features().filter(|it| !it.settings.is_empty()).filter_map(|it| {
+        let (plug_in, field) = (members::exported(it.origin.as_ref()?), snake_ident(&it.name));
+        Some(quote!(brokersmith_runtime::wiring::addresses_of::<#plug_in>(&settings.#field)))
+    });
+    match &Vec::from_iter(built_in.chain(exported))[..] {
+        [] => quote!(Vec::new()),
+        [list] => list.clone(),
+        lists => quote!([#(#lists),*].concat()),
+    }
 }
 
-fn options(product: &Product) -> TokenStream {
-    let has_users = quote!(!settings.auth.password_file.is_empty());
-    let authenticates = match (has(product, "auth"), has(product, "tls")) {
-        (false, _) => quote!(false),
-        (true, false) => has_users,
-        (true, true) => quote!(#has_users || !settings.tls.client_ca.is_empty()),
-    };
-    let has_certificate =
-        if has(product, "tls") { quote!(!settings.tls.cert.is_empty()) } else { quote!(false) };
-    let listeners = listeners(product);
-    quote!(Options {
-        log: settings.log.clone(),
-        shutdown_timeout: settings.shutdown.timeout,
-        allow_anonymous: settings.allow_anonymous,
-        authenticates: #authenticates,
-        has_certificate: #has_certificate,
-        listeners: #listeners,
+fn new(product: &Product, all: &[Member]) -> TokenStream {
+    let mut body = TokenStream::new();
+    for member in all {
+        let (it, name, path, settings) =
+            (member.ident(), member.name, member.r#type(), member.settings());
+        body.extend(quote!(let mut #it = <#path as Feature<_>>::new(#settings, env)?;));
+        if let Some(definitions) = member.wiring.takes {
+            let definitions = self::definitions(product, member, definitions);
+            body.extend(quote!(Define::define(&mut #it, #definitions)?;));
+        }
+        let roles = member.handed_over();
+        for (role, left) in roles.iter().zip((0..roles.len()).rev()) {
+            let add = format_ident!("add_{}", snake_ident(role));
+            let value =
+                if member.is_kept() || left > 0 { quote!(#it.clone()) } else { quote!(#it) };
+            body.extend(quote!(env.#add(#name, #value);));
+        }
+    }
+    for member in all {
+        let others = all.iter().filter(|other| other.origin.is_none());
+        let extended =
+            others.filter(|other| member.wiring.extends.iter().any(|it| it == other.name));
+        let (it, extended) = (member.ident(), extended.map(Member::ident));
+        body.extend(quote!(#(Extends::extend(&mut #it, &mut #extended);)*));
+    }
+    let kept = all.iter().filter(|it| it.is_kept()).map(Member::ident);
+    quote!(#body Ok(Self { #(#kept),* }))
+}
+
+fn definitions(product: &Product, taker: &Member, definitions: Definitions) -> TokenStream {
+    match definitions {
+        Definitions::Rules => quote!(super::rules::all()),
+        Definitions::Scopes if product.scopes().is_empty() => quote!(&[]),
+        Definitions::Scopes => quote!(super::scopes::ALL),
+        Definitions::EventTypes => {
+            let origins =
+                product.in_role("event-type").into_iter().filter_map(|it| it.origin.as_ref());
+            let (module, types) = (taker.module(), origins.map(members::exported));
+            quote!(&[#(#module::EventType::of::<#types>()),*][..])
+        }
+    }
+}
+
+fn reload(all: &[Member]) -> Option<TokenStream> {
+    let reloading = all.iter().filter(|it| it.wiring.reloaded.is_some());
+    let (fields, settings): (Vec<_>, Vec<_>) =
+        reloading.map(|it| (it.ident(), it.settings())).unzip();
+    (!fields.is_empty()).then(|| {
+        quote! {
+            fn reload(&mut self, settings: &Settings, cx: &mut Context<'_>) -> Vec<Result<(), StartError>> {
+                Vec::from([#(Reload::reload(&mut self.#fields, #settings, cx)),*])
+            }
+        }
     })
 }
 
-fn listeners(product: &Product) -> TokenStream {
-    let lists = product.settings().filter(|(_, value)| matches!(value, Value::Addresses(_)));
-    match &lists.map(|(setting, _)| settings::place(setting)).collect::<Vec<_>>()[..] {
-        [] => quote!(Vec::new()),
-        [list] => quote!(#list.clone()),
-        lists => quote!([#(&#lists[..]),*].concat()),
+/// The drivers that join other brokers come first, so that a turn brings their news before it takes
+/// clients' requests.
+fn open(product: &Product) -> TokenStream {
+    let layers = members::in_role(product, "layer").into_iter().map(|it| it.ident());
+    let mut drivers = members::in_role(product, "driver");
+    drivers.sort_by_key(|it| !it.wiring.fills("cluster") && !it.wiring.fills("link"));
+    let drivers = drivers.iter().map(|it| {
+        let (field, settings) = (it.ident(), it.settings());
+        quote!(Open::open(&mut self.#field, #settings, &sockets)?)
+    });
+    let drivers = nested(drivers);
+    quote! {
+        let sockets = Plain;
+        #(let sockets = Layer::layer(&self.#layers, sockets)?;)*
+        Ok(#drivers)
     }
-}
-
-/// The type that does the transports' I/O, and the expression that opens it.
-fn edges(product: &Product) -> (TokenStream, TokenStream) {
-    let built_in =
-        [ENGINE, LINK, TRANSPORT, LISTENER].into_iter().flat_map(|role| product.in_role(role));
-    let exported = exported::of_kind(product, Kind::Transport).into_iter();
-    let (types, calls): (Vec<_>, Vec<_>) = (built_in.map(|feature| edge(product, feature)))
-        .chain(exported.map(|(feature, origin)| exported::adapter(feature, origin)))
-        .unzip();
-    let open = match &calls[..] {
-        [call] => call.clone(),
-        calls => {
-            let edges = nested(calls.iter().map(|call| quote!(#call?)));
-            quote!(Ok(#edges))
-        }
-    };
-    (nested(types.into_iter()), open)
-}
-
-fn edge(product: &Product, feature: &Feature) -> (TokenStream, TokenStream) {
-    let (module, settings) = (snake_ident(&feature.name), settings_of(feature));
-    let security = security(product);
-    let mut for_clients = security.clone();
-    if has(product, "threads") {
-        for_clients = quote!(threads::Threaded<#for_clients>);
-    }
-    // An HTTP connection may be for nothing but the record, so there it is requests that count.
-    if has(product, "usage") && feature.name != "http" {
-        for_clients = quote!(usage::Watched<#for_clients>);
-    }
-    let parameters = match feature.name.as_str() {
-        "nats" | "jetstream" => {
-            return (quote!(#module::Driver), quote!(#module::open(#settings, services)));
-        }
-        "federation" | "peers" => {
-            return (
-                quote!(#module::Driver<#security>),
-                quote!(#module::open::<#security>(#settings, services)),
-            );
-        }
-        EMBEDDED => return (quote!(#module::Driver), quote!(#module::Driver::open(services))),
-        _ if feature.roles.iter().any(|role| role == LINK) => {
-            return (quote!(#module::Driver), quote!(#module::Driver::open(#settings, services)));
-        }
-        "http" if has(product, "cloudevents") && has(product, "usage") => {
-            quote!(#for_clients, usage::WatchedBinding<cloudevents::Binding>)
-        }
-        "http" if has(product, "cloudevents") => quote!(#for_clients, cloudevents::Binding),
-        _ => for_clients,
-    };
-    (
-        quote!(#module::Driver<#parameters>),
-        quote!(#module::Driver::<#parameters>::open(#settings, services)),
-    )
-}
-
-/// The parameters of a function of `Program`, with `_` for one that `body` does not use.
-fn inputs_of(body: &TokenStream) -> TokenStream {
-    // The field of `Parts` that has the same name is no use of the parameter.
-    let body = body.to_string().replace("services :", "");
-    let name = |name| {
-        let is_used = body.split(|c: char| !c.is_alphanumeric()).any(|word| word == name);
-        if is_used { snake_ident(name).into_token_stream() } else { quote!(_) }
-    };
-    let (settings, services) = (name("settings"), name("services"));
-    quote!(#settings: &Settings, #services: &Services)
 }

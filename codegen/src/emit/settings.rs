@@ -1,15 +1,15 @@
 //! Writes `src/settings.rs`: the product's typed settings, their defaults and their flags.
 //!
-//! The setting `qos.queue-length` is the field `queue_length` of the runtime's `qos::Settings`,
+//! The setting `qos.queue-length` is the field `queue_length` of the runtime's `settings::Qos`,
 //! which is the field `qos` of the product's `Settings`.
 
 use anyhow::{Result, bail};
-use brokersmith_model::{Feature, Product, Setting, Value};
+use brokersmith_model::{Feature, Holds, Product, Setting, Value};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
 use super::rust::{self, Import, camel_ident, snake_ident};
-use super::{exported, has, literals};
+use super::{literals, members};
 
 pub(super) fn module(product: &Product) -> Result<String> {
     let settings: Vec<_> = product.settings().collect();
@@ -18,23 +18,28 @@ pub(super) fn module(product: &Product) -> Result<String> {
         let (first, value) = group[0];
         if let Some((module, _)) = first.around_name() {
             let (name, default) = (snake_ident(module), named(product, module, group)?);
-            fields.push(quote!(pub #name: named::Named<#name::Settings>));
+            let r#type = camel_ident(module);
+            fields.push(quote!(pub #name: named::Named<settings::#r#type>));
             defaults.push(quote!(#name: #default));
             continue;
         }
         let name = snake_ident(prefix(first));
         let origin = exporter(product, first).and_then(|feature| feature.origin.as_ref());
-        let (field_type, default) = match value {
-            Value::Switch(on) if prefix(first) == first.name => (quote!(bool), quote!(#on)),
+        let (field_type, default) = match (value, origin.map(members::exported)) {
+            (_, Some(it)) => {
+                let texts = group.iter().flat_map(|(setting, value)| texts(setting, value));
+                (
+                    quote!(SettingsOf<#it>),
+                    quote!(brokersmith_runtime::wiring::settings_of::<#it>(&[#(#texts),*])),
+                )
+            }
+            (Value::Switch(on), None) if prefix(first) == first.name => (quote!(bool), quote!(#on)),
             _ => {
-                let members = group.iter().map(|(it, value)| member(it, value, origin.is_some()));
+                let r#type = camel_ident(prefix(first));
+                let members =
+                    group.iter().map(|(it, value)| member(it, value, &quote!(settings::)));
                 let members = members.collect::<Result<Vec<_>>>()?;
-                match origin.map(exported::path) {
-                    Some(it) => {
-                        (quote!(SettingsOf<#it>), quote!(SettingsOf::<#it> { #(#members),* }))
-                    }
-                    None => (quote!(#name::Settings), quote!(#name::Settings { #(#members),* })),
-                }
+                (quote!(settings::#r#type), quote!(settings::#r#type { #(#members),* }))
             }
         };
         fields.push(quote!(pub #name: #field_type));
@@ -47,8 +52,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
         Import::new(quote!(std::net), &["Ipv6Addr", "SocketAddr", "SocketAddrV6"]),
         Import::new(quote!(std::time), &["Duration"]),
     ];
-    let modules = settings.iter().filter(|(setting, _)| exporter(product, setting).is_none());
-    let modules = modules.map(|(setting, _)| prefix(setting)).chain(["named"]);
+    let modules = ["named", "settings"].into_iter();
     let runtime = [Import::wiring(&["Address", "Field", "Flag", "Origins", "SettingsOf"], modules)];
     rust::file(
         " What can be set, and the defaults of this product.",
@@ -78,14 +82,14 @@ fn named(product: &Product, module: &str, group: &[(&Setting, &Value)]) -> Resul
     for (position, (name, ..)) in given.iter().enumerate() {
         if given[..position].iter().all(|(earlier, ..)| earlier != name) {
             let own = given.iter().filter(|(other, ..)| other == name);
-            let own = own.map(|(_, it, value)| member_parts(it, value, false));
+            let own = own.map(|(_, it, value)| member_parts(it, value, &quote!(settings::)));
             let (fields, values): (Vec<_>, Vec<_>) = own.collect::<Result<_>>()?;
             additions.push(quote!(.with(#name, |it| { #(it.#fields = #values;)* })));
         }
     }
-    let defaults = group.iter().map(|(it, value)| member(it, value, false));
-    let (module, defaults) = (snake_ident(module), defaults.collect::<Result<Vec<_>>>()?);
-    Ok(quote!(named::Named::new(#module::Settings { #(#defaults),* }) #(#additions)*))
+    let defaults = group.iter().map(|(it, value)| member(it, value, &quote!(settings::)));
+    let (module, defaults) = (camel_ident(module), defaults.collect::<Result<Vec<_>>>()?);
+    Ok(quote!(named::Named::new(settings::#module { #(#defaults),* }) #(#additions)*))
 }
 
 /// `settings.qos.queue_length`.
@@ -99,32 +103,44 @@ pub(super) fn place(setting: &Setting) -> TokenStream {
     quote!(settings #(.#parts)*)
 }
 
-fn prefix(setting: &Setting) -> &str {
+pub(super) fn prefix(setting: &Setting) -> &str {
     split(setting).map_or(&setting.name, |(prefix, _)| prefix)
 }
 
 /// Its module and its key.
-fn split(setting: &Setting) -> Option<(&str, &str)> {
+pub(super) fn split(setting: &Setting) -> Option<(&str, &str)> {
     setting.around_name().or(setting.name.rsplit_once('.'))
 }
 
 /// The plug-in of an extension that a setting belongs to, if it does.
-fn exporter<'m>(product: &Product<'m>, setting: &Setting) -> Option<&'m Feature> {
+pub(super) fn exporter<'m>(product: &Product<'m>, setting: &Setting) -> Option<&'m Feature> {
     product
         .features()
         .find(|it| it.origin.is_some() && it.name == prefix(setting) && !it.settings.is_empty())
 }
 
-fn member(setting: &Setting, value: &Value, is_exported: bool) -> Result<TokenStream> {
-    member_parts(setting, value, is_exported).map(|(field, value)| quote!(#field: #value))
+/// A plug-in's setting as its key and what a flag would say, for each of its values.
+fn texts(setting: &Setting, value: &Value) -> Vec<TokenStream> {
+    let key = split(setting).map(|(_, key)| key);
+    let texts = match value {
+        Value::Unset => Vec::new(),
+        Value::Texts(all) | Value::Addresses(all) => all.clone(),
+        one => vec![one.to_string()],
+    };
+    texts.iter().map(|text| quote!((#key, #text))).collect()
+}
+
+/// `queue_length: 5`. `enums` is the path to the enums of choices.
+pub(super) fn member(setting: &Setting, value: &Value, enums: &TokenStream) -> Result<TokenStream> {
+    member_parts(setting, value, enums).map(|(field, value)| quote!(#field: #value))
 }
 
 fn member_parts(
     setting: &Setting,
     value: &Value,
-    is_exported: bool,
+    enums: &TokenStream,
 ) -> Result<(Ident, TokenStream)> {
-    let Some((module, key)) = split(setting) else {
+    let Some((_, key)) = split(setting) else {
         bail!("the setting `{}` is no switch, and so needs a prefix", setting.name);
     };
     let value = match value {
@@ -136,16 +152,11 @@ fn member_parts(
         }
         Value::Text(text) => quote!(String::from(#text)),
         Value::Texts(texts) => quote!(vec![#(String::from(#texts)),*]),
-        Value::Size(bytes) if is_exported => {
-            let bytes = literals::size(*bytes);
-            quote!(brokersmith_runtime::extension::Size(#bytes))
-        }
         Value::Size(bytes) => literals::size(*bytes),
         Value::Duration(time) => literals::duration(*time)?,
         Value::Choice(choice) => {
-            let (module, choices, choice) =
-                (snake_ident(module), camel_ident(key), camel_ident(choice));
-            quote!(#module::#choices::#choice)
+            let (choices, choice) = (camel_ident(key), camel_ident(choice));
+            quote!(#enums #choices::#choice)
         }
         Value::Addresses(addresses) => {
             let addresses = addresses.iter().map(|address| literals::address(address));
@@ -158,7 +169,8 @@ fn member_parts(
 }
 
 fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStream> {
-    let is_exported = exporter(product, setting).is_some();
+    let plug_in =
+        exporter(product, setting).and_then(|it| it.origin.as_ref()).map(members::exported);
     let Setting { name, description, .. } = setting;
     let place = place(setting);
     let (min, max) = setting.range().into_inner();
@@ -168,25 +180,32 @@ fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStre
     };
     let (range, sizes) = (range(literals::number), range(literals::size));
     let field = match value {
+        _ if plug_in.is_some() => {
+            let (field, key) = (snake_ident(prefix(setting)), split(setting).map(|(_, key)| key));
+            quote!(brokersmith_runtime::wiring::setting_of::<#plug_in>(&mut settings.#field, #key))
+        }
         Value::Switch(_) => quote!(Field::Switch(&mut #place)),
         Value::Count(_) => quote!(Field::Count(&mut #place, #range)),
         Value::Number(_) => quote!(Field::Number(&mut #place)),
-        Value::Text(_) if name.ends_with(".origins") && !is_exported => {
+        Value::Text(_) if setting.holds == Some(Holds::Origins) => {
             quote!(Field::Checked(&mut #place, Origins::check))
         }
         Value::Text(_) => quote!(Field::Text(&mut #place)),
         Value::Texts(_) => quote!(Field::Texts(&mut #place)),
-        Value::Size(_) if is_exported => quote!(Field::Size(&mut #place.0, #sizes)),
         Value::Size(_) => quote!(Field::Size(&mut #place, #sizes)),
         Value::Duration(_) => quote!(Field::Duration(&mut #place, #range)),
         Value::Choice(_) => quote!(Field::Choice(&mut #place)),
-        Value::Addresses(_) if has(product, "tls") && !is_exported => {
+        Value::Addresses(_) if !product.in_role("encryption").is_empty() => {
             quote!(Field::Listeners(&mut #place))
         }
         Value::Addresses(_) => quote!(Field::Addresses(&mut #place)),
         _ => bail!("the generator does not know the type of `{name}`"),
     };
-    let default = value.to_string();
+    let default = if setting.is_required && *value == Value::Unset {
+        "none; it is required".to_owned()
+    } else {
+        value.to_string()
+    };
     Ok(
         quote!(Flag { name: #name, help: #description, default: #default, field: |settings| #field }),
     )

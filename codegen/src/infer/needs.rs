@@ -120,7 +120,7 @@ impl<'m> Needs<'m> {
         let model = self.model;
         let fills = |needs: &Self, role: &str| {
             let is_needed = |it: &&Feature| needs.has(&it.name) && it.origin.is_none();
-            model.features().iter().filter(is_needed).any(|it| it.roles.iter().any(|it| it == role))
+            model.features().iter().filter(is_needed).any(|it| it.wiring.fills(role))
         };
         if self.has("space") && !fills(self, "language") {
             self.feature("sql", "`space` needs a language for the `where` of a read or a take");
@@ -137,7 +137,7 @@ impl<'m> Needs<'m> {
             ("core", "channel", "no subscription has a wildcard or a `where`"),
             ("policy", "push", "events need a way out"),
         ] {
-            if !fills(self, role) {
+            if !fills(self, role) && !(role == "transport" && fills(self, "in-process")) {
                 self.feature(feature, reason);
             }
         }

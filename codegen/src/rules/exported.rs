@@ -1,7 +1,7 @@
 //! Stand-ins for the functions and operators of extensions, whose code the compiler does not hold.
 //! Of a call, it can check what the manifest says: the keys, and how many arguments a function has.
 
-use brokersmith_model::{Fitting, Kind, Model, Origin};
+use brokersmith_model::{Kind, Model, Origin};
 use brokersmith_runtime::wiring::filter::{Call, Expr, Mistake};
 use brokersmith_runtime::wiring::operator::{Arguments, Built, Input, Operators};
 use brokersmith_runtime::wiring::{Event, Operator, Results};
@@ -12,7 +12,7 @@ pub(crate) struct Exported<'m>(pub &'m Model);
 impl<'m> Exported<'m> {
     fn find(self, name: &str, kind: Kind) -> Option<&'m Origin> {
         let feature = self.0.features().iter().find(|it| it.name.eq_ignore_ascii_case(name))?;
-        feature.origin.as_ref().filter(|origin| origin.kind == kind)
+        feature.origin.as_ref().filter(|origin| origin.kinds.contains(&kind))
     }
 
     pub fn is_function(self, call: &Call) -> bool {
@@ -20,14 +20,15 @@ impl<'m> Exported<'m> {
     }
 
     /// Whether `expr` is the call of one's mapping or policy for scopes, which it then checks.
-    pub fn check_fitting(self, expr: &Expr, fitting: Fitting) -> Result<bool, Mistake> {
+    pub fn check_for_scope(self, expr: &Expr, kind: Kind) -> Result<bool, Mistake> {
         let Expr::Call(call) = expr else { return Ok(false) };
-        match self.find(&call.name, Kind::Policy) {
-            Some(it) if it.fitting == Some(fitting) => check_arguments(call, it).map(|()| true),
-            Some(it) if it.fitting.is_some() => {
+        let others = [Kind::Mapping, Kind::DeliveryPolicy, Kind::PublishingPolicy];
+        match self.find(&call.name, kind) {
+            Some(it) => check_arguments(call, it).map(|()| true),
+            None if others.iter().any(|other| self.find(&call.name, *other).is_some()) => {
                 Err(Mistake::new(call.at, format!("`{}` is a plug-in for another key", call.name)))
             }
-            _ => Ok(false),
+            None => Ok(false),
         }
     }
 

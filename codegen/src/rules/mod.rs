@@ -211,7 +211,7 @@ mod tests {
                  [[rule]]\ntopic = 'a'\npublish = 'b'\nwhere = '{condition}'"
             );
             let source = brokersmith_model::Source::new("p.toml", text.as_bytes());
-            let exports = r#"[{"type": "T", "kind": "operator", "name": "silence",
+            let exports = r#"[{"type": "T", "kinds": ["operator"], "name": "silence",
                                "parameters": [{"name": "for", "has_key": true}]}]"#;
             let model = crate::parsers::model().unwrap();
             let model = model.extended_by(&source, |_| Ok(exports.to_owned())).unwrap();

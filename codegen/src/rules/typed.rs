@@ -45,7 +45,7 @@ mod tests {
             "schema": {"type": "object", "properties": fields},
         });
         let exports = json!([
-            {"type": "Position", "kind": "event", "name": "Position", "ancestry": [position]},
+            {"type": "Position", "kinds": ["event"], "name": "Position", "ancestry": [position]},
         ]);
         let text = format!(
             "name = 'p'\nfeatures.protocol = ['qos']\n[extensions]\nfleet = '1'\n\

@@ -3,8 +3,8 @@
 mod build;
 mod check;
 mod commands;
-mod event_types;
 mod encodings;
+mod event_types;
 mod extension_files;
 mod extensions;
 mod generate;

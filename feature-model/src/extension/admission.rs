@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::event_type::clash;
-use super::{EventType, Export, Extension, Loaded, Origin, Sort};
+use super::{EventType, Export, Extension, Loaded, Origin};
+use crate::chain::CHAINS;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::model::Model;
 use crate::model_file::{FeatureEntry, One};
@@ -119,7 +120,7 @@ impl<'m> Admission<'m> {
     }
 
     fn plug_in(&mut self, extension: &Extension, export: Export) {
-        let reserved = self.model.parsers.reserved(export.kind.named_like(), &export.name);
+        let reserved = self.model.parsers.reserved(export.named_like(), &export.name);
         let mut feature = export.into_feature(extension, self.features.len());
         feature.setting.iter_mut().for_each(|entry| entry.is_exported = true);
         let name = &feature.name;
@@ -166,15 +167,16 @@ impl<'m> Admission<'m> {
     /// `whole` is the built-in model, with the features that plug-ins have shadowed.
     pub fn finish(mut self, whole: &Model) -> (Vec<FeatureEntry>, Loaded) {
         self.name_event_types(whole);
-        let built_in = self.model.features.iter().map(|it| (it.name.clone(), it.roles.clone()));
+        let built_in =
+            self.model.features.iter().map(|it| (it.name.clone(), it.wiring.roles.clone()));
         let exported = self.features.iter().map(|it| (it.name.clone(), it.roles.clone()));
         let roles: BTreeMap<_, _> = built_in.chain(exported).collect();
         let find = |name: &str| roles.iter().find(|(known, _)| canonical(known) == canonical(name));
         let help = |name: &str| nearest(name, roles.keys().map(String::as_str)).map(did_you_mean);
 
         let mut features = mem::take(&mut self.features);
-        for FeatureEntry { name, requires, excludes, origin, .. } in &mut features {
-            let Some(origin @ Origin { before, after, span, .. }) = &*origin else { continue };
+        for FeatureEntry { name, requires, excludes, origin, roles: own, .. } in &mut features {
+            let Some(Origin { before, after, span, .. }) = &*origin else { continue };
             let mut report = |level, title: String, help: Option<String>| {
                 if !self.loaded.is_partial {
                     let diagnostic = Diagnostic::new(level, title).at(span.clone()).help(help);
@@ -192,15 +194,16 @@ impl<'m> Admission<'m> {
                     is_known
                 });
             }
-            let (_, role) = Sort::of(origin).place();
+            let chains = Vec::from_iter(own.iter().filter(|role| CHAINS.contains(&role.as_str())));
             for (side, others) in [("before", before), ("after", after)] {
                 for other in others {
                     let claim = format!("`{name}` is to run {side} {}", quoted(other));
                     match find(other) {
                         // It may be of an extension that this product does without.
                         None => report(Level::Warning, claim + ", which is unknown", help(other)),
-                        Some((_, roles)) if roles.iter().any(|it| it == role) => {}
+                        Some((_, roles)) if roles.iter().any(|it| chains.contains(&it)) => {}
                         Some(_) => {
+                            let role = chains.first().copied().unwrap_or(&own[0]);
                             let title = format!("{claim}, which is not in the chain `{role}`");
                             report(Level::Error, title, None);
                         }

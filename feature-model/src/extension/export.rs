@@ -1,5 +1,7 @@
 //! What an extension says of one of its exports, and the feature that this amounts to.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 
 use super::{EventType, Extension, Origin};
@@ -9,6 +11,7 @@ use crate::setting::SettingEntry;
 /// What an extension can export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 #[allow(missing_docs, reason = "each but `Event` is the plug-in trait of its name")]
 pub enum Kind {
     Function,
@@ -21,25 +24,49 @@ pub enum Kind {
     Core,
     Language,
     Format,
+    Authenticator,
+    Authorizer,
+    Limiter,
+    Sink,
     Transport,
+    Mapping,
+    DeliveryPolicy,
+    PublishingPolicy,
     /// An event type.
     Event,
 }
 
 impl Kind {
-    fn place(self) -> (&'static str, &'static str) {
+    /// Whether it is for scopes to call.
+    pub fn is_for_scopes(self) -> bool {
+        matches!(self, Self::Mapping | Self::DeliveryPolicy | Self::PublishingPolicy)
+    }
+
+    pub(crate) fn dimension(self) -> &'static str {
+        self.place().0
+    }
+
+    /// The dimension of such a feature, and the roles that it fills.
+    pub(super) fn place(self) -> (&'static str, &'static [&'static str]) {
         match self {
-            Self::Function | Self::Operator => ("subscription", "operator"),
-            Self::Language => ("subscription", "language"),
-            Self::Policy => ("notification", "policy"),
-            Self::Command => ("protocol", "command"),
-            Self::InputFilter => ("protocol", "input-filter"),
-            Self::OutputFilter => ("protocol", "output-filter"),
-            Self::Service => ("protocol", "service"),
-            Self::Core => ("routing", "core"),
-            Self::Format => ("event", "format"),
-            Self::Event => ("event", "event-type"),
-            Self::Transport => ("transport", "edge"),
+            Self::Function | Self::Operator => ("subscription", &["operator"]),
+            Self::Language => ("subscription", &["language"]),
+            Self::Policy => ("notification", &["policy", "service"]),
+            Self::Command => ("protocol", &["command"]),
+            Self::InputFilter => ("protocol", &["input-filter"]),
+            Self::OutputFilter => ("protocol", &["output-filter"]),
+            Self::Service => ("protocol", &["service"]),
+            Self::Sink => ("protocol", &["link", "service", "driver"]),
+            Self::Mapping | Self::DeliveryPolicy | Self::PublishingPolicy => {
+                ("protocol", &["scope-plugin"])
+            }
+            Self::Authenticator => ("security", &["authenticator"]),
+            Self::Authorizer => ("security", &["authorizer"]),
+            Self::Limiter => ("security", &["limiter"]),
+            Self::Core => ("routing", &["core"]),
+            Self::Format => ("event", &["format"]),
+            Self::Event => ("event", &["event-type"]),
+            Self::Transport => ("transport", &["driver"]),
         }
     }
 
@@ -47,74 +74,47 @@ impl Kind {
     fn provides(self) -> Option<&'static str> {
         match self {
             Self::Function => Some("function"),
-            Self::Operator | Self::Language | Self::Policy | Self::Command => Some(self.place().1),
+            Self::Operator | Self::Language | Self::Policy | Self::Command => {
+                Some(self.place().1[0])
+            }
             _ => None,
         }
     }
 
-    fn requires(self) -> Option<One> {
-        let (feature, reason) = match self {
-            Self::Function => ("content", "only that core routes by filters, which call functions"),
-            Self::Operator => ("content", "it builds the operators of subscriptions"),
-            Self::Language => {
-                ("content", "only that core routes by the filters that a language gives")
-            }
-            Self::Event => ("typed", "it holds events to their types, and serves the schemas"),
-            Self::Transport => ("embedded", "a transport reaches the broker as its clients do"),
-            _ => return None,
-        };
-        Some(One { feature: feature.to_owned(), reason: reason.to_owned() })
-    }
-}
-
-/// What an extension can export for scopes to call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each is the plug-in trait of its name")]
-pub enum Fitting {
-    Mapping,
-    DeliveryPolicy,
-    PublishingPolicy,
-}
-
-/// The `kind` of an export.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(untagged, expecting = "this version of Brokersmith knows no such kind of plug-in")]
-pub(crate) enum Sort {
-    Plain(Kind),
-    Fitting(Fitting),
-}
-
-impl Sort {
-    pub fn of(origin: &Origin) -> Self {
-        origin.fitting.map_or(Self::Plain(origin.kind), Self::Fitting)
-    }
-
-    /// The dimension of such a feature, and the role that it fills.
-    pub fn place(self) -> (&'static str, &'static str) {
+    /// Features, each with the reason.
+    pub(super) fn requires(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            Self::Plain(kind) => kind.place(),
-            Self::Fitting(_) => ("protocol", "scope-plugin"),
+            Self::Function => {
+                &[("content", "only that core routes by filters, which call functions")]
+            }
+            Self::Operator => &[("content", "it builds the operators of subscriptions")],
+            Self::Language => {
+                &[("content", "only that core routes by the filters that a language gives")]
+            }
+            Self::Event => &[("typed", "it holds events to their types, and serves the schemas")],
+            Self::Transport => &[(IN_PROCESS, "a transport reaches the broker as its clients do")],
+            Self::Sink => &[
+                ("sessions", "a sink's queue is a persistent session"),
+                ("qos", "an event stays in that queue until the sink is done with it"),
+                ("push", "events go to a sink as they come"),
+            ],
+            _ if self.is_for_scopes() => &[("scopes", "only a scope calls it")],
+            _ => &[],
         }
     }
 
-    /// The kind whose reserved names it cannot have. A fitting is called as an operator is.
-    pub fn named_like(self) -> Kind {
-        if let Self::Plain(kind) = self { kind } else { Kind::Operator }
-    }
-
-    fn provides(self) -> Option<&'static str> {
-        if let Self::Plain(kind) = self { kind.provides() } else { None }
-    }
-
-    pub fn requires(self) -> Option<One> {
-        let Self::Plain(kind) = self else {
-            return Some(One { feature: "scopes".into(), reason: "only a scope calls it".into() });
-        };
-        kind.requires()
+    fn excludes(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Sink => {
+                &[("nats", "the brokers of a cluster would take its queue from one another")]
+            }
+            _ => &[],
+        }
     }
 }
+
+/// The feature through which a transport plug-in's clients come.
+const IN_PROCESS: &str = "embedded";
 
 /// An argument that a plug-in takes.
 #[derive(Clone, Debug, Deserialize)]
@@ -130,7 +130,13 @@ pub struct Parameter {
 #[derive(Deserialize)]
 pub(crate) struct Export {
     pub name: String,
-    pub kind: Sort,
+    /// It has at least one.
+    #[serde(deserialize_with = "some_kinds")]
+    pub kinds: Vec<Kind>,
+    #[serde(default)]
+    reloads: bool,
+    #[serde(default)]
+    stops: bool,
     pub r#type: String,
     description: Option<String>,
     #[serde(default)]
@@ -149,9 +155,29 @@ pub(crate) struct Export {
     pub ancestry: Vec<EventType>,
 }
 
+fn some_kinds<'de, D: serde::Deserializer<'de>>(json: D) -> Result<Vec<Kind>, D::Error> {
+    let kinds = Vec::deserialize(json).ok().filter(|kinds| !kinds.is_empty());
+    let unknown = "this version of Brokersmith knows no such kind of plug-in";
+    kinds.ok_or_else(|| serde::de::Error::custom(unknown))
+}
+
+/// Adds the constraints that are `implied`, but for those on a feature that is named already.
+fn imply<'a>(own: &mut Vec<One>, implied: impl Iterator<Item = &'a (&'a str, &'a str)>) {
+    for &(feature, reason) in implied {
+        if own.iter().all(|it| it.feature != feature) {
+            own.push(One { feature: feature.to_owned(), reason: reason.to_owned() });
+        }
+    }
+}
+
 impl Export {
+    /// The kind whose reserved names it cannot have. A scope calls its plug-ins as operators.
+    pub fn named_like(&self) -> Kind {
+        if self.kinds[0].is_for_scopes() { Kind::Operator } else { self.kinds[0] }
+    }
+
     pub fn is_event_type(&self) -> bool {
-        matches!(self.kind, Sort::Plain(Kind::Event))
+        self.kinds == [Kind::Event]
     }
 
     /// Its own name, and its settings'.
@@ -161,18 +187,36 @@ impl Export {
     }
 
     pub fn into_feature(mut self, extension: &Extension, rank: usize) -> FeatureEntry {
-        let Self { name, kind, .. } = self;
+        let Self { name, kinds, .. } = self;
         for setting in &mut self.settings {
             setting.name = format!("{name}.{}", setting.name);
         }
-        let is_new = |implied: &One| self.requires.iter().all(|it| it.feature != implied.feature);
-        self.requires.extend(kind.requires().filter(is_new));
-        let provides = kind.provides().map(|kind| (kind.to_owned(), vec![name.clone()]));
+        imply(&mut self.requires, kinds.iter().flat_map(|kind| kind.requires()));
+        imply(&mut self.excludes, kinds.iter().flat_map(|kind| kind.excludes()));
+        let provides = kinds.iter().filter_map(|kind| kind.provides());
+        let provides = provides.map(|kind| (kind.to_owned(), vec![name.clone()])).collect();
+        let roles = kinds.iter().flat_map(|kind| kind.place().1).copied();
+        let roles = BTreeSet::from_iter(roles.chain(self.stops.then_some("stop")));
+        let ability = |kind: &Kind| match kind {
+            Kind::Language => Some("languages".to_owned()),
+            Kind::Policy => Some("policies".to_owned()),
+            _ => None,
+        };
+        // The settings of a sink's queue stand last, and take a restart.
+        let own =
+            self.settings.len().saturating_sub(if kinds.contains(&Kind::Sink) { 3 } else { 0 });
+        let reloaded = self.settings[..own].iter().map(|it| it.name.clone());
         FeatureEntry {
             description: self.description.unwrap_or_else(|| format!("The event type `{name}`.")),
             name,
-            roles: vec![kind.place().1.to_owned()],
-            provides: provides.into_iter().collect(),
+            roles: roles.into_iter().map(String::from).collect(),
+            extends: Vec::from_iter(
+                kinds.contains(&Kind::Transport).then(|| IN_PROCESS.to_owned()),
+            ),
+            reloaded: self.reloads.then(|| reloaded.collect()),
+            takes: None,
+            client: kinds.iter().filter_map(ability).collect(),
+            provides,
             requires: self.requires,
             excludes: self.excludes,
             requires_any: Vec::new(),
@@ -181,8 +225,7 @@ impl Export {
             origin: Some(Origin {
                 extension: extension.name.clone(),
                 type_name: self.r#type,
-                kind: if let Sort::Plain(kind) = kind { kind } else { Kind::Policy },
-                fitting: if let Sort::Fitting(fitting) = kind { Some(fitting) } else { None },
+                kinds,
                 parameters: self.parameters,
                 ancestry: self.ancestry,
                 before: self.before,

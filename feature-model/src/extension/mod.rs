@@ -13,8 +13,8 @@ use std::collections::BTreeSet;
 
 use self::admission::{Admission, spelling};
 pub use self::event_type::EventType;
-pub(crate) use self::export::{Export, Sort};
-pub use self::export::{Fitting, Kind, Parameter};
+pub(crate) use self::export::Export;
+pub use self::export::{Kind, Parameter};
 use crate::diagnostic::Diagnostic;
 use crate::model::Model;
 use crate::model_file::{self, InvalidModel, Shadowing};
@@ -40,10 +40,8 @@ pub struct Origin {
     pub extension: String,
     /// The path of its type in that crate's list of exports.
     pub type_name: String,
-    /// What it is.
-    pub kind: Kind,
-    /// What scopes call it as, if it is theirs to call. Its `kind` is then [`Kind::Policy`].
-    pub fitting: Option<Fitting>,
+    /// What it is: one kind, or several.
+    pub kinds: Vec<Kind>,
     /// What a call gives it.
     pub parameters: Vec<Parameter>,
     /// For an event type: itself, its parent, and so on.

@@ -11,7 +11,7 @@ fn event_type(path: &str, topic: &str) -> Json {
         "rust_path": format!("own::{path}"), "topic": topic.replace("{id}", "+"),
         "template": topic, "schema": {}, "aliases": [],
     });
-    json!({ "type": path, "kind": "event", "name": path.rsplit("::").next(), "ancestry": [own] })
+    json!({ "type": path, "kinds": ["event"], "name": path.rsplit("::").next(), "ancestry": [own] })
 }
 
 /// The names of the exported features of a valid product.

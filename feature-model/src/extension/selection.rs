@@ -18,18 +18,19 @@ pub(super) fn selected(model: &Model, source: &Source, exports: &[&Export]) -> B
     let is_replaced = |id: FeatureId| {
         let feature = model.get(id);
         let mut names = feature.provides.values().flatten().chain([&feature.name]);
-        let has_role = |it: &&Export| feature.roles.iter().any(|role| role == it.kind.place().1);
+        let has_role =
+            |it: &&Export| it.kinds.iter().any(|kind| feature.wiring.fills(kind.place().1[0]));
         names.any(|name| plug_in(name).is_some_and(has_role))
     };
     // Mistakes in the file are reported when it is read against the whole model.
     let (mut file, _) = product_file::read(model, source);
     file.needs.retain(|need| !is_replaced(need.feature));
 
-    let declared = exports.iter().flat_map(|it| it.requires.iter().map(|it| it.feature.clone()));
-    let implied = exports.iter().filter_map(|it| Some(it.kind.requires()?.feature));
-    let required = declared.filter(|name| plug_in(name).is_none()).chain(implied);
+    let declared = exports.iter().flat_map(|it| &it.requires).map(|it| it.feature.as_str());
+    let implied = exports.iter().flat_map(|it| &it.kinds).flat_map(|kind| kind.requires());
+    let required = declared.filter(|name| plug_in(name).is_none()).chain(implied.map(|it| it.0));
     let mut wanted = file.wanted();
-    wanted.extend(required.filter_map(|name| Some(model.find(&name)?.id)));
+    wanted.extend(required.filter_map(|name| Some(model.find(name)?.id)));
 
     let all = resolve(model, &wanted).selected.into_iter().chain(wanted);
     all.map(|id| model.get(id).name.clone()).collect()

@@ -64,7 +64,8 @@ pub(super) fn findings(rest: &str, exports: &Json, expected: Expect) {
 }
 
 pub(super) fn plug_in(kind: &str, name: &str, mut more: Json) -> Json {
-    for (key, value) in [("kind", kind), ("name", name), ("type", "T"), ("description", "D.")] {
+    more["kinds"] = json!([kind]);
+    for (key, value) in [("name", name), ("type", "T"), ("description", "D.")] {
         more[key] = value.into();
     }
     more

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{AnyOf, DimensionEntry, Expected, FeatureEntry, Group, ModelFile, One};
-use crate::model::{Constraint, Dimension, Expectation, Feature, FeatureId, Model};
+use crate::model::{Constraint, Dimension, Expectation, Feature, FeatureId, Model, Part, Wiring};
 use crate::setting::{Parsers, Setting, SettingEntry};
 use crate::wording::canonical;
 
@@ -18,6 +18,11 @@ pub(super) fn build(
     let mut model = Model {
         dimensions: Vec::new(),
         features: Vec::new(),
+        parts: Vec::from_iter(file.part.iter().map(|entry| Part {
+            name: entry.name.clone(),
+            wiring: Wiring { roles: entry.roles.clone(), takes: entry.takes, ..Wiring::default() },
+            needed_by: entry.r#for.clone(),
+        })),
         common_settings: settings(&file.setting)?,
         constraints: Vec::new(),
         expectations: Vec::new(),
@@ -32,7 +37,13 @@ pub(super) fn build(
                 name: entry.name.clone(),
                 dimension: dimension.name.clone(),
                 description: entry.description.clone(),
-                roles: entry.roles.clone(),
+                wiring: Wiring {
+                    roles: entry.roles.clone(),
+                    extends: entry.extends.clone(),
+                    reloaded: entry.reloaded.clone(),
+                    takes: entry.takes,
+                },
+                client: entry.client.clone(),
                 provides: entry.provides.clone(),
                 settings: settings(&entry.setting)?,
                 origin: entry.origin.clone(),

@@ -9,7 +9,8 @@ use std::fmt;
 use serde::Deserialize;
 
 pub(crate) use self::shadowing::Shadowing;
-use crate::extension::{Origin, Sort};
+use crate::extension::Origin;
+use crate::model::Definitions;
 use crate::model::Model;
 use crate::setting::{Parsers, SettingEntry};
 
@@ -30,7 +31,18 @@ impl std::error::Error for InvalidModel {}
 struct ModelFile {
     #[serde(default)]
     setting: Vec<SettingEntry>,
+    #[serde(default)]
+    part: Vec<PartEntry>,
     dimension: Vec<DimensionEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PartEntry {
+    name: String,
+    roles: Vec<String>,
+    takes: Option<Definitions>,
+    r#for: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +76,12 @@ pub(crate) struct FeatureEntry {
     pub description: String,
     #[serde(default)]
     pub roles: Vec<String>,
+    #[serde(default)]
+    pub extends: Vec<String>,
+    pub reloaded: Option<Vec<String>>,
+    pub takes: Option<Definitions>,
+    #[serde(default)]
+    pub client: Vec<String>,
     #[serde(default)]
     pub provides: BTreeMap<String, Vec<String>>,
     #[serde(default)]
@@ -118,7 +136,7 @@ pub(crate) fn read_with(
     let mut file: ModelFile =
         toml::from_str(text).map_err(|error| InvalidModel(error.to_string()))?;
     for feature in exported {
-        let home = feature.origin.as_ref().map(|origin| Sort::of(origin).place().0);
+        let home = feature.origin.as_ref().map(|origin| origin.kinds[0].dimension());
         let dimension = (file.dimension.iter_mut().find(|it| Some(it.name.as_str()) == home))
             .ok_or_else(|| InvalidModel(format!("it has no dimension for `{}`", feature.name)))?;
         dimension.feature.push(feature);

@@ -3,11 +3,11 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, DeriveInput, Error};
+use syn::{DeriveInput, Error, Ident};
 
 use super::ast::{Field, Plugin};
-use super::settings::{self, Settings};
 use super::attr::{Constraint, Kind, Role};
+use super::settings::{self, Settings};
 
 /// The runtime's one hidden module. The span decides where a type error is shown.
 pub(super) fn wiring(span: Span) -> TokenStream {
@@ -242,7 +242,8 @@ fn hooks(plugin: &Plugin<'_>) -> TokenStream {
     let start = attributes.start.iter();
     let reload = attributes.reload.iter().map(|reload| {
         let own = plugin.fields.iter().filter(|it| matches!(it.role, Role::Setting(_)));
-        let (idents, values): (Vec<_>, Vec<_>) = own.map(|it| (it.ident, settings::value(it))).unzip();
+        let (idents, values): (Vec<_>, Vec<_>) =
+            own.map(|it| (it.ident, settings::value(it))).unzip();
         quote! {
             fn reload(&mut self, settings: &__Settings, #cx) -> #wiring::HookResult {
                 #(self.#idents = #values;)*

@@ -56,17 +56,19 @@ pub(super) struct Settings(Vec<Setting>);
 
 impl Settings {
     pub fn of(plugin: &Plugin<'_>) -> Self {
-        let own = plugin.fields.iter().filter_map(|Field { ident, ty, name, description, role, .. }| {
-            let Role::Setting(default) = role else { return None };
-            Some(Setting {
-                ident: (*ident).clone(),
-                name: name.clone(),
-                ty: quote!(#ty),
-                span: ty.span(),
-                default: default.as_ref().map(syn::LitStr::value),
-                description: description.clone(),
-            })
-        });
+        let own = plugin.fields.iter().filter_map(
+            |Field { ident, ty, name, description, role, .. }| {
+                let Role::Setting(default) = role else { return None };
+                Some(Setting {
+                    ident: (*ident).clone(),
+                    name: name.clone(),
+                    ty: quote!(#ty),
+                    span: ty.span(),
+                    default: default.as_ref().map(syn::LitStr::value),
+                    description: description.clone(),
+                })
+            },
+        );
         let implied = OF_SINKS.iter().filter(|_| plugin.is(Kind::Sink)).map(|it| Setting {
             ident: format_ident!("__{}", it.field),
             name: it.name.to_owned(),

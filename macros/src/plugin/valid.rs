@@ -68,10 +68,7 @@ fn check_struct(plugin: &Plugin<'_>, report: Report<'_>) {
     {
         report(
             neighbour.span(),
-            format!(
-                "a plug-in of the kind `{}` has no place among others to choose",
-                kind.word()
-            ),
+            format!("a plug-in of the kind `{}` has no place among others to choose", kind.word()),
         );
     }
     if let Some(check) = attributes

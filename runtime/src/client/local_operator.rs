@@ -10,24 +10,25 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use super::driver::{Handle, SubscriptionRequest};
+use super::inbox::{Inbox, Producer};
+use super::message::Parts;
+use super::{Call, Error, Message, Receipt};
 use crate::extension::Function;
 use crate::extension::adapters::{AsFunction, MakeFunction};
 use crate::features::json::Json;
 use crate::features::sequence::Sequence;
-use crate::features::{sql, tree};
 use crate::features::window::Window;
-use crate::plugin::Feature;
+use crate::features::{sql, tree};
 use crate::plugin::derive::{AsOperator, MakeOperator};
+use crate::plugin::{Env, Feature};
 use crate::query::filter::{Builtin, Callable, Expr, Format, MAX_LENGTH, Mistake, Source};
 use crate::query::operator::{Arguments, Budget, BuildContext, Built, Extractor, Operators};
 use crate::query::stream::{Operator, Selection, catch_up};
 use crate::types::event::{Envelope, Event, SharedEvent};
+use crate::types::refusal::StartError;
 use crate::types::registry::{Kind, Registry};
 use crate::types::time::Time;
-use super::{Call, Error, Message, Receipt};
-use super::driver::{Handle, SubscriptionRequest};
-use super::inbox::{Inbox, Producer};
-use super::message::Parts;
 
 /// The bytes that the operators of one subscription may hold.
 const OPERATOR_MEMORY: u64 = 64 << 20;
@@ -225,11 +226,7 @@ impl Worker {
     }
 }
 
-fn compile(
-    text: &str,
-    plugins: &[Maker],
-    format: &Rc<dyn Format>,
-) -> Result<Selection, Mistake> {
+fn compile(text: &str, plugins: &[Maker], format: &Rc<dyn Format>) -> Result<Selection, Mistake> {
     if text.len() > MAX_LENGTH {
         return Err(Mistake::new(0, format!("it is longer than {MAX_LENGTH} bytes")));
     }

@@ -99,5 +99,5 @@ pub fn describe<E: TypedEvent>(listed: &str) -> String {
         })
     });
     let ancestry = Value::from_iter(ancestry);
-    json!({"type": listed, "kind": "event", "name": E::NAME, "ancestry": ancestry}).to_string()
+    json!({"type": listed, "kinds": ["event"], "name": E::NAME, "ancestry": ancestry}).to_string()
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::plugin::{Commands, Context, Env, Feature, Later, Lifecycle, Permission, Reply};
-use crate::plugin::derive::{Plugin, Recipe, Services};
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Plugin, Recipe, Services};
+use crate::plugin::{Commands, Context, Env, Feature, Later, Permission, Reply};
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::types::event::{Envelope, Event, Origin, Properties, PropertiesBuf, Property, QoS, SharedEvent};
+use crate::types::event::{
+    Envelope, Event, Origin, Properties, PropertiesBuf, Property, QoS, SharedEvent,
+};
 use crate::types::refusal::Refusal;
 use crate::types::topics;
 

@@ -1,11 +1,11 @@
 //! Payload formats.
 
+use super::Scalar;
+use super::plugged::Plugged;
 use crate::plugin::derive::Plugin;
 use crate::plugin::derive::kinds::implemented_by;
 use crate::query::filter::{self, Place, Sink, Value};
 use crate::types::event::Event;
-use super::Scalar;
-use super::plugged::Plugged;
 
 /// Lets filters see the fields of one more kind of payload.
 pub trait Format {

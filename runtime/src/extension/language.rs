@@ -1,10 +1,12 @@
 //! Subscription languages.
 
-use crate::plugin::derive::Plugin;
-use crate::plugin::derive::kinds::implemented_by;
-use crate::query::filter::{self, Comparison, Expr, Field, Mistake, Parsed, Pattern, Source, Typing};
 use super::Scalar;
 use super::plugged::Plugged;
+use crate::plugin::derive::Plugin;
+use crate::plugin::derive::kinds::implemented_by;
+use crate::query::filter::{
+    self, Comparison, Expr, Field, Mistake, Parsed, Pattern, Source, Typing,
+};
 
 /// A language for `where`, which subscriptions choose by its name in `dialect`.
 pub trait Language {

@@ -93,7 +93,8 @@ pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
 pub use crate::plugin::derive::{
-    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Secret, Size, Timing, Uses,
+    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Secret, Size, Timing,
+    Uses,
 };
 pub use crate::plugin::{
     Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,
@@ -114,7 +115,7 @@ pub(crate) mod adapters {
     pub use super::command::{AsCommand, MakeCommand, read_member};
     pub use super::export::describe_exports;
     pub use super::function::{AsFunction, MakeFunction};
-    pub use super::plugged::{Make, HookResult, Plugged};
+    pub use super::plugged::{HookResult, Make, Plugged};
     pub use super::scalar::Scalar;
     pub use super::sink::Settings as SinkSettings;
     #[cfg(feature = "embedded")]

@@ -4,16 +4,19 @@ use std::cell::RefCell;
 use std::error::Error;
 use std::rc::Rc;
 
-use crate::plugin::{Authenticator, Authorizer, Context, Decision, Env, Feature, InputFilter, Later, Lifecycle, Limiter, OutputFilter, Reload, Service, Stop, Verdict};
-use crate::plugin::derive::{Plugin, Services, Uses, check_required};
+use super::routing::Routes;
+use super::sink::Feed;
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::{Plugin, Services, Uses, check_required};
+use crate::plugin::{
+    Authenticator, Authorizer, Context, Decision, Env, Feature, InputFilter, Later, Lifecycle,
+    Limiter, OutputFilter, Reload, Service, Stop, Verdict,
+};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
-use super::routing::Routes;
-use super::sink::Feed;
 
 /// What came of a plug-in's `start` or `reload`.
 pub type HookResult = Result<(), Box<dyn Error>>;

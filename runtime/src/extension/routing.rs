@@ -2,14 +2,14 @@
 
 use foldhash::HashMap;
 
-use crate::plugin::{self, Context, Cost, Interest, Lifecycle};
+use super::plugged::Plugged;
 use crate::plugin::derive::Plugin;
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{self, Context, Cost, Interest};
 use crate::types::event::Event;
 use crate::types::ids::SubscriptionId;
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
-use super::plugged::Plugged;
 
 /// Finds the subscriptions that want an event, for the topic filters that it takes on.
 ///
@@ -44,10 +44,16 @@ pub(super) struct Routes {
 
 impl<P: Plugin + Core> plugin::Core for Plugged<P> {
     fn cost(&self, interest: &Interest<'_>) -> Option<Cost> {
-        (interest.filter.is_none() && self.plugin.with(|it| it.serves(interest.topic))).then_some(Cost(0))
+        (interest.filter.is_none() && self.plugin.with(|it| it.serves(interest.topic)))
+            .then_some(Cost(0))
     }
 
-    fn insert(&mut self, interest: &Interest<'_>, route: Route, _: &mut Context<'_>) -> Result<(), Refusal> {
+    fn insert(
+        &mut self,
+        interest: &Interest<'_>,
+        route: Route,
+        _: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         self.plugin.with(|it| it.insert(interest.topic, route.subscription()))?;
         self.update(interest, route);
         Ok(())

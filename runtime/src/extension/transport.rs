@@ -9,15 +9,15 @@ use std::task::{self, Poll, Waker};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_local};
 
+use super::plugged::{Make, Plugged};
 use crate::client::{self, Client, Options};
 use crate::features::embedded::{Embedded, PipeConnector};
 use crate::host::{Driver, Open, Work};
 use crate::kernel::{Kernel, Product};
-use crate::plugin::{Env, Extends, Feature};
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{Env, Extends, Feature};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
-use super::plugged::{Make, Plugged};
 
 /// Speaks a protocol of its own to the outside, and acts through [`Client`]s inside. It needs the
 /// Cargo feature `embedded`, and so does its product.
@@ -70,7 +70,11 @@ impl Connector {
     /// # Errors
     ///
     /// The broker refuses it, or is stopping.
-    pub async fn client_for(&self, peer: SocketAddr, options: Options) -> Result<Client, client::Error> {
+    pub async fn client_for(
+        &self,
+        peer: SocketAddr,
+        options: Options,
+    ) -> Result<Client, client::Error> {
         self.pipes.for_peer(peer).client(options).await
     }
 
@@ -113,7 +117,8 @@ impl<T: Transport + Make, L> Open<T::Settings, L> for AsTransport<T> {
     /// Runs the plug-in up to its first wait.
     fn open(&mut self, _: &T::Settings, _: &L) -> Result<TransportTask, StartError> {
         let name = T::MANIFEST.name;
-        let (Some(transport), Some(pipes)) = (self.plugin.plugin.0.take(), self.pipes.take()) else {
+        let (Some(transport), Some(pipes)) = (self.plugin.plugin.0.take(), self.pipes.take())
+        else {
             return Err(StartError(format!("the transport `{name}` has no way into the broker")));
         };
         let (is_stopping, told) = watch::channel(false);

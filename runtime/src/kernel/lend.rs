@@ -67,7 +67,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         owner: SessionId,
         cx: &mut Context<'_>,
     ) -> Result<Option<Filter>, Refusal> {
-        let Selection { filter, operator, notify, warning } = compile(self.0, keys, owner, cx)?;
+        let Selection { filter, operator, notify, warning, .. } = compile(self.0, keys, owner, cx)?;
         if operator.is_some() || notify.is_some() {
             return Err(Refusal::invalid("here `where` is a filter, without operator or policy"));
         }

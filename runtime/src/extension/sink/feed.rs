@@ -6,9 +6,11 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::rejected::Rejected;
+use super::{Settings, Sink, SinkError};
 use crate::kernel::{Kernel, Product};
-use crate::plugin::{Answer, Context, Env, Lifecycle, Outcome, Receipt, Sent, Tag, Ticket};
 use crate::plugin::derive::{Plugin, Uses};
+use crate::plugin::{Answer, Context, Env, Lifecycle, Outcome, Receipt, Sent, Tag, Ticket};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Identity, QoS, SharedEvent};
@@ -18,8 +20,6 @@ use crate::types::registry::Kind;
 use crate::types::route::{RetainHandling, SubscribeOptions};
 use crate::types::time::Time;
 use crate::types::topics;
-use super::{Settings, Sink, SinkError};
-use super::rejected::Rejected;
 
 const CLIENT_PREFIX: &str = "$sink/";
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -100,7 +100,9 @@ impl Feed {
                 Some(Err(mistake)) => {
                     return Err(invalid("where", &mistake.in_text(&settings.condition)));
                 }
-                None => return Err(invalid("where", &env.registry.unknown(Kind::Language, dialect))),
+                None => {
+                    return Err(invalid("where", &env.registry.unknown(Kind::Language, dialect)));
+                }
             }
         }
         let client = [CLIENT_PREFIX, name].concat();
@@ -313,7 +315,11 @@ impl Feed {
             ..SubscribeOptions::default()
         };
         let keys = Some(("where", &*condition)).filter(|(_, text)| !text.is_empty());
-        kernel.subscribe(on, keys.as_slice(), topics.iter().map(|it| (Tag::default(), &**it, options)));
+        kernel.subscribe(
+            on,
+            keys.as_slice(),
+            topics.iter().map(|it| (Tag::default(), &**it, options)),
+        );
     }
 
     fn begin_batch<P: Plugin + Sink>(&mut self, sink: &Uses<P>, cx: &mut Context<'_>) {
@@ -368,7 +374,11 @@ impl Feed {
             kept.map_err(|refusal| format!("{why}, and the event cannot be set aside: {refusal}"))?;
         }
         let topic = event.topic();
-        log::warn!("sink `{}`: an event on {topic:?} is set aside: {}", self.name, why.escape_debug());
+        log::warn!(
+            "sink `{}`: an event on {topic:?} is set aside: {}",
+            self.name,
+            why.escape_debug()
+        );
         Ok(())
     }
 }

@@ -9,17 +9,17 @@ mod rejected;
 use std::cell::RefMut;
 use std::error::Error;
 
+pub(super) use self::feed::{Feed, is_own};
+use super::plugged::Plugged;
 use crate::kernel::{Kernel, Product};
-use crate::plugin::{self, Answer, Context, Later, Sent, Tag};
 use crate::plugin::derive::Plugin;
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{self, Answer, Context, Later, Sent, Tag};
 use crate::types::delivery::Delivery;
 use crate::types::event::SharedEvent;
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-use super::plugged::Plugged;
-pub(super) use self::feed::{Feed, is_own};
 
 /// Takes the events that its settings `topics` and `where` select, in their order, from a queue of
 /// its own in the store.
@@ -32,7 +32,11 @@ pub trait Sink {
     /// # Errors
     ///
     /// A [`SinkError`] says what becomes of the batch.
-    fn write(&mut self, events: &[SharedEvent], cx: &mut Context<'_>) -> Later<Result<(), SinkError>>;
+    fn write(
+        &mut self,
+        events: &[SharedEvent],
+        cx: &mut Context<'_>,
+    ) -> Later<Result<(), SinkError>>;
 }
 
 implemented_by!(Sink);

@@ -4,20 +4,26 @@ use std::cell::RefCell;
 use std::mem;
 use std::rc::Rc;
 
+use super::recorder::Recorder;
 use crate::chain;
-use crate::extension::{self, adapters};
 use crate::extension::plugged::Plugged;
-use crate::features::{content, json, memory, push, qos, retained, sequence, sessions, sql, topic, window};
+use crate::extension::{self, adapters};
+use crate::features::{
+    content, json, memory, push, qos, retained, sequence, sessions, sql, topic, window,
+};
 use crate::kernel::{Has, Kernel, Parts, Product};
-use crate::plugin::{Authenticator, Authorizer, Commands, Context, Core, Env, Feature, InputFilter, Lifecycle, Limiter, OutputFilter, Pace, Policies, Replay, Selector, Service, Transport, Validator, unfilled};
 use crate::plugin::derive::{self, Plugin, kinds};
+use crate::plugin::{
+    Authenticator, Authorizer, Commands, Context, Core, Env, Feature, InputFilter, Lifecycle,
+    Limiter, OutputFilter, Pace, Policies, Replay, Selector, Service, Transport, Validator,
+    unfilled,
+};
 use crate::query::operator::Operators;
 use crate::types::event::Event;
 use crate::types::ids::SubscriptionId;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::registry::{Capability, Kind, Registry};
 use crate::types::time::Time;
-use super::recorder::Recorder;
 
 /// A turn of a sink, and when it needs the next.
 pub(super) type SinkTurn = Rc<dyn Fn(&mut Kernel<Simulated>) -> (bool, Option<Time>)>;
@@ -55,7 +61,8 @@ impl Assembly {
         let mut env = Env::new(registry);
         env.add_format("json", json::Json);
         env.add_language("sql", sql::Sql);
-        let operators = (sequence::Sequence::new(&(), &mut env)?, window::Window::new(&(), &mut env)?);
+        let operators =
+            (sequence::Sequence::new(&(), &mut env)?, window::Window::new(&(), &mut env)?);
         env.add_operator("sequence", operators);
         let store = memory::Memory::new(&Default::default(), &mut env)?;
         env.add_store("memory", store);

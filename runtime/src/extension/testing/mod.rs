@@ -23,9 +23,11 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
+use self::assembly::{Assembly, Install, Simulated, SinkTurn};
+use self::recorder::{Inbox, Recorder};
 use crate::kernel::{Acknowledge, Kernel, Product};
-use crate::plugin::{Feature, Outcome, Tag};
 use crate::plugin::derive::{Manifest, Plugin, setting_of};
+use crate::plugin::{Feature, Outcome, Tag};
 use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::event::{Envelope, Event, Identity, SharedEvent};
 use crate::types::ids::ConnectionId;
@@ -34,8 +36,6 @@ use crate::types::registry::{Kind, Registry};
 use crate::types::route::SubscribeOptions;
 use crate::types::settings::Limits;
 use crate::types::time::{Time, earliest};
-use self::assembly::{Assembly, Install, Simulated, SinkTurn};
-use self::recorder::{Inbox, Recorder};
 
 /// A round number of days, so that windows of any usual size begin with the simulation.
 const START: Time = Time::from_millis(20_000 * 86_400_000);
@@ -75,7 +75,8 @@ impl Builder {
     /// If a setting is unknown or wrong, a plug-in cannot start, or one refuses the client.
     pub fn start(self) -> Result<Simulation, Refusal> {
         let (kernel, sinks) = self.assemble().map_err(|error| Refusal::invalid(error.0))?;
-        let mut simulation = Simulation { kernel, sinks, clients: BTreeMap::new(), current: FIRST.into() };
+        let mut simulation =
+            Simulation { kernel, sinks, clients: BTreeMap::new(), current: FIRST.into() };
         simulation.admit(ConnectRequest::new(Rc::new(Identity::new(FIRST, None))))?;
         Ok(simulation)
     }
@@ -83,19 +84,25 @@ impl Builder {
     fn assemble(mut self) -> Result<(Kernel<Simulated>, Vec<SinkTurn>), StartError> {
         let manifests = || self.plugins.iter().map(|(manifest, _)| manifest);
         let is_known = |name: &str| {
-            manifests().any(|it| it.settings.iter().any(|own| name == [it.name, own.name].join(".")))
+            manifests()
+                .any(|it| it.settings.iter().any(|own| name == [it.name, own.name].join(".")))
         };
         if let Some((unknown, _)) = self.settings.iter().find(|(name, _)| !is_known(name)) {
             return Err(StartError(format!("no plug-in has the setting `{unknown}`")));
         }
         let named = [Kind::Function, Kind::Operator, Kind::Policy, Kind::Command, Kind::Language];
         let provided = manifests().flat_map(|it| {
-            named.into_iter().filter(|kind| it.kinds.contains(&kind.key())).map(|kind| (kind, it.name))
+            named
+                .into_iter()
+                .filter(|kind| it.kinds.contains(&kind.key()))
+                .map(|kind| (kind, it.name))
         });
         let built_in = Simulated::REGISTRY;
         // A generated product's registry is constant. A test can spare these few bytes.
         let registry = Box::leak(Box::new(Registry {
-            features: Vec::leak(built_in.features.iter().copied().chain(manifests().map(|it| it.name)).collect()),
+            features: Vec::leak(
+                built_in.features.iter().copied().chain(manifests().map(|it| it.name)).collect(),
+            ),
             provided: Vec::leak(built_in.provided.iter().copied().chain(provided).collect()),
             ..built_in
         }));
@@ -157,7 +164,8 @@ impl Simulation {
     pub fn connect(&mut self, client: &str, login: Option<(&str, &str)>) -> Result<(), Refusal> {
         let (user, password) = login.unzip();
         self.admit(ConnectRequest {
-            credentials: password.map_or(Credentials::None, |it| Credentials::Password(it.as_bytes().into())),
+            credentials: password
+                .map_or(Credentials::None, |it| Credentials::Password(it.as_bytes().into())),
             peer: Some(std::net::Ipv4Addr::LOCALHOST.into()),
             listener: FIRST,
             ..ConnectRequest::new(Rc::new(Identity::new(client, user)))
@@ -302,15 +310,21 @@ impl Simulation {
         let on = self.connection()?;
         let identity = self.kernel.identity(on).cloned().unwrap_or_default();
         let envelope = Envelope { origin: Envelope::default().origin, ..*event.envelope() };
-        let event = Event::new(event.topic(), event.properties(), event.payload(), &identity, envelope);
-        self.kernel.publish_acknowledged(on, &event, Acknowledge { tag: Tag::default(), unique: None });
+        let event =
+            Event::new(event.topic(), event.properties(), event.payload(), &identity, envelope);
+        self.kernel.publish_acknowledged(
+            on,
+            &event,
+            Acknowledge { tag: Tag::default(), unique: None },
+        );
         self.answer(on)
     }
 
     fn answer(&mut self, on: ConnectionId) -> Result<Outcome, Refusal> {
         self.advance(Duration::ZERO);
         let Inbox { answer, closed, .. } = self.inbox(on);
-        let none = || closed.clone().unwrap_or_else(|| Refusal::failed("the answer has yet to come"));
+        let none =
+            || closed.clone().unwrap_or_else(|| Refusal::failed("the answer has yet to come"));
         answer.take().unwrap_or_else(|| Err(none()))
     }
 }

@@ -1,9 +1,6 @@
 //! Reading the packets that a server sends. Any property is let pass, since a client gains nothing
 //! by hanging up on one that it has no use for.
 
-use crate::mqtt_codec::{Authentication, Decoded, Frame, Publish, Version, code, kind, properties as id};
-use crate::mqtt_codec::properties::{Allowed, Block, Property};
-use crate::mqtt_codec::reader::{Reader, utf8};
 use crate::mqtt_codec::properties::{Allowed, Block, Property};
 use crate::mqtt_codec::reader::{Reader, utf8};
 use crate::mqtt_codec::{

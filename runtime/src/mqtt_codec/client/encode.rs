@@ -2,8 +2,6 @@
 //!
 //! A function that gives `None` was given a string or binary field of more than 65,535 bytes.
 
-use crate::mqtt_codec::{Connect, Version, Will, code, connect as flag, kind, properties as id};
-use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
 use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
 use crate::mqtt_codec::{Connect, Version, Will, code, connect as flag, kind, properties as id};
 use crate::types::ids::PacketId;

@@ -27,10 +27,10 @@ pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
 pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
 pub use self::setting::{Secret, Setting, Size, addresses_of, setting_of, settings_of};
-use crate::types::flag::Field;
-use crate::types::refusal::StartError;
 use super::Env;
 pub use crate::query::stream::Parameter;
+use crate::types::flag::Field;
+use crate::types::refusal::StartError;
 
 /// A type that `derive(Plugin)` has declared. It is never implemented by hand.
 #[diagnostic::on_unimplemented(

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
+use super::{Plugin, Recipe, Services};
 use crate::plugin::{Env, Feature, Verdict};
 use crate::query::filter::Mistake;
 use crate::query::operator::Arguments;
 use crate::types::event::Event;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
-use super::{Plugin, Recipe, Services};
 
 /// Changes the events that cross a scope's boundary. Each call in an `export-map` or `import-map`
 /// makes one.

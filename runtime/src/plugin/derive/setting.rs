@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Plugin;
 use crate::types::flag::Field;
 use crate::types::units::Address;
-use super::Plugin;
 
 /// A setting that is a number of bytes, written `512`, `64KiB` or `1GiB`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

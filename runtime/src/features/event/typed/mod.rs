@@ -4,37 +4,47 @@ mod catalog;
 mod known;
 mod limits;
 
-use std::rc::Rc;
-
 use self::catalog::Catalog;
 pub use crate::events::support::EventType;
-use crate::kernel::{Context, SessionId};
-use crate::plugin::{Command, InputFilter, Interest, Lifecycle, Reply, Service, Verdict};
+use crate::plugin::{
+    Commands, Context, Define, Env, Feature, InputFilter, Interest, Reply, SubscriptionCheck,
+    Validator, Verdict,
+};
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, read_string};
-use crate::types::refusal::Refusal;
+use crate::types::refusal::{Refusal, StartError};
 
-/// Checks events and filters, and answers `types.list` and `types.schema`. Clones share the types.
-#[derive(Clone)]
-pub struct Typed(Rc<Catalog>);
+/// Checks events and filters, and answers `types.list` and `types.schema`.
+pub struct Typed(Catalog);
 
-impl Typed {
-    /// Knows `types` and their ancestors.
-    pub fn new(types: &[EventType]) -> Self {
-        Self(Rc::new(Catalog::new(types)))
+impl Feature for Typed {
+    fn new((): &(), _: &mut Env) -> Result<Self, StartError> {
+        Ok(Self(Catalog::new(&[])))
+    }
+}
+
+impl Define<&[EventType]> for Typed {
+    fn define(&mut self, types: &[EventType]) -> Result<(), StartError> {
+        self.0 = Catalog::new(types);
+        Ok(())
     }
 }
 
 impl InputFilter for Typed {
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context) -> Result<Verdict, Refusal> {
+    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         self.0.check_event(event).map(|()| Verdict::Pass)
     }
 }
 
-impl Service for Typed {
-    fn check_interest(&mut self, on: &Interest<'_>, _: &Context) -> Result<(), Refusal> {
-        on.filter.map_or(Ok(()), |expr| self.0.check_subscription(on.topic, expr))
+impl Validator for Typed {
+    fn check_subscription(
+        &mut self,
+        it: &SubscriptionCheck<'_>,
+        _: &Context<'_>,
+    ) -> Result<(), Refusal> {
+        let Interest { topic, filter } = it.interest;
+        filter.map_or(Ok(()), |filter| self.0.check_subscription(topic, filter))
     }
 }
 

@@ -84,7 +84,7 @@ impl Authorizer for Acl {
         Some(format!("the line `topic write {}` in `{SETTING}`", topic_of(command)))
     }
 
-    fn source(&self) -> Option<&str> {
+    fn source(&self) -> Option<&'static str> {
         Some(SETTING)
     }
 

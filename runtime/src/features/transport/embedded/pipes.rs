@@ -7,8 +7,8 @@ use std::task::{Context, Poll};
 use tokio::io::{DuplexStream, duplex};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::client::{Client, Error, Options};
 use crate::client::hidden::{Dial, Dialing, Duplex};
+use crate::client::{Client, Error, Options};
 use crate::features::mqtt::{Listen, Sockets};
 use crate::host::Open;
 use crate::host::stream::Stream;
@@ -41,7 +41,10 @@ pub struct Embedded {
 impl Feature for Embedded {
     fn new((): &(), _: &mut Env) -> Result<Self, StartError> {
         let (pipes, arrivals) = unbounded_channel();
-        Ok(Self { connector: PipeConnector { pipes, peer: None }, arrivals: Some(Arrivals(arrivals)) })
+        Ok(Self {
+            connector: PipeConnector { pipes, peer: None },
+            arrivals: Some(Arrivals(arrivals)),
+        })
     }
 }
 
@@ -67,7 +70,8 @@ impl Dial for PipeConnector {
     /// Once the broker is stopping or gone, there will never be another connection.
     fn dial(&mut self) -> Dialing<'_> {
         let (near, far) = duplex(PIPE_SIZE);
-        let pipe = self.pipes.send((far, self.peer)).ok().map(|()| Box::new(near) as Box<dyn Duplex>);
+        let pipe =
+            self.pipes.send((far, self.peer)).ok().map(|()| Box::new(near) as Box<dyn Duplex>);
         Box::pin(ready(Ok(pipe)))
     }
 }
@@ -77,12 +81,16 @@ impl<L> Open<(), L> for Embedded {
 
     fn open(&mut self, (): &(), _: &L) -> Result<Self::Driver, StartError> {
         let arrivals = self.arrivals.take();
-        arrivals.map(Sockets::new).ok_or_else(|| StartError("`embedded` is open already".to_owned()))
+        arrivals
+            .map(Sockets::new)
+            .ok_or_else(|| StartError("`embedded` is open already".to_owned()))
     }
 }
 
 impl Listen for Arrivals {
     type Stream = DuplexStream;
+
+    const FEATURE: Option<&'static str> = Some("embedded");
 
     fn accept(
         &mut self,

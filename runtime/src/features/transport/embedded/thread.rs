@@ -10,13 +10,13 @@ use std::thread::{self, JoinHandle};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
+use super::{Embedded, PipeConnector};
 use crate::embedded::{Builder, Error};
-use crate::host::{Driver, Program};
+use crate::host::Program;
 use crate::host::command_line::no_setting;
 use crate::host::event_loop::Prepared;
 use crate::host::shutdown::Orders;
 use crate::kernel::{Has, Product};
-use super::{Embedded, PipeConnector};
 
 /// That of a binary's main thread, for which the limits on nesting are set.
 const STACK_SIZE: usize = 8 << 20;
@@ -88,9 +88,13 @@ fn serve<P: Program + Has<Embedded>>(
     let settings = read_settings::<P>(texts).map_err(Error::Setting)?;
     let mut broker = Prepared::<P>::new(&settings).map_err(|error| Error::Failed(error.0))?;
     broker.check_listeners("set `allow-anonymous` to `true`").map_err(Error::Setting)?;
-    let served = broker.serve(&settings, || Ok(orders), |kernel, drivers| {
-        _ = ready.send((kernel.feature::<Embedded>().connector(), drivers.addresses()));
-    });
+    let served = broker.serve(
+        &settings,
+        || Ok(orders),
+        |kernel, drivers| {
+            _ = ready.send((kernel.feature::<Embedded>().connector(), drivers.addresses()));
+        },
+    );
     served.map_err(|error| Error::Failed(error.0))
 }
 

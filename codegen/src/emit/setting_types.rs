@@ -1,0 +1,117 @@
+//! Writes the runtime's `types/settings.rs`, so that the model is the one place that declares a
+//! setting. A test holds that file to what is written here.
+
+use anyhow::{Result, bail, ensure};
+use brokersmith_model::{Model, Setting, Value};
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::rust::{self, Import, camel_ident, snake_ident};
+use super::settings::{member, prefix, split};
+
+const ABOUT: &str =
+    " The settings of the kernel and of each built-in feature, with the model's defaults.
+
+ This file is written from the feature model by `UPDATE_EXPECT=1 cargo test -p brokersmith --lib`.";
+
+fn module(model: &Model) -> Result<String> {
+    let all = model.settings().map(|(setting, _)| setting).filter(|it| split(it).is_some());
+    let all = Vec::from_iter(all);
+    let mut items = TokenStream::new();
+    for group in all.chunk_by(|a, b| prefix(a) == prefix(b)) {
+        items.extend(r#struct(group)?);
+    }
+    let mut choices = Vec::<&Setting>::new();
+    for setting in all.into_iter().filter(|it| !it.choices.is_empty()) {
+        match choices.iter().find(|earlier| key(earlier) == key(setting)) {
+            Some(earlier) => ensure!(
+                earlier.choices == setting.choices,
+                "`{}` and `{}` share an enum, and so need the same choices",
+                earlier.name,
+                setting.name
+            ),
+            None => choices.push(setting),
+        }
+    }
+    items.extend(choices.into_iter().map(r#enum));
+    let standard = [
+        Import::new(quote!(std::net), &["Ipv6Addr", "SocketAddr", "SocketAddrV6"]),
+        Import::new(quote!(std::time), &["Duration"]),
+    ];
+    let local = [
+        Import::new(quote!(super::flag), &["Choice"]),
+        Import::new(quote!(super::units), &["Address"]),
+    ];
+    rust::file(ABOUT, &[&standard, &local], items)
+}
+
+fn key(setting: &Setting) -> &str {
+    split(setting).map_or("", |(_, key)| key)
+}
+
+fn r#struct(group: &[&Setting]) -> Result<TokenStream> {
+    let field = |setting: &&Setting| {
+        let r#type = match &setting.default {
+            Value::Switch(_) => quote!(bool),
+            Value::Count(_) => quote!(usize),
+            Value::Number(_) => quote!(f64),
+            Value::Size(_) => quote!(u64),
+            Value::Duration(_) => quote!(Duration),
+            Value::Text(_) => quote!(String),
+            Value::Texts(_) => quote!(Vec<String>),
+            Value::Addresses(_) => quote!(Vec<Address>),
+            Value::Choice(_) => quote::ToTokens::into_token_stream(camel_ident(key(setting))),
+            _ => bail!("`{}` needs a default", setting.name),
+        };
+        let (about, name) = (format!(" {}", setting.description), snake_ident(key(setting)));
+        Ok(quote!(#[doc = #about] pub #name: #r#type))
+    };
+    let fields = group.iter().map(field).collect::<Result<Vec<_>>>()?;
+    let defaults = group.iter().map(|it| member(it, &it.default, &quote!()));
+    let defaults = defaults.collect::<Result<Vec<_>>>()?;
+    let prefix = prefix(group[0]);
+    let (about, name) = (format!(" The `{prefix}.*` settings."), camel_ident(prefix));
+    Ok(quote! {
+        #[doc = #about]
+        #[derive(Clone, Debug)]
+        pub struct #name {
+            #(#fields),*
+        }
+
+        impl Default for #name {
+            fn default() -> Self {
+                Self { #(#defaults),* }
+            }
+        }
+    })
+}
+
+fn r#enum(setting: &Setting) -> TokenStream {
+    let (name, words) = (camel_ident(key(setting)), &setting.choices);
+    let variants = Vec::from_iter(words.iter().map(|word| camel_ident(word)));
+    let (about, each) =
+        (format!(" What `{}` can be.", setting.name), words.iter().map(|it| format!(" `{it}`")));
+    quote! {
+        #[doc = #about]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum #name {
+            #(#[doc = #each] #variants),*
+        }
+
+        impl Choice for #name {
+            fn names(&self) -> &'static [&'static str] {
+                &[#(#words),*]
+            }
+
+            fn choose(&mut self, position: usize) {
+                *self = [#(Self::#variants),*][position];
+            }
+        }
+    }
+}
+
+#[test]
+fn the_runtime_has_the_models_settings() {
+    let written = module(&crate::parsers::model().unwrap()).unwrap();
+    expect_test::expect_file!["../../../runtime/src/types/settings.rs"].assert_eq(&written);
+}
