@@ -27,7 +27,7 @@ impl<P> Client<P> {
         self.subscribe_with(family_of::<E>(), Box::new(|message, _| Some(message.json())))
     }
 
-    /// Subscribes to those of them that meet a [`filter!`](crate::query::filter!). The broker is sent the
+    /// Subscribes to those of them that meet a [`filter!`](crate::filter!). The broker is sent the
     /// parts that it can judge, and the whole runs here.
     pub fn subscribe_where<E: TypedEvent>(&self, filter: Filter<E>) -> Subscribe<E, P>
     where

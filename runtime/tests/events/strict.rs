@@ -1,5 +1,7 @@
 //! Tests of UUIDs, newtypes, collections, options and aliases: the broker runs all of each.
 
+#![expect(clippy::neg_cmp_op_on_partial_ord, reason = "each test is also negated")]
+
 use std::collections::HashSet;
 
 use brokersmith_runtime::events::Filter;

@@ -89,7 +89,7 @@ fn a_filter_must_compare_a_field_with_what_it_can_equal() {
         let refusal = refusal(text).expect(text);
         assert!(refusal.contains("cannot be compared"), "{text}: {refusal}");
     }
-    for text in ["speed > '90'", "vehicle = 7", "kmh BETWEEN 1 AND 2.5", "road IS NULL"] {
+    for text in ["speed = '90'", "vehicle = 7", "kmh BETWEEN 1 AND 2.5", "road IS NULL"] {
         assert_eq!(refusal(text), None, "{text}");
     }
     assert!(refusal("sped > 90").unwrap().contains("did you mean `speed`?"));

@@ -13,6 +13,8 @@ const NO_PLACE: &str =
     "serde does not read a field as it is, or a type around it does not derive `Event`";
 const NO_VARIANTS: &str = "the JSON of an enum does not show the variant that is asked for";
 
+type Test<V> = fn(&V) -> bool;
+
 /// A field of the type `T`.
 pub struct Field<T: ?Sized> {
     /// That of the event.
@@ -35,7 +37,7 @@ impl<T: ?Sized> Field<T> {
     }
 
     /// For `is_some_and`. The function only tells the type that its closure is given.
-    pub fn inside<V: ?Sized>(self, _: fn(&T, fn(&V) -> bool) -> bool) -> Inside<T, V> {
+    pub fn inside<V: ?Sized>(self, _: fn(&T, Test<V>) -> bool) -> Inside<T, V> {
         Inside(self, PhantomData)
     }
 
