@@ -77,9 +77,11 @@ pub(crate) fn settle(
     };
     match attempt(own, others) {
         Err(conflict) if !own.is_empty() && attempt(others, own).is_ok() => {
+            let conflict = conflict.to_string();
+            let headline = conflict.lines().next().unwrap_or_default();
             terminal::warning(format_args!(
                 "an extension's {FILE} gives way to the runtime's pins; \
-                 `cargo update` in its folder may mend that: {conflict:#}"
+                 `cargo update` in its folder may mend that: {headline}"
             ));
             Ok(())
         }

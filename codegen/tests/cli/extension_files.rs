@@ -95,3 +95,17 @@ fn the_features_that_it_turns_on_in_the_runtime_are_carried() {
     sandbox.run(GENERATE).succeeds();
     sandbox.cargo("check --locked --manifest-path out/Cargo.toml").succeeds();
 }
+
+#[test]
+fn a_pin_that_the_runtime_cannot_work_with_gives_way() {
+    let sandbox = extended("serde = '1'", "");
+    let manifest = sandbox.read("crates/x/Cargo.toml");
+    let (without_runtime, _) = manifest.rsplit_once('\n').unwrap();
+    sandbox.write("crates/x/Cargo.toml", without_runtime);
+    for pin in ["", "serde --precise 1.0.190"] {
+        sandbox.cargo(&format!("update {pin} --manifest-path crates/x/Cargo.toml")).succeeds();
+    }
+    sandbox.write("crates/x/Cargo.toml", &manifest);
+    assert!(sandbox.run(GENERATE).succeeds().stderr.contains("Cargo.lock gives way"));
+    sandbox.run(CHECK).succeeds();
+}
