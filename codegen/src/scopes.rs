@@ -5,12 +5,12 @@ use brokersmith_runtime::wiring::filter::{Expr, Mistake};
 use brokersmith_runtime::wiring::scopes::{self, Factory, MAX_ITEMS, Phrase, shape};
 use brokersmith_runtime::wiring::sql;
 
-use crate::rules::{self, BuiltIn, EVERY_OPERATOR, Exported};
+use crate::rules::{self, EVERY_OPERATOR, Exported, built_in_operators};
 
 /// The mistakes in the scopes and in their graph, and the features that they need.
 pub(crate) fn review(model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {
     let mut findings = Vec::new();
-    let factory = Factory::new((), BuiltIn::default(), (), &EVERY_OPERATOR);
+    let factory = Factory::new((), built_in_operators(), (), &EVERY_OPERATOR);
     let reader = Reader { model, factory };
     for (position, scope) in all.iter().enumerate() {
         let mut found = |key, item, at, verdict| {

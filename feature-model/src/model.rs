@@ -232,7 +232,7 @@ impl Model {
     }
 
     /// Every setting, with the feature that it comes with.
-    pub(crate) fn settings(&self) -> impl Iterator<Item = (&Setting, Option<&Feature>)> {
+    pub fn settings(&self) -> impl Iterator<Item = (&Setting, Option<&Feature>)> {
         let owned = self.features.iter().flat_map(|feature| {
             feature.settings.iter().map(move |setting| (setting, Some(feature)))
         });

@@ -64,7 +64,7 @@ fn check_arguments(call: &Call, callee: &Origin) -> Result<(), Mistake> {
             return Err(Mistake::new(argument.at, format!("`{}` takes {extra}", call.name)));
         };
         // A parameter of an operator may take any number of arguments without a key.
-        if key.is_some() || callee.kind == Kind::Function {
+        if key.is_some() || callee.kinds == [Kind::Function] {
             left.remove(position);
         }
     }

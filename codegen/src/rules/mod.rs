@@ -10,7 +10,9 @@ use std::rc::Rc;
 use brokersmith_model::{Finding, Model, Rule, RuleKey, Verdict};
 use brokersmith_runtime::wiring::filter::{Expr, Format, MAX_LENGTH, Mistake};
 use brokersmith_runtime::wiring::operator::{Budget, BuildContext, Operators};
-use brokersmith_runtime::wiring::{Kind, Registry, sequence, sql, topics, window};
+use brokersmith_runtime::wiring::{
+    Env, Feature as _, Kind, Registry, sequence, sql, topics, window,
+};
 
 pub(crate) use self::exported::Exported;
 pub(crate) use self::reach::feeds;
@@ -29,15 +31,20 @@ pub(crate) const EVERY_OPERATOR: Registry = Registry {
         (Kind::Operator, "silence"),
         (Kind::Operator, "window"),
     ],
-    absent: &[],
+    ..Registry::EMPTY
 };
 
-pub(crate) type BuiltIn = (sequence::Sequence, window::Window);
+pub(crate) fn built_in_operators() -> impl Operators {
+    let env = &mut Env::new(&EVERY_OPERATOR);
+    let made =
+        sequence::Sequence::new(&(), env).and_then(|it| Ok((it, window::Window::new(&(), env)?)));
+    made.expect("they have no settings that could be wrong")
+}
 
 /// Whether `name(…)` is a call to which `sql` and the built-in operators give no meaning.
 pub(crate) fn is_free_to_call(name: &str) -> bool {
     matches!(sql::parse(&format!("{name}(x)")), Ok(Expr::Call(_)))
-        && BuiltIn::default().explain_part(name).is_none()
+        && built_in_operators().explain_part(name).is_none()
 }
 
 /// Reads a `where`, and builds its operators once, as the broker will when it starts.
@@ -53,7 +60,7 @@ pub(crate) fn condition(model: &Model, text: &str) -> Result<Expr, Mistake> {
 /// Builds the operators of `expr`, to find what is wrong with their arguments.
 pub(crate) fn try_out(model: &Model, expr: &Expr) -> Result<(), Mistake> {
     let build_cx = BuildContext {
-        operators: &(Exported(model), BuiltIn::default()),
+        operators: &(Exported(model), built_in_operators()),
         format: &(Rc::new(()) as Rc<dyn Format>),
         registry: &EVERY_OPERATOR,
         budget: &Budget::new(u64::MAX),

@@ -50,6 +50,7 @@ pub enum Decision {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Account {
+    #[cfg_attr(not(feature = "_access"), allow(dead_code, reason = "nobody authenticates"))]
     pub(crate) user: Box<str>,
     pub(crate) claims: Claims,
     pub(crate) lifetime: Option<Duration>,

@@ -1,12 +1,15 @@
-//! Settings.
+//! The settings of the kernel and of each built-in feature, with the model's defaults.
+//!
+//! This file is written from the feature model by `UPDATE_EXPECT=1 cargo test -p brokersmith --lib`.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::flag::Choice;
 use super::units::Address;
 
 /// The `log.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Log {
     /// The least severe kind of message that is logged.
     pub level: Level,
@@ -14,15 +17,32 @@ pub struct Log {
     pub format: Format,
 }
 
+impl Default for Log {
+    fn default() -> Self {
+        Self {
+            level: Level::Info,
+            format: Format::Text,
+        }
+    }
+}
+
 /// The `shutdown.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Shutdown {
     /// How long SIGTERM waits for clients to take and acknowledge what is queued.
     pub timeout: Duration,
 }
 
+impl Default for Shutdown {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(5),
+        }
+    }
+}
+
 /// The `limits.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Limits {
     /// The most subscriptions that the broker holds.
     pub subscriptions: usize,
@@ -30,8 +50,17 @@ pub struct Limits {
     pub subscriptions_per_client: usize,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            subscriptions: 10_000_000,
+            subscriptions_per_client: 1_000_000,
+        }
+    }
+}
+
 /// The `mqtt.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Mqtt {
     /// Where MQTT clients connect. Port 0 picks a free port, which the log names.
     pub listen: Vec<Address>,
@@ -47,8 +76,21 @@ pub struct Mqtt {
     pub topic_aliases: usize,
 }
 
+impl Default for Mqtt {
+    fn default() -> Self {
+        Self {
+            listen: vec![Address::tcp(SocketAddr::from(([127, 0, 0, 1], 1883)))],
+            max_connections: 1_000_000,
+            max_packet_size: 16 * 1024 * 1024,
+            connect_timeout: Duration::from_secs(10),
+            send_buffer: 8 * 1024 * 1024,
+            topic_aliases: 64,
+        }
+    }
+}
+
 /// The `http.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Http {
     /// Where HTTP clients connect. Port 0 picks a free port, which the log names.
     pub listen: Vec<Address>,
@@ -66,8 +108,22 @@ pub struct Http {
     pub send_buffer: u64,
 }
 
+impl Default for Http {
+    fn default() -> Self {
+        Self {
+            listen: vec![Address::tcp(SocketAddr::from(([127, 0, 0, 1], 8080)))],
+            origins: String::from(""),
+            max_connections: 100_000,
+            max_body_size: 16 * 1024 * 1024,
+            timeout: Duration::from_secs(30),
+            heartbeat: Duration::from_secs(15),
+            send_buffer: 8 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `websocket.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Websocket {
     /// Where WebSocket clients connect, on any path. Port 0 picks a free port, which the log names.
     pub listen: Vec<Address>,
@@ -75,8 +131,17 @@ pub struct Websocket {
     pub origins: String,
 }
 
+impl Default for Websocket {
+    fn default() -> Self {
+        Self {
+            listen: vec![Address::tcp(SocketAddr::from(([127, 0, 0, 1], 8083)))],
+            origins: String::from(""),
+        }
+    }
+}
+
 /// The `content.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Content {
     /// The most filters of one client that no index can narrow down, and that are evaluated one by one.
     pub scanned_per_client: usize,
@@ -84,8 +149,17 @@ pub struct Content {
     pub operator_memory: u64,
 }
 
+impl Default for Content {
+    fn default() -> Self {
+        Self {
+            scanned_per_client: 10_000,
+            operator_memory: 64 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `nats.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Nats {
     /// The NATS servers, between commas: `nats://HOST:PORT` or `tls://HOST:PORT`.
     pub url: String,
@@ -105,8 +179,23 @@ pub struct Nats {
     pub send_buffer: u64,
 }
 
+impl Default for Nats {
+    fn default() -> Self {
+        Self {
+            url: String::from("nats://127.0.0.1:4222"),
+            user: String::from(""),
+            password_file: String::from(""),
+            credentials: String::from(""),
+            ca: String::from(""),
+            cert: String::from(""),
+            key: String::from(""),
+            send_buffer: 64 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `pull.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Pull {
     /// Whether a full mailbox drops its oldest event or refuses the publish.
     pub overflow: Overflow,
@@ -120,8 +209,20 @@ pub struct Pull {
     pub mailbox_size: u64,
 }
 
+impl Default for Pull {
+    fn default() -> Self {
+        Self {
+            overflow: Overflow::Reject,
+            expiry: Duration::from_secs(30 * 24 * 60 * 60),
+            max_count: 100_000,
+            mailbox_length: 0,
+            mailbox_size: 0,
+        }
+    }
+}
+
 /// The `batch.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Batch {
     /// The most events that this policy holds for one client. Past it, a batch goes early.
     pub max_events: usize,
@@ -129,8 +230,17 @@ pub struct Batch {
     pub max_size: u64,
 }
 
+impl Default for Batch {
+    fn default() -> Self {
+        Self {
+            max_events: 100_000,
+            max_size: 64 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `conflate.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Conflate {
     /// The most events that this policy holds for one client. Past it, an interval ends early.
     pub max_events: usize,
@@ -138,8 +248,17 @@ pub struct Conflate {
     pub max_size: u64,
 }
 
+impl Default for Conflate {
+    fn default() -> Self {
+        Self {
+            max_events: 100_000,
+            max_size: 64 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `priority.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Priority {
     /// The most events that this policy holds for one client. Past it, the backlog overflows as a queue does.
     pub max_events: usize,
@@ -147,8 +266,17 @@ pub struct Priority {
     pub max_size: u64,
 }
 
+impl Default for Priority {
+    fn default() -> Self {
+        Self {
+            max_events: 100_000,
+            max_size: 64 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `qos.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Qos {
     /// How many unacknowledged publishes an MQTT 5 client may have under way.
     pub receive_maximum: usize,
@@ -162,8 +290,20 @@ pub struct Qos {
     pub hold_timeout: Duration,
 }
 
+impl Default for Qos {
+    fn default() -> Self {
+        Self {
+            receive_maximum: 4096,
+            max_in_flight: 1024,
+            queue_length: 0,
+            queue_size: 0,
+            hold_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
 /// The `sessions.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Sessions {
     /// Whether a lasting session's full queue drops its oldest message or refuses the publish.
     pub overflow: Overflow,
@@ -173,8 +313,18 @@ pub struct Sessions {
     pub max_count: usize,
 }
 
+impl Default for Sessions {
+    fn default() -> Self {
+        Self {
+            overflow: Overflow::Reject,
+            expiry: Duration::from_secs(30 * 24 * 60 * 60),
+            max_count: 1_000_000,
+        }
+    }
+}
+
 /// The `scopes.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Scopes {
     /// Who may change the graph, beside those whom `acl` lets: names as in `members`, between commas.
     pub admins: String,
@@ -190,8 +340,21 @@ pub struct Scopes {
     pub session_lifetime: Duration,
 }
 
+impl Default for Scopes {
+    fn default() -> Self {
+        Self {
+            admins: String::from(""),
+            reset: false,
+            max_held: 100_000,
+            max_held_size: 64 * 1024 * 1024,
+            max_session_members: 100_000,
+            session_lifetime: Duration::from_secs(24 * 60 * 60),
+        }
+    }
+}
+
 /// The `sources.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Sources {
     /// The most accounts, objects and event types that are registered, all together.
     pub max_entries: usize,
@@ -201,8 +364,18 @@ pub struct Sources {
     pub history_size: u64,
 }
 
+impl Default for Sources {
+    fn default() -> Self {
+        Self {
+            max_entries: 100_000,
+            history_length: 100_000,
+            history_size: 128 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `federation.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Federation {
     /// Where its children connect, such as `0.0.0.0:7883` or `tls://0.0.0.0:7883`.
     pub listen: Vec<String>,
@@ -226,8 +399,25 @@ pub struct Federation {
     pub timeout: Duration,
 }
 
+impl Default for Federation {
+    fn default() -> Self {
+        Self {
+            listen: vec![],
+            parent: String::from(""),
+            advertise: vec![String::from("#")],
+            secret_file: String::from(""),
+            ca: String::from(""),
+            cert: String::from(""),
+            key: String::from(""),
+            name: String::from(""),
+            expiry: Duration::from_secs(30 * 24 * 60 * 60),
+            timeout: Duration::from_secs(15),
+        }
+    }
+}
+
 /// The `peers.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Peers {
     /// Where other peers connect, such as `0.0.0.0:0` for any free port.
     pub listen: Vec<String>,
@@ -253,8 +443,26 @@ pub struct Peers {
     pub timeout: Duration,
 }
 
+impl Default for Peers {
+    fn default() -> Self {
+        Self {
+            listen: vec![String::from("127.0.0.1:0")],
+            list: vec![],
+            mdns: true,
+            bus: String::from("default"),
+            secret_file: String::from(""),
+            ca: String::from(""),
+            cert: String::from(""),
+            key: String::from(""),
+            name: String::from(""),
+            expiry: Duration::from_secs(60),
+            timeout: Duration::from_secs(15),
+        }
+    }
+}
+
 /// The `bridge.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Bridge {
     /// The other broker: `HOST:PORT`, or `tls://HOST:PORT`.
     pub address: String,
@@ -294,15 +502,46 @@ pub struct Bridge {
     pub max_packet_size: u64,
 }
 
+impl Default for Bridge {
+    fn default() -> Self {
+        Self {
+            address: String::from(""),
+            protocol: Protocol::Mqtt5,
+            client_id: String::from(""),
+            user: String::from(""),
+            password_file: String::from(""),
+            ca: String::from(""),
+            cert: String::from(""),
+            key: String::from(""),
+            out: vec![],
+            r#in: vec![],
+            r#where: String::from(""),
+            local_prefix: String::from(""),
+            remote_prefix: String::from(""),
+            qos: 1,
+            keep_alive: Duration::from_secs(30),
+            max_pause: Duration::from_secs(30),
+            session_expiry: Duration::from_secs(30 * 24 * 60 * 60),
+            max_packet_size: 16 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `channel-limits.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct ChannelLimits {
     /// Topic filters and their limits, as in `quotes/#:ttl=5s,subscribers=10; alarms/+:queue=1000`.
     pub topics: String,
 }
 
+impl Default for ChannelLimits {
+    fn default() -> Self {
+        Self { topics: String::from("") }
+    }
+}
+
 /// The `space.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Space {
     /// The most tuples in the space, those of open transactions included.
     pub max_tuples: usize,
@@ -318,15 +557,36 @@ pub struct Space {
     pub transaction_timeout: Duration,
 }
 
+impl Default for Space {
+    fn default() -> Self {
+        Self {
+            max_tuples: 100_000,
+            max_size: 256 * 1024 * 1024,
+            max_waiters: 10_000,
+            max_wait: Duration::from_secs(60 * 60),
+            max_transactions: 10_000,
+            transaction_timeout: Duration::from_secs(5 * 60),
+        }
+    }
+}
+
 /// The `memory.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Memory {
     /// The bytes of retained messages, lasting sessions' queues and sources' histories at which the store is full. Retained publishes are then refused, and queues overflow.
     pub max_size: u64,
 }
 
+impl Default for Memory {
+    fn default() -> Self {
+        Self {
+            max_size: 1024 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `disk.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Disk {
     /// The store's folder, which is made if there is none.
     pub path: String,
@@ -336,8 +596,18 @@ pub struct Disk {
     pub cache_size: u64,
 }
 
+impl Default for Disk {
+    fn default() -> Self {
+        Self {
+            path: String::from("data"),
+            sync: Duration::from_secs(0),
+            cache_size: 8 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `jetstream.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Jetstream {
     /// How many servers keep each stream that the broker makes. 0 is three in a cluster, and else one.
     pub replicas: usize,
@@ -351,8 +621,20 @@ pub struct Jetstream {
     pub sweep: Duration,
 }
 
+impl Default for Jetstream {
+    fn default() -> Self {
+        Self {
+            replicas: 0,
+            max_age: Duration::from_secs(0),
+            max_size: 1024 * 1024 * 1024,
+            group_expiry: Duration::from_secs(60 * 60),
+            sweep: Duration::from_secs(10 * 60),
+        }
+    }
+}
+
 /// The `tls.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Tls {
     /// The PEM file of the broker's certificate, followed by any intermediate ones.
     pub cert: String,
@@ -364,8 +646,19 @@ pub struct Tls {
     pub require_client_cert: bool,
 }
 
+impl Default for Tls {
+    fn default() -> Self {
+        Self {
+            cert: String::from(""),
+            key: String::from(""),
+            client_ca: String::from(""),
+            require_client_cert: false,
+        }
+    }
+}
+
 /// The `rate-limit.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct RateLimit {
     /// The publishes, subscriptions and commands that one client may make in a second. 0 is no limit.
     pub client_requests: usize,
@@ -383,8 +676,22 @@ pub struct RateLimit {
     pub burst: Duration,
 }
 
+impl Default for RateLimit {
+    fn default() -> Self {
+        Self {
+            client_requests: 10_000,
+            client_bytes: 16 * 1024 * 1024,
+            address_requests: 100_000,
+            address_bytes: 64 * 1024 * 1024,
+            address_connects: 1000,
+            address_clients: 10_000,
+            burst: Duration::from_secs(5),
+        }
+    }
+}
+
 /// The `auth.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Auth {
     /// The file of users and their password hashes: `$6$`, `$7$` or Argon2id.
     pub password_file: String,
@@ -392,71 +699,132 @@ pub struct Auth {
     pub max_token_lifetime: Duration,
 }
 
+impl Default for Auth {
+    fn default() -> Self {
+        Self {
+            password_file: String::from(""),
+            max_token_lifetime: Duration::from_secs(24 * 60 * 60),
+        }
+    }
+}
+
 /// The `acl.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Acl {
     /// The file of rights. Without one, each client may use every topic, and nobody administers.
     pub file: String,
 }
 
+impl Default for Acl {
+    fn default() -> Self {
+        Self { file: String::from("") }
+    }
+}
+
 /// The `metrics.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Metrics {
     /// How often the `$SYS` topics are brought up to date.
     pub interval: Duration,
 }
 
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            interval: Duration::from_secs(10),
+        }
+    }
+}
+
 /// The `threads.*` settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Threads {
     /// How many workers there are. 0 is one for each core but one.
     pub count: usize,
 }
 
-/// A choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+impl Default for Threads {
+    fn default() -> Self {
+        Self { count: 0 }
+    }
+}
+
+/// What `log.level` can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// `error`
     Error,
     /// `warn`
     Warn,
     /// `info`
-    #[default]
     Info,
     /// `debug`
     Debug,
 }
-impl Choice for Level { fn names(&self) -> &'static [&'static str] { &["error", "warn", "info", "debug"] } fn choose(&mut self, position: usize) { *self = [Self::Error, Self::Warn, Self::Info, Self::Debug][position]; } }
 
-/// A choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+impl Choice for Level {
+    fn names(&self) -> &'static [&'static str] {
+        &["error", "warn", "info", "debug"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Error, Self::Warn, Self::Info, Self::Debug][position];
+    }
+}
+
+/// What `log.format` can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// `text`
-    #[default]
     Text,
     /// `json`
     Json,
 }
-impl Choice for Format { fn names(&self) -> &'static [&'static str] { &["text", "json"] } fn choose(&mut self, position: usize) { *self = [Self::Text, Self::Json][position]; } }
 
-/// A choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+impl Choice for Format {
+    fn names(&self) -> &'static [&'static str] {
+        &["text", "json"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Text, Self::Json][position];
+    }
+}
+
+/// What `pull.overflow` can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overflow {
     /// `drop-oldest`
     DropOldest,
     /// `reject`
-    #[default]
     Reject,
 }
-impl Choice for Overflow { fn names(&self) -> &'static [&'static str] { &["drop-oldest", "reject"] } fn choose(&mut self, position: usize) { *self = [Self::DropOldest, Self::Reject][position]; } }
 
-/// A choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+impl Choice for Overflow {
+    fn names(&self) -> &'static [&'static str] {
+        &["drop-oldest", "reject"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::DropOldest, Self::Reject][position];
+    }
+}
+
+/// What `bridge.NAME.protocol` can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     /// `mqtt5`
-    #[default]
     Mqtt5,
     /// `mqtt311`
     Mqtt311,
 }
-impl Choice for Protocol { fn names(&self) -> &'static [&'static str] { &["mqtt5", "mqtt311"] } fn choose(&mut self, position: usize) { *self = [Self::Mqtt5, Self::Mqtt311][position]; } }
+
+impl Choice for Protocol {
+    fn names(&self) -> &'static [&'static str] {
+        &["mqtt5", "mqtt311"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Mqtt5, Self::Mqtt311][position];
+    }
+}

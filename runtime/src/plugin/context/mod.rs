@@ -79,6 +79,7 @@ pub struct Context<'a> {
     pub(crate) now: Time,
     pub(crate) waker: Waker,
     registry: &'a Registry,
+    #[cfg_attr(not(feature = "usage"), allow(dead_code, reason = "nothing records it"))]
     pub(crate) configured: Vec<&'static str>,
     authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
     pub(crate) resumers: Vec<Rc<RefCell<dyn Resume>>>,

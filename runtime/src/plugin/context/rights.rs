@@ -23,7 +23,7 @@ impl Context<'_> {
     }
 
     /// The same, or whether it may come to at a reload.
-    pub(crate) fn may_have_rights(&self) -> bool {
+    pub fn may_have_rights(&self) -> bool {
         !self.authorizers.is_empty()
     }
 

@@ -28,7 +28,6 @@ pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
 pub use self::setting::{Secret, Setting, Size, addresses_of, setting_of, settings_of};
 use super::Env;
-pub use crate::query::stream::Parameter;
 use crate::types::flag::Field;
 use crate::types::refusal::StartError;
 
