@@ -231,6 +231,11 @@ impl Model {
         listed(ids.iter().map(|&id| self.get(id).name.as_str()), conjunction)
     }
 
+    /// The values of the runtime that a product can get without naming them.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
     /// Every setting, with the feature that it comes with.
     pub fn settings(&self) -> impl Iterator<Item = (&Setting, Option<&Feature>)> {
         let owned = self.features.iter().flat_map(|feature| {

@@ -22,7 +22,7 @@ pub mod client;
 pub mod embedded;
 #[cfg(feature = "events")]
 pub mod events;
-#[cfg(feature = "extension")]
+#[cfg(feature = "_functions")]
 pub mod extension;
 mod features;
 #[cfg(feature = "_host")]
@@ -48,7 +48,7 @@ pub mod wiring {
     pub use crate::carried::*;
     #[cfg(feature = "_client")]
     pub use crate::client::hidden::*;
-    #[cfg(feature = "extension")]
+    #[cfg(feature = "_functions")]
     pub use crate::extension::adapters::*;
     #[cfg(feature = "_carry")]
     pub use crate::features::common::nats_url::check_nats_url;

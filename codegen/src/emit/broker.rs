@@ -43,12 +43,11 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let program = program::implementation(product, &all);
 
     let modules = all.iter().filter(|it| it.origin.is_none()).map(|it| it.name).chain(["named"]);
-    let runtime = [Import::wiring(&Vec::from_iter(IMPORTS.split(' ')), modules)];
+    let chain = Import::new(quote!(brokersmith_runtime), &["chain"]);
+    let runtime = [chain, Import::wiring(&Vec::from_iter(IMPORTS.split(' ')), modules)];
     let local = [Import::new(quote!(super::settings), &["FLAGS", "Settings"])];
     let about = format!(" The `{}` broker.", product.name());
     let items = quote! {
-        use brokersmith_runtime::chain;
-
         #[doc = #about]
         #[allow(dead_code, reason = "a feature may do all its work as it is made")]
         pub(crate) struct Broker {

@@ -13,6 +13,9 @@ use super::{VERSION, broker, rules, scopes, settings};
 /// The Cargo feature, of the runtime and of a generated crate, that brings the client over TCP.
 pub(crate) const CLIENT: &str = "client";
 
+/// The one that adds TLS to it.
+pub(super) const CLIENT_TLS: &str = "client-tls";
+
 pub(super) fn module(product: &Product) -> Result<String> {
     let about = format!(
         " The `{}` message broker.\n\n Brokersmith {VERSION} generated this crate. \

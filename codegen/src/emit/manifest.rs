@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use brokersmith_model::{Optimize, Product};
 use toml::{Table, Value};
 
-use super::library::CLIENT;
+use super::library::{CLIENT, CLIENT_TLS};
 use super::{MACROS, RUNTIME, rust};
 use crate::tailor::Features;
 
@@ -52,7 +52,7 @@ doc = false
 [features]
 # The Rust client over TCP, which the broker itself does not need.
 {CLIENT} = ["{RUNTIME}/{CLIENT}"]
-{CLIENT}-tls = ["{CLIENT}", "{RUNTIME}/{CLIENT}-tls"]
+{CLIENT_TLS} = ["{CLIENT}", "{RUNTIME}/{CLIENT_TLS}"]
 
 [dependencies.{RUNTIME}]
 path = "runtime"

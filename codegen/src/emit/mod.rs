@@ -48,7 +48,7 @@ pub(crate) struct Crate {
 impl Crate {
     pub fn of(product: &Product, extensions: &Extensions) -> Result<Self> {
         let package = package_name(product.name(), extensions)?;
-        let features = manifest::runtime_features(product).into_iter().chain([library::CLIENT]);
+        let features = manifest::runtime_features(product).into_iter().chain([library::CLIENT_TLS]);
         let of_extensions = extensions.runtime_features.iter().map(String::as_str);
         let mut files = carried::tailored(features.chain(of_extensions))?;
         files.extend(extensions.files.clone());

@@ -189,6 +189,7 @@ fn open(product: &Product) -> TokenStream {
     quote! {
         let sockets = Plain;
         #(let sockets = Layer::layer(&self.#layers, sockets)?;)*
-        Ok(#drivers)
+        let drivers = #drivers;
+        Ok(drivers)
     }
 }

@@ -81,7 +81,7 @@ pub(super) fn file(about: &str, imports: &[&[Import]], items: TokenStream) -> Re
     Ok(paragraphs.join("\n"))
 }
 
-/// The names that an import could be for: those of types, and those that begin a path.
+/// The names that an import could be for: those of types and macros, and those that begin a path.
 pub(super) fn names_in(tokens: TokenStream) -> BTreeSet<Ident> {
     let mut names = BTreeSet::new();
     collect_names(tokens, &mut names);
@@ -97,7 +97,8 @@ fn collect_names(tokens: TokenStream, names: &mut BTreeSet<Ident>) {
             TokenTree::Ident(name) => {
                 let next = tokens.get(index + 1..index + 3);
                 let begins_path = next.is_some_and(|next| next.iter().all(is_colon));
-                if begins_path || name.to_string().starts_with(char::is_uppercase) {
+                let is_macro = matches!(tokens.get(index + 1), Some(TokenTree::Punct(p)) if p.as_char() == '!');
+                if begins_path || is_macro || name.to_string().starts_with(char::is_uppercase) {
                     names.insert(name.clone());
                 }
             }
@@ -115,7 +116,7 @@ fn spaced(code: &str) -> String {
     let mut text = String::new();
     for line in code.lines() {
         let item = line.strip_prefix("    ").unwrap_or(line);
-        let begins_item = ["///", "impl ", "fn ", "const "].iter().any(|it| item.starts_with(it));
+        let begins_item = ["///", "#[", "impl ", "fn ", "const "].iter().any(|it| item.starts_with(it));
         if begins_item && (text.ends_with("}\n") || text.ends_with(";\n")) {
             text.push('\n');
         }

@@ -19,7 +19,7 @@ fn module(model: &Model) -> Result<String> {
     let all = Vec::from_iter(all);
     let mut items = TokenStream::new();
     for group in all.chunk_by(|a, b| prefix(a) == prefix(b)) {
-        items.extend(r#struct(group)?);
+        items.extend(r#struct(model, group)?);
     }
     let mut choices = Vec::<&Setting>::new();
     for setting in all.into_iter().filter(|it| !it.choices.is_empty()) {
@@ -49,7 +49,7 @@ fn key(setting: &Setting) -> &str {
     split(setting).map_or("", |(_, key)| key)
 }
 
-fn r#struct(group: &[&Setting]) -> Result<TokenStream> {
+fn r#struct(model: &Model, group: &[&Setting]) -> Result<TokenStream> {
     let field = |setting: &&Setting| {
         let r#type = match &setting.default {
             Value::Switch(_) => quote!(bool),
@@ -71,13 +71,19 @@ fn r#struct(group: &[&Setting]) -> Result<TokenStream> {
     let defaults = defaults.collect::<Result<Vec<_>>>()?;
     let prefix = prefix(group[0]);
     let (about, name) = (format!(" The `{prefix}.*` settings."), camel_ident(prefix));
+    // A part with a feature's name uses its settings too, so those are always there.
+    let has_part = model.parts().iter().any(|part| part.name == prefix);
+    let is_optional = !has_part && model.features().iter().any(|it| it.name == prefix);
+    let gate = is_optional.then(|| quote!(#[cfg(feature = #prefix)]));
     Ok(quote! {
         #[doc = #about]
+        #gate
         #[derive(Clone, Debug)]
         pub struct #name {
             #(#fields),*
         }
 
+        #gate
         impl Default for #name {
             fn default() -> Self {
                 Self { #(#defaults),* }

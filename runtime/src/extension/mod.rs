@@ -66,15 +66,22 @@
 //! the broker: its binary prints the message and aborts, for its supervisor to start it again. It
 //! does not go on with state that may be half changed.
 
+#[cfg(feature = "extension")]
 mod command;
 mod event;
+#[cfg(feature = "extension")]
 mod export;
+#[cfg(feature = "extension")]
 mod format;
 mod function;
+#[cfg(feature = "extension")]
 mod language;
+#[cfg(feature = "extension")]
 mod plugged;
+#[cfg(feature = "extension")]
 mod routing;
 mod scalar;
+#[cfg(feature = "extension")]
 mod sink;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -83,19 +90,24 @@ mod transport;
 
 pub use brokersmith_macros::Plugin;
 
+#[cfg(feature = "extension")]
 pub use self::command::{Command, IntoReply};
+#[cfg(feature = "extension")]
 pub use self::format::{Fields, Format};
 pub use self::function::Function;
+#[cfg(feature = "extension")]
 pub use self::language::{Expression, Language};
+#[cfg(feature = "extension")]
 pub use self::routing::Core;
 pub use self::scalar::Scalar;
+#[cfg(feature = "extension")]
 pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
-pub use crate::plugin::derive::{
-    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Secret, Size, Timing,
-    Uses,
-};
+#[cfg(feature = "extension")]
+pub use crate::plugin::derive::{DeliveryPolicy, Destination, Mapping, PublishingPolicy, Timing};
+pub use crate::plugin::derive::{Plugin, Policy, Secret, Size, Uses};
+#[cfg(feature = "extension")]
 pub use crate::plugin::{
     Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,
     OutputFilter, Records, Service, Session, Subscription, Ticket, Verdict,
@@ -103,6 +115,7 @@ pub use crate::plugin::{
 pub use crate::query::filter::{Comparison, Mistake};
 pub use crate::query::operator::{By, Extractor, Input, Items, Key};
 pub use crate::query::stream::{Item, Operator, Results};
+#[cfg(feature = "extension")]
 pub use crate::types::connect_request::{AuthExchange, ConnectRequest, Credentials};
 pub use crate::types::event::{Event, Identity, QoS, SharedEvent};
 pub use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
@@ -112,11 +125,15 @@ pub use crate::types::units::{Address, InvalidValue};
 
 /// What generated code needs of this module. It reaches it through `wiring`.
 pub(crate) mod adapters {
+    #[cfg(feature = "extension")]
     pub use super::command::{AsCommand, MakeCommand, read_member};
+    #[cfg(feature = "extension")]
     pub use super::export::describe_exports;
     pub use super::function::{AsFunction, MakeFunction};
+    #[cfg(feature = "extension")]
     pub use super::plugged::{HookResult, Make, Plugged};
     pub use super::scalar::Scalar;
+    #[cfg(feature = "extension")]
     pub use super::sink::Settings as SinkSettings;
     #[cfg(feature = "embedded")]
     pub use super::transport::AsTransport;

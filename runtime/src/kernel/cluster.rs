@@ -1,17 +1,13 @@
 //! What the drivers of clusters and links ask of the kernel: events from other brokers, sessions
 //! that move between brokers, and requests that must wait for a mailbox to arrive.
 
-use super::commands::Attempt;
-use super::ingress::{self, Entry, Source, Way};
-use super::{Acknowledge, Kernel, Parts, Product};
-use crate::plugin::context::answers::{Pending, Request};
-use crate::plugin::context::requests::Retry;
-use crate::plugin::{Cluster, Context, Lifecycle, MailboxUse, Policies, QosHandler};
+use crate::plugin::{Context, Lifecycle, Policies, QosHandler};
 use crate::types::event::Event;
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
-use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::route::Route;
+use super::{Acknowledge, Kernel, Parts, Product};
+use super::ingress::{self, Entry, Source, Way};
 
 impl<P: Product> Kernel<P> {
     /// Routes an event that another broker of the cluster has accepted, to the routes that `narrow`
@@ -138,39 +134,5 @@ impl<P: Product> Kernel<P> {
         self.cx.sessions[session].has_moved = true;
         self.end_session(session);
         self.settle();
-    }
-
-    /// In a cluster, begins to fetch the mailbox that `request` names if that is not here. It says
-    /// whether it has, and the current request must then be [retried](Self::retry).
-    #[inline(always)]
-    pub(super) fn fetches_mailbox(&mut self, request: MailboxUse<'_>) -> bool {
-        let mailboxes = self.product.mailboxes().filter(|_| self.cx.store_is_shared());
-        let missing = mailboxes.and_then(|mailboxes| mailboxes.missing(request));
-        missing.inspect(|name| self.product.clusters().fetch_mailbox(name, &mut self.cx)).is_some()
-    }
-
-    /// Makes a request again, in its old place among the connection's answers.
-    pub(super) fn retry(&mut self, on: ConnectionId, pending: Pending, retry: Retry) {
-        let Some(session) = self.session_of(on) else { return };
-        self.cx.answers.reopen(&pending);
-        let request = match retry {
-            Retry::Subscribe(name, keys, options) => SubscriptionRequest::parse(&name, &[])
-                .and_then(|requested| {
-                    self.add_subscription(
-                        session,
-                        SubscriptionRequest { keys, ..requested },
-                        options,
-                    )
-                })
-                .map(|granted| Request::Subscribe(Box::new(granted)))
-                .inspect_err(|why| self.cx.log_refusal(session, "subscribe to", &name, why)),
-            Retry::Unsubscribe(name) => {
-                Ok(Request::Remove { existed: self.take_back(session, &name) })
-            }
-            Retry::Command(event) => {
-                Ok(self.serve_command(on, session, &event.view(), Attempt::Second))
-            }
-        };
-        self.cx.answers.put_back(on, pending, request);
     }
 }

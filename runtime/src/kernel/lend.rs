@@ -18,7 +18,7 @@ struct Lent<'a, P>(&'a mut P);
 impl<P: Product> Kernel<P> {
     /// This runs between requests, so what commands write to the store holds up no other answer.
     pub(super) fn resume_commands(&mut self) {
-        if cfg!(feature = "_requests") && std::mem::take(&mut self.cx.wants_gates) {
+        if std::mem::take(&mut self.cx.wants_gates) {
             for commands in self.cx.resumers.clone() {
                 commands.borrow_mut().resume(&mut Lent(&mut self.product), &mut self.cx);
             }

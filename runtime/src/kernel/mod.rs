@@ -9,6 +9,7 @@
 #[cfg(feature = "_access")]
 mod authenticate;
 mod clock;
+#[cfg(feature = "_foreign")]
 mod cluster;
 mod commands;
 mod connect;
@@ -17,6 +18,7 @@ mod deliver;
 mod gate;
 mod gauges;
 mod ingress;
+#[cfg(feature = "_requests")]
 mod lend;
 mod mailboxes;
 mod product;
@@ -24,6 +26,7 @@ mod publish;
 mod queues;
 mod recover;
 mod redirect;
+mod retry;
 mod subscribe;
 
 use slab::Slab;
@@ -225,6 +228,7 @@ impl<P: Product> Kernel<P> {
             while let Some(unique) = self.cx.answers.failed.pop() {
                 self.forget_failed(&unique);
             }
+            #[cfg(feature = "_requests")]
             self.resume_commands();
             while let Some((connection, pending)) = self.cx.answers.pop_ready() {
                 self.conclude(connection, pending);

@@ -1,10 +1,6 @@
 //! What generated code tells the kernel: which features fill each role.
 
-use crate::plugin::{
-    Authenticator, Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter,
-    Mailboxes, OutputFilter, Policies, QosHandler, Replay, Selector, Service, Transport, Triggers,
-    Validator,
-};
+use crate::plugin::{Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter, Mailboxes, OutputFilter, Policies, QosHandler, Replay, Selector, Service, Transport, Triggers, Validator};
 use crate::types::registry::Registry;
 
 /// One composition of features: a struct with a field for each.
@@ -59,7 +55,8 @@ pub trait Product: Sized + 'static {
     fn commands(&mut self) -> impl Commands {}
 
     /// The authenticators, in the order in which they are asked.
-    fn authenticators(&mut self) -> Vec<&mut dyn Authenticator> {
+    #[cfg(feature = "_access")]
+    fn authenticators(&mut self) -> Vec<&mut dyn crate::plugin::Authenticator> {
         Vec::new()
     }
 

@@ -1,10 +1,7 @@
 //! How a feature is made, reloaded and stopped.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::derive::Services;
-use super::{Access, Authorizer, Context, Resume};
 #[cfg(feature = "_filter")]
 use crate::query::Dialects;
 #[cfg(feature = "_filter")]
@@ -14,6 +11,8 @@ use crate::query::operator::Operators;
 use crate::storage::Store;
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
+use super::{Access, Authorizer, Context};
+use super::derive::Services;
 
 /// Something that a broker has or lacks, with the settings `S`. The generated broker has one value
 /// of each of its features, whatever roles that fills.
@@ -98,7 +97,8 @@ pub struct Env {
     /// Topic filters, and how many of their events may wait for a receiver. The least comes first.
     pub(crate) queue_limits: Vec<(String, u64)>,
     pub(crate) authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
-    pub(crate) resumers: Vec<Rc<RefCell<dyn Resume>>>,
+    #[cfg(feature = "_requests")]
+    pub(crate) resumers: Vec<Rc<std::cell::RefCell<dyn crate::plugin::Resume>>>,
     pub(crate) store: Box<dyn Store>,
     /// What users' plug-ins do once all have been made, so that they can use one another.
     #[cfg(feature = "extension")]
@@ -122,6 +122,7 @@ impl Env {
             configured: Vec::new(),
             queue_limits: Vec::new(),
             authorizers: Vec::new(),
+            #[cfg(feature = "_requests")]
             resumers: Vec::new(),
             store: Box::new(()),
             #[cfg(feature = "extension")]

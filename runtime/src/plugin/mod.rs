@@ -5,6 +5,8 @@
 //! whole chain.
 
 mod access;
+#[cfg(feature = "_access")]
+mod authenticator;
 mod boundaries;
 mod chain;
 mod cluster;
@@ -13,7 +15,10 @@ pub(crate) mod context;
 pub(crate) mod derive;
 mod feature;
 mod filters;
+#[cfg(feature = "_requests")]
+mod gates;
 mod groups;
+#[cfg(feature = "_access")]
 pub(crate) mod later;
 mod policy;
 mod qos_handler;
@@ -23,12 +28,16 @@ mod service;
 mod transport;
 mod validator;
 
-pub use self::access::{Access, Account, Authenticator, Authorizer, Decision, Limiter};
+pub use self::access::{Access, Authorizer, Limiter};
+#[cfg(feature = "_access")]
+pub use self::authenticator::{Account, Authenticator, Decision};
 pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
 pub(crate) use self::chain::is_empty;
 pub use self::chain::{Rest, unfilled};
 pub use self::cluster::{Cluster, Triggers};
-pub use self::command::{Commands, Gates, Permission, Reply, ReplyId, Resume, Resuming};
+pub use self::command::{Commands, Permission, Reply, ReplyId};
+#[cfg(feature = "_requests")]
+pub use self::gates::{Gates, Resume, Resuming};
 #[cfg(feature = "extension")]
 pub use self::context::Records;
 pub use self::context::{
@@ -39,6 +48,7 @@ pub(crate) use self::feature::features_by_default;
 pub use self::feature::{Define, Env, Extends, Feature, Reload, Stop};
 pub use self::filters::{InputFilter, OutputFilter, Verdict};
 pub use self::groups::{Groups, Readiness};
+#[cfg(feature = "_access")]
 pub use self::later::Later;
 pub use self::policy::{MailboxUse, Mailboxes, Pace, Policies};
 pub use self::qos_handler::{QosHandler, Receipt};

@@ -90,6 +90,7 @@ impl Default for Mqtt {
 }
 
 /// The `http.*` settings.
+#[cfg(feature = "http")]
 #[derive(Clone, Debug)]
 pub struct Http {
     /// Where HTTP clients connect. Port 0 picks a free port, which the log names.
@@ -108,6 +109,7 @@ pub struct Http {
     pub send_buffer: u64,
 }
 
+#[cfg(feature = "http")]
 impl Default for Http {
     fn default() -> Self {
         Self {
@@ -123,6 +125,7 @@ impl Default for Http {
 }
 
 /// The `websocket.*` settings.
+#[cfg(feature = "websocket")]
 #[derive(Clone, Debug)]
 pub struct Websocket {
     /// Where WebSocket clients connect, on any path. Port 0 picks a free port, which the log names.
@@ -131,6 +134,7 @@ pub struct Websocket {
     pub origins: String,
 }
 
+#[cfg(feature = "websocket")]
 impl Default for Websocket {
     fn default() -> Self {
         Self {
@@ -141,6 +145,7 @@ impl Default for Websocket {
 }
 
 /// The `content.*` settings.
+#[cfg(feature = "content")]
 #[derive(Clone, Debug)]
 pub struct Content {
     /// The most filters of one client that no index can narrow down, and that are evaluated one by one.
@@ -149,6 +154,7 @@ pub struct Content {
     pub operator_memory: u64,
 }
 
+#[cfg(feature = "content")]
 impl Default for Content {
     fn default() -> Self {
         Self {
@@ -159,6 +165,7 @@ impl Default for Content {
 }
 
 /// The `nats.*` settings.
+#[cfg(feature = "nats")]
 #[derive(Clone, Debug)]
 pub struct Nats {
     /// The NATS servers, between commas: `nats://HOST:PORT` or `tls://HOST:PORT`.
@@ -179,6 +186,7 @@ pub struct Nats {
     pub send_buffer: u64,
 }
 
+#[cfg(feature = "nats")]
 impl Default for Nats {
     fn default() -> Self {
         Self {
@@ -195,6 +203,7 @@ impl Default for Nats {
 }
 
 /// The `pull.*` settings.
+#[cfg(feature = "pull")]
 #[derive(Clone, Debug)]
 pub struct Pull {
     /// Whether a full mailbox drops its oldest event or refuses the publish.
@@ -209,6 +218,7 @@ pub struct Pull {
     pub mailbox_size: u64,
 }
 
+#[cfg(feature = "pull")]
 impl Default for Pull {
     fn default() -> Self {
         Self {
@@ -222,6 +232,7 @@ impl Default for Pull {
 }
 
 /// The `batch.*` settings.
+#[cfg(feature = "batch")]
 #[derive(Clone, Debug)]
 pub struct Batch {
     /// The most events that this policy holds for one client. Past it, a batch goes early.
@@ -230,6 +241,7 @@ pub struct Batch {
     pub max_size: u64,
 }
 
+#[cfg(feature = "batch")]
 impl Default for Batch {
     fn default() -> Self {
         Self {
@@ -240,6 +252,7 @@ impl Default for Batch {
 }
 
 /// The `conflate.*` settings.
+#[cfg(feature = "conflate")]
 #[derive(Clone, Debug)]
 pub struct Conflate {
     /// The most events that this policy holds for one client. Past it, an interval ends early.
@@ -248,6 +261,7 @@ pub struct Conflate {
     pub max_size: u64,
 }
 
+#[cfg(feature = "conflate")]
 impl Default for Conflate {
     fn default() -> Self {
         Self {
@@ -258,6 +272,7 @@ impl Default for Conflate {
 }
 
 /// The `priority.*` settings.
+#[cfg(feature = "priority")]
 #[derive(Clone, Debug)]
 pub struct Priority {
     /// The most events that this policy holds for one client. Past it, the backlog overflows as a queue does.
@@ -266,6 +281,7 @@ pub struct Priority {
     pub max_size: u64,
 }
 
+#[cfg(feature = "priority")]
 impl Default for Priority {
     fn default() -> Self {
         Self {
@@ -276,6 +292,7 @@ impl Default for Priority {
 }
 
 /// The `qos.*` settings.
+#[cfg(feature = "qos")]
 #[derive(Clone, Debug)]
 pub struct Qos {
     /// How many unacknowledged publishes an MQTT 5 client may have under way.
@@ -290,6 +307,7 @@ pub struct Qos {
     pub hold_timeout: Duration,
 }
 
+#[cfg(feature = "qos")]
 impl Default for Qos {
     fn default() -> Self {
         Self {
@@ -303,6 +321,7 @@ impl Default for Qos {
 }
 
 /// The `sessions.*` settings.
+#[cfg(feature = "sessions")]
 #[derive(Clone, Debug)]
 pub struct Sessions {
     /// Whether a lasting session's full queue drops its oldest message or refuses the publish.
@@ -313,6 +332,7 @@ pub struct Sessions {
     pub max_count: usize,
 }
 
+#[cfg(feature = "sessions")]
 impl Default for Sessions {
     fn default() -> Self {
         Self {
@@ -324,6 +344,7 @@ impl Default for Sessions {
 }
 
 /// The `scopes.*` settings.
+#[cfg(feature = "scopes")]
 #[derive(Clone, Debug)]
 pub struct Scopes {
     /// Who may change the graph, beside those whom `acl` lets: names as in `members`, between commas.
@@ -340,6 +361,7 @@ pub struct Scopes {
     pub session_lifetime: Duration,
 }
 
+#[cfg(feature = "scopes")]
 impl Default for Scopes {
     fn default() -> Self {
         Self {
@@ -354,6 +376,7 @@ impl Default for Scopes {
 }
 
 /// The `sources.*` settings.
+#[cfg(feature = "sources")]
 #[derive(Clone, Debug)]
 pub struct Sources {
     /// The most accounts, objects and event types that are registered, all together.
@@ -364,6 +387,7 @@ pub struct Sources {
     pub history_size: u64,
 }
 
+#[cfg(feature = "sources")]
 impl Default for Sources {
     fn default() -> Self {
         Self {
@@ -375,6 +399,7 @@ impl Default for Sources {
 }
 
 /// The `federation.*` settings.
+#[cfg(feature = "federation")]
 #[derive(Clone, Debug)]
 pub struct Federation {
     /// Where its children connect, such as `0.0.0.0:7883` or `tls://0.0.0.0:7883`.
@@ -399,6 +424,7 @@ pub struct Federation {
     pub timeout: Duration,
 }
 
+#[cfg(feature = "federation")]
 impl Default for Federation {
     fn default() -> Self {
         Self {
@@ -417,6 +443,7 @@ impl Default for Federation {
 }
 
 /// The `peers.*` settings.
+#[cfg(feature = "peers")]
 #[derive(Clone, Debug)]
 pub struct Peers {
     /// Where other peers connect, such as `0.0.0.0:0` for any free port.
@@ -443,6 +470,7 @@ pub struct Peers {
     pub timeout: Duration,
 }
 
+#[cfg(feature = "peers")]
 impl Default for Peers {
     fn default() -> Self {
         Self {
@@ -462,6 +490,7 @@ impl Default for Peers {
 }
 
 /// The `bridge.*` settings.
+#[cfg(feature = "bridge")]
 #[derive(Clone, Debug)]
 pub struct Bridge {
     /// The other broker: `HOST:PORT`, or `tls://HOST:PORT`.
@@ -502,6 +531,7 @@ pub struct Bridge {
     pub max_packet_size: u64,
 }
 
+#[cfg(feature = "bridge")]
 impl Default for Bridge {
     fn default() -> Self {
         Self {
@@ -528,12 +558,14 @@ impl Default for Bridge {
 }
 
 /// The `channel-limits.*` settings.
+#[cfg(feature = "channel-limits")]
 #[derive(Clone, Debug)]
 pub struct ChannelLimits {
     /// Topic filters and their limits, as in `quotes/#:ttl=5s,subscribers=10; alarms/+:queue=1000`.
     pub topics: String,
 }
 
+#[cfg(feature = "channel-limits")]
 impl Default for ChannelLimits {
     fn default() -> Self {
         Self { topics: String::from("") }
@@ -541,6 +573,7 @@ impl Default for ChannelLimits {
 }
 
 /// The `space.*` settings.
+#[cfg(feature = "space")]
 #[derive(Clone, Debug)]
 pub struct Space {
     /// The most tuples in the space, those of open transactions included.
@@ -557,6 +590,7 @@ pub struct Space {
     pub transaction_timeout: Duration,
 }
 
+#[cfg(feature = "space")]
 impl Default for Space {
     fn default() -> Self {
         Self {
@@ -571,12 +605,14 @@ impl Default for Space {
 }
 
 /// The `memory.*` settings.
+#[cfg(feature = "memory")]
 #[derive(Clone, Debug)]
 pub struct Memory {
     /// The bytes of retained messages, lasting sessions' queues and sources' histories at which the store is full. Retained publishes are then refused, and queues overflow.
     pub max_size: u64,
 }
 
+#[cfg(feature = "memory")]
 impl Default for Memory {
     fn default() -> Self {
         Self {
@@ -586,6 +622,7 @@ impl Default for Memory {
 }
 
 /// The `disk.*` settings.
+#[cfg(feature = "disk")]
 #[derive(Clone, Debug)]
 pub struct Disk {
     /// The store's folder, which is made if there is none.
@@ -596,6 +633,7 @@ pub struct Disk {
     pub cache_size: u64,
 }
 
+#[cfg(feature = "disk")]
 impl Default for Disk {
     fn default() -> Self {
         Self {
@@ -607,6 +645,7 @@ impl Default for Disk {
 }
 
 /// The `jetstream.*` settings.
+#[cfg(feature = "jetstream")]
 #[derive(Clone, Debug)]
 pub struct Jetstream {
     /// How many servers keep each stream that the broker makes. 0 is three in a cluster, and else one.
@@ -621,6 +660,7 @@ pub struct Jetstream {
     pub sweep: Duration,
 }
 
+#[cfg(feature = "jetstream")]
 impl Default for Jetstream {
     fn default() -> Self {
         Self {
@@ -634,6 +674,7 @@ impl Default for Jetstream {
 }
 
 /// The `tls.*` settings.
+#[cfg(feature = "tls")]
 #[derive(Clone, Debug)]
 pub struct Tls {
     /// The PEM file of the broker's certificate, followed by any intermediate ones.
@@ -646,6 +687,7 @@ pub struct Tls {
     pub require_client_cert: bool,
 }
 
+#[cfg(feature = "tls")]
 impl Default for Tls {
     fn default() -> Self {
         Self {
@@ -658,6 +700,7 @@ impl Default for Tls {
 }
 
 /// The `rate-limit.*` settings.
+#[cfg(feature = "rate-limit")]
 #[derive(Clone, Debug)]
 pub struct RateLimit {
     /// The publishes, subscriptions and commands that one client may make in a second. 0 is no limit.
@@ -676,6 +719,7 @@ pub struct RateLimit {
     pub burst: Duration,
 }
 
+#[cfg(feature = "rate-limit")]
 impl Default for RateLimit {
     fn default() -> Self {
         Self {
@@ -691,6 +735,7 @@ impl Default for RateLimit {
 }
 
 /// The `auth.*` settings.
+#[cfg(feature = "auth")]
 #[derive(Clone, Debug)]
 pub struct Auth {
     /// The file of users and their password hashes: `$6$`, `$7$` or Argon2id.
@@ -699,6 +744,7 @@ pub struct Auth {
     pub max_token_lifetime: Duration,
 }
 
+#[cfg(feature = "auth")]
 impl Default for Auth {
     fn default() -> Self {
         Self {
@@ -709,12 +755,14 @@ impl Default for Auth {
 }
 
 /// The `acl.*` settings.
+#[cfg(feature = "acl")]
 #[derive(Clone, Debug)]
 pub struct Acl {
     /// The file of rights. Without one, each client may use every topic, and nobody administers.
     pub file: String,
 }
 
+#[cfg(feature = "acl")]
 impl Default for Acl {
     fn default() -> Self {
         Self { file: String::from("") }
@@ -722,12 +770,14 @@ impl Default for Acl {
 }
 
 /// The `metrics.*` settings.
+#[cfg(feature = "metrics")]
 #[derive(Clone, Debug)]
 pub struct Metrics {
     /// How often the `$SYS` topics are brought up to date.
     pub interval: Duration,
 }
 
+#[cfg(feature = "metrics")]
 impl Default for Metrics {
     fn default() -> Self {
         Self {
@@ -737,12 +787,14 @@ impl Default for Metrics {
 }
 
 /// The `threads.*` settings.
+#[cfg(feature = "threads")]
 #[derive(Clone, Debug)]
 pub struct Threads {
     /// How many workers there are. 0 is one for each core but one.
     pub count: usize,
 }
 
+#[cfg(feature = "threads")]
 impl Default for Threads {
     fn default() -> Self {
         Self { count: 0 }

@@ -17,25 +17,12 @@ mod subscription_set;
 mod tasks;
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
 
 use slab::Slab;
 
-use self::answers::Answers;
-pub use self::answers::Ticket;
-pub use self::counters::Counters;
-use self::losses::Losses;
-pub use self::metric::{Filling, Metric};
-#[cfg(feature = "extension")]
-pub use self::records::Records;
-pub use self::session::{SavedSession, Session};
-use self::session::{SessionKind, Sessions};
-use self::storage::Storage;
-pub use self::subscription::Subscription;
-use super::{Access, Authorizer, Env, Interest, Partition, Receipt, Reply, ReplyId, Resume};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
@@ -44,6 +31,18 @@ use crate::types::registry::Registry;
 use crate::types::settings::Overflow;
 use crate::types::time::Time;
 use crate::types::topics;
+use self::answers::Answers;
+use self::losses::Losses;
+use self::session::{SessionKind, Sessions};
+use self::storage::Storage;
+use super::{Access, Authorizer, Env, Interest, Partition, Receipt, Reply, ReplyId};
+pub use self::answers::Ticket;
+pub use self::counters::Counters;
+pub use self::metric::{Filling, Metric};
+#[cfg(feature = "extension")]
+pub use self::records::Records;
+pub use self::session::{SavedSession, Session};
+pub use self::subscription::Subscription;
 
 /// What the kernel does for a plug-in, once the call in which the plug-in asked has returned.
 pub(crate) enum Action {
@@ -82,7 +81,8 @@ pub struct Context<'a> {
     #[cfg_attr(not(feature = "usage"), allow(dead_code, reason = "nothing records it"))]
     pub(crate) configured: Vec<&'static str>,
     authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
-    pub(crate) resumers: Vec<Rc<RefCell<dyn Resume>>>,
+    #[cfg(feature = "_requests")]
+    pub(crate) resumers: Vec<Rc<std::cell::RefCell<dyn crate::plugin::Resume>>>,
     queue_limits: Vec<(String, u64)>,
     pub(crate) sessions: Sessions,
     pub(crate) subscriptions: Slab<Subscription>,
@@ -119,6 +119,7 @@ impl<'a> Context<'a> {
             registry: env.registry,
             configured: env.configured,
             authorizers: env.authorizers,
+            #[cfg(feature = "_requests")]
             resumers: env.resumers,
             queue_limits: env.queue_limits,
             sessions: Sessions::default(),
