@@ -102,7 +102,7 @@ pub(crate) fn pins_of(name: &str, lock: &str) -> Result<Pins> {
     Ok(reached)
 }
 
-/// Fails if a build would hold a runtime beside the carried one, whose types would be foreign to it.
+/// Fails if a build would hold a runtime beside the vendored one, whose types would not match.
 pub(crate) fn check_one_runtime(lock: &str) -> Result<()> {
     let packages = packages(lock)?;
     let is_other = |it: &&Value| text(it, "name") == RUNTIME && it.get("source").is_some();

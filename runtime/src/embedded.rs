@@ -45,7 +45,7 @@ impl<P> Builder<P> {
 /// A running broker. `P` is the marker of its product.
 ///
 /// Dropping it stops the broker at once, and waits for its thread to end. To let clients take what
-/// they are owed, call [`stop`](Self::stop).
+/// is queued for them, call [`stop`](Self::stop).
 #[derive(Debug)]
 #[must_use = "dropping it stops the broker"]
 pub struct Broker<P> {

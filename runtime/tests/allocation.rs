@@ -98,6 +98,6 @@ fn routing_and_delivering_allocate_nothing() {
         "one copy for the overlapping subscriptions, and one for each other"
     );
     let counted = allocation_counter::measure(|| (0..100).for_each(|_| _ = exchange(&publish)));
-    // The list of connections to write to is the edge's to empty, and here it only grows.
+    // The list of connections to write to is the I/O driver's to empty, and here it only grows.
     assert!(counted.count_total < 10, "{counted:?}");
 }

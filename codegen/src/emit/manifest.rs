@@ -122,7 +122,7 @@ pub(super) fn carried_features(original: &Table) -> impl Iterator<Item = &str> {
     entries(original.get("features")).map(|(name, _)| name.as_str()).filter(|name| *name != CARRY)
 }
 
-/// A carried crate's own manifest leans on its workspace, or else has been rewritten by
+/// A vendored crate's own manifest leans on its workspace, or else has been rewritten by
 /// `cargo package`. This takes what matters to `features` from either, and gives the same text.
 ///
 /// Other features are left out, so that Cargo refuses them by name.

@@ -31,7 +31,7 @@ pub(super) struct Carried {
 
 #[derive(Default)]
 pub(super) struct Carrier {
-    /// The folder of each package that has been carried.
+    /// The folder of each package that has been vendored.
     origins: BTreeMap<String, PathBuf>,
 }
 

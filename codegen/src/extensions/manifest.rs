@@ -91,7 +91,7 @@ pub(super) fn dependencies(manifest: &mut Table) -> impl Iterator<Item = (&Strin
 }
 
 /// If this dependency of `package` is the runtime or its macros, from whatever source, makes it the
-/// carried copy. The types of a second copy would be foreign to the broker.
+/// vendored copy. The types of a second copy would be foreign to the broker.
 pub(super) fn point_at_runtime(package: &str, name: &str, keys: &mut Table) -> Result<bool> {
     let folder = match keys.get("package").and_then(Value::as_str).unwrap_or(name) {
         RUNTIME => "runtime",

@@ -78,7 +78,7 @@ impl Connector {
         self.pipes.for_peer(peer).client(options).await
     }
 
-    /// Waits until the broker begins to stop. Clients still get what they are owed. Once they have
+    /// Waits until the broker begins to stop. Clients still get their queued events. Once they have
     /// been disconnected, the transport has a second to return, and then its tasks are dropped.
     pub async fn stopping(&self) {
         // A broker that is gone has stopped too.

@@ -124,7 +124,7 @@ impl Clock {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Serving,
-    /// Clients are taking what they are owed, until this time at the latest.
+    /// Clients are taking their queued events, until this time at the latest.
     Draining(Time),
     /// Clients have been told to go, and have until this time.
     Closing(Time),

@@ -10,7 +10,7 @@ use crate::kernel::{Kernel, Product};
 /// What a running broker is told. Each method says what has come since its last call, and has the
 /// task woken by what comes next.
 pub(crate) trait Orders<P: Product>: 'static {
-    /// The first order to stop lets clients take what they are owed, and any further one hurries it.
+    /// The first order to stop lets clients take their queued events, and a second hurries it.
     fn must_stop(&mut self, task: &mut Context<'_>) -> bool;
 
     /// Reads the broker's files again if it is told to.

@@ -25,7 +25,7 @@ pub(super) struct Logins {
     waiting: HashMap<ConnectionId, Login>,
     /// What the authenticators' tasks have answered in this turn.
     decided: Rc<RefCell<Vec<Decided>>>,
-    /// By connection.
+    /// When each connection's login expires.
     expiries: Timers,
 }
 
@@ -33,7 +33,7 @@ struct Login {
     request: Box<ConnectRequest>,
     /// Which authenticator is being asked.
     position: usize,
-    /// Its task. Without one, the client has been challenged.
+    /// That authenticator's task. Without one, the client has been challenged.
     task: Option<AbortHandle>,
 }
 
@@ -42,7 +42,7 @@ impl Logins {
         self.expiries.next()
     }
 
-    /// The connection has ended.
+    /// Drops the login of a connection that has ended.
     pub fn forget(&mut self, on: ConnectionId) {
         self.waiting.remove(&on).and_then(|login| login.task).inspect(AbortHandle::abort);
         self.expiries.set(on.index(), None);
@@ -66,7 +66,7 @@ impl<P: Product> Kernel<P> {
     pub(super) fn authenticate(&mut self, on: ConnectionId, request: Box<ConnectRequest>) {
         match request.credentials {
             Credentials::Own => self.follow(on, request, None),
-            // Only the application itself has no address.
+            // Only an application that embeds the broker has no address.
             Credentials::None if request.peer.is_none() && request.user().is_none() => {
                 self.accept_as(on, request, None);
             }
@@ -140,13 +140,13 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// No authenticator has accepted the client, so at best it is anonymous.
+    /// Refuses a client that no authenticator has accepted, or lets it in as anonymous.
     fn judge_unknown(&mut self, on: ConnectionId, request: Box<ConnectRequest>) {
         let access = self.cx.access;
         let why = match request.credentials {
             _ if request.exchange.is_some() => return self.turn_away(on, &unknown_method()),
             Credentials::Token { .. } => "the token is not valid, or no longer",
-            // It does not say which, so that nobody learns who the users are.
+            // The refusal does not say which, so that nobody learns who the users are.
             _ if access.verifies_passwords && request.user().is_some() => {
                 "the user name or the password is wrong"
             }
@@ -171,7 +171,7 @@ impl<P: Product> Kernel<P> {
                 let why = "an authenticator gave a user name that is empty, too long or has a NUL";
                 return self.turn_away(on, &Refusal::failed(why));
             }
-            // A request has no client id of its own, and goes by its user's name.
+            // An HTTP request has no client id of its own, and goes by its user's name.
             if request.is_per_request {
                 identity.client = (*user).into();
             }

@@ -19,8 +19,8 @@ const SAVE_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Clock {
-    /// The highest that the [offset](WALL_OFFSET) has been, in earlier runs too. The next start goes by this one, so
-    /// that the correction of a slow clock is not taken for time that has passed.
+    /// The highest that the [offset](WALL_OFFSET) has been, in earlier runs too. The next start
+    /// goes by it, so that the correction of a slow clock is not taken for time that has passed.
     highest_offset: i64,
     /// When the record is stale, if there is one.
     next_save: Option<Time>,
@@ -42,7 +42,7 @@ impl<P: Product> Kernel<P> {
         self.cx.store_is_persistent() && !self.cx.store_is_shared()
     }
 
-    /// Tells it what the wall clock shows [now](Self::now).
+    /// Tells the kernel what the wall clock shows [now](Self::now).
     pub fn set_wall_clock(&mut self, wall: Time) {
         let offset = wall.millis_since(self.cx.now);
         let step = offset - WALL_OFFSET.get();
@@ -57,7 +57,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// Takes up the store's time. Until now, its own was the wall clock's.
+    /// Takes up the store's time. Until now, the kernel's was the wall clock's.
     pub(super) fn recover_clock(&mut self) -> Result<(), StoreError> {
         if self.cx.store_is_shared() {
             let lead = self.cx.storage.clock_lead();

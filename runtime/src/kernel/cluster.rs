@@ -26,8 +26,8 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// As [`relay`](Self::relay), for an event that no broker has accepted, and that so has yet to
-    /// pass the input filters.
+    /// As [`relay`](Self::relay), for an event that a native NATS client has published. Such an
+    /// event has yet to pass the input filters.
     pub fn relay_foreign(
         &mut self,
         event: &Event<'_>,
@@ -56,7 +56,7 @@ impl<P: Product> Kernel<P> {
         let mut accept = |kernel: &mut Self| {
             let link = kernel.link_on(on)?;
             let routed = kernel.ingress(event, Source::Link(link), Some(&mut narrow));
-            // A link sends again what a full queue has refused, so that is no news.
+            // A link sends again what a full queue has refused, so that is not logged.
             routed.inspect_err(|why| {
                 if why.cause() != Cause::Limit {
                     kernel.cx.log_refusal(link, "publish on", event.topic(), why);
@@ -87,7 +87,7 @@ impl<P: Product> Kernel<P> {
         self.product.triggers().map(|it| it.filters()).unwrap_or_default()
     }
 
-    /// Has the rules with this topic filter act on an event that no broker has accepted.
+    /// Runs the rules on `filter` for an event that a native NATS client has published.
     pub fn trigger(&mut self, filter: &str, event: &Event<'_>) {
         let source = Source::Foreign(Way::Diverted);
         let entry = ingress::check(&mut self.product, event, source, &mut self.cx);
@@ -102,8 +102,8 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Whether so little waits for a session that more may be fetched for it. A mailbox may have
-    /// `most` events.
+    /// Whether a session's queue is short enough to fetch more from the cluster. A mailbox may
+    /// hold up to `most` events.
     pub fn can_take_more(&mut self, session: SessionId, most: u64) -> bool {
         let is_mailbox = self.is_mailbox(session);
         let (Parts { policies, qos_handler, .. }, cx) = (self.product.delivery(), &self.cx);
@@ -119,7 +119,7 @@ impl<P: Product> Kernel<P> {
     pub fn take_in(&mut self) -> Result<(), Refusal> {
         self.restore_all()?;
         self.notify(&Lifecycle::Recovered);
-        // Their time may have run out meanwhile.
+        // The sessions may have expired meanwhile.
         self.notify(&Lifecycle::Tick);
         self.settle();
         Ok(())
@@ -140,8 +140,8 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// In a cluster, begins to fetch the mailbox that `request` names if that is not here. It says
-    /// whether it has, and the current request must then be [retried](Self::retry).
+    /// In a cluster, begins to fetch the mailbox that `request` names if that is not here. If this
+    /// returns `true`, the current request must be [retried](Self::retry).
     #[inline(always)]
     pub(super) fn fetches_mailbox(&mut self, request: MailboxUse<'_>) -> bool {
         let mailboxes = self.product.mailboxes().filter(|_| self.cx.store_is_shared());

@@ -46,7 +46,7 @@ impl Connection {
 }
 
 impl<P: Product> Kernel<P> {
-    /// Registers a connection whose client has not said who it is.
+    /// Registers a connection whose client has yet to send CONNECT.
     pub fn open(&mut self) -> ConnectionId {
         let serial = self.next_serial();
         ConnectionId::from_index(
@@ -54,7 +54,7 @@ impl<P: Product> Kernel<P> {
         )
     }
 
-    /// Asks for a session. The transport is answered with [`Outcome::Connected`] or told to
+    /// Serves a CONNECT. The transport is answered with [`Outcome::Connected`] or told to
     /// close, and makes no other request on this connection until then.
     pub fn connect(&mut self, on: ConnectionId, mut request: ConnectRequest) {
         if cfg!(feature = "_access") {
@@ -74,7 +74,7 @@ impl<P: Product> Kernel<P> {
     /// Says whether `claimant` may resume or replace a session. An anonymous session holds nothing
     /// private, and must not keep a user from a client id.
     pub fn check_claim(&self, session: SessionId, claimant: &Identity) -> Result<(), Refusal> {
-        // Names that were stored while the broker verified none mean nothing.
+        // A user name proves nothing in a broker that verifies none.
         let has_users = cfg!(feature = "_access") && self.cx.access.has_users();
         match self.cx.session(session).identity().user().filter(|_| has_users) {
             Some(owner) if claimant.user() != Some(owner) => {
@@ -129,7 +129,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Before a takeover, lets the old connection be read to its end, so that its last PUBLISH and
-    /// its DISCONNECT count. `waited_for` is the serial number of one that has had its time.
+    /// its DISCONNECT count. `waited_for` is the serial number of a connection already waited for.
     pub(super) fn follow(
         &mut self,
         on: ConnectionId,
@@ -197,7 +197,7 @@ impl<P: Product> Kernel<P> {
         self.finish(on, Tag::default(), Ok(Request::Connect { resumed: earlier.is_some() }));
     }
 
-    /// Frees the client's earlier session of its connection, and returns it if it can go on.
+    /// Disconnects the client's earlier session, and returns that session if it is to be resumed.
     fn take_over(&mut self, request: &ConnectRequest) -> Result<Option<SessionId>, Refusal> {
         let earlier = self.cx.sessions.find(&request.identity.client);
         let Some(session) = earlier.filter(|_| !request.is_per_request) else {

@@ -1,4 +1,4 @@
-//! The message path in a product with boundaries, where one event may arrive in several forms.
+//! The message path in a product with scopes, where one event may arrive in several forms.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -14,7 +14,7 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
 
-/// Waiting events go on so many at a time, so that subscribers can keep up.
+/// The most waiting events that cross a boundary in one turn, so that subscribers can keep up.
 const CROSSINGS_PER_TURN: usize = 1024;
 
 /// One form of an event, and the routes that want it.
@@ -88,8 +88,8 @@ impl<P: Product> Kernel<P> {
             .extend(members.filter(|member| may_see(&mut boundaries, *member, form, &self.cx)));
     }
 
-    /// A group's members may see the event in different forms, and it chooses only among those of
-    /// one. So they draw lots for the form, those who are connected first.
+    /// Leaves each shared group one form of the event, since its members may see different ones.
+    /// The form is that of a member drawn at random, and connected members are preferred.
     fn leave_each_group_one_leg(&mut self, legs: &mut [Leg]) {
         let draw = self.next_serial();
         let mut winners = BTreeMap::<SubscriptionId, (bool, u64, usize)>::new();

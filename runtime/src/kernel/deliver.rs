@@ -22,13 +22,13 @@ use crate::types::ids::{ConnectionId, PacketId, SessionId, SubscriptionId};
 use crate::types::route::Route;
 use crate::types::topics;
 
-/// An operator gets so many ticks and results in a turn, and the rest in the next.
+/// The most ticks and results of one operator in a turn. The rest wait for the next.
 const OPERATOR_STEPS_PER_TURN: usize = 4096;
-/// From so many receivers on, it pays a transport to encode an event once for all.
+/// From this many receivers on, it pays a transport to encode an event once for all.
 const LEAST_BROADCAST: usize = 4;
 
 impl<P: Product> Kernel<P> {
-    /// Takes a subscriber's answer to the delivery `id`, and says whether it was expected.
+    /// Takes a subscriber's PUBACK, PUBREC or PUBCOMP, and says whether it was expected.
     #[inline]
     pub fn acknowledge(&mut self, on: ConnectionId, id: PacketId, receipt: Receipt) -> bool {
         let Some(session) = self.session_of(on) else { return false };
@@ -74,7 +74,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Sends what waits for a session: its queue, what its policies have kept until there is
-    /// room, and then earlier events that it has asked for.
+    /// room, and then the retained messages that it has asked for.
     #[inline]
     pub(super) fn pump(&mut self, session: SessionId) {
         let Some(on) = self.cx.sessions.get(session).and_then(|state| state.outlet) else { return };
@@ -102,14 +102,14 @@ impl<P: Product> Kernel<P> {
         transports.has_room(on) && qos_handler.has_room(session)
     }
 
-    /// Hands a subscription an earlier event, if it may see that and wants it.
+    /// Hands a subscription a retained message, if that passes the gate and meets its filter.
     pub(super) fn replay(&mut self, id: SubscriptionId, event: SharedEvent) {
         let subscription = self.cx.subscription(id);
         let route = subscription.route;
         let Some(event) = recall(self.product.boundaries(), event, route.session, &self.cx) else {
             return;
         };
-        // It was looked for under a wider filter.
+        // With scopes, the event was looked up under a wider topic filter.
         if self.product.boundaries().is_some()
             && !topics::matches(subscription.topic(), event.topic())
         {
@@ -133,7 +133,8 @@ impl<P: Product> Kernel<P> {
         passes.inspect_err(|why| self.cx.count_drop(of, why)) == Ok(true)
     }
 
-    /// Gives each session one copy for all its direct routes, and one for each other route.
+    /// Gives each session one copy for all its direct routes, and one for each other route. A route
+    /// is direct if it has no group, `$sub/` prefix, operator or policy.
     #[inline]
     pub(super) fn fan_out(&mut self, routes: &mut [Route], event: &Event<'_>) {
         if routes.len() > 1 && self.any_session_repeats(routes) {
@@ -355,8 +356,8 @@ fn send<C: QosHandler>(
     }
 }
 
-/// Only a sink's "done" takes an event out of its queue, so one at QoS 0 goes in there too. Its
-/// publisher cannot be refused.
+/// Queues a QoS 0 event for a sink, which must get it until it has written it. The publisher cannot
+/// be refused, so a full queue drops the event.
 #[cold]
 fn queue_for_sink(
     transports: &mut impl Transport,

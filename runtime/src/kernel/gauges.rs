@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::{Lifecycle, Metric, QosHandler};
 
-/// Far fewer than can be counted in that time.
+/// A measurement stands for a millisecond for this many sessions. Counting them takes far less.
 const SESSIONS_PER_MILLISECOND: usize = 1000;
 
 impl<P: Product> Kernel<P> {
-    /// This visits every session, so in a large broker the values stand for a while.
+    /// Sets the gauges. That visits every session, so a large broker reuses the values for a while.
     pub(super) fn measure(&mut self) {
         self.cx.counters.add(Metric::Unreadable, crate::query::filter::take_unreadable());
         if self.next_measurement <= self.now() {

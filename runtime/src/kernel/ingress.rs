@@ -43,7 +43,7 @@ pub(super) enum Source {
     Link(SessionId),
     /// Another broker of the cluster has accepted it.
     Cluster(Way),
-    /// It comes through the cluster from a program that is no broker of ours.
+    /// A native NATS client has published it, and it comes through the cluster.
     Foreign(Way),
 }
 
@@ -101,7 +101,7 @@ impl<P: Product> Kernel<P> {
         self.route(event, source, narrow)
     }
 
-    /// Counts a request of so many bytes against its client's rate limits.
+    /// Counts a request of `size` bytes against its client's rate limits.
     #[inline(always)]
     pub(super) fn rate_limit(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
         let session = self.connections.get(on.index()).and_then(|it| it.session());

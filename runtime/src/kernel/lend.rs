@@ -1,4 +1,4 @@
-//! The way in and the gate out, lent to commands that take in events or hand them out.
+//! The ingress and the gate, lent to commands that take in events or hand them out.
 
 use super::crossing::recall;
 use super::gate::{filter_output, may_see};
@@ -16,7 +16,7 @@ use crate::types::refusal::Refusal;
 struct Lent<'a, P>(&'a mut P);
 
 impl<P: Product> Kernel<P> {
-    /// This runs between requests, so what commands write to the store holds up no other answer.
+    /// Resumes commands between requests, so that their writes hold up no other answer.
     pub(super) fn resume_commands(&mut self) {
         if cfg!(feature = "_requests") && std::mem::take(&mut self.cx.wants_gates) {
             for commands in self.cx.resumers.clone() {

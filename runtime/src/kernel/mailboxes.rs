@@ -27,7 +27,7 @@ impl<P: Product> Kernel<P> {
         let mailboxes = self.product.mailboxes();
         let mailboxes = mailboxes.ok_or_else(|| Refusal::failed("this broker has no mailboxes"))?;
         let mailbox = mailboxes.mailbox_for(split_call(notify)?, client, &mut self.cx)?;
-        // A mailbox takes each event at the QoS that it has, and earlier events only once.
+        // A mailbox takes each event at the QoS that it has, and retained messages only once.
         let retain_handling = if asked.retain_handling == RetainHandling::Never {
             asked.retain_handling
         } else {
@@ -37,14 +37,14 @@ impl<P: Product> Kernel<P> {
         let Granted { name, retain_handling, warning, .. } =
             self.add_subscription(mailbox, requested, options)?;
         self.unsubscribe_by_name(client, &name);
-        // It does not wait for the answer, which the client may never get.
+        // The retained messages do not wait for the SUBACK, which the client may never get.
         if retain_handling && let Some(id) = self.find_subscription(mailbox, &name) {
             self.notify(&Lifecycle::SendRetained(mailbox, id));
         }
         Ok(Granted { name, qos: asked.qos, retain_handling: false, warning })
     }
 
-    /// Removes a client's own subscription, or else those that it has given to mailboxs, and says
+    /// Removes a client's own subscription, or else those that it has given to mailboxes, and says
     /// whether there was any.
     pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
         let mut existed = self.unsubscribe_by_name(client, name);
@@ -58,7 +58,7 @@ impl<P: Product> Kernel<P> {
         existed
     }
 
-    /// Gives a mailbox the earlier events that it has asked for.
+    /// Gives a mailbox the retained messages that it has asked for.
     pub(super) fn send_retained_to_mailbox(&mut self, mailbox: SessionId) {
         loop {
             let next = self.product.replays().replay(mailbox, &mut self.cx);

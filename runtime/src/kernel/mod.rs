@@ -48,7 +48,7 @@ use crate::types::route::Route;
 use crate::types::settings::Limits;
 use crate::types::time::{Time, Timers, earliest};
 
-/// The most pages and batches taken from the store at a stretch, so that a long replay takes
+/// The most pages and batches taken from the store at once, so that a long replay takes
 /// turns with live traffic.
 const COMPLETIONS_AT_A_STRETCH: usize = 16;
 
@@ -59,7 +59,7 @@ pub struct Kernel<P: Product> {
     cx: Context<'static>,
     clock: Clock,
     connections: Slab<Connection>,
-    /// By subscription.
+    /// When each subscription's operator is next due.
     operator_timers: Timers,
     /// Numbers connections and rounds of routing.
     serial: u64,
@@ -97,7 +97,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// The time that it was last handed.
+    /// The time that the kernel was last handed.
     #[inline]
     pub fn now(&self) -> Time {
         self.cx.now()
@@ -163,7 +163,7 @@ impl<P: Product> Kernel<P> {
         self.cx.storage.end_turn(self.cx.now);
     }
 
-    /// When it next needs [`advance`](Self::advance), even if no client stirs.
+    /// When the kernel next needs [`advance`](Self::advance), even if no client sends anything.
     pub fn deadline(&mut self) -> Option<Time> {
         #[cfg(feature = "_access")]
         if self.cx.tasks.need_turn() {
@@ -243,8 +243,8 @@ impl<P: Product> Kernel<P> {
         self.run_actions();
     }
 
-    /// Ids are only reused by requests, and no request runs in here, so an action cannot mistake
-    /// a newcomer for a session or subscription that an earlier action has ended.
+    /// Carries out what features have asked for. Ids are only reused by requests, and none runs in
+    /// here, so no action can mistake a new session or subscription for one that has ended.
     fn run_actions(&mut self) {
         while let Some(action) = self.cx.actions.pop_front() {
             match action {

@@ -26,7 +26,7 @@ pub trait Product: Sized + 'static {
     /// The indexes of subscriptions.
     fn cores(&mut self) -> impl Core;
 
-    /// All that hear of what happens in the broker.
+    /// The features that hear of what happens in the broker.
     #[inline(always)]
     fn services(&mut self) -> impl Service {}
 
@@ -46,7 +46,7 @@ pub trait Product: Sized + 'static {
     #[inline(always)]
     fn limiters(&mut self) -> impl Limiter {}
 
-    /// What has earlier events for new subscriptions.
+    /// What has earlier events, such as retained messages, for new subscriptions.
     #[inline(always)]
     fn replays(&mut self) -> impl Replay {}
 

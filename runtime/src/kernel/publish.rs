@@ -20,7 +20,7 @@ const MAX_CAUSES: u32 = 1024;
 pub struct Acknowledge {
     /// Comes back with the answer.
     pub tag: Tag,
-    /// For an exactly-once event, the id by which a duplicate is known until it is
+    /// At QoS 2, the packet id by which a duplicate is known until it is
     /// [released](Kernel::release).
     pub unique: Option<PacketId>,
 }
@@ -78,7 +78,7 @@ impl<P: Product> Kernel<P> {
         is_new
     }
 
-    /// Frees the id of an exactly-once event that the client has published.
+    /// Serves a PUBREL: frees the packet id of a QoS 2 event that the client has published.
     pub fn release(&mut self, on: ConnectionId, tag: Tag, id: PacketId) {
         let Some(session) = self.begin(on) else { return };
         let existed = self.product.qos_handler().forget(session, id, &mut self.cx);
@@ -86,19 +86,19 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Whether the client has published the exactly-once event `id`, and not released it.
+    /// Whether the client has published a QoS 2 event with this packet id, and not released it.
     pub fn has_received(&mut self, on: ConnectionId, id: PacketId) -> bool {
         self.session_of(on)
             .is_some_and(|session| self.product.qos_handler().has_received(session, id))
     }
 
-    /// How many unanswered publishes a client should have under way at most.
+    /// The broker's Receive Maximum: the most unacknowledged publishes that a client may have.
     #[inline]
     pub fn inbound_window(&mut self) -> u16 {
         self.product.qos_handler().inbound_window()
     }
 
-    /// A publisher sends again what has failed, and that must not pass for a duplicate.
+    /// Frees the packet id of a QoS 2 event that has failed, so that its retry is no duplicate.
     pub(super) fn forget_failed(&mut self, unique: &Unique) {
         if self.cx.sessions.get(unique.session).is_some_and(|s| s.serial == unique.session_serial) {
             self.product.qos_handler().forget(unique.session, unique.id, &mut self.cx);
@@ -114,7 +114,7 @@ impl<P: Product> Kernel<P> {
         check_unreserved(topic)
     }
 
-    /// Routes a client's event unless it is a command, and says whether anybody heard it.
+    /// Routes a client's event unless it is a command, and says whether any subscription matched.
     #[inline(always)]
     fn accept(&mut self, on: ConnectionId, event: &Event<'_>) -> Result<bool, Refusal> {
         if is_command(event) {

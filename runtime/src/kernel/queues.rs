@@ -8,11 +8,11 @@ use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
 
-/// All that may hold events for a subscription.
+/// The roles that may hold events for a subscription.
 pub(super) struct Queues<'a, Q, N> {
     pub qos_handler: &'a mut Q,
     pub policies: N,
-    /// How many may wait for one receiver, by the limit of the event's topic.
+    /// How many events may wait for one receiver, by the limit of the event's topic.
     pub most: Option<u64>,
 }
 
@@ -62,8 +62,8 @@ impl<P: Product> Kernel<P> {
         admitted
     }
 
-    /// For an event whose publisher cannot send it again, such as a will or a rule's result. A full
-    /// queue takes it while the store has room, and no receiver loses it for another's sake.
+    /// Removes the receivers without room for an event that nobody can send again, such as a will.
+    /// A full queue still takes it while the store has room, and the other receivers always do.
     #[cold]
     fn pass_over_full_receivers(&mut self, routes: &mut Vec<Route>, event: &Event<'_>) {
         let may_overfill = self.cx.queue_limit(event.topic()).is_none()

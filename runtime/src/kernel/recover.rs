@@ -50,13 +50,13 @@ impl<P: Product> Kernel<P> {
         }
         let kind = if saved.is_mailbox { SessionKind::Mailbox } else { SessionKind::Named };
         let session = self.cx.sessions.insert(Rc::new(saved.identity), saved.serial, kind);
-        // Only a protocol without properties has no way to state a lifetime.
+        // Only MQTT 3.1.1 states no session expiry, and it has no properties either.
         self.cx.sessions[session].takes_properties = saved.lifetime != Lifetime::Unstated;
         self.cx.sessions[session].lifetime = saved.lifetime;
         for (name, keys, options) in saved.subscriptions {
             let requested = SubscriptionRequest::parse(&name, &[])
                 .map(|requested| SubscriptionRequest { keys, ..requested });
-            // It stays in the store, for a broker that has what it needs again.
+            // A refused subscription stays in the store, for a later broker that can serve it.
             match requested.and_then(|requested| self.add_subscription(session, requested, options))
             {
                 Ok(granted) => {

@@ -1,4 +1,4 @@
-//! What a member of a shared group leaves behind goes to another.
+//! Passing the events that a member of a shared group leaves behind to another member.
 
 use std::mem;
 
@@ -9,8 +9,8 @@ use crate::types::event::SharedEvent;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
 
-/// Names the group that has chosen `member`. Only another on the same side of every boundary may get
-/// an event in its place.
+/// Names the group that has chosen `member`. With scopes the name includes the member's scope set,
+/// since only a member of the same set may get an event in its place.
 pub(super) fn group_key(
     boundaries: Option<&mut dyn Boundaries>,
     lead: SubscriptionId,
@@ -25,14 +25,14 @@ pub(super) fn group_key(
 }
 
 impl<P: Product> Kernel<P> {
-    /// Sends another member an event that was queued for one.
+    /// Sends an event from one member's queue to another member.
     pub(super) fn redirect(&mut self, key: &str, event: &SharedEvent) {
         if let Some(member) = self.next_member(key, event) {
             self.send_for(member, &event.view(), false);
         }
     }
 
-    /// Offers another member's policy an event that one's policy held.
+    /// Offers an event that one member's policy held to another member's.
     pub(super) fn reoffer(&mut self, key: &str, event: &SharedEvent) {
         let Some(member) = self.next_member(key, event) else { return };
         match self.cx.subscription(member).pace {
@@ -43,7 +43,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// Sees to what a policy has [handed back](Context::hand_back) of a subscription that is ending.
+    /// Reoffers or drops what a policy has [handed back](Context::hand_back) of a subscription.
     pub(super) fn return_held(&mut self, id: SubscriptionId) {
         if self.cx.handed_back.is_empty() {
             return;

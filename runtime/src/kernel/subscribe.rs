@@ -43,8 +43,8 @@ impl Plan {
 }
 
 impl<P: Product> Kernel<P> {
-    /// Adds subscriptions, each in place of the session's own of that name. `keys` came beside
-    /// them, for all. Each gets its own answer, and all are answered before any replay begins.
+    /// Serves a SUBSCRIBE. Each subscription replaces the session's own of that name. `keys`, such
+    /// as `where`, hold for all. Each gets its own answer, ahead of any retained message.
     pub fn subscribe<'a>(
         &mut self,
         on: ConnectionId,
@@ -115,6 +115,7 @@ impl<P: Product> Kernel<P> {
         self.product.clusters().is_link(self.cx.session(session).identity())
     }
 
+    /// Whether the subscription must wait for its mailbox to be fetched from the cluster.
     /// Only the plan tells which policy a subscription has, since a `where` may name it too.
     fn fetches_mailbox_of(
         &mut self,
@@ -411,7 +412,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// Acknowledges a subscription, or takes it back if a deferred part of it has failed.
+    /// Acknowledges a subscription, or removes it again if a deferred part of it has failed.
     pub(super) fn confirm(
         &mut self,
         on: ConnectionId,

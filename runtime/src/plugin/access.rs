@@ -137,12 +137,12 @@ pub trait Authorizer {
         None
     }
 
-    /// What refusals call the source of its rules. By default that is its name.
+    /// What refusals call the source of this authorizer's rules. By default that is its name.
     fn source(&self) -> Option<&'static str> {
         None
     }
 
-    /// Whether it has any rules now. While it has none, it is not asked.
+    /// Whether this authorizer has any rules now. While it has none, it is not asked.
     fn is_in_force(&self) -> bool {
         true
     }

@@ -10,9 +10,9 @@ use crate::types::refusal::Refusal;
 
 /// How an event gets its [`OriginScopes`](crate::types::event::OriginScopes).
 pub enum Stamp {
-    /// It is the same event, from this publisher.
+    /// The event stays as it is, and gets this publisher, which has the origin scopes.
     Publisher(Rc<Identity>),
-    /// This one stands in its place.
+    /// This event stands in its place.
     Event(SharedEvent),
 }
 
@@ -59,7 +59,7 @@ pub trait Boundaries {
     /// Makes current an event that had reached a client of `scope_set`, for another such client.
     fn bequeath(&mut self, event: &Event<'_>, scope_set: &str);
 
-    /// A name that those clients share which get the same events in the same forms.
+    /// Names the session's scope set. Clients of one set get the same events in the same forms.
     fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str>;
 
     /// The forms of the current event, of which the first is the event itself.
@@ -71,7 +71,7 @@ pub trait Boundaries {
     /// Hears who would get the event, and may bar some of them.
     fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context<'_>);
 
-    /// Whether a shared group has yet to get the event in any form. From now on it has not.
+    /// Notes that a shared group gets the event, and says whether it has had no other form of it.
     fn enters_group(&mut self, group: &str) -> bool;
 
     /// The event is accepted, so the forms that must wait at a boundary begin to.
@@ -83,7 +83,7 @@ pub trait Partition {
     /// A topic filter that matches the topic of each event which may reach `filter` in some form.
     fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str>;
 
-    /// The copies of a retained event that go on the retained store: one for each place that keeps its own.
+    /// The copies of a retained event that are stored: one for each place that keeps its own.
     fn split(&self, event: SharedEvent) -> Vec<SharedEvent>;
 
     /// Makes one event again of such copies in a page, and orders those of each topic by version.

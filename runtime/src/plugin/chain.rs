@@ -43,7 +43,7 @@ pub(crate) fn is_empty<T: ?Sized>(chain: &T) -> bool {
     size_of_val(chain) == 0
 }
 
-/// Stands in a role that takes one feature, in a product that has none for it.
+/// The stand-in for a role that takes one feature, in a product that has none for it.
 #[inline(always)]
 pub fn unfilled() -> &'static mut () {
     // A box of nothing allocates nothing.

@@ -48,14 +48,14 @@ impl<A: DerefMut<Target: Cluster>, B: DerefMut<Target: Cluster>> Cluster for (A,
 }
 
 /// Acts on events without a subscription, as rules do. A cluster must know of that to bring it the
-/// events, and `demand.check` to say that they are wanted.
+/// events, and `demand.check` to say that there is demand for them.
 pub trait Triggers {
-    /// The topic filters of the events that it acts on.
+    /// The topic filters of the rules.
     fn filters(&self) -> Vec<&'static str>;
 
-    /// Acts on an event that no broker has accepted, as far as it does for one of its filters.
+    /// Runs the rules on `filter` for an event that a native NATS client has published.
     fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context<'_>);
 
-    /// Whether it would act on `event`, were that published.
+    /// Whether a rule would act on `event`, were that published.
     fn would_act(&mut self, event: &Event<'_>, cx: &Context<'_>) -> bool;
 }

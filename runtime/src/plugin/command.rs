@@ -1,4 +1,4 @@
-//! What a plug-in offers beyond publish and subscribe.
+//! Commands: what a feature offers beyond publish and subscribe.
 
 use std::cell::RefCell;
 use std::ops::DerefMut;
@@ -82,7 +82,7 @@ impl<A: DerefMut<Target: Commands>, B: DerefMut<Target: Commands>> Commands for 
     }
 }
 
-/// The way in and the gate out, for a command that takes in an event or hands one out.
+/// The kernel's ingress and gate, for a command that takes in an event or hands one out.
 pub trait Gates {
     /// Judges a client's event as if it were published, but does not [route](Context::route) it.
     /// Gives what the input filters leave of it.
@@ -118,8 +118,8 @@ pub trait Gates {
     ) -> Option<SharedEvent>;
 }
 
-/// Commands that need the [`Gates`]. Those call every feature, the commands' own too, so they are
-/// lent only between requests.
+/// Commands that need the [`Gates`]. The gates call every feature, the commands' own too, so they
+/// are lent only between requests.
 pub trait Resume {
     /// Goes on with deferred work, after some feature has [asked](Context::ask_for_gates).
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>);

@@ -54,7 +54,7 @@ pub trait Reload<S = ()> {
     fn reload(&mut self, settings: &S, cx: &mut Context<'_>) -> Result<(), StartError>;
 }
 
-/// A feature that has something to do last.
+/// A feature that has something to do as the broker stops.
 pub trait Stop {
     /// The broker is about to close every connection. What this writes to the store is kept.
     fn stop(&mut self, cx: &mut Context<'_>);
@@ -103,7 +103,7 @@ pub struct Env {
     /// What users' plug-ins do once all have been made, so that they can use one another.
     #[cfg(feature = "extension")]
     pub(crate) starts: std::collections::VecDeque<Start>,
-    /// How many of those are services'.
+    /// How many of `starts` belong to services, which start before the rest.
     #[cfg(feature = "extension")]
     pub(crate) started_first: usize,
     services: Services,
@@ -157,7 +157,7 @@ impl Env {
         self.store = Box::new(store);
     }
 
-    /// Puts the feature `name` at the gate.
+    /// Adds the authorizer `name` to those that the gate asks.
     pub fn add_authorizer(&mut self, name: &'static str, authorizer: impl Authorizer + 'static) {
         self.authorizers.push((name, Box::new(authorizer)));
     }
@@ -165,7 +165,7 @@ impl Env {
 
 #[cfg(feature = "_filter")]
 impl Env {
-    /// Adds a payload format, which is tried after those that there are.
+    /// Adds a payload format, which is tried after those added before it.
     pub fn add_format(&mut self, name: &'static str, format: impl Format + 'static) {
         self.dialects.add_format(name, format);
     }

@@ -1,4 +1,4 @@
-//! Subscriptions whose events go to one member of several.
+//! Shared subscriptions, whose events go to one member of a group.
 
 use crate::types::ids::SubscriptionId;
 use crate::types::route::Route;
@@ -12,7 +12,7 @@ pub enum Readiness {
     Away,
     /// It is connected, and behind.
     Busy,
-    /// At once.
+    /// It can take the event at once.
     Ready,
 }
 

@@ -24,7 +24,7 @@ pub trait Policies {
     /// Judges the call `name(arguments)`, or returns `None` if the name is not its own.
     fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>>;
 
-    /// Takes on a subscription whose call some policy judged [`Pace::Managed`].
+    /// Takes on a subscription whose call was judged [`Pace::Managed`]. It may be another policy's.
     fn attach(&mut self, _subscription: SubscriptionId, _name: &str, _arguments: &str) {}
 
     /// Takes an event of a managed subscription, which may be another policy's.
@@ -37,7 +37,7 @@ pub trait Policies {
         Ok(())
     }
 
-    /// How many events it holds for the owner of a subscription, if that is one of its own.
+    /// How many events this policy holds for the owner of one of its subscriptions.
     fn held(&self, _subscription: SubscriptionId, _cx: &Context<'_>) -> u64 {
         0
     }

@@ -1,4 +1,4 @@
-//! Deliveries that are acknowledged.
+//! Delivery at QoS 1 and 2.
 
 use super::{Context, ReplyId, Transport};
 use crate::types::delivery::QueuedMessage;
@@ -9,15 +9,15 @@ use crate::types::refusal::Refusal;
 /// A subscriber's answer to a delivery: PUBACK, PUBREC or PUBCOMP, and whether it succeeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
-    /// It has a QoS 1 event.
+    /// PUBACK: the subscriber has a QoS 1 event.
     Acknowledged,
-    /// It will not take a QoS 1 event, which is not sent again.
+    /// PUBACK with an error code. The event is not sent again.
     Refused,
-    /// It has a QoS 2 event, and waits for its release.
+    /// PUBREC: the subscriber has a QoS 2 event, and waits for PUBREL.
     Received,
-    /// It will not take a QoS 2 event.
+    /// PUBREC with an error code.
     Declined,
-    /// It has seen the release.
+    /// PUBCOMP.
     Completed,
 }
 
@@ -26,17 +26,17 @@ pub trait QosHandler {
     /// The highest QoS that it serves.
     const MAX_QOS: QoS;
 
-    /// How many unanswered publishes a client should have under way at most.
+    /// The broker's Receive Maximum: the most unacknowledged publishes that a client may have.
     fn inbound_window(&self) -> u16 {
         u16::MAX
     }
 
-    /// Whether the exactly-once event `id` has come from this publisher, and awaits its release.
+    /// Whether a QoS 2 event with this packet id has come from `publisher`, and awaits PUBREL.
     fn has_received(&self, _publisher: SessionId, _id: PacketId) -> bool {
         false
     }
 
-    /// Records that the exactly-once event `id` has come.
+    /// Records that a QoS 2 event with this packet id has come.
     fn remember(&mut self, _publisher: SessionId, _id: PacketId, _cx: &mut Context<'_>) {}
 
     /// Frees `id` for another event, and says whether it was in use.
@@ -62,7 +62,7 @@ pub trait QosHandler {
     /// Sends what waits for `receiver`, as far as its connection allows.
     fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context<'_>) {}
 
-    /// Takes a subscriber's answer to the delivery `id`, and says whether it was expected.
+    /// Takes a subscriber's answer for the packet `id`, and says whether it was expected.
     fn settle(
         &mut self,
         _from: SessionId,
@@ -93,7 +93,7 @@ pub trait QosHandler {
         false
     }
 
-    /// Whether so little waits for `receiver` that more may be added at leisure.
+    /// Whether the queue of `receiver` is short enough to add a backlog, such as retained messages.
     fn has_room(&self, _receiver: SessionId) -> bool {
         true
     }

@@ -54,7 +54,7 @@ pub enum Lifecycle<'a> {
     ReplySettled(SessionId, super::ReplyId, super::Receipt),
     /// Each service is to set its gauges in the [counters](Context::counters).
     Measure,
-    /// They all have.
+    /// Every service has set its gauges.
     Measured,
     /// The broker is about to close every connection.
     Stopping,
@@ -95,7 +95,7 @@ pub trait Service {
     #[inline(always)]
     fn relayed(&mut self, _event: &Event<'_>, _cx: &mut Context<'_>) {}
 
-    /// When it next needs a [`tick`](Self::tick).
+    /// When the service next needs a [`tick`](Self::tick).
     fn deadline(&self) -> Option<Time> {
         None
     }
@@ -103,7 +103,7 @@ pub trait Service {
     /// Does what is due.
     fn tick(&mut self, _cx: &mut Context<'_>) {}
 
-    /// Judges the whole request of a client. By default it calls [`admit`](Self::admit).
+    /// Judges a client's whole connect request. By default it calls [`admit`](Self::admit).
     ///
     /// # Errors
     ///
@@ -116,7 +116,7 @@ pub trait Service {
         self.admit(&request.identity, cx)
     }
 
-    /// Hears of everything. By default it calls `started`, `connected`, `disconnected`,
+    /// Hears of each [`Lifecycle`] event. The default calls `started`, `connected`, `disconnected`,
     /// `subscribed`, `unsubscribed` and `tick`, so a service that replaces it gets none of those.
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         let client = |session, cx: &Context<'_>| Rc::clone(cx.session(session).identity());
@@ -190,7 +190,7 @@ impl<A: DerefMut<Target: Service>, B: DerefMut<Target: Service>> Service for (A,
     }
 }
 
-/// Has earlier events for new subscriptions, as retained messages are.
+/// Gives new subscriptions earlier events, such as retained messages.
 pub trait Replay {
     /// The next earlier event for one of the session's subscriptions. The kernel asks while the
     /// session has room, and again after a [wake](Context::wake). The event still passes the gate.

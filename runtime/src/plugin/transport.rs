@@ -24,7 +24,7 @@ pub enum Outcome {
     Connected {
         /// Whether the session is an earlier one.
         resumed: bool,
-        /// Whether it will outlive the connection.
+        /// Whether the session is persistent.
         kept: bool,
     },
     /// The client is to be sent this Authentication Data, and its reply is awaited.
@@ -38,7 +38,7 @@ pub enum Outcome {
     },
     /// The subscription stands, and delivers at no more than this QoS. It may come with a warning.
     Subscribed(QoS, Option<Box<str>>),
-    /// The subscription, or the id of an exactly-once event, is gone.
+    /// The subscription, or the packet id of a QoS 2 event, is gone.
     Removed {
         /// Whether there was one.
         existed: bool,
@@ -75,7 +75,7 @@ pub trait Transport {
     /// Sends an event.
     fn send(&mut self, connection: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent;
 
-    /// Takes the second step of an exactly-once delivery.
+    /// Sends PUBREL, the second step of a QoS 2 delivery.
     fn release(&mut self, connection: ConnectionId, id: PacketId);
 
     /// Answers a request. Answers come in the order of their requests, and so do replies to
@@ -90,8 +90,8 @@ pub trait Transport {
     /// Takes no request from the connection until the given time.
     fn pause(&mut self, _connection: ConnectionId, _until: Time) {}
 
-    /// Another connection is about to take this one's session. It may [hold](Context::defer) that
-    /// one until it has handed the kernel what this one's client has sent.
+    /// Another connection is about to take over the session of `connection`. The transport may
+    /// [hold](Context::defer) that CONNECT until the kernel has all that the old client has sent.
     fn finish_reading(&mut self, _connection: ConnectionId, _cx: &mut Context<'_>) {}
 
     /// Tells the client why its connection ends, and ends it.

@@ -19,7 +19,7 @@ pub struct SubscriptionCheck<'a> {
     pub has_shared_operator: bool,
 }
 
-/// Has the last word on an event or a subscription, before anything is changed for it.
+/// Makes the last check of an event or a subscription, before anything is changed for it.
 pub trait Validator {
     /// Says whether `event`, as the input filters have left it, must be refused.
     #[inline(always)]

@@ -74,7 +74,7 @@ pub struct FencingToken {
     pub epoch: u64,
 }
 
-/// A write. The store has queues of numbered queued messages, a retained store of one event for each
+/// A write. The store has queues of numbered messages, a retained store of one event for each
 /// [key](SharedEvent::retained_key), and tables of records.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -85,9 +85,9 @@ pub enum Change {
     Remove(QueueId, u64),
     /// Removes a queue and all that is in it.
     DeleteQueue(QueueId),
-    /// Puts an event on the retained store, with a version, in place of the last with its key.
+    /// Puts an event in the retained store, with a version, in place of the last with its key.
     Retain(u64, SharedEvent),
-    /// Clears a key's place on the retained store.
+    /// Clears a key's place in the retained store.
     ClearRetained(Box<str>),
     /// Writes a record of something that has happened, whether the store fails or not.
     Put(Record),

@@ -179,7 +179,7 @@ pub fn seek_past(filter: &str, topic: &str) -> Option<String> {
             None => return past_children(parent.strip_suffix('/')?),
         }
     }
-    // Past the keys that have a home after the topic, too.
+    // Past the keys that have origin scopes after the topic, too.
     Some([topic, "\x01"].concat())
 }
 

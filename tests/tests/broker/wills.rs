@@ -17,7 +17,7 @@ in_both_versions!(
     minimal_publishes_wills_too,
 );
 
-/// Longer than any test waits, and shorter than a lasting session.
+/// Longer than any test waits, and shorter than a persistent session.
 const LONG: u32 = 1000;
 
 fn watched() -> (Broker, RawClient) {

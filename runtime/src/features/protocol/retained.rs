@@ -1,6 +1,6 @@
 //! Retained messages: the last of each topic is kept for whoever subscribes later.
 //!
-//! They live on the store's retained store. A new subscription reads it a page at a time, at the pace of
+//! They live in the retained store. A new subscription reads it a page at a time, at the pace of
 //! its client, so a retained set may be far larger than any queue.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -146,7 +146,7 @@ impl Service for Retained {
         }
     }
 
-    /// Its broker may have put it on a retained store that this one shares.
+    /// Its broker may have put it in a retained store that this one shares.
     fn relayed(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if event.envelope().retain {
             self.version = cx.new_serial();

@@ -30,7 +30,7 @@ pub struct Memory {
     usage: Usage,
     queues: HashMap<QueueId, VecDeque<(u64, QueuedMessage)>>,
     retained: BTreeMap<CompactString, (u64, SharedEvent)>,
-    /// No event on the retained store expires before this.
+    /// No event in the retained store expires before this.
     first_expiry: Option<Time>,
     next_sweep: Time,
     finished: VecDeque<Completion>,

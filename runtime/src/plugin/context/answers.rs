@@ -1,7 +1,7 @@
 //! Answers that come later, and still in order.
 //!
 //! While the kernel serves a request, any plug-in may put a hold on it. A request that is held,
-//! or that follows one which is, waits in its connection's lane.
+//! or that follows one which is, waits in a queue of its connection, called a *lane*.
 
 use std::collections::VecDeque;
 
@@ -26,7 +26,7 @@ pub struct Ticket {
     serial: u64,
 }
 
-/// One order of answers. A connection has one of each [`Traffic`].
+/// A queue of answers that keep their order. A connection has one of each [`Traffic`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Lane {
     /// The serial number of the connection. No connection has zero.
@@ -34,20 +34,20 @@ pub(crate) struct Lane {
     pub traffic: Traffic,
 }
 
-/// What keeps an order of its own, so that it neither holds up the rest nor waits for it.
+/// A kind of answer with an order of its own, which neither holds up the others nor waits for them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Traffic {
     #[default]
     Answers,
-    /// A command may wait for a long time.
+    /// Replies to commands, which may wait for a long time.
     Replies,
-    /// The client's own acknowledgements may be withheld until it has had these.
+    /// PUBRELs. The client's own acknowledgements may be withheld until it has had these.
     Releases,
 }
 
 /// What is left to do for a request once nothing holds it.
 pub(crate) enum Request {
-    /// It has waited for the connection with this serial number, which had its session.
+    /// A CONNECT has waited for the connection with this serial number, which had its session.
     Follow(Box<ConnectRequest>, u64),
     Admit(Box<ConnectRequest>),
     Connect {
@@ -62,7 +62,7 @@ pub(crate) enum Request {
         existed: bool,
     },
     Command(Box<Exchange>),
-    /// The subscriber has an exactly-once event, which is released when the store knows so.
+    /// The subscriber has sent PUBREC, and gets PUBREL once the store has recorded that.
     Release(PacketId),
     Retry(Box<Retry>),
     /// Nothing is left but to send its refusal, if it has one.
@@ -85,8 +85,8 @@ impl Pending {
             && matches!(&self.request, Request::Command(it) if it.receipt.is_some())
     }
 
-    /// What is to be done again. A command is, even if its mailbox session could not be fetched: it has its
-    /// own way to report that.
+    /// Takes the request that is to be made again. A command is made again even if its mailbox
+    /// could not be fetched, since it has its own way to report that.
     pub fn take_retry(&mut self) -> Option<Retry> {
         match std::mem::replace(&mut self.request, Request::Refused) {
             Request::Retry(it) if self.failure.is_none() || matches!(*it, Retry::Command(_)) => {
@@ -109,14 +109,14 @@ struct Current {
 
 #[derive(Default)]
 pub(crate) struct Answers {
-    /// Of the newest request.
+    /// The serial number of the newest request.
     serial: u64,
     current: Option<Current>,
     /// Only lanes in which something waits. They outlive their connection until all is complete.
     lanes: HashMap<Lane, (ConnectionId, VecDeque<Pending>)>,
     /// Lanes whose first request may be free to go.
     stirred: VecDeque<Lane>,
-    /// Exactly-once events that have failed. Their answers may wait much longer than a reconnect.
+    /// QoS 2 events that have failed. Their answers may wait much longer than a reconnect.
     pub failed: Vec<Unique>,
 }
 
@@ -149,7 +149,7 @@ impl Answers {
         self.current.as_ref().map(|current| current.serial)
     }
 
-    /// Outside a request, this gives a ticket that holds nothing.
+    /// Holds the current request. Outside a request, this gives a ticket that holds nothing.
     pub fn hold(&mut self) -> Ticket {
         let Some(current) = &mut self.current else {
             return Ticket { lane: Lane::default(), serial: 0 };

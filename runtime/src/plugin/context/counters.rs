@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::plugin::{Filling, Metric};
 
-/// So many of the queues that are filling up are named.
+/// The most queues that are named as filling up.
 const MAX_FILLING: usize = 20;
 
 /// Counters since the start, and gauges as they were last measured.
@@ -41,7 +41,7 @@ impl Counters {
         self.filling.truncate(MAX_FILLING);
     }
 
-    /// Forgets those that were noted last time.
+    /// Forgets the queues that were noted last time.
     pub fn clear_filling(&mut self) {
         self.filling.clear();
     }

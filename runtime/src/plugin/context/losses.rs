@@ -14,7 +14,7 @@ use crate::types::time::Time;
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Between two reports, this many of one client's refusals are logged with their reason.
 const REFUSALS_IN_FULL: u64 = 100;
-/// And this many of the warnings of its filters.
+/// Between two reports, this many warnings about one client's filters are logged.
 const WARNINGS_IN_FULL: u64 = 10;
 
 #[derive(Default)]

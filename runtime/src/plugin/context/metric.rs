@@ -24,7 +24,7 @@ pub enum Metric {
     Refusals,
     /// Counter: pieces of state that operators gave up for want of room.
     Evictions,
-    /// Counter: payloads in which a filter wanted a field, and that no format could read.
+    /// Counter: payloads of which a filter needed a field, and that no format could read.
     Unreadable,
     /// Counter: times that a rate limit has paused a connection.
     Pauses,
@@ -71,8 +71,8 @@ impl Context<'_> {
         self.counters.count_own(P::MANIFEST.name, name, amount);
     }
 
-    /// Has all services told to [`Measure`](crate::plugin::Lifecycle::Measure), and then that they
-    /// have.
+    /// Asks the kernel to have all services [`Measure`](crate::plugin::Lifecycle::Measure) their
+    /// gauges. `Measured` follows.
     pub fn ask_to_measure(&mut self) {
         self.act(Action::Measure);
     }

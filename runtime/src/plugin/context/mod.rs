@@ -47,7 +47,7 @@ use crate::types::topics;
 
 /// What the kernel does for a plug-in, once the call in which the plug-in asked has returned.
 pub(crate) enum Action {
-    /// With the number of plug-ins' events that have led to this one.
+    /// Publishes an event. The number is that of the plug-ins' events which have led to it.
     Publish(SharedEvent, u32),
     Route(SharedEvent),
     Release(SubscriptionId, SharedEvent),
@@ -190,7 +190,7 @@ impl<'a> Context<'a> {
         self.registry
     }
 
-    /// A session, up to and including the news that it has ended.
+    /// A session, up to and including its `Lifecycle::Ended`.
     ///
     /// # Panics
     ///
@@ -210,7 +210,7 @@ impl<'a> Context<'a> {
         self.sessions.find(client)
     }
 
-    /// A subscription, up to and including the news that it is over.
+    /// A subscription, up to and including its `Lifecycle::Unsubscribed`.
     ///
     /// # Panics
     ///
@@ -247,7 +247,7 @@ impl<'a> Context<'a> {
         self.complete(ticket, result);
     }
 
-    /// Lets a session outlive its connection, and says what its queue then does when it is full.
+    /// Makes a session persistent, and says what its queue then does when it is full.
     /// `None` takes that back.
     #[doc(hidden)]
     pub fn keep(&mut self, session: SessionId, overflow: Option<Overflow>) {
@@ -272,7 +272,7 @@ impl<'a> Context<'a> {
         (self.wants_gates, self.attention) = (true, true);
     }
 
-    /// Has the boundaries asked for events to [resume](crate::plugin::Boundaries::resume).
+    /// Has the kernel ask the boundaries for events to [resume](crate::plugin::Boundaries::resume).
     #[doc(hidden)]
     pub fn ask_for_crossing(&mut self) {
         self.act(Action::Cross);
@@ -302,7 +302,7 @@ impl<'a> Context<'a> {
         self.act(Action::Wake(session));
     }
 
-    /// Has a session's connection not read until the given time, if its transport can do that.
+    /// Stops reading a session's connection until the given time, if its transport can do that.
     pub fn pause(&mut self, session: SessionId, until: Time) {
         if let Some(connection) = self.sessions[session].connection {
             self.act(Action::Pause(connection, until));

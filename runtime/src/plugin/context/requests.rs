@@ -28,7 +28,7 @@ pub(crate) struct Granted {
     pub warning: Option<Box<str>>,
 }
 
-/// A request that is made again once a mailbox session has been fetched.
+/// A request that is made again once its mailbox has been fetched from the cluster.
 pub(crate) enum Retry {
     Subscribe(Box<str>, Keys, SubscribeOptions),
     Unsubscribe(Box<str>),
@@ -44,7 +44,7 @@ pub(crate) struct Exchange {
     pub body: String,
     /// Whether the request came at QoS 1 or 2, so that its reply may go at QoS 1.
     pub takes_receipt: bool,
-    /// Set if it is to.
+    /// Set if the reply is to go at QoS 1.
     pub receipt: Option<ReplyId>,
 }
 
@@ -55,7 +55,7 @@ impl Context<'_> {
         self.exchange(ticket).is_some_and(|exchange| exchange.takes_receipt)
     }
 
-    /// Has it answered so. Unless its connection ends first, a
+    /// Has that command answered at QoS 1. Unless its connection ends first, a
     /// [`ReplySettled`](crate::plugin::Lifecycle::ReplySettled) follows.
     pub fn await_receipt(&mut self, ticket: &Ticket, reply: ReplyId) {
         self.exchange(ticket).into_iter().for_each(|exchange| exchange.receipt = Some(reply));

@@ -10,7 +10,7 @@ use crate::types::refusal::{Cause, Refusal};
 const CLIENTS: &str = "$SYS/broker/clients";
 
 impl Context<'_> {
-    /// Those in force. A product that can have none has none of the code that asks them.
+    /// The authorizers in force. A product that can have none has no code to ask them.
     #[inline(always)]
     fn authorizers(&self) -> impl Iterator<Item = (&'static str, &dyn Authorizer)> {
         let all = if cfg!(feature = "_access") { &self.authorizers[..] } else { &[] };
@@ -22,7 +22,7 @@ impl Context<'_> {
         self.authorizers().next().is_some()
     }
 
-    /// The same, or whether it may come to at a reload.
+    /// Whether there is any authorizer, even one that only a reload would put in force.
     pub fn may_have_rights(&self) -> bool {
         !self.authorizers.is_empty()
     }

@@ -31,9 +31,9 @@ impl Overflow {
 pub(crate) enum SessionKind {
     /// A client that can come back to it by its client id.
     Named,
-    /// One request.
+    /// One request, as over HTTP.
     PerRequest,
-    /// A [plug-in](super::Context::open_mailbox).
+    /// A [mailbox](super::Context::open_mailbox).
     Mailbox,
 }
 
@@ -42,7 +42,7 @@ pub(crate) enum SessionKind {
 pub struct Session {
     pub(crate) identity: Rc<Identity>,
     pub(crate) serial: u64,
-    /// The connection that has taken it, answered or not.
+    /// The connection that has taken it, even before CONNACK.
     pub(crate) connection: Option<ConnectionId>,
     pub(crate) outlet: Option<ConnectionId>,
     pub(crate) lifetime: Lifetime,
@@ -80,12 +80,12 @@ impl Session {
         self.serial
     }
 
-    /// Whether a connection has it, answered or not.
+    /// Whether a connection has it, even before CONNACK.
     pub fn is_taken(&self) -> bool {
         self.connection.is_some()
     }
 
-    /// The connection that has it, answered or not.
+    /// The connection that has it, even before CONNACK.
     pub fn connection(&self) -> Option<ConnectionId> {
         self.connection
     }
@@ -95,7 +95,7 @@ impl Session {
         self.is_per_request
     }
 
-    /// Whether it ends only here, and goes on in another broker with all that it is owed.
+    /// Whether it ends only here, and goes on in another broker with its queue.
     pub fn has_moved(&self) -> bool {
         self.has_moved
     }
@@ -122,13 +122,13 @@ impl Session {
         self.lifetime
     }
 
-    /// If it will outlive its connection, what its full queue does.
+    /// If the session is persistent, what its full queue does.
     #[inline]
     pub fn kept(&self) -> Option<Overflow> {
         self.kept
     }
 
-    /// How many unacknowledged events its client takes at once.
+    /// Its client's Receive Maximum: how many unacknowledged events that takes at once.
     #[inline]
     pub fn window(&self) -> u16 {
         self.window

@@ -20,7 +20,7 @@ pub(crate) struct Storage {
     reads: u64,
     /// The newest batch, until it completes.
     unfinished: Option<Batch>,
-    /// In the order of their batches.
+    /// The requests that wait for a write, in the order of their batches.
     waiters: VecDeque<Waiter>,
     /// The tables that had records at the start.
     #[cfg(feature = "usage")]
@@ -98,7 +98,7 @@ impl Context<'_> {
         cfg!(feature = "_shared_store") && self.storage.store.is_shared()
     }
 
-    /// A number higher than any that this has given, before a restart too.
+    /// A serial number higher than any before it, in earlier runs too.
     pub fn new_serial(&mut self) -> u64 {
         self.storage.last_serial += 1;
         self.storage.last_serial

@@ -48,7 +48,7 @@ impl Subscription {
         self.route.session()
     }
 
-    /// Its place in the kernel.
+    /// The subscription's id.
     pub fn id(&self) -> SubscriptionId {
         self.route.subscription
     }
@@ -63,7 +63,7 @@ impl Subscription {
         &self.name
     }
 
-    /// Its keys, whichever way they came.
+    /// Its `where`, `dialect` and `notify`, whether they came in `$sub/` or as properties.
     pub fn keys(&self) -> &Keys {
         self.keyed.as_ref().map_or(Keys::NONE, |keyed| &keyed.0)
     }

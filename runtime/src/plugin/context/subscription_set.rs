@@ -7,7 +7,7 @@ use crate::types::ids::SubscriptionId;
 /// Subscriptions by the hash of their names. Most devices have one, which needs no table.
 #[derive(Debug, Default)]
 pub(crate) struct SubscriptionSet {
-    /// It is in no table.
+    /// One subscription that is kept outside the table.
     inline: Option<SubscriptionId>,
     others: Option<Box<HashTable<SubscriptionId>>>,
 }
@@ -33,7 +33,7 @@ impl SubscriptionSet {
         self.inline.filter(&is_it).or_else(|| self.others.as_ref()?.find(hash, is_it).copied())
     }
 
-    /// Adds one that it does not have.
+    /// Adds a subscription that the set does not have.
     pub fn insert(&mut self, id: SubscriptionId, hash_of: impl Fn(&SubscriptionId) -> u64) {
         match self.inline {
             None => self.inline = Some(id),

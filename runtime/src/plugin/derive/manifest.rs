@@ -11,7 +11,7 @@ pub struct Manifest {
     pub kinds: &'static [&'static str],
     /// Whether it has something to do at SIGHUP.
     pub reloads: bool,
-    /// Whether it has something to do last.
+    /// Whether it has something to do as the broker stops.
     pub stops: bool,
     /// The first paragraph of its doc comment.
     pub description: &'static str,

@@ -73,7 +73,7 @@ pub(crate) fn check_required<P: Plugin>(settings: &P::Settings) -> Result<(), St
     })
 }
 
-/// All that it takes to make a plug-in for each call, but the call.
+/// The settings and services from which each call's plug-in is made.
 pub(crate) struct Recipe<P: Plugin> {
     pub settings: P::Settings,
     pub services: Services,
@@ -85,7 +85,7 @@ impl<P: Plugin> Recipe<P> {
         Ok(Self { settings: settings.clone(), services: env.services() })
     }
 
-    /// Itself, if `name` calls its plug-in.
+    /// This recipe, if `name` calls its plug-in.
     pub fn if_named(&self, name: &str) -> Option<&Self> {
         name.eq_ignore_ascii_case(P::MANIFEST.name).then_some(self)
     }

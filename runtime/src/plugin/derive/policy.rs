@@ -57,7 +57,7 @@ pub fn expect_no_arguments(name: &str, arguments: &str) -> Result<(), Refusal> {
 pub struct AsPolicy<P: Plugin> {
     recipe: Recipe<P>,
     policies: HashMap<SubscriptionId, P>,
-    /// By subscription.
+    /// When each subscription's policy is next due.
     timers: Timers,
 }
 

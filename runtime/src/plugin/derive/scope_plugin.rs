@@ -1,4 +1,4 @@
-//! What can be fitted to a scope: mappings, and its delivery and publishing policies.
+//! Scope plug-ins: mappings, and delivery and publishing policies.
 
 use std::rc::Rc;
 
@@ -107,7 +107,7 @@ pub enum Timing {
     Release,
 }
 
-/// A plug-in of one of those kinds.
+/// A mapping, a delivery policy or a publishing policy.
 #[allow(missing_docs, reason = "each is the trait of its name")]
 pub enum ScopePlugin {
     Mapping(Box<dyn Mapping>),
@@ -117,7 +117,7 @@ pub enum ScopePlugin {
 
 /// A plug-in of which each call in a scope makes one.
 pub trait MakeScopePlugin: Plugin {
-    /// Makes that of `call`.
+    /// Makes the plug-in that `call` asks for.
     fn make(
         settings: &Self::Settings,
         services: &Services,

@@ -87,7 +87,7 @@ impl<T: Setting> Setting for Option<T> {
 ///
 /// # Panics
 ///
-/// If it has not.
+/// If a name or a text is invalid.
 pub fn settings_of<P: Plugin>(texts: &[(&str, &str)]) -> P::Settings {
     let mut settings = P::Settings::default();
     for (name, text) in texts {
@@ -97,7 +97,7 @@ pub fn settings_of<P: Plugin>(texts: &[(&str, &str)]) -> P::Settings {
     settings
 }
 
-/// The place of one of them.
+/// The place of the setting `name` of `P`.
 ///
 /// # Panics
 ///

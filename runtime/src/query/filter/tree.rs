@@ -45,7 +45,7 @@ pub enum Expr {
     Negate(Numbers, Box<Expr>),
     /// A function of the evaluator's own.
     Builtin(Builtin, Vec<Expr>),
-    /// `name(arguments, key: value)`: a plug-in, which is looked up when the subscription is posted.
+    /// `name(arguments, key: value)`: a plug-in, which is looked up when a client subscribes.
     Call(Box<Call>),
 }
 

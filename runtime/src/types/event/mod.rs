@@ -206,7 +206,7 @@ impl SharedEvent {
         (self.0.topic.len() + self.0.body.len()) as u64
     }
 
-    /// Its place on the store's retained store, where each home has one event for a topic.
+    /// Its key in the retained store, which has one event for each topic and set of origin scopes.
     #[doc(hidden)]
     pub fn retained_key(&self) -> Cow<'_, str> {
         match &self.0.publisher.origin_scopes {

@@ -54,7 +54,7 @@ pub struct Needs {
     pub wildcards: bool,
     /// QoS 1.
     pub acknowledgements: bool,
-    /// Lasting sessions, whose messages go to disk.
+    /// Persistent sessions, whose messages go to disk.
     pub storage: bool,
     /// A restart on its store, which is only asked of our own.
     pub restart: bool,

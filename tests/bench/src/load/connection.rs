@@ -56,7 +56,7 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Asks for the lasting session of `client`, and reads nothing: its queue follows the grant.
+    /// Asks for the persistent session of `client`, and reads nothing: its queue follows the grant.
     pub fn resume(endpoint: Endpoint, client: &str) -> Result<Self> {
         let mut connection = Self::dial(Session::Lasting, endpoint, client, true)?;
         connection.flush()?;

@@ -1,4 +1,4 @@
-//! More of the stored format: tuples, and the events that policies hold for lasting sessions.
+//! More of the stored format: tuples, and the events that policies hold for persistent sessions.
 
 use brokersmith_tests::{Broker, Connect, Message, Subscribe, Version::V5};
 use serde_json::{Value, json};

@@ -58,13 +58,13 @@ fn stop(mut broker: Broker) {
     assert_eq!(broker.process.wait().status, Some(0));
 }
 
-/// Connects to a lasting session, which may be new.
+/// Connects to a persistent session, which may be new.
 #[track_caller]
 fn lasting(broker: &Broker, id: &str) -> RawClient {
     broker.connect_with(&Connect::new(Version::V5, id).lasting())
 }
 
-/// Connects to a lasting session that must exist.
+/// Connects to a persistent session that must exist.
 #[track_caller]
 fn resume(broker: &Broker, id: &str) -> RawClient {
     let client = lasting(broker, id);
@@ -72,7 +72,7 @@ fn resume(broker: &Broker, id: &str) -> RawClient {
     client
 }
 
-/// Leaves a lasting session with one subscription.
+/// Leaves a persistent session with one subscription.
 #[track_caller]
 fn subscribe_and_leave(broker: &Broker, id: &str, filter: &str, qos: u8) {
     let mut client = lasting(broker, id);

@@ -75,7 +75,7 @@ fn patterned(size: usize) -> Message {
     Message::new("t", (0..=250).cycle().take(size).collect::<Vec<u8>>())
 }
 
-/// A subscriber that is owed more than the system's buffers hold, and what it is owed.
+/// A subscriber for which more is queued than the system's buffers hold, and those events.
 fn behind(layers: Layers) -> (Broker, RawClient, Vec<Message>) {
     let (broker, port) = start(layers, &["--mqtt.send-buffer=64MiB", "--shutdown.timeout=30s"]);
     let mut subscriber = connect(port, "subscriber");

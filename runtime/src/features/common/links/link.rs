@@ -29,7 +29,7 @@ pub(super) enum Phase {
     Challenging([Nonce; 2]),
     /// This broker has dialled, and has sent CONNECT.
     Calling(Nonce),
-    /// It has sent its proof.
+    /// This broker has sent its credentials.
     Proving([Nonce; 2]),
     /// Both have proved themselves, and the kernel has yet to give the session.
     Connecting(ConnectionId),

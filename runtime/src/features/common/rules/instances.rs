@@ -1,5 +1,5 @@
-//! The operators of rules. A rule has one for each home, so that no result mixes the events of
-//! publishers whom a boundary keeps apart.
+//! The operators of rules. A rule has one for each set of origin scopes, so that no result mixes
+//! the events of publishers whom a boundary keeps apart.
 
 use std::collections::VecDeque;
 use std::rc::Rc;

@@ -30,7 +30,7 @@ impl Setback {
 
 #[derive(Default)]
 pub(super) struct Setbacks {
-    /// Since the last census.
+    /// Since the gauges were last measured.
     unmetered_evictions: u64,
     unmetered_drops: u64,
     /// By the number of the rule: how many there were after the one that was logged.

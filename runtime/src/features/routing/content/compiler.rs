@@ -19,7 +19,7 @@ use crate::types::registry::Kind;
 /// The selector of a product with the languages `L` and the operators `O`.
 pub(super) struct Compiler {
     dialects: Dialects,
-    /// Of the clients that have posted an operator.
+    /// Of the clients that have subscribed with an operator.
     budgets: HashMap<SessionId, Budget>,
     /// The filter that was last tried on a retained event, since the next will be too.
     replaying: Option<(Filter, Reader)>,

@@ -43,7 +43,7 @@ pub(super) fn contents(database: &Database) -> Result<Contents, Error> {
     Ok(contents)
 }
 
-/// Gives a page, and appends the keys whose events on the retained store are found to have `expired`.
+/// Gives a page, and appends the keys whose retained events are found to have `expired`.
 pub(super) fn page(
     database: &Database,
     query: &Query,

@@ -13,7 +13,7 @@ use crate::types::time::Time;
 /// A shared buffer of this length takes no more. With the largest packet added, its offsets fit 32 bits.
 const LONGEST: usize = 64 << 20;
 
-/// Whole packets on a shared buffer, or what is left of them.
+/// Whole packets in a shared buffer, or what is left of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Stretch {
     is_v5: bool,

@@ -70,7 +70,7 @@ pub(super) struct HeldEvents<P> {
     pub id: SubscriptionId,
     pub session: SessionId,
     pub policy: P,
-    /// Those of the call that made the policy.
+    /// The arguments of the call that made the policy.
     pub arguments: Box<str>,
     pub records: Records,
     pub load: Rc<Load>,
@@ -110,7 +110,7 @@ impl<P: Holding> HeldEvents<P> {
         let is_stored = cx.store_is_persistent()
             && cx.session(self.session).kept().is_some()
             && self.is_acknowledged(&event, cx);
-        // What it has brought from another broker may be numbered above this one's serials.
+        // Events that came with the session from another broker may be numbered higher.
         let newest = self.arriving.back().map(|(number, _)| number).max(self.held.keys().last());
         let number = cx.new_serial().max(newest.map_or(0, |number| number + 1));
         let awaits = is_stored.then(|| self.records.save(number, &event, cx)).and_then(batch_of);
@@ -244,7 +244,7 @@ impl<P: Holding> HeldEvents<P> {
         }
     }
 
-    /// Ends with its subscription.
+    /// Hands back the held events, because their subscription has ended.
     pub fn end(self, cx: &mut Context<'_>) {
         if cx.session(self.session).has_moved() {
             return;

@@ -57,9 +57,9 @@ pub struct AsHolding<P: Plugin> {
     newcomer: Option<(P, Box<str>)>,
     by_subscription: HashMap<SubscriptionId, HeldEvents<P>>,
     clients: HashMap<SessionId, Client>,
-    /// Those that must hear of the store's batches.
+    /// The subscriptions that must hear of the store's batches.
     awaiting_store: BTreeSet<SubscriptionId>,
-    /// By subscription.
+    /// When each subscription's policy is next due.
     timers: Timers,
     /// Until all are recovered: the serial numbers of the sessions that have been restored.
     restored: HashSet<u64>,
@@ -76,7 +76,7 @@ struct Client {
 impl<P: Holding> AsHolding<P> {
     const TABLE: TableName = TableName(P::MANIFEST.name);
 
-    /// Holds nothing yet.
+    /// An adapter that holds no events yet.
     pub fn with_limits(limits: HoldingLimits, env: &Env) -> Self {
         Self {
             recipe: Recipe { settings: P::Settings::default(), services: env.services() },

@@ -1,7 +1,7 @@
 //! Counts and logs the payloads in which a filter wanted a field, and that no format could read.
 //!
 //! Payloads are read deep inside operators, policies and mappings, which are given no kernel. So
-//! the tally belongs to the thread, which runs one kernel, and the kernel's census collects it.
+//! the tally belongs to the thread, which runs one kernel, and that collects it with its gauges.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -20,7 +20,7 @@ thread_local! {
 
 #[derive(Default)]
 struct Tally {
-    /// Since the last census.
+    /// Since the gauges were last measured.
     count: u64,
     /// The event that was counted last, which other filters may still be given.
     last: Option<SharedEvent>,

@@ -202,7 +202,7 @@ impl<L: Listen> Sockets<L> {
     }
 
     /// Writes to each socket that has new output. Only at the `end_of_turn` does it see to their
-    /// other wishes, since no socket may be closed or fed while its input is being taken.
+    /// other interests, since no socket may be closed or fed while its input is being taken.
     fn write_stirred<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
         let outgoing = &mut kernel.feature::<Mqtt>().outgoing;
         outgoing.appended = 0;

@@ -12,7 +12,7 @@ pub(super) struct Socket<S> {
     pub stream: S,
     pub waker: Waker,
     pub last_read_in: u32,
-    /// Whether reading has stopped until the connection wishes it again.
+    /// Whether reading has stopped until the connection asks for it again.
     pub is_waiting: bool,
     /// Whether nothing more can be written. There may still be input.
     is_shut: bool,
