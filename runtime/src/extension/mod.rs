@@ -39,7 +39,7 @@
 //! | `requires("json", reason = "…")`, `excludes(…)` | A constraint on products that have it |
 //! | `before = "other"`, `after = "other"` | Its place among the filters, services, cores or formats |
 //! | `start = Self::start` | A `fn(&mut self) -> Result<(), E>` that runs before the broker serves, and at `--check` |
-//! | `reload = Self::reload` | A `fn(&mut self, &mut Context) -> Result<(), E>` that runs at SIGHUP, once its settings are the new ones |
+//! | `reload = Self::reload` | A `fn(&mut self, &mut Context) -> Result<(), E>` that runs at SIGHUP, with its new settings. If it fails, it gets the old ones back. |
 //! | `stop = Self::stop` | A `fn(&mut self, &mut Context)` that runs as the broker stops |
 //! | `check = Self::check` | For an operator, policy or mapping, a `fn(&Self) -> Result<(), &str>` that judges its arguments together |
 //!

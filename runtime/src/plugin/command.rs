@@ -1,4 +1,4 @@
-//! What a plug-in offers beyond publish and subscribe.
+//! Commands: what a feature offers beyond publish and subscribe.
 
 use std::ops::DerefMut;
 

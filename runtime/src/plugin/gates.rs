@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::query::filter::Filter;
 use crate::storage::StoreError;
+use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
@@ -13,7 +14,7 @@ use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
 use super::{Commands, Context, Env, Feature, Lifecycle, Permission, Reply, SavedSession, Service};
 
-/// The way in and the gate out, for a command that takes in an event or hands one out.
+/// The kernel's ingress and gate, for a command that takes in an event or hands one out.
 pub trait Gates {
     /// Judges a client's event as if it were published, but does not [route](Context::route) it.
     /// Gives what the input filters leave of it.
@@ -91,6 +92,20 @@ impl<T: Commands> Commands for Resuming<T> {
 }
 
 impl<T: Service> Service for Resuming<T> {
+    fn admit_request(&mut self, request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
+        self.0.borrow_mut().admit_request(request, cx)
+    }
+
+    #[inline]
+    fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
+        self.0.borrow_mut().published(event, cx);
+    }
+
+    #[inline]
+    fn relayed(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
+        self.0.borrow_mut().relayed(event, cx);
+    }
+
     fn deadline(&self) -> Option<Time> {
         self.0.borrow().deadline()
     }

@@ -61,7 +61,7 @@ impl Capability {
         match self {
             Self::Wildcards => "wildcards",
             Self::Acknowledgements => "acknowledgements",
-            Self::PersistentSessions => "lasting sessions",
+            Self::PersistentSessions => "persistent sessions",
             Self::RetainedMessages => "retained messages",
             Self::SharedSubscriptions => "shared subscriptions",
         }

@@ -324,11 +324,11 @@ impl Default for Qos {
 #[cfg(feature = "sessions")]
 #[derive(Clone, Debug)]
 pub struct Sessions {
-    /// Whether a lasting session's full queue drops its oldest message or refuses the publish.
+    /// Whether a persistent session's full queue drops its oldest message or refuses the publish.
     pub overflow: Overflow,
     /// How long an MQTT 3.1.1 session lasts without a connection. MQTT 5 clients state their own.
     pub expiry: Duration,
-    /// The most lasting sessions that the broker keeps.
+    /// The most persistent sessions that the broker keeps.
     pub max_count: usize,
 }
 
@@ -608,7 +608,7 @@ impl Default for Space {
 #[cfg(feature = "memory")]
 #[derive(Clone, Debug)]
 pub struct Memory {
-    /// The bytes of retained messages, lasting sessions' queues and sources' histories at which the store is full. Retained publishes are then refused, and queues overflow.
+    /// The bytes of retained messages, persistent sessions' queues and sources' histories at which the store is full. Retained publishes are then refused, and queues overflow.
     pub max_size: u64,
 }
 

@@ -32,7 +32,7 @@ impl Product for Notifier {
         product: "notifier",
         version: "0",
         features: &[],
-        provided: &[(Kind::Capability, "lasting sessions")],
+        provided: &[(Kind::Capability, "persistent sessions")],
         absent: &[],
     };
 }

@@ -32,7 +32,7 @@ impl Product for Lab {
         version: "0",
         features: &[],
         provided: &[
-            (Kind::Capability, "lasting sessions"),
+            (Kind::Capability, "persistent sessions"),
             (Kind::Capability, "retained messages"),
         ],
         absent: &[],

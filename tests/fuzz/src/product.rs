@@ -37,7 +37,7 @@ impl Product for Fuzzed {
         version: "0",
         features: &[],
         provided: &[
-            (Kind::Capability, "lasting sessions"),
+            (Kind::Capability, "persistent sessions"),
             (Kind::Capability, "retained messages"),
             (Kind::Language, "sql"),
             (Kind::Language, "cesql"),

@@ -38,6 +38,7 @@ mod scopes;
 mod sessions;
 mod shared;
 #[cfg(target_os = "linux")]
+mod site;
 mod soak;
 mod sources;
 mod space;

@@ -108,7 +108,7 @@ impl Service for Sessions {
         if connect_request.lifetime == Lifetime::Connection || own.is_some() || self.count < limit {
             return Ok(());
         }
-        let message = format!("too many lasting sessions: `sessions.max-count` is {limit}");
+        let message = format!("too many persistent sessions: `sessions.max-count` is {limit}");
         Err(Refusal::new(Cause::Limit, message))
     }
 }

@@ -68,7 +68,7 @@ pub(super) fn greet<P: Has<Mqtt>>(
         Version::V311 => Lifetime::Unstated,
     };
     if connect.client.is_empty() && lifetime == Lifetime::Unstated {
-        let why = "it wants a lasting session, and has no client id";
+        let why = "it wants a persistent session, and has no client id";
         return Err(Violation { code: code::CLIENT_ID_NOT_VALID, why });
     }
     if kernel.feature::<Mqtt>().handshake.offer.is_empty() {

@@ -359,7 +359,7 @@ fn disconnect<P: Has<Mqtt>>(
     if let Some(seconds) = packet.session_expiry {
         if seconds > 0 && !kernel.feature::<Mqtt>().links[on].wants_persistent {
             return Err(Violation::protocol(
-                "DISCONNECT asks for a lasting session, and CONNECT did not",
+                "DISCONNECT asks for a persistent session, and CONNECT did not",
             ));
         }
         kernel.set_lifetime(on, handshake::lifetime_of(seconds));

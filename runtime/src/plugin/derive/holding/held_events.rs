@@ -70,7 +70,7 @@ pub(super) struct HeldEvents<P> {
     pub id: SubscriptionId,
     pub session: SessionId,
     pub policy: P,
-    /// Those of the call that made the policy.
+    /// The arguments of the call that made the policy.
     pub arguments: Box<str>,
     pub records: Records,
     pub load: Rc<Load>,
@@ -95,7 +95,7 @@ impl<P: Holding> HeldEvents<P> {
         Self { id, session, policy, arguments, records, load, arriving, held, numbers, leaving }
     }
 
-    fn rate_limit(&self, event: SharedEvent, is_stored: bool, awaits: Option<Batch>) -> Held {
+    fn charge(&self, event: SharedEvent, is_stored: bool, awaits: Option<Batch>) -> Held {
         self.load.events.update(|events| events + 1);
         self.load.bytes.update(|bytes| bytes + event.size());
         Held { event, is_stored, awaits, load: Rc::clone(&self.load) }
@@ -110,17 +110,17 @@ impl<P: Holding> HeldEvents<P> {
         let is_stored = cx.store_is_persistent()
             && cx.session(self.session).kept().is_some()
             && self.is_acknowledged(&event, cx);
-        // What it has brought from another broker may be numbered above this one's serials.
+        // Events that came with the session from another broker may be numbered higher.
         let newest = self.arriving.back().map(|(number, _)| number).max(self.held.keys().last());
         let number = cx.new_serial().max(newest.map_or(0, |number| number + 1));
         let awaits = is_stored.then(|| self.records.save(number, &event, cx)).and_then(batch_of);
-        self.arriving.push_back((number, self.rate_limit(event, is_stored, awaits)));
+        self.arriving.push_back((number, self.charge(event, is_stored, awaits)));
     }
 
     /// Takes an event that was stored before a restart.
     pub fn restore(&mut self, number: u64, event: SharedEvent) {
         self.records.is_used = true;
-        self.arriving.push_back((number, self.rate_limit(event, true, None)));
+        self.arriving.push_back((number, self.charge(event, true, None)));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -235,7 +235,7 @@ impl<P: Holding> HeldEvents<P> {
             return;
         }
         for (_, number, event) in self.leaving.drain(..failed).collect::<Vec<_>>() {
-            self.held.insert(number, self.rate_limit(event, true, None));
+            self.held.insert(number, self.charge(event, true, None));
         }
         self.numbers.clear();
         self.policy = fresh;
@@ -244,7 +244,7 @@ impl<P: Holding> HeldEvents<P> {
         }
     }
 
-    /// Ends with its subscription.
+    /// Hands back the held events, because their subscription has ended.
     pub fn end(self, cx: &mut Context<'_>) {
         if cx.session(self.session).has_moved() {
             return;
