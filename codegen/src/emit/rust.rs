@@ -116,7 +116,8 @@ fn spaced(code: &str) -> String {
     let mut text = String::new();
     for line in code.lines() {
         let item = line.strip_prefix("    ").unwrap_or(line);
-        let begins_item = ["///", "#[", "impl ", "fn ", "const "].iter().any(|it| item.starts_with(it));
+        let begins_item =
+            ["///", "#[", "impl ", "fn ", "const "].iter().any(|it| item.starts_with(it));
         if begins_item && (text.ends_with("}\n") || text.ends_with(";\n")) {
             text.push('\n');
         }

@@ -11,8 +11,14 @@ pub struct HttpLogin {
 }
 
 impl Authenticator for HttpLogin {
-    fn authenticate(&mut self, client: &ConnectRequest, _: &mut Context) -> Later<Result<Decision, Refusal>> {
-        let (Some(user), Some(Ok(password))) = (client.user(), client.password().map(str::from_utf8)) else {
+    fn authenticate(
+        &mut self,
+        client: &ConnectRequest,
+        _: &mut Context,
+    ) -> Later<Result<Decision, Refusal>> {
+        let (Some(user), Some(Ok(password))) =
+            (client.user(), client.password().map(str::from_utf8))
+        else {
             return Later::now(Ok(Decision::Next));
         };
         let body = json!({"user": user, "password": password}).to_string();

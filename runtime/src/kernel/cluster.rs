@@ -1,13 +1,13 @@
 //! What the drivers of clusters and links ask of the kernel: events from other brokers, sessions
 //! that move between brokers, and requests that must wait for a mailbox to arrive.
 
+use super::ingress::{self, Entry, Source, Way};
+use super::{Acknowledge, Kernel, Parts, Product};
 use crate::plugin::{Context, Lifecycle, Policies, QosHandler};
 use crate::types::event::Event;
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::route::Route;
-use super::{Acknowledge, Kernel, Parts, Product};
-use super::ingress::{self, Entry, Source, Way};
 
 impl<P: Product> Kernel<P> {
     /// Routes an event that another broker of the cluster has accepted, to the routes that `narrow`

@@ -34,14 +34,14 @@ impl<P: Product> Kernel<P> {
             RetainHandling::IfNew
         };
         let options = SubscribeOptions { qos: QoS::ExactlyOnce, retain_handling, ..asked };
-        let Granted { name, retain_handling, warning, .. } =
+        let Granted { name, wants_retained, warning, .. } =
             self.add_subscription(mailbox, requested, options)?;
         self.unsubscribe_by_name(client, &name);
         // The retained messages do not wait for the SUBACK, which the client may never get.
-        if retain_handling && let Some(id) = self.find_subscription(mailbox, &name) {
+        if wants_retained && let Some(id) = self.find_subscription(mailbox, &name) {
             self.notify(&Lifecycle::SendRetained(mailbox, id));
         }
-        Ok(Granted { name, qos: asked.qos, retain_handling: false, warning })
+        Ok(Granted { name, qos: asked.qos, wants_retained: false, warning })
     }
 
     /// Removes a client's own subscription, or else those that it has given to mailboxes, and says

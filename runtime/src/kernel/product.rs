@@ -1,6 +1,9 @@
 //! What generated code tells the kernel: which features fill each role.
 
-use crate::plugin::{Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter, Mailboxes, OutputFilter, Policies, QosHandler, Replay, Selector, Service, Transport, Triggers, Validator};
+use crate::plugin::{
+    Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter, Mailboxes,
+    OutputFilter, Policies, QosHandler, Replay, Selector, Service, Transport, Triggers, Validator,
+};
 use crate::types::registry::Registry;
 
 /// One composition of features: a struct with a field for each.

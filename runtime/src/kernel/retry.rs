@@ -1,12 +1,12 @@
 //! Requests that wait for a mailbox which another broker of the cluster has.
 
-use crate::plugin::{Cluster, MailboxUse};
+use super::commands::Attempt;
+use super::{Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::context::requests::Retry;
+use crate::plugin::{Cluster, MailboxUse};
 use crate::types::ids::ConnectionId;
 use crate::types::keys::SubscriptionRequest;
-use super::{Kernel, Product};
-use super::commands::Attempt;
 
 impl<P: Product> Kernel<P> {
     /// In a cluster, begins to fetch the mailbox that `request` names if that is not here. It says

@@ -214,10 +214,10 @@ impl<P: Product> Kernel<P> {
             RetainHandling::Never => false,
         };
         let is_live_only = !requested.share.is_empty() || plan.selection.operator.is_some();
-        let retain_handling = wants_earlier_events && !is_live_only;
+        let wants_retained = wants_earlier_events && !is_live_only;
         let warning = plan.selection.warning.clone();
         let granted =
-            Granted { name: requested.name.into(), qos: options.qos, retain_handling, warning };
+            Granted { name: requested.name.into(), qos: options.qos, wants_retained, warning };
 
         let id = match earlier {
             // Clients subscribe again when they reconnect, which must not cost them their state.
@@ -430,7 +430,7 @@ impl<P: Product> Kernel<P> {
             self.cx.log_warning(session, &granted.name, warning);
         }
         self.answer(on, tag, Ok(Outcome::Subscribed(granted.qos, granted.warning)));
-        if granted.retain_handling
+        if granted.wants_retained
             && self.session_of(on).is_some()
             && let Some(id) = self.find_subscription(session, &granted.name)
         {

@@ -2,11 +2,11 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use super::Context;
 
 /// Decides what each client may do. Every authorizer of a product must agree.
 ///

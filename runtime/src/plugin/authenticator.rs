@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use super::{Context, Later};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::Claims;
 use crate::types::refusal::Refusal;
-use super::{Context, Later};
 
 /// Finds out who a client is.
 ///

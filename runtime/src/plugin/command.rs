@@ -2,11 +2,11 @@
 
 use std::ops::DerefMut;
 
+use super::Context;
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
-use super::Context;
 
 /// The text of a JSON object, or why there is none.
 pub type Reply = Result<String, Refusal>;

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::derive::Services;
+use super::{Access, Authorizer, Context};
 #[cfg(feature = "_filter")]
 use crate::query::Dialects;
 #[cfg(feature = "_filter")]
@@ -11,8 +13,6 @@ use crate::query::operator::Operators;
 use crate::storage::Store;
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
-use super::{Access, Authorizer, Context};
-use super::derive::Services;
 
 /// Something that a broker has or lacks, with the settings `S`. The generated broker has one value
 /// of each of its features, whatever roles that fills.

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::{Commands, Context, Env, Feature, Lifecycle, Permission, Reply, SavedSession, Service};
 use crate::query::filter::Filter;
 use crate::storage::StoreError;
 use crate::types::connect_request::ConnectRequest;
@@ -12,7 +13,6 @@ use crate::types::json_text::Object;
 use crate::types::keys::Keys;
 use crate::types::refusal::{Refusal, StartError};
 use crate::types::time::Time;
-use super::{Commands, Context, Env, Feature, Lifecycle, Permission, Reply, SavedSession, Service};
 
 /// The kernel's ingress and gate, for a command that takes in an event or hands one out.
 pub trait Gates {
@@ -92,7 +92,11 @@ impl<T: Commands> Commands for Resuming<T> {
 }
 
 impl<T: Service> Service for Resuming<T> {
-    fn admit_request(&mut self, request: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn admit_request(
+        &mut self,
+        request: &ConnectRequest,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Refusal> {
         self.0.borrow_mut().admit_request(request, cx)
     }
 

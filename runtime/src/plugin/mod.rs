@@ -36,8 +36,6 @@ pub(crate) use self::chain::is_empty;
 pub use self::chain::{Rest, unfilled};
 pub use self::cluster::{Cluster, Triggers};
 pub use self::command::{Commands, Permission, Reply, ReplyId};
-#[cfg(feature = "_requests")]
-pub use self::gates::{Gates, Resume, Resuming};
 #[cfg(feature = "extension")]
 pub use self::context::Records;
 pub use self::context::{
@@ -47,6 +45,8 @@ pub use self::context::{
 pub(crate) use self::feature::features_by_default;
 pub use self::feature::{Define, Env, Extends, Feature, Reload, Stop};
 pub use self::filters::{InputFilter, OutputFilter, Verdict};
+#[cfg(feature = "_requests")]
+pub use self::gates::{Gates, Resume, Resuming};
 pub use self::groups::{Groups, Readiness};
 #[cfg(feature = "_access")]
 pub use self::later::Later;

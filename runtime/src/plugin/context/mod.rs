@@ -23,6 +23,18 @@ use std::task::Waker;
 
 use slab::Slab;
 
+use self::answers::Answers;
+pub use self::answers::Ticket;
+pub use self::counters::Counters;
+use self::losses::Losses;
+pub use self::metric::{Filling, Metric};
+#[cfg(feature = "extension")]
+pub use self::records::Records;
+pub use self::session::{SavedSession, Session};
+use self::session::{SessionKind, Sessions};
+use self::storage::Storage;
+pub use self::subscription::Subscription;
+use super::{Access, Authorizer, Env, Interest, Partition, Receipt, Reply, ReplyId};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
@@ -31,18 +43,6 @@ use crate::types::registry::Registry;
 use crate::types::settings::Overflow;
 use crate::types::time::Time;
 use crate::types::topics;
-use self::answers::Answers;
-use self::losses::Losses;
-use self::session::{SessionKind, Sessions};
-use self::storage::Storage;
-use super::{Access, Authorizer, Env, Interest, Partition, Receipt, Reply, ReplyId};
-pub use self::answers::Ticket;
-pub use self::counters::Counters;
-pub use self::metric::{Filling, Metric};
-#[cfg(feature = "extension")]
-pub use self::records::Records;
-pub use self::session::{SavedSession, Session};
-pub use self::subscription::Subscription;
 
 /// What the kernel does for a plug-in, once the call in which the plug-in asked has returned.
 pub(crate) enum Action {
