@@ -53,7 +53,7 @@ fn filters_change_and_refuse_events_on_either_side_of_routing() -> Outcome {
 /// Reports how many events there were, a second after the first. It echoes `echo` without end.
 #[derive(Plugin)]
 #[plugin(service)]
-struct Metric {
+struct Meter {
     /// Whether clients are turned away.
     #[plugin(setting = "false")]
     closed: bool,
@@ -61,7 +61,7 @@ struct Metric {
     due: Option<Time>,
 }
 
-impl Service for Metric {
+impl Service for Meter {
     fn admit(&mut self, _: &Identity, _: &mut Context<'_>) -> Outcome {
         if self.closed { Err(Refusal::not_authorized("we are closed")) } else { Ok(()) }
     }
@@ -93,7 +93,7 @@ impl Service for Metric {
 
 #[test]
 fn a_service_watches_clients_events_and_the_clock() -> Outcome {
-    let with_meter = || Simulation::builder().with::<Metric>();
+    let with_meter = || Simulation::builder().with::<Meter>();
     assert_refused(with_meter().set("meter.closed", "true").start(), "we are closed");
     let mut broker = with_meter().start()?;
     broker.subscribe("meter", &[])?;
@@ -105,7 +105,7 @@ fn a_service_watches_clients_events_and_the_clock() -> Outcome {
 
 #[test]
 fn an_endless_chain_of_events_is_cut() -> Outcome {
-    let mut broker = Simulation::builder().with::<Metric>().start()?;
+    let mut broker = Simulation::builder().with::<Meter>().start()?;
     broker.subscribe("echo", &[])?;
     broker.publish("echo", "")?;
     assert_eq!(broker.take().len(), 1 + 1024);
