@@ -1,31 +1,33 @@
 //! Once warm, the path of a QoS 0 event allocates nothing.
 
+#[macro_use]
+#[path = "common/product.rs"]
+mod product;
+
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt};
 use brokersmith_runtime::wiring::*;
 
-type Formats = (json::Json, cbor::Cbor);
+use crate::product::make;
 
-struct Router;
-
-impl Product for Router {
-    type Transports = Mqtt;
-    type Inputs = ();
-    type Cores = (topic::Topic, content::Content<Formats>);
-    type Visibility = ();
-    type Selector = content::Compiler<sql::Sql, ()>;
-    type Outputs = ();
-    type Policies = push::Push;
-    type Groups = shared::Shared;
-    type QosHandler = ();
-    type Services = ();
-    type Commands = ();
-    type Store = ();
-
-    const REGISTRY: Registry =
-        Registry { product: "router", version: "0", features: &[], provided: &[], absent: &[] };
+struct Router {
+    mqtt: Mqtt,
+    topic: topic::Topic,
+    content: content::Content,
+    push: push::Push,
+    shared: shared::Shared,
 }
+
+product!(impl Router {
+    provides: [],
+    transport: mqtt as Mqtt,
+    groups: shared as shared::Shared,
+    policies: [push],
+    cores: [topic, content],
+    selector: content,
+    services: [mqtt, content],
+});
 
 fn kernel() -> Kernel<Router> {
     let mqtt = mqtt::Settings {
@@ -37,22 +39,19 @@ fn kernel() -> Kernel<Router> {
         topic_aliases: 1,
     };
     let content = content::Settings { scanned_per_client: 10, operator_memory: 0 };
-    let parts = Parts {
-        limits: limits::Settings { subscriptions: 100, subscriptions_per_client: 100 },
-        transports: Mqtt::new(&mqtt),
-        inputs: (),
-        cores: (topic::Topic::default(), content::Content::new(&content, Formats::default())),
-        visibility: (),
-        selector: content::Compiler::new(&content, sql::Sql::default(), (), Formats::default()),
-        outputs: (),
-        policies: Default::default(),
-        groups: Default::default(),
-        qos_handler: (),
-        services: (),
-        commands: (),
-        store: (),
+    let mut env = Env::new(&Router::REGISTRY);
+    env.add_format("json", json::Json::default());
+    env.add_format("cbor", cbor::Cbor::default());
+    env.add_language("sql", sql::Sql::default());
+    let product = Router {
+        mqtt: make(&mqtt, &mut env),
+        topic: make(&(), &mut env),
+        content: make(&content, &mut env),
+        push: make(&(), &mut env),
+        shared: make(&(), &mut env),
     };
-    Kernel::new(parts, Time::default())
+    let limits = settings::Limits { subscriptions: 100, subscriptions_per_client: 100 };
+    Kernel::new(product, env, limits, Time::default())
 }
 
 fn packet(first: u8, parts: &[&[u8]]) -> Vec<u8> {

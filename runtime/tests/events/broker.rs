@@ -6,32 +6,31 @@ use brokersmith_runtime::wiring::typed::{EventType, Typed};
 use brokersmith_runtime::wiring::*;
 
 use crate::fleet::{InLane, Parked, Trip, charger, vehicle};
+use crate::product::{make, make_alone};
 use crate::types::Quote;
 
-pub struct Broker(Kernel<Self>, ConnectionId, Rc<Identity>);
+pub struct Broker(Kernel<Features>, ConnectionId, Rc<Identity>);
 
-impl Product for Broker {
-    type Transports = Client;
-    type Inputs = Typed;
-    type Cores = content::Content<json::Json>;
-    type Visibility = ();
-    type Selector = content::Compiler<(sql::Sql, tree::Tree), window::Window>;
-    type Outputs = ();
-    type Policies = push::Push;
-    type Groups = ();
-    type QosHandler = ();
-    type Services = (Typed, retained::Retained);
-    type Commands = Typed;
-    type Store = memory::Memory;
-
-    const REGISTRY: Registry = Registry {
-        product: "typed",
-        version: "1",
-        features: &[],
-        provided: &[(Kind::Capability, "retained messages"), (Kind::Operator, "window")],
-        absent: &[],
-    };
+struct Features {
+    client: Client,
+    content: content::Content,
+    typed: Typed,
+    push: push::Push,
+    retained: retained::Retained,
 }
+
+product!(impl Features {
+    provides: [(Kind::Capability, "retained messages"), (Kind::Operator, "window")],
+    transport: client as Client,
+    policies: [push],
+    cores: [content],
+    selector: content,
+    input_filters: [typed],
+    validators: [typed, retained],
+    replays: [retained],
+    services: [content, retained],
+    commands: [typed],
+});
 
 impl Broker {
     /// One that knows all the types of these tests.
@@ -47,26 +46,24 @@ impl Broker {
     }
 
     pub fn knowing(types: &[EventType]) -> Self {
-        let typed = Typed::new(types);
-        let settings = content::Settings { scanned_per_client: 100, operator_memory: 1 << 20 };
-        let languages = (Default::default(), Default::default());
-        let format = json::Json::default();
-        let parts = Parts::<Self> {
-            limits: limits::Settings { subscriptions: 100, subscriptions_per_client: 100 },
-            transports: Client::default(),
-            inputs: typed.clone(),
-            cores: content::Content::new(&settings, format),
-            visibility: (),
-            selector: content::Compiler::new(&settings, languages, Default::default(), format),
-            outputs: (),
-            policies: Default::default(),
-            groups: (),
-            qos_handler: (),
-            services: (typed.clone(), Default::default()),
-            commands: typed,
-            store: memory::Memory::new(&memory::Settings { max_size: 1 << 20 }),
+        let content = content::Settings { scanned_per_client: 100, operator_memory: 1 << 20 };
+        let store: memory::Memory = make_alone(&memory::Settings { max_size: 1 << 20 });
+        let mut env = Env::new(&Features::REGISTRY);
+        env.add_format("json", json::Json::default());
+        env.add_language("sql", sql::Sql::default());
+        env.add_language("tree", tree::Tree::default());
+        env.add_operator("window", make_alone::<_, window::Window>(&()));
+        env.add_store("memory", store);
+        let mut product = Features {
+            client: Client::default(),
+            content: make(&content, &mut env),
+            typed: make(&(), &mut env),
+            push: make(&(), &mut env),
+            retained: make(&(), &mut env),
         };
-        let mut kernel = Kernel::new(parts, Time::from_millis(1));
+        product.typed.define(types).unwrap();
+        let limits = settings::Limits { subscriptions: 100, subscriptions_per_client: 100 };
+        let mut kernel = Kernel::new(product, env, limits, Time::from_millis(1));
         let (on, me) = (kernel.open(), Rc::new(Identity::default()));
         kernel.connect(on, ConnectRequest::new(Rc::clone(&me)));
         Self(kernel, on, me)
@@ -97,13 +94,13 @@ impl Broker {
 
     /// Whether an event was delivered since this was last asked.
     pub fn has_delivered(&mut self) -> bool {
-        std::mem::take(&mut self.0.transport::<Client>().has_event)
+        std::mem::take(&mut self.0.feature::<Client>().has_event)
     }
 
     fn answer(&mut self) -> Result<Outcome, String> {
         self.0.advance(self.0.now());
         self.0.end_turn();
-        self.0.transport::<Client>().answer.take().unwrap().map_err(|it| it.to_string())
+        self.0.feature::<Client>().answer.take().unwrap().map_err(|it| it.to_string())
     }
 }
 
@@ -112,8 +109,6 @@ pub struct Client {
     has_event: bool,
     answer: Option<Answer>,
 }
-
-impl Service for Client {}
 
 impl Transport for Client {
     fn owns(&self, _: ConnectionId) -> bool {

@@ -1,5 +1,9 @@
 //! Event types, `filter!` and the `typed` feature, in a broker without sockets.
 
+#[macro_use]
+#[path = "../common/product.rs"]
+mod product;
+
 mod broker;
 mod filters;
 mod fleet;

@@ -1,5 +1,8 @@
 //! Operators, written in `sql` and run on a simulated clock.
 
+#[path = "../common/product.rs"]
+mod product;
+
 mod arguments;
 mod eviction;
 mod models;

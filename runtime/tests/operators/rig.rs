@@ -8,16 +8,15 @@ use brokersmith_runtime::wiring::{Envelope, Event, Kind, Operator, Properties, R
 use brokersmith_runtime::wiring::{SharedEvent, Time, catch_up, json, sequence, sql, window};
 use serde_json::Value;
 
+use crate::product::make_alone;
+
 const REGISTRY: Registry = Registry {
-    product: "test",
-    version: "0",
-    features: &[],
     provided: &[
         (Kind::Operator, "sequence"),
         (Kind::Operator, "silence"),
         (Kind::Operator, "window"),
     ],
-    absent: &[],
+    ..Registry::EMPTY
 };
 
 pub struct Rig {
@@ -39,7 +38,7 @@ impl Rig {
 
     pub fn of(expr: Expr, budget: &Budget) -> Result<Self, Mistake> {
         let format: &Rc<dyn Format> = &(Rc::new(json::Json::default()) as _);
-        let operators = &(sequence::Sequence::default(), window::Window::default());
+        let operators: &(sequence::Sequence, window::Window) = &(make_alone(&()), make_alone(&()));
         let build_cx = BuildContext { operators, format, registry: &REGISTRY, budget };
         let selection = build_cx.compile(expr)?;
         let routing = |filter| Extractor::new(Filter::unwrap_or_clone(filter), format);

@@ -1,5 +1,9 @@
 //! Notification policies and channel limits, on a simulated clock.
 
+#[macro_use]
+#[path = "../common/product.rs"]
+mod product;
+
 mod delivery;
 mod limits;
 #[allow(dead_code, reason = "it is shared with other tests")]

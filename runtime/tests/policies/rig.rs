@@ -8,34 +8,33 @@ use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;
 
 use crate::packets::{self, ConnectRequest, client, message};
+use crate::product::make;
 use crate::store::SteeredStore;
 
 pub const NOTHING: [&str; 0] = [];
 
-pub struct Notifier;
-
-impl Product for Notifier {
-    type Transports = Mqtt;
-    type Inputs = channel_limits::TimeToLive;
-    type Cores = topic::Topic;
-    type Visibility = ();
-    type Selector = ();
-    type Outputs = ();
-    type Policies = ((push::Push, batch::Batch), (conflate::Conflate, priority::Priority));
-    type Groups = ();
-    type QosHandler = qos::Qos;
-    type Services = (sessions::Sessions, channel_limits::ChannelLimits);
-    type Commands = ();
-    type Store = SteeredStore;
-
-    const REGISTRY: Registry = Registry {
-        product: "notifier",
-        version: "0",
-        features: &[],
-        provided: &[(Kind::Capability, "lasting sessions")],
-        absent: &[],
-    };
+pub struct Notifier {
+    mqtt: Mqtt,
+    topic: topic::Topic,
+    push: push::Push,
+    batch: batch::Batch,
+    conflate: conflate::Conflate,
+    priority: priority::Priority,
+    qos: qos::Qos,
+    sessions: sessions::Sessions,
+    channel_limits: channel_limits::ChannelLimits,
 }
+
+product!(impl Notifier {
+    provides: [(Kind::Capability, "lasting sessions")],
+    transport: mqtt as Mqtt,
+    qos_handler: qos as qos::Qos,
+    policies: [push, batch, conflate, priority],
+    cores: [topic],
+    input_filters: [channel_limits],
+    validators: [channel_limits],
+    services: [mqtt, batch, conflate, priority, qos, sessions, channel_limits],
+});
 
 #[derive(Clone, Copy)]
 pub struct Setup {
@@ -63,49 +62,40 @@ impl Rig {
     }
 
     fn start(setup: Setup, store: SteeredStore, now: Time) -> Self {
-        let (long, services) = (Duration::from_secs(3600), Services::default());
-        services.use_formats(json::Json::default());
-        let holding = HoldingLimits { max_events: setup.max_events, max_size: 1 << 30 };
+        let (long, max_events, max_size) = (Duration::from_secs(3600), setup.max_events, 1 << 30);
         let channels = channel_limits::Settings { topics: setup.channels.to_owned() };
         let sessions = sessions::Settings { overflow: setup.overflow, expiry: long, max_count: 9 };
-        let parts = Parts::<Notifier> {
-            limits: limits::Settings { subscriptions: 100, subscriptions_per_client: 100 },
-            transports: Mqtt::new(&mqtt::Settings {
-                listen: Vec::new(),
-                max_connections: 100,
-                max_packet_size: 1 << 20,
-                connect_timeout: long,
-                send_buffer: 8 << 20,
-                topic_aliases: 0,
-            }),
-            inputs: channel_limits::TimeToLive::new(&channels),
-            cores: Default::default(),
-            visibility: (),
-            selector: (),
-            outputs: (),
-            policies: (
-                (push::Push::default(), batch::Batch::new(&holding, &services)),
-                (
-                    conflate::Conflate::new(&holding, &services),
-                    priority::Priority::new(&holding, &services),
-                ),
-            ),
-            groups: (),
-            qos_handler: qos::Qos::new(&qos::Settings {
-                receive_maximum: 1000,
-                max_in_flight: 100,
-                queue_length: 1000,
-                queue_size: 1 << 30,
-                hold_timeout: long,
-            }),
-            services: (
-                sessions::Sessions::new(&sessions),
-                channel_limits::ChannelLimits::new(&channels),
-            ),
-            commands: (),
-            store: store.clone(),
+        let mqtt = mqtt::Settings {
+            listen: Vec::new(),
+            max_connections: 100,
+            max_packet_size: 1 << 20,
+            connect_timeout: long,
+            send_buffer: 8 << 20,
+            topic_aliases: 0,
         };
-        let mut kernel = Kernel::new(parts, now);
+        let qos = qos::Settings {
+            receive_maximum: 1000,
+            max_in_flight: 100,
+            queue_length: 1000,
+            queue_size: 1 << 30,
+            hold_timeout: long,
+        };
+        let mut env = Env::new(&Notifier::REGISTRY);
+        env.add_format("json", json::Json::default());
+        env.add_store("steered", store.clone());
+        let product = Notifier {
+            mqtt: make(&mqtt, &mut env),
+            topic: make(&(), &mut env),
+            push: make(&(), &mut env),
+            batch: make(&settings::Batch { max_events, max_size }, &mut env),
+            conflate: make(&settings::Conflate { max_events, max_size }, &mut env),
+            priority: make(&settings::Priority { max_events, max_size }, &mut env),
+            qos: make(&qos, &mut env),
+            sessions: make(&sessions, &mut env),
+            channel_limits: make(&channels, &mut env),
+        };
+        let limits = settings::Limits { subscriptions: 100, subscriptions_per_client: 100 };
+        let mut kernel = Kernel::new(product, env, limits, now);
         kernel.start().unwrap();
         let publisher = mqtt::accept(&mut kernel, None);
         let mut rig = Self { kernel, store, publisher };

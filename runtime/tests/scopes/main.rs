@@ -1,5 +1,9 @@
 //! Scopes, on a simulated clock.
 
+#[macro_use]
+#[path = "../common/product.rs"]
+mod product;
+
 mod changes;
 mod definition;
 mod mappings;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt};
-use brokersmith_runtime::wiring::scopes::{Factory, Naming, Scopes};
 use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
@@ -12,30 +11,35 @@ use rumqttc::v5::mqttbytes::v5::{Packet, Publish, PublishProperties};
 use serde_json::{Value, json};
 
 use crate::packets::{self, client, message};
+use crate::product::make;
 use crate::store::SteeredStore;
 
 pub const NOTHING: [&str; 0] = [];
 pub const MAX_HELD: usize = 5;
 
-pub struct Plant;
-
-impl Product for Plant {
-    type Transports = Mqtt;
-    type Inputs = ();
-    type Cores = topic::Topic;
-    type Visibility = Scopes;
-    type Selector = ();
-    type Outputs = ();
-    type Policies = push::Push;
-    type Groups = shared::Shared;
-    type QosHandler = qos::Qos;
-    type Services = (scopes::Admins, sources::Recorder);
-    type Commands = (scopes::Desk, sources::Desk);
-    type Store = SteeredStore;
-
-    const REGISTRY: Registry =
-        Registry { product: "plant", version: "0", features: &[], provided: &[], absent: &[] };
+pub struct Plant {
+    mqtt: Mqtt,
+    topic: topic::Topic,
+    push: push::Push,
+    shared: shared::Shared,
+    qos: qos::Qos,
+    scopes: scopes::Scopes,
+    sources: sources::Sources,
 }
+
+product!(impl Plant {
+    provides: [],
+    transport: mqtt as Mqtt,
+    qos_handler: qos as qos::Qos,
+    groups: shared as shared::Shared,
+    boundaries: scopes,
+    policies: [push],
+    cores: [topic],
+    input_filters: [sources],
+    validators: [sources],
+    services: [mqtt, qos, scopes, sources],
+    commands: [scopes, sources],
+});
 
 pub struct Rig {
     kernel: Kernel<Plant>,
@@ -59,8 +63,8 @@ impl Rig {
     }
 
     fn start(store: SteeredStore, now: Time) -> Self {
-        let (long, services) = (Duration::from_secs(3600), Services::default());
-        let settings = scopes::Settings {
+        let long = Duration::from_secs(3600);
+        let scopes = scopes::Settings {
             admins: "admin".into(),
             reset: false,
             max_held: MAX_HELD,
@@ -70,43 +74,35 @@ impl Rig {
         };
         let directory =
             sources::Settings { max_entries: 100, history_length: 100, history_size: 1 << 20 };
-        let gate = || Scopes::new(&settings, Naming::Client, &services);
-        let factory = Factory::new((), (), json::Json::default(), &Plant::REGISTRY);
-        let parts = Parts::<Plant> {
-            limits: limits::Settings { subscriptions: 1000, subscriptions_per_client: 100 },
-            transports: Mqtt::new(&mqtt::Settings {
-                listen: Vec::new(),
-                max_connections: 100,
-                max_packet_size: 1 << 20,
-                connect_timeout: long,
-                send_buffer: 8 << 20,
-                topic_aliases: 0,
-            }),
-            inputs: (),
-            cores: Default::default(),
-            visibility: gate(),
-            selector: (),
-            outputs: (),
-            policies: Default::default(),
-            groups: Default::default(),
-            qos_handler: qos::Qos::new(&qos::Settings {
-                receive_maximum: 1000,
-                max_in_flight: 100,
-                queue_length: 1000,
-                queue_size: 1 << 30,
-                hold_timeout: long,
-            }),
-            services: (
-                scopes::Admins::new(&settings, Naming::Client),
-                sources::Recorder::new(&directory, &services),
-            ),
-            commands: (
-                scopes::Desk::new(gate(), &[], factory),
-                sources::Desk::new(&directory, &services),
-            ),
-            store: store.clone(),
+        let mqtt = mqtt::Settings {
+            listen: Vec::new(),
+            max_connections: 100,
+            max_packet_size: 1 << 20,
+            connect_timeout: long,
+            send_buffer: 8 << 20,
+            topic_aliases: 0,
         };
-        let mut kernel = Kernel::new(parts, now);
+        let qos = qos::Settings {
+            receive_maximum: 1000,
+            max_in_flight: 100,
+            queue_length: 1000,
+            queue_size: 1 << 30,
+            hold_timeout: long,
+        };
+        let mut env = Env::new(&Plant::REGISTRY);
+        env.add_format("json", json::Json::default());
+        env.add_store("steered", store.clone());
+        let product = Plant {
+            mqtt: make(&mqtt, &mut env),
+            topic: make(&(), &mut env),
+            push: make(&(), &mut env),
+            shared: make(&(), &mut env),
+            qos: make(&qos, &mut env),
+            scopes: make(&scopes, &mut env),
+            sources: make(&directory, &mut env),
+        };
+        let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 100 };
+        let mut kernel = Kernel::new(product, env, limits, now);
         kernel.start().unwrap();
         Self { kernel, store, clients: HashMap::new() }
     }

@@ -6,49 +6,84 @@ use std::time::Duration;
 
 use brokersmith_runtime::wiring::*;
 
-use crate::slow_store::SlowStore;
+use crate::product::make;
+use crate::sim::Settings;
 
 /// How long the plug-ins here take over whatever they do later.
 pub const DELAY: Duration = Duration::from_secs(2);
 
-pub struct Lab;
+pub struct Lab {
+    mqtt: mqtt::Mqtt,
+    first_rewriter: Rewriter,
+    second_rewriter: Rewriter,
+    channel: channel::Channel,
+    topic: topic::Topic,
+    remote: RemoteCore,
+    counting: Counting,
+    censor: Censor,
+    pull: pull::Pull,
+    push: push::Push,
+    delayed: Delayed,
+    shared: shared::Shared,
+    qos: qos::Qos,
+    sessions: sessions::Sessions,
+    retained: retained::Retained,
+    doorman: Doorman,
+    slow: SlowCommand,
+}
 
-impl Product for Lab {
-    type Transports = mqtt::Mqtt;
-    type Inputs = (Rewriter, Rewriter);
-    type Cores = (channel::Channel, (topic::Topic, RemoteCore));
-    type Visibility = Censor;
-    type Selector = Counting;
-    type Outputs = Censor;
-    type Policies = (pull::Pull, (push::Push, Delayed));
-    type Groups = shared::Shared;
-    type QosHandler = qos::Qos;
-    type Services = (sessions::Sessions, (retained::Retained, Doorman));
-    type Commands = (pull::Desk, SlowCommand);
-    type Store = SlowStore;
+product!(impl Lab {
+    provides: [(Kind::Capability, "lasting sessions"), (Kind::Capability, "retained messages")],
+    transport: mqtt as mqtt::Mqtt,
+    qos_handler: qos as qos::Qos,
+    groups: shared as shared::Shared,
+    policies: [pull, push, delayed],
+    cores: [channel, topic, remote],
+    selector: counting,
+    mailboxes: pull,
+    input_filters: [first_rewriter, second_rewriter],
+    output_filters: [censor],
+    validators: [retained],
+    replays: [retained],
+    services: [mqtt, remote, pull, delayed, qos, sessions, retained, doorman, slow],
+    commands: [pull, slow],
+});
 
-    const REGISTRY: Registry = Registry {
-        product: "lab",
-        version: "0",
-        features: &[],
-        provided: &[
-            (Kind::Capability, "lasting sessions"),
-            (Kind::Capability, "retained messages"),
-        ],
-        absent: &[],
-    };
+impl Lab {
+    pub fn new(settings: &Settings, env: &mut Env) -> Self {
+        env.add_authorizer("censor", Censor);
+        Self {
+            mqtt: make(&settings.mqtt, env),
+            first_rewriter: Rewriter(b'1'),
+            second_rewriter: Rewriter(b'2'),
+            channel: make(&(), env),
+            topic: make(&(), env),
+            remote: RemoteCore::default(),
+            counting: Counting::default(),
+            censor: Censor,
+            pull: make(&settings.pull, env),
+            push: make(&(), env),
+            delayed: Delayed::default(),
+            shared: make(&(), env),
+            qos: make(&settings.qos, env),
+            sessions: make(&settings.sessions, env),
+            retained: make(&(), env),
+            doorman: Doorman::default(),
+            slow: SlowCommand::default(),
+        }
+    }
 }
 
 /// Things that become due [`DELAY`] after they were added.
-pub struct Later<T>(VecDeque<(Time, T)>);
+pub struct Agenda<T>(VecDeque<(Time, T)>);
 
-impl<T> Default for Later<T> {
+impl<T> Default for Agenda<T> {
     fn default() -> Self {
         Self(VecDeque::new())
     }
 }
 
-impl<T> Later<T> {
+impl<T> Agenda<T> {
     fn add(&mut self, item: T, cx: &Context<'_>) {
         self.0.push_back((cx.now() + DELAY, item));
     }
@@ -63,11 +98,11 @@ impl<T> Later<T> {
     }
 }
 
-/// Implements [`Lifecycle`] for a plug-in whose first field is a [`Later`].
+/// Implements [`Service`] for a plug-in whose first field is an [`Agenda`].
 macro_rules! when_due {
-    ($plugin:ty, |$item:pat_param, $cx:ident| $action:expr) => {
+    ($plugin:ty, |$item:pat_param, $cx:ident| $action:expr $(, $more:item)*) => {
         impl Service for $plugin {
-            fn notice(&mut self, _: &Lifecycle<'_>, $cx: &mut Context<'_>) {
+            fn lifecycle(&mut self, _: &Lifecycle<'_>, $cx: &mut Context<'_>) {
                 while let Some($item) = self.0.pop_due($cx.now()) {
                     $action;
                 }
@@ -76,6 +111,8 @@ macro_rules! when_due {
             fn deadline(&self) -> Option<Time> {
                 self.0.deadline()
             }
+
+            $($more)*
         }
     };
 }
@@ -96,8 +133,6 @@ fn verdict_on(name: &str) -> Result<(), Refusal> {
 /// On `in/…`: appends its byte to the payload, drops `in/drop`, and refuses `in/bad`.
 pub struct Rewriter(pub u8);
 
-impl Service for Rewriter {}
-
 impl InputFilter for Rewriter {
     fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
         Ok(match event.topic().strip_prefix("in/") {
@@ -114,22 +149,19 @@ impl InputFilter for Rewriter {
 /// Hides `…/secret` from clients named `guest…`, and blanks `…/private` for them.
 pub struct Censor;
 
-impl Service for Censor {}
+impl Authorizer for Censor {
+    fn may_publish(&self, _: &Identity, _: &str) -> bool {
+        true
+    }
 
-impl Visibility for Censor {
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
-        !(event.topic().ends_with("/secret") && cx.session(receiver).name().starts_with("guest"))
+    fn may_read(&self, client: &Identity, topic: &str) -> bool {
+        !(topic.ends_with("/secret") && client.client().starts_with("guest"))
     }
 }
 
 impl OutputFilter for Censor {
-    fn outbound(
-        &mut self,
-        receiver: SessionId,
-        event: &Event<'_>,
-        cx: &mut Context<'_>,
-    ) -> Verdict {
-        if event.topic().ends_with("/private") && cx.session(receiver).name().starts_with("guest") {
+    fn outbound(&mut self, event: &Event<'_>, receiver: &Identity, _: &mut Context<'_>) -> Verdict {
+        if event.topic().ends_with("/private") && receiver.client().starts_with("guest") {
             return Verdict::Replace(with_payload(event, b"***"));
         }
         Verdict::Pass
@@ -139,7 +171,7 @@ impl OutputFilter for Censor {
 /// The cheapest core for `remote/…`. It confirms subscriptions late, and marks nothing that it
 /// routes, so tests tell by the delay that it was chosen.
 #[derive(Default)]
-pub struct RemoteCore(Later<(Ticket, Result<(), Refusal>)>, topic::Topic);
+pub struct RemoteCore(Agenda<(Ticket, Result<(), Refusal>)>, topic::Topic);
 
 when_due!(RemoteCore, |(ticket, verdict), cx| cx.complete(ticket, verdict));
 
@@ -173,26 +205,26 @@ impl Core for RemoteCore {
 
 /// Judges clients named `slow…` late, as password hashing would.
 #[derive(Default)]
-pub struct Doorman(Later<(Ticket, Result<(), Refusal>)>);
+pub struct Doorman(Agenda<(Ticket, Result<(), Refusal>)>);
 
-when_due!(Doorman, |(ticket, verdict), cx| cx.complete(ticket, verdict));
-
-impl Service for Doorman {
-    fn admit(&mut self, hello: &ConnectRequest, cx: &mut Context<'_>) -> Result<(), Refusal> {
-        if hello.identity.client().starts_with("slow") {
-            self.0.add((cx.defer(), verdict_on(hello.identity.client())), cx);
+when_due!(
+    Doorman,
+    |(ticket, verdict), cx| cx.complete(ticket, verdict),
+    fn admit(&mut self, client: &Identity, cx: &mut Context<'_>) -> Result<(), Refusal> {
+        if client.client().starts_with("slow") {
+            self.0.add((cx.defer(), verdict_on(client.client())), cx);
         }
         Ok(())
     }
-}
+);
 
 /// The command `slow`, which answers late.
 #[derive(Default)]
-pub struct SlowCommand(Later<Ticket>);
+pub struct SlowCommand(Agenda<Ticket>);
 
 when_due!(SlowCommand, |ticket, cx| cx.reply(ticket, Ok(r#"{"late":true}"#.to_owned())));
 
-impl Command for SlowCommand {
+impl Commands for SlowCommand {
     fn call(
         &mut self,
         name: &str,
@@ -209,7 +241,7 @@ impl Command for SlowCommand {
 
 /// `notify=delayed`.
 #[derive(Default)]
-pub struct Delayed(Later<(SubscriptionId, SharedEvent)>);
+pub struct Delayed(Agenda<(SubscriptionId, SharedEvent)>);
 
 when_due!(Delayed, |(subscription, event), cx| cx.release(subscription, event));
 
@@ -229,8 +261,6 @@ pub struct Counting {
     count: usize,
     first: Option<(Time, SharedEvent)>,
 }
-
-impl Service for Counting {}
 
 impl Selector for Counting {
     fn compile(&mut self, _: &Keys, _: SessionId, _: &Context<'_>) -> Result<Selection, Refusal> {

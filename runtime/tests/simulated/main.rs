@@ -1,5 +1,9 @@
 //! The kernel and MQTT without sockets, on a simulated clock, among plug-ins that the tests steer.
 
+#[macro_use]
+#[path = "../common/product.rs"]
+mod product;
+
 mod backpressure;
 mod deferred;
 mod extension_points;

@@ -7,7 +7,7 @@ use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;
 
-use crate::lab::{Censor, Lab, Rewriter};
+use crate::lab::Lab;
 use crate::packets::{self, ConnectRequest};
 use crate::slow_store::SlowStore;
 
@@ -72,23 +72,11 @@ impl Sim {
         };
         change(&mut settings);
         let store = SlowStore::new(settings.store_size);
-        let services = Services::default();
-        let parts = Parts::<Lab> {
-            limits: limits::Settings { subscriptions: 1000, subscriptions_per_client: 1000 },
-            transports: Mqtt::new(&settings.mqtt),
-            inputs: (Rewriter(b'1'), Rewriter(b'2')),
-            cores: Default::default(),
-            visibility: Censor,
-            selector: Default::default(),
-            outputs: Censor,
-            policies: (pull::Pull::new(&settings.pull, &services), Default::default()),
-            groups: Default::default(),
-            qos_handler: qos::Qos::new(&settings.qos),
-            services: (sessions::Sessions::new(&settings.sessions), Default::default()),
-            commands: (pull::Desk::new(&settings.pull, &services), Default::default()),
-            store: store.clone(),
-        };
-        Self { kernel: Kernel::new(parts, Time::from_millis(1_700_000_000_000)), store }
+        let mut env = Env::new(&Lab::REGISTRY);
+        env.add_store("slow", store.clone());
+        let lab = Lab::new(&settings, &mut env);
+        let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 1000 };
+        Self { kernel: Kernel::new(lab, env, limits, Time::from_millis(1_700_000_000_000)), store }
     }
 
     /// Lets time pass, stopping only at the deadlines that the kernel states.

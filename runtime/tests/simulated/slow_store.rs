@@ -26,7 +26,7 @@ enum Job {
 
 impl SlowStore {
     pub fn new(max_size: u64) -> Self {
-        let contents = Memory::new(&memory::Settings { max_size });
+        let contents = crate::product::make_alone(&memory::Settings { max_size });
         let (waiting, finished) = Default::default();
         Self(Rc::new(RefCell::new(State { contents, is_slow: false, batch: 0, waiting, finished })))
     }

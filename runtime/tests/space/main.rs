@@ -1,5 +1,9 @@
 //! The tuple space without sockets, on a simulated clock and a store that the tests steer.
 
+#[macro_use]
+#[path = "../common/product.rs"]
+mod product;
+
 mod basics;
 mod conservation;
 mod ledger;

@@ -10,36 +10,29 @@ use rumqttc::v5::mqttbytes::v5::{Connect, Filter, Packet, Publish, Subscribe};
 use serde_json::{Value, json};
 
 use crate::ledger::Ledger;
+use crate::product::{make, make_alone};
 
-pub struct Broker;
-
-impl Product for Broker {
-    type Transports = Mqtt;
-    type Inputs = Guard;
-    type Cores = content::Content<json::Json>;
-    type Visibility = Guard;
-    type Selector = content::Compiler<sql::Sql, window::Window>;
-    type Outputs = ();
-    type Policies = push::Push;
-    type Groups = ();
-    type QosHandler = ();
-    type Services = ();
-    type Commands = space::Space;
-    type Store = Ledger;
-
-    const REGISTRY: Registry = Registry {
-        product: "space",
-        version: "0",
-        features: &[],
-        provided: &[(Kind::Language, "sql"), (Kind::Operator, "window")],
-        absent: &[],
-    };
+pub struct Broker {
+    mqtt: Mqtt,
+    guard: Guard,
+    content: content::Content,
+    push: push::Push,
+    space: space::Space,
 }
+
+product!(impl Broker {
+    provides: [(Kind::Language, "sql"), (Kind::Operator, "window")],
+    transport: mqtt as Mqtt,
+    policies: [push],
+    cores: [content],
+    selector: content,
+    input_filters: [guard],
+    services: [mqtt, content, space],
+    commands: [space],
+});
 
 /// Refuses `bad`, appends a `0` to payloads on `tenfold`, and hides `secret` from `guest`.
 pub struct Guard;
-
-impl Service for Guard {}
 
 impl InputFilter for Guard {
     fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
@@ -54,9 +47,13 @@ impl InputFilter for Guard {
     }
 }
 
-impl Visibility for Guard {
-    fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool {
-        (cx.session(receiver).name(), event.topic()) != ("guest", "secret")
+impl Authorizer for Guard {
+    fn may_publish(&self, _: &Identity, _: &str) -> bool {
+        true
+    }
+
+    fn may_read(&self, client: &Identity, topic: &str) -> bool {
+        (client.client(), topic) != ("guest", "secret")
     }
 }
 
@@ -90,34 +87,29 @@ impl Rig {
         };
         change(&mut space);
         let content = content::Settings { scanned_per_client: 10, operator_memory: 1 << 20 };
-        let parts = Parts::<Broker> {
-            limits: limits::Settings { subscriptions: 1000, subscriptions_per_client: 1000 },
-            transports: Mqtt::new(&mqtt::Settings {
-                listen: Vec::new(),
-                max_connections: 100,
-                max_packet_size: 1 << 20,
-                connect_timeout: Duration::from_secs(10),
-                send_buffer: 1 << 20,
-                topic_aliases: 0,
-            }),
-            inputs: Guard,
-            cores: content::Content::new(&content, json::Json::default()),
-            visibility: Guard,
-            selector: content::Compiler::new(
-                &content,
-                Default::default(),
-                Default::default(),
-                json::Json::default(),
-            ),
-            outputs: (),
-            policies: Default::default(),
-            groups: (),
-            qos_handler: (),
-            services: (),
-            commands: space::Space::new(&space),
-            store: store.clone(),
+        let mqtt = mqtt::Settings {
+            listen: Vec::new(),
+            max_connections: 100,
+            max_packet_size: 1 << 20,
+            connect_timeout: Duration::from_secs(10),
+            send_buffer: 1 << 20,
+            topic_aliases: 0,
         };
-        let mut kernel = Kernel::new(parts, now);
+        let mut env = Env::new(&Broker::REGISTRY);
+        env.add_format("json", json::Json::default());
+        env.add_language("sql", sql::Sql::default());
+        env.add_operator("window", make_alone::<_, window::Window>(&()));
+        env.add_authorizer("guard", Guard);
+        env.add_store("ledger", store.clone());
+        let product = Broker {
+            mqtt: make(&mqtt, &mut env),
+            guard: Guard,
+            content: make(&content, &mut env),
+            push: make(&(), &mut env),
+            space: make(&space, &mut env),
+        };
+        let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 1000 };
+        let mut kernel = Kernel::new(product, env, limits, now);
         kernel.start().unwrap();
         Self { kernel, store }
     }

@@ -17,7 +17,7 @@ macro_rules! for_each_store {
 
             #[test]
             fn memory() {
-                super::$test(Rig::open(Memory::new(&memory::Settings { max_size: 1 << 30 })).unwrap());
+                super::$test(Rig::open(crate::product::make_alone::<_, Memory>(&memory::Settings { max_size: 1 << 30 })).unwrap());
             }
 
             #[test]

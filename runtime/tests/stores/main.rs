@@ -1,5 +1,8 @@
 //! The stores: what all must do, and what `disk` and `jetstream` do when things go wrong.
 
+#[path = "../common/product.rs"]
+mod product;
+
 mod compliance;
 mod failures;
 mod medium;

@@ -9,7 +9,7 @@ use brokersmith_runtime::wiring::disk::Disk;
 use crate::rig::*;
 
 fn open(folder: &Path) -> Result<Rig, StoreError> {
-    Rig::open(Disk::new(&disk_settings(folder.to_str().unwrap())))
+    Rig::open(crate::product::make_alone::<_, Disk>(&disk_settings(folder.to_str().unwrap())))
 }
 
 fn filled(name: &str) -> PathBuf {

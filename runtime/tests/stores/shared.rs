@@ -3,13 +3,13 @@
 use std::task::Waker;
 use std::time::Duration;
 
-use brokersmith_runtime::wiring::jetstream::{self, Jetstream};
+use brokersmith_runtime::wiring::jetstream::{self, JetstreamStore};
 use brokersmith_runtime::wiring::*;
 use brokersmith_tests::nats::Server;
 
 use crate::rig::*;
 
-fn store_at(url: &str) -> Jetstream {
+fn store_at(url: &str) -> JetstreamStore {
     let day = Duration::from_secs(86_400);
     let settings = jetstream::Settings {
         replicas: 0,
@@ -18,18 +18,16 @@ fn store_at(url: &str) -> Jetstream {
         group_expiry: day,
         sweep: day,
     };
-    Jetstream::new(
-        &settings,
-        &nats::Settings { url: url.to_owned(), ..<_>::default() },
-        &Services::default(),
-    )
+    let mut store = JetstreamStore::new(&settings, &mut Env::new(&Registry::EMPTY)).unwrap();
+    store.set_servers(&nats::Settings { url: url.to_owned(), ..<_>::default() });
+    store
 }
 
 /// A broker holds its queues in memory. So that the tests read what JetStream has, this one is
 /// replaced by another before it reads a queue that it has nothing more to write to.
 pub struct Wandering {
     url: String,
-    store: Jetstream,
+    store: JetstreamStore,
     waker: Waker,
     has_written: bool,
     is_writing: bool,

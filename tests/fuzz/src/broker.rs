@@ -33,7 +33,10 @@ impl Broker {
 
     /// Whether the broker has given up on a connection.
     pub fn has_dismissed(&mut self, client: &Client) -> bool {
-        matches!(self.0.transport::<Mqtt>().interest(client.on), SocketInterest::Finish | SocketInterest::Close)
+        matches!(
+            self.0.feature::<Mqtt>().interest(client.on),
+            SocketInterest::Finish | SocketInterest::Close
+        )
     }
 
     /// Hands over `bytes` as one read of the socket.
@@ -47,7 +50,7 @@ impl Broker {
 
     /// Has the client read up to `most` of the bytes that wait for it, and says how many it got.
     pub fn read(&mut self, client: &mut Client, most: usize) -> usize {
-        let output = self.0.transport::<Mqtt>().output(client.on);
+        let output = self.0.feature::<Mqtt>().output(client.on);
         let count = output.len().min(most);
         if count > 0 {
             client.received.extend(&output[..count]);

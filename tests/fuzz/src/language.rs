@@ -8,7 +8,7 @@ use brokersmith_runtime::wiring::operator::{Budget, BuildContext};
 use brokersmith_runtime::wiring::*;
 
 use crate::case::Case;
-use crate::product::{Formats, Fuzzed, Languages, Operators, START};
+use crate::product::{self, Formats, Fuzzed, Languages, START};
 
 const BETWEEN_EVENTS: Duration = Duration::from_millis(700);
 const OPERATOR_MEMORY: u64 = 8 << 10;
@@ -22,7 +22,7 @@ pub fn check(dialect: &str, input: &[u8]) {
     };
     let budget = Budget::new(OPERATOR_MEMORY);
     let build_cx = BuildContext {
-        operators: &Operators::default(),
+        operators: &product::operators(),
         format: &(Rc::new(Formats::default()) as Rc<dyn Format>),
         registry: &Fuzzed::REGISTRY,
         budget: &budget,

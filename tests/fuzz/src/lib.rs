@@ -1,5 +1,9 @@
 //! What the fuzz targets share.
 
+#[macro_use]
+#[path = "../../../runtime/tests/common/product.rs"]
+mod assembly;
+
 pub mod broker;
 pub mod case;
 pub mod language;

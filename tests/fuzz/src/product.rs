@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use brokersmith_runtime::wiring::*;
 
+use crate::assembly::{make, make_alone};
+
 /// When each run begins.
 pub const START: Time = Time::from_millis(1_700_000_000_000);
 
@@ -11,60 +13,79 @@ pub const START: Time = Time::from_millis(1_700_000_000_000);
 pub type Formats = (json::Json, cbor::Cbor);
 /// The subscription languages.
 pub type Languages = (sql::Sql, ((cesql::Cesql, etcl::Etcl), (xml::Xml, tree::Tree)));
+
 /// The operators.
-pub type Operators = (sequence::Sequence, window::Window);
+pub fn operators() -> (sequence::Sequence, window::Window) {
+    (make_alone(&()), make_alone(&()))
+}
 
 /// The product.
-pub struct Fuzzed;
-
-impl Product for Fuzzed {
-    type Transports = mqtt::Mqtt;
-    type Inputs = channel_limits::TimeToLive;
-    type Cores = (channel::Channel, (topic::Topic, content::Content<Formats>));
-    type Visibility = ();
-    type Selector = content::Compiler<Languages, Operators>;
-    type Outputs = ();
-    type Policies =
-        ((push::Push, pull::Pull), (batch::Batch, (conflate::Conflate, priority::Priority)));
-    type Groups = shared::Shared;
-    type QosHandler = qos::Qos;
-    type Services = (sessions::Sessions, (retained::Retained, channel_limits::ChannelLimits));
-    type Commands = (pull::Desk, space::Space);
-    type Store = memory::Memory;
-
-    const REGISTRY: Registry = Registry {
-        product: "fuzzed",
-        version: "0",
-        features: &[],
-        provided: &[
-            (Kind::Capability, "lasting sessions"),
-            (Kind::Capability, "retained messages"),
-            (Kind::Language, "sql"),
-            (Kind::Language, "cesql"),
-            (Kind::Language, "etcl"),
-            (Kind::Language, "xml"),
-            (Kind::Language, "tree"),
-            (Kind::Operator, "sequence"),
-            (Kind::Operator, "silence"),
-            (Kind::Operator, "window"),
-        ],
-        absent: &[],
-    };
+pub struct Fuzzed {
+    mqtt: mqtt::Mqtt,
+    channel: channel::Channel,
+    topic: topic::Topic,
+    content: content::Content,
+    push: push::Push,
+    pull: pull::Pull,
+    batch: batch::Batch,
+    conflate: conflate::Conflate,
+    priority: priority::Priority,
+    shared: shared::Shared,
+    qos: qos::Qos,
+    sessions: sessions::Sessions,
+    retained: retained::Retained,
+    channel_limits: channel_limits::ChannelLimits,
+    space: space::Space,
 }
+
+product!(impl Fuzzed {
+    provides: [
+        (Kind::Capability, "lasting sessions"),
+        (Kind::Capability, "retained messages"),
+        (Kind::Language, "sql"),
+        (Kind::Language, "cesql"),
+        (Kind::Language, "etcl"),
+        (Kind::Language, "xml"),
+        (Kind::Language, "tree"),
+        (Kind::Operator, "sequence"),
+        (Kind::Operator, "silence"),
+        (Kind::Operator, "window"),
+    ],
+    transport: mqtt as mqtt::Mqtt,
+    qos_handler: qos as qos::Qos,
+    groups: shared as shared::Shared,
+    policies: [push, pull, batch, conflate, priority],
+    cores: [channel, topic, content],
+    selector: content,
+    mailboxes: pull,
+    input_filters: [channel_limits],
+    validators: [retained, channel_limits],
+    replays: [retained],
+    services: [
+        mqtt, content, pull, batch, conflate, priority, qos, sessions, retained, channel_limits,
+        space
+    ],
+    commands: [pull, space],
+});
 
 /// A kernel that has started, with nothing in its store.
 pub fn start() -> Kernel<Fuzzed> {
-    let mut kernel = Kernel::new(parts(), START);
+    let store: memory::Memory = make_alone(&memory::Settings { max_size: 16 << 10 });
+    let mut env = Env::new(&Fuzzed::REGISTRY);
+    env.add_format("formats", Formats::default());
+    env.add_language("languages", Languages::default());
+    env.add_operator("operators", operators());
+    env.add_store("memory", store);
+    let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 8 };
+    let mut kernel = Kernel::new(features(&mut env), env, limits, START);
     kernel.start().expect("the settings are valid");
     kernel
 }
 
-fn parts() -> Parts<Fuzzed> {
+fn features(env: &mut Env) -> Fuzzed {
     let (short, long) = (Duration::from_secs(10), Duration::from_secs(600));
-    let services = Services::default();
-    services.use_formats(Formats::default());
     let content = content::Settings { scanned_per_client: 4, operator_memory: 16 << 10 };
-    let holding = HoldingLimits { max_events: 8, max_size: 4 << 10 };
+    let (max_events, max_size) = (8, 4 << 10);
     let channels = channel_limits::Settings { topics: "c/#:ttl=5s,subscribers=1,queue=2".into() };
     let sessions =
         sessions::Settings { overflow: Overflow::DropOldest, expiry: long, max_count: 3 };
@@ -83,52 +104,36 @@ fn parts() -> Parts<Fuzzed> {
         max_transactions: 2,
         transaction_timeout: short,
     };
-    Parts {
-        limits: limits::Settings { subscriptions: 1000, subscriptions_per_client: 8 },
-        transports: mqtt::Mqtt::new(&mqtt::Settings {
-            listen: Vec::new(),
-            max_connections: 100,
-            max_packet_size: 2 << 10,
-            connect_timeout: short,
-            send_buffer: 1 << 10,
-            topic_aliases: 2,
-        }),
-        inputs: channel_limits::TimeToLive::new(&channels),
-        cores: (
-            Default::default(),
-            (Default::default(), content::Content::new(&content, Formats::default())),
-        ),
-        visibility: (),
-        selector: content::Compiler::new(
-            &content,
-            Languages::default(),
-            Operators::default(),
-            Formats::default(),
-        ),
-        outputs: (),
-        policies: (
-            (Default::default(), pull::Pull::new(&pull, &services)),
-            (
-                batch::Batch::new(&holding, &services),
-                (
-                    conflate::Conflate::new(&holding, &services),
-                    priority::Priority::new(&holding, &services),
-                ),
-            ),
-        ),
-        groups: Default::default(),
-        qos_handler: qos::Qos::new(&qos::Settings {
-            receive_maximum: 4,
-            max_in_flight: 2,
-            queue_length: 6,
-            queue_size: 4 << 10,
-            hold_timeout: short,
-        }),
-        services: (
-            sessions::Sessions::new(&sessions),
-            (Default::default(), channel_limits::ChannelLimits::new(&channels)),
-        ),
-        commands: (pull::Desk::new(&pull, &services), space::Space::new(&space)),
-        store: memory::Memory::new(&memory::Settings { max_size: 16 << 10 }),
+    let mqtt = mqtt::Settings {
+        listen: Vec::new(),
+        max_connections: 100,
+        max_packet_size: 2 << 10,
+        connect_timeout: short,
+        send_buffer: 1 << 10,
+        topic_aliases: 2,
+    };
+    let qos = qos::Settings {
+        receive_maximum: 4,
+        max_in_flight: 2,
+        queue_length: 6,
+        queue_size: 4 << 10,
+        hold_timeout: short,
+    };
+    Fuzzed {
+        mqtt: make(&mqtt, env),
+        channel: make(&(), env),
+        topic: make(&(), env),
+        content: make(&content, env),
+        push: make(&(), env),
+        pull: make(&pull, env),
+        batch: make(&settings::Batch { max_events, max_size }, env),
+        conflate: make(&settings::Conflate { max_events, max_size }, env),
+        priority: make(&settings::Priority { max_events, max_size }, env),
+        shared: make(&(), env),
+        qos: make(&qos, env),
+        sessions: make(&sessions, env),
+        retained: make(&(), env),
+        channel_limits: make(&channels, env),
+        space: make(&space, env),
     }
 }
