@@ -11,6 +11,11 @@
 //! | `events` | `events` | Event types, and filters that are Rust closures |
 //! | `extension` | `extension`, and `testing` for its tests | Writing plug-ins |
 
+#![cfg_attr(
+    not(feature = "_all"),
+    allow(dead_code, unused_imports, reason = "a product uses only some of what features share")
+)]
+
 // Built-in plug-ins use the derive too, whose code names this crate.
 extern crate self as brokersmith_runtime;
 
@@ -54,7 +59,6 @@ pub mod wiring {
     pub use crate::features::common::nats_url::check_nats_url;
     #[cfg(feature = "_rules")]
     pub use crate::features::common::rules;
-    #[allow(unused_imports, reason = "it is empty while no feature is enabled")]
     pub use crate::features::*;
     #[cfg(feature = "_origins")]
     pub use crate::host::origins::Origins;

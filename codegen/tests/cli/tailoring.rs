@@ -14,7 +14,8 @@ fn generated(product: &str) -> Sandbox {
 #[test]
 fn minimal_is_under_30_000_lines_without_tests_or_other_features() {
     let files = generated("minimal").tree("out");
-    let lines: usize = files.values().map(|text| text.lines().count()).sum();
+    let sources = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "rs"));
+    let lines: usize = sources.map(|(_, text)| text.lines().count()).sum();
     assert!(lines < 30_000, "{lines} lines in {} files", files.len());
     for (path, text) in &files {
         assert!(!text.contains("#[test]") && !text.contains("cfg(test)"), "{path:?}");

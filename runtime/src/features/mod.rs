@@ -12,7 +12,6 @@ mod storage;
 mod subscription;
 mod transport;
 
-#[allow(unused_imports, reason = "a product need not have a feature in each dimension")]
 pub use self::{
     event::*, notification::*, operations::*, protocol::*, routing::*, security::*, storage::*,
     subscription::*, transport::*,

@@ -15,6 +15,7 @@ pub(crate) mod net;
 #[cfg(feature = "_origins")]
 pub(crate) mod origins;
 mod process;
+#[cfg(feature = "_reload")]
 mod reload;
 pub mod shutdown;
 #[cfg(any(feature = "_net", feature = "embedded"))]

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use super::command_line::{self, Failure, Invocation, Task};
 use super::event_loop::Prepared;
-use super::reload::Reloader;
 use super::shutdown::Signals;
 use super::{Program, log, systemd};
 use crate::types::refusal::StartError;
@@ -49,7 +48,11 @@ fn perform<P: Program>() -> Result<(), Failure> {
         Task::Serve if !P::IS_REACHABLE => return Err(Failure::Setting(UNREACHABLE.to_owned())),
         Task::Serve => {
             let _log = log::start(&options.log);
-            let orders = || Ok((Signals::catch()?, Reloader::<P>::catch(configured)?));
+            #[cfg(feature = "_reload")]
+            let orders =
+                || Ok((Signals::catch()?, super::reload::Reloader::<P>::catch(configured)?));
+            #[cfg(not(feature = "_reload"))]
+            let (orders, _) = (Signals::catch, configured);
             let broker = prepare(&settings)?;
             return Ok(broker.serve(&settings, orders, |_, _| systemd::notify("READY=1"))?);
         }

@@ -6,9 +6,9 @@ use std::task::{Context, Poll};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::Program;
 use super::command_line::{self, Assignment, Failure, Invocation};
 use super::shutdown::{Orders, Signals};
-use super::{Program, systemd};
 use crate::kernel::Kernel;
 
 pub(super) struct Reloader<P: Program> {
@@ -72,11 +72,7 @@ impl<P: Program> Reloader<P> {
 /// All that the process is told by signals.
 impl<P: Program> Orders<P> for (Signals, Reloader<P>) {
     fn must_stop(&mut self, task: &mut Context<'_>) -> bool {
-        let must_stop = self.0.have_come(task);
-        if must_stop {
-            systemd::notify("STOPPING=1");
-        }
-        must_stop
+        Orders::<P>::must_stop(&mut self.0, task)
     }
 
     fn reload_if_told(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) {

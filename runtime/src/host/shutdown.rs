@@ -24,13 +24,18 @@ impl Signals {
     pub fn catch() -> io::Result<Self> {
         Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
+}
 
-    pub fn have_come(&mut self, task: &mut Context<'_>) -> bool {
+impl<P: Product> Orders<P> for Signals {
+    fn must_stop(&mut self, task: &mut Context<'_>) -> bool {
         let mut has_come = false;
         for signal in &mut self.0 {
             while let Poll::Ready(Some(())) = signal.poll_recv(task) {
                 has_come = true;
             }
+        }
+        if has_come {
+            super::systemd::notify("STOPPING=1");
         }
         has_come
     }

@@ -30,7 +30,6 @@ const RESERVED: [&str; 5] = ["$SYS/", "$sub/", "$share/", "$reply/", commands::P
 /// | `Cluster` | | | | | takes it |
 /// | `Foreign` | | | yes | | takes it |
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code, reason = "only some products have commands, links or a cluster")]
 pub(super) enum Source {
     /// A client publishes it.
     Client(ConnectionId),
@@ -116,6 +115,7 @@ impl<P: Product> Kernel<P> {
         source: Source,
         narrow: Narrow<'_, P>,
     ) -> Result<bool, Refusal> {
+        #[cfg(feature = "_boundaries")]
         if let Some(boundaries) = self.product.boundaries()
             && boundaries.set_out(event, source == Source::Admitted, &self.cx)? == Course::Branching
         {

@@ -8,6 +8,8 @@
 
 #[cfg(feature = "_access")]
 mod authenticate;
+#[cfg(feature = "_boundaries")]
+mod branching;
 mod clock;
 #[cfg(feature = "_foreign")]
 mod cluster;
@@ -16,6 +18,7 @@ mod connect;
 mod crossing;
 mod deliver;
 mod gate;
+#[cfg(feature = "_metrics")]
 mod gauges;
 mod ingress;
 #[cfg(feature = "_requests")]
@@ -40,7 +43,7 @@ pub use self::publish::Acknowledge;
 use crate::plugin::context::Action;
 use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::{
-    Access, Answer, Context, Counters, Env, Lifecycle, Outcome, QosHandler, Service, Tag, Transport,
+    Access, Answer, Context, Env, Lifecycle, Outcome, QosHandler, Service, Tag, Transport,
 };
 use crate::storage::Completion;
 use crate::types::event::QoS;
@@ -67,6 +70,7 @@ pub struct Kernel<P: Product> {
     /// Numbers connections and rounds of routing.
     serial: u64,
     /// When the gauges may next be measured.
+    #[cfg(feature = "_metrics")]
     next_measurement: Time,
     #[cfg(feature = "_access")]
     logins: authenticate::Logins,
@@ -93,6 +97,7 @@ impl<P: Product> Kernel<P> {
             connections: Slab::new(),
             operator_timers: Timers::default(),
             serial: 0,
+            #[cfg(feature = "_metrics")]
             next_measurement: Time::default(),
             #[cfg(feature = "_access")]
             logins: authenticate::Logins::default(),
@@ -271,9 +276,10 @@ impl<P: Product> Kernel<P> {
                 Action::Pause(connection, until) => {
                     self.product.transports().pause(connection, until)
                 }
+                #[cfg(feature = "_boundaries")]
                 Action::Cross => self.cross(),
-                Action::Measure if Counters::ARE_KEPT => self.measure(),
-                Action::Measure => {}
+                #[cfg(feature = "_metrics")]
+                Action::Measure => self.measure(),
             }
         }
     }

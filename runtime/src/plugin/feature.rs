@@ -40,7 +40,6 @@ macro_rules! features_by_default {
     )*};
 }
 
-#[allow(unused_imports, reason = "a product need not have such a feature")]
 pub(crate) use features_by_default;
 
 /// A feature that reads its files or settings again at SIGHUP.

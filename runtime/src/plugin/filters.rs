@@ -20,7 +20,6 @@ pub enum Verdict {
 
 impl Verdict {
     /// What goes on of `event`.
-    #[allow(dead_code, reason = "only some products have commands that take in events")]
     pub(crate) fn apply(self, event: SharedEvent) -> Option<SharedEvent> {
         match self {
             Self::Pass => Some(event),

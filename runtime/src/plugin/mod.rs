@@ -41,7 +41,6 @@ pub use self::context::Records;
 pub use self::context::{
     Context, Counters, Filling, Metric, SavedSession, Session, Subscription, Ticket,
 };
-#[allow(unused_imports, reason = "a product need not have such a feature")]
 pub(crate) use self::feature::features_by_default;
 pub use self::feature::{Define, Env, Extends, Feature, Reload, Stop};
 pub use self::filters::{InputFilter, OutputFilter, Verdict};

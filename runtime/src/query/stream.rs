@@ -83,7 +83,6 @@ impl Results {
     }
 }
 
-#[allow(dead_code, reason = "only policies that hold events use it")]
 impl Results {
     /// Reports that a policy no longer holds an event: it is in a result, or is not to be sent.
     pub(crate) fn let_go(&mut self, event: &SharedEvent) {

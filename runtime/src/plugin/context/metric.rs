@@ -1,6 +1,6 @@
 //! What the broker can count of itself.
 
-use super::{Action, Context};
+use super::Context;
 use crate::types::event::Event;
 
 /// A counter, which only rises, or a gauge, which is measured when somebody asks.
@@ -74,7 +74,8 @@ impl Context<'_> {
     /// Asks the kernel to have all services [`Measure`](crate::plugin::Lifecycle::Measure) their
     /// gauges. `Measured` follows.
     pub fn ask_to_measure(&mut self) {
-        self.act(Action::Measure);
+        #[cfg(feature = "_metrics")]
+        self.act(super::Action::Measure);
     }
 
     /// Counts an event that has gone into a connection's buffer.

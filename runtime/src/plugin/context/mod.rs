@@ -61,7 +61,9 @@ pub(crate) enum Action {
     Tell(SessionId, SharedEvent),
     SettleReply(SessionId, ReplyId, Receipt),
     Pause(ConnectionId, Time),
+    #[cfg(feature = "_boundaries")]
     Cross,
+    #[cfg(feature = "_metrics")]
     Measure,
 }
 
@@ -78,7 +80,6 @@ pub struct Context<'a> {
     pub(crate) now: Time,
     pub(crate) waker: Waker,
     registry: &'a Registry,
-    #[cfg_attr(not(feature = "usage"), allow(dead_code, reason = "nothing records it"))]
     pub(crate) configured: Vec<&'static str>,
     authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
     #[cfg(feature = "_requests")]
@@ -275,6 +276,7 @@ impl<'a> Context<'a> {
 
     /// Has the kernel ask the boundaries for events to [resume](crate::plugin::Boundaries::resume).
     #[doc(hidden)]
+    #[cfg(feature = "_boundaries")]
     pub fn ask_for_crossing(&mut self) {
         self.act(Action::Cross);
     }

@@ -26,7 +26,9 @@ pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
 #[cfg(any(feature = "extension", feature = "scopes"))]
 pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};
-pub use self::setting::{Secret, Setting, Size, addresses_of, setting_of, settings_of};
+pub use self::setting::{Secret, Setting, Size};
+#[cfg(feature = "extension")]
+pub use self::setting::{addresses_of, setting_of, settings_of};
 use super::Env;
 use crate::types::flag::Field;
 use crate::types::refusal::StartError;

@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Plugin;
 use crate::types::flag::Field;
 use crate::types::units::Address;
 
@@ -88,7 +87,8 @@ impl<T: Setting> Setting for Option<T> {
 /// # Panics
 ///
 /// If a name or a text is invalid.
-pub fn settings_of<P: Plugin>(texts: &[(&str, &str)]) -> P::Settings {
+#[cfg(feature = "extension")]
+pub fn settings_of<P: super::Plugin>(texts: &[(&str, &str)]) -> P::Settings {
     let mut settings = P::Settings::default();
     for (name, text) in texts {
         let set = setting_of::<P>(&mut settings, name).set(text, false);
@@ -102,12 +102,14 @@ pub fn settings_of<P: Plugin>(texts: &[(&str, &str)]) -> P::Settings {
 /// # Panics
 ///
 /// If `P` has no such setting.
-pub fn setting_of<'a, P: Plugin>(settings: &'a mut P::Settings, name: &str) -> Field<'a> {
+#[cfg(feature = "extension")]
+pub fn setting_of<'a, P: super::Plugin>(settings: &'a mut P::Settings, name: &str) -> Field<'a> {
     P::setting(settings, name).expect("a plug-in has the settings of its manifest")
 }
 
 /// All the addresses at which `P` is to listen.
-pub fn addresses_of<P: Plugin>(settings: &P::Settings) -> Vec<Address> {
+#[cfg(feature = "extension")]
+pub fn addresses_of<P: super::Plugin>(settings: &P::Settings) -> Vec<Address> {
     let (mut settings, mut all) = (settings.clone(), Vec::new());
     for setting in P::MANIFEST.settings {
         if let Field::Addresses(addresses) = setting_of::<P>(&mut settings, setting.name) {

@@ -20,7 +20,6 @@ pub use self::fields::{Field, Source, Step};
 pub use self::language::{Language, MAX_DEPTH, MAX_LENGTH, Mistake, Parsed};
 pub use self::like::Pattern;
 pub use self::reader::{FieldId, Format, Place, Reader, Row, Sink};
-#[allow(unused_imports, reason = "only some features meet whole payloads")]
 pub(crate) use self::reader::{is_bare_value, report_unreadable, take_unreadable};
 pub use self::tree::{Argument, Arithmetic, Builtin, Call, Comparison, Expr, Filter};
 pub use self::tree::{Numbers, Type, Typing};

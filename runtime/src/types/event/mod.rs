@@ -183,7 +183,6 @@ impl SharedEvent {
     }
 
     /// Whether there is a clone of it, such as in a queue.
-    #[allow(dead_code, reason = "only a store that others share asks")]
     pub(crate) fn is_held_elsewhere(&self) -> bool {
         Rc::strong_count(&self.0) > 1
     }
