@@ -69,7 +69,7 @@ pub mod wiring {
         kernel::*,
         plugin::*,
         query::stream::*,
-        storage::record::*,
+        storage::{record::*, *},
         types::{
             connect_request::*, delivery::*, event::*, flag::*, ids::*, keys::*, refusal::*,
             registry::*, route::*, settings, time::*, units::*,

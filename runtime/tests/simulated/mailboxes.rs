@@ -1,5 +1,6 @@
 //! `pull`: mailboxes, and their commands.
 
+use brokersmith_runtime::wiring::settings::Overflow;
 use brokersmith_runtime::wiring::*;
 use serde_json::{Value, json};
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt, SocketInterest};
+use brokersmith_runtime::wiring::settings::Overflow;
 use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;

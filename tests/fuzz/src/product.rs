@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use brokersmith_runtime::wiring::settings::Overflow;
 use brokersmith_runtime::wiring::*;
 
 use crate::assembly::{make, make_alone};

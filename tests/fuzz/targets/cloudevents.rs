@@ -4,8 +4,8 @@
 
 use std::rc::Rc;
 
-use brokersmith_runtime::wiring::cloudevents::Binding;
-use brokersmith_runtime::wiring::http::{Binding as _, Message};
+use brokersmith_runtime::wiring::cloudevents::BINDING;
+use brokersmith_runtime::wiring::http::Message;
 use brokersmith_runtime::wiring::{Envelope, Event, PropertiesBuf, Property};
 
 const STRUCTURED: &str = "application/cloudevents+json";
@@ -24,14 +24,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn read(media_type: &str, body: &[u8]) -> Vec<Message> {
     let mut properties = PropertiesBuf::default();
     properties.push(Property::ContentType(media_type));
-    Binding::unpack(Message { properties, payload: body.to_vec().into() }).unwrap_or_default()
+    (BINDING.unpack)(Message { properties, payload: body.to_vec().into() }).unwrap_or_default()
 }
 
 fn written(Message { properties, payload }: &Message) -> String {
     let (mut json, publisher) = (String::new(), Rc::default());
     let event = Event::new("topic", properties.view(), payload, &publisher, Envelope::default());
-    let write = Binding::CLOUD_EVENTS.expect("this binding writes CloudEvents");
-    assert!(write(&mut json, &event), "what was read is no CloudEvent");
+    assert!((BINDING.write)(&mut json, &event), "what was read is no CloudEvent");
     json
 }
 

@@ -15,10 +15,13 @@ const BATCH: &str = "application/cloudevents-batch+json";
 /// A batch is published at a stretch, and all its events may wait for their answers at once.
 const MAX_BATCH: usize = 10_000;
 
+/// How HTTP reads and writes CloudEvents.
+pub const BINDING: Binding = Binding { unpack, write: write_event };
+
 /// Has HTTP read CloudEvents from requests, and write them to streams.
 impl Extends<Http> for Cloudevents {
     fn extend(&mut self, http: &mut Http) {
-        http.binding = Some(Binding { unpack, write: write_event });
+        http.binding = Some(BINDING);
     }
 }
 

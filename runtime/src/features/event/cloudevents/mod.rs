@@ -13,5 +13,7 @@ mod timestamp;
 mod unwrapping;
 mod write;
 
+#[cfg(feature = "http")]
+pub use self::binding::BINDING;
 pub use self::filters::Cloudevents;
 pub use self::unwrapping::Unwrapping;
