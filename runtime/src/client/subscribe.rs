@@ -9,9 +9,8 @@ use super::local_operator::LocalOperator;
 use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::events::{Filter, TypedEvent};
-use crate::extension::Function;
-use crate::extension::adapters::MakeFunction;
 use crate::plugin::derive::MakeOperator;
+use crate::plugin::derive::{Function, MakeFunction};
 
 impl<P> Client<P> {
     /// Subscribes to a topic filter, at QoS 0 unless told otherwise.

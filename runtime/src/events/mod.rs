@@ -34,8 +34,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-#[cfg(feature = "typed")]
-pub(crate) use self::event_type::Instance;
 pub use self::filter::Filter;
 use self::support::{EventType, Json, Layout};
 pub use self::topic::TopicError;

@@ -70,11 +70,9 @@ mod command;
 mod event;
 mod export;
 mod format;
-mod function;
 mod language;
 mod plugged;
 mod routing;
-mod scalar;
 mod sink;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -85,16 +83,14 @@ pub use brokersmith_macros::Plugin;
 
 pub use self::command::{Command, IntoReply};
 pub use self::format::{Fields, Format};
-pub use self::function::Function;
 pub use self::language::{Expression, Language};
 pub use self::routing::Core;
-pub use self::scalar::Scalar;
 pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
 pub use crate::plugin::derive::{
-    DeliveryPolicy, Destination, Mapping, Plugin, Policy, PublishingPolicy, Secret, Size, Timing,
-    Uses,
+    DeliveryPolicy, Destination, Function, Mapping, Plugin, Policy, PublishingPolicy, Scalar,
+    Secret, Size, Timing, Uses,
 };
 pub use crate::plugin::{
     Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,
@@ -114,9 +110,7 @@ pub use crate::types::units::{Address, InvalidValue};
 pub(crate) mod adapters {
     pub use super::command::{AsCommand, MakeCommand, read_member};
     pub use super::export::describe_exports;
-    pub use super::function::{AsFunction, MakeFunction};
     pub use super::plugged::{HookResult, Make, Plugged};
-    pub use super::scalar::Scalar;
     pub use super::sink::Settings as SinkSettings;
     #[cfg(feature = "embedded")]
     pub use super::transport::AsTransport;

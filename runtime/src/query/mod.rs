@@ -10,6 +10,8 @@ pub mod index;
 pub mod operator;
 #[cfg(feature = "_schemas")]
 pub mod schemas;
+#[cfg(feature = "sql")]
+pub mod sql;
 pub mod stored_filters;
 pub mod stream;
 #[cfg(feature = "_syntax")]

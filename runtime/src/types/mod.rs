@@ -3,6 +3,8 @@
 pub mod connect_request;
 pub mod delivery;
 pub mod event;
+#[cfg(feature = "events")]
+pub mod event_type;
 pub mod flag;
 pub mod ids;
 pub mod json_text;

@@ -198,7 +198,7 @@ impl<P: derive::MakeOperator<Adapter: Operators>> Install<P> for (kinds::Operato
     }
 }
 
-impl<P: adapters::MakeFunction<Adapter: Operators>> Install<P> for (kinds::Function, ()) {
+impl<P: derive::MakeFunction<Adapter: Operators>> Install<P> for (kinds::Function, ()) {
     fn install(adapter: P::Adapter, assembly: &mut Assembly) {
         assembly.env.add_operator(P::MANIFEST.name, adapter);
     }

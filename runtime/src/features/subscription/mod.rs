@@ -8,6 +8,8 @@ pub mod etcl;
 pub mod sequence;
 #[cfg(feature = "sql")]
 pub mod sql;
+#[cfg(all(test, feature = "json"))]
+mod testing;
 #[cfg(any(feature = "_client", feature = "tree"))]
 pub mod tree;
 #[cfg(feature = "window")]

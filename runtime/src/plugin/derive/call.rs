@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use super::Services;
-use crate::features::sql;
 use crate::query::filter::{Expr, Format, MAX_LENGTH, Mistake};
 use crate::query::operator::{Arguments, Budget, BuildContext};
+use crate::query::sql;
 use crate::types::refusal::Refusal;
 use crate::types::registry::Registry;
 

@@ -8,21 +8,29 @@ mod setting;
 
 #[cfg(feature = "_calls")]
 mod call;
+#[cfg(feature = "extension")]
+mod function;
 #[cfg(feature = "_holding")]
 mod holding;
 #[cfg(feature = "_filter")]
 mod operator;
+#[cfg(feature = "extension")]
+mod scalar;
 #[cfg(any(feature = "extension", feature = "scopes"))]
 mod scope_plugin;
 
 #[cfg(feature = "_calls")]
 pub use self::call::read_call;
+#[cfg(feature = "extension")]
+pub use self::function::{AsFunction, Function, MakeFunction};
 #[cfg(feature = "_holding")]
 pub use self::holding::{AsHolding, Holding, HoldingLimits};
 pub use self::manifest::{Export, Exported, Manifest, SettingManifest};
 #[cfg(feature = "_filter")]
 pub use self::operator::{AsOperator, MakeOperator, use_as_operator};
 pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
+#[cfg(feature = "extension")]
+pub use self::scalar::Scalar;
 #[cfg(any(feature = "extension", feature = "scopes"))]
 pub use self::scope_plugin::*;
 pub use self::services::{Found, Services, Uses};

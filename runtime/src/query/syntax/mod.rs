@@ -12,8 +12,6 @@ mod kind;
 mod node;
 mod path;
 mod scanner;
-#[cfg(all(test, feature = "json"))]
-pub(crate) mod testing;
 
 pub(crate) use self::call::call;
 pub(crate) use self::hyphen::hyphenated;

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::EventType;
 use super::limits::Limits;
-use crate::events::Instance;
 use crate::query::schemas::{Shape, shortened};
+use crate::types::event_type::Instance;
 use crate::types::topics;
 
 pub(super) struct Known {
@@ -21,7 +21,7 @@ impl Known {
     pub fn new(of: EventType) -> Self {
         let schema = (of.schema)();
         let limits = Limits::new(of.name, &schema);
-        Self { of, template: of.levels().join("/"), schema, aliases: of.aliases(), limits }
+        Self { of, template: (of.levels)().join("/"), schema, aliases: (of.aliases)(), limits }
     }
 
     pub fn name(&self) -> &str {
@@ -55,7 +55,7 @@ impl Known {
     }
 
     fn check_topic(&self, topic: &str, event: &dyn Instance) -> Result<(), String> {
-        let own = event.own_topic().map_err(|error| error.to_string())?;
+        let own = event.own_topic()?;
         let levels = topics::levels(&own).zip(topics::levels(topic));
         match levels.zip(topics::levels(&self.template)).find(|((own, given), _)| own != given) {
             Some(((own, given), field)) => Err(format!(

@@ -4,8 +4,8 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-use crate::events::Instance;
 use crate::query::schemas::shortened;
+use crate::types::event_type::Instance;
 
 /// The most bytes of a payload in which a fault is located. The validator keeps an error for each
 /// value that fails within an `anyOf`, which takes many times the payload's memory.

@@ -5,12 +5,12 @@ mod known;
 mod limits;
 
 use self::catalog::Catalog;
-pub use crate::events::support::EventType;
 use crate::plugin::{
     Commands, Context, Define, Env, Feature, InputFilter, Interest, Reply, SubscriptionCheck,
     Validator, Verdict,
 };
 use crate::types::event::Event;
+pub use crate::types::event_type::EventType;
 use crate::types::ids::SessionId;
 use crate::types::json_text::{Object, read_string};
 use crate::types::refusal::{Refusal, StartError};

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::*;
+use crate::features::subscription::testing::{Dialect, shared, with_event};
 use crate::query::filter::{Constant, Expr, Fault, Field, Source, Typing};
-use crate::query::syntax::testing::{Dialect, shared, with_event};
 
 const CESQL: Dialect = Dialect(&Cesql, "cesql");
 

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::features::subscription::testing::Dialect;
 use crate::query::filter::Field;
-use crate::query::syntax::testing::Dialect;
 
 const ETCL: Dialect = Dialect(&Etcl, "etcl");
 

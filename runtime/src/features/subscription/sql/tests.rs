@@ -1,6 +1,6 @@
 use super::*;
-use crate::query::filter::{Comparison, Constant, Source, Step, Typing};
-use crate::query::syntax::testing::{Dialect, shared};
+use crate::features::subscription::testing::{Dialect, shared};
+use crate::query::filter::{Comparison, Constant, Expr, Field, Source, Step, Typing};
 
 const SQL: Dialect = Dialect(&Sql, "sql");
 

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::Scalar;
-use crate::plugin::derive::kinds::implemented_by;
-use crate::plugin::derive::{Parameter, Plugin, Recipe, Services};
+use super::kinds::implemented_by;
+use super::{Plugin, Recipe, Scalar, Services};
 use crate::plugin::{Env, Feature};
 use crate::query::filter::{Callable, Value};
 use crate::query::operator::{Arguments, Built, Operators};
+use crate::query::stream::Parameter;
 use crate::types::refusal::StartError;
 
 /// A function that any filter can call: `near(lat, lon, 52.5, 13.4, km: 5)`.
