@@ -20,7 +20,7 @@ struct Router {
 }
 
 product!(impl Router {
-    provides: [],
+    provides: [(Kind::Capability, "shared subscriptions")],
     transport: mqtt as Mqtt,
     groups: shared as shared::Shared,
     policies: [push],

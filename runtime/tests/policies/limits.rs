@@ -1,6 +1,6 @@
 //! The limits of clients and of channels.
 
-use brokersmith_runtime::wiring::Overflow;
+use brokersmith_runtime::wiring::settings::Overflow;
 
 use crate::packets::{ConnectRequest, client, describe, lasting, message, unsubscribe};
 use crate::rig::*;

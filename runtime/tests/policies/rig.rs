@@ -27,7 +27,10 @@ pub struct Notifier {
 }
 
 product!(impl Notifier {
-    provides: [(Kind::Capability, "lasting sessions")],
+    provides: [
+        (Kind::Capability, "acknowledgements"),
+        (Kind::Capability, "lasting sessions"),
+    ],
     transport: mqtt as Mqtt,
     qos_handler: qos as qos::Qos,
     policies: [push, batch, conflate, priority],

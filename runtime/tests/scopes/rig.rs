@@ -28,7 +28,10 @@ pub struct Plant {
 }
 
 product!(impl Plant {
-    provides: [],
+    provides: [
+        (Kind::Capability, "acknowledgements"),
+        (Kind::Capability, "shared subscriptions"),
+    ],
     transport: mqtt as Mqtt,
     qos_handler: qos as qos::Qos,
     groups: shared as shared::Shared,

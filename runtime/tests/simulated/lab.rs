@@ -33,7 +33,12 @@ pub struct Lab {
 }
 
 product!(impl Lab {
-    provides: [(Kind::Capability, "lasting sessions"), (Kind::Capability, "retained messages")],
+    provides: [
+        (Kind::Capability, "acknowledgements"),
+        (Kind::Capability, "lasting sessions"),
+        (Kind::Capability, "retained messages"),
+        (Kind::Capability, "shared subscriptions"),
+    ],
     transport: mqtt as mqtt::Mqtt,
     qos_handler: qos as qos::Qos,
     groups: shared as shared::Shared,

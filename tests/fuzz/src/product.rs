@@ -41,8 +41,10 @@ pub struct Fuzzed {
 
 product!(impl Fuzzed {
     provides: [
+        (Kind::Capability, "acknowledgements"),
         (Kind::Capability, "lasting sessions"),
         (Kind::Capability, "retained messages"),
+        (Kind::Capability, "shared subscriptions"),
         (Kind::Language, "sql"),
         (Kind::Language, "cesql"),
         (Kind::Language, "etcl"),
