@@ -22,6 +22,9 @@ use crate::types::json_text::{Object, read_elements, read_string};
 use crate::types::refusal::Refusal;
 use crate::types::units::parse_duration;
 
+/// How the refusal of a request begins that lacks a member.
+const NEEDS: &str = "the request needs";
+
 /// Reads the request of `command`. A member beside `id` that `T` lacks is refused, since a mistyped
 /// one must not be passed over. Of two members with one name, the last counts.
 pub fn read<'a, T: Deserialize<'a>>(command: &str, request: &Object<'a>) -> Result<T, Refusal> {
@@ -103,7 +106,11 @@ pub fn convert<'a, T: Deserialize<'a>, U, D: Deserializer<'a>>(
     expected: &str,
     convert: impl FnOnce(T) -> Option<U>,
 ) -> Result<U, D::Error> {
-    let value = T::deserialize(json).ok().and_then(convert);
+    let value = match T::deserialize(json) {
+        // serde also comes here for a member that is not there, and then knows its name.
+        Err(fault) if fault.to_string().starts_with(NEEDS) => return Err(fault),
+        read => read.ok().and_then(convert),
+    };
     value.ok_or_else(|| de::Error::invalid_value(Unexpected::Other("value"), &expected))
 }
 
@@ -250,7 +257,7 @@ impl de::Error for Fault {
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::Other(format!("the request needs `{name}`"))
+        Self::Other(format!("{NEEDS} `{name}`"))
     }
 }
 
