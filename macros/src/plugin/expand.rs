@@ -246,8 +246,11 @@ fn hooks(plugin: &Plugin<'_>) -> TokenStream {
             own.map(|it| (it.ident, settings::value(it))).unzip();
         quote! {
             fn reload(&mut self, settings: &__Settings, #cx) -> #wiring::HookResult {
-                #(self.#idents = #values;)*
-                #reload(self, cx).map_err(#into)
+                let old = (#(::core::mem::replace(&mut self.#idents, #values),)*);
+                #reload(self, cx).map_err(|error| {
+                    (#(self.#idents,)*) = old;
+                    #into(error)
+                })
             }
         }
     });
