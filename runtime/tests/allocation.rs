@@ -20,7 +20,7 @@ struct Router {
 }
 
 product!(impl Router {
-    provides: [(Kind::Capability, "shared subscriptions")],
+    provides: [(Kind::Capability, Capability::SharedSubscriptions.name())],
     transport: mqtt as Mqtt,
     groups: shared as shared::Shared,
     policies: [push],

@@ -28,8 +28,8 @@ pub struct Notifier {
 
 product!(impl Notifier {
     provides: [
-        (Kind::Capability, "acknowledgements"),
-        (Kind::Capability, "lasting sessions"),
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::PersistentSessions.name()),
     ],
     transport: mqtt as Mqtt,
     qos_handler: qos as qos::Qos,

@@ -29,8 +29,8 @@ pub struct Plant {
 
 product!(impl Plant {
     provides: [
-        (Kind::Capability, "acknowledgements"),
-        (Kind::Capability, "shared subscriptions"),
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::SharedSubscriptions.name()),
     ],
     transport: mqtt as Mqtt,
     qos_handler: qos as qos::Qos,

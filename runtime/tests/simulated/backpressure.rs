@@ -1,7 +1,7 @@
 //! Subscribers that fall behind, and queues that fill.
 
-use brokersmith_runtime::wiring::mqtt::SocketInterest;
 use brokersmith_runtime::wiring::ConnectionId;
+use brokersmith_runtime::wiring::mqtt::SocketInterest;
 use brokersmith_runtime::wiring::settings::Overflow;
 
 use crate::packets::*;

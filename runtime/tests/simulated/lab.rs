@@ -34,10 +34,10 @@ pub struct Lab {
 
 product!(impl Lab {
     provides: [
-        (Kind::Capability, "acknowledgements"),
-        (Kind::Capability, "lasting sessions"),
-        (Kind::Capability, "retained messages"),
-        (Kind::Capability, "shared subscriptions"),
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::PersistentSessions.name()),
+        (Kind::Capability, Capability::RetainedMessages.name()),
+        (Kind::Capability, Capability::SharedSubscriptions.name()),
     ],
     transport: mqtt as mqtt::Mqtt,
     qos_handler: qos as qos::Qos,

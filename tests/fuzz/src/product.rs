@@ -41,10 +41,10 @@ pub struct Fuzzed {
 
 product!(impl Fuzzed {
     provides: [
-        (Kind::Capability, "acknowledgements"),
-        (Kind::Capability, "lasting sessions"),
-        (Kind::Capability, "retained messages"),
-        (Kind::Capability, "shared subscriptions"),
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::PersistentSessions.name()),
+        (Kind::Capability, Capability::RetainedMessages.name()),
+        (Kind::Capability, Capability::SharedSubscriptions.name()),
         (Kind::Language, "sql"),
         (Kind::Language, "cesql"),
         (Kind::Language, "etcl"),

@@ -3,12 +3,10 @@ use std::time::Duration;
 
 use super::*;
 use crate::query::filter::{Expr, Field, Sink, Source, Step};
-use crate::query::operator::{Arguments, Built};
+use crate::query::operator::{Arguments, Built, Operators};
 use crate::query::stream::Operator;
 use crate::types::event::Properties;
-
-const REGISTRY: Registry =
-    Registry { product: "test", version: "0", features: &[], provided: &[], absent: &[] };
+use crate::types::registry::Registry;
 
 /// A format that reads nothing, and counts how often it is asked to.
 #[derive(Clone, Default)]
@@ -54,7 +52,16 @@ fn payload() -> Piece {
 }
 
 fn start(rules: impl Into<Vec<Rule>>, format: Counting) -> Rules {
-    Rules::new(rules.into(), Delay(None), format, &REGISTRY, 1024)
+    try_start(rules.into(), format).unwrap()
+}
+
+fn try_start(rules: Vec<Rule>, format: Counting) -> Result<Rules, StartError> {
+    let mut env = Env::new(&Registry::EMPTY);
+    env.add_format("counting", format);
+    env.add_operator("delay", Delay(None));
+    env.dialects.operator_memory = 1024;
+    let mut started = Rules::new(&(), &mut env)?;
+    started.define(rules).map(|()| started)
 }
 
 /// The topics on which rules publish when an event comes.
@@ -128,6 +135,6 @@ fn an_operator_fires_at_its_deadline_or_before_a_later_event() {
 fn a_call_that_its_plug_in_refuses_keeps_the_broker_from_starting() {
     let condition = Expr::call("delay", Vec::new(), 0);
     let rule = Rule { topic: "t", condition, publish: Vec::new(), qos: None, retain: false };
-    let rules = Rules::new(vec![rule], Delay(None), (), &REGISTRY, 0);
-    assert_eq!(rules.check_start().unwrap_err().message(), "rule 1: `delay` needs a filter");
+    let error = try_start(vec![rule], Counting::default()).err().unwrap();
+    assert_eq!(error.0, "rule 1: `delay` needs a filter");
 }
