@@ -102,12 +102,12 @@ impl<P: Sink> plugin::Transport for Plugged<P> {
 
 impl<P: Plugin + Sink> Plugged<P> {
     /// Does what the sink's queue allows, and says whether more can be done at once.
-    pub(super) fn turn(&self, kernel: &mut Kernel<impl Product>) -> bool {
+    pub fn turn(&self, kernel: &mut Kernel<impl Product>) -> bool {
         self.feed.as_ref().is_some_and(|feed| Feed::turn(feed, &self.plugin, kernel))
     }
 
     /// When it next needs a [`turn`](Self::turn).
-    pub(super) fn next_turn(&self) -> Option<Time> {
+    pub fn next_turn(&self) -> Option<Time> {
         self.feed().deadline()
     }
 }

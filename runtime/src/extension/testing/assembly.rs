@@ -5,6 +5,7 @@ use std::mem;
 use std::rc::Rc;
 
 use super::recorder::Recorder;
+use super::{Given, settings_of};
 use crate::chain;
 use crate::extension::plugged::Plugged;
 use crate::extension::{self, adapters};
@@ -15,8 +16,8 @@ use crate::kernel::{Has, Kernel, Parts, Product};
 use crate::plugin::derive::{self, Plugin, kinds};
 use crate::plugin::{
     Authenticator, Authorizer, Commands, Context, Core, Env, Feature, InputFilter, Lifecycle,
-    Limiter, OutputFilter, Pace, Policies, Replay, Selector, Service, Transport, Validator,
-    unfilled,
+    Limiter, OutputFilter, Pace, Policies, Reload, Replay, Selector, Service, Stop, Transport,
+    Validator, unfilled,
 };
 use crate::query::operator::Operators;
 use crate::types::event::Event;
@@ -27,6 +28,9 @@ use crate::types::time::Time;
 
 /// A turn of a sink, and when it needs the next.
 pub(super) type SinkTurn = Rc<dyn Fn(&mut Kernel<Simulated>) -> (bool, Option<Time>)>;
+
+/// A plug-in's `reload`, from the texts of all settings.
+type Reloader = Box<dyn FnMut(&Given, &mut Context<'_>) -> Result<(), StartError>>;
 
 /// The plug-ins in each role. They are made before the features that read payloads.
 pub struct Assembly {
@@ -45,6 +49,8 @@ pub(super) struct Chains {
     limiters: Box<dyn Limiter>,
     transports: Box<dyn Transport>,
     authenticators: Vec<Box<dyn Authenticator>>,
+    reloads: Vec<Reloader>,
+    stops: Vec<Box<dyn Stop>>,
 }
 
 pub(super) struct Simulated {
@@ -76,6 +82,8 @@ impl Assembly {
             limiters: Box::new(()),
             transports: Box::new(()),
             authenticators: Vec::new(),
+            reloads: Vec::new(),
+            stops: Vec::new(),
         };
         Ok(Self { env, chains, sinks: Vec::new() })
     }
@@ -91,6 +99,12 @@ impl Simulated {
             retained: retained::Retained::default(),
             chains,
         })
+    }
+
+    /// Reloads each plug-in that can, and gives the first failure.
+    pub fn reload(&mut self, given: &Given, cx: &mut Context<'_>) -> Result<(), StartError> {
+        let outcomes = Vec::from_iter(self.chains.reloads.iter_mut().map(|it| it(given, cx)));
+        outcomes.into_iter().collect()
     }
 }
 
@@ -166,6 +180,10 @@ impl Product for Simulated {
 
     fn selector(&mut self) -> Option<&mut dyn Selector> {
         Some(&mut self.content)
+    }
+
+    fn stop(&mut self, cx: &mut Context<'_>) {
+        self.chains.stops.iter_mut().for_each(|it| it.stop(cx));
     }
 }
 
@@ -248,6 +266,14 @@ impl<T: Policies> Policies for Shared<T> {
 /// The end of the kinds that combine. As a service, the plug-in also looks after a sink's queue.
 impl<P: adapters::Make<Adapter = Plugged<P>>> Install<P> for () {
     fn install(plugged: Plugged<P>, assembly: &mut Assembly) {
+        if P::MANIFEST.reloads {
+            let mut it = plugged.clone();
+            assembly
+                .chains
+                .reloads
+                .push(Box::new(move |given, cx| it.reload(&settings_of::<P>(given)?, cx)));
+        }
+        assembly.chains.stops.push(Box::new(plugged.clone()));
         append!(assembly.chains.services, plugged);
     }
 }

@@ -21,6 +21,9 @@ mod recorder;
 use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use self::assembly::{Assembly, Install, Simulated, SinkTurn};
@@ -40,7 +43,13 @@ use crate::types::time::{Time, earliest};
 /// A round number of days, so that windows of any usual size begin with the simulation.
 const START: Time = Time::from_millis(20_000 * 86_400_000);
 
-type Installer = fn(&[(String, String)], &mut Assembly) -> Result<(), StartError>;
+/// A task that wakes itself for ever must not keep a test from going on.
+const MAX_WAKES_AT_ONCE: usize = 10_000;
+
+/// The names and texts of settings.
+type Given = [(String, String)];
+
+type Installer = fn(&Given, &mut Assembly) -> Result<(), StartError>;
 
 /// The plug-ins and settings of a [`Simulation`].
 #[derive(Default)]
@@ -73,23 +82,33 @@ impl Builder {
     /// # Errors
     ///
     /// If a setting is unknown or wrong, a plug-in cannot start, or one refuses the client.
-    pub fn start(self) -> Result<Simulation, Refusal> {
-        let (kernel, sinks) = self.assemble().map_err(|error| Refusal::invalid(error.0))?;
-        let mut simulation =
-            Simulation { kernel, sinks, clients: BTreeMap::new(), current: FIRST.into() };
+    pub fn start(mut self) -> Result<Simulation, Refusal> {
+        let (mut kernel, sinks) = self.assemble().map_err(|error| Refusal::invalid(error.0))?;
+        let woken = Arc::<Woken>::default();
+        kernel.wake_with(&Waker::from(Arc::clone(&woken)));
+        let (clients, current) = (BTreeMap::new(), FIRST.into());
+        let mut simulation = Simulation { builder: self, kernel, sinks, woken, clients, current };
         simulation.admit(ConnectRequest::new(Rc::new(Identity::new(FIRST, None))))?;
         Ok(simulation)
     }
 
-    fn assemble(mut self) -> Result<(Kernel<Simulated>, Vec<SinkTurn>), StartError> {
-        let manifests = || self.plugins.iter().map(|(manifest, _)| manifest);
+    fn check_names(&self) -> Result<(), StartError> {
         let is_known = |name: &str| {
-            manifests()
-                .any(|it| it.settings.iter().any(|own| name == [it.name, own.name].join(".")))
+            self.plugins
+                .iter()
+                .any(|(it, _)| it.settings.iter().any(|own| name == [it.name, own.name].join(".")))
         };
-        if let Some((unknown, _)) = self.settings.iter().find(|(name, _)| !is_known(name)) {
-            return Err(StartError(format!("no plug-in has the setting `{unknown}`")));
+        match self.settings.iter().find(|(name, _)| !is_known(name)) {
+            Some((unknown, _)) => {
+                Err(StartError(format!("no plug-in has the setting `{unknown}`")))
+            }
+            None => Ok(()),
         }
+    }
+
+    fn assemble(&mut self) -> Result<(Kernel<Simulated>, Vec<SinkTurn>), StartError> {
+        self.check_names()?;
+        let manifests = || self.plugins.iter().map(|(manifest, _)| manifest);
         let named = [Kind::Function, Kind::Operator, Kind::Policy, Kind::Command, Kind::Language];
         let provided = manifests().flat_map(|it| {
             named
@@ -120,7 +139,7 @@ impl Builder {
     }
 }
 
-fn settings_of<P: Plugin>(given: &[(String, String)]) -> Result<P::Settings, StartError> {
+fn settings_of<P: Plugin>(given: &Given) -> Result<P::Settings, StartError> {
     let mut settings = P::Settings::default();
     for setting in P::MANIFEST.settings {
         let name = [P::MANIFEST.name, setting.name].join(".");
@@ -134,6 +153,16 @@ fn settings_of<P: Plugin>(given: &[(String, String)]) -> Result<P::Settings, Sta
     Ok(settings)
 }
 
+/// Whether a plug-in's task can go on.
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 /// The id of the client that a simulation begins with.
 const FIRST: &str = "simulation";
 
@@ -143,8 +172,10 @@ const FIRST: &str = "simulation";
 /// `push`, `qos`, `sessions` and `retained`. It runs plug-ins' tasks whenever it is called, but waits
 /// for none: a request whose answer has yet to come is refused.
 pub struct Simulation {
+    builder: Builder,
     kernel: Kernel<Simulated>,
     sinks: Vec<SinkTurn>,
+    woken: Arc<Woken>,
     clients: BTreeMap<String, ConnectionId>,
     current: String,
 }
@@ -247,7 +278,7 @@ impl Simulation {
     /// Lets time pass. Each timer on the way fires at its own moment.
     pub fn advance(&mut self, span: Duration) {
         let end = self.now() + span;
-        let mut now = self.now();
+        let (mut now, mut wakes) = (self.now(), 0);
         loop {
             self.kernel.advance(now);
             let mut next = None;
@@ -256,12 +287,44 @@ impl Simulation {
                 next = earliest(next, if has_worked { Some(now) } else { due });
             }
             self.kernel.end_turn();
+            if self.woken.0.swap(false, Ordering::Relaxed) && wakes < MAX_WAKES_AT_ONCE {
+                wakes += 1;
+                continue;
+            }
             match earliest(next, self.kernel.deadline()).filter(|next| *next <= end) {
                 Some(next) => now = next,
                 None if now < end => now = end,
                 None => return,
             }
         }
+    }
+
+    /// Does what SIGHUP does, once these settings have been given in place of the earlier ones of
+    /// their names. Only plug-ins with a `reload` take them.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is unknown or wrong, or a plug-in cannot reload.
+    pub fn reload(&mut self, settings: &[(&str, &str)]) -> Result<(), Refusal> {
+        let earlier = self.builder.settings.clone();
+        self.builder.settings.retain(|(old, _)| settings.iter().all(|(new, _)| new != old));
+        self.builder
+            .settings
+            .extend(settings.iter().map(|&(name, text)| (name.into(), text.into())));
+        let reloaded = self.builder.check_names().and_then(|()| {
+            self.kernel.with_product(|product, cx| product.reload(&self.builder.settings, cx))
+        });
+        self.advance(Duration::ZERO);
+        reloaded.map_err(|error| {
+            self.builder.settings = earlier;
+            Refusal::invalid(error.0)
+        })
+    }
+
+    /// Stops the broker, which disconnects every client. What they were sent can still be taken.
+    pub fn stop(&mut self) {
+        self.advance(Duration::ZERO);
+        self.kernel.stop();
     }
 
     /// The simulated time.
@@ -284,10 +347,14 @@ impl Simulation {
         self.kernel.feature::<Recorder>().inbox(on)
     }
 
+    /// The client's connection, ready for a request.
     fn connection(&mut self) -> Result<ConnectionId, Refusal> {
         let on = *self.clients.get(&self.current).ok_or_else(|| {
             Refusal::invalid(format!("the client `{}` is not connected", self.current))
         })?;
+        // An answer that came too late must not pass for that of the next request.
+        self.advance(Duration::ZERO);
+        self.inbox(on).answer = None;
         self.inbox(on).closed.clone().map_or(Ok(on), Err)
     }
 
