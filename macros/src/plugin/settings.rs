@@ -101,8 +101,14 @@ impl Settings {
     /// The functions `setting` and `missing` of `Plugin`.
     pub fn functions(&self) -> TokenStream {
         let wiring = super::expand::wiring(Span::call_site());
-        let places = self.0.iter().map(|Setting { ident, name, span, .. }| {
-            quote_spanned!(*span=> #name => #wiring::Setting::field(&mut settings.#ident).into())
+        let places = self.0.iter().map(|Setting { ident, name, ty, span, default, .. }| {
+            let place = match default {
+                Some(_) => quote!(&mut settings.#ident),
+                None => quote!(settings.#ident.get_or_insert_default()),
+            };
+            // This is the manifest's bound again, so that a wrong type is reported once.
+            let field = quote_spanned!(*span=> <#ty as #wiring::Setting>::field);
+            quote!(#name => #field(#place).into())
         });
         let unset = self.0.iter().filter(|it| it.default.is_none());
         let checks = unset.map(|setting @ Setting { ident, name, .. }| {

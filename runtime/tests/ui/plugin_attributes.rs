@@ -11,7 +11,7 @@ pub struct UnknownKind;
 
 /// Doc.
 #[derive(Plugin)]
-#[plugin(service, core)]
+#[plugin(service, function)]
 pub struct TwoKinds;
 
 /// Doc.
@@ -38,7 +38,7 @@ pub struct Unnamed(f64);
 #[derive(Plugin)]
 #[plugin(service)]
 pub struct NoDefault {
-    #[plugin(setting)]
+    #[plugin(setting = 5)]
     pub size: usize,
 }
 

@@ -51,4 +51,18 @@ pub struct TakesTheId {
     pub id: u64,
 }
 
+/// Is made anew for each request.
+#[derive(Plugin)]
+#[plugin(command, start = Self::start, reload = Self::reload, stop = Self::stop)]
+pub struct Hooks;
+
+/// Declares what it has anyway.
+#[derive(Plugin)]
+#[plugin(sink)]
+pub struct Archive {
+    /// What it takes.
+    #[plugin(setting = "#")]
+    pub topics: Vec<String>,
+}
+
 fn main() {}
