@@ -188,12 +188,16 @@ impl<P: Plugin + Authenticator> Authenticator for Plugged<P> {
     }
 }
 
+/// A sink is no client, so no limit on clients keeps it from its queue.
 impl<P: Plugin + Limiter> Limiter for Plugged<P> {
     fn limit_connect(
         &mut self,
         request: &ConnectRequest,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
+        if super::sink::is_own(request) {
+            return Ok(());
+        }
         self.plugin.with(|it| it.limit_connect(request, cx))
     }
 
@@ -204,6 +208,9 @@ impl<P: Plugin + Limiter> Limiter for Plugged<P> {
         size: u64,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
+        if cx.session(session).is_sink {
+            return Ok(());
+        }
         self.plugin.with(|it| it.limit_request(session, size, cx))
     }
 }

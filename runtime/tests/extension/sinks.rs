@@ -202,6 +202,38 @@ fn a_sink_needs_no_rights_and_no_client_can_take_its_queue() -> Outcome {
     Ok(())
 }
 
+/// Allows one connection and one request.
+#[derive(Plugin)]
+#[plugin(limiter)]
+struct Once {
+    has_connected: bool,
+    has_asked: bool,
+}
+
+fn once(is_spent: &mut bool) -> Outcome {
+    if std::mem::replace(is_spent, true) { Err(Refusal::limit("only once")) } else { Ok(()) }
+}
+
+impl Limiter for Once {
+    fn limit_connect(&mut self, _: &ConnectRequest, _: &mut Context<'_>) -> Outcome {
+        once(&mut self.has_connected)
+    }
+
+    fn limit_request(&mut self, _: SessionId, _: u64, _: &mut Context<'_>) -> Outcome {
+        once(&mut self.has_asked)
+    }
+}
+
+#[test]
+fn a_limiter_counts_clients_and_no_sink() -> Outcome {
+    let mut broker = Simulation::builder().with::<Once>().with::<Archive>().start()?;
+    broker.publish("t", "1")?;
+    assert_refused(broker.publish("t", "2"), "only once");
+    assert_refused(broker.connect("second", None), "only once");
+    assert_eq!(CALLS.take(), ["done: 1"]);
+    Ok(())
+}
+
 /// Never answers.
 #[derive(Plugin)]
 #[plugin(sink)]
