@@ -14,6 +14,7 @@ thread_local! {
     /// Each batch that `Archive` was given, with what it answered.
     pub static CALLS: RefCell<Vec<String>> = RefCell::default();
     pub static IS_DOWN: Cell<bool> = Cell::default();
+    static IS_SLOW: Cell<bool> = Cell::default();
 }
 
 /// Writes batches unless it is down, and rejects those that hold `bad`.
@@ -31,6 +32,9 @@ impl Sink for Archive {
         let batch = Vec::from_iter(events.iter().map(text)).join(" ");
         Later::new(async move {
             give_way().await;
+            while IS_SLOW.get() {
+                give_way().await;
+            }
             let (note, answer) = if IS_DOWN.get() {
                 ("again", Err(std::io::Error::other("it is down").into()))
             } else if batch.contains("bad") {
@@ -278,5 +282,29 @@ fn a_sink_that_is_disconnected_comes_back_for_all_that_it_missed() -> Outcome {
     broker.publish("t", "2")?;
     broker.advance(Duration::from_secs(1));
     assert_eq!(CALLS.take(), ["again: 1", "done: 1 2"]);
+    Ok(())
+}
+
+#[test]
+fn a_batch_that_outlasts_a_disconnect_is_neither_overtaken_nor_repeated() -> Outcome {
+    for (is_down, expected) in [(false, ["done: 1", "done: 2"]), (true, ["again: 1", "done: 1 2"])]
+    {
+        let mut broker = Simulation::builder().with::<Archive>().with::<Unplug>().start()?;
+        IS_SLOW.set(true);
+        broker.publish("t", "1")?;
+        broker.publish("t", "2")?;
+        broker.command("unplug", "")?;
+        broker.advance(Duration::from_secs(1));
+        IS_SLOW.set(false);
+        IS_DOWN.set(is_down);
+        broker.advance(Duration::ZERO);
+        IS_DOWN.set(false);
+        broker.advance(Duration::from_secs(1));
+        assert_eq!(CALLS.take(), expected);
+        // All is acknowledged, so nothing comes again.
+        broker.command("unplug", "")?;
+        broker.advance(Duration::from_secs(1));
+        assert_eq!(CALLS.take(), NOTHING);
+    }
     Ok(())
 }

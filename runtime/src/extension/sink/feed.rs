@@ -44,6 +44,10 @@ pub struct Feed {
     waiting: VecDeque<Entry>,
     waiting_size: u64,
     batch: Option<Batch>,
+    /// The deliveries that the sink finished while it was disconnected, which its queue will repeat.
+    finished: Vec<PacketId>,
+    /// Those that it has repeated, and that only need their acknowledgement.
+    repeated: Vec<PacketId>,
     /// How many events go one by one, to find those that are rejected.
     singly: usize,
     paused_until: Option<Time>,
@@ -115,6 +119,8 @@ impl Feed {
             waiting: VecDeque::new(),
             waiting_size: 0,
             batch: None,
+            finished: Vec::new(),
+            repeated: Vec::new(),
             singly: 0,
             paused_until: None,
             pause: FIRST_PAUSE,
@@ -176,7 +182,14 @@ impl Feed {
 
     pub fn take(&mut self, delivery: &Delivery<'_>) -> Sent {
         let Some(id) = delivery.id.filter(|_| self.has_room()) else { return Sent::Full };
-        self.push(delivery.event.share(), Source::Queue(id));
+        if let Some(position) = self.finished.iter().position(|finished| *finished == id) {
+            self.finished.drain(..=position);
+            self.repeated.push(id);
+        } else {
+            // Repeats come first, so no more will.
+            self.finished.clear();
+            self.push(delivery.event.share(), Source::Queue(id));
+        }
         Sent::Yes
     }
 
@@ -188,7 +201,10 @@ impl Feed {
     pub fn answer(&mut self, answer: Answer) {
         let name = self.name;
         self.state = match (&self.state, answer) {
-            (&State::Connecting(on), Ok(Outcome::Connected { .. })) => State::Connected(on),
+            (&State::Connecting(on), Ok(Outcome::Connected { resumed, .. })) => {
+                self.finished.retain(|_| resumed);
+                State::Connected(on)
+            }
             (&State::Subscribing(on, _), Err(why)) => {
                 State::Failed(on, StartError(format!("sink `{name}` cannot subscribe: {why}")))
             }
@@ -202,7 +218,7 @@ impl Feed {
         };
     }
 
-    /// The queue sends again what was not acknowledged, so only an answer to a batch is lost.
+    /// The queue sends again what was not acknowledged, so only a batch that is being written stays.
     pub fn close(&mut self, reason: &Refusal, now: Time) {
         let Some(on) = self.connection().filter(|_| self.failure().is_none()) else { return };
         if reason.cause() == Cause::Stopping {
@@ -211,9 +227,17 @@ impl Feed {
             self.state = State::Closed(on);
             self.pause_for(reason, now);
         }
-        self.waiting.retain(|entry| matches!(entry.source, Source::Rejected(_)));
+        self.repeated.clear();
+        self.forget_queued();
+    }
+
+    /// Forgets the deliveries behind the batch.
+    fn forget_queued(&mut self) {
+        let mut behind = self.waiting.split_off(self.batch.as_ref().map_or(0, |it| it.length));
+        behind.retain(|entry| matches!(entry.source, Source::Rejected(_)));
+        self.waiting.append(&mut behind);
         self.waiting_size = self.waiting.iter().map(|entry| entry.event.size()).sum();
-        (self.batch, self.singly) = (None, 0);
+        self.singly = 0;
     }
 
     fn pause_for(&mut self, why: &dyn fmt::Display, now: Time) {
@@ -247,7 +271,15 @@ impl Feed {
             feed.batch.as_ref().map(|batch| batch.answer.borrow().is_some()),
         );
         match feed.state {
-            State::Away if !is_paused => {
+            State::Away if has_answer == Some(true) => {
+                drop(feed);
+                kernel.with_context(|cx| {
+                    let mut feed = this.borrow_mut();
+                    feed.finished = feed.end_batch::<P>(cx);
+                    feed.forget_queued();
+                });
+            }
+            State::Away if has_answer.is_none() && !is_paused => {
                 drop(feed);
                 Self::connect::<P>(this, kernel);
             }
@@ -260,11 +292,14 @@ impl Feed {
                 drop(feed);
                 kernel.free(on);
             }
-            State::Subscribed(on) if has_answer == Some(true) => {
+            State::Subscribed(on) if has_answer == Some(true) || !feed.repeated.is_empty() => {
+                let mut done = std::mem::take(&mut feed.repeated);
                 drop(feed);
-                for id in kernel.with_context(|cx| this.borrow_mut().end_batch::<P>(cx)) {
-                    kernel.acknowledge(on, id, Receipt::Acknowledged);
+                if has_answer == Some(true) {
+                    done.extend(kernel.with_context(|cx| this.borrow_mut().end_batch::<P>(cx)));
                 }
+                done.into_iter()
+                    .for_each(|id| _ = kernel.acknowledge(on, id, Receipt::Acknowledged));
                 kernel.writable(on);
             }
             State::Subscribed(_) if has_answer.is_none() && !is_paused && !feed.is_idle() => {
