@@ -13,6 +13,7 @@ pub mod refusal;
 pub mod registry;
 pub mod route;
 #[rustfmt::skip]
+#[allow(clippy::derivable_impls, reason = "the generator writes out every default")]
 pub mod settings;
 #[cfg(any(feature = "_dial", feature = "client"))]
 pub mod remote;
