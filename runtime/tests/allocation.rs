@@ -20,7 +20,7 @@ struct Router {
 }
 
 product!(impl Router {
-    provides: [],
+    provides: [(Kind::Capability, Capability::SharedSubscriptions.name())],
     transport: mqtt as Mqtt,
     groups: shared as shared::Shared,
     policies: [push],

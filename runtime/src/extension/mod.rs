@@ -73,14 +73,12 @@ mod event;
 mod export;
 #[cfg(feature = "extension")]
 mod format;
-mod function;
 #[cfg(feature = "extension")]
 mod language;
 #[cfg(feature = "extension")]
 mod plugged;
 #[cfg(feature = "extension")]
 mod routing;
-mod scalar;
 #[cfg(feature = "extension")]
 mod sink;
 #[cfg(feature = "testing")]
@@ -94,19 +92,17 @@ pub use brokersmith_macros::Plugin;
 pub use self::command::{Command, IntoReply};
 #[cfg(feature = "extension")]
 pub use self::format::{Fields, Format};
-pub use self::function::Function;
 #[cfg(feature = "extension")]
 pub use self::language::{Expression, Language};
 #[cfg(feature = "extension")]
 pub use self::routing::Core;
-pub use self::scalar::Scalar;
 #[cfg(feature = "extension")]
 pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
 #[cfg(feature = "extension")]
 pub use crate::plugin::derive::{DeliveryPolicy, Destination, Mapping, PublishingPolicy, Timing};
-pub use crate::plugin::derive::{Plugin, Policy, Secret, Size, Uses};
+pub use crate::plugin::derive::{Function, Plugin, Policy, Scalar, Secret, Size, Uses};
 #[cfg(feature = "extension")]
 pub use crate::plugin::{
     Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,
@@ -129,10 +125,8 @@ pub(crate) mod adapters {
     pub use super::command::{AsCommand, MakeCommand, read_member};
     #[cfg(feature = "extension")]
     pub use super::export::describe_exports;
-    pub use super::function::{AsFunction, MakeFunction};
     #[cfg(feature = "extension")]
     pub use super::plugged::{HookResult, Make, Plugged};
-    pub use super::scalar::Scalar;
     #[cfg(feature = "extension")]
     pub use super::sink::Settings as SinkSettings;
     #[cfg(feature = "embedded")]

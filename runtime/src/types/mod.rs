@@ -3,6 +3,8 @@
 pub mod connect_request;
 pub mod delivery;
 pub mod event;
+#[cfg(feature = "events")]
+pub mod event_type;
 pub mod flag;
 pub mod ids;
 pub mod json_text;
@@ -11,6 +13,7 @@ pub mod refusal;
 pub mod registry;
 pub mod route;
 #[rustfmt::skip]
+#[allow(clippy::derivable_impls, reason = "the generator writes out every default")]
 pub mod settings;
 #[cfg(any(feature = "_dial", feature = "client"))]
 pub mod remote;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt};
+use brokersmith_runtime::wiring::settings::Overflow;
 use brokersmith_runtime::wiring::*;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;
@@ -26,7 +27,10 @@ pub struct Notifier {
 }
 
 product!(impl Notifier {
-    provides: [(Kind::Capability, "persistent sessions")],
+    provides: [
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::PersistentSessions.name()),
+    ],
     transport: mqtt as Mqtt,
     qos_handler: qos as qos::Qos,
     policies: [push, batch, conflate, priority],

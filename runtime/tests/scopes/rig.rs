@@ -28,7 +28,10 @@ pub struct Plant {
 }
 
 product!(impl Plant {
-    provides: [],
+    provides: [
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::SharedSubscriptions.name()),
+    ],
     transport: mqtt as Mqtt,
     qos_handler: qos as qos::Qos,
     groups: shared as shared::Shared,

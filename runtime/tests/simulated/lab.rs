@@ -33,7 +33,12 @@ pub struct Lab {
 }
 
 product!(impl Lab {
-    provides: [(Kind::Capability, "persistent sessions"), (Kind::Capability, "retained messages")],
+    provides: [
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::PersistentSessions.name()),
+        (Kind::Capability, Capability::RetainedMessages.name()),
+        (Kind::Capability, Capability::SharedSubscriptions.name()),
+    ],
     transport: mqtt as mqtt::Mqtt,
     qos_handler: qos as qos::Qos,
     groups: shared as shared::Shared,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use brokersmith_runtime::wiring::settings::Overflow;
 use brokersmith_runtime::wiring::*;
 
 use crate::assembly::{make, make_alone};
@@ -40,8 +41,10 @@ pub struct Fuzzed {
 
 product!(impl Fuzzed {
     provides: [
-        (Kind::Capability, "persistent sessions"),
-        (Kind::Capability, "retained messages"),
+        (Kind::Capability, Capability::Acknowledgements.name()),
+        (Kind::Capability, Capability::PersistentSessions.name()),
+        (Kind::Capability, Capability::RetainedMessages.name()),
+        (Kind::Capability, Capability::SharedSubscriptions.name()),
         (Kind::Language, "sql"),
         (Kind::Language, "cesql"),
         (Kind::Language, "etcl"),

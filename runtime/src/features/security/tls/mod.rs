@@ -41,7 +41,13 @@ impl Feature<Settings> for Tls {
 }
 
 impl Reload<Settings> for Tls {
-    fn reload(&mut self, settings: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
+    fn reload(&mut self, settings: &Settings, cx: &mut Context<'_>) -> Result<(), StartError> {
+        // Who may be anonymous, and whose a session is, was settled at the start.
+        let access = Access { verifies_certificates: !settings.client_ca.is_empty(), ..*cx.access() };
+        if access.has_users() != cx.access().has_users() {
+            let why = "it takes a restart to begin or cease to verify who clients are";
+            return Err(StartError(why.to_owned()));
+        }
         self.load(settings)
     }
 }
