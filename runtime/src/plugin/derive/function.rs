@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::plugin::{Env, Feature};
+use super::{Plugin, Recipe, Scalar, Services};
 use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::{Env, Feature};
 use crate::query::filter::{Callable, Value};
 use crate::query::operator::{Arguments, Built, Operators};
 use crate::query::stream::Parameter;
 use crate::types::refusal::StartError;
-use super::{Plugin, Recipe, Scalar, Services};
 
 /// A function that any filter can call: `near(lat, lon, 52.5, 13.4, km: 5)`.
 ///

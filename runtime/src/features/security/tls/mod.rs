@@ -21,7 +21,7 @@ pub use self::connection::Connection;
 pub use self::pem::{Section, split as split_pem};
 use crate::host::net::{Arrival, Security};
 use crate::host::{Layer, Plain};
-use crate::plugin::{Context, Env, Feature, Reload};
+use crate::plugin::{Access, Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Tls as Settings;
 
@@ -43,7 +43,8 @@ impl Feature<Settings> for Tls {
 impl Reload<Settings> for Tls {
     fn reload(&mut self, settings: &Settings, cx: &mut Context<'_>) -> Result<(), StartError> {
         // Who may be anonymous, and whose a session is, was settled at the start.
-        let access = Access { verifies_certificates: !settings.client_ca.is_empty(), ..*cx.access() };
+        let access =
+            Access { verifies_certificates: !settings.client_ca.is_empty(), ..*cx.access() };
         if access.has_users() != cx.access().has_users() {
             let why = "it takes a restart to begin or cease to verify who clients are";
             return Err(StartError(why.to_owned()));
