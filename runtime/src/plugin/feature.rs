@@ -28,6 +28,7 @@ pub trait Feature<S = ()>: Sized {
 }
 
 /// Makes features of types that have no settings, and begin as their `Default`.
+#[allow(unused_macros, reason = "a product need not have such a feature")]
 macro_rules! features_by_default {
     ($($type:ty),*) => {$(
         impl $crate::plugin::Feature for $type {
