@@ -91,7 +91,7 @@ fn only_the_services_yes_lets_a_client_in() {
         let login = |user, password| code(Connect::new(version, "c").login(user, password));
         assert_eq!(login("ada", "secret"), 0);
         assert_eq!(login("ada", "guess"), version.pick(5, 0x87));
-        assert_eq!(login("flaky", "secret"), version.pick(3, 0x88));
+        assert_eq!(login("flaky", "secret"), version.pick(3, 0x80));
         assert_eq!(code(Connect::new(version, "c")), version.pick(5, 0x87));
     }
     let impostor = Connect::new(V5, "$sink/archive").login("ada", "secret");
