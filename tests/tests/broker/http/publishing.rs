@@ -44,7 +44,7 @@ fn what_mqtt_could_not_carry_is_refused_with_its_cause() {
     let (broker, http) = web(&[]);
     let mut mqtt = broker.subscriber(V5, "mqtt", "#", 0);
     for (target, hint) in [
-        ("", "needs a topic"),
+        ("", "cannot be empty"),
         ("a/%23", "a wildcard"),
         ("a/+", "a wildcard"),
         ("a%0D", "a control character"),
