@@ -10,6 +10,8 @@ use crate::scope::Scope;
 use crate::setting::{Setting, Value};
 use crate::source::Span;
 
+const CARRYING: [&str; 4] = ["transport", "core", "policy", "qos-handler"];
+
 /// What the build of a broker favours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -114,7 +116,13 @@ impl<'m> Product<'m> {
 
     /// The roles in which order matters, each with its features.
     pub fn chains(&self) -> impl Iterator<Item = (&'static str, Vec<&'m Feature>)> {
-        CHAINS.into_iter().map(|role| (role, self.in_role(role)))
+        CHAINS.into_iter().map(|role| {
+            let mut members = self.in_role(role);
+            // Those that carry events also hear of the lifecycle, which is not the user's concern.
+            let carries = |it: &Feature| CARRYING.iter().any(|role| it.wiring.fills(role));
+            members.retain(|it| role != "service" || it.origin.is_some() || !carries(it));
+            (role, members)
+        })
     }
 
     /// Its rules, in the order of the file.

@@ -69,8 +69,8 @@ impl<'m> Member<'m> {
 /// `::geo::brokersmith_exports::Near`. The `::` keeps the crate apart from a module of its name.
 pub(super) fn exported(origin: &Origin) -> TokenStream {
     let library = exact_ident(&origin.extension.replace('-', "_"));
-    let name = exact_ident(&origin.type_name);
-    quote!(::#library::brokersmith_exports::#name)
+    let path = origin.type_name.split("::").map(exact_ident);
+    quote!(::#library::brokersmith_exports #(::#path)*)
 }
 
 fn parts<'m>(product: &Product<'m>) -> impl Iterator<Item = Member<'m>> {

@@ -98,7 +98,9 @@ impl From<lexopt::Error> for Failure {
 /// Reads this process's flags and variables, and its configuration file.
 pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
     let (mut task, mut settings) = (Task::Serve, P::Settings::default());
-    let (mut given, mut config) = (Vec::new(), None);
+    let mut given = Vec::new();
+    #[cfg(feature = "config-file")]
+    let mut config = None;
     let mut arguments = lexopt::Parser::from_env();
     while !matches!(task, Task::Help | Task::Version)
         && let Some(argument) = arguments.next()?
@@ -108,6 +110,7 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
             Arg::Short('V') | Arg::Long("version") => task = Task::Version,
             Arg::Long("describe") => task = Task::Describe,
             Arg::Long("check") => task = Task::Check,
+            #[cfg(feature = "config-file")]
             Arg::Long(CONFIG) if P::CONFIG.is_some() => {
                 config = Some(text("--config", arguments.value()?)?)
             }
@@ -129,6 +132,7 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
             other => return Err(other.unexpected().into()),
         }
     }
+    #[allow(unused_mut, reason = "not every product reads a file")]
     let mut configured = Vec::new();
     if matches!(task, Task::Help | Task::Version) {
         return Ok(Invocation { task, settings, configured });
@@ -138,6 +142,7 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
             given.push(name);
         }
     }
+    #[cfg(feature = "config-file")]
     if let Some(read) = P::CONFIG
         && let Some(path) = config.map_or_else(|| variable("BROKER_CONFIG"), |it| Ok(Some(it)))?
     {
@@ -180,6 +185,7 @@ fn set_from<P: Program>(
 }
 
 /// A value that is overridden is still checked, or it would fail only when it is needed.
+#[cfg(feature = "config-file")]
 fn configure<P: Program>(
     settings: &mut P::Settings,
     path: &str,

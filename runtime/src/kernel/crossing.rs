@@ -2,7 +2,7 @@
 
 use crate::plugin::{Boundaries, Context, Stamp, Verdict};
 use crate::types::event::{Event, SharedEvent};
-use crate::types::ids::SessionId;
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 
 impl Stamp {
@@ -42,5 +42,20 @@ pub(super) fn recall(
         Verdict::Pass => Some(event),
         Verdict::Replace(form) => Some(form),
         Verdict::Drop => None,
+    }
+}
+
+/// Names the group that has chosen `member`. With scopes the name includes the member's scope set,
+/// since only a member of the same set may get an event in its place.
+pub(super) fn group_key(
+    boundaries: Option<&mut dyn Boundaries>,
+    lead: SubscriptionId,
+    member: SessionId,
+    cx: &Context<'_>,
+) -> Box<str> {
+    let group = cx.subscription(lead).name();
+    match boundaries {
+        Some(boundaries) => [group, "\0", &boundaries.scope_set(member, cx)].concat().into(),
+        None => group.into(),
     }
 }

@@ -4,10 +4,9 @@ use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::{mem, slice};
 
-use super::crossing::recall;
+use super::crossing::{group_key, recall};
 use super::gate::{filter_output, may_see};
 use super::queues::Queues;
-use super::redirect::group_key;
 use super::subscribe::meets_filter;
 use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::context::answers::{Request, Traffic};

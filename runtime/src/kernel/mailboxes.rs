@@ -67,12 +67,14 @@ impl<P: Product> Kernel<P> {
         }
     }
 
+    #[cfg(feature = "_mailboxes")]
     pub(super) fn unsubscribe_mailbox(&mut self, mailbox: SessionId, name: &str) {
         if self.is_mailbox(mailbox) {
             self.unsubscribe_by_name(mailbox, name);
         }
     }
 
+    #[cfg(feature = "_mailboxes")]
     pub(super) fn tell(&mut self, session: SessionId, event: SharedEvent) {
         if let Some(on) = self.cx.sessions.get(session).and_then(|it| it.outlet) {
             self.answer(on, Tag::default(), Ok(Outcome::Replied(event)));

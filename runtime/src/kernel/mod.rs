@@ -28,6 +28,7 @@ mod product;
 mod publish;
 mod queues;
 mod recover;
+#[cfg(feature = "_redirects")]
 mod redirect;
 mod retry;
 mod subscribe;
@@ -260,14 +261,18 @@ impl<P: Product> Kernel<P> {
                 Action::Publish(event, causes) => self.publish_for_plugin(&event, causes),
                 Action::Route(event) => self.route_admitted(&event),
                 Action::Release(subscription, event) => self.release_held(subscription, &event),
+                #[cfg(feature = "_redirects")]
                 Action::Redirect(group, event) => self.redirect(&group, &event),
+                #[cfg(feature = "_redirects")]
                 Action::Reoffer(group, event) => self.reoffer(&group, &event),
                 Action::Wake(session) => match self.is_mailbox(session) {
                     true => self.send_retained_to_mailbox(session),
                     false => self.pump(session),
                 },
                 Action::Close(connection, reason) => self.shut(connection, &reason),
+                #[cfg(feature = "_mailboxes")]
                 Action::Unsubscribe(mailbox, name) => self.unsubscribe_mailbox(mailbox, &name),
+                #[cfg(feature = "_mailboxes")]
                 Action::Tell(session, event) => self.tell(session, event),
                 Action::End(session) => self.end_session(session),
                 Action::SettleReply(by, id, receipt) => {

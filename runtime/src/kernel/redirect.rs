@@ -2,27 +2,13 @@
 
 use std::mem;
 
+use super::crossing::group_key;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::Action;
-use crate::plugin::{Boundaries, Context, Groups, Pace, Policies};
+use crate::plugin::{Groups, Pace, Policies};
 use crate::types::event::SharedEvent;
-use crate::types::ids::{SessionId, SubscriptionId};
+use crate::types::ids::SubscriptionId;
 use crate::types::topics;
-
-/// Names the group that has chosen `member`. With scopes the name includes the member's scope set,
-/// since only a member of the same set may get an event in its place.
-pub(super) fn group_key(
-    boundaries: Option<&mut dyn Boundaries>,
-    lead: SubscriptionId,
-    member: SessionId,
-    cx: &Context<'_>,
-) -> Box<str> {
-    let group = cx.subscription(lead).name();
-    match boundaries {
-        Some(boundaries) => [group, "\0", &boundaries.scope_set(member, cx)].concat().into(),
-        None => group.into(),
-    }
-}
 
 impl<P: Product> Kernel<P> {
     /// Sends an event from one member's queue to another member.

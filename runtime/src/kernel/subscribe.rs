@@ -399,6 +399,7 @@ impl<P: Product> Kernel<P> {
         let route = self.cx.subscription(id).route;
         if !route.is_lead() {
             self.notify(&Lifecycle::Unsubscribed(route.session, id));
+            #[cfg(feature = "_redirects")]
             self.return_held(id);
         }
         self.operator_timers.set(id.index(), None);

@@ -48,6 +48,7 @@ impl<'a> Authentication<'a> {
 
 /// An AUTH packet, in either direction. MQTT 3.1.1 has none.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg(any(feature = "_access", feature = "_links"))]
 pub struct Auth<'a> {
     /// Success, Continue Authentication or Re-authenticate.
     pub code: u8,
@@ -55,6 +56,7 @@ pub struct Auth<'a> {
     pub authentication: Authentication<'a>,
 }
 
+#[cfg(any(feature = "_access", feature = "_links"))]
 impl<'a> Auth<'a> {
     /// The caller must check that the method is that of CONNECT, and that the code fits its state.
     pub fn decode(body: &'a [u8]) -> Decoded<Self> {

@@ -20,7 +20,9 @@ mod reader;
 #[cfg(test)]
 mod tests;
 
-pub use self::auth::{Auth, Authentication};
+#[cfg(any(feature = "_access", feature = "_links"))]
+pub use self::auth::Auth;
+pub use self::auth::Authentication;
 pub use self::connect::{Connect, Will};
 pub use self::decode::{Ack, Disconnect, Publish, Subscribe, filters_to_drop};
 pub use self::frame::{Frame, Split};

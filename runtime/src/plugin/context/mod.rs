@@ -51,13 +51,17 @@ pub(crate) enum Action {
     Route(SharedEvent),
     Release(SubscriptionId, SharedEvent),
     /// Gives a shared group back an event that was queued for one member.
+    #[cfg(feature = "_redirects")]
     Redirect(Box<str>, SharedEvent),
     /// The same, for an event that a member's policy held.
+    #[cfg(feature = "_redirects")]
     Reoffer(Box<str>, SharedEvent),
     Wake(SessionId),
     Close(ConnectionId, Refusal),
     End(SessionId),
+    #[cfg(feature = "_mailboxes")]
     Unsubscribe(SessionId, Box<str>),
+    #[cfg(feature = "_mailboxes")]
     Tell(SessionId, SharedEvent),
     SettleReply(SessionId, ReplyId, Receipt),
     Pause(ConnectionId, Time),
@@ -98,6 +102,7 @@ pub struct Context<'a> {
     /// How many plug-ins' events have led to the one being routed, itself included.
     pub(crate) causes: u32,
     /// What a policy held for the subscription that is being removed.
+    #[cfg(feature = "_redirects")]
     pub(crate) handed_back: Vec<SharedEvent>,
     /// Whom the output filters are being asked about.
     pub(crate) receiver: Option<SessionId>,
@@ -134,6 +139,7 @@ impl<'a> Context<'a> {
             records: records::Table::default(),
             actions: VecDeque::new(),
             causes: 0,
+            #[cfg(feature = "_redirects")]
             handed_back: Vec::new(),
             receiver: None,
             disconnect_reason: None,
@@ -183,6 +189,7 @@ impl<'a> Context<'a> {
 
     /// The topic filter under which to look for stored events that may reach `filter`.
     #[doc(hidden)]
+    #[cfg(feature = "_requests")]
     pub fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
         self.partition.as_ref().map_or(filter.into(), |partition| partition.widen(filter))
     }
@@ -264,12 +271,14 @@ impl<'a> Context<'a> {
 
     /// Publishes an event that has been [admitted](crate::plugin::Gates::admit) already.
     #[doc(hidden)]
+    #[cfg(feature = "_requests")]
     pub fn route(&mut self, event: SharedEvent) {
         self.act(Action::Route(event));
     }
 
     /// Has commands [resumed](crate::plugin::Resume::resume) once no request is being served.
     #[doc(hidden)]
+    #[cfg(feature = "_requests")]
     pub fn ask_for_gates(&mut self) {
         (self.wants_gates, self.attention) = (true, true);
     }
@@ -289,6 +298,7 @@ impl<'a> Context<'a> {
 
     /// Hands an event that one member could not take back to its shared group.
     #[doc(hidden)]
+    #[cfg(feature = "_redirects")]
     pub fn redirect(&mut self, group: &str, event: SharedEvent) {
         self.act(Action::Redirect(group.into(), event));
     }
@@ -296,6 +306,7 @@ impl<'a> Context<'a> {
     /// Gives up an event that a policy held for the subscription which is ending. It goes to
     /// another member if that was one of a shared group, and is otherwise counted as dropped.
     #[doc(hidden)]
+    #[cfg(feature = "_redirects")]
     pub fn hand_back(&mut self, event: SharedEvent) {
         self.handed_back.push(event);
     }
@@ -333,6 +344,7 @@ impl<'a> Context<'a> {
     /// Makes a session that sees events as `identity` does, but that no client can connect to. It
     /// lasts until it is [ended](Self::end_session).
     #[doc(hidden)]
+    #[cfg(feature = "_mailboxes")]
     pub fn open_mailbox(&mut self, name: &str, identity: Rc<Identity>) -> SessionId {
         let serial = self.new_serial();
         self.storage.name_mailbox(serial, name);
@@ -341,6 +353,7 @@ impl<'a> Context<'a> {
 
     /// Removes a mailbox's subscription.
     #[doc(hidden)]
+    #[cfg(feature = "_mailboxes")]
     pub fn unsubscribe(&mut self, mailbox: SessionId, name: &str) {
         self.act(Action::Unsubscribe(mailbox, name.into()));
     }
@@ -348,6 +361,7 @@ impl<'a> Context<'a> {
     /// Sends an event to a session's connection as a reply is sent: the connection gets it, or is
     /// closed.
     #[doc(hidden)]
+    #[cfg(feature = "_mailboxes")]
     pub fn tell(&mut self, session: SessionId, event: SharedEvent) {
         self.act(Action::Tell(session, event));
     }
