@@ -31,6 +31,7 @@ pub struct Assignment {
 }
 
 /// A feature that reads the file which `--config` names.
+#[cfg(feature = "_files")]
 pub trait ConfigSource {
     /// The settings in the file at `path`.
     fn read(path: &str) -> Result<Vec<Assignment>, StartError>;
@@ -38,6 +39,7 @@ pub trait ConfigSource {
 
 /// A feature, with the settings `S`, that has a flag to make the process do something else than
 /// serve.
+#[cfg(feature = "_files")]
 pub trait Tool<S> {
     /// The flag, without the dashes.
     const FLAG: &'static str;

@@ -24,7 +24,9 @@ mod systemd;
 
 use std::time::Duration;
 
-pub use self::command_line::{Assignment, ConfigSource, ReadConfig, Tool, ToolEntry};
+pub use self::command_line::{Assignment, ReadConfig, ToolEntry};
+#[cfg(feature = "_files")]
+pub use self::command_line::{ConfigSource, Tool};
 pub use self::driver::{Driver, Layer, Open, Plain, Work};
 pub use self::process::run;
 use crate::kernel::Product;

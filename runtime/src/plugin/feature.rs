@@ -159,6 +159,7 @@ impl Env {
     }
 
     /// Adds the authorizer `name` to those that the gate asks.
+    #[cfg(feature = "_access")]
     pub fn add_authorizer(&mut self, name: &'static str, authorizer: impl Authorizer + 'static) {
         self.authorizers.push((name, Box::new(authorizer)));
     }

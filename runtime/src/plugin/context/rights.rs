@@ -23,6 +23,7 @@ impl Context<'_> {
     }
 
     /// Whether there is any authorizer, even one that only a reload would put in force.
+    #[cfg(feature = "_mailboxes")]
     pub fn may_have_rights(&self) -> bool {
         !self.authorizers.is_empty()
     }

@@ -62,6 +62,7 @@ impl Storage {
         self.store.end_turn(now);
     }
 
+    #[cfg(feature = "_mailboxes")]
     pub fn name_mailbox(&mut self, serial: u64, name: &str) {
         self.store.name_mailbox(serial, name);
     }
