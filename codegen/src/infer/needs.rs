@@ -137,7 +137,8 @@ impl<'m> Needs<'m> {
             ("core", "channel", "no subscription has a wildcard or a `where`"),
             ("policy", "push", "events need a way out"),
         ] {
-            if !fills(self, role) && !(role == "transport" && fills(self, "in-process")) {
+            let is_embedded = role == "transport" && fills(self, "in-process");
+            if !fills(self, role) && !is_embedded {
                 self.feature(feature, reason);
             }
         }
