@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::mem;
 use std::rc::Rc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::future::{AbortHandle, abortable};
@@ -15,6 +16,9 @@ use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::ids::ConnectionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, Timers};
+
+/// How long an authenticator may take. A transport may give its client up sooner.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An authenticator's answer, and the serial number of the connection that it is for.
 type Decided = (ConnectionId, u64, Result<Decision, Refusal>);
@@ -70,7 +74,10 @@ impl<P: Product> Kernel<P> {
             Credentials::None if request.peer.is_none() && request.user().is_none() => {
                 self.accept_as(on, request, None);
             }
-            _ => self.ask(on, Login { request, position: 0, task: None }),
+            _ => {
+                self.logins.expiries.set(on.index(), Some(self.now() + TIMEOUT));
+                self.ask(on, Login { request, position: 0, task: None });
+            }
         }
     }
 
@@ -88,8 +95,13 @@ impl<P: Product> Kernel<P> {
 
     pub(super) fn end_expired_logins(&mut self) {
         while let Some(index) = self.logins.expiries.pop_due(self.now()) {
-            let why = Refusal::not_authorized("its login has expired");
-            self.shut(ConnectionId::from_index(index), &why);
+            let on = ConnectionId::from_index(index);
+            match self.logins.waiting.contains_key(&on) {
+                true => {
+                    self.turn_away(on, &Refusal::failed("its login could not be checked in time"))
+                }
+                false => self.shut(on, &Refusal::not_authorized("its login has expired")),
+            }
         }
     }
 
@@ -166,6 +178,7 @@ impl<P: Product> Kernel<P> {
     ) {
         let identity = Rc::make_mut(&mut request.identity);
         identity.user = None;
+        self.logins.expiries.set(on.index(), None);
         if let Some(Account { user, claims, lifetime, issuer, .. }) = account {
             if !(1..=usize::from(u16::MAX)).contains(&user.len()) || user.contains('\0') {
                 let why = "an authenticator gave a user name that is empty, too long or has a NUL";

@@ -286,7 +286,7 @@ impl<P: Product> Kernel<P> {
         let Some(subscription) = self.cx.subscriptions.get(id.index()) else { return };
         if event.envelope().has_expired(self.now()) {
             self.cx.count_drop(subscription.route.session, "it expired");
-        } else if !self.cx.may_read(subscription.route.session, event.topic()) {
+        } else if !self.cx.may_still_read(subscription.route.session, event) {
             self.cx.count_drop(subscription.route.session, Context::REVOKED);
         } else {
             self.send_for(id, &event.view(), false);

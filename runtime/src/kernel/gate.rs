@@ -56,8 +56,10 @@ impl<P: Product> Kernel<P> {
             text.extend(["[", &boundaries.scope_set(session, &self.cx), "] "]);
         }
         if self.cx.has_rights() {
-            text +=
-                &format!("{:?} ", self.cx.session(session).identity().user().unwrap_or_default());
+            let identity = self.cx.session(session).identity();
+            text += &format!("{:?} ", identity.user().unwrap_or_default());
+            // Rights may follow from claims, in which two logins of a user can differ.
+            text.extend(identity.claims.iter().map(|claims| format!("{claims:?} ")));
         }
         text
     }

@@ -21,7 +21,8 @@ pub trait Authorizer {
     /// mailbox this is asked again, since a right can be taken away.
     fn may_read(&self, client: &Identity, topic: &str) -> bool;
 
-    /// Whether `client` may read this event, on a topic that it [may read](Self::may_read).
+    /// Whether `client` may read this event, on a topic that it [may read](Self::may_read). This too
+    /// is asked again, if a client published the event.
     fn may_read_event(&self, _client: &Identity, _event: &Event<'_>) -> bool {
         true
     }

@@ -45,6 +45,19 @@ pub enum Field<'a> {
     Addresses(&'a mut Vec<Address>),
     /// The same, for a listener that can serve TLS.
     Listeners(&'a mut Vec<Address>),
+    /// One that has no value until it is set.
+    #[cfg(feature = "extension")]
+    Unset(&'a mut dyn Unset),
+}
+
+/// A setting without a value.
+#[cfg(feature = "extension")]
+pub trait Unset {
+    /// Gives it one, which is about to be overwritten.
+    fn fill(&mut self) -> Field<'_>;
+
+    /// Shows a field of its type, and stays without a value.
+    fn show(&self, to: &mut dyn FnMut(&Field<'_>));
 }
 
 /// An enum that a setting picks by name.
@@ -94,6 +107,8 @@ impl Field<'_> {
                 number.read(text).ok_or_else(|| InvalidValue::expected("a number such as `2.5`"))?
             }
             Self::Text(own) => text.clone_into(own),
+            #[cfg(feature = "extension")]
+            Self::Unset(unset) => unset.fill().set(text, first)?,
             Self::Path(path) => *path = text.into(),
             Self::Texts(all) => {
                 all.retain(|_| !first);
@@ -116,12 +131,23 @@ impl Field<'_> {
 
     /// Whether it takes several values.
     pub fn is_list(&self) -> bool {
-        matches!(self, Self::Texts(_) | Self::Addresses(_) | Self::Listeners(_))
+        self.ask(|it| matches!(it, Field::Texts(_) | Field::Addresses(_) | Field::Listeners(_)))
     }
 
     /// Whether it says where to listen.
     pub fn is_listener(&self) -> bool {
-        matches!(self, Self::Addresses(_) | Self::Listeners(_))
+        self.ask(|it| matches!(it, Field::Addresses(_) | Field::Listeners(_)))
+    }
+
+    /// Puts a question about its type.
+    fn ask<T>(&self, question: impl Fn(&Field<'_>) -> T) -> T {
+        #[cfg(feature = "extension")]
+        if let Self::Unset(unset) = self {
+            let mut answer = None;
+            unset.show(&mut |field| answer = Some(question(field)));
+            return answer.expect("an unset field shows its type");
+        }
+        question(self)
     }
 
     /// What `--help` shows for the value. A switch needs none.
@@ -130,6 +156,8 @@ impl Field<'_> {
             Self::Switch(_) => return None,
             Self::Count(..) | Self::Number(_) => "NUMBER".to_owned(),
             Self::Text(_) | Self::Texts(_) | Self::Checked(..) => "TEXT".to_owned(),
+            #[cfg(feature = "extension")]
+            Self::Unset(_) => return self.ask(|it| it.placeholder()),
             Self::Path(_) => "PATH".to_owned(),
             Self::Size(..) => "SIZE".to_owned(),
             Self::Duration(..) => "DURATION".to_owned(),

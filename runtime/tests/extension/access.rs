@@ -307,3 +307,68 @@ fn a_command_that_administers_needs_a_grant() -> Outcome {
     assert_eq!(broker.command("wipe", "")?, "{}");
     Ok(())
 }
+
+/// Hides the events with one payload.
+#[derive(Plugin)]
+#[plugin(authorizer, reload = Self::reload)]
+struct Embargo {
+    /// The payload.
+    #[plugin(setting = "")]
+    on: String,
+}
+
+impl Embargo {
+    fn reload(&mut self, _: &mut Context<'_>) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+impl Authorizer for Embargo {
+    fn may_publish(&self, _: &Identity, _: &str) -> bool {
+        true
+    }
+
+    fn may_read(&self, _: &Identity, _: &str) -> bool {
+        true
+    }
+
+    fn may_read_event(&self, _: &Identity, event: &Event<'_>) -> bool {
+        event.payload() != self.on.as_bytes()
+    }
+}
+
+/// Holds events for a second.
+#[derive(Plugin)]
+#[plugin(policy)]
+struct Linger {
+    held: Vec<SharedEvent>,
+    due: Option<Time>,
+}
+
+impl Policy for Linger {
+    fn offer(&mut self, event: &Event<'_>, out: &mut Results) {
+        self.held.push(event.share());
+        self.due = Some(out.now() + Duration::from_secs(1));
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.due
+    }
+
+    fn tick(&mut self, out: &mut Results) {
+        self.due = None;
+        self.held.drain(..).for_each(|event| out.emit(event));
+    }
+}
+
+#[test]
+fn an_event_that_has_waited_is_judged_again_by_its_content() -> Outcome {
+    let mut broker = Simulation::builder().with::<Embargo>().with::<Linger>().start()?;
+    broker.subscribe("news", &[("notify", "linger")])?;
+    broker.publish("news", "merger")?;
+    broker.publish("news", "weather")?;
+    broker.reload(&[("embargo.on", "merger")])?;
+    broker.advance(Duration::from_secs(1));
+    assert_eq!(broker.take_payloads(), ["weather"]);
+    Ok(())
+}

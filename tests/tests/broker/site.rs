@@ -133,6 +133,7 @@ fn check_finds_a_missing_setting_and_a_plug_in_that_cannot_start() {
     };
     let url = "--http_login.url=http://127.0.0.1:1";
     assert!(check(&[url]).contains("`archive.path` has no default, and must be set"));
+    assert!(check(&[url, Broker::ANY_PORT]).contains("`archive.path` has no default"));
     let error = check(&[url, "--archive.path=/dev/null/events"]);
     assert!(error.contains("the plug-in `archive` cannot start: Not a directory"), "{error}");
 }

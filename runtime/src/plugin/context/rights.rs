@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::plugin::Authorizer;
-use crate::types::event::{Event, Identity};
+use crate::types::event::{Event, Identity, Origin, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal};
 
@@ -40,8 +40,7 @@ impl Context<'_> {
         })
     }
 
-    /// Whether a session may read `topic` now. An event that has passed the gate and waited since
-    /// is held to this, because rights can be taken away.
+    /// Whether a session may read `topic` now.
     #[inline]
     pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
         self.all_let_read(session, |it, client| it.may_read(client, topic))
@@ -52,6 +51,17 @@ impl Context<'_> {
     pub fn may_read_event(&self, session: SessionId, event: &Event<'_>) -> bool {
         self.all_let_read(session, |it, client| {
             it.may_read(client, event.topic()) && it.may_read_event(client, event)
+        })
+    }
+
+    /// Whether a session may read an event that has passed the gate and waited since, as a right can
+    /// be taken away. One that the broker made may be a result, of which only the topic can be judged.
+    #[inline]
+    pub fn may_still_read(&self, session: SessionId, event: &SharedEvent) -> bool {
+        self.all_let_read(session, |it, client| {
+            it.may_read(client, event.topic())
+                && (event.envelope().origin == Origin::Broker
+                    || it.may_read_event(client, &event.view()))
         })
     }
 

@@ -95,6 +95,12 @@ impl Session {
         self.is_per_request
     }
 
+    /// Whether it is a sink's queue.
+    #[cfg(feature = "extension")]
+    pub fn is_sink(&self) -> bool {
+        self.is_sink
+    }
+
     /// Whether it ends only here, and goes on in another broker with its queue.
     pub fn has_moved(&self) -> bool {
         self.has_moved

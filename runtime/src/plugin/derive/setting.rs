@@ -71,13 +71,27 @@ settings! {
     Vec<Address>: "addresses", |addresses| Field::Addresses(addresses);
 }
 
+#[cfg(feature = "extension")]
 impl<T: Setting> Setting for Option<T> {
     const TYPE: &'static str = T::TYPE;
     const IS_OPTIONAL: bool = true;
 
-    /// A flag asks for its place only once it has been given.
     fn field(&mut self) -> Field<'_> {
+        match self {
+            Some(value) => value.field(),
+            None => Field::Unset(self),
+        }
+    }
+}
+
+#[cfg(feature = "extension")]
+impl<T: Setting> crate::types::flag::Unset for Option<T> {
+    fn fill(&mut self) -> Field<'_> {
         self.get_or_insert_default().field()
+    }
+
+    fn show(&self, to: &mut dyn FnMut(&Field<'_>)) {
+        to(&T::default().field());
     }
 }
 

@@ -252,7 +252,7 @@ impl Links {
 }
 
 fn pass_on(link: &mut Link, number: u64, event: SharedEvent, cx: &mut Context<'_>) {
-    match link.session.filter(|it| link.is_open() && cx.may_read(*it, event.topic())) {
+    match link.session.filter(|it| link.is_open() && cx.may_still_read(*it, &event)) {
         Some(session) if link.output.len() > MAX_WAITING => cx.count_drop(session, NO_ROOM),
         Some(_) => link.tell(&Note::Recalled(number, Some(event))),
         None => {}

@@ -106,7 +106,7 @@ impl Reader {
                 return false;
             } else if event.envelope().has_expired(cx.now()) {
                 mailbox.count_skipped(*number, "an event expired", cx);
-            } else if !cx.may_read(self.session, event.topic()) {
+            } else if !cx.may_still_read(self.session, event) {
                 mailbox.count_skipped(*number, "the right to read an event was taken away", cx);
             } else {
                 let event = event_json(&event.view());

@@ -342,6 +342,7 @@ fn in_memory(limits: &Settings) -> Length {
 fn way_to_end(client: &str, cx: &Context<'_>) -> &'static str {
     match client.split_once('/') {
         Some(("$bridge", _)) => "take the bridge out of the settings",
+        Some(("$sink", _)) => "mend what the sink writes to, or take it out of the product",
         Some(("$link", _)) => "restart with a shorter `federation.expiry` or `peers.expiry`",
         _ if cx.registry().provides(Kind::Command, "auth.end-session") => {
             "connect with that client id and a clean start, or run the command `auth.end-session`"
@@ -365,7 +366,7 @@ fn send_queued(
     duplicate: bool,
     cx: &mut Context<'_>,
 ) -> Attempt {
-    if !cx.may_read(session, queued.event.topic()) {
+    if !cx.may_still_read(session, &queued.event) {
         return Attempt::Never(Context::REVOKED);
     }
     let options = queued.options.as_deref();

@@ -119,6 +119,12 @@ fn end_session(request: EndSession, caller: SessionId, cx: &mut Context<'_>) -> 
     let EndSession { client } = request;
     let session = cx.find_session(&client);
     let session = session.ok_or_else(|| Refusal::invalid("that client id has no session"))?;
+    #[cfg(feature = "extension")]
+    if cx.session(session).is_sink() {
+        let why =
+            "that is a sink's queue, which would miss events; take the sink out of the product";
+        return Err(Refusal::invalid(why));
+    }
     log::info!("auth: {} ends the session of client {client:?}", who(caller, cx));
     cx.disconnect(&client, Refusal::not_authorized("an administrator has ended its session"));
     cx.end_session(session);
