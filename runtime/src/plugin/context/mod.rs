@@ -189,7 +189,6 @@ impl<'a> Context<'a> {
 
     /// The topic filter under which to look for stored events that may reach `filter`.
     #[doc(hidden)]
-    #[cfg(feature = "_requests")]
     pub fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
         self.partition.as_ref().map_or(filter.into(), |partition| partition.widen(filter))
     }
