@@ -83,6 +83,7 @@ impl Results {
     }
 }
 
+#[cfg(feature = "_holding")]
 impl Results {
     /// Reports that a policy no longer holds an event: it is in a result, or is not to be sent.
     pub(crate) fn let_go(&mut self, event: &SharedEvent) {

@@ -230,6 +230,7 @@ impl<'a> Context<'a> {
 
     /// What is routed for a subscription. For a member of a group, that is the group's.
     #[doc(hidden)]
+    #[cfg(feature = "_links")]
     pub fn interest(&self, id: SubscriptionId) -> Interest<'_> {
         self.subscription(self.subscription(id).lead.unwrap_or(id)).interest()
     }
@@ -324,6 +325,7 @@ impl<'a> Context<'a> {
 
     /// Changes how long a session is to last.
     #[doc(hidden)]
+    #[cfg(feature = "_links")]
     pub fn set_lifetime(&mut self, session: SessionId, lifetime: Lifetime) {
         self.sessions[session].lifetime = lifetime;
     }

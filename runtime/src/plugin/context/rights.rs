@@ -66,6 +66,7 @@ impl Context<'_> {
     }
 
     /// Whether a session may learn of other users' clients. Among users, nobody may by default.
+    #[cfg(feature = "_metrics")]
     pub fn may_see_clients(&self, session: SessionId) -> bool {
         (self.has_rights() || !self.access.has_users()) && self.may_read(session, CLIENTS)
     }
