@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use brokersmith_model::{Feature, Product};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::members::{self, Member};
@@ -25,6 +25,9 @@ const CHAINS: [(&str, &str, &str); 9] = [
 /// The roles that one feature may fill, whose method and trait have their name.
 const SINGLES: [&str; 3] = ["selector", "mailboxes", "triggers"];
 
+/// The roles that the kernel borrows as a type of the product's choice.
+const LENT: [&str; 2] = ["qos-handler", "groups"];
+
 /// What the file may need of the runtime, beside its features.
 const IMPORTS: &str = "AdapterOf Authenticator Cluster Commands ConfigSource Context Core Define \
     Driver Env Extends Feature Flag Has InputFilter Kind Layer Limiter Mailboxes Open Options \
@@ -40,7 +43,8 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let reachable =
         reachable.filter(|it| it.wiring.fills("driver") || it.wiring.fills("transport"));
     let access = reachable.map(access);
-    let program = program::implementation(product, &all);
+    let unfilled = unfilled_fields(product);
+    let program = program::implementation(product, &all, &unfilled);
 
     let modules = all.iter().filter(|it| it.origin.is_none()).map(|it| it.name).chain(["named"]);
     let chain = Import::new(quote!(brokersmith_runtime), &["chain"]);
@@ -52,6 +56,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
         #[allow(dead_code, reason = "a feature may do all its work as it is made")]
         pub(crate) struct Broker {
             #(#fields: #types,)*
+            #(#unfilled: (),)*
         }
 
         impl Product for Broker {
@@ -65,6 +70,15 @@ pub(super) fn module(product: &Product) -> Result<String> {
         #program
     };
     rust::file(" Composes the broker from its features.", &[&runtime, &local], items)
+}
+
+/// The field that stands in one of the [`LENT`] roles, if no feature fills that.
+fn unfilled(role: &str) -> Ident {
+    snake_ident(&format!("no-{role}"))
+}
+
+fn unfilled_fields(product: &Product) -> Vec<Ident> {
+    LENT.into_iter().filter(|role| product.in_role(role).is_empty()).map(unfilled).collect()
 }
 
 /// How a driver reaches its feature.
@@ -147,7 +161,8 @@ fn delivery(product: &Product) -> Result<TokenStream> {
         quote!(&mut self.#field)
     };
     let single = |role| -> Result<_> {
-        let unfilled = (quote!(()), quote!(brokersmith_runtime::wiring::unfilled()));
+        let field = unfilled(role);
+        let unfilled = (quote!(()), quote!(&mut self.#field));
         Ok(only(product, role)?.map_or(unfilled, |it| (it.r#type(), lend(&it))))
     };
     let ((qos_type, qos_handler), (groups_type, groups)) =

@@ -1,18 +1,19 @@
 //! Writes a product's `impl Program`: how its features are made, reloaded and opened.
 
 use brokersmith_model::{Definitions, Kind, Product, Value};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::members::{self, Member};
 use super::rust::{nested, snake_ident};
 use super::settings;
 
-/// `all` are the product's members, in the order in which they are made.
-pub(super) fn implementation(product: &Product, all: &[Member]) -> TokenStream {
+/// `all` are the product's members, in the order in which they are made. `unfilled` are its other
+/// fields, which hold nothing.
+pub(super) fn implementation(product: &Product, all: &[Member], unfilled: &[Ident]) -> TokenStream {
     let (constants, named, listeners) =
         (constants(product, all), named(product), listeners(product));
-    let (new, reload, open) = (new(product, all), reload(all), open(product));
+    let (new, reload, open) = (new(product, all, unfilled), reload(all), open(product));
     quote! {
         #[allow(unused_mut, unused_variables, reason = "not every product needs each")]
         impl Program for Broker {
@@ -119,7 +120,7 @@ fn listeners(product: &Product) -> TokenStream {
     }
 }
 
-fn new(product: &Product, all: &[Member]) -> TokenStream {
+fn new(product: &Product, all: &[Member], unfilled: &[Ident]) -> TokenStream {
     let mut body = TokenStream::new();
     for member in all {
         let (it, name, path, settings) =
@@ -145,7 +146,7 @@ fn new(product: &Product, all: &[Member]) -> TokenStream {
         body.extend(quote!(#(Extends::extend(&mut #it, &mut #extended);)*));
     }
     let kept = all.iter().filter(|it| it.is_kept()).map(Member::ident);
-    quote!(#body Ok(Self { #(#kept),* }))
+    quote!(#body Ok(Self { #(#kept,)* #(#unfilled: ()),* }))
 }
 
 fn definitions(product: &Product, taker: &Member, definitions: Definitions) -> TokenStream {

@@ -372,7 +372,7 @@ fn queue_for_sink(
     qos_handler.enqueue(to, queued, transports, cx);
 }
 
-#[inline]
+#[inline(always)]
 fn to_queued(delivery: &Delivery<'_>, group: Option<Box<str>>) -> QueuedMessage {
     let Delivery { event, prefix, identifiers, qos, retain, .. } = *delivery;
     let needs_options = group.is_some() || !prefix.is_empty() || !identifiers.is_empty();

@@ -104,6 +104,9 @@ impl<P: Product> Kernel<P> {
     /// Counts a request of `size` bytes against its client's rate limits.
     #[inline(always)]
     pub(super) fn rate_limit(&mut self, on: ConnectionId, size: u64) -> Result<(), Refusal> {
+        if crate::plugin::is_empty(&self.product.limiters()) {
+            return Ok(());
+        }
         let session = self.connections.get(on.index()).and_then(|it| it.session());
         session.map_or(Ok(()), |it| self.product.limiters().limit_request(it, size, &mut self.cx))
     }
@@ -131,7 +134,9 @@ impl<P: Product> Kernel<P> {
             }
             is_heard_elsewhere = self.product.clusters().divert(event, &mut routes);
         }
-        if let Some(narrow) = narrow {
+        if cfg!(feature = "_foreign")
+            && let Some(narrow) = narrow
+        {
             narrow(&mut routes, &mut self.product, &self.cx);
         }
         let admitted = self.admit_to_queues(&mut routes, event, source);

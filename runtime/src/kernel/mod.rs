@@ -343,7 +343,7 @@ impl<P: Product> Kernel<P> {
         self.answer(on, tag, answer);
     }
 
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) {
         let sent = self.product.transports().answer(on, tag, answer);
         if let Err(reason) = sent {

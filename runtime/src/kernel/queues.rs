@@ -80,7 +80,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// If one queue refuses an event, nobody gets it: its publisher will send it again.
-    #[inline]
+    #[inline(always)]
     fn check_receivers(&mut self, routes: &[Route], event: &Event<'_>) -> Result<(), Refusal> {
         if event.envelope().qos.min(P::QosHandler::MAX_QOS) == QoS::AtMostOnce {
             return Ok(());

@@ -193,7 +193,7 @@ impl InFlight {
         Some(number)
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, position: usize) {
         let removed = if position == 0 { self.all.pop_front() } else { self.all.remove(position) };
         let Some(Unacknowledged { number, stage, .. }) = removed else { return };

@@ -257,9 +257,11 @@ fn submit<P: Has<Mqtt>>(
     let publisher = Rc::clone(&kernel.feature::<Mqtt>().links[on].identity);
     let properties = Properties::from_checked(properties);
     let event = Event::new(topic, properties, packet.payload, &publisher, envelope);
-    match packet.id.filter(|_| kernel.has(Capability::Acknowledgements)) {
-        None => kernel.publish(on, &event),
-        Some(id) => submit_acknowledged(kernel, on, &event, id)?,
+    match packet.id {
+        Some(id) if kernel.has(Capability::Acknowledgements) => {
+            submit_acknowledged(kernel, on, &event, id)?;
+        }
+        _ => kernel.publish(on, &event),
     }
     Ok(())
 }
