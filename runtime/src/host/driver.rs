@@ -7,7 +7,7 @@ use crate::kernel::{Kernel, Product};
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 
-/// A feature that does I/O, with the settings `S`. `L` is the stack of [layers](Layer) that its
+/// A feature that does I/O, with the settings `S`. `L` is the stack of layers that its
 /// sockets pass through.
 pub trait Open<S, L> {
     /// What does the I/O.
@@ -18,6 +18,7 @@ pub trait Open<S, L> {
 }
 
 /// A feature that stands between the listeners and their sockets, as TLS does.
+#[cfg(any(feature = "threads", feature = "tls"))]
 pub trait Layer<Inner> {
     /// The stack with this layer on top.
     type Stack;
@@ -26,7 +27,7 @@ pub trait Layer<Inner> {
     fn layer(&self, inner: Inner) -> Result<Self::Stack, StartError>;
 }
 
-/// The bottom of a stack of [layers](Layer): TCP as it is.
+/// The bottom of a stack of layers: TCP as it is.
 #[derive(Clone, Copy)]
 pub struct Plain;
 

@@ -27,7 +27,9 @@ use std::time::Duration;
 pub use self::command_line::{Assignment, ReadConfig, ToolEntry};
 #[cfg(feature = "_files")]
 pub use self::command_line::{ConfigSource, Tool};
-pub use self::driver::{Driver, Layer, Open, Plain, Work};
+#[cfg(any(feature = "threads", feature = "tls"))]
+pub use self::driver::Layer;
+pub use self::driver::{Driver, Open, Plain, Work};
 pub use self::process::run;
 use crate::kernel::Product;
 use crate::plugin::{Access, Context, Env};

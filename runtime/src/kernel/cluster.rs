@@ -36,7 +36,7 @@ impl<P: Product> Kernel<P> {
         self.settle();
     }
 
-    /// Routes an event that has come over a [link](Cluster::is_link), if that link may publish it.
+    /// Routes an event that has come over a [link](crate::plugin::Cluster::is_link), if that link may publish it.
     /// It says whether the event is taken.
     pub fn relay_from(
         &mut self,

@@ -62,7 +62,7 @@ impl Account {
         Self { user: user.into(), claims, lifetime: None, final_data, issuer: "" }
     }
 
-    /// Adds a value that authorizers and other plug-ins read with [`Identity::claim`].
+    /// Adds a value that authorizers and other plug-ins read with `Identity::claim`.
     pub fn claim(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.claims.push((name.into(), value.into()));
         self

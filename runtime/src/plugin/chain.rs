@@ -43,8 +43,8 @@ pub(crate) fn is_empty<T: ?Sized>(chain: &T) -> bool {
     size_of_val(chain) == 0
 }
 
-/// The stand-in for a role that takes one feature, in a product that has none for it.
-#[inline(always)]
+/// The stand-in for a role that takes one feature, in a test's product that has none for it.
+#[cfg(any(test, feature = "testing"))]
 pub fn unfilled() -> &'static mut () {
     // A box of nothing allocates nothing.
     Box::leak(Box::new(()))

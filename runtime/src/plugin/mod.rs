@@ -32,8 +32,10 @@ pub use self::access::{Access, Authorizer, Limiter};
 #[cfg(feature = "_access")]
 pub use self::authenticator::{Account, Authenticator, Decision};
 pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
+pub use self::chain::Rest;
 pub(crate) use self::chain::is_empty;
-pub use self::chain::{Rest, unfilled};
+#[cfg(any(test, feature = "testing"))]
+pub use self::chain::unfilled;
 pub use self::cluster::{Cluster, Triggers};
 pub use self::command::{Commands, Permission, Reply, ReplyId};
 #[cfg(feature = "extension")]

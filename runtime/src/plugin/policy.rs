@@ -97,7 +97,7 @@ pub enum MailboxUse<'a> {
 }
 
 /// Keeps the subscriptions whose policy is [`Pace::Kept`]. Each mailbox is a
-/// [session](Context::open_mailbox) that no client connects to.
+/// session that no client connects to.
 pub trait Mailboxes {
     /// The mailbox that takes a subscription from `client`, whose `notify` is this call.
     fn mailbox_for(

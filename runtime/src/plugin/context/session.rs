@@ -33,7 +33,7 @@ pub(crate) enum SessionKind {
     Named,
     /// One request, as over HTTP.
     PerRequest,
-    /// A [mailbox](super::Context::open_mailbox).
+    /// A mailbox.
     Mailbox,
 }
 
@@ -48,7 +48,7 @@ pub struct Session {
     pub(crate) lifetime: Lifetime,
     pub(crate) kept: Option<Overflow>,
     pub(crate) window: u16,
-    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    /// Whether it is a mailbox session.
     pub(crate) is_mailbox: bool,
     pub(crate) is_per_request: bool,
     /// Whether it is a sink's, which no authorizer judges and whose queue takes QoS 0 too.
@@ -106,7 +106,7 @@ impl Session {
         self.has_moved
     }
 
-    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    /// Whether it is a mailbox session.
     pub fn is_mailbox(&self) -> bool {
         self.is_mailbox
     }
@@ -150,7 +150,7 @@ pub struct SavedSession {
     pub identity: Identity,
     /// How long it is to last.
     pub lifetime: Lifetime,
-    /// Whether it is a [mailbox session](super::Context::open_mailbox).
+    /// Whether it is a mailbox session.
     pub is_mailbox: bool,
     /// The string, keys and options of each subscription.
     pub subscriptions: Vec<(String, Keys, SubscribeOptions)>,
