@@ -109,7 +109,8 @@ fn a_chain_is_in_the_order_of_the_file_unless_a_member_says_otherwise() {
     });
     let (model, source) = extended("z = '1'\na = '1'", &exports);
     let chain = model.check(&source).product.unwrap().in_role("service");
-    assert!(chain.iter().map(|it| &it.name).eq(["mqtt", "e", "retained", "d", "c", "b"]));
+    let names = Vec::from_iter(chain.iter().map(|it| it.name.as_str()));
+    assert_eq!(names, ["mqtt", "qos", "e", "retained", "d", "c", "b"]);
 }
 
 #[test]

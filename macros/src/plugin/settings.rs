@@ -102,13 +102,16 @@ impl Settings {
     pub fn functions(&self) -> TokenStream {
         let wiring = super::expand::wiring(Span::call_site());
         let places = self.0.iter().map(|Setting { ident, name, ty, span, default, .. }| {
-            let place = match default {
-                Some(_) => quote!(&mut settings.#ident),
-                None => quote!(settings.#ident.get_or_insert_default()),
-            };
             // This is the manifest's bound again, so that a wrong type is reported once.
             let field = quote_spanned!(*span=> <#ty as #wiring::Setting>::field);
-            quote!(#name => #field(#place).into())
+            match default {
+                Some(_) => quote!(#name => #field(&mut settings.#ident).into()),
+                // Asking for its place must not give it a value.
+                None => quote!(#name => match &mut settings.#ident {
+                    ::core::option::Option::Some(value) => #field(value).into(),
+                    unset => #wiring::Field::Unset(unset).into(),
+                }),
+            }
         });
         let unset = self.0.iter().filter(|it| it.default.is_none());
         let checks = unset.map(|setting @ Setting { ident, name, .. }| {

@@ -140,11 +140,11 @@ impl Field<'_> {
     }
 
     /// Puts a question about its type.
-    fn ask<T>(&self, question: impl Fn(&Field<'_>) -> T) -> T {
+    fn ask<T>(&self, question: fn(&Field<'_>) -> T) -> T {
         #[cfg(feature = "extension")]
         if let Self::Unset(unset) = self {
             let mut answer = None;
-            unset.show(&mut |field| answer = Some(question(field)));
+            unset.show(&mut |field| answer = Some(field.ask(question)));
             return answer.expect("an unset field shows its type");
         }
         question(self)
