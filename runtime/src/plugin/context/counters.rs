@@ -20,9 +20,6 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// Whether anything is counted at all.
-    pub const ARE_KEPT: bool = true;
-
     /// Adds to a counter.
     #[inline]
     pub fn add(&mut self, metric: Metric, amount: u64) {

@@ -8,8 +8,6 @@ pub struct Counters(());
 
 #[allow(missing_docs, reason = "the real ones are documented")]
 impl Counters {
-    pub const ARE_KEPT: bool = false;
-
     #[inline(always)]
     pub fn add(&mut self, _: Metric, _: u64) {}
 
