@@ -50,7 +50,7 @@ fn kernel() -> Kernel<Router> {
         push: make(&(), &mut env),
         shared: make(&(), &mut env),
     };
-    let limits = settings::Limits { subscriptions: 100, subscriptions_per_client: 100 };
+    let limits = settings::Limits { memory: 0, subscriptions: 100, subscriptions_per_client: 100 };
     Kernel::new(product, env, limits, Time::default())
 }
 

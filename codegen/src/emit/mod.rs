@@ -114,6 +114,11 @@ fn main(product: &Product, package: &str) -> Result<String> {
         &about,
         &[],
         quote! {
+            /// Counts what is allocated, for `limits.memory`.
+            #[global_allocator]
+            static ALLOCATOR: brokersmith_runtime::wiring::Allocator =
+                brokersmith_runtime::wiring::Allocator;
+
             fn main() -> std::process::ExitCode {
                 #library::run()
             }

@@ -11,6 +11,7 @@ use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 use tokio::task::{coop, yield_now};
 use tokio::time::{Sleep, sleep};
 
+use super::memory::{self, Trimmer};
 use super::shutdown::Orders;
 use super::{Driver, Options, Program, Work};
 use crate::kernel::Kernel;
@@ -31,6 +32,7 @@ pub(crate) struct Prepared<P: Program> {
     /// When the kernel's clock was set.
     started: Instant,
     options: Options,
+    trimmer: Trimmer,
     /// It stands last, so that it outlives the features.
     runtime: LocalRuntime,
 }
@@ -44,6 +46,9 @@ impl<P: Program> Prepared<P> {
         let runtime = runtime.map_err(cannot_start)?;
         let (options, mut env) = (P::options(settings), Env::new(&P::REGISTRY));
         env.access.allows_anonymous = options.allow_anonymous;
+        env.memory = memory::limit(options.limits.memory)?;
+        env.stopwatch = Some(Instant::now);
+        let trimmer = Trimmer::new(env.memory);
         let product = {
             let _inside = runtime.enter();
             let product = P::new(settings, &mut env)?;
@@ -52,7 +57,7 @@ impl<P: Program> Prepared<P> {
         };
         let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
         let kernel = Kernel::new(product, env, options.limits.clone(), wall);
-        Ok(Self { kernel, started, options, runtime })
+        Ok(Self { kernel, started, options, trimmer, runtime })
     }
 
     /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
@@ -69,7 +74,7 @@ impl<P: Program> Prepared<P> {
         orders: impl FnOnce() -> io::Result<S>,
         ready: impl FnOnce(&mut Kernel<P>, &dyn Driver<P>),
     ) -> Result<(), StartError> {
-        let Self { runtime, started, options, kernel } = self;
+        let Self { runtime, started, options, trimmer, kernel } = self;
         let _inside = runtime.enter();
         let mut kernel = kernel;
         let orders = orders().map_err(cannot_start)?;
@@ -82,6 +87,7 @@ impl<P: Program> Prepared<P> {
             orders,
             kernel,
             drivers,
+            trimmer,
             alarm_at: None,
             stage: Stage::Serving,
             drain_for: options.shutdown_timeout,
@@ -136,6 +142,7 @@ struct Loop<P: Program, D, S> {
     drivers: D,
     orders: S,
     clock: Clock,
+    trimmer: Trimmer,
     alarm_at: Option<Time>,
     stage: Stage,
     drain_for: Duration,
@@ -162,6 +169,7 @@ impl<P: Program, D: Driver<P>, S: Orders<P>> Loop<P, D, S> {
         self.drivers.take_input(&mut self.kernel, task);
         let work = self.drivers.give_output(&mut self.kernel);
         self.kernel.end_turn();
+        self.trimmer.after_turn(self.kernel.now());
 
         let has_work = self.drivers.has_work(&mut self.kernel);
         let next = self.next_stage(task, work, has_work);
@@ -207,6 +215,7 @@ impl<P: Program, D: Driver<P>, S: Orders<P>> Loop<P, D, S> {
     fn sleep(&mut self, task: &mut Context<'_>, mut alarm: Pin<&mut Sleep>) -> Poll<()> {
         let now = self.kernel.now();
         let mut deadline = earliest(self.kernel.deadline(), self.drivers.deadline());
+        deadline = earliest(deadline, self.trimmer.deadline());
         if let Stage::Draining(until) | Stage::Closing(until) = self.stage {
             deadline = earliest(deadline, Some(until));
         }

@@ -1,5 +1,6 @@
 //! The process around the kernel: its command line, its log, and its loop.
 
+mod allocator;
 pub(crate) mod command_line;
 #[cfg(any(feature = "_net", feature = "embedded"))]
 pub(crate) mod decoded;
@@ -8,6 +9,7 @@ pub(crate) mod event_loop;
 #[cfg(feature = "_files")]
 pub mod files;
 pub mod log;
+mod memory;
 #[cfg(feature = "_named")]
 pub mod named;
 #[cfg(feature = "_net")]
@@ -24,6 +26,7 @@ mod systemd;
 
 use std::time::Duration;
 
+pub use self::allocator::Allocator;
 pub use self::command_line::{Assignment, ReadConfig, ToolEntry};
 #[cfg(feature = "_files")]
 pub use self::command_line::{ConfigSource, Tool};

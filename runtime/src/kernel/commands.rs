@@ -71,6 +71,7 @@ impl<P: Product> Kernel<P> {
             return Request::Retry(Box::new(Retry::Command(event.share())));
         }
         self.cx.counters.add(Metric::Commands, 1);
+        self.cx.spend_unknown();
         match request.and_then(|request| self.call(name, &request, caller)) {
             Ok(body) => exchange.body = body,
             Err(refusal) => {

@@ -61,7 +61,7 @@ impl<P: Product> Kernel<P> {
             Rc::make_mut(&mut request.identity).address = request.peer;
         }
         let limited = self.product.limiters().limit_connect(&request, &mut self.cx);
-        match limited {
+        match limited.and_then(|()| self.check_memory_for(&request)) {
             Err(refusal) => self.turn_away(on, &refusal),
             #[cfg(feature = "_access")]
             Ok(()) if self.cx.access.has_authenticator => self.authenticate(on, Box::new(request)),
@@ -166,8 +166,13 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Gives an admitted client its session.
-    pub(super) fn attach(&mut self, on: ConnectionId, request: &ConnectRequest) {
-        let earlier = match self.take_over(request) {
+    pub(super) fn attach(&mut self, on: ConnectionId, request: Box<ConnectRequest>) {
+        let earlier = match self.take_over(&request) {
+            Ok(Some(session)) if self.cx.session(session).is_ending => {
+                self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
+                self.wait_for_end(session);
+                return self.finish(on, Tag::default(), Ok(Request::Follow(request, 0)));
+            }
             Ok(earlier) => earlier,
             Err(refusal) => return self.turn_away(on, &refusal),
         };
@@ -192,12 +197,12 @@ impl<P: Product> Kernel<P> {
             self.cx.wait_for_store();
         }
         self.cx.counters.add(Metric::Connects, 1);
-        self.notify(&Lifecycle::SessionAssigned(session, request));
+        self.notify(&Lifecycle::SessionAssigned(session, &request));
         self.notify(&Lifecycle::Connected(session, on));
         self.finish(on, Tag::default(), Ok(Request::Connect { resumed: earlier.is_some() }));
     }
 
-    /// Disconnects the client's earlier session, and returns that session if it is to be resumed.
+    /// Disconnects the client's earlier session, and returns that session if it is still there.
     fn take_over(&mut self, request: &ConnectRequest) -> Result<Option<SessionId>, Refusal> {
         let earlier = self.cx.sessions.find(&request.identity.client);
         let Some(session) = earlier.filter(|_| !request.is_per_request) else {
@@ -245,19 +250,6 @@ impl<P: Product> Kernel<P> {
         if self.cx.sessions[session].kept.is_none() {
             self.end_session(session);
         }
-    }
-
-    pub(super) fn end_session(&mut self, session: SessionId) {
-        if self.cx.sessions.get(session).is_none_or(|state| state.connection.is_some()) {
-            return;
-        }
-        for &subscription in mem::take(&mut self.cx.sessions[session].subscriptions).iter() {
-            self.remove_subscription(subscription);
-        }
-        self.notify(&Lifecycle::Ended(session));
-        self.cx.report_missed(session);
-        self.cx.report_losses_of(session);
-        self.cx.sessions.remove(session);
     }
 }
 

@@ -11,20 +11,19 @@ use super::subscribe::meets_filter;
 use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::context::answers::{Request, Traffic};
 use crate::plugin::{
-    Context, Groups, Metric, Pace, Policies, QosHandler, Readiness, Receipt, Replay, Sent, Tag,
-    Transport, Verdict,
+    Context, Groups, Pace, Policies, QosHandler, Readiness, Receipt, Replay, Sent, Tag, Transport,
+    Verdict,
 };
-use crate::query::stream::catch_up_within;
 use crate::types::delivery::{Delivery, DeliveryOptions, QueuedMessage};
 use crate::types::event::{Event, QoS, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId, SessionId, SubscriptionId};
 use crate::types::route::Route;
 use crate::types::topics;
 
-/// The most ticks and results of one operator in a turn. The rest wait for the next.
-const OPERATOR_STEPS_PER_TURN: usize = 4096;
 /// From this many receivers on, it pays a transport to encode an event once for all.
 const LEAST_BROADCAST: usize = 4;
+/// So many plain deliveries are a step of a time slice.
+const DELIVERIES_PER_STEP: usize = 4;
 
 impl<P: Product> Kernel<P> {
     /// Takes a subscriber's PUBACK, PUBREC or PUBCOMP, and says whether it was expected.
@@ -141,7 +140,11 @@ impl<P: Product> Kernel<P> {
         }
         let broadcast =
             if routes.len() < LEAST_BROADCAST { None } else { NonZeroU64::new(self.next_serial()) };
+        self.cx.spend(routes.len() / DELIVERIES_PER_STEP);
         for run in routes.chunk_by(|a, b| a.session == b.session && a.is_direct) {
+            if P::QosHandler::MAX_QOS > QoS::AtMostOnce {
+                self.receivers += 1;
+            }
             if !run[0].is_direct {
                 self.offer(run[0], event);
                 continue;
@@ -180,64 +183,9 @@ impl<P: Product> Kernel<P> {
         send(&mut transports, qos_handler, cx, run[0].session, &delivery, None);
     }
 
-    /// Passes an event to a subscription that has a group, a prefix, an operator or a policy.
-    fn offer(&mut self, route: Route, event: &Event<'_>) {
-        if self.cx.subscriptions[route.subscription.index()].operator().is_none() {
-            return self.emit(route, event, true);
-        }
-        // A group's results may go to any member, so they are made of what all of them may see.
-        let (all_see, one_who_sees) = {
-            let Parts { groups, mut boundaries, .. } = self.product.delivery();
-            let mut sees = |it: &Route| may_see(&mut boundaries, it.session, event, &self.cx);
-            let members = || groups.members(route.subscription).iter().copied();
-            let all_see = members().all(|member| sees(&member));
-            (all_see, members().find(|member| !all_see && sees(member)))
-        };
-        if all_see {
-            self.operate(route.subscription, Some(event));
-        } else if let Some(member) = one_who_sees {
-            self.cx.count_drop(member.session, "it does not reach all who share the operator");
-        }
-    }
-
-    pub(super) fn tick_operators(&mut self) {
-        while let Some(index) = self.operator_timers.pop_due(self.now()) {
-            self.operate(SubscriptionId::from_index(index), None);
-        }
-    }
-
-    /// Brings an operator up to the present, and gives it the event if there is one.
-    fn operate(&mut self, id: SubscriptionId, event: Option<&Event<'_>>) {
-        let now = self.now();
-        let subscription = &mut self.cx.subscriptions[id.index()];
-        let route = subscription.route;
-        let owner = self.product.groups().members(id).first().unwrap_or(&route).session;
-        let steps =
-            if subscription.is_behind && event.is_some() { 0 } else { OPERATOR_STEPS_PER_TURN };
-        let Some(operator) = subscription.operator() else { return };
-        let (mut results, is_behind) = catch_up_within(operator, now, steps);
-        if let Some(event) = event.filter(|_| !is_behind) {
-            operator.push(event, &mut results);
-        }
-        // An operator that is always due must not keep the kernel from its other work.
-        self.operator_timers.set(id.index(), operator.deadline().map(|due| due.max(now.next())));
-        let (results, evicted) = results.finish();
-        subscription.is_behind = is_behind;
-        if is_behind && event.is_some() {
-            self.cx.count_drop(owner, "its operator gives more results than the broker can make");
-        }
-        self.cx.counters.add(Metric::Evictions, evicted);
-        for _ in 0..evicted {
-            self.cx.count_drop(owner, "its operators have used up their memory");
-        }
-        for result in results {
-            self.emit(route, &result.view(), false);
-        }
-    }
-
     /// Passes an event to the route's own session, or to the one that its group chooses. An
     /// operator's result is not `gated` again: what it was made of has been.
-    fn emit(&mut self, route: Route, event: &Event<'_>, gated: bool) {
+    pub(super) fn emit(&mut self, route: Route, event: &Event<'_>, gated: bool) {
         let receiver = if route.is_lead() { self.choose(route, event, gated) } else { Some(route) };
         if let Some(receiver) = receiver {
             self.hand_over(receiver, event, false);
@@ -250,7 +198,9 @@ impl<P: Product> Kernel<P> {
         let cx = &mut self.cx;
         let mut queues = Queues { qos_handler, policies, most: cx.queue_limit(event.topic()) };
         groups.choose(lead.subscription, |member @ Route { session, .. }| {
-            if gated && !may_see(&mut boundaries, session, event, cx) {
+            if cx.sessions[session].is_ending
+                || gated && !may_see(&mut boundaries, session, event, cx)
+            {
                 return None;
             }
             let outlet = cx.sessions[session].outlet;
@@ -268,6 +218,9 @@ impl<P: Product> Kernel<P> {
 
     /// Runs the output filters and the policy of one session's subscription.
     pub(super) fn hand_over(&mut self, route: Route, event: &Event<'_>, is_replay: bool) {
+        if self.cx.sessions[route.session].is_ending {
+            return;
+        }
         let verdict = filter_output(&mut self.product, route.session, event, &mut self.cx);
         let event = match &verdict {
             Verdict::Pass => event,

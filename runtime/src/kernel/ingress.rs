@@ -155,6 +155,9 @@ impl<P: Product> Kernel<P> {
     #[inline(always)]
     pub(super) fn find_routes(&mut self, event: &Event<'_>, routes: &mut Vec<Route>) {
         self.product.cores().route(event, routes, &mut self.cx);
+        if !self.endings.is_empty() {
+            self.leave_out_ending(routes);
+        }
         routes.retain(|&route| route.is_lead() || self.passes_gate(route, event));
     }
 }

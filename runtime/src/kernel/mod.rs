@@ -17,6 +17,7 @@ mod commands;
 mod connect;
 mod crossing;
 mod deliver;
+mod endings;
 mod gate;
 #[cfg(feature = "_metrics")]
 mod gauges;
@@ -24,6 +25,8 @@ mod ingress;
 #[cfg(feature = "_requests")]
 mod lend;
 mod mailboxes;
+mod memory;
+mod operators;
 mod product;
 mod publish;
 mod queues;
@@ -37,7 +40,9 @@ use slab::Slab;
 
 use self::clock::Clock;
 use self::connect::Connection;
+use self::endings::{Ending, Finish};
 pub use self::ingress::Way;
+use self::memory::LastCount;
 use self::product::DeliveryRoles;
 pub use self::product::{Has, Parts, Product};
 pub use self::publish::Acknowledge;
@@ -68,6 +73,10 @@ pub struct Kernel<P: Product> {
     connections: Slab<Connection>,
     /// When each subscription's operator is next due.
     operator_timers: Timers,
+    endings: Vec<Ending>,
+    last_count: LastCount,
+    /// How many the publish that is being served has gone to.
+    receivers: usize,
     /// Numbers connections and rounds of routing.
     serial: u64,
     /// When the gauges may next be measured.
@@ -97,6 +106,9 @@ impl<P: Product> Kernel<P> {
             clock: Clock::default(),
             connections: Slab::new(),
             operator_timers: Timers::default(),
+            endings: Vec::new(),
+            last_count: LastCount::default(),
+            receivers: 0,
             serial: 0,
             #[cfg(feature = "_metrics")]
             next_measurement: Time::default(),
@@ -151,6 +163,7 @@ impl<P: Product> Kernel<P> {
     /// Begins a turn: sets the clock, fires what is due, and takes what the store has finished.
     pub fn advance(&mut self, now: Time) {
         self.cx.now = self.cx.now.max(now);
+        self.begin_slice();
         if self.timer_deadline().is_some_and(|deadline| deadline <= self.now()) {
             #[cfg(feature = "_access")]
             self.end_expired_logins();
@@ -164,6 +177,25 @@ impl<P: Product> Kernel<P> {
         self.poll_tasks();
         self.cx.attention = true;
         self.settle();
+        self.go_on_with_endings(Finish::InSlices);
+        self.settle();
+    }
+
+    /// Begins a time slice. A driver does so for each connection whose input it takes.
+    pub fn begin_slice(&mut self) {
+        self.cx.slice.begin();
+        self.watch_memory();
+    }
+
+    /// Says, between two requests of a connection, whether the next must wait for a later turn.
+    /// If memory is short, this may close any connection.
+    #[inline(always)]
+    pub fn must_yield(&mut self) -> bool {
+        self.cx.spend(1);
+        self.cx.slice.is_reading_due() && {
+            self.watch_memory();
+            self.cx.is_out_of_time()
+        }
     }
 
     /// Ends a turn, so that the store can commit what the turn has written.
@@ -178,7 +210,8 @@ impl<P: Product> Kernel<P> {
         if self.cx.tasks.need_turn() {
             return Some(self.now());
         }
-        if self.cx.attention { Some(self.now()) } else { self.timer_deadline() }
+        let has_work = self.cx.attention || !self.endings.is_empty();
+        if has_work { Some(self.now()) } else { self.timer_deadline() }
     }
 
     /// Whether every request is answered, and every connected client has acknowledged all
@@ -200,6 +233,8 @@ impl<P: Product> Kernel<P> {
         for index in open {
             self.close(ConnectionId::from_index(index), &reason);
         }
+        self.go_on_with_endings(Finish::Now);
+        self.settle();
         self.cx.report_losses();
     }
 
@@ -220,9 +255,10 @@ impl<P: Product> Kernel<P> {
         self.serial
     }
 
-    /// Finishes whatever plug-ins have left for the kernel. Every entry point ends with this.
+    /// Finishes whatever plug-ins have left for the kernel. Every entry point ends with this, but
+    /// for [`subscribe_one`](Self::subscribe_one).
     #[inline(always)]
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         if self.cx.attention {
             self.settle_now();
         }
@@ -248,6 +284,10 @@ impl<P: Product> Kernel<P> {
                 Some(Completion::Read(id, page)) => self.notify(&Lifecycle::Read(id, &page)),
                 None if self.cx.wants_gates => {}
                 None => return self.cx.attention = false,
+            }
+            self.cx.spend_unknown();
+            if self.cx.is_out_of_time() {
+                break;
             }
         }
         self.run_actions();
@@ -325,7 +365,7 @@ impl<P: Product> Kernel<P> {
             (Request::Follow(connect_request, waited_for), _) => {
                 return self.follow(on, connect_request, Some(waited_for));
             }
-            (Request::Admit(connect_request), None) => return self.attach(on, &connect_request),
+            (Request::Admit(connect_request), None) => return self.attach(on, connect_request),
             (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
             (Request::Admit(_) | Request::Connect { .. }, Some(refusal)) => {
                 return self.turn_away(on, &refusal);

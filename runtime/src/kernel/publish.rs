@@ -63,12 +63,15 @@ impl<P: Product> Kernel<P> {
         let Some(session) = self.begin(on) else { return false };
         let is_duplicate =
             ack.unique.is_some_and(|id| self.product.qos_handler().has_received(session, id));
+        self.receivers = 0;
+        self.product.qos_handler().begin_publish();
         let accepted = if is_duplicate { Ok(true) } else { accept(self) };
         let is_new = accepted.is_ok() && !is_duplicate;
         if self.cx.attention {
             // The answer also vouches for the events that plug-ins derive from this one.
             self.run_actions();
         }
+        self.product.qos_handler().pace_publisher(self.receivers, &mut self.cx);
         let unique = ack.unique.filter(|_| is_new).and_then(|id| {
             let session_serial = self.cx.sessions.get(session)?.serial;
             self.product.qos_handler().remember(session, id, &mut self.cx);

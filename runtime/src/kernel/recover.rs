@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::task::Waker;
 
+use super::endings::Finish;
 use super::{Kernel, Product};
 use crate::plugin::context::session::SessionKind;
 use crate::plugin::{Lifecycle, SavedSession, Service};
@@ -46,6 +47,7 @@ impl<P: Product> Kernel<P> {
             && !saved.is_mailbox
         {
             self.end_session(earlier);
+            self.go_on_with_endings(Finish::Now);
             self.run_actions();
         }
         let kind = if saved.is_mailbox { SessionKind::Mailbox } else { SessionKind::Named };

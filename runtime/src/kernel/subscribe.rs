@@ -20,10 +20,11 @@ use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::{Capability, Kind};
 use crate::types::route::{RetainHandling, Route, SubscribeOptions};
 
-const MAX_TEXT_PER_CLIENT: usize = 128 << 20;
 /// Keys that come beside many subscriptions are compiled for each, so a small request could
 /// otherwise cost a great deal.
 const MAX_KEYS_PER_REQUEST: usize = 1 << 20;
+/// What a subscription counts for in a time slice, beside a step for each byte.
+const STEPS_PER_SUBSCRIPTION: usize = 8;
 
 /// All that is needed to add a subscription which the product can serve.
 pub(super) struct Plan {
@@ -51,40 +52,51 @@ impl<P: Product> Kernel<P> {
         keys: &[(&str, &str)],
         subscriptions: impl IntoIterator<Item = (Tag, &'a str, SubscribeOptions)>,
     ) {
-        let keys_size: usize = keys.iter().map(|(_, value)| value.len()).sum();
+        let keys_size = size_of_keys(keys);
         for ((tag, name, options), count) in subscriptions.into_iter().zip(1..) {
-            let Some(session) = self.begin(on) else { break };
-            let requested = match keys_size.saturating_mul(count) {
-                ..=MAX_KEYS_PER_REQUEST => SubscriptionRequest::parse(name, keys),
-                _ => {
-                    Err(Refusal::limit("the keys of one request, times its filters, may be 1 MiB"))
-                }
-            };
-            let granted = requested.and_then(|requested| {
-                if !self.is_link(session) {
-                    self.rate_limit(on, (name.len() + keys_size) as u64)?;
-                }
-                self.authorize_subscribe(session, requested.topic)?;
-                if self.fetches_mailbox_of(&requested, session) {
-                    let retry = Retry::Subscribe(name.into(), requested.keys, options);
-                    return Ok(Request::Retry(retry.into()));
-                }
-                let granted = self.add_subscription(session, requested, options)?;
-                Ok(Request::Subscribe(Box::new(granted)))
-            });
-            match granted {
-                Ok(request) => self.finish(on, tag, Ok(request)),
-                Err(refusal) if matches!(refusal.cause(), Cause::Malformed | Cause::Protocol) => {
-                    self.shut(on, &refusal);
-                    self.finish(on, tag, Err(refusal));
-                }
-                Err(refusal) => {
-                    self.cx.log_refusal(session, "subscribe to", name, &refusal);
-                    self.finish(on, tag, Err(refusal));
-                }
+            if keys_size.saturating_mul(count) <= MAX_KEYS_PER_REQUEST {
+                self.subscribe_one(on, keys, (tag, name, options));
+            } else if let Some(session) = self.begin(on) {
+                let why =
+                    Refusal::limit("the keys of one request, times its filters, may be 1 MiB");
+                self.cx.log_refusal(session, "subscribe to", name, &why);
+                self.finish(on, tag, Err(why));
             }
         }
         self.settle();
+    }
+
+    /// Serves one filter of a SUBSCRIBE that may take several turns. Retained messages are not sent
+    /// until the driver calls [`settle`](Self::settle), as it must before any other request.
+    pub fn subscribe_one(
+        &mut self,
+        on: ConnectionId,
+        keys: &[(&str, &str)],
+        (tag, name, options): (Tag, &str, SubscribeOptions),
+    ) {
+        let Some(session) = self.begin(on) else { return };
+        let size = name.len() + size_of_keys(keys);
+        self.cx.spend(STEPS_PER_SUBSCRIPTION + size);
+        let granted = SubscriptionRequest::parse(name, keys).and_then(|requested| {
+            if !self.is_link(session) {
+                self.rate_limit(on, size as u64)?;
+            }
+            self.authorize_subscribe(session, requested.topic)?;
+            if self.fetches_mailbox_of(&requested, session) {
+                let retry = Retry::Subscribe(name.into(), requested.keys, options);
+                return Ok(Request::Retry(retry.into()));
+            }
+            let granted = self.add_subscription(session, requested, options)?;
+            Ok(Request::Subscribe(Box::new(granted)))
+        });
+        match &granted {
+            Ok(_) => {}
+            Err(why) if matches!(why.cause(), Cause::Malformed | Cause::Protocol) => {
+                self.shut(on, why)
+            }
+            Err(why) => self.cx.log_refusal(session, "subscribe to", name, why),
+        }
+        self.finish(on, tag, granted);
     }
 
     /// Says whether the client may read any topic that the topic filter `filter` matches.
@@ -197,9 +209,6 @@ impl<P: Product> Kernel<P> {
         if options.no_local && !requested.share.is_empty() {
             return Err(Refusal::new(Cause::Protocol, "a shared subscription cannot be no-local"));
         }
-        if self.cx.sessions[session].subscription_text > MAX_TEXT_PER_CLIENT {
-            return Err(Refusal::limit("a client's subscriptions may have 128 MiB of text in all"));
-        }
         let plan = self.plan(&requested, session)?;
         if self.product.mailboxes().is_some()
             && plan.pace == Pace::Kept
@@ -232,6 +241,7 @@ impl<P: Product> Kernel<P> {
                 if earlier.is_none() {
                     self.check_limits(session)?;
                 }
+                self.cx.check_memory(self.cx.session(session).subscription_bytes)?;
                 let (before, after) =
                     if requested.share.is_empty() { (None, earlier) } else { (earlier, None) };
                 before.into_iter().for_each(|old| self.unsubscribe_by_id(session, old));
@@ -312,10 +322,10 @@ impl<P: Product> Kernel<P> {
             let (policy, arguments) = split_call(&notify)?;
             self.product.policies().attach(id, policy, arguments);
         }
-        self.cx.sessions[session].subscription_text += self.cx.subscription(id).text_size();
-        let (hasher, all) = (self.cx.sessions.hasher.clone(), &self.cx.subscriptions);
-        let hash = |id: &SubscriptionId| hasher.hash_one(&*all[id.index()].name);
-        self.cx.sessions[session].subscriptions.insert(id, hash);
+        let subscription = self.cx.subscription(id);
+        let (hash, bytes) = (self.hash_of(subscription.name()), subscription.memory());
+        self.cx.sessions[session].subscription_bytes += bytes;
+        self.cx.sessions[session].subscriptions.insert(hash, id);
         Ok(id)
     }
 
@@ -368,9 +378,12 @@ impl<P: Product> Kernel<P> {
         session: SessionId,
         name: &str,
     ) -> Option<SubscriptionId> {
-        let hash = self.cx.sessions.hasher.hash_one(name);
         let is_named = |id: &SubscriptionId| *self.cx.subscription(*id).name == *name;
-        self.cx.sessions[session].subscriptions.find(hash, is_named)
+        self.cx.sessions[session].subscriptions.find(self.hash_of(name), is_named)
+    }
+
+    fn hash_of(&self, name: &str) -> u32 {
+        self.cx.sessions.hasher.hash_one(name) as u32
     }
 
     /// Removes a session's subscription, and says whether there was one.
@@ -381,10 +394,7 @@ impl<P: Product> Kernel<P> {
     }
 
     fn unsubscribe_by_id(&mut self, session: SessionId, id: SubscriptionId) {
-        let subscription = self.cx.subscription(id);
-        let (hash, size) =
-            (self.cx.sessions.hasher.hash_one(&*subscription.name), subscription.text_size());
-        self.cx.sessions[session].subscription_text -= size;
+        let hash = self.hash_of(self.cx.subscription(id).name());
         self.cx.sessions[session].subscriptions.remove(hash, id);
         // Its id may be used again before the next action runs, so none may be left for it.
         let earlier = self.cx.actions.len();
@@ -398,6 +408,7 @@ impl<P: Product> Kernel<P> {
     pub(super) fn remove_subscription(&mut self, id: SubscriptionId) {
         let route = self.cx.subscription(id).route;
         if !route.is_lead() {
+            self.cx.sessions[route.session].subscription_bytes -= self.cx.subscription(id).memory();
             self.notify(&Lifecycle::Unsubscribed(route.session, id));
             #[cfg(feature = "_redirects")]
             self.return_held(id);
@@ -438,6 +449,10 @@ impl<P: Product> Kernel<P> {
             self.notify(&Lifecycle::SendRetained(session, id));
         }
     }
+}
+
+fn size_of_keys(keys: &[(&str, &str)]) -> usize {
+    keys.iter().map(|(_, value)| value.len()).sum()
 }
 
 /// Splits `name` or `name(arguments)`.

@@ -147,36 +147,66 @@ impl Disconnect {
     }
 }
 
-#[derive(Debug)]
-pub struct Subscribe<'a> {
+/// A SUBSCRIBE or an UNSUBSCRIBE. It may have millions of filters, so they are read one by one.
+pub struct Filters<'a> {
     pub id: PacketId,
     /// The user properties that are keys of a subscription.
     pub keys: Vec<(&'a str, &'a str)>,
-    pub filters: Vec<(&'a str, SubscribeOptions)>,
+    /// The filters that are still to be read.
+    pub rest: &'a [u8],
+    identifier: u32,
+    version: Version,
 }
 
-impl<'a> Subscribe<'a> {
-    pub fn decode(body: &'a [u8], version: Version) -> Decoded<Self> {
-        let mut packet = Reader(body);
+impl<'a> Filters<'a> {
+    /// Reads what comes before the filters.
+    pub fn decode(frame: Frame<'a>, version: Version) -> Decoded<Self> {
+        /// More than there are different keys, so a repeated one is still found.
+        const MOST_KEYS: usize = 8;
+
+        let mut packet = Reader(frame.body);
         let id = packet.packet_id()?;
-        let mut properties =
-            Block::take(&mut packet, version, Allowed::of(&[id::SUBSCRIPTION_ID]))?;
+        let (allowed, if_empty) = match frame.first {
+            kind::SUBSCRIBE => {
+                (Allowed::of(&[id::SUBSCRIPTION_ID]), "SUBSCRIBE has no topic filter")
+            }
+            _ => (Allowed::of(&[]), "UNSUBSCRIBE has no topic filter"),
+        };
+        let mut properties = Block::take(&mut packet, version, allowed)?;
         let (mut keys, mut identifier) = (Vec::new(), 0);
         while let Some(property) = properties.next()? {
             match property.id {
                 id::SUBSCRIPTION_ID => identifier = property.number,
-                _ if Keys::is_key(property.pair.0) => keys.push(property.pair),
+                _ if Keys::is_key(property.pair.0) && keys.len() < MOST_KEYS => {
+                    keys.push(property.pair)
+                }
                 _ => {}
             }
         }
-        let mut filters = Vec::new();
-        while !packet.is_empty() {
-            filters.push((packet.string()?, read_options(packet.u8()?, version, identifier)?));
+        if packet.is_empty() {
+            return Err(Violation::protocol(if_empty));
         }
-        if filters.is_empty() {
-            return Err(Violation::protocol("SUBSCRIBE has no topic filter"));
+        Ok(Self { id, keys, rest: packet.0, identifier, version })
+    }
+
+    /// The next filter of a SUBSCRIBE.
+    pub fn next_to_add(&mut self) -> Decoded<(&'a str, SubscribeOptions)> {
+        let mut packet = Reader(self.rest);
+        let next = (packet.string()?, read_options(packet.u8()?, self.version, self.identifier)?);
+        self.rest = packet.0;
+        Ok(next)
+    }
+
+    /// The next filter of an UNSUBSCRIBE.
+    pub fn next_to_drop(&mut self) -> Decoded<&'a str> {
+        let mut packet = Reader(self.rest);
+        let filter = packet.string()?;
+        // A client may well drop a `$sub/` that was refused for a `+` among its keys.
+        if !topics::is_system(filter) {
+            topics::check_filter(filter).map_err(Violation::malformed)?;
         }
-        Ok(Self { id, keys, filters })
+        self.rest = packet.0;
+        Ok(filter)
     }
 }
 
@@ -192,24 +222,4 @@ fn read_options(bits: u8, version: Version, identifier: u32) -> Decoded<Subscrib
     };
     let (no_local, retain_as_published) = (bits & 4 != 0, bits & 8 != 0);
     Ok(SubscribeOptions { qos, no_local, retain_as_published, retain_handling, identifier })
-}
-
-/// Reads UNSUBSCRIBE.
-pub fn filters_to_drop(body: &[u8], version: Version) -> Decoded<(PacketId, Vec<&str>)> {
-    let mut packet = Reader(body);
-    let id = packet.packet_id()?;
-    Block::take(&mut packet, version, Allowed::of(&[]))?.skip()?;
-    let mut filters = Vec::new();
-    while !packet.is_empty() {
-        let filter = packet.string()?;
-        // A client may well drop a `$sub/` that was refused for a `+` among its keys.
-        if !topics::is_system(filter) {
-            topics::check_filter(filter).map_err(Violation::malformed)?;
-        }
-        filters.push(filter);
-    }
-    if filters.is_empty() {
-        return Err(Violation::protocol("UNSUBSCRIBE has no topic filter"));
-    }
-    Ok((id, filters))
 }

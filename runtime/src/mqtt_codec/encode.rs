@@ -80,6 +80,13 @@ impl<'a> Publish<'a> {
 
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, now: Time) {
+        self.write_head(out, now);
+        out.extend_from_slice(self.delivery.event.payload());
+    }
+
+    /// Writes all but the payload.
+    #[inline(always)]
+    pub fn write_head(&self, out: &mut Vec<u8>, now: Time) {
         let Delivery { event, prefix, qos, retain, id, duplicate, .. } = *self.delivery;
         let first = kind::PUBLISH | u8::from(duplicate) << 3 | (qos as u8) << 1 | u8::from(retain);
         let [high, low] = self.topic_size.to_be_bytes();
@@ -102,7 +109,6 @@ impl<'a> Publish<'a> {
             Some(0) => out.push(0),
             Some(size) => self.write_properties(size, out, now),
         }
-        out.extend_from_slice(event.payload());
     }
 
     fn write_properties(&self, size: usize, out: &mut Vec<u8>, now: Time) {

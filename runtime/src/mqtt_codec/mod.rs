@@ -24,7 +24,7 @@ mod tests;
 pub use self::auth::Auth;
 pub use self::auth::Authentication;
 pub use self::connect::{Connect, Will};
-pub use self::decode::{Ack, Disconnect, Publish, Subscribe, filters_to_drop};
+pub use self::decode::{Ack, Disconnect, Filters, Publish};
 pub use self::frame::{Frame, Split};
 pub use self::numbers::{DUP, MAX_VARINT, kind};
 

@@ -105,11 +105,15 @@ fn damaged_packets_are_read_or_refused_with_a_failure_code() {
         let frame = Frame { first, body, is_padded: false };
         [
             Connect::decode(body, version).err(),
-            Subscribe::decode(body, version).err(),
+            Filters::decode(Frame { first: kind::SUBSCRIBE, ..frame }, version)
+                .and_then(|mut it| it.next_to_add())
+                .err(),
             Publish::decode(frame, version).err(),
             Ack::decode(Frame { first: kind::PUBACK, ..frame }, version).err(),
             Disconnect::decode(body, version).err(),
-            filters_to_drop(body, version).err(),
+            Filters::decode(Frame { first: kind::UNSUBSCRIBE, ..frame }, version)
+                .and_then(|mut it| it.next_to_drop())
+                .err(),
         ]
     };
     for (decoder, sample) in samples.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::derive::Services;
-use super::{Access, Authorizer, Context};
+use super::{Access, Authorizer, Context, MemoryLimit, Stopwatch};
 #[cfg(feature = "_filter")]
 use crate::query::Dialects;
 #[cfg(feature = "_filter")]
@@ -86,6 +86,10 @@ pub struct Env {
     pub registry: &'static Registry,
     /// How clients prove who they are.
     pub access: Access,
+    /// The bound on memory.
+    pub memory: MemoryLimit,
+    /// What time slices are timed by.
+    pub stopwatch: Option<Stopwatch>,
     /// The payload formats, languages and operators.
     #[cfg(feature = "_filter")]
     pub dialects: Dialects,
@@ -115,6 +119,8 @@ impl Env {
         Self {
             registry,
             access: Access::default(),
+            memory: MemoryLimit::NONE,
+            stopwatch: None,
             #[cfg(feature = "_filter")]
             dialects: Dialects::default(),
             #[cfg(any(feature = "extension", feature = "scopes"))]

@@ -41,7 +41,8 @@ pub use self::command::{Commands, Permission, Reply, ReplyId};
 #[cfg(feature = "extension")]
 pub use self::context::Records;
 pub use self::context::{
-    Context, Counters, Filling, Metric, SavedSession, Session, Subscription, Ticket,
+    Context, Counters, Filling, MemoryLimit, Metric, SavedSession, Session, Stopwatch,
+    Subscription, Ticket,
 };
 pub(crate) use self::feature::features_by_default;
 pub use self::feature::{Define, Env, Extends, Feature, Reload, Stop};

@@ -59,6 +59,13 @@ pub trait QosHandler {
     ) {
     }
 
+    /// A client's publish is about to be routed.
+    fn begin_publish(&mut self) {}
+
+    /// That publish has gone to so many `receivers`. If all of them are behind, and still
+    /// acknowledge, this [holds](Context::defer) its answer.
+    fn pace_publisher(&mut self, _receivers: usize, _cx: &mut Context<'_>) {}
+
     /// Sends what waits for `receiver`, as far as its connection allows.
     fn pump(&mut self, _receiver: SessionId, _out: &mut impl Transport, _cx: &mut Context<'_>) {}
 

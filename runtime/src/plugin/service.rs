@@ -56,6 +56,10 @@ pub enum Lifecycle<'a> {
     Measure,
     /// Every service has set its gauges.
     Measured,
+    /// Each service is to report its [buffers](Context::count_buffers) and its
+    /// [state](Context::count_state), and to give up caches if [memory is
+    /// tight](Context::is_memory_tight). It must not take time for each event that it holds.
+    CountMemory,
     /// The broker is about to close every connection.
     Stopping,
 }

@@ -96,6 +96,9 @@ pub trait Transport {
 
     /// Tells the client why its connection ends, and ends it.
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time);
+
+    /// Gives up what a closed connection has yet to be sent, because memory is short.
+    fn discard_output(&mut self, _connection: ConnectionId) {}
 }
 
 /// The end of a chain, which is never asked for more than whether it owns a connection.
@@ -176,5 +179,10 @@ impl<A: DerefMut<Target: Transport>, B: DerefMut<Target: Transport>> Transport f
     #[inline(always)]
     fn close(&mut self, connection: ConnectionId, reason: &Refusal, now: Time) {
         on_owner!(self.close(connection, reason, now));
+    }
+
+    #[inline(always)]
+    fn discard_output(&mut self, connection: ConnectionId) {
+        on_owner!(self.discard_output(connection));
     }
 }

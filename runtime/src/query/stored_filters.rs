@@ -17,7 +17,6 @@ pub(crate) fn restoring<T>(restore: impl FnOnce() -> T) -> T {
     restored
 }
 
-#[cfg(feature = "sql")]
 pub(crate) fn is_restoring() -> bool {
     IS_RESTORING.get()
 }

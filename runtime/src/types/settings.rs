@@ -44,6 +44,8 @@ impl Default for Shutdown {
 /// The `limits.*` settings.
 #[derive(Clone, Debug)]
 pub struct Limits {
+    /// The most memory that the broker takes. 0 is half of its cgroup's limit, or of the machine's memory.
+    pub memory: u64,
     /// The most subscriptions that the broker holds.
     pub subscriptions: usize,
     /// The most subscriptions that one client holds.
@@ -53,6 +55,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
+            memory: 0,
             subscriptions: 10_000_000,
             subscriptions_per_client: 1_000_000,
         }

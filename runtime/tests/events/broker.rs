@@ -62,7 +62,8 @@ impl Broker {
             retained: make(&(), &mut env),
         };
         product.typed.define(types).unwrap();
-        let limits = settings::Limits { subscriptions: 100, subscriptions_per_client: 100 };
+        let limits =
+            settings::Limits { memory: 0, subscriptions: 100, subscriptions_per_client: 100 };
         let mut kernel = Kernel::new(product, env, limits, Time::from_millis(1));
         let (on, me) = (kernel.open(), Rc::new(Identity::default()));
         kernel.connect(on, ConnectRequest::new(Rc::clone(&me)));

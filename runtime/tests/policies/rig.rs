@@ -98,7 +98,8 @@ impl Rig {
             sessions: make(&sessions, &mut env),
             channel_limits: make(&channels, &mut env),
         };
-        let limits = settings::Limits { subscriptions: 100, subscriptions_per_client: 100 };
+        let limits =
+            settings::Limits { memory: 0, subscriptions: 100, subscriptions_per_client: 100 };
         let mut kernel = Kernel::new(product, env, limits, now);
         kernel.start().unwrap();
         let publisher = mqtt::accept(&mut kernel, None);

@@ -104,7 +104,8 @@ impl Rig {
             scopes: make(&scopes, &mut env),
             sources: make(&directory, &mut env),
         };
-        let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 100 };
+        let limits =
+            settings::Limits { memory: 0, subscriptions: 1000, subscriptions_per_client: 100 };
         let mut kernel = Kernel::new(product, env, limits, now);
         kernel.start().unwrap();
         Self { kernel, store, clients: HashMap::new() }

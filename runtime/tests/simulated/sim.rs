@@ -76,7 +76,8 @@ impl Sim {
         let mut env = Env::new(&Lab::REGISTRY);
         env.add_store("slow", store.clone());
         let lab = Lab::new(&settings, &mut env);
-        let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 1000 };
+        let limits =
+            settings::Limits { memory: 0, subscriptions: 1000, subscriptions_per_client: 1000 };
         Self { kernel: Kernel::new(lab, env, limits, Time::from_millis(1_700_000_000_000)), store }
     }
 

@@ -108,7 +108,8 @@ impl Rig {
             push: make(&(), &mut env),
             space: make(&space, &mut env),
         };
-        let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 1000 };
+        let limits =
+            settings::Limits { memory: 0, subscriptions: 1000, subscriptions_per_client: 1000 };
         let mut kernel = Kernel::new(product, env, limits, now);
         kernel.start().unwrap();
         Self { kernel, store }

@@ -79,7 +79,7 @@ pub fn start() -> Kernel<Fuzzed> {
     env.add_language("languages", Languages::default());
     env.add_operator("operators", operators());
     env.add_store("memory", store);
-    let limits = settings::Limits { subscriptions: 1000, subscriptions_per_client: 8 };
+    let limits = settings::Limits { memory: 0, subscriptions: 1000, subscriptions_per_client: 8 };
     let mut kernel = Kernel::new(features(&mut env), env, limits, START);
     kernel.start().expect("the settings are valid");
     kernel

@@ -1,7 +1,5 @@
 //! How much may wait in one queue or mailbox, and the warnings on the way there.
 
-use crate::plugin::Context;
-
 /// What a store spends on a queued event beyond the event's own bytes, roughly.
 const OVERHEAD: u64 = 208;
 /// The first warning comes when a queue is so many percent full.
@@ -29,13 +27,11 @@ impl QueueLimit {
         Self { most, overhead: 0 }
     }
 
-    /// For a queue in the store. A `count` of zero is no limit, and `bytes` of zero half the store.
-    pub fn in_store(count: usize, bytes: u64, cx: &Context<'_>) -> Self {
+    /// A `count` of zero is no limit. With `bytes` of zero, the queue may take up `room`.
+    pub fn new(count: usize, bytes: u64, room: u64) -> Self {
         let count = if count == 0 { u64::MAX } else { count as u64 };
         match bytes {
-            0 => {
-                Self { most: Length { count, bytes: cx.store_capacity() / 2 }, overhead: OVERHEAD }
-            }
+            0 => Self { most: Length { count, bytes: room }, overhead: OVERHEAD },
             _ => Self::of(Length { count, bytes }),
         }
     }

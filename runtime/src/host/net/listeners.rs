@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::{self, Poll};
 use std::time::Duration;
 
@@ -14,8 +15,12 @@ use crate::types::units::Address;
 
 /// Room for a whole site's devices to reconnect at once. The system may allow less.
 const BACKLOG: u32 = 8192;
-const RETRY_AFTER: Duration = Duration::from_millis(100);
+const RETRY_AFTER: Duration = Duration::from_millis(20);
 const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
+
+/// How often any listener has found no file descriptor. They all draw on those of the process, so
+/// one transport's silent connections must make way for another's clients.
+static SHORTAGES: AtomicU32 = AtomicU32::new(0);
 
 /// The listeners of one transport.
 pub struct Listeners<S: Security> {
@@ -27,6 +32,7 @@ pub struct Listeners<S: Security> {
     /// After a failure, the connection stays in the backlog. Trying again at once would spin.
     paused_until: Option<Time>,
     next_complaint: Time,
+    shortages_seen: u32,
 }
 
 struct Listener {
@@ -57,6 +63,7 @@ impl<S: Security> Listeners<S> {
             turn: 0,
             paused_until: None,
             next_complaint: Time::default(),
+            shortages_seen: SHORTAGES.load(Ordering::Relaxed),
         })
     }
 
@@ -89,6 +96,13 @@ impl<S: Security> Listeners<S> {
         None
     }
 
+    /// Whether the process has run out of file descriptors since this was last asked. The transport
+    /// should then close connections on which no client has shown itself.
+    pub fn lacks_descriptors(&mut self) -> bool {
+        let shortages = SHORTAGES.load(Ordering::Relaxed);
+        std::mem::replace(&mut self.shortages_seen, shortages) != shortages
+    }
+
     /// Takes no more connections.
     pub fn close(&mut self) {
         self.all.clear();
@@ -107,6 +121,9 @@ impl<S: Security> Listeners<S> {
 
     fn pause(&mut self, error: &io::Error, now: Time) {
         self.paused_until = Some(now + RETRY_AFTER);
+        if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) {
+            SHORTAGES.fetch_add(1, Ordering::Relaxed);
+        }
         if self.next_complaint <= now {
             self.next_complaint = now + COMPLAIN_EVERY;
             log::error!(

@@ -5,8 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::mqtt_codec::tests::frame;
 use crate::mqtt_codec::{
-    Ack, Auth, Authentication, Connect, Frame, Publish, Subscribe, Version, Will, code,
-    filters_to_drop, kind,
+    Ack, Auth, Authentication, Connect, Filters, Frame, Publish, Version, Will, code, kind,
 };
 use crate::types::event::QoS;
 use crate::types::ids::PacketId;
@@ -64,10 +63,14 @@ fn a_server_reads_a_clients_other_packets() {
     let only_qos = SubscribeOptions { qos: all.qos, ..SubscribeOptions::default() };
     for (version, options) in [(Version::V5, all), (Version::V311, only_qos)] {
         let packet = encode::subscribe(SEVEN, "a/#", all, version).unwrap();
-        let read = Subscribe::decode(frame(&packet).body, version).unwrap();
-        assert_eq!((read.id, read.filters), (SEVEN, vec![("a/#", options)]));
+        let mut read = Filters::decode(frame(&packet), version).unwrap();
+        assert_eq!(
+            (read.id, read.next_to_add(), read.rest),
+            (SEVEN, Ok(("a/#", options)), &[][..])
+        );
         let packet = encode::unsubscribe(SEVEN, "a/#", version).unwrap();
-        assert_eq!(filters_to_drop(frame(&packet).body, version), Ok((SEVEN, vec!["a/#"])));
+        let mut read = Filters::decode(frame(&packet), version).unwrap();
+        assert_eq!((read.id, read.next_to_drop(), read.rest), (SEVEN, Ok("a/#"), &[][..]));
     }
     for code in [code::SUCCESS, code::NOT_AUTHORIZED] {
         let mut packet = Vec::new();

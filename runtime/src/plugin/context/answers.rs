@@ -251,6 +251,19 @@ impl Answers {
         }
     }
 
+    /// The memory that each lane takes, and its connection, which may be gone.
+    pub fn memory(&self) -> impl Iterator<Item = (ConnectionId, Lane, u64)> {
+        self.lanes.iter().map(|(lane, (on, waiting))| {
+            let replies = waiting.iter().take_while(|_| lane.traffic == Traffic::Replies);
+            let bodies = replies.map(|pending| match &pending.request {
+                Request::Command(it) => size_of::<Exchange>() + it.topic.len() + it.body.len(),
+                _ => 0,
+            });
+            let bytes = waiting.capacity() * size_of::<Pending>() + bodies.sum::<usize>();
+            (*on, *lane, bytes as u64)
+        })
+    }
+
     pub fn is_idle(&self) -> bool {
         self.lanes.is_empty()
     }

@@ -4,12 +4,14 @@ pub(crate) mod answers;
 #[cfg_attr(not(feature = "_metrics"), path = "no_counters.rs")]
 mod counters;
 mod losses;
+pub(crate) mod memory;
 mod metric;
 #[cfg(feature = "extension")]
 mod records;
 pub(crate) mod requests;
 mod rights;
 pub(crate) mod session;
+mod slice;
 mod storage;
 mod subscription;
 mod subscription_set;
@@ -27,11 +29,15 @@ use self::answers::Answers;
 pub use self::answers::Ticket;
 pub use self::counters::Counters;
 use self::losses::Losses;
+use self::memory::Memory;
+pub use self::memory::MemoryLimit;
 pub use self::metric::{Filling, Metric};
 #[cfg(feature = "extension")]
 pub use self::records::Records;
 pub use self::session::{SavedSession, Session};
 use self::session::{SessionKind, Sessions};
+use self::slice::Slice;
+pub use self::slice::Stopwatch;
 use self::storage::Storage;
 pub use self::subscription::Subscription;
 use super::{Access, Authorizer, Env, Interest, Partition, Receipt, Reply, ReplyId};
@@ -94,6 +100,8 @@ pub struct Context<'a> {
     pub(crate) answers: Answers,
     pub(crate) storage: Storage,
     pub(crate) losses: Losses,
+    pub(crate) memory: Memory,
+    pub(crate) slice: Slice,
     #[cfg(feature = "_tasks")]
     pub(crate) tasks: tasks::Tasks,
     #[cfg(feature = "extension")]
@@ -133,6 +141,8 @@ impl<'a> Context<'a> {
             answers: Answers::default(),
             storage: Storage::new(env.store),
             losses: Losses::default(),
+            memory: Memory::new(env.memory),
+            slice: Slice::new(env.stopwatch),
             #[cfg(feature = "_tasks")]
             tasks: tasks::Tasks::default(),
             #[cfg(feature = "extension")]

@@ -59,8 +59,10 @@ pub struct Session {
     pub(crate) matched_in: u64,
     /// QoS 0 events that came while it had no connection.
     pub(crate) missed: u64,
-    /// The bytes of its subscriptions' strings and keys.
-    pub(crate) subscription_text: usize,
+    /// Whether its subscriptions are being removed, over several turns.
+    pub(crate) is_ending: bool,
+    /// The memory that its subscriptions take.
+    pub(crate) subscription_bytes: u64,
     pub(crate) subscriptions: SubscriptionSet,
 }
 
@@ -202,7 +204,8 @@ impl Sessions {
             takes_properties: true,
             matched_in: 0,
             missed: 0,
-            subscription_text: 0,
+            is_ending: false,
+            subscription_bytes: 0,
             subscriptions: SubscriptionSet::default(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());

@@ -6,6 +6,14 @@ use crate::query::stream::{Operator, Selection};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::keys::{Keys, SubscriptionRequest};
 use crate::types::route::{RetainHandling, Route, SubscribeOptions};
+use crate::types::topics;
+
+/// What a subscription takes in the tables of the kernel and of its core, beside its text.
+const BYTES: usize = size_of::<Subscription>() + 112;
+/// What each level of a topic filter with wildcards takes, if no other filter shares it.
+const BYTES_PER_LEVEL: usize = 128;
+/// What a `where` takes once it is compiled and indexed, for each character.
+const BYTES_PER_CHARACTER: usize = 16;
 
 /// A subscription of one session, or of a shared group as a whole.
 pub struct Subscription {
@@ -95,10 +103,17 @@ impl Subscription {
         &self.name[self.prefix_start as usize..self.topic_start as usize]
     }
 
-    pub(crate) fn text_size(&self) -> usize {
-        let keys =
-            self.keyed.iter().flat_map(|it| [it.0.expression(), it.0.dialect(), it.0.notify()]);
-        self.name.len() + keys.flatten().map(str::len).sum::<usize>()
+    /// About how much memory it takes, in the kernel and in its core.
+    pub(crate) fn memory(&self) -> u64 {
+        let topic = self.topic();
+        let levels = topic.bytes().filter(|byte| *byte == b'/').count() + 1;
+        let in_trie = if topics::has_wildcards(topic) { levels * BYTES_PER_LEVEL } else { 0 };
+        let Some((keys, _)) = self.keyed.as_deref() else {
+            return (BYTES + 2 * self.name.len() + in_trie) as u64;
+        };
+        let text = [keys.expression(), keys.notify()].into_iter().flatten().map(str::len);
+        let compiled = size_of::<(Keys, Selection)>() + text.sum::<usize>() * BYTES_PER_CHARACTER;
+        (BYTES + 2 * self.name.len() + in_trie + compiled) as u64
     }
 
     pub(crate) fn interest(&self) -> Interest<'_> {

@@ -9,7 +9,13 @@ use crate::types::ids::SubscriptionId;
 pub(crate) struct SubscriptionSet {
     /// One subscription that is kept outside the table.
     inline: Option<SubscriptionId>,
-    others: Option<Box<HashTable<SubscriptionId>>>,
+    /// Each has its hash beside it, so that a large table grows without reading the names.
+    others: Option<Box<HashTable<(SubscriptionId, u32)>>>,
+}
+
+/// The table goes by both ends of a hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl SubscriptionSet {
@@ -22,33 +28,35 @@ impl SubscriptionSet {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &SubscriptionId> {
-        self.inline.iter().chain(self.others.iter().flat_map(|table| table.iter()))
+        let others = self.others.iter().flat_map(|table| table.iter());
+        self.inline.iter().chain(others.map(|(id, _)| id))
     }
 
     pub fn find(
         &self,
-        hash: u64,
+        hash: u32,
         is_it: impl Fn(&SubscriptionId) -> bool,
     ) -> Option<SubscriptionId> {
-        self.inline.filter(&is_it).or_else(|| self.others.as_ref()?.find(hash, is_it).copied())
+        let in_table = || self.others.as_ref()?.find(widen(hash), |(id, _)| is_it(id));
+        self.inline.filter(&is_it).or_else(|| in_table().map(|(id, _)| *id))
     }
 
     /// Adds a subscription that the set does not have.
-    pub fn insert(&mut self, id: SubscriptionId, hash_of: impl Fn(&SubscriptionId) -> u64) {
-        match self.inline {
-            None => self.inline = Some(id),
-            Some(_) => {
-                _ = self.others.get_or_insert_default().insert_unique(hash_of(&id), id, hash_of)
-            }
+    pub fn insert(&mut self, hash: u32, id: SubscriptionId) {
+        if self.inline.is_none() {
+            return self.inline = Some(id);
         }
+        let table = self.others.get_or_insert_default();
+        table.insert_unique(widen(hash), (id, hash), |(_, hash)| widen(*hash));
     }
 
-    pub fn remove(&mut self, hash: u64, id: SubscriptionId) {
+    pub fn remove(&mut self, hash: u32, id: SubscriptionId) {
         if self.inline.take_if(|it| *it == id).is_none()
             && let Some(table) = &mut self.others
-            && let Ok(entry) = table.find_entry(hash, |it| *it == id)
+            && let Ok(entry) = table.find_entry(widen(hash), |(it, _)| *it == id)
         {
             entry.remove();
         }
+        self.others.take_if(|table| table.is_empty());
     }
 }

@@ -172,6 +172,9 @@ struct Parts {
 }
 
 impl SharedEvent {
+    /// The memory that one takes beside its [bytes](Self::size).
+    pub(crate) const OVERHEAD: u64 = size_of::<Parts>() as u64 + 48;
+
     /// Borrows the event.
     #[inline]
     pub fn view(&self) -> Event<'_> {
@@ -182,9 +185,9 @@ impl SharedEvent {
         Event { topic, properties, payload, publisher, envelope: *envelope, shared }
     }
 
-    /// Whether there is a clone of it, such as in a queue.
-    pub(crate) fn is_held_elsewhere(&self) -> bool {
-        Rc::strong_count(&self.0) > 1
+    /// How many clones of it there are, itself included.
+    pub(crate) fn holders(&self) -> usize {
+        Rc::strong_count(&self.0)
     }
 
     /// The topic on which it was published.

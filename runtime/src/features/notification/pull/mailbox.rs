@@ -73,7 +73,11 @@ impl Mailbox {
             subscriber: Rc::default(),
             readers: Vec::new(),
             extent: Extent { next_number, ..extent },
-            limit: QueueLimit::in_store(settings.mailbox_length, settings.mailbox_size, cx),
+            limit: QueueLimit::new(
+                settings.mailbox_length,
+                settings.mailbox_size,
+                cx.store_capacity() / 2,
+            ),
             overflow: settings.overflow,
             warnings: Warnings::default(),
             oldest: VecDeque::new(),

@@ -63,6 +63,33 @@ impl Backlog {
         Length { count: self.count as u64, bytes: self.bytes }
     }
 
+    /// The length of what is in memory.
+    pub fn at_hand(&self) -> Length {
+        let bytes = match self.unread {
+            Some(_) => self.head.iter().map(|(_, queued)| queued.size()).sum(),
+            None => self.bytes,
+        };
+        Length { count: self.head.len() as u64, bytes }
+    }
+
+    pub fn spare_slots(&self) -> usize {
+        self.head.capacity() - self.head.len()
+    }
+
+    /// The last message that is at hand.
+    pub fn last(&self) -> Option<&QueuedMessage> {
+        self.head.back().map(|(_, queued)| queued)
+    }
+
+    /// Leaves every message to be read again, with those that were `sent` from the number `first` on.
+    pub fn page_out(&mut self, sent: Length, first: Option<u64>) {
+        self.unread = first.or(self.first().map(|(number, _)| number)).or(self.unread);
+        (self.head, self.reading_up_to) = (VecDeque::new(), None);
+        self.count += sent.count as usize;
+        self.bytes += sent.bytes;
+        self.retained_below = self.next_number;
+    }
+
     /// Whether a retained event may be among the queued messages.
     #[inline]
     pub fn may_hold_retained(&self) -> bool {

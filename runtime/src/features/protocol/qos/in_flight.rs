@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::features::common::queue_limit::Length;
 use crate::plugin::{Receipt, ReplyId};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
@@ -66,6 +67,34 @@ impl InFlight {
 
     pub fn is_empty(&self) -> bool {
         self.all.is_empty() && self.replies.is_empty()
+    }
+
+    pub fn length(&self) -> Length {
+        Length { count: self.all.len() as u64, bytes: self.bytes }
+    }
+
+    pub fn spare_slots(&self) -> usize {
+        self.all.capacity() - self.all.len()
+    }
+
+    /// The message that was sent last, if the subscriber may not have it.
+    pub fn last(&self) -> Option<&QueuedMessage> {
+        match &self.all.back()?.stage {
+            Stage::Sent(queued) => Some(queued),
+            Stage::Released => None,
+        }
+    }
+
+    /// Keeps only what a restart would. It gives the length of the rest, and its lowest number.
+    pub fn forget_sent(&mut self) -> (Length, Option<u64>) {
+        let is_sent = |it: &Unacknowledged| matches!(it.stage, Stage::Sent(_));
+        let first = self.all.iter().filter(|it| is_sent(it)).map(|it| it.number).min();
+        let before = self.all.len();
+        self.all.retain(|it| !is_sent(it));
+        self.all.shrink_to_fit();
+        self.is_recovering = true;
+        let count = (before - self.all.len()) as u64;
+        (Length { count, bytes: std::mem::take(&mut self.bytes) }, first)
     }
 
     /// How many are under way on the present connection.

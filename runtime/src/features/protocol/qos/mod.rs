@@ -2,6 +2,8 @@
 
 mod backlog;
 mod in_flight;
+mod memory;
+mod pacing;
 mod queue;
 mod records;
 mod stored;
@@ -44,6 +46,9 @@ pub struct Qos {
     restored: Vec<SessionId>,
     /// Exactly-once events that have come from each publisher, and await their release.
     received: HashMap<SessionId, HashSet<PacketId>>,
+    /// Of the publish that is being served: how many receivers are behind and still acknowledging,
+    /// and the one with the shortest queue.
+    behind: (usize, Option<SessionId>),
 }
 
 /// Whom a page of a stored queue is for.
@@ -64,6 +69,7 @@ impl Feature<Settings> for Qos {
             unwritten: VecDeque::new(),
             restored: Vec::new(),
             received: HashMap::default(),
+            behind: (0, None),
         })
     }
 }
@@ -113,6 +119,7 @@ impl Service for Qos {
                     queue.filling(cx).into_iter().for_each(|it| cx.counters.note_filling(it));
                 }
             }
+            Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Recovered => self.recover(cx),
             Lifecycle::Ended(session) => self.end(session, cx),
             Lifecycle::Read(id, page) => {
@@ -206,10 +213,33 @@ impl QosHandler for Qos {
         queue.send(&self.settings, out, cx);
         if queue.backlog.count() > 0 {
             queue.warn_if_filling(cx);
-            if queue.push_back_on_publisher(&self.settings, cx) {
-                self.timers.set(to.index(), queue.deadline());
+            queue.close_if_overflowing(cx);
+            if queue.is_worth_waiting_for(cx) {
+                let length = |session| self.outstanding(session);
+                let shortest = self.behind.1.filter(|other| length(*other) < length(to));
+                self.behind = (self.behind.0 + 1, shortest.or(Some(to)));
             }
             self.tend(to, cx);
+        }
+    }
+
+    #[inline]
+    fn begin_publish(&mut self) {
+        self.behind = (0, None);
+    }
+
+    #[inline]
+    fn pace_publisher(&mut self, receivers: usize, cx: &mut Context<'_>) {
+        if let (behind, Some(fastest)) = self.behind
+            && behind >= receivers
+            && cx.sessions.get(fastest).is_some_and(|it| it.outlet().is_some())
+            && let Some(Some(queue)) = self.queues.get_mut(fastest.index())
+        {
+            let is_first = !queue.pacing.holds_any();
+            queue.pacing.hold(self.settings.hold_timeout, cx);
+            if is_first {
+                self.timers.set(fastest.index(), queue.deadline());
+            }
         }
     }
 
@@ -238,6 +268,7 @@ impl QosHandler for Qos {
         }
         let substitutes = queue.in_flight.substitutes.len();
         let Some(number) = queue.in_flight.settle(id, receipt) else { return false };
+        queue.pacing.note_acknowledgement(cx.now());
         if queue.in_flight.substitutes.len() < substitutes {
             queue.save(cx);
         }

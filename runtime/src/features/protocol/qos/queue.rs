@@ -1,25 +1,28 @@
 //! One subscriber's queue: what it sends, what it drops, and whom it makes wait.
 
-use std::collections::VecDeque;
 use std::mem;
 
 use super::Settings;
 use super::backlog::Backlog;
 use super::in_flight::{InFlight, Stage, Unacknowledged};
+use super::pacing::Pacing;
 use super::records::Records;
-use crate::features::common::queue_limit::{HARD_LIMIT, Length, QueueLimit, Warnings};
+use crate::features::common::queue_limit::{HARD_LIMIT, QueueLimit, Warnings};
 use crate::plugin::{Context, Filling, ReplyId, Sent, Ticket, Transport};
 use crate::types::delivery::{Delivery, QueuedMessage};
 use crate::types::event::QoS;
+use crate::types::event::SharedEvent;
 use crate::types::ids::{ConnectionId, PacketId, SessionId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
 use crate::types::settings::Overflow;
 use crate::types::time::{Time, earliest};
 
-/// What a queue that is not in the store may hold, unless the settings say otherwise.
-const IN_MEMORY: Length = Length { count: 100_000, bytes: 128 << 20 };
-/// From so many percent full, a connected subscriber's publishers go at its pace.
+/// The bytes that a queue which is not in the store may take, unless the settings say otherwise.
+const IN_MEMORY: u64 = 128 << 20;
+/// The bytes in flight from a stored queue while memory is tight.
+const TIGHT_WINDOW: u64 = 64 << 10;
+/// From so many percent full, a connected subscriber is behind, and publishers may go at its pace.
 pub(super) const BEHIND: u64 = 25;
 
 pub(super) struct Queue {
@@ -28,8 +31,9 @@ pub(super) struct Queue {
     warnings: Warnings,
     pub in_flight: InFlight,
     pub backlog: Backlog,
-    /// Publishers' acknowledgements that are withheld, and until when at the latest.
-    held: VecDeque<(Time, Ticket)>,
+    pub pacing: Pacing,
+    /// The most bytes that may be in flight.
+    window_size: u64,
     reply: WaitingReply,
     /// Bytes to drop, because they were added while the store was full.
     excess: u64,
@@ -51,17 +55,20 @@ enum WaitingReply {
 
 impl Queue {
     pub fn new(session: SessionId, backlog: Backlog, limits: &Settings, cx: &Context<'_>) -> Self {
-        let limit = match backlog.queue() {
-            Some(_) => QueueLimit::in_store(limits.queue_length, limits.queue_size, cx),
-            None => QueueLimit::of(in_memory(limits)),
+        let room = match backlog.queue() {
+            Some(_) => cx.store_capacity() / 2,
+            None => IN_MEMORY.min(cx.memory_limit() / 4),
         };
+        let limit = QueueLimit::new(limits.queue_length, limits.queue_size, room);
+        let size = if limits.queue_size == 0 { IN_MEMORY } else { limits.queue_size };
         Self {
             session,
             limit,
             warnings: Warnings::default(),
             in_flight: InFlight::default(),
             backlog,
-            held: VecDeque::new(),
+            pacing: Pacing::default(),
+            window_size: size.min(cx.memory_limit() / 4) / 4,
             reply: WaitingReply::None,
             excess: 0,
             retry_at: None,
@@ -113,20 +120,23 @@ impl Queue {
         self.backlog.push(queued, is_connected, cx);
     }
 
-    /// Logs a stored queue that is filling up.
+    /// Logs a queue that is filling up.
     #[inline]
     pub fn warn_if_filling(&mut self, cx: &Context<'_>) {
-        let session = cx.session(self.session);
-        if let Some(overflow) = session.kept()
-            && let Some(percent) = self.warnings.due(self.backlog.length(), &self.limit)
-        {
-            let (client, count) = (session.name(), self.backlog.count());
-            log::warn!(
+        let Some(percent) = self.warnings.due(self.backlog.length(), &self.limit) else { return };
+        let (session, count) = (cx.session(self.session), self.backlog.count());
+        let client = session.name();
+        match session.kept() {
+            Some(overflow) => log::warn!(
                 "client {client:?}: its queue is {percent}% full, with {count} events; {}. To end \
                  it, {}",
                 overflow.consequence(),
                 way_to_end(client, cx),
-            );
+            ),
+            None => log::warn!(
+                "client {client:?}: is falling behind: its queue is {percent}% full, with {count} \
+                 events; when it is full, the client is disconnected"
+            ),
         }
     }
 
@@ -143,20 +153,45 @@ impl Queue {
         })
     }
 
-    /// Makes the publisher wait for a connected subscriber that is far behind, and gives up on
-    /// one that has fallen behind all the same. Says whether there is a new deadline.
+    /// Gives up on a subscriber that has no store to keep what it is too slow for.
     #[inline]
-    pub fn push_back_on_publisher(&mut self, limits: &Settings, cx: &mut Context<'_>) -> bool {
+    pub fn close_if_overflowing(&self, cx: &mut Context<'_>) {
         let session = cx.session(self.session);
-        let Some(on) = session.outlet().filter(|_| self.has_reached(BEHIND)) else {
-            return false;
-        };
-        if session.kept().is_none() && self.overflows() {
+        if let Some(on) = session.outlet().filter(|_| session.kept().is_none() && self.overflows())
+        {
             let why = "it is too slow: its queue is past `qos.queue-length` or `qos.queue-size`";
             cx.close(on, Refusal::new(Cause::Limit, why));
         }
-        self.held.push_back((cx.now() + limits.hold_timeout, cx.defer()));
-        self.held.len() == 1
+    }
+
+    /// Whether its subscriber is connected, behind, and still acknowledging.
+    #[inline]
+    pub fn is_worth_waiting_for(&self, cx: &Context<'_>) -> bool {
+        self.has_reached(BEHIND)
+            && cx.session(self.session).outlet().is_some()
+            && self.pacing.is_acknowledging(cx.now())
+    }
+
+    /// About how much memory the events at hand take, which other queues may share.
+    pub fn event_memory(&self) -> u64 {
+        let (mut length, waiting) = (self.in_flight.length(), self.backlog.at_hand());
+        (length.count, length.bytes) = (length.count + waiting.count, length.bytes + waiting.bytes);
+        let sample = self.backlog.last().or(self.in_flight.last());
+        let holders = sample.map_or(1, |queued| queued.event.holders()) as u64;
+        let events = (length.bytes + length.count * SharedEvent::OVERHEAD) / holders;
+        events + length.count * size_of::<Unacknowledged>() as u64
+    }
+
+    /// The memory of its lists that no event uses.
+    pub fn list_memory(&self) -> u64 {
+        ((self.in_flight.spare_slots() + self.backlog.spare_slots()) * size_of::<Unacknowledged>())
+            as u64
+    }
+
+    /// Forgets the events at hand of an absent client, to read them again as after a restart.
+    pub fn page_out(&mut self) {
+        let (sent, first) = self.in_flight.forget_sent();
+        self.backlog.page_out(sent, first);
     }
 
     /// Drops what has expired at the front, and what an absent client's queue has no room for.
@@ -229,8 +264,10 @@ impl Queue {
                 }
             }
         }
+        let is_tight = cx.is_memory_tight() && self.backlog.queue().is_some();
+        let window_size = if is_tight { TIGHT_WINDOW } else { self.window_size };
         while let Some((number, queued)) = self.backlog.first()
-            && self.in_flight.has_room(window, in_memory(limits).bytes / 4)
+            && self.in_flight.has_room(window, window_size)
         {
             if queued.event.envelope().has_expired(cx.now()) {
                 self.drop_first("it expired in the queue", cx);
@@ -244,10 +281,10 @@ impl Queue {
             }
             self.sent_below = self.sent_below.max(number + 1);
             // One out, one in: publishers go at the subscriber's pace.
-            self.release_publishers(1, cx);
+            self.pacing.release(1, cx);
         }
-        if !self.held.is_empty() && !self.has_reached(BEHIND) {
-            self.release_publishers(usize::MAX, cx);
+        if self.pacing.holds_any() && !self.has_reached(BEHIND) {
+            self.pacing.release(usize::MAX, cx);
         }
     }
 
@@ -256,6 +293,9 @@ impl Queue {
     fn mark_sent(&mut self, id: Option<PacketId>, cx: &mut Context<'_>) {
         let Some((number, queued)) = self.backlog.pop() else { return };
         let Some(id) = id else { return self.backlog.erase(number, cx) };
+        if self.in_flight.is_empty() {
+            self.pacing.note_first_delivery(cx.now());
+        }
         let substitutes = self.in_flight.substitutes.len();
         if let Some(overdue) = self.in_flight.push(number, id, queued)
             && substitutes == 0
@@ -300,18 +340,11 @@ impl Queue {
         self.in_flight.rewind();
         self.wake_reply(usize::MAX, cx);
         self.reply = WaitingReply::None;
-        self.release_publishers(usize::MAX, cx);
-    }
-
-    #[inline]
-    fn release_publishers(&mut self, most: usize, cx: &mut Context<'_>) {
-        for _ in 0..most.min(self.held.len()) {
-            self.held.pop_front().into_iter().for_each(|(_, ticket)| cx.complete(ticket, Ok(())));
-        }
+        self.pacing.release(usize::MAX, cx);
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        earliest(self.held.front().map(|(until, _)| *until), self.retry_at)
+        earliest(self.pacing.deadline(), self.retry_at)
     }
 
     pub fn tick(&mut self, cx: &mut Context<'_>) {
@@ -319,22 +352,15 @@ impl Queue {
             self.backlog.forget_read();
             cx.wake(self.session);
         }
-        if self.held.front().is_some_and(|(until, _)| *until <= cx.now()) {
-            self.release_publishers(usize::MAX, cx);
+        if !self.pacing.is_acknowledging(cx.now()) {
+            self.pacing.release(usize::MAX, cx);
+        } else if self.pacing.has_held_too_long(cx.now()) {
+            self.pacing.release(usize::MAX, cx);
             if let Some(on) = cx.session(self.session).outlet() {
                 let why = "it is too slow: publishers have waited for it for `qos.hold-timeout`";
                 cx.close(on, Refusal::new(Cause::Limit, why));
             }
         }
-    }
-}
-
-#[inline]
-fn in_memory(limits: &Settings) -> Length {
-    let or = |set: u64, default| if set == 0 { default } else { set };
-    Length {
-        count: or(limits.queue_length as u64, IN_MEMORY.count),
-        bytes: or(limits.queue_size, IN_MEMORY.bytes),
     }
 }
 

@@ -286,7 +286,7 @@ impl Feeds {
         let Some(Feed { lent, run: Some((_, pump)), .. }) = self.all.get_mut(&fed) else {
             return false;
         };
-        let done = lent.extract_if(.., |(_, event)| !event.is_held_elsewhere());
+        let done = lent.extract_if(.., |(_, event)| event.holders() == 1);
         let done = Vec::from_iter(done.map(|(sequence, _)| sequence));
         let (pump, is_lending) = (pump.clone(), !lent.is_empty());
         if !done.is_empty() {

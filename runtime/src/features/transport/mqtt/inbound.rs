@@ -7,13 +7,12 @@ use std::time::Duration;
 use super::link::Phase;
 use super::outbound::Awaited;
 use super::outbox::LARGE_PACKET;
-use super::{Mqtt, handshake, hang_up, refuse};
+use super::{Mqtt, filters, handshake, hang_up, refuse};
 use crate::host::decoded::{Located, Predecoded};
 use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::mqtt_codec::properties::Block;
 use crate::mqtt_codec::{
-    self, Ack, Decoded, Disconnect, Frame, Publish, Split, Subscribe, Version, Violation, code,
-    kind,
+    Ack, Decoded, Disconnect, Frame, Publish, Split, Version, Violation, code, kind,
 };
 use crate::plugin::Receipt;
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
@@ -22,17 +21,18 @@ use crate::types::registry::Capability;
 
 /// The most that a CONNECT can need: five strings, and as much again for properties.
 const MAX_CONNECT_SIZE: usize = 640 << 10;
-/// Once this much output has piled up, it is written before more input is taken. One read can
-/// otherwise turn into gigabytes, when it fans out.
-const MAX_UNWRITTEN: usize = 16 << 20;
 
 /// Takes bytes that a client has sent, cut anywhere, and returns how many it took. If that is not
-/// all, output should be written before the rest is offered again.
+/// all, output should be written before the rest is offered again. What the time slice leaves is
+/// [held](Mqtt::take_held_input), and must be offered again even if it is empty.
 pub fn receive<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8]) -> usize {
     let now = kernel.now();
     kernel.feature::<Mqtt>().links[on].last_heard = now;
     let mut rest = input;
-    match finish_unread(kernel, on, &mut rest).and_then(|()| take_packets(kernel, on, &mut rest)) {
+    let taken = filters::resume(kernel, on)
+        .and_then(|()| finish_unread(kernel, on, &mut rest))
+        .and_then(|()| take_packets(kernel, on, &mut rest));
+    match taken {
         Ok(()) => {
             if let Err(refusal) = kernel.feature::<Mqtt>().check_answers_are_read(on) {
                 kernel.close(on, &refusal);
@@ -74,6 +74,10 @@ pub(super) fn receive_decoded<P: Has<Mqtt>>(
     };
     publish(kernel, on, packet)
         .unwrap_or_else(|Violation { code, why }| refuse(kernel, on, code, why));
+    if kernel.must_yield() && at.packet.end < input.bytes.len() {
+        let now = kernel.now();
+        kernel.feature::<Mqtt>().yield_turn(on, now);
+    }
     true
 }
 
@@ -173,7 +177,11 @@ fn take_packets<P: Has<Mqtt>>(
             }
             _ => take_rarer_packet(kernel, on, frame, version)?,
         }
-        if kernel.feature::<Mqtt>().outgoing.appended > MAX_UNWRITTEN {
+        if kernel.must_yield() && !input.is_empty() {
+            let now = kernel.now();
+            kernel.feature::<Mqtt>().yield_turn(on, now);
+        }
+        if kernel.feature::<Mqtt>().outgoing.must_be_written() {
             break;
         }
     }
@@ -300,7 +308,6 @@ fn take_rarer_packet<P: Has<Mqtt>>(
     frame: Frame<'_>,
     version: Version,
 ) -> Decoded<()> {
-    let tag = |answer, id: PacketId, is_last| Awaited { answer, id: id.get(), is_last }.into();
     match frame.first {
         kind::PUBREC => {
             let Ack { id, code } = Ack::decode(frame, version)?;
@@ -313,29 +320,13 @@ fn take_rarer_packet<P: Has<Mqtt>>(
         }
         kind::PUBREL => {
             let id = Ack::decode(frame, version)?.id;
-            kernel.release(on, tag(kind::PUBCOMP, id, true), id);
+            let awaited = Awaited { answer: kind::PUBCOMP, id: id.get(), is_last: true };
+            kernel.release(on, awaited.into(), id);
         }
         kind::PUBCOMP => {
             _ = kernel.acknowledge(on, Ack::decode(frame, version)?.id, Receipt::Completed)
         }
-        kind::SUBSCRIBE => {
-            let Subscribe { id, keys, filters } = Subscribe::decode(frame.body, version)?;
-            let last = filters.len() - 1;
-            let tagged = filters.into_iter().enumerate().map(|(position, (name, options))| {
-                (tag(kind::SUBACK, id, position == last), name, options)
-            });
-            kernel.subscribe(on, &keys, tagged);
-        }
-        kind::UNSUBSCRIBE => {
-            let (id, filters) = mqtt_codec::filters_to_drop(frame.body, version)?;
-            for (position, name) in filters.iter().enumerate() {
-                kernel.unsubscribe(
-                    on,
-                    tag(kind::UNSUBACK, id, position == filters.len() - 1),
-                    name,
-                );
-            }
-        }
+        kind::SUBSCRIBE | kind::UNSUBSCRIBE => filters::begin(kernel, on, frame)?,
         kind::PINGREQ if frame.body.is_empty() => {
             kernel.feature::<Mqtt>().append(on, &[kind::PINGRESP, 0]);
         }

@@ -1,10 +1,12 @@
 //! The state of one MQTT connection.
 
+use std::cell::Cell;
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
+use super::filters::Unfinished;
 use super::outbox::Outbox;
 use super::takeover::Takeover;
 use crate::mqtt_codec::{Version, Will};
@@ -20,7 +22,7 @@ pub(super) enum Phase {
     /// challenged.
     Connecting,
     Open,
-    /// It is over a rate limit, and is not read for a while.
+    /// It is over a rate limit or has had its time slice, and is not read for a while.
     Paused,
     /// The broker has ended it, and gives it time to take its last packets. Closing a socket
     /// that has unread input would throw them away.
@@ -53,6 +55,10 @@ pub(super) struct Link {
     pub keep_alive: u16,
     /// Its QoS 1 and 2 publishes that count against the broker's Receive Maximum.
     pub unanswered: u32,
+    /// Whether a delivery was put off although its outbox had room.
+    pub awaits_room: Cell<bool>,
+    /// Whether its stream has buffers of its own, as TLS has.
+    pub is_layered: bool,
     pub declines_reasons: bool,
     /// Whether it asked for a session that outlives it.
     pub wants_persistent: bool,
@@ -84,6 +90,7 @@ pub(super) struct Rare {
     /// Until CONNACK, the end of a pause that begins then.
     pub paused_until: Option<Time>,
     pub takeover: Option<Takeover>,
+    pub unfinished: Option<Unfinished>,
     /// Until CONNACK, its enhanced authentication.
     #[cfg(feature = "_access")]
     pub exchange: Option<Box<super::authentication::Exchange>>,
@@ -102,6 +109,8 @@ impl Link {
             last_heard: now,
             keep_alive: 0,
             unanswered: 0,
+            awaits_room: Cell::new(false),
+            is_layered: false,
             declines_reasons: false,
             wants_persistent: false,
             has_assigned_id: false,
@@ -187,8 +196,9 @@ impl Links {
         self.0.iter().flatten()
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Link> {
-        self.0.iter_mut().flatten()
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (ConnectionId, &mut Link)> {
+        let slots = self.0.iter_mut().enumerate();
+        slots.filter_map(|(index, link)| Some((ConnectionId::from_index(index), link.as_mut()?)))
     }
 }
 

@@ -6,10 +6,13 @@
 
 #[cfg(feature = "_access")]
 mod authentication;
+mod chunks;
 mod driver;
+mod filters;
 mod handshake;
 mod inbound;
 mod link;
+mod memory;
 mod outbound;
 mod outbox;
 mod shared_buffers;
@@ -75,12 +78,12 @@ pub enum SocketInterest {
 }
 
 impl Feature<Settings> for Mqtt {
-    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         Ok(Self {
             settings: settings.clone(),
             links: Links::default(),
             clients: 0,
-            outgoing: Outgoing::default(),
+            outgoing: Outgoing::new(env.memory.bytes),
             timers: Timers::default(),
             takeovers: Timers::default(),
             wills: Wills::default(),
@@ -93,7 +96,8 @@ impl Feature<Settings> for Mqtt {
 }
 
 impl Mqtt {
-    /// What a connection has to send. Report what was sent to [`written`].
+    /// What a connection has to send next. Report what was sent to [`written`], even if that is
+    /// nothing, and then ask again.
     pub fn output(&self, on: ConnectionId) -> &[u8] {
         self.outgoing.unwritten(&self.links[on].outbox)
     }
@@ -126,6 +130,7 @@ impl Mqtt {
         self.clients = self.clients + is_client(phase) - is_client(link.phase);
         if matches!(phase, Phase::Lingering | Phase::Closed) {
             link.unread = Vec::new();
+            link.rare.iter_mut().for_each(|rare| rare.unfinished = None);
             if link.phase == Phase::Connecting {
                 link.take_will();
             }
@@ -133,6 +138,14 @@ impl Mqtt {
         link.phase = phase;
         self.timers.set(on.index(), deadline);
         self.outgoing.stirred.push(on);
+    }
+
+    /// Holds the rest of a connection's input until the next turn.
+    #[cold]
+    fn yield_turn(&mut self, on: ConnectionId, now: Time) {
+        if self.links[on].phase == Phase::Open {
+            self.enter(on, Phase::Paused, Some(now));
+        }
     }
 
     fn time_out(&mut self, on: ConnectionId, cx: &mut Context<'_>) {
@@ -179,16 +192,18 @@ impl Service for Mqtt {
                 }
             }
             Lifecycle::Ended(session) => self.wills.execute(session, cx),
+            Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Recovered => self.wills.recover(cx),
             Lifecycle::Restored(session) => self.wills.expect(session),
             Lifecycle::Tick => {
                 while let Some((due, index)) = self.timers.next().zip(self.timers.pop_due(cx.now()))
                 {
                     // If the broker itself is late, what the client sent in time is still unread.
-                    if due + GRACE < cx.now() {
+                    let on = ConnectionId::from_index(index);
+                    if due + GRACE < cx.now() && self.links[on].phase != Phase::Paused {
                         self.timers.set(index, Some(cx.now() + GRACE));
                     } else {
-                        self.time_out(ConnectionId::from_index(index), cx);
+                        self.time_out(on, cx);
                     }
                 }
                 self.check_takeovers(cx);
@@ -198,7 +213,8 @@ impl Service for Mqtt {
             // The wills that are due go out first, while there is still somebody to hear them.
             Lifecycle::Stopping => {
                 self.wills.stop(cx);
-                for link in self.links.iter_mut().filter(|link| link.phase.is_connected()) {
+                for (_, link) in self.links.iter_mut().filter(|(_, link)| link.phase.is_connected())
+                {
                     if let Some(session) = cx.find_session(link.identity.client())
                         && let Some(will) = link.take_will()
                     {
@@ -236,6 +252,7 @@ pub fn written<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, count: us
     let now = kernel.now();
     let mqtt = kernel.feature::<Mqtt>();
     let was_behind = !mqtt.has_room(on);
+    mqtt.links[on].awaits_room.set(false);
     mqtt.outgoing.consume(&mut mqtt.links[on].outbox, count, now);
     if was_behind {
         kernel.writable(on);

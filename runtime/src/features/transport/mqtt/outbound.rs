@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Mqtt;
 use super::link::Phase;
+use super::outbox::{LARGE_PAYLOAD, Outbox};
 use crate::mqtt_codec::encode::{self, Control};
 use crate::mqtt_codec::{Version, code, kind};
 use crate::plugin::{Answer, Context, Outcome, Sent, Tag, Transport};
@@ -153,7 +154,10 @@ impl Mqtt {
         let (codes, reason) = (mem::take(&mut rare.codes), mem::take(&mut rare.reason));
         let reason = rare.warning.take().filter(|_| reason.is_empty()).map_or(reason, String::from);
         link.rare.take_if(|rare| {
-            rare.will.is_none() && rare.aliases.is_empty() && rare.takeover.is_none()
+            rare.will.is_none()
+                && rare.aliases.is_empty()
+                && rare.takeover.is_none()
+                && rare.unfinished.is_none()
         });
         let has_codes = awaited.answer == kind::SUBACK || version == Version::V5;
         let tail = if has_codes { &codes[..] } else { &[] };
@@ -201,6 +205,9 @@ impl Mqtt {
         if link.outbox.len() as u64 >= limit {
             return Sent::Full;
         }
+        if self.outgoing.is_costly(&link.outbox, delivery) {
+            return self.send_sparingly(limit, on, delivery, now);
+        }
         if let Some(packet) = self.outgoing.shared_buffers.record(
             delivery,
             link.version,
@@ -210,7 +217,7 @@ impl Mqtt {
             if packet.len() > link.max_packet_size as usize {
                 return Sent::TooLarge;
             }
-            self.outgoing.share(on, &mut link.outbox, packet);
+            self.outgoing.share(on, &mut link.outbox, packet, now);
             return Sent::Yes;
         }
         match encode::Publish::measure(delivery, link.version) {
@@ -220,6 +227,38 @@ impl Mqtt {
             }
             _ => Sent::TooLarge,
         }
+    }
+
+    /// Sends a delivery of which one more copy would be too many.
+    #[cold]
+    fn send_sparingly(
+        &mut self,
+        limit: u64,
+        on: ConnectionId,
+        delivery: &Delivery<'_>,
+        now: Time,
+    ) -> Sent {
+        let link = &mut self.links[on];
+        let packet = encode::Publish::measure(delivery, link.version);
+        let Some(packet) = packet.filter(|it| it.size <= link.max_packet_size as usize) else {
+            return Sent::TooLarge;
+        };
+        let payload = delivery.event.payload();
+        let is_shared = payload.len() >= LARGE_PAYLOAD;
+        let copied = packet.size - if is_shared { payload.len() } else { 0 };
+        // A reply has no limit, since it could not be sent later.
+        if limit < u64::MAX && !self.outgoing.may_copy(&link.outbox, copied) {
+            link.awaits_room.set(true);
+            self.outgoing.stirred.push(on);
+            return Sent::Full;
+        }
+        let buffer = self.outgoing.open(on, &mut link.outbox, copied);
+        packet.write_head(buffer, now);
+        match is_shared {
+            true => self.outgoing.refer(on, &mut link.outbox, delivery.event.share(), now),
+            false => buffer.extend_from_slice(payload),
+        }
+        Sent::Yes
     }
 
     /// Answers go out however full the buffer is, so a client that asks and never reads must be
@@ -269,7 +308,12 @@ impl Transport for Mqtt {
 
     #[inline]
     fn has_room(&self, on: ConnectionId) -> bool {
-        (self.links[on].outbox.len() as u64) < self.settings.send_buffer / 2
+        let link = &self.links[on];
+        // A backlog can wait until what has piled up is written.
+        if self.outgoing.must_be_written() && link.outbox.len() > 0 {
+            link.awaits_room.set(true);
+        }
+        (link.outbox.len() as u64) < self.settings.send_buffer / 2 && !link.awaits_room.get()
     }
 
     fn pause(&mut self, on: ConnectionId, until: Time) {
@@ -286,6 +330,14 @@ impl Transport for Mqtt {
 
     fn close(&mut self, on: ConnectionId, reason: &Refusal, now: Time) {
         self.dismiss(on, code::of(reason.cause()), reason.message(), now);
+    }
+
+    fn discard_output(&mut self, on: ConnectionId) {
+        // A client with little to read may as well learn why it has been closed.
+        if self.links[on].outbox.memory() > LARGE_PAYLOAD {
+            self.links[on].outbox = Outbox::default();
+            self.enter(on, Phase::Closed, None);
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! So nothing is copied for it, and the system reads what is still in the cache.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 
 use crate::mqtt_codec::{Version, encode};
 use crate::types::delivery::Delivery;
@@ -82,8 +83,18 @@ impl SharedBuffers {
     }
 
     pub fn read(&self, stretch: Stretch) -> &[u8] {
-        let shared_buffer = &self.0[usize::from(stretch.is_v5)];
-        &shared_buffer.bytes[stretch.start as usize..stretch.end as usize]
+        let (_, whole, range) = self.locate(stretch);
+        &whole[range]
+    }
+
+    /// Which of the buffers a stretch is in, all its bytes, and the stretch's among them.
+    pub fn locate(&self, stretch: Stretch) -> (usize, &[u8], Range<usize>) {
+        let position = usize::from(stretch.is_v5);
+        (position, &self.0[position].bytes, stretch.start as usize..stretch.end as usize)
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.0[0].bytes.capacity() + self.0[1].bytes.capacity()
     }
 
     /// Begins anew, and says whether they have been used. No stretch may be left.

@@ -65,6 +65,6 @@ pub fn start(
         topic: Topic::default(),
         authenticators: authenticators(&mut env),
     };
-    let limits = Limits { subscriptions: 1, subscriptions_per_client: 1 };
+    let limits = Limits { memory: 0, subscriptions: 1, subscriptions_per_client: 1 };
     Kernel::new(broker, env, limits, Time::from_millis(1))
 }

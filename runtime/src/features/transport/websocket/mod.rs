@@ -67,6 +67,10 @@ impl<S: Security> Listen for Upgrades<S> {
         Some((Connection::new(stream, peer, Rc::clone(&self.origins)), Some(peer)))
     }
 
+    fn lacks_descriptors(&mut self) -> bool {
+        self.listeners.lacks_descriptors()
+    }
+
     fn close(&mut self) {
         self.listeners.close();
     }

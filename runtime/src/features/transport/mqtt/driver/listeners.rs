@@ -29,6 +29,10 @@ impl<S: Security> Listen for Listeners<S> {
         self.accept(task, now).map(|(stream, peer)| (stream, Some(peer)))
     }
 
+    fn lacks_descriptors(&mut self) -> bool {
+        self.lacks_descriptors()
+    }
+
     fn close(&mut self) {
         self.close();
     }

@@ -13,7 +13,7 @@ use std::mem;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{self, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, ReadBuf};
 
@@ -35,6 +35,9 @@ const READ_SIZE: usize = 384 << 10;
 const ACCEPTS_PER_TURN: usize = 256;
 /// Output is written before the turn ends if there is this much, while it is still in the cache.
 const WRITE_EARLY_AT: usize = 256 << 10;
+/// While descriptors run short, a connection has this long to send its first byte, and then its CONNECT.
+const TIME_TO_SPEAK: Duration = Duration::from_millis(50);
+const TIME_TO_CONNECT: Duration = Duration::from_secs(1);
 
 /// Where connections come from.
 pub trait Listen {
@@ -50,6 +53,11 @@ pub trait Listen {
         task: &mut task::Context<'_>,
         now: Time,
     ) -> Option<(Self::Stream, Option<SocketAddr>)>;
+
+    /// Whether the process has run out of file descriptors since this was last asked.
+    fn lacks_descriptors(&mut self) -> bool {
+        false
+    }
 
     /// Takes no more connections.
     fn close(&mut self);
@@ -109,15 +117,34 @@ impl<L: Listen> Sockets<L> {
         peer: Option<SocketAddr>,
     ) {
         let on = super::accept(kernel, peer);
+        let link = &mut kernel.feature::<Mqtt>().links[on];
+        link.is_layered = L::Stream::IS_LAYERED;
         if L::FEATURE.is_some() {
-            kernel.feature::<Mqtt>().links[on].rare().listener = L::FEATURE;
+            link.rare().listener = L::FEATURE;
         }
         if on.index() >= self.sockets.len() {
             self.sockets.resize_with(on.index() + 1, || None);
         }
         let (waker, last_read_in) = (self.ready.waker(on), self.turn.wrapping_sub(1));
-        self.sockets[on.index()] = Some(Socket::new(stream, waker, last_read_in));
+        self.sockets[on.index()] = Some(Socket::new(stream, waker, last_read_in, kernel.now()));
         self.readable.push(on);
+    }
+
+    /// Frees the descriptors of connections that are slow to send CONNECT, for those that wait.
+    fn close_silent<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>) {
+        let (now, mut closed) = (kernel.now(), 0);
+        for (index, socket) in self.sockets.iter().enumerate() {
+            let Some(socket) = socket else { continue };
+            let (on, mqtt) = (ConnectionId::from_index(index), kernel.feature::<Mqtt>());
+            let patience = if socket.was_woken { TIME_TO_CONNECT } else { TIME_TO_SPEAK };
+            if mqtt.links[on].phase == Phase::Greeting && socket.accepted + patience <= now {
+                super::hang_up(kernel, on, &"is closed, to free its file descriptor");
+                closed += 1;
+            }
+        }
+        if closed > 0 {
+            log::info!("mqtt: closed {closed} connections that had not sent CONNECT, for others");
+        }
     }
 
     fn read<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, buffer: &mut [u8]) {
@@ -159,6 +186,7 @@ impl<L: Listen> Sockets<L> {
                     self.readable.push(on);
                 }
                 self.taken += input.filled().len();
+                kernel.begin_slice();
                 match decoded {
                     Some(decoded) => self.feed_decoded(kernel, on, &decoded),
                     None => self.feed(kernel, on, input.filled()),
@@ -175,7 +203,9 @@ impl<L: Listen> Sockets<L> {
     ) {
         let mut taken = 0;
         for publish in &input.publishes {
-            self.feed(kernel, on, &input.bytes[taken..publish.packet.start]);
+            if taken < publish.packet.start {
+                self.feed(kernel, on, &input.bytes[taken..publish.packet.start]);
+            }
             let is_taken = super::inbound::receive_decoded(kernel, on, input, publish);
             taken = if is_taken { publish.packet.end } else { publish.packet.start };
             if kernel.feature::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
@@ -183,12 +213,11 @@ impl<L: Listen> Sockets<L> {
             }
         }
         self.feed(kernel, on, &input.bytes[taken..]);
-        // Without bytes it still notes that the client has been heard, and holds it to its limits.
-        super::receive(kernel, on, &[]);
     }
 
+    /// Without bytes, this still notes that the client has been heard, and goes on with its work.
     fn feed<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
-        while !input.is_empty() {
+        loop {
             input = &input[super::receive(kernel, on, input)..];
             let mqtt = kernel.feature::<Mqtt>();
             let interest = mqtt.interest(on);
@@ -197,6 +226,9 @@ impl<L: Listen> Sockets<L> {
             }
             if mqtt.outgoing.appended >= WRITE_EARLY_AT {
                 self.write_stirred(kernel, false);
+            }
+            if input.is_empty() {
+                return;
             }
         }
     }
@@ -237,6 +269,7 @@ impl<L: Listen> Sockets<L> {
                     if mem::take(&mut socket.is_waiting) {
                         self.readable.push(on);
                         let held = mqtt.take_held_input(on);
+                        kernel.begin_slice();
                         self.feed(kernel, on, &held);
                     }
                 }
@@ -260,12 +293,19 @@ impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
             }
         }
         let mut readable = mem::replace(&mut self.readable, mem::take(&mut self.spare_lists[1]));
+        let not_woken = readable.len();
         self.ready.drain_into(&mut readable, task.waker());
+        for on in &readable[not_woken..] {
+            self.socket(*on).into_iter().for_each(|socket| socket.was_woken = true);
+        }
         let mut buffer = mem::take(&mut self.buffer);
         for on in readable.drain(..) {
             self.read(kernel, on, &mut buffer);
         }
         (self.buffer, self.spare_lists[1]) = (buffer, readable);
+        if self.listeners.lacks_descriptors() {
+            self.close_silent(kernel);
+        }
     }
 
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> host::Work {

@@ -7,20 +7,32 @@ use crate::features::mqtt::{Mqtt, written};
 use crate::host::stream::Stream;
 use crate::kernel::{Has, Kernel};
 use crate::types::ids::ConnectionId;
+use crate::types::time::Time;
 
 pub(super) struct Socket<S> {
     pub stream: S,
     pub waker: Waker,
     pub last_read_in: u32,
+    pub accepted: Time,
     /// Whether reading has stopped until the connection asks for it again.
     pub is_waiting: bool,
+    /// Whether the system has ever reported it ready, as it does for the first byte.
+    pub was_woken: bool,
     /// Whether nothing more can be written. There may still be input.
     is_shut: bool,
 }
 
 impl<S: Stream> Socket<S> {
-    pub fn new(stream: S, waker: Waker, last_read_in: u32) -> Self {
-        Self { stream, waker, last_read_in, is_waiting: false, is_shut: false }
+    pub fn new(stream: S, waker: Waker, last_read_in: u32, accepted: Time) -> Self {
+        Self {
+            stream,
+            waker,
+            last_read_in,
+            accepted,
+            is_waiting: false,
+            was_woken: false,
+            is_shut: false,
+        }
     }
 
     /// Whether output that counts as written has yet to leave the process.
@@ -31,23 +43,36 @@ impl<S: Stream> Socket<S> {
     /// Writes what there is now, until the socket is full.
     pub fn write<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
         let task = &mut task::Context::from_waker(&self.waker);
-        let output = kernel.feature::<Mqtt>().output(on);
-        let mut rest = output;
-        while !rest.is_empty() && !self.is_shut {
-            match Pin::new(&mut self.stream).poll_write(task, rest) {
-                Poll::Ready(Ok(count @ 1..)) => rest = &rest[count..],
-                // Reading goes on to the end of what the client sent, and then finds the error.
-                Poll::Ready(_) => self.is_shut = true,
-                Poll::Pending => break,
-            }
+        let link = &kernel.feature::<Mqtt>().links[on];
+        // Writing makes room for more, which waits for the next turn.
+        let mut left = link.outbox.len();
+        if left == 0 && link.awaits_room.get() {
+            written(kernel, on, 0);
         }
-        if rest.is_empty() && self.holds_output() {
+        while left > 0 {
+            let output = kernel.feature::<Mqtt>().output(on);
+            let mut rest = output;
+            while !rest.is_empty() && !self.is_shut {
+                match Pin::new(&mut self.stream).poll_write(task, rest) {
+                    Poll::Ready(Ok(count @ 1..)) => rest = &rest[count..],
+                    // Reading goes on to the end of what the client sent, and then finds the error.
+                    Poll::Ready(_) => self.is_shut = true,
+                    Poll::Pending => break,
+                }
+            }
+            let count = if self.is_shut { output.len() } else { output.len() - rest.len() };
+            let is_full = count < output.len();
+            if count > 0 {
+                written(kernel, on, count);
+            }
+            if is_full || count == 0 {
+                return;
+            }
+            left = left.saturating_sub(count);
+        }
+        if self.holds_output() {
             let flushed = Pin::new(&mut self.stream).poll_flush(task);
             self.is_shut = matches!(flushed, Poll::Ready(Err(_)));
-        }
-        let count = if self.is_shut { output.len() } else { output.len() - rest.len() };
-        if count > 0 {
-            written(kernel, on, count);
         }
     }
 

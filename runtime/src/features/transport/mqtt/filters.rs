@@ -1,0 +1,87 @@
+//! SUBSCRIBE and UNSUBSCRIBE. One with many filters is served over several turns.
+
+use super::Mqtt;
+use super::link::Phase;
+use super::outbound::Awaited;
+use crate::kernel::{Has, Kernel};
+use crate::mqtt_codec::{Decoded, Filters, Frame, kind};
+use crate::types::ids::ConnectionId;
+
+/// A packet of no more filters than this is served at once, so that no retained message comes ahead
+/// of its SUBACK.
+const SERVED_AT_ONCE: usize = 16;
+
+/// A packet of which some filters are left.
+#[derive(Debug)]
+pub(super) struct Unfinished {
+    first: u8,
+    pub body: Vec<u8>,
+    /// How many bytes at its end are still to be served.
+    left: usize,
+}
+
+/// Serves a packet, or as much of it as the time slice allows.
+pub(super) fn begin<P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    frame: Frame<'_>,
+) -> Decoded<()> {
+    let left = serve(kernel, on, frame, usize::MAX)?;
+    if left > 0 {
+        put_off(kernel, on, Unfinished { first: frame.first, body: frame.body.to_vec(), left });
+    }
+    Ok(())
+}
+
+/// Goes on with the packet that the last slice has left, if there is one.
+pub(super) fn resume<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId) -> Decoded<()> {
+    let link = &mut kernel.feature::<Mqtt>().links[on];
+    let rare = link.rare.as_mut().filter(|_| link.phase == Phase::Open);
+    let Some(packet) = rare.and_then(|rare| rare.unfinished.take()) else { return Ok(()) };
+    let frame = Frame { first: packet.first, body: &packet.body, is_padded: false };
+    let left = serve(kernel, on, frame, packet.left)?;
+    if left > 0 {
+        put_off(kernel, on, Unfinished { left, ..packet });
+    }
+    Ok(())
+}
+
+fn put_off<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, packet: Unfinished) {
+    let (now, mqtt) = (kernel.now(), kernel.feature::<Mqtt>());
+    if mqtt.links[on].phase.is_connected() {
+        mqtt.links[on].rare().unfinished = Some(packet);
+        mqtt.yield_turn(on, now);
+    }
+}
+
+/// Serves the filters in the last `left` bytes of a packet, and says how many bytes are then left.
+#[inline(never)]
+fn serve<P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    frame: Frame<'_>,
+    left: usize,
+) -> Decoded<usize> {
+    let mut filters = Filters::decode(frame, kernel.feature::<Mqtt>().links[on].version)?;
+    filters.rest = &filters.rest[filters.rest.len().saturating_sub(left)..];
+    let id = filters.id.get();
+    let tag = |answer, rest: &[u8]| Awaited { answer, id, is_last: rest.is_empty() }.into();
+    for served in 1.. {
+        if frame.first == kind::SUBSCRIBE {
+            let (name, options) = filters.next_to_add()?;
+            kernel.subscribe_one(
+                on,
+                &filters.keys,
+                (tag(kind::SUBACK, filters.rest), name, options),
+            );
+        } else {
+            let name = filters.next_to_drop()?;
+            kernel.unsubscribe(on, tag(kind::UNSUBACK, filters.rest), name);
+        }
+        if filters.rest.is_empty() || served >= SERVED_AT_ONCE && kernel.must_yield() {
+            break;
+        }
+    }
+    kernel.settle();
+    Ok(filters.rest.len())
+}

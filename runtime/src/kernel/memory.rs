@@ -1,0 +1,117 @@
+//! Holding the broker to `limits.memory`: counting who holds what, and disconnecting the largest.
+
+use std::mem;
+use std::time::Duration;
+
+use super::connect::Connection;
+use super::{DeliveryRoles, Kernel, Product};
+use crate::plugin::context::memory::Mark;
+use crate::plugin::{Lifecycle, Session, Transport};
+use crate::types::connect_request::{ConnectRequest, Lifetime};
+use crate::types::event::Identity;
+use crate::types::ids::ConnectionId;
+use crate::types::refusal::Refusal;
+use crate::types::time::Time;
+
+/// While memory is tight, holders are counted this often, and whenever use has moved by a
+/// thirty-second of the limit. Each hundred sessions add a millisecond.
+const COUNT_EVERY: Duration = Duration::from_millis(100);
+/// Closing a connection that holds less than this is of no help.
+const LEAST_HOLDING: u64 = 2 << 10;
+
+/// When holders were last counted.
+#[derive(Default)]
+pub(super) struct LastCount {
+    in_use: u64,
+    stale_at: Time,
+}
+
+impl<P: Product> Kernel<P> {
+    /// Has every feature report its memory, and gives the sum.
+    pub fn count_memory(&mut self) -> u64 {
+        let memory = &mut self.cx.memory;
+        (memory.buffers, memory.state) = (0, 0);
+        memory.by_connection = vec![0; self.connections.capacity()];
+        memory.state += (self.connections.len() * size_of::<Connection>()) as u64;
+        for (_, session) in self.cx.sessions.iter() {
+            let names = session.name().len() + session.identity().user().map_or(0, str::len);
+            let own = size_of::<(Session, Identity)>() + names;
+            memory.state += own as u64 + session.subscription_bytes;
+            // They are refused as state is, and yet a connection may take them with it.
+            if let Some(on) = session.connection.filter(|_| session.kept.is_none()) {
+                memory.attribute(on, session.subscription_bytes);
+            }
+        }
+        for (on, lane, bytes) in self.cx.answers.memory() {
+            memory.buffers += bytes;
+            if self.connections.get(on.index()).is_some_and(|open| open.serves(lane)) {
+                memory.attribute(on, bytes);
+            }
+        }
+        self.notify(&Lifecycle::CountMemory);
+        self.cx.memory.buffers + self.cx.memory.state
+    }
+
+    /// Refuses a client for whom there is no memory. One that resumes a session needs little.
+    pub(super) fn check_memory_for(&self, request: &ConnectRequest) -> Result<(), Refusal> {
+        let is_new = || self.cx.sessions.find(&request.identity.client).is_none();
+        match request.lifetime {
+            _ if request.peer.is_none() => Ok(()),
+            Lifetime::Connection => self.cx.memory.check(Mark::Clients, 0),
+            _ if is_new() => self.cx.check_memory(0),
+            _ => self.cx.memory.check(Mark::Disconnect, 0),
+        }
+    }
+
+    /// Looks at how much memory is in use, and acts if that is much. It comes between requests.
+    #[inline(never)]
+    pub(super) fn watch_memory(&mut self) {
+        let memory = &mut self.cx.memory;
+        let (limit, in_use) = (memory.limit, memory.in_use());
+        memory.is_tight = in_use > limit.at(Mark::Tight);
+        if !memory.is_tight && (limit.in_use.is_some() || limit.bytes == u64::MAX) {
+            (memory.buffers, self.last_count.in_use) = (0, 0);
+        } else if self.last_count.stale_at <= self.cx.now
+            || in_use.abs_diff(self.last_count.in_use) > limit.bytes / 32
+        {
+            self.count_memory();
+            let pause = COUNT_EVERY + Duration::from_millis(self.cx.sessions.len() as u64 / 100);
+            self.last_count =
+                LastCount { in_use: self.cx.memory.in_use(), stale_at: self.cx.now + pause };
+            let holdings = mem::take(&mut self.cx.memory.by_connection);
+            self.disconnect_largest(holdings, self.excess_memory());
+        }
+    }
+
+    /// How much must be freed. That is more than the excess, so that it is not soon needed again.
+    fn excess_memory(&self) -> u64 {
+        let memory = &self.cx.memory;
+        let leaving = self.endings.iter().map(|it| self.cx.session(it.session).subscription_bytes);
+        let in_use = memory.in_use().saturating_sub(leaving.sum());
+        let most = memory.limit.at(Mark::Disconnect);
+        let most = most.min(memory.limit.at(Mark::Clients) + memory.buffers);
+        if in_use > most { in_use - most + memory.limit.bytes / 32 } else { 0 }
+    }
+
+    /// Closes connections, in bands of halving size, until they have held `excess` bytes.
+    fn disconnect_largest(&mut self, mut holdings: Vec<u64>, mut excess: u64) {
+        let mut least = holdings.iter().max().map_or(0, |largest| largest - largest / 8);
+        while excess > 0 && least >= LEAST_HOLDING {
+            for (index, held) in holdings.iter_mut().enumerate() {
+                if *held >= least && excess > 0 {
+                    let on = ConnectionId::from_index(index);
+                    let why = format!(
+                        "the broker is near `limits.memory`, and this connection is among those \
+                         that hold most: {} KiB",
+                        *held >> 10
+                    );
+                    self.shut(on, &Refusal::limit(why));
+                    self.product.transports().discard_output(on);
+                    excess = excess.saturating_sub(mem::take(held));
+                }
+            }
+            least /= 2;
+        }
+        self.settle();
+    }
+}
