@@ -1,5 +1,7 @@
 //! Subscribers that fall behind, and queues that fill.
 
+use std::time::Duration;
+
 use brokersmith_runtime::wiring::ConnectionId;
 use brokersmith_runtime::wiring::mqtt::SocketInterest;
 use brokersmith_runtime::wiring::settings::Overflow;
@@ -15,24 +17,85 @@ fn events(numbers: impl Iterator<Item = u16>) -> Vec<String> {
     numbers.map(|number| format!("t {number}")).collect()
 }
 
+fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// A subscriber of `t` that takes one event at a time.
+fn one_at_a_time(sim: &mut Sim, name: &'static str) -> ConnectionId {
+    sim.subscriber(ConnectRequest { window: Some(1), ..client(name) }, "t", 1)
+}
+
 #[test]
-fn publishers_go_at_a_slow_subscribers_pace_and_then_it_is_disconnected() {
-    let mut sim = Sim::with(|settings| settings.qos.queue_length = 8);
-    let slow = sim.subscriber(ConnectRequest { window: Some(1), ..client("c") }, "t", 1);
+fn publishers_go_at_the_pace_of_their_only_subscriber_until_the_timeout() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_length = 100);
+    let slow = one_at_a_time(&mut sim, "c");
     let publisher = sim.connect(client("publisher"));
-    // One is in flight, and the second that waits brings the queue to a quarter.
-    publish_each(&mut sim, publisher, 1..=5);
-    assert_eq!(sim.take(publisher), ["puback 1", "puback 2"]);
-
-    sim.pass(seconds(4));
+    publish_each(&mut sim, publisher, 1..=1);
+    sim.pass(millis(500));
     sim.send(slow, puback(1));
-    assert_eq!(sim.take(publisher), ["puback 3"]);
 
-    sim.pass(just_under(seconds(6)));
+    // One is in flight, and the 25th that waits brings the queue to a quarter.
+    publish_each(&mut sim, publisher, 2..=60);
+    assert_eq!(sim.take(publisher).last().unwrap(), "puback 26");
+    for id in 2..=20 {
+        sim.pass(millis(500));
+        sim.send(slow, puback(id));
+        assert_eq!(sim.take(publisher), [format!("puback {}", id + 25)]);
+    }
+    sim.pass(millis(500));
+    assert_eq!(sim.take(publisher).last().unwrap(), "puback 60");
+    assert_eq!(sim.take(slow).last().unwrap(), "disconnect QuotaExceeded");
+}
+
+#[test]
+fn a_slow_subscriber_does_not_slow_a_healthy_one() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_length = 100);
+    let slow = one_at_a_time(&mut sim, "c");
+    let healthy = sim.subscriber(client("healthy"), "t", 1);
+    let publisher = sim.connect(client("publisher"));
+    for number in 1..=200 {
+        publish_each(&mut sim, publisher, number..=number);
+        assert_eq!(sim.take(publisher), [format!("puback {number}")]);
+        assert_eq!(sim.consume(healthy), events(number..=number));
+        if number % 10 == 0 {
+            sim.send(slow, puback(number / 10));
+        }
+    }
+    assert_eq!(sim.take(slow).last().unwrap(), "disconnect QuotaExceeded");
+}
+
+#[test]
+fn among_subscribers_that_are_all_behind_the_fastest_sets_the_pace() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_length = 100);
+    let [slower, faster] = ["a", "b"].map(|name| one_at_a_time(&mut sim, name));
+    let publisher = sim.connect(client("publisher"));
+    publish_each(&mut sim, publisher, 1..=10);
+    sim.send(faster, puback(1));
+    publish_each(&mut sim, publisher, 11..=40);
+    assert_eq!(sim.take(publisher).last().unwrap(), "puback 26");
+    sim.send(slower, puback(1));
     assert_eq!(sim.take(publisher), NOTHING);
-    sim.pass(seconds(1));
-    assert_eq!(sim.take(publisher), ["puback 4", "puback 5"]);
-    assert_eq!(sim.take(slow), ["t 1", "t 2", "disconnect QuotaExceeded"]);
+    sim.send(faster, puback(2));
+    assert_eq!(sim.take(publisher), ["puback 27"]);
+}
+
+#[test]
+fn a_subscriber_that_falls_asleep_is_not_waited_for() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_length = 100);
+    let asleep = one_at_a_time(&mut sim, "asleep");
+    let publisher = sim.connect(client("publisher"));
+    publish_each(&mut sim, publisher, 1..=30);
+    assert_eq!(sim.take(publisher).len(), 25);
+    sim.pass(millis(75));
+    assert_eq!(sim.take(publisher).len(), 5);
+    publish_each(&mut sim, publisher, 31..=31);
+    assert_eq!(sim.take(publisher), ["puback 31"]);
+
+    sim.pass(just_under(seconds(10) - millis(75)));
+    assert_eq!(sim.take(asleep), ["t 1"]);
+    sim.pass(millis(1));
+    assert_eq!(sim.take(asleep), ["disconnect QuotaExceeded"]);
 }
 
 #[test]

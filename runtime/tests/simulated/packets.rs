@@ -68,6 +68,11 @@ pub fn subscribe(filter: &str, qos: u8) -> Packet {
     Packet::Subscribe(subscribe)
 }
 
+pub fn subscribe_all(filters: impl IntoIterator<Item = String>) -> Packet {
+    let filters = filters.into_iter().map(|filter| Filter::new(filter, QoS::AtLeastOnce));
+    Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new_many(filters, None) })
+}
+
 pub fn unsubscribe(filter: &str) -> Packet {
     Packet::Unsubscribe(Unsubscribe { pkid: 1, ..Unsubscribe::new(filter, None) })
 }

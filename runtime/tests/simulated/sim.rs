@@ -22,12 +22,20 @@ pub fn just_under(span: Duration) -> Duration {
     span - Duration::from_millis(1)
 }
 
+fn is_whole(packets: &BytesMut) -> bool {
+    let mut rest = packets.clone();
+    while Packet::read(&mut rest, None).is_ok() {}
+    rest.is_empty()
+}
+
 pub struct Settings {
     pub mqtt: mqtt::Settings,
     pub qos: qos::Settings,
     pub sessions: sessions::Settings,
     pub pull: pull::Settings,
     pub store_size: u64,
+    pub memory: MemoryLimit,
+    pub stopwatch: Option<Stopwatch>,
 }
 
 pub struct Sim {
@@ -70,14 +78,20 @@ impl Sim {
                 mailbox_size: 1 << 30,
             },
             store_size: 1 << 30,
+            memory: MemoryLimit::NONE,
+            stopwatch: None,
         };
         change(&mut settings);
         let store = SlowStore::new(settings.store_size);
         let mut env = Env::new(&Lab::REGISTRY);
+        (env.memory, env.stopwatch) = (settings.memory, settings.stopwatch);
         env.add_store("slow", store.clone());
         let lab = Lab::new(&settings, &mut env);
-        let limits =
-            settings::Limits { memory: 0, subscriptions: 1000, subscriptions_per_client: 1000 };
+        let limits = settings::Limits {
+            memory: 0,
+            subscriptions: 100_000,
+            subscriptions_per_client: 100_000,
+        };
         Self { kernel: Kernel::new(lab, env, limits, Time::from_millis(1_700_000_000_000)), store }
     }
 
@@ -98,6 +112,7 @@ impl Sim {
 
     fn turn_at(&mut self, time: Time) {
         self.kernel.advance(time);
+        mqtt::end_writing(&mut self.kernel);
         self.kernel.end_turn();
     }
 
@@ -143,8 +158,12 @@ impl Sim {
     }
 
     pub fn send_bytes(&mut self, on: ConnectionId, mut bytes: &[u8]) {
-        while !bytes.is_empty() {
+        self.kernel.begin_slice();
+        loop {
             bytes = &bytes[mqtt::receive(&mut self.kernel, on, bytes)..];
+            if bytes.is_empty() {
+                return;
+            }
         }
     }
 
@@ -165,8 +184,17 @@ impl Sim {
     pub fn read(&mut self, on: ConnectionId) -> Vec<Packet> {
         let held = self.kernel.feature::<Mqtt>().take_held_input(on);
         self.send_bytes(on, &held);
-        let mut bytes = BytesMut::from(self.kernel.feature::<Mqtt>().output(on));
-        mqtt::written(&mut self.kernel, on, bytes.len());
+        let mut bytes = BytesMut::new();
+        // A packet may be cut in two where its payload is shared.
+        while bytes.is_empty() || !is_whole(&bytes) {
+            let output = self.kernel.feature::<Mqtt>().output(on);
+            let count = output.len();
+            bytes.extend_from_slice(output);
+            mqtt::written(&mut self.kernel, on, count);
+            if count == 0 {
+                break;
+            }
+        }
         std::iter::from_fn(|| (!bytes.is_empty()).then(|| Packet::read(&mut bytes, None).unwrap()))
             .collect()
     }

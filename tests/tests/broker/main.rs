@@ -23,6 +23,8 @@ mod http;
 mod links;
 mod logging;
 mod malformed;
+#[cfg(target_os = "linux")]
+mod memory;
 mod minimal;
 mod overload;
 mod pages;

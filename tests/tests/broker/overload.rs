@@ -1,7 +1,7 @@
 //! Clients that do not keep up, or do not start, cost bounded memory and time, and are logged.
 
 use brokersmith_tests::Version::{self, V5};
-use brokersmith_tests::{Ack, Broker, Connect, Message, Packet, code, in_both_versions};
+use brokersmith_tests::{Broker, Connect, Message, Packet, code, in_both_versions};
 
 use crate::support::{numbers, publish_numbers};
 
@@ -9,7 +9,7 @@ in_both_versions!(
     qos_0_for_a_subscriber_that_never_reads_is_dropped,
     a_qos_1_subscriber_that_never_reads_is_disconnected,
     a_subscriber_that_never_acknowledges_is_disconnected,
-    a_slow_subscriber_slows_the_publisher_and_loses_nothing,
+    a_slow_subscriber_slows_no_other_and_loses_nothing,
     a_client_that_never_finishes_connect_is_closed,
 );
 
@@ -101,31 +101,18 @@ fn a_subscriber_that_never_acknowledges_is_disconnected(version: Version) {
     assert_eq!(broker.connect_with(&connect).take_texts(20), numbers(0..20));
 }
 
-fn a_slow_subscriber_slows_the_publisher_and_loses_nothing(version: Version) {
+fn a_slow_subscriber_slows_no_other_and_loses_nothing(version: Version) {
     let flags = ["--qos.max-in-flight=1", "--qos.queue-length=40", "--qos.hold-timeout=1h"];
     let broker = Broker::start("mqtt", &flags);
     let mut slow = broker.subscriber(version, "slow", "t", 1);
-    let mut other = broker.subscriber(version, "other", "other", 0);
+    let mut healthy = broker.subscriber(version, "healthy", "t", 1);
     let mut publisher = broker.connect(version, "publisher");
-    publish_numbers(&mut publisher, "t", 1, 0..5);
-    for id in 5..30 {
-        publisher.send(Packet::Publish(Message::new("t", id.to_string()).qos(1).id(id)));
+    for number in numbers(0..30) {
+        publisher.publish(Message::new("t", &*number).qos(1));
+        assert_eq!(healthy.take().text(), number);
     }
-
-    // The broker still reads from the publisher, but has stopped acknowledging at about 10.
-    publisher.publish(Message::new("other", "heard"));
-    assert_eq!(other.take().text(), "heard");
-    publisher.send(Packet::PingReq);
-    let mut next = 5;
-    while next < 30 && publisher.receive() == Packet::PubAck(Ack::ok(next)) {
-        next += 1;
-    }
-    assert!(next < 15, "acknowledged up to {next}");
-
+    broker.log().wait_for(&["WARN", "slow", "falling behind"]);
     assert_eq!(slow.take_texts(30), numbers(0..30));
-    for id in next..30 {
-        assert_eq!(publisher.receive(), Packet::PubAck(Ack::ok(id)));
-    }
 }
 
 fn a_client_that_never_finishes_connect_is_closed(version: Version) {
@@ -154,21 +141,38 @@ fn announcing_large_packets_reserves_no_memory() {
     assert_small(&broker);
 }
 
+fn with_32_descriptors(flags: &[&str]) -> Broker {
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", r#"ulimit -n 32 && exec "$@""#, "sh"]);
+    limited.arg(brokersmith_tests::products::binary("mqtt"));
+    Broker::spawn(limited.arg(Broker::ANY_PORT).args(flags))
+}
+
+#[test]
+fn silent_connections_make_way_for_a_client_when_descriptors_run_out() {
+    let broker = with_32_descriptors(&["--mqtt.connect-timeout=1h"]);
+    let mut earlier = broker.subscriber(V5, "earlier", "t", 0);
+    let _silent = Vec::from_iter((0..200).map(|_| broker.open(V5)));
+    broker.connect(V5, "later").publish(Message::new("t", "in"));
+    assert_eq!(earlier.take().text(), "in");
+    broker.log().wait_for(&["had not sent CONNECT"]);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn running_out_of_file_descriptors_is_logged_and_passes() {
-    use std::process::Command;
     use std::time::Instant;
 
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -n 32 && exec "$@""#, "sh"]);
-    let broker = Broker::spawn(
-        limited.arg(brokersmith_tests::products::binary("mqtt")).arg(Broker::ANY_PORT),
-    );
+    let broker = with_32_descriptors(&[]);
     let mut watcher = broker.subscriber(V5, "watcher", "clock", 0);
     let clock = Connect::new(V5, "clock").lasting().will(Message::new("clock", "")).will_delay(1);
     let clock = broker.connect_with(&clock);
-    let crowd: Vec<_> = (0..64).map(|_| broker.open(V5)).collect();
+    let crowd = (0..64).map(|number| {
+        let mut client = broker.open(V5);
+        client.send_bytes(&Connect::new(V5, &format!("c{number}")).encode());
+        client
+    });
+    let crowd = Vec::from_iter(crowd);
     broker.log().wait_for(&["accept"]);
 
     // Those who are connected are served meanwhile, and a broker that spins would use a whole core.

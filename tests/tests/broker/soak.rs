@@ -24,11 +24,10 @@ enum Floods {
 }
 
 impl Floods {
-    /// How far memory may rise. Buffers of megabytes come and go with each flood, and what the
-    /// allocator keeps of them wanders by a fifth either way. That would hide a small leak.
+    /// How far memory may rise. Under floods a small leak would not show.
     fn allowance(self, early: usize) -> usize {
         match self {
-            Self::With => early / 4,
+            Self::With => early / 20,
             Self::Without => MIB,
         }
     }

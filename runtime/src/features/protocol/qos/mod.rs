@@ -96,6 +96,19 @@ impl Qos {
         }
     }
 
+    /// Notes that a receiver of the publish that is being served is behind.
+    fn note_behind(&mut self, receiver: SessionId, now: Time) {
+        let Some(queue) = &mut self.queues[receiver.index()] else { return };
+        if queue.pacing.fall_behind(now) {
+            self.timers.set(receiver.index(), queue.deadline(&self.settings));
+        }
+        if queue.pacing.is_acknowledging(now) {
+            let (count, fastest) = self.behind;
+            let faster = fastest.filter(|it| self.outstanding(*it) < self.outstanding(receiver));
+            self.behind = (count + 1, faster.or(Some(receiver)));
+        }
+    }
+
     fn save_queue(&self, session: SessionId, cx: &mut Context<'_>) {
         self.queue(session).into_iter().for_each(|queue| queue.save(cx));
     }
@@ -130,8 +143,8 @@ impl Service for Qos {
             Lifecycle::Tick => {
                 while let Some(index) = self.timers.pop_due(cx.now()) {
                     if let Some(queue) = &mut self.queues[index] {
-                        queue.tick(cx);
-                        self.timers.set(index, queue.deadline());
+                        queue.tick(&self.settings, cx);
+                        self.timers.set(index, queue.deadline(&self.settings));
                         self.tend(SessionId::from_index(index), cx);
                     }
                 }
@@ -214,10 +227,8 @@ impl QosHandler for Qos {
         if queue.backlog.count() > 0 {
             queue.warn_if_filling(cx);
             queue.close_if_overflowing(cx);
-            if queue.is_worth_waiting_for(cx) {
-                let length = |session| self.outstanding(session);
-                let shortest = self.behind.1.filter(|other| length(*other) < length(to));
-                self.behind = (self.behind.0 + 1, shortest.or(Some(to)));
+            if queue.is_behind(cx) {
+                self.note_behind(to, cx.now());
             }
             self.tend(to, cx);
         }
@@ -232,14 +243,11 @@ impl QosHandler for Qos {
     fn pace_publisher(&mut self, receivers: usize, cx: &mut Context<'_>) {
         if let (behind, Some(fastest)) = self.behind
             && behind >= receivers
-            && cx.sessions.get(fastest).is_some_and(|it| it.outlet().is_some())
             && let Some(Some(queue)) = self.queues.get_mut(fastest.index())
+            && queue.pacing.is_behind()
+            && queue.pacing.hold(cx)
         {
-            let is_first = !queue.pacing.holds_any();
-            queue.pacing.hold(self.settings.hold_timeout, cx);
-            if is_first {
-                self.timers.set(fastest.index(), queue.deadline());
-            }
+            self.timers.set(fastest.index(), queue.deadline(&self.settings));
         }
     }
 

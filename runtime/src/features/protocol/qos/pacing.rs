@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::plugin::{Context, Ticket};
-use crate::types::time::Time;
+use crate::types::time::{Time, earliest};
 
 /// The bounds of how long a subscriber may acknowledge nothing, and still be waited for.
 const LEAST_PATIENCE: Duration = Duration::from_millis(75);
@@ -15,8 +15,10 @@ const MOST_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Pacing {
-    /// The holds, and when each has lasted too long.
+    /// The holds, and when each began.
     held: VecDeque<(Time, Ticket)>,
+    /// Since when the subscriber has been connected and behind.
+    behind_since: Option<Time>,
     /// When the subscriber last acknowledged a delivery, or was sent the only one that it owes.
     last_progress: Time,
     /// The longest of its recent silences.
@@ -47,18 +49,34 @@ impl Pacing {
         now < self.patience_ends()
     }
 
-    /// Holds the current request.
-    pub fn hold(&mut self, at_most: Duration, cx: &mut Context<'_>) {
-        self.held.push_back((cx.now() + at_most, cx.defer()));
+    /// Notes that the subscriber is behind, and says whether that is news.
+    pub fn fall_behind(&mut self, now: Time) -> bool {
+        let is_news = self.behind_since.is_none();
+        self.behind_since.get_or_insert(now);
+        is_news
     }
 
     #[inline]
-    pub fn holds_any(&self) -> bool {
-        !self.held.is_empty()
+    pub fn is_behind(&self) -> bool {
+        self.behind_since.is_some()
     }
 
-    pub fn has_held_too_long(&self, now: Time) -> bool {
-        self.held.front().is_some_and(|(until, _)| *until <= now)
+    /// The subscriber has caught up, or is gone.
+    pub fn end(&mut self, cx: &mut Context<'_>) {
+        self.behind_since = None;
+        self.release(usize::MAX, cx);
+    }
+
+    /// Holds the current request, and says whether it is the only one.
+    pub fn hold(&mut self, cx: &mut Context<'_>) -> bool {
+        self.held.push_back((cx.now(), cx.defer()));
+        self.held.len() == 1
+    }
+
+    /// Since when a publisher has waited for the subscriber, or that has acknowledged nothing.
+    pub fn stalled_since(&self) -> Option<Time> {
+        let silent_since = self.behind_since.map(|since| since.max(self.last_progress));
+        earliest(self.held.front().map(|(since, _)| *since), silent_since)
     }
 
     /// Lifts the oldest holds.
@@ -69,7 +87,8 @@ impl Pacing {
         }
     }
 
-    pub fn deadline(&self) -> Option<Time> {
-        self.held.front().map(|(until, _)| self.patience_ends().min(*until))
+    pub fn deadline(&self, timeout: Duration) -> Option<Time> {
+        let release = self.held.front().map(|_| self.patience_ends());
+        earliest(release, self.stalled_since().map(|since| since + timeout))
     }
 }

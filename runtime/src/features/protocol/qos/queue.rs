@@ -164,12 +164,10 @@ impl Queue {
         }
     }
 
-    /// Whether its subscriber is connected, behind, and still acknowledging.
+    /// Whether its subscriber is connected, and far behind.
     #[inline]
-    pub fn is_worth_waiting_for(&self, cx: &Context<'_>) -> bool {
-        self.has_reached(BEHIND)
-            && cx.session(self.session).outlet().is_some()
-            && self.pacing.is_acknowledging(cx.now())
+    pub fn is_behind(&self, cx: &Context<'_>) -> bool {
+        self.has_reached(BEHIND) && cx.session(self.session).outlet().is_some()
     }
 
     /// About how much memory the events at hand take, which other queues may share.
@@ -283,8 +281,8 @@ impl Queue {
             // One out, one in: publishers go at the subscriber's pace.
             self.pacing.release(1, cx);
         }
-        if self.pacing.holds_any() && !self.has_reached(BEHIND) {
-            self.pacing.release(usize::MAX, cx);
+        if self.pacing.is_behind() && !self.has_reached(BEHIND) {
+            self.pacing.end(cx);
         }
     }
 
@@ -340,24 +338,25 @@ impl Queue {
         self.in_flight.rewind();
         self.wake_reply(usize::MAX, cx);
         self.reply = WaitingReply::None;
-        self.pacing.release(usize::MAX, cx);
+        self.pacing.end(cx);
     }
 
-    pub fn deadline(&self) -> Option<Time> {
-        earliest(self.pacing.deadline(), self.retry_at)
+    pub fn deadline(&self, limits: &Settings) -> Option<Time> {
+        earliest(self.pacing.deadline(limits.hold_timeout), self.retry_at)
     }
 
-    pub fn tick(&mut self, cx: &mut Context<'_>) {
+    pub fn tick(&mut self, limits: &Settings, cx: &mut Context<'_>) {
         if self.retry_at.take_if(|due| *due <= cx.now()).is_some() {
             self.backlog.forget_read();
             cx.wake(self.session);
         }
         if !self.pacing.is_acknowledging(cx.now()) {
             self.pacing.release(usize::MAX, cx);
-        } else if self.pacing.has_held_too_long(cx.now()) {
-            self.pacing.release(usize::MAX, cx);
+        }
+        if self.pacing.stalled_since().is_some_and(|it| it + limits.hold_timeout <= cx.now()) {
+            self.pacing.end(cx);
             if let Some(on) = cx.session(self.session).outlet() {
-                let why = "it is too slow: publishers have waited for it for `qos.hold-timeout`";
+                let why = "it is too slow: it has been waited for during `qos.hold-timeout`";
                 cx.close(on, Refusal::new(Cause::Limit, why));
             }
         }

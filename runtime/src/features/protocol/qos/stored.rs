@@ -100,7 +100,7 @@ impl Qos {
                     Err(error) => {
                         log::error!("client {:?} must wait: {error}", cx.session(session).name());
                         queue.retry_at = Some(cx.now() + RETRY_AFTER);
-                        self.timers.set(session.index(), queue.deadline());
+                        self.timers.set(session.index(), queue.deadline(&self.settings));
                     }
                 }
                 self.tend(session, cx);

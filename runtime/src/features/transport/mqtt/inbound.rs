@@ -27,7 +27,9 @@ const MAX_CONNECT_SIZE: usize = 640 << 10;
 /// [held](Mqtt::take_held_input), and must be offered again even if it is empty.
 pub fn receive<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[u8]) -> usize {
     let now = kernel.now();
-    kernel.feature::<Mqtt>().links[on].last_heard = now;
+    if !input.is_empty() {
+        kernel.feature::<Mqtt>().links[on].last_heard = now;
+    }
     let mut rest = input;
     let taken = filters::resume(kernel, on)
         .and_then(|()| finish_unread(kernel, on, &mut rest))

@@ -259,6 +259,12 @@ pub fn written<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, count: us
     }
 }
 
+/// Notes that each connection has been written as far as it can be for now.
+pub fn end_writing<P: Has<Mqtt>>(kernel: &mut Kernel<P>) {
+    let (now, mqtt) = (kernel.now(), kernel.feature::<Mqtt>());
+    mqtt.outgoing.rewind(&mut mqtt.links, now);
+}
+
 /// Notes that the client has gone, and `how`: "closed its connection".
 pub fn hang_up<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,

@@ -201,6 +201,7 @@ impl<L: Listen> Sockets<L> {
         on: ConnectionId,
         input: &Predecoded,
     ) {
+        kernel.feature::<Mqtt>().links[on].last_heard = kernel.now();
         let mut taken = 0;
         for publish in &input.publishes {
             if taken < publish.packet.start {
@@ -215,7 +216,7 @@ impl<L: Listen> Sockets<L> {
         self.feed(kernel, on, &input.bytes[taken..]);
     }
 
-    /// Without bytes, this still notes that the client has been heard, and goes on with its work.
+    /// Without bytes, this still goes on with what the last time slice has left.
     fn feed<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
         loop {
             input = &input[super::receive(kernel, on, input)..];
@@ -276,8 +277,7 @@ impl<L: Listen> Sockets<L> {
             }
         }
         self.spare_lists[0] = stirred;
-        let (now, mqtt) = (kernel.now(), kernel.feature::<Mqtt>());
-        mqtt.outgoing.rewind(&mut mqtt.links, now);
+        super::end_writing(kernel);
     }
 }
 
