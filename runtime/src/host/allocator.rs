@@ -69,8 +69,8 @@ unsafe impl GlobalAlloc for Allocator {
 }
 
 /// The bytes that are allocated. It is zero in a program that has another allocator.
-pub(super) fn allocated() -> u64 {
-    (ALLOCATED.load(Ordering::Relaxed) + UNREPORTED.get()).max(0) as u64
+pub(super) fn allocated() -> i64 {
+    (ALLOCATED.load(Ordering::Relaxed) + UNREPORTED.get()) as i64
 }
 
 /// Gives free pages back to the system, as glibc does not by itself.

@@ -32,7 +32,6 @@ pub(crate) struct Prepared<P: Program> {
     /// When the kernel's clock was set.
     started: Instant,
     options: Options,
-    trimmer: Trimmer,
     /// It stands last, so that it outlives the features.
     runtime: LocalRuntime,
 }
@@ -48,7 +47,6 @@ impl<P: Program> Prepared<P> {
         env.access.allows_anonymous = options.allow_anonymous;
         env.memory = memory::limit(options.limits.memory)?;
         env.stopwatch = Some(Instant::now);
-        let trimmer = Trimmer::new(env.memory);
         let product = {
             let _inside = runtime.enter();
             let product = P::new(settings, &mut env)?;
@@ -57,7 +55,7 @@ impl<P: Program> Prepared<P> {
         };
         let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
         let kernel = Kernel::new(product, env, options.limits.clone(), wall);
-        Ok(Self { kernel, started, options, trimmer, runtime })
+        Ok(Self { kernel, started, options, runtime })
     }
 
     /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
@@ -74,7 +72,7 @@ impl<P: Program> Prepared<P> {
         orders: impl FnOnce() -> io::Result<S>,
         ready: impl FnOnce(&mut Kernel<P>, &dyn Driver<P>),
     ) -> Result<(), StartError> {
-        let Self { runtime, started, options, trimmer, kernel } = self;
+        let Self { runtime, started, options, kernel } = self;
         let _inside = runtime.enter();
         let mut kernel = kernel;
         let orders = orders().map_err(cannot_start)?;
@@ -87,7 +85,7 @@ impl<P: Program> Prepared<P> {
             orders,
             kernel,
             drivers,
-            trimmer,
+            trimmer: Trimmer::default(),
             alarm_at: None,
             stage: Stage::Serving,
             drain_for: options.shutdown_timeout,

@@ -1,7 +1,7 @@
 //! The process's memory: what it may have, what it has, and giving back what is free.
 
+use std::cell::Cell;
 use std::fs;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::allocator::{allocated, page_size, physical_memory, trim};
@@ -13,11 +13,15 @@ use crate::types::time::Time;
 const LEAST_LIMIT: u64 = 16 << 20;
 /// A busy broker reads its resident size this often, and an idle one once after its last work.
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
+/// With over half of the limit allocated, one measurement serves so many readings.
+const MOST_READINGS: u32 = 64;
 /// Free pages are given back once there are so many bytes of them.
-const WORTH_TRIMMING: u64 = 2 << 20;
+const WORTH_TRIMMING: i64 = 2 << 20;
 
-/// What is resident and not allocated: code, stacks, and gaps in the heap.
-static OVERHEAD: AtomicUsize = AtomicUsize::new(0);
+thread_local! {
+    /// That of the kernel's thread.
+    static METER: Cell<Meter> = const { Cell::new(Meter::new(0)) };
+}
 
 /// The limit that the setting `limits.memory` means.
 pub(super) fn limit(setting: u64) -> Result<MemoryLimit, StartError> {
@@ -26,8 +30,21 @@ pub(super) fn limit(setting: u64) -> Result<MemoryLimit, StartError> {
         LEAST_LIMIT.. => setting,
         _ => return Err(StartError("`limits.memory` must be at least 16MiB, or 0".to_owned())),
     };
-    let in_use: fn() -> u64 = || allocated() + OVERHEAD.load(Ordering::Relaxed) as u64;
+    METER.set(Meter::new(bytes.min(i64::MAX as u64).cast_signed()));
     Ok(MemoryLimit { bytes, in_use: (allocated() > 0).then_some(in_use) })
+}
+
+/// The resident size, as it was last measured, and what has been allocated or freed since.
+fn in_use() -> u64 {
+    let (allocated, mut meter) = (allocated(), METER.get());
+    // Pages that were reserved earlier are filled without the allocator telling.
+    meter.readings += u32::from(allocated > meter.limit / 2);
+    if meter.readings > MOST_READINGS || (allocated - meter.allocated).abs() > meter.limit / 32 {
+        meter = meter.measure(Trim::IfTight);
+    }
+    METER.set(meter);
+    // Gaps in the heap are used again, so they must not count for so much that nothing fits.
+    (allocated + meter.overhead.min(meter.limit / 4)).max(0).cast_unsigned()
 }
 
 /// The least of the machine's memory and the limits of the process's control groups.
@@ -61,52 +78,66 @@ fn number_in(file: &str, position: usize) -> Option<u64> {
     fs::read_to_string(file).ok()?.split_ascii_whitespace().nth(position)?.parse().ok()
 }
 
-fn overhead() -> Option<u64> {
-    Some((number_in("/proc/self/statm", 1)? * page_size()).saturating_sub(allocated()))
+/// Compares the resident size with what is allocated, and trims the heap when much of it is free.
+#[derive(Clone, Copy)]
+struct Meter {
+    limit: i64,
+    /// What was allocated at the last measurement.
+    allocated: i64,
+    /// How much more was resident: code, stacks and gaps, less pages that are only reserved.
+    overhead: i64,
+    /// The least that this has been since the heap was trimmed.
+    least_overhead: i64,
+    readings: u32,
 }
 
-/// Measures the resident size, and trims the heap when much of it is free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trim {
+    /// Free pages are likely to be used again soon.
+    IfTight,
+    IfWorthIt,
+}
+
+impl Meter {
+    const fn new(limit: i64) -> Self {
+        Self { limit, allocated: 0, overhead: 0, least_overhead: 0, readings: 0 }
+    }
+
+    #[cold]
+    fn measure(mut self, when: Trim) -> Self {
+        (self.allocated, self.readings) = (allocated(), 0);
+        let read = || {
+            let resident = number_in("/proc/self/statm", 1).map(|pages| pages * page_size());
+            resident.map_or(0, |bytes| bytes.cast_signed() - self.allocated)
+        };
+        self.overhead = read();
+        let may_trim = when == Trim::IfWorthIt || self.allocated + self.overhead > self.limit / 2;
+        if may_trim && self.overhead > self.least_overhead + WORTH_TRIMMING {
+            trim();
+            self.overhead = read();
+            self.least_overhead = self.overhead;
+        }
+        self.least_overhead = self.least_overhead.min(self.overhead);
+        self
+    }
+}
+
+/// Has the heap looked at after work, so that what is free goes back to the system.
+#[derive(Default)]
 pub(super) struct Trimmer {
-    limit: MemoryLimit,
-    /// What was allocated at the last measurement.
-    allocated: u64,
-    /// The least that the overhead has been since the heap was trimmed.
-    overhead: u64,
     due: Option<Time>,
 }
 
 impl Trimmer {
-    pub fn new(limit: MemoryLimit) -> Self {
-        Self { limit, allocated: 0, overhead: 0, due: None }
-    }
-
     pub fn deadline(&self) -> Option<Time> {
         self.due
     }
 
     pub fn after_turn(&mut self, now: Time) {
-        if self.limit.in_use.is_none() {
-            return;
+        if allocated() > 0 && *self.due.get_or_insert(now + MEASURE_EVERY) <= now {
+            self.due = None;
+            METER.set(METER.get().measure(Trim::IfWorthIt));
         }
-        let is_due = *self.due.get_or_insert(now + MEASURE_EVERY) <= now;
-        // Between measurements, pages that were freed and never used again could pass the limit.
-        let allocated = allocated();
-        let has_moved = allocated.abs_diff(self.allocated) > self.limit.bytes / 16;
-        if !is_due && !has_moved {
-            return;
-        }
-        self.allocated = allocated;
-        self.due.take_if(|_| is_due);
-        let Some(mut now_over) = overhead() else { return };
-        let is_tight = allocated + now_over > self.limit.bytes / 2;
-        if (is_due || is_tight) && now_over > self.overhead + WORTH_TRIMMING {
-            trim();
-            now_over = overhead().unwrap_or(now_over);
-            self.overhead = now_over;
-        }
-        self.overhead = self.overhead.min(now_over);
-        // Gaps in the heap are used again, so they must not count for so much that nothing fits.
-        OVERHEAD.store(now_over.min(self.limit.bytes / 4) as usize, Ordering::Relaxed);
     }
 }
 

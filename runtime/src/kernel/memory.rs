@@ -18,6 +18,8 @@ use crate::types::time::Time;
 const COUNT_EVERY: Duration = Duration::from_millis(100);
 /// Closing a connection that holds less than this is of no help.
 const LEAST_HOLDING: u64 = 2 << 10;
+/// Nobody is disconnected for fewer bytes of subscriptions, to make room for those of others.
+const LEAST_SUBSCRIPTIONS: u64 = 16 << 10;
 
 /// When holders were last counted.
 #[derive(Default)]
@@ -28,6 +30,7 @@ pub(super) struct LastCount {
 
 impl<P: Product> Kernel<P> {
     /// Has every feature report its memory, and gives the sum.
+    #[cold]
     pub fn count_memory(&mut self) -> u64 {
         let memory = &mut self.cx.memory;
         (memory.buffers, memory.state) = (0, 0);
@@ -37,10 +40,6 @@ impl<P: Product> Kernel<P> {
             let names = session.name().len() + session.identity().user().map_or(0, str::len);
             let own = size_of::<(Session, Identity)>() + names;
             memory.state += own as u64 + session.subscription_bytes;
-            // They are refused as state is, and yet a connection may take them with it.
-            if let Some(on) = session.connection.filter(|_| session.kept.is_none()) {
-                memory.attribute(on, session.subscription_bytes);
-            }
         }
         for (on, lane, bytes) in self.cx.answers.memory() {
             memory.buffers += bytes;
@@ -78,25 +77,40 @@ impl<P: Product> Kernel<P> {
             let pause = COUNT_EVERY + Duration::from_millis(self.cx.sessions.len() as u64 / 100);
             self.last_count =
                 LastCount { in_use: self.cx.memory.in_use(), stale_at: self.cx.now + pause };
-            let holdings = mem::take(&mut self.cx.memory.by_connection);
-            self.disconnect_largest(holdings, self.excess_memory());
+            self.make_room();
         }
     }
 
-    /// How much must be freed. That is more than the excess, so that it is not soon needed again.
-    fn excess_memory(&self) -> u64 {
-        let memory = &self.cx.memory;
-        let leaving = self.endings.iter().map(|it| self.cx.session(it.session).subscription_bytes);
+    /// Disconnects those who hold most, if too much is in use, or if there is too much state and a
+    /// connection would take its subscriptions with it.
+    #[cold]
+    fn make_room(&mut self) {
+        let memory = &mut self.cx.memory;
+        let (limit, mut holdings) = (memory.limit, mem::take(&mut memory.by_connection));
+        let leaving = self.endings.iter().map(|it| self.cx.sessions[it.session].subscription_bytes);
         let in_use = memory.in_use().saturating_sub(leaving.sum());
-        let most = memory.limit.at(Mark::Disconnect);
-        let most = most.min(memory.limit.at(Mark::Clients) + memory.buffers);
-        if in_use > most { in_use - most + memory.limit.bytes / 32 } else { 0 }
+        let (excess, least) = match in_use.checked_sub(limit.at(Mark::Disconnect)) {
+            Some(excess) => (excess, LEAST_HOLDING),
+            None => {
+                let most = limit.at(Mark::SmallState) - limit.bytes / 64 + memory.buffers;
+                let Some(excess) = in_use.checked_sub(most) else { return };
+                holdings.fill(0);
+                (excess, LEAST_SUBSCRIPTIONS)
+            }
+        };
+        for (_, session) in self.cx.sessions.iter() {
+            if let Some(on) = session.connection.filter(|_| session.kept.is_none()) {
+                holdings[on.index()] += session.subscription_bytes;
+            }
+        }
+        // Freeing only the excess would bring this back at once.
+        self.disconnect_largest(holdings, least, excess + limit.bytes / 32);
     }
 
     /// Closes connections, in bands of halving size, until they have held `excess` bytes.
-    fn disconnect_largest(&mut self, mut holdings: Vec<u64>, mut excess: u64) {
+    fn disconnect_largest(&mut self, mut holdings: Vec<u64>, floor: u64, mut excess: u64) {
         let mut least = holdings.iter().max().map_or(0, |largest| largest - largest / 8);
-        while excess > 0 && least >= LEAST_HOLDING {
+        while excess > 0 && least >= floor {
             for (index, held) in holdings.iter_mut().enumerate() {
                 if *held >= least && excess > 0 {
                     let on = ConnectionId::from_index(index);

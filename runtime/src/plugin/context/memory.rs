@@ -41,7 +41,7 @@ pub(crate) enum Mark {
     /// Small holders go on up to here.
     SmallState = 11,
     /// From this much state, no client is let in.
-    Clients = 12,
+    Clients = 13,
     /// From this much in use, the largest holders are disconnected.
     Disconnect = 14,
 }

@@ -6,6 +6,7 @@ use crate::plugin::Context;
 use crate::types::ids::{PacketId, SessionId};
 
 impl Qos {
+    #[cold]
     pub(super) fn count_memory(&mut self, cx: &mut Context<'_>) {
         let is_on_disk = cx.store_is_persistent() && !cx.store_is_shared();
         let may_page_out = is_on_disk && cx.is_memory_tight() && cx.check_store_health().is_ok();

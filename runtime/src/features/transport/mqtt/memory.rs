@@ -11,6 +11,7 @@ const SOCKET: usize = 320;
 const HANDSHAKE: usize = 16 << 10;
 
 impl Mqtt {
+    #[cold]
     pub(super) fn count_memory(&mut self, cx: &mut Context<'_>) {
         if cx.is_memory_tight() {
             self.outgoing.free_spares();
