@@ -9,7 +9,7 @@ use lexopt::{Arg, Parser, ValueExt};
 
 use crate::Result;
 use crate::load::STAMP_LENGTH;
-use crate::scenario::{self, Scenario};
+use crate::scenario::{self, ISOLATION, LOADS, Load, Scenario, TAILORING};
 use crate::wire::Protocol;
 
 /// The text of `--help`.
@@ -19,7 +19,8 @@ Measures generated brokers beside Mosquitto, nats-server and FlashMQ, and prints
 Usage: cargo benchmark [OPTIONS]
 
   --scenarios A,B     pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency, idle,
-                      footprint, growth, scale, tailoring [default: all but tailoring]
+                      footprint, growth, scale, isolation, tailoring [default: all but the last two]
+  --loads A,B         The loads of isolation, such as sequences, flood or failover [default: all]
   --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, a name given to
                       --broker, or one of products/; in quotes also index, index-10x, quamina
                       and a-tree [default: all, with the products mqtt, minimal, content-router
@@ -47,6 +48,8 @@ const LARGEST_PAYLOAD: usize = 1 << 20;
 pub struct Options {
     /// The scenarios, in the order to run them.
     pub scenarios: Vec<&'static Scenario>,
+    /// The loads of `isolation`, in the order to run them.
+    pub loads: Vec<&'static Load>,
     /// The names of the brokers to measure; empty for the default ones.
     pub only: Vec<String>,
     /// Generated brokers that are already built, by name.
@@ -77,7 +80,11 @@ impl Options {
     /// Reads the arguments that follow the program's name. `None` asks for help.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Option<Self>> {
         let mut options = Self {
-            scenarios: scenario::ALL.iter().filter(|it| it.name != scenario::TAILORING).collect(),
+            scenarios: scenario::ALL
+                .iter()
+                .filter(|it| ![ISOLATION, TAILORING].contains(&it.name))
+                .collect(),
+            loads: LOADS.iter().collect(),
             chart: None,
             only: Vec::new(),
             ready_brokers: Vec::new(),
@@ -97,6 +104,10 @@ impl Options {
                 Arg::Long("scenarios") => {
                     let names = parser.value()?.string()?;
                     options.scenarios = names.split(',').map(scenario).collect::<Result<_>>()?;
+                }
+                Arg::Long("loads") => {
+                    let names = parser.value()?.string()?;
+                    options.loads = names.split(',').map(load).collect::<Result<_>>()?;
                 }
                 Arg::Long("only") => {
                     options.only.extend(parser.value()?.string()?.split(',').map(String::from));
@@ -160,6 +171,13 @@ impl Options {
 fn scenario(name: &str) -> Result<&'static Scenario> {
     let found = scenario::ALL.iter().find(|scenario| scenario.name == name);
     Ok(found.ok_or_else(|| format!("there is no scenario `{name}`"))?)
+}
+
+fn load(name: &str) -> Result<&'static Load> {
+    LOADS.iter().find(|load| load.name == name).ok_or_else(|| {
+        let names = Vec::from_iter(LOADS.iter().map(|load| load.name)).join(", ");
+        format!("there is no load `{name}`, only {names}").into()
+    })
 }
 
 fn size(text: &str) -> Result<usize, std::num::ParseIntError> {

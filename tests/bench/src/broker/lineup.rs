@@ -8,9 +8,10 @@ use super::library::LIBRARIES;
 use super::{Broker, Kind, Library, product, scoped};
 use crate::Result;
 use crate::options::Options;
-use crate::scenario::TAILORING;
+use crate::scenario::{ISOLATION, TAILORING};
 
 const DEFAULT_PRODUCTS: [&str; 5] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable", scoped::NAME];
+const ISOLATION_PRODUCTS: [&str; 2] = ["isolation", "cluster"];
 const CONTENT_PRODUCT: &str = "content-router";
 const PEERS: [(&str, Kind); 3] =
     [("flashmq", Kind::FlashMq), ("nats-server", Kind::Nats), ("mosquitto", Kind::Mosquitto)];
@@ -45,10 +46,18 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     let mut products: Vec<&str> = options.only.iter().map(String::as_str).collect();
     let shipped = product::shipped()?;
     let is_default = products.is_empty() && brokers.is_empty();
-    if is_default && options.scenarios.iter().any(|scenario| scenario.name == TAILORING) {
+    let is_run = |name| options.scenarios.iter().any(|scenario| scenario.name == name);
+    if is_default && is_run(TAILORING) {
         products.extend(shipped.iter().map(String::as_str));
     } else if is_default {
-        products.extend(if has_others { &DEFAULT_PRODUCTS[..] } else { &[CONTENT_PRODUCT] });
+        if options.scenarios.iter().any(|scenario| !["quotes", ISOLATION].contains(&scenario.name))
+        {
+            products.extend(DEFAULT_PRODUCTS);
+        }
+        products.extend(has_quotes.then_some(CONTENT_PRODUCT));
+    }
+    if is_default && is_run(ISOLATION) {
+        products.extend(ISOLATION_PRODUCTS);
     }
     for name in products {
         if !is_reserved(name) && !is_listed(&brokers, name) {

@@ -14,6 +14,7 @@ pub use library::Library;
 pub use lineup::{Lineup, line_up, nats_server};
 pub use linkage::{is_c_runtime, is_heavy_crate};
 pub use running::{Running, free_address};
+pub use tuning::Limits;
 
 use crate::wire::Protocol;
 
@@ -74,7 +75,7 @@ impl Broker {
     /// The protocol in which it serves `needs`, or the reason why it cannot.
     pub fn protocol_for(&self, needs: Needs, mqtt: Protocol) -> Result<Protocol, String> {
         match &self.kind {
-            _ if self.has("nats") => Err("takes part in `growth` alone".into()),
+            _ if self.has("nats") => Err("takes part in `growth` and `isolation` alone".into()),
             Kind::Generated { .. } if !self.has("mqtt") => Err("built without `mqtt`".into()),
             Kind::Generated { .. } => {
                 let topic = needs.wildcards && !self.has("content");

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::{Broker, tuning};
+use super::{Broker, Limits, tuning};
 use crate::Result;
 use crate::system::{Process, Scratch};
 use crate::wire::{Endpoint, Protocol};
@@ -41,9 +41,31 @@ impl Running {
         is_tls: bool,
         flags: &[String],
     ) -> Result<Self> {
-        let scratch = Scratch::new()?;
         let endpoint = Endpoint { address: free_address()?, protocol, is_tls };
-        let mut command = tuning::command(broker, endpoint, &scratch)?;
+        Self::launch(broker, endpoint, cpu, Limits::RAISED, flags)
+    }
+
+    /// Starts it for MQTT 5, with other limits than those for throughput.
+    pub fn start_within(
+        broker: &Broker,
+        cpu: usize,
+        limits: Limits,
+        flags: &[String],
+    ) -> Result<Self> {
+        let endpoint =
+            Endpoint { address: free_address()?, protocol: Protocol::Mqtt5, is_tls: false };
+        Self::launch(broker, endpoint, cpu, limits, flags)
+    }
+
+    fn launch(
+        broker: &Broker,
+        endpoint: Endpoint,
+        cpu: usize,
+        limits: Limits,
+        flags: &[String],
+    ) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let mut command = tuning::command(broker, endpoint, limits, &scratch)?;
         command.args(flags);
         let start = Instant::now();
         let process = Process::spawn(&command, cpu, File::create(scratch.join(LOG))?)?;
@@ -91,7 +113,8 @@ impl Running {
             .map_err(|error| self.explain(&error.to_string()).into())
     }
 
-    fn explain(&mut self, failure: &str) -> String {
+    /// Adds to `failure` how the broker ended, if it has, and the last line of its log.
+    pub fn explain(&mut self, failure: &str) -> String {
         let mut text = failure.to_owned();
         if let Some(status) = self.process.exit_status() {
             text += &format!("; the broker ended ({status})");

@@ -14,13 +14,39 @@ use crate::wire::{Endpoint, Protocol};
 /// Far more than the load ever has in flight, so that no peer has cause to drop or stall.
 const BUFFER_BYTES: usize = 64 << 20;
 
+/// The limits that a broker runs with.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Whether a peer's queues and buffers are larger than by default.
+    pub are_raised: bool,
+    /// Bytes of memory, for a broker that has such a setting.
+    pub memory: Option<u64>,
+    /// Open descriptors, in place of as many as the system allows.
+    pub descriptors: Option<u64>,
+}
+
+impl Limits {
+    /// Each broker's own, by which it defends itself.
+    pub const DEFAULT: Self = Self { are_raised: false, memory: None, descriptors: None };
+    /// Those for throughput.
+    pub const RAISED: Self = Self { are_raised: true, ..Self::DEFAULT };
+}
+
 /// The command that has `broker` serve at an endpoint, with its files in `scratch`.
 pub(super) fn command(
     broker: &Broker,
     Endpoint { address, protocol, is_tls }: Endpoint,
+    limits: Limits,
     scratch: &Scratch,
 ) -> Result<Command> {
     let mut command = Command::new(&broker.binary);
+    if let Some(count) = limits.descriptors {
+        command = Command::new("/bin/sh");
+        command
+            .arg("-c")
+            .arg(format!(r#"ulimit -n {count} && exec "$0" "$@""#))
+            .arg(&broker.binary);
+    }
     let settings = match broker.kind {
         Kind::Generated { .. } => {
             let scheme = if is_tls { "tls://" } else { "" };
@@ -53,10 +79,11 @@ pub(super) fn command(
             if broker.has("disk") {
                 command.arg(format!("--disk.path={}", scratch.join("store").display()));
             }
+            command.args(limits.memory.map(|bytes| format!("--limits.memory={}MiB", bytes >> 20)));
             return Ok(command);
         }
-        Kind::Mosquitto => mosquitto(address),
-        Kind::FlashMq => flashmq(address)?,
+        Kind::Mosquitto => mosquitto(address, limits),
+        Kind::FlashMq => flashmq(address, limits)?,
         Kind::Nats => {
             command.env("GOMAXPROCS", "1");
             nats(protocol, address, scratch)?
@@ -69,33 +96,34 @@ pub(super) fn command(
 }
 
 /// `user root` only stops a change of user, which would cancel the signal on the parent's death.
-fn mosquitto(address: SocketAddr) -> String {
+fn mosquitto(address: SocketAddr, limits: Limits) -> String {
     let (host, port) = (address.ip(), address.port());
-    format!(
+    let mut settings = format!(
         "listener {port} {host}
 allow_anonymous true
 user root
 persistence false
 set_tcp_nodelay true
-max_inflight_messages 65535
-max_queued_messages 1000000
 sys_interval 0
 connection_messages false
 log_type error
 "
-    )
+    );
+    if limits.are_raised {
+        settings += "max_inflight_messages 65535\nmax_queued_messages 1000000\n";
+    }
+    settings.extend(limits.memory.map(|bytes| format!("memory_limit {bytes}\n")));
+    settings
 }
 
-fn flashmq(address: SocketAddr) -> Result<String> {
-    let (host, port, descriptors) = (address.ip(), address.port(), descriptor_limit()?);
-    Ok(format!(
+fn flashmq(address: SocketAddr, limits: Limits) -> Result<String> {
+    let (host, port) = (address.ip(), address.port());
+    let descriptors = limits.descriptors.map_or_else(descriptor_limit, Ok)?;
+    let mut settings = format!(
         "thread_count 1
 allow_anonymous true
 log_level error
 rlimit_nofile {descriptors}
-client_max_write_buffer_size {BUFFER_BYTES}
-max_qos_msg_pending_per_client 65535
-max_qos_bytes_pending_per_client {BUFFER_BYTES}
 listen {{
   protocol mqtt
   inet_protocol ip4
@@ -104,7 +132,16 @@ listen {{
   tcp_nodelay true
 }}
 "
-    ))
+    );
+    if limits.are_raised {
+        settings += &format!(
+            "client_max_write_buffer_size {BUFFER_BYTES}
+max_qos_msg_pending_per_client 65535
+max_qos_bytes_pending_per_client {BUFFER_BYTES}
+"
+        );
+    }
+    Ok(settings)
 }
 
 fn nats(protocol: Protocol, address: SocketAddr, scratch: &Scratch) -> Result<String> {

@@ -7,7 +7,7 @@ mod targets;
 
 pub use chart::chart;
 pub use figures::{Unit, quantile};
-pub use table::{Column, Outcome, Row, Sample, Table};
+pub use table::{Case, Column, Outcome, Row, Sample, Table};
 pub use targets::targets;
 
 use crate::broker::Lineup;

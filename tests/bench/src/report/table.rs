@@ -70,6 +70,16 @@ impl Row {
     }
 }
 
+/// What a row is about, in a table whose rows are of different loads.
+pub struct Case {
+    /// The load's name.
+    pub load: &'static str,
+    /// Whether the broker met the load's target, if it has one.
+    pub is_met: Option<bool>,
+    /// What happened, in words.
+    pub remark: String,
+}
+
 /// The results of one scenario.
 pub struct Table {
     /// What was measured.
@@ -78,6 +88,8 @@ pub struct Table {
     pub columns: &'static [Column],
     /// A line for each broker.
     pub rows: Vec<Row>,
+    /// One for each row, or none if all are of one load. Rows with cases have no ratios.
+    pub cases: Vec<Case>,
     /// Remarks to list below it.
     pub notes: Vec<String>,
 }
@@ -85,7 +97,7 @@ pub struct Table {
 impl Table {
     /// A table without notes.
     pub fn new(caption: String, columns: &'static [Column], rows: Vec<Row>) -> Self {
-        Self { caption, columns, rows, notes: Vec::new() }
+        Self { caption, columns, rows, cases: Vec::new(), notes: Vec::new() }
     }
 
     /// The line of the broker with this name.
@@ -125,13 +137,34 @@ impl Table {
             }
             lines.push(cells);
         }
+        self.add_cases(&mut lines);
         notes.extend_from_slice(&self.notes);
         let gap = if notes.is_empty() { "" } else { "\n" };
         format!("{}\n\n{}{gap}{}", self.caption, grid(&lines), bullets(&notes))
     }
 
+    /// Puts each row's load before its cells, and its verdict and remark behind them.
+    fn add_cases(&self, lines: &mut [Vec<String>]) {
+        let heading = (!self.cases.is_empty()).then_some(["Load", "Target", "What happened"]);
+        let cases = self.cases.iter().map(|case| {
+            let verdict =
+                case.is_met.map_or("", |is_met| if is_met { "met" } else { "**missed**" });
+            [case.load, verdict, &case.remark]
+        });
+        for (cells, [load, verdict, remark]) in
+            lines.iter_mut().zip(heading.into_iter().chain(cases))
+        {
+            cells.resize(1 + self.columns.len(), String::new());
+            cells.insert(0, load.into());
+            cells.extend([verdict.into(), remark.into()]);
+        }
+    }
+
     /// The rows to divide by: the peers', or without peers the first broker's.
     fn baselines(&self) -> Vec<&Row> {
+        if !self.cases.is_empty() {
+            return Vec::new();
+        }
         let measured = self.rows.iter().filter(|row| row.median(0).is_some());
         let peers: Vec<_> = measured.clone().filter(|row| row.is_peer).collect();
         if peers.is_empty() { measured.take(1).collect() } else { peers }

@@ -3,6 +3,7 @@
 mod footprint;
 mod growth;
 mod idle;
+mod isolation;
 mod latency;
 mod quotes;
 mod scale;
@@ -12,6 +13,8 @@ mod throughput;
 mod workloads;
 
 use std::path::PathBuf;
+
+pub use isolation::{LOADS, Load};
 
 use crate::Result;
 use crate::broker::{Broker, Library, Needs, Running};
@@ -31,6 +34,9 @@ pub struct Scenario {
 /// The scenario that builds every shipped product, and so runs only when it is named.
 pub const TAILORING: &str = "tailoring";
 
+/// The scenario that has products of its own, and so runs only when it is named.
+pub const ISOLATION: &str = "isolation";
+
 /// Every scenario, in the default order.
 pub const ALL: &[Scenario] = &[
     Scenario { name: "pipe", run: throughput::pipe },
@@ -46,6 +52,7 @@ pub const ALL: &[Scenario] = &[
     Scenario { name: "footprint", run: footprint::run },
     Scenario { name: "growth", run: growth::run },
     Scenario { name: "scale", run: scale::run },
+    Scenario { name: ISOLATION, run: isolation::run },
     Scenario { name: TAILORING, run: tailoring::run },
 ];
 

@@ -147,6 +147,12 @@ impl Process {
         }
     }
 
+    /// Sends it SIGKILL, and waits until it has gone.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     /// Fails if one of its threads has left the CPU that it was given.
     pub fn check_pinned(&self) -> Result<()> {
         for thread in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
@@ -161,7 +167,6 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }

@@ -3,6 +3,7 @@
 //! Topics and filters are given in MQTT's spelling, whatever the protocol.
 
 mod mqtt;
+pub mod mqtt5;
 mod nats;
 #[cfg(test)]
 mod tests;
@@ -86,7 +87,7 @@ impl Protocol {
     pub fn connect(self, client: &str, session: Session, out: &mut Vec<u8>) {
         match self {
             Self::Nats => nats::connect(client, out),
-            _ => mqtt::connect(self == Self::Mqtt5, client, session, out),
+            _ => mqtt::connect(self == Self::Mqtt5, client, session, None, out),
         }
     }
 

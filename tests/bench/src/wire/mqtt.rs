@@ -2,37 +2,48 @@
 
 use std::ops::Range;
 
+use super::mqtt5::Login;
 use super::{Frame, Layout, Message, Session, append};
 use crate::Result;
 
-const CONNECT: u8 = 0x10;
-const CONNACK: u8 = 0x20;
-const PUBLISH_QOS0: u8 = 0x30;
+pub(super) const CONNECT: u8 = 0x10;
+pub(super) const CONNACK: u8 = 0x20;
+pub(super) const PUBLISH_QOS0: u8 = 0x30;
 const RETAINED_QOS0: u8 = 0x31;
 const PUBLISH_QOS1: u8 = 0x32;
-const PUBACK: u8 = 0x40;
+pub(super) const PUBACK: u8 = 0x40;
 const SUBSCRIBE: u8 = 0x82;
-const SUBACK: u8 = 0x90;
-const DISCONNECT: u8 = 0xE0;
+pub(super) const SUBACK: u8 = 0x90;
+pub(super) const DISCONNECT: u8 = 0xE0;
 
 const CLEAN_START: u8 = 0x02;
+const USER_AND_PASSWORD: u8 = 0xC0;
 const NO_PROPERTIES: u8 = 0;
 /// Properties that hold only the longest Session Expiry Interval.
 const NEVER_EXPIRES: [u8; 6] = [5, 0x11, 0xFF, 0xFF, 0xFF, 0xFF];
 /// Longer than any run, so that brokers keep their timers but no client has to ping.
 const KEEP_ALIVE_SECONDS: u16 = 3600;
 
-pub(super) fn connect(v5: bool, client: &str, session: Session, out: &mut Vec<u8>) {
+pub(super) fn connect(
+    v5: bool,
+    client: &str,
+    session: Session,
+    login: Option<Login>,
+    out: &mut Vec<u8>,
+) {
     let mut body = Vec::new();
     put_text("MQTT", &mut body);
     let (flags, properties) = match session {
         Session::Clean => (CLEAN_START, &[NO_PROPERTIES][..]),
         Session::Lasting => (0, &NEVER_EXPIRES[..]),
     };
-    body.extend([if v5 { 5 } else { 4 }, flags]);
+    body.extend([if v5 { 5 } else { 4 }, flags | login.map_or(0, |_| USER_AND_PASSWORD)]);
     body.extend(KEEP_ALIVE_SECONDS.to_be_bytes());
     body.extend(if v5 { properties } else { &[] });
     put_text(client, &mut body);
+    for text in login.iter().flat_map(|login| [login.user, login.password]) {
+        put_text(text, &mut body);
+    }
     put_header(CONNECT, body.len(), out);
     out.extend(body);
 }
@@ -71,7 +82,7 @@ pub(super) fn acknowledge(packet_id: u16, out: &mut Vec<u8>) {
     out.extend_from_slice(&[PUBACK, 2, high, low]);
 }
 
-fn put_header(kind: u8, mut length: usize, out: &mut Vec<u8>) {
+pub(super) fn put_header(kind: u8, mut length: usize, out: &mut Vec<u8>) {
     out.push(kind);
     while length >= 0x80 {
         out.push(length as u8 | 0x80);
@@ -113,7 +124,7 @@ pub(super) fn parse(v5: bool, input: &[u8], qos1: bool) -> Result<Option<(Frame<
 }
 
 #[inline(always)]
-fn message(v5: bool, qos1: bool, body: &[u8]) -> Option<Message<'_>> {
+pub(super) fn message(v5: bool, qos1: bool, body: &[u8]) -> Option<Message<'_>> {
     let (topic_length, rest) = take_u16(body)?;
     let (topic, rest) = rest.split_at_checked(topic_length.into())?;
     let (packet_id, rest) = match qos1 {
@@ -143,7 +154,7 @@ fn check_granted(v5: bool, kind: u8, body: &[u8], qos1: bool) -> Result<()> {
 }
 
 #[inline]
-fn skip_properties(v5: bool, input: &[u8]) -> Option<&[u8]> {
+pub(super) fn skip_properties(v5: bool, input: &[u8]) -> Option<&[u8]> {
     if !v5 {
         return Some(input);
     }
@@ -157,7 +168,7 @@ fn take_u16(input: &[u8]) -> Option<(u16, &[u8])> {
 }
 
 #[inline]
-fn take_length(input: &[u8]) -> Option<(usize, &[u8])> {
+pub(super) fn take_length(input: &[u8]) -> Option<(usize, &[u8])> {
     let mut length = 0;
     for (index, &byte) in input.iter().take(4).enumerate() {
         length |= usize::from(byte & 0x7F) << (7 * index);

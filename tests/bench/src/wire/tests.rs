@@ -1,4 +1,5 @@
 use super::Protocol::{Mqtt5, Mqtt311, Nats};
+use super::mqtt5::{self, Packet};
 use super::{Frame, Message};
 
 #[test]
@@ -44,4 +45,32 @@ fn refusals_and_malformed_frames_are_errors() {
         let error = protocol.parse(bytes, true).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn reason_codes_are_results_for_clients_that_expect_them() {
+    let mut publish = Vec::new();
+    mqtt5::publish("a/b", b"xy", Some(0x102), &mut publish);
+    for (bytes, packet) in [
+        (&b"\x20\x03\x01\0\0"[..], Packet::Connack { code: 0, session_present: true }),
+        (b"\x20\x03\0\x97\0", Packet::Connack { code: 0x97, session_present: false }),
+        (b"\x90\x08\0\x01\x03\x1f\0\0\x01\x97", Packet::Suback(vec![1, 0x97])),
+        (b"\x40\x02\0\x01", Packet::Puback(0)),
+        (b"\x40\x03\0\x01\x97", Packet::Puback(0x97)),
+        (&publish, Packet::Publish { packet_id: Some(0x102), payload: b"xy".into() }),
+        (b"\xd0\0", Packet::Pingresp),
+        (b"\xe0\x01\x97", Packet::Disconnect(0x97)),
+        (b"\x30\x03\0\x09a", Packet::Other),
+    ] {
+        assert_eq!(Packet::parse(&bytes[..bytes.len() - 1]), None);
+        assert_eq!(Packet::parse(&bytes.repeat(2)), Some((packet, bytes.len())));
+    }
+}
+
+#[test]
+fn an_unfinished_connect_lacks_one_byte() {
+    let mut bytes = mqtt5::unfinished_connect(20_000);
+    assert_eq!(Packet::parse(&bytes), None);
+    bytes.push(0);
+    assert_eq!(Packet::parse(&bytes), Some((Packet::Other, bytes.len())));
 }
