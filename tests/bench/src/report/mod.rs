@@ -12,6 +12,7 @@ pub use targets::targets;
 
 use crate::broker::Lineup;
 use crate::options::Options;
+use crate::scenario::ISOLATION;
 use crate::system::{Cores, describe_machine};
 
 /// The top of the report: the machine, the brokers and the load.
@@ -23,6 +24,8 @@ pub fn heading(options: &Options, cores: Cores, lineup: &Lineup) -> String {
         format!("Machine: {}", describe_machine()),
         format!("Broker on CPU {}, load on CPU {}", cores.broker, cores.load),
         format!("Measured: {}", measured.join(", ")),
+    ];
+    let rounds = [
         format!("Load: {}, payloads of {} bytes", options.mqtt, options.payload),
         format!(
             "Figures: medians of interleaved rounds ({} of {:?} for throughput), \
@@ -31,6 +34,9 @@ pub fn heading(options: &Options, cores: Cores, lineup: &Lineup) -> String {
         ),
         "Ratios (÷): of a table's first figure, the median of the rounds' ratios".into(),
     ];
+    if options.scenarios.iter().any(|scenario| scenario.name != ISOLATION) {
+        lines.extend(rounds);
+    }
     lines.extend(lineup.skipped.iter().map(|peer| format!("Skipped: {peer}")));
     format!("# Benchmark\n\n{}", bullets(&lines))
 }

@@ -73,9 +73,10 @@ fn overwhelm(scene: &Scene, name: &str, topics: usize, each: usize, qos1: bool) 
     let subscribers = Vec::from_iter((0..topics * each).map(subscriber));
     let mut publisher = scene.connect(&format!("{name}-publisher"))?;
     let batches = 0..topics * (20 << 20) / (BATCH * EVENT.len());
-    scene.tally("events", batches.flat_map(|it| publisher.publish(&topic(it), &[EVENT; BATCH])));
+    let events = batches.flat_map(|it| publisher.publish(&topic(it), &[EVENT; BATCH]));
+    scene.tally(&format!("events for the {name}"), events);
     sleep(STAY);
-    scene.tally(&format!("{name} subscribers"), subscribers.into_iter().map(|it| it?.ping()));
+    scene.tally(&format!("the {name}"), subscribers.into_iter().map(|it| it?.ping()));
     Ok(())
 }
 

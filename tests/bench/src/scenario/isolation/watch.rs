@@ -101,14 +101,18 @@ impl Watch {
 
         let (waits, mut faults) = (scene.bystanders.waits(), scene.faults.into_inner()?);
         let resident_after = broker.process.resident_bytes().ok().filter(|_| death.is_none());
-        let setbacks = ["ping", "event", "connect"]
-            .iter()
-            .zip(waits)
-            .filter_map(|(kind, it)| Some(format!("a bystander's {kind} was {}", it.setback?)));
-        faults.extend(death.map_or_else(|| setbacks.collect(), |death| vec![death]));
+        faults.extend(death.or_else(|| describe_setbacks(&waits)));
         let remarks = scene.remarks.into_inner()?;
         Ok(Findings { waits, peak_resident, resident_after, load_time, remarks, faults })
     }
+}
+
+/// How the bystanders were first let down, if they were.
+fn describe_setbacks(waits: &[Waits; 3]) -> Option<String> {
+    let kinds = ["ping", "event", "connect"].iter().zip(waits);
+    let parts =
+        Vec::from_iter(kinds.filter_map(|(kind, it)| Some(format!("{kind} {}", it.setback?))));
+    (!parts.is_empty()).then(|| format!("bystanders: {}", parts.join(", ")))
 }
 
 impl Scene {
