@@ -1,8 +1,8 @@
 //! The process's memory: what it may have, what it has, and giving back what is free.
 
 use std::cell::Cell;
-use std::fs;
 use std::time::Duration;
+use std::{fs, mem};
 
 use super::allocator::{allocated, page_size, physical_memory, trim};
 use crate::plugin::MemoryLimit;
@@ -126,6 +126,8 @@ impl Meter {
 #[derive(Default)]
 pub(super) struct Trimmer {
     due: Option<Time>,
+    /// What was allocated when it was last due.
+    allocated: i64,
 }
 
 impl Trimmer {
@@ -134,10 +136,15 @@ impl Trimmer {
     }
 
     pub fn after_turn(&mut self, now: Time) {
-        if allocated() > 0 && *self.due.get_or_insert(now + MEASURE_EVERY) <= now {
-            self.due = None;
-            METER.set(METER.get().measure(Trim::IfWorthIt));
+        let allocated = allocated();
+        if allocated == 0 || *self.due.get_or_insert(now + MEASURE_EVERY) > now {
+            return;
         }
+        // A heap is quicker to trim once its gaps have stopped growing, and have merged.
+        let is_shrinking =
+            mem::replace(&mut self.allocated, allocated) > allocated + WORTH_TRIMMING;
+        self.due = is_shrinking.then(|| now + MEASURE_EVERY);
+        METER.set(METER.get().measure(if is_shrinking { Trim::IfTight } else { Trim::IfWorthIt }));
     }
 }
 

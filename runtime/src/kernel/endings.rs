@@ -61,10 +61,22 @@ impl<P: Product> Kernel<P> {
         routes.retain(|route| route.session().is_none_or(|it| !self.cx.session(it).is_ending));
     }
 
+    /// Whether so many subscriptions are worth a pass over the table of all.
+    fn is_large_part(&self, count: usize) -> bool {
+        count > REMOVED_AT_ONCE + self.cx.subscriptions.capacity() / 8
+    }
+
     fn go_on_ending(&mut self, mut ending: Ending, finish: Finish) {
         let session = ending.session;
         let own = mem::take(&mut self.cx.sessions[session].subscriptions);
-        ending.subscriptions.extend(own.iter());
+        if self.is_large_part(own.len()) {
+            // In the order in which they were made, their memory is freed in one piece.
+            let all = self.cx.subscriptions.iter().map(|(_, it)| it.route);
+            let own = all.filter(|route| route.session() == Some(session));
+            ending.subscriptions = own.map(|route| route.subscription).collect();
+        } else {
+            ending.subscriptions.extend(own.iter());
+        }
         let mut removed = 0;
         while let Some(subscription) = ending.subscriptions.pop() {
             self.remove_subscription(subscription);
@@ -76,6 +88,9 @@ impl<P: Product> Kernel<P> {
                     return self.endings.push(ending);
                 }
             }
+        }
+        if self.is_large_part(ending.subscriptions.capacity()) {
+            self.cx.subscriptions.shrink_to_fit();
         }
         self.notify(&Lifecycle::Ended(session));
         self.cx.report_missed(session);

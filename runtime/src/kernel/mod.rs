@@ -163,6 +163,7 @@ impl<P: Product> Kernel<P> {
     /// Begins a turn: sets the clock, fires what is due, and takes what the store has finished.
     pub fn advance(&mut self, now: Time) {
         self.cx.now = self.cx.now.max(now);
+        self.cx.slice.begin_turn();
         self.begin_slice();
         if self.timer_deadline().is_some_and(|deadline| deadline <= self.now()) {
             #[cfg(feature = "_access")]

@@ -10,6 +10,8 @@ use super::Context;
 
 /// A bystander may wait for two slices of each busy connection.
 const LENGTH: Duration = Duration::from_millis(10);
+/// Once a turn has lasted this long, many connections are busy, and each gets a tenth of that.
+const LONG_TURN: Duration = Duration::from_millis(20);
 /// The clock is read after the first steps of a slice, and then once in this many.
 const STEPS_PER_READING: usize = 64;
 
@@ -19,6 +21,7 @@ pub type Stopwatch = fn() -> Instant;
 #[derive(Default)]
 pub(crate) struct Slice {
     stopwatch: Option<Stopwatch>,
+    turn_began: Option<Instant>,
     ends: Option<Instant>,
     steps: Cell<usize>,
     next_reading: Cell<usize>,
@@ -29,9 +32,16 @@ impl Slice {
         Self { stopwatch, ..Self::default() }
     }
 
+    pub fn begin_turn(&mut self) {
+        self.turn_began = None;
+    }
+
     pub fn begin(&mut self) {
-        *self =
-            Self { ends: self.stopwatch.map(|now| now() + LENGTH), ..Self::new(self.stopwatch) };
+        let Some(now) = self.stopwatch.map(|read| read()) else { return };
+        let is_long = now > *self.turn_began.get_or_insert(now) + LONG_TURN;
+        self.ends = Some(now + if is_long { LENGTH / 10 } else { LENGTH });
+        self.next_reading.set(0);
+        self.steps.set(0);
     }
 
     #[inline(always)]

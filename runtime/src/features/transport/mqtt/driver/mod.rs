@@ -9,6 +9,7 @@ mod socket;
 #[cfg(test)]
 mod tests;
 
+use std::collections::VecDeque;
 use std::mem;
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -32,6 +33,8 @@ use crate::types::time::Time;
 /// The most that one socket may bring in a turn, before the others have theirs. With less, large
 /// events share too few system calls; with more, small ones fall out of the cache.
 const READ_SIZE: usize = 384 << 10;
+/// After so many bytes in a turn, sockets that were read in the last wait for the next.
+const READ_PER_TURN: usize = 8 << 20;
 const ACCEPTS_PER_TURN: usize = 256;
 /// Output is written before the turn ends if there is this much, while it is still in the cache.
 const WRITE_EARLY_AT: usize = 256 << 10;
@@ -78,8 +81,8 @@ pub struct Sockets<L: Listen> {
     /// By connection.
     sockets: Vec<Option<Socket<L::Stream>>>,
     ready: Ready,
-    /// The sockets to read in the next turn.
-    readable: Vec<ConnectionId>,
+    /// The sockets that may have more to read, and will not be woken for it.
+    readable: VecDeque<ConnectionId>,
     /// Empty lists, kept for their capacity.
     spare_lists: [Vec<ConnectionId>; 2],
     buffer: Box<[u8]>,
@@ -97,7 +100,7 @@ impl<L: Listen> Sockets<L> {
             listeners,
             sockets: Vec::new(),
             ready: Ready::default(),
-            readable: Vec::new(),
+            readable: VecDeque::new(),
             spare_lists: Default::default(),
             buffer: vec![0; READ_SIZE].into(),
             turn: 0,
@@ -127,7 +130,7 @@ impl<L: Listen> Sockets<L> {
         }
         let (waker, last_read_in) = (self.ready.waker(on), self.turn.wrapping_sub(1));
         self.sockets[on.index()] = Some(Socket::new(stream, waker, last_read_in, kernel.now()));
-        self.readable.push(on);
+        self.readable.push_back(on);
     }
 
     /// Frees the descriptors of connections that are slow to send CONNECT, for those that wait.
@@ -183,7 +186,7 @@ impl<L: Listen> Sockets<L> {
                     super::certify(kernel, on, user);
                 }
                 if socket.stream.may_have_more(task) {
-                    self.readable.push(on);
+                    self.readable.push_back(on);
                 }
                 self.taken += input.filled().len();
                 kernel.begin_slice();
@@ -268,7 +271,7 @@ impl<L: Listen> Sockets<L> {
                         socket.shut();
                     }
                     if mem::take(&mut socket.is_waiting) {
-                        self.readable.push(on);
+                        self.readable.push_back(on);
                         let held = mqtt.take_held_input(on);
                         kernel.begin_slice();
                         self.feed(kernel, on, &held);
@@ -292,17 +295,23 @@ impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
                 break;
             }
         }
-        let mut readable = mem::replace(&mut self.readable, mem::take(&mut self.spare_lists[1]));
-        let not_woken = readable.len();
-        self.ready.drain_into(&mut readable, task.waker());
-        for on in &readable[not_woken..] {
-            self.socket(*on).into_iter().for_each(|socket| socket.was_woken = true);
-        }
         let mut buffer = mem::take(&mut self.buffer);
-        for on in readable.drain(..) {
+        let mut woken = mem::take(&mut self.spare_lists[1]);
+        let waiting = self.readable.len();
+        self.ready.drain_into(&mut woken, task.waker());
+        for on in woken.drain(..) {
+            self.socket(on).into_iter().for_each(|socket| socket.was_woken = true);
             self.read(kernel, on, &mut buffer);
         }
-        (self.buffer, self.spare_lists[1]) = (buffer, readable);
+        for position in 0..waiting {
+            if position > 0 && self.taken > READ_PER_TURN {
+                break;
+            }
+            if let Some(on) = self.readable.pop_front() {
+                self.read(kernel, on, &mut buffer);
+            }
+        }
+        (self.buffer, self.spare_lists[1]) = (buffer, woken);
         if self.listeners.lacks_descriptors() {
             self.close_silent(kernel);
         }
