@@ -44,7 +44,8 @@ fn deep_filters_are_refused_at_what_they_cost() {
         let filter = |number| format!("{client}-{number}{}", "/+".repeat(255));
         let all = (1..10_000).fold(Subscribe::to(&filter(0), 0), |all, it| all.and(&filter(it), 0));
         let answer = greedy.try_subscribe(all);
-        assert_eq!(answer.codes.last(), Some(&code::QUOTA_EXCEEDED));
+        let refused = answer.codes.iter().filter(|it| **it == code::QUOTA_EXCEEDED).count();
+        assert!(refused > 7000, "only {refused} were refused");
     }
     scene.broker.log().wait_for(&["WARN", "limits.memory"]);
     scene.assert_unharmed();
