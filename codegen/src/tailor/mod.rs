@@ -3,6 +3,7 @@
 //! It follows `mod` lines and `cfg`s from `src/lib.rs`, as rustc would, so it needs no list of files.
 
 mod condition;
+mod cut;
 mod features;
 mod sources;
 #[cfg(test)]

@@ -1,20 +1,19 @@
-//! Walks the modules of a crate, and leaves out the files and items that no build compiles.
+//! Walks the modules of a crate, and leaves out the files and the code that no build compiles.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
-use syn::{Attribute, ImplItem, Item, ItemMod};
+use syn::{Item, ItemMod};
 
 use super::condition::{excludes, paths};
+use super::cut;
 use super::features::Features;
 use crate::includes;
 use crate::paths::{folder_of, join};
 
 /// The files of `all` that a library with any of `features` compiles or includes, by their path in
-/// the crate. They must be as rustfmt leaves them, since items are cut out by whole lines.
+/// the crate. They must be as rustfmt leaves them, since code is cut out by whole lines.
 pub(crate) fn sources(
     all: &[(&str, &str)],
     features: &Features,
@@ -37,9 +36,6 @@ struct Folders<'a> {
     by_path: &'a str,
 }
 
-/// Numbers of lines, from 1.
-type Lines = RangeInclusive<usize>;
-
 impl Walk<'_> {
     /// Keeps the module in the file `path`, whose children are in the folder `children`.
     fn file(&mut self, path: &str, children: &str) -> Result<()> {
@@ -48,32 +44,27 @@ impl Walk<'_> {
         // Parsing takes most of the time, and most files have nothing to follow or to cut.
         if text.contains("mod ") || text.contains("#[cfg(") {
             let file = syn::parse_file(&text).with_context(|| format!("cannot parse `{path}`"))?;
-            let mut unused = Vec::new();
             let folders = Folders { by_name: children, by_path: folder_of(path) };
-            self.items(&file.items, folders, &mut unused)?;
-            text = without(&text, &unused);
+            self.items(&file.items, folders)?;
+            text = cut::unused(&text, &file, self.features);
         }
         self.included(path, &text);
         self.kept.insert(path.to_owned(), text);
         Ok(())
     }
 
-    fn items(&mut self, items: &[Item], folders: Folders, unused: &mut Vec<Lines>) -> Result<()> {
+    fn items(&mut self, items: &[Item], folders: Folders) -> Result<()> {
         for item in items {
-            match item {
-                _ if excludes(attributes(item), self.features) => unused.push(lines(item)),
-                Item::Mod(module) => self.module(module, folders, unused)?,
-                Item::Impl(block) => unused.extend(block.items.iter().filter_map(|it| {
-                    let ImplItem::Fn(method) = it else { return None };
-                    excludes(&method.attrs, self.features).then(|| lines(method))
-                })),
-                _ => {}
+            if let Item::Mod(module) = item
+                && !excludes(&module.attrs, self.features)
+            {
+                self.module(module, folders)?;
             }
         }
         Ok(())
     }
 
-    fn module(&mut self, module: &ItemMod, from: Folders, unused: &mut Vec<Lines>) -> Result<()> {
+    fn module(&mut self, module: &ItemMod, from: Folders) -> Result<()> {
         let name = module.ident.unraw();
         for path in paths(&module.attrs, self.features) {
             let place = match &path {
@@ -83,7 +74,7 @@ impl Walk<'_> {
             let beside = format!("{place}.rs");
             match (&module.content, path) {
                 (Some((_, items)), _) => {
-                    self.items(items, Folders { by_name: &place, by_path: &place }, unused)?;
+                    self.items(items, Folders { by_name: &place, by_path: &place })?;
                 }
                 (None, Some(_)) => self.file(&place, folder_of(&place))?,
                 (None, None) if self.all.contains_key(&*beside) => self.file(&beside, &place)?,
@@ -106,46 +97,4 @@ impl Walk<'_> {
             }
         }
     }
-}
-
-fn attributes(item: &Item) -> &[Attribute] {
-    match item {
-        Item::Const(it) => &it.attrs,
-        Item::Enum(it) => &it.attrs,
-        Item::Fn(it) => &it.attrs,
-        Item::Impl(it) => &it.attrs,
-        Item::Macro(it) => &it.attrs,
-        Item::Mod(it) => &it.attrs,
-        Item::Static(it) => &it.attrs,
-        Item::Struct(it) => &it.attrs,
-        Item::Trait(it) => &it.attrs,
-        Item::Type(it) => &it.attrs,
-        Item::Use(it) => &it.attrs,
-        _ => &[],
-    }
-}
-
-fn lines(item: &impl Spanned) -> Lines {
-    let span = item.span();
-    span.start().line..=span.end().line
-}
-
-/// `text` less some items, the comments above them, and the blank lines that would be left over.
-fn without(text: &str, items: &[Lines]) -> String {
-    let (mut kept, mut follows_cut) = (Vec::<&str>::new(), false);
-    let is_comment = |line: &&str| line.trim_start().starts_with("// ");
-    for (number, line) in (1..).zip(text.lines()) {
-        if items.iter().any(|item| item.contains(&number)) {
-            while kept.last().is_some_and(is_comment) {
-                kept.pop();
-            }
-            follows_cut = true;
-            continue;
-        }
-        if std::mem::take(&mut follows_cut) && matches!(line.trim(), "" | "}") {
-            kept.pop_if(|last| last.is_empty());
-        }
-        kept.push(line);
-    }
-    kept.join("\n").trim_end().to_owned() + "\n"
 }

@@ -75,3 +75,16 @@ mod tests {
     let files = tailored(&[("src/lib.rs", code), ("src/data", "")]);
     assert_eq!(Vec::from_iter(files.values()), ["//! Über.\n\nimpl A {\n    fn kept() {}\n}\n"]);
 }
+
+#[test]
+fn fields_variants_arms_and_statements_go_too() {
+    let off = "#[cfg(feature = \"off\")]";
+    let code = format!(
+        "struct A {{\n{off}\nb: B,\nc: (u8, u8),\n}}\nenum E {{\n{off}\nF,\n}}\n\
+         trait T {{\n{off}\nfn f();\n}}\nfn g() {{\n{off}\nself.h = 1;\n\
+         match (A {{\n{off}\nb,\n}}) {{\n{off}\nE::F => {{\n}}\n_ => {{}}\n}}\n}}\n"
+    );
+    let left = "struct A {\nc: (u8, u8),\n}\nenum E {\n}\ntrait T {\n}\nfn g() {\n\
+                match (A {\n}) {\n_ => {}\n}\n}\n";
+    assert_eq!(tailored(&[("src/lib.rs", &code)])["src/lib.rs"], left);
+}
