@@ -67,23 +67,32 @@ pub(crate) fn write(files: &Files, out: &Path) -> Result<()> {
     write_ledger(files, out)
 }
 
-/// A line for each file that keeps `out` from being what [`write()`] would make of it.
-pub(crate) fn differences(files: &Files, out: &Path) -> Result<Vec<String>> {
+/// What keeps a folder from being what [`write()`] would make of it: a line for each file.
+pub(crate) struct Differences {
+    /// The user's files, which it will not overwrite.
+    pub obstacles: Vec<String>,
+    /// Those that it would write or remove.
+    pub stale: Vec<String>,
+}
+
+pub(crate) fn differences(files: &Files, out: &Path) -> Result<Differences> {
     let ledger = read_ledger(out)?;
-    let mut lines = Vec::new();
+    let (mut obstacles, mut stale) = (Vec::new(), Vec::new());
     for name in BTreeSet::from_iter(files.keys().chain(ledger.keys())) {
         let wanted = files.get(name);
-        let state = match (inspect(&out.join(name), wanted, ledger.get(name))?, wanted) {
-            (Found::Ours, None) => "is no longer generated",
+        let (lines, state) = match (inspect(&out.join(name), wanted, ledger.get(name))?, wanted) {
+            (Found::Ours, None) => (&mut stale, "is no longer generated"),
             (_, None) | (Found::Wanted, _) => continue,
-            (Found::Nothing, _) => "is missing",
-            (Found::Edited, _) => "was edited after it was generated",
-            (Found::Foreign, _) if name != lock::FILE => "was not written by Brokersmith",
-            (Found::Ours | Found::Foreign, _) => "is out of date",
+            (Found::Nothing, _) => (&mut stale, "is missing"),
+            (Found::Edited, _) => (&mut obstacles, "was edited after it was generated"),
+            (Found::Foreign, _) if name != lock::FILE => {
+                (&mut obstacles, "was not written by Brokersmith")
+            }
+            (Found::Ours | Found::Foreign, _) => (&mut stale, "is out of date"),
         };
         lines.push(format!("{name} {state}"));
     }
-    Ok(lines)
+    Ok(Differences { obstacles, stale })
 }
 
 /// Keeps other builds out of a target folder for as long as the file is open. Cargo's own lock

@@ -12,7 +12,8 @@ use crate::cargo::{self, BuildOptions};
 use crate::digest::digest;
 use crate::emit::{Crate, Files};
 use crate::extensions::Extensions;
-use crate::{folder, lock, terminal};
+use crate::folder::{self, Differences};
+use crate::{lock, terminal};
 
 pub(super) fn generate(product: &Product, extensions: &Extensions, out: &Path) -> Result<()> {
     write(Crate::of(product, extensions)?, extensions, out, BuildOptions::default())
@@ -22,14 +23,21 @@ pub(super) fn generate(product: &Product, extensions: &Extensions, out: &Path) -
 pub(super) fn compare(product: &Product, extensions: &Extensions, out: &Path) -> Result<()> {
     const MOST_SHOWN: usize = 20;
     let files = with_lock(Crate::of(product, extensions)?.files, extensions, out, false)?;
-    let mut lines = folder::differences(&files, out)?;
+    let Differences { obstacles, stale } = folder::differences(&files, out)?;
+    let advice = match obstacles.is_empty() {
+        true => "run the command without `--check` to write it",
+        false => {
+            "`generate` overwrites no file of yours: move those away, then run the command without `--check`"
+        }
+    };
+    let mut lines = [obstacles, stale].concat();
     if lines.len() > MOST_SHOWN {
         let more = lines.drain(MOST_SHOWN..).count();
         lines.push(format!("and {more} more"));
     }
     ensure!(
         lines.is_empty(),
-        "`{}` is not up to date:\n  {}\nrun the command without `--check` to write it",
+        "`{}` is not up to date:\n  {}\n{advice}",
         out.display(),
         lines.join("\n  ")
     );

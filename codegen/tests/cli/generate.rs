@@ -184,7 +184,7 @@ fn an_image_opens_listeners_only_if_the_product_file_places_none() {
 fn check_names_what_is_stale_and_writes_nothing() {
     let check = format!("{GENERATE} --check");
     let sandbox = Sandbox::with(PLAIN);
-    sandbox.run(&check).fails(1, "Cargo.toml is missing");
+    sandbox.run(&check).fails(1, "Cargo.toml is missing").fails(1, "to write it");
     assert!(!sandbox.path("out").exists());
 
     sandbox.run(GENERATE).succeeds();
@@ -199,6 +199,7 @@ fn check_names_what_is_stale_and_writes_nothing() {
         .run(&check)
         .fails(1, "Cargo.toml is out of date")
         .fails(1, "Dockerfile was edited")
+        .fails(1, "move those away")
         .fails(1, "plain.service is no longer generated");
     assert!(sandbox.tree("out") == before);
 }
