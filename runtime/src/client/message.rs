@@ -12,6 +12,7 @@ use crate::mqtt_codec::{self, Version, encode};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Envelope, Event, Properties, PropertiesBuf, Property};
 use crate::types::ids::PacketId;
+use crate::types::json_text::without_bom;
 use crate::types::time::Time;
 use crate::types::topics;
 
@@ -42,7 +43,7 @@ impl Message {
 
     /// Reads its payload as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        serde_json::from_slice(self.payload().strip_prefix(BOM).unwrap_or(self.payload()))
+        serde_json::from_slice(without_bom(self.payload()))
             .map_err(|error| Error::Payload { message: self.clone(), reason: error.to_string() })
     }
 
@@ -120,9 +121,6 @@ impl Message {
         Properties::from_checked(&self.0.properties)
     }
 }
-
-/// The broker's `json` takes a payload that begins with it.
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

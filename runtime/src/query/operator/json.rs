@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::query::filter::Value;
 use crate::types::event::{Event, Property};
-use crate::types::json_text::{is_value, repair, write_string};
+use crate::types::json_text::{is_value, repair, without_bom, write_string};
 
 /// Appends `{"topic", "properties", "data"}`, on one line. `data` is the payload's JSON value or
 /// else its text; if it is neither, `data_base64` stands in its place.
@@ -51,7 +51,7 @@ fn write_payload(out: &mut String, payload: &[u8]) {
         return out.push('"');
     };
     out.push_str(r#""data":"#);
-    match text.strip_prefix('\u{feff}').unwrap_or(text) {
+    match without_bom(text) {
         // It is copied, so that its numbers keep every digit. Line breaks are only between tokens.
         json if is_value(json) => out.extend(json.split(['\n', '\r'])),
         _ => write_string(out, text),

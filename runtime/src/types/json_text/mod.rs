@@ -6,10 +6,21 @@ pub(crate) mod scanner;
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::ops::{Index, RangeFrom};
 
 #[cfg(feature = "_filter")]
 pub use self::repair::{Damage, from_first_bracket, repair};
 use self::scanner::{Quoted, Scanner};
+
+/// A payload or a request, as text or as bytes, without the byte order mark that it may begin with.
+#[inline(always)]
+pub fn without_bom<T>(text: &T) -> &T
+where
+    T: AsRef<[u8]> + Index<RangeFrom<usize>, Output = T> + ?Sized,
+{
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+    if text.as_ref().starts_with(BOM) { &text[BOM.len()..] } else { text }
+}
 
 /// `text` as a JSON string.
 pub fn quoted(text: &str) -> String {

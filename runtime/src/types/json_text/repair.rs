@@ -6,7 +6,7 @@
 use std::fmt::{self, Write};
 
 use super::scanner::{MAX_DEPTH, Scanner};
-use super::{is_value, write_string};
+use super::{is_value, without_bom, write_string};
 
 /// What C, Arduino, Python and JavaScript print where they have no number, in any case.
 const NO_VALUE: [&str; 9] =
@@ -55,7 +55,7 @@ pub fn repair(payload: &[u8], out: &mut String) -> Result<(), Damage> {
 /// `payload` without what may stand before an object or an array, if it begins as one does.
 #[inline]
 pub fn from_first_bracket(payload: &[u8]) -> Option<&[u8]> {
-    let rest = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload).trim_ascii_start();
+    let rest = without_bom(payload).trim_ascii_start();
     matches!(rest.first(), Some(b'{' | b'[')).then_some(rest)
 }
 

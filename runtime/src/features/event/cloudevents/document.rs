@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::attributes::{Attributes, DATA_CONTENT_TYPE, invalid, is_standard};
 use super::media_type;
-use crate::types::json_text::{Object, read_string, repair};
+use crate::types::json_text::{Object, read_string, repair, without_bom};
 use crate::types::refusal::Refusal;
 
 /// A JSON object that is meant as a CloudEvent.
@@ -73,7 +73,7 @@ impl<'a> Document<'a> {
 /// JSON text without its byte order mark. The error is where it stops being UTF-8.
 pub(super) fn text_of(json: &[u8]) -> Result<&str, usize> {
     let text = str::from_utf8(json).map_err(|error| error.valid_up_to())?;
-    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+    Ok(without_bom(text))
 }
 
 /// The text of an attribute's JSON value.

@@ -12,7 +12,7 @@ use crate::plugin::features_by_default;
 use crate::query::filter::{Format, Place, Sink, Value};
 use crate::types::event::Event;
 use crate::types::json_text::scanner::{MAX_DEPTH, Scalar, Scanner};
-use crate::types::json_text::{from_first_bracket, repair};
+use crate::types::json_text::{from_first_bracket, repair, without_bom};
 
 /// Reads every payload that is one JSON value, or has only the usual flaws, unless it says that it
 /// is CBOR.
@@ -30,7 +30,7 @@ impl Format for Json {
             if !text.starts_with('{') && says_cbor(event) {
                 return false;
             }
-            if read_valid(text.strip_prefix('\u{feff}').unwrap_or(text), sink) {
+            if read_valid(without_bom(text), sink) {
                 return true;
             }
         }

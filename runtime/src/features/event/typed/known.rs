@@ -6,6 +6,7 @@ use super::EventType;
 use super::limits::Limits;
 use crate::query::schemas::{Shape, shortened};
 use crate::types::event_type::Instance;
+use crate::types::json_text::without_bom;
 use crate::types::topics;
 
 pub(super) struct Known {
@@ -43,6 +44,7 @@ impl Known {
 
     /// Says why an event is not of this type. Its `topic` is the type's, or lies below that.
     pub fn check(&self, topic: &str, payload: &[u8]) -> Result<(), String> {
+        let payload = without_bom(payload);
         // Serde would also read a struct from an array, in which no filter finds a field.
         if !payload.trim_ascii_start().starts_with(b"{") && self.schema["type"] == "object" {
             return Err("expected a JSON object".into());

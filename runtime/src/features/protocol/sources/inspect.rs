@@ -9,6 +9,7 @@ use super::schema::{MAX_PAYLOAD, parse_value};
 use super::{TYPE, excerpt, path};
 use crate::plugin::Verdict;
 use crate::types::event::{Event, Origin, PropertiesBuf, Property};
+use crate::types::json_text::without_bom;
 use crate::types::refusal::Refusal;
 
 /// Such an event is no news of its source, and may come after that has been unregistered.
@@ -52,7 +53,7 @@ fn parse(payload: &[u8]) -> Result<Value, Refusal> {
     if payload.len() > MAX_PAYLOAD {
         return Err(Refusal::invalid(format!("a source's event has at most {MAX_PAYLOAD} bytes")));
     }
-    parse_value(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload))
+    parse_value(without_bom(payload))
         .map_err(|error| Refusal::invalid(format!("a source's event must be JSON: {error}")))
 }
 

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use xmlparser::{ElementEnd, Reference, StrSpan, Stream, Token, Tokenizer};
 
 use crate::query::filter::{MAX_DEPTH, Mistake};
+use crate::types::json_text::without_bom;
 
 /// An element, or the nameless one that holds the roots.
 #[derive(Default)]
@@ -224,7 +225,7 @@ pub fn read(text: &str) -> Result<Element, Mistake> {
 
 /// Where the text goes on after a byte order mark and `<?xml …?>`, which no fragment may have.
 fn after_declaration(text: &str) -> usize {
-    let rest = text.trim_start_matches('\u{feff}').trim_ascii_start();
+    let rest = without_bom(text).trim_ascii_start();
     let declaration = match Tokenizer::from(rest).next() {
         Some(Ok(Token::Declaration { span, .. })) => span.end(),
         _ => 0,

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use crate::types::event::{Event, SharedEvent};
-use crate::types::json_text::{Damage, repair};
+use crate::types::json_text::{Damage, repair, without_bom};
 use crate::types::time::Time;
 
 const PERIOD: Duration = Duration::from_secs(60);
@@ -82,7 +82,7 @@ pub(crate) fn take_unreadable() -> u64 {
 pub(crate) fn is_bare_value(payload: &[u8]) -> bool {
     const LONGEST: usize = 32;
     str::from_utf8(payload).is_ok_and(|text| {
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0').trim_ascii();
+        let text = without_bom(text).trim_end_matches('\0').trim_ascii();
         let word = text.trim_matches('"');
         word.len() <= LONGEST && word.chars().all(|c| c.is_alphanumeric() || "+-._".contains(c))
     })

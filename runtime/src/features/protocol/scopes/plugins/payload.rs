@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use crate::query::filter::is_bare_value;
 use crate::types::event::{Event, Property};
-use crate::types::json_text::{Object, is_value, quoted, read_string, repair};
+use crate::types::json_text::{Object, is_value, quoted, read_string, repair, without_bom};
 use crate::types::refusal::Refusal;
 
 /// The JSON object that a payload is, or `None` if it is a bare value, which has no fields.
@@ -18,7 +18,7 @@ pub(super) fn object_in<'a>(event: &Event<'a>) -> Result<Option<Cow<'a, str>>, R
         return Ok(None);
     }
     let text = str::from_utf8(event.payload()).ok();
-    let text = text.map(|text| text.trim_start_matches('\u{feff}').trim_ascii());
+    let text = text.map(|text| without_bom(text).trim_ascii());
     let json = match text.filter(|text| is_value(text)) {
         Some(valid) => Cow::Borrowed(valid),
         None => {
