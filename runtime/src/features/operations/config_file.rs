@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::host::files::{self, BadLine};
+use crate::host::files::{self, BadLine, Text};
 use crate::host::{Assignment, ConfigSource};
 use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
@@ -31,7 +31,8 @@ impl ConfigSource for ConfigFile {
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Assignment>, BadLine> {
-    let text = files::text(bytes)?;
+    let decoded = Text::decode(bytes);
+    let text = decoded.whole()?;
     let table = DeTable::parse(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         BadLine::new(files::line_at(text.as_bytes(), offset), error.message())

@@ -40,6 +40,16 @@ fn a_chain_and_its_key_may_share_a_file_that_was_edited_on_windows() {
 }
 
 #[test]
+fn a_certificate_may_be_in_utf_16_as_powershell_writes_it() {
+    let mut authority = Authority::new();
+    let text = format!("\u{FEFF}{}", read(&authority.server.cert));
+    let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    authority.server.cert = authority.write(bytes);
+    let (_broker, address) = start(&authority, &[]);
+    greet(address, &authority.client_config(None)).unwrap();
+}
+
+#[test]
 fn keys_are_read_as_openssl_writes_them() {
     if !installed("openssl") {
         return;
@@ -81,8 +91,6 @@ fn a_bad_file_is_named_with_its_line_and_never_quoted() {
     assert_refused(&authority.ca, key, &[key, &authority.ca, "does not match"]);
     let junk = authority.write("\n-----BEGIN CERTIFICATE-----\nQQ==\n-----END CERTIFICATE-----\n");
     assert_refused(&junk, key, &[&junk, "line 2", "not an X.509 certificate"]);
-    let wide = authority.write(b"\xFF\xFE-\0-\0");
-    assert_refused(&wide, key, &[&wide, "not UTF-8"]);
 
     let text = read(key);
     let secret = text.lines().nth(1).unwrap();

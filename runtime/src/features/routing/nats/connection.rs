@@ -41,7 +41,8 @@ impl Settings {
         }
         if is_set(&self.credentials) {
             let bytes = files::read("nats.credentials", &self.credentials)?;
-            let text = files::text(&bytes).map_err(|bad| bad.in_file(&self.credentials))?.trim();
+            let text = files::Text::decode(&bytes);
+            let text = text.whole().map_err(|bad| bad.in_file(&self.credentials))?.trim();
             let is_seed = text.starts_with("SU") && !text.contains('\n');
             let wrong = |_| StartError(format!("{} is no NATS credentials file", self.credentials));
             options = match is_seed {

@@ -1,14 +1,15 @@
 //! Reads Mosquitto's ACL format.
 
 use super::rights::{Rights, Ruling};
-use crate::host::files::{self, BadLine};
+use crate::host::files::{BadLine, Text};
 use crate::types::topics;
 
 /// Reads a file of `user`, `topic` and `pattern` lines.
-pub fn parse(text: &[u8]) -> Result<Rights, BadLine> {
+pub fn parse(bytes: &[u8]) -> Result<Rights, BadLine> {
     let mut rights = Rights::default();
     let mut user = None;
-    for line in files::lines(text) {
+    let text = Text::decode(bytes);
+    for line in text.lines() {
         let (number, line) = line?;
         let rule = |rest| read_rule(rest).map_err(|why| BadLine::new(number, why));
         match first_word(line) {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::hash::{self, Hash};
 use super::{MAX_PASSWORD, is_possible_password};
-use crate::host::files::{self, BadLine};
+use crate::host::files::{self, BadLine, Text};
 use crate::types::refusal::StartError;
 
 const SETTING: &str = "auth.password-file";
@@ -43,7 +43,7 @@ impl Users {
     }
 
     fn remove_changed(&mut self, text: &[u8]) {
-        for (name, hash) in files::lines(text).filter_map(|line| split(line.ok()?.1)) {
+        for (name, hash) in Text::decode(text).lines().filter_map(|line| split(line.ok()?.1)) {
             if self.hash_of(name).is_some_and(|old| Hash::parse(hash).as_ref() != Ok(old)) {
                 log::warn!("auth: user {name:?} is locked out until the password file is mended");
                 self.by_name.remove(name);
@@ -63,7 +63,7 @@ impl Users {
 /// Reads a password file. No error quotes it, since a wrong line may be a password.
 pub fn parse(text: &[u8]) -> Result<Users, BadLine> {
     let mut users = Users::default();
-    for line in files::lines(text) {
+    for line in Text::decode(text).lines() {
         let (number, line) = line?;
         let (name, hash) =
             split(line).ok_or_else(|| BadLine::new(number, "expected `USER:HASH`"))?;
@@ -110,6 +110,9 @@ pub(super) fn add(path: &str, user: &str, password: &str) -> Result<(), StartErr
 
     let old = if target.exists() { files::read(SETTING, path)? } else { Vec::new() };
     let users = parse(&old).map_err(|bad| bad.in_file(path))?;
+    // Bytes of UTF-8 are kept as they are, since a comment may hold any.
+    let text = Text::decode(&old);
+    let old = if text.encoding == encoding_rs::UTF_8 { &old } else { text.lossy.as_bytes() };
     let entry = entry + if old.contains(&b'\r') { "\r\n" } else { "\n" };
     let mut lines: Vec<_> = old.split_inclusive(|byte| *byte == b'\n').collect();
     match users.by_name.get(user) {

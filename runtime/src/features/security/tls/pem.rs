@@ -6,10 +6,8 @@ use std::fmt::Display;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::host::files::{self, BadLine};
+use crate::host::files::{self, BadLine, Text};
 use crate::types::refusal::StartError;
-
-const BYTE_ORDER_MARK: char = '\u{FEFF}';
 
 /// The file that a setting names.
 pub(super) struct PemFile<'a> {
@@ -32,12 +30,8 @@ pub struct Section {
 impl<'a> PemFile<'a> {
     pub fn read(setting: &'static str, path: &'a str) -> Result<Self, StartError> {
         let bytes = files::read(setting, path)?;
-        let sections = match bytes[..] {
-            // UTF-16, as PowerShell writes it, is refused as such.
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => files::text(&bytes).and_then(split),
-            // What stands between sections is commentary, in any encoding.
-            _ => split(&String::from_utf8_lossy(&bytes)),
-        };
+        // What stands between sections is commentary, and may hold any bytes.
+        let sections = split(&Text::decode(&bytes).lossy);
         Ok(Self { setting, path, sections: sections.map_err(|bad| bad.in_file(path))? })
     }
 
@@ -95,8 +89,7 @@ pub fn split(text: &str) -> Result<Vec<Section>, BadLine> {
     let unended = |it: Section| BadLine::new(it.line, "the section that begins here has no END");
     let (mut sections, mut open) = (Vec::new(), None::<Section>);
     for (line, number) in text.lines().zip(1..) {
-        // Files that were joined have a mark at the start of each.
-        let line = line.trim_start_matches(BYTE_ORDER_MARK).trim_ascii();
+        let line = files::trim(line);
         let boundary = |word| line.strip_prefix(word)?.strip_suffix("-----");
         let ended = boundary("-----END ");
         if let Some(label) = boundary("-----BEGIN ") {
