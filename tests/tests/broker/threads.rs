@@ -88,3 +88,11 @@ fn a_publish_is_served_though_its_client_has_closed_its_half() {
         assert_eq!(reader.take().text(), "x");
     }
 }
+
+#[test]
+fn sighup_does_not_end_a_broker_with_workers() {
+    let broker = Broker::start("threaded", &[]);
+    let mut client = broker.connect(V5, "c");
+    broker.reload();
+    client.ping();
+}

@@ -18,7 +18,7 @@ pub use self::pipe::Pipe;
 use self::worker::Chore;
 use crate::host::net::{Arrival, Security};
 use crate::host::{Layer, Plain};
-use crate::plugin::{Env, Feature};
+use crate::plugin::{Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Threads as Settings;
 
@@ -32,6 +32,13 @@ impl Feature<Settings> for Threads {
         env.note_configured("threads", true);
         let spare_cores = thread::available_parallelism().map_or(1, |cores| cores.get() - 1);
         Ok(Self { count: if settings.count == 0 { spare_cores.max(1) } else { settings.count } })
+    }
+}
+
+/// It reads no file, but a broker with workers is not ended by SIGHUP.
+impl Reload<Settings> for Threads {
+    fn reload(&mut self, _: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
+        Ok(())
     }
 }
 
