@@ -4,6 +4,7 @@
 mod carried;
 #[cfg(feature = "events")]
 mod event;
+#[cfg(feature = "all-kinds")]
 mod export;
 #[cfg(feature = "events")]
 mod filter;
@@ -27,6 +28,7 @@ pub fn carried(_: TokenStream) -> TokenStream {
 }
 
 /// The `pub use` items of `export!`.
+#[cfg(feature = "all-kinds")]
 #[doc(hidden)]
 #[proc_macro]
 pub fn reexport(input: TokenStream) -> TokenStream {

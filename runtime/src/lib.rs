@@ -37,6 +37,7 @@ mod kernel;
 mod mqtt_codec;
 mod plugin;
 mod query;
+#[cfg(feature = "_store")]
 mod storage;
 mod types;
 
@@ -47,6 +48,7 @@ pub use brokersmith_macros::{Event, filter, strict_filter};
 /// carries the runtime that it was written for.
 #[doc(hidden)]
 pub mod wiring {
+    #[cfg(feature = "extension")]
     pub use brokersmith_macros::reexport;
 
     #[cfg(feature = "_carry")]
@@ -69,11 +71,12 @@ pub mod wiring {
     pub use crate::query::index::*;
     #[cfg(feature = "_schemas")]
     pub use crate::query::schemas;
+    #[cfg(feature = "_store")]
+    pub use crate::storage::{record::*, *};
     pub use crate::{
         kernel::*,
         plugin::*,
         query::stream::*,
-        storage::{record::*, *},
         types::{
             connect_request::*, delivery::*, event::*, flag::*, ids::*, keys::*, refusal::*,
             registry::*, route::*, settings, time::*, units::*,

@@ -133,8 +133,8 @@ pub(crate) struct Export {
     /// It has at least one.
     #[serde(deserialize_with = "some_kinds")]
     pub kinds: Vec<Kind>,
-    #[serde(default)]
-    reloads: bool,
+    /// If it reloads, the settings that then take effect.
+    reloaded: Option<Vec<String>>,
     #[serde(default)]
     stops: bool,
     pub r#type: String,
@@ -202,10 +202,8 @@ impl Export {
             Kind::Policy => Some("policies".to_owned()),
             _ => None,
         };
-        // The settings of a sink's queue stand last, and take a restart.
-        let own =
-            self.settings.len().saturating_sub(if kinds.contains(&Kind::Sink) { 3 } else { 0 });
-        let reloaded = self.settings[..own].iter().map(|it| it.name.clone());
+        let in_full = |own: Vec<_>| own.iter().map(|it| format!("{name}.{it}")).collect();
+        let reloaded = self.reloaded.map(in_full);
         FeatureEntry {
             description: self.description.unwrap_or_else(|| format!("The event type `{name}`.")),
             name,
@@ -213,7 +211,7 @@ impl Export {
             extends: Vec::from_iter(
                 kinds.contains(&Kind::Transport).then(|| IN_PROCESS.to_owned()),
             ),
-            reloaded: self.reloads.then(|| reloaded.collect()),
+            reloaded,
             takes: None,
             client: kinds.iter().filter_map(ability).collect(),
             provides,

@@ -78,14 +78,14 @@ pub(super) fn stub(input: &DeriveInput, error: &Error) -> TokenStream {
     }
 }
 
-fn kind_ident(kind: Kind) -> Ident {
+pub(super) fn kind_ident(kind: Kind) -> Ident {
     format_ident!("{}", format!("{kind:?}"))
 }
 
 fn manifest(plugin: &Plugin<'_>, settings: &Settings) -> TokenStream {
     let Plugin { name, description, attributes, .. } = plugin;
     let wiring = wiring(Span::call_site());
-    let kinds = attributes.kinds.iter().map(|kind| kind.word().replace('_', "-"));
+    let kinds = attributes.kinds.iter().map(|kind| kind_ident(*kind));
     let (reloads, stops) = (attributes.reload.is_some(), attributes.stop.is_some());
     let parameters = plugin.parameters().map(|Field { name, role, .. }| {
         let has_key = matches!(role, Role::Key(_)) || plugin.kind == Kind::Command;
@@ -101,7 +101,7 @@ fn manifest(plugin: &Plugin<'_>, settings: &Settings) -> TokenStream {
     let (before, after) = (&attributes.before, &attributes.after);
     quote!(#wiring::Manifest {
         name: #name,
-        kinds: &[#(#kinds),*],
+        kinds: &[#(#wiring::kinds::Kind::#kinds),*],
         reloads: #reloads,
         stops: #stops,
         description: #description,
@@ -115,7 +115,7 @@ fn manifest(plugin: &Plugin<'_>, settings: &Settings) -> TokenStream {
 }
 
 /// `Self { … }`, in which `parameter` gives the value of each argument.
-fn construction(
+pub(super) fn construction(
     plugin: &Plugin<'_>,
     parameter: impl Fn(usize, &Field<'_>) -> TokenStream,
 ) -> TokenStream {
@@ -137,7 +137,7 @@ fn construction(
 }
 
 /// An expression that makes the plug-in from the `Arguments` called `call`.
-fn from_call(plugin: &Plugin<'_>) -> TokenStream {
+pub(super) fn from_call(plugin: &Plugin<'_>) -> TokenStream {
     let call = quote!(call);
     let made = construction(plugin, |_, Field { ty, name, role, .. }| match role {
         Role::Key(_) => quote_spanned!(ty.span()=> #call.named::<#ty>(#name)?),
@@ -157,7 +157,6 @@ fn from_call(plugin: &Plugin<'_>) -> TokenStream {
 fn making(plugin: &Plugin<'_>) -> TokenStream {
     let (ident, wiring) = (&plugin.input.ident, wiring(Span::call_site()));
     let with = quote!(settings: &__Settings, services: &#wiring::Services);
-    let result = |error| quote!(::core::result::Result<Self, #wiring::#error>);
     let (name, function) = match plugin.kind {
         Kind::Operator => {
             let made = from_call(plugin);
@@ -166,26 +165,6 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
                 plugin.attributes.build.as_ref().map_or_else(as_it_is, |build| quote!(#build));
             let signature = quote!(fn make(#with, call: &mut #wiring::operator::Arguments<'_, '_>) -> #wiring::operator::Built);
             (quote!(MakeOperator), quote!(#signature { let made = #made; #build(made, call) }))
-        }
-        Kind::Policy => {
-            let result = result(quote!(Refusal));
-            let name = &plugin.name;
-            // One without arguments needs no parser, so a product may hold none.
-            let body = if plugin.parameters().next().is_none() && plugin.attributes.check.is_none()
-            {
-                let made = construction(plugin, |_, _| quote!());
-                quote!(#wiring::expect_no_arguments(#name, arguments).map(|()| #made))
-            } else {
-                let made = from_call(plugin);
-                quote!(#wiring::read_call(#name, arguments, services, |call| ::core::result::Result::Ok(#made)))
-            };
-            (quote!(MakePolicy), quote!(fn make(#with, arguments: &str) -> #result { #body }))
-        }
-        kind if kind.is_for_scopes() => {
-            let (made, variant) = (from_call(plugin), kind_ident(kind));
-            let signature = quote!(fn make(#with, call: &mut #wiring::operator::Arguments<'_, '_>) -> ::core::result::Result<#wiring::ScopePlugin, #wiring::filter::Mistake>);
-            let boxed = quote_spanned!(ident.span()=> #wiring::ScopePlugin::#variant(::std::boxed::Box::<#ident>::new(#made)));
-            (quote!(MakeScopePlugin), quote!(#signature { ::core::result::Result::Ok(#boxed) }))
         }
         Kind::Function => {
             let values = quote!(values);
@@ -203,21 +182,7 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
             };
             (quote!(MakeFunction), function)
         }
-        Kind::Command => {
-            let (result, request) = (result(quote!(Refusal)), quote!(request));
-            let made = construction(
-                plugin,
-                |_, Field { ty, name, .. }| quote_spanned!(ty.span()=> #wiring::read_member::<#ty>(#request, #name)?),
-            );
-            let signature =
-                quote!(fn make(#with, request: &#wiring::json_text::Object<'_>) -> #result);
-            (quote!(MakeCommand), quote!(#signature { ::core::result::Result::Ok(#made) }))
-        }
-        _ => {
-            let made = construction(plugin, |_, _| quote!());
-            let hooks = hooks(plugin);
-            (quote!(Make), quote!(fn make(#with) -> Self { #made } #hooks))
-        }
+        _ => super::for_brokers::making(plugin, &with),
     };
     // The `make` of these needs their trait already.
     let kinds = plugin.attributes.kinds.iter();
@@ -232,43 +197,5 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
         }
 
         #(#implements)*
-    }
-}
-
-/// The functions of `Make` whose defaults do not fit.
-fn hooks(plugin: &Plugin<'_>) -> TokenStream {
-    let (wiring, attributes) = (wiring(Span::call_site()), &plugin.attributes);
-    let (cx, into) = (quote!(cx: &mut #wiring::Context<'_>), quote!(::core::convert::Into::into));
-    let start = attributes.start.iter();
-    let reload = attributes.reload.iter().map(|reload| {
-        let own = plugin.fields.iter().filter(|it| matches!(it.role, Role::Setting(_)));
-        let (idents, values): (Vec<_>, Vec<_>) =
-            own.map(|it| (it.ident, settings::value(it))).unzip();
-        quote! {
-            fn reload(&mut self, settings: &__Settings, #cx) -> #wiring::HookResult {
-                let old = (#(::core::mem::replace(&mut self.#idents, #values),)*);
-                #reload(self, cx).map_err(|error| {
-                    (#(self.#idents,)*) = old;
-                    #into(error)
-                })
-            }
-        }
-    });
-    let stop = attributes.stop.iter();
-    let service = plugin.is(Kind::Service).then(|| {
-        quote! {
-            #[inline(always)]
-            fn as_service(&mut self) -> ::core::option::Option<&mut dyn #wiring::Service> {
-                ::core::option::Option::Some(self)
-            }
-        }
-    });
-    let sink = plugin.is(Kind::Sink).then(settings::of_sink);
-    quote! {
-        #(fn start(&mut self) -> #wiring::HookResult { #start(self).map_err(#into) })*
-        #(#reload)*
-        #(fn stop(&mut self, #cx) { #stop(self, cx) })*
-        #service
-        #sink
     }
 }

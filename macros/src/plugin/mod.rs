@@ -3,6 +3,8 @@
 mod ast;
 mod attr;
 mod expand;
+#[cfg_attr(not(feature = "all-kinds"), path = "not_for_brokers.rs")]
+mod for_brokers;
 mod settings;
 mod valid;
 

@@ -1,54 +1,21 @@
 //! Writes the struct of a plug-in's settings, and what the runtime needs to know of them.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::Ident;
 use syn::spanned::Spanned;
 
 use super::ast::{Field, Plugin};
-use super::attr::{Kind, Role};
+use super::attr::Role;
 
-/// A setting that a plug-in has without declaring it.
-pub(super) struct Implied {
-    pub name: &'static str,
-    /// Its field in the runtime's `SinkSettings`.
-    field: &'static str,
-    ty: fn() -> TokenStream,
-    default: &'static str,
-    description: &'static str,
-}
-
-pub(super) const OF_SINKS: [Implied; 3] = [
-    Implied {
-        name: "topics",
-        field: "topics",
-        ty: || quote!(::std::vec::Vec<::std::string::String>),
-        default: "#",
-        description: "The topic filters of the events that the sink takes.",
-    },
-    Implied {
-        name: "where",
-        field: "condition",
-        ty: || quote!(::std::string::String),
-        default: "",
-        description: "A filter that those events must pass. Empty, all do.",
-    },
-    Implied {
-        name: "batch-size",
-        field: "batch_size",
-        ty: || quote!(usize),
-        default: "500",
-        description: "The most events that the sink is given at once.",
-    },
-];
-
-struct Setting {
-    ident: Ident,
-    name: String,
-    ty: TokenStream,
-    span: Span,
-    default: Option<String>,
-    description: String,
+pub(super) struct Setting {
+    pub ident: Ident,
+    pub name: String,
+    pub ty: TokenStream,
+    pub span: Span,
+    pub default: Option<String>,
+    pub description: String,
+    pub takes_restart: bool,
 }
 
 /// All the settings of one plug-in. One without a default is held in an `Option`.
@@ -66,18 +33,11 @@ impl Settings {
                     span: ty.span(),
                     default: default.as_ref().map(syn::LitStr::value),
                     description: description.clone(),
+                    takes_restart: false,
                 })
             },
         );
-        let implied = OF_SINKS.iter().filter(|_| plugin.is(Kind::Sink)).map(|it| Setting {
-            ident: format_ident!("__{}", it.field),
-            name: it.name.to_owned(),
-            ty: (it.ty)(),
-            span: Span::call_site(),
-            default: Some(it.default.to_owned()),
-            description: it.description.to_owned(),
-        });
-        Self(own.chain(implied).collect())
+        Self(own.chain(super::for_brokers::implied_settings(plugin)).collect())
     }
 
     /// The type `__Settings`.
@@ -140,20 +100,23 @@ impl Settings {
     /// A `SettingManifest` for each.
     pub fn manifests(&self) -> impl Iterator<Item = TokenStream> {
         let wiring = super::expand::wiring(Span::call_site());
-        self.0.iter().map(move |setting @ Setting { name, ty, span, description, .. }| {
-            let ty = quote_spanned!(*span=> <#ty as #wiring::Setting>::TYPE);
-            let (default, is_required) = match &setting.default {
-                Some(text) => (quote!(::core::option::Option::Some(#text)), quote!(false)),
-                None => (quote!(::core::option::Option::None), setting.is_required()),
-            };
-            quote!(#wiring::SettingManifest {
-                name: #name,
-                description: #description,
-                type_name: #ty,
-                default: #default,
-                is_required: #is_required,
-            })
-        })
+        self.0.iter().map(
+            move |setting @ Setting { name, ty, span, description, takes_restart, .. }| {
+                let ty = quote_spanned!(*span=> <#ty as #wiring::Setting>::TYPE);
+                let (default, is_required) = match &setting.default {
+                    Some(text) => (quote!(::core::option::Option::Some(#text)), quote!(false)),
+                    None => (quote!(::core::option::Option::None), setting.is_required()),
+                };
+                quote!(#wiring::SettingManifest {
+                    name: #name,
+                    description: #description,
+                    type_name: #ty,
+                    default: #default,
+                    is_required: #is_required,
+                    takes_restart: #takes_restart,
+                })
+            },
+        )
     }
 }
 
@@ -169,18 +132,4 @@ impl Setting {
 pub(super) fn value(Field { ident, role, .. }: &Field<'_>) -> TokenStream {
     let copy = quote!(::core::clone::Clone::clone(&settings.#ident));
     if matches!(role, Role::Setting(None)) { quote!(#copy.unwrap_or_default()) } else { copy }
-}
-
-/// The function `sink_settings` of `Make`.
-pub(super) fn of_sink() -> TokenStream {
-    let wiring = super::expand::wiring(Span::call_site());
-    let fields = OF_SINKS.iter().map(|it| {
-        let (field, own) = (format_ident!("{}", it.field), format_ident!("__{}", it.field));
-        quote!(#field: ::core::clone::Clone::clone(&settings.#own))
-    });
-    quote! {
-        fn sink_settings(settings: &__Settings) -> ::core::option::Option<#wiring::SinkSettings> {
-            ::core::option::Option::Some(#wiring::SinkSettings { #(#fields),* })
-        }
-    }
 }

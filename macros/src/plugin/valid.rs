@@ -108,9 +108,8 @@ fn check_field(plugin: &Plugin<'_>, field: &Field<'_>, report: Report<'_>) {
     if matches!(field.role, Role::Setting(_)) && field.description.is_empty() {
         report(field.ident.span(), "a setting needs a doc comment, which becomes its help".into());
     }
-    if plugin.is(Kind::Sink)
-        && matches!(field.role, Role::Setting(_))
-        && super::settings::OF_SINKS.iter().any(|it| it.name == field.name)
+    if matches!(field.role, Role::Setting(_))
+        && super::for_brokers::implied_settings(plugin).any(|it| it.name == field.name)
     {
         report(field.ident.span(), "every sink has a setting of this name already".into());
     }

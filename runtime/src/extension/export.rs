@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::plugin::derive::kinds::Kind;
 use crate::plugin::derive::{Exported, Manifest};
 
 /// Lists the plug-ins and event types of an extension crate. It stands once, at the crate's root,
@@ -68,13 +69,14 @@ fn describe(type_name: &str, manifest: &Manifest) -> Value {
         )
     };
     let parameters = parameters.iter().map(|it| json!({"name": it.name, "has_key": it.has_key}));
+    let reloaded = settings.iter().filter(|it| !it.takes_restart).map(|it| it.name);
     let settings = settings.iter().map(|it| {
         json!({"name": it.name, "description": it.description, "type": it.type_name, "default": it.default, "required": it.is_required})
     });
     json!({
         "type": type_name,
-        "kinds": kinds,
-        "reloads": reloads,
+        "kinds": Value::from_iter(kinds.iter().map(|kind| key_of(*kind))),
+        "reloaded": reloads.then(|| Value::from_iter(reloaded)),
         "stops": stops,
         "name": name,
         "description": description,
@@ -85,4 +87,12 @@ fn describe(type_name: &str, manifest: &Manifest) -> Value {
         "before": before,
         "after": after,
     })
+}
+
+/// `InputFilter` as `input-filter`.
+fn key_of(kind: Kind) -> String {
+    let name = format!("{kind:?}");
+    let hyphen = |at: usize, letter: char| (at > 0 && letter.is_uppercase()).then_some('-');
+    let letters = name.char_indices().flat_map(|(at, it)| hyphen(at, it).into_iter().chain([it]));
+    letters.collect::<String>().to_lowercase()
 }

@@ -101,8 +101,10 @@ pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
 #[cfg(feature = "extension")]
-pub use crate::plugin::derive::{DeliveryPolicy, Destination, Mapping, PublishingPolicy, Timing};
-pub use crate::plugin::derive::{Function, Plugin, Policy, Scalar, Secret, Size, Uses};
+pub use crate::plugin::derive::{
+    DeliveryPolicy, Destination, Mapping, Policy, PublishingPolicy, Timing, Uses,
+};
+pub use crate::plugin::derive::{Function, Plugin, Scalar, Secret, Size};
 #[cfg(feature = "extension")]
 pub use crate::plugin::{
     Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,

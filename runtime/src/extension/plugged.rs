@@ -1,12 +1,12 @@
 //! The value of a plug-in of which a broker has one. It fills the role of each of its kinds.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::rc::Rc;
 
 use super::routing::Routes;
 use super::sink::Feed;
-use crate::plugin::derive::kinds::implemented_by;
+use crate::plugin::derive::kinds::{Kind, implemented_by};
 use crate::plugin::derive::{Plugin, Services, Uses, check_required};
 use crate::plugin::{
     Authenticator, Authorizer, Context, Decision, Env, Feature, InputFilter, Later, Lifecycle,
@@ -62,16 +62,19 @@ pub struct Plugged<P> {
     pub(super) routes: Routes,
     /// What it is fed, if it is a sink.
     pub(super) feed: Option<Rc<RefCell<Feed>>>,
+    /// Whether the log has said so, if it is an authorizer.
+    has_asked_itself: Cell<bool>,
 }
 
 impl<P> Clone for Plugged<P> {
     fn clone(&self) -> Self {
-        let Self { plugin, not_before, routes, feed } = self;
+        let Self { plugin, not_before, routes, feed, has_asked_itself } = self;
         Self {
             plugin: plugin.clone(),
             not_before: *not_before,
             routes: routes.clone(),
             feed: feed.clone(),
+            has_asked_itself: has_asked_itself.clone(),
         }
     }
 }
@@ -85,19 +88,22 @@ impl<P: Make> Feature<P::Settings> for Plugged<P> {
 
         let starting = plugin.clone();
         let start = Box::new(move || starting.with(P::start).map_err(cannot::<P>("start")));
-        // Others may use a service as they start.
-        if P::MANIFEST.kinds.contains(&"service") {
-            env.starts.insert(env.started_first, start);
-            env.started_first += 1;
-        } else {
-            env.starts.push_back(start);
+        match P::MANIFEST.kinds.contains(&Kind::Service) {
+            true => env.starts.services.push(start),
+            false => env.starts.others.push(start),
         }
-        if P::MANIFEST.kinds.contains(&"authenticator") {
+        if P::MANIFEST.kinds.contains(&Kind::Authenticator) {
             (env.access.has_authenticator, env.access.verifies_passwords) = (true, true);
         }
         let feed = P::sink_settings(settings).map(|it| Feed::new(name, it, env)).transpose()?;
         let feed = feed.map(|feed| Rc::new(RefCell::new(feed)));
-        Ok(Self { plugin, not_before: Time::default(), routes: Routes::default(), feed })
+        Ok(Self {
+            plugin,
+            not_before: Time::default(),
+            routes: Routes::default(),
+            feed,
+            has_asked_itself: Cell::new(false),
+        })
     }
 }
 
@@ -215,44 +221,67 @@ impl<P: Plugin + Limiter> Limiter for Plugged<P> {
     }
 }
 
+impl<P: Plugin> Plugged<P> {
+    /// Asks the plug-in, unless one of its own methods is running and has led here.
+    #[inline]
+    fn ask<T>(&self, question: impl FnOnce(&P) -> T) -> Option<T> {
+        self.plugin.0.try_borrow().ok()?.as_ref().map(question)
+    }
+
+    /// A check that cannot be made fails closed.
+    #[inline]
+    fn allows(&self, question: impl FnOnce(&P) -> bool) -> bool {
+        self.ask(question).unwrap_or_else(|| {
+            if !self.has_asked_itself.replace(true) {
+                log::error!(
+                    "the authorizer `{}` asks the `Context` about rights while it is in use, and \
+                     the answer is always no; it should call its own methods",
+                    P::MANIFEST.name
+                );
+            }
+            false
+        })
+    }
+}
+
 impl<P: Plugin + Authorizer> Authorizer for Plugged<P> {
     fn may_publish(&self, client: &Identity, topic: &str) -> bool {
-        self.plugin.with(|it| it.may_publish(client, topic))
+        self.allows(|it| it.may_publish(client, topic))
     }
 
     fn may_read(&self, client: &Identity, topic: &str) -> bool {
-        self.plugin.with(|it| it.may_read(client, topic))
+        self.allows(|it| it.may_read(client, topic))
     }
 
     fn may_read_event(&self, client: &Identity, event: &Event<'_>) -> bool {
-        self.plugin.with(|it| it.may_read_event(client, event))
+        self.allows(|it| it.may_read_event(client, event))
     }
 
     fn may_subscribe(&self, client: &Identity, filter: &str) -> bool {
-        self.plugin.with(|it| it.may_subscribe(client, filter))
+        self.allows(|it| it.may_subscribe(client, filter))
     }
 
     fn may_read_any(&self, client: &Identity, filter: &str) -> bool {
-        self.plugin.with(|it| it.may_read_any(client, filter))
+        self.allows(|it| it.may_read_any(client, filter))
     }
 
     fn may_run(&self, client: &Identity, command: &str) -> bool {
-        self.plugin.with(|it| it.may_run(client, command))
+        self.allows(|it| it.may_run(client, command))
     }
 
     fn grants(&self, client: &Identity, command: &str) -> bool {
-        self.plugin.with(|it| it.grants(client, command))
+        self.allows(|it| it.grants(client, command))
     }
 
     fn way_to_grant(&self, command: &str) -> Option<String> {
-        self.plugin.with(|it| it.way_to_grant(command))
+        self.ask(|it| it.way_to_grant(command))?
     }
 
     fn source(&self) -> Option<&'static str> {
-        self.plugin.with(|it| it.source())
+        self.ask(P::source)?
     }
 
     fn is_in_force(&self) -> bool {
-        self.plugin.with(|it| it.is_in_force())
+        self.ask(P::is_in_force).unwrap_or(true)
     }
 }

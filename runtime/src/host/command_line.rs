@@ -8,7 +8,7 @@ use std::fmt::Write;
 use lexopt::Arg;
 
 use super::Program;
-use crate::types::flag::{Field, Flag};
+use crate::types::flag::Flag;
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
 
@@ -30,33 +30,13 @@ pub struct Assignment {
     pub line: usize,
 }
 
-/// A feature that reads the file which `--config` names.
-#[cfg(feature = "_files")]
-pub trait ConfigSource {
-    /// The settings in the file at `path`.
-    fn read(path: &str) -> Result<Vec<Assignment>, StartError>;
-}
-
-/// A feature, with the settings `S`, that has a flag to make the process do something else than
-/// serve.
-#[cfg(feature = "_files")]
-pub trait Tool<S> {
-    /// The flag, without the dashes.
-    const FLAG: &'static str;
-    /// Its line in `--help`.
-    const HELP: &'static str;
-
-    /// Takes the flag's value, and gives what to print.
-    fn run(settings: &S, value: &str) -> Result<String, StartError>;
-}
-
-/// A [`Tool`] of a product whose settings are `S`.
+/// A `Tool` of a product whose settings are `S`.
 pub struct ToolEntry<S> {
-    /// See [`Tool::FLAG`].
+    /// Its flag, without the dashes.
     pub name: &'static str,
-    /// See [`Tool::HELP`].
+    /// Its line in `--help`.
     pub help: &'static str,
-    /// Calls [`Tool::run`].
+    /// Takes the flag's value, and gives what to print.
     pub run: fn(&S, &str) -> Result<String, StartError>,
 }
 
@@ -67,14 +47,16 @@ pub(super) enum Task {
     Describe,
     Help,
     Version,
-    /// The position of a [`Tool`], and its value.
+    /// The position of a [`ToolEntry`], and its value.
     Tool(usize, String),
 }
 
 pub(super) struct Invocation<S> {
     pub task: Task,
     pub settings: S,
-    /// What the file of `--config` holds.
+    /// The file that `--config` names.
+    pub config: Option<String>,
+    /// What that holds.
     pub configured: Vec<Assignment>,
 }
 
@@ -93,7 +75,13 @@ impl From<StartError> for Failure {
 
 impl From<lexopt::Error> for Failure {
     fn from(error: lexopt::Error) -> Self {
-        Self::Usage(error.to_string())
+        use lexopt::Error::{MissingValue, UnexpectedOption, UnexpectedValue};
+        Self::Usage(match error {
+            MissingValue { option: Some(flag) } => format!("`{flag}` needs a value"),
+            UnexpectedOption(flag) => format!("there is no flag `{flag}`"),
+            UnexpectedValue { option, .. } => format!("`{option}` takes no value"),
+            _ => "an argument belongs to no flag, and is not shown since it may be a secret".into(),
+        })
     }
 }
 
@@ -101,7 +89,6 @@ impl From<lexopt::Error> for Failure {
 pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
     let (mut task, mut settings) = (Task::Serve, P::Settings::default());
     let mut given = Vec::new();
-    #[cfg(feature = "config-file")]
     let mut config = None;
     let mut arguments = lexopt::Parser::from_env();
     while !matches!(task, Task::Help | Task::Version)
@@ -112,7 +99,6 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
             Arg::Short('V') | Arg::Long("version") => task = Task::Version,
             Arg::Long("describe") => task = Task::Describe,
             Arg::Long("check") => task = Task::Check,
-            #[cfg(feature = "config-file")]
             Arg::Long(CONFIG) if P::CONFIG.is_some() => {
                 config = Some(text("--config", arguments.value()?)?)
             }
@@ -122,7 +108,8 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
                     task = Task::Tool(position, text(&source, arguments.value()?)?);
                     continue;
                 }
-                let flag = P::find_flag(&mut settings, name).ok_or_else(|| unknown_flag(name))?;
+                let flag =
+                    P::find_flag(&mut settings, name).ok_or_else(|| unknown_flag::<P>(name))?;
                 let name = name.to_owned();
                 let value = match (flag.field)(&mut settings).placeholder() {
                     Some(_) => arguments.value()?,
@@ -134,26 +121,21 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
             other => return Err(other.unexpected().into()),
         }
     }
-    #[allow(unused_mut, reason = "not every product reads a file")]
-    let mut configured = Vec::new();
-    if matches!(task, Task::Help | Task::Version) {
-        return Ok(Invocation { task, settings, configured });
+    let mut invocation = Invocation { task, settings, config, configured: Vec::new() };
+    if matches!(invocation.task, Task::Help | Task::Version) {
+        return Ok(invocation);
     }
     for name in P::FLAGS.iter().map(|flag| flag.name.to_owned()).chain(P::more_variables()) {
-        if !given.contains(&name) && set_from::<P>(&variable_of(&name), &name, &mut settings)? {
+        if !given.contains(&name)
+            && set_from::<P>(&variable_of(&name), &name, &mut invocation.settings)?
+        {
             given.push(name);
         }
     }
     #[cfg(feature = "config-file")]
-    if let Some(read) = P::CONFIG
-        && let Some(path) = config.map_or_else(|| variable("BROKER_CONFIG"), |it| Ok(Some(it)))?
-    {
-        configured = read(&path)?;
-        configure::<P>(&mut settings, &path, &configured, &given)?;
-        given.extend(configured.iter().map(|it| it.name.clone()));
-    }
-    set_defaults::<P>(&mut settings, &given)?;
-    Ok(Invocation { task, settings, configured })
+    super::config::apply::<P>(&mut invocation, &mut given)?;
+    set_defaults::<P>(&mut invocation.settings, &given)?;
+    Ok(invocation)
 }
 
 /// Takes the defaults of an image or a service file, for the settings that are not `given`.
@@ -186,50 +168,32 @@ fn set_from<P: Program>(
     Ok(false)
 }
 
-/// A value that is overridden is still checked, or it would fail only when it is needed.
-#[cfg(feature = "config-file")]
-fn configure<P: Program>(
-    settings: &mut P::Settings,
-    path: &str,
-    assignments: &[Assignment],
-    given: &[String],
-) -> Result<(), Failure> {
-    let mut overridden = P::Settings::default();
-    for Assignment { name, values, line } in assignments {
-        let refuse = |why: &str| Failure::Setting(format!("{path}, line {line}: {why}"));
-        let target = if given.contains(name) { &mut overridden } else { &mut *settings };
-        let flag = P::find_flag(target, name).ok_or_else(|| refuse(&no_setting(name)))?;
-        let values = match (flag.field)(target) {
-            Field::Texts(_) if values.is_empty() => &[String::new()],
-            _ => &values[..],
-        };
-        if values.is_empty() || (values.len() > 1 && !(flag.field)(target).is_list()) {
-            return Err(refuse(&format!("`{name}` needs one value")));
-        }
-        for (position, value) in values.iter().enumerate() {
-            set(flag, target, &format!("{path}, line {line}: `{name}`"), value, position == 0)?;
-        }
-    }
-    Ok(())
-}
-
-fn unknown_flag(name: &str) -> Failure {
+fn unknown_flag<P: Program>(name: &str) -> Failure {
     Failure::Usage(match OF_FEATURES.iter().find(|(flag, _)| *flag == name) {
         Some((_, feature)) => format!("`--{name}` needs the feature `{feature}`"),
-        None if name.contains('.') => no_setting(name),
+        None if name.contains('.') => no_setting::<P>(name),
         None => format!("there is no flag `--{name}`"),
     })
 }
 
 /// Explains the name of a setting that the product lacks.
-pub(crate) fn no_setting(name: &str) -> String {
-    let advice = name.split_once('.').map(|(feature, _)| {
-        format!(": it is misspelt, or its product file lacks the feature `{feature}`")
-    });
-    format!("this broker has no setting `{name}`{}", advice.unwrap_or_default())
+pub(crate) fn no_setting<P: Program>(name: &str) -> String {
+    let text = format!("this broker has no setting `{name}`");
+    let Some((feature, _)) = name.split_once('.') else { return text };
+    // So that `http-login.url` finds the settings of `http_login`.
+    let is_meant = |(owner, _)| variable_of(owner) == variable_of(feature);
+    let names = P::FLAGS.iter().map(|flag| flag.name);
+    let own = Vec::from_iter(names.filter(|it| it.split_once('.').is_some_and(is_meant)));
+    if !own.is_empty() {
+        format!("{text}: it has `{}`", own.join("`, `"))
+    } else if P::REGISTRY.features.contains(&feature) {
+        format!("{text}: `{feature}` has none")
+    } else {
+        format!("{text}: it is misspelt, or its product file lacks the feature `{feature}`")
+    }
 }
 
-fn set<S>(
+pub(super) fn set<S>(
     flag: &Flag<S>,
     settings: &mut S,
     source: &str,
@@ -241,7 +205,7 @@ fn set<S>(
 }
 
 /// An empty variable is how service files and containers leave one unset.
-fn variable(name: &str) -> Result<Option<String>, Failure> {
+pub(super) fn variable(name: &str) -> Result<Option<String>, Failure> {
     env::var_os(name).filter(|value| !value.is_empty()).map(|value| text(name, value)).transpose()
 }
 

@@ -33,12 +33,14 @@ pub(crate) struct Prepared<P: Program> {
     started: Instant,
     options: Options,
     trimmer: Trimmer,
+    #[cfg(feature = "extension")]
+    sinks: Vec<crate::plugin::starts::SinkSubscription>,
     /// It stands last, so that it outlives the features.
     runtime: LocalRuntime,
 }
 
 impl<P: Program> Prepared<P> {
-    /// Makes the features. This is all that `--check` does, beside checking the listeners.
+    /// Makes the features. `--check` does this too.
     #[inline(never)]
     pub fn new(settings: &P::Settings) -> Result<Self, StartError> {
         let runtime =
@@ -56,8 +58,25 @@ impl<P: Program> Prepared<P> {
             product
         };
         let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
+        #[cfg(feature = "extension")]
+        let sinks = env.take_sink_subscriptions();
         let kernel = Kernel::new(product, env, options.limits.clone(), wall);
-        Ok(Self { kernel, started, options, trimmer, runtime })
+        Ok(Self {
+            kernel,
+            started,
+            options,
+            trimmer,
+            #[cfg(feature = "extension")]
+            sinks,
+            runtime,
+        })
+    }
+
+    /// For `--check`: says whether the sinks could subscribe, as they do once the store is open.
+    pub fn check_sinks(self) -> Result<(), StartError> {
+        #[cfg(feature = "extension")]
+        self.kernel.try_out(&self.sinks)?;
+        Ok(())
     }
 
     /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
@@ -74,7 +93,7 @@ impl<P: Program> Prepared<P> {
         orders: impl FnOnce() -> io::Result<S>,
         ready: impl FnOnce(&mut Kernel<P>, &dyn Driver<P>),
     ) -> Result<(), StartError> {
-        let Self { runtime, started, options, trimmer, kernel } = self;
+        let Self { runtime, started, options, trimmer, kernel, .. } = self;
         let _inside = runtime.enter();
         let mut kernel = kernel;
         let orders = orders().map_err(cannot_start)?;

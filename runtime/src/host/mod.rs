@@ -2,7 +2,10 @@
 
 mod allocator;
 pub(crate) mod command_line;
+#[cfg(feature = "config-file")]
+mod config;
 #[cfg(any(feature = "_net", feature = "embedded"))]
+#[cfg_attr(not(feature = "threads"), path = "not_decoded.rs")]
 pub(crate) mod decoded;
 mod driver;
 pub(crate) mod event_loop;
@@ -23,17 +26,21 @@ pub mod shutdown;
 #[cfg(any(feature = "_net", feature = "embedded"))]
 pub(crate) mod stream;
 mod systemd;
+#[cfg(feature = "_files")]
+mod tool;
 
 use std::time::Duration;
 
 pub use self::allocator::Allocator;
 pub use self::command_line::{Assignment, ReadConfig, ToolEntry};
-#[cfg(feature = "_files")]
-pub use self::command_line::{ConfigSource, Tool};
+#[cfg(feature = "config-file")]
+pub use self::config::ConfigSource;
 #[cfg(any(feature = "threads", feature = "tls"))]
 pub use self::driver::Layer;
 pub use self::driver::{Driver, Open, Plain, Work};
 pub use self::process::run;
+#[cfg(feature = "_files")]
+pub use self::tool::Tool;
 use crate::kernel::Product;
 use crate::plugin::{Access, Context, Env};
 use crate::types::flag::Flag;
@@ -54,6 +61,7 @@ pub trait Program: Product {
     /// What it can be asked to do in place of serving.
     const TOOLS: &'static [ToolEntry<Self::Settings>] = &[];
     /// The settings that take effect at SIGHUP. It is `None` if no feature reloads.
+    #[cfg(feature = "_reload")]
     const RELOADED: Option<&'static [&'static str]> = None;
 
     /// The flag that sets `name` in these `settings`.
@@ -76,6 +84,7 @@ pub trait Program: Product {
     fn new(settings: &Self::Settings, env: &mut Env) -> Result<Self, StartError>;
 
     /// [Reloads](crate::plugin::Reload) its features, and gives what came of each.
+    #[cfg(feature = "_reload")]
     fn reload(
         &mut self,
         _settings: &Self::Settings,

@@ -25,7 +25,7 @@ pub fn run<P: Program>() -> ExitCode {
 
 fn perform<P: Program>() -> Result<(), Failure> {
     let registry = P::REGISTRY;
-    let Invocation { task, mut settings, configured } = command_line::read::<P>()?;
+    let Invocation { task, mut settings, configured, .. } = command_line::read::<P>()?;
     let options = P::options(&settings);
     let prepare = |settings| {
         let mut broker = Prepared::<P>::new(settings)?;
@@ -42,7 +42,7 @@ fn perform<P: Program>() -> Result<(), Failure> {
         Task::Tool(position, value) => (P::TOOLS[position].run)(&settings, &value)?,
         Task::Check => {
             let _log = log::start(&options.log);
-            prepare(&settings)?;
+            prepare(&settings)?.check_sinks()?;
             "the settings are valid".to_owned()
         }
         Task::Serve if !P::IS_REACHABLE => return Err(Failure::Setting(UNREACHABLE.to_owned())),

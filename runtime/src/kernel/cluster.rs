@@ -101,7 +101,7 @@ impl<P: Product> Kernel<P> {
     /// Whether a session's queue is short enough to fetch more from the cluster. A mailbox may
     /// hold up to `most` events.
     pub fn can_take_more(&mut self, session: SessionId, most: u64) -> bool {
-        let is_mailbox = self.is_mailbox(session);
+        let is_mailbox = self.cx.sessions.get(session).is_some_and(|it| it.is_mailbox);
         let (Parts { policies, qos_handler, .. }, cx) = (self.product.delivery(), &self.cx);
         let subscriptions = || cx.sessions[session].subscriptions.iter();
         let has_room = |id: &SubscriptionId| policies.check_room(*id, cx).is_ok();

@@ -6,12 +6,10 @@ use std::mem;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request, Traffic};
 use crate::plugin::context::requests::{Exchange, Retry};
-use crate::plugin::{
-    Commands, Lifecycle, MailboxUse, Metric, Outcome, Permission, QosHandler, Reply, Tag,
-};
+use crate::plugin::{Commands, Lifecycle, Metric, Outcome, Permission, QosHandler, Reply, Tag};
 use crate::types::event::{Event, PropertiesBuf, Property, QoS};
 use crate::types::ids::{ConnectionId, SessionId};
-use crate::types::json_text::{self, Object};
+use crate::types::json_text::{self, Object, without_bom};
 use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
@@ -65,8 +63,9 @@ impl<P: Product> Kernel<P> {
             }
             self.authorize_command(name, caller).map(|()| request)
         });
+        #[cfg(feature = "_mailboxes")]
         if let (Ok(request), Attempt::First) = (&request, attempt)
-            && self.fetches_mailbox(MailboxUse::Command(name, request))
+            && self.fetches_mailbox(crate::plugin::MailboxUse::Command(name, request))
         {
             return Request::Retry(Box::new(Retry::Command(event.share())));
         }
@@ -148,7 +147,7 @@ fn read_request(payload: &[u8]) -> Result<Object<'_>, Refusal> {
         return Err(Refusal::new(Cause::Limit, "a command's request has at most 1 MiB"));
     }
     let text = str::from_utf8(payload).map_err(|error| error.valid_up_to());
-    let parsed = text.and_then(|text| match text.trim_start_matches('\u{feff}').trim_ascii_end() {
+    let parsed = text.and_then(|text| match without_bom(text).trim_ascii_end() {
         "" => Ok(Object::default()),
         text => Object::parse(text),
     });

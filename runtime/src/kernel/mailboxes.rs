@@ -44,16 +44,12 @@ impl<P: Product> Kernel<P> {
         Ok(Granted { name, qos: asked.qos, wants_retained: false, warning })
     }
 
-    /// Removes a client's own subscription, or else those that it has given to mailboxes, and says
-    /// whether there was any.
-    pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
-        let mut existed = self.unsubscribe_by_name(client, name);
-        if let Some(mailboxes) = self.product.mailboxes().filter(|_| !existed) {
-            for mailbox in
-                with_notify(name, |it| mailboxes.mailboxes_of(name, it, client, &self.cx))
-            {
-                existed |= self.unsubscribe_by_name(mailbox, name);
-            }
+    /// Removes the subscriptions that a client has given to mailboxes, and says whether there was any.
+    pub(super) fn take_back_from_mailboxes(&mut self, client: SessionId, name: &str) -> bool {
+        let Some(mailboxes) = self.product.mailboxes() else { return false };
+        let mut existed = false;
+        for mailbox in with_notify(name, |it| mailboxes.mailboxes_of(name, it, client, &self.cx)) {
+            existed |= self.unsubscribe_by_name(mailbox, name);
         }
         existed
     }
@@ -67,14 +63,12 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    #[cfg(feature = "_mailboxes")]
     pub(super) fn unsubscribe_mailbox(&mut self, mailbox: SessionId, name: &str) {
         if self.is_mailbox(mailbox) {
             self.unsubscribe_by_name(mailbox, name);
         }
     }
 
-    #[cfg(feature = "_mailboxes")]
     pub(super) fn tell(&mut self, session: SessionId, event: SharedEvent) {
         if let Some(on) = self.cx.sessions.get(session).and_then(|it| it.outlet) {
             self.answer(on, Tag::default(), Ok(Outcome::Replied(event)));

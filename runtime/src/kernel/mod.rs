@@ -24,21 +24,28 @@ mod gauges;
 mod ingress;
 #[cfg(feature = "_requests")]
 mod lend;
+#[cfg(feature = "_mailboxes")]
 mod mailboxes;
 mod memory;
 mod operators;
 mod product;
 mod publish;
 mod queues;
-mod recover;
 #[cfg(feature = "_redirects")]
 mod redirect;
+#[cfg(feature = "_store")]
+mod restore;
+#[cfg(feature = "_mailboxes")]
 mod retry;
+mod start;
+#[cfg(feature = "_durable")]
+mod stored_clock;
 mod subscribe;
+#[cfg(feature = "extension")]
+mod trial;
 
 use slab::Slab;
 
-use self::clock::Clock;
 use self::connect::Connection;
 use self::endings::{Ending, Finish};
 pub use self::ingress::Way;
@@ -51,6 +58,7 @@ use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::{
     Access, Answer, Context, Env, Lifecycle, Outcome, QosHandler, Service, Tag, Transport,
 };
+#[cfg(feature = "_store")]
 use crate::storage::Completion;
 use crate::types::event::QoS;
 use crate::types::ids::ConnectionId;
@@ -69,7 +77,8 @@ pub struct Kernel<P: Product> {
     product: P,
     limits: Limits,
     cx: Context<'static>,
-    clock: Clock,
+    #[cfg(feature = "_durable")]
+    clock: stored_clock::Clock,
     connections: Slab<Connection>,
     /// When each subscription's operator is next due.
     operator_timers: Timers,
@@ -103,7 +112,8 @@ impl<P: Product> Kernel<P> {
             product,
             limits,
             cx: Context::new(env, now),
-            clock: Clock::default(),
+            #[cfg(feature = "_durable")]
+            clock: stored_clock::Clock::default(),
             connections: Slab::new(),
             operator_timers: Timers::default(),
             endings: Vec::new(),
@@ -200,6 +210,7 @@ impl<P: Product> Kernel<P> {
 
     /// Ends a turn, so that the store can commit what the turn has written.
     pub fn end_turn(&mut self) {
+        #[cfg(feature = "_durable")]
         self.refresh_stored_clock();
         self.cx.storage.end_turn(self.cx.now);
     }
@@ -277,10 +288,12 @@ impl<P: Product> Kernel<P> {
                 self.run_actions();
             }
             match self.cx.storage.poll(self.cx.now) {
+                #[cfg(feature = "_store")]
                 Some(Completion::Batch(batch, result)) => {
                     self.cx.complete_batch(batch, &result);
                     self.notify(&Lifecycle::Written(batch, &result));
                 }
+                #[cfg(feature = "_store")]
                 Some(Completion::Read(id, page)) => self.notify(&Lifecycle::Read(id, &page)),
                 None if self.cx.wants_gates => {}
                 None => return self.cx.attention = false,
@@ -305,10 +318,11 @@ impl<P: Product> Kernel<P> {
                 Action::Redirect(group, event) => self.redirect(&group, &event),
                 #[cfg(feature = "_redirects")]
                 Action::Reoffer(group, event) => self.reoffer(&group, &event),
-                Action::Wake(session) => match self.is_mailbox(session) {
-                    true => self.send_retained_to_mailbox(session),
-                    false => self.pump(session),
-                },
+                #[cfg(feature = "_mailboxes")]
+                Action::Wake(session) if self.is_mailbox(session) => {
+                    self.send_retained_to_mailbox(session)
+                }
+                Action::Wake(session) => self.pump(session),
                 Action::Close(connection, reason) => self.shut(connection, &reason),
                 #[cfg(feature = "_mailboxes")]
                 Action::Unsubscribe(mailbox, name) => self.unsubscribe_mailbox(mailbox, &name),
@@ -341,7 +355,9 @@ impl<P: Product> Kernel<P> {
 
     /// Does what is left of a request whose turn has come.
     #[inline]
+    #[cfg_attr(not(feature = "_mailboxes"), allow(unused_mut, reason = "nothing is retried"))]
     fn conclude(&mut self, on: ConnectionId, mut pending: Pending) {
+        #[cfg(feature = "_mailboxes")]
         if self.cx.store_is_shared()
             && self.connections.get(on.index()).is_some_and(|open| open.serves(pending.lane))
             && let Some(retry) = pending.take_retry()

@@ -1,8 +1,8 @@
 //! What generated code tells the kernel: which features fill each role.
 
 use crate::plugin::{
-    Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter, Mailboxes,
-    OutputFilter, Policies, QosHandler, Replay, Selector, Service, Transport, Triggers, Validator,
+    Boundaries, Cluster, Commands, Context, Core, Groups, InputFilter, Limiter, OutputFilter,
+    Policies, QosHandler, Replay, Selector, Service, Transport, Validator,
 };
 use crate::types::registry::Registry;
 
@@ -71,13 +71,15 @@ pub trait Product: Sized + 'static {
 
     /// What keeps mailboxes.
     #[inline(always)]
-    fn mailboxes(&mut self) -> Option<&mut dyn Mailboxes> {
+    #[cfg(feature = "_mailboxes")]
+    fn mailboxes(&mut self) -> Option<&mut dyn crate::plugin::Mailboxes> {
         None
     }
 
     /// The product's rules.
     #[inline(always)]
-    fn triggers(&mut self) -> Option<&mut dyn Triggers> {
+    #[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]
+    fn triggers(&mut self) -> Option<&mut dyn crate::plugin::Triggers> {
         None
     }
 

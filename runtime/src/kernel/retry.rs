@@ -1,11 +1,12 @@
 //! Requests that wait for a mailbox which another broker of the cluster has.
 
 use super::commands::Attempt;
+use super::subscribe::{split_call, with_notify};
 use super::{Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::context::requests::Retry;
 use crate::plugin::{Cluster, MailboxUse};
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::keys::SubscriptionRequest;
 
 impl<P: Product> Kernel<P> {
@@ -16,6 +17,30 @@ impl<P: Product> Kernel<P> {
         let mailboxes = self.product.mailboxes().filter(|_| self.cx.store_is_shared());
         let missing = mailboxes.and_then(|mailboxes| mailboxes.missing(request));
         missing.inspect(|name| self.product.clusters().fetch_mailbox(name, &mut self.cx)).is_some()
+    }
+
+    /// Whether the subscription must wait for its mailbox to be fetched from the cluster.
+    /// Only the plan tells which policy a subscription has, since a `where` may name it too.
+    pub(super) fn fetches_mailbox_of(
+        &mut self,
+        requested: &SubscriptionRequest<'_>,
+        owner: SessionId,
+    ) -> bool {
+        self.cx.store_is_shared()
+            && self.product.mailboxes().is_some()
+            && self.plan(requested, owner).is_ok_and(|plan| {
+                let call = split_call(&plan.notify);
+                call.is_ok_and(|call| self.fetches_mailbox(MailboxUse::Notify(call)))
+            })
+    }
+
+    /// The same, for the subscription `name` that `client` wants to remove.
+    pub(super) fn fetches_mailbox_named_in(&mut self, name: &str, client: SessionId) -> bool {
+        self.cx.store_is_shared()
+            && self.find_subscription(client, name).is_none()
+            && with_notify(name, |call| {
+                call.is_some_and(|call| self.fetches_mailbox(MailboxUse::Notify(call)))
+            })
     }
 
     /// Makes a request again, in its old place among the connection's answers.

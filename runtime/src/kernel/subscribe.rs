@@ -7,8 +7,8 @@ use crate::plugin::context::Action;
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::{Granted, Retry};
 use crate::plugin::{
-    Cluster, Context, Core, Groups, Interest, Lifecycle, MailboxUse, Outcome, Pace, Policies,
-    QosHandler, Subscription, SubscriptionCheck, Tag, Validator,
+    Cluster, Context, Core, Groups, Interest, Lifecycle, Outcome, Pace, Policies, QosHandler,
+    Subscription, SubscriptionCheck, Tag, Validator,
 };
 use crate::query::filter::Filter;
 use crate::query::stream::Selection;
@@ -30,7 +30,7 @@ const STEPS_PER_SUBSCRIPTION: usize = 8;
 pub(super) struct Plan {
     selection: Selection,
     pace: Pace,
-    notify: Box<str>,
+    pub notify: Box<str>,
 }
 
 impl Plan {
@@ -82,6 +82,7 @@ impl<P: Product> Kernel<P> {
                 self.rate_limit(on, size as u64)?;
             }
             self.authorize_subscribe(session, requested.topic)?;
+            #[cfg(feature = "_mailboxes")]
             if self.fetches_mailbox_of(&requested, session) {
                 let retry = Retry::Subscribe(name.into(), requested.keys, options);
                 return Ok(Request::Retry(retry.into()));
@@ -127,35 +128,26 @@ impl<P: Product> Kernel<P> {
         self.product.clusters().is_link(self.cx.session(session).identity())
     }
 
-    /// Whether the subscription must wait for its mailbox to be fetched from the cluster.
-    /// Only the plan tells which policy a subscription has, since a `where` may name it too.
-    fn fetches_mailbox_of(
-        &mut self,
-        requested: &SubscriptionRequest<'_>,
-        owner: SessionId,
-    ) -> bool {
-        self.cx.store_is_shared()
-            && self.product.mailboxes().is_some()
-            && self.plan(requested, owner).is_ok_and(|plan| {
-                let call = split_call(&plan.notify);
-                call.is_ok_and(|call| self.fetches_mailbox(MailboxUse::Notify(call)))
-            })
-    }
-
     /// Removes the session's subscription `name`.
     pub fn unsubscribe(&mut self, on: ConnectionId, tag: Tag, name: &str) {
         let Some(session) = self.begin(on) else { return };
-        let is_elsewhere = self.cx.store_is_shared()
-            && self.find_subscription(session, name).is_none()
-            && with_notify(name, |call| {
-                call.is_some_and(|call| self.fetches_mailbox(MailboxUse::Notify(call)))
-            });
-        let request = match is_elsewhere {
-            true => Request::Retry(Box::new(Retry::Unsubscribe(name.into()))),
-            false => Request::Remove { existed: self.take_back(session, name) },
-        };
-        self.finish(on, tag, Ok(request));
+        #[cfg(feature = "_mailboxes")]
+        if self.fetches_mailbox_named_in(name, session) {
+            self.finish(on, tag, Ok(Request::Retry(Retry::Unsubscribe(name.into()).into())));
+            return self.settle();
+        }
+        let existed = self.take_back(session, name);
+        self.finish(on, tag, Ok(Request::Remove { existed }));
         self.settle();
+    }
+
+    /// Removes a client's own subscription, or else those that it has given to mailboxes, and says
+    /// whether there was any.
+    pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
+        let existed = self.unsubscribe_by_name(client, name);
+        #[cfg(feature = "_mailboxes")]
+        let existed = existed || self.take_back_from_mailboxes(client, name);
+        existed
     }
 
     /// Checks that the product can serve a subscription, and changes nothing.
@@ -210,6 +202,7 @@ impl<P: Product> Kernel<P> {
             return Err(Refusal::new(Cause::Protocol, "a shared subscription cannot be no-local"));
         }
         let plan = self.plan(&requested, session)?;
+        #[cfg(feature = "_mailboxes")]
         if self.product.mailboxes().is_some()
             && plan.pace == Pace::Kept
             && !self.is_mailbox(session)
@@ -464,6 +457,7 @@ pub(super) fn split_call(call: &str) -> Result<(&str, &str), Refusal> {
 }
 
 /// Gives `work` the call in the `notify` of the subscription string `name`, if that has one.
+#[cfg(feature = "_mailboxes")]
 pub(super) fn with_notify<T>(name: &str, work: impl FnOnce(Option<(&str, &str)>) -> T) -> T {
     let requested = SubscriptionRequest::parse(name, &[]).ok();
     work(requested.as_ref().and_then(|requested| split_call(requested.keys.notify()?).ok()))

@@ -1,6 +1,5 @@
 //! Boundaries between clients, across which an event may change its form or have to wait.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::{Context, Verdict};
@@ -43,6 +42,7 @@ pub trait Boundaries {
 
     /// Makes a new event current, and selects it as it is. One that `is_admitted` has passed
     /// [`check_room`](Self::check_room), and is not refused for want of room.
+    #[cfg(feature = "_boundaries")]
     fn set_out(
         &mut self,
         event: &Event<'_>,
@@ -51,6 +51,7 @@ pub trait Boundaries {
     ) -> Result<Course, Refusal>;
 
     /// Makes current an event whose wait at a boundary is over. Its course is branching.
+    #[cfg(feature = "_boundaries")]
     fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent>;
 
     /// Makes a stored event current, and selects the form that the receiver `to` gets.
@@ -63,32 +64,22 @@ pub trait Boundaries {
     fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str>;
 
     /// The forms of the current event, of which the first is the event itself.
+    #[cfg(feature = "_boundaries")]
     fn forms(&mut self, event: &Event<'_>) -> Vec<SharedEvent>;
 
     /// Selects the form at this position.
+    #[cfg(feature = "_boundaries")]
     fn turn_to(&mut self, form: usize);
 
     /// Hears who would get the event, and may bar some of them.
+    #[cfg(feature = "_boundaries")]
     fn narrow(&mut self, event: &Event<'_>, receivers: &[SessionId], cx: &Context<'_>);
 
     /// Notes that a shared group gets the event, and says whether it has had no other form of it.
+    #[cfg(feature = "_boundaries")]
     fn enters_group(&mut self, group: &str) -> bool;
 
     /// The event is accepted, so the forms that must wait at a boundary begin to.
+    #[cfg(feature = "_boundaries")]
     fn commit(&mut self, cx: &mut Context<'_>);
-}
-
-/// What features that keep events must know of the product's boundaries.
-pub trait Partition {
-    /// A topic filter that matches the topic of each event which may reach `filter` in some form.
-    fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str>;
-
-    /// The copies of a retained event that are stored: one for each place that keeps its own.
-    fn split(&self, event: SharedEvent) -> Vec<SharedEvent>;
-
-    /// Makes one event again of such copies in a page, and orders those of each topic by version.
-    fn gather(&self, page: &mut Vec<(u64, SharedEvent)>);
-
-    /// Whether two clients are of one [scope set](Boundaries::scope_set).
-    fn are_alike(&self, first: &Identity, second: &Identity) -> bool;
 }

@@ -49,6 +49,7 @@ impl<A: DerefMut<Target: Cluster>, B: DerefMut<Target: Cluster>> Cluster for (A,
 
 /// Acts on events without a subscription, as rules do. A cluster must know of that to bring it the
 /// events, and `demand.check` to say that there is demand for them.
+#[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]
 pub trait Triggers {
     /// The topic filters of the rules.
     fn filters(&self) -> Vec<&'static str>;

@@ -3,14 +3,7 @@
 use std::rc::Rc;
 
 use super::derive::Services;
-use super::{Access, Authorizer, Context, MemoryLimit, Stopwatch};
-#[cfg(feature = "_filter")]
-use crate::query::Dialects;
-#[cfg(feature = "_filter")]
-use crate::query::filter::{Format, Language};
-#[cfg(feature = "_filter")]
-use crate::query::operator::Operators;
-use crate::storage::Store;
+use super::{Access, Context, MemoryLimit, Stopwatch};
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
 
@@ -44,6 +37,7 @@ macro_rules! features_by_default {
 pub(crate) use features_by_default;
 
 /// A feature that reads its files or settings again at SIGHUP.
+#[cfg(feature = "_reload")]
 pub trait Reload<S = ()> {
     /// Puts the new settings in force.
     ///
@@ -75,9 +69,6 @@ pub trait Define<D> {
     fn define(&mut self, definitions: D) -> Result<(), StartError>;
 }
 
-#[cfg(feature = "extension")]
-type Start = Box<dyn FnOnce() -> Result<(), StartError>>;
-
 /// What features share while they are made. The kernel then starts with it.
 ///
 /// Features that others look up here, such as payload formats, are made first.
@@ -92,7 +83,7 @@ pub struct Env {
     pub stopwatch: Option<Stopwatch>,
     /// The payload formats, languages and operators.
     #[cfg(feature = "_filter")]
-    pub dialects: Dialects,
+    pub dialects: crate::query::Dialects,
     /// The users' plug-ins that scopes can call.
     #[cfg(any(feature = "extension", feature = "scopes"))]
     pub(crate) scope_plugins: Rc<dyn super::derive::ScopePlugins>,
@@ -100,16 +91,15 @@ pub struct Env {
     pub(crate) configured: Vec<&'static str>,
     /// Topic filters, and how many of their events may wait for a receiver. The least comes first.
     pub(crate) queue_limits: Vec<(String, u64)>,
-    pub(crate) authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
+    #[cfg(feature = "_access")]
+    pub(crate) authorizers: Vec<(&'static str, Box<dyn super::Authorizer>)>,
     #[cfg(feature = "_requests")]
     pub(crate) resumers: Vec<Rc<std::cell::RefCell<dyn crate::plugin::Resume>>>,
-    pub(crate) store: Box<dyn Store>,
+    #[cfg(feature = "_store")]
+    pub(crate) store: Box<dyn crate::storage::Store>,
     /// What users' plug-ins do once all have been made, so that they can use one another.
     #[cfg(feature = "extension")]
-    pub(crate) starts: std::collections::VecDeque<Start>,
-    /// How many of `starts` belong to services, which start before the rest.
-    #[cfg(feature = "extension")]
-    pub(crate) started_first: usize,
+    pub(crate) starts: super::starts::Starts,
     services: Services,
 }
 
@@ -122,19 +112,19 @@ impl Env {
             memory: MemoryLimit::NONE,
             stopwatch: None,
             #[cfg(feature = "_filter")]
-            dialects: Dialects::default(),
+            dialects: Default::default(),
             #[cfg(any(feature = "extension", feature = "scopes"))]
             scope_plugins: Rc::new(()),
             configured: Vec::new(),
             queue_limits: Vec::new(),
+            #[cfg(feature = "_access")]
             authorizers: Vec::new(),
             #[cfg(feature = "_requests")]
             resumers: Vec::new(),
+            #[cfg(feature = "_store")]
             store: Box::new(()),
             #[cfg(feature = "extension")]
-            starts: std::collections::VecDeque::new(),
-            #[cfg(feature = "extension")]
-            started_first: 0,
+            starts: Default::default(),
             services: Services::default(),
         }
     }
@@ -150,7 +140,7 @@ impl Env {
     /// Starts the users' plug-ins, when all features have been made.
     pub fn finish(&mut self) -> Result<(), StartError> {
         #[cfg(feature = "extension")]
-        self.starts.drain(..).try_for_each(|start| start())?;
+        self.starts.run()?;
         Ok(())
     }
 
@@ -160,43 +150,8 @@ impl Env {
     }
 
     /// Gives the broker its store.
-    pub fn add_store(&mut self, _name: &'static str, store: impl Store) {
+    #[cfg(feature = "_store")]
+    pub fn add_store(&mut self, _name: &'static str, store: impl crate::storage::Store) {
         self.store = Box::new(store);
-    }
-
-    /// Adds the authorizer `name` to those that the gate asks.
-    #[cfg(feature = "_access")]
-    pub fn add_authorizer(&mut self, name: &'static str, authorizer: impl Authorizer + 'static) {
-        self.authorizers.push((name, Box::new(authorizer)));
-    }
-}
-
-#[cfg(feature = "_filter")]
-impl Env {
-    /// Adds a payload format, which is tried after those added before it.
-    pub fn add_format(&mut self, name: &'static str, format: impl Format + 'static) {
-        self.dialects.add_format(name, format);
-    }
-
-    /// Adds a subscription language.
-    pub fn add_language(&mut self, _name: &'static str, language: impl Language + 'static) {
-        self.dialects.languages = Rc::new((Rc::clone(&self.dialects.languages), language));
-    }
-
-    /// Adds operators or functions.
-    pub fn add_operator(&mut self, _name: &'static str, operators: impl Operators + 'static) {
-        self.dialects.operators = Rc::new((Rc::clone(&self.dialects.operators), operators));
-    }
-}
-
-#[cfg(any(feature = "extension", feature = "scopes"))]
-impl Env {
-    /// Adds a mapping or a policy that scopes can call.
-    pub fn add_scope_plugin(
-        &mut self,
-        _name: &'static str,
-        plugin: impl super::derive::ScopePlugins + 'static,
-    ) {
-        self.scope_plugins = Rc::new((Rc::clone(&self.scope_plugins), plugin));
     }
 }

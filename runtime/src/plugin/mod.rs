@@ -7,12 +7,16 @@
 mod access;
 #[cfg(feature = "_access")]
 mod authenticator;
+#[cfg(feature = "_access")]
+mod authorizer;
 mod boundaries;
 mod chain;
 mod cluster;
 mod command;
 pub(crate) mod context;
 pub(crate) mod derive;
+#[cfg(feature = "_filter")]
+mod dialects;
 mod feature;
 mod filters;
 #[cfg(feature = "_requests")]
@@ -20,39 +24,54 @@ mod gates;
 mod groups;
 #[cfg(feature = "_access")]
 pub(crate) mod later;
+#[cfg(feature = "_store")]
+mod partition;
 mod policy;
 mod qos_handler;
 mod routing;
 mod selector;
 mod service;
+#[cfg(feature = "extension")]
+pub(crate) mod starts;
 mod transport;
 mod validator;
 
-pub use self::access::{Access, Authorizer, Limiter};
+pub use self::access::{Access, Limiter};
 #[cfg(feature = "_access")]
 pub use self::authenticator::{Account, Authenticator, Decision};
-pub use self::boundaries::{Boundaries, Course, Partition, Stamp};
+#[cfg(feature = "_access")]
+pub use self::authorizer::Authorizer;
+pub use self::boundaries::{Boundaries, Course, Stamp};
 pub use self::chain::Rest;
 pub(crate) use self::chain::is_empty;
 #[cfg(any(test, feature = "testing"))]
 pub use self::chain::unfilled;
-pub use self::cluster::{Cluster, Triggers};
+pub use self::cluster::Cluster;
+#[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]
+pub use self::cluster::Triggers;
 pub use self::command::{Commands, Permission, Reply, ReplyId};
 #[cfg(feature = "extension")]
 pub use self::context::Records;
+#[cfg(feature = "_store")]
+pub use self::context::SavedSession;
 pub use self::context::{
-    Context, Counters, Filling, MemoryLimit, Metric, SavedSession, Session, Stopwatch,
-    Subscription, Ticket,
+    Context, Counters, Filling, MemoryLimit, Metric, Session, Stopwatch, Subscription, Ticket,
 };
+#[cfg(feature = "_reload")]
+pub use self::feature::Reload;
 pub(crate) use self::feature::features_by_default;
-pub use self::feature::{Define, Env, Extends, Feature, Reload, Stop};
+pub use self::feature::{Define, Env, Extends, Feature, Stop};
 pub use self::filters::{InputFilter, OutputFilter, Verdict};
 #[cfg(feature = "_requests")]
 pub use self::gates::{Gates, Resume, Resuming};
 pub use self::groups::{Groups, Readiness};
 #[cfg(feature = "_access")]
 pub use self::later::Later;
-pub use self::policy::{MailboxUse, Mailboxes, Pace, Policies};
+#[cfg(feature = "_store")]
+pub use self::partition::Partition;
+#[cfg(feature = "_mailboxes")]
+pub use self::policy::{MailboxUse, Mailboxes};
+pub use self::policy::{Pace, Policies};
 pub use self::qos_handler::{QosHandler, Receipt};
 pub use self::routing::{Core, Cost, Interest};
 pub use self::selector::Selector;

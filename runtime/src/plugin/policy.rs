@@ -89,6 +89,7 @@ impl<A: DerefMut<Target: Policies>, B: DerefMut<Target: Policies>> Policies for 
 
 /// A request that may name a mailbox.
 #[derive(Clone, Copy)]
+#[cfg(feature = "_mailboxes")]
 pub enum MailboxUse<'a> {
     /// A subscription's `notify`, as the name of a policy and its arguments.
     Notify((&'a str, &'a str)),
@@ -98,6 +99,7 @@ pub enum MailboxUse<'a> {
 
 /// Keeps the subscriptions whose policy is [`Pace::Kept`]. Each mailbox is a
 /// session that no client connects to.
+#[cfg(feature = "_mailboxes")]
 pub trait Mailboxes {
     /// The mailbox that takes a subscription from `client`, whose `notify` is this call.
     fn mailbox_for(

@@ -3,7 +3,10 @@
 use std::ops::DerefMut;
 use std::rc::Rc;
 
-use super::{Context, SavedSession};
+use super::Context;
+#[cfg(feature = "_store")]
+use super::SavedSession;
+#[cfg(feature = "_store")]
 use crate::storage::{Batch, Page, ReadId, StoreError};
 use crate::types::connect_request::ConnectRequest;
 use crate::types::event::{Event, Identity, SharedEvent};
@@ -42,9 +45,11 @@ pub enum Lifecycle<'a> {
     Command(SessionId, &'a str, &'a Object<'a>),
     /// A batch of writes is safe in the store, or has failed.
     #[doc(hidden)]
+    #[cfg(feature = "_store")]
     Written(Batch, &'a Result<(), StoreError>),
     /// The store has answered a read.
     #[doc(hidden)]
+    #[cfg(feature = "_store")]
     Read(ReadId, &'a Result<Page, StoreError>),
     /// An event on this topic has stopped waiting at a scope's boundary.
     #[doc(hidden)]
@@ -143,6 +148,7 @@ pub trait Service {
     /// Reads its tables when the store is opened or hands over a session, and gives the sessions
     /// that are to be restored.
     #[doc(hidden)]
+    #[cfg(feature = "_store")]
     fn recover(&mut self, _cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         Ok(Vec::new())
     }
@@ -187,6 +193,7 @@ impl<A: DerefMut<Target: Service>, B: DerefMut<Target: Service>> Service for (A,
     }
 
     #[inline(always)]
+    #[cfg(feature = "_store")]
     fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         let mut sessions = self.0.recover(cx)?;
         sessions.append(&mut self.1.recover(cx)?);

@@ -2,7 +2,9 @@
 
 #![allow(dead_code, unused_macros, reason = "no one test uses all of it")]
 
-use brokersmith_runtime::wiring::{Env, Feature, Registry};
+use std::time::Duration;
+
+use brokersmith_runtime::wiring::{Env, Feature, Registry, qos};
 
 /// Makes a feature, whose type the caller's field gives.
 #[track_caller]
@@ -14,6 +16,17 @@ pub fn make<S, F: Feature<S>>(settings: &S, env: &mut Env) -> F {
 #[track_caller]
 pub fn make_alone<S, F: Feature<S>>(settings: &S) -> F {
     make(settings, &mut Env::new(&Registry::EMPTY))
+}
+
+/// Small enough for a test to reach, and with no timeout that it would meet.
+pub fn qos_settings() -> qos::Settings {
+    qos::Settings {
+        receive_maximum: 1000,
+        max_in_flight: 100,
+        queue_length: 1000,
+        queue_size: 1 << 30,
+        hold_timeout: Duration::from_secs(3600),
+    }
 }
 
 /// Implements `Product`, and `Has` for the transport. After `policies`, each line is a method of
@@ -74,6 +87,11 @@ macro_rules! product {
     (@role commands $fields:tt) => { product!(@lend commands Commands $fields); };
     (@role selector $field:ident) => { product!(@lend selector Selector $field); };
     (@role mailboxes $field:ident) => { product!(@lend mailboxes Mailboxes $field); };
+    (@role authenticators [$($field:ident),*]) => {
+        fn authenticators(&mut self) -> Vec<&mut dyn Authenticator> {
+            vec![$(&mut self.$field),*]
+        }
+    };
     (@lend $method:ident $role:ident [$($field:ident),*]) => {
         fn $method(&mut self) -> impl $role {
             chain![$(self.$field),*]

@@ -136,7 +136,7 @@ fn a_user_cannot_take_the_client_id_of_another() -> Outcome {
 /// Lets users read the topics that they claim, but for events that are `classified`, and do no more.
 #[derive(Plugin)]
 #[plugin(authorizer)]
-struct Rights;
+pub struct Rights;
 
 impl Authorizer for Rights {
     fn may_publish(&self, client: &Identity, _: &str) -> bool {
@@ -370,5 +370,36 @@ fn an_event_that_has_waited_is_judged_again_by_its_content() -> Outcome {
     broker.reload(&[("embargo.on", "merger")])?;
     broker.advance(Duration::from_secs(1));
     assert_eq!(broker.take_payloads(), ["weather"]);
+    Ok(())
+}
+
+/// Allows everything, and replaces each event with whether the broker says so.
+#[derive(Plugin)]
+#[plugin(authorizer, input_filter)]
+struct Curious;
+
+impl Authorizer for Curious {
+    fn may_publish(&self, _: &Identity, _: &str) -> bool {
+        true
+    }
+
+    fn may_read(&self, _: &Identity, _: &str) -> bool {
+        true
+    }
+}
+
+impl InputFilter for Curious {
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
+        let may_publish = cx.authorize_publish(event.publisher(), event.topic()).is_ok();
+        Ok(Verdict::Replace(event.with_payload(format!("{} {may_publish}", cx.has_rights()))))
+    }
+}
+
+#[test]
+fn an_authorizer_that_asks_about_rights_while_it_is_in_use_is_told_no() -> Outcome {
+    let mut broker = Simulation::builder().with::<Curious>().start()?;
+    broker.subscribe("t", &[])?;
+    broker.publish("t", "")?;
+    assert_eq!(broker.take_payloads(), ["true false"]);
     Ok(())
 }

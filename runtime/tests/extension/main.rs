@@ -8,6 +8,7 @@ mod access;
 mod called;
 mod context;
 mod hooks;
+mod kernel;
 mod payloads;
 mod restart;
 mod settings;

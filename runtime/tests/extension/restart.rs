@@ -1,8 +1,11 @@
 //! What plug-ins find in a persistent store after a crash. A simulation has no such store.
 
+use std::time::Duration;
+
 use brokersmith_runtime::wiring::*;
 
-use crate::product::make;
+use crate::assert_refused;
+use crate::product::{make, make_alone};
 use crate::sinks::{Archive, CALLS, IS_DOWN};
 use crate::store::SteeredStore;
 
@@ -115,4 +118,22 @@ fn records_outlive_the_broker() {
     Broker::start(&store, "#").0.with_context(|cx| {
         assert_eq!(Vec::from_iter(cx.records::<Archive>().iter()), [("kept", &b"value"[..])]);
     });
+}
+
+#[test]
+fn an_administrator_cannot_end_the_queue_of_a_sink() {
+    let mut broker = Broker::start(&SteeredStore::default(), "#");
+    let mut auth: auth::Auth = make_alone(&auth::Settings::default());
+    IS_DOWN.set(true);
+    broker.publish("t", "1");
+    let request = json_text::Object::parse(r#"{"client": "$sink/archive"}"#).unwrap();
+    let reply = broker.0.with_context(|cx| {
+        let caller = cx.find_session("$sink/archive").unwrap();
+        auth.call("auth.end-session", &request, caller, cx).unwrap()
+    });
+    assert_refused(reply, "a sink's queue");
+    IS_DOWN.set(false);
+    broker.0.advance(broker.0.now() + Duration::from_secs(1));
+    broker.settle();
+    assert_eq!(CALLS.take(), ["again: 1", "done: 1"]);
 }

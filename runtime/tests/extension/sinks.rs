@@ -160,6 +160,7 @@ fn its_where_may_be_an_operator() -> Outcome {
 fn a_wrong_selection_keeps_the_broker_from_starting() {
     let with = |name, text| Simulation::builder().with::<Archive>().set(name, text).start();
     assert_refused(with("archive.topics", "a/#/b"), "`archive.topics`");
+    assert_refused(with("archive.topics", "a/#,b/#"), "repeat the flag");
     assert_refused(with("archive.where", "a =="), "`archive.where`");
     assert_refused(with("archive.where", "nonesuch(a)"), "nonesuch");
     assert_refused(with("archive.batch-size", "0"), "at least 1");

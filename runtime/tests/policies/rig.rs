@@ -9,7 +9,7 @@ use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::v5::Packet;
 
 use crate::packets::{self, ConnectRequest, client, message};
-use crate::product::make;
+use crate::product::{make, qos_settings};
 use crate::store::SteeredStore;
 
 pub const NOTHING: [&str; 0] = [];
@@ -69,32 +69,17 @@ impl Rig {
         let (long, max_events, max_size) = (Duration::from_secs(3600), setup.max_events, 1 << 30);
         let channels = channel_limits::Settings { topics: setup.channels.to_owned() };
         let sessions = sessions::Settings { overflow: setup.overflow, expiry: long, max_count: 9 };
-        let mqtt = mqtt::Settings {
-            listen: Vec::new(),
-            max_connections: 100,
-            max_packet_size: 1 << 20,
-            connect_timeout: long,
-            send_buffer: 8 << 20,
-            topic_aliases: 0,
-        };
-        let qos = qos::Settings {
-            receive_maximum: 1000,
-            max_in_flight: 100,
-            queue_length: 1000,
-            queue_size: 1 << 30,
-            hold_timeout: long,
-        };
         let mut env = Env::new(&Notifier::REGISTRY);
         env.add_format("json", json::Json::default());
         env.add_store("steered", store.clone());
         let product = Notifier {
-            mqtt: make(&mqtt, &mut env),
+            mqtt: make(&mqtt::Settings::default(), &mut env),
             topic: make(&(), &mut env),
             push: make(&(), &mut env),
             batch: make(&settings::Batch { max_events, max_size }, &mut env),
             conflate: make(&settings::Conflate { max_events, max_size }, &mut env),
             priority: make(&settings::Priority { max_events, max_size }, &mut env),
-            qos: make(&qos, &mut env),
+            qos: make(&qos_settings(), &mut env),
             sessions: make(&sessions, &mut env),
             channel_limits: make(&channels, &mut env),
         };

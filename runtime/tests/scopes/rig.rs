@@ -11,7 +11,7 @@ use rumqttc::v5::mqttbytes::v5::{Packet, Publish, PublishProperties};
 use serde_json::{Value, json};
 
 use crate::packets::{self, client, message};
-use crate::product::make;
+use crate::product::{make, qos_settings};
 use crate::store::SteeredStore;
 
 pub const NOTHING: [&str; 0] = [];
@@ -77,30 +77,15 @@ impl Rig {
         };
         let directory =
             sources::Settings { max_entries: 100, history_length: 100, history_size: 1 << 20 };
-        let mqtt = mqtt::Settings {
-            listen: Vec::new(),
-            max_connections: 100,
-            max_packet_size: 1 << 20,
-            connect_timeout: long,
-            send_buffer: 8 << 20,
-            topic_aliases: 0,
-        };
-        let qos = qos::Settings {
-            receive_maximum: 1000,
-            max_in_flight: 100,
-            queue_length: 1000,
-            queue_size: 1 << 30,
-            hold_timeout: long,
-        };
         let mut env = Env::new(&Plant::REGISTRY);
         env.add_format("json", json::Json::default());
         env.add_store("steered", store.clone());
         let product = Plant {
-            mqtt: make(&mqtt, &mut env),
+            mqtt: make(&mqtt::Settings::default(), &mut env),
             topic: make(&(), &mut env),
             push: make(&(), &mut env),
             shared: make(&(), &mut env),
-            qos: make(&qos, &mut env),
+            qos: make(&qos_settings(), &mut env),
             scopes: make(&scopes, &mut env),
             sources: make(&directory, &mut env),
         };

@@ -89,7 +89,13 @@ fn version_names_the_product() {
 #[test]
 fn bad_usage_exits_2() {
     assert_fails(&run("mqtt", &["--check", "--mqtt.lisen=x"]), 2, "mqtt.lisen");
-    assert_fails(&run("mqtt", &["--check", "stray"]), 2, "stray");
+    assert_fails(&run("mqtt", &["--check", "--QoS.length=1"]), 2, "`qos.queue-length`");
+    assert_fails(&run("mqtt", &["--check", "--push.delay=1s"]), 2, "`push` has none");
+    for (argument, hint) in [("hunter2", "belongs to no flag"), ("--check=hunter2", "no value")] {
+        let outcome = run("mqtt", &["--check", argument]);
+        assert_fails(&outcome, 2, hint);
+        assert!(!outcome.stderr.contains("hunter2"), "{outcome:?}");
+    }
     assert_fails(&run("mqtt", &["--check", "--mqtt.listen"]), 2, "mqtt.listen");
     assert_fails(&run("minimal", &["--check", "--qos.queue-length=5"]), 2, "qos");
 }

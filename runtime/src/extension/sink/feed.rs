@@ -10,6 +10,7 @@ use super::rejected::Rejected;
 use super::{Settings, Sink, SinkError};
 use crate::kernel::{Kernel, Product};
 use crate::plugin::derive::{Plugin, Uses};
+use crate::plugin::starts::SinkSubscription;
 use crate::plugin::{Answer, Context, Env, Lifecycle, Outcome, Receipt, Sent, Tag, Ticket};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::delivery::Delivery;
@@ -22,6 +23,9 @@ use crate::types::time::Time;
 use crate::types::topics;
 
 const CLIENT_PREFIX: &str = "$sink/";
+/// A topic may hold a comma.
+const COMMA: &str =
+    "; a comma separates nothing, so for several, repeat the flag or write a list in a file";
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -86,10 +90,17 @@ struct Batch {
 }
 
 impl Feed {
-    pub fn new(name: &'static str, settings: Settings, env: &Env) -> Result<Self, StartError> {
+    pub fn new(name: &'static str, settings: Settings, env: &mut Env) -> Result<Self, StartError> {
         let invalid = |key, why: &dyn fmt::Display| StartError(format!("`{name}.{key}`: {why}"));
         for filter in &settings.topics {
-            topics::check_filter(filter).map_err(|why| invalid("topics", &why))?;
+            let advice = if filter.contains(',') { COMMA } else { "" };
+            topics::check_filter(filter)
+                .map_err(|why| invalid("topics", &format_args!("in {filter:?}, {why}{advice}")))?;
+            if !advice.is_empty() {
+                log::warn!("`{name}.topics`: {filter:?} is one topic filter{advice}");
+            }
+            let (topic, condition) = (filter.clone(), settings.condition.clone());
+            env.starts.subscriptions.push(SinkSubscription { sink: name, topic, condition });
         }
         if settings.topics.is_empty() {
             return Err(invalid("topics", &"expected at least one topic filter"));

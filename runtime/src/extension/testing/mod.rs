@@ -29,7 +29,7 @@ use std::time::Duration;
 use self::assembly::{Assembly, Install, Simulated, SinkTurn};
 use self::recorder::{Inbox, Recorder};
 use crate::kernel::{Acknowledge, Kernel, Product};
-use crate::plugin::derive::{Manifest, Plugin, setting_of};
+use crate::plugin::derive::{Manifest, Plugin, kinds, setting_of};
 use crate::plugin::{Feature, Outcome, Tag};
 use crate::types::connect_request::{ConnectRequest, Credentials};
 use crate::types::event::{Envelope, Event, Identity, SharedEvent};
@@ -109,12 +109,8 @@ impl Builder {
     fn assemble(&mut self) -> Result<(Kernel<Simulated>, Vec<SinkTurn>), StartError> {
         self.check_names()?;
         let manifests = || self.plugins.iter().map(|(manifest, _)| manifest);
-        let named = [Kind::Function, Kind::Operator, Kind::Policy, Kind::Command, Kind::Language];
         let provided = manifests().flat_map(|it| {
-            named
-                .into_iter()
-                .filter(|kind| it.kinds.contains(&kind.key()))
-                .map(|kind| (kind, it.name))
+            it.kinds.iter().filter_map(|kind| registered_as(*kind)).map(|kind| (kind, it.name))
         });
         let built_in = Simulated::REGISTRY;
         // A generated product's registry is constant. A test can spare these few bytes.
@@ -128,7 +124,7 @@ impl Builder {
 
         let mut assembly = Assembly::new(registry)?;
         // As in a product, formats are made before what reads payloads.
-        self.plugins.sort_by_key(|(manifest, _)| !manifest.kinds.contains(&"format"));
+        self.plugins.sort_by_key(|(manifest, _)| !manifest.kinds.contains(&kinds::Kind::Format));
         self.plugins.iter().try_for_each(|(_, install)| install(&self.settings, &mut assembly))?;
         let Assembly { mut env, chains, sinks } = assembly;
         let product = Simulated::new(chains, &mut env)?;
@@ -136,6 +132,18 @@ impl Builder {
         let mut kernel = Kernel::new(product, env, Limits::default(), START);
         kernel.start()?;
         Ok((kernel, sinks))
+    }
+}
+
+/// What the name of such a plug-in is registered as, if clients ask for it by name.
+fn registered_as(kind: kinds::Kind) -> Option<Kind> {
+    match kind {
+        kinds::Kind::Function => Some(Kind::Function),
+        kinds::Kind::Operator => Some(Kind::Operator),
+        kinds::Kind::Policy => Some(Kind::Policy),
+        kinds::Kind::Command => Some(Kind::Command),
+        kinds::Kind::Language => Some(Kind::Language),
+        _ => None,
     }
 }
 

@@ -1,23 +1,20 @@
 //! The notification policy that sends each event as it comes.
 
-use brokersmith_macros::Plugin;
-
-use crate::plugin::derive::{AsPolicy, Policy};
-use crate::query::stream::Results;
-use crate::types::event::Event;
+use crate::plugin::{Pace, Policies, features_by_default};
+use crate::types::refusal::Refusal;
 
 /// Provides `notify=push`.
-pub type Push = AsPolicy<AtOnce>;
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Push;
 
-/// Delivers each event as soon as it arrives.
-#[derive(Plugin)]
-#[plugin(policy, name = "push")]
-pub struct AtOnce;
+features_by_default!(Push);
 
-impl Policy for AtOnce {
-    const IS_IMMEDIATE: bool = true;
-
-    fn offer(&mut self, event: &Event<'_>, out: &mut Results) {
-        out.emit(event.share());
+impl Policies for Push {
+    fn check(&self, name: &str, arguments: &str) -> Option<Result<Pace, Refusal>> {
+        name.eq_ignore_ascii_case("push").then(|| match arguments {
+            "" => Ok(Pace::Immediate),
+            _ => Err(Refusal::invalid("`push` takes no arguments")),
+        })
     }
 }

@@ -87,6 +87,7 @@ impl Pending {
 
     /// Takes the request that is to be made again. A command is made again even if its mailbox
     /// could not be fetched, since it has its own way to report that.
+    #[cfg(feature = "_mailboxes")]
     pub fn take_retry(&mut self) -> Option<Retry> {
         match std::mem::replace(&mut self.request, Request::Refused) {
             Request::Retry(it) if self.failure.is_none() || matches!(*it, Retry::Command(_)) => {

@@ -9,9 +9,11 @@ mod metric;
 #[cfg(feature = "extension")]
 mod records;
 pub(crate) mod requests;
+#[cfg_attr(not(feature = "_access"), path = "no_rights.rs")]
 mod rights;
 pub(crate) mod session;
 mod slice;
+#[cfg_attr(not(feature = "_store"), path = "no_storage.rs")]
 mod storage;
 mod subscription;
 mod subscription_set;
@@ -34,13 +36,15 @@ pub use self::memory::MemoryLimit;
 pub use self::metric::{Filling, Metric};
 #[cfg(feature = "extension")]
 pub use self::records::Records;
-pub use self::session::{SavedSession, Session};
+#[cfg(feature = "_store")]
+pub use self::session::SavedSession;
+pub use self::session::Session;
 use self::session::{SessionKind, Sessions};
 use self::slice::Slice;
 pub use self::slice::Stopwatch;
 use self::storage::Storage;
 pub use self::subscription::Subscription;
-use super::{Access, Authorizer, Env, Interest, Partition, Receipt, Reply, ReplyId};
+use super::{Access, Env, Interest, Receipt, Reply, ReplyId};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, SharedEvent};
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
@@ -85,13 +89,15 @@ pub struct Context<'a> {
     /// What the broker counts of itself.
     pub counters: Counters,
     /// Set at the start by the product's scopes, if it has any.
-    pub(crate) partition: Option<Rc<dyn Partition>>,
+    #[cfg(feature = "_store")]
+    pub(crate) partition: Option<Rc<dyn super::Partition>>,
     pub(crate) access: Access,
     pub(crate) now: Time,
     pub(crate) waker: Waker,
     registry: &'a Registry,
     pub(crate) configured: Vec<&'static str>,
-    authorizers: Vec<(&'static str, Box<dyn Authorizer>)>,
+    #[cfg(feature = "_access")]
+    authorizers: Vec<(&'static str, Box<dyn super::Authorizer>)>,
     #[cfg(feature = "_requests")]
     pub(crate) resumers: Vec<Rc<std::cell::RefCell<dyn crate::plugin::Resume>>>,
     queue_limits: Vec<(String, u64)>,
@@ -126,12 +132,14 @@ impl<'a> Context<'a> {
     pub(crate) fn new(env: Env, now: Time) -> Self {
         Self {
             counters: Counters::default(),
+            #[cfg(feature = "_store")]
             partition: None,
             access: env.access,
             now,
             waker: Waker::noop().clone(),
             registry: env.registry,
             configured: env.configured,
+            #[cfg(feature = "_access")]
             authorizers: env.authorizers,
             #[cfg(feature = "_requests")]
             resumers: env.resumers,
@@ -139,7 +147,10 @@ impl<'a> Context<'a> {
             sessions: Sessions::default(),
             subscriptions: Slab::new(),
             answers: Answers::default(),
+            #[cfg(feature = "_store")]
             storage: Storage::new(env.store),
+            #[cfg(not(feature = "_store"))]
+            storage: Storage::default(),
             losses: Losses::default(),
             memory: Memory::new(env.memory),
             slice: Slice::new(env.stopwatch),
@@ -199,6 +210,7 @@ impl<'a> Context<'a> {
 
     /// The topic filter under which to look for stored events that may reach `filter`.
     #[doc(hidden)]
+    #[cfg(feature = "_store")]
     pub fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
         self.partition.as_ref().map_or(filter.into(), |partition| partition.widen(filter))
     }

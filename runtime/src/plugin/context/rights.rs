@@ -9,20 +9,16 @@ use crate::types::refusal::{Cause, Refusal};
 /// Whoever may read this topic may learn of other users' clients.
 const CLIENTS: &str = "$SYS/broker/clients";
 
-/// A product that can have no authorizer has no code to ask one, even if it is optimized for size.
-const CAN_HAVE_ANY: bool = cfg!(feature = "_access");
-
 impl Context<'_> {
     /// The authorizers in force.
     #[inline(always)]
     fn authorizers(&self) -> impl Iterator<Item = (&'static str, &dyn Authorizer)> {
-        let all = if CAN_HAVE_ANY { &self.authorizers[..] } else { &[] };
-        all.iter().map(|(name, it)| (*name, &**it)).filter(|(_, it)| it.is_in_force())
+        self.authorizers.iter().map(|(name, it)| (*name, &**it)).filter(|(_, it)| it.is_in_force())
     }
 
     /// Whether what a client may do depends on who it is.
     pub fn has_rights(&self) -> bool {
-        CAN_HAVE_ANY && self.authorizers().next().is_some()
+        self.authorizers().next().is_some()
     }
 
     /// Whether there is any authorizer, even one that only a reload would put in force.
@@ -37,11 +33,10 @@ impl Context<'_> {
         session: SessionId,
         lets: impl Fn(&dyn Authorizer, &Identity) -> bool,
     ) -> bool {
-        !CAN_HAVE_ANY
-            || self.authorizers().all(|(_, authorizer)| {
-                let session = &self.sessions[session];
-                session.is_sink || lets(authorizer, &session.identity)
-            })
+        self.authorizers().all(|(_, authorizer)| {
+            let session = &self.sessions[session];
+            session.is_sink || lets(authorizer, &session.identity)
+        })
     }
 
     /// Whether a session may read `topic` now.
@@ -129,9 +124,6 @@ impl Context<'_> {
         act: &str,
         allows: impl Fn(&dyn Authorizer) -> bool,
     ) -> Result<(), Refusal> {
-        if !CAN_HAVE_ANY {
-            return Ok(());
-        }
         match self.authorizers().find(|(_, authorizer)| !allows(*authorizer)) {
             Some((name, authorizer)) => {
                 Err(denial(authorizer.source().unwrap_or(name), client, act))

@@ -145,6 +145,7 @@ impl Session {
 
 /// A session as it was stored.
 #[derive(Debug)]
+#[cfg(feature = "_store")]
 pub struct SavedSession {
     /// Its [serial number](Session::serial).
     pub serial: u64,

@@ -1,5 +1,6 @@
 //! What a plug-in says of itself, from which the compiler makes a feature of the model.
 
+use super::kinds::Kind;
 use crate::query::stream::Parameter;
 
 /// The declaration of a plug-in.
@@ -7,8 +8,8 @@ use crate::query::stream::Parameter;
 pub struct Manifest {
     /// Its name as a feature, and in calls.
     pub name: &'static str,
-    /// What it is, such as `input-filter`.
-    pub kinds: &'static [&'static str],
+    /// What it is.
+    pub kinds: &'static [Kind],
     /// Whether it has something to do at SIGHUP.
     pub reloads: bool,
     /// Whether it has something to do as the broker stops.
@@ -42,6 +43,8 @@ pub struct SettingManifest {
     pub default: Option<&'static str>,
     /// Whether the broker does not start without it.
     pub is_required: bool,
+    /// Whether a change takes a restart even if the plug-in reloads, as for a sink's queue.
+    pub takes_restart: bool,
 }
 
 /// Something that an extension crate adds to a product.

@@ -2,7 +2,6 @@
 
 pub mod kinds;
 mod manifest;
-mod policy;
 mod services;
 mod setting;
 
@@ -14,10 +13,16 @@ mod function;
 mod holding;
 #[cfg(feature = "_filter")]
 mod operator;
+#[cfg(feature = "_calls")]
+mod policy;
 #[cfg(feature = "_functions")]
 mod scalar;
 #[cfg(any(feature = "extension", feature = "scopes"))]
 mod scope_plugin;
+#[cfg(feature = "extension")]
+mod setting_values;
+#[cfg(feature = "extension")]
+mod uses;
 
 #[cfg(feature = "_calls")]
 pub use self::call::read_call;
@@ -28,15 +33,18 @@ pub use self::holding::{AsHolding, Holding, HoldingLimits};
 pub use self::manifest::{Export, Exported, Manifest, SettingManifest};
 #[cfg(feature = "_filter")]
 pub use self::operator::{AsOperator, MakeOperator, use_as_operator};
+#[cfg(feature = "_calls")]
 pub use self::policy::{AsPolicy, MakePolicy, Policy, expect_no_arguments};
 #[cfg(feature = "_functions")]
 pub use self::scalar::Scalar;
 #[cfg(any(feature = "extension", feature = "scopes"))]
 pub use self::scope_plugin::*;
-pub use self::services::{Found, Services, Uses};
+pub use self::services::Services;
 pub use self::setting::{Secret, Setting, Size};
 #[cfg(feature = "extension")]
-pub use self::setting::{addresses_of, setting_of, settings_of};
+pub use self::setting_values::{addresses_of, setting_of, settings_of};
+#[cfg(feature = "extension")]
+pub use self::uses::{Found, Uses};
 use super::Env;
 use crate::types::flag::Field;
 use crate::types::refusal::StartError;

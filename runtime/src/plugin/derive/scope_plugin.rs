@@ -179,3 +179,10 @@ impl<P: MakeScopePlugin> ScopePlugins for AsScopePlugin<P> {
         self.0.if_named(name).map(|recipe| P::make(&recipe.settings, &recipe.services, call))
     }
 }
+
+impl Env {
+    /// Adds a mapping or a policy that scopes can call.
+    pub fn add_scope_plugin(&mut self, _name: &'static str, plugin: impl ScopePlugins + 'static) {
+        self.scope_plugins = Rc::new((Rc::clone(&self.scope_plugins), plugin));
+    }
+}

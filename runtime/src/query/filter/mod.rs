@@ -1,6 +1,7 @@
 //! The one filter tree that every language produces, and the one evaluator that defines it.
 
 mod arithmetic;
+#[cfg_attr(not(feature = "_builtins"), path = "no_builtins.rs")]
 mod builtins;
 mod callable;
 mod compare;

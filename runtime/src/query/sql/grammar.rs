@@ -1,6 +1,6 @@
 //! The grammar, from the loosest operator to the tightest.
 
-use super::{literals, names, slips};
+use super::{literals, names, slips, warnings};
 use crate::query::filter::{Arithmetic, Comparison, Expr, Mistake, Numbers, Pattern, Typing};
 use crate::query::syntax::{Kind, Node, Parse, Scanner, call, chain, condition, fold};
 
@@ -39,7 +39,7 @@ fn predicate(scanner: &mut Scanner<'_>, left: Node) -> Parse {
     if let Some(comparison) = scanner.eat_one_of(COMPARISONS) {
         let right = right_side(scanner, &left, comparison)?;
         if !comparison.is_ordering() {
-            slips::check_equality(scanner, &left, &right);
+            warnings::check_equality(scanner, &left, &right);
         }
         return compare(left, comparison, right);
     }
@@ -79,7 +79,7 @@ fn between(scanner: &mut Scanner<'_>, value: Node, is_negated: bool) -> Parse {
     let low = sum(scanner)?;
     scanner.expect("AND")?;
     let high = sum(scanner)?;
-    slips::check_bounds(scanner, &low, &high);
+    warnings::check_bounds(scanner, &low, &high);
     let (to_low, to_high, connective): (_, _, fn(_) -> _) = match is_negated {
         false => (Comparison::GreaterOrEqual, Comparison::LessOrEqual, Expr::And),
         true => (Comparison::Less, Comparison::Greater, Expr::Or),
@@ -102,7 +102,7 @@ fn among(scanner: &mut Scanner<'_>, value: Node) -> Parse {
 fn like(scanner: &mut Scanner<'_>, value: Node) -> Parse {
     let at = scanner.at();
     let pattern = literals::text(scanner, "a pattern in single quotes")?;
-    slips::check_pattern(scanner, &value, at, &pattern);
+    warnings::check_pattern(scanner, &value, at, &pattern);
     let escape = scanner.eat("ESCAPE").then(|| escape(scanner)).transpose()?;
     let pattern = Pattern::new(&pattern, escape).map_err(|why| Mistake::new(at, why))?;
     let value = Kind::Text.require(value, "only text can fit a pattern")?;

@@ -1,6 +1,6 @@
 //! SQL's quoting, and Java's numbers.
 
-use super::slips;
+use super::warnings;
 use crate::query::filter::Constant;
 use crate::query::syntax::{Parse, Scanner};
 use crate::types::units::parse_duration;
@@ -38,7 +38,7 @@ pub(super) fn literal(scanner: &mut Scanner<'_>) -> Parse<Option<Constant>> {
             _ => "this number is malformed or out of range",
         })
     })?;
-    slips::check_number(&mut ahead, scanner.at(), spelling, &number);
+    warnings::check_number(&mut ahead, scanner.at(), spelling, &number);
     *scanner = ahead;
     Ok(Some(number))
 }

@@ -5,6 +5,8 @@ mod grammar;
 mod literals;
 mod names;
 mod slips;
+#[cfg_attr(not(any(feature = "_calls", feature = "content")), path = "no_warnings.rs")]
+mod warnings;
 
 use super::filter::{Expr, Field, Mistake, Parsed};
 use super::syntax::{Scanner, condition};

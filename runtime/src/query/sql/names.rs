@@ -1,6 +1,6 @@
 //! The names of fields.
 
-use super::{literals, slips};
+use super::{literals, warnings};
 use crate::query::filter::{Field, Mistake, Source, Step};
 use crate::query::syntax::{Parse, Scanner, event_part, index, is_word_part, step_prefix};
 
@@ -46,6 +46,6 @@ fn name(scanner: &mut Scanner<'_>) -> Parse<Step> {
     if scanner.sees("\"") {
         return Ok(literals::quoted_name(scanner)?.as_str().into());
     }
-    slips::check_name(scanner);
+    warnings::check_name(scanner);
     scanner.word("a name").map(Step::from)
 }

@@ -8,6 +8,7 @@ pub const DEFAULT_TYPING: Typing = Typing::Ordered;
 pub const DEFAULT_NUMBERS: Numbers = Numbers::Exact;
 
 /// The units of a duration.
+#[cfg(feature = "tree")]
 pub const TIME_UNITS: [&str; 5] = ["ms", "s", "m", "h", "d"];
 
 /// The reals for which JSON has no number.
@@ -20,17 +21,20 @@ pub trait Named: Copy + 'static {
 
     fn name(self) -> &'static str;
 
+    #[cfg(feature = "tree")]
     fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|variant| variant.name() == name)
     }
 
     /// All the names, as JSON strings with commas between them.
+    #[cfg(feature = "tree")]
     fn listed() -> String {
         listed(Self::ALL.iter().map(|variant| variant.name()))
     }
 }
 
 /// Names that need no escapes, as JSON strings with commas between them.
+#[cfg(feature = "tree")]
 pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     names.into_iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(", ")
 }
@@ -72,6 +76,7 @@ name! {
 }
 
 /// How many arguments a function takes.
+#[cfg(feature = "tree")]
 pub fn arity(function: Builtin) -> RangeInclusive<usize> {
     match function {
         Builtin::Now => 0..=0,

@@ -101,7 +101,7 @@ fn serve<P: Program + Has<Embedded>>(
 fn read_settings<P: Program>(texts: &[(String, String)]) -> Result<P::Settings, String> {
     let mut settings = P::Settings::default();
     for (position, (name, value)) in texts.iter().enumerate() {
-        let flag = P::find_flag(&mut settings, name).ok_or_else(|| no_setting(name))?;
+        let flag = P::find_flag(&mut settings, name).ok_or_else(|| no_setting::<P>(name))?;
         let is_first = texts[..position].iter().all(|(earlier, _)| earlier != name);
         let set = (flag.field)(&mut settings).set(value, is_first);
         set.map_err(|expected| format!("`{name}` is {value:?}: {expected}"))?;

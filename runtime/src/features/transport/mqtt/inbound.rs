@@ -8,6 +8,7 @@ use super::link::Phase;
 use super::outbound::Awaited;
 use super::outbox::LARGE_PACKET;
 use super::{Mqtt, filters, handshake, hang_up, refuse};
+#[cfg(feature = "threads")]
 use crate::host::decoded::{Located, Predecoded};
 use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::mqtt_codec::properties::Block;
@@ -48,6 +49,7 @@ pub fn receive<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[
 
 /// Takes a PUBLISH that has been decoded already, unless the connection is in no state for that.
 #[inline(always)]
+#[cfg(feature = "threads")]
 pub(super) fn receive_decoded<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,

@@ -28,6 +28,7 @@ pub(super) struct Node {
 }
 
 impl Node {
+    #[cfg(feature = "content")]
     fn is_unused(&self) -> bool {
         self.targets.is_empty() && self.members.is_empty() && self.elements.is_empty()
     }
@@ -81,6 +82,7 @@ impl Paths {
         self.node_mut(place).targets.push(field);
     }
 
+    #[cfg(feature = "content")]
     pub fn remove(&mut self, path: &[Step], field: FieldId) {
         let mut way = vec![Place::ROOT];
         for (depth, step) in path.iter().enumerate() {

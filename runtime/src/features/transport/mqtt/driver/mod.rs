@@ -188,6 +188,7 @@ impl<L: Listen> Sockets<L> {
                 self.taken += input.filled().len();
                 kernel.begin_slice();
                 match decoded {
+                    #[cfg(feature = "threads")]
                     Some(decoded) => self.feed_decoded(kernel, on, &decoded),
                     None => self.feed(kernel, on, input.filled()),
                 }
@@ -195,6 +196,7 @@ impl<L: Listen> Sockets<L> {
         }
     }
 
+    #[cfg(feature = "threads")]
     fn feed_decoded<P: Has<Mqtt>>(
         &mut self,
         kernel: &mut Kernel<P>,

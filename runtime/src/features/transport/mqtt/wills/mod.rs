@@ -1,22 +1,21 @@
 //! Wills, from their client's CONNECT until they are published or withdrawn. A store that outlives
 //! the broker has each of them, so that a restart loses none.
 
-use std::mem;
+#[cfg_attr(not(feature = "_durable"), path = "not_stored.rs")]
+mod stored;
+
 use std::rc::Rc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 
+use self::stored::save;
+pub(super) use self::stored::unregister;
 use crate::mqtt_codec::Will;
 use crate::plugin::Context;
-use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
-use crate::storage::{Change, Record, TableName};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties};
 use crate::types::ids::SessionId;
 use crate::types::time::{Time, Timers};
-
-/// By the serial number of the session.
-const WILLS: TableName = TableName("wills");
 
 /// A will, and the client whose it is.
 type OwnedWill = (Box<Will>, Rc<Identity>);
@@ -84,36 +83,6 @@ impl Wills {
         self.is_stopping = true;
         self.waiting.values().for_each(|(_, client)| warn_if_lost(client, cx));
     }
-
-    /// Notes a session that may have a will to [recover](Self::recover).
-    pub fn expect(&mut self, session: SessionId) {
-        self.restored.push(session);
-    }
-
-    /// Takes up the stored wills. Those whose session has not outlived the broker are due now.
-    pub fn recover(&mut self, cx: &mut Context<'_>) {
-        if !cx.store_is_persistent() {
-            return;
-        }
-        let restored = mem::take(&mut self.restored).into_iter();
-        let sessions: HashMap<_, _> = restored.map(|it| (cx.session(it).serial(), it)).collect();
-        for record in cx.recover(WILLS) {
-            let Some((serial, due, (will, client))) = read(&record) else {
-                log::error!("{}", record.damage());
-                continue;
-            };
-            match sessions.get(&serial) {
-                Some(&session) => {
-                    let due = due.unwrap_or(cx.now() + seconds(will.delay));
-                    self.wait(session, (will, client), due);
-                }
-                None => {
-                    cx.write(Change::Delete(WILLS, record.key));
-                    publish(&will, &client, cx);
-                }
-            }
-        }
-    }
 }
 
 fn seconds(count: u32) -> Duration {
@@ -140,42 +109,4 @@ fn publish(will: &Will, client: &Rc<Identity>, cx: &mut Context<'_>) {
 /// Stores the will of a client that has just connected.
 pub(super) fn register(session: SessionId, will: &Will, cx: &mut Context<'_>) {
     save(session, will, None, cx);
-}
-
-/// Takes a session's will out of the store.
-pub(super) fn unregister(session: SessionId, cx: &mut Context<'_>) {
-    if cx.store_is_persistent() {
-        cx.write(Change::Delete(WILLS, key_of(session, cx)));
-    }
-}
-
-fn key_of(session: SessionId, cx: &Context<'_>) -> Vec<u8> {
-    RecordWriter::default().number(cx.session(session).serial()).finish()
-}
-
-fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context<'_>) {
-    if !cx.store_is_persistent() {
-        return;
-    }
-    let value = RecordWriter::default()
-        .optional(due.map(Time::as_millis), RecordWriter::number)
-        .number(will.delay.into())
-        .optional(will.expiry.map(u64::from), RecordWriter::number)
-        .bytes(encode_event(&event_of(will, cx.session(session).identity(), None)))
-        .finish();
-    cx.write(Change::Put(Record { table: WILLS, key: key_of(session, cx), value }));
-}
-
-fn read(record: &Record) -> Option<(u64, Option<Time>, OwnedWill)> {
-    let (serial, mut value) = (RecordReader(&record.key).number()?, RecordReader(&record.value));
-    let due = value.optional(RecordReader::number)?.map(Time::from_millis);
-    let seconds = |value: &mut RecordReader<'_>| u32::try_from(value.number()?).ok();
-    let (delay, expiry) = (seconds(&mut value)?, value.optional(seconds)?);
-    let mut client = Rc::default();
-    let event = decode_event(value.bytes()?, &mut client)?;
-    let (event, &Envelope { qos, retain, .. }) = (event.view(), event.envelope());
-    let (topic, payload) = (event.topic().into(), event.payload().into());
-    let properties = event.properties().as_bytes().to_vec();
-    let will = Will { topic, properties, payload, qos, retain, delay, expiry };
-    Some((serial, due, (Box::new(will), client)))
 }

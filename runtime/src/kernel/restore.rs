@@ -1,7 +1,6 @@
-//! Starting from what the store holds.
+//! Taking up what the store holds.
 
 use std::rc::Rc;
-use std::task::Waker;
 
 use super::endings::Finish;
 use super::{Kernel, Product};
@@ -14,24 +13,14 @@ use crate::types::keys::SubscriptionRequest;
 use crate::types::refusal::Refusal;
 
 impl<P: Product> Kernel<P> {
-    /// Opens the store, and takes up what it holds. It comes before any client, and may block.
-    pub fn start(&mut self) -> Result<(), Refusal> {
+    pub(super) fn open_store(&mut self) -> Result<(), Refusal> {
         let refuse = |error: StoreError| Refusal::from(&error);
         self.cx.open_store().map_err(refuse)?;
+        #[cfg(feature = "_durable")]
         self.recover_clock().map_err(refuse)?;
         #[cfg(feature = "extension")]
         self.cx.recover_records();
-        self.restore_all()?;
-        self.notify(&Lifecycle::Recovered);
-        self.notify(&Lifecycle::Started);
-        self.settle();
-        Ok(())
-    }
-
-    /// Has `waker` woken when another thread has finished something, for [`advance`](Self::advance).
-    pub fn wake_with(&mut self, waker: &Waker) {
-        self.cx.storage.wake_with(waker);
-        self.cx.waker.clone_from(waker);
+        self.restore_all()
     }
 
     pub(super) fn restore_all(&mut self) -> Result<(), Refusal> {
