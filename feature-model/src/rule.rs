@@ -1,6 +1,6 @@
 //! Rules, and what the caller's [`Parsers`](crate::Parsers) find in their texts.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// A `[[rule]]`: it publishes again what matches.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -106,9 +106,82 @@ fn shortest_cycle(feeds: &[Vec<usize>], start: usize) -> Option<Vec<usize>> {
     None
 }
 
+/// The event that makes rules publish the most.
+pub(crate) struct Fanout {
+    /// How many events they publish.
+    pub events: u64,
+    /// The rules that take it.
+    pub first: Vec<usize>,
+    /// Those, and all that they feed.
+    pub involved: BTreeSet<usize>,
+}
+
+/// Finds the largest [`Fanout`] of the rules that `act`, in a graph without cycles.
+pub(crate) fn largest_fanout(
+    rules: &[Rule],
+    feeds: &[Vec<usize>],
+    act: impl Fn(&Rule) -> bool,
+) -> Fanout {
+    let acting = |all: &[usize]| Vec::from_iter(all.iter().copied().filter(|it| act(&rules[*it])));
+    let feeds: Vec<_> = feeds.iter().map(|fed| acting(fed)).collect();
+    let mut graph = Graph { rules, feeds: &feeds, events: vec![None; rules.len()] };
+    let (events, first) = graph.largest_group(&acting(&Vec::from_iter(0..rules.len())));
+    let (mut involved, mut pending) = (BTreeSet::new(), first.clone());
+    while let Some(rule) = pending.pop() {
+        if involved.insert(rule) {
+            pending.extend(&feeds[rule]);
+        }
+    }
+    Fanout { events, first, involved }
+}
+
+struct Graph<'a> {
+    rules: &'a [Rule],
+    feeds: &'a [Vec<usize>],
+    /// What one event of each rule comes to, itself included, once that is known.
+    events: Vec<Option<u64>>,
+}
+
+impl Graph<'_> {
+    /// Of rules with different topic filters, an unknown topic may reach just one group.
+    fn largest_group(&mut self, takers: &[usize]) -> (u64, Vec<usize>) {
+        let (rules, mut groups) = (self.rules, BTreeMap::<_, Vec<_>>::new());
+        takers.iter().for_each(|&rule| groups.entry(&rules[rule].topic).or_default().push(rule));
+        groups.into_values().map(|group| (self.sum(&group), group)).max().unwrap_or_default()
+    }
+
+    fn sum(&mut self, takers: &[usize]) -> u64 {
+        takers.iter().fold(0, |sum, &rule| sum.saturating_add(self.events_of(rule)))
+    }
+
+    fn events_of(&mut self, rule: usize) -> u64 {
+        if let Some(known) = self.events[rule] {
+            return known;
+        }
+        let (fed, has_field) = (&self.feeds[rule], self.rules[rule].publish.contains('{'));
+        let further = if has_field { self.largest_group(fed).0 } else { self.sum(fed) };
+        *self.events[rule].insert(further.saturating_add(1))
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::cycles;
+    use super::{Rule, cycles, largest_fanout};
+
+    #[test]
+    fn rules_that_exclude_one_another_do_not_add_up() {
+        let fanout = |publish: &str| {
+            let rule = |topic: &str| Rule {
+                topic: topic.into(),
+                publish: publish.into(),
+                ..<_>::default()
+            };
+            let rules = ["in", "in", "a/+", "+/b", "+/b"].map(rule);
+            let feeds = [vec![2, 3, 4], vec![2], vec![], vec![], vec![]];
+            largest_fanout(&rules, &feeds, |_| true).events
+        };
+        assert_eq!((fanout("a/b"), fanout("{x}/{y}")), (6, 5));
+    }
 
     #[test]
     fn finds_each_cycle_once_and_none_in_a_diamond() {

@@ -62,6 +62,20 @@ fn the_deepest_expression_is_generated_and_a_deeper_one_refused() {
 }
 
 #[test]
+fn rules_that_multiply_an_event_are_refused_or_warned_of() {
+    let doubling = |steps, condition: &str| {
+        let rule = |n| format!("[[rule]]\ntopic = 's/{n}'\npublish = 's/{}'\n{condition}\n", n + 1);
+        let rules = String::from_iter((0..steps).map(|n: usize| rule(n).repeat(2)));
+        Sandbox::with(format!("{PLAIN}{rules}")).run("check p.toml")
+    };
+    doubling(40, "").fails(1, "rules 1 to 80 can turn one event into 2199023255550 events");
+    doubling(13, "").fails(1, "rules 1 to 26 can turn one event into 16382 events");
+    assert!(!doubling(12, "").succeeds().stderr.contains("can turn"));
+    let warned = doubling(40, "where = '$data > 1'").succeeds().stderr;
+    assert!(warned.contains("warning: rules 1 to 80 can turn"), "{warned}");
+}
+
+#[test]
 fn a_qos_may_stand_in_quotes() {
     let sandbox = Sandbox::with("name = 'p'\n[[rule]]\ntopic = 'a'\npublish = 'b'\nqos = '1'");
     let explained = sandbox.run("explain qos p.toml").succeeds().stdout;

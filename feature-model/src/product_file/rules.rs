@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use super::contents::Exclusion;
 use super::reader::{Entry, Node, Reader};
-use crate::diagnostic::Diagnostic;
-use crate::rule::{self, Finding, Rule, RuleKey, Verdict};
+use crate::diagnostic::{Diagnostic, Level};
+use crate::rule::{self, Fanout, Finding, Rule, RuleKey, Verdict};
 use crate::source::Span;
 use crate::wording::{canonical, listed, quoted};
 
 /// Each event's topic is held against each rule's.
 pub(crate) const MOST_RULES: usize = 1000;
+/// The most events that rules may publish for one. The kernel drops those past it.
+const MOST_CAUSED: u64 = 10_000;
 
 /// Where the values of one rule stand, if they could be read.
 type Places = BTreeMap<RuleKey, Span>;
@@ -33,8 +35,23 @@ impl Reader<'_, '_> {
             places.push(at);
         }
         self.file.rules_in_doubt = self.diagnostics.len() > mistakes;
-        for cycle in rule::cycles(&self.model.parsers.feeds(&self.file.rules)) {
-            self.report(cycle_of(&cycle, &places));
+        let feeds = self.model.parsers.feeds(&self.file.rules);
+        let cycles = rule::cycles(&feeds);
+        if cycles.is_empty() {
+            self.check_fanout(&feeds, &places);
+        }
+        cycles.iter().for_each(|cycle| self.report(cycle_of(cycle, &places)));
+    }
+
+    /// Conditions may exclude one another, so rules that have one only get a warning.
+    fn check_fanout(&mut self, feeds: &[Vec<usize>], places: &[Places]) {
+        let certain = rule::largest_fanout(&self.file.rules, feeds, |it| it.condition.is_none());
+        let possible = rule::largest_fanout(&self.file.rules, feeds, |_| true);
+        if certain.events > MOST_CAUSED {
+            self.report(fanout_of(&certain, places, Level::Error));
+        } else if possible.events > MOST_CAUSED {
+            let warning = fanout_of(&possible, places, Level::Warning);
+            self.report(warning.notes(["`where` is not taken into account"]));
         }
     }
 
@@ -100,6 +117,25 @@ impl Reader<'_, '_> {
             self.judge(&format!("rule {number}"), key.name(), verdict, self.place_in(whole, at));
         }
     }
+}
+
+fn fanout_of(fanout: &Fanout, places: &[Places], level: Level) -> Diagnostic {
+    let numbers = Vec::from_iter(fanout.involved.iter().map(|rule| rule + 1));
+    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first} to {last}"),
+        _ => run[0].to_string(),
+    });
+    let (runs, events) = (Vec::from_iter(runs).join(", "), fanout.events);
+    let count = if events == u64::MAX { "countless".to_owned() } else { events.to_string() };
+    let mut diagnostic =
+        Diagnostic::new(level, format!("rules {runs} can turn one event into {count} events"));
+    for &rule in fanout.first.iter().take(3) {
+        let place = places[rule].get(&RuleKey::Topic).cloned();
+        diagnostic = diagnostic.label(place, format!("rule {} takes it first", rule + 1));
+    }
+    diagnostic
+        .notes([format!("one event may cause {MOST_CAUSED} others, and the broker drops the rest")])
+        .help("let fewer rules publish on topics that several others take".to_owned())
 }
 
 fn cycle_of(cycle: &[usize], places: &[Places]) -> Diagnostic {
