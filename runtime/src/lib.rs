@@ -97,6 +97,12 @@ pub mod wiring {
         pub use crate::query::operator::*;
     }
 
+    /// The work that filters and operators do.
+    #[cfg(any(feature = "_allowance", feature = "_filter"))]
+    pub mod work {
+        pub use crate::query::work::*;
+    }
+
     /// Reading and writing JSON.
     pub mod json_text {
         pub use crate::types::json_text::*;

@@ -8,7 +8,7 @@ use crate::plugin::{Lifecycle, Ticket};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::route::Route;
 
-/// So many subscriptions are removed between two looks at the clock.
+/// So many subscriptions are removed between two looks at the clock. A large one counts as several.
 const REMOVED_AT_ONCE: usize = 256;
 
 /// A session whose subscriptions are being removed.
@@ -67,10 +67,10 @@ impl<P: Product> Kernel<P> {
         ending.subscriptions.extend(own.iter());
         let mut removed = 0;
         while let Some(subscription) = ending.subscriptions.pop() {
+            removed += 1 + (self.cx.subscription(subscription).memory() >> 11) as usize;
             self.remove_subscription(subscription);
-            removed += 1;
-            if removed % REMOVED_AT_ONCE == 0 && finish == Finish::InSlices {
-                self.cx.spend(REMOVED_AT_ONCE);
+            if removed >= REMOVED_AT_ONCE && finish == Finish::InSlices {
+                self.cx.spend(mem::take(&mut removed));
                 if self.cx.is_out_of_time() {
                     self.cx.sessions[session].is_ending = true;
                     return self.endings.push(ending);

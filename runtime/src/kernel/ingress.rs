@@ -154,11 +154,19 @@ impl<P: Product> Kernel<P> {
     /// Finds the routes that match and pass the gate. A group's members pass it later, one by one.
     #[inline(always)]
     pub(super) fn find_routes(&mut self, event: &Event<'_>, routes: &mut Vec<Route>) {
+        #[cfg(feature = "_allowance")]
+        self.cx.allowances.begin_event(event.size());
         self.product.cores().route(event, routes, &mut self.cx);
         if !self.endings.is_empty() {
             self.leave_out_ending(routes);
         }
-        routes.retain(|&route| route.is_lead() || self.passes_gate(route, event));
+        routes.retain(|&route| {
+            #[cfg(feature = "_allowance")]
+            if !route.is_direct && !self.charge_route(route) {
+                return false;
+            }
+            route.is_lead() || self.passes_gate(route, event)
+        });
     }
 }
 

@@ -46,6 +46,8 @@ impl<P: Product> Gates for Lent<'_, P> {
 
     fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> bool {
         let mut routes = Vec::new();
+        #[cfg(feature = "_allowance")]
+        cx.allowances.begin_event(event.size());
         self.0.cores().route(event, &mut routes, cx);
         let has_receiver = {
             let Parts { groups, mut boundaries, .. } = self.0.delivery();

@@ -6,6 +6,8 @@
 //!
 //! Every event comes in through `ingress`, and reaches a client only through `gate`.
 
+#[cfg(feature = "_allowance")]
+mod allowance;
 #[cfg(feature = "_access")]
 mod authenticate;
 #[cfg(feature = "_boundaries")]
@@ -26,6 +28,7 @@ mod ingress;
 mod lend;
 mod mailboxes;
 mod memory;
+#[cfg_attr(not(feature = "_allowance"), path = "no_operators.rs")]
 mod operators;
 mod product;
 mod publish;
@@ -74,6 +77,8 @@ pub struct Kernel<P: Product> {
     /// When each subscription's operator is next due.
     operator_timers: Timers,
     endings: Vec<Ending>,
+    #[cfg(feature = "_allowance")]
+    sweeps: Vec<allowance::Sweep>,
     last_count: LastCount,
     /// How many the publish that is being served has gone to.
     receivers: usize,
@@ -107,6 +112,8 @@ impl<P: Product> Kernel<P> {
             connections: Slab::new(),
             operator_timers: Timers::default(),
             endings: Vec::new(),
+            #[cfg(feature = "_allowance")]
+            sweeps: Vec::new(),
             last_count: LastCount::default(),
             receivers: 0,
             serial: 0,
@@ -178,6 +185,8 @@ impl<P: Product> Kernel<P> {
         self.cx.attention = true;
         self.settle();
         self.go_on_with_endings(Finish::InSlices);
+        #[cfg(feature = "_allowance")]
+        self.sweep();
         self.settle();
     }
 
@@ -211,6 +220,8 @@ impl<P: Product> Kernel<P> {
             return Some(self.now());
         }
         let has_work = self.cx.attention || !self.endings.is_empty();
+        #[cfg(feature = "_allowance")]
+        let has_work = has_work || !self.sweeps.is_empty();
         if has_work { Some(self.now()) } else { self.timer_deadline() }
     }
 
@@ -296,9 +307,12 @@ impl<P: Product> Kernel<P> {
     /// Carries out what features have asked for. Ids are only reused by requests, and none runs in
     /// here, so no action can mistake a new session or subscription for one that has ended.
     fn run_actions(&mut self) {
+        let mut credit = publish::MAX_CAUSED;
         while let Some(action) = self.cx.actions.pop_front() {
             match action {
-                Action::Publish(event, causes) => self.publish_for_plugin(&event, causes),
+                Action::Publish(event, causes) => {
+                    self.publish_for_plugin(&event, causes, &mut credit)
+                }
                 Action::Route(event) => self.route_admitted(&event),
                 Action::Release(subscription, event) => self.release_held(subscription, &event),
                 #[cfg(feature = "_redirects")]
@@ -315,6 +329,8 @@ impl<P: Product> Kernel<P> {
                 #[cfg(feature = "_mailboxes")]
                 Action::Tell(session, event) => self.tell(session, event),
                 Action::End(session) => self.end_session(session),
+                #[cfg(feature = "_allowance")]
+                Action::Overdrawn(session) => self.throttle(session),
                 Action::SettleReply(by, id, receipt) => {
                     self.notify(&Lifecycle::ReplySettled(by, id, receipt))
                 }

@@ -1,15 +1,16 @@
 //! Subscriptions whose `where` has state: what their operators are given, and when.
 
 use super::gate::may_see;
-use super::{DeliveryRoles, Kernel, Parts, Product};
+use super::{Kernel, Parts, Product};
 use crate::plugin::{Groups, Metric};
-use crate::query::stream::catch_up_within;
+use crate::query::stream::{Results, catch_up_within, offer_to};
+use crate::query::work::{self, Work};
 use crate::types::event::Event;
-use crate::types::ids::SubscriptionId;
+use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::route::Route;
 
-/// The most ticks and results of one operator in a turn. The rest wait for the next.
-const OPERATOR_STEPS_PER_TURN: usize = 4096;
+/// The most ticks, keys and results of one operator between two looks at the clock.
+const ROOM_PER_TIMER: usize = 512;
 
 impl<P: Product> Kernel<P> {
     /// Passes an event to a subscription that has a group, a prefix, an operator or a policy.
@@ -32,38 +33,74 @@ impl<P: Product> Kernel<P> {
         }
     }
 
+    /// Serves the operators that are due, until the time slice is over.
     pub(super) fn tick_operators(&mut self) {
         while let Some(index) = self.operator_timers.pop_due(self.now()) {
+            self.cx.allowances.begin_timer();
+            let payer = self.cx.subscriptions[index].route.payer();
+            if let Some(later) = self.cx.timers_wait_until(payer) {
+                self.operator_timers.set(index, Some(later));
+                continue;
+            }
             self.operate(SubscriptionId::from_index(index), None);
+            if self.cx.is_out_of_time() {
+                break;
+            }
         }
     }
 
-    /// Brings an operator up to the present, and gives it the event if there is one.
+    /// Brings an operator nearer to the present, and gives it the event if there is one.
     fn operate(&mut self, id: SubscriptionId, event: Option<&Event<'_>>) {
-        let now = self.now();
-        let subscription = &mut self.cx.subscriptions[id.index()];
-        let route = subscription.route;
-        let owner = self.product.groups().members(id).first().unwrap_or(&route).session;
-        let steps =
-            if subscription.is_behind && event.is_some() { 0 } else { OPERATOR_STEPS_PER_TURN };
-        let Some(operator) = subscription.operator() else { return };
-        let (mut results, is_behind) = catch_up_within(operator, now, steps);
-        if let Some(event) = event.filter(|_| !is_behind) {
-            operator.push(event, &mut results);
-        }
-        // An operator that is always due must not keep the kernel from its other work.
-        self.operator_timers.set(id.index(), operator.deadline().map(|due| due.max(now.next())));
+        let route = self.cx.subscription(id).route;
+        let Some(results) = self.metered(route.payer(), |kernel| kernel.step(route, event)) else {
+            return;
+        };
         let (results, evicted) = results.finish();
-        subscription.is_behind = is_behind;
-        if is_behind && event.is_some() {
-            self.cx.count_drop(owner, "its operator gives more results than the broker can make");
-        }
         self.cx.counters.add(Metric::Evictions, evicted);
         for _ in 0..evicted {
-            self.cx.count_drop(owner, "its operators have used up their memory");
+            self.cx.count_drop(route.payer(), "its operators have used up their memory");
         }
         for result in results {
             self.emit(route, &result.view(), false);
         }
+    }
+
+    fn step(&mut self, route: Route, event: Option<&Event<'_>>) -> Option<Results> {
+        let (now, index) = (self.now(), route.subscription.index());
+        let operator = self.cx.subscriptions[index].operator()?;
+        let (results, is_lost) = match event {
+            Some(event) => offer_to(operator, event, now),
+            None => (catch_up_within(operator, now, ROOM_PER_TIMER), false),
+        };
+        // An operator that is always due must not keep the kernel from its other work.
+        let soonest = if results.is_cut_short() { now } else { now.next() };
+        self.operator_timers.set(index, operator.deadline().map(|due| due.max(soonest)));
+        if is_lost {
+            self.cx.count_drop(
+                route.payer(),
+                "its operator gives more results than the broker can make",
+            );
+        }
+        Some(results)
+    }
+
+    /// Runs an operator on what is left of the allowance of `payer`.
+    fn metered<T>(
+        &mut self,
+        payer: SessionId,
+        run: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        /// A plug-in's operator may do work that nothing else counts.
+        const PER_CALL: Work = Work::steps(8);
+        let metered = work::within(self.cx.work_left(payer), || {
+            work::ask()?;
+            work::spend(PER_CALL);
+            run(self)
+        });
+        self.cx.charge(payer, metered.spent);
+        if metered.has_given_up {
+            self.cx.count_miss(payer);
+        }
+        metered.value
     }
 }

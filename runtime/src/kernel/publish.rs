@@ -2,6 +2,7 @@
 
 use super::ingress::{Source, check_unreserved};
 use super::{DeliveryRoles, Kernel, Product, commands};
+use crate::plugin::context::Action;
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::Unique;
 use crate::plugin::{QosHandler, Tag};
@@ -14,6 +15,11 @@ use crate::types::topics;
 /// The longest chain of events in which each makes a plug-in publish the next. It is above the
 /// number of rules that a product may have.
 const MAX_CAUSES: u32 = 1024;
+/// The most events that may follow from those which plug-ins publish in answer to one request or
+/// timer. `check` holds a product's rules to the same number.
+pub(super) const MAX_CAUSED: isize = 10_000;
+/// What each of those first events adds to that, since a timer may give very many.
+const CAUSED_BY_EACH: isize = 64;
 
 /// What it takes to acknowledge a publish.
 #[derive(Clone, Copy, Debug)]
@@ -132,18 +138,29 @@ impl<P: Product> Kernel<P> {
         heard
     }
 
-    /// Publishes an event that a feature has made, after `causes` others that led to it.
-    pub(super) fn publish_for_plugin(&mut self, event: &SharedEvent, causes: u32) {
-        if causes < MAX_CAUSES {
-            return self.publish_unanswered(event, Source::Plugin, causes + 1);
+    /// Publishes an event that a feature has made, after `causes` others that led to it. The events
+    /// that it causes in turn are taken from `credit`.
+    pub(super) fn publish_for_plugin(
+        &mut self,
+        event: &SharedEvent,
+        causes: u32,
+        credit: &mut isize,
+    ) {
+        if causes == 0 {
+            *credit += CAUSED_BY_EACH;
+        } else if causes >= MAX_CAUSES || *credit < 0 {
+            let why = Refusal::limit("plug-ins are answering one another's events without end");
+            return self.cx.count_own_drop(event.topic(), &why);
         }
-        let why = Refusal::limit("plug-ins are answering one another's events without end");
-        self.cx.count_own_drop(event.topic(), &why);
+        let waiting = self.cx.actions.len();
+        self.publish_unanswered(event, Source::Plugin, causes + 1);
+        let caused = self.cx.actions.iter().skip(waiting);
+        *credit -= caused.filter(|it| matches!(it, Action::Publish(..))).count() as isize;
     }
 
     /// Routes an event that has passed the input filters before.
     pub(super) fn route_admitted(&mut self, event: &SharedEvent) {
-        self.publish_unanswered(event, Source::Admitted, 1);
+        self.publish_unanswered(event, Source::Admitted, 0);
     }
 
     fn publish_unanswered(&mut self, event: &SharedEvent, source: Source, causes: u32) {

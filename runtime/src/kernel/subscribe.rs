@@ -309,9 +309,10 @@ impl<P: Product> Kernel<P> {
                 self.insert_routed(Subscription::new(requested, route, selection, pace))?
             }
             Some(group) => {
+                let share = Selection { memory: selection.memory, ..Selection::default() };
                 let lead = self.lead_for(&group, session, &requested, selection)?;
                 let route = Route::new(self.next_subscription(), session, options, false);
-                let mut member = Subscription::new(requested, route, Selection::default(), pace);
+                let mut member = Subscription::new(requested, route, share, pace);
                 member.lead = Some(lead);
                 self.cx.subscriptions.insert(member);
                 self.product.groups().join(&group, lead, route);
@@ -420,8 +421,10 @@ impl<P: Product> Kernel<P> {
         };
         self.product.groups().leave(&self.cx.subscription(lead).name, id);
         if self.product.groups().members(lead).is_empty() {
-            self.remove_subscription(lead);
+            return self.remove_subscription(lead);
         }
+        #[cfg(feature = "_allowance")]
+        self.hand_over_group(lead, route.session);
     }
 
     /// Acknowledges a subscription, or removes it again if a deferred part of it has failed.

@@ -16,6 +16,8 @@ pub mod stored_filters;
 pub mod stream;
 #[cfg(feature = "_syntax")]
 pub mod syntax;
+#[cfg(any(feature = "_allowance", feature = "_filter"))]
+pub mod work;
 
 #[cfg(feature = "_filter")]
 pub use self::dialects::Dialects;

@@ -17,6 +17,13 @@ pub trait Operator {
 
     /// Does what is due, its inputs' ticks included.
     fn tick(&mut self, _out: &mut Results) {}
+
+    /// Keeps an event that has come while ticks are overdue, to take it after them, if it can.
+    #[doc(hidden)]
+    #[cfg(any(feature = "_allowance", feature = "_rules"))]
+    fn defer(&mut self, _event: &Event<'_>, _now: Time) -> bool {
+        false
+    }
 }
 
 /// What passes from one operator to another: a published event, or a result.
@@ -44,6 +51,9 @@ pub struct Results {
     evicted: u64,
     /// The events that a policy no longer holds.
     spent: Vec<SharedEvent>,
+    /// How many more ticks, keys and results there is time for, if that is limited.
+    room: Option<usize>,
+    is_cut_short: bool,
 }
 
 impl Results {
@@ -60,7 +70,27 @@ impl Results {
 
     /// Gives a result.
     pub fn emit(&mut self, result: impl Into<Item>) {
-        self.items.push(result.into());
+        let item = result.into();
+        self.room =
+            self.room.map(|room| room.saturating_sub(1 + item.event.size() as usize / 4096));
+        self.items.push(item);
+    }
+
+    /// Says whether there is time for one more thing that is due. If not, the step is cut short.
+    pub(crate) fn take_room(&mut self) -> bool {
+        self.is_cut_short |= self.room == Some(0);
+        self.room = self.room.map(|room| room.saturating_sub(1));
+        !self.is_cut_short
+    }
+
+    #[cfg(feature = "_filter")]
+    pub(crate) fn room(&self) -> usize {
+        self.room.unwrap_or(usize::MAX)
+    }
+
+    /// Whether something that is due has been left for a later step.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.is_cut_short
     }
 
     /// Reports that the operator has given up a piece of state for want of room.
@@ -98,24 +128,33 @@ impl Results {
 /// Gives an operator a tick at each of its deadlines up to `now`, so that a broker which is late
 /// finds what a punctual one would have.
 pub fn catch_up(operator: &mut dyn Operator, now: Time) -> Results {
-    catch_up_within(operator, now, usize::MAX).0
+    catch_up_within(operator, now, usize::MAX)
 }
 
-/// As [`catch_up`], but stops once it has had so many ticks and results, and says whether it did.
-pub(crate) fn catch_up_within(
-    operator: &mut dyn Operator,
-    now: Time,
-    most: usize,
-) -> (Results, bool) {
-    let (mut results, mut last, mut ticks) = (Results::default(), None, 0);
-    while let Some(due) = operator.deadline().filter(|due| *due <= now && Some(*due) > last) {
-        if ticks + results.items.len() >= most {
-            return (results, true);
-        }
-        (results.now, last, ticks) = (due, Some(due), ticks + 1);
+/// As [`catch_up`], but it is cut short after so many ticks, keys and results.
+pub fn catch_up_within(operator: &mut dyn Operator, now: Time, room: usize) -> Results {
+    let (mut results, mut last) = (Results { room: Some(room), ..Results::default() }, None);
+    while let Some(due) = operator.deadline().filter(|due| *due <= now && Some(*due) > last)
+        && results.take_room()
+    {
+        (results.now, last) = (due, Some(due));
         operator.tick(&mut results);
     }
     results.now = now;
+    results
+}
+
+/// Gives an operator an event, after a few overdue ticks. If more are overdue, the operator keeps
+/// the event for later. It also says whether the event is lost, since the operator could not.
+#[cfg(any(feature = "_allowance", feature = "_rules"))]
+pub fn offer_to(operator: &mut dyn Operator, event: &Event<'_>, now: Time) -> (Results, bool) {
+    /// Each event does enough that a backlog shrinks however fast they come.
+    const ROOM: usize = 32;
+    let mut results = catch_up_within(operator, now, ROOM);
+    if results.is_cut_short() {
+        return (results, !operator.defer(event, now));
+    }
+    operator.push(event, &mut results);
     (results, false)
 }
 
@@ -132,6 +171,8 @@ pub struct Selection {
     pub notify: Option<Box<str>>,
     /// What its writer should be told, if it is valid and probably not what was meant.
     pub warning: Option<Box<str>>,
+    /// About how many bytes all this takes, with its filter's entries in an index.
+    pub memory: usize,
 }
 
 /// An argument that a plug-in takes.

@@ -60,13 +60,13 @@ impl Route {
         Self { subscription, session, identifier, qos, no_local, retain_as_published, is_direct }
     }
 
-    /// The route of a shared group. It has no use for an identifier, and keeps its founder there.
-    pub(crate) fn lead(subscription: SubscriptionId, founder: SessionId) -> Self {
-        let options = SubscribeOptions { identifier: founder.index() as u32, ..<_>::default() };
+    /// The route of a shared group. It has no use for an identifier, and keeps its payer there.
+    pub(crate) fn lead(subscription: SubscriptionId, payer: SessionId) -> Self {
+        let options = SubscribeOptions { identifier: payer.index() as u32, ..<_>::default() };
         Self::new(subscription, SessionId::NOBODY, &options, false)
     }
 
-    /// Whose limits it counts against. A shared group's founder may have gone.
+    /// Whose limits it counts against. For a shared group that is one of its members.
     pub fn payer(self) -> SessionId {
         self.session().unwrap_or(SessionId::from_index(self.identifier as usize))
     }

@@ -50,7 +50,8 @@ fn filters_change_and_refuse_events_on_either_side_of_routing() -> Outcome {
     Ok(())
 }
 
-/// Reports how many events there were, a second after the first. It echoes `echo` without end.
+/// Reports how many events there were, a second after the first. It echoes `echo` without end, and
+/// `double` twice.
 #[derive(Plugin)]
 #[plugin(service)]
 struct Meter {
@@ -74,6 +75,7 @@ impl Service for Meter {
         match event.topic() {
             "meter" => {}
             "echo" => cx.publish(event.share()),
+            "double" => (0..2).for_each(|_| cx.publish(event.share())),
             _ => {
                 (self.count, self.due) =
                     (self.count + 1, self.due.or(Some(cx.now() + Duration::from_secs(1))))
@@ -109,6 +111,18 @@ fn an_endless_chain_of_events_is_cut() -> Outcome {
     broker.subscribe("echo", &[])?;
     broker.publish("echo", "")?;
     assert_eq!(broker.take().len(), 1 + 1024);
+    Ok(())
+}
+
+#[test]
+fn a_chain_of_events_that_branches_is_cut_by_its_total() -> Outcome {
+    let mut broker = Simulation::builder().with::<Meter>().start()?;
+    broker.subscribe("double", &[])?;
+    for _ in 0..2 {
+        broker.publish("double", "")?;
+        // The last to be routed has brought those that were published to over 10,128.
+        assert_eq!(broker.take().len(), 1 + 5065);
+    }
     Ok(())
 }
 

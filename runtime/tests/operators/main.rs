@@ -1,9 +1,16 @@
 //! Operators, written in `sql` and run on a simulated clock.
 
+#[macro_use]
 #[path = "../common/product.rs"]
 mod product;
+#[allow(dead_code, reason = "the simulated tests use the rest")]
+#[path = "../simulated/packets.rs"]
+mod packets;
 
+mod allowance;
 mod arguments;
+mod broker;
+mod correlation;
 mod eviction;
 mod models;
 mod nesting;

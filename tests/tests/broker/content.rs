@@ -182,7 +182,7 @@ fn a_like_built_to_backtrack_holds_nobody_up() {
     client.subscribe_with(filtered("t", &format!("$data LIKE '{}%b'", "%a_".repeat(5000))));
     client.subscribe_with(filtered("+", &vec!["$data LIKE '%b%'"; 100].join(" OR ")));
     assert_eq!(echoes(&mut client, [Message::new("t", "a".repeat(1 << 20))]).len(), 0);
-    broker.log().wait_for(&["client", "64 MiB of text"]);
+    broker.log().wait_for(&["client", "would cost more than one client's may"]);
 }
 
 #[test]
@@ -270,7 +270,7 @@ fn the_work_of_all_a_clients_filters_on_one_event_is_bounded() {
     (0..100).for_each(|n| greedy.subscribe(&format!("$sub/where=$data LIKE '%25b{n}%25'/t"), 0));
     modest.subscribe_with(filtered("t", "$data LIKE '%aa%'"));
     assert_eq!(echoes(&mut modest, [Message::new("t", "a".repeat(1 << 20))]).len(), 1);
-    broker.log().wait_for(&["greedy", "64 MiB of text"]);
+    broker.log().wait_for(&["greedy", "would cost more than one client's may"]);
 
     let many = (0..30).fold(filtered("f", &format!("a = '{}'", "x".repeat(50_000))), |all, n| {
         all.and(&n.to_string(), 0)
@@ -279,7 +279,7 @@ fn the_work_of_all_a_clients_filters_on_one_event_is_bounded() {
 }
 
 #[test]
-fn an_operator_that_cannot_keep_up_takes_turns_with_other_clients() {
+fn a_client_whose_operator_cannot_keep_up_is_disconnected() {
     let broker = Broker::start("monitor", &[]);
     let _deaf = broker.subscriber(
         V5,
@@ -294,5 +294,5 @@ fn an_operator_that_cannot_keep_up_takes_turns_with_other_clients() {
             publisher.ping();
         }
     }
-    broker.log().wait_for(&["deaf", "more results than the broker can make"]);
+    broker.log().wait_for(&["deaf", "are throttled for 10 s"]);
 }

@@ -10,6 +10,8 @@ pub mod inbound_queue;
 pub mod links;
 #[cfg(any(feature = "_carry", feature = "nats"))]
 pub mod nats_url;
+#[cfg(any(feature = "content", feature = "_rules"))]
+pub mod operator_memory;
 #[cfg(any(feature = "pull", feature = "qos"))]
 pub mod queue_limit;
 #[cfg(feature = "_requests")]

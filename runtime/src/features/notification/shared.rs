@@ -1,51 +1,58 @@
 //! Shared subscriptions: `$share/GROUP/FILTER` gives each event to one member of the group.
 
-use foldhash::HashMap;
-
 use crate::plugin::{Groups, Readiness, features_by_default};
-use crate::query::index::{Positions, RouteSet};
+use crate::query::index::{Exact, Positions, RouteSet, Table};
 use crate::types::ids::SubscriptionId;
 use crate::types::route::Route;
 
 /// Members take turns. One that is behind or away is passed over while another is ready.
 #[derive(Default)]
 pub struct Shared {
-    leads: HashMap<Box<str>, SubscriptionId>,
-    groups: HashMap<SubscriptionId, Group>,
+    leads: Exact<Option<SubscriptionId>>,
+    groups: Table<Group>,
     positions: Positions,
 }
 
 features_by_default!(Shared);
 
-#[derive(Default)]
 struct Group {
+    lead: SubscriptionId,
     members: RouteSet,
     /// The position of the member whose turn is next.
     turn: usize,
 }
 
+fn hash(lead: SubscriptionId) -> u64 {
+    (lead.index() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
 impl Groups for Shared {
     fn lead(&self, name: &str) -> Option<SubscriptionId> {
-        self.leads.get(name).copied()
+        *self.leads.get(name)?
     }
 
     fn join(&mut self, name: &str, lead: SubscriptionId, member: Route) {
-        self.leads.insert(name.into(), lead);
-        self.positions.put(&mut self.groups.entry(lead).or_default().members, member);
+        *self.leads.entry(name) = Some(lead);
+        let found = || Group { lead, members: RouteSet::default(), turn: 0 };
+        let group =
+            self.groups.find_or_insert(hash(lead), |it| it.lead == lead, |it| hash(it.lead), found);
+        self.positions.put(&mut group.members, member);
     }
 
     fn leave(&mut self, name: &str, member: SubscriptionId) {
         if let Some(lead) = self.lead(name)
-            && let Some(group) = self.groups.get_mut(&lead)
+            && let Some(group) = self.groups.find_mut(hash(lead), |it| it.lead == lead)
             && self.positions.remove(&mut group.members, member)
         {
-            self.groups.remove(&lead);
+            self.groups.remove(hash(lead), |it| it.lead == lead);
             self.leads.remove(name);
         }
     }
 
     fn members(&self, lead: SubscriptionId) -> &[Route] {
-        self.groups.get(&lead).map_or(&[], |group| group.members.as_slice())
+        self.groups
+            .find(hash(lead), |it| it.lead == lead)
+            .map_or(&[], |group| group.members.as_slice())
     }
 
     fn choose(
@@ -53,7 +60,7 @@ impl Groups for Shared {
         lead: SubscriptionId,
         mut rank: impl FnMut(Route) -> Option<Readiness>,
     ) -> Option<Route> {
-        let group = self.groups.get_mut(&lead)?;
+        let group = self.groups.find_mut(hash(lead), |it| it.lead == lead)?;
         let members = group.members.as_slice();
         let turn = group.turn.min(members.len());
         let (mut best, mut chosen) = (None, None);

@@ -25,8 +25,15 @@ impl Core for Channel {
         &mut self,
         on: &Interest<'_>,
         route: Route,
-        _: &mut Context<'_>,
+        cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
+        // Each gets a copy of its own, and such a product does not count what a client costs.
+        if cfg!(not(feature = "_allowance"))
+            && !route.is_direct
+            && cx.session(route.session).subscriptions.len() >= 10_000
+        {
+            return Err(Refusal::limit("a client with 10000 subscriptions cannot use `$sub/`"));
+        }
         self.update(on, route);
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! What a plug-in may see and do while the kernel calls it.
 
+#[cfg(feature = "_allowance")]
+pub(crate) mod allowance;
 pub(crate) mod answers;
 #[cfg_attr(not(feature = "_metrics"), path = "no_counters.rs")]
 mod counters;
@@ -65,6 +67,8 @@ pub(crate) enum Action {
     Wake(SessionId),
     Close(ConnectionId, Refusal),
     End(SessionId),
+    #[cfg(feature = "_allowance")]
+    Overdrawn(SessionId),
     #[cfg(feature = "_mailboxes")]
     Unsubscribe(SessionId, Box<str>),
     #[cfg(feature = "_mailboxes")]
@@ -102,6 +106,8 @@ pub struct Context<'a> {
     pub(crate) losses: Losses,
     pub(crate) memory: Memory,
     pub(crate) slice: Slice,
+    #[cfg(feature = "_allowance")]
+    pub(crate) allowances: allowance::Allowances,
     #[cfg(feature = "_tasks")]
     pub(crate) tasks: tasks::Tasks,
     #[cfg(feature = "extension")]
@@ -143,6 +149,8 @@ impl<'a> Context<'a> {
             losses: Losses::default(),
             memory: Memory::new(env.memory),
             slice: Slice::new(env.stopwatch),
+            #[cfg(feature = "_allowance")]
+            allowances: allowance::Allowances::default(),
             #[cfg(feature = "_tasks")]
             tasks: tasks::Tasks::default(),
             #[cfg(feature = "extension")]
@@ -274,7 +282,8 @@ impl<'a> Context<'a> {
     }
 
     /// Publishes an event, once the present one has been routed. It passes the input filters like
-    /// any other. A chain of events that cause one another is cut after 1,024, and that is logged.
+    /// any other. A chain of events that cause one another is cut after 1,024, or once it has
+    /// branched into 10,000, and that is logged.
     pub fn publish(&mut self, event: SharedEvent) {
         self.act(Action::Publish(event, self.causes));
     }

@@ -2,7 +2,9 @@
 
 use crate::plugin::{Interest, Pace};
 use crate::query::filter::Filter;
-use crate::query::stream::{Operator, Selection};
+#[cfg(feature = "_allowance")]
+use crate::query::stream::Operator;
+use crate::query::stream::Selection;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::keys::{Keys, SubscriptionRequest};
 use crate::types::route::{RetainHandling, Route, SubscribeOptions};
@@ -12,8 +14,8 @@ use crate::types::topics;
 const BYTES: usize = size_of::<Subscription>() + 112;
 /// What each level of a topic filter with wildcards takes, if no other filter shares it.
 const BYTES_PER_LEVEL: usize = 128;
-/// What a `where` takes once it is compiled and indexed, for each character.
-const BYTES_PER_CHARACTER: usize = 16;
+/// The part of that which a `+` does not need.
+const BYTES_PER_EDGE: usize = 48;
 
 /// A subscription of one session, or of a shared group as a whole.
 pub struct Subscription {
@@ -25,8 +27,6 @@ pub struct Subscription {
     /// For a member of a group, the subscription that is routed in its stead.
     pub(crate) lead: Option<SubscriptionId>,
     pub(crate) pace: Pace,
-    /// Whether its operator has more results overdue than one turn takes.
-    pub(crate) is_behind: bool,
     /// Most subscriptions have no keys, and pay one pointer for that.
     keyed: Option<Box<(Keys, Selection)>>,
 }
@@ -46,7 +46,6 @@ impl Subscription {
             route,
             lead: None,
             pace,
-            is_behind: false,
             keyed: has_keys.then(|| Box::new((requested.keys, selection))),
         }
     }
@@ -105,15 +104,16 @@ impl Subscription {
 
     /// About how much memory it takes, in the kernel and in its core.
     pub(crate) fn memory(&self) -> u64 {
-        let topic = self.topic();
-        let levels = topic.bytes().filter(|byte| *byte == b'/').count() + 1;
-        let in_trie = if topics::has_wildcards(topic) { levels * BYTES_PER_LEVEL } else { 0 };
-        let Some((keys, _)) = self.keyed.as_deref() else {
-            return (BYTES + 2 * self.name.len() + in_trie) as u64;
-        };
-        let text = [keys.expression(), keys.notify()].into_iter().flatten().map(str::len);
-        let compiled = size_of::<(Keys, Selection)>() + text.sum::<usize>() * BYTES_PER_CHARACTER;
-        (BYTES + 2 * self.name.len() + in_trie + compiled) as u64
+        let (topic, own) = (self.topic(), BYTES + 2 * self.name.len());
+        let count = |wanted| topic.bytes().filter(|byte| *byte == wanted).count();
+        let nodes = (count(b'/') + 1) * BYTES_PER_LEVEL - count(b'+') * BYTES_PER_EDGE;
+        let in_trie = if topics::has_wildcards(topic) { nodes } else { 0 };
+        let compiled = self.keyed.as_deref().map_or(0, |(keys, selection)| {
+            let text = [keys.expression(), keys.notify()].into_iter().flatten().map(str::len);
+            size_of::<(Keys, Selection)>() + 2 * text.sum::<usize>() + selection.memory
+        });
+        // Any member of a group may be the only one, and so answer for its lead.
+        (own * (1 + usize::from(self.lead.is_some())) + in_trie + compiled) as u64
     }
 
     pub(crate) fn interest(&self) -> Interest<'_> {
@@ -124,6 +124,7 @@ impl Subscription {
         self.keyed.as_ref()?.1.filter.as_ref()
     }
 
+    #[cfg(feature = "_allowance")]
     pub(crate) fn operator(&mut self) -> Option<&mut (dyn Operator + 'static)> {
         self.keyed.as_mut()?.1.operator.as_deref_mut()
     }

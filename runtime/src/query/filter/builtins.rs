@@ -45,7 +45,13 @@ pub(super) fn call<'a>(
         let value = evaluator.value(argument)?;
         evaluator.spend(match &value {
             Value::Null => return Ok(Value::Null),
-            Value::List(list) => list.iter().len(),
+            Value::List(list) if builtin == Builtin::HasElement => 8 * list.iter().len(),
+            // Only ASCII changes its case at the speed of a search.
+            Value::Text(_) | Value::Untyped(_)
+                if matches!(builtin, Builtin::Lower | Builtin::Upper) =>
+            {
+                4 * text(&value)?.len()
+            }
             other => other.as_str().map_or(0, str::len),
         })?;
         values.push(value);

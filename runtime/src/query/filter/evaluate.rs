@@ -2,12 +2,16 @@
 
 use smallvec::SmallVec;
 
+use super::value::LONGEST_NUMBER;
 use super::{Expr, Field, Value, arithmetic, builtins, compare};
+use crate::query::work::{self, Work};
 use crate::types::time::Time;
 
 /// The most bytes of text that one evaluation may search or make. With the limits on an
 /// expression's length, this bounds its time however large the event is.
 pub const MAX_WORK: usize = 64 << 20;
+/// The steps that a call of a plug-in's function is taken to cost, beside the text that it is given.
+const STEPS_PER_CALL: usize = 8;
 
 /// Where an expression's fields come from.
 pub trait Values {
@@ -35,7 +39,7 @@ pub enum Fault {
     Math,
     /// A function cannot do what it was asked.
     Function,
-    /// It would search or make too much text.
+    /// It would take more work than is left for it.
     TooMuchWork,
 }
 
@@ -44,20 +48,17 @@ pub(super) type Evaluated<'a> = Result<Value<'a>, Fault>;
 impl Expr {
     /// Its value.
     pub fn evaluate<'a>(&'a self, values: &'a dyn Values) -> Result<Value<'a>, Fault> {
-        Evaluator { values, work_left: MAX_WORK }.value(self)
+        let allowed = work::ask().ok_or(Fault::TooMuchWork)?.text.min(MAX_WORK as i64) as usize;
+        let mut evaluator = Evaluator { values, steps: 0, text_left: allowed };
+        let value = evaluator.value(self);
+        let text = (allowed - evaluator.text_left) as i64;
+        work::spend(Work { text, ..Work::steps(evaluator.steps) });
+        value
     }
 
     /// Whether it is true, or the fault that kept it from being.
     pub fn test(&self, values: &dyn Values) -> Result<bool, Fault> {
-        self.test_within(values, &mut { MAX_WORK })
-    }
-
-    /// As [`test`](Self::test), taking its work from what is left of [`MAX_WORK`].
-    pub fn test_within(&self, values: &dyn Values, work_left: &mut usize) -> Result<bool, Fault> {
-        let mut evaluator = Evaluator { values, work_left: *work_left };
-        let truth = evaluator.truth(self);
-        *work_left = evaluator.work_left;
-        Ok(truth? == Some(true))
+        Ok(self.evaluate(values)?.as_bool() == Some(true))
     }
 
     /// Whether it is true.
@@ -68,17 +69,35 @@ impl Expr {
 
 pub(super) struct Evaluator<'a> {
     pub values: &'a dyn Values,
-    work_left: usize,
+    steps: usize,
+    text_left: usize,
 }
 
 impl<'a> Evaluator<'a> {
     /// Accounts for work on so many bytes.
     pub fn spend(&mut self, bytes: usize) -> Result<(), Fault> {
-        self.work_left = self.work_left.checked_sub(bytes).ok_or(Fault::TooMuchWork)?;
+        let Some(left) = self.text_left.checked_sub(bytes) else {
+            work::give_up();
+            return Err(Fault::TooMuchWork);
+        };
+        self.text_left = left;
         Ok(())
     }
 
+    /// Accounts for reading `value` as a number so many times, as any use of short text may.
+    #[inline]
+    fn spend_on_number(&mut self, value: &Value<'_>, times: usize) -> Result<(), Fault> {
+        value.as_str().map_or(Ok(()), |text| self.spend(text.len().min(LONGEST_NUMBER) * times))
+    }
+
+    fn operands(&mut self, [left, right]: &'a [Expr; 2]) -> Result<[Value<'a>; 2], Fault> {
+        let both = [self.value(left)?, self.value(right)?];
+        both.iter().try_for_each(|value| self.spend_on_number(value, 1))?;
+        Ok(both)
+    }
+
     pub fn value(&mut self, expr: &'a Expr) -> Evaluated<'a> {
+        self.steps += 1;
         let truth = match expr {
             Expr::Constant(constant) => return Ok(constant.value()),
             Expr::Field(field) => return Ok(self.values.get(field)),
@@ -89,7 +108,7 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Cast(to, operand) => return builtins::cast(self.value(operand)?, *to),
             Expr::Arithmetic(operation, numbers, operands) => {
-                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                let [left, right] = self.operands(operands)?;
                 return arithmetic::calculate(*operation, *numbers, &left, &right);
             }
             Expr::Negate(numbers, operand) => {
@@ -99,7 +118,10 @@ impl<'a> Evaluator<'a> {
             Expr::Call(call) => {
                 let function = call.function.0.as_ref().ok_or(Fault::Function)?;
                 let values = call.arguments.iter().map(|argument| self.value(&argument.value));
-                return Ok(function.call(&values.collect::<Result<SmallVec<[_; 8]>, _>>()?));
+                let values = values.collect::<Result<SmallVec<[_; 8]>, _>>()?;
+                self.steps += STEPS_PER_CALL;
+                self.spend(values.iter().filter_map(Value::as_str).map(str::len).sum())?;
+                return Ok(function.call(&values));
             }
 
             Expr::IsNull(operand) => match self.value(operand)? {
@@ -114,13 +136,16 @@ impl<'a> Evaluator<'a> {
             Expr::And(operands) => self.first_that_is(false, operands)?,
             Expr::Or(operands) => self.first_that_is(true, operands)?,
             Expr::Compare(comparison, typing, operands) => {
-                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                let [left, right] = self.operands(operands)?;
                 let length = |value: &Value<'_>| value.as_str().map_or(0, str::len);
                 self.spend(length(&left).min(length(&right)))?;
                 compare::compare(*comparison, *typing, &left, &right)?
             }
             Expr::In(operand, typing, constants) => {
-                compare::is_among(&self.value(operand)?, *typing, constants)?
+                let value = self.value(operand)?;
+                self.steps += constants.len() / 2;
+                self.spend_on_number(&value, constants.len())?;
+                compare::is_among(&value, *typing, constants)?
             }
             Expr::Like(operand, pattern) => match self.value(operand)? {
                 Value::Null => None,

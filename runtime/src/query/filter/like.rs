@@ -91,7 +91,18 @@ impl Pattern {
 
     /// Roughly how many bytes of `text` a match looks at.
     pub(super) fn work_on(&self, text: &str) -> usize {
-        if self.rest.len() > 1 { text.len() } else { 0 }
+        let searched = &self.rest[..self.rest.len().saturating_sub(1)];
+        // A run with `_` is searched for a character at a time.
+        let slowest = searched.iter().map(|run| if run.holes.is_empty() { 1 } else { 4 }).max();
+        let ends = self.head.text.len() + self.rest.last().map_or(0, |run| run.text.len());
+        slowest.unwrap_or(0) * text.len() + 32 * searched.len() + ends.min(text.len())
+    }
+
+    /// About how many bytes it takes.
+    #[cfg(feature = "content")]
+    pub(crate) fn size(&self) -> usize {
+        let runs = std::iter::once(&self.head).chain(&self.rest);
+        runs.map(|run| 2 * size_of::<Run>() + run.text.len() + size_of_val(&*run.holes)).sum()
     }
 
     /// Whether the whole of `text` fits.

@@ -106,7 +106,7 @@ pub(super) fn parse_bool(text: &str) -> Option<bool> {
 }
 
 /// No number that a machine writes is longer, and text is parsed for each comparison.
-const LONGEST_NUMBER: usize = 400;
+pub(super) const LONGEST_NUMBER: usize = 400;
 
 fn parse_number(text: &str) -> Option<Value<'static>> {
     let text = Some(text).filter(|text| text.len() <= LONGEST_NUMBER)?.trim_ascii();

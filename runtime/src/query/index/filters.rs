@@ -31,13 +31,14 @@ impl<V: Default> TopicIndex<V> {
         }
     }
 
-    /// Visits the value of each filter that matches `topic`, once.
+    /// Visits the value of each filter that matches `topic`, once. It gives the number of nodes
+    /// that the trie has taken it through.
     #[inline]
-    pub fn visit(&self, topic: &str, mut visit: impl FnMut(&V)) {
+    pub fn visit(&self, topic: &str, mut visit: impl FnMut(&V)) -> usize {
         if let Some(value) = self.exact.get(topic) {
             visit(value);
         }
-        self.wild.visit(topic, &mut visit);
+        self.wild.visit(topic, &mut visit)
     }
 }
 

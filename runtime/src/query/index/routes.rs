@@ -37,11 +37,10 @@ impl RouteSet {
 pub struct Positions(Vec<u32>);
 
 impl Positions {
-    /// Adds a route to `set`, in place of any that its subscription has there.
-    pub fn put(&mut self, set: &mut RouteSet, route: Route) {
+    /// Adds a route to `set`, in place of any that its subscription has there, which it returns.
+    pub fn put(&mut self, set: &mut RouteSet, route: Route) -> Option<Route> {
         if let Some(position) = self.find(set, route.subscription()) {
-            set.0[position] = route;
-            return;
+            return Some(std::mem::replace(&mut set.0[position], route));
         }
         let index = route.subscription().index();
         if index >= self.0.len() {
@@ -49,6 +48,7 @@ impl Positions {
         }
         self.0[index] = set.0.len() as u32;
         set.0.push(route);
+        None
     }
 
     /// Removes a subscription's route from `set`, and says whether that is now empty.

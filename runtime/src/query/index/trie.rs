@@ -70,39 +70,40 @@ impl<V: Default> Trie<V> {
     }
 
     #[inline]
-    pub fn visit(&self, topic: &str, visit: &mut impl FnMut(&V)) {
+    pub fn visit(&self, topic: &str, visit: &mut impl FnMut(&V)) -> usize {
         if self.is_empty() {
-            return;
+            return 0;
         }
         if !topics::is_system(topic) {
             return self.walk(ROOT, Some(topic), visit);
         }
         let (level, rest) = topics::first_level(topic);
-        if let Some(child) = self.literal_child(ROOT, level) {
-            self.walk(child, rest, visit);
-        }
+        self.literal_child(ROOT, level).map_or(0, |child| self.walk(child, rest, visit))
     }
 
     /// Recursion is as deep as the longest filter, which [`topics::MAX_LEVELS`] bounds.
-    fn walk(&self, mut at: u32, mut topic: Option<&str>, visit: &mut impl FnMut(&V)) {
+    fn walk(&self, mut at: u32, mut topic: Option<&str>, visit: &mut impl FnMut(&V)) -> usize {
+        let mut walked = 0;
         loop {
+            walked += 1;
             let node = &self.nodes[at as usize];
             if let Some(child) = node.all_levels {
                 self.nodes[child.get() as usize].value.iter().for_each(&mut *visit);
             }
             let Some((level, rest)) = topic.map(topics::first_level) else {
-                return node.value.iter().for_each(visit);
+                node.value.iter().for_each(visit);
+                return walked;
             };
             let literal =
                 if node.literal_children > 0 { self.literal_child(at, level) } else { None };
             at = match (literal, node.one_level) {
                 (Some(literal), Some(any)) => {
-                    self.walk(any.get(), rest, visit);
+                    walked += self.walk(any.get(), rest, visit);
                     literal
                 }
                 (Some(literal), None) => literal,
                 (None, Some(any)) => any.get(),
-                (None, None) => return,
+                (None, None) => return walked,
             };
             topic = rest;
         }

@@ -13,7 +13,7 @@ pub struct Budget(Rc<Ledger>);
 
 #[derive(Debug)]
 struct Ledger {
-    limit: u64,
+    limit: Cell<u64>,
     used: Cell<u64>,
     next_serial: Cell<Serial>,
     /// Each key that has state, in whichever operator, by the age of that state's oldest part.
@@ -35,7 +35,7 @@ impl Budget {
     /// A budget of so many bytes.
     pub fn new(bytes: u64) -> Self {
         Self(Rc::new(Ledger {
-            limit: bytes,
+            limit: Cell::new(bytes),
             used: Cell::default(),
             next_serial: Cell::default(),
             evictable: RefCell::default(),
@@ -61,7 +61,18 @@ impl Budget {
     }
 
     pub(super) fn limit(&self) -> u64 {
-        self.0.limit
+        self.0.limit.get()
+    }
+
+    #[cfg(any(feature = "content", feature = "_rules"))]
+    pub(crate) fn set_limit(&self, bytes: u64) {
+        self.0.limit.set(bytes);
+    }
+
+    /// Whether it has a clone, or a charge.
+    #[cfg(feature = "content")]
+    pub(crate) fn is_shared(&self) -> bool {
+        Rc::strong_count(&self.0) > 1
     }
 
     /// Offers a key's state for eviction, until the listing is dropped.
@@ -71,7 +82,7 @@ impl Budget {
     }
 
     /// Evicts the oldest state, whichever operator holds it, until it is no longer overdrawn.
-    pub(super) fn make_room(&self, out: &mut Results) {
+    pub(crate) fn make_room(&self, out: &mut Results) {
         while self.used() > self.limit() {
             let Some((holder, key)) = self.0.evictable.borrow().values().next().cloned() else {
                 return;

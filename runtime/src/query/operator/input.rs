@@ -36,7 +36,7 @@ impl Extractor {
     ) -> Option<T> {
         let published = item.behind.as_ref().unwrap_or(&item.event);
         for event in std::iter::once(&item.event).chain(&item.behind) {
-            let row = self.reader.read(&event.view(), &*self.format, now);
+            let row = self.reader.try_read(&event.view(), &*self.format, now)?;
             if std::ptr::eq(event, published) {
                 row.report_if_hidden(&self.expr, &event.view());
             }
@@ -51,14 +51,16 @@ impl Extractor {
     /// Its value for `event`, which is null after a fault.
     #[doc(hidden)]
     pub fn evaluate(&mut self, event: &Event<'_>, now: Time) -> Constant {
-        let row = self.reader.read(event, &*self.format, now);
+        let Some(row) = self.reader.try_read(event, &*self.format, now) else {
+            return Constant::Null;
+        };
         row.report_if_hidden(&self.expr, event);
         self.expr.evaluate(&row).map_or(Constant::Null, |value| value.to_constant())
     }
 
     /// Whether it is true for `event`.
     pub fn matches(&mut self, event: &Event<'_>, now: Time) -> bool {
-        let row = self.reader.read(event, &*self.format, now);
+        let Some(row) = self.reader.try_read(event, &*self.format, now) else { return false };
         row.report_if_hidden(&self.expr, event);
         self.expr.matches(&row)
     }
@@ -67,7 +69,7 @@ impl Extractor {
     /// may depend on a field of a payload that cannot be read.
     #[doc(hidden)]
     pub fn decide(&mut self, event: &Event<'_>, now: Time) -> Option<bool> {
-        let row = self.reader.read(event, &*self.format, now);
+        let row = self.reader.try_read(event, &*self.format, now)?;
         row.report_if_hidden(&self.expr, event);
         let in_doubt = InDoubt(row);
         if row.is_unreadable() && !is_bare_value(event.payload()) && in_doubt.is_unknown(&self.expr)
@@ -158,6 +160,7 @@ impl Input {
     #[must_use]
     pub fn tick(&mut self, out: &mut Results) -> Items {
         match &mut self.0 {
+            _ if out.is_cut_short() => Items::none(),
             Kind::Operator(operator) if operator.deadline().is_some_and(|due| due <= out.now()) => {
                 Items::of(out.intercept(|out| operator.tick(out)))
             }

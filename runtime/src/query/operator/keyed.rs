@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::budget::{Holder, Listing, Serial};
 use super::{Budget, Charge, Key};
 use crate::query::stream::Results;
+use crate::query::work::{self, Work};
 use crate::types::time::Time;
 
 /// What is kept for one key. It holds a [`Charge`] for each of its parts, and its default holds none.
@@ -46,6 +47,8 @@ struct Entry<S> {
 
 /// About what a key takes in the trees of deadlines and of evictions, whose nodes are half full.
 const INDEXES: usize = 112;
+/// Finding a key, and moving it in those trees.
+const PER_CHANGE: Work = Work::steps(16);
 
 impl<S: State> Keyed<S> {
     /// An empty table, whose state counts against `budget`.
@@ -62,6 +65,7 @@ impl<S: State> Keyed<S> {
         out: &mut Results,
         change: impl FnOnce(&mut S, &Budget, &mut Results) -> T,
     ) -> T {
+        work::spend(PER_CHANGE);
         let budget = &self.0.budget;
         let before = budget.used();
         let outcome = self.0.change(key, |state| change(state, budget, out));
@@ -81,11 +85,18 @@ impl<S: State> Keyed<S> {
         self.0.due.borrow().keys().next().map(|&(time, _)| time)
     }
 
-    /// Calls `fire` for each key whose deadline has come.
+    /// Calls `fire` for each key whose deadline has come. If they are many, it leaves some for
+    /// another tick at the same time.
     pub fn tick(&mut self, out: &mut Results, mut fire: impl FnMut(&Key, &mut S, &mut Results)) {
         let until = (out.now(), Serial::MAX);
-        let due: Vec<_> = self.0.due.borrow().range(..=until).map(|(_, key)| key.clone()).collect();
+        let most = out.room().saturating_add(1);
+        let due =
+            Vec::from_iter(self.0.due.borrow().range(..=until).take(most).map(|it| it.1.clone()));
         for key in due {
+            if !out.take_room() {
+                break;
+            }
+            work::spend(PER_CHANGE);
             self.0.change(&key, |state| fire(&key, state, out));
         }
         self.0.budget.make_room(out);

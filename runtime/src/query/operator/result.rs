@@ -3,6 +3,7 @@
 use super::json;
 use crate::query::filter::Value;
 use crate::query::stream::{Item, Results};
+use crate::query::work::{self, Work};
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
 use crate::types::json_text::write_string;
 
@@ -64,6 +65,7 @@ impl Draft {
     /// [`MAX_RESULT`] counts as an eviction instead.
     pub fn emit(mut self, last: &Item, out: &mut Results) {
         self.json.push_str(if self.json.is_empty() { "{}" } else { "}" });
+        work::spend(Work { steps: 32, text: 2 * self.json.len() as i64 });
         if self.json.len() > MAX_RESULT {
             return out.count_eviction();
         }

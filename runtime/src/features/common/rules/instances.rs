@@ -7,20 +7,23 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
+use crate::features::common::operator_memory::OperatorMemory;
 use crate::query::filter::{Expr, Format, Mistake};
-use crate::query::operator::{Budget, BuildContext, Operators};
-use crate::query::stream::{Operator, Results, Selection, catch_up};
-use crate::types::event::OriginScopes;
+use crate::query::operator::{BuildContext, Operators};
+use crate::query::stream::{Operator, Results, Selection, catch_up_within, offer_to};
+use crate::types::event::{Event, OriginScopes};
 use crate::types::registry::Registry;
 use crate::types::time::{Time, Timers};
 
 /// Past this, the instance that is oldest is evicted.
 const MAX_PER_RULE: usize = 20_000;
+/// The most ticks, keys and results of all rules in one turn.
+const ROOM_PER_TURN: usize = 4096;
 
 /// What it takes to make one more operator for a rule, and those that it has.
 pub(super) struct Pattern {
     condition: Expr,
-    budget: Budget,
+    pub memory: OperatorMemory,
     by_origin: HashMap<Option<OriginScopes>, usize>,
     oldest_first: VecDeque<Option<OriginScopes>>,
 }
@@ -38,7 +41,7 @@ impl Pattern {
     /// All its instances together may hold `memory` bytes.
     pub fn new(condition: Expr, memory: u64) -> Self {
         let (by_origin, oldest_first) = Default::default();
-        Self { condition, budget: Budget::new(memory), by_origin, oldest_first }
+        Self { condition, memory: OperatorMemory::new(memory), by_origin, oldest_first }
     }
 }
 
@@ -49,29 +52,31 @@ impl Instances {
 
     pub fn compile(
         &self,
-        Pattern { condition, budget, .. }: &Pattern,
+        Pattern { condition, memory, .. }: &Pattern,
     ) -> Result<Selection, Mistake> {
         let Self { operators, format, registry, .. } = self;
-        BuildContext { operators: &**operators, format, registry, budget }
+        BuildContext { operators: &**operators, format, registry, budget: &memory.state }
             .compile(condition.clone())
     }
 
-    /// Brings the instance of `origin_scopes` up to `now`, and has `step` done to it.
-    pub fn run(
+    /// Gives `event` to the instance of its origin scopes. It also says whether the event is lost,
+    /// since the instance is too far behind.
+    pub fn offer(
         &mut self,
         (rule, pattern): (usize, &mut Pattern),
-        origin_scopes: &Option<OriginScopes>,
+        event: &Event<'_>,
         now: Time,
-        step: impl FnOnce(&mut dyn Operator, &mut Results),
-    ) -> Results {
+    ) -> (Results, bool) {
+        let origin_scopes = &event.publisher().origin_scopes;
         let is_new = !pattern.by_origin.contains_key(origin_scopes);
         if is_new && let Ok(Selection { operator: Some(operator), .. }) = self.compile(pattern) {
+            let operator = pattern.memory.with_backlog(operator);
             pattern.by_origin.insert(origin_scopes.clone(), self.all.insert((rule, operator)));
             pattern.oldest_first.push_back(origin_scopes.clone());
         }
-        let mut given = match pattern.by_origin.get(origin_scopes) {
-            Some(&id) => self.advance(id, now, step),
-            None => Results::at(now),
+        let (mut given, is_lost) = match pattern.by_origin.get(origin_scopes) {
+            Some(&id) => self.advance(id, |operator| offer_to(operator, event, now)),
+            None => (Results::at(now), false),
         };
         if pattern.by_origin.len() > MAX_PER_RULE
             && let Some(id) =
@@ -81,28 +86,31 @@ impl Instances {
             self.timers.set(id, None);
             given.count_eviction();
         }
-        given
+        (given, is_lost)
     }
 
     pub fn deadline(&self) -> Option<Time> {
         self.timers.next()
     }
 
-    /// What the instances give whose deadlines have come, each with the position of its rule.
+    /// What the instances give whose deadlines have come, each with the position of its rule. If that
+    /// is much, the rest stay due.
     pub fn tick(&mut self, now: Time) -> Vec<(usize, Results)> {
-        let due: Vec<_> = std::iter::from_fn(|| self.timers.pop_due(now)).collect();
-        due.into_iter().map(|id| (self.all[id].0, self.advance(id, now, |_, _| {}))).collect()
+        let (mut given, mut room) = (Vec::new(), ROOM_PER_TURN);
+        // An instance needs room for a tick and a key to get anywhere.
+        while room > 1
+            && let Some(id) = self.timers.pop_due(now)
+        {
+            let results = self.advance(id, |operator| catch_up_within(operator, now, room));
+            room = results.room().min(room - 1);
+            given.push((self.all[id].0, results));
+        }
+        given
     }
 
-    fn advance(
-        &mut self,
-        id: usize,
-        now: Time,
-        step: impl FnOnce(&mut dyn Operator, &mut Results),
-    ) -> Results {
+    fn advance<T>(&mut self, id: usize, step: impl FnOnce(&mut dyn Operator) -> T) -> T {
         let operator = &mut *self.all[id].1;
-        let mut given = catch_up(operator, now);
-        step(operator, &mut given);
+        let given = step(operator);
         self.timers.set(id, operator.deadline());
         given
     }

@@ -13,9 +13,11 @@ use self::instances::{Instances, Pattern};
 pub use self::rule::{Rule, call, like, named, positional};
 use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
+use super::operator_memory;
 use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Service, Triggers};
 use crate::query::filter::{Filter, Format, Reader, Values, report_unreadable};
 use crate::query::stream::Results;
+use crate::query::work::{self, Work};
 use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
@@ -33,6 +35,8 @@ pub struct Rules {
     results: Reader,
     instances: Instances,
     setbacks: Setbacks,
+    /// Whether any operator may have been stopped from growing.
+    is_restricted: bool,
 }
 
 struct Running {
@@ -63,6 +67,7 @@ impl Feature for Rules {
             events: Reader::default(),
             results: Reader::default(),
             setbacks: Setbacks::default(),
+            is_restricted: false,
         })
     }
 }
@@ -125,9 +130,10 @@ impl Rules {
                 out.send(outlet, event, &row);
                 continue;
             };
-            let origin_scopes = &event.publisher().origin_scopes;
-            let given =
-                instances.run((index, pattern), origin_scopes, now, |it, out| it.push(event, out));
+            let (given, is_lost) = instances.offer((index, pattern), event, now);
+            if is_lost {
+                out.setbacks.count(outlet.number, Setback::Behind, 1, now);
+            }
             out.send_results(outlet, given, results, &**format);
         }
     }
@@ -141,6 +147,34 @@ impl Rules {
         if self.setbacks.deadline().is_some_and(|due| due <= now) {
             self.setbacks.report();
         }
+    }
+
+    fn count_memory(&mut self, cx: &mut Context<'_>) {
+        self.is_restricted = true;
+        let holders = self.rules.iter();
+        let holders =
+            holders.filter_map(|it| Some((it.outlet.number, &it.pattern.as_ref()?.memory)));
+        if let Some((rule, evictions @ 1..)) = operator_memory::count(holders, cx) {
+            self.setbacks.count(rule, Setback::ShortOfMemory, evictions, cx.now());
+        }
+    }
+
+    /// Has `run` publish through `cx`, and counts its work towards the time slice.
+    fn serve(
+        &mut self,
+        cx: &mut Context<'_>,
+        run: impl FnOnce(&mut Self, Time, &mut dyn FnMut(SharedEvent)),
+    ) {
+        if self.is_restricted && !cx.is_memory_tight() {
+            self.is_restricted = false;
+            let patterns = self.rules.iter().filter_map(|rule| rule.pattern.as_ref());
+            patterns.for_each(|pattern| pattern.memory.allow_growth());
+        }
+        let served = work::within(Work::UNLIMITED, || {
+            work::spend(Work::steps(self.rules.len()));
+            run(self, cx.now(), &mut |event| cx.publish(event));
+        });
+        cx.spend(served.spent.in_slice());
     }
 }
 
@@ -189,7 +223,8 @@ impl Output<'_> {
 impl Service for Rules {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match event {
-            Lifecycle::Tick => self.tick(cx.now(), &mut |event| cx.publish(event)),
+            Lifecycle::Tick => self.serve(cx, Self::tick),
+            Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Measure => self.setbacks.meter(&mut cx.counters),
             Lifecycle::Stopping => self.setbacks.report(),
             _ => {}
@@ -201,7 +236,7 @@ impl Service for Rules {
     }
 
     fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
-        self.offer(event, cx.now(), &mut |event| cx.publish(event));
+        self.serve(cx, |rules, now, publish| rules.offer(event, now, publish));
     }
 }
 
@@ -211,7 +246,9 @@ impl Triggers for Rules {
     }
 
     fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context<'_>) {
-        self.offer_to(|own| own == filter, event, cx.now(), &mut |event| cx.publish(event));
+        self.serve(cx, |rules, now, publish| {
+            rules.offer_to(|own| own == filter, event, now, publish)
+        });
     }
 
     fn would_act(&mut self, event: &Event<'_>, cx: &Context<'_>) -> bool {

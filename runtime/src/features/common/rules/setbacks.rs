@@ -13,7 +13,9 @@ const REPORT_EVERY: Duration = Duration::from_secs(5);
 pub(super) enum Setback {
     MissingValue,
     InvalidTopic,
+    Behind,
     Eviction,
+    ShortOfMemory,
 }
 
 impl Setback {
@@ -23,6 +25,12 @@ impl Setback {
                 "dropped an event: a field in `publish` is missing, or is no text, number or boolean"
             }
             Self::InvalidTopic => "dropped an event: its topic would be empty or over 65535 bytes",
+            Self::Behind => {
+                "dropped an event: its operator gives more results than the broker can make"
+            }
+            Self::ShortOfMemory => {
+                "evicted an operator's state: the broker is near `limits.memory`"
+            }
             Self::Eviction => "evicted an operator's state: `content.operator-memory` is used up",
         }
     }
@@ -33,6 +41,7 @@ pub(super) struct Setbacks {
     /// Since the gauges were last measured.
     unmetered_evictions: u64,
     unmetered_drops: u64,
+    unmetered_losses: u64,
     /// By the number of the rule: how many there were after the one that was logged.
     unreported: BTreeMap<(usize, Setback), u64>,
     next_report: Option<Time>,
@@ -43,7 +52,8 @@ impl Setbacks {
     #[cold]
     pub fn count(&mut self, rule: usize, setback: Setback, times: u64, now: Time) {
         match setback {
-            Setback::Eviction => self.unmetered_evictions += times,
+            Setback::Behind => self.unmetered_losses += times,
+            Setback::Eviction | Setback::ShortOfMemory => self.unmetered_evictions += times,
             Setback::MissingValue | Setback::InvalidTopic => self.unmetered_drops += times,
         }
         self.next_report.get_or_insert(now + REPORT_EVERY);
@@ -61,6 +71,10 @@ impl Setbacks {
         match std::mem::take(&mut self.unmetered_drops) {
             0 => {}
             count => counters.count_drops("a rule could make no topic for it", count),
+        }
+        match std::mem::take(&mut self.unmetered_losses) {
+            0 => {}
+            count => counters.count_drops("a rule's operator was too far behind", count),
         }
     }
 

@@ -40,6 +40,23 @@ struct More {
     crowds: BTreeMap<usize, Vec<Entry>>,
 }
 
+/// What a filter has in crowds, which an event goes through from end to end.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Crowded {
+    pub entries: usize,
+    /// Whether the evaluator is asked for any of them.
+    pub is_scanned: bool,
+}
+
+impl Crowded {
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            entries: self.entries + other.entries,
+            is_scanned: self.is_scanned | other.is_scanned,
+        }
+    }
+}
+
 fn crowd_of(filter: usize) -> usize {
     filter / 256
 }
@@ -70,9 +87,9 @@ impl Bucket {
         self.more.as_ref().and_then(|more| more.branches.get(&field)).map_or(0, |it| it.keyed.len())
     }
 
-    /// Files an alternative that has come here by `taken` steps. Says whether it has ended up in a
-    /// crowd, with the evaluator to be asked.
-    pub fn insert(&mut self, filing: &Filing<'_>, taken: usize, is_in_crowd: bool) -> bool {
+    /// Files an alternative that has come here by `taken` steps. Says how many of its entries have
+    /// ended up in a crowd.
+    pub fn insert(&mut self, filing: &Filing<'_>, taken: usize, is_in_crowd: bool) -> Crowded {
         let (entry, is_complete) = filing.entry(taken);
         let is_crowded = self.entries.len() >= CROWDED;
         // A few filters are not worth the tables below. Once those exist, an entry here would only
@@ -92,9 +109,11 @@ impl Bucket {
                 entries.reserve_exact(1 + entries.len() / 4);
             }
             entries.push(entry);
-            return (is_crowded || is_in_crowd) && !entry.nominee.is_certain();
+            let is_in_crowd = is_crowded || is_in_crowd;
+            let is_scanned = is_in_crowd && !entry.nominee.is_certain();
+            return Crowded { entries: is_in_crowd.into(), is_scanned };
         };
-        slots.iter().fold(false, |is_scanned, slot| {
+        slots.iter().fold(Crowded::default(), |crowded, slot| {
             let branch = self.more.get_or_insert_default().branches.entry(field).or_default();
             let bounds = if matches!(slot, Slot::Keyed(_)) {
                 0
@@ -102,7 +121,7 @@ impl Bucket {
                 branch.at_most.len() + branch.at_least.len()
             };
             let is_in_crowd = is_in_crowd || bounds >= CROWDED_BOUNDS;
-            branch.make_bucket(*slot).insert(filing, taken + 1, is_in_crowd) | is_scanned
+            branch.make_bucket(*slot).insert(filing, taken + 1, is_in_crowd).and(crowded)
         })
     }
 

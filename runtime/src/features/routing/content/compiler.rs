@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
-
-use super::TOO_MUCH_WORK;
+use super::holders::Holders;
+use crate::features::common::operator_memory::OperatorMemory;
 use crate::plugin::Context;
 use crate::query::Dialects;
-use crate::query::filter::{Fault, Filter, Language, MAX_LENGTH, Mistake, Reader};
-use crate::query::operator::{Budget, BuildContext};
+use crate::query::filter::{Filter, Language, MAX_LENGTH, Mistake, Reader};
+use crate::query::operator::BuildContext;
 use crate::query::stream::Selection;
+use crate::query::work::{self, Work};
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
 use crate::types::keys::Keys;
@@ -20,19 +20,14 @@ use crate::types::registry::Kind;
 pub(super) struct Compiler {
     dialects: Dialects,
     /// Of the clients that have subscribed with an operator.
-    budgets: HashMap<SessionId, Budget>,
+    pub holders: Holders,
     /// The filter that was last tried on a retained event, since the next will be too.
     replaying: Option<(Filter, Reader)>,
 }
 
 impl Compiler {
     pub fn new(dialects: Dialects) -> Self {
-        Self { dialects, budgets: HashMap::default(), replaying: None }
-    }
-
-    /// The session has ended.
-    pub fn forget(&mut self, session: SessionId) {
-        self.budgets.remove(&session);
+        Self { dialects, holders: Holders::default(), replaying: None }
     }
 
     pub fn compile(
@@ -59,20 +54,18 @@ impl Compiler {
         let parsed =
             self.dialects.languages.parse(&dialect, text).ok_or_else(unknown)?.map_err(refuse)?;
 
-        let budget = self
-            .budgets
-            .get(&owner)
-            .cloned()
-            .unwrap_or_else(|| Budget::new(self.dialects.operator_memory));
+        let memory = self.holders.get(owner).cloned();
+        let memory = memory.unwrap_or_else(|| OperatorMemory::new(self.dialects.operator_memory));
         let build_cx = BuildContext {
             operators: &self.dialects.operators,
             format: &self.dialects.format(),
             registry,
-            budget: &budget,
+            budget: &memory.state,
         };
-        let selection = build_cx.compile(parsed.expr).map_err(refuse)?;
-        if selection.operator.is_some() {
-            self.budgets.insert(owner, budget);
+        let mut selection = build_cx.compile(parsed.expr).map_err(refuse)?;
+        if let Some(operator) = selection.operator {
+            selection.operator = Some(memory.with_backlog(operator));
+            self.holders.insert(owner, memory);
         }
         let warning = parsed.warning.map(|slip| placed(slip).into());
         Ok(Selection { notify: parsed.notify.map(Box::from), warning, ..selection })
@@ -87,11 +80,16 @@ impl Compiler {
         self.replaying.take_if(|(last, _)| !Rc::ptr_eq(last, filter));
         let (_, reader) =
             self.replaying.get_or_insert_with(|| (Rc::clone(filter), Reader::of(filter)));
-        let row = reader.read(event, &*self.dialects.format(), cx.now());
-        row.report_if_hidden(filter, event);
-        match filter.test(&row) {
-            Err(Fault::TooMuchWork) => Err(TOO_MUCH_WORK),
-            tested => Ok(tested == Ok(true)),
+        let tested = work::within(Work::UNLIMITED, || {
+            reader.try_read(event, &*self.dialects.format(), cx.now()).is_some_and(|row| {
+                row.report_if_hidden(filter, event);
+                filter.matches(&row)
+            })
+        });
+        cx.spend(tested.spent.in_slice());
+        if tested.has_given_up {
+            return Err("its filter would search more than 64 MiB of text");
         }
+        Ok(tested.value)
     }
 }

@@ -34,7 +34,15 @@ pub(super) struct Nominees<'a> {
     pub list: &'a mut Vec<Nominee>,
     /// What will be read next, by filter. It is fetched while the checks are made.
     pub sole_routes: &'a [Option<Route>],
+    /// How many entries have been checked.
+    pub checked: usize,
+    /// Once those are many, one in [`ENTRIES_PER_SAMPLE`] of the rest, whose clients pay for them.
+    pub samples: &'a mut Vec<Nominee>,
 }
+
+/// So many entries are checked for an event at nobody's cost.
+const FREE_ENTRIES: usize = 1024;
+pub(super) const ENTRIES_PER_SAMPLE: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
@@ -101,7 +109,12 @@ impl Check {
 /// Appends the nominee of each entry whose check the event passes.
 #[inline]
 pub(super) fn scan(entries: &[Entry], row: Row<'_>, nominees: &mut Nominees<'_>) {
-    let Nominees { list, sole_routes } = nominees;
+    let Nominees { list, sole_routes, checked, samples } = nominees;
+    if *checked > FREE_ENTRIES {
+        let first = checked.next_multiple_of(ENTRIES_PER_SAMPLE) - *checked;
+        samples.extend(entries.iter().skip(first).step_by(ENTRIES_PER_SAMPLE).map(|it| it.nominee));
+    }
+    *checked += entries.len();
     entries.iter().for_each(|it| prefetch_index(*sole_routes, it.nominee.filter()));
     // Neighbours mostly test one field.
     let mut last_number = None;

@@ -66,6 +66,11 @@ impl<'f> Filing<'f> {
         Self { filter, is_exact, depth: affordable.count(), steps }
     }
 
+    /// The most buckets that it can be filed in.
+    pub fn copies(&self) -> usize {
+        self.steps[..self.depth].iter().map(|step| step.slots.len()).product()
+    }
+
     /// The field and the slots of the step that follows `taken` others.
     pub fn step(&self, taken: usize) -> Option<(FieldId, &[Slot<'f>])> {
         self.steps[..self.depth].get(taken).map(|step| (step.field, &step.slots[..]))

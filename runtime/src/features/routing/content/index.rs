@@ -4,22 +4,26 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use slab::Slab;
 
-use super::bucket::Bucket;
-use super::entry::{Nominee, Nominees};
+use super::bucket::{Bucket, Crowded};
+use super::entry::{ENTRIES_PER_SAMPLE, Nominee, Nominees};
 use super::filing::Filing;
+use super::footprint;
+use super::payers::Payers;
 use super::plan::{Plan, Test};
-use crate::query::filter::{
-    Fault, FieldId, Filter, Format, MAX_WORK, Reader, Row, Value, report_unreadable,
-};
+use crate::query::filter::{Expr, FieldId, Filter, Format, Reader, Row, Value, report_unreadable};
 use crate::query::index::{Positions, RouteSet, Table, TopicIndex};
+use crate::query::work::{self, Work};
 use crate::types::event::Event;
-use crate::types::ids::SessionId;
 use crate::types::route::Route;
 use crate::types::time::Time;
+
+/// The [weight](Filed::weight) of a short filter that is evaluated for each event.
+pub(super) const SCANNED: usize = 16;
+/// Beyond this many fields, each new one has a weight. Their tables grow in one step.
+const FREE_FIELDS: usize = 1024;
 
 /// Finds the routes whose topic filter and filter an event meets.
 pub struct Index<F> {
@@ -41,10 +45,16 @@ pub struct Index<F> {
     nominees: Vec<Nominee>,
     /// A bit for each filter, all clear between events.
     marks: Vec<u64>,
-    /// The text that each client's filters have searched in the last event, where that is much.
-    work: HashMap<SessionId, usize>,
-    /// Routes whose filter gave up on the last event.
-    overworked: Vec<Route>,
+    samples: Vec<Nominee>,
+}
+
+/// What has come of an [`Index::insert`].
+pub struct Filed {
+    /// About how many steps the filter may cost each event, since the index cannot tell it from many
+    /// others. It is zero for a filter that is only found by the events that come near it.
+    pub weight: usize,
+    /// The route that its subscription had.
+    pub replaced: Option<Route>,
 }
 
 /// What is subscribed with one topic filter.
@@ -63,7 +73,7 @@ struct Shared {
     routes: RouteSet,
     scope: u32,
     lead: Option<FieldId>,
-    is_scanned: bool,
+    weight: u32,
 }
 
 /// Spreads 32 bits of a hash over all that a table looks at.
@@ -87,14 +97,12 @@ impl<F: Format> Index<F> {
             positions: Positions::default(),
             nominees: Vec::new(),
             marks: Vec::new(),
-            work: HashMap::default(),
-            overworked: Vec::new(),
+            samples: Vec::new(),
         }
     }
 
     /// Adds a route, in place of any that its subscription has with the same topic and filter.
-    /// Says whether the filter is *scanned*: one of many that the index cannot tell apart.
-    pub fn insert(&mut self, topic: &str, filter: &Filter, route: Route) -> bool {
+    pub fn insert(&mut self, topic: &str, filter: &Filter, route: Route) -> Filed {
         let scope = self.scopes.entry(topic);
         if scope.filters == 0 {
             self.scopes_made = self.scopes_made.wrapping_add(1);
@@ -108,36 +116,49 @@ impl<F: Format> Index<F> {
         let id =
             self.by_tree.find_or_insert(widened(hash), is_it, |it| widened(it.0), make).1 as usize;
         if id == vacant {
+            let free_fields = self.reader.len().max(FREE_FIELDS);
             self.reader.add_all(filter);
             for field in payload_fields(filter, &self.reader) {
                 *self.payload_fields.entry((scope.id, field)).or_default() += 1;
             }
             let plan = Plan::of(filter, &self.reader);
             let lead = most_telling_field(&plan, &scope.root);
-            let is_scanned = filings(id, plan, lead)
-                .fold(false, |any, it| scope.root.insert(&it, 0, false) | any);
+            let crowded = filings(id, plan, lead).map(|it| scope.root.insert(&it, 0, false));
+            let Crowded { entries, is_scanned } = crowded.fold(Crowded::default(), Crowded::and);
+            let steps = if is_scanned { steps_of(filter).max(SCANNED) } else { 0 };
+            let weight =
+                (steps.max(entries) + self.reader.len().saturating_sub(free_fields)) as u32;
             scope.filters += 1;
             let (filter, routes, scope) = (Rc::clone(filter), RouteSet::default(), scope.id);
-            self.filters.insert(Shared { filter, routes, scope, lead, is_scanned });
+            self.filters.insert(Shared { filter, routes, scope, lead, weight });
             if id == self.sole_routes.len() {
                 self.sole_routes.push(None);
                 self.marks.resize(id / 64 + 1, 0);
             }
         }
-        self.positions.put(&mut self.filters[id].routes, route);
+        let replaced = self.positions.put(&mut self.filters[id].routes, route);
         self.sole_routes[id] = self.filters[id].routes.sole();
-        self.filters[id].is_scanned
+        Filed { weight: self.filters[id].weight as usize, replaced }
     }
 
-    /// Takes back an [`insert`](Self::insert), and says what that said.
-    pub fn remove(&mut self, topic: &str, filter: &Filter, route: Route) -> bool {
+    /// About how many bytes `filter` would take here, with its tree.
+    pub(super) fn footprint(&self, filter: &Filter) -> usize {
+        let is_known = filter.fields().all(|field| self.reader.id_of(field).is_some());
+        let own = (!is_known).then(|| Reader::of(filter));
+        let plan = Plan::of(filter, own.as_ref().unwrap_or(&self.reader));
+        let entries = filings(0, plan, None).map(|filing| filing.copies()).sum();
+        footprint::of_filter(filter, entries, &self.reader)
+    }
+
+    /// Takes back an [`insert`](Self::insert), and gives the weight that that gave.
+    pub fn remove(&mut self, topic: &str, filter: &Filter, route: Route) -> usize {
         let scope = self.scopes.entry(topic);
         let hash = self.hasher.hash_one((topic, filter)) as u32;
         let is_it =
             |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(scope.id, filter);
-        let Some(&(_, id)) = self.by_tree.find(widened(hash), is_it) else { return false };
-        let Shared { routes, lead, is_scanned, .. } = &mut self.filters[id as usize];
-        let is_scanned = *is_scanned;
+        let Some(&(_, id)) = self.by_tree.find(widened(hash), is_it) else { return 0 };
+        let Shared { routes, lead, weight, .. } = &mut self.filters[id as usize];
+        let weight = *weight as usize;
         let is_unused = self.positions.remove(routes, route.subscription());
         self.sole_routes[id as usize] = routes.sole();
         if is_unused {
@@ -154,11 +175,12 @@ impl<F: Format> Index<F> {
             self.by_tree.remove(widened(hash), |it| it.1 == id);
             self.drop_if_unused(topic);
         }
-        is_scanned
+        weight
     }
 
-    pub(super) fn insert_unfiltered(&mut self, topic: &str, route: Route) {
-        self.positions.put(&mut self.scopes.entry(topic).unfiltered, route);
+    pub(super) fn insert_unfiltered(&mut self, topic: &str, route: Route) -> Filed {
+        let replaced = self.positions.put(&mut self.scopes.entry(topic).unfiltered, route);
+        Filed { weight: 0, replaced }
     }
 
     pub(super) fn remove_unfiltered(&mut self, topic: &str, route: Route) {
@@ -177,30 +199,58 @@ impl<F: Format> Index<F> {
     /// filter's topic matches.
     #[inline]
     pub fn route(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
+        self.route_for(&mut (), event, now, found);
+    }
+
+    /// As [`route`](Self::route), at the cost of the routes' clients.
+    #[inline]
+    pub(super) fn route_for(
+        &mut self,
+        payers: &mut impl Payers,
+        event: &Event<'_>,
+        now: Time,
+        found: &mut Vec<Route>,
+    ) {
         let mut is_filtered = false;
-        self.scopes.visit(event.topic(), |scope| {
+        let walked = self.scopes.visit(event.topic(), |scope| {
             scope.unfiltered.append_to(found);
             is_filtered |= scope.filters > 0;
         });
+        payers.share(Work::steps(walked));
         if is_filtered {
-            self.route_by_content(event, now, found);
+            self.route_by_content(payers, event, now, found);
         }
     }
 
     #[inline(never)]
-    fn route_by_content(&mut self, event: &Event<'_>, now: Time, found: &mut Vec<Route>) {
+    fn route_by_content(
+        &mut self,
+        payers: &mut impl Payers,
+        event: &Event<'_>,
+        now: Time,
+        found: &mut Vec<Route>,
+    ) {
         let row = self.reader.read(event, &self.format, now);
         self.nominees.clear();
-        let nominees = &mut Nominees { list: &mut self.nominees, sole_routes: &self.sole_routes };
+        let nominees = &mut Nominees {
+            list: &mut self.nominees,
+            sole_routes: &self.sole_routes,
+            checked: 0,
+            samples: &mut self.samples,
+        };
         self.scopes.visit(event.topic(), |scope| {
             if row.is_unreadable() && scope.misses_field(row, &self.payload_fields) {
                 report_unreadable(event, now);
             }
             scope.root.nominate(row, nominees);
         });
+        payers.share(Work { steps: nominees.checked as i64, text: event.size() as i64 });
+        for sample in self.samples.drain(..) {
+            let route = self.sole_routes[sample.filter()];
+            let route = route.unwrap_or_else(|| self.filters[sample.filter()].routes.as_slice()[0]);
+            payers.charge(route.payer(), Work::steps(ENTRIES_PER_SAMPLE));
+        }
         drop_repeats(&mut self.nominees, &mut self.marks);
-        self.overworked.clear();
-        self.work.clear();
         for nominee in &self.nominees {
             if let Some(route) = self.sole_routes[nominee.filter()].filter(|_| nominee.is_certain())
             {
@@ -208,18 +258,10 @@ impl<F: Format> Index<F> {
                 continue;
             }
             let shared = &self.filters[nominee.filter()];
-            match if nominee.is_certain() { Ok(true) } else { shared.test(row, &mut self.work) } {
-                Ok(true) => shared.routes.append_to(found),
-                Err(Fault::TooMuchWork) => shared.routes.append_to(&mut self.overworked),
-                Ok(false) | Err(_) => {}
+            if nominee.is_certain() || shared.test(row, payers) {
+                shared.routes.append_to(found);
             }
         }
-    }
-
-    /// A route whose filter has given up on the last event.
-    #[inline]
-    pub(super) fn pop_overworked(&mut self) -> Option<Route> {
-        self.overworked.pop()
     }
 
     #[cfg(test)]
@@ -249,24 +291,43 @@ impl Scope {
 }
 
 impl Shared {
-    /// Evaluates it, unless all who have it have used up their share of work on this event.
-    fn test(&self, row: Row<'_>, work: &mut HashMap<SessionId, usize>) -> Result<bool, Fault> {
-        const TOO_LITTLE_TO_COUNT: usize = 1024;
-        let payers = || self.routes.as_slice().iter().map(|route| route.payer());
-        let spent = |payer| work.get(&payer).copied().unwrap_or(0);
-        let least_spent = if work.is_empty() { None } else { payers().map(spent).min() };
-        let allowed = MAX_WORK.saturating_sub(least_spent.unwrap_or(0));
-        let mut left = allowed;
-        let verdict = self.filter.test_within(&row, &mut left);
-        if allowed - left > TOO_LITTLE_TO_COUNT {
-            payers().for_each(|payer| *work.entry(payer).or_default() += allowed - left);
+    /// Evaluates it at the cost of the first who has it, or else of the one with the most work left.
+    /// If that is too little, all miss the event.
+    fn test(&self, row: Row<'_>, payers: &mut impl Payers) -> bool {
+        let routes = self.routes.as_slice();
+        let mut payer = routes[0].payer();
+        let mut left = payers.work_left(payer);
+        for is_last_try in [routes.len() == 1, true] {
+            let tested = work::within(left, || self.filter.matches(&row));
+            payers.charge(payer, tested.spent);
+            if !tested.has_given_up {
+                return tested.value;
+            }
+            if is_last_try {
+                break;
+            }
+            for other in routes[1..].iter().map(|route| route.payer()) {
+                payers.charge(other, Work::steps(1));
+                let theirs = payers.work_left(other);
+                if !theirs.is_used_up() && (left.is_used_up() || theirs.text > left.text) {
+                    (payer, left) = (other, theirs);
+                }
+            }
+            left = payers.work_left(payer);
         }
-        verdict
+        routes.iter().for_each(|route| payers.count_miss(route.payer()));
+        false
     }
 
     fn is(&self, scope: u32, filter: &Filter) -> bool {
         self.scope == scope && self.filter == *filter
     }
+}
+
+/// The most steps that evaluating `filter` takes.
+fn steps_of(filter: &Filter) -> usize {
+    let listed = |node: &Expr| if let Expr::In(.., all) = node { all.len() / 2 } else { 0 };
+    filter.nodes().map(|node| 1 + listed(node)).sum()
 }
 
 fn payload_fields(filter: &Filter, reader: &Reader) -> impl Iterator<Item = FieldId> {

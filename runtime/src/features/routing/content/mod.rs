@@ -8,8 +8,11 @@ mod bucket;
 mod compiler;
 mod entry;
 mod filing;
+mod footprint;
+mod holders;
 mod index;
 mod key;
+mod payers;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -19,9 +22,11 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use self::compiler::Compiler;
-pub use self::index::Index;
+use self::index::SCANNED;
+pub use self::index::{Filed, Index};
 use crate::plugin::{Context, Core, Cost, Env, Feature, Interest, Lifecycle, Selector, Service};
 use crate::query::filter::{Filter, Format};
+use crate::query::index::Shapes;
 use crate::query::stream::Selection;
 use crate::types::event::Event;
 use crate::types::ids::SessionId;
@@ -30,15 +35,14 @@ use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::route::Route;
 pub use crate::types::settings::Content as Settings;
 
-const TOO_MUCH_WORK: &str = "its filters would search more than 64 MiB of text";
-
 /// A core that serves every subscription, and is the only one for those with a filter.
 pub struct Content {
     index: Index<Rc<dyn Format>>,
     compiler: Compiler,
     scanned_per_client: usize,
-    /// How many scanned filters each client has. A shared group's count for its founder.
-    scanned: HashMap<SessionId, usize>,
+    /// The sum of the [weights](Filed::weight) of each client's filters.
+    weights: HashMap<SessionId, usize>,
+    shapes: Shapes,
 }
 
 impl Feature<Settings> for Content {
@@ -48,15 +52,43 @@ impl Feature<Settings> for Content {
             index: Index::new(env.dialects.format()),
             compiler: Compiler::new(env.dialects.clone()),
             scanned_per_client: settings.scanned_per_client,
-            scanned: HashMap::default(),
+            weights: HashMap::default(),
+            shapes: Shapes::default(),
         })
     }
 }
 
+impl Content {
+    /// Puts a route into the index, and says whether its client's filters now weigh too much.
+    fn file(&mut self, on: &Interest<'_>, route: Route) -> bool {
+        let Filed { weight, replaced } = match on.filter {
+            Some(filter) => self.index.insert(on.topic, filter, route),
+            None => self.index.insert_unfiltered(on.topic, route),
+        };
+        if let Some(old) = replaced {
+            self.shapes.transfer(on.topic, old, route);
+            self.take_off(old.payer(), weight);
+        }
+        weight > 0 && {
+            let total = self.weights.entry(route.payer()).or_default();
+            *total += weight;
+            *total > self.scanned_per_client.saturating_mul(SCANNED)
+        }
+    }
+
+    fn take_off(&mut self, payer: SessionId, weight: usize) {
+        if let Some(total) = self.weights.remove(&payer).filter(|total| *total > weight) {
+            self.weights.insert(payer, total - weight);
+        }
+    }
+}
+
 impl Service for Content {
-    fn lifecycle(&mut self, event: &Lifecycle<'_>, _: &mut Context<'_>) {
-        if let Lifecycle::Ended(session) = *event {
-            self.compiler.forget(session);
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match *event {
+            Lifecycle::Ended(session) => self.compiler.holders.forget(session),
+            Lifecycle::CountMemory => self.compiler.holders.count(cx),
+            _ => {}
         }
     }
 }
@@ -68,7 +100,10 @@ impl Selector for Content {
         owner: SessionId,
         cx: &Context<'_>,
     ) -> Result<Selection, Refusal> {
-        self.compiler.compile(keys, owner, cx)
+        let selection = self.compiler.compile(keys, owner, cx)?;
+        let memory = selection.filter.as_ref().map_or(0, |it| self.index.footprint(it))
+            + selection.written.as_deref().map_or(0, footprint::of_operators);
+        Ok(Selection { memory, ..selection })
     }
 
     fn passes(
@@ -92,51 +127,35 @@ impl Core for Content {
         route: Route,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
-        let Some(filter) = on.filter else {
-            self.index.insert_unfiltered(on.topic, route);
-            return Ok(());
-        };
-        if !self.index.insert(on.topic, filter, route) {
-            return Ok(());
-        }
-        let (count, limit) =
-            (self.scanned.entry(route.payer()).or_default(), self.scanned_per_client);
-        *count += 1;
-        if *count <= limit {
+        self.shapes.admit(on.topic, route)?;
+        if !self.file(on, route) {
             return Ok(());
         }
         self.remove(on, route, cx);
         let message = format!(
-            "too many filters that no index can tell apart: `content.scanned-per-client` is \
-             {limit}; add an equality, a range or a prefix, or narrow the topic"
+            "too many filters that no index can tell apart: `content.scanned-per-client` is {}, \
+             and a long filter counts as several; add an equality, a range or a prefix, or narrow \
+             the topic",
+            self.scanned_per_client
         );
         Err(Refusal::new(Cause::Limit, message))
     }
 
     fn update(&mut self, on: &Interest<'_>, route: Route) {
-        match on.filter {
-            Some(filter) => _ = self.index.insert(on.topic, filter, route),
-            None => self.index.insert_unfiltered(on.topic, route),
-        }
+        self.file(on, route);
     }
 
     fn remove(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) {
+        self.shapes.remove(on.topic, route);
         let Some(filter) = on.filter else { return self.index.remove_unfiltered(on.topic, route) };
-        if self.index.remove(on.topic, filter, route)
-            && let Some(count) = self.scanned.remove(&route.payer()).filter(|count| *count > 1)
-        {
-            self.scanned.insert(route.payer(), count - 1);
-        }
+        let weight = self.index.remove(on.topic, filter, route);
+        self.take_off(route.payer(), weight);
     }
 
     #[inline]
     fn route(&mut self, event: &Event<'_>, found: &mut Vec<Route>, cx: &mut Context<'_>) {
-        self.index.route(event, cx.now(), found);
-        while let Some(route) = self.index.pop_overworked() {
-            match route.session() {
-                Some(session) => cx.count_drop(session, TOO_MUCH_WORK),
-                None => log::warn!("a shared group missed an event: {TOO_MUCH_WORK}"),
-            }
-        }
+        self.compiler.holders.relax(cx);
+        let now = cx.now();
+        self.index.route_for(cx, event, now, found);
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::Index;
+use super::{Index, SCANNED};
 use crate::features::json::Json;
 use crate::features::sql;
 use crate::query::filter::random::{condition, event, pick};
@@ -90,7 +90,8 @@ fn among(
     for number in 0..count {
         let (topic, text) = subscription(number);
         assert!(
-            !index.insert(&topic, &Rc::new(sql::parse(&text).unwrap()), route_to(number)),
+            index.insert(&topic, &Rc::new(sql::parse(&text).unwrap()), route_to(number)).weight
+                < SCANNED,
             "{text}"
         );
     }
@@ -130,8 +131,10 @@ fn equal_filters_are_evaluated_once() {
 #[test]
 fn a_crowd_of_open_ranges_that_leave_work_for_the_evaluator_is_scanned() {
     let mut index = Index::new(Json);
-    let mut insert =
-        |n, text: String| index.insert("t", &Rc::new(sql::parse(&text).unwrap()), route_to(n));
-    assert!((0..2000).all(|n| !insert(n, format!("x < {n}"))));
-    assert!(insert(2000, "x < 5000 AND y <> 1".to_owned()));
+    let mut insert = |n, text: String| {
+        index.insert("t", &Rc::new(sql::parse(&text).unwrap()), route_to(n)).weight
+    };
+    assert!((0..1000).all(|n| insert(n, format!("x < {n}")) == 0));
+    assert!((1000..2000).all(|n| insert(n, format!("x < {n}")) <= 1));
+    assert_eq!(insert(2000, "x < 5000 AND y <> 1".to_owned()), SCANNED);
 }

@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use brokersmith_macros::Plugin;
 
-use super::partials::{Partial, Partials, Queue};
+use super::partials::{Partial, Partials};
+use super::stage::Queue;
 use super::steps::{self, Step};
 use crate::query::filter::Argument;
-use crate::query::operator::{Arguments, Budget, Built, By, Input, Items, Keyed, State};
+use crate::query::operator::{Arguments, Budget, Built, By, Input, Items, Key, Keyed, State};
 use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
 
-/// The most partial matches of one key, if a step reads earlier ones and so must test each.
+/// The most partial matches of one key, if a step reads earlier ones and so may have to test each.
 const MAX_CORRELATED: usize = 10_000;
 
 /// Events that follow one another, or fail to, within a time.
@@ -37,6 +38,9 @@ struct Matcher {
     rules: Rules,
     by: By,
     keys: Keyed<Partials>,
+    /// The keys that have delivered for this event or tick. What has completed a match does not also
+    /// fill an earlier step of the next.
+    cleared: foldhash::HashSet<Key>,
 }
 
 /// What follows from the arguments as a whole.
@@ -48,6 +52,8 @@ struct Rules {
     /// Whether the last step is `absent`, so that a match is whole only when its time is up.
     ends_in_absence: bool,
     max_partials: usize,
+    /// The most steps that one match is filed for.
+    ranks: usize,
 }
 
 impl Matcher {
@@ -55,42 +61,49 @@ impl Matcher {
         let Parameters { steps, within, by } = parameters;
         let mut steps = steps::bind(steps, arguments)?;
         let is_correlated = steps.iter().any(|step| step.correlation.is_some());
+        let indexed = |step: &&Step| step.correlation.as_ref().is_some_and(|it| it.is_indexed());
+        let stages = steps.chunk_by(|a, b| a.stage == b.stage);
         let rules = Rules {
+            ranks: stages.map(|stage| stage.iter().filter(indexed).count()).max().unwrap_or(0),
             within,
             length: steps.iter().filter(|step| !step.is_absent).count(),
             ends_in_absence: steps.last().is_some_and(|step| step.is_absent),
             max_partials: if is_correlated { MAX_CORRELATED } else { usize::MAX },
         };
         steps.sort_by_key(|step| (Reverse(step.stage), step.is_absent));
-        Ok(Box::new(Self { steps, rules, by, keys: Keyed::new(arguments.budget()) }))
+        let keys = Keyed::new(arguments.budget());
+        Ok(Box::new(Self { steps, rules, by, keys, cleared: <_>::default() }))
     }
 
     /// Takes what one event or one tick brings through each step's input.
     fn advance(&mut self, out: &mut Results, pull: impl Fn(&mut Input, &mut Results) -> Items) {
-        // What has completed a match does not also fill an earlier step of the next.
-        let mut cleared = foldhash::HashSet::default();
-        for step in &mut self.steps {
+        for position in 0..self.steps.len() {
+            let (later, [step, ..]) = self.steps.split_at_mut(position) else { break };
             for item in pull(&mut step.input, out) {
                 let Some(key) = self.by.key(&item, out.now()) else { continue };
-                if self.rules.length > 1 && cleared.contains(&key) {
+                if self.rules.length > 1 && self.cleared.contains(&key) {
                     continue;
                 }
                 let has_delivered = self.keys.update(&key, out, |partials, budget, out| {
-                    self.rules.apply(step, &item, partials, budget, out)
+                    self.rules.apply((step, later), &item, partials, budget, out)
                 });
                 if has_delivered {
-                    cleared.insert(key);
+                    self.cleared.insert(key);
                 }
             }
+        }
+        if !out.is_cut_short() {
+            self.cleared = <_>::default();
         }
     }
 }
 
 impl Rules {
     /// Applies an item that has come through a step's input, and says whether it completed a match.
+    /// `later` has the steps of all later stages.
     fn apply(
         self,
-        step: &mut Step,
+        (step, later): (&mut Step, &[Step]),
         item: &Item,
         partials: &mut Partials,
         budget: &Budget,
@@ -98,9 +111,13 @@ impl Rules {
     ) -> bool {
         let now = out.now();
         let mut concerned = match (step.stage, &mut step.correlation) {
-            (0, _) => Queue::from([Partial::new(self.length, now + self.within, budget)]),
+            (0, _) => {
+                Queue::from([Partial::new(self.length, self.ranks, now + self.within, budget)])
+            }
             (stage, None) => partials.take(stage),
-            (stage, Some(correlation)) => partials.take_if(stage, correlation.test_of(item, now)),
+            (stage, Some(correlation)) => {
+                partials.take_from(stage, |waiting| correlation.take_fitting(waiting, item, now))
+            }
         };
         if step.is_absent || concerned.is_empty() {
             return false;
@@ -112,7 +129,14 @@ impl Rules {
             partials.clear();
             return true;
         }
-        concerned.iter_mut().for_each(|partial| partial.events.push(Rc::clone(&filled)));
+        let next = later.iter().filter(|it| it.stage == step.stage + 1);
+        let next = next.filter_map(|it| it.correlation.as_ref());
+        for Partial { events, ranks, .. } in &mut concerned {
+            events.push(Rc::clone(&filled));
+            if self.ranks > 0 {
+                *ranks = next.clone().filter_map(|it| it.rank(events, now)).collect();
+            }
+        }
         partials.add(step.stage + 1, concerned);
         if partials.len() > self.max_partials {
             partials.evict();

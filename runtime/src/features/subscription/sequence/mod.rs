@@ -3,6 +3,8 @@
 mod matcher;
 mod partials;
 mod silence;
+#[cfg_attr(not(any(feature = "content", feature = "_rules")), path = "scanned_stage.rs")]
+mod stage;
 mod steps;
 
 use crate::plugin::derive::AsOperator;

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::stage::{Probe, Queue, Rank, Stage};
 use crate::query::filter::{
     Argument, Constant, Expr, Field, Format, Mistake, Reader, Row, Value, Values,
 };
@@ -94,6 +95,7 @@ pub(super) struct Filled {
 /// A condition that reads earlier steps.
 pub(super) struct Correlation {
     condition: Expr,
+    probe: Option<Probe>,
     reader: Reader,
     format: Rc<dyn Format>,
     /// For each `$1.field`, the stage that holds it and its position among the values kept there.
@@ -123,21 +125,43 @@ impl Correlation {
             });
             places.insert(field.clone(), (*stage, position));
         }
-        Ok(Self { reader: Reader::of(&condition), condition, format: Rc::clone(format), places })
+        let probe = Probe::of(&condition, earlier.len() as u8);
+        Ok(Self {
+            reader: Reader::of(&condition),
+            condition,
+            probe,
+            format: Rc::clone(format),
+            places,
+        })
     }
 
-    /// Reads `item` once, and returns a test of whether it fits after the events of a partial match.
-    pub fn test_of(&mut self, item: &Item, now: Time) -> impl Fn(&[Rc<Filled>]) -> bool + use<'_> {
-        let row = self.reader.read(&item.event.view(), &*self.format, now);
-        row.report_if_hidden(&self.condition, &item.event.view());
-        let (condition, places) = (&self.condition, &self.places);
-        move |earlier| condition.matches(&InMatch { row, earlier, places })
+    pub fn is_indexed(&self) -> bool {
+        self.probe.is_some()
+    }
+
+    /// Where a partial match with these events is filed for this step, if anywhere.
+    pub fn rank(&self, earlier: &[Rc<Filled>], now: Time) -> Option<Rank> {
+        self.probe.as_ref()?.rank(&InMatch { row: None, now, earlier, places: &self.places })
+    }
+
+    /// Removes the partial matches after whose events `item` fits.
+    pub fn take_fitting(&mut self, stage: &mut Stage, item: &Item, now: Time) -> Queue {
+        let Self { condition, probe, reader, format, places } = self;
+        let Some(row) = reader.try_read(&item.event.view(), &**format, now) else {
+            return Queue::new();
+        };
+        row.report_if_hidden(condition, &item.event.view());
+        stage.take_if(probe.as_ref(), &row, |it| {
+            condition.matches(&InMatch { row: Some(row), now, earlier: &it.events, places })
+        })
     }
 }
 
 /// An event, as the next of a partial match.
 struct InMatch<'a> {
-    row: Row<'a>,
+    /// There is none while a match is being filed.
+    row: Option<Row<'a>>,
+    now: Time,
     earlier: &'a [Rc<Filled>],
     places: &'a foldhash::HashMap<Field, (usize, usize)>,
 }
@@ -145,7 +169,7 @@ struct InMatch<'a> {
 impl Values for InMatch<'_> {
     fn get(&self, field: &Field) -> Value<'_> {
         if field.of_step == 0 {
-            return self.row.get(field);
+            return self.row.as_ref().map_or(Value::Null, |row| row.get(field));
         }
         let (stage, position) = self.places[field];
         match &self.earlier[stage].kept[position] {
@@ -156,6 +180,6 @@ impl Values for InMatch<'_> {
     }
 
     fn now(&self) -> Time {
-        self.row.now()
+        self.now
     }
 }

@@ -23,6 +23,7 @@ pub(super) use self::table::Cell;
 use self::table::Table;
 pub(crate) use self::unreadable::{is_bare_value, report_unreadable, take_unreadable};
 use super::{Expr, Field, Source, Step, Value, Values};
+use crate::query::work::{self, Work};
 use crate::types::event::{Event, Property};
 use crate::types::time::Time;
 use crate::types::topics;
@@ -125,6 +126,25 @@ impl Reader {
     /// Whether it reads nothing.
     pub fn is_empty(&self) -> bool {
         self.ids.is_empty()
+    }
+
+    /// How many fields it reads.
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// As [`read`](Self::read), but it counts as work, and gives up if none is left.
+    pub fn try_read(
+        &mut self,
+        event: &Event<'_>,
+        format: &dyn Format,
+        now: Time,
+    ) -> Option<Row<'_>> {
+        work::ask()?;
+        let unread = if self.paths.is_empty() { event.payload().len() as u64 } else { 0 };
+        let text = 2 * (event.size() - unread) as usize + self.others.len() * event.topic().len();
+        work::spend(Work { steps: 4, text: text as i64 });
+        Some(self.read(event, format, now))
     }
 
     /// Reads `event`. If no field is in the payload, that is not looked at.
