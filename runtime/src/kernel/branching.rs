@@ -73,6 +73,9 @@ impl<P: Product> Kernel<P> {
             let Some(event) = next else { break };
             _ = self.route_branching(&event.view(), None);
             self.notify(&Lifecycle::Crossed(event.topic()));
+            if self.cx.is_out_of_time() {
+                break;
+            }
         }
     }
 

@@ -85,6 +85,10 @@ impl<P: Product> Gates for Lent<'_, P> {
         to: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<SharedEvent> {
+        // A filter or a boundary may take any time over it.
+        if filter.is_some() || cx.partition.is_some() {
+            cx.spend_unknown();
+        }
         let event = recall(self.0.boundaries(), event.clone(), to, cx)?;
         let view = event.view();
         let is_wanted = may_see(&mut self.0.boundaries(), to, &view, cx)

@@ -30,7 +30,7 @@ impl<P: Product> Kernel<P> {
     /// Has every feature report its memory, and gives the sum.
     pub fn count_memory(&mut self) -> u64 {
         let memory = &mut self.cx.memory;
-        (memory.buffers, memory.state) = (0, 0);
+        (memory.buffers, memory.state) = (0, self.cx.storage.memory());
         memory.by_connection = vec![0; self.connections.capacity()];
         memory.state += (self.connections.len() * size_of::<Connection>()) as u64;
         for (_, session) in self.cx.sessions.iter() {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::task::Waker;
 
 use crate::types::delivery::QueuedMessage;
-use crate::types::event::SharedEvent;
+use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
 
@@ -236,6 +236,16 @@ pub trait Store: 'static {
 
     /// Says whether it is within its size. If not, queues overflow. Writes are taken all the same.
     fn check_room(&self) -> Result<(), Refusal>;
+
+    /// Says whether the retained store has room for `event`, which must leave some for the queues.
+    fn check_room_to_retain(&self, _event: &Event<'_>) -> Result<(), Refusal> {
+        self.check_room()
+    }
+
+    /// About how many bytes of the broker's memory it holds.
+    fn memory(&self) -> u64 {
+        0
+    }
 
     /// Says whether a write is likely to succeed. If not, publishes that need one are refused.
     fn check_health(&self, _now: Time) -> Result<(), Refusal> {

@@ -1,6 +1,6 @@
 //! The notification policy that sends only the latest event of each key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use brokersmith_macros::Plugin;
@@ -14,6 +14,9 @@ use crate::types::event::{Event, SharedEvent};
 use crate::types::refusal::StartError;
 use crate::types::settings;
 use crate::types::time::Time;
+
+/// The most events that one tick gives. The rest follow in the next turns.
+const GIVEN_AT_ONCE: usize = 4096;
 
 /// Provides `notify=conflate(…)`.
 pub type Conflate = AsHolding<Latest>;
@@ -38,6 +41,8 @@ pub struct Latest {
     places: HashMap<Key, u64>,
     arrivals: u64,
     due: Option<Time>,
+    /// Those of an interval that has ended.
+    leaving: VecDeque<SharedEvent>,
 }
 
 impl Policy for Latest {
@@ -55,14 +60,20 @@ impl Policy for Latest {
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.due
+        if self.leaving.is_empty() { self.due } else { Some(Time::default()) }
     }
 
     fn tick(&mut self, out: &mut Results) {
-        (self.places, self.due) = (HashMap::default(), None);
-        for event in std::mem::take(&mut self.events).into_values() {
+        if self.leaving.is_empty() {
+            (self.places, self.due) = (HashMap::default(), None);
+            self.leaving = std::mem::take(&mut self.events).into_values().collect();
+        }
+        for event in self.leaving.drain(..GIVEN_AT_ONCE.min(self.leaving.len())) {
             out.let_go(&event);
             out.emit(event);
+        }
+        if self.leaving.is_empty() {
+            self.leaving.shrink_to_fit();
         }
     }
 }

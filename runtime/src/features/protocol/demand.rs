@@ -18,6 +18,11 @@ use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
 use crate::types::topics;
 
+/// What a topic filter takes in the index, beside its text.
+const ENTRY: u64 = 160;
+/// What each level of a filter with wildcards takes.
+const LEVEL: u64 = 128;
+
 /// Answers the command.
 pub type Demand = Resuming<Questions>;
 
@@ -27,6 +32,8 @@ pub struct Questions {
     /// The subscriptions under each topic filter, and whose they are. A core cannot list those that
     /// have a `where` without an event to try them on.
     filters: TopicIndex<HashMap<SubscriptionId, SessionId>>,
+    /// About what that takes.
+    memory: u64,
     open: Vec<Question>,
 }
 
@@ -52,19 +59,32 @@ struct Question {
     is_general: bool,
 }
 
+fn memory_of(filter: &str) -> u64 {
+    let levels = if topics::has_wildcards(filter) { topics::levels(filter).count() } else { 0 };
+    ENTRY + filter.len() as u64 + LEVEL * levels as u64
+}
+
 impl Service for Questions {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Subscribed(session, id) => {
-                self.filters.entry(cx.subscription(id).topic()).insert(id, session);
+                let filter = cx.subscription(id).topic();
+                let all = self.filters.entry(filter);
+                if all.is_empty() {
+                    self.memory += memory_of(filter);
+                }
+                all.insert(id, session);
             }
             Lifecycle::Unsubscribed(_, id) => {
                 let filter = cx.subscription(id).topic();
-                self.filters.entry(filter).remove(&id);
-                if self.filters.entry(filter).is_empty() {
+                let all = self.filters.entry(filter);
+                let was_there = all.remove(&id).is_some();
+                if all.is_empty() {
                     self.filters.remove(filter);
+                    self.memory -= if was_there { memory_of(filter) } else { 0 };
                 }
             }
+            Lifecycle::CountMemory => cx.count_state(self.memory),
             _ => {}
         }
     }
@@ -90,8 +110,9 @@ impl Questions {
 
     fn is_of_interest(&self, topic: &str, gates: &mut dyn Gates, cx: &Context<'_>) -> bool {
         let mut is_wanted = gates.triggers().iter().any(|filter| topics::matches(filter, topic));
-        self.filters
-            .visit(topic, |all| is_wanted |= all.values().any(|it| cx.may_read(*it, topic)));
+        self.filters.visit(topic, |all| {
+            is_wanted = is_wanted || all.values().any(|it| cx.may_read(*it, topic))
+        });
         is_wanted
     }
 }

@@ -2,6 +2,7 @@
 //! while, so nothing is lost. A request that has no connection of its own is refused.
 
 use std::cell::RefCell;
+use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
@@ -20,6 +21,9 @@ const NANOS_PER_SECOND: u128 = 1_000_000_000;
 /// A pause lasts until this much allowance has been earned, so that requests still come in batches.
 const EARNED_IN_PAUSE: Duration = Duration::from_millis(50);
 const WARN_EVERY: Duration = Duration::from_secs(60);
+
+/// What an account takes, with its place in a table.
+const ACCOUNT_BYTES: usize = size_of::<Account>() + 80;
 
 /// A token bucket, kept as the moment at which all that was taken will have been earned again.
 #[derive(Clone, Copy, Default)]
@@ -69,17 +73,19 @@ type SharedAccount = Rc<RefCell<Account>>;
 
 /// A client id counts within its user. Anybody can claim an anonymous one, so that counts within
 /// its address.
-#[derive(PartialEq, Eq, Hash)]
-enum Client {
-    OfUser(Box<str>, Box<str>),
-    At(IpAddr, Box<str>),
+#[derive(Hash)]
+enum Client<'a> {
+    OfUser(&'a str, &'a str),
+    At(IpAddr, &'a str),
 }
 
 /// Keeps the accounts of clients and addresses. Clients within the process have none.
 pub struct RateLimit {
     settings: Settings,
     addresses: HashMap<IpAddr, SharedAccount>,
-    clients: HashMap<Client, SharedAccount>,
+    /// By the hash of the [`Client`], whose names may be long and outlive its connection.
+    clients: HashMap<u64, SharedAccount>,
+    hasher: RandomState,
     /// The accounts of each connected session's client and address.
     sessions: HashMap<SessionId, [SharedAccount; 2]>,
     next_sweep: Option<Time>,
@@ -87,8 +93,15 @@ pub struct RateLimit {
 
 impl Feature<Settings> for RateLimit {
     fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
-        let (addresses, clients, sessions) = Default::default();
-        Ok(Self { settings: settings.clone(), addresses, clients, sessions, next_sweep: None })
+        let (addresses, clients, hasher, sessions) = Default::default();
+        Ok(Self {
+            settings: settings.clone(),
+            addresses,
+            clients,
+            hasher,
+            sessions,
+            next_sweep: None,
+        })
     }
 }
 
@@ -105,11 +118,12 @@ impl RateLimit {
         cx: &mut Context<'_>,
     ) {
         let Some(peer) = request.peer else { return };
-        let id = request.identity.client().into();
+        let id = request.identity.client();
         let client = match request.identity.user() {
-            Some(user) => Client::OfUser(user.into(), id),
+            Some(user) => Client::OfUser(user, id),
             None => Client::At(peer.to_canonical(), id),
         };
+        let client = self.hasher.hash_one(client);
         let address = Rc::clone(self.address(peer, cx.now()));
         self.sessions
             .insert(session, [Rc::clone(self.clients.entry(client).or_default()), address]);
@@ -193,6 +207,12 @@ impl Service for RateLimit {
                 self.open_accounts(*session, request, cx)
             }
             Lifecycle::Disconnected(session, _) => _ = self.sessions.remove(session),
+            Lifecycle::CountMemory => {
+                let accounts = (self.addresses.len() + self.clients.len()) * ACCOUNT_BYTES;
+                let sessions =
+                    self.sessions.capacity() * size_of::<(SessionId, [SharedAccount; 2])>();
+                cx.count_state((accounts + sessions) as u64);
+            }
             Lifecycle::Tick if self.next_sweep.is_some_and(|due| due <= cx.now()) => {
                 self.sweep(cx.now())
             }

@@ -71,6 +71,10 @@ impl Storage {
         self.store.clock_lead()
     }
 
+    pub fn memory(&self) -> u64 {
+        self.store.memory()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.unfinished.is_none()
     }
@@ -144,6 +148,15 @@ impl Context<'_> {
     /// Says whether the store has room for more events.
     pub fn check_store(&self) -> Result<(), Refusal> {
         self.storage.store.check_room()
+    }
+
+    /// Says whether the store has room for one more retained event.
+    #[cfg(feature = "retained")]
+    pub(crate) fn check_store_to_retain(
+        &self,
+        event: &crate::types::event::Event<'_>,
+    ) -> Result<(), Refusal> {
+        self.storage.store.check_room_to_retain(event)
     }
 
     /// Changes the store. The current request is answered once that is safe, or refused if it

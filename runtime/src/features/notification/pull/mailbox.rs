@@ -149,6 +149,9 @@ impl Mailbox {
             let which = format!(": {:?}", self.ledger.name);
             return Err(Refusal::limit("a mailbox is full").with_log_note(which));
         }
+        if cx.is_memory_tight() && !cx.store_is_persistent() {
+            cx.check_memory(self.extent.bytes)?;
+        }
         cx.check_store()
     }
 

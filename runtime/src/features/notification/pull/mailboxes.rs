@@ -14,6 +14,11 @@ use crate::types::time::{Time, earliest};
 
 /// A use is written down once this many-th part of the expiry has passed, to spare polls a sync.
 const USES_PER_EXPIRY: u32 = 100;
+/// The most mailboxes and subscriptions, together, that expire in one turn. The kernel ends their
+/// sessions only afterwards, so the clock cannot tell.
+const EXPIRED_PER_TURN: usize = 1024;
+/// What a mailbox takes beside its slot in the table: its names, its timer, and its first nodes.
+const MAILBOX_OVERHEAD: usize = 640;
 
 impl Pull {
     /// The session of the mailbox `name`, if `client` may use it.
@@ -65,6 +70,8 @@ impl Pull {
         if self.mailboxes.len() >= limit {
             return Err(Refusal::limit(format!("too many mailboxes: `pull.max-count` is {limit}")));
         }
+        // The kernel charges each subscription to its mailbox, and a client may have many of those.
+        cx.check_memory(self.mailbox_memory() + self.held.memory_of(cx.session(client).name()))?;
         cx.check_store_health()?;
         let maker = Rc::clone(cx.session(client).identity());
         let session = cx.open_mailbox(name, Rc::clone(&maker));
@@ -82,9 +89,15 @@ impl Pull {
         Ok(())
     }
 
+    fn mailbox_memory(&self) -> u64 {
+        (self.mailboxes.capacity() * size_of::<Mailbox>() + self.mailboxes.len() * MAILBOX_OVERHEAD)
+            as u64
+    }
+
     fn insert(&mut self, session: SessionId, mailbox: Mailbox) {
-        let held = mailbox.holders.iter().map(|(name, by)| (by.clone(), name.clone(), session));
-        self.held.extend(held);
+        for (name, by) in &mailbox.holders {
+            self.held.insert((by.clone(), name.clone(), session), 0);
+        }
         self.names.insert(mailbox.ledger.name.clone(), session);
         // Its last use may be that much later than the one on record.
         let Settings { expiry, .. } = self.settings;
@@ -128,8 +141,8 @@ impl Pull {
         mailbox.answer_acknowledgements(cx);
         self.expiries.set(session.index(), None);
         self.listings.retain(|_, sweeper| *sweeper != session);
-        for (subscription, holder) in std::mem::take(&mut mailbox.holders) {
-            self.held.remove(&(holder, subscription, session));
+        if !mailbox.holders.is_empty() {
+            self.ending.insert(session, std::mem::take(&mut mailbox.holders));
         }
         Some(mailbox)
     }
@@ -142,11 +155,9 @@ impl Pull {
         cx: &Context<'_>,
     ) -> Vec<SessionId> {
         let client = cx.session(client).identity();
-        let first = (client.client().into(), subscription.into(), SessionId::from_index(0));
-        let held = self.held.range(&first..).take_while(|it| it.0 == first.0 && it.1 == first.1);
-        held.map(|it| it.2)
-            .filter(|session| self.mailboxes[session].is_open_to(client, cx))
-            .collect()
+        let is_open =
+            |it: &SessionId| self.mailboxes.get(it).is_some_and(|it| it.is_open_to(client, cx));
+        self.held.mailboxes(client.client(), subscription).filter(is_open).collect()
     }
 
     fn remember_subscription(
@@ -158,9 +169,9 @@ impl Pull {
         let Some(mailbox) = self.mailboxes.get_mut(&session) else { return };
         let (name, holder) = (Rc::<str>::from(cx.subscription(id).name()), &mailbox.subscriber);
         if let Some(earlier) = mailbox.holders.insert(name.clone(), holder.clone()) {
-            self.held.remove(&(earlier, name.clone(), session));
+            self.held.remove((earlier, name.clone(), session));
         }
-        self.held.insert((holder.clone(), name, session));
+        self.held.insert((holder.clone(), name, session), cx.subscription(id).memory());
         records::save_subscription(&mailbox.ledger, id, holder, cx);
     }
 
@@ -174,7 +185,7 @@ impl Pull {
         let Some(mailbox) = self.mailboxes.get_mut(&session) else { return false };
         let Some((name, holder)) = mailbox.holders.remove_entry(name) else { return false };
         records::delete_subscription(&mailbox.ledger, &name, cx);
-        self.held.remove(&(holder, name, session))
+        self.held.remove((holder, name, session))
     }
 
     /// Puts an event into the mailbox of `session`, if that is a mailbox session.
@@ -210,7 +221,11 @@ impl Pull {
     }
 
     fn expire(&mut self, cx: &mut Context<'_>) {
-        while let Some(session) = self.expiries.pop_due(cx.now()).map(SessionId::from_index) {
+        let mut expired = 0;
+        while expired < EXPIRED_PER_TURN
+            && let Some(session) = self.expiries.pop_due(cx.now()).map(SessionId::from_index)
+        {
+            expired += 1 + self.mailboxes[&session].holders.len();
             if self.mailboxes[&session].readers.is_empty() {
                 self.delete(session, "expired", cx);
             } else {
@@ -235,8 +250,28 @@ impl Service for Pull {
                 let name = cx.subscription(id).name().to_owned();
                 self.forget_subscription(session, &name, cx);
             }
-            Lifecycle::Ended(session) if cx.session(session).has_moved() => {
-                self.remove(session, &Refusal::failed("another broker has taken the mailbox"), cx);
+            Lifecycle::Unsubscribed(session, id) => {
+                let holders = self.ending.get_mut(&session);
+                if let Some((name, holder)) =
+                    holders.and_then(|it| it.remove_entry(cx.subscription(id).name()))
+                {
+                    self.held.remove((holder, name, session));
+                }
+            }
+            Lifecycle::Ended(session) => {
+                if cx.session(session).has_moved() {
+                    self.remove(
+                        session,
+                        &Refusal::failed("another broker has taken the mailbox"),
+                        cx,
+                    );
+                }
+                for (name, holder) in self.ending.remove(&session).unwrap_or_default() {
+                    self.held.remove((holder, name, session));
+                }
+            }
+            Lifecycle::CountMemory => {
+                cx.count_state(self.mailbox_memory() + self.held.memory() + self.readers.memory())
             }
             Lifecycle::Disconnected(caller, _) => self.part_with(caller, cx),
             Lifecycle::Read(id, page) => self.take_page(id, page, cx),

@@ -5,17 +5,19 @@
 
 mod commands;
 mod cursor;
+mod holders;
 mod mailbox;
 mod mailboxes;
 mod readers;
 mod records;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
+use self::holders::Holders;
 use self::mailbox::Mailbox;
 use self::readers::Readers;
 use crate::plugin::derive::{MakePolicy, Plugin, Policy, Services};
@@ -73,9 +75,10 @@ pub struct Pull {
     mailboxes: HashMap<SessionId, Mailbox>,
     names: BTreeMap<Box<str>, SessionId>,
     readers: Readers,
-    /// A client id, the string of a subscription that it was the last to make, and the mailbox
-    /// session.
-    held: BTreeSet<(Rc<str>, Rc<str>, SessionId)>,
+    held: Holders,
+    /// The [holders](Mailbox::holders) of deleted mailboxes, until the kernel has removed their
+    /// subscriptions.
+    ending: HashMap<SessionId, BTreeMap<Rc<str>, Rc<str>>>,
     /// The pages that sweeps wait for.
     listings: HashMap<ReadId, SessionId>,
     /// By mailbox session.
@@ -92,7 +95,8 @@ impl Feature<Settings> for Pull {
             mailboxes: HashMap::default(),
             names: BTreeMap::new(),
             readers: Readers::default(),
-            held: BTreeSet::new(),
+            held: Holders::default(),
+            ending: HashMap::default(),
             listings: HashMap::default(),
             expiries: Timers::default(),
             restoring: HashMap::default(),

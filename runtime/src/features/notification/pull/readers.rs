@@ -1,5 +1,6 @@
 //! Polls, and deliveries at an interval: reading a mailbox for a connection.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -22,19 +23,39 @@ use crate::types::time::{Time, Timers};
 /// A reply takes no event that would bring it past this, but for its first.
 pub(super) const MAX_REPLY_SIZE: usize = 256 << 10;
 const MAX_READERS_PER_CONNECTION: usize = 256;
+/// Its further readers wait for one of these, so that it cannot keep the store from other clients.
+const MAX_READS_PER_CONNECTION: usize = 4;
 const DELIVERY_TOPIC: &str = "$reply/mailbox.events";
 
 #[derive(Default)]
 pub(super) struct Readers {
     all: Slab<Reader>,
-    by_caller: HashMap<SessionId, Vec<usize>>,
+    by_caller: HashMap<SessionId, Caller>,
     by_read: HashMap<ReadId, usize>,
     timers: Timers,
+    /// Callers that have run out of time with readers still waiting, and go on in the next turn.
+    paused: VecDeque<SessionId>,
+}
+
+/// What one connection is reading.
+#[derive(Default)]
+struct Caller {
+    readers: Vec<usize>,
+    /// How many of them have a read under way.
+    reads: usize,
+    /// Those that wait to begin one.
+    waiting: VecDeque<usize>,
+    is_paused: bool,
 }
 
 impl Readers {
     pub fn deadline(&self) -> Option<Time> {
-        self.timers.next()
+        if self.paused.is_empty() { self.timers.next() } else { Some(Time::default()) }
+    }
+
+    pub fn memory(&self) -> u64 {
+        (self.all.capacity() * size_of::<Reader>()
+            + self.by_caller.capacity() * size_of::<Caller>()) as u64
     }
 }
 
@@ -59,6 +80,8 @@ struct Reader {
     skipped: u64,
     /// The read under way, and the number below which that sees all events.
     reading: Option<(ReadId, u64)>,
+    /// Whether it waits to begin one.
+    is_waiting: bool,
     /// If they are wanted, where each event of the reply ends.
     ends: Option<Vec<u64>>,
 }
@@ -201,17 +224,24 @@ impl Pull {
 
     /// Ends what a connection that has gone was reading.
     pub(super) fn part_with(&mut self, caller: SessionId, cx: &mut Context<'_>) {
-        for id in self.readers.by_caller.remove(&caller).unwrap_or_default() {
+        for id in self.readers.by_caller.remove(&caller).unwrap_or_default().readers {
             self.finish(id, Err(Refusal::failed("the connection has ended")), cx);
         }
     }
 
     pub(super) fn tick_readers(&mut self, cx: &mut Context<'_>) {
+        for caller in std::mem::take(&mut self.readers.paused) {
+            self.readers.by_caller.entry(caller).and_modify(|it| it.is_paused = false);
+            self.begin_reads(caller, cx);
+        }
         while let Some(id) = self.readers.timers.pop_due(cx.now()) {
             if let Purpose::Delivery { every } = self.readers.all[id].purpose {
                 self.readers.timers.set(id, Some(cx.now() + every));
             }
             self.read(id, cx);
+            if cx.is_out_of_time() {
+                break;
+            }
         }
     }
 
@@ -223,6 +253,21 @@ impl Pull {
         cx: &mut Context<'_>,
     ) {
         let Some(id) = self.readers.by_read.remove(&read) else { return };
+        let caller = self.readers.all[id].caller;
+        self.readers.by_caller.entry(caller).and_modify(|it| it.reads -= 1);
+        self.give_page(id, page, cx);
+        cx.spend_unknown();
+        if let Some(own) = self.readers.by_caller.get_mut(&caller)
+            && !own.is_paused
+            && cx.is_out_of_time()
+        {
+            own.is_paused = true;
+            self.readers.paused.push_back(caller);
+        }
+        self.begin_reads(caller, cx);
+    }
+
+    fn give_page(&mut self, id: usize, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
         let reader = &mut self.readers.all[id];
         let (Some((_, end)), Some(mailbox)) =
             (reader.reading.take(), self.mailboxes.get_mut(&reader.session))
@@ -248,7 +293,7 @@ impl Pull {
     /// Asks for a reader's next page, or else ends a poll whose time is up.
     fn read(&mut self, id: usize, cx: &mut Context<'_>) {
         let reader = &self.readers.all[id];
-        if reader.reading.is_some() {
+        if reader.reading.is_some() || reader.is_waiting {
             return;
         }
         if reader.from < self.mailboxes[&reader.session].extent().next_number {
@@ -260,11 +305,30 @@ impl Pull {
 
     fn ask_for_page(&mut self, id: usize, cx: &mut Context<'_>) {
         let reader = &mut self.readers.all[id];
-        let mailbox = &self.mailboxes[&reader.session];
-        reader.skip_removed(mailbox);
-        let read = cx.read(Query::Queue { queue: mailbox.queue(), from: reader.from });
-        reader.reading = Some((read, mailbox.extent().next_number));
-        self.readers.by_read.insert(read, id);
+        reader.is_waiting = true;
+        let caller = reader.caller;
+        self.readers.by_caller.entry(caller).and_modify(|it| it.waiting.push_back(id));
+        self.begin_reads(caller, cx);
+    }
+
+    /// Begins the reads of a connection's waiting readers, as far as it may have any.
+    fn begin_reads(&mut self, caller: SessionId, cx: &mut Context<'_>) {
+        let Some(caller) = self.readers.by_caller.get_mut(&caller).filter(|it| !it.is_paused)
+        else {
+            return;
+        };
+        while caller.reads < MAX_READS_PER_CONNECTION
+            && let Some(id) = caller.waiting.pop_front()
+        {
+            let reader = &mut self.readers.all[id];
+            let mailbox = &self.mailboxes[&reader.session];
+            reader.skip_removed(mailbox);
+            let read = cx.read(Query::Queue { queue: mailbox.queue(), from: reader.from });
+            (reader.reading, reader.is_waiting) =
+                (Some((read, mailbox.extent().next_number)), false);
+            self.readers.by_read.insert(read, id);
+            caller.reads += 1;
+        }
     }
 
     fn hand_out(&mut self, id: usize, events: &Items, cx: &mut Context<'_>) {
@@ -289,7 +353,9 @@ impl Pull {
     }
 
     fn check_readers(&self, caller: SessionId) -> Result<(), Refusal> {
-        if self.readers.by_caller.get(&caller).map_or(0, Vec::len) < MAX_READERS_PER_CONNECTION {
+        if self.readers.by_caller.get(&caller).map_or(0, |it| it.readers.len())
+            < MAX_READERS_PER_CONNECTION
+        {
             return Ok(());
         }
         Err(Refusal::limit(format!(
@@ -312,23 +378,31 @@ impl Pull {
             from: 0,
             skipped: 0,
             reading: None,
+            is_waiting: false,
             ends: None,
         };
         let id = self.readers.all.insert(reader);
-        self.readers.by_caller.entry(caller).or_default().push(id);
+        self.readers.by_caller.entry(caller).or_default().readers.push(id);
         self.mailboxes.entry(session).and_modify(|mailbox| mailbox.readers.push(id));
         id
     }
 
     /// Removes a reader. If it is a poll, this is its `reply`.
     fn finish(&mut self, id: usize, reply: Reply, cx: &mut Context<'_>) {
-        let Readers { all, by_caller, by_read, timers } = &mut self.readers;
+        let Readers { all, by_caller, by_read, timers, paused } = &mut self.readers;
         let Reader { session, caller, purpose, reading, .. } = all.remove(id);
         timers.set(id, None);
         if let Some((read, _)) = reading {
             by_read.remove(&read);
         }
-        by_caller.entry(caller).and_modify(|ids| ids.retain(|other| *other != id));
+        if let Some(own) = by_caller.get_mut(&caller) {
+            own.readers.retain(|other| *other != id);
+            own.waiting.retain(|other| *other != id);
+            if reading.is_some() {
+                own.reads -= 1;
+                paused.extend((!own.waiting.is_empty()).then_some(caller));
+            }
+        }
         self.mailboxes.entry(session).and_modify(|it| it.readers.retain(|other| *other != id));
         if let Purpose::Poll { ticket, .. } = purpose {
             cx.reply(ticket, reply);

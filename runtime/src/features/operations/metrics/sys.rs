@@ -1,11 +1,11 @@
 //! The `$SYS` topics, under the names that Mosquitto gives them. They behave as retained messages
 //! do, and never touch the store.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use crate::plugin::{Context, Counters, Lifecycle, Metric, Replay, Service};
 use crate::types::event::{Envelope, Event, Origin, Properties, SharedEvent};
@@ -13,6 +13,7 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::time::Time;
 use crate::types::topics;
 
+type Key = (SessionId, SubscriptionId);
 type Reading = fn(&Counters) -> u64;
 
 const VALUES: &[(&str, Reading)] = &[
@@ -76,8 +77,9 @@ pub(super) struct SysTopics {
     /// Whether the next measurement is for that.
     is_due: bool,
     /// Subscriptions that get every topic at the next measurement.
-    newcomers: Vec<(SessionId, SubscriptionId)>,
-    replays: HashMap<SessionId, VecDeque<(SubscriptionId, SharedEvent)>>,
+    newcomers: BTreeSet<Key>,
+    /// The topics as they were then, and the position of the next to be sent.
+    replays: BTreeMap<Key, (Rc<[SharedEvent]>, usize)>,
 }
 
 impl SysTopics {
@@ -91,8 +93,8 @@ impl SysTopics {
             listeners: HashSet::default(),
             published: Vec::new(),
             is_due: false,
-            newcomers: Vec::new(),
-            replays: HashMap::default(),
+            newcomers: BTreeSet::new(),
+            replays: BTreeMap::new(),
         }
     }
 
@@ -133,27 +135,25 @@ impl SysTopics {
     }
 
     fn forget_replay(&mut self, session: SessionId, id: SubscriptionId) {
-        self.newcomers.retain(|(_, other)| *other != id);
-        self.replays.entry(session).and_modify(|events| events.retain(|(other, _)| *other != id));
+        self.newcomers.remove(&(session, id));
+        self.replays.remove(&(session, id));
     }
 
     fn report(&mut self, cx: &mut Context<'_>) {
-        let events = self.events(cx);
+        let events = Rc::<[_]>::from(self.events(cx));
         for (position, event) in events.iter().enumerate() {
             if self.is_due && self.published.get(position) != Some(event) {
                 cx.route(event.clone());
             }
         }
-        for (session, id) in self.newcomers.drain(..) {
-            let filter = cx.subscription(id).topic();
-            let wanted = events.iter().filter(|event| topics::matches(filter, event.topic()));
-            self.replays.entry(session).or_default().extend(wanted.map(|it| (id, it.clone())));
+        for (session, id) in std::mem::take(&mut self.newcomers) {
+            self.replays.insert((session, id), (Rc::clone(&events), 0));
             cx.wake(session);
             // It may have been told a value that is gone again by the next tick.
             self.published.clear();
         }
         if std::mem::take(&mut self.is_due) {
-            self.published = events;
+            self.published = events.to_vec();
         }
     }
 }
@@ -170,7 +170,7 @@ impl Service for SysTopics {
             }
             Lifecycle::SendRetained(session, id) if self.listeners.contains(&id) => {
                 self.forget_replay(session, id);
-                self.newcomers.push((session, id));
+                self.newcomers.insert((session, id));
                 cx.ask_to_measure();
             }
             Lifecycle::Unsubscribed(session, id) if self.listeners.remove(&id) => {
@@ -191,12 +191,20 @@ impl Replay for SysTopics {
     fn replay(
         &mut self,
         to: SessionId,
-        _: &mut Context<'_>,
+        cx: &mut Context<'_>,
     ) -> Option<(SubscriptionId, SharedEvent)> {
-        let next = self.replays.get_mut(&to)?.pop_front();
-        if next.is_none() {
-            self.replays.remove(&to);
+        while !self.replays.is_empty() {
+            let first = self.replays.range_mut((to, SubscriptionId::from_index(0))..).next();
+            let (&key, (events, next)) = first.filter(|(key, _)| key.0 == to)?;
+            let filter = cx.subscription(key.1).topic();
+            while let Some(event) = events.get(*next) {
+                *next += 1;
+                if topics::matches(filter, event.topic()) {
+                    return Some((key.1, event.clone()));
+                }
+            }
+            self.replays.remove(&key);
         }
-        next
+        None
     }
 }

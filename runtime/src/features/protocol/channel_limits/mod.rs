@@ -14,6 +14,9 @@ use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::ChannelLimits as Settings;
 use crate::types::topics;
 
+/// What a client takes in an audience, with its first subscriptions.
+const CLIENT_BYTES: usize = 96;
+
 /// Limits the events' lives, the subscribers and the queues of channels.
 pub struct ChannelLimits {
     /// The channels that have a `ttl`, the strictest first.
@@ -63,6 +66,10 @@ impl Service for ChannelLimits {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match *event {
             Lifecycle::Started => self.is_restoring = false,
+            Lifecycle::CountMemory => {
+                let clients: usize = self.audiences.iter().map(|it| it.clients.len()).sum();
+                cx.count_state((clients * CLIENT_BYTES) as u64);
+            }
             Lifecycle::Subscribed(session, id) => {
                 let filter = cx.subscription(id).topic();
                 for audience in self.audiences.iter_mut().filter(|it| it.channel.overlaps(filter)) {

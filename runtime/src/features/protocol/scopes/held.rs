@@ -20,6 +20,9 @@ use crate::types::time::Time;
 /// By serial number.
 const HELD: TableName = TableName("scope-held");
 
+/// What an event takes beside its bytes while it waits.
+const OVERHEAD: u64 = SharedEvent::OVERHEAD + 400;
+
 /// Who has had an event by another way, or been passed over there, and must not get it later.
 #[derive(Default)]
 pub(super) struct Served {
@@ -53,6 +56,7 @@ pub(super) struct Rooms {
     due: BTreeSet<(Time, u64, Rc<str>)>,
     released: VecDeque<Held>,
     hasher: RandomState,
+    memory: u64,
 }
 
 impl Held {
@@ -92,6 +96,11 @@ impl Rooms {
         Ok(())
     }
 
+    /// About how much memory all waiting events take.
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+
     /// Says whether one more event may begin to wait in `scope`.
     pub fn check_room(
         &self,
@@ -100,7 +109,13 @@ impl Rooms {
         cx: &Context<'_>,
     ) -> Result<(), Refusal> {
         let (count, bytes) = self.by_scope.get(scope).map_or((0, 0), |it| (it.count, it.bytes));
+        if self.memory >= cx.memory_limit() / 8 {
+            return Err(Refusal::limit(
+                "the events that wait to leave scopes take an eighth of `limits.memory`",
+            ));
+        }
         if count < limits.max_held && bytes < limits.max_held_size {
+            cx.check_memory(bytes + count as u64 * OVERHEAD)?;
             return cx.check_store_health();
         }
         let setting =
@@ -129,6 +144,7 @@ impl Rooms {
     }
 
     fn insert(&mut self, held: Held) {
+        self.memory += OVERHEAD + held.event.size();
         let digest = self.digest(&held.event.view());
         let room = self.by_scope.entry(held.scope()).or_default();
         (room.count, room.bytes) = (room.count + 1, room.bytes + held.event.size());
@@ -183,6 +199,7 @@ impl Rooms {
             let (_, serial, scope) = self.due.pop_first()?;
             self.by_scope.get_mut(&scope)?.waiting.remove(&serial)
         })?;
+        self.memory -= OVERHEAD + held.event.size();
         if cx.store_is_persistent() {
             cx.write(Change::Strike(HELD, held.key()));
         }

@@ -149,6 +149,10 @@ impl Service for Scopes {
                     cx.ask_for_crossing();
                 }
             }
+            Lifecycle::CountMemory => {
+                let memberships = self.memberships.capacity() * size_of::<Membership>();
+                cx.count_state(self.rooms.memory() + self.sessions.memory() + memberships as u64);
+            }
             Lifecycle::Measure => match std::mem::take(&mut self.traversal.evaluator.failures) {
                 0 => {}
                 count => cx.counters.count_drops("a scope's mapping failed on it", count),

@@ -21,12 +21,19 @@ pub(super) const PROPERTY: &str = "sessionscope";
 /// By the scope's name, and the member.
 const MEMBERS: TableName = TableName("session-scopes");
 const MAX_PER_CLIENT: usize = 1000;
+/// What a member takes beside its names, if it has its scope to itself.
+const MEMBER_OVERHEAD: usize = 768;
 
 /// A client id and its user, so that a client which comes back is a member still.
 type Client = (Box<str>, Option<Box<str>>);
 
 fn client_of(identity: &Identity) -> Client {
     (identity.client().into(), identity.user().map(Box::from))
+}
+
+/// About what a client takes for each scope that it is in.
+fn memory_of((client, user): &Client) -> u64 {
+    (MEMBER_OVERHEAD + 2 * (client.len() + user.as_deref().map_or(0, str::len))) as u64
 }
 
 struct Session {
@@ -42,6 +49,7 @@ pub(super) struct Sessions {
     joined: HashMap<Client, Vec<Rc<str>>>,
     by_end: BTreeSet<(Time, Rc<str>)>,
     members: usize,
+    memory: u64,
     /// Keyed at random, since to know a name is the right to join.
     namer: RandomState,
 }
@@ -88,6 +96,10 @@ impl Sessions {
         Ok(name
             .and_then(|name| self.by_name.get_key_value(name))
             .map(|(name, it)| (&**name, it.until)))
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.memory
     }
 
     /// Whether an event is in a session scope only if it names one.
@@ -148,6 +160,9 @@ impl Sessions {
                 "too many: `scopes.max-session-members` is {most}"
             )));
         }
+        if !own.contains(name) {
+            cx.check_memory(own.len() as u64 * memory_of(&client))?;
+        }
         if cx.store_is_persistent() {
             let value = RecordWriter::default().number(cx.new_serial()).number(until.as_millis());
             let value = value.byte(is_opener.into()).finish();
@@ -164,7 +179,10 @@ impl Sessions {
         if is_opener {
             session.opener = Some(client.clone());
         }
-        self.members += usize::from(session.members.insert(client.clone()));
+        if session.members.insert(client.clone()) {
+            self.members += 1;
+            self.memory += memory_of(&client);
+        }
         let own = self.joined.entry(client).or_default();
         own.retain(|other| *other != name);
         own.push(name);
@@ -206,6 +224,9 @@ impl Sessions {
         while let Some((_, name)) = self.by_end.first().filter(|it| it.0 <= cx.now()).cloned() {
             log::info!("a session scope has come to the end of its lifetime");
             self.end(&name, cx);
+            if cx.is_out_of_time() {
+                break;
+            }
         }
     }
 
@@ -216,7 +237,10 @@ impl Sessions {
 
     fn remove(&mut self, name: &str, client: &Client, cx: &mut Context<'_>) {
         let Some(session) = self.by_name.get_mut(name) else { return };
-        self.members -= usize::from(session.members.remove(client));
+        if session.members.remove(client) {
+            self.members -= 1;
+            self.memory -= memory_of(client);
+        }
         if session.opener.as_ref() == Some(client) {
             session.opener = None;
         }

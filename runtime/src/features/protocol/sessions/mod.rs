@@ -12,6 +12,10 @@ use crate::types::refusal::{Cause, Refusal, StartError};
 pub use crate::types::settings::Sessions as Settings;
 use crate::types::time::{Time, Timers};
 
+/// The most sessions and subscriptions, together, that expire in one turn. The kernel ends them only
+/// afterwards, so the clock cannot tell.
+const EXPIRED_PER_TURN: usize = 1024;
+
 /// Keeps the sessions whose clients ask for it, and ends them when their time is up.
 pub struct Sessions {
     settings: Settings,
@@ -42,6 +46,18 @@ impl Sessions {
         self.count -= usize::from(cx.session(session).kept().is_some());
         cx.keep(session, kept.then_some(self.settings.overflow));
         self.expiries.set(session.index(), None);
+    }
+
+    fn expire(&mut self, cx: &mut Context<'_>) {
+        let mut expired = 0;
+        while expired < EXPIRED_PER_TURN
+            && let Some(index) = self.expiries.pop_due(cx.now())
+        {
+            let session = SessionId::from_index(index);
+            log::info!("client {:?}: its session expired", cx.session(session).name());
+            expired += 1 + cx.session(session).subscriptions.len();
+            cx.end_session(session);
+        }
     }
 
     fn begin_expiry(&mut self, session: SessionId, away_since: Time, cx: &mut Context<'_>) {
@@ -75,12 +91,9 @@ impl Service for Sessions {
             Lifecycle::Subscribed(session, id) => records::save_subscription(session, id, cx),
             Lifecycle::Unsubscribed(session, id) => records::delete_subscription(session, id, cx),
             Lifecycle::Ended(session) => self.set_kept(session, false, cx),
-            Lifecycle::Tick => {
-                while let Some(index) = self.expiries.pop_due(cx.now()) {
-                    let session = SessionId::from_index(index);
-                    log::info!("client {:?}: its session expired", cx.session(session).name());
-                    cx.end_session(session);
-                }
+            Lifecycle::Tick => self.expire(cx),
+            Lifecycle::CountMemory => {
+                cx.count_state((self.count * 4 * size_of::<(Time, usize)>()) as u64)
             }
             _ => {}
         }

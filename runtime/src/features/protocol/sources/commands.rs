@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::edit::Edit;
 use super::request::Request;
-use super::search::Search;
+use super::search::{Scanned, Search};
 use super::{Shared, browse};
 use crate::features::common::request::to_json;
 use crate::plugin::{Commands, Context, Gates, Lifecycle, Reply, Resume, Service, Ticket};
@@ -16,8 +16,10 @@ use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
-/// The most that requests may take while they wait, and what each counts for beyond its text.
+/// The most that requests may take while they wait, unless a thirty-second of `limits.memory` is
+/// less, and what each counts for beyond its text.
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const CALL_OVERHEAD: usize = 512;
 /// Each holds a page of the store and a reply. Further requests wait.
@@ -31,6 +33,8 @@ pub(super) struct Calls {
     /// While there is one, calls wait, so that each finds the directory as those before left it.
     commit: Option<Commit>,
     readers: Vec<Reader>,
+    /// Whether some calls have been left for the next turn.
+    are_calls_paused: bool,
 }
 
 struct Call {
@@ -62,6 +66,8 @@ struct Reader {
     queue: QueueId,
     read: ReadId,
     page: Option<Result<Page, StoreError>>,
+    /// Whether the rest of that is left for the next turn.
+    is_paused: bool,
     ticket: Ticket,
 }
 
@@ -74,7 +80,14 @@ enum Next {
 
 impl Calls {
     pub fn new(shared: Rc<Shared>) -> Self {
-        Self { shared, calls: VecDeque::new(), waiting_bytes: 0, commit: None, readers: Vec::new() }
+        Self {
+            shared,
+            calls: VecDeque::new(),
+            waiting_bytes: 0,
+            commit: None,
+            readers: Vec::new(),
+            are_calls_paused: false,
+        }
     }
 
     fn serve(
@@ -121,7 +134,14 @@ impl Calls {
             }
             Next::Read(search, queue) => {
                 let read = search.read(queue, cx);
-                self.readers.push(Reader { search, queue, read, page: None, ticket });
+                self.readers.push(Reader {
+                    search,
+                    queue,
+                    read,
+                    page: None,
+                    is_paused: false,
+                    ticket,
+                });
             }
         }
     }
@@ -145,14 +165,29 @@ impl Calls {
     }
 
     fn scan_pages(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
-        while let Some(index) = self.readers.iter().position(|reader| reader.page.is_some())
-            && let Reader { mut search, queue, page: Some(page), ticket, .. } =
-                self.readers.swap_remove(index)
+        while let Some(index) =
+            self.readers.iter().position(|it| it.page.is_some() && !it.is_paused)
+            && let Reader { mut search, queue, read, page: Some(page), ticket, .. } =
+                self.readers.remove(index)
         {
-            match page.map(|page| search.scan(&page, gates, cx)) {
-                Ok(Some(reply)) => cx.reply(ticket, Ok(reply)),
-                Ok(None) => self.proceed(Next::Read(search, queue), ticket, cx),
-                Err(error) => cx.reply(ticket, Err((&error).into())),
+            match page.as_ref().map(|page| search.scan(page, gates, cx)) {
+                Ok(Scanned::Reply(reply)) => cx.reply(ticket, Ok(reply)),
+                Ok(Scanned::NeedsPage) => self.proceed(Next::Read(search, queue), ticket, cx),
+                Ok(Scanned::OutOfTime) => {
+                    let page = Some(page);
+                    self.readers.push(Reader {
+                        search,
+                        queue,
+                        read,
+                        page,
+                        is_paused: true,
+                        ticket,
+                    });
+                }
+                Err(error) => cx.reply(ticket, Err(error.into())),
+            }
+            if cx.is_out_of_time() {
+                self.readers.iter_mut().for_each(|reader| reader.is_paused = reader.page.is_some());
             }
         }
     }
@@ -184,8 +219,18 @@ impl Service for Calls {
                 }
             }
             Lifecycle::Disconnected(session, _) => self.forget(session, cx),
+            Lifecycle::Tick if self.deadline().is_some() => {
+                self.are_calls_paused = false;
+                self.readers.iter_mut().for_each(|reader| reader.is_paused = false);
+                cx.ask_for_gates();
+            }
+            Lifecycle::CountMemory => cx.count_state(self.waiting_bytes as u64),
             _ => {}
         }
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        (self.are_calls_paused || self.readers.iter().any(|it| it.is_paused)).then(Time::default)
     }
 }
 
@@ -199,8 +244,9 @@ impl Commands for Calls {
     ) -> Option<Reply> {
         let parsed = Request::parse(name, request, cx.now())?;
         let size = CALL_OVERHEAD + request.members().map(|(_, json)| json.len()).sum::<usize>();
-        if self.waiting_bytes + size > MAX_WAITING_BYTES {
-            let most = MAX_WAITING_BYTES >> 20;
+        let most = (cx.memory_limit() / 32).min(MAX_WAITING_BYTES as u64) as usize;
+        if self.waiting_bytes > 0 && self.waiting_bytes + size > most {
+            let most = most >> 20;
             return Some(Err(Refusal::limit(format!("{most} MiB of requests are waiting"))));
         }
         Some(parsed.map(|request| {
@@ -218,6 +264,7 @@ impl Resume for Calls {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.scan_pages(gates, cx);
         while self.commit.is_none()
+            && !self.are_calls_paused
             && self.readers.len() < MAX_READERS
             && let Some(Call { name, request, client, caller, size, ticket }) =
                 self.calls.pop_front()
@@ -235,6 +282,8 @@ impl Resume for Calls {
                     cx.reply(ticket, Err(why));
                 }
             }
+            cx.spend_unknown();
+            self.are_calls_paused = !self.calls.is_empty() && cx.is_out_of_time();
         }
     }
 }

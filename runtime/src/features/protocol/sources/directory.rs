@@ -7,12 +7,17 @@ use std::rc::Rc;
 
 use super::schema::Schema;
 use super::{excerpt, path};
+use crate::plugin::Context;
 use crate::storage::QueueId;
 use crate::types::event::{Envelope, Event, Identity, Properties, SharedEvent};
 use crate::types::refusal::{Cause, Refusal};
 
 const MAX_TEXT: usize = 64 << 20;
 const MAX_PATTERNS: usize = 4096;
+/// What an entry, a byte of a compiled schema and a compiled pattern take in memory, roughly.
+const ENTRY_BYTES: usize = 640;
+const TEXT_BYTES: usize = 8;
+const PATTERN_BYTES: usize = 8 << 10;
 
 /// An account or an object.
 #[derive(Clone)]
@@ -71,6 +76,10 @@ impl Entry {
 }
 
 impl Usage {
+    fn memory(self) -> u64 {
+        (self.entries * ENTRY_BYTES + self.text * TEXT_BYTES + self.patterns * PATTERN_BYTES) as u64
+    }
+
     fn combine(self, other: Self, by: fn(usize, usize) -> usize) -> Self {
         Self {
             entries: by(self.entries, other.entries),
@@ -93,6 +102,11 @@ impl Directory {
 
     pub fn get(&self, path: &str) -> Option<&Entry> {
         self.entries.get(path)
+    }
+
+    /// About how much memory it takes.
+    pub fn memory(&self) -> u64 {
+        self.usage.memory()
     }
 
     /// The history that has the events of `path`.
@@ -130,7 +144,7 @@ impl Directory {
 
     /// Says whether there is room for `entries`, in place of those at their paths. What does not
     /// grow has room, even where a setting has been lowered.
-    pub fn check_room(&self, entries: &[Entry]) -> Result<(), Refusal> {
+    pub fn check_room(&self, entries: &[Entry], cx: &Context<'_>) -> Result<(), Refusal> {
         let old = entries.iter().filter_map(|it| self.get(it.path())).map(Entry::usage).sum();
         let new: Usage = entries.iter().map(Entry::usage).sum();
         let (growth, used) = (new.combine(old, usize::saturating_sub), self.usage);
@@ -141,6 +155,8 @@ impl Directory {
             format!("it may have {} MiB of text", MAX_TEXT >> 20)
         } else if exceeds(used.patterns, growth.patterns, MAX_PATTERNS) {
             format!("its schemas may have {MAX_PATTERNS} patterns")
+        } else if growth.memory() > 0 {
+            return cx.check_memory(self.memory());
         } else {
             return Ok(());
         };

@@ -67,7 +67,7 @@ impl Edit {
                 return Ok(Self::default());
             }
         }
-        directory.check_room(&put)?;
+        directory.check_room(&put, cx)?;
         Ok(Self { put, removed: Vec::new() })
     }
 

@@ -21,6 +21,9 @@ const LOG_EVERY: Duration = Duration::from_secs(60);
 /// Trimming reads the store, and can fall behind. Publishes are refused once it has by this much.
 const MAX_EXCESS: Amount = Amount { count: 100_000, bytes: 64 << 20 };
 
+/// What a store in memory spends on an event beyond its bytes, roughly.
+const OVERHEAD: u64 = 208;
+
 /// The lowest number of an event that comes at this time or later.
 pub(super) fn first_number_at(unix_millis: u64) -> u64 {
     unix_millis.saturating_mul(1 << COUNTER_BITS)
@@ -63,6 +66,14 @@ impl History {
     /// The newest event stays, however large it is.
     fn exceeds(&self, limit: Amount) -> bool {
         self.held.count > limit.count || (self.held.count > 1 && self.held.bytes > limit.bytes)
+    }
+
+    /// Whether it is over its limit, or takes over a quarter of a store in memory.
+    fn needs_trimming(&self, limit: Amount, cx: &Context<'_>) -> bool {
+        let Amount { count, bytes } = self.held;
+        let is_crowding =
+            !cx.store_is_persistent() && bytes + count * OVERHEAD > cx.store_capacity() / 4;
+        self.exceeds(limit) || is_crowding && count > 1
     }
 
     fn count_dropped(&mut self, count: u64, cx: &mut Context<'_>) {
@@ -121,6 +132,9 @@ impl Histories {
         };
         if self.by_queue.get(&queue).is_some_and(|it| it.is_listing && it.exceeds(most)) {
             return Err(Refusal::limit("the account's history grows faster than it is trimmed"));
+        }
+        if cx.is_memory_tight() && !cx.store_is_persistent() {
+            cx.check_memory(self.by_queue.get(&queue).map_or(0, |it| it.held.bytes))?;
         }
         cx.check_store_health().and_then(|()| cx.check_store())
     }
@@ -196,7 +210,7 @@ impl Histories {
     fn trim(&mut self, queue: QueueId, cx: &mut Context<'_>) {
         let Some(history) = self.by_queue.get_mut(&queue) else { return };
         let mut dropped = 0;
-        while history.exceeds(self.limit)
+        while history.needs_trimming(self.limit, cx)
             && let Some((number, size)) = history.oldest.pop_front()
         {
             cx.write(Change::Remove(queue, number));
@@ -207,7 +221,7 @@ impl Histories {
         if dropped > 0 {
             history.count_dropped(dropped, cx);
         }
-        if history.exceeds(self.limit) && !history.is_listing {
+        if history.needs_trimming(self.limit, cx) && !history.is_listing {
             history.is_listing = true;
             self.listings.insert(cx.read(Query::Queue { queue, from: history.unlisted }), queue);
         }

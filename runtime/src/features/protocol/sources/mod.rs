@@ -34,6 +34,7 @@ use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::Sources as Settings;
+use crate::types::time::Time;
 
 /// The property, or else the payload's member, that names an event's type.
 const TYPE: &str = "type";
@@ -113,10 +114,15 @@ impl Service for Sources {
             Lifecycle::Written(batch, result) => {
                 histories.borrow_mut().finish_appends(batch, result.is_ok(), cx);
             }
+            Lifecycle::CountMemory => cx.count_state(self.shared.directory.borrow().memory()),
             Lifecycle::Read(id, page) => histories.borrow_mut().take_listing(id, page, cx),
             _ => {}
         }
         self.calls.lifecycle(event, cx);
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.calls.deadline()
     }
 
     fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {

@@ -32,6 +32,14 @@ pub(super) struct Search {
     events: Items,
 }
 
+/// What has come of looking through a page.
+pub(super) enum Scanned {
+    Reply(String),
+    NeedsPage,
+    /// The rest of the page is for another turn.
+    OutOfTime,
+}
+
 #[derive(Serialize)]
 struct Found<'a> {
     events: &'a Items,
@@ -64,17 +72,16 @@ impl Search {
         cx.read(Query::Queue { queue, from: self.position })
     }
 
-    /// Looks through that page, and gives the reply unless it needs another.
-    pub fn scan(
-        &mut self,
-        page: &Page,
-        gates: &mut dyn Gates,
-        cx: &mut Context<'_>,
-    ) -> Option<String> {
-        let Page::Queue { messages, next } = page else { return Some(self.last_reply()) };
-        for (number, queued) in messages {
+    /// Looks through that page, or what is left of it.
+    pub fn scan(&mut self, page: &Page, gates: &mut dyn Gates, cx: &mut Context<'_>) -> Scanned {
+        let Page::Queue { messages, next } = page else { return Scanned::Reply(self.last_reply()) };
+        let rest = &messages[messages.partition_point(|(number, _)| *number < self.position)..];
+        for (seen, (number, queued)) in rest.iter().enumerate() {
             if self.has_enough() {
-                return Some(self.reply(self.position, true));
+                return Scanned::Reply(self.reply(self.position, true));
+            }
+            if seen > 0 && cx.is_out_of_time() {
+                return Scanned::OutOfTime;
             }
             self.position = number + 1;
             self.scanned_events += 1;
@@ -84,8 +91,9 @@ impl Search {
             }
         }
         match next {
-            None => Some(self.last_reply()),
-            Some(_) => self.has_enough().then(|| self.reply(self.position, true)),
+            None => Scanned::Reply(self.last_reply()),
+            Some(_) if self.has_enough() => Scanned::Reply(self.reply(self.position, true)),
+            Some(_) => Scanned::NeedsPage,
         }
     }
 

@@ -20,6 +20,20 @@ pub(super) enum Write {
     DeleteAll(TableName, Vec<u8>),
 }
 
+impl Write {
+    /// What it holds on the heap, beside an event that others may share.
+    pub fn own_bytes(&self) -> usize {
+        match self {
+            Self::Append { wrapping, .. } => wrapping.len(),
+            Self::Remove { .. } | Self::DeleteQueue(_) => 0,
+            Self::Retain { topic, .. } => topic.len(),
+            Self::ClearRetained(topic) => topic.len(),
+            Self::Put(record) => record.key.len() + record.value.len(),
+            Self::Delete(_, key) | Self::DeleteAll(_, key) => key.len(),
+        }
+    }
+}
+
 /// The work of one turn of the broker's loop.
 #[derive(Default)]
 pub(super) struct Job {
@@ -44,6 +58,16 @@ pub(super) struct StoredMessage {
 pub(super) enum StoredPage {
     Queue(Vec<StoredMessage>, Option<u64>),
     Retained(Vec<(u64, Vec<u8>)>, Option<String>),
+}
+
+impl StoredPage {
+    /// The bytes of its events.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Queue(rows, _) => rows.iter().map(|row| row.event.len() as u64).sum(),
+            Self::Retained(rows, _) => rows.iter().map(|(_, event)| event.len() as u64).sum(),
+        }
+    }
 }
 
 pub(super) enum Report {

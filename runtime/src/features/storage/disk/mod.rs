@@ -10,6 +10,7 @@ mod medium;
 mod reads;
 mod room;
 mod tables;
+mod unread;
 mod witness;
 mod worker;
 
@@ -28,6 +29,7 @@ use redb::{Database, ReadableTable};
 use self::folder::Folder;
 use self::job::{EventBytes, Job, Report, StoredPage, Write};
 use self::reads::Contents;
+use self::unread::Unread;
 use self::worker::Worker;
 use crate::plugin::{Env, Feature};
 use crate::storage::{
@@ -42,7 +44,7 @@ pub use redb::{BackendError, StorageBackend};
 pub use self::medium::Medium;
 pub use crate::types::settings::Disk as Settings;
 
-/// Publishes are refused while so much waits to be written.
+/// Publishes are refused while so much waits to be written, or an eighth of `limits.memory`.
 const MAX_UNWRITTEN: u64 = 256 << 20;
 /// After a failure they are refused for this long, before the disk is tried again.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -64,6 +66,8 @@ pub struct Disk {
     encoded: HashMap<usize, (SharedEvent, EventBytes)>,
     batches: u64,
     unwritten: u64,
+    max_unwritten: u64,
+    unread: Arc<Unread>,
     /// The last failure, and until when it stands.
     failure: Option<(StoreError, Time)>,
     last_failed: Option<Batch>,
@@ -78,8 +82,10 @@ struct Running {
 }
 
 impl Feature<Settings> for Disk {
-    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
-        Ok(Self::closed(settings))
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        let mut disk = Self::closed(settings);
+        disk.max_unwritten = MAX_UNWRITTEN.min(env.memory.bytes / 8);
+        Ok(disk)
     }
 }
 
@@ -96,6 +102,8 @@ impl Disk {
             encoded: HashMap::default(),
             batches: 0,
             unwritten: 0,
+            max_unwritten: MAX_UNWRITTEN,
+            unread: Arc::default(),
             failure: None,
             last_failed: None,
             now: Time::default(),
@@ -140,6 +148,7 @@ impl Disk {
             database: Some(database),
             witness,
             reports: outbox,
+            unread: Arc::clone(&self.unread),
             waker: Arc::clone(&self.waker),
             owed: Vec::new(),
             unsynced: Vec::new(),
@@ -235,11 +244,15 @@ impl Store for Disk {
         Ok(())
     }
 
+    fn memory(&self) -> u64 {
+        self.unwritten + self.job.bytes + self.unread.bytes()
+    }
+
     fn check_health(&self, now: Time) -> Result<(), Refusal> {
         match &self.failure {
             Some((failure, until)) if now < *until => Err(failure.into()),
-            _ if self.unwritten + self.job.bytes > MAX_UNWRITTEN => {
-                Err(Refusal::limit("the disk is 256 MiB behind"))
+            _ if self.unwritten + self.job.bytes > self.max_unwritten => {
+                Err(Refusal::limit(format!("the disk is {} MiB behind", self.max_unwritten >> 20)))
             }
             _ => Ok(()),
         }
@@ -261,14 +274,11 @@ impl Store for Disk {
                 event: self.encode(&event),
             },
             Change::ClearRetained(topic) => Write::ClearRetained(topic),
-            Change::Put(record) | Change::Note(record) => {
-                self.job.bytes += (record.key.len() + record.value.len()) as u64;
-                Write::Put(record)
-            }
+            Change::Put(record) | Change::Note(record) => Write::Put(record),
             Change::Delete(table, key) | Change::Strike(table, key) => Write::Delete(table, key),
             Change::DeleteAll(table, prefix) => Write::DeleteAll(table, prefix),
         };
-        self.job.bytes += size_of::<Write>() as u64;
+        self.job.bytes += (size_of::<Write>() + write.own_bytes()) as u64;
         self.job.writes.push((write, fails));
         Written::With(*self.job.batch.get_or_insert_with(|| {
             self.job.last_failed = self.last_failed;
@@ -292,6 +302,7 @@ impl Store for Disk {
                 Completion::Batch(batch, result)
             }
             Report::Read(id, page) => {
+                self.unread.take(page.as_ref().map_or(0, StoredPage::size));
                 let damage = || StoreError::Failed("a stored event is damaged".to_owned());
                 Completion::Read(id, page.and_then(|page| decode(page).ok_or_else(damage)))
             }
@@ -310,6 +321,7 @@ impl Drop for Disk {
         self.hand_over();
         if let Some(Running { jobs, thread, _folder, .. }) = self.running.take() {
             drop(jobs);
+            self.unread.abandon();
             _ = thread.join();
         }
     }

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use redb::{Database, Durability, Error};
 
-use super::job::{Job, Report, Write};
+use super::job::{Job, Report, StoredPage, Write};
 use super::medium::{self, Medium};
+use super::unread::Unread;
 use super::witness::{self, Witness};
 use super::{reads, room, tables};
 use crate::storage::{Batch, StoreError};
@@ -32,6 +33,7 @@ pub(super) struct Worker {
     /// A store that has no folder has none.
     pub witness: Option<Witness>,
     pub reports: Sender<Report>,
+    pub unread: Arc<Unread>,
     pub waker: Arc<OnceLock<Waker>>,
     /// Writes that have failed, and come first in the next transaction.
     pub owed: Vec<Write>,
@@ -96,8 +98,12 @@ impl Worker {
         let mut expired = Vec::new();
         for job in &jobs {
             for (id, query) in &job.reads {
+                if !self.unread.wait_for_room() {
+                    break;
+                }
                 let page = self
                     .with_database(|database| reads::page(database, query, job.now, &mut expired));
+                self.unread.add(page.as_ref().map_or(0, StoredPage::size));
                 self.report(Report::Read(*id, page));
                 self.wake();
             }

@@ -1,11 +1,11 @@
 //! One subscription's policy, and the events that are in its care.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::load::{Charge, Load, Total};
 use super::records::Records;
 use super::{Holding, HoldingLimits};
 use crate::plugin::Context;
@@ -18,31 +18,6 @@ use crate::types::settings::Overflow;
 
 pub(super) const NO_ROOM: &str = "its notification policy has no more room";
 
-/// What one policy holds for all the subscriptions of a client.
-#[derive(Default)]
-pub(super) struct Load {
-    events: Cell<u64>,
-    bytes: Cell<u64>,
-}
-
-impl Load {
-    pub fn events(&self) -> u64 {
-        self.events.get()
-    }
-
-    /// Whether one more event would take it past so many `times` the limits.
-    pub fn has_reached(&self, times: u64, limits: &HoldingLimits) -> bool {
-        self.events.get() >= limits.max_events as u64 * times
-            || self.bytes.get() >= limits.max_size.saturating_mul(times)
-    }
-
-    /// One event is never too much, however large it is.
-    fn exceeds(&self, limits: &HoldingLimits) -> bool {
-        let events = self.events.get();
-        events > 1 && (events > limits.max_events as u64 || self.bytes.get() > limits.max_size)
-    }
-}
-
 /// An event, which counts against its client's load for as long as this lasts.
 struct Held {
     event: SharedEvent,
@@ -50,12 +25,12 @@ struct Held {
     /// The batch that writes its record, until that completes.
     awaits: Option<Batch>,
     load: Rc<Load>,
+    _charge: Charge,
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.load.events.update(|events| events - 1);
-        self.load.bytes.update(|bytes| bytes - self.event.size());
+        self.load.remove(&self.event);
     }
 }
 
@@ -74,6 +49,7 @@ pub(super) struct HeldEvents<P> {
     pub arguments: Box<str>,
     pub records: Records,
     pub load: Rc<Load>,
+    total: Rc<Total>,
     /// Events that the policy has not seen, since they or earlier ones are not safe yet.
     arriving: VecDeque<(u64, Held)>,
     /// What the policy holds, by numbers that rise with arrival.
@@ -89,16 +65,28 @@ impl<P: Holding> HeldEvents<P> {
         (session, id): (SessionId, SubscriptionId),
         (policy, arguments): (P, Box<str>),
         records: Records,
-        load: Rc<Load>,
+        (load, total): (Rc<Load>, Rc<Total>),
     ) -> Self {
         let (arriving, held, numbers, leaving) = Default::default();
-        Self { id, session, policy, arguments, records, load, arriving, held, numbers, leaving }
+        Self {
+            id,
+            session,
+            policy,
+            arguments,
+            records,
+            load,
+            total,
+            arriving,
+            held,
+            numbers,
+            leaving,
+        }
     }
 
     fn charge(&self, event: SharedEvent, is_stored: bool, awaits: Option<Batch>) -> Held {
-        self.load.events.update(|events| events + 1);
-        self.load.bytes.update(|bytes| bytes + event.size());
-        Held { event, is_stored, awaits, load: Rc::clone(&self.load) }
+        self.load.add(&event);
+        let _charge = self.total.charge(&event);
+        Held { event, is_stored, awaits, load: Rc::clone(&self.load), _charge }
     }
 
     fn is_acknowledged(&self, event: &SharedEvent, cx: &Context<'_>) -> bool {
@@ -131,6 +119,11 @@ impl<P: Holding> HeldEvents<P> {
         !self.arriving.is_empty() || !self.leaving.is_empty()
     }
 
+    /// Whether an early tick would not empty it.
+    pub fn cannot_make_room(&self) -> bool {
+        P::WAITS_FOR_ROOM || self.awaits_store()
+    }
+
     /// Whether nothing should be given now, since it could not be queued.
     pub fn is_stalled(&self, cx: &Context<'_>) -> bool {
         self.records.is_used && cx.check_store_health().is_err()
@@ -160,14 +153,14 @@ impl<P: Holding> HeldEvents<P> {
             if !self.is_empty() && cx.session(self.session).outlet().is_some() {
                 cx.wake(self.session);
             }
-        } else if self.load.exceeds(limits) {
+        } else if self.load.exceeds(limits, cx) {
             self.step(cx, P::tick);
         }
     }
 
     /// Makes room in a backlog, as a session's queue does.
     fn overflow(&mut self, newest: &SharedEvent, limits: &HoldingLimits, cx: &mut Context<'_>) {
-        while self.load.exceeds(limits)
+        while self.load.exceeds(limits, cx)
             && let Some(oldest) = self.held.values().next().map(|held| held.event.clone())
         {
             let session = cx.session(self.session);

@@ -2,6 +2,7 @@
 //! it through a restart wherever a session's queue would be kept.
 
 mod held_events;
+mod load;
 mod records;
 
 use std::collections::BTreeSet;
@@ -10,7 +11,8 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use self::held_events::{HeldEvents, Load, NO_ROOM};
+use self::held_events::{HeldEvents, NO_ROOM};
+use self::load::{Load, Total};
 use self::records::{Records, Saved};
 use super::{MakePolicy, Plugin, Policy, Recipe};
 use crate::plugin::{Context, Env, Lifecycle, Pace, Policies, Service};
@@ -26,9 +28,13 @@ use crate::types::time::{Time, Timers};
 /// How often a policy that waits for a failing store looks at it again.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
+/// No more policies get their tick in a turn once they have given so many events. The kernel sends
+/// those only afterwards, so the clock cannot tell.
+const RELEASES_PER_TURN: usize = 4096;
+
 /// A policy that holds each event until it [lets it go](Results::let_go). Unless it waits for
 /// room, it gets an early [`tick`](Policy::tick) when its client is at its limits, and must give
-/// all that it holds.
+/// what it holds.
 pub trait Holding: Policy + MakePolicy {
     /// Whether it gives events only when it is [asked](Self::give_next).
     const WAITS_FOR_ROOM: bool = false;
@@ -57,6 +63,7 @@ pub struct AsHolding<P: Plugin> {
     newcomer: Option<(P, Box<str>)>,
     by_subscription: HashMap<SubscriptionId, HeldEvents<P>>,
     clients: HashMap<SessionId, Client>,
+    total: Rc<Total>,
     /// The subscriptions that must hear of the store's batches.
     awaiting_store: BTreeSet<SubscriptionId>,
     /// When each subscription's policy is next due.
@@ -84,6 +91,7 @@ impl<P: Holding> AsHolding<P> {
             newcomer: None,
             by_subscription: HashMap::default(),
             clients: HashMap::default(),
+            total: Rc::default(),
             awaiting_store: BTreeSet::new(),
             timers: Timers::default(),
             restored: HashSet::default(),
@@ -176,8 +184,15 @@ impl<P: Holding> Service for AsHolding<P> {
                 if let Some(call) = self.newcomer.take() {
                     let load = Rc::clone(&self.clients.entry(session).or_default().load);
                     let records = Records::of(Self::TABLE, session, id, cx);
-                    self.by_subscription
-                        .insert(id, HeldEvents::new((session, id), call, records, load));
+                    self.by_subscription.insert(
+                        id,
+                        HeldEvents::new(
+                            (session, id),
+                            call,
+                            records,
+                            (load, Rc::clone(&self.total)),
+                        ),
+                    );
                 }
             }
             Lifecycle::Unsubscribed(session, id) => {
@@ -192,7 +207,14 @@ impl<P: Holding> Service for AsHolding<P> {
             Lifecycle::Tick => {
                 while let Some(index) = self.timers.pop_due(cx.now()) {
                     self.advance(SubscriptionId::from_index(index), cx);
+                    if cx.actions.len() >= RELEASES_PER_TURN || cx.is_out_of_time() {
+                        break;
+                    }
                 }
+            }
+            Lifecycle::CountMemory => {
+                let tables = self.by_subscription.capacity() * size_of::<HeldEvents<P>>();
+                cx.count_state(self.total.bytes() + tables as u64);
             }
             Lifecycle::Written(batch, result) => self.complete(batch, result.is_ok(), cx),
             Lifecycle::Restored(session) => _ = self.restored.insert(cx.session(session).serial()),
@@ -225,12 +247,15 @@ impl<P: Holding> Policies for AsHolding<P> {
             // Room is made otherwise, unless the client is there or the store is far behind.
             Some(_) => 2,
         };
-        if held_events.load.has_reached(times, &self.limits) {
-            let (policy, client) = (P::MANIFEST.name, session.name());
-            let why = format!("a subscriber is at `{policy}.max-events` or `{policy}.max-size`");
-            return Err(Refusal::limit(why).with_log_note(format!(": client {client:?}")));
-        }
-        Ok(())
+        let policy = P::MANIFEST.name;
+        let why = if held_events.load.has_reached(times, &self.limits) {
+            format!("a subscriber is at `{policy}.max-events` or `{policy}.max-size`")
+        } else if held_events.load.lacks_memory(times, cx) && held_events.cannot_make_room() {
+            format!("a subscriber's `{policy}` has its share of `limits.memory`")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::limit(why).with_log_note(format!(": client {:?}", session.name())))
     }
 
     fn held(&self, subscription: SubscriptionId, _: &Context<'_>) -> u64 {
@@ -240,9 +265,9 @@ impl<P: Holding> Policies for AsHolding<P> {
     fn offer(&mut self, subscription: SubscriptionId, event: &Event<'_>, cx: &mut Context<'_>) {
         let Some(held_events) = self.by_subscription.get_mut(&subscription) else { return };
         // Publishers were asked first. This stops what has no publisher to refuse.
-        if held_events.load.has_reached(3, &self.limits)
-            && (P::WAITS_FOR_ROOM || held_events.awaits_store())
-        {
+        let load = &held_events.load;
+        let is_overfull = load.has_reached(3, &self.limits) || load.memory() >= Load::share(cx) * 3;
+        if is_overfull && held_events.cannot_make_room() {
             return cx.count_drop(held_events.session, NO_ROOM);
         }
         held_events.receive(event.share(), cx);
@@ -265,6 +290,12 @@ impl<P: Holding> Policies for AsHolding<P> {
             held_events.step(cx, P::give_next);
         }
         self.file(id, cx);
-        true
+        let is_out_of_time = cx.is_out_of_time();
+        if is_out_of_time {
+            // The tick wakes the session, if this subscription or another has more.
+            let next = self.clients.get(&to).and_then(|client| client.waiting.first());
+            next.into_iter().for_each(|id| self.timers.set(id.index(), Some(cx.now())));
+        }
+        !is_out_of_time
     }
 }
