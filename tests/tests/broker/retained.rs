@@ -161,11 +161,11 @@ fn resuming_a_session_replays_nothing() {
 }
 
 #[test]
-fn a_full_store_refuses_a_retained_message_until_room_is_made() {
-    let broker = Broker::start("mqtt", &["--memory.max-size=16KiB"]);
+fn a_client_with_half_of_the_store_can_retain_no_more_until_it_makes_room() {
+    let broker = Broker::start("mqtt", &["--memory.max-size=32KiB"]);
     let mut client = broker.connect(V5, "client");
     let large = |topic| Message::new(topic, vec![0; 10_000]).qos(1).retained();
-    // The message that takes the store past its size is the last that it accepts.
+    // The message that takes it past half is the last that is accepted.
     client.publish(large("a"));
     client.publish(large("b"));
     assert_eq!(client.try_publish(large("c")).code(), code::QUOTA_EXCEEDED);

@@ -14,6 +14,8 @@ pub mod nats_url;
 pub mod queue_limit;
 #[cfg(feature = "_requests")]
 pub mod request;
+#[cfg(any(feature = "auth", feature = "space"))]
+pub mod round_robin;
 #[cfg(feature = "_rules")]
 pub mod rules;
 #[cfg(any(feature = "_links", feature = "bridge"))]

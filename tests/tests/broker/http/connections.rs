@@ -1,5 +1,7 @@
 //! Limits, time-outs and the end of the broker.
 
+use std::io::Write;
+
 use brokersmith_tests::Version::V5;
 
 use super::{Wire, announce, begin_command, web};
@@ -54,6 +56,45 @@ fn a_connection_over_the_limit_is_told_so() {
     drop(first);
     broker.log().wait_for(&["http: disconnected"]);
     assert_eq!(http.get("/healthz").status, 200);
+}
+
+#[test]
+fn silent_connections_make_way_for_a_client_that_asks() {
+    let (broker, http) = web(&["--http.max-connections=3", "--http.timeout=1h"]);
+    let mut stream = http.subscribe(&[("topic", "a")]);
+    let silent = [(); 2].map(|()| Wire::open(&http, ""));
+    assert_eq!(Wire::open(&http, "GET /healthz HTTP/1.1\r\n\r\n").status(), 503);
+    assert_eq!(silent.map(Wire::rest), ["", ""]);
+    broker.log().wait_for(&["had sent no request"]);
+    http.publish("a", "1");
+    assert_eq!(stream.take()["data"], 1);
+}
+
+#[test]
+fn unfinished_bodies_keep_to_their_share_of_memory_and_small_ones_pass() {
+    const SIZE: usize = 6 << 20;
+    let (broker, http) = web(&["--limits.memory=64MiB"]);
+    let head = format!("POST /v1/events/a HTTP/1.1\r\ncontent-length: {SIZE}\r\n\r\n");
+    let all_but_a_byte = head + &"x".repeat(SIZE - 1);
+    let mut uploads = [(); 2].map(|()| Wire::open(&http, &all_but_a_byte));
+    broker.log().wait_for(&["429", "limits.memory"]);
+    http.publish("a", "1");
+    let mut statuses = uploads.each_mut().map(|upload| {
+        // The refused one may be closed by now.
+        _ = upload.0.get_mut().write_all(b"x");
+        upload.status()
+    });
+    statuses.sort_unstable();
+    assert_eq!(statuses, [204, 429]);
+}
+
+#[test]
+fn a_stream_of_very_many_topics_has_them_all() {
+    let (_broker, http) = web(&[]);
+    let topics = Vec::from_iter((0..5000).map(|number| number.to_string()));
+    let mut stream = http.subscribe(&Vec::from_iter(topics.iter().map(|it| ("topic", &**it))));
+    http.publish("4999", "1");
+    assert_eq!(stream.take()["subscriptions"][0], 4999);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::types::json_text::scanner::Scanner;
 use crate::types::refusal::Refusal;
 
 const BATCH: &str = "application/cloudevents-batch+json";
-/// A batch is published at a stretch, and all its events may wait for their answers at once.
+/// All the events of a batch may wait for their answers at once.
 const MAX_BATCH: usize = 10_000;
 
 /// How HTTP reads and writes CloudEvents.

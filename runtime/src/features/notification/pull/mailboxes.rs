@@ -19,6 +19,8 @@ const USES_PER_EXPIRY: u32 = 100;
 const EXPIRED_PER_TURN: usize = 1024;
 /// What a mailbox takes beside its slot in the table: its names, its timer, and its first nodes.
 const MAILBOX_OVERHEAD: usize = 640;
+/// A client whose subscriptions take less can always make them again, as it does when it reconnects.
+const LARGE_HOLDER: u64 = 1 << 20;
 
 impl Pull {
     /// The session of the mailbox `name`, if `client` may use it.
@@ -46,6 +48,11 @@ impl Pull {
         client: SessionId,
         cx: &mut Context<'_>,
     ) -> Result<SessionId, Refusal> {
+        // The kernel charges each subscription to its mailbox, and a client may have many of those.
+        let held = self.held.memory_of(cx.session(client).name());
+        if held > LARGE_HOLDER {
+            cx.check_memory(held)?;
+        }
         if !self.names.contains_key(name) {
             self.make(name, client, cx)?;
         }
@@ -70,8 +77,7 @@ impl Pull {
         if self.mailboxes.len() >= limit {
             return Err(Refusal::limit(format!("too many mailboxes: `pull.max-count` is {limit}")));
         }
-        // The kernel charges each subscription to its mailbox, and a client may have many of those.
-        cx.check_memory(self.mailbox_memory() + self.held.memory_of(cx.session(client).name()))?;
+        cx.check_memory(self.mailbox_memory())?;
         cx.check_store_health()?;
         let maker = Rc::clone(cx.session(client).identity());
         let session = cx.open_mailbox(name, Rc::clone(&maker));

@@ -11,6 +11,9 @@ use crate::storage::{Batch, Change, StoreError, Written};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 
+/// The most leases that end at a stretch.
+const LEASES_AT_ONCE: usize = 1024;
+
 /// Changes on their way to the store. Until they are there, nobody finds their tuples.
 pub(super) struct Commit {
     pub changes: Changes,
@@ -156,12 +159,21 @@ impl TupleSpace {
     /// Lets a tuple be found, by those who wait first.
     pub(super) fn reveal(&mut self, id: TupleId, to: Audience, cx: &mut Context<'_>) {
         self.tuples.show_to(id, to);
-        self.revealed.insert(id);
+        self.announce(id);
         cx.ask_for_gates();
     }
 
+    /// Has a tuple offered to those who wait, and to those whose search has passed it.
+    pub(super) fn announce(&mut self, id: TupleId) {
+        self.revealed.insert(id);
+        self.missed.values_mut().for_each(|missed| missed.note(id));
+    }
+
     pub(super) fn end_leases(&mut self, cx: &mut Context<'_>) {
-        while let Some((_, id)) = self.tuples.next_lease().filter(|(end, _)| *end <= cx.now()) {
+        for _ in 0..LEASES_AT_ONCE {
+            let Some((_, id)) = self.tuples.next_lease().filter(|(end, _)| *end <= cx.now()) else {
+                return;
+            };
             self.remove(id, cx);
         }
     }

@@ -3,20 +3,27 @@
 //! All tuples are in memory, where they are searched. A persistent store has a record of each, which
 //! is read only at the start.
 
+mod calls;
 mod commit;
 mod records;
 mod repeats;
 mod request;
+mod scan;
 mod serve;
 mod transactions;
 mod tuples;
 mod waiters;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::mem;
 
+use foldhash::HashMap;
+
+use self::calls::{Call, Calls, Work};
 use self::commit::{Commit, Taker};
 use self::repeats::Repeats;
 use self::request::Request;
+use self::scan::Missed;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
@@ -31,6 +38,9 @@ use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::Space as Settings;
 use crate::types::time::Time;
 
+/// What a request takes while it waits its turn, beside its text.
+const CALL_OVERHEAD: usize = 512;
+
 /// Answers the `space.*` commands.
 pub type Space = Resuming<TupleSpace>;
 
@@ -40,10 +50,19 @@ pub struct TupleSpace {
     tuples: Tuples,
     waiters: Waiters,
     transactions: Transactions,
-    /// Requests that wait for the gates, which come before the kernel returns.
-    calls: VecDeque<Call>,
+    calls: Calls,
+    /// Whether what was left in earlier turns may go on. That is only from a tick until its time slice
+    /// is over, so that it takes no connection's.
+    is_catching_up: bool,
+    /// By the client whose search is unfinished.
+    missed: HashMap<SessionId, Missed>,
     /// Tuples that the waiters have yet to be offered.
     revealed: BTreeSet<TupleId>,
+    /// Set while offering them is left for the next turn: the first, and the last waiter that it has
+    /// been offered to.
+    unfinished_offer: Option<(TupleId, Option<WaiterId>)>,
+    /// Topics on which an event has stopped waiting at a boundary.
+    crossed: BTreeSet<Box<str>>,
     /// In the order of their batches.
     commits: VecDeque<(Batch, Commit)>,
     /// The replies to stored writes, until their notifications are routed, and then until the batch
@@ -59,13 +78,6 @@ pub struct TupleSpace {
     is_recovered: bool,
 }
 
-struct Call {
-    name: Box<str>,
-    request: Request,
-    caller: SessionId,
-    ticket: Ticket,
-}
-
 impl Feature<Settings> for TupleSpace {
     fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
         Ok(Self {
@@ -73,7 +85,11 @@ impl Feature<Settings> for TupleSpace {
             tuples: Tuples::default(),
             waiters: Waiters::default(),
             transactions: Transactions::default(),
-            calls: VecDeque::new(),
+            calls: Calls::default(),
+            is_catching_up: false,
+            missed: HashMap::default(),
+            unfinished_offer: None,
+            crossed: BTreeSet::new(),
             revealed: BTreeSet::new(),
             commits: VecDeque::new(),
             notifying: Vec::new(),
@@ -117,13 +133,10 @@ impl TupleSpace {
 
     /// Gives up all that a client's connection had under way.
     fn abandon(&mut self, client: SessionId, cx: &mut Context<'_>) {
-        for call in std::mem::take(&mut self.calls) {
-            if call.caller == client {
-                cx.reply(call.ticket, Err(connection_gone()));
-            } else {
-                self.calls.push_back(call);
-            }
+        for call in self.calls.remove(client) {
+            cx.reply(call.ticket, Err(connection_gone()));
         }
+        self.missed.remove(&client);
         self.refuse_waiters(self.waiters.of(client), &connection_gone(), cx);
         while let Some(id) = self.transactions.first_of(&Owner::Connection(client)) {
             self.roll_back(id, cx);
@@ -141,12 +154,70 @@ impl TupleSpace {
 
     /// Those who wait come before any new request.
     fn offer_revealed(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
-        self.end_leases(cx);
-        while let Some(id) = self.revealed.pop_first() {
-            self.offer(id, gates, cx);
+        let mut next = self.unfinished_offer.take().or_else(|| self.next_offer());
+        while let Some((id, after)) = next {
+            // If it has been revealed again, some who have been asked may now see it.
+            let after = after.filter(|_| !self.revealed.contains(&id));
+            let stopped_after = self.offer(id, after, gates, cx);
             // A take that the store has refused reveals it again, to those who have been asked.
             self.revealed.remove(&id);
+            next = stopped_after.map(|waiter| (id, Some(waiter))).or_else(|| self.next_offer());
+            if next.is_some() && cx.is_out_of_time() {
+                self.unfinished_offer = next;
+                return;
+            }
         }
+    }
+
+    fn next_offer(&mut self) -> Option<(TupleId, Option<WaiterId>)> {
+        self.revealed.pop_first().map(|id| (id, None))
+    }
+
+    fn announce_crossed(&mut self, cx: &Context<'_>) {
+        for topic in mem::take(&mut self.crossed) {
+            let found = self.tuples.candidates(&cx.widen(&topic), TupleId::default(), None);
+            Vec::from_iter(found.map(|(id, _)| id)).into_iter().for_each(|id| self.announce(id));
+        }
+    }
+
+    fn has_work_left(&self) -> bool {
+        self.unfinished_offer.is_some() || self.calls.has_backlog()
+    }
+
+    /// Serves the requests that have just come, unless earlier work stands before them.
+    fn serve_new(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
+        while let Some(call) = self.calls.pop_new() {
+            if self.unfinished_offer.is_some() || self.calls.is_behind(call.caller) {
+                // Or a client that sends fast would soon have too many requests waiting.
+                cx.pause(call.caller, cx.now().next());
+                self.calls.put_off(call);
+                continue;
+            }
+            self.work_on(call, gates, cx);
+            if !self.revealed.is_empty() {
+                return;
+            }
+        }
+    }
+
+    fn catch_up(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
+        while self.is_catching_up
+            && self.unfinished_offer.is_none()
+            && self.revealed.is_empty()
+            && let Some(call) = self.calls.pop_backlog()
+        {
+            self.work_on(call, gates, cx);
+            self.is_catching_up = !cx.is_out_of_time();
+        }
+    }
+
+    fn memory(&self) -> u64 {
+        let transactions = (self.transactions.len() * CALL_OVERHEAD) as u64;
+        self.tuples.memory()
+            + self.waiters.memory()
+            + self.repeats.memory()
+            + self.calls.memory()
+            + transactions
     }
 }
 
@@ -162,7 +233,12 @@ impl Service for TupleSpace {
                 self.end_transactions(cx);
                 self.end_leases(cx);
                 self.repeats.trim(&self.settings, cx);
+                if self.has_work_left() {
+                    self.is_catching_up = true;
+                    cx.ask_for_gates();
+                }
             }
+            Lifecycle::CountMemory => cx.count_state(self.memory()),
             Lifecycle::ReplySettled(taker, ReplyId(id), receipt)
                 if self.unacknowledged.remove(&(taker, TupleId(id))) =>
             {
@@ -172,10 +248,8 @@ impl Service for TupleSpace {
                 }
             }
             Lifecycle::Disconnected(session, _) => self.abandon(session, cx),
-            Lifecycle::Crossed(topic) if self.waiters.len() > 0 => {
-                let wider = cx.widen(topic);
-                let found = self.tuples.candidates(&wider, TupleId::default(), None);
-                self.revealed.extend(found.map(|(id, _)| id));
+            Lifecycle::Crossed(topic) if self.waiters.len() > 0 || !self.missed.is_empty() => {
+                self.crossed.insert(topic.into());
                 cx.ask_for_gates();
             }
             Lifecycle::Measure => cx.counters.measure(Metric::Tuples, || self.tuples.len() as u64),
@@ -198,6 +272,9 @@ impl Service for TupleSpace {
     }
 
     fn deadline(&self) -> Option<Time> {
+        if self.has_work_left() {
+            return Some(Time::default());
+        }
         let lease = self.tuples.next_lease().map(|(end, _)| end);
         let wait = self.waiters.next_deadline().map(|(end, _)| end);
         let transaction = self.transactions.next_deadline().map(|(end, _)| end);
@@ -213,11 +290,17 @@ impl Commands for TupleSpace {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        let request = Request::parse(name, request, cx.session(caller).identity(), &self.settings)?;
-        Some(request.map(|request| {
-            self.calls.push_back(Call { name: name.into(), request, caller, ticket: cx.defer() });
+        let parsed = Request::parse(name, request, cx.session(caller).identity(), &self.settings)?;
+        let size =
+            (CALL_OVERHEAD + request.members().map(|(_, json)| json.len()).sum::<usize>()) as u64;
+        Some(parsed.and_then(|request| {
+            if self.calls.is_behind(caller) {
+                cx.check_memory(self.calls.memory_of(caller))?;
+            }
+            let (name, work) = (name.into(), Work::New(request));
+            self.calls.push(Call { name, work, caller, ticket: cx.defer(), size });
             cx.ask_for_gates();
-            String::new()
+            Ok(String::new())
         }))
     }
 }
@@ -225,15 +308,18 @@ impl Commands for TupleSpace {
 impl Resume for TupleSpace {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.await_notifications(cx);
-        self.offer_revealed(gates, cx);
-        while let Some(Call { name, request, caller, ticket }) = self.calls.pop_front() {
-            let next = self.serve(request, (caller, &ticket), gates, cx);
-            let next = next.inspect_err(|refusal| cx.log_refusal(caller, "run", &name, refusal));
-            self.proceed(next, ticket, cx);
+        self.end_leases(cx);
+        self.announce_crossed(cx);
+        if self.unfinished_offer.is_none() || self.is_catching_up {
+            self.offer_revealed(gates, cx);
+        }
+        self.serve_new(gates, cx);
+        self.catch_up(gates, cx);
+        if self.unfinished_offer.is_none() && !self.revealed.is_empty() {
             // A new tuple is routed first, since a boundary may then hold it back.
-            if !self.revealed.is_empty() {
-                return cx.ask_for_gates();
-            }
+            cx.ask_for_gates();
+        } else {
+            self.is_catching_up = false;
         }
     }
 }

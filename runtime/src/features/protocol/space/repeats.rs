@@ -20,6 +20,9 @@ pub(super) const TAKEN: TableName = TableName("taken");
 /// Long enough for a client to notice that its connection has broken.
 const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
 
+/// What a reply takes beside its text and its key.
+const OVERHEAD: usize = 160;
+
 /// What a take and its repeat have in common: who asks, the request's `id`, and what is wanted.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct TakeKey(Rc<[u8]>);
@@ -57,6 +60,10 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
+    pub fn memory(&self) -> u64 {
+        (self.bytes + self.order.len() * OVERHEAD) as u64
+    }
+
     pub fn reply_to(&self, key: &TakeKey) -> Option<&str> {
         self.replies.get(key).map(String::as_str)
     }
@@ -71,18 +78,24 @@ impl Repeats {
         self.order.push_back(take);
     }
 
-    /// Forgets the old ones, and any beyond what the space itself may hold.
+    /// Forgets the old ones, and any beyond what the space itself may hold or a thirty-second of
+    /// `limits.memory`.
     pub fn trim(&mut self, limits: &Settings, cx: &mut Context<'_>) {
         while let Some((until, tuple, key)) = self.order.front()
             && (*until <= cx.now()
                 || self.order.len() > limits.max_tuples
-                || self.bytes as u64 > limits.max_size && self.order.len() > 1)
+                || self.order.len() > 1
+                    && (self.bytes as u64 > limits.max_size
+                        || self.memory() > cx.memory_limit() / 32))
         {
             self.bytes -= key.size() + self.replies.remove(key).map_or(0, |reply| reply.len());
             if cx.store_is_persistent() {
                 cx.write(Change::Delete(TAKEN, super::records::key(*tuple)));
             }
             self.order.pop_front();
+            if self.deadline().is_some_and(|next| next <= cx.now()) && cx.is_out_of_time() {
+                break;
+            }
         }
     }
 

@@ -7,22 +7,22 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::TupleSpace;
+use super::calls::{Call, Work};
 use super::commit::{Commit, Taker};
 use super::repeats::TakeKey;
 use super::request::{Operation, Request, Template};
+use super::scan::{Page, Scan};
 use super::transactions::{Changes, Owner, TransactionId, not_open};
 use super::tuples::{Audience, Tuple, TupleId};
-use super::waiters::{Purpose, Search};
+use super::waiters::{Purpose, Search, WaiterId};
 use crate::features::common::request::{Items, Serial, done, event_json, missing, to_json};
 use crate::plugin::{Context, Gates, Reply, ReplyId, Ticket};
-use crate::query::filter::Filter;
+
 use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::topics;
 
-/// A page of `space.contents` ends with the tuple that takes it past this.
-const MAX_PAGE_SIZE: usize = 1 << 20;
 const MAX_WAITING_TEXT: usize = 64 << 20;
 
 #[derive(Serialize)]
@@ -31,14 +31,15 @@ struct Found {
 }
 
 #[derive(Serialize)]
-struct Contents {
-    events: Items,
-    cursor: Option<Serial>,
-}
-
-#[derive(Serialize)]
 struct Begun {
     transaction: Serial,
+}
+
+/// What has come of working on a request.
+pub(super) enum Step {
+    Done(Next),
+    /// It goes on in a later turn.
+    Unfinished(Box<Scan>),
 }
 
 /// What stands between a request and its reply.
@@ -55,25 +56,21 @@ pub(super) enum Next {
 }
 
 impl TupleSpace {
-    pub(super) fn serve(
+    fn serve(
         &mut self,
         Request { operation, transaction, id }: Request,
         (caller, ticket): (SessionId, &Ticket),
         gates: &mut dyn Gates,
         cx: &mut Context<'_>,
-    ) -> Result<Next, Refusal> {
-        if let Some(id) = transaction
-            && self.transactions.owner(id) != Some(&Owner::of(caller, cx))
-        {
-            return Err(not_open(id));
-        }
+    ) -> Result<Step, Refusal> {
+        self.check_open(transaction, caller, cx)?;
         let key = || transaction.ok_or_else(|| missing("transaction"));
         match operation {
             Operation::Write { event, lease } => {
                 let dropped = || Refusal::invalid("an input filter has dropped the tuple");
                 let event = gates.admit(event, cx)?.ok_or_else(dropped)?;
                 let tuple = Tuple { event, lease_end: lease.map(|lease| cx.now() + lease) };
-                self.write(tuple, transaction, cx)
+                self.write(tuple, transaction, cx).map(Step::Done)
             }
             Operation::Fetch { template, takes, wait } => {
                 let Template { topic, keys } = &template;
@@ -90,7 +87,7 @@ impl TupleSpace {
                     Some(id) => {
                         let key = TakeKey::new(caller, &id, &template, cx);
                         if let Some(next) = self.repeat(&key, caller, cx) {
-                            return Ok(next);
+                            return Ok(Step::Done(next));
                         }
                         size += key.size();
                         Purpose::TakeRepeatably(key)
@@ -98,36 +95,80 @@ impl TupleSpace {
                 };
                 let until = cx.now() + wait;
                 let (topic, wanted) = (cx.widen(topic).into(), template.topic);
-                self.fetch(
-                    Search { caller, transaction, wanted, topic, filter, purpose, until, size },
-                    gates,
-                    cx,
-                )
+                let search =
+                    Search { caller, transaction, wanted, topic, filter, purpose, until, size };
+                self.scan(Scan { search, after: TupleId::default(), page: None }, gates, cx)
             }
-            Operation::Contents { template: Template { topic, keys }, after, max } => {
-                let filter = gates.compile(&topic, &keys, caller, cx)?;
-                let wider = cx.widen(&topic);
-                let found =
-                    self.tuples.candidates(&wider, after, transaction).filter_map(|(id, event)| {
-                        Some((id, present(event, (&topic, filter.as_ref()), caller, gates, cx)?))
-                    });
-                Ok(Next::Reply(page(found, max)))
+            Operation::Contents { template: Template { topic: wanted, keys }, after, max } => {
+                let filter = gates.compile(&wanted, &keys, caller, cx)?;
+                let (topic, purpose, until) = (cx.widen(&wanted).into(), Purpose::Read, cx.now());
+                let search =
+                    Search { caller, transaction, wanted, topic, filter, purpose, until, size: 0 };
+                let page = Some(Page { events: Items::default(), max });
+                self.scan(Scan { search, after, page }, gates, cx)
             }
-            Operation::Begin { timeout } => self.begin(caller, timeout, cx).map(Next::Reply),
-            Operation::Commit => Ok(Next::Commit(self.close(key()?, cx), done())),
+            Operation::Begin { timeout } => {
+                Ok(Step::Done(Next::Reply(self.begin(caller, timeout, cx)?)))
+            }
+            Operation::Commit => Ok(Step::Done(Next::Commit(self.close(key()?, cx), done()))),
             Operation::Rollback => {
                 self.roll_back(key()?, cx);
-                Ok(Next::Reply(done()))
+                Ok(Step::Done(Next::Reply(done())))
             }
         }
     }
 
-    pub(super) fn proceed(
+    fn check_open(
+        &self,
+        transaction: Option<TransactionId>,
+        caller: SessionId,
+        cx: &Context<'_>,
+    ) -> Result<(), Refusal> {
+        let foreign =
+            transaction.filter(|id| self.transactions.owner(*id) != Some(&Owner::of(caller, cx)));
+        foreign.map_or(Ok(()), |id| Err(not_open(id)))
+    }
+
+    /// Serves a call, or goes on with it.
+    pub(super) fn work_on(&mut self, call: Call, gates: &mut dyn Gates, cx: &mut Context<'_>) {
+        let Call { name, work, caller, ticket, size } = call;
+        cx.spend_unknown();
+        let next = match work {
+            Work::New(request) => self.serve(request, (caller, &ticket), gates, cx),
+            Work::Begun(scan) => self.resume_scan(*scan, gates, cx),
+        };
+        match next {
+            Ok(Step::Unfinished(scan)) => {
+                self.calls.put_back(Call { name, work: Work::Begun(scan), caller, ticket, size });
+            }
+            Err(refusal) => {
+                self.missed.remove(&caller);
+                cx.log_refusal(caller, "run", &name, &refusal);
+                cx.reply(ticket, Err(refusal));
+            }
+            Ok(Step::Done(next)) => self.proceed(Ok(next), ticket, cx),
+        }
+    }
+
+    fn resume_scan(
         &mut self,
-        next: Result<Next, Refusal>,
-        ticket: Ticket,
+        scan: Scan,
+        gates: &mut dyn Gates,
         cx: &mut Context<'_>,
-    ) {
+    ) -> Result<Step, Refusal> {
+        let Search { transaction, caller, purpose, .. } = &scan.search;
+        self.check_open(*transaction, *caller, cx)?;
+        // Its repeat may have come on another connection meanwhile, and have got a tuple.
+        if let Purpose::TakeRepeatably(key) = purpose
+            && let Some(next) = self.repeat(key, *caller, cx)
+        {
+            self.missed.remove(caller);
+            return Ok(Step::Done(next));
+        }
+        self.scan(scan, gates, cx)
+    }
+
+    fn proceed(&mut self, next: Result<Next, Refusal>, ticket: Ticket, cx: &mut Context<'_>) {
         match next {
             Ok(Next::Reply(reply)) => cx.reply(ticket, Ok(reply)),
             Ok(Next::Commit(changes, reply)) => {
@@ -164,22 +205,36 @@ impl TupleSpace {
         Some(Next::Repeat(position, caller))
     }
 
-    /// Offers a tuple to the waiters, oldest first, until one takes it.
-    pub(super) fn offer(&mut self, id: TupleId, gates: &mut dyn Gates, cx: &mut Context<'_>) {
-        let mut after = None;
+    /// Offers a tuple to the waiters that follow `after`, oldest first, until one takes it. If it runs
+    /// out of time, it gives the last that it has asked.
+    pub(super) fn offer(
+        &mut self,
+        id: TupleId,
+        mut after: Option<WaiterId>,
+        gates: &mut dyn Gates,
+        cx: &mut Context<'_>,
+    ) -> Option<WaiterId> {
+        let resumed_after = after;
         while let Some((tuple, audience)) = self.tuples.get(id)
             && audience != Audience::Nobody
+            && !tuple.has_expired(cx.now())
             && let Some((waiter, search)) = self.waiters.next_on(tuple.event.topic(), after)
         {
+            if after != resumed_after && cx.is_out_of_time() {
+                return after;
+            }
             after = Some(waiter);
             if audience.includes(search.transaction)
+                && topics::matches(&search.topic, tuple.event.topic())
                 && let Some(event) = search.find_in(&tuple.event, gates, cx)
                 && let Some((search, ticket)) = self.waiters.remove(waiter)
             {
+                cx.spend_unknown();
                 let next = self.hand_out(id, &event, &search);
                 self.proceed(next, ticket, cx);
             }
         }
+        None
     }
 
     fn write(
@@ -195,6 +250,10 @@ impl TupleSpace {
         if self.tuples.bytes() + tuple.event.size() > limits.max_size {
             return Err(too_many("bytes of tuples", "space.max-size", limits.max_size));
         }
+        if self.tuples.memory() + tuple.memory() > cx.memory_limit() / 8 {
+            return Err(Refusal::limit("tuples may take an eighth of `limits.memory`"));
+        }
+        cx.check_memory(self.tuples.memory())?;
         let id = TupleId(cx.new_serial());
         let Some(transaction) = within else {
             self.tuples.insert(id, tuple, Audience::Nobody);
@@ -207,31 +266,29 @@ impl TupleSpace {
         Ok(Next::Reply(done()))
     }
 
-    fn fetch(
-        &mut self,
-        search: Search,
-        gates: &mut dyn Gates,
-        cx: &mut Context<'_>,
-    ) -> Result<Next, Refusal> {
+    /// Has a search that has found nothing wait, if it wants to and may.
+    pub(super) fn wait(&mut self, search: Search, cx: &Context<'_>) -> Result<Next, Refusal> {
         let most = self.settings.max_waiters;
-        let oldest =
-            (self.tuples.candidates(&search.topic, TupleId::default(), search.transaction))
-                .find_map(|(id, event)| Some((id, search.find_in(event, gates, cx)?)));
-        match oldest {
-            Some((id, event)) => self.hand_out(id, &event, &search),
-            None if search.until <= cx.now() => Ok(Next::Reply(found(None))),
-            None if self.waiters.len() >= most => {
-                Err(too_many("waiting requests", "space.max-waiters", most))
-            }
-            None if self.waiters.bytes() + search.size > MAX_WAITING_TEXT => {
-                Err(Refusal::limit("waiting requests may have 64 MiB of text in all"))
-            }
-            None => Ok(Next::Wait(search)),
+        if search.until <= cx.now() {
+            Ok(Next::Reply(found(None)))
+        } else if self.waiters.len() >= most {
+            Err(too_many("waiting requests", "space.max-waiters", most))
+        } else if self.waiters.bytes() + search.size > MAX_WAITING_TEXT {
+            Err(Refusal::limit("waiting requests may have 64 MiB of text in all"))
+        } else if self.waiters.memory() + search.memory() > cx.memory_limit() / 16 {
+            Err(Refusal::limit("waiting requests may take a sixteenth of `limits.memory`"))
+        } else {
+            cx.check_memory(search.memory()).map(|()| Next::Wait(search))
         }
     }
 
     /// Gives a search the tuple `id`, which its client sees as `event`.
-    fn hand_out(&mut self, id: TupleId, event: &SharedEvent, to: &Search) -> Result<Next, Refusal> {
+    pub(super) fn hand_out(
+        &mut self,
+        id: TupleId,
+        event: &SharedEvent,
+        to: &Search,
+    ) -> Result<Next, Refusal> {
         let reply = found(Some(event));
         let transaction = match (&to.purpose, to.transaction) {
             (Purpose::Read, _) => return Ok(Next::Reply(reply)),
@@ -265,13 +322,16 @@ impl TupleSpace {
 
 impl Search {
     /// What its client gets of a tuple, if that is one which it wants and may have.
-    fn find_in(
+    pub fn find_in(
         &self,
         tuple: &SharedEvent,
         gates: &mut dyn Gates,
         cx: &mut Context<'_>,
     ) -> Option<SharedEvent> {
-        let found = present(tuple, (&self.wanted, self.filter.as_ref()), self.caller, gates, cx)?;
+        let found = gates.present(tuple, self.filter.as_ref(), self.caller, cx)?;
+        if cx.partition.is_some() && !topics::matches(&self.wanted, found.topic()) {
+            return None;
+        }
         // Taking changes what others find there.
         if !matches!(self.purpose, Purpose::Read) {
             cx.authorize_publish(cx.session(self.caller).identity(), found.topic()).ok()?;
@@ -280,29 +340,9 @@ impl Search {
     }
 }
 
-fn present(
-    tuple: &SharedEvent,
-    (topic, filter): (&str, Option<&Filter>),
-    to: SessionId,
-    gates: &mut dyn Gates,
-    cx: &mut Context<'_>,
-) -> Option<SharedEvent> {
-    let found = gates.present(tuple, filter, to, cx)?;
-    (cx.partition.is_none() || topics::matches(topic, found.topic())).then_some(found)
-}
-
 /// The reply to a read or a take.
 pub(super) fn found(event: Option<&SharedEvent>) -> String {
     to_json(&Found { event: event.map(|event| event_json(&event.view())) })
-}
-
-fn page(mut found: impl Iterator<Item = (TupleId, SharedEvent)>, max: usize) -> String {
-    let mut events = Items::default();
-    let cursor = found.find_map(|(TupleId(id), event)| {
-        events.push(event_json(&event.view()));
-        (events.len() == max || events.size() > MAX_PAGE_SIZE).then_some(Serial(id))
-    });
-    to_json(&Contents { events, cursor })
 }
 
 fn repeated() -> Refusal {

@@ -12,6 +12,11 @@ use crate::types::ids::SessionId;
 use crate::types::time::Time;
 use crate::types::topics;
 
+/// What a waiter takes in all the indexes, and for each byte of its text.
+const OVERHEAD: usize = 2 * size_of::<Search>() + 256;
+const BYTES_PER_TOPIC_BYTE: usize = 3;
+const BYTES_PER_COMPILED_BYTE: usize = 16;
+
 /// The one that has waited longer has the lower number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct WaiterId(u64);
@@ -42,11 +47,21 @@ pub(super) struct Search {
     pub size: usize,
 }
 
+impl Search {
+    /// About how much memory it takes while it waits.
+    pub fn memory(&self) -> u64 {
+        let per_byte =
+            if self.filter.is_some() { BYTES_PER_COMPILED_BYTE } else { BYTES_PER_TOPIC_BYTE };
+        (OVERHEAD + self.size * per_byte) as u64
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Waiters {
     last: u64,
     all: BTreeMap<WaiterId, (Search, Ticket)>,
     bytes: usize,
+    memory: u64,
     /// Those with a wildcard stand under [`WILDCARD`].
     by_topic: HashMap<Box<str>, BTreeSet<WaiterId>>,
     by_caller: BTreeSet<(SessionId, WaiterId)>,
@@ -74,10 +89,15 @@ impl Waiters {
         self.bytes
     }
 
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+
     pub fn insert(&mut self, search: Search, ticket: Ticket) {
         self.last += 1;
         let id = WaiterId(self.last);
         self.bytes += search.size;
+        self.memory += search.memory();
         self.by_topic.entry(heading(&search.topic).into()).or_default().insert(id);
         self.by_caller.insert((search.caller, id));
         self.by_transaction.extend(search.transaction.map(|within| (within, id)));
@@ -91,6 +111,7 @@ impl Waiters {
     pub fn remove(&mut self, id: WaiterId) -> Option<(Search, Ticket)> {
         let (search, ticket) = self.all.remove(&id)?;
         self.bytes -= search.size;
+        self.memory -= search.memory();
         self.by_caller.remove(&(search.caller, id));
         search.transaction.inspect(|within| _ = self.by_transaction.remove(&(*within, id)));
         self.by_deadline.remove(&(search.until, id));
@@ -107,14 +128,12 @@ impl Waiters {
         Some((search, ticket))
     }
 
-    /// The oldest waiter after `after` whose topic filter matches `topic`.
+    /// The oldest waiter after `after` whose topic filter is `topic` or has a wildcard.
     pub fn next_on(&self, topic: &str, after: Option<WaiterId>) -> Option<(WaiterId, &Search)> {
         let from = WaiterId(after.map_or(0, |id| id.0 + 1));
-        let first_under = |heading| {
-            let ids = self.by_topic.get(heading)?.range(from..);
-            ids.map(|id| (*id, &self.all[id].0)).find(|(_, it)| topics::matches(&it.topic, topic))
-        };
-        [topic, WILDCARD].into_iter().filter_map(first_under).min_by_key(|(id, _)| *id)
+        let first_under = |heading| self.by_topic.get(heading)?.range(from..).next();
+        let id = [topic, WILDCARD].into_iter().filter_map(first_under).min()?;
+        Some((*id, &self.all[id].0))
     }
 
     pub fn of(&self, caller: SessionId) -> Vec<WaiterId> {

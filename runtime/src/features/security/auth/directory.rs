@@ -95,6 +95,11 @@ impl Directory {
         known.is_some_and(|(seal, hash)| *seal == self.secret.seal_password(hash, password))
     }
 
+    /// Whether any password of the user has been found to be right.
+    pub fn remembers(&self, user: &str) -> bool {
+        self.verified.contains_key(user)
+    }
+
     pub fn remember(&mut self, user: &str, password: &[u8]) {
         let seal = self.hash_of(user).map(|hash| self.secret.seal_password(hash, password));
         self.verified.extend(seal.map(|seal| (user.into(), seal)));

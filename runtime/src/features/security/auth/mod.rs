@@ -12,7 +12,7 @@ mod worker;
 
 use std::time::Duration;
 
-use self::checks::Checks;
+use self::checks::{Attempt, Checks};
 use self::commands::Additions;
 use self::directory::{Directory, Login, PASSWORD_CHANGED};
 use self::secret::Token;
@@ -75,7 +75,13 @@ impl Authenticator for Auth {
             (Credentials::Certificate, _) => Ok(request.user().map_or(Decision::Next, accept)),
             (Credentials::Token { text, in_url }, _) => self.judge_token(text, *in_url, cx.now()),
             (Credentials::Password(password), Some(user)) if is_possible_password(password) => {
-                return self.checks.begin(request.peer, (user, password), &self.directory, cx);
+                let attempt = Attempt {
+                    peer: request.peer,
+                    client: request.identity.client(),
+                    user,
+                    password,
+                };
+                return self.checks.begin(&attempt, &self.directory, cx);
             }
             (_, Some(user)) => reject(user, &self.directory),
             (_, None) => Ok(Decision::Next),
@@ -92,6 +98,10 @@ impl Service for Auth {
             Lifecycle::Tick => {
                 self.checks.tick(&mut self.directory, cx);
                 self.additions.tick(&mut self.directory, cx);
+            }
+            Lifecycle::CountMemory => {
+                let logins = self.directory.logins.capacity() * size_of::<(SessionId, Login)>();
+                cx.count_state(self.checks.memory() + logins as u64);
             }
             Lifecycle::SessionAssigned(session, request) if request.issuer == NAME => {
                 self.note_login(session, request, cx);

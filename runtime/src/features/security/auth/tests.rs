@@ -1,3 +1,4 @@
+use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 
@@ -106,4 +107,102 @@ fn only_a_user_that_the_file_lacks_is_left_to_the_next_authenticator() {
     // That is the password of the decoy.
     assert!(matches!(judge("dave", "builder"), Ok(Decision::Next)));
     assert!(matches!(judge("dave", ""), Ok(Decision::Next)));
+}
+
+type Pending = Pin<Box<dyn Future<Output = Result<Decision, Refusal>>>>;
+
+/// Clients behind one address. Nothing is answered that must wait until it is [finished](Self::finish).
+struct Proxy {
+    auth: Auth,
+    cx: Context<'static>,
+}
+
+impl Proxy {
+    /// Alice has logged in, as the client `phone`.
+    fn new(memory: u64) -> Self {
+        let mut env = Env::new(&Registry::EMPTY);
+        env.memory.bytes = memory;
+        let settings =
+            Settings { password_file: String::new(), max_token_lifetime: SHORT_LIFETIME };
+        let mut auth = Auth::new(&settings, &mut env).unwrap();
+        auth.directory.replace_users(Some(users(&[ALICE, BOB, CAROL])));
+        let mut proxy = Self { auth, cx: Context::new(env, Time::from_millis(1)) };
+        let mut first = proxy.begin("phone", "alice", "wonder");
+        assert!(proxy.finish(&mut first));
+        proxy
+    }
+
+    fn begin(&mut self, client: &str, user: &str, password: &str) -> Pending {
+        let request = ConnectRequest {
+            credentials: Credentials::Password(password.as_bytes().into()),
+            peer: Some([127, 0, 0, 1].into()),
+            ..ConnectRequest::new(Rc::new(Identity::new(client, Some(user))))
+        };
+        self.auth.authenticate(&request, &mut self.cx).into_future()
+    }
+
+    /// Whether the client is let in, if it is answered at once.
+    fn try_now(&mut self, client: &str, user: &str, password: &str) -> Option<bool> {
+        is_accepted(&mut self.begin(client, user, password))
+    }
+
+    fn finish(&mut self, login: &mut Pending) -> bool {
+        loop {
+            self.auth.lifecycle(&Lifecycle::Tick, &mut self.cx);
+            match is_accepted(login) {
+                Some(is_accepted) => return is_accepted,
+                None => std::thread::yield_now(),
+            }
+        }
+    }
+}
+
+fn is_accepted(login: &mut Pending) -> Option<bool> {
+    match login.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(decision) => Some(matches!(decision, Ok(Decision::Accept(_)))),
+        Poll::Pending => None,
+    }
+}
+
+#[test]
+fn logins_under_other_names_do_not_delay_a_verified_user() {
+    let mut proxy = Proxy::new(u64::MAX);
+    for number in 0..2000 {
+        assert_eq!(proxy.try_now("c", &format!("user{number}"), "guess"), None);
+    }
+    assert_eq!(proxy.try_now("laptop", "alice", "wonder"), Some(true));
+}
+
+#[test]
+fn guesses_at_a_name_delay_only_client_ids_that_have_not_logged_in_under_it() {
+    let mut proxy = Proxy::new(u64::MAX);
+    for number in 0..2000 {
+        assert_eq!(proxy.try_now(&format!("c{number}"), "alice", "guess"), None);
+    }
+    assert_eq!(proxy.try_now("phone", "alice", "wonder"), Some(true));
+    assert_eq!(proxy.try_now("stranger", "alice", "wonder"), None);
+    // Knowing the client id makes no guess free either.
+    assert_eq!(proxy.try_now("phone", "alice", "guess"), None);
+    assert_eq!(proxy.try_now("phone", "alice", "wonder"), None);
+}
+
+#[test]
+fn user_names_take_turns() {
+    let mut proxy = Proxy::new(u64::MAX);
+    let mut flood = Vec::from_iter((0..2000).map(|_| proxy.begin("c", "carol", "guess")));
+    let mut bob = proxy.begin("b", "bob", "builder");
+    assert!(proxy.finish(&mut bob));
+    let answered = flood.iter_mut().filter_map(is_accepted).count();
+    assert!(answered <= 4, "{answered}");
+}
+
+#[test]
+fn a_guess_that_finds_no_room_is_not_free() {
+    let mut proxy = Proxy::new(1 << 20);
+    let waiting = (0..2000).filter(|it| proxy.try_now("c", &format!("u{it}"), "guess").is_none());
+    assert!(waiting.count() < 100 && proxy.auth.checks.memory() < 40 << 10);
+    assert_eq!(proxy.try_now("laptop", "alice", "wonder"), Some(true));
+    assert_eq!(proxy.try_now("stranger", "alice", "guess"), Some(false));
+    assert_eq!(proxy.try_now("stranger", "alice", "wonder"), Some(false));
+    assert_eq!(proxy.try_now("phone", "alice", "wonder"), Some(true));
 }

@@ -56,9 +56,7 @@ impl Authorization {
             is_per_request: true,
             ..ConnectRequest::new(Rc::new(Identity::new(user.unwrap_or(ANONYMOUS), user)))
         };
-        Caller::connect(&client.site.calls, connect_request).await.map_err(|refusal| match refusal
-            .cause()
-        {
+        Caller::connect(client, connect_request).await.map_err(|refusal| match refusal.cause() {
             Cause::NotAuthorized => {
                 Problem { is_of_token, ..Problem::new(StatusCode::UNAUTHORIZED, refusal.message()) }
             }

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::calls::{Call, Publication, Subscriptions, Work};
+use super::client::Client;
 use super::transport::{Link, SharedLink};
 use crate::plugin::{Answer, Outcome};
 use crate::types::connect_request::ConnectRequest;
@@ -23,10 +24,11 @@ pub(super) struct Caller {
 
 impl Caller {
     pub async fn connect(
-        calls: &UnboundedSender<Call>,
+        client: &Client,
         connect_request: ConnectRequest,
     ) -> Result<Self, Refusal> {
-        let caller = Self { link: Rc::default(), calls: calls.clone() };
+        let caller = Self { link: Rc::default(), calls: client.site.calls.clone() };
+        caller.link().task = client.task.get().cloned();
         caller.call(Work::Connect(connect_request));
         caller.answer().await.map(|_| caller)
     }
@@ -45,7 +47,7 @@ impl Caller {
     /// Returns once all subscriptions stand, or with the first refusal.
     pub async fn subscribe(&self, subscriptions: Subscriptions) -> Result<(), Refusal> {
         let count = subscriptions.topics.len();
-        self.call(Work::Subscribe(subscriptions));
+        self.call(Work::Subscribe(subscriptions, 0));
         for _ in 0..count {
             self.answer().await?;
         }

@@ -1,5 +1,6 @@
 //! What tasks ask of the kernel, and how the driver carries it out.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -15,6 +16,9 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
 use crate::types::route::SubscribeOptions;
 
+/// Keys are compiled for each topic, so a short request could otherwise cost a great deal.
+const MAX_KEYS_PER_REQUEST: usize = 1 << 20;
+
 /// A task waits for each answer before it asks again, so the queue of these needs no bound.
 pub(super) enum Call {
     Request(SharedLink, Work),
@@ -25,7 +29,8 @@ pub(super) enum Call {
 pub(super) enum Work {
     Connect(ConnectRequest),
     Publish(Publication),
-    Subscribe(Subscriptions),
+    /// From the subscription at this position on.
+    Subscribe(Subscriptions, usize),
     Run {
         topic: String,
         request: Bytes,
@@ -39,7 +44,7 @@ pub(super) enum Work {
 pub(super) struct Publication {
     pub topic: String,
     pub retain: bool,
-    pub messages: Vec<Message>,
+    pub messages: VecDeque<Message>,
 }
 
 /// Subscription strings, and the keys that apply to all of them.
@@ -49,21 +54,25 @@ pub(super) struct Subscriptions {
     pub keys: Vec<(&'static str, String)>,
 }
 
-pub(super) fn carry_out<P: Has<Http>>(kernel: &mut Kernel<P>, link: &SharedLink, work: Work) {
+/// Carries out `work`, and gives what the time slice has left of it.
+pub(super) fn carry_out<P: Has<Http>>(
+    kernel: &mut Kernel<P>,
+    link: &SharedLink,
+    work: Work,
+) -> Option<Work> {
     let on = *link.borrow_mut().connection.get_or_insert_with(|| kernel.open());
     match work {
         Work::Connect(request) => {
             kernel.feature::<Http>().links.insert(on.index(), Rc::clone(link));
             kernel.connect(on, request);
         }
-        Work::Publish(publication) => publish(kernel, on, &publication),
-        Work::Subscribe(subscriptions) => {
-            if let Err(refusal) = subscribe(kernel, on, &subscriptions) {
-                link.borrow_mut().answer(Err(refusal));
-            }
-        }
+        Work::Publish(publication) => return publish(kernel, on, publication),
+        Work::Subscribe(subscriptions, from) => match subscribe(kernel, on, &subscriptions, from) {
+            Ok(next) => return next.map(|next| Work::Subscribe(subscriptions, next)),
+            Err(refusal) => link.borrow_mut().answer(Err(refusal)),
+        },
         Work::Run { topic, request } => {
-            let Some(caller) = kernel.identity(on).cloned() else { return };
+            let caller = kernel.identity(on).cloned()?;
             let (properties, envelope) = (Properties::default(), Envelope::default());
             kernel.publish(on, &Event::new(&topic, properties, &request, &caller, envelope));
         }
@@ -73,33 +82,57 @@ pub(super) fn carry_out<P: Has<Http>>(kernel: &mut Kernel<P>, link: &SharedLink,
             kernel.feature::<Http>().links.remove(&on.index());
         }
     }
+    None
 }
 
-fn publish<P: Has<Http>>(kernel: &mut Kernel<P>, on: ConnectionId, publication: &Publication) {
-    let Publication { topic, retain, messages } = publication;
-    let Some(publisher) = kernel.identity(on).cloned() else { return };
+fn publish<P: Has<Http>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    mut publication: Publication,
+) -> Option<Work> {
+    let Publication { topic, retain, messages } = &mut publication;
     let has_qos = kernel.has(Capability::Acknowledgements);
     let qos = if has_qos { QoS::AtLeastOnce } else { QoS::AtMostOnce };
     let envelope = Envelope { qos, retain: *retain, ..Envelope::default() };
-    for Message { properties, payload } in messages {
-        let event = Event::new(topic, properties.view(), payload, &publisher, envelope);
+    while let Some(Message { properties, payload }) = messages.pop_front() {
+        let publisher = kernel.identity(on).cloned()?;
+        let event = Event::new(topic, properties.view(), &payload, &publisher, envelope);
         kernel.publish_acknowledged(on, &event, Acknowledge { tag: Tag::default(), unique: None });
+        if !messages.is_empty() && kernel.must_yield() {
+            return Some(Work::Publish(publication));
+        }
     }
+    None
 }
 
+/// Makes the subscriptions `from` a position on, and gives the position at which time has run out.
 fn subscribe<P: Has<Http>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     Subscriptions { topics, keys }: &Subscriptions,
-) -> Result<(), Refusal> {
-    // The kernel would let such a subscription stand, but HTTP has a way to say no.
-    topics
-        .iter()
-        .try_for_each(|topic| kernel.check_readable(on, text::split_subscription(topic).1))?;
+    from: usize,
+) -> Result<Option<usize>, Refusal> {
     let keys: Vec<_> = keys.iter().map(|(name, value)| (*name, &**value)).collect();
-    let numbered = topics.iter().zip(1..).map(|(topic, identifier)| {
-        (Tag::default(), &**topic, SubscribeOptions { identifier, ..SubscribeOptions::default() })
-    });
-    kernel.subscribe(on, &keys, numbered);
-    Ok(())
+    if from == 0 {
+        if keys.iter().map(|(_, value)| value.len()).sum::<usize>() * topics.len()
+            > MAX_KEYS_PER_REQUEST
+        {
+            return Err(Refusal::limit("the keys of one request, times its filters, may be 1 MiB"));
+        }
+        // The kernel would let such a subscription stand, but HTTP has a way to say no.
+        topics
+            .iter()
+            .try_for_each(|topic| kernel.check_readable(on, text::split_subscription(topic).1))?;
+    }
+    let mut next = from;
+    for (topic, identifier) in topics.iter().zip(1..).skip(from) {
+        let options = SubscribeOptions { identifier, ..SubscribeOptions::default() };
+        kernel.subscribe_one(on, &keys, (Tag::default(), topic, options));
+        next += 1;
+        if kernel.must_yield() {
+            break;
+        }
+    }
+    kernel.settle();
+    Ok(Some(next).filter(|next| *next < topics.len()))
 }

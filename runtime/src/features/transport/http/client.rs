@@ -4,6 +4,8 @@ use std::cell::{Cell, OnceCell};
 use std::net::SocketAddr;
 use std::rc::Rc;
 
+use tokio::task::AbortHandle;
+
 use super::calls::Call;
 use super::site::Site;
 use crate::types::registry::Registry;
@@ -23,6 +25,20 @@ pub(super) struct Client {
     pub is_publishing: Cell<bool>,
     /// Whether it closed its half during a publish, which is kept from hyper.
     pub has_sent_all: Cell<bool>,
+    pub progress: Cell<Progress>,
+    /// While the head of a request is awaited, how many bytes of that have been read.
+    pub head_size: Cell<Option<usize>>,
+    pub task: OnceCell<AbortHandle>,
+}
+
+/// How far a client has shown itself.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Progress {
+    Silent,
+    /// It has sent something, if only a part of a handshake.
+    Heard,
+    /// It has made a request.
+    Asked,
 }
 
 impl Client {
@@ -42,6 +58,9 @@ impl Client {
             may_be_sending,
             is_publishing,
             has_sent_all,
+            progress: Cell::new(Progress::Silent),
+            head_size: Cell::new(Some(0)),
+            task: OnceCell::new(),
         })
     }
 }

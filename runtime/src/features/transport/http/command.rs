@@ -30,7 +30,7 @@ pub(super) async fn serve(
         (client.site.settings.max_body_size, "`http.max-body-size`"),
         (MAX_REQUEST_SIZE, "the limit for a command"),
     ];
-    let request = read_body(client, body, limits[0].min(limits[1])).await?;
+    let request = read_body(client, caller, body, limits[0].min(limits[1])).await?;
     let reply = if may_wait(&request) {
         client.site.unless_stopping(run(caller, &name, request)).await??
     } else {

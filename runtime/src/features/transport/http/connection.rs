@@ -1,6 +1,8 @@
 //! The task of one connection.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
+use std::mem;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,7 +11,7 @@ use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
-use super::client::Client;
+use super::client::{Client, Progress};
 use super::routes;
 use super::site::{Stage, unless};
 use super::socket::Socket;
@@ -25,10 +27,13 @@ pub(super) async fn serve(stream: impl Stream + 'static, client: Rc<Client>) {
     let service = service_fn(|request| {
         let client = Rc::clone(&client);
         client.is_publishing.set(routes::is_publish(&request));
+        client.progress.set(Progress::Asked);
+        client.head_size.set(None);
         // Boxed, so that a connection between requests is small.
         Box::pin(async move {
             let response = routes::respond(&client, request).await;
             client.is_publishing.set(false);
+            client.head_size.set(Some(0));
             Ok::<_, Infallible>(response)
         })
     });
@@ -40,7 +45,15 @@ pub(super) async fn serve(stream: impl Stream + 'static, client: Rc<Client>) {
         .keep_alive(!client.is_surplus)
         .serve_connection(TokioIo::new(Socket::new(stream, Rc::clone(&client))), service);
     let mut connection = pin!(connection);
-    let ended = match unless(client.site.reaches(Stage::Closing), connection.as_mut()).await {
+    let mut has_begun = false;
+    let serving = poll_fn(|task| {
+        // A layer such as TLS hands nothing on before its handshake is over, but it wakes the task.
+        if mem::replace(&mut has_begun, true) {
+            client.progress.update(|it| it.max(Progress::Heard));
+        }
+        connection.as_mut().poll(task)
+    });
+    let ended = match unless(client.site.reaches(Stage::Closing), serving).await {
         Some(ended) => ended,
         None => {
             connection.as_mut().graceful_shutdown();

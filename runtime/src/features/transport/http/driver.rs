@@ -1,5 +1,6 @@
 //! The listeners, and the one place where requests meet the kernel.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -7,16 +8,18 @@ use std::task::{Context, Poll};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
-use super::calls::{Call, carry_out};
+use super::calls::{self, Call, carry_out};
 use super::client::Client;
 use super::connection;
+use super::newcomers::Newcomers;
 use super::site::{Site, Stage, stopping};
+use super::transport::SharedLink;
 use super::{Http, Settings};
 use crate::host::net::{Listeners, Security};
 use crate::host::{self, Open, Work};
 use crate::kernel::{Has, Kernel, Product};
 use crate::types::refusal::StartError;
-use crate::types::time::Time;
+use crate::types::time::{Time, earliest};
 
 /// The most connections accepted, and calls carried out, before other drivers get their turn.
 const STEPS_PER_TURN: usize = 256;
@@ -28,7 +31,9 @@ pub struct Driver<S: Security> {
     listeners: Listeners<S>,
     site: Rc<Site>,
     calls: UnboundedReceiver<Call>,
-    connections: usize,
+    /// Calls that have run out of time. They take turns, in a time slice of their own.
+    unfinished: VecDeque<(SharedLink, calls::Work)>,
+    newcomers: Newcomers,
     work: Work,
 }
 
@@ -43,6 +48,7 @@ impl<S: Security> Open<Settings, S> for Http {
             assets: self.assets,
             binding: self.binding,
             has_streamed_cloud_events: Rc::clone(&self.has_streamed_cloud_events),
+            memory: Rc::clone(&self.memory),
             calls: sender,
             stage: watch::Sender::new(Stage::Serving),
         };
@@ -50,7 +56,8 @@ impl<S: Security> Open<Settings, S> for Http {
             listeners: Listeners::bind("http", &settings.listen, sockets)?,
             site: Rc::new(site),
             calls,
-            connections: 0,
+            unfinished: VecDeque::new(),
+            newcomers: Newcomers::default(),
             work: Work::Done,
         })
     }
@@ -58,14 +65,47 @@ impl<S: Security> Open<Settings, S> for Http {
 
 impl<S: Security> Driver<S> {
     fn take_calls<P: Has<Http>>(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) -> Work {
-        for _ in 0..STEPS_PER_TURN {
-            match self.calls.poll_recv(task) {
-                Poll::Ready(Some(Call::Request(link, work))) => carry_out(kernel, &link, work),
-                Poll::Ready(Some(Call::Gone)) => self.connections -= 1,
-                Poll::Ready(None) | Poll::Pending => return Work::Done,
+        for step in 0..STEPS_PER_TURN {
+            let Poll::Ready(Some(call)) = self.calls.poll_recv(task) else { return Work::Done };
+            if step == 0 {
+                kernel.begin_slice();
+            }
+            match call {
+                Call::Request(link, work) => {
+                    if matches!(work, calls::Work::Free) {
+                        self.unfinished.retain(|(other, _)| !Rc::ptr_eq(other, &link));
+                    }
+                    self.carry_out(kernel, link, work);
+                }
+                Call::Gone => self.site.memory.connections.update(|count| count - 1),
+            }
+            if kernel.must_yield() {
+                break;
             }
         }
         Work::Left
+    }
+
+    fn go_on<P: Has<Http>>(&mut self, kernel: &mut Kernel<P>) {
+        if !self.unfinished.is_empty() {
+            kernel.begin_slice();
+        }
+        while let Some((link, work)) = self.unfinished.pop_front() {
+            self.carry_out(kernel, link, work);
+            if kernel.must_yield() {
+                return;
+            }
+        }
+    }
+
+    fn carry_out<P: Has<Http>>(
+        &mut self,
+        kernel: &mut Kernel<P>,
+        link: SharedLink,
+        work: calls::Work,
+    ) {
+        let rest = carry_out(kernel, &link, work);
+        self.unfinished.extend(rest.map(|rest| (link, rest)));
     }
 
     fn accept<P: Product>(&mut self, now: Time, task: &mut Context<'_>) -> Work {
@@ -76,22 +116,40 @@ impl<S: Security> Driver<S> {
             let Some((stream, address)) = self.listeners.accept(task, now) else {
                 return Work::Done;
             };
-            let is_surplus = self.connections >= self.site.settings.max_connections;
+            let is_surplus = self.connections() >= self.site.max_connections().0;
+            if is_surplus {
+                self.newcomers.make_room();
+            }
             let client = Client::new(Rc::clone(&self.site), &P::REGISTRY, address, is_surplus);
-            self.connections += 1;
-            tokio::task::spawn_local(connection::serve(stream, client));
+            self.site.memory.connections.update(|count| count + 1);
+            let serving = tokio::task::spawn_local(connection::serve(stream, Rc::clone(&client)));
+            client.task.get_or_init(|| serving.abort_handle());
+            self.newcomers.add(&client, now);
         }
         Work::Left
     }
 
+    fn connections(&self) -> usize {
+        self.site.memory.connections.get()
+    }
+
     fn is_full(&self) -> bool {
-        self.connections >= self.site.settings.max_connections + MAX_SURPLUS
+        self.connections() >= self.site.max_connections().0 + MAX_SURPLUS
     }
 }
 
 impl<P: Has<Http>, S: Security> host::Driver<P> for Driver<S> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) {
-        self.work = self.take_calls(kernel, task).max(self.accept::<P>(kernel.now(), task));
+        let now = kernel.now();
+        self.go_on(kernel);
+        self.work = self.take_calls(kernel, task).max(self.accept::<P>(now, task));
+        if !self.unfinished.is_empty() {
+            self.work = Work::Left;
+        }
+        if self.listeners.lacks_descriptors() || self.is_full() {
+            self.newcomers.make_room();
+        }
+        self.newcomers.turn(now);
     }
 
     /// The tasks write for themselves.
@@ -110,7 +168,7 @@ impl<P: Has<Http>, S: Security> host::Driver<P> for Driver<S> {
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.listeners.deadline().filter(|_| !self.is_full())
+        earliest(self.listeners.deadline().filter(|_| !self.is_full()), self.newcomers.deadline())
     }
 
     /// The listeners stay open, so that a load balancer learns of it from `/healthz`.
@@ -123,7 +181,7 @@ impl<P: Has<Http>, S: Security> host::Driver<P> for Driver<S> {
     }
 
     fn is_closed(&self) -> bool {
-        self.connections == 0
+        self.connections() == 0
     }
 
     fn addresses(&self) -> Vec<SocketAddr> {

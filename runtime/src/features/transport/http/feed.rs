@@ -2,10 +2,11 @@
 //!
 //! A client's text only ever stands in JSON of one line, so it cannot forge a field.
 
+use std::collections::VecDeque;
 use std::fmt::Write;
 use std::mem;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 
 use super::WriteEvent;
 use crate::query::operator::json::write_event;
@@ -29,7 +30,9 @@ pub(super) enum Style {
 #[derive(Default)]
 pub(super) struct Feed {
     pub style: Style,
-    unsent: BytesMut,
+    /// Each is allocated by itself, and so is freed once it is sent.
+    full_chunks: VecDeque<Bytes>,
+    last_chunk: Vec<u8>,
     /// Events that found no room, and of which the client has not been told.
     dropped: u64,
     /// The length below which the kernel, which has found too little room, wants to hear.
@@ -38,7 +41,12 @@ pub(super) struct Feed {
 
 impl Feed {
     pub fn len(&self) -> usize {
-        self.unsent.len()
+        self.full_chunks.len() * CHUNK + self.last_chunk.len()
+    }
+
+    /// Gives up what is unsent. The stream cannot go on after that.
+    pub fn discard(&mut self) {
+        (self.full_chunks, self.last_chunk) = Default::default();
     }
 
     /// Whether the next [`take`](Self::take) leaves nothing.
@@ -57,7 +65,8 @@ impl Feed {
 
     /// Whether there is now the room that the kernel waits for.
     pub fn take_room(&mut self) -> bool {
-        self.awaited_length.take_if(|limit| self.unsent.len() < *limit).is_some()
+        let length = self.len();
+        self.awaited_length.take_if(|limit| length < *limit).is_some()
     }
 
     pub fn count_drop(&mut self) {
@@ -108,15 +117,13 @@ impl Feed {
 
     /// The next bytes to send.
     pub fn take(&mut self) -> Option<Bytes> {
-        if self.unsent.is_empty() {
+        if self.len() == 0 {
             self.report_drops();
         }
-        match self.len() {
-            0 => None,
-            // The allocation goes along, so that an idle stream has none.
-            1..=CHUNK => Some(mem::take(&mut self.unsent).freeze()),
-            _ => Some(self.unsent.split_to(CHUNK).freeze()),
-        }
+        // The allocation goes along, so that an idle stream has none.
+        let chunk =
+            self.full_chunks.pop_front().unwrap_or_else(|| mem::take(&mut self.last_chunk).into());
+        Some(chunk).filter(|chunk| !chunk.is_empty())
     }
 
     fn report_drops(&mut self) {
@@ -136,15 +143,26 @@ impl Feed {
     /// Adds the last field of an event.
     fn data(&mut self, json: &str) {
         self.field("data", json);
-        self.unsent.extend_from_slice(b"\n");
+        self.append(b"\n");
     }
 
     fn field(&mut self, name: &str, value: &str) {
         debug_assert!(!value.contains(['\r', '\n']));
-        self.unsent.reserve(name.len() + value.len() + ": \n\n".len());
+        self.last_chunk.reserve(
+            (name.len() + value.len() + ": \n\n".len()).min(CHUNK - self.last_chunk.len()),
+        );
         for part in [name, ": ", value, "\n"] {
-            self.unsent.extend_from_slice(part.as_bytes());
+            self.append(part.as_bytes());
         }
+    }
+
+    fn append(&mut self, mut bytes: &[u8]) {
+        while let Some((end, rest)) = bytes.split_at_checked(CHUNK - self.last_chunk.len()) {
+            self.last_chunk.extend_from_slice(end);
+            self.full_chunks.push_back(mem::take(&mut self.last_chunk).into_boxed_slice().into());
+            bytes = rest;
+        }
+        self.last_chunk.extend_from_slice(bytes);
     }
 }
 

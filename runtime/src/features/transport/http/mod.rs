@@ -24,6 +24,8 @@ mod driver;
 mod feed;
 mod first_line;
 mod mailbox;
+mod memory;
+mod newcomers;
 mod openapi;
 mod pages;
 mod problem;

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use hyper::body::Incoming;
 use hyper::{HeaderMap, header};
 
-use super::Message;
+use tokio::task::spawn_blocking;
+
 use super::body::read_body;
 use super::caller::Caller;
 use super::calls::Publication;
@@ -13,11 +14,15 @@ use super::client::Client;
 use super::problem::Problem;
 use super::response::{self, Response};
 use super::text::{self, Query};
+use super::{Binding, Message};
 use crate::types::event::{PropertiesBuf, Property};
 use crate::types::refusal::Refusal;
 use crate::types::topics;
 
 pub(super) const PARAMETERS: &[&str] = &["retain"];
+
+/// A larger body is taken apart on another thread, so that the loop does not wait for it.
+const MAX_UNPACKED_HERE: usize = 256 << 10;
 
 pub(super) async fn serve(
     client: &Client,
@@ -34,15 +39,26 @@ pub(super) async fn serve(
         Some(_) => return Err(Problem::invalid("`retain` must be `true` or `false`")),
     };
     let limit = (client.site.settings.max_body_size, "`http.max-body-size`");
-    let payload = read_body(client, body, limit).await?;
+    let payload = read_body(client, caller, body, limit).await?;
     let message = Message { properties, payload };
     let messages = match client.site.binding {
-        Some(binding) => (binding.unpack)(message)?,
+        Some(binding) => unpack(binding, message).await?,
         None => vec![message],
     };
     let count = messages.len();
-    let refused = caller.publish(Publication { topic, retain, messages }).await;
+    let refused = caller.publish(Publication { topic, retain, messages: messages.into() }).await;
     problem_of(&refused, count).map_or_else(|| Ok(response::no_content()), Err)
+}
+
+async fn unpack(
+    Binding { unpack, .. }: Binding,
+    message: Message,
+) -> Result<Vec<Message>, Refusal> {
+    if message.payload.len() <= MAX_UNPACKED_HERE {
+        return unpack(message);
+    }
+    let unpacked = spawn_blocking(move || unpack(message)).await;
+    unpacked.unwrap_or_else(|_| Err(Refusal::failed("the body could not be read")))
 }
 
 fn read_topic(escaped: &str) -> Result<String, Problem> {

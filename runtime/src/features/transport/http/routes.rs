@@ -128,8 +128,8 @@ fn check_route<'a>(
 ) -> Result<Route<'a>, Problem> {
     client.site.check_serving()?;
     if client.is_surplus {
-        let limit = client.site.settings.max_connections;
-        let detail = format!("too many connections: `http.max-connections` is {limit}");
+        let (limit, rule) = client.site.max_connections();
+        let detail = format!("too many connections: {rule} {limit}");
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
     }
     let not_found = |detail| Err(Problem::new(StatusCode::NOT_FOUND, detail));

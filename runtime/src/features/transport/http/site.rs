@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::calls::Call;
+use super::memory::Memory;
 use super::{Assets, Binding, Settings};
 use crate::host::origins::Origins;
 use crate::types::refusal::{Cause, Refusal};
@@ -35,11 +36,18 @@ pub(super) struct Site {
     pub assets: Assets,
     pub binding: Option<Binding>,
     pub has_streamed_cloud_events: Rc<Cell<bool>>,
+    pub memory: Rc<Memory>,
     pub calls: UnboundedSender<Call>,
     pub stage: watch::Sender<Stage>,
 }
 
 impl Site {
+    /// How many connections are served at once, and the setting that says so.
+    pub fn max_connections(&self) -> (usize, &'static str) {
+        let set = (self.settings.max_connections, "`http.max-connections` is");
+        set.min((self.memory.max_connections, "`limits.memory` has room for"))
+    }
+
     pub fn check_serving(&self) -> Result<(), Refusal> {
         if *self.stage.borrow() == Stage::Serving { Ok(()) } else { Err(stopping()) }
     }

@@ -11,10 +11,16 @@ use tokio::time::{Sleep, sleep};
 
 use super::client::Client;
 use super::first_line::FirstLine;
+use super::memory::{Reservation, STALLED_STREAM};
 use crate::host::net::Stream;
 
 /// How long the rest of a refused request is read before its connection is closed.
 const LINGER: Duration = Duration::from_secs(2);
+/// Hyper's read buffer begins at this size, and grows only when a read fills it.
+const FIRST_BUFFER: usize = 8 << 10;
+/// Without memory for more, reads are no larger than this, and a head no longer than that.
+const SHORT_READ: usize = 4 << 10;
+const SHORT_HEAD: usize = 16 << 10;
 
 /// A stream that notes its client's certificate, gives up on a client that does not read, and
 /// closes without losing its last response.
@@ -22,6 +28,9 @@ pub(super) struct Socket<S> {
     stream: S,
     client: Rc<Client>,
     first_line: FirstLine,
+    read_buffer: Reservation,
+    /// For a large response, from when a write of it cannot go on.
+    unsent: Option<Reservation>,
     /// Runs while a write cannot go on.
     stall: Option<Pin<Box<Sleep>>>,
     /// Runs once all is written.
@@ -30,7 +39,45 @@ pub(super) struct Socket<S> {
 
 impl<S: Stream> Socket<S> {
     pub fn new(stream: S, client: Rc<Client>) -> Self {
-        Self { stream, client, first_line: FirstLine::default(), stall: None, linger: None }
+        let (read_buffer, first_line) =
+            (Reservation::new(&client.site.memory.read_buffers), FirstLine::default());
+        Self { stream, client, first_line, read_buffer, unsent: None, stall: None, linger: None }
+    }
+
+    /// Reads, but so that hyper's buffer grows no further than there is memory for.
+    fn read(&mut self, task: &mut Context<'_>, input: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let head_size = self.client.head_size.get().unwrap_or(0);
+        let growth = (head_size + input.remaining()).saturating_sub(2 * FIRST_BUFFER);
+        if self.read_buffer.grow_to(growth as u64) {
+            return Pin::new(&mut self.stream).poll_read(task, input);
+        }
+        if head_size > SHORT_HEAD {
+            return Poll::Ready(Err(short_of_memory("so long a head")));
+        }
+        let mut space = [0; SHORT_READ];
+        let mut short = ReadBuf::new(&mut space[..input.remaining().min(SHORT_READ)]);
+        ready!(Pin::new(&mut self.stream).poll_read(task, &mut short))?;
+        input.put_slice(short.filled());
+        Poll::Ready(Ok(()))
+    }
+
+    /// Accounts for what hyper holds after a write of `size` bytes.
+    fn note_unsent(
+        &mut self,
+        size: usize,
+        written: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
+        if matches!(written, Poll::Ready(Ok(count)) if count == size) {
+            self.unsent = None;
+        } else if written.is_pending() && size as u64 > 2 * STALLED_STREAM {
+            let unsent = self
+                .unsent
+                .get_or_insert_with(|| Reservation::new(&self.client.site.memory.bodies));
+            if !unsent.grow_to(size as u64) {
+                return Poll::Ready(Err(short_of_memory("the response that it has not read")));
+            }
+        }
+        written
     }
 
     fn write_with<T>(
@@ -64,6 +111,10 @@ impl<S: Stream> Socket<S> {
     }
 }
 
+fn short_of_memory(what: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::OutOfMemory, format!("`limits.memory` has no room for {what}"))
+}
+
 impl<S: Stream> AsyncRead for Socket<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -74,7 +125,8 @@ impl<S: Stream> AsyncRead for Socket<S> {
             return Poll::Ready(Ok(()));
         }
         let start = input.filled().len();
-        ready!(Pin::new(&mut self.stream).poll_read(task, input))?;
+        ready!(self.read(task, input))?;
+        self.client.head_size.update(|size| size.map(|size| size + input.filled().len() - start));
         // At the end of its input hyper cancels the request, as a stream or a poll needs. A
         // publisher may close its half and wait, so it is served first.
         if input.filled().len() == start && self.client.is_publishing.get() {
@@ -93,7 +145,8 @@ impl<S: Stream> AsyncWrite for Socket<S> {
         task: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.write_with(task, |stream, task| stream.poll_write(task, bytes))
+        let written = self.write_with(task, |stream, task| stream.poll_write(task, bytes));
+        self.note_unsent(bytes.len(), written)
     }
 
     fn poll_write_vectored(
@@ -101,7 +154,9 @@ impl<S: Stream> AsyncWrite for Socket<S> {
         task: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.write_with(task, |stream, task| stream.poll_write_vectored(task, slices))
+        let written =
+            self.write_with(task, |stream, task| stream.poll_write_vectored(task, slices));
+        self.note_unsent(slices.iter().map(|slice| slice.len()).sum(), written)
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -6,8 +6,10 @@ use std::rc::Rc;
 use std::task::Waker;
 
 use foldhash::HashMap;
+use tokio::task::AbortHandle;
 
 use super::feed::Feed;
+use super::memory::{Memory, Reservation, STALLED_STREAM};
 use super::{Assets, Binding, Settings};
 use crate::host::origins::Origins;
 use crate::plugin::{Answer, Context, Env, Feature, Lifecycle, Sent, Service, Tag, Transport};
@@ -43,6 +45,10 @@ pub(super) struct Link {
     pub closed: Option<Refusal>,
     /// The task, if it waits for any of these.
     pub waker: Option<Waker>,
+    /// The same, to end it by.
+    pub task: Option<AbortHandle>,
+    /// The memory of the request's body.
+    pub body: Option<Reservation>,
 }
 
 pub(super) type SharedLink = Rc<RefCell<Link>>;
@@ -69,6 +75,7 @@ pub struct Http {
     /// Whether a stream has asked for `format=cloudevents`. The kernel never learns that.
     pub has_streamed_cloud_events: Rc<Cell<bool>>,
     pub(super) origins: Origins,
+    pub(super) memory: Rc<Memory>,
     pub(super) links: HashMap<usize, SharedLink>,
     /// Whether the kernel has said its last word.
     pub(super) has_stopped: bool,
@@ -77,13 +84,14 @@ pub struct Http {
 }
 
 impl Feature<Settings> for Http {
-    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         Ok(Self {
             assets: Assets::default(),
             binding: None,
             has_streamed_cloud_events: Rc::default(),
             origins: Origins::parse(&settings.origins)
                 .map_err(|expected| StartError(format!("in `http.origins`: {expected}")))?,
+            memory: Rc::new(Memory::new(env.memory.bytes)),
             links: HashMap::default(),
             has_stopped: false,
             send_buffer: usize::try_from(settings.send_buffer).unwrap_or(usize::MAX),
@@ -95,6 +103,21 @@ impl Feature<Settings> for Http {
 impl Http {
     pub(super) fn owes_answers(&self) -> bool {
         self.links.values().any(|link| link.borrow().role == Role::Request)
+    }
+
+    fn count_memory(&self, cx: &mut Context<'_>) {
+        let mut bodies = 0;
+        for (index, link) in &self.links {
+            let link = link.borrow();
+            let body = link.body.as_ref().map_or(0, Reservation::bytes);
+            let in_hyper = if link.feed.is_short() { 0 } else { STALLED_STREAM };
+            cx.count_buffers(
+                ConnectionId::from_index(*index),
+                body + link.feed.len() as u64 + in_hyper,
+            );
+            bodies += body;
+        }
+        cx.count_state(self.memory.total() - bodies);
     }
 
     pub(super) fn followers(&self) -> Vec<ConnectionId> {
@@ -113,6 +136,7 @@ impl Service for Http {
                 let identity = Rc::clone(cx.session(session).identity());
                 self.links[&on.index()].borrow_mut().identity = identity;
             }
+            Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Stopping => self.has_stopped = true,
             _ => {}
         }
@@ -151,5 +175,12 @@ impl Transport for Http {
         let mut link = self.links[&on.index()].borrow_mut();
         link.closed = Some(reason.clone());
         link.wake();
+    }
+
+    /// Its task ends too, since hyper holds some of the output and the task holds the body.
+    fn discard_output(&mut self, on: ConnectionId) {
+        let mut link = self.links[&on.index()].borrow_mut();
+        link.feed.discard();
+        link.task.iter().for_each(AbortHandle::abort);
     }
 }

@@ -200,7 +200,11 @@ impl<P: Holding> Service for AsHolding<P> {
                     held_events.end(cx);
                     self.timers.set(id.index(), None);
                     self.awaiting_store.remove(&id);
-                    self.clients.entry(session).or_default().waiting.remove(&id);
+                    let waiting = &mut self.clients.entry(session).or_default().waiting;
+                    // Its timer may have been the one by which the others were to go on.
+                    if waiting.remove(&id) && !waiting.is_empty() {
+                        cx.wake(session);
+                    }
                 }
             }
             Lifecycle::Ended(session) => _ = self.clients.remove(&session),
