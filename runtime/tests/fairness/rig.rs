@@ -65,17 +65,17 @@ impl Rig {
         env.stopwatch = Some(read_stopwatch);
         env.add_format("json", json::Json::default());
         env.add_language("sql", sql::Sql::default());
-        let store: memory::Memory = make(&Default::default(), &mut env);
+        let store: memory::Memory = make(&memory::Settings::default(), &mut env);
         env.add_store("memory", store);
         let product = Keeper {
-            mqtt: make(&Default::default(), &mut env),
-            content: make(&Default::default(), &mut env),
+            mqtt: make(&mqtt::Settings::default(), &mut env),
+            content: make(&content::Settings::default(), &mut env),
             push: make(&(), &mut env),
-            pull: make(&Default::default(), &mut env),
+            pull: make(&pull::Settings::default(), &mut env),
             conflate: make(&settings::Conflate::default(), &mut env),
             priority: make(&settings::Priority::default(), &mut env),
-            qos: make(&Default::default(), &mut env),
-            sessions: make(&Default::default(), &mut env),
+            qos: make(&qos::Settings::default(), &mut env),
+            sessions: make(&sessions::Settings::default(), &mut env),
             retained: make(&(), &mut env),
             space: make(&space::Settings::default(), &mut env),
         };

@@ -90,7 +90,11 @@ fn a_search_finds_a_tuple_that_comes_back_behind_it() {
 #[test]
 fn a_page_of_very_many_topics_is_whole_and_in_order() {
     let (mut rig, hog) = filled(4200, write);
-    let page = rig.ask(hog, "space.contents", json!({"topic": "#", "where": "n % 1000 = 0"}));
+    let page = rig.ask(
+        hog,
+        "space.contents",
+        json!({"topic": "#", "where": "n IN (0, 1000, 2000, 3000, 4000)"}),
+    );
     let found = page["events"].as_array().unwrap().iter().map(|it| it["data"]["n"].clone());
     assert_eq!(Vec::from_iter(found), [0, 1000, 2000, 3000, 4000]);
 }

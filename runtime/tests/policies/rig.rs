@@ -168,8 +168,12 @@ impl Rig {
 
     /// What a connection has been sent so far.
     pub fn read(&mut self, on: ConnectionId) -> Vec<Packet> {
-        let mut bytes = BytesMut::from(self.kernel.feature::<Mqtt>().output(on));
-        mqtt::written(&mut self.kernel, on, bytes.len());
+        let mut bytes = BytesMut::new();
+        while let output @ [_, ..] = self.kernel.feature::<Mqtt>().output(on) {
+            let length = output.len();
+            bytes.extend_from_slice(output);
+            mqtt::written(&mut self.kernel, on, length);
+        }
         std::iter::from_fn(|| (!bytes.is_empty()).then(|| Packet::read(&mut bytes, None).unwrap()))
             .collect()
     }
