@@ -49,6 +49,7 @@ impl Broker {
         let content = content::Settings { scanned_per_client: 100, operator_memory: 1 << 20 };
         let store: memory::Memory = make_alone(&memory::Settings { max_size: 1 << 20 });
         let mut env = Env::new(&Features::REGISTRY);
+        env.memory.bytes = 64 << 20;
         env.add_format("json", json::Json::default());
         env.add_language("sql", sql::Sql::default());
         env.add_language("tree", tree::Tree::default());

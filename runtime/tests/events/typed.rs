@@ -27,6 +27,15 @@ fn an_event_must_fit_the_nearest_known_type() {
 }
 
 #[test]
+fn an_event_whose_tree_would_take_too_much_memory_is_refused() {
+    let mut broker = Broker::new();
+    let with = |more: serde_json::Value| json!({"company": "", "more": more}).to_string();
+    assert!(broker.publish("Stock", &with("x".repeat(1 << 20).into()), false).is_ok());
+    let refusal = broker.publish("Stock", &with(vec![json!({"": 0}); 20_000].into()), false);
+    assert!(refusal.unwrap_err().contains("`limits.memory`"));
+}
+
+#[test]
 fn a_filter_must_name_fields_that_a_reachable_type_has() {
     let mut broker = Broker::new();
     let mut refusal = |topic, text| broker.subscribe(topic, "sql", text).err();

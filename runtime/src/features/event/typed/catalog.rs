@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::EventType;
 use super::known::Known;
+use super::limits::fits_as_tree;
+use crate::plugin::Context;
 use crate::query::filter::Expr;
 use crate::query::schemas::{find_misfit, listed, shortened};
 use crate::types::event::Event;
@@ -43,7 +45,7 @@ impl Catalog {
     }
 
     /// Holds an event to the type whose topic it has, or else to the nearest one above that.
-    pub fn check_event(&self, event: &Event<'_>) -> Result<(), Refusal> {
+    pub fn check_event(&self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal> {
         let clears_retained = event.envelope().retain && event.payload().is_empty();
         if clears_retained || topics::is_system(event.topic()) {
             return Ok(());
@@ -51,6 +53,12 @@ impl Catalog {
         let Some(known) = self.root.nearest(Some(event.topic())).map(|at| &self.types[at]) else {
             return Ok(());
         };
+        if !fits_as_tree(event.payload(), cx.memory_limit() / 8) {
+            return Err(Refusal::limit(
+                "checking the event would take over an eighth of `limits.memory`",
+            ));
+        }
+        cx.spend_unknown();
         known.check(event.topic(), event.payload()).map_err(|why| {
             Refusal::invalid(format!("the event does not fit `{}`: {why}", known.name()))
         })

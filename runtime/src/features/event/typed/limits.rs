@@ -11,6 +11,10 @@ use crate::types::event_type::Instance;
 /// value that fails within an `anyOf`, which takes many times the payload's memory.
 const MAX_EXPLAINED: usize = 64 << 10;
 
+/// What a value takes in an array that has room to spare, and the first node of an object.
+const VALUE_BYTES: u64 = 2 * size_of::<Value>() as u64;
+const OBJECT_BYTES: u64 = 640;
+
 /// A compiled schema, or why it is invalid. Then every event is refused.
 pub(super) struct Limits(Result<Validator, String>);
 
@@ -53,6 +57,17 @@ impl Limits {
             || "it breaks the type's schema, and is too large to find where".to_owned();
         Err(error.as_ref().map_or_else(unexplained, describe))
     }
+}
+
+/// Whether the tree of a JSON `payload`, which can be a hundred times its size, fits in `most`
+/// bytes. Punctuation within strings counts too.
+pub(super) fn fits_as_tree(payload: &[u8], most: u64) -> bool {
+    let cost = |byte: &u8| match byte {
+        b'{' => OBJECT_BYTES,
+        b'[' | b',' | b':' => VALUE_BYTES,
+        _ => 1,
+    };
+    payload.len() as u64 * OBJECT_BYTES <= most || payload.iter().map(cost).sum::<u64>() <= most
 }
 
 /// Gives the field at `path` its own name, if it has come under `alias`.

@@ -32,8 +32,8 @@ impl Define<&[EventType]> for Typed {
 }
 
 impl InputFilter for Typed {
-    fn inbound(&mut self, event: &Event<'_>, _: &mut Context<'_>) -> Result<Verdict, Refusal> {
-        self.0.check_event(event).map(|()| Verdict::Pass)
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
+        self.0.check_event(event, cx).map(|()| Verdict::Pass)
     }
 }
 
