@@ -104,3 +104,19 @@ fn a_lowered_limit_costs_no_stored_subscription() {
     let on = rig.connect(lasting("s"));
     assert_eq!(rig.take(on), ["connack resumed", "1"]);
 }
+
+#[test]
+fn an_interval_of_very_many_keys_is_sent_in_turns_and_ahead_of_the_next() {
+    let mut rig = Rig::new(Setup { max_events: 10_000, ..USUAL });
+    let on = rig.subscriber(client("s"), "conflate(by: $data, every: 1s)");
+    (0..9000).for_each(|key| rig.send(rig.publisher, message("t", key)));
+    rig.pass(1000);
+    let mut got = rig.take(on);
+    assert_eq!(got.len(), 4096);
+    rig.send(rig.publisher, message("t", 9000));
+    rig.pass(999);
+    got.extend(rig.take(on));
+    assert!(got.into_iter().eq((0..9000).map(|key| key.to_string())));
+    rig.pass(1);
+    assert_eq!(rig.take(on), ["9000"]);
+}
