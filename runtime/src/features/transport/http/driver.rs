@@ -154,6 +154,7 @@ impl<P: Has<Http>, S: Security> host::Driver<P> for Driver<S> {
 
     /// The tasks write for themselves.
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
+        kernel.feature::<Http>().encoder.end_turn();
         if *self.site.stage.borrow() != Stage::Draining {
             return self.work;
         }

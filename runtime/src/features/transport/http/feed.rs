@@ -2,20 +2,16 @@
 //!
 //! A client's text only ever stands in JSON of one line, so it cannot forge a field.
 
-use std::collections::VecDeque;
-use std::fmt::Write;
 use std::mem;
 
 use bytes::Bytes;
 
 use super::WriteEvent;
-use crate::query::operator::json::write_event;
+use super::encoder::{Encoder, Json};
+use super::unsent::{CHUNK, Unsent};
 use crate::types::delivery::Delivery;
 use crate::types::json_text::write_string;
 use crate::types::refusal::Refusal;
-
-/// Hyper takes so much at a time, which leaves a backlog here, where it is counted.
-const CHUNK: usize = 64 << 10;
 
 /// How a stream writes its events.
 #[derive(Clone, Copy, Default)]
@@ -30,9 +26,7 @@ pub(super) enum Style {
 #[derive(Default)]
 pub(super) struct Feed {
     pub style: Style,
-    /// Each is allocated by itself, and so is freed once it is sent.
-    full_chunks: VecDeque<Bytes>,
-    last_chunk: Vec<u8>,
+    unsent: Unsent,
     /// Events that found no room, and of which the client has not been told.
     dropped: u64,
     /// The length below which the kernel, which has found too little room, wants to hear.
@@ -41,15 +35,19 @@ pub(super) struct Feed {
 
 impl Feed {
     pub fn len(&self) -> usize {
-        self.full_chunks.len() * CHUNK + self.last_chunk.len()
+        self.unsent.len()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.unsent.memory()
     }
 
     /// Gives up what is unsent. The stream cannot go on after that.
     pub fn discard(&mut self) {
-        (self.full_chunks, self.last_chunk) = Default::default();
+        self.unsent = Unsent::default();
     }
 
-    /// Whether the next [`take`](Self::take) leaves nothing.
+    /// Whether no more is left than hyper takes at a time.
     pub fn is_short(&self) -> bool {
         self.len() <= CHUNK
     }
@@ -73,24 +71,25 @@ impl Feed {
         self.dropped += 1;
     }
 
-    pub fn deliver(&mut self, delivery: &Delivery<'_>, json: &mut String) {
+    pub fn deliver(&mut self, delivery: &Delivery<'_>, encoder: &mut Encoder) {
         self.report_drops();
-        match self.style {
-            Style::Plain => write_event(json, delivery.event),
-            Style::Numbered => {
-                write_event(json, delivery.event);
-                add_positions(json, delivery.identifiers);
-            }
-            Style::CloudEvents(write) => {
-                if !write(json, delivery.event) {
-                    self.field("event", "plain");
-                    write_event(json, delivery.event);
-                }
-            }
+        let special = if let Style::CloudEvents(write) = self.style { Some(write) } else { None };
+        let (json, is_refused) = encoder.encode(delivery.event, special);
+        if is_refused {
+            self.field("event", "plain");
         }
-        self.data(json);
-        json.clear();
-        json.shrink_to(CHUNK);
+        self.unsent.append(b"data: ");
+        // The positions go before the object's closing brace.
+        let is_numbered = matches!(self.style, Style::Numbered);
+        let cut = usize::from(is_numbered);
+        match json {
+            Json::Small(json) => self.unsent.append(&json.as_bytes()[..json.len() - cut]),
+            Json::Large(json) => self.unsent.append_shared(json, json.len() - cut),
+        }
+        if is_numbered {
+            self.unsent.append(closing_with_positions(delivery.identifiers).as_bytes());
+        }
+        self.unsent.append(b"\n\n");
     }
 
     /// Adds an event from a mailbox.
@@ -120,10 +119,7 @@ impl Feed {
         if self.len() == 0 {
             self.report_drops();
         }
-        // The allocation goes along, so that an idle stream has none.
-        let chunk =
-            self.full_chunks.pop_front().unwrap_or_else(|| mem::take(&mut self.last_chunk).into());
-        Some(chunk).filter(|chunk| !chunk.is_empty())
+        self.unsent.take()
     }
 
     fn report_drops(&mut self) {
@@ -143,33 +139,20 @@ impl Feed {
     /// Adds the last field of an event.
     fn data(&mut self, json: &str) {
         self.field("data", json);
-        self.append(b"\n");
+        self.unsent.append(b"\n");
     }
 
     fn field(&mut self, name: &str, value: &str) {
         debug_assert!(!value.contains(['\r', '\n']));
-        self.last_chunk.reserve(
-            (name.len() + value.len() + ": \n\n".len()).min(CHUNK - self.last_chunk.len()),
-        );
         for part in [name, ": ", value, "\n"] {
-            self.append(part.as_bytes());
+            self.unsent.append(part.as_bytes());
         }
-    }
-
-    fn append(&mut self, mut bytes: &[u8]) {
-        while let Some((end, rest)) = bytes.split_at_checked(CHUNK - self.last_chunk.len()) {
-            self.last_chunk.extend_from_slice(end);
-            self.full_chunks.push_back(mem::take(&mut self.last_chunk).into_boxed_slice().into());
-            bytes = rest;
-        }
-        self.last_chunk.extend_from_slice(bytes);
     }
 }
 
-/// Adds `"subscriptions": [..]` to a JSON object. Identifiers count from 1, and positions from 0.
-fn add_positions(json: &mut String, identifiers: &[u32]) {
+/// Ends a JSON object with `"subscriptions": [..]`. Identifiers count from 1, and positions from 0.
+fn closing_with_positions(identifiers: &[u32]) -> String {
     let mut positions: Vec<_> = identifiers.iter().map(|identifier| identifier - 1).collect();
     positions.sort_unstable();
-    json.pop();
-    _ = write!(json, r#","subscriptions":{positions:?}}}"#);
+    format!(r#","subscriptions":{positions:?}}}"#)
 }

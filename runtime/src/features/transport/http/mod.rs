@@ -21,6 +21,7 @@ mod client;
 mod command;
 mod connection;
 mod driver;
+mod encoder;
 mod feed;
 mod first_line;
 mod mailbox;
@@ -39,6 +40,7 @@ mod subscribe;
 mod text;
 mod trail;
 mod transport;
+mod unsent;
 
 pub use self::assets::{Asset, Assets};
 pub use self::binding::{Binding, Message, WriteEvent};

@@ -8,6 +8,7 @@ use std::task::Waker;
 use foldhash::HashMap;
 use tokio::task::AbortHandle;
 
+use super::encoder::Encoder;
 use super::feed::Feed;
 use super::memory::{Memory, Reservation, STALLED_STREAM};
 use super::{Assets, Binding, Settings};
@@ -80,7 +81,7 @@ pub struct Http {
     /// Whether the kernel has said its last word.
     pub(super) has_stopped: bool,
     send_buffer: usize,
-    scratch: String,
+    pub(super) encoder: Encoder,
 }
 
 impl Feature<Settings> for Http {
@@ -95,7 +96,7 @@ impl Feature<Settings> for Http {
             links: HashMap::default(),
             has_stopped: false,
             send_buffer: usize::try_from(settings.send_buffer).unwrap_or(usize::MAX),
-            scratch: String::new(),
+            encoder: Encoder::default(),
         })
     }
 }
@@ -113,7 +114,7 @@ impl Http {
             let in_hyper = if link.feed.is_short() { 0 } else { STALLED_STREAM };
             cx.count_buffers(
                 ConnectionId::from_index(*index),
-                body + link.feed.len() as u64 + in_hyper,
+                body + link.feed.memory() as u64 + in_hyper,
             );
             bodies += body;
         }
@@ -154,7 +155,7 @@ impl Transport for Http {
             link.feed.count_drop();
             return Sent::Full;
         }
-        link.feed.deliver(delivery, &mut self.scratch);
+        link.feed.deliver(delivery, &mut self.encoder);
         link.wake();
         Sent::Yes
     }
