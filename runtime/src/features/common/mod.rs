@@ -16,6 +16,8 @@ pub mod operator_memory;
 pub mod queue_limit;
 #[cfg(feature = "_requests")]
 pub mod request;
+#[cfg(any(feature = "auth", feature = "space"))]
+pub mod round_robin;
 #[cfg(feature = "_rules")]
 pub mod rules;
 #[cfg(any(feature = "_links", feature = "bridge"))]
