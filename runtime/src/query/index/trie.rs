@@ -14,6 +14,8 @@ const ROOT: u32 = 0;
 
 pub(super) struct Trie<V> {
     nodes: Slab<Node<V>>,
+    /// The most that there have been since their memory was last given back.
+    most_nodes: usize,
     /// The literal children of every node. One table for all costs a look-up one cache miss fewer
     /// than a table in each.
     edges: Table<Edge>,
@@ -47,7 +49,7 @@ impl<V: Default> Default for Trie<V> {
     fn default() -> Self {
         let mut nodes = Slab::new();
         nodes.insert(Node::default());
-        Self { nodes, edges: Table::default(), hasher: RandomState::default() }
+        Self { nodes, most_nodes: 0, edges: Table::default(), hasher: RandomState::default() }
     }
 }
 
@@ -66,7 +68,13 @@ impl<V: Default> Trie<V> {
     }
 
     pub fn remove(&mut self, filter: &str) {
+        self.most_nodes = self.most_nodes.max(self.nodes.len());
         self.remove_below(ROOT, filter);
+        // This passes over all the nodes that there have been, so it must be rare.
+        if self.nodes.len() + 1024 < self.most_nodes / 64 {
+            self.most_nodes = 0;
+            self.nodes.shrink_to_fit();
+        }
     }
 
     #[inline]
