@@ -140,7 +140,7 @@ fn encode_unsubscribe(version: Version, pkid: u16, filters: Vec<String>) -> Vec<
 }
 
 /// Takes a broker's packet from the front of `input`, if all of it is there.
-pub(crate) fn decode(version: Version, input: &mut BytesMut) -> Option<Packet> {
+pub fn decode(version: Version, input: &mut BytesMut) -> Option<Packet> {
     let digits = input.iter().skip(1).position(|byte| byte & 0x80 == 0)? + 1;
     let length = input[1..=digits].iter().rfold(0, |sum, b| sum << 7 | usize::from(b & 0x7F));
     if input.len() < 1 + digits + length {

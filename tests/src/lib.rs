@@ -41,6 +41,7 @@ use std::time::Duration;
 
 pub use broker::Broker;
 pub use browser::Browser;
+pub use codec::decode;
 pub use log::Log;
 pub use packet::{Ack, ConnAck, Connect, Message, Packet, Subscribe, Version, code};
 pub use process::{Outcome, Process, installed, locate, skip};

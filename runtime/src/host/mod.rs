@@ -21,7 +21,7 @@ mod process;
 mod reload;
 pub mod shutdown;
 #[cfg(any(feature = "_net", feature = "embedded"))]
-pub(crate) mod stream;
+pub mod stream;
 mod systemd;
 
 use std::time::Duration;

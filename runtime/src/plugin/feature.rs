@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use foldhash::fast::SeedableRandomState;
+
 use super::derive::Services;
 use super::{Access, Authorizer, Context, MemoryLimit, Stopwatch};
 #[cfg(feature = "_filter")]
@@ -90,6 +92,8 @@ pub struct Env {
     pub memory: MemoryLimit,
     /// What time slices are timed by.
     pub stopwatch: Option<Stopwatch>,
+    /// Keys the tables of names, whose order shows in that of deliveries. A simulation fixes it.
+    pub hasher: SeedableRandomState,
     /// The payload formats, languages and operators.
     #[cfg(feature = "_filter")]
     pub dialects: Dialects,
@@ -121,6 +125,7 @@ impl Env {
             access: Access::default(),
             memory: MemoryLimit::NONE,
             stopwatch: None,
+            hasher: SeedableRandomState::random(),
             #[cfg(feature = "_filter")]
             dialects: Dialects::default(),
             #[cfg(any(feature = "extension", feature = "scopes"))]

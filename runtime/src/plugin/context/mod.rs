@@ -136,7 +136,7 @@ impl<'a> Context<'a> {
             #[cfg(feature = "_requests")]
             resumers: env.resumers,
             queue_limits: env.queue_limits,
-            sessions: Sessions::default(),
+            sessions: Sessions::new(env.hasher),
             subscriptions: Slab::new(),
             answers: Answers::default(),
             storage: Storage::new(env.store),

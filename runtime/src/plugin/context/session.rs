@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
-use foldhash::fast::RandomState;
+use foldhash::fast::SeedableRandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
@@ -158,14 +158,17 @@ pub struct SavedSession {
     pub subscriptions: Vec<(String, Keys, SubscribeOptions)>,
 }
 
-#[derive(Default)]
 pub(crate) struct Sessions {
     slots: Slab<Session>,
     by_name: HashTable<SessionId>,
-    pub hasher: RandomState,
+    pub hasher: SeedableRandomState,
 }
 
 impl Sessions {
+    pub fn new(hasher: SeedableRandomState) -> Self {
+        Self { slots: Slab::new(), by_name: HashTable::new(), hasher }
+    }
+
     pub fn get(&self, id: SessionId) -> Option<&Session> {
         self.slots.get(id.index())
     }

@@ -1,7 +1,7 @@
 //! What the store holds of QoS 1 and 2 beside the queued messages, so that a restart repeats and skips
 //! nothing. Each key begins with the serial number of a persistent session.
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
 
 use crate::plugin::Context;
 use crate::storage::record::{RecordReader, RecordWriter};
@@ -89,9 +89,9 @@ impl Records {
     }
 }
 
-/// By the serial number of the session.
-pub(super) fn load(cx: &mut Context<'_>) -> HashMap<u64, Saved> {
-    let mut all = HashMap::<u64, Saved>::default();
+/// By the serial number of the session, so that each start recovers them in the same order.
+pub(super) fn load(cx: &mut Context<'_>) -> BTreeMap<u64, Saved> {
+    let mut all = BTreeMap::<u64, Saved>::default();
     for record in [QUEUES, RELEASED, RECEIVED].into_iter().flat_map(|table| cx.recover(table)) {
         let (mut key, mut value) = (RecordReader(&record.key), RecordReader(&record.value));
         let mut read = || {

@@ -92,7 +92,8 @@ pub struct Sockets<L: Listen> {
 }
 
 impl<L: Listen> Sockets<L> {
-    pub(crate) fn new(listeners: L) -> Self {
+    /// A driver without connections.
+    pub fn new(listeners: L) -> Self {
         Self {
             listeners,
             sockets: Vec::new(),
