@@ -95,7 +95,7 @@ pub trait QosHandler {
         None
     }
 
-    /// Whether a retained event may be waiting for `receiver`, with room for another behind it.
+    /// Whether a retained event may be waiting for `receiver`, to be sent or sent again.
     fn may_hold_retained(&self, _receiver: SessionId) -> bool {
         false
     }

@@ -63,6 +63,30 @@ fn a_full_buffer_drops_qos_0_and_lets_qos_1_wait() {
 }
 
 #[test]
+fn a_retained_value_at_qos_0_waits_for_one_that_is_sent_again() {
+    let mut sim = Sim::new();
+    let first = sim.subscriber(lasting("c"), "t", 1);
+    let publisher = sim.connect(client("publisher"));
+    sim.send(publisher, message("t", "plain").qos(1, 1));
+    sim.send(publisher, message("t", "old").qos(1, 2).retained());
+    sim.drop_connection(first);
+
+    let back = sim.knock(ConnectRequest { window: Some(1), ..lasting("c") });
+    sim.send(publisher, message("t", "new").retained());
+    assert_eq!(sim.consume(back), ["connack resumed", "t plain again", "t old again", "t new"]);
+}
+
+#[test]
+fn a_retained_value_at_qos_0_does_not_overtake_a_full_queue() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_length = 2);
+    let slow = sim.subscriber(ConnectRequest { window: Some(1), ..lasting("c") }, "t", 1);
+    let publisher = sim.connect(client("publisher"));
+    (1..=3).for_each(|number| sim.send(publisher, message("t", number).qos(1, number).retained()));
+    sim.send(publisher, message("t", "dropped").retained());
+    assert_eq!(sim.consume(slow), events(1..=3));
+}
+
+#[test]
 fn a_client_that_asks_and_never_reads_is_disconnected() {
     let mut sim = Sim::with(|s| (s.mqtt.send_buffer, s.mqtt.max_packet_size) = (1024, 1024));
     let on = sim.connect(client("c"));

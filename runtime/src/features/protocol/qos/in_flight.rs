@@ -103,10 +103,16 @@ impl InFlight {
         self.repeated + self.replies.len()
     }
 
+    /// Whether some have yet to be sent again on the present connection.
+    #[inline]
+    pub fn has_repeats(&self) -> bool {
+        self.repeated < self.all.len()
+    }
+
     /// Whether one more may set out, given the most that may be under way.
     #[inline]
     pub fn has_room(&self, window: usize, max_bytes: u64) -> bool {
-        self.repeated == self.all.len() && self.open() < window && self.bytes < max_bytes
+        !self.has_repeats() && self.open() < window && self.bytes < max_bytes
     }
 
     /// The packet id for the queued message `number`. It is the usual one, unless a delivery that was never

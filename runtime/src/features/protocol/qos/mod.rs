@@ -302,7 +302,7 @@ impl QosHandler for Qos {
     #[inline]
     fn may_hold_retained(&self, receiver: SessionId) -> bool {
         self.queue(receiver)
-            .is_some_and(|it| it.backlog.may_hold_retained() && !it.has_reached(100))
+            .is_some_and(|it| it.backlog.may_hold_retained() || it.in_flight.has_repeats())
     }
 
     #[inline]

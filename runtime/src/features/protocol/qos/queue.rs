@@ -104,6 +104,10 @@ impl Queue {
         let session = cx.session(self.session);
         let is_connected = session.outlet().is_some();
         match session.kept() {
+            // It only waits so as not to overtake a retained event, and may cost nobody else.
+            _ if queued.qos == QoS::AtMostOnce && self.has_reached(100) => {
+                return cx.count_drop(self.session, "it came at QoS 0 while its queue was full");
+            }
             // Publishers were asked first. This stops what has no publisher to refuse.
             Some(overflow)
                 if (is_connected || overflow == Overflow::Reject)
