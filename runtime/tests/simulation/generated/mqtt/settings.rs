@@ -1,0 +1,218 @@
+//! What can be set, and the defaults of this product.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use brokersmith_runtime::wiring::{Address, Field, Flag, settings};
+
+/// The settings of the kernel and of each feature.
+pub(crate) struct Settings {
+    pub allow_anonymous: bool,
+    pub log: settings::Log,
+    pub shutdown: settings::Shutdown,
+    pub limits: settings::Limits,
+    pub mqtt: settings::Mqtt,
+    pub qos: settings::Qos,
+    pub sessions: settings::Sessions,
+    pub memory: settings::Memory,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            allow_anonymous: false,
+            log: settings::Log {
+                level: settings::Level::Info,
+                format: settings::Format::Text,
+            },
+            shutdown: settings::Shutdown {
+                timeout: Duration::from_secs(5),
+            },
+            limits: settings::Limits {
+                memory: 0,
+                subscriptions: 10_000_000,
+                subscriptions_per_client: 1_000_000,
+            },
+            mqtt: settings::Mqtt {
+                listen: vec![Address::tcp(SocketAddr::from(([127, 0, 0, 1], 1883)))],
+                max_connections: 1_000_000,
+                max_packet_size: 16 * 1024 * 1024,
+                connect_timeout: Duration::from_secs(10),
+                send_buffer: 8 * 1024 * 1024,
+                topic_aliases: 64,
+            },
+            qos: settings::Qos {
+                receive_maximum: 4096,
+                max_in_flight: 1024,
+                queue_length: 0,
+                queue_size: 0,
+                hold_timeout: Duration::from_secs(10),
+            },
+            sessions: settings::Sessions {
+                overflow: settings::Overflow::Reject,
+                expiry: Duration::from_secs(30 * 24 * 60 * 60),
+                max_count: 1_000_000,
+            },
+            memory: settings::Memory {
+                max_size: 1024 * 1024 * 1024,
+            },
+        }
+    }
+}
+
+/// The flag of each setting, from which the name of its variable follows.
+pub(crate) const FLAGS: &[Flag<Settings>] = &[
+    Flag {
+        name: "allow-anonymous",
+        help: "Lets in clients that prove no identity: on listeners that other machines can reach, and beside the users of `auth`.",
+        default: "false",
+        field: |settings| Field::Switch(&mut settings.allow_anonymous),
+    },
+    Flag {
+        name: "log.level",
+        help: "The least severe kind of message that is logged.",
+        default: "info",
+        field: |settings| Field::Choice(&mut settings.log.level),
+    },
+    Flag {
+        name: "log.format",
+        help: "Whether each line of the log is plain text or a JSON object.",
+        default: "text",
+        field: |settings| Field::Choice(&mut settings.log.format),
+    },
+    Flag {
+        name: "shutdown.timeout",
+        help: "How long SIGTERM waits for clients to take and acknowledge what is queued.",
+        default: "5s",
+        field: |settings| Field::Duration(&mut settings.shutdown.timeout, 0..=u64::MAX),
+    },
+    Flag {
+        name: "limits.memory",
+        help: "The most memory that the broker takes. 0 is half of its cgroup's limit, or of the machine's memory.",
+        default: "0",
+        field: |settings| Field::Size(&mut settings.limits.memory, 0..=u64::MAX),
+    },
+    Flag {
+        name: "limits.subscriptions",
+        help: "The most subscriptions that the broker holds.",
+        default: "10000000",
+        field: |settings| Field::Count(
+            &mut settings.limits.subscriptions,
+            1..=1_000_000_000,
+        ),
+    },
+    Flag {
+        name: "limits.subscriptions-per-client",
+        help: "The most subscriptions that one client holds.",
+        default: "1000000",
+        field: |settings| Field::Count(
+            &mut settings.limits.subscriptions_per_client,
+            1..=1_000_000_000,
+        ),
+    },
+    Flag {
+        name: "mqtt.listen",
+        help: "Where MQTT clients connect. Port 0 picks a free port, which the log names.",
+        default: "127.0.0.1:1883",
+        field: |settings| Field::Addresses(&mut settings.mqtt.listen),
+    },
+    Flag {
+        name: "mqtt.max-connections",
+        help: "The most MQTT clients that are connected at once.",
+        default: "1000000",
+        field: |settings| Field::Count(
+            &mut settings.mqtt.max_connections,
+            1..=1_000_000_000,
+        ),
+    },
+    Flag {
+        name: "mqtt.max-packet-size",
+        help: "The largest packet that a client may send, its header included.",
+        default: "16MiB",
+        field: |settings| Field::Size(
+            &mut settings.mqtt.max_packet_size,
+            16..=268_435_460,
+        ),
+    },
+    Flag {
+        name: "mqtt.connect-timeout",
+        help: "How long a new connection may take to send CONNECT.",
+        default: "10s",
+        field: |settings| Field::Duration(
+            &mut settings.mqtt.connect_timeout,
+            1..=u64::MAX,
+        ),
+    },
+    Flag {
+        name: "mqtt.send-buffer",
+        help: "Unsent bytes per connection, past which its QoS 0 is dropped and its QoS 1 and 2 wait.",
+        default: "8MiB",
+        field: |settings| Field::Size(
+            &mut settings.mqtt.send_buffer,
+            1024..=1024 * 1024 * 1024,
+        ),
+    },
+    Flag {
+        name: "mqtt.topic-aliases",
+        help: "How many topic aliases an MQTT 5 publisher may set.",
+        default: "64",
+        field: |settings| Field::Count(&mut settings.mqtt.topic_aliases, 0..=65_535),
+    },
+    Flag {
+        name: "qos.receive-maximum",
+        help: "How many unacknowledged publishes an MQTT 5 client may have under way.",
+        default: "4096",
+        field: |settings| Field::Count(&mut settings.qos.receive_maximum, 1..=65_535),
+    },
+    Flag {
+        name: "qos.max-in-flight",
+        help: "How many unacknowledged deliveries may be under way to one subscriber.",
+        default: "1024",
+        field: |settings| Field::Count(&mut settings.qos.max_in_flight, 1..=65_535),
+    },
+    Flag {
+        name: "qos.queue-length",
+        help: "The most messages that wait in one subscriber's queue. 0 is no limit for a persistent session, and 100,000 for another.",
+        default: "0",
+        field: |settings| Field::Count(&mut settings.qos.queue_length, 0..=1_000_000_000),
+    },
+    Flag {
+        name: "qos.queue-size",
+        help: "The most bytes that wait in one subscriber's queue. 0 is half of the store for a persistent session, and 128 MiB for another.",
+        default: "0",
+        field: |settings| Field::Size(&mut settings.qos.queue_size, 0..=u64::MAX),
+    },
+    Flag {
+        name: "qos.hold-timeout",
+        help: "How long a subscriber whose queue is a quarter full may hold up a publisher's acknowledgement before it is disconnected.",
+        default: "10s",
+        field: |settings| Field::Duration(&mut settings.qos.hold_timeout, 1..=u64::MAX),
+    },
+    Flag {
+        name: "sessions.overflow",
+        help: "Whether a persistent session's full queue drops its oldest message or refuses the publish.",
+        default: "reject",
+        field: |settings| Field::Choice(&mut settings.sessions.overflow),
+    },
+    Flag {
+        name: "sessions.expiry",
+        help: "How long an MQTT 3.1.1 session lasts without a connection. MQTT 5 clients state their own.",
+        default: "30d",
+        field: |settings| Field::Duration(&mut settings.sessions.expiry, 1000..=u64::MAX),
+    },
+    Flag {
+        name: "sessions.max-count",
+        help: "The most persistent sessions that the broker keeps.",
+        default: "1000000",
+        field: |settings| Field::Count(
+            &mut settings.sessions.max_count,
+            1..=1_000_000_000,
+        ),
+    },
+    Flag {
+        name: "memory.max-size",
+        help: "The bytes of retained messages, persistent sessions' queues and sources' histories at which the store is full. Retained publishes are then refused, and queues overflow.",
+        default: "1GiB",
+        field: |settings| Field::Size(&mut settings.memory.max_size, 1024..=u64::MAX),
+    },
+];
