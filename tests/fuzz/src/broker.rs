@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt, SocketInterest};
-use brokersmith_runtime::wiring::{ConnectionId, Kernel};
+use brokersmith_runtime::wiring::{ConnectionId, Has, Kernel, Product};
 
 use crate::product::{self, Fuzzed};
 use crate::wire;
@@ -12,7 +12,7 @@ use crate::wire;
 const MAX_TURNS_AT_ONCE: usize = 10_000;
 
 /// The broker.
-pub struct Broker(Kernel<Fuzzed>);
+pub struct Broker<P: Product = Fuzzed>(pub Kernel<P>);
 
 /// The client's end of a connection.
 pub struct Client {
@@ -25,7 +25,9 @@ impl Broker {
     pub fn start() -> Self {
         Self(product::start())
     }
+}
 
+impl<P: Has<Mqtt>> Broker<P> {
     /// A connection on which nothing has been sent.
     pub fn accept(&mut self) -> Client {
         Client { on: mqtt::accept(&mut self.0, None), received: Vec::new() }

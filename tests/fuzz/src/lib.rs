@@ -8,6 +8,8 @@ pub mod broker;
 pub mod case;
 pub mod language;
 pub mod lines;
+pub mod linked;
+pub mod neighbour;
 pub mod payload;
 pub mod product;
 pub mod script;

@@ -38,7 +38,8 @@ pub fn publish(topic: &str, payload: &[u8]) -> Vec<u8> {
     packet(PUBLISH, &[&string(topic.as_bytes()), &[0], payload])
 }
 
-fn packet(first: u8, body: &[&[u8]]) -> Vec<u8> {
+/// A packet of any kind, from the parts of its body.
+pub fn packet(first: u8, body: &[&[u8]]) -> Vec<u8> {
     [vec![first], block(&body.concat())].concat()
 }
 
@@ -51,12 +52,23 @@ pub struct Packet<'a> {
     pub body: &'a [u8],
 }
 
+/// Splits bytes into packets, and panics if the last is cut short.
+pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = Packet<'_>> {
+    std::iter::from_fn(move || {
+        let first = *bytes.split_off_first()?;
+        Some(Packet { first, body: take_block(&mut bytes).expect("a whole packet") })
+    })
+}
+
 /// Splits all that a connection was sent into packets, and panics if no broker may send that.
-pub fn packets(mut output: &[u8]) -> Vec<Packet<'_>> {
+pub fn packets(output: &[u8]) -> Vec<Packet<'_>> {
     let mut packets = Vec::<Packet<'_>>::new();
-    while let Some(&first) = output.split_off_first() {
-        let packet = Packet { first, body: take_block(&mut output).expect("a whole packet") };
-        assert_eq!(first == CONNACK, packets.is_empty(), "CONNACK comes first, and only then");
+    for packet in split(output) {
+        assert_eq!(
+            packet.first == CONNACK,
+            packets.is_empty(),
+            "CONNACK comes first, and only then"
+        );
         assert!(packets.last().is_none_or(|last| !last.is_farewell()), "{packet:x?} came too late");
         assert!(packet.is_allowed(), "{packet:x?}");
         packets.push(packet);

@@ -94,10 +94,21 @@ impl<S: Security> Driver<S> {
             {
                 oldest.dead_at = now;
             }
-            let key = links.links.insert(Link::new(Phase::Called, Some(peer.ip())));
-            self.add(key, Box::new(stream), Err(peer), now);
+            self.take_call(links, stream, peer, now);
         }
         task.waker().wake_by_ref();
+    }
+
+    /// Takes on a connection that `peer` has made, and that has yet to prove itself.
+    pub fn take_call(
+        &mut self,
+        links: &mut Links,
+        stream: impl Duplex + 'static,
+        peer: SocketAddr,
+        now: Time,
+    ) {
+        let key = links.links.insert(Link::new(Phase::Called, Some(peer.ip())));
+        self.add(key, Box::new(stream), Err(peer), now);
     }
 
     fn dial(&mut self, links: &mut Links, task: &mut task::Context<'_>, now: Time) {

@@ -1,11 +1,13 @@
 //! The way to the other broker: the operator's files, and the socket.
 
+use std::rc::Rc;
+
 use super::Bridge;
 use super::settings::Settings;
 use crate::features::common::tls_client::TlsClient;
 use crate::host::files;
 use crate::host::named::Named;
-use crate::host::net::dial::{Dialling, Remote, Secure, Trust};
+use crate::host::net::dial::{Dialling, Duplex, Remote, Secure, Trust};
 use crate::plugin::{Context, Reload};
 use crate::types::refusal::StartError;
 
@@ -15,6 +17,17 @@ pub(super) struct Route {
     remote: Remote,
     tls: Option<Secure>,
     pub password: Option<Vec<u8>>,
+    /// In place of the socket.
+    stand_in: Option<Rc<dyn Fn() -> Dialling>>,
+}
+
+impl Bridge {
+    /// Has every bridge take its connections from `connect`, for tests that play the other broker.
+    pub fn dial_with<S: Duplex + 'static>(&mut self, connect: impl Fn() -> S + 'static) {
+        let dial: Rc<dyn Fn() -> Dialling> =
+            Rc::new(move || Box::pin(std::future::ready(Ok(Box::new(connect()) as _))));
+        self.routes.iter_mut().for_each(|(_, route)| route.stand_in = Some(Rc::clone(&dial)));
+    }
 }
 
 /// Checks the settings and reads the files of each bridge, and gives the routes by name.
@@ -55,10 +68,11 @@ impl Route {
                 .transpose()?
                 .map(Vec::from),
             remote,
+            stand_in: None,
         })
     }
 
     pub fn dial(&self) -> Dialling {
-        self.remote.dial(self.tls.clone())
+        self.stand_in.as_ref().map_or_else(|| self.remote.dial(self.tls.clone()), |dial| dial())
     }
 }
