@@ -4,6 +4,7 @@
 //! `SEED=7` replays that run with a trace, and `SEEDS=100..200` makes others than the usual ones.
 
 mod broker;
+mod cases;
 mod client;
 mod disk;
 #[rustfmt::skip]

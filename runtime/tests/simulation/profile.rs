@@ -6,7 +6,7 @@ use std::path::Path;
 use fastrand::Rng;
 
 /// The broker's settings, and the sizes of things.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Profile {
     pub clients: usize,
     pub largest_payload: usize,

@@ -43,6 +43,8 @@ pub(super) struct Queue {
     pub has_shared: bool,
     /// Queued messages with a lower number may have been sent, before a restart too.
     pub sent_below: u64,
+    /// Those with a lower number are from before a restart.
+    pub recovered_below: u64,
 }
 
 /// A reply at QoS 1 that has found the window full. It comes before any queued message.
@@ -74,6 +76,7 @@ impl Queue {
             retry_at: None,
             has_shared: false,
             sent_below: 0,
+            recovered_below: 0,
         }
     }
 
@@ -275,6 +278,11 @@ impl Queue {
         {
             if queued.event.envelope().has_expired(cx.now()) {
                 self.drop_first("it expired in the queue", cx);
+                continue;
+            }
+            // It may have gone out before its removal was stored, and must not come twice.
+            if queued.qos == QoS::AtMostOnce && number < self.recovered_below {
+                self.drop_first("it came at QoS 0 before a restart", cx);
                 continue;
             }
             let id = (queued.qos > QoS::AtMostOnce).then(|| self.in_flight.id_for(number));

@@ -32,6 +32,7 @@ impl Qos {
                 + self.settings.max_in_flight as u64;
             queue.sent_below =
                 if sent_below == u64::MAX { under_way } else { sent_below }.min(extent.next_number);
+            queue.recovered_below = extent.next_number;
             (queue.in_flight, queue.has_shared) =
                 (InFlight::recovered(&released, substitutes), true);
             queue.warn_if_filling(cx);
