@@ -18,13 +18,13 @@ use crate::network::Network;
 use crate::profile::Profile;
 
 /// A product that the simulation can run.
-pub trait Generated: Program + Has<Mqtt> {
+pub trait Generated: Program + Has<Mqtt> + 'static {
     fn has(feature: &str) -> bool {
         Self::REGISTRY.features.contains(&feature)
     }
 }
 
-impl<P: Program + Has<Mqtt>> Generated for P {}
+impl<P: Program + Has<Mqtt> + 'static> Generated for P {}
 
 /// The time in milliseconds, by both of a machine's clocks.
 #[derive(Clone, Copy)]

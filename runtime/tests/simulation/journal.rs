@@ -98,8 +98,6 @@ impl log::Log for Logger {
 pub fn begin() {
     _ = log::set_logger(&Logger);
     log::set_max_level(log::LevelFilter::Info);
-    STEP.set(0);
-    JOURNAL.take();
 }
 
 pub fn finish() -> Summary {

@@ -1,7 +1,7 @@
 //! One run: rounds of random steps, after each of which the broker comes to rest.
 
 use std::path::{Path, PathBuf};
-use std::{fs, process, thread};
+use std::{fs, panic, process, thread};
 
 use fastrand::Rng;
 
@@ -42,23 +42,27 @@ pub struct World<P: Generated> {
 }
 
 impl<P: Generated> World<P> {
+    /// Makes a run on a thread of its own, since a kernel leaves some state in its thread.
     pub fn run(seed: u64) -> Summary {
+        let run = thread::spawn(move || Self::new(seed).go());
+        run.join().unwrap_or_else(|failure| panic::resume_unwind(failure))
+    }
+
+    fn go(mut self) -> Summary {
         journal::begin();
-        let mut world = Self::new(seed);
-        let before = memory::allocated();
-        world.start_broker();
-        world.idle_usage = world.broker().usage();
+        self.start_broker();
+        self.idle_usage = self.broker().usage();
         for _ in 0..ROUNDS {
-            let actions = profile::actions(&mut world.rng);
+            let actions = profile::actions(&mut self.rng);
             for _ in 0..STEPS_PER_ROUND {
-                let action = pick(&mut world.rng, &actions);
-                world.act(action);
+                let action = pick(&mut self.rng, &actions);
+                self.act(action);
             }
-            world.end_round();
+            self.end_round();
         }
-        world.clear_out();
-        counted(|| world.broker = None);
-        assert_eq!(memory::allocated() - before, 0, "bytes have outlived the broker");
+        self.clear_out();
+        counted(|| self.broker = None);
+        assert_eq!(memory::allocated(), 0, "bytes have outlived the broker");
         journal::finish()
     }
 
