@@ -87,6 +87,23 @@ fn a_retained_value_at_qos_0_does_not_overtake_a_full_queue() {
 }
 
 #[test]
+fn a_shared_event_is_counted_once_whatever_waits_behind_it() {
+    let mut sim = Sim::new();
+    let publisher = sim.connect(client("publisher"));
+    let names = ["a", "b", "c", "d"];
+    for name in names {
+        let on = sim.subscriber(ConnectRequest { window: Some(1), ..client(name) }, "all", 1);
+        sim.send(on, subscribe(name, 1));
+    }
+    sim.send(publisher, message("all", "in flight").qos(1, 1));
+    let before = sim.kernel.count_memory();
+    sim.send(publisher, message("all", "x".repeat(100_000)).qos(1, 2));
+    names.into_iter().for_each(|name| sim.send(publisher, message(name, "own").qos(1, 3)));
+    let added = sim.kernel.count_memory() - before;
+    assert!((95_000..110_000).contains(&added), "{added}");
+}
+
+#[test]
 fn a_client_that_asks_and_never_reads_is_disconnected() {
     let mut sim = Sim::with(|s| (s.mqtt.send_buffer, s.mqtt.max_packet_size) = (1024, 1024));
     let on = sim.connect(client("c"));

@@ -76,9 +76,9 @@ impl Backlog {
         self.head.capacity() - self.head.len()
     }
 
-    /// The last message that is at hand.
-    pub fn last(&self) -> Option<&QueuedMessage> {
-        self.head.back().map(|(_, queued)| queued)
+    /// One in `every` of the messages that are at hand.
+    pub fn sample(&self, every: usize) -> impl Iterator<Item = &QueuedMessage> {
+        self.head.iter().step_by(every).map(|(_, queued)| queued)
     }
 
     /// Leaves every message to be read again, with those that were `sent` from the number `first` on.

@@ -77,12 +77,12 @@ impl InFlight {
         self.all.capacity() - self.all.len()
     }
 
-    /// The message that was sent last, if the subscriber may not have it.
-    pub fn last(&self) -> Option<&QueuedMessage> {
-        match &self.all.back()?.stage {
+    /// Of one in `every` of the deliveries, the message, if the subscriber may not have it.
+    pub fn sample(&self, every: usize) -> impl Iterator<Item = &QueuedMessage> {
+        self.all.iter().step_by(every).filter_map(|unacked| match &unacked.stage {
             Stage::Sent(queued) => Some(queued),
             Stage::Released => None,
-        }
+        })
     }
 
     /// Keeps only what a restart would. It gives the length of the rest, and its lowest number.

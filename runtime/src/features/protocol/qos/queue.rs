@@ -22,6 +22,8 @@ use crate::types::time::{Time, earliest};
 const IN_MEMORY: u64 = 128 << 20;
 /// The bytes in flight from a stored queue while memory is tight.
 const TIGHT_WINDOW: u64 = 64 << 10;
+/// So many of its events tell how much of a queue others share.
+const SAMPLES: usize = 64;
 /// From so many percent full, a connected subscriber is behind, and publishers may go at its pace.
 pub(super) const BEHIND: u64 = 25;
 
@@ -183,9 +185,15 @@ impl Queue {
     pub fn event_memory(&self) -> u64 {
         let (mut length, waiting) = (self.in_flight.length(), self.backlog.at_hand());
         (length.count, length.bytes) = (length.count + waiting.count, length.bytes + waiting.bytes);
-        let sample = self.backlog.last().or(self.in_flight.last());
-        let holders = sample.map_or(1, |queued| queued.event.holders()) as u64;
-        let events = (length.bytes + length.count * SharedEvent::OVERHEAD) / holders;
+        let every = (length.count as usize).div_ceil(SAMPLES).max(1);
+        let (mut whole, mut own) = (1, 1);
+        for queued in self.in_flight.sample(every).chain(self.backlog.sample(every)) {
+            let size = queued.size() + SharedEvent::OVERHEAD;
+            whole += size;
+            own += size / queued.event.holders() as u64;
+        }
+        let events =
+            (length.bytes + length.count * SharedEvent::OVERHEAD) * (own * 1024 / whole) / 1024;
         events + length.count * size_of::<Unacknowledged>() as u64
     }
 
