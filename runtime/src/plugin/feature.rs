@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use foldhash::fast::SeedableRandomState;
+
 use super::derive::Services;
 use super::{Access, Context, MemoryLimit, Stopwatch};
 use crate::types::refusal::StartError;
@@ -81,6 +83,8 @@ pub struct Env {
     pub memory: MemoryLimit,
     /// What time slices are timed by.
     pub stopwatch: Option<Stopwatch>,
+    /// Keys the tables of names, whose order shows in that of deliveries. A simulation fixes it.
+    pub hasher: SeedableRandomState,
     /// The payload formats, languages and operators.
     #[cfg(feature = "_filter")]
     pub dialects: crate::query::Dialects,
@@ -111,6 +115,7 @@ impl Env {
             access: Access::default(),
             memory: MemoryLimit::NONE,
             stopwatch: None,
+            hasher: SeedableRandomState::random(),
             #[cfg(feature = "_filter")]
             dialects: Default::default(),
             #[cfg(any(feature = "extension", feature = "scopes"))]

@@ -77,12 +77,12 @@ impl InFlight {
         self.all.capacity() - self.all.len()
     }
 
-    /// The message that was sent last, if the subscriber may not have it.
-    pub fn last(&self) -> Option<&QueuedMessage> {
-        match &self.all.back()?.stage {
+    /// Of one in `every` of the deliveries, the message, if the subscriber may not have it.
+    pub fn sample(&self, every: usize) -> impl Iterator<Item = &QueuedMessage> {
+        self.all.iter().step_by(every).filter_map(|unacked| match &unacked.stage {
             Stage::Sent(queued) => Some(queued),
             Stage::Released => None,
-        }
+        })
     }
 
     /// Keeps only what a restart would. It gives the length of the rest, and its lowest number.
@@ -103,10 +103,16 @@ impl InFlight {
         self.repeated + self.replies.len()
     }
 
+    /// Whether some have yet to be sent again on the present connection.
+    #[inline]
+    pub fn has_repeats(&self) -> bool {
+        self.repeated < self.all.len()
+    }
+
     /// Whether one more may set out, given the most that may be under way.
     #[inline]
     pub fn has_room(&self, window: usize, max_bytes: u64) -> bool {
-        self.repeated == self.all.len() && self.open() < window && self.bytes < max_bytes
+        !self.has_repeats() && self.open() < window && self.bytes < max_bytes
     }
 
     /// The packet id for the queued message `number`. It is the usual one, unless a delivery that was never

@@ -22,6 +22,8 @@ use crate::types::time::{Time, earliest};
 const IN_MEMORY: u64 = 128 << 20;
 /// The bytes in flight from a stored queue while memory is tight.
 const TIGHT_WINDOW: u64 = 64 << 10;
+/// So many of its events tell how much of a queue others share.
+const SAMPLES: usize = 64;
 /// From so many percent full, a connected subscriber is behind, and publishers may go at its pace.
 pub(super) const BEHIND: u64 = 25;
 
@@ -43,6 +45,8 @@ pub(super) struct Queue {
     pub has_shared: bool,
     /// Queued messages with a lower number may have been sent, before a restart too.
     pub sent_below: u64,
+    /// Those with a lower number are from before a restart.
+    pub recovered_below: u64,
 }
 
 /// A reply at QoS 1 that has found the window full. It comes before any queued message.
@@ -74,6 +78,7 @@ impl Queue {
             retry_at: None,
             has_shared: false,
             sent_below: 0,
+            recovered_below: 0,
         }
     }
 
@@ -104,6 +109,10 @@ impl Queue {
         let session = cx.session(self.session);
         let is_connected = session.outlet().is_some();
         match session.kept() {
+            // It only waits so as not to overtake a retained event, and may cost nobody else.
+            _ if queued.qos == QoS::AtMostOnce && self.has_reached(100) => {
+                return cx.count_drop(self.session, "it came at QoS 0 while its queue was full");
+            }
             // Publishers were asked first. This stops what has no publisher to refuse.
             Some(overflow)
                 if (is_connected || overflow == Overflow::Reject)
@@ -174,9 +183,15 @@ impl Queue {
     pub fn event_memory(&self) -> u64 {
         let (mut length, waiting) = (self.in_flight.length(), self.backlog.at_hand());
         (length.count, length.bytes) = (length.count + waiting.count, length.bytes + waiting.bytes);
-        let sample = self.backlog.last().or(self.in_flight.last());
-        let holders = sample.map_or(1, |queued| queued.event.holders()) as u64;
-        let events = (length.bytes + length.count * SharedEvent::OVERHEAD) / holders;
+        let every = (length.count as usize).div_ceil(SAMPLES).max(1);
+        let (mut whole, mut own) = (1, 1);
+        for queued in self.in_flight.sample(every).chain(self.backlog.sample(every)) {
+            let size = queued.size() + SharedEvent::OVERHEAD;
+            whole += size;
+            own += size / queued.event.holders() as u64;
+        }
+        let events =
+            (length.bytes + length.count * SharedEvent::OVERHEAD) * (own * 1024 / whole) / 1024;
         events + length.count * size_of::<Unacknowledged>() as u64
     }
 
@@ -269,6 +284,11 @@ impl Queue {
         {
             if queued.event.envelope().has_expired(cx.now()) {
                 self.drop_first("it expired in the queue", cx);
+                continue;
+            }
+            // It may have gone out before its removal was stored, and must not come twice.
+            if queued.qos == QoS::AtMostOnce && number < self.recovered_below {
+                self.drop_first("it came at QoS 0 before a restart", cx);
                 continue;
             }
             let id = (queued.qos > QoS::AtMostOnce).then(|| self.in_flight.id_for(number));
