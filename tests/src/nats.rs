@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -81,13 +80,7 @@ impl Server {
 
     /// Keeps it from running while `work` does.
     pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
-        let pid = self.process.id().try_into().ok().and_then(Pid::from_raw).expect("a process id");
-        kill_process(pid, Signal::STOP).expect("the child takes signals");
-        // Its other threads go on until one of them has taken the signal.
-        waitpid(Some(pid), WaitOptions::UNTRACED).expect("the child stops");
-        let outcome = work();
-        kill_process(pid, Signal::CONT).expect("the child takes signals");
-        outcome
+        self.process.while_paused(work)
     }
 
     /// What `nats.url` takes for it.

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use crate::{Log, PATIENCE};
 
@@ -78,6 +78,17 @@ impl Process {
     /// Sends it SIGHUP.
     pub fn hang_up(&self) {
         kill_process(Pid::from_child(&self.child), Signal::HUP).expect("the child takes signals");
+    }
+
+    /// Keeps it from running while `work` does.
+    pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        let pid = Pid::from_child(&self.child);
+        kill_process(pid, Signal::STOP).expect("the child takes signals");
+        // Its other threads go on until one of them has taken the signal.
+        waitpid(Some(pid), WaitOptions::UNTRACED).expect("the child stops");
+        let outcome = work();
+        kill_process(pid, Signal::CONT).expect("the child takes signals");
+        outcome
     }
 
     /// The most memory that it has had resident, in bytes.

@@ -19,7 +19,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// An event, and at QoS 1 or 2 how it is to be answered.
 pub(crate) type Arrival = (SharedEvent, Option<Acknowledge>);
 
-#[derive(Default)]
 pub(crate) struct InboundQueue {
     /// In order: those that were refused for now, those that the kernel has yet to answer, and
     /// those that it has not been offered.
@@ -27,6 +26,7 @@ pub(crate) struct InboundQueue {
     offered: VecDeque<Arrival>,
     waiting: VecDeque<Arrival>,
     bytes: u64,
+    max_bytes: u64,
     /// Whether a refusal is among the answers to come.
     is_blocked: bool,
     retry_at: Option<Time>,
@@ -34,6 +34,13 @@ pub(crate) struct InboundQueue {
 }
 
 impl InboundQueue {
+    /// It is full at an eighth of `memory_limit`, if not before.
+    pub fn new(memory_limit: u64) -> Self {
+        let (refused, offered, waiting, bytes, is_blocked, retry_at, backoff) = Default::default();
+        let max_bytes = MAX_BYTES.min(memory_limit / 8);
+        Self { refused, offered, waiting, bytes, max_bytes, is_blocked, retry_at, backoff }
+    }
+
     /// Adds an event, unless it is at QoS 0 and may pass. A retained one may not overtake the value
     /// that it replaces.
     pub fn push(&mut self, event: &Event<'_>, ack: Option<Acknowledge>) -> bool {
@@ -48,7 +55,18 @@ impl InboundQueue {
 
     /// Whether no more should be read.
     pub fn is_full(&self) -> bool {
-        self.bytes >= MAX_BYTES
+        self.bytes >= self.max_bytes
+    }
+
+    /// The bytes that it holds.
+    pub fn memory(&self) -> u64 {
+        let slots = self.refused.capacity() + self.offered.capacity() + self.waiting.capacity();
+        self.bytes + (slots * size_of::<Arrival>()) as u64
+    }
+
+    /// Whether events wait for nothing but a time slice.
+    pub fn has_next(&self) -> bool {
+        !self.is_blocked && !self.waiting.is_empty()
     }
 
     /// The next event to offer to the kernel, if one may be now.
@@ -102,4 +120,22 @@ impl InboundQueue {
 /// Whether the same request may succeed later.
 pub(crate) fn may_pass(refusal: &Refusal) -> bool {
     matches!(refusal.cause(), Cause::Limit | Cause::Failed | Cause::Stopping)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plugin::Tag;
+
+    #[test]
+    fn it_is_full_at_an_eighth_of_the_memory_limit() {
+        let (mut queue, event) =
+            (InboundQueue::new(16 << 20), SharedEvent::new("t", vec![0; 1 << 20]));
+        let (event, ack) = (event.unwrap(), Acknowledge { tag: Tag(1), unique: None });
+        let is_full_after_push = |()| queue.push(&event.view(), Some(ack)) && queue.is_full();
+        assert_eq!([(); 2].map(is_full_after_push), [false, true]);
+        assert!(queue.memory() >= 2 << 20 && queue.has_next());
+        queue.next(Time::default());
+        assert!(queue.take_answer(None) && !queue.is_full());
+    }
 }

@@ -1,10 +1,11 @@
 //! Links that must not come about, and what a link may carry.
 
 use std::net::TcpListener;
+use std::process::Command;
 
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::certificates::Authority;
-use brokersmith_tests::{Connect, Process, RawClient, code, products};
+use brokersmith_tests::{Broker, Connect, Process, RawClient, code, products};
 
 use super::{Realm, below};
 use crate::relay::Relay;
@@ -54,6 +55,19 @@ fn a_client_is_no_broker() {
         client.bytes_to_end();
     }
     assert_eq!(hub.open(V5).connect(&Connect::new(V5, "$link/site")).code, code::NOT_AUTHORIZED);
+}
+
+#[test]
+fn silent_callers_give_up_their_file_descriptors_for_a_client() {
+    let (realm, mut limited) = (Realm::new(), Command::new("sh"));
+    limited.args(["-c", r#"ulimit -n 48 && exec "$@""#, "sh"]).arg(products::binary("gateway"));
+    limited.args([Broker::ANY_PORT, "--federation.listen=127.0.0.1:0", "--federation.timeout=5m"]);
+    limited.arg(format!("--federation.secret-file={}", realm.path("secret")));
+    let hub = Broker::spawn(limited.arg(format!("--disk.path={}", realm.path("hub"))));
+    let _crowd = [(); 64].map(|()| RawClient::open(below(&hub).1, V5));
+    hub.log().wait_for(&["cannot accept"]);
+    hub.connect(V5, "client").ping();
+    hub.log().wait_for(&["had not proved themselves"]);
 }
 
 #[test]

@@ -19,6 +19,8 @@ use crate::types::time::{Time, earliest};
 
 /// Of the connections that have yet to prove themselves, the oldest makes way for one more.
 const MAX_STRANGERS: usize = 256;
+/// While file descriptors are short, a caller has so long to prove itself.
+const TIME_TO_PROVE: Duration = Duration::from_secs(1);
 const WARN_EVERY: Duration = Duration::from_secs(1);
 
 /// Finds other brokers by itself.
@@ -81,7 +83,7 @@ impl<S: Security> Driver<S> {
         other_end: Result<Remote, SocketAddr>,
         now: Time,
     ) {
-        self.wires.push(Wire::new(key, stream, other_end, now + self.plan.timeout));
+        self.wires.push(Wire::new(key, stream, other_end, now, self.plan.timeout));
     }
 
     fn accept(&mut self, links: &mut Links, task: &mut task::Context<'_>, now: Time) {
@@ -94,10 +96,32 @@ impl<S: Security> Driver<S> {
             {
                 oldest.dead_at = now;
             }
-            let key = links.links.insert(Link::new(Phase::Called, Some(peer.ip())));
+            let key =
+                links.links.insert(Link::new(Phase::Called, Some(peer.ip()), links.memory_limit));
             self.add(key, Box::new(stream), Err(peer), now);
         }
         task.waker().wake_by_ref();
+    }
+
+    /// Frees the descriptors of callers that are slow to prove themselves, for those that wait.
+    fn close_strangers(&self, links: &mut Links, now: Time) {
+        let mut closed = 0;
+        for wire in self.wires.iter().filter(|wire| wire.other_end.is_err()) {
+            let link = &mut links.links[wire.key];
+            if link.connection().is_none()
+                && link.ending.is_none()
+                && wire.opened + TIME_TO_PROVE <= now
+            {
+                link.ending = Some("it had not proved itself when file descriptors ran out".into());
+                closed += 1;
+            }
+        }
+        if closed > 0 {
+            let feature = self.plan.shape.feature();
+            log::info!(
+                "{feature}: closed {closed} connections that had not proved themselves, for others"
+            );
+        }
     }
 
     fn dial(&mut self, links: &mut Links, task: &mut task::Context<'_>, now: Time) {
@@ -209,6 +233,9 @@ impl<P: Has<Links>, S: Security> host::Driver<P> for Driver<S> {
                 link(kernel, wire.key).ending.get_or_insert(error.to_string());
             }
         }
+        if self.listeners.lacks_descriptors() {
+            self.close_strangers(kernel.feature(), now);
+        }
     }
 
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> Work {
@@ -221,9 +248,13 @@ impl<P: Has<Links>, S: Security> host::Driver<P> for Driver<S> {
             links.advance_recalls(cx);
         });
         let (waker, mut work) = (self.waker.clone(), Work::Done);
+        kernel.begin_slice();
         for mut wire in std::mem::take(&mut self.wires) {
             inbound::widen_refused(kernel, wire.key);
             inbound::offer_waiting(kernel, wire.key);
+            if link(kernel, wire.key).inbound.has_next() {
+                work = Work::Left;
+            }
             work = work.max(wire.write(&self.plan, kernel, &mut task::Context::from_waker(&waker)));
             if link(kernel, wire.key).ending.is_some() {
                 self.remove(wire, kernel);

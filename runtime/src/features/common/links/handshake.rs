@@ -63,7 +63,7 @@ impl Links {
 
     /// Begins a connection that this broker has dialled.
     pub(super) fn call(&mut self, nonce: Nonce) -> usize {
-        let mut link = Link::new(Phase::Calling(nonce), None);
+        let mut link = Link::new(Phase::Calling(nonce), None, self.memory_limit);
         let authentication = Some(Authentication { method: &self.method(), data: &nonce });
         let connect = Connect { client: &self.name, authentication, ..Connect::default() };
         link.output = encode::connect(&connect, Version::V5).unwrap_or_default();

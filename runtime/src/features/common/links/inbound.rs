@@ -34,7 +34,8 @@ pub(super) fn link<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) -> &mut Li
     &mut kernel.feature().links[key]
 }
 
-/// Takes the whole packets that `input` begins with, and says how many bytes they were.
+/// Takes the whole packets that `input` begins with, and says how many bytes they were. It stops at
+/// the end of the time slice.
 pub(super) fn receive<P: Has<Links>>(
     kernel: &mut Kernel<P>,
     key: usize,
@@ -60,6 +61,9 @@ pub(super) fn receive<P: Has<Links>>(
             Err(violation) => Err(violation),
         };
         taken.unwrap_or_else(|violation| link(kernel, key).end_for(violation));
+        if kernel.must_yield() {
+            break;
+        }
     }
     input.len() - rest.len()
 }
@@ -153,7 +157,7 @@ fn relay<P: Has<Links>>(
     Ok(())
 }
 
-/// Offers the kernel the neighbour's events that it has yet to take.
+/// Offers the kernel the neighbour's events that it has yet to take, until the time slice ends.
 pub(super) fn offer_waiting<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) {
     let now = kernel.now();
     while let Link { phase: Phase::Open(on), ending: None, inbound, .. } = link(kernel, key)
@@ -161,6 +165,9 @@ pub(super) fn offer_waiting<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) {
     {
         if !route(kernel, (key, on), &event.view(), ack) {
             link(kernel, key).inbound.block();
+        }
+        if kernel.must_yield() {
+            return;
         }
     }
 }

@@ -16,8 +16,7 @@ use crate::mqtt_codec::{Version, Violation, code, kind};
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, PacketId, SessionId};
 
-/// Past this many unwritten bytes, QoS 0 is dropped and the rest waits.
-pub(super) const SEND_BUFFER: usize = 8 << 20;
+const MAX_SEND_BUFFER: u64 = 8 << 20;
 /// Of events, and of wants, so many may be unacknowledged.
 pub(super) const WINDOW: u16 = 1024;
 
@@ -47,6 +46,10 @@ pub(super) struct Link {
     pub address: Option<String>,
     pub session: Option<SessionId>,
     pub output: Vec<u8>,
+    /// Past this many unwritten bytes, QoS 0 is dropped and the rest waits.
+    pub send_buffer: usize,
+    /// The bytes that the driver holds for its input.
+    pub input_memory: usize,
     /// Why the connection is to end.
     pub ending: Option<String>,
     /// Whether it ends as things go, and not for a fault.
@@ -77,7 +80,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(phase: Phase, ip: Option<IpAddr>) -> Self {
+    pub fn new(phase: Phase, ip: Option<IpAddr>, memory_limit: u64) -> Self {
         Self {
             phase,
             is_ours: phase != Phase::Called,
@@ -86,10 +89,12 @@ impl Link {
             address: None,
             session: None,
             output: Vec::new(),
+            send_buffer: send_buffer(memory_limit),
+            input_memory: 0,
             ending: None,
             is_routine: false,
             publisher: Rc::default(),
-            inbound: InboundQueue::default(),
+            inbound: InboundQueue::new(memory_limit),
             is_alike: false,
             told: None,
             offered: None,
@@ -119,7 +124,12 @@ impl Link {
     }
 
     pub fn has_room(&self) -> bool {
-        self.is_open() && self.output.len() < SEND_BUFFER / 2
+        self.is_open() && self.output.len() < self.send_buffer / 2
+    }
+
+    /// The bytes that are freed when it ends.
+    pub fn memory(&self) -> u64 {
+        (self.input_memory + self.output.capacity()) as u64 + self.inbound.memory()
     }
 
     pub fn tell(&mut self, note: &Note) {
@@ -164,6 +174,10 @@ impl Link {
     pub fn end_for(&mut self, Violation { code, why }: Violation) {
         self.end(code, if code == code::PACKET_TOO_LARGE { "a packet is too large" } else { why });
     }
+}
+
+pub(super) fn send_buffer(memory_limit: u64) -> usize {
+    MAX_SEND_BUFFER.min(memory_limit / 64) as usize
 }
 
 /// Whether a link that ends with this code needs no warning.

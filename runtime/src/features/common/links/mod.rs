@@ -70,6 +70,7 @@ pub struct Links {
     /// In a mesh, where neighbours say that theirs listen.
     introduced: Vec<(String, Remote)>,
     is_draining: bool,
+    memory_limit: u64,
     scratch: Vec<u8>,
 }
 
@@ -94,6 +95,7 @@ impl Links {
             ancestors: Vec::new(),
             introduced: Vec::new(),
             is_draining: false,
+            memory_limit: env.memory.bytes,
             scratch: Vec::new(),
         })
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
 
-use super::link::{Link, SEND_BUFFER};
+use super::link::{Link, send_buffer};
 use super::notes::Note;
 use super::{Links, Shape};
 use crate::plugin::Context;
@@ -16,8 +16,6 @@ use crate::types::registry::{Capability, Kind};
 use crate::types::time::Time;
 use crate::types::topics;
 
-/// Recalled events that wait for subscribers or for a link may have so many bytes.
-const MAX_WAITING: usize = 8 * SEND_BUFFER;
 const NO_ROOM: &str = "too many retained events of other brokers are waiting";
 
 /// Those that this broker has made or passed on, and the readings that it does for others.
@@ -62,6 +60,11 @@ struct Replay {
 }
 
 impl Recalls {
+    /// The bytes of the events that wait for subscribers.
+    pub fn memory(&self) -> u64 {
+        self.waiting as u64
+    }
+
     pub fn supersede(&mut self, topic: &str) {
         self.replays.values_mut().for_each(|replay| _ = replay.superseded.insert(topic.into()));
     }
@@ -98,6 +101,11 @@ impl Recalls {
             !matches!(recall.asker, Asker::Link(asker, _) if asker == key)
         });
     }
+}
+
+/// Recalled events that wait for subscribers or for a link may have so many bytes.
+fn max_waiting(cx: &Context<'_>) -> usize {
+    8 * send_buffer(cx.memory_limit())
 }
 
 fn retains(cx: &Context<'_>) -> bool {
@@ -182,7 +190,7 @@ impl Links {
         };
         let Some(event) = event else { return recall.awaited.retain(|other| *other != key) };
         match recall.asker {
-            Asker::Subscriber(session, _) if *waiting > MAX_WAITING => {
+            Asker::Subscriber(session, _) if *waiting > max_waiting(cx) => {
                 cx.count_drop(session, NO_ROOM)
             }
             Asker::Subscriber(session, id) => {
@@ -253,7 +261,7 @@ impl Links {
 
 fn pass_on(link: &mut Link, number: u64, event: SharedEvent, cx: &mut Context<'_>) {
     match link.session.filter(|it| link.is_open() && cx.may_still_read(*it, &event)) {
-        Some(session) if link.output.len() > MAX_WAITING => cx.count_drop(session, NO_ROOM),
+        Some(session) if link.output.len() > max_waiting(cx) => cx.count_drop(session, NO_ROOM),
         Some(_) => link.tell(&Note::Recalled(number, Some(event))),
         None => {}
     }

@@ -1,6 +1,6 @@
 //! What the kernel hands the links.
 
-use super::link::{Link, Phase, SEND_BUFFER};
+use super::link::{Link, Phase};
 use super::notes::Note;
 use super::{Links, Shape, is_link, name};
 use crate::mqtt_codec::{Version, code, encode, kind, properties as id};
@@ -50,6 +50,16 @@ const ANONYMOUS: &str = "$anonymous";
 impl Links {
     fn link_on(&mut self, on: ConnectionId) -> &mut Link {
         &mut self.links[self.by_connection[&on]]
+    }
+
+    fn count_memory(&self, cx: &mut Context<'_>) {
+        cx.count_state(self.recalls.memory() + (self.links.len() * size_of::<Link>()) as u64);
+        for (_, link) in &self.links {
+            match link.connection() {
+                Some(on) => cx.count_buffers(on, link.memory()),
+                None => cx.count_state(link.memory()),
+            }
+        }
     }
 
     fn greet(&mut self, on: ConnectionId, is_resumed: bool) {
@@ -117,6 +127,7 @@ impl Service for Links {
                 self.wants.remove(id).inspect(|want| self.reconsider(want));
             }
             Lifecycle::Read(id, page) => self.take_page(id, page, cx),
+            Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Tick
                 if self.confirmations.front().is_some_and(|it| it.until <= cx.now()) =>
             {
@@ -139,7 +150,7 @@ impl Transport for Links {
 
     fn send(&mut self, on: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent {
         let link = &mut self.links[self.by_connection[&on]];
-        if !link.is_open() || link.output.len() >= SEND_BUFFER {
+        if !link.is_open() || link.output.len() >= link.send_buffer {
             return Sent::Full;
         }
         let (own, properties) = (delivery.event, &mut self.scratch);

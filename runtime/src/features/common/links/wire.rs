@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::Links;
 use super::Plan;
 use super::inbound::{self, link};
-use super::link::{Phase, SEND_BUFFER};
+use super::link::Phase;
 use super::notes::Note;
 use super::plan::Secret;
 use crate::host::Work;
@@ -22,6 +22,8 @@ use crate::types::time::Time;
 pub(super) const READ_SIZE: usize = 128 << 10;
 /// Well within the shortest time-out that a neighbour may have.
 const BEAT_EVERY: Duration = Duration::from_secs(2);
+/// A neighbour that leaves so many bytes unread gets no more answers. Half of `limits.memory` may be less.
+const MAX_OUTPUT: u64 = 512 << 20;
 
 pub(super) struct Wire {
     /// Of its link.
@@ -30,6 +32,9 @@ pub(super) struct Wire {
     /// Whom this broker has dialled, or else who has called.
     pub other_end: Result<Remote, SocketAddr>,
     input: Vec<u8>,
+    /// Whether the last time slice has left some of the input.
+    has_yielded: bool,
+    pub opened: Time,
     /// When it will have been silent for too long, or have taken too long to prove itself.
     pub dead_at: Time,
     pub next_beat: Time,
@@ -44,14 +49,18 @@ impl Wire {
         key: usize,
         stream: Box<dyn Duplex>,
         other_end: Result<Remote, SocketAddr>,
-        dead_at: Time,
+        opened: Time,
+        timeout: Duration,
     ) -> Self {
-        let (input, up_since, is_behind, is_announced) = Default::default();
+        let dead_at = opened + timeout;
+        let (input, up_since, is_behind, is_announced, has_yielded) = Default::default();
         Self {
             key,
             stream,
             other_end,
             input,
+            has_yielded,
+            opened,
             dead_at,
             next_beat: dead_at,
             up_since,
@@ -72,23 +81,21 @@ impl Wire {
         kernel: &mut Kernel<P>,
         task: &mut task::Context<'_>,
     ) -> io::Result<()> {
-        let (now, link) = (kernel.now(), link(kernel, self.key));
-        // A neighbour that reads no answers gets no more to be answered.
-        let is_listening = !matches!(link.phase, Phase::Connecting(_))
-            && link.output.len() < 64 * SEND_BUFFER
-            && !link.inbound.is_full();
+        let max_output = MAX_OUTPUT.min(kernel.feature().memory_limit / 2);
+        let (now, state) = (kernel.now(), link(kernel, self.key));
+        let is_listening = !matches!(state.phase, Phase::Connecting(_))
+            && (state.output.len() as u64) < max_output
+            && !state.inbound.is_full()
+            && !self.has_yielded;
         let mut buffer = ReadBuf::new(buffer);
         let has_read =
             is_listening && Pin::new(&mut self.stream).poll_read(task, &mut buffer)?.is_ready();
         self.input.extend_from_slice(buffer.filled());
-        let taken = inbound::receive(kernel, self.key, &self.input, secret);
-        self.input.drain(..taken);
-        if self.input.is_empty() {
-            self.input.shrink_to(READ_SIZE);
-        }
+        let had_yielded = self.has_yielded;
+        self.hand_over(secret, kernel);
         if has_read && buffer.filled().is_empty() {
             return Err(io::Error::other("it has closed the connection"));
-        } else if has_read {
+        } else if has_read || had_yielded || self.has_yielded {
             self.dead_at = if self.up_since.is_some() { now + plan.timeout } else { self.dead_at };
             task.waker().wake_by_ref();
         }
@@ -99,6 +106,20 @@ impl Wire {
             )));
         }
         Ok(())
+    }
+
+    fn hand_over<P: Has<Links>>(&mut self, secret: &Secret, kernel: &mut Kernel<P>) {
+        if self.input.is_empty() {
+            return;
+        }
+        kernel.begin_slice();
+        let taken = inbound::receive(kernel, self.key, &self.input, secret);
+        self.input.drain(..taken);
+        self.has_yielded = taken > 0 && !self.input.is_empty() && kernel.must_yield();
+        if self.input.is_empty() {
+            self.input.shrink_to(READ_SIZE);
+        }
+        link(kernel, self.key).input_memory = self.input.capacity();
     }
 
     pub fn write<P: Has<Links>>(

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::link::{Far, Link, SEND_BUFFER};
+use super::link::{Far, Link};
 use super::local::{self, Local, link};
 use super::{Bridge, Settings, remote};
 use crate::host::named::Named;
@@ -93,6 +93,7 @@ impl<L> Open<Named<Settings>, L> for Bridge {
 impl Driver {
     fn advance_links<P: Has<Bridge>>(&mut self, kernel: &mut Kernel<P>) {
         for position in 0..kernel.feature().links.len() {
+            kernel.begin_slice();
             local::advance(kernel, position);
             let link = link(kernel, position);
             if let Some(why) = link.failure.take() {
@@ -126,6 +127,12 @@ impl<P: Has<Bridge>> host::Driver<P> for Driver {
             }));
         }
         work
+    }
+
+    fn has_work(&self, kernel: &mut Kernel<P>) -> bool {
+        let has_next =
+            |it: &Link| matches!(it.local, Local::Subscribed(..)) && it.inbound.has_next();
+        kernel.feature().links.iter().any(has_next)
     }
 
     fn deadline(&self) -> Option<Time> {
@@ -205,12 +212,17 @@ impl Wire {
         kernel: &mut Kernel<P>,
         task: &mut task::Context<'_>,
     ) -> io::Result<()> {
-        self.hand_over(kernel);
+        if self.hand_over(kernel) == Work::Left {
+            // What it has sent is a sign of life, however long that takes to route.
+            self.unanswered = 0;
+            task.waker().wake_by_ref();
+            return Ok(());
+        }
         let State::Connected(stream) = &mut self.state else { return Ok(()) };
         // A broker that reads no acknowledgements gets no more to be acknowledged.
-        let Link { output, inbound, .. } = link(kernel, self.position);
+        let Link { output, inbound, send_buffer, .. } = link(kernel, self.position);
         let is_flooded = inbound.is_full()
-            || output.len() > 2 * SEND_BUFFER + self.settings.max_packet_size as usize;
+            || output.len() > 2 * *send_buffer + self.settings.max_packet_size as usize;
         if is_flooded || !remote::is_listening(kernel, self.position) {
             return Ok(());
         }
@@ -232,12 +244,19 @@ impl Wire {
         Ok(())
     }
 
-    fn hand_over<P: Has<Bridge>>(&mut self, kernel: &mut Kernel<P>) {
+    /// Work is left if the time slice ends first.
+    fn hand_over<P: Has<Bridge>>(&mut self, kernel: &mut Kernel<P>) -> Work {
+        if self.input.is_empty() {
+            return Work::Done;
+        }
+        kernel.begin_slice();
         let taken = remote::receive(kernel, self.position, &self.settings, &self.input);
         self.input.drain(..taken);
         if self.input.is_empty() {
             self.input.shrink_to(READ_SIZE);
         }
+        link(kernel, self.position).input_memory = self.input.capacity();
+        if taken > 0 && kernel.must_yield() { Work::Left } else { Work::Done }
     }
 
     fn write<P: Has<Bridge>>(
@@ -291,7 +310,7 @@ impl Wire {
         local::judge_hang_up(kernel, self.position);
         local::disconnect(kernel, self.position);
         let (now, link) = (kernel.now(), link(kernel, self.position));
-        (link.ending, link.output) = (None, Vec::new());
+        (link.ending, link.output, link.input_memory) = (None, Vec::new(), 0);
         let up_since = self.up_since.take();
         self.unheard = 0;
         if why != self.last_trouble && !link.is_stopping {

@@ -46,6 +46,11 @@ impl Echoes {
         self.sent.iter_mut().for_each(|(until, _)| *until = now + PATIENCE);
     }
 
+    pub fn memory(&self) -> usize {
+        self.sent.capacity() * size_of::<(Time, u64)>()
+            + self.counts.capacity() * size_of::<(u64, (usize, usize))>()
+    }
+
     fn forget_old(&mut self, now: Time) {
         while let Some(&(until, digest)) = self.sent.front()
             && (until <= now || self.sent.len() > MAX_AWAITED)

@@ -13,7 +13,7 @@ use crate::features::common::inbound_queue::{InboundQueue, may_pass};
 use crate::mqtt_codec::client::Limits;
 use crate::mqtt_codec::client::encode::ack;
 use crate::mqtt_codec::{Version, code, encode, kind};
-use crate::plugin::{Answer, Outcome, Sent, Tag};
+use crate::plugin::{Answer, Context, Outcome, Sent, Tag};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
@@ -21,8 +21,7 @@ use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 use crate::types::topics;
 
-/// Past this many unwritten bytes, QoS 0 is dropped and QoS 1 waits.
-pub(super) const SEND_BUFFER: usize = 8 << 20;
+const MAX_SEND_BUFFER: u64 = 8 << 20;
 
 /// What the other broker's CONNACK has settled.
 #[derive(Clone, Copy)]
@@ -67,6 +66,10 @@ pub(super) struct Link {
     pub was_up: bool,
     pub is_stopping: bool,
     pub output: Vec<u8>,
+    /// Past this many unwritten bytes, QoS 0 is dropped and QoS 1 waits.
+    pub send_buffer: usize,
+    /// The bytes that the driver holds for its input.
+    pub input_memory: usize,
     pub echoes: Echoes,
     pub attempts: Attempts,
     pub inbound: InboundQueue,
@@ -81,7 +84,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(name: &str, settings: Option<Settings>) -> Self {
+    pub fn new(name: &str, settings: Option<Settings>, memory_limit: u64) -> Self {
         let client = [CLIENT_PREFIX, name].concat();
         Self {
             name: name.to_owned(),
@@ -95,9 +98,11 @@ impl Link {
             was_up: false,
             is_stopping: false,
             output: Vec::new(),
+            send_buffer: MAX_SEND_BUFFER.min(memory_limit / 64) as usize,
+            input_memory: 0,
             echoes: Echoes::default(),
             attempts: Attempts::default(),
-            inbound: InboundQueue::default(),
+            inbound: InboundQueue::new(memory_limit),
             settled: Vec::new(),
             unfit: 0,
             ending: None,
@@ -118,7 +123,16 @@ impl Link {
     }
 
     pub fn has_room(&self) -> bool {
-        self.terms().is_some() && self.output.len() < SEND_BUFFER / 2
+        self.terms().is_some() && self.output.len() < self.send_buffer / 2
+    }
+
+    pub fn count_memory(&self, cx: &mut Context<'_>) {
+        let buffers = (self.input_memory + self.output.capacity()) as u64 + self.inbound.memory();
+        match self.local.connection() {
+            Some(on) => cx.count_buffers(on, buffers),
+            None => cx.count_state(buffers),
+        }
+        cx.count_state((size_of::<Self>() + self.echoes.memory()) as u64);
     }
 
     pub fn end(&mut self, why: impl Into<String>) {
@@ -132,7 +146,7 @@ impl Link {
     }
 
     pub fn send(&mut self, delivery: &Delivery<'_>, now: Time) -> Sent {
-        let terms = self.terms().filter(|_| self.output.len() < SEND_BUFFER);
+        let terms = self.terms().filter(|_| self.output.len() < self.send_buffer);
         let Some((Terms { limits, .. }, settings)) = terms.zip(self.settings.as_deref()) else {
             return Sent::Full;
         };

@@ -112,14 +112,15 @@ fn subscribe<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, on: Connec
 pub(super) fn disconnect<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) {
     if let Some(on) = link(kernel, position).local.connection() {
         kernel.free(on);
+        let memory_limit = kernel.with_context(|cx| cx.memory_limit());
         let link = link(kernel, position);
         link.local = Local::Away;
         link.settled.clear();
-        link.inbound = InboundQueue::default();
+        link.inbound = InboundQueue::new(memory_limit);
     }
 }
 
-/// Offers each broker what it has yet to take, as far as that is due.
+/// Offers each broker what it has yet to take, as far as that is due and the time slice lasts.
 fn retry<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, on: ConnectionId) {
     let now = kernel.now();
     if link(kernel, position).attempts.begin_resend(now) {
@@ -130,6 +131,9 @@ fn retry<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, on: Connection
             None => kernel.publish(on, &event.view()),
             Some(ack) if kernel.publish_acknowledged(on, &event.view(), ack) => {}
             Some(_) => link(kernel, position).inbound.block(),
+        }
+        if kernel.must_yield() {
+            return;
         }
     }
 }

@@ -45,7 +45,10 @@ impl Feature<Named<Settings>> for Bridge {
         let tls = TlsClient::of(env.registry);
         let routes = dial::read_routes(all, tls)?;
         env.note_configured("bridge", !routes.is_empty());
-        let links = all.iter().map(|(name, it)| Link::new(name, Some(it.clone()))).collect();
+        let links = all
+            .iter()
+            .map(|(name, it)| Link::new(name, Some(it.clone()), env.memory.bytes))
+            .collect();
         Ok(Self { links, routes, tls })
     }
 }
@@ -84,13 +87,14 @@ impl Service for Bridge {
                     log::warn!(
                         "bridge {name:?} is no longer set up; its queue is kept for `sessions.expiry`"
                     );
-                    self.links.push(Link::new(name, None));
+                    self.links.push(Link::new(name, None, cx.memory_limit()));
                 }
             }
             Lifecycle::Connected(session, on) if self.owns(on) => {
                 let names = cx.subscriptions_of(session).map(|it| it.name().to_owned());
                 self.link_on(on).subscribed = names.collect();
             }
+            Lifecycle::CountMemory => self.links.iter().for_each(|link| link.count_memory(cx)),
             Lifecycle::Stopping => self.links.iter_mut().for_each(|link| link.is_stopping = true),
             _ => {}
         }

@@ -80,7 +80,8 @@ pub(super) fn is_listening<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usi
         && matches!((link.far, link.local), (Far::Greeted, _) | (_, Local::Subscribed(..)))
 }
 
-/// Takes the whole packets that `input` begins with, and says how many bytes they were.
+/// Takes the whole packets that `input` begins with, and says how many bytes they were. It stops at
+/// the end of the time slice.
 pub(super) fn receive<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     position: usize,
@@ -100,6 +101,9 @@ pub(super) fn receive<P: Has<Bridge>>(
         match taken {
             Ok(()) => local::advance(kernel, position),
             Err(End(why)) => link(kernel, position).end(why),
+        }
+        if kernel.must_yield() {
+            break;
         }
     }
     input.len() - rest.len()

@@ -13,7 +13,7 @@ use crate::types::refusal::StartError;
 pub(crate) const OWN: &str = "$BROKERSMITH";
 /// A server that misses two pings counts as lost.
 const PING_EVERY: Duration = Duration::from_secs(3);
-/// The messages of one subscription that may wait for the kernel.
+/// The messages of one subscription that may wait in the client crate.
 const CAPACITY: usize = 1 << 16;
 
 /// The servers of `nats.url`. An error reads "expected …", and does not quote the text.

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::{mem, task};
 
 use async_nats::Message;
@@ -10,7 +9,7 @@ use async_nats::Message;
 use super::groups::token_for;
 use super::thread::Worker;
 use super::upstreams::Purpose;
-use super::worker::{self, ARRIVALS, Burst, Order, PROBES, UpstreamId};
+use super::worker::{self, ARRIVALS, Order, PROBES, Report, UpstreamId};
 use super::{Nats, Settings, message};
 use crate::features::common::foreign::random_id;
 use crate::host::{self, Open, Work};
@@ -26,7 +25,9 @@ use crate::types::topics;
 
 /// Brings in what NATS has for this broker, and takes out what it has for NATS.
 pub struct Driver {
-    worker: Worker<Vec<Order>, Burst>,
+    worker: Worker<Vec<Order>, Report>,
+    /// The burst of which the last time slice has left some.
+    unfinished: Option<Report>,
     native: Rc<Identity>,
     has_begun: bool,
     store_is_shared: bool,
@@ -42,12 +43,13 @@ impl<L> Open<Settings, L> for Nats {
     /// Connects to NATS, and blocks until it has.
     fn open(&mut self, settings: &Settings, _: &L) -> Result<Driver, StartError> {
         self.broker = random_id()?;
-        let needs = (settings.clone(), self.broker, Arc::clone(&self.unsent));
+        let needs = (settings.clone(), self.broker, self.backlog.clone());
         let (worker, client) =
             Worker::start("nats", async move |duties| worker::run(needs, duties).await)?;
         self.client = Some(client);
         Ok(Driver {
             worker,
+            unfinished: None,
             native: Rc::new(Identity::new(message::NATIVE, None)),
             has_begun: false,
             store_is_shared: false,
@@ -86,9 +88,8 @@ impl Driver {
             (PROBES, _) => return self.take_probe(&message.payload, kernel),
             // The broker where it was published has run its rules.
             (_, Some(Purpose::Rules(_))) if !is_native => return,
-            // Those of NATS and of the brokers themselves, which `#` takes along.
-            (_, Some(purpose)) if !topics::is_system(&message.subject) => purpose,
-            _ => return,
+            (_, Some(purpose)) => purpose,
+            (_, None) => return,
         };
         let read = message::read(message, &self.native, |event| match purpose {
             Purpose::Subscribers if is_native => {
@@ -152,12 +153,24 @@ impl<P: Has<Nats>> host::Driver<P> for Driver {
             self.store_is_shared = kernel.with_context(|cx| cx.store_is_shared());
             Self::subscribe_for_rules(kernel);
         }
-        // Only those that are there now, or a flood would starve the clients.
-        for burst in Vec::from_iter(self.worker.reports.try_iter()) {
-            burst
-                .messages
-                .iter()
-                .for_each(|(upstream, message)| self.take(*upstream, message, kernel));
+        let mut next = self.unfinished.take().or_else(|| self.worker.reports.try_recv().ok());
+        if next.is_some() {
+            kernel.begin_slice();
+        }
+        while let Some((mut burst, place)) = next {
+            for (_, (subject, count)) in burst.dropped.drain() {
+                let why = Refusal::limit("it came from NATS faster than this broker can route it");
+                kernel
+                    .with_context(|cx| (0..count).for_each(|_| cx.count_own_drop(&subject, &why)));
+            }
+            while let Some((upstream, message)) = burst.messages.pop_front() {
+                self.take(upstream, &message, kernel);
+                if kernel.must_yield() {
+                    self.unfinished = Some((burst, place));
+                    return;
+                }
+            }
+            next = self.worker.reports.try_recv().ok();
         }
     }
 
@@ -185,7 +198,10 @@ impl<P: Has<Nats>> host::Driver<P> for Driver {
         let nats = kernel.feature();
         let is_unprobed = nats.confirmations.back().is_some_and(|it| it.0 == nats.next_probe);
         let is_free = self.waiting.front().is_some_and(|(batch, _)| *batch <= nats.written);
-        is_unprobed || is_free || nats.orders.len() + nats.events.0.len() > 0
+        is_unprobed
+            || is_free
+            || self.unfinished.is_some()
+            || nats.orders.len() + nats.events.0.len() > 0
     }
 
     fn deadline(&self) -> Option<Time> {

@@ -4,6 +4,7 @@
 //! take the subjects that their clients want. Shared groups are NATS queue groups, so their events
 //! always go that way. [`Nats`] decides, [`Driver`] brings in, and a thread of its own does the I/O.
 
+mod burst;
 pub(crate) mod connection;
 mod driver;
 pub(crate) mod groups;
@@ -14,8 +15,7 @@ mod upstreams;
 mod worker;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use async_nats::Client;
@@ -24,7 +24,7 @@ use foldhash::HashMap;
 
 pub use self::driver::Driver;
 use self::upstreams::Upstreams;
-use self::worker::Order;
+use self::worker::{Backlog, Order};
 use crate::plugin::{
     Cluster, Context, Env, Feature, Lifecycle, Reload, Service, SubscriptionCheck, Ticket,
     Validator,
@@ -42,7 +42,7 @@ use crate::types::topics;
 
 /// A subscription is answered after this long, even if NATS has yet to confirm it.
 const PATIENCE: Duration = Duration::from_secs(2);
-const BEHIND: &str = "`nats.send-buffer` is full";
+const BEHIND: &str = "`nats.send-buffer` is full, or has reached an eighth of `limits.memory`";
 
 /// Sends what is published here to NATS, and follows what clients subscribe to.
 #[derive(Default)]
@@ -57,7 +57,8 @@ pub struct Nats {
     /// This turn's events, and whether any must be in the store before other brokers hear of it.
     events: (Vec<Order>, bool),
     written: Option<Batch>,
-    unsent: Arc<AtomicUsize>,
+    backlog: Backlog,
+    send_buffer: u64,
     last_stamp: u64,
     /// Subscriptions that wait for a probe, by its number.
     confirmations: VecDeque<(u64, Time, Ticket)>,
@@ -70,7 +71,11 @@ impl Feature<Settings> for Nats {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         settings.options()?;
         env.note_configured("nats", true);
-        Ok(Self { settings: settings.clone(), ..Self::default() })
+        let send_buffer = settings.send_buffer.min(env.memory.bytes / 8);
+        // Each of two connections has up to three.
+        let max_burst = usize::try_from(env.memory.bytes / 32).unwrap_or(usize::MAX);
+        let backlog = Backlog { max_burst, ..Backlog::default() };
+        Ok(Self { settings: settings.clone(), backlog, send_buffer, ..Self::default() })
     }
 }
 
@@ -96,7 +101,7 @@ impl Nats {
     }
 
     fn is_behind(&self) -> bool {
-        self.unsent.load(Ordering::Relaxed) as u64 >= self.settings.send_buffer
+        self.backlog.unsent.load(Ordering::Relaxed) as u64 >= self.send_buffer
     }
 
     /// Tells the other brokers of a client, so that they close its earlier connection.
@@ -137,6 +142,11 @@ impl Service for Nats {
             Lifecycle::SessionAssigned(session, request) => self.announce(session, request),
             Lifecycle::Disconnected(session, _) => _ = self.arrivals.remove(&session),
             Lifecycle::Written(batch, _) => self.written = Some(batch),
+            Lifecycle::CountMemory => {
+                for bytes in [&self.backlog.unsent, &self.backlog.unread] {
+                    cx.count_state(bytes.load(Ordering::Relaxed) as u64);
+                }
+            }
             Lifecycle::Tick => self.confirm(None, cx),
             _ => {}
         }
@@ -155,7 +165,7 @@ impl Service for Nats {
         let size = message::size_of(event);
         let headers = message::headers_of(event, self.broker, self.stamp());
         let (subject, payload) = (subject::of_topic(event.topic()), event.payload().to_vec());
-        self.unsent.fetch_add(size, Ordering::Relaxed);
+        self.backlog.unsent.fetch_add(size, Ordering::Relaxed);
         self.events.0.push(Order::Publish(subject, headers, payload.into(), size));
         // A subscriber who misses it live must find it in the retained store.
         self.events.1 |= event.envelope().retain;

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
+use std::mem;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use futures_util::stream::{AbortHandle, SelectAll, Stream, StreamExt, abortable}
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{coop, spawn_local};
 
+use super::burst::Burst;
 use super::connection::OWN;
 use super::thread::{Duties, Reporter};
 use super::{Settings, message};
@@ -50,9 +52,16 @@ pub(super) enum Order {
     Probe(u64),
 }
 
-pub(super) struct Burst {
-    pub messages: Vec<(UpstreamId, Message)>,
-    _place: OwnedSemaphorePermit,
+/// A burst, with its place among those that the kernel has yet to take.
+pub(super) type Report = (Burst, OwnedSemaphorePermit);
+
+/// The bytes that are on their way between the kernel and NATS.
+#[derive(Clone, Default)]
+pub(super) struct Backlog {
+    pub unsent: Arc<AtomicUsize>,
+    pub unread: Arc<AtomicUsize>,
+    /// How many one burst may have.
+    pub max_burst: usize,
 }
 
 type Subscribed = Pin<Box<dyn Stream<Item = (UpstreamId, Message)>>>;
@@ -92,8 +101,8 @@ impl Line {
 
 /// It is ready with a client, which knows the server's limits.
 pub(super) async fn run(
-    (settings, broker, unsent): (Settings, u64, Arc<AtomicUsize>),
-    Duties { mut orders, reporter, ready }: Duties<Vec<Order>, Burst, Client>,
+    (settings, broker, backlog): (Settings, u64, Backlog),
+    Duties { mut orders, reporter, ready }: Duties<Vec<Order>, Report, Client>,
 ) -> Result<(), StartError> {
     let line = async |purpose, is_for_groups| {
         let line = Line {
@@ -103,6 +112,7 @@ pub(super) async fn run(
         spawn_local(coop::unconstrained(collect(
             Rc::clone(&line.upstreams),
             !is_for_groups,
+            backlog.clone(),
             reporter.clone(),
         )));
         Ok::<_, StartError>(line)
@@ -119,7 +129,7 @@ pub(super) async fn run(
             let sent = match order {
                 Order::Publish(subject, headers, payload, size) => {
                     let sent = events.client.publish_with_headers(subject, headers, payload).await;
-                    unsent.fetch_sub(size, Ordering::Relaxed);
+                    backlog.unsent.fetch_sub(size, Ordering::Relaxed);
                     sent
                 }
                 Order::Subscribe { id, subjects, queue } => {
@@ -148,11 +158,26 @@ pub(super) async fn run(
     Ok(())
 }
 
-/// Hands the kernel all that a connection has read, at once.
-async fn collect(upstreams: Rc<RefCell<Upstreams>>, drops_copies: bool, reporter: Reporter<Burst>) {
+/// Hands the kernel all that a connection has read, at once. While the kernel is busy, that gathers
+/// here and not in the client crate, which would not count its bytes.
+async fn collect(
+    upstreams: Rc<RefCell<Upstreams>>,
+    drops_copies: bool,
+    backlog: Backlog,
+    reporter: Reporter<Report>,
+) {
     let (places, mut last_stamps) = (Arc::new(Semaphore::new(MAX_BURSTS)), HashMap::default());
-    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-        let mut messages = poll_fn(|task| drain(&mut upstreams.borrow_mut(), task)).await;
+    let new_burst = || Burst::new(backlog.max_burst, &backlog.unread);
+    let mut burst = new_burst();
+    loop {
+        let mut messages = tokio::select! {
+            biased;
+            Ok(place) = Arc::clone(&places).acquire_owned(), if !burst.messages.is_empty() => {
+                reporter.report((mem::replace(&mut burst, new_burst()), place));
+                continue;
+            }
+            messages = poll_fn(|task| drain(&mut upstreams.borrow_mut(), task)) => messages,
+        };
         // The client crate sorts messages by subscription, which loses their order on the wire.
         let mut latest = 0;
         messages.sort_by_cached_key(|(_, message)| {
@@ -168,7 +193,7 @@ async fn collect(upstreams: Rc<RefCell<Upstreams>>, drops_copies: bool, reporter
             let id = message::id_of(message).filter(|_| drops_copies);
             id.is_none_or(|(broker, stamp)| last_stamps.insert(broker, stamp) != Some(stamp))
         });
-        reporter.report(Burst { messages, _place: place });
+        messages.into_iter().for_each(|(upstream, message)| burst.add(upstream, message));
     }
 }
 

@@ -1,22 +1,29 @@
 //! Pulling messages from a JetStream consumer, and what each status of the server means for that.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use async_nats::{Message, Subscriber};
+use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
-use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
-use super::streams::LOG;
+use super::api::{Api, Outcome, damage, nanos};
+use super::failure::Failure;
 use crate::storage::StoreError;
 
-/// How long one request for messages stands. A consumer that is silent for longer is lost.
+/// How long one request for messages stands.
 const POLL_FOR: Duration = Duration::from_secs(4);
+/// A consumer that is silent for so long may be lost.
+pub(super) const SILENT_AFTER: Duration = Duration::from_secs(5);
 const PAGE_BYTES: usize = 4 << 20;
+/// A server forgets an unused consumer after one to two times this. The thousands of a broker that
+/// has died would stall it if they went together.
+const FORGET_AFTER: Duration = Duration::from_secs(30);
 
-/// A consumer of the log.
+/// A consumer of a stream.
 pub(super) struct Consumer {
+    stream: String,
     pub name: String,
     inbox: String,
     messages: Subscriber,
@@ -56,7 +63,7 @@ pub(super) fn gap() -> StoreError {
     lost(&"a delivery is missing")
 }
 
-/// The sequence numbers of a delivery, in the log and in its consumer.
+/// The sequence numbers of a delivery, in its stream and in its consumer.
 pub(super) fn numbers_of(message: &Message) -> Option<(u64, u64)> {
     let tokens = Vec::from_iter(message.reply.as_ref()?.split('.'));
     // Later servers put a domain and an account in front.
@@ -64,31 +71,48 @@ pub(super) fn numbers_of(message: &Message) -> Option<(u64, u64)> {
     Some((tokens.get(at)?.parse().ok()?, tokens.get(at + 1)?.parse().ok()?))
 }
 
+/// Makes a consumer that takes no acknowledgements, and that the server forgets once it is unused.
+pub(super) async fn create(api: &Api, stream: &str, mut config: Value) -> Result<Value, Failure> {
+    config["ack_policy"] = "none".into();
+    config["mem_storage"] = true.into();
+    config["num_replicas"] = 1.into();
+    let spread = FORGET_AFTER * (RandomState::new().hash_one(()) % 1024) as u32 / 1024;
+    config["inactive_threshold"] = nanos(FORGET_AFTER + spread).into();
+    api.call(&format!("CONSUMER.CREATE.{stream}"), json!({"stream_name": stream, "config": config}))
+        .await
+}
+
+/// Spares the server the wait until it would forget a consumer.
+pub(super) async fn delete(api: &Api, stream: &str, name: &str) {
+    _ = api.0.publish(format!("$JS.API.CONSUMER.DELETE.{stream}.{name}"), Bytes::new()).await;
+}
+
 impl Consumer {
     /// Reads the one that the server has described in `info`, at most `batch` messages at a time.
     pub async fn attach(api: &Api, info: &Value, batch: u64) -> Outcome<Self> {
-        let (name, inbox) = (info["name"].as_str().ok_or_else(damage)?.into(), api.0.new_inbox());
+        let text = |key| info[key].as_str().map(str::to_owned).ok_or_else(damage);
+        let (stream, name, inbox) = (text("stream_name")?, text("name")?, api.0.new_inbox());
         let messages = api.0.subscribe(inbox.clone()).await.map_err(|it| lost(&it))?;
         // The server's `max_request_batch`.
         let allowed = info["config"]["max_batch"].as_u64().filter(|most| *most > 0);
         let batch = allowed.map_or(batch, |most| most.min(batch));
-        Ok(Self { name, inbox, messages, batch, outstanding: 0 })
+        Ok(Self { stream, name, inbox, messages, batch, outstanding: 0 })
     }
 
-    /// Waits for messages, and gives those that are there. It may give none.
+    /// Waits for messages, and gives those that are there. It may give none, and it waits for ever
+    /// for a consumer that is lost with its server.
     pub async fn fetch(&mut self, api: &Api) -> Outcome<Vec<Message>> {
         if self.outstanding == 0 {
             let most = PAGE_BYTES.max(2 * api.0.max_payload());
             let request =
                 json!({"batch": self.batch, "max_bytes": most, "expires": nanos(POLL_FOR)});
-            let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{LOG}.{}", self.name);
+            let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", self.stream, self.name);
             let asking =
                 api.0.publish_with_reply(subject, self.inbox.clone(), request.to_string().into());
             asking.await.map_err(|it| lost(&it))?;
             self.outstanding = self.batch;
         }
-        let first = timeout(POLL_FOR + ANSWER_WITHIN / 2, self.messages.next()).await;
-        let (mut next, mut messages) = (first.map_err(|it| lost(&it))?, Vec::new());
+        let (mut next, mut messages) = (self.messages.next().await, Vec::new());
         while let Some(message) = next {
             let why = message.description.as_deref().unwrap_or_default();
             match message.status.map(|code| (code, Status::of(code.as_u16(), why))) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
-use super::journal::{Entry, JournalKey};
+use super::journal::{Entries, Entry, History, JournalKey};
 use crate::storage::record::{
     RecordReader, RecordWriter, decode_event, decode_message, encode_event, encode_wrapping,
 };
@@ -13,6 +13,8 @@ use crate::storage::{Change, Extent, Page, Record, TableName};
 
 const PAGE: usize = 1024;
 const PAGE_BYTES: usize = 4 << 20;
+/// What a record or a queued message takes in its tree, beside its bytes.
+const ITEM_OVERHEAD: usize = 160;
 
 /// The first byte of each change.
 mod code {
@@ -35,8 +37,8 @@ pub(super) struct Contents {
     next_number: u64,
     /// The changes that have yet to be handed over.
     changes: Vec<u8>,
-    /// The size of the last snapshot, and the entries and bytes since. A new journal has none.
-    history: Option<(usize, usize, usize)>,
+    /// A new journal has none.
+    history: Option<History>,
 }
 
 /// The serial number of the session that a change is about. Each key begins with it, and it names
@@ -75,12 +77,10 @@ impl Contents {
         Self { journal_key, serial, records, queue, next_number, changes, history }
     }
 
-    /// The journal that a journal's changes make, unless they are damaged.
-    pub fn read(journal_key: JournalKey, changes: &[u8]) -> Option<Self> {
-        // It may be long already, so that the next entry is a snapshot.
-        let mut contents =
-            Self { history: Some((0, usize::MAX / 2, 0)), ..Self::new(journal_key, 0) };
-        contents.apply(RecordReader(changes)).map(|()| contents)
+    /// What a journal's entries make, unless they are damaged.
+    pub fn read(journal_key: JournalKey, entries: &Entries) -> Option<Self> {
+        let mut contents = Self { history: Some(entries.history), ..Self::new(journal_key, 0) };
+        contents.apply(RecordReader(&entries.changes)).map(|()| contents)
     }
 
     /// Takes more of a journal that another journal writes, and keeps only the records of `tables`.
@@ -151,9 +151,9 @@ impl Contents {
     pub fn take_entry(&mut self) -> Option<Entry> {
         let changes = Some(mem::take(&mut self.changes)).filter(|changes| !changes.is_empty())?;
         // A snapshot costs about as much as the entries that it spares a broker which takes over.
-        if let Some((size, entries, bytes)) = &mut self.history
-            && *entries < 64 + *size / 4096
-            && *bytes < (1 << 20) + *size
+        if let Some(History { snapshot, entries, bytes }) = &mut self.history
+            && *entries < 64 + *snapshot / 4096
+            && *bytes < (1 << 20) + *snapshot
         {
             (*entries, *bytes) = (*entries + 1, *bytes + changes.len());
             return Some(Entry::Changes(changes));
@@ -169,7 +169,8 @@ impl Contents {
         for (number, (size, wrapping, event)) in &self.queue {
             all.extend(append(*number, *size, wrapping, event).finish());
         }
-        let is_new = self.history.replace((all.len(), 0, 0)).is_none();
+        let history = History { snapshot: all.len(), ..History::default() };
+        let is_new = self.history.replace(history).is_none();
         Some(if is_new { Entry::Beginning(all) } else { Entry::Snapshot(all) })
     }
 
@@ -177,6 +178,15 @@ impl Contents {
         let own = self.records.iter().filter(|((of, _), _)| of == table.0);
         own.map(|((_, key), value)| Record { table, key: key.clone(), value: value.clone() })
             .collect()
+    }
+
+    /// About how many bytes it takes.
+    pub fn memory(&self) -> usize {
+        let records =
+            self.records.iter().map(|((of, key), value)| of.len() + key.len() + value.len());
+        let queued = self.queue.values().map(|(_, wrapping, event)| wrapping.len() + event.len());
+        let items = records.chain(queued).map(|bytes| bytes + ITEM_OVERHEAD);
+        size_of::<Self>() + self.changes.capacity() + items.sum::<usize>()
     }
 
     pub fn extent(&self) -> Extent {

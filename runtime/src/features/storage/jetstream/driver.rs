@@ -1,6 +1,7 @@
 //! What the thread reports beside writes and reads: sessions that come and go, and pages of the log.
 
 use std::cell::RefMut;
+use std::collections::VecDeque;
 use std::time::Duration;
 use std::{mem, task};
 
@@ -10,8 +11,9 @@ use foldhash::HashSet;
 use super::api::{Outcome, damage};
 use super::contents::Contents;
 use super::feeds::{Fed, Feeds, Start};
-use super::journal::{Claimant, Claimed, JournalKey};
+use super::journal::JournalKey;
 use super::state::StoreState;
+use super::takeover::Claimed;
 use super::worker::{Report, Task};
 use super::{Jetstream, Settings};
 use crate::features::common::foreign::read_event;
@@ -33,6 +35,8 @@ const LOOK_AGAIN_EVERY: Duration = Duration::from_millis(50);
 pub struct Driver {
     /// Those with a page, and a client that may make room at any turn.
     hungry: HashSet<Fed>,
+    /// Those that are next, in order. A time slice may not be enough for all.
+    due: VecDeque<Fed>,
     /// The mailboxes with a page and the groups with events out, and when they are next looked at.
     full: (HashSet<Fed>, Time),
     is_draining: bool,
@@ -62,6 +66,8 @@ impl Driver {
                 kernel.feature().feeds.recall();
                 Self::let_go(serial, kernel);
                 state(kernel).has_lost = false;
+                // Takes what has waited behind the loss.
+                kernel.with_context(|cx| cx.attention = true);
             }
             Report::Claimed(journal_key, claimed) => {
                 let outcome = Self::take_in(&journal_key, claimed, kernel);
@@ -79,9 +85,9 @@ impl Driver {
             }
             Report::Asked { by, request } => Self::answer(by, &request, kernel),
             Report::Orphan(..) if self.is_draining => {}
-            Report::Orphan(journal_key, gone) => kernel.with_product(|product, cx| {
-                product.get().claim(journal_key, Claimant::Heir(gone), cx)
-            }),
+            Report::Orphan(journal_key, heir) => {
+                kernel.with_product(|product, cx| product.get().claim(journal_key, heir, cx))
+            }
             Report::Ahead { run, end, cursor } => {
                 kernel
                     .with_product(|product, cx| product.get().feeds.take_end(run, end, cursor, cx));
@@ -109,8 +115,11 @@ impl Driver {
         let contents = match claimed.map_err(|error| Refusal::from(&error))? {
             Claimed::Nothing => return Ok(None),
             Claimed::Refused(why) => return Err(Refusal::not_authorized(why)),
-            Claimed::Journal(changes) => Contents::read(journal_key.clone(), &changes)
-                .ok_or_else(|| Refusal::from(&damage()))?,
+            Claimed::Journal(entries, permit) => {
+                state(kernel).job.permits.push(permit);
+                Contents::read(journal_key.clone(), &entries)
+                    .ok_or_else(|| Refusal::from(&damage()))?
+            }
         };
         let serial = contents.serial;
         if state(kernel).journals.contains_key(&serial) {
@@ -158,12 +167,13 @@ impl Driver {
         session_of(serial, kernel).into_iter().for_each(|session| kernel.let_go(session));
     }
 
-    /// Hands over as much of a page as there is room for.
-    fn feed<P: Has<Jetstream>>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
+    /// Hands over as much of a page as there is room for. Work is left if the time slice ends first.
+    fn feed<P: Has<Jetstream>>(&mut self, fed: Fed, kernel: &mut Kernel<P>) -> Work {
         let cursor_if_page =
             |feeds: &Feeds| feeds.all.get(&fed).filter(|it| it.page.is_some()).map(|it| it.cursor);
         let Some(from) = cursor_if_page(&kernel.feature().feeds) else {
-            return self.collect(fed, kernel);
+            self.collect(fed, kernel);
+            return Work::Done;
         };
         let next = |kernel: &mut Kernel<P>| {
             kernel.feature().feeds.all.get(&fed)?;
@@ -180,7 +190,10 @@ impl Driver {
             let feed = kernel.feature().feeds.all.get_mut(&fed).filter(|_| has_room)?;
             feed.page.as_mut()?.0.pop_front().inspect(|(sequence, _)| feed.cursor = *sequence)
         };
-        while let Some((sequence, event)) = next(kernel) {
+        let mut work = Work::Done;
+        while work == Work::Done
+            && let Some((sequence, event)) = next(kernel)
+        {
             let Some(event) = read_event(&event) else {
                 log::error!("{}, at {sequence} in the log", damage());
                 continue;
@@ -203,10 +216,17 @@ impl Driver {
             if let (Fed::Group(_), Some(feed)) = (fed, kernel.feature().feeds.all.get_mut(&fed)) {
                 feed.lent.push((sequence, event));
             }
+            if kernel.must_yield() {
+                work = Work::Left;
+            }
         }
         kernel.with_product(|product, cx| {
             let feeds = &mut product.get().feeds;
             feeds.record(fed, from, cx);
+            if work == Work::Left && cursor_if_page(feeds).is_some() {
+                return self.due.push_back(fed);
+            }
+            feeds.note_begun(fed, cx);
             match (cursor_if_page(feeds), fed) {
                 (None, _) => {}
                 (_, Fed::Session(it)) if cx.session(it).is_mailbox() => _ = self.full.0.insert(fed),
@@ -216,6 +236,7 @@ impl Driver {
             }
         });
         self.collect(fed, kernel);
+        work
     }
 
     fn collect<P: Has<Jetstream>>(&mut self, fed: Fed, kernel: &mut Kernel<P>) {
@@ -227,11 +248,15 @@ impl Driver {
 
 impl<P: Has<Jetstream>> host::Driver<P> for Driver {
     fn take_input(&mut self, kernel: &mut Kernel<P>, _: &mut task::Context<'_>) {
+        if !state(kernel).news.is_empty() {
+            kernel.begin_slice();
+        }
         loop {
             let Some(report) = state(kernel).news.pop_front() else { return };
             self.take(report, kernel);
-            // What has waited behind a loss.
-            kernel.advance(kernel.now());
+            if kernel.must_yield() {
+                return;
+            }
         }
     }
 
@@ -244,8 +269,15 @@ impl<P: Has<Jetstream>> host::Driver<P> for Driver {
         let mut tasks = Vec::new();
         kernel.with_product(|product, cx| product.get().feeds.restart(&mut tasks, cx));
         state(kernel).job.tasks.append(&mut tasks);
-        if !self.is_draining {
-            mem::take(&mut self.hungry).into_iter().for_each(|fed| self.feed(fed, kernel));
+        if self.is_draining || self.due.is_empty() && self.hungry.is_empty() {
+            return Work::Done;
+        }
+        self.due.extend(self.hungry.drain());
+        kernel.begin_slice();
+        while let Some(fed) = self.due.pop_front() {
+            if self.feed(fed, kernel) == Work::Left {
+                return Work::Left;
+            }
         }
         Work::Done
     }

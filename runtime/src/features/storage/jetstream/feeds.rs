@@ -19,6 +19,8 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
 
 const BACKLOG_LEFT: &str = "it has unsubscribed from a backlog that was still in the log";
+/// About what a feed takes with its task, its channels and its subscription to NATS.
+const FEED_OVERHEAD: u64 = 12 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Fed {
@@ -137,7 +139,25 @@ impl Feeds {
                 let count = self.sequels.partition_point(|(awaited, _)| *awaited <= batch);
                 self.sequels.drain(..count).for_each(|(_, sequel)| sequel.run(cx));
             }
+            Lifecycle::CountMemory => self.count_memory(cx),
             _ => {}
+        }
+    }
+
+    fn count_memory(&self, cx: &mut Context<'_>) {
+        for (fed, feed) in &self.all {
+            let page = feed.page.iter().flat_map(|(rest, _)| rest);
+            let bytes = page.map(|it| size_of_val(it) + it.1.len()).sum::<usize>() as u64;
+            let connection = match *fed {
+                Fed::Session(session) => cx.session(session).connection(),
+                Fed::Group(_) => None,
+            };
+            // A session that is away gives up its page.
+            match connection {
+                Some(on) => cx.count_buffers(on, bytes),
+                None => cx.count_state(bytes),
+            }
+            cx.count_state(FEED_OVERHEAD);
         }
     }
 
@@ -266,11 +286,17 @@ impl Feeds {
         Some(fed)
     }
 
+    /// Answers the requests that have waited for a feed's first page.
+    pub fn note_begun(&mut self, fed: Fed, cx: &mut Context<'_>) {
+        if let Some(feed) = self.all.get_mut(&fed) {
+            feed.has_begun = true;
+            feed.waiters.drain(..).for_each(|ticket| cx.complete(ticket, Ok(())));
+        }
+    }
+
     /// Notes how far a feed has come, and asks for the next page if it has finished one.
     pub fn record(&mut self, fed: Fed, from: u64, cx: &mut Context<'_>) {
         let Some(feed) = self.all.get_mut(&fed) else { return };
-        feed.has_begun = true;
-        feed.waiters.drain(..).for_each(|ticket| cx.complete(ticket, Ok(())));
         let finished = feed.page.take_if(|(rest, _)| rest.is_empty());
         feed.cursor = feed.cursor.max(finished.as_ref().map_or(0, |(_, end)| *end));
         finished.and(feed.run.as_ref()).map(|(_, pump)| pump.send(Progress::WantsMore));

@@ -1,26 +1,28 @@
-//! Writing, taking over and reading journals. Each append names the message that it must follow, so
+//! Writing and reading journals. Each append names the message that it must follow, so
 //! a broker that has lost a journal can write no more to it.
 
 use std::cell::{Cell, RefCell};
+use std::mem;
 
-use bytes::Bytes;
 use foldhash::HashMap;
+use tokio::sync::Notify;
 
-use super::api::{Api, Outcome, Stored, damage};
+use super::api::{Api, Outcome, damage};
 use super::streams::{JOURNALS, journal_of};
+use super::takeover::Permits;
 use crate::features::nats::connection::OWN;
 use crate::features::nats::groups::token_for;
-use crate::storage::StoreError;
 use crate::storage::record::{RecordReader, RecordWriter};
 
 const MAX_PART: usize = 256 << 10;
-const MAX_RACES: usize = 16;
+/// A purge costs the server a pass over the messages of all journals, during which it takes no write.
+const PURGES_AT_ONCE: usize = 8;
 
 /// An entry may take several messages, and counts only if its last is there.
-const FIRST: u8 = 1;
-const LAST: u8 = 2;
+pub(super) const FIRST: u8 = 1;
+pub(super) const LAST: u8 = 2;
 /// It stands in place of all before it.
-const WHOLE: u8 = 4;
+pub(super) const WHOLE: u8 = 4;
 
 /// Names a journal by its client id or its mailbox.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,35 +46,32 @@ pub(super) enum Entry {
     End,
 }
 
-/// On whose behalf a journal is taken over.
-pub(super) enum Claimant {
-    /// The client's id and user name, encoded; or nothing, for a mailbox.
-    Client(Vec<u8>),
-    /// Nobody's: this broker, which had it, is gone.
-    Heir(u64),
-}
-
-pub(super) enum Claimed {
-    Nothing,
-    /// All its changes, from a snapshot on.
-    Journal(Vec<u8>),
-    /// Its broker does not let the claimant have it, for this reason.
-    Refused(String),
-}
-
-struct Part<'a> {
+/// One message of a journal.
+pub(super) struct Part<'a> {
     flags: u8,
-    holder: u64,
+    /// The broker that has written it.
+    pub holder: u64,
     data: &'a [u8],
 }
 
-impl Stored {
-    fn part(&self) -> Outcome<Part<'_>> {
-        let mut body = RecordReader(&self.body);
+impl<'a> Part<'a> {
+    pub fn of(message: &'a [u8]) -> Outcome<Self> {
+        let mut body = RecordReader(message);
         let mut read = || Some((body.byte()?, body.number()?, body.number()?));
         let (flags, holder, _unique) = read().ok_or_else(damage)?;
-        Ok(Part { flags, holder, data: body.0 })
+        Ok(Self { flags, holder, data: body.0 })
     }
+
+    pub fn begins_snapshot(&self) -> bool {
+        self.flags & (FIRST | WHOLE) == FIRST | WHOLE
+    }
+}
+
+/// The last message of a journal.
+#[derive(Clone, Copy)]
+pub(super) struct Tail {
+    pub holder: u64,
+    pub sequence: u64,
 }
 
 /// Where a broker is asked to let a journal go.
@@ -85,10 +84,20 @@ pub(super) struct Journals {
     pub broker: u64,
     /// The last message of each journal that this broker holds.
     pub tails: RefCell<HashMap<JournalKey, u64>>,
-    pub appends: Cell<u64>,
+    appends: Cell<u64>,
+    /// The journals that have yet to lose what precedes a snapshot, and where that begins.
+    superseded: RefCell<HashMap<JournalKey, u64>>,
+    has_superseded: Notify,
+    purges: Permits,
 }
 
 impl Journals {
+    pub fn new(api: Api, broker: u64) -> Self {
+        let (tails, appends, superseded, has_superseded) = Default::default();
+        let purges = Permits::new(PURGES_AT_ONCE);
+        Self { api, broker, tails, appends, superseded, has_superseded, purges }
+    }
+
     /// Gives the sequence numbers of the first and last message, unless another broker has written.
     async fn append(
         &self,
@@ -131,71 +140,57 @@ impl Journals {
             return false;
         };
         self.tails.borrow_mut().insert(journal_key.clone(), last);
-        let keep_from = if let Entry::End = entry { last + 1 } else { first };
-        // If this fails, what is left is passed over, and goes with the next.
-        if matches!(entry, Entry::Snapshot(_) | Entry::End)
-            && self.api.purge(JOURNALS, &journal_of(&journal_key.0), Some(keep_from)).await.is_ok()
-            && keep_from > last
-        {
-            self.tails.borrow_mut().remove(journal_key);
+        match entry {
+            Entry::Snapshot(_) => self.supersede(journal_key, first).await,
+            Entry::End => {
+                self.superseded.borrow_mut().remove(journal_key);
+                if self.purge(journal_key, last + 1).await {
+                    self.tails.borrow_mut().remove(journal_key);
+                }
+            }
+            Entry::Beginning(_) | Entry::Changes(_) => {}
         }
         true
     }
 
-    /// Asks a broker, and gives its answer if it is there to give one.
-    pub async fn ask(&self, broker: u64, body: Bytes) -> Option<Bytes> {
-        self.api.ask(door_of(broker), body).await
+    /// Has what precedes a snapshot purged later. The writer waits for that only if the last such
+    /// purge is still to come, so that no journal grows without bound.
+    async fn supersede(&self, journal_key: &JournalKey, snapshot: u64) {
+        if self.superseded.borrow_mut().remove(journal_key).is_some() {
+            self.purge(journal_key, snapshot).await;
+        } else {
+            self.superseded.borrow_mut().insert(journal_key.clone(), snapshot);
+            self.has_superseded.notify_one();
+        }
     }
 
-    /// The broker that has written last to a journal, and where that ends.
-    pub async fn holder(&self, journal_key: &JournalKey) -> Outcome<Option<(u64, u64)>> {
+    /// Waits for a journal that has something to purge, and gives it with its snapshot.
+    pub async fn next_superseded(&self) -> (JournalKey, u64) {
+        loop {
+            if let Some(next) = self.superseded.borrow_mut().extract_if(|_, _| true).next() {
+                return next;
+            }
+            self.has_superseded.notified().await;
+        }
+    }
+
+    /// Says whether it has succeeded. What is left otherwise is passed over, and goes with the next.
+    pub async fn purge(&self, journal_key: &JournalKey, before: u64) -> bool {
+        let _permit = self.purges.acquire().await;
+        self.api.purge(JOURNALS, &journal_of(&journal_key.0), Some(before)).await.is_ok()
+    }
+
+    pub async fn tail(&self, journal_key: &JournalKey) -> Outcome<Option<Tail>> {
         let last = self.api.last(JOURNALS, &journal_of(&journal_key.0)).await?;
-        last.map(|last| Ok((last.part()?.holder, last.sequence))).transpose()
+        last.map(|it| Ok(Tail { holder: Part::of(&it.body)?.holder, sequence: it.sequence }))
+            .transpose()
     }
 
-    /// Takes a journal over. A broker that has it is asked first, so that it can write what it has.
-    pub async fn claim(&self, journal_key: &JournalKey, claimant: &Claimant) -> Outcome<Claimed> {
-        let mut asked = self.broker;
-        for _ in 0..MAX_RACES {
-            let Some((holder, tail)) = self.holder(journal_key).await? else {
-                return Ok(Claimed::Nothing);
-            };
-            match claimant {
-                Claimant::Heir(gone) if holder != *gone => return Ok(Claimed::Nothing),
-                Claimant::Client(who) if holder != asked && holder != self.broker => {
-                    asked = holder;
-                    let request = RecordWriter::default().bytes(&journal_key.0).rest(who).finish();
-                    match self.ask(holder, request.into()).await.filter(|why| !why.is_empty()) {
-                        Some(why) => {
-                            return Ok(Claimed::Refused(String::from_utf8_lossy(&why).into()));
-                        }
-                        None => continue,
-                    }
-                }
-                _ => {}
-            }
-            if let Some((_, last)) = self.append(journal_key, tail, 0, &[]).await {
-                self.tails.borrow_mut().insert(journal_key.clone(), last);
-                let changes = self.read(journal_key, last).await;
-                if changes.as_ref().is_ok_and(Vec::is_empty) {
-                    // Its last broker did not get to remove it.
-                    self.write(journal_key, &Entry::End).await;
-                    return Ok(Claimed::Nothing);
-                }
-                return changes.map(Claimed::Journal);
-            }
-        }
-        Err(StoreError::Failed("other brokers keep taking the session".to_owned()))
-    }
-
-    async fn read(&self, journal_key: &JournalKey, last: u64) -> Outcome<Vec<u8>> {
-        match read(&self.api, journal_key, 0, last).await? {
-            Entries { end, .. } if end != last => {
-                Err(StoreError::Failed("another broker has taken the session".into()))
-            }
-            Entries { is_whole: true, changes, .. } => Ok(changes),
-            Entries { .. } => Ok(Vec::new()),
-        }
+    /// Makes a journal this broker's with an empty entry, unless another has written `after` this.
+    pub async fn fence(&self, journal_key: &JournalKey, after: u64) -> bool {
+        let Some((_, last)) = self.append(journal_key, after, 0, &[]).await else { return false };
+        self.tails.borrow_mut().insert(journal_key.clone(), last);
+        true
     }
 }
 
@@ -208,41 +203,78 @@ pub(super) async fn journal_keys(api: &Api) -> Outcome<Vec<JournalKey>> {
         .collect())
 }
 
+/// How long a journal has become since its last snapshot.
+#[derive(Clone, Copy, Default)]
+pub(super) struct History {
+    /// The bytes of the snapshot.
+    pub snapshot: usize,
+    pub entries: usize,
+    pub bytes: usize,
+}
+
 /// Some of a journal's entries, as one.
+#[derive(Default)]
 pub(super) struct Entries {
     /// Whether they begin with a snapshot.
     pub is_whole: bool,
     pub changes: Vec<u8>,
+    pub history: History,
     /// The sequence number of their last message.
     pub end: u64,
+    /// That of the last message read, which may be of an entry that is `unfinished`.
+    pub read_to: u64,
+    unfinished: Vec<u8>,
 }
 
-/// The entries `after` a sequence number, up to the journal's end or the first that reaches `until`.
-pub(super) async fn read(
-    api: &Api,
-    journal_key: &JournalKey,
-    mut after: u64,
-    until: u64,
-) -> Outcome<Entries> {
-    let mut all = Entries { is_whole: false, changes: Vec::new(), end: after };
-    let mut entry = Vec::new();
-    while all.end < until
-        && let Some(message) = api.next(JOURNALS, &journal_of(&journal_key.0), after).await?
-    {
-        let Part { flags, data, .. } = message.part()?;
+impl Entries {
+    /// None yet, of those that follow this sequence number.
+    pub fn after(sequence: u64) -> Self {
+        Self { end: sequence, read_to: sequence, ..Self::default() }
+    }
+
+    /// Takes the journal's next message.
+    pub fn add(&mut self, sequence: u64, &Part { flags, data, .. }: &Part<'_>) {
         if flags & FIRST != 0 {
-            entry.clear();
+            self.unfinished.clear();
         }
-        entry.extend_from_slice(data);
-        after = message.sequence;
-        if flags & LAST != 0 {
-            if flags & WHOLE != 0 {
-                all.changes.clear();
-                all.is_whole = true;
-            }
-            all.changes.append(&mut entry);
-            all.end = after;
+        self.unfinished.extend_from_slice(data);
+        self.read_to = sequence;
+        if flags & LAST == 0 {
+            return;
+        }
+        let entry = mem::take(&mut self.unfinished);
+        self.end = sequence;
+        if flags & WHOLE != 0 {
+            self.history = History { snapshot: entry.len(), ..History::default() };
+            (self.changes, self.is_whole) = (entry, true);
+        } else {
+            self.history.entries += 1;
+            self.history.bytes += entry.len();
+            self.changes.extend(entry);
         }
     }
-    Ok(all)
+
+    /// Reads up to the journal's end, or the first entry that reaches `until`.
+    pub async fn read_on(
+        &mut self,
+        api: &Api,
+        journal_key: &JournalKey,
+        until: u64,
+    ) -> Outcome<()> {
+        while self.end < until && self.read_next(api, journal_key).await? {}
+        Ok(())
+    }
+
+    /// Reads one message, and says whether there was one.
+    pub async fn read_next(&mut self, api: &Api, journal_key: &JournalKey) -> Outcome<bool> {
+        let next = api.next(JOURNALS, &journal_of(&journal_key.0), self.read_to).await?;
+        let Some(next) = next else { return Ok(false) };
+        self.add(next.sequence, &Part::of(&next.body)?);
+        Ok(true)
+    }
+
+    pub fn memory(&self) -> u64 {
+        (size_of::<(JournalKey, Self)>() + self.changes.capacity() + self.unfinished.capacity())
+            as u64
+    }
 }

@@ -26,9 +26,11 @@ mod pump;
 mod readers;
 mod retained;
 mod retention;
+mod scan;
 mod state;
 mod store;
 mod streams;
+mod takeover;
 mod trim;
 mod worker;
 

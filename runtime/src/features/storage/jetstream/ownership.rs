@@ -4,8 +4,9 @@ use foldhash::HashSet;
 
 use super::Jetstream;
 use super::contents::Contents;
-use super::journal::{Claimant, JournalKey};
+use super::journal::JournalKey;
 use super::store::LOG;
+use super::takeover::Claimant;
 use super::worker::Task;
 use crate::plugin::{Cluster, Context, Filling, Lifecycle, SavedSession, Service, Validator};
 use crate::storage::record::RecordWriter;
@@ -80,6 +81,7 @@ impl Service for Jetstream {
                     });
                 }
             }
+            Lifecycle::CountMemory => cx.count_state(self.state.borrow().memory()),
             Lifecycle::Recovered => self.feeds.restoring.clear(),
             Lifecycle::Ended(session) => {
                 self.sessions.remove(&cx.session(session).serial());

@@ -1,19 +1,21 @@
 //! Reading the log for one session or one shared group, a page at a time, through a consumer.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
-use super::consumer::{Consumer, gap, numbers_of};
+use super::consumer::{self, Consumer, SILENT_AFTER, gap, numbers_of};
 use super::failure::{Code, Failure};
 use super::pending_acks::{PendingAcks, REDELIVER_AFTER};
 use super::readers::members_of;
 use super::streams::{LOG, in_log};
+use super::takeover::{Permit, Permits};
 use super::worker::Report;
 use crate::features::nats::thread::Reporter;
 use crate::storage::StoreError;
@@ -22,7 +24,10 @@ const SESSION_PAGE: u64 = 256;
 /// Small, so that a group's brokers all get some.
 const GROUP_PAGE: u64 = 32;
 const GROUP_MAX_PENDING: u64 = 1 << 16;
-const FORGET_AFTER: Duration = Duration::from_secs(30);
+/// So many sessions' consumers are made at once. Writes would wait behind more.
+pub(super) const OPENINGS_AT_ONCE: usize = 32;
+/// One that takes longer may have been put on a server that is gone, and makes way.
+const OPENING_TAKES: Duration = Duration::from_millis(500);
 /// So that a quiet session's next event is not looked for from far behind.
 const MOVE_ON_EVERY: Duration = Duration::from_secs(600);
 
@@ -97,33 +102,90 @@ async fn open_group(api: &Api, name: &str, filter: &str) -> Result<Value, Failur
     }
 }
 
+/// Why a consumer is given up.
+enum End {
+    Unwanted,
+    /// With the permit to open the next.
+    Silent(Permit),
+}
+
+/// A silent consumer is listened to until another can be opened. A server that is only busy would
+/// otherwise be asked to replace thousands, and fall further behind.
+async fn permit_to_replace(openings: &Permits) -> Permit {
+    sleep(SILENT_AFTER).await;
+    openings.acquire().await
+}
+
+/// Keeps `permit` while a consumer is being opened, but not for long.
+async fn with_permit<T>(permit: Option<Permit>, opening: impl Future<Output = T>) -> T {
+    let mut opening = pin!(opening);
+    let early = timeout(OPENING_TAKES, &mut opening).await;
+    drop(permit);
+    match early {
+        Ok(opened) => opened,
+        Err(_) => opening.await,
+    }
+}
+
 impl Run {
-    pub async fn pump(self, api: Api, reporter: Reporter<Report>) {
+    pub async fn pump(self, api: &Api, openings: &Permits, reporter: &Reporter<Report>) {
         let group =
             if let Reader::Group { name } = &self.reader { Some(name.clone()) } else { None };
         tokio::select! {
-            () = self.read(&api, &reporter) => {}
-            () = vouch_for(&api, group) => {}
+            () = self.read(api, openings, reporter) => {}
+            () = vouch_for(api, group) => {}
         }
     }
 
-    async fn read(mut self, api: &Api, reporter: &Reporter<Report>) {
+    async fn read(mut self, api: &Api, openings: &Permits, reporter: &Reporter<Report>) {
         let (mut has_warned, mut pending_acks) = (false, PendingAcks::default());
-        while !self.progress.is_closed() {
-            let mut name = None;
-            let consumed =
-                self.consume(api, reporter, &mut name, &mut has_warned, &mut pending_acks);
-            if let Err(error) = consumed.await {
-                log::debug!("jetstream: reading the log for {:?} again: {error}", self.filter);
-                sleep(ANSWER_WITHIN / 4).await;
+        let (is_session, mut permit) = (matches!(self.reader, Reader::Session { .. }), None);
+        loop {
+            if is_session && permit.is_none() && !self.progress.is_closed() {
+                permit = Some(openings.acquire().await);
             }
-            if let (Reader::Session { .. }, Some(name)) = (&self.reader, name) {
-                _ = api
-                    .0
-                    .publish(format!("$JS.API.CONSUMER.DELETE.{LOG}.{name}"), Bytes::new())
-                    .await;
+            if self.progress.is_closed() {
+                break;
+            }
+            let outcome = match with_permit(permit.take(), self.open(api, &mut has_warned)).await {
+                Ok(Some((mut consumer, is_waiting))) => {
+                    let outcome = self
+                        .consume(
+                            api,
+                            openings,
+                            reporter,
+                            (&mut consumer, is_waiting),
+                            &mut pending_acks,
+                        )
+                        .await;
+                    if is_session {
+                        consumer::delete(api, LOG, &consumer.name).await;
+                    }
+                    outcome
+                }
+                Ok(None) => {
+                    reporter.report(Report::LogGone(self.id));
+                    while self.progress.recv().await.is_some() {}
+                    Ok(End::Unwanted)
+                }
+                Err(error) => Err(error),
+            };
+            match outcome {
+                Ok(End::Unwanted) => {}
+                Ok(End::Silent(next)) => {
+                    log::debug!(
+                        "jetstream: reading the log for {:?} again: no answer",
+                        self.filter
+                    );
+                    permit = Some(next);
+                }
+                Err(error) => {
+                    log::debug!("jetstream: reading the log for {:?} again: {error}", self.filter);
+                    sleep(ANSWER_WITHIN / 4).await;
+                }
             }
         }
+        drop(permit);
         while pending_acks.attend(api, &mut self.progress).await {}
         pending_acks.give_back(api).await;
     }
@@ -146,11 +208,9 @@ impl Run {
                 }
                 let config = json!({
                     "filter_subject": filter, "deliver_policy": "by_start_sequence",
-                    "opt_start_seq": cursor + 1, "ack_policy": "none", "mem_storage": true,
-                    "num_replicas": 1, "inactive_threshold": nanos(FORGET_AFTER),
+                    "opt_start_seq": cursor + 1,
                 });
-                let request = json!({"stream_name": LOG, "config": config});
-                (api.call(&format!("CONSUMER.CREATE.{LOG}"), request).await, SESSION_PAGE)
+                (consumer::create(api, LOG, config).await, SESSION_PAGE)
             }
             Reader::Group { name } => (open_group(api, name, &filter).await, GROUP_PAGE),
         };
@@ -168,17 +228,11 @@ impl Run {
     async fn consume(
         &mut self,
         api: &Api,
+        openings: &Permits,
         reporter: &Reporter<Report>,
-        name: &mut Option<String>,
-        has_warned: &mut bool,
+        (consumer, is_waiting): (&mut Consumer, bool),
         pending_acks: &mut PendingAcks,
-    ) -> Outcome<()> {
-        let Some((mut consumer, is_waiting)) = self.open(api, has_warned).await? else {
-            reporter.report(Report::LogGone(self.id));
-            while self.progress.recv().await.is_some() {}
-            return Ok(());
-        };
-        *name = Some(consumer.name.clone());
+    ) -> Outcome<End> {
         // An empty first page says that there is nothing to catch up with.
         let (mut must_report, mut reported_at) = (!is_waiting, Instant::now());
         let (mut delivered, mut has_reported) = (0, false);
@@ -186,13 +240,15 @@ impl Run {
             let messages = match std::mem::take(&mut must_report) {
                 true => Vec::new(),
                 false => tokio::select! {
+                    biased;
                     messages = consumer.fetch(api) => match messages? {
                         // What was waiting may have been trimmed, as not for this session after all.
                         none if none.is_empty() && !has_reported => none,
                         none if none.is_empty() && reported_at.elapsed() < MOVE_ON_EVERY => continue,
                         messages => messages,
                     },
-                    _ = pending_acks.attend(api, &mut self.progress) => return Ok(()),
+                    _ = pending_acks.attend(api, &mut self.progress) => return Ok(End::Unwanted),
+                    permit = permit_to_replace(openings) => return Ok(End::Silent(permit)),
                 },
             };
             let mut page = Vec::new();
@@ -218,7 +274,7 @@ impl Run {
             reporter.report(Report::Page { run: self.id, page, read_up_to });
             (reported_at, has_reported) = (Instant::now(), true);
             if !pending_acks.attend(api, &mut self.progress).await {
-                return Ok(());
+                return Ok(End::Unwanted);
             }
         }
     }

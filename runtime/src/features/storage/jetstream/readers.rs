@@ -13,8 +13,9 @@ use tokio::time::Instant;
 use super::api::{Api, Outcome, damage};
 use super::contents::Contents;
 use super::failure::{Code, Failure};
-use super::journal::{self, JournalKey};
+use super::journal::{self, Entries, JournalKey};
 use super::places::{self, GROUPS, PLACES, Place};
+use super::scan::{Scan, WORTH_A_SCAN};
 use super::streams::{self, JOURNALS, LOG};
 use crate::features::nats::connection::OWN;
 use crate::features::nats::groups;
@@ -35,6 +36,7 @@ pub(super) struct Readers {
     unused: HashMap<String, (Instant, Value)>,
     /// The same by their positions among the readers, each with what the server says of it.
     memberless: Vec<(usize, String, Value)>,
+    scan_budget: u64,
 }
 
 /// Where the brokers answer that have a connected member of a group.
@@ -43,6 +45,10 @@ pub(super) fn members_of(group: &str) -> String {
 }
 
 impl Readers {
+    pub fn new(scan_budget: u64) -> Self {
+        Self { scan_budget, ..Self::default() }
+    }
+
     /// All that there were before the call. It ends the groups that have been unused for `expiry`.
     pub async fn find(&mut self, api: &Api, expiry: Duration) -> Outcome<Vec<Reader>> {
         self.read_journals(api).await?;
@@ -101,13 +107,20 @@ impl Readers {
         let before = api.state(JOURNALS).await?;
         let (journal_keys, mut known) =
             (journal::journal_keys(api).await?, mem::take(&mut self.journals));
+        let unknown = journal_keys.iter().filter(|it| !known.contains_key(it)).count();
+        let mut scan = match unknown >= WORTH_A_SCAN {
+            true => Scan::run(api, self.scan_budget, None).await,
+            false => Scan::default(),
+        };
         let all = journal_keys.into_iter().map(|journal_key| {
-            let known = known.remove(&journal_key);
+            let (contents, mut new) = match known.remove(&journal_key) {
+                Some((contents, end)) => (Some(contents), Entries::after(end)),
+                None => (None, scan.take(&journal_key)),
+            };
             async move {
+                new.read_on(api, &journal_key, before.last).await?;
                 let empty = || Contents::new(journal_key.clone(), 0);
-                let (contents, after) = known.unwrap_or_else(|| (empty(), 0));
-                let new = journal::read(api, &journal_key, after, before.last).await?;
-                let mut contents = if new.is_whole { empty() } else { contents };
+                let mut contents = contents.filter(|_| !new.is_whole).unwrap_or_else(empty);
                 contents.follow(&new.changes, &[PLACES, GROUPS]).ok_or_else(|| {
                     StoreError::Failed(format!("the journal {} is damaged", journal_key.0))
                 })?;

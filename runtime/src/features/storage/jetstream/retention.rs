@@ -115,8 +115,8 @@ pub(super) struct Retention {
 }
 
 impl Retention {
-    pub fn new(api: Api, settings: Settings, gauge: Rc<Gauge>) -> Self {
-        let (readers, trimmed_topics, room, warned, trimmed_to) = Default::default();
+    pub fn new(api: Api, settings: Settings, gauge: Rc<Gauge>, readers: Readers) -> Self {
+        let (trimmed_topics, room, warned, trimmed_to) = Default::default();
         let trim_at = Instant::now();
         Self { api, settings, gauge, readers, trimmed_topics, room, warned, trimmed_to, trim_at }
     }

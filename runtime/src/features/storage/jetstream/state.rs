@@ -84,11 +84,21 @@ impl StoreState {
         }
         let bytes = mem::take(&mut self.job_bytes);
         self.unwritten.extend(self.job.batch.map(|batch| (batch, bytes, Instant::now())));
-        if let Some(worker) =
-            self.worker.as_ref().filter(|_| self.job.batch.is_some() || !self.job.tasks.is_empty())
-        {
+        let Job { batch, tasks, permits, .. } = &self.job;
+        let is_empty = batch.is_none() && tasks.is_empty() && permits.is_empty();
+        if let Some(worker) = self.worker.as_ref().filter(|_| !is_empty) {
             worker.order(mem::take(&mut self.job));
         }
+    }
+
+    /// The bytes of events that have yet to be written.
+    pub fn unwritten_bytes(&self) -> u64 {
+        self.unwritten.iter().map(|(_, bytes, _)| bytes).sum::<u64>() + self.job_bytes
+    }
+
+    /// About how many bytes it holds.
+    pub fn memory(&self) -> u64 {
+        self.journals.values().map(Contents::memory).sum::<usize>() as u64 + self.unwritten_bytes()
     }
 
     pub fn poll(&mut self) -> Option<Completion> {

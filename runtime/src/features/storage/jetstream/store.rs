@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use super::api::damage;
 use super::contents::{Contents, owner_of};
-use super::journal::{Claimant, Claimed, JournalKey};
+use super::journal::JournalKey;
 use super::state::StoreState;
+use super::takeover::{Claimant, Claimed};
 use super::worker::{self, Report, Task};
 use super::{Settings, streams};
 use crate::features::common::foreign::random_id;
@@ -31,13 +32,15 @@ pub(super) const LOG: QueueId = QueueId(0);
 const MAX_UNWRITTEN: u64 = 256 << 20;
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// For the retained events on topics under `$`, which are each broker's own.
-const LOCAL_RETAINED: memory::Settings = memory::Settings { max_size: 64 << 20 };
+const MAX_LOCAL_RETAINED: u64 = 64 << 20;
+const MAX_CAPACITY: u64 = 256 << 20;
 
 /// A store that outlives the broker, and that others share.
 pub struct JetstreamStore {
     settings: Settings,
     pub(super) state: Rc<RefCell<StoreState>>,
     local_retained: Memory,
+    memory_limit: u64,
     clock_lead: i64,
     now: Time,
 }
@@ -45,10 +48,14 @@ pub struct JetstreamStore {
 impl JetstreamStore {
     /// It connects when it is [opened](Store::open).
     pub fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        let memory_limit = env.memory.bytes;
+        let local_retained =
+            memory::Settings { max_size: MAX_LOCAL_RETAINED.min(memory_limit / 16) };
         Ok(Self {
             settings: settings.clone(),
             state: Rc::default(),
-            local_retained: Memory::new(&LOCAL_RETAINED, env)?,
+            local_retained: Memory::new(&local_retained, env)?,
+            memory_limit,
             clock_lead: 0,
             now: Time::default(),
         })
@@ -71,8 +78,8 @@ impl JetstreamStore {
             _ => None,
         });
         let (journal_key, claimed) = claimed.ok_or_else(damage)?;
-        let Claimed::Journal(changes) = claimed? else { return Ok(false) };
-        let contents = Contents::read(journal_key, &changes).ok_or_else(damage)?;
+        let Claimed::Journal(entries, _) = claimed? else { return Ok(false) };
+        let contents = Contents::read(journal_key, &entries).ok_or_else(damage)?;
         state.arriving = Some(contents.serial);
         state.insert_journal(contents);
         Ok(true)
@@ -90,9 +97,10 @@ impl Store for JetstreamStore {
 
     fn open(&mut self) -> Result<Opened, StoreError> {
         let (nats, settings) = (self.state.borrow().nats.clone(), self.settings.clone());
+        let scan_budget = self.memory_limit / 16;
         let started = random_id().and_then(|broker| {
             Worker::start("jetstream", async move |it| {
-                worker::run((nats, settings, broker), it).await
+                worker::run((nats, settings, broker, scan_budget), it).await
             })
         });
         let (worker, (opened, clock_lead)) =
@@ -124,23 +132,21 @@ impl Store for JetstreamStore {
 
     /// What a session has been fed is in memory too. The rest of its backlog stays in the log.
     fn capacity(&self) -> u64 {
-        256 << 20
+        MAX_CAPACITY.min(self.memory_limit / 4)
     }
 
     fn check_room(&self) -> Result<(), Refusal> {
         self.local_retained
             .check_room()
-            .map_err(|_| Refusal::limit("64 MiB are retained on topics under `$`"))
+            .map_err(|_| Refusal::limit("too much is retained on topics under `$`"))
     }
 
     fn check_health(&self, _: Time) -> Result<(), Refusal> {
-        let StoreState { unwritten, job_bytes, .. } = &*self.state.borrow();
-        if unwritten.front().is_some_and(|(.., since)| since.elapsed() > MAX_DELAY) {
+        let (state, most) = (self.state.borrow(), MAX_UNWRITTEN.min(self.memory_limit / 8));
+        if state.unwritten.front().is_some_and(|(.., since)| since.elapsed() > MAX_DELAY) {
             Err(Refusal::failed("JetStream has taken no write for 15 seconds"))
-        } else if unwritten.len() > 1
-            && unwritten.iter().map(|it| it.1).sum::<u64>() + job_bytes > MAX_UNWRITTEN
-        {
-            Err(Refusal::limit("JetStream is 256 MiB behind"))
+        } else if state.unwritten.len() > 1 && state.unwritten_bytes() > most {
+            Err(Refusal::limit(format!("JetStream is {} MiB behind", most >> 20)))
         } else {
             Ok(())
         }

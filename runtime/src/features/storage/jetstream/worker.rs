@@ -10,13 +10,15 @@ use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::api::{Api, Outcome, RETRY_AFTER};
-use super::journal::{self, Claimant, Claimed, Entry, JournalKey, Journals, door_of};
-use super::pump::{self, Run, RunId};
+use super::journal::{self, Entry, JournalKey, Journals, door_of};
+use super::pump::{self, OPENINGS_AT_ONCE, Run, RunId};
+use super::readers::Readers;
 use super::retained::{self, Retained};
 use super::retention::{Gauge, Retention, Room};
+use super::takeover::{Claimant, Claimed, Permit, Permits, Takeovers};
 use super::{Settings, durability, streams};
 use crate::features::nats;
 use crate::features::nats::thread::{Duties, Reporter};
@@ -25,6 +27,8 @@ use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
 const JOURNALS_AT_ONCE: usize = 512;
+/// A sweep looks at so many journals at once, and takes over so many. Clients come first.
+const SWEPT_AT_ONCE: usize = 16;
 
 /// The work of one turn of the broker's loop.
 #[derive(Default)]
@@ -37,6 +41,8 @@ pub(super) struct Job {
     pub entries: Vec<(JournalKey, u64, Entry)>,
     /// They begin once the writes are done.
     pub tasks: Vec<Task>,
+    /// Those of the takeovers that have led to these writes.
+    pub permits: Vec<Permit>,
 }
 
 pub(super) enum Task {
@@ -70,7 +76,7 @@ pub(super) enum Report {
         request: Bytes,
     },
     /// A journal whose broker is gone.
-    Orphan(JournalKey, u64),
+    Orphan(JournalKey, Claimant),
     /// For which events the log has room from now on.
     Room(Room),
     /// Who has a large backlog in the log, and how many percent of its limit that is.
@@ -92,15 +98,18 @@ pub(super) enum Report {
 
 struct Clerk {
     api: Api,
-    journals: Journals,
+    journals: Rc<Journals>,
+    takeovers: Rc<Takeovers>,
+    openings: Permits,
     retained: Retained,
     gauge: Rc<Gauge>,
     max_size: u64,
     reporter: Reporter<Report>,
 }
 
+/// A scan of the journals may keep `scan_budget` bytes.
 pub(super) async fn run(
-    (nats, settings, broker): (nats::Settings, Settings, u64),
+    (nats, settings, broker, scan_budget): (nats::Settings, Settings, u64, u64),
     Duties { mut orders, reporter, ready }: Duties<Job, Report, (Opened, i64)>,
 ) -> Result<(), StartError> {
     let api = Api(nats.connect("the store", true).await?);
@@ -119,15 +128,19 @@ pub(super) async fn run(
         api.clock_lead(streams::JOURNALS, &streams::starts()).await.map_err(|it| cannot(&it))?;
     _ = ready.send(Ok((Opened { is_persistent: true, owner: broker, generation }, clock_lead)));
 
-    let (tails, appends, listings) = Default::default();
-    let journals = Journals { api: api.clone(), broker, tails, appends };
-    let retained = Retained { api: api.clone(), broker, listings };
+    let journals = Rc::new(Journals::new(api.clone(), broker));
+    let takeovers = Rc::new(Takeovers::new(Rc::clone(&journals), scan_budget));
+    let retained = Retained { api: api.clone(), broker, listings: Default::default() };
     let (gauge, max_size) = (Rc::default(), settings.max_size);
-    let retention = Retention::new(api.clone(), settings.clone(), Rc::clone(&gauge));
+    let retention =
+        Retention::new(api.clone(), settings.clone(), Rc::clone(&gauge), Readers::new(scan_budget));
     spawn_local(retention.run(reporter.clone()));
     spawn_local(durability::check(api.clone()));
-    let clerk = Rc::new(Clerk { api, journals, retained, gauge, max_size, reporter });
+    let openings = Permits::new(OPENINGS_AT_ONCE);
+    let clerk =
+        Rc::new(Clerk { api, journals, takeovers, openings, retained, gauge, max_size, reporter });
     spawn_local(Rc::clone(&clerk).sweep(settings.sweep));
+    spawn_local(Rc::clone(&clerk).purge_superseded());
     let reporter = clerk.reporter.clone();
     spawn_local(async move {
         while let Some(message) = door.next().await {
@@ -145,18 +158,19 @@ pub(super) async fn run(
 
 async fn gather(orders: &mut mpsc::UnboundedReceiver<Job>) -> Option<Job> {
     let mut job = orders.recv().await?;
-    while let Ok(Job { batch, log, retained, entries, tasks }) = orders.try_recv() {
+    while let Ok(Job { batch, log, retained, entries, tasks, permits }) = orders.try_recv() {
         job.batch = job.batch.max(batch);
         job.log.extend(log);
         job.retained.extend(retained);
         job.entries.extend(entries);
         job.tasks.extend(tasks);
+        job.permits.extend(permits);
     }
     Some(job)
 }
 
 impl Clerk {
-    async fn work(self: &Rc<Self>, Job { batch, log, retained, entries, tasks }: Job) {
+    async fn work(self: &Rc<Self>, Job { batch, log, retained, entries, tasks, permits }: Job) {
         if let Some(batch) = batch {
             let id = format!("{:x}.{}", self.journals.broker, batch.0);
             let logging = self.gauge.store(&self.api, self.max_size, &id, log);
@@ -170,6 +184,7 @@ impl Clerk {
                 .await;
             self.reporter.report(Report::Batch(batch, logged.and(shelved)));
         }
+        drop(permits);
         for asked in tasks {
             if let Task::Answer { released: Some(journal_key), .. } = &asked {
                 self.journals.tails.borrow_mut().remove(journal_key);
@@ -192,7 +207,7 @@ impl Clerk {
                 Report::Retained(id, self.retained.read(&filter, &from, now).await)
             }
             Task::Claim(journal_key, claimant) => {
-                let claimed = self.journals.claim(&journal_key, &claimant).await;
+                let claimed = self.takeovers.claim(&journal_key, &claimant).await;
                 Report::Claimed(journal_key, claimed)
             }
             Task::Answer { to, refusal, .. } => {
@@ -205,36 +220,56 @@ impl Clerk {
                 }
                 sleep(50 * RETRY_AFTER).await;
             },
-            Task::Pump(run) => return run.pump(self.api.clone(), self.reporter.clone()).await,
+            Task::Pump(run) => return run.pump(&self.api, &self.openings, &self.reporter).await,
         };
         self.reporter.report(report);
     }
 
-    /// Finds the journals of brokers that are gone, so that their sessions go on, and expire.
+    /// Removes what snapshots have replaced. It leaves the server half of its time, and waits
+    /// for takeovers.
+    async fn purge_superseded(self: Rc<Self>) {
+        loop {
+            let (journal_key, snapshot) = self.journals.next_superseded().await;
+            self.takeovers.give_way().await;
+            let began = Instant::now();
+            self.journals.purge(&journal_key, snapshot).await;
+            sleep(began.elapsed()).await;
+        }
+    }
+
+    /// Takes the journals of brokers that are gone, so that their sessions go on, and expire.
     async fn sweep(self: Rc<Self>, every: Duration) {
+        let permits = Permits::new(SWEPT_AT_ONCE);
         // At first soon, since this may be the broker that has had them, restarted.
         for pause in [Duration::ZERO].into_iter().chain(std::iter::repeat(every)) {
             sleep(pause).await;
-            let mut is_alive = HashMap::from_iter([(self.journals.broker, true)]);
-            for journal_key in journal::journal_keys(&self.api).await.unwrap_or_default() {
-                let is_own = self.journals.tails.borrow().contains_key(&journal_key);
-                let holder = if is_own {
-                    None
-                } else {
-                    self.journals.holder(&journal_key).await.ok().flatten()
-                };
-                let Some((holder, _)) = holder else { continue };
-                if !is_alive.contains_key(&holder) {
-                    is_alive.extend([(
-                        holder,
-                        self.journals.ask(holder, Bytes::new()).await.is_some(),
-                    )]);
+            for (holder, journal_keys) in self.held_by_others().await {
+                if self.takeovers.ask(holder, Bytes::new()).await.is_some() {
+                    continue;
                 }
-                if !is_alive[&holder] {
-                    self.reporter.report(Report::Orphan(journal_key, holder));
+                self.takeovers.expect(journal_keys.len(), holder).await;
+                for journal_key in journal_keys {
+                    let heir = Claimant::Heir { gone: holder, _permit: permits.acquire().await };
+                    self.reporter.report(Report::Orphan(journal_key, heir));
                 }
             }
         }
+    }
+
+    /// The journals of each other broker.
+    async fn held_by_others(&self) -> HashMap<u64, Vec<JournalKey>> {
+        let mut journal_keys = journal::journal_keys(&self.api).await.unwrap_or_default();
+        journal_keys.retain(|it| !self.journals.tails.borrow().contains_key(it));
+        let look = async |journal_key| (self.journals.tail(&journal_key).await, journal_key);
+        let mut tails = stream::iter(journal_keys).map(look).buffer_unordered(SWEPT_AT_ONCE);
+        let mut all = HashMap::<_, Vec<_>>::default();
+        while let Some((tail, journal_key)) = tails.next().await {
+            if let Ok(Some(tail)) = tail {
+                all.entry(tail.holder).or_default().push(journal_key);
+            }
+        }
+        all.remove(&self.journals.broker);
+        all
     }
 }
 
