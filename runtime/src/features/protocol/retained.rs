@@ -31,8 +31,8 @@ pub struct Retained {
     reads: VecDeque<(ReadId, Key, u64)>,
     /// Keys that have changed since the oldest of those began.
     changes: Changes,
-    /// The memory that each replay's page takes.
-    pages: HashMap<Key, u64>,
+    /// The replays that have a page in memory.
+    pages: BTreeSet<Key>,
     /// Sessions whose replay has run out of time, and goes on in the next turn.
     paused: BTreeSet<SessionId>,
     /// Replays whose read failed.
@@ -106,7 +106,7 @@ impl Retained {
                     });
                     let mut events = events.cloned().collect();
                     cx.partition.iter().for_each(|partition| partition.gather(&mut events));
-                    self.pages.insert(key, memory_of(&events));
+                    self.pages.insert(key);
                     replay.state = State::Sending {
                         events: events.into(),
                         version: self.version,
@@ -142,8 +142,13 @@ impl Retained {
         if !cx.store_is_persistent() {
             return;
         }
-        for (&(session, _), &bytes) in &self.pages {
-            let session = cx.session(session);
+        for key in &self.pages {
+            let Some(State::Sending { events, .. }) = self.replays.get(key).map(|it| &it.state)
+            else {
+                continue;
+            };
+            let bytes = events.iter().map(|(_, it)| SharedEvent::OVERHEAD + it.size()).sum();
+            let session = cx.session(key.0);
             match session.connection().filter(|_| session.kept().is_none()) {
                 Some(on) => cx.count_buffers(on, bytes),
                 None => cx.count_state(bytes),
@@ -162,10 +167,6 @@ impl Retained {
             }
         }
     }
-}
-
-fn memory_of(page: &[(u64, SharedEvent)]) -> u64 {
-    page.iter().map(|(_, event)| SharedEvent::OVERHEAD + event.size()).sum()
 }
 
 impl Service for Retained {

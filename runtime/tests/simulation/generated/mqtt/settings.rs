@@ -172,19 +172,19 @@ pub(crate) const FLAGS: &[Flag<Settings>] = &[
     },
     Flag {
         name: "qos.queue-length",
-        help: "The most messages that wait in one subscriber's queue. 0 is no limit for a persistent session, and 100,000 for another.",
+        help: "The most messages that wait in one subscriber's queue. 0 is no limit.",
         default: "0",
         field: |settings| Field::Count(&mut settings.qos.queue_length, 0..=1_000_000_000),
     },
     Flag {
         name: "qos.queue-size",
-        help: "The most bytes that wait in one subscriber's queue. 0 is half of the store for a persistent session, and 128 MiB for another.",
+        help: "The most bytes that wait in one subscriber's queue. 0 is half of the store for a persistent session, and 128 MiB, or a quarter of `limits.memory` if that is less, for another.",
         default: "0",
         field: |settings| Field::Size(&mut settings.qos.queue_size, 0..=u64::MAX),
     },
     Flag {
         name: "qos.hold-timeout",
-        help: "How long a subscriber whose queue is a quarter full may hold up a publisher's acknowledgement before it is disconnected.",
+        help: "How long a subscriber whose queue is a quarter full may hold up a publisher's acknowledgement, or acknowledge nothing, before it is disconnected.",
         default: "10s",
         field: |settings| Field::Duration(&mut settings.qos.hold_timeout, 1..=u64::MAX),
     },
