@@ -89,6 +89,8 @@ pub struct Kernel<P: Product> {
     #[cfg(feature = "_allowance")]
     sweeps: Vec<allowance::Sweep>,
     last_count: LastCount,
+    /// Whether the store has had its time in this turn.
+    store_waits: bool,
     /// How many the publish that is being served has gone to.
     receivers: usize,
     /// Numbers connections and rounds of routing.
@@ -125,6 +127,7 @@ impl<P: Product> Kernel<P> {
             #[cfg(feature = "_allowance")]
             sweeps: Vec::new(),
             last_count: LastCount::default(),
+            store_waits: false,
             receivers: 0,
             serial: 0,
             #[cfg(feature = "_metrics")]
@@ -181,6 +184,7 @@ impl<P: Product> Kernel<P> {
     pub fn advance(&mut self, now: Time) {
         self.cx.now = self.cx.now.max(now);
         self.cx.slice.begin_turn();
+        self.store_waits = false;
         self.begin_slice();
         if self.timer_deadline().is_some_and(|deadline| deadline <= self.now()) {
             #[cfg(feature = "_access")]
@@ -299,6 +303,10 @@ impl<P: Product> Kernel<P> {
                 self.conclude(connection, pending);
                 self.run_actions();
             }
+            if self.store_waits {
+                // `attention` stays set, so the next turn comes at once.
+                break;
+            }
             match self.cx.storage.poll(self.cx.now) {
                 #[cfg(feature = "_store")]
                 Some(Completion::Batch(batch, result)) => {
@@ -311,9 +319,7 @@ impl<P: Product> Kernel<P> {
                 None => return self.cx.attention = false,
             }
             self.cx.spend_unknown();
-            if self.cx.is_out_of_time() {
-                break;
-            }
+            self.store_waits = self.cx.is_out_of_time();
         }
         self.run_actions();
     }

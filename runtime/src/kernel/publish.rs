@@ -130,6 +130,7 @@ impl<P: Product> Kernel<P> {
             return Ok(true);
         }
         let heard = self.ingress(event, Source::Client(on), None);
+        self.cx.pace_for_store(on, event.size());
         if let Err(refusal) = &heard
             && let Some(session) = self.session_of(on)
         {

@@ -252,6 +252,11 @@ pub trait Store: 'static {
         Ok(())
     }
 
+    /// Whether so much waits to be written that those who add to it should slow down.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
     /// Makes a change.
     fn write(&mut self, change: Change) -> Written;
 

@@ -86,7 +86,7 @@ pub struct Timers {
 impl Timers {
     /// Sets, moves or (with `None`) cancels the deadline of `slot`.
     pub fn set(&mut self, slot: usize, deadline: Option<Time>) {
-        let old = self.by_slot.get(slot).copied().flatten();
+        let old = self.get(slot);
         if old == deadline {
             return;
         }
@@ -100,6 +100,11 @@ impl Timers {
         if let Some(new) = deadline {
             self.due.insert((new, slot));
         }
+    }
+
+    /// The deadline of `slot`.
+    pub fn get(&self, slot: usize) -> Option<Time> {
+        self.by_slot.get(slot).copied().flatten()
     }
 
     /// The nearest deadline.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::task::Waker;
 
 use super::Context;
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::Time;
 
@@ -47,6 +48,9 @@ impl Context<'_> {
     pub(crate) fn check_store(&self) -> Result<(), Refusal> {
         Err(Refusal::new(Cause::Unavailable, "this broker has no store"))
     }
+
+    #[inline(always)]
+    pub(crate) fn pace_for_store(&mut self, _: ConnectionId, _: u64) {}
 
     pub(crate) fn wait_for_store(&mut self) {}
 }

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::task::Waker;
+use std::time::Duration;
 
-use super::{Context, Ticket};
+use super::{Action, Context, Ticket};
 use crate::storage::{
     Batch, Change, Completion, Extent, FencingToken, Opened, Query, QueueId, ReadId, Record, Store,
     StoreError, TableName, Written,
 };
+use crate::types::ids::ConnectionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -18,6 +20,8 @@ pub(crate) struct Storage {
     /// Whether the last batch failed, so that a disk which stays full is logged once.
     is_failing: bool,
     reads: u64,
+    /// Whether a write has found the store behind.
+    was_outrun: bool,
     /// The newest batch, until it completes.
     unfinished: Option<Batch>,
     /// The requests that wait for a write, in the order of their batches.
@@ -43,6 +47,7 @@ impl Storage {
             last_serial: 0,
             is_failing: false,
             reads: 0,
+            was_outrun: false,
             unfinished: None,
             waiters: VecDeque::new(),
             #[cfg(feature = "usage")]
@@ -166,9 +171,23 @@ impl Context<'_> {
         let written = self.storage.store.write(change);
         if let Written::With(batch) = written {
             self.storage.unfinished = Some(batch);
+            self.storage.was_outrun |= fails && self.storage.store.is_behind();
             self.wait_for(batch, fails);
         }
         written
+    }
+
+    /// Pauses a publisher whose event of `size` bytes has found the store behind. It would
+    /// otherwise go on until the store refuses everybody.
+    #[inline(always)]
+    pub(crate) fn pace_for_store(&mut self, publisher: ConnectionId, size: u64) {
+        /// What a slow disk writes.
+        const BYTES_PER_MILLISECOND: u64 = 16 << 10;
+
+        if cfg!(feature = "_durable") && std::mem::take(&mut self.storage.was_outrun) {
+            let pause = Duration::from_millis(1 + size / BYTES_PER_MILLISECOND);
+            self.act(Action::Pause(publisher, self.now + pause));
+        }
     }
 
     /// Begins a read, whose page comes as a `Lifecycle::Read`.

@@ -258,6 +258,10 @@ impl Store for Disk {
         }
     }
 
+    fn is_behind(&self) -> bool {
+        self.unwritten + self.job.bytes > self.max_unwritten / 4
+    }
+
     fn write(&mut self, change: Change) -> Written {
         let fails = change.fails_with_batch();
         let write = match change {

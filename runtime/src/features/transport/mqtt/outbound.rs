@@ -319,7 +319,10 @@ impl Transport for Mqtt {
     fn pause(&mut self, on: ConnectionId, until: Time) {
         match self.links[on].phase {
             Phase::Connecting => self.links[on].rare().paused_until = Some(until),
-            Phase::Open | Phase::Paused => self.enter(on, Phase::Paused, Some(until)),
+            Phase::Open => self.enter(on, Phase::Paused, Some(until)),
+            Phase::Paused => {
+                self.timers.set(on.index(), self.timers.get(on.index()).max(Some(until)))
+            }
             Phase::Greeting | Phase::Lingering | Phase::Closed => {}
         }
     }
