@@ -32,8 +32,8 @@ impl Parsers for Numbers {
         Vec::new()
     }
 
-    fn feeds(&self, _: &[Rule]) -> Vec<Vec<usize>> {
-        Vec::new()
+    fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>> {
+        vec![Vec::new(); rules.len()]
     }
 }
 

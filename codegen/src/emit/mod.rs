@@ -19,7 +19,7 @@ mod tree;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use brokersmith_model::{Optimize, Product};
+use brokersmith_model::Product;
 use quote::quote;
 
 use crate::extensions::Extensions;
@@ -66,10 +66,8 @@ impl Crate {
         );
         let modules = library::modules(product)?.into_iter();
         files.extend(modules.map(|(name, code)| (format!("src/{name}.rs"), code.into())));
-        if product.optimize() == Optimize::Size {
-            let script = include_str!("../../templates/build.rs.txt");
-            files.insert("build.rs".to_owned(), script.replace("\r\n", "\n").into());
-        }
+        let script = include_str!("../../templates/build.rs.txt");
+        files.insert("build.rs".to_owned(), script.replace("\r\n", "\n").into());
         let version = product.version().unwrap_or(VERSION);
         let stamp = add_manifest(&mut files, "Cargo.toml", version, |version| {
             manifest::of_product(product, &package, version, &extensions.dependencies)

@@ -37,8 +37,8 @@ impl Parsers for Lenient {
         Vec::new()
     }
 
-    fn feeds(&self, _: &[Rule]) -> Vec<Vec<usize>> {
-        Vec::new()
+    fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>> {
+        vec![Vec::new(); rules.len()]
     }
 }
 

@@ -40,6 +40,7 @@ pub(crate) struct Prepared<P: Program> {
 
 impl<P: Program> Prepared<P> {
     /// Makes the features. `--check` does this too.
+    #[cold]
     #[inline(never)]
     pub fn new(settings: &P::Settings) -> Result<Self, StartError> {
         let runtime =

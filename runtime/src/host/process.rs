@@ -23,6 +23,7 @@ pub fn run<P: Program>() -> ExitCode {
     ExitCode::from(status)
 }
 
+#[cold]
 fn perform<P: Program>() -> Result<(), Failure> {
     let registry = P::REGISTRY;
     let Invocation { task, mut settings, configured, .. } = command_line::read::<P>()?;

@@ -56,7 +56,7 @@ impl<P: Product> Kernel<P> {
         let lead = self.product.groups().lead(group)?;
         let member = self.choose(self.cx.subscription(lead).route, event, true)?;
         // The group may have been founded again since, with another filter.
-        let has_operator = self.cx.subscriptions[lead.index()].operator().is_some();
+        let has_operator = self.cx.subscription(lead).has_operator();
         (has_operator || self.meets_filter(lead, event, member.session))
             .then_some(member.subscription)
     }

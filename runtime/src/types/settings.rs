@@ -302,11 +302,11 @@ pub struct Qos {
     pub receive_maximum: usize,
     /// How many unacknowledged deliveries may be under way to one subscriber.
     pub max_in_flight: usize,
-    /// The most messages that wait in one subscriber's queue. 0 is no limit for a persistent session, and 100,000 for another.
+    /// The most messages that wait in one subscriber's queue. 0 is no limit.
     pub queue_length: usize,
-    /// The most bytes that wait in one subscriber's queue. 0 is half of the store for a persistent session, and 128 MiB for another.
+    /// The most bytes that wait in one subscriber's queue. 0 is half of the store for a persistent session, and 128 MiB, or a quarter of `limits.memory` if that is less, for another.
     pub queue_size: u64,
-    /// How long a subscriber whose queue is a quarter full may hold up a publisher's acknowledgement before it is disconnected.
+    /// How long a subscriber whose queue is a quarter full may hold up a publisher's acknowledgement, or acknowledge nothing, before it is disconnected.
     pub hold_timeout: Duration,
 }
 

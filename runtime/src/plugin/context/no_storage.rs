@@ -22,6 +22,10 @@ impl Storage {
 
     pub fn end_turn(&mut self, _: Time) {}
 
+    pub fn memory(&self) -> u64 {
+        0
+    }
+
     pub fn is_idle(&self) -> bool {
         true
     }
