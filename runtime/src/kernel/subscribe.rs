@@ -52,32 +52,30 @@ impl<P: Product> Kernel<P> {
         keys: &[(&str, &str)],
         subscriptions: impl IntoIterator<Item = (Tag, &'a str, SubscribeOptions)>,
     ) {
-        let keys_size = size_of_keys(keys);
-        for ((tag, name, options), count) in subscriptions.into_iter().zip(1..) {
-            if keys_size.saturating_mul(count) <= MAX_KEYS_PER_REQUEST {
-                self.subscribe_one(on, keys, (tag, name, options));
-            } else if let Some(session) = self.begin(on) {
-                let why =
-                    Refusal::limit("the keys of one request, times its filters, may be 1 MiB");
-                self.cx.log_refusal(session, "subscribe to", name, &why);
-                self.finish(on, tag, Err(why));
-            }
+        for (subscription, count) in subscriptions.into_iter().zip(1..) {
+            self.subscribe_one(on, keys, subscription, count);
         }
         self.settle();
     }
 
-    /// Serves one filter of a SUBSCRIBE that may take several turns. Retained messages are not sent
+    /// Serves the `count`th filter of a SUBSCRIBE that may take several turns. Retained messages are not sent
     /// until the driver calls [`settle`](Self::settle), as it must before any other request.
     pub fn subscribe_one(
         &mut self,
         on: ConnectionId,
         keys: &[(&str, &str)],
         (tag, name, options): (Tag, &str, SubscribeOptions),
+        count: usize,
     ) {
         let Some(session) = self.begin(on) else { return };
-        let size = name.len() + size_of_keys(keys);
+        let keys_size: usize = keys.iter().map(|(_, value)| value.len()).sum();
+        let size = name.len() + keys_size;
         self.cx.spend(STEPS_PER_SUBSCRIPTION + size);
-        let granted = SubscriptionRequest::parse(name, keys).and_then(|requested| {
+        let requested = match keys_size.saturating_mul(count) {
+            ..=MAX_KEYS_PER_REQUEST => SubscriptionRequest::parse(name, keys),
+            _ => Err(Refusal::limit("the keys of one request, times its filters, may be 1 MiB")),
+        };
+        let granted = requested.and_then(|requested| {
             if !self.is_link(session) {
                 self.rate_limit(on, size as u64)?;
             }
@@ -445,10 +443,6 @@ impl<P: Product> Kernel<P> {
             self.notify(&Lifecycle::SendRetained(session, id));
         }
     }
-}
-
-fn size_of_keys(keys: &[(&str, &str)]) -> usize {
-    keys.iter().map(|(_, value)| value.len()).sum()
 }
 
 /// Splits `name` or `name(arguments)`.

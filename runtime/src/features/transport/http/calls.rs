@@ -16,9 +16,6 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
 use crate::types::route::SubscribeOptions;
 
-/// Keys are compiled for each topic, so a short request could otherwise cost a great deal.
-const MAX_KEYS_PER_REQUEST: usize = 1 << 20;
-
 /// A task waits for each answer before it asks again, so the queue of these needs no bound.
 pub(super) enum Call {
     Request(SharedLink, Work),
@@ -114,11 +111,6 @@ fn subscribe<P: Has<Http>>(
 ) -> Result<Option<usize>, Refusal> {
     let keys: Vec<_> = keys.iter().map(|(name, value)| (*name, &**value)).collect();
     if from == 0 {
-        if keys.iter().map(|(_, value)| value.len()).sum::<usize>() * topics.len()
-            > MAX_KEYS_PER_REQUEST
-        {
-            return Err(Refusal::limit("the keys of one request, times its filters, may be 1 MiB"));
-        }
         // The kernel would let such a subscription stand, but HTTP has a way to say no.
         topics
             .iter()
@@ -127,7 +119,7 @@ fn subscribe<P: Has<Http>>(
     let mut next = from;
     for (topic, identifier) in topics.iter().zip(1..).skip(from) {
         let options = SubscribeOptions { identifier, ..SubscribeOptions::default() };
-        kernel.subscribe_one(on, &keys, (Tag::default(), topic, options));
+        kernel.subscribe_one(on, &keys, (Tag::default(), topic, options), next + 1);
         next += 1;
         if kernel.must_yield() {
             break;

@@ -16,7 +16,14 @@ const SERVED_AT_ONCE: usize = 16;
 pub(super) struct Unfinished {
     first: u8,
     pub body: Vec<u8>,
-    /// How many bytes at its end are still to be served.
+    progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Progress {
+    /// How many filters have been served.
+    served: usize,
+    /// How many bytes at the packet's end are still to be.
     left: usize,
 }
 
@@ -26,9 +33,9 @@ pub(super) fn begin<P: Has<Mqtt>>(
     on: ConnectionId,
     frame: Frame<'_>,
 ) -> Decoded<()> {
-    let left = serve(kernel, on, frame, usize::MAX)?;
-    if left > 0 {
-        put_off(kernel, on, Unfinished { first: frame.first, body: frame.body.to_vec(), left });
+    let progress = serve(kernel, on, frame, Progress { served: 0, left: usize::MAX })?;
+    if progress.left > 0 {
+        put_off(kernel, on, Unfinished { first: frame.first, body: frame.body.to_vec(), progress });
     }
     Ok(())
 }
@@ -39,9 +46,9 @@ pub(super) fn resume<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId) -> 
     let rare = link.rare.as_mut().filter(|_| link.phase == Phase::Open);
     let Some(packet) = rare.and_then(|rare| rare.unfinished.take()) else { return Ok(()) };
     let frame = Frame { first: packet.first, body: &packet.body, is_padded: false };
-    let left = serve(kernel, on, frame, packet.left)?;
-    if left > 0 {
-        put_off(kernel, on, Unfinished { left, ..packet });
+    let progress = serve(kernel, on, frame, packet.progress)?;
+    if progress.left > 0 {
+        put_off(kernel, on, Unfinished { progress, ..packet });
     }
     Ok(())
 }
@@ -54,34 +61,32 @@ fn put_off<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, packet: Unfin
     }
 }
 
-/// Serves the filters in the last `left` bytes of a packet, and says how many bytes are then left.
+/// Serves the filters of a packet that are left, until the time slice is over.
 #[inline(never)]
 fn serve<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
     frame: Frame<'_>,
-    left: usize,
-) -> Decoded<usize> {
+    Progress { mut served, left }: Progress,
+) -> Decoded<Progress> {
     let mut filters = Filters::decode(frame, kernel.feature::<Mqtt>().links[on].version)?;
     filters.rest = &filters.rest[filters.rest.len().saturating_sub(left)..];
     let id = filters.id.get();
     let tag = |answer, rest: &[u8]| Awaited { answer, id, is_last: rest.is_empty() }.into();
-    for served in 1.. {
+    for in_slice in 1.. {
+        served += 1;
         if frame.first == kind::SUBSCRIBE {
             let (name, options) = filters.next_to_add()?;
-            kernel.subscribe_one(
-                on,
-                &filters.keys,
-                (tag(kind::SUBACK, filters.rest), name, options),
-            );
+            let subscription = (tag(kind::SUBACK, filters.rest), name, options);
+            kernel.subscribe_one(on, &filters.keys, subscription, served);
         } else {
             let name = filters.next_to_drop()?;
             kernel.unsubscribe(on, tag(kind::UNSUBACK, filters.rest), name);
         }
-        if filters.rest.is_empty() || served >= SERVED_AT_ONCE && kernel.must_yield() {
+        if filters.rest.is_empty() || in_slice >= SERVED_AT_ONCE && kernel.must_yield() {
             break;
         }
     }
     kernel.settle();
-    Ok(filters.rest.len())
+    Ok(Progress { served, left: filters.rest.len() })
 }
