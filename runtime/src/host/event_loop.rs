@@ -43,8 +43,10 @@ impl<P: Program> Prepared<P> {
     #[cold]
     #[inline(never)]
     pub fn new(settings: &P::Settings) -> Result<Self, StartError> {
-        let runtime =
-            Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
+        // While another thread keeps waking the loop, Tokio looks at the sockets only after so many
+        // turns. Its own 61 would make a bystander wait for 61 slices.
+        let mut builder = Builder::new_current_thread();
+        let runtime = builder.enable_all().event_interval(2).build_local(LocalOptions::default());
         let runtime = runtime.map_err(cannot_start)?;
         let (options, mut env) = (P::options(settings), Env::new(&P::REGISTRY));
         env.access.allows_anonymous = options.allow_anonymous;

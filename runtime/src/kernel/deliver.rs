@@ -12,7 +12,7 @@ use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::context::answers::{Request, Traffic};
 use crate::plugin::{
     Context, Groups, Pace, Policies, QosHandler, Readiness, Receipt, Replay, Sent, Tag, Transport,
-    Verdict,
+    Verdict, is_empty,
 };
 use crate::types::delivery::{Delivery, DeliveryOptions, QueuedMessage};
 use crate::types::event::{Event, QoS, SharedEvent};
@@ -133,8 +133,20 @@ impl<P: Product> Kernel<P> {
 
     /// Gives each session one copy for all its direct routes, and one for each other route. A route
     /// is direct if it has no group, `$sub/` prefix, operator or policy.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fan_out(&mut self, routes: &mut [Route], event: &Event<'_>) {
+        match routes {
+            // The usual case needs no sorting, no sharing and no loop.
+            [only] if only.is_direct && is_empty(&self.product.output_filters()) => {
+                self.receivers += 1;
+                self.send_direct(slice::from_ref(only), event, None);
+            }
+            _ => self.fan_out_to_any(routes, event),
+        }
+    }
+
+    #[inline(never)]
+    fn fan_out_to_any(&mut self, routes: &mut [Route], event: &Event<'_>) {
         if routes.len() > 1 && self.any_session_repeats(routes) {
             routes.sort_unstable_by_key(|route| (route.session, route.is_direct));
         }

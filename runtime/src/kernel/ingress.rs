@@ -220,7 +220,13 @@ pub(super) fn check_topic(client: &Identity, topic: &str, cx: &Context<'_>) -> R
 
 #[inline(always)]
 pub(super) fn check_unreserved(topic: &str) -> Result<(), Refusal> {
-    if topics::is_system(topic) && RESERVED.iter().any(|prefix| topic.starts_with(prefix)) {
+    #[cold]
+    #[inline(never)]
+    fn is_reserved(topic: &str) -> bool {
+        RESERVED.iter().any(|prefix| topic.starts_with(prefix))
+    }
+
+    if topics::is_system(topic) && is_reserved(topic) {
         return Err(Refusal::new(Cause::ReservedTopic, "only the broker publishes there"));
     }
     Ok(())

@@ -176,5 +176,11 @@ impl<P: Product> Kernel<P> {
 
 #[inline(always)]
 fn is_command(event: &Event<'_>) -> bool {
-    topics::is_system(event.topic()) && event.topic().starts_with(commands::PREFIX)
+    #[cold]
+    #[inline(never)]
+    fn names_command(topic: &str) -> bool {
+        topic.starts_with(commands::PREFIX)
+    }
+
+    topics::is_system(event.topic()) && names_command(event.topic())
 }

@@ -95,7 +95,8 @@ impl<'a> Publish<'a> {
         } else {
             out.push(first);
             put_varint(out, self.body_size);
-            out.extend_from_slice(&[high, low]);
+            out.push(high);
+            out.push(low);
         }
         if !prefix.is_empty() {
             out.extend_from_slice(prefix.as_bytes());

@@ -1,6 +1,6 @@
 //! Topics that match only themselves.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use compact_str::CompactString;
 use foldhash::fast::RandomState;
@@ -14,10 +14,18 @@ pub struct Exact<V> {
     hasher: RandomState,
 }
 
+/// A topic is hashed alone, so it needs no terminator as `Hash for str` adds.
+#[inline(always)]
+fn hash_topic(hasher: &RandomState, topic: &str) -> u64 {
+    let mut state = hasher.build_hasher();
+    state.write(topic.as_bytes());
+    state.finish()
+}
+
 impl<V: Default> Exact<V> {
     /// The value of `topic`, which is added if it is new.
     pub fn entry(&mut self, topic: &str) -> &mut V {
-        let hash = |topic: &str| self.hasher.hash_one(topic);
+        let hash = |topic: &str| hash_topic(&self.hasher, topic);
         let make = || (topic.into(), V::default());
         &mut self.table.find_or_insert(hash(topic), |it| it.0 == topic, |it| hash(&it.0), make).1
     }
@@ -28,11 +36,11 @@ impl<V: Default> Exact<V> {
         if self.table.is_empty() {
             return None;
         }
-        self.table.find(self.hasher.hash_one(topic), |it| it.0 == topic).map(|(_, value)| value)
+        self.table.find(hash_topic(&self.hasher, topic), |it| it.0 == topic).map(|(_, value)| value)
     }
 
     /// Removes `topic` and its value.
     pub fn remove(&mut self, topic: &str) {
-        self.table.remove(self.hasher.hash_one(topic), |it| it.0 == topic);
+        self.table.remove(hash_topic(&self.hasher, topic), |it| it.0 == topic);
     }
 }

@@ -4,7 +4,7 @@ use std::mem;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::link::Phase;
+use super::link::{Link, Phase};
 use super::outbound::Awaited;
 use super::outbox::LARGE_PACKET;
 use super::{Mqtt, filters, handshake, hang_up, refuse};
@@ -138,25 +138,21 @@ fn take_packets<P: Has<Mqtt>>(
     input: &mut &[u8],
 ) -> Decoded<()> {
     let mut last_topic = "";
-    while let Some(&first) = input.first() {
+    while !input.is_empty() {
         let mqtt = kernel.feature::<Mqtt>();
-        let max_size = mqtt.max_packet_size(on);
-        let link = &mut mqtt.links[on];
-        let (phase, version) = (link.phase, link.version);
+        let Link { phase, version, .. } = mqtt.links[on];
         let split = match phase {
-            Phase::Greeting if first != kind::CONNECT => {
-                return Err(Violation::protocol("its first packet is not CONNECT"));
-            }
-            Phase::Greeting | Phase::Open => split(input, max_size)?,
-            Phase::Connecting if link.is_challenged() => split(input, max_size)?,
-            Phase::Connecting | Phase::Paused => Split::Short(0),
-            Phase::Lingering | Phase::Closed => {
-                *input = &[];
-                break;
-            }
+            Phase::Open => Frame::split(input, mqtt.settings.max_packet_size as usize)?,
+            _ => match mqtt.split_unless_open(on, input)? {
+                Some(split) => split,
+                None => {
+                    *input = &[];
+                    break;
+                }
+            },
         };
         let Split::Whole(frame, rest) = split else {
-            mqtt.outgoing.gather(&mut link.unread, mem::take(input));
+            mqtt.outgoing.gather(&mut mqtt.links[on].unread, mem::take(input));
             break;
         };
         *input = rest;
@@ -246,7 +242,7 @@ fn submit_stripped<P: Has<Mqtt>>(
     result
 }
 
-#[inline]
+#[inline(always)]
 fn has_or_close<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
@@ -380,6 +376,25 @@ impl Mqtt {
             max_size.min(MAX_CONNECT_SIZE)
         } else {
             max_size
+        }
+    }
+
+    /// Splits off a packet, if a connection that is not open may send one. It gives nothing if the
+    /// input is to be thrown away.
+    #[cold]
+    fn split_unless_open<'a>(
+        &self,
+        on: ConnectionId,
+        input: &'a [u8],
+    ) -> Decoded<Option<Split<'a>>> {
+        let link = &self.links[on];
+        match link.phase {
+            Phase::Greeting if input[0] != kind::CONNECT => {
+                Err(Violation::protocol("its first packet is not CONNECT"))
+            }
+            Phase::Lingering | Phase::Closed => Ok(None),
+            _ if link.holds_input() => Ok(Some(Split::Short(0))),
+            _ => split(input, self.max_packet_size(on)).map(Some),
         }
     }
 

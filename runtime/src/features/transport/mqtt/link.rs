@@ -1,6 +1,5 @@
 //! The state of one MQTT connection.
 
-use std::cell::Cell;
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
@@ -56,7 +55,7 @@ pub(super) struct Link {
     /// Its QoS 1 and 2 publishes that count against the broker's Receive Maximum.
     pub unanswered: u32,
     /// Whether a delivery was put off although its outbox had room.
-    pub awaits_room: Cell<bool>,
+    pub awaits_room: bool,
     /// Whether its stream has buffers of its own, as TLS has.
     pub is_layered: bool,
     pub declines_reasons: bool,
@@ -109,7 +108,7 @@ impl Link {
             last_heard: now,
             keep_alive: 0,
             unanswered: 0,
-            awaits_room: Cell::new(false),
+            awaits_room: false,
             is_layered: false,
             declines_reasons: false,
             wants_persistent: false,

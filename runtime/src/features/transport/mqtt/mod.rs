@@ -252,9 +252,9 @@ pub fn written<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, count: us
     let now = kernel.now();
     let mqtt = kernel.feature::<Mqtt>();
     let was_behind = !mqtt.has_room(on);
-    mqtt.links[on].awaits_room.set(false);
+    mqtt.links[on].awaits_room = false;
     mqtt.outgoing.consume(&mut mqtt.links[on].outbox, count, now);
-    if was_behind {
+    if was_behind || mqtt.links[on].outbox.len() == 0 {
         kernel.writable(on);
     }
 }

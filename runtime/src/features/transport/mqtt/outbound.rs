@@ -206,7 +206,7 @@ impl Mqtt {
             return Sent::Full;
         }
         if self.outgoing.is_costly(&link.outbox, delivery) {
-            return self.send_sparingly(limit, on, delivery, now);
+            return self.send_sparingly(limit, on, *delivery, now);
         }
         if let Some(packet) = self.outgoing.shared_buffers.record(
             delivery,
@@ -229,17 +229,19 @@ impl Mqtt {
         }
     }
 
-    /// Sends a delivery of which one more copy would be too many.
+    /// Sends a delivery of which one more copy would be too many. It takes it by value, so that
+    /// the usual path can keep its own in registers.
     #[cold]
+    #[inline(never)]
     fn send_sparingly(
         &mut self,
         limit: u64,
         on: ConnectionId,
-        delivery: &Delivery<'_>,
+        delivery: Delivery<'_>,
         now: Time,
     ) -> Sent {
         let link = &mut self.links[on];
-        let packet = encode::Publish::measure(delivery, link.version);
+        let packet = encode::Publish::measure(&delivery, link.version);
         let Some(packet) = packet.filter(|it| it.size <= link.max_packet_size as usize) else {
             return Sent::TooLarge;
         };
@@ -248,7 +250,7 @@ impl Mqtt {
         let copied = packet.size - if is_shared { payload.len() } else { 0 };
         // A reply has no limit, since it could not be sent later.
         if limit < u64::MAX && !self.outgoing.may_copy(&link.outbox, copied) {
-            link.awaits_room.set(true);
+            link.awaits_room = true;
             self.outgoing.stirred.push(on);
             return Sent::Full;
         }
@@ -309,11 +311,11 @@ impl Transport for Mqtt {
     #[inline]
     fn has_room(&self, on: ConnectionId) -> bool {
         let link = &self.links[on];
-        // A backlog can wait until what has piled up is written.
-        if self.outgoing.must_be_written() && link.outbox.len() > 0 {
-            link.awaits_room.set(true);
-        }
-        (link.outbox.len() as u64) < self.settings.send_buffer / 2 && !link.awaits_room.get()
+        let waiting = link.outbox.len();
+        // A backlog can also wait until what has piled up for all connections is written.
+        (waiting as u64) < self.settings.send_buffer / 2
+            && !link.awaits_room
+            && (waiting == 0 || !self.outgoing.must_be_written())
     }
 
     fn pause(&mut self, on: ConnectionId, until: Time) {

@@ -46,7 +46,7 @@ impl<S: Stream> Socket<S> {
         let link = &kernel.feature::<Mqtt>().links[on];
         // Writing makes room for more, which waits for the next turn.
         let mut left = link.outbox.len();
-        if left == 0 && link.awaits_room.get() {
+        if left == 0 && link.awaits_room {
             written(kernel, on, 0);
         }
         while left > 0 {
