@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::allowance::THROTTLED_FOR;
-use crate::plugin::{Cluster, Core, Groups};
+use crate::plugin::{Cluster, Core, Groups, Metric};
 use crate::query::work::Work;
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
@@ -73,7 +73,10 @@ impl<P: Product> Kernel<P> {
             "its subscriptions cost more than one client's may, and are throttled for 10 s; use \
              fewer of them for one event, or filters and correlations that are indexed"
         });
-        self.cx.log_refusal(session, "serve", "its subscriptions", &why);
+        self.cx.counters.add(Metric::Refusals, 1);
+        if connection.is_none() {
+            log::warn!("client {:?}: {why}", self.cx.session(session).name());
+        }
         connection.into_iter().for_each(|on| self.shut(on, &why));
         if let Some(state) = self.cx.sessions.get(session) {
             let left = state.subscriptions.iter().copied().collect();

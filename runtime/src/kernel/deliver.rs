@@ -138,11 +138,17 @@ impl<P: Product> Kernel<P> {
         match routes {
             // The usual case needs no sorting, no sharing and no loop.
             [only] if only.is_direct && is_empty(&self.product.output_filters()) => {
-                self.receivers += 1;
-                self.send_direct(slice::from_ref(only), event, None);
+                self.send_to_one(only, event);
             }
             _ => self.fan_out_to_any(routes, event),
         }
+    }
+
+    /// Inlined behind all the branches of the ingress, it would be taken for rare and optimised less.
+    #[inline(never)]
+    fn send_to_one(&mut self, route: &Route, event: &Event<'_>) {
+        self.receivers += 1;
+        self.send_direct(slice::from_ref(route), event, None);
     }
 
     #[inline(never)]

@@ -9,7 +9,7 @@ use crate::plugin::context::memory::Mark;
 use crate::plugin::{Lifecycle, Session, Transport};
 use crate::types::connect_request::{ConnectRequest, Lifetime};
 use crate::types::event::Identity;
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
@@ -60,6 +60,16 @@ impl<P: Product> Kernel<P> {
             _ if is_new() => self.cx.check_memory(0),
             _ => self.cx.memory.check(Mark::Disconnect, 0),
         }
+    }
+
+    /// Refuses a subscription for which there is no memory. A few that end with their connection
+    /// are granted for as long as clients are let in, whatever persistent sessions have left behind.
+    pub(super) fn check_memory_to_subscribe(&self, session: SessionId) -> Result<(), Refusal> {
+        let Session { kept, is_mailbox, subscription_bytes, .. } = *self.cx.session(session);
+        if kept.is_none() && !is_mailbox && subscription_bytes < LEAST_SUBSCRIPTIONS {
+            return self.cx.memory.check(Mark::Clients, 0);
+        }
+        self.cx.check_memory(subscription_bytes)
     }
 
     /// Looks at how much memory is in use, and acts if that is much. It comes between requests.

@@ -232,7 +232,7 @@ impl<P: Product> Kernel<P> {
                 if earlier.is_none() {
                     self.check_limits(session)?;
                 }
-                self.cx.check_memory(self.cx.session(session).subscription_bytes)?;
+                self.check_memory_to_subscribe(session)?;
                 let (before, after) =
                     if requested.share.is_empty() { (None, earlier) } else { (earlier, None) };
                 before.into_iter().for_each(|old| self.unsubscribe_by_id(session, old));

@@ -95,8 +95,7 @@ impl<'a> Publish<'a> {
         } else {
             out.push(first);
             put_varint(out, self.body_size);
-            out.push(high);
-            out.push(low);
+            out.extend_from_slice(&[high, low]);
         }
         if !prefix.is_empty() {
             out.extend_from_slice(prefix.as_bytes());

@@ -81,6 +81,15 @@ fn among_subscribers_that_are_all_behind_the_fastest_sets_the_pace() {
 }
 
 #[test]
+fn what_a_paced_publisher_had_under_way_does_not_end_its_subscriber() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_length = 10);
+    let subscriber = one_at_a_time(&mut sim, "c");
+    let publisher = sim.connect(client("publisher"));
+    publish_each(&mut sim, publisher, 1..=25);
+    assert_eq!(sim.consume(subscriber), events(1..=25));
+}
+
+#[test]
 fn a_subscriber_that_falls_asleep_is_not_waited_for() {
     let mut sim = Sim::with(|settings| settings.qos.queue_length = 100);
     let asleep = one_at_a_time(&mut sim, "asleep");

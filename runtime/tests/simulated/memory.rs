@@ -45,6 +45,25 @@ fn large_holders_are_refused_and_leave_room_for_small_ones() {
 }
 
 #[test]
+fn persistent_sessions_that_fill_the_broker_do_not_shut_out_a_passing_subscriber() {
+    let mut sim = sim();
+    let is_full = (0..100).any(|number| {
+        let name = &*format!("s{number}").leak();
+        let on = sim.knock(lasting(name));
+        let is_refused = sim.take(on) == ["connack QuotaExceeded"];
+        if !is_refused {
+            subscribe_until_refused(&mut sim, on, name);
+        }
+        sim.drop_connection(on);
+        is_refused
+    });
+    assert!(is_full);
+    let passing = sim.subscriber(client("passing"), "t", 1);
+    sim.send(passing, message("t", "x"));
+    assert_eq!(sim.take(passing), ["t x"]);
+}
+
+#[test]
 fn what_a_session_held_is_free_for_the_next() {
     let mut sim = sim();
     let granted = ["a", "b"].map(|name| {

@@ -104,6 +104,52 @@ fn unfinished_connects_are_bounded_and_their_memory_goes_back() {
 }
 
 #[test]
+fn topic_aliases_go_with_the_connection_that_is_closed_for_them() {
+    let mut scene = Scene::new();
+    let greedy = (0..40).map(|client| {
+        let mut greedy = scene.broker.connect(V5, &format!("g{client}"));
+        for alias in 1..=64 {
+            let message =
+                Message::new("t".repeat(65_000), "").with(|it| it.topic_alias = Some(alias));
+            _ = greedy.try_send(Packet::Publish(message));
+        }
+        greedy
+    });
+    let _still_open = Vec::from_iter(greedy);
+    scene.broker.log().wait_for(&["WARN", "limits.memory"]);
+    scene.assert_unharmed();
+}
+
+#[test]
+fn subscribers_share_a_large_retained_message() {
+    let mut scene = Scene::new();
+    let firmware = Message::new("t", vec![b'x'; 8 * MIB]).retained();
+    scene.bystander.publish(firmware.clone().qos(1));
+    let subscribers = scene.stuck_subscribers(|_| "t".to_owned(), 0);
+    scene.assert_unharmed();
+    subscribers.into_iter().for_each(|mut it| assert!(it.take().payload == firmware.payload));
+}
+
+#[test]
+fn persistent_subscribers_share_what_they_read_from_the_disk() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let store = format!("--disk.path={}/data", folder.path().display());
+    let broker = Broker::start("durable", &["--limits.memory=64MiB", &store]);
+    let subscribers = Vec::from_iter((0..100).map(|number| {
+        let mut client = broker.connect_with(&Connect::new(V5, &format!("s{number}")).lasting());
+        client.subscribe("t", 1);
+        client
+    }));
+    let message = Message::new("t", vec![b'x'; 100_000]).qos(1);
+    let mut publisher = broker.connect(V5, "publisher");
+    (0..20).for_each(|_| publisher.publish(message.clone()));
+    for mut subscriber in subscribers {
+        assert!((0..20).all(|_| subscriber.take().payload == message.payload));
+    }
+    assert!(broker.process.peak_memory() < 48 * MIB, "{}", broker.process.peak_memory());
+}
+
+#[test]
 fn a_limit_in_which_no_broker_fits_is_refused() {
     let mut command = brokersmith_tests::products::command("mqtt");
     let outcome =

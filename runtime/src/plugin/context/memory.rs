@@ -73,7 +73,9 @@ impl Memory {
         if state.saturating_add(extra) < self.limit.at(mark) {
             return Ok(());
         }
-        Err(Refusal::limit("the broker is short of memory: it is near `limits.memory`"))
+        let remedy = "; raise that, or end the persistent sessions that are no longer used";
+        Err(Refusal::limit("the broker is short of memory: it is near `limits.memory`")
+            .with_log_note(remedy.to_owned()))
     }
 
     pub fn attribute(&mut self, to: ConnectionId, bytes: u64) {

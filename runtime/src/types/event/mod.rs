@@ -141,6 +141,12 @@ impl<'a> Event<'a> {
         Event::new(self.topic, self.properties, self.payload, publisher, self.envelope)
     }
 
+    /// Whether [`share`](Self::share) would copy nothing.
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        self.shared.get().is_some()
+    }
+
     /// The event in a form that can be kept. Only the first call copies it.
     pub fn share(&self) -> SharedEvent {
         let copy = || {
@@ -185,6 +191,12 @@ impl SharedEvent {
         Event { topic, properties, payload, publisher, envelope: *envelope, shared }
     }
 
+    /// A way to find it again for as long as anybody holds it.
+    #[cfg(feature = "disk")]
+    pub(crate) fn downgrade(&self) -> WeakEvent {
+        WeakEvent(Rc::downgrade(&self.0))
+    }
+
     /// How many clones of it there are, itself included.
     pub(crate) fn holders(&self) -> usize {
         Rc::strong_count(&self.0)
@@ -223,5 +235,17 @@ impl SharedEvent {
     #[doc(hidden)]
     pub fn address(&self) -> usize {
         Rc::as_ptr(&self.0).addr()
+    }
+}
+
+/// A [`SharedEvent`] that may be gone.
+#[cfg(feature = "disk")]
+#[derive(Default)]
+pub(crate) struct WeakEvent(std::rc::Weak<Parts>);
+
+#[cfg(feature = "disk")]
+impl WeakEvent {
+    pub fn upgrade(&self) -> Option<SharedEvent> {
+        self.0.upgrade().map(SharedEvent)
     }
 }

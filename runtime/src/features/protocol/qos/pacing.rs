@@ -19,6 +19,8 @@ pub(super) struct Pacing {
     held: VecDeque<(Time, Ticket)>,
     /// Since when the subscriber has been connected and behind.
     behind_since: Option<Time>,
+    /// Whether a publisher has waited for it since then.
+    has_held: bool,
     /// When the subscriber last acknowledged a delivery, or was sent the only one that it owes.
     last_progress: Time,
     /// The longest of its recent silences.
@@ -49,6 +51,11 @@ impl Pacing {
         now < self.patience_ends()
     }
 
+    /// Whether publishers go at the subscriber's pace, or will if it proves slow and not asleep.
+    pub fn may_set_pace(&self, now: Time) -> bool {
+        self.has_held && now < self.last_progress + MOST_PATIENCE
+    }
+
     /// Notes that the subscriber is behind, and says whether that is news.
     pub fn fall_behind(&mut self, now: Time) -> bool {
         let is_news = self.behind_since.is_none();
@@ -63,12 +70,13 @@ impl Pacing {
 
     /// The subscriber has caught up, or is gone.
     pub fn end(&mut self, cx: &mut Context<'_>) {
-        self.behind_since = None;
+        (self.behind_since, self.has_held) = (None, false);
         self.release(usize::MAX, cx);
     }
 
     /// Holds the current request, and says whether it is the only one.
     pub fn hold(&mut self, cx: &mut Context<'_>) -> bool {
+        self.has_held = true;
         self.held.push_back((cx.now(), cx.defer()));
         self.held.len() == 1
     }

@@ -166,9 +166,12 @@ impl Queue {
     #[inline]
     pub fn close_if_overflowing(&self, cx: &mut Context<'_>) {
         let session = cx.session(self.session);
-        if let Some(on) = session.outlet().filter(|_| session.kept().is_none() && self.overflows())
-        {
-            let why = "it is too slow: its queue is past `qos.queue-length` or `qos.queue-size`";
+        // What its publishers had under way when they were first held may well overfill it.
+        let is_excused = self.pacing.may_set_pace(cx.now()) && !self.has_reached(HARD_LIMIT);
+        let must_go = session.kept().is_none() && self.overflows() && !is_excused;
+        if let Some(on) = session.outlet().filter(|_| must_go) {
+            let why = "it is too slow: its queue is full; see `qos.queue-size`, `qos.queue-length` \
+                       and `limits.memory`";
             cx.close(on, Refusal::new(Cause::Limit, why));
         }
     }

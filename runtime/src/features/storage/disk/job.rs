@@ -50,6 +50,8 @@ pub(super) struct Job {
 
 pub(super) struct StoredMessage {
     pub number: u64,
+    /// The key of its event, if other queues have that too, and else zero.
+    pub shared_as: u64,
     pub wrapping: Vec<u8>,
     pub event: Vec<u8>,
 }

@@ -7,6 +7,7 @@ mod codec;
 mod folder;
 mod job;
 mod medium;
+mod pages;
 mod reads;
 mod room;
 mod tables;
@@ -15,7 +16,6 @@ mod witness;
 mod worker;
 
 use std::path::Path;
-use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
@@ -33,8 +33,8 @@ use self::unread::Unread;
 use self::worker::Worker;
 use crate::plugin::{Env, Feature};
 use crate::storage::{
-    Batch, Change, Completion, Extent, Opened, Page, Query, QueueId, ReadId, Record, Store,
-    StoreError, TableName, Written,
+    Batch, Change, Completion, Extent, Opened, Query, QueueId, ReadId, Record, Store, StoreError,
+    TableName, Written,
 };
 use crate::types::event::SharedEvent;
 use crate::types::refusal::{Refusal, StartError};
@@ -64,6 +64,7 @@ pub struct Disk {
     job: Job,
     /// The job's events by their address, which stays theirs while they are held here.
     encoded: HashMap<usize, (SharedEvent, EventBytes)>,
+    decoder: pages::Decoder,
     batches: u64,
     unwritten: u64,
     max_unwritten: u64,
@@ -100,6 +101,7 @@ impl Disk {
             waker: Arc::default(),
             job: Job::default(),
             encoded: HashMap::default(),
+            decoder: pages::Decoder::default(),
             batches: 0,
             unwritten: 0,
             max_unwritten: MAX_UNWRITTEN,
@@ -193,23 +195,6 @@ fn count_start(database: &Database) -> Result<u64, redb::Error> {
     drop(counters);
     transaction.commit()?;
     Ok(starts)
-}
-
-fn decode(page: StoredPage) -> Option<Page> {
-    let mut publisher = Rc::default();
-    let mut event = |bytes: &[u8]| codec::decode_event(bytes, &mut publisher);
-    Some(match page {
-        StoredPage::Queue(rows, next) => {
-            let messages = rows.iter().map(|row| {
-                Some((row.number, codec::decode_message(&row.wrapping, event(&row.event)?)?))
-            });
-            Page::Queue { messages: messages.collect::<Option<_>>()?, next }
-        }
-        StoredPage::Retained(rows, next) => {
-            let events = rows.iter().map(|(version, bytes)| Some((*version, event(bytes)?)));
-            Page::Retained { events: events.collect::<Option<_>>()?, next }
-        }
-    })
 }
 
 impl Store for Disk {
@@ -308,7 +293,10 @@ impl Store for Disk {
             Report::Read(id, page) => {
                 self.unread.take(page.as_ref().map_or(0, StoredPage::size));
                 let damage = || StoreError::Failed("a stored event is damaged".to_owned());
-                Completion::Read(id, page.and_then(|page| decode(page).ok_or_else(damage)))
+                Completion::Read(
+                    id,
+                    page.and_then(|page| self.decoder.decode(page).ok_or_else(damage)),
+                )
             }
         })
     }

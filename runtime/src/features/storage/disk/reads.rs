@@ -72,7 +72,12 @@ fn queue_page(database: &Database, queue: u64, from: u64) -> Result<StoredPage, 
             _ => events.get(shared)?.ok_or_else(lost)?.value().to_vec(),
         };
         bytes += event.len();
-        messages.push(StoredMessage { number, wrapping: wrapping.to_vec(), event });
+        messages.push(StoredMessage {
+            number,
+            shared_as: shared,
+            wrapping: wrapping.to_vec(),
+            event,
+        });
     }
     Ok(StoredPage::Queue(messages, None))
 }

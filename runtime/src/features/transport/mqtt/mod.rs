@@ -130,7 +130,9 @@ impl Mqtt {
         self.clients = self.clients + is_client(phase) - is_client(link.phase);
         if matches!(phase, Phase::Lingering | Phase::Closed) {
             link.unread = Vec::new();
-            link.rare.iter_mut().for_each(|rare| rare.unfinished = None);
+            if let Some(rare) = &mut link.rare {
+                (rare.unfinished, rare.aliases, rare.codes) = (None, Vec::new(), Vec::new());
+            }
             if link.phase == Phase::Connecting {
                 link.take_will();
             }

@@ -22,6 +22,8 @@ pub(super) const LARGE_PACKET: usize = 32 << 10;
 const MAX_UNWRITTEN: usize = 16 << 20;
 /// A payload of this size is worth a system call of its own, if that saves a copy.
 pub(super) const LARGE_PAYLOAD: usize = 8 << 10;
+/// From this size on, the payload of an event that is queued or retained is written from there.
+const NEVER_COPIED: usize = 32 << 10;
 /// Large payloads are copied while less than this waits, for the turn and their connection together.
 const MAX_COPIED: usize = 1 << 20;
 /// A connection that has this many bytes of its own sets them aside, to share what follows.
@@ -98,12 +100,15 @@ impl Outgoing {
         self.appended > self.max_unwritten
     }
 
-    /// Whether so much has been copied that the next delivery needs more care.
+    /// Whether a copy of the delivery is needless, or would be one too many.
     #[inline(always)]
     pub fn is_costly(&self, outbox: &Outbox, delivery: &Delivery<'_>) -> bool {
+        let size = delivery.event.payload().len();
+        if size < LARGE_PAYLOAD {
+            return self.appended > 2 * self.allowance;
+        }
         self.appended + outbox.len() >= MAX_COPIED
-            && (delivery.event.payload().len() >= LARGE_PAYLOAD
-                || self.appended > 2 * self.allowance)
+            || size >= NEVER_COPIED && delivery.event.is_shared()
     }
 
     /// Whether `size` more bytes may be copied. Nothing is written in the middle of a request, so
