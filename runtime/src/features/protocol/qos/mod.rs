@@ -253,7 +253,9 @@ impl QosHandler for Qos {
 
     #[inline]
     fn pump(&mut self, receiver: SessionId, out: &mut impl Transport, cx: &mut Context<'_>) {
-        if let Some(Some(queue)) = self.queues.get_mut(receiver.index()) {
+        if let Some(Some(queue)) = self.queues.get_mut(receiver.index())
+            && !queue.is_idle()
+        {
             queue.send(&self.settings, out, cx);
             self.tend(receiver, cx);
         }

@@ -252,6 +252,15 @@ impl Queue {
         limits.max_in_flight.min(cx.session(self.session).window().into())
     }
 
+    /// Whether [`send`](Self::send) has nothing to do, as after most acknowledgements.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.backlog.count() == 0
+            && self.in_flight.next_repeat(usize::MAX).is_none()
+            && matches!(self.reply, WaitingReply::None)
+            && !self.pacing.is_behind()
+    }
+
     /// Sends what the connection has room for: first whatever an earlier one left unacknowledged.
     #[inline]
     pub fn send(&mut self, limits: &Settings, out: &mut impl Transport, cx: &mut Context<'_>) {
