@@ -12,7 +12,7 @@ use super::Context;
 const LENGTH: Duration = Duration::from_millis(10);
 /// Once a turn has lasted this long, many connections are busy, and each gets a tenth of that.
 const LONG_TURN: Duration = Duration::from_millis(20);
-/// The clock is read after the first steps of a slice, and then once in this many.
+/// The clock is read once in this many steps.
 const STEPS_PER_READING: usize = 64;
 
 /// What slices are timed by. A kernel without one does all work at once.
@@ -40,7 +40,7 @@ impl Slice {
         let Some(now) = self.stopwatch.map(|read| read()) else { return };
         let is_long = now > *self.turn_began.get_or_insert(now) + LONG_TURN;
         self.ends = Some(now + if is_long { LENGTH / 10 } else { LENGTH });
-        self.next_reading.set(0);
+        self.next_reading.set(STEPS_PER_READING);
         self.steps.set(0);
     }
 
@@ -53,8 +53,7 @@ impl Slice {
     fn has_ended(&self) -> bool {
         let has_ended = self.stopwatch.zip(self.ends).is_some_and(|(now, end)| now() >= end);
         if !has_ended {
-            let steps = self.steps.get();
-            self.next_reading.set(steps + steps.min(STEPS_PER_READING));
+            self.next_reading.set(self.steps.get().wrapping_add(STEPS_PER_READING));
         }
         has_ended
     }
