@@ -15,7 +15,7 @@ pub enum Pace {
     Immediate,
     /// Events are [offered](Policies::offer) to the policy, which [releases](Context::release) them.
     Managed,
-    /// The subscription belongs to a [mailbox](Mailboxes), whose policy is offered the events.
+    /// The subscription belongs to a mailbox, whose policy is offered the events.
     Kept,
 }
 
