@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Mqtt, Settings};
 use crate::chain;
+use crate::features::push::Push;
 use crate::features::topic::Topic;
 use crate::kernel::{Has, Kernel, Parts, Product};
 use crate::plugin::{Authenticator, Core, Env, Feature, Policies, Service, Transport, unfilled};
@@ -14,6 +15,7 @@ use crate::types::time::Time;
 pub struct Broker {
     mqtt: Mqtt,
     topic: Topic,
+    push: Push,
     authenticators: Vec<Box<dyn Authenticator>>,
 }
 
@@ -25,7 +27,7 @@ impl Product for Broker {
 
     fn delivery(&mut self) -> Parts<'_, Self, impl Transport, impl Policies> {
         let (transports, qos_handler, groups) = (chain![self.mqtt], unfilled(), unfilled());
-        Parts { transports, policies: (), qos_handler, groups, boundaries: None }
+        Parts { transports, policies: chain![self.push], qos_handler, groups, boundaries: None }
     }
 
     fn cores(&mut self) -> impl Core {
@@ -51,7 +53,15 @@ impl Has<Mqtt> for Broker {
 pub fn start(
     authenticators: impl FnOnce(&mut Env) -> Vec<Box<dyn Authenticator>>,
 ) -> Kernel<Broker> {
-    let settings = Settings {
+    start_with(|_| {}, authenticators)
+}
+
+/// The same with other settings.
+pub fn start_with(
+    change: impl FnOnce(&mut Settings),
+    authenticators: impl FnOnce(&mut Env) -> Vec<Box<dyn Authenticator>>,
+) -> Kernel<Broker> {
+    let mut settings = Settings {
         listen: Vec::new(),
         max_connections: 1,
         max_packet_size: 1024,
@@ -59,12 +69,14 @@ pub fn start(
         send_buffer: 1024,
         topic_aliases: 0,
     };
+    change(&mut settings);
     let mut env = Env::new(&Broker::REGISTRY);
     let broker = Broker {
         mqtt: Mqtt::new(&settings, &mut env).unwrap(),
         topic: Topic::default(),
+        push: Push,
         authenticators: authenticators(&mut env),
     };
-    let limits = Limits { memory: 0, subscriptions: 1, subscriptions_per_client: 1 };
+    let limits = Limits { memory: 0, subscriptions: 100, subscriptions_per_client: 1 };
     Kernel::new(broker, env, limits, Time::from_millis(1))
 }

@@ -4,6 +4,7 @@
 #[cfg(feature = "mqtt")]
 pub(super) mod listeners;
 mod pacing;
+mod postponed;
 mod ready;
 mod socket;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use self::pacing::Pacing;
+use self::postponed::{Postponed, SMALL_READ, SMALL_WRITE};
 use self::ready::Ready;
 use self::socket::Socket;
 use super::link::Phase;
@@ -89,6 +91,7 @@ pub struct Sockets<L: Listen> {
     turn: u32,
     /// The bytes read in this turn.
     taken: usize,
+    postponed: Postponed,
     pacing: Pacing,
     /// It stands last, so that what its layers run on outlives the sockets.
     listeners: L,
@@ -106,6 +109,7 @@ impl<L: Listen> Sockets<L> {
             buffer: vec![0; READ_SIZE].into(),
             turn: 0,
             taken: 0,
+            postponed: Postponed::default(),
             pacing: Pacing::new(Instant::now()),
         }
     }
@@ -153,6 +157,7 @@ impl<L: Listen> Sockets<L> {
 
     fn read<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, buffer: &mut [u8]) {
         let turn = self.turn;
+        let buffer = if self.postponed.limits_input() { &mut buffer[..SMALL_READ] } else { buffer };
         let Some(socket) = self.socket(on) else { return };
         if mem::replace(&mut socket.last_read_in, turn) == turn {
             return;
@@ -218,12 +223,16 @@ impl<L: Listen> Sockets<L> {
             if kernel.feature::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
                 self.write_stirred(kernel, false);
             }
+            if self.postponed.limits_input() && input.bytes.len() > SMALL_READ {
+                self.hold_input(kernel, on);
+            }
         }
         self.feed(kernel, on, &input.bytes[taken..]);
     }
 
     /// Without bytes, this still goes on with what the last time slice has left.
     fn feed<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
+        let is_large = input.len() > SMALL_READ;
         loop {
             input = &input[super::receive(kernel, on, input)..];
             let mqtt = kernel.feature::<Mqtt>();
@@ -233,6 +242,9 @@ impl<L: Listen> Sockets<L> {
             }
             if mqtt.outgoing.appended >= WRITE_EARLY_AT {
                 self.write_stirred(kernel, false);
+                if is_large && self.postponed.limits_input() {
+                    self.hold_input(kernel, on);
+                }
             }
             if input.is_empty() {
                 return;
@@ -240,56 +252,84 @@ impl<L: Listen> Sockets<L> {
         }
     }
 
-    /// Writes to each socket that has new output. Only at the `end_of_turn` does it see to their
-    /// other interests, since no socket may be closed or fed while its input is being taken.
+    /// Has a publisher wait for the output that it has caused, and then come after the others.
+    #[cold]
+    fn hold_input<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
+        let (now, mqtt) = (kernel.now(), kernel.feature::<Mqtt>());
+        mqtt.yield_turn(on, now);
+        if let Some(socket) = self.socket(on) {
+            socket.is_waiting |= mqtt.interest(on) == SocketInterest::Wait;
+        }
+    }
+
+    /// Writes to each socket that has new output, or postpones that.
     fn write_stirred<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
         let outgoing = &mut kernel.feature::<Mqtt>().outgoing;
         outgoing.appended = 0;
         let mut stirred = mem::replace(&mut outgoing.stirred, mem::take(&mut self.spare_lists[0]));
         for on in stirred.drain(..) {
-            let Some(socket) = self.socket(on) else {
-                // Unless it is gone, it is another driver's to see to.
-                let mqtt = kernel.feature::<Mqtt>();
-                if mqtt.links.get(on).is_some() {
-                    mqtt.outgoing.stirred.push(on);
+            let (mqtt, has_budget) = (kernel.feature::<Mqtt>(), self.postponed.has_budget());
+            match self.socket(on) {
+                Some(socket) if socket.is_postponed => {}
+                Some(socket) if !has_budget && mqtt.links[on].outbox.len() >= SMALL_WRITE => {
+                    socket.is_postponed = true;
+                    self.postponed.push(on);
                 }
-                continue;
-            };
-            socket.write(kernel, on);
-            let mqtt = kernel.feature::<Mqtt>();
-            match mqtt.interest(on) {
-                SocketInterest::Read if !socket.is_waiting => {}
-                SocketInterest::Wait => {}
-                _ if !end_of_turn => mqtt.outgoing.stirred.push(on),
-                SocketInterest::Close => {
-                    if L::Stream::IS_LAYERED {
-                        // Its goodbye goes out if there is room. Nothing waits for it.
-                        socket.shut();
-                    }
-                    self.sockets[on.index()] = None;
-                    super::forget(kernel, on);
-                }
-                interest @ (SocketInterest::Read | SocketInterest::Finish) => {
-                    if interest == SocketInterest::Finish && mqtt.output(on).is_empty() {
-                        socket.shut();
-                    }
-                    if mem::take(&mut socket.is_waiting) {
-                        self.readable.push_back(on);
-                        let held = mqtt.take_held_input(on);
-                        kernel.begin_slice();
-                        self.feed(kernel, on, &held);
-                    }
-                }
+                Some(_) => self.write(kernel, on, end_of_turn),
+                // It is another driver's to see to.
+                None if mqtt.links.get(on).is_some() => mqtt.outgoing.stirred.push(on),
+                None => {}
             }
         }
         self.spare_lists[0] = stirred;
+        if end_of_turn {
+            self.postponed.written = 0;
+            while let Some(on) = self.postponed.pop() {
+                self.write(kernel, on, true);
+            }
+        }
         super::end_writing(kernel);
+    }
+
+    /// Writes to one socket. Only at the `end_of_turn` does it see to its other interests, since no
+    /// socket may be closed or fed while its input is being taken.
+    fn write<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, end_of_turn: bool) {
+        let Some(Some(socket)) = self.sockets.get_mut(on.index()) else { return };
+        socket.is_postponed = false;
+        self.postponed.written += socket.write(kernel, on);
+        let mqtt = kernel.feature::<Mqtt>();
+        let must_hold = || !self.postponed.is_full_turn && mqtt.links[on].unread.len() > SMALL_READ;
+        match mqtt.interest(on) {
+            SocketInterest::Read if !socket.is_waiting => {}
+            SocketInterest::Wait => {}
+            _ if !end_of_turn || must_hold() => mqtt.outgoing.stirred.push(on),
+            SocketInterest::Close => {
+                if L::Stream::IS_LAYERED {
+                    // Its goodbye goes out if there is room. Nothing waits for it.
+                    socket.shut();
+                }
+                self.sockets[on.index()] = None;
+                super::forget(kernel, on);
+            }
+            interest @ (SocketInterest::Read | SocketInterest::Finish) => {
+                if interest == SocketInterest::Finish && mqtt.output(on).is_empty() {
+                    socket.shut();
+                }
+                if mem::take(&mut socket.is_waiting) {
+                    self.readable.push_back(on);
+                    let held = mqtt.take_held_input(on);
+                    kernel.begin_slice();
+                    self.feed(kernel, on, &held);
+                }
+            }
+        }
     }
 }
 
 impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
         self.turn = self.turn.wrapping_add(1);
+        self.postponed.begin_turn();
         for accepted in 1.. {
             let Some((stream, peer)) = self.listeners.accept(task, kernel.now()) else { break };
             self.add(kernel, stream, peer);
@@ -322,8 +362,9 @@ impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
 
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> host::Work {
         self.write_stirred(kernel, true);
-        let is_idle =
-            self.readable.is_empty() && kernel.feature::<Mqtt>().outgoing.stirred.is_empty();
+        let is_idle = self.readable.is_empty()
+            && self.postponed.is_empty()
+            && kernel.feature::<Mqtt>().outgoing.stirred.is_empty();
         let pause = self.pacing.after_turn(Instant::now(), mem::take(&mut self.taken));
         if let Some(pause) = pause.filter(|_| is_idle) {
             // Tokio's timers are no finer than a millisecond.

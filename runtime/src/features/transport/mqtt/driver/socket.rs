@@ -18,6 +18,8 @@ pub(super) struct Socket<S> {
     pub is_waiting: bool,
     /// Whether the system has ever reported it ready, as it does for the first byte.
     pub was_woken: bool,
+    /// Whether its output waits for a later turn.
+    pub is_postponed: bool,
     /// Whether nothing more can be written. There may still be input.
     is_shut: bool,
 }
@@ -31,6 +33,7 @@ impl<S: Stream> Socket<S> {
             accepted,
             is_waiting: false,
             was_woken: false,
+            is_postponed: false,
             is_shut: false,
         }
     }
@@ -40,16 +43,16 @@ impl<S: Stream> Socket<S> {
         self.stream.holds_output() && !self.is_shut
     }
 
-    /// Writes what there is now, until the socket is full.
-    pub fn write<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
+    /// Writes what there is now, until the socket is full, and says how much that was.
+    pub fn write<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) -> usize {
         let task = &mut task::Context::from_waker(&self.waker);
         let link = &kernel.feature::<Mqtt>().links[on];
         // Writing makes room for more, which waits for the next turn.
-        let mut left = link.outbox.len();
-        if left == 0 && link.awaits_room {
+        let (waiting, mut total) = (link.outbox.len(), 0);
+        if waiting == 0 && link.awaits_room {
             written(kernel, on, 0);
         }
-        while left > 0 {
+        while total < waiting {
             let output = kernel.feature::<Mqtt>().output(on);
             let mut rest = output;
             while !rest.is_empty() && !self.is_shut {
@@ -65,15 +68,16 @@ impl<S: Stream> Socket<S> {
             if count > 0 {
                 written(kernel, on, count);
             }
+            total += count;
             if is_full || count == 0 {
-                return;
+                return total;
             }
-            left = left.saturating_sub(count);
         }
         if self.holds_output() {
             let flushed = Pin::new(&mut self.stream).poll_flush(task);
             self.is_shut = matches!(flushed, Poll::Ready(Err(_)));
         }
+        total
     }
 
     /// Ends its output. A stream that must wait for room [holds output](Self::holds_output), and
