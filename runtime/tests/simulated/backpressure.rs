@@ -8,6 +8,7 @@ use brokersmith_runtime::wiring::settings::Overflow;
 
 use crate::packets::*;
 use crate::sim::*;
+use crate::slow_store::SlowStore;
 
 fn publish_each(sim: &mut Sim, on: ConnectionId, numbers: impl Iterator<Item = u16>) {
     numbers.for_each(|number| sim.send(on, message("t", number).qos(1, number)));
@@ -105,6 +106,24 @@ fn a_subscriber_that_falls_asleep_is_not_waited_for() {
     assert_eq!(sim.take(asleep), ["t 1"]);
     sim.pass(millis(1));
     assert_eq!(sim.take(asleep), ["disconnect QuotaExceeded"]);
+}
+
+#[test]
+fn a_burst_of_large_events_waits_for_a_first_acknowledgement_that_is_slow_to_come() {
+    let mut sim = Sim::with(|settings| settings.qos.queue_size = 100_000);
+    let subscriber = one_at_a_time(&mut sim, "c");
+    let publisher = sim.connect(client("publisher"));
+    let (mut sent, mut window) = (0, 5);
+    for _ in 0..9 {
+        for _ in 0..window {
+            sent += 1;
+            sim.send(publisher, message("t", "x".repeat(10_000)).qos(1, sent));
+        }
+        sim.pass(millis(100));
+        window = sim.take(publisher).len();
+    }
+    assert_eq!(sim.consume(subscriber).len(), usize::from(sent));
+    assert_eq!(sim.interest(subscriber), SocketInterest::Read);
 }
 
 #[test]
@@ -270,4 +289,21 @@ fn a_long_group_name_counts_against_its_queue() {
     publish_each(&mut sim, publisher, 1..=9);
     let back = sim.knock(lasting("c"));
     assert_eq!(sim.consume(back)[1..], events(8..=9));
+}
+
+#[test]
+fn a_publisher_that_outruns_the_store_is_paused_and_no_other() {
+    let mut sim = Sim::new();
+    let [publisher, bystander] = ["publisher", "bystander"].map(|name| sim.connect(client(name)));
+    sim.store.delay();
+    for number in 0..=SlowStore::BEHIND {
+        assert_eq!(sim.interest(publisher), SocketInterest::Read);
+        sim.send(publisher, message("t", number).retained());
+    }
+    sim.send(bystander, message("t", "not stored"));
+    assert_eq!(sim.interest(publisher), SocketInterest::Wait);
+    assert_eq!(sim.interest(bystander), SocketInterest::Read);
+    sim.finish_all();
+    sim.pass(millis(1));
+    assert_eq!(sim.interest(publisher), SocketInterest::Read);
 }

@@ -25,6 +25,9 @@ enum Job {
 }
 
 impl SlowStore {
+    /// It is behind when more jobs than this wait.
+    pub const BEHIND: usize = 5000;
+
     pub fn new(max_size: u64) -> Self {
         let contents = crate::product::make_alone(&memory::Settings { max_size });
         let (waiting, finished) = Default::default();
@@ -69,6 +72,10 @@ impl Store for SlowStore {
 
     fn check_room(&self) -> Result<(), Refusal> {
         self.0.borrow().contents.check_room()
+    }
+
+    fn is_behind(&self) -> bool {
+        self.0.borrow().waiting.len() > Self::BEHIND
     }
 
     fn write(&mut self, change: Change) -> Written {

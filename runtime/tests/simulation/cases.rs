@@ -35,25 +35,32 @@ impl Case {
         Self { broker, network, pipe }
     }
 
-    /// Sends `packets`, and gives the payloads that then come. Without a `disk`, nothing is synced.
-    fn exchange(&mut self, packets: &[Packet], disk: Option<&Disk>) -> Vec<String> {
-        packets.iter().for_each(|packet| self.pipe.send(&packet.encode(V5)));
+    /// Without a `disk`, nothing is synced.
+    fn run(&mut self, disk: Option<&Disk>) {
         for _ in 0..TURNS {
             self.network.pass(LONGEST_DELAY);
             self.broker.turn(NOW);
             disk.map(Disk::work);
         }
+    }
+
+    /// Sends `packets`, and gives the payloads that then come.
+    fn exchange(&mut self, packets: &[Packet], disk: Option<&Disk>) -> Vec<String> {
+        packets.iter().for_each(|packet| self.pipe.send(&packet.encode(V5)));
+        self.run(disk);
         let mut input: BytesMut = self.pipe.receive(true).expect("the connection stands");
         let text = |packet| if let Packet::Publish(it) = packet { Some(it.text()) } else { None };
         std::iter::from_fn(|| decode(V5, &mut input)).filter_map(text).collect()
     }
 }
 
+fn value(text: &str, qos: u8) -> Packet {
+    Packet::Publish(Message::new("t", text).retained().qos(qos).id(qos.into()))
+}
+
 #[test]
 fn a_queued_value_at_qos_0_does_not_come_again_after_a_crash() {
     let disk = Disk::new(256);
-    let value =
-        |text, qos| Packet::Publish(Message::new("t", text).retained().qos(qos).id(qos.into()));
     let acknowledgement = [Packet::PubAck(Ack::ok(1))];
 
     let mut case = Case::start(&disk);
@@ -65,4 +72,19 @@ fn a_queued_value_at_qos_0_does_not_come_again_after_a_crash() {
     let mut case = Case::start(&disk);
     assert_eq!(case.exchange(&[], Some(&disk)), ["old"]);
     assert_eq!(case.exchange(&acknowledgement, Some(&disk)), [""; 0]);
+}
+
+#[test]
+fn a_queued_value_at_qos_0_that_was_never_sent_outlasts_a_crash() {
+    let disk = Disk::new(256);
+    let mut case = Case::start(&disk);
+    case.exchange(&[Packet::Subscribe(9, Subscribe::to("t", 1).retain_handling(2))], Some(&disk));
+    assert_eq!(case.exchange(&[value("old", 1), value("new", 0)], Some(&disk)), ["old"]);
+    case.pipe.send(b"\xE0\0");
+    case.run(Some(&disk));
+    disk.lose_power();
+
+    let mut case = Case::start(&disk);
+    assert_eq!(case.exchange(&[], Some(&disk)), ["old"]);
+    assert_eq!(case.exchange(&[Packet::PubAck(Ack::ok(1))], Some(&disk)), ["new"]);
 }

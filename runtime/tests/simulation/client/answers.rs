@@ -106,7 +106,7 @@ impl Client {
             around.model.deliver(self.index, false, message);
         } else {
             assert!(
-                around.model.may_be_repeat(message),
+                message.dup,
                 "c{} has yet to release the identifier of {message:?}",
                 self.index
             );

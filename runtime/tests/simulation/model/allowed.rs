@@ -18,7 +18,7 @@ impl Model {
             number: message.number,
             qos: if is_mailbox { message.qos } else { got.qos },
             is_replay: got.retain,
-            is_repeat: got.qos == 1 && self.may_be_repeat(got),
+            is_repeat: got.qos == 1 && got.dup,
             step: journal::step(),
         };
         let receiver = &self.receivers[self.position(client, is_mailbox)];
@@ -28,12 +28,6 @@ impl Model {
         journal::reach(if message.is_will { Feat::Will } else { Feat::Delivery });
         self.messages[delivery.number].has_come = true;
         self.receiver(client, is_mailbox).deliveries.push(delivery);
-    }
-
-    /// Whether a client may have had this delivery. A crash can take acknowledgements with it, and
-    /// then more come again than the first few, which have DUP set.
-    pub fn may_be_repeat(&self, got: &brokersmith_tests::Message) -> bool {
-        got.dup || self.round.has_crashed
     }
 
     fn judge(&self, to: &Receiver, message: &Message, delivery: Delivery) -> Result<(), &str> {

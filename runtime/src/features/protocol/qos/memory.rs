@@ -16,8 +16,7 @@ impl Qos {
             let session = SessionId::from_index(index);
             let (connection, is_stored) =
                 (cx.session(session).connection(), queue.backlog.queue().is_some());
-            if may_page_out && is_stored && connection.is_none() {
-                queue.page_out();
+            if may_page_out && is_stored && connection.is_none() && queue.page_out() {
                 paged_out.push(session);
             }
             // A store in memory has counted its events.

@@ -99,6 +99,9 @@ impl Qos {
     /// Notes that a receiver of the publish that is being served is behind.
     fn note_behind(&mut self, receiver: SessionId, now: Time) {
         let Some(queue) = &mut self.queues[receiver.index()] else { return };
+        if queue.is_near_overflow() {
+            queue.pacing.be_patient();
+        }
         if queue.pacing.fall_behind(now) {
             self.timers.set(receiver.index(), queue.deadline(&self.settings));
         }

@@ -43,6 +43,11 @@ impl Pacing {
         }
     }
 
+    /// Waits as long as can be. Large events fill a queue before a first acknowledgement can come.
+    pub fn be_patient(&mut self) {
+        self.usual_silence = self.usual_silence.max(MOST_PATIENCE / 3);
+    }
+
     fn patience_ends(&self) -> Time {
         self.last_progress + (3 * self.usual_silence).clamp(LEAST_PATIENCE, MOST_PATIENCE)
     }

@@ -45,8 +45,6 @@ pub(super) struct Queue {
     pub has_shared: bool,
     /// Queued messages with a lower number may have been sent, before a restart too.
     pub sent_below: u64,
-    /// Those with a lower number are from before a restart.
-    pub recovered_below: u64,
 }
 
 /// A reply at QoS 1 that has found the window full. It comes before any queued message.
@@ -78,7 +76,6 @@ impl Queue {
             retry_at: None,
             has_shared: false,
             sent_below: 0,
-            recovered_below: 0,
         }
     }
 
@@ -176,6 +173,11 @@ impl Queue {
         }
     }
 
+    /// Whether it has half the bytes for which its subscriber would be disconnected, and lose them.
+    pub fn is_near_overflow(&self) -> bool {
+        self.backlog.queue().is_none() && self.backlog.length().bytes >= 2 * self.window_size
+    }
+
     /// Whether its subscriber is connected, and far behind.
     #[inline]
     pub fn is_behind(&self, cx: &Context<'_>) -> bool {
@@ -204,10 +206,15 @@ impl Queue {
             as u64
     }
 
-    /// Forgets the events at hand of an absent client, to read them again as after a restart.
-    pub fn page_out(&mut self) {
-        let (sent, first) = self.in_flight.forget_sent();
-        self.backlog.page_out(sent, first);
+    /// Forgets the events at hand of an absent client, to read them again as after a restart. It
+    /// says whether there were any.
+    pub fn page_out(&mut self) -> bool {
+        let has_any = !self.in_flight.is_empty() || self.backlog.first().is_some();
+        if has_any {
+            let (sent, first) = self.in_flight.forget_sent();
+            self.backlog.page_out(sent, first);
+        }
+        has_any
     }
 
     /// Drops what has expired at the front, and what an absent client's queue has no room for.
@@ -299,8 +306,8 @@ impl Queue {
                 continue;
             }
             // It may have gone out before its removal was stored, and must not come twice.
-            if queued.qos == QoS::AtMostOnce && number < self.recovered_below {
-                self.drop_first("it came at QoS 0 before a restart", cx);
+            if queued.qos == QoS::AtMostOnce && number < self.sent_below {
+                self.drop_first("it came at QoS 0, and may have been sent before a crash", cx);
                 continue;
             }
             let id = (queued.qos > QoS::AtMostOnce).then(|| self.in_flight.id_for(number));

@@ -27,12 +27,7 @@ impl Qos {
             let extent = cx.recover_queue(stored_as);
             let backlog = Backlog::recovered(stored_as, extent);
             let mut queue = Queue::new(session, backlog, &self.settings, cx);
-            // A queue that was being sent had no more than a window of its queued messages under way.
-            let under_way = extent.next_number.saturating_sub(extent.count)
-                + self.settings.max_in_flight as u64;
-            queue.sent_below =
-                if sent_below == u64::MAX { under_way } else { sent_below }.min(extent.next_number);
-            queue.recovered_below = extent.next_number;
+            queue.sent_below = sent_below.min(extent.next_number);
             (queue.in_flight, queue.has_shared) =
                 (InFlight::recovered(&released, substitutes), true);
             queue.warn_if_filling(cx);
