@@ -25,21 +25,35 @@ fn footprint(size: usize) -> isize {
     ((size + 23) & !15).cast_signed()
 }
 
-fn count(change: isize) {
+/// Adds to the thread's own count, unless that would be a batch.
+#[inline(always)]
+fn count_locally(change: isize) -> bool {
     let unreported = UNREPORTED.get().wrapping_add(change);
-    if unreported.unsigned_abs() < BATCH {
+    let is_small = unreported.unsigned_abs() < BATCH;
+    if is_small {
         UNREPORTED.set(unreported);
-    } else {
-        UNREPORTED.set(0);
-        ALLOCATED.fetch_add(unreported, Ordering::Relaxed);
     }
+    is_small
 }
 
-fn counted(block: *mut u8, change: isize) -> *mut u8 {
-    if !block.is_null() {
-        count(change);
+#[cold]
+fn report(change: isize) {
+    ALLOCATED.fetch_add(UNREPORTED.take().wrapping_add(change), Ordering::Relaxed);
+}
+
+/// Counts what `allocate` takes. A small change is counted first, which saves a stack frame. Only
+/// large allocations fail without ending the process, and they are counted once they have succeeded.
+#[inline(always)]
+fn counted(change: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+    #[cold]
+    #[inline(never)]
+    fn reported(change: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+        let block = allocate();
+        report(if block.is_null() { 0 } else { change });
+        block
     }
-    block
+
+    if count_locally(change) { allocate() } else { reported(change, allocate) }
 }
 
 // SAFETY: each call goes to `System` with its arguments unchanged, so the caller's promises are the
@@ -47,23 +61,26 @@ fn counted(block: *mut u8, change: isize) -> *mut u8 {
 unsafe impl GlobalAlloc for Allocator {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        counted(unsafe { System.alloc(layout) }, footprint(layout.size()))
+        counted(footprint(layout.size()), move || unsafe { System.alloc(layout) })
     }
 
     #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        counted(unsafe { System.alloc_zeroed(layout) }, footprint(layout.size()))
+        counted(footprint(layout.size()), move || unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let change = footprint(size).wrapping_sub(footprint(layout.size()));
-        counted(unsafe { System.realloc(block, layout, size) }, change)
+        counted(change, move || unsafe { System.realloc(block, layout, size) })
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        count(footprint(layout.size()).wrapping_neg());
+        let change = footprint(layout.size()).wrapping_neg();
+        if !count_locally(change) {
+            report(change);
+        }
         unsafe { System.dealloc(block, layout) }
     }
 }
