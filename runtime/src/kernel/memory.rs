@@ -20,12 +20,15 @@ const COUNT_EVERY: Duration = Duration::from_millis(100);
 const LEAST_HOLDING: u64 = 2 << 10;
 /// Nobody is disconnected for fewer bytes of subscriptions, to make room for those of others.
 const LEAST_SUBSCRIPTIONS: u64 = 16 << 10;
+/// While state is being refused, the log names its largest holders this often.
+const NAME_HOLDERS_EVERY: Duration = Duration::from_secs(60);
 
 /// When holders were last counted.
 #[derive(Default)]
 pub(super) struct LastCount {
     in_use: u64,
     stale_at: Time,
+    name_holders_at: Time,
 }
 
 impl<P: Product> Kernel<P> {
@@ -85,10 +88,35 @@ impl<P: Product> Kernel<P> {
         {
             self.count_memory();
             let pause = COUNT_EVERY + Duration::from_millis(self.cx.sessions.len() as u64 / 100);
-            self.last_count =
-                LastCount { in_use: self.cx.memory.in_use(), stale_at: self.cx.now + pause };
+            self.last_count.in_use = self.cx.memory.in_use();
+            self.last_count.stale_at = self.cx.now + pause;
             self.make_room();
+            if self.last_count.name_holders_at <= self.cx.now && self.cx.check_memory(0).is_err() {
+                self.last_count.name_holders_at = self.cx.now + NAME_HOLDERS_EVERY;
+                self.name_holders();
+            }
         }
+    }
+
+    /// Tells the operator which persistent sessions to end, since the broker ends none by itself.
+    #[cold]
+    fn name_holders(&self) {
+        let kept = || self.cx.sessions.iter().map(|(_, it)| it).filter(|it| it.kept.is_some());
+        let Some(largest) = kept().max_by_key(|it| it.subscription_bytes) else { return };
+        let user = largest.identity().user();
+        let (count, bytes) = kept()
+            .filter(|it| it.identity().user() == user)
+            .fold((0, 0), |(count, bytes), it| (count + 1, bytes + it.subscription_bytes));
+        log::warn!(
+            "new persistent sessions and subscriptions are refused, for `limits.memory`. Client \
+             {:?} has the most, with {} KiB of subscriptions. Its user {:?} has {count} of the {} \
+             persistent sessions, with {} KiB",
+            largest.name(),
+            largest.subscription_bytes >> 10,
+            user.unwrap_or_default(),
+            kept().count(),
+            bytes >> 10,
+        );
     }
 
     /// Disconnects those who hold most, if too much is in use, or if there is too much state and a

@@ -5,6 +5,9 @@ use super::{Decoded, Version, Violation, code};
 pub use crate::mqtt_codec::numbers::id::*;
 use crate::types::topics;
 
+/// Properties are checked in one piece, and a packet could otherwise hold millions.
+const LONGEST_FROM_CLIENT: u32 = 1 << 20;
+
 /// A set of property identifiers. Every set holds [`USER_PROPERTY`], as every packet may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allowed(u64);
@@ -70,6 +73,10 @@ impl<'a> Block<'a> {
     #[inline(always)]
     pub fn take(packet: &mut Reader<'a>, version: Version, allowed: Allowed) -> Decoded<Self> {
         let length = if version == Version::V5 { packet.varint()? } else { 0 };
+        if length > LONGEST_FROM_CLIENT && allowed != Allowed::ANY {
+            let why = "a packet has over 1 MiB of properties";
+            return Err(Violation { code: code::PACKET_TOO_LARGE, why });
+        }
         Ok(Self { rest: Reader(packet.take(length as usize)?), allowed, seen: Allowed(0) })
     }
 

@@ -183,3 +183,16 @@ fn a_faulty_auth_packet_is_refused() {
         assert_eq!(Auth::decode(body).err().map(|it| it.code), Some(code), "{fault}");
     }
 }
+
+#[test]
+fn a_client_may_send_a_mebibyte_of_properties_and_no_more() {
+    let decode = |length: [u8; 3]| {
+        let mut body = [&b"\0\x01t"[..], &length, b"\x01\0"].concat();
+        body.extend(b"\x26\0\0\0\x01v".iter().cycle().take((1 << 20) - 4));
+        body.extend(b"\x26\0\0\0\0");
+        let frame = Frame { first: 0x30, body: &body, is_padded: false };
+        Publish::decode(frame, Version::V5).map(|_| ()).map_err(|it| it.code)
+    };
+    assert_eq!(decode([0xFE, 0xFF, 0x3F]), Ok(()));
+    assert_eq!(decode([0x83, 0x80, 0x40]), Err(code::PACKET_TOO_LARGE));
+}
