@@ -118,6 +118,18 @@ impl Backlog {
         self.head.push_back((number, queued));
     }
 
+    /// The number of the next message, if that need neither wait nor be stored.
+    #[inline]
+    pub fn next_if_unneeded(&self) -> Option<u64> {
+        (self.count == 0 && self.queue.is_none()).then_some(self.next_number)
+    }
+
+    /// The next message has been sent without being added.
+    #[inline]
+    pub fn skip(&mut self) {
+        self.next_number += 1;
+    }
+
     /// The first queued message, if it is at hand.
     #[inline]
     pub fn first(&self) -> Option<(u64, &QueuedMessage)> {

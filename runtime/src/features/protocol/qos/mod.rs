@@ -219,6 +219,7 @@ impl QosHandler for Qos {
     ) {
         self.ensure_queue(to, cx);
         let Some(queue) = &mut self.queues[to.index()] else { return };
+        let Some(queued) = queue.send_at_once(queued, &self.settings, out, cx) else { return };
         let (count, size) = (queue.backlog.count(), queued.size());
         queue.push(queued, cx);
         if let Some((stored_as, batch)) = queue.backlog.queue().zip(cx.unfinished_batch())

@@ -268,6 +268,33 @@ impl Queue {
             && !self.pacing.is_behind()
     }
 
+    /// Sends a new message past the backlog, as can be done with most, or else gives it back.
+    #[inline]
+    pub fn send_at_once(
+        &mut self,
+        queued: QueuedMessage,
+        limits: &Settings,
+        out: &mut impl Transport,
+        cx: &mut Context<'_>,
+    ) -> Option<QueuedMessage> {
+        if let Some(number) = self.backlog.next_if_unneeded()
+            && let Some(on) = cx.session(self.session).outlet()
+            && queued.qos > QoS::AtMostOnce
+            && queued.event.envelope().expires.is_none()
+            && matches!(self.reply, WaitingReply::None)
+            && self.in_flight.has_room(self.window(limits, cx), self.window_size)
+            && let id = self.in_flight.id_for(number)
+            && let Attempt::Sent =
+                send_queued(out, (self.session, on), Some(id), &queued, false, cx)
+        {
+            self.backlog.skip();
+            self.sent_below = number + 1;
+            self.add_in_flight(number, id, queued, cx);
+            return None;
+        }
+        Some(queued)
+    }
+
     /// Sends what the connection has room for: first whatever an earlier one left unacknowledged.
     #[inline]
     pub fn send(&mut self, limits: &Settings, out: &mut impl Transport, cx: &mut Context<'_>) {
@@ -329,7 +356,20 @@ impl Queue {
     #[inline]
     fn mark_sent(&mut self, id: Option<PacketId>, cx: &mut Context<'_>) {
         let Some((number, queued)) = self.backlog.pop() else { return };
-        let Some(id) = id else { return self.backlog.erase(number, cx) };
+        match id {
+            Some(id) => self.add_in_flight(number, id, queued, cx),
+            None => self.backlog.erase(number, cx),
+        }
+    }
+
+    #[inline(always)]
+    fn add_in_flight(
+        &mut self,
+        number: u64,
+        id: PacketId,
+        queued: QueuedMessage,
+        cx: &mut Context<'_>,
+    ) {
         if self.in_flight.is_empty() {
             self.pacing.note_first_delivery(cx.now());
         }
