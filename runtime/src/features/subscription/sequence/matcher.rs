@@ -52,7 +52,7 @@ struct Rules {
     /// Whether the last step is `absent`, so that a match is whole only when its time is up.
     ends_in_absence: bool,
     max_partials: usize,
-    /// The most steps that one match is filed for.
+    /// The most places in which one match is filed.
     ranks: usize,
 }
 
@@ -61,10 +61,10 @@ impl Matcher {
         let Parameters { steps, within, by } = parameters;
         let mut steps = steps::bind(steps, arguments)?;
         let is_correlated = steps.iter().any(|step| step.correlation.is_some());
-        let indexed = |step: &&Step| step.correlation.as_ref().is_some_and(|it| it.is_indexed());
+        let ranks = |step: &Step| step.correlation.as_ref().map_or(0, |it| it.max_ranks());
         let stages = steps.chunk_by(|a, b| a.stage == b.stage);
         let rules = Rules {
-            ranks: stages.map(|stage| stage.iter().filter(indexed).count()).max().unwrap_or(0),
+            ranks: stages.map(|stage| stage.iter().map(ranks).sum()).max().unwrap_or(0),
             within,
             length: steps.iter().filter(|step| !step.is_absent).count(),
             ends_in_absence: steps.last().is_some_and(|step| step.is_absent),
@@ -134,7 +134,9 @@ impl Rules {
         for Partial { events, ranks, .. } in &mut concerned {
             events.push(Rc::clone(&filled));
             if self.ranks > 0 {
-                *ranks = next.clone().filter_map(|it| it.rank(events, now)).collect();
+                let mut all = Vec::with_capacity(self.ranks);
+                next.clone().for_each(|it| it.ranks(events, now, &mut all));
+                *ranks = all.into();
             }
         }
         partials.add(step.stage + 1, concerned);

@@ -13,7 +13,7 @@ use crate::types::time::Time;
 /// A match that has begun.
 pub(super) struct Partial {
     pub events: SmallVec<[Rc<Filled>; 2]>,
-    /// Where it is filed, for each step that it waits for and that has a probe.
+    /// Where it is filed, for each branch of the steps that it waits for.
     pub ranks: Box<[Rank]>,
     /// The end of its `within`.
     pub ends: Time,

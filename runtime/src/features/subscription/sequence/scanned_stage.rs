@@ -14,9 +14,11 @@ impl Probe {
         None
     }
 
-    pub fn rank(&self, _: &dyn Values) -> Option<Rank> {
-        None
+    pub fn max_ranks(&self) -> usize {
+        0
     }
+
+    pub fn ranks(&self, _: &dyn Values, _: &mut Vec<Rank>) {}
 }
 
 #[derive(Default)]

@@ -135,13 +135,16 @@ impl Correlation {
         })
     }
 
-    pub fn is_indexed(&self) -> bool {
-        self.probe.is_some()
+    /// The most places in which a partial match is filed for this step.
+    pub fn max_ranks(&self) -> usize {
+        self.probe.as_ref().map_or(0, Probe::max_ranks)
     }
 
-    /// Where a partial match with these events is filed for this step, if anywhere.
-    pub fn rank(&self, earlier: &[Rc<Filled>], now: Time) -> Option<Rank> {
-        self.probe.as_ref()?.rank(&InMatch { row: None, now, earlier, places: &self.places })
+    /// Adds where a partial match with these events is filed for this step.
+    pub fn ranks(&self, earlier: &[Rc<Filled>], now: Time, ranks: &mut Vec<Rank>) {
+        if let Some(probe) = &self.probe {
+            probe.ranks(&InMatch { row: None, now, earlier, places: &self.places }, ranks);
+        }
     }
 
     /// Removes the partial matches after whose events `item` fits.

@@ -1,6 +1,7 @@
 //! The partial matches of one key that wait for the same step.
 
 mod probe;
+mod threshold;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::mem;
@@ -76,7 +77,7 @@ impl Stage {
             work::spend(PER_TEST);
             work::ask().is_some() && fit(partial)
         };
-        let mut positions: Vec<_> = match probe.filter(|_| self.queue.len() > FEW) {
+        let positions: Vec<_> = match probe.filter(|_| self.queue.len() > FEW) {
             None => (0..self.queue.len()).filter(|at| fit(&self.queue[*at])).collect(),
             Some(probe) => {
                 let queue = &self.queue;
@@ -84,11 +85,15 @@ impl Stage {
                     &*self.index.get_or_insert_with(|| queue.iter().flat_map(entries).collect());
                 let ranges = probe.ranges(event).map(|it| (*it.start(), 0)..=(*it.end(), u64::MAX));
                 let nominees = ranges.flat_map(|range| index.range(range));
-                let positions = nominees.map(|(_, age)| position(queue, *age));
+                let mut ages = Vec::from_iter(nominees.map(|(_, age)| *age));
+                let nominations = ages.len();
+                ages.sort_unstable();
+                ages.dedup();
+                work::spend(Work::steps(nominations - ages.len()));
+                let positions = ages.into_iter().map(|age| position(queue, age));
                 positions.filter(|at| fit(&queue[*at])).collect()
             }
         };
-        positions.sort_unstable();
         let taken = self.remove(&positions);
         self.forget(&taken);
         taken
