@@ -33,6 +33,8 @@ pub struct Keeper {
     sessions: sessions::Sessions,
     retained: retained::Retained,
     space: space::Space,
+    sources: sources::Sources,
+    console: console::Console,
 }
 
 product!(impl Keeper {
@@ -48,10 +50,11 @@ product!(impl Keeper {
     cores: [content],
     selector: content,
     mailboxes: pull,
-    validators: [retained],
+    input_filters: [sources],
+    validators: [retained, sources],
     replays: [retained],
-    services: [mqtt, content, pull, conflate, priority, qos, sessions, retained, space],
-    commands: [pull, space],
+    services: [mqtt, content, pull, conflate, priority, qos, sessions, retained, space, sources, console],
+    commands: [pull, space, sources, console],
 });
 
 pub struct Rig {
@@ -78,6 +81,8 @@ impl Rig {
             sessions: make(&sessions::Settings::default(), &mut env),
             retained: make(&(), &mut env),
             space: make(&space::Settings::default(), &mut env),
+            sources: make(&sources::Settings::default(), &mut env),
+            console: make(&(), &mut env),
         };
         let now = Time::from_millis(1_700_000_000_000);
         let mut kernel = Kernel::new(product, env, Default::default(), now);

@@ -146,3 +146,97 @@ fn events_that_wait_for_room_leave_in_turns() {
     assert!(rig.finish() > 1);
     assert!(rig.replies(back).into_iter().eq((0..2000).rev().map(|n| json!({"n": n}))));
 }
+
+/// A space with the tuples 0 to 999, and a transaction that has taken those and written 1000 to 1999.
+fn in_transaction() -> (Rig, ConnectionId, Value) {
+    let (mut rig, hog) = filled(1000, write);
+    let id = rig.ask(hog, "space.begin", json!({"timeout": "1m"}))["transaction"].clone();
+    for n in 0..1000 {
+        rig.ask(hog, "space.take", json!({"topic": format!("t/{n}"), "transaction": id}));
+        let tuple = json!({"topic": "t/new", "data": {"n": n + 1000}, "transaction": id});
+        assert_eq!(rig.ask(hog, "space.write", tuple), json!({}));
+    }
+    (rig, hog, id)
+}
+
+#[test]
+fn a_large_transaction_ends_in_turns_and_nobody_sees_a_part_of_it() {
+    for end in ["commit", "rollback", "leave", "time"] {
+        let (mut rig, hog, id) = in_transaction();
+        let [reader, listener] = ["reader", "listener"].map(|it| rig.connect(client(it)));
+        rig.subscribe(listener, "t/new");
+        match end {
+            "leave" => rig.leave(hog),
+            "time" => rig.pass(Duration::from_secs(60)),
+            _ => rig.run(hog, &format!("space.{end}"), json!({"transaction": id})),
+        }
+        rig.run(reader, "space.contents", json!({"topic": "t/+", "max": 1000}));
+        assert!(rig.finish() > 10, "{end}");
+        let page = rig.replies(reader).remove(0);
+        let found = page["events"].as_array().unwrap().iter().map(|it| it["data"].clone());
+        let expected = if end == "commit" { 1000..2000 } else { 0..1000 };
+        let expected = Vec::from_iter(expected.map(|n| json!({"n": n})));
+        assert_eq!(Vec::from_iter(found), expected, "{end}");
+        assert_eq!(rig.replies(listener), if end == "commit" { expected } else { vec![] }, "{end}");
+    }
+}
+
+fn register(rig: &mut Rig, on: ConnectionId, source: &str) {
+    assert_eq!(rig.ask(on, "sources.register", json!({"source": source}))["changed"], true);
+}
+
+fn paths(page: &Value) -> Value {
+    page["sources"].as_array().unwrap().iter().map(|it| it["source"].clone()).collect()
+}
+
+#[test]
+fn browsing_past_very_many_sources_takes_turns() {
+    let (mut rig, hog) = filled(3000, |rig, on, n| register(rig, on, &format!("a/{n}")));
+    ["b", "c"].into_iter().for_each(|source| register(&mut rig, hog, source));
+    rig.run(hog, "sources.browse", json!({"depth": 1, "max": 2}));
+    assert!(rig.finish() > 2);
+    let page = rig.replies(hog).remove(0);
+    assert_eq!((paths(&page), &page["cursor"]), (json!(["a", "b"]), &json!("b")));
+}
+
+#[test]
+fn a_large_branch_is_unregistered_in_turns_and_its_neighbours_stay() {
+    let (mut rig, hog) = filled(3000, |rig, on, n| register(rig, on, &format!("a/{n}")));
+    ["a-b", "a0", "b/c"].into_iter().for_each(|source| register(&mut rig, hog, source));
+    let other = rig.connect(client("other"));
+    rig.run(hog, "sources.unregister", json!({"source": "a"}));
+    rig.run(other, "sources.browse", json!({}));
+    assert!(rig.finish() > 5);
+    assert_eq!(rig.replies(hog), [json!({"changed": true})]);
+    assert_eq!(paths(&rig.replies(other)[0]), json!(["a-b", "a0", "b", "b/c"]));
+}
+
+#[test]
+fn very_many_mailboxes_are_listed_in_turns() {
+    let (mut rig, hog) = filled(1500, |rig, on, n| {
+        rig.subscribe(on, &format!("$sub/notify=pull(mailbox: '{n:04}')/t"));
+    });
+    rig.run(hog, "mailbox.list", json!({"after": "0009"}));
+    assert!(rig.finish() > 1);
+    let page = rig.replies(hog).remove(0);
+    let names = page["mailboxes"].as_array().unwrap().iter().map(|it| it["mailbox"].clone());
+    assert!(names.eq((10..1500).map(|n| json!(format!("{n:04}")))) && page["more"] == false);
+}
+
+#[test]
+fn a_search_of_very_many_clients_takes_turns_and_ends_with_its_connection() {
+    let (mut rig, hog) = filled(2000, |rig, _, n| {
+        let on = rig.connect(lasting(format!("c{n}").leak()));
+        rig.leave(on);
+    });
+    let request = json!({"containing": "999"});
+    rig.run(hog, "console.clients", request.clone());
+    assert!(rig.finish() > 1);
+    let page = rig.replies(hog).remove(0);
+    let names = page["clients"].as_array().unwrap().iter().map(|it| it["client"].clone());
+    assert_eq!(Vec::from_iter(names), ["c999", "c1999"]);
+
+    rig.run(hog, "console.clients", request);
+    rig.leave(hog);
+    assert_eq!(rig.finish(), 0);
+}

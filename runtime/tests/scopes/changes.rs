@@ -109,3 +109,17 @@ fn a_change_that_cannot_be_stored_is_refused() {
     assert_eq!(rig.heard("outer"), NOTHING);
     assert_eq!(scopes(&mut rig.crash(1))[0]["export"], "FALSE");
 }
+
+#[test]
+fn a_large_change_takes_turns_and_comes_into_force_as_a_whole() {
+    let mut rig = Rig::new(json!([]));
+    rig.subscribe(&["m7-0", "m99-99"], "t");
+    let members = |scope| Vec::from_iter((0..100).map(|n| format!("m{scope}-{n}")));
+    let create = |n| json!({"create": {"name": format!("s{n}"), "members": members(n)}});
+    let request = json!({"changes": Vec::from_iter((0..100).map(create))});
+    let apply = crate::packets::message("$cmd/scope.apply", request);
+    assert!(rig.count_turns(|rig| rig.send("admin", apply)) > 12);
+    assert_eq!(rig.heard("admin"), ["$reply/scope.apply {}"]);
+    rig.publish("m99-0", &["x"]);
+    assert_eq!([rig.heard("m7-0"), rig.heard("m99-99")], [vec![], vec!["x"]]);
+}

@@ -1,7 +1,8 @@
 //! A broker with scopes, whose clock and store tests steer. Clients go by their names.
 
+use std::cell::Cell;
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use brokersmith_runtime::wiring::mqtt::{self, Mqtt};
 use brokersmith_runtime::wiring::*;
@@ -16,6 +17,16 @@ use crate::store::SteeredStore;
 
 pub const NOTHING: [&str; 0] = [];
 pub const MAX_HELD: usize = 5;
+
+thread_local! {
+    static STOPWATCH: Cell<Instant> = Cell::new(Instant::now());
+    static STEP: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// While turns are counted, it moves on each time that it is read. So a slice ends after a fixed amount of work.
+fn read_stopwatch() -> Instant {
+    STOPWATCH.replace(STOPWATCH.get() + STEP.get())
+}
 
 pub struct Plant {
     mqtt: Mqtt,
@@ -78,6 +89,7 @@ impl Rig {
         let directory =
             sources::Settings { max_entries: 100, history_length: 100, history_size: 1 << 20 };
         let mut env = Env::new(&Plant::REGISTRY);
+        env.stopwatch = Some(read_stopwatch);
         env.add_format("json", json::Json::default());
         env.add_store("steered", store.clone());
         let product = Plant {
@@ -103,6 +115,23 @@ impl Rig {
             self.kernel.advance(next);
         }
         self.kernel.advance(end);
+    }
+
+    /// Begins a time slice, and says how many more `work` has left for later turns. At other times,
+    /// all work is done at once.
+    pub fn count_turns(&mut self, work: impl FnOnce(&mut Self)) -> usize {
+        STEP.set(Duration::from_millis(1));
+        self.kernel.begin_slice();
+        work(self);
+        let mut turns = 0;
+        while self.kernel.deadline().is_some_and(|due| due <= self.kernel.now().next()) {
+            self.kernel.advance(self.kernel.now().next());
+            self.kernel.end_turn();
+            turns += 1;
+        }
+        STEP.set(Duration::ZERO);
+        self.kernel.begin_slice();
+        turns
     }
 
     /// Sends a packet, after a CONNECT if the client is new.

@@ -8,6 +8,8 @@ pub mod foreign;
 pub mod inbound_queue;
 #[cfg(feature = "_links")]
 pub mod links;
+#[cfg(any(feature = "console", feature = "pull"))]
+pub mod listings;
 #[cfg(any(feature = "_carry", feature = "nats"))]
 pub mod nats_url;
 #[cfg(any(feature = "content", feature = "_rules"))]
@@ -16,7 +18,7 @@ pub mod operator_memory;
 pub mod queue_limit;
 #[cfg(feature = "_requests")]
 pub mod request;
-#[cfg(any(feature = "auth", feature = "space"))]
+#[cfg(any(feature = "auth", feature = "console", feature = "pull", feature = "space"))]
 pub mod round_robin;
 #[cfg(feature = "_rules")]
 pub mod rules;

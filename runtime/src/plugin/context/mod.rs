@@ -243,6 +243,16 @@ impl<'a> Context<'a> {
         self.sessions.iter()
     }
 
+    /// Those whose index is at least `first`, for a search that takes several turns.
+    #[cfg(feature = "console")]
+    pub(crate) fn sessions_from(
+        &self,
+        first: usize,
+    ) -> impl Iterator<Item = (SessionId, &Session)> {
+        let ids = (first..self.sessions.capacity()).map(SessionId::from_index);
+        ids.filter_map(|id| Some((id, self.sessions.get(id)?)))
+    }
+
     /// The session of a client id.
     pub fn find_session(&self, client: &str) -> Option<SessionId> {
         self.sessions.find(client)

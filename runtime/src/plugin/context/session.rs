@@ -182,6 +182,12 @@ impl Sessions {
         self.slots.len()
     }
 
+    /// No session's index is as high.
+    #[cfg(feature = "console")]
+    pub fn capacity(&self) -> usize {
+        self.slots.capacity()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (SessionId, &Session)> {
         self.slots.iter().map(|(index, session)| (SessionId::from_index(index), session))
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::cursor::Cursor;
+use super::list::MailboxList;
 use super::readers::{MAX_REPLY_SIZE, Poll};
 use super::{MAX_NAME, Pull};
 use crate::features::common::request::{Items, Span, convert, done, read, to_json, to_raw};
@@ -166,41 +167,28 @@ struct List {
 }
 
 #[derive(Serialize)]
-#[serde(untagged)]
-enum Listing {
-    Mailboxes { mailboxes: Items, more: bool },
-    Subscriptions { subscriptions: Items, more: bool },
-}
-
-#[derive(Serialize)]
-struct Summary<'a> {
-    mailbox: &'a str,
-    events: u64,
-    bytes: u64,
-    lost: u64,
-    subscriptions: usize,
+struct Subscriptions {
+    subscriptions: Items,
+    more: bool,
 }
 
 /// Lists the caller's mailboxes, or the subscriptions of the one that is named.
-fn list(pull: &Pull, request: List, caller: SessionId, cx: &Context<'_>) -> Reply {
-    let after = request.after.as_deref();
-    let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
-    if let Some(name) = &request.mailbox {
-        let mailbox = &pull.mailboxes[&find(pull, name, caller, cx)?];
-        let (subscriptions, more) =
-            page_of(mailbox.holders.range::<str, _>(range).map(|it| &**it.0));
-        return Ok(to_json(&Listing::Subscriptions { subscriptions, more }));
-    }
-    let caller = cx.session(caller).identity();
-    let all = pull.names.range::<str, _>(range).map(|(_, session)| &pull.mailboxes[session]);
-    let (mailboxes, more) = page_of(all.filter(|it| it.is_open_to(caller, cx)).map(|it| Summary {
-        mailbox: &it.ledger.name,
-        events: it.extent().count,
-        bytes: it.extent().bytes,
-        lost: it.lost(),
-        subscriptions: it.holders.len(),
-    }));
-    Ok(to_json(&Listing::Mailboxes { mailboxes, more }))
+fn list(pull: &mut Pull, request: List, caller: SessionId, cx: &mut Context<'_>) -> Reply {
+    let Some(name) = &request.mailbox else {
+        let (Pull { lists, names, mailboxes, .. }, list) =
+            (pull, MailboxList::after(request.after));
+        return lists.begin(
+            caller,
+            list,
+            |it, caller, cx| it.go_on(names, mailboxes, caller, cx),
+            cx,
+        );
+    };
+    let from = request.after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+    let holders = &pull.mailboxes[&find(pull, name, caller, cx)?].holders;
+    let (subscriptions, more) =
+        page_of(holders.range::<str, _>((from, Bound::Unbounded)).map(|it| &**it.0));
+    Ok(to_json(&Subscriptions { subscriptions, more }))
 }
 
 /// As many items as a reply has room for, and whether there are more.

@@ -243,6 +243,8 @@ impl Pull {
 
 impl Service for Pull {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        let Self { lists, names, mailboxes, .. } = self;
+        lists.lifecycle(event, |list, caller, cx| list.go_on(names, mailboxes, caller, cx), cx);
         match *event {
             Lifecycle::Restored(session) => {
                 if let Some(mut mailbox) = self.restoring.remove(&cx.session(session).serial()) {
@@ -304,6 +306,6 @@ impl Service for Pull {
     }
 
     fn deadline(&self) -> Option<Time> {
-        earliest(self.expiries.next(), self.readers.deadline())
+        self.lists.deadline().or(earliest(self.expiries.next(), self.readers.deadline()))
     }
 }

@@ -6,6 +6,7 @@
 mod commands;
 mod cursor;
 mod holders;
+mod list;
 mod mailbox;
 mod mailboxes;
 mod readers;
@@ -18,8 +19,10 @@ use brokersmith_macros::Plugin;
 use foldhash::HashMap;
 
 use self::holders::Holders;
+use self::list::MailboxList;
 use self::mailbox::Mailbox;
 use self::readers::Readers;
+use crate::features::common::listings::Listings;
 use crate::plugin::derive::{MakePolicy, Plugin, Policy, Services};
 use crate::plugin::{Context, Env, Feature, MailboxUse, Mailboxes, Pace, Policies};
 use crate::query::filter::{Argument, Constant, Expr, Mistake};
@@ -75,6 +78,7 @@ pub struct Pull {
     mailboxes: HashMap<SessionId, Mailbox>,
     names: BTreeMap<Box<str>, SessionId>,
     readers: Readers,
+    lists: Listings<MailboxList>,
     held: Holders,
     /// The [holders](Mailbox::holders) of deleted mailboxes, until the kernel has removed their
     /// subscriptions.
@@ -95,6 +99,7 @@ impl Feature<Settings> for Pull {
             mailboxes: HashMap::default(),
             names: BTreeMap::new(),
             readers: Readers::default(),
+            lists: Listings::default(),
             held: Holders::default(),
             ending: HashMap::default(),
             listings: HashMap::default(),

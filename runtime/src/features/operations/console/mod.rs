@@ -3,12 +3,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::features::common::request::{Count, read, to_json};
+use crate::features::common::listings::{Listings, must_stop};
+use crate::features::common::request::{Count, Items, read, to_json, to_raw};
 use crate::features::http::{Asset, Assets, Http};
-use crate::plugin::{Commands, Context, Extends, Reply, Session, features_by_default};
+use crate::plugin::{
+    Commands, Context, Extends, Lifecycle, Reply, Service, Session, features_by_default,
+};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 const MAX_CLIENTS: usize = 1000;
 /// Of each client. The reply counts the rest.
@@ -27,7 +31,9 @@ macro_rules! assets {
 
 /// Has the page served, and answers `console.clients`.
 #[derive(Default)]
-pub struct Console;
+pub struct Console {
+    searches: Listings<Search>,
+}
 
 features_by_default!(Console);
 
@@ -48,7 +54,7 @@ struct Request {
 
 #[derive(Serialize)]
 struct Clients<'a> {
-    clients: Vec<Client<'a>>,
+    clients: &'a Items,
     more: bool,
 }
 
@@ -70,21 +76,46 @@ struct Subscription<'a> {
     r#where: Option<&'a str>,
 }
 
-fn clients(request: Request, caller: SessionId, cx: &Context<'_>) -> Reply {
-    if !cx.may_see_clients(caller) {
-        return Err(Refusal::not_authorized(
-            "the list of clients needs the right to read `$SYS/#`, from an ACL file",
-        ));
+/// A `console.clients`, and how far it has come.
+struct Search {
+    part: String,
+    most: usize,
+    /// The index of the first session that it has not looked at.
+    next: usize,
+    found: Items,
+}
+
+impl Search {
+    fn new(request: Request, caller: SessionId, cx: &Context<'_>) -> Result<Self, Refusal> {
+        if !cx.may_see_clients(caller) {
+            return Err(Refusal::not_authorized(
+                "the list of clients needs the right to read `$SYS/#`, from an ACL file",
+            ));
+        }
+        let part = request.containing.unwrap_or_default();
+        let most = request.max.map_or(100, |Count(most)| most);
+        Ok(Self { part, most, next: 0, found: Items::default() })
     }
-    let part = request.containing.unwrap_or_default();
-    let most = request.max.map_or(100, |Count(most)| most);
-    let mut matching = cx.sessions().filter(|(id, session)| {
-        let is_passing = session.is_per_request() && cx.subscriptions_of(*id).next().is_none();
-        let mut names = [session.name()].into_iter().chain(session.identity().user());
-        !session.is_mailbox() && !is_passing && names.any(|name| name.contains(&*part))
-    });
-    let clients = matching.by_ref().take(most).map(|(id, it)| client(id, it, cx)).collect();
-    Ok(to_json(&Clients { clients, more: matching.next().is_some() }))
+
+    /// Gives the reply, unless it runs out of time.
+    fn go_on(&mut self, _caller: SessionId, cx: &Context<'_>) -> Option<String> {
+        for (seen, (id, session)) in cx.sessions_from(self.next).enumerate() {
+            if must_stop(seen, cx) {
+                self.next = id.index();
+                return None;
+            }
+            let is_passing = session.is_per_request() && cx.subscriptions_of(id).next().is_none();
+            let mut names = [session.name()].into_iter().chain(session.identity().user());
+            if session.is_mailbox() || is_passing || !names.any(|it| it.contains(&*self.part)) {
+                continue;
+            }
+            if self.found.len() == self.most {
+                return Some(to_json(&Clients { clients: &self.found, more: true }));
+            }
+            self.found.push(to_raw(&client(id, session, cx)));
+        }
+        Some(to_json(&Clients { clients: &self.found, more: false }))
+    }
 }
 
 fn client<'a>(id: SessionId, session: &'a Session, cx: &'a Context<'_>) -> Client<'a> {
@@ -115,6 +146,19 @@ impl Commands for Console {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
-        (name == "console.clients").then(|| clients(read(name, request)?, caller, cx))
+        (name == "console.clients").then(|| {
+            let search = Search::new(read(name, request)?, caller, cx)?;
+            self.searches.begin(caller, search, Search::go_on, cx)
+        })
+    }
+}
+
+impl Service for Console {
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        self.searches.lifecycle(event, Search::go_on, cx);
+    }
+
+    fn deadline(&self) -> Option<Time> {
+        self.searches.deadline()
     }
 }

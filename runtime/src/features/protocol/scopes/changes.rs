@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::vec;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::definition::{self, Definition};
-use super::graph::Graph;
+use super::graph::{Builder, Graph};
 use super::json::{Key, Patch, Texts};
 use super::scope::{Factory, Scope};
 use crate::features::common::request::{Entries, convert, missing, read};
@@ -21,6 +22,9 @@ use crate::types::refusal::Refusal;
 
 /// By name: the definition as JSON, or nothing if the scope is deleted.
 const SCOPES: TableName = TableName("scopes");
+
+/// A graph of so many scopes and members is made at once, whatever the time.
+const FEW: usize = 256;
 
 const CHANGES: &str = "a list of objects with one member: `create`, `change`, `move` or `delete`";
 
@@ -111,7 +115,11 @@ impl Draft {
     }
 
     pub fn graph(&self) -> Result<Graph, Refusal> {
-        Graph::new(&self.scopes).map_err(Refusal::invalid)
+        self.builder().map(Builder::finish)
+    }
+
+    fn builder(&self) -> Result<Builder, Refusal> {
+        Builder::new(&self.scopes).map_err(Refusal::invalid)
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &str> {
@@ -180,6 +188,41 @@ impl Draft {
             }
         }
         Ok(())
+    }
+}
+
+/// The making of a graph from some edits, which may take several turns.
+pub(super) struct Revision {
+    edits: vec::IntoIter<Edit>,
+    pub draft: Draft,
+    builder: Option<Builder>,
+}
+
+impl Revision {
+    pub fn new(graph: &Graph, edits: Vec<Edit>) -> Self {
+        Self { edits: edits.into_iter(), draft: Draft::of(graph), builder: None }
+    }
+
+    /// Gives the new graph, unless it runs out of time.
+    pub fn go_on(&mut self, factory: &Factory, cx: &Context<'_>) -> Result<Option<Graph>, Refusal> {
+        while let Some(edit) = self.edits.next() {
+            self.draft.apply(edit, factory)?;
+            cx.spend_unknown();
+            if self.edits.len() > 0 && cx.is_out_of_time() {
+                return Ok(None);
+            }
+        }
+        let mut builder = self.builder.take().map_or_else(|| self.draft.builder(), Ok)?;
+        let mut steps = 0;
+        while let Some(items) = builder.enter_next() {
+            cx.spend(items);
+            steps += 1 + items;
+            if steps > FEW && cx.is_out_of_time() {
+                self.builder = Some(builder);
+                return Ok(None);
+            }
+        }
+        Ok(Some(builder.finish()))
     }
 }
 

@@ -1,11 +1,12 @@
 //! The `scope.*` commands.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::mem;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::changes::{self, Draft, Edit};
+use super::changes::{self, Edit, Revision};
 use super::graph::Graph;
 use super::scope::Factory;
 use super::{Scopes, Settings, members};
@@ -16,6 +17,7 @@ use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
 use crate::types::refusal::Refusal;
+use crate::types::time::Time;
 
 const CHANGES: [&str; 5] =
     ["scope.create", "scope.change", "scope.move", "scope.delete", "scope.apply"];
@@ -36,12 +38,19 @@ impl Administration {
     pub fn new(factory: Factory) -> Self {
         Self { factory, compiled: BTreeSet::new(), waiting: VecDeque::new(), storing: None }
     }
+
+    /// At once, while a change can go on.
+    pub fn deadline(&self) -> Option<Time> {
+        (self.storing.is_none() && !self.waiting.is_empty()).then(Time::default)
+    }
 }
 
-/// A change that has yet to be judged, because an earlier one is on its way to the store.
+/// A change that has yet to be judged, because it takes long or an earlier one is unfinished.
 struct Waiting {
     command: Box<str>,
     edits: Vec<Edit>,
+    /// It has the edits, once it has begun.
+    revision: Option<Revision>,
     caller: Box<str>,
     ticket: Ticket,
 }
@@ -85,42 +94,52 @@ impl Scopes {
         let edits = changes::read_edits(command, request)?;
         let caller = cx.session(caller).identity();
         let caller = caller.user().unwrap_or(caller.client()).into();
-        waiting.push_back(Waiting { command: command.into(), edits, caller, ticket: cx.defer() });
-        self.next_change(cx);
+        let (command, ticket) = (command.into(), cx.defer());
+        waiting.push_back(Waiting { command, edits, revision: None, caller, ticket });
+        // Earlier ones go on at a tick, or their writes would hold up this answer.
+        if waiting.len() == 1 {
+            self.next_change(cx);
+        }
         Ok(done())
     }
 
-    fn next_change(&mut self, cx: &mut Context<'_>) {
+    /// Works on the changes that wait, until one waits for the store or the time slice is over.
+    pub(super) fn next_change(&mut self, cx: &mut Context<'_>) {
         while self.administration.storing.is_none()
-            && let Some(Waiting { command, edits, caller, ticket }) =
-                self.administration.waiting.pop_front()
+            && let Some(mut change) = self.administration.waiting.pop_front()
         {
-            match self.store(edits, (&caller, &command), cx) {
-                Ok((Written::With(batch), graph)) => {
-                    self.administration.storing = Some((batch, graph, ticket));
+            match self.store(&mut change, cx) {
+                Ok(None) => return self.administration.waiting.push_front(change),
+                Ok(Some((Written::With(batch), graph))) => {
+                    self.administration.storing = Some((batch, graph, change.ticket));
                 }
-                Ok((Written::Now, graph)) => self.finish(Ok(graph), ticket, cx),
+                Ok(Some((Written::Now, graph))) => self.finish(Ok(graph), change.ticket, cx),
                 Err(refusal) => {
+                    let Waiting { command, caller, ticket, .. } = change;
                     log::warn!("{caller:?}: refused to run `{command}`: {refusal}");
                     self.finish(Err(refusal), ticket, cx);
                 }
             }
+            cx.spend_unknown();
+            if cx.is_out_of_time() {
+                return;
+            }
         }
     }
 
+    /// Makes the graph of a change and writes it, unless it runs out of time.
     fn store(
         &self,
-        edits: Vec<Edit>,
-        (caller, command): (&str, &str),
+        Waiting { command, edits, revision, caller, .. }: &mut Waiting,
         cx: &mut Context<'_>,
-    ) -> Result<(Written, Graph), Refusal> {
+    ) -> Result<Option<(Written, Graph)>, Refusal> {
         let Administration { factory, compiled, .. } = &self.administration;
-        let mut draft = Draft::of(&self.graph);
-        edits.into_iter().try_for_each(|edit| draft.apply(edit, factory))?;
-        let graph = draft.graph()?;
+        let revision = revision.get_or_insert_with(|| Revision::new(&self.graph, mem::take(edits)));
+        let Some(graph) = revision.go_on(factory, cx)? else { return Ok(None) };
         cx.check_store_health()?;
+        let draft = &revision.draft;
         log::info!("{caller:?} runs `{command}` on {}", Vec::from_iter(draft.changed()).join(", "));
-        Ok((draft.store(compiled, cx), graph))
+        Ok(Some((draft.store(compiled, cx), graph)))
     }
 
     pub(super) fn finish_storing(

@@ -58,11 +58,21 @@ pub(super) struct Graph {
 
 impl Default for Graph {
     fn default() -> Self {
-        Self::of(vec![Node { scope: Rc::default(), parents: ScopeIds::new(), depth: 1 }])
+        Builder::of(vec![outside()]).finish()
     }
 }
 
-impl Graph {
+fn outside() -> Node {
+    Node { scope: Rc::default(), parents: ScopeIds::new(), depth: 1 }
+}
+
+/// A graph whose scopes are joined, and are entered into its indexes one by one.
+pub(super) struct Builder {
+    graph: Graph,
+    entered: usize,
+}
+
+impl Builder {
     pub fn new(scopes: &BTreeMap<String, Rc<Scope>>) -> Result<Self, String> {
         if scopes.len() > MAX_SCOPES {
             return Err(format!("a broker has at most {MAX_SCOPES} scopes"));
@@ -72,7 +82,7 @@ impl Graph {
         let depths = shape::depths(&shape).map_err(|mut flaws| flaws.swap_remove(0).why)?;
         let id_of =
             |name: &String| ScopeId(1 + shape.partition_point(|it| it.0 < name.as_str()) as u32);
-        let mut nodes = Self::default().nodes;
+        let mut nodes = vec![outside()];
         nodes.extend(scopes.values().zip(depths).map(|(scope, depth)| {
             let mut parents: ScopeIds = scope.definition.parents.iter().map(id_of).collect();
             parents.sort_unstable();
@@ -82,8 +92,8 @@ impl Graph {
     }
 
     fn of(nodes: Vec<Node>) -> Self {
-        let mut graph = Self {
-            nodes: Vec::new(),
+        let graph = Graph {
+            nodes,
             membership: Membership::default(),
             mapping_imports: Vec::new(),
             choosers: Vec::new(),
@@ -92,14 +102,26 @@ impl Graph {
             has_topic_interfaces: false,
             rewrites: Vec::new(),
         };
-        for (node, id) in nodes.iter().zip(0..) {
-            graph.enter(&node.scope, ScopeId(id));
-        }
-        graph.rewrites.sort_unstable();
-        graph.rewrites.dedup();
-        Self { nodes, ..graph }
+        Self { graph, entered: 0 }
     }
 
+    /// Enters the next scope, if there is one, and says how many members and contexts it has.
+    pub fn enter_next(&mut self) -> Option<usize> {
+        let scope = Rc::clone(&self.graph.nodes.get(self.entered)?.scope);
+        self.graph.enter(&scope, ScopeId(self.entered as u32));
+        self.entered += 1;
+        Some(scope.definition.members.len() + scope.definition.context.len())
+    }
+
+    pub fn finish(mut self) -> Graph {
+        while self.enter_next().is_some() {}
+        self.graph.rewrites.sort_unstable();
+        self.graph.rewrites.dedup();
+        self.graph
+    }
+}
+
+impl Graph {
     fn enter(&mut self, scope: &Scope, id: ScopeId) {
         scope.definition.members.iter().for_each(|pattern| self.membership.add(pattern, id));
         for (name, value) in &scope.definition.context {

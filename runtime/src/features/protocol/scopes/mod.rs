@@ -141,6 +141,7 @@ impl Service for Scopes {
             Lifecycle::Ended(session) => self.forget_membership(session),
             Lifecycle::Written(batch, result) => self.finish_storing(batch, result, cx),
             Lifecycle::Tick => {
+                self.next_change(cx);
                 if self.sessions.deadline().is_some_and(|due| due <= cx.now()) {
                     self.sessions.tick(cx);
                     self.forget_traversal();
@@ -162,7 +163,7 @@ impl Service for Scopes {
     }
 
     fn deadline(&self) -> Option<Time> {
-        earliest(self.sessions.deadline(), self.rooms.deadline())
+        self.administration.deadline().or(earliest(self.sessions.deadline(), self.rooms.deadline()))
     }
 
     /// To start without a change that cannot be served might let events out, so that is an error.

@@ -231,16 +231,14 @@ impl Sessions {
     }
 
     fn end(&mut self, name: &str, cx: &mut Context<'_>) {
-        let members = self.by_name.get(name).map(|session| session.members.clone());
-        members.iter().flatten().for_each(|client| self.remove(name, client, cx));
+        let Some((name, session)) = self.by_name.remove_entry(name) else { return };
+        session.members.into_iter().for_each(|client| self.forget(&name, &client, cx));
+        self.by_end.remove(&(session.until, name));
     }
 
     fn remove(&mut self, name: &str, client: &Client, cx: &mut Context<'_>) {
         let Some(session) = self.by_name.get_mut(name) else { return };
-        if session.members.remove(client) {
-            self.members -= 1;
-            self.memory -= memory_of(client);
-        }
+        session.members.remove(client);
         if session.opener.as_ref() == Some(client) {
             session.opener = None;
         }
@@ -248,6 +246,13 @@ impl Sessions {
             self.by_end.remove(&(session.until, name.into()));
             self.by_name.remove(name);
         }
+        self.forget(name, client, cx);
+    }
+
+    /// Takes a client that has been a member of a scope off the books.
+    fn forget(&mut self, name: &str, client: &Client, cx: &mut Context<'_>) {
+        self.members -= 1;
+        self.memory -= memory_of(client);
         if let Some(own) = self.joined.get_mut(client) {
             own.retain(|other| **other != *name);
             if own.is_empty() {

@@ -1,6 +1,6 @@
 //! Whether scopes and their parents make a graph that the broker can use.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// The most scopes of one broker.
 pub const MAX_SCOPES: usize = 10_000;
@@ -30,6 +30,11 @@ enum Mark {
 pub fn depths(scopes: &[(&str, &[String])]) -> Result<Vec<usize>, Vec<Flaw>> {
     let positions: HashMap<_, _> = scopes.iter().enumerate().map(|(at, it)| (it.0, at)).collect();
     let (mut marks, mut flaws) = (vec![Mark::Unvisited; scopes.len()], Vec::new());
+    // The first place at which a scope names a parent again.
+    let repeats = Vec::from_iter(scopes.iter().map(|(_, parents)| {
+        let mut named = HashSet::default();
+        parents.iter().position(|name| !named.insert(name)).unwrap_or(usize::MAX)
+    }));
     for start in 0..scopes.len() {
         // Each scope on the way up, how many of its parents are done, and its depth so far.
         let mut way =
@@ -47,7 +52,9 @@ pub fn depths(scopes: &[(&str, &[String])]) -> Result<Vec<usize>, Vec<Flaw>> {
                     way.push((at, 0, 1));
                     continue;
                 }
-                _ if parents[..parent].contains(name) => Err(format!("`{name}` is named twice")),
+                _ if parent >= repeats[scope] && parents[..parent].contains(name) => {
+                    Err(format!("`{name}` is named twice"))
+                }
                 Some((_, Mark::Depth(MAX_DEPTH))) => {
                     Err(format!("`{own}` would be more than {MAX_DEPTH} scopes deep"))
                 }

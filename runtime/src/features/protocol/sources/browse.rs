@@ -1,6 +1,7 @@
 //! `sources.browse`: a page of the directory, as one client may see it.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -14,7 +15,7 @@ use crate::types::ids::SessionId;
 
 #[derive(Serialize)]
 struct Page<'a> {
-    sources: Items,
+    sources: &'a Items,
     inherited: BTreeMap<&'a str, Type<'a>>,
     cursor: Option<&'a str>,
 }
@@ -35,46 +36,66 @@ struct Type<'a> {
     schema: &'a RawValue,
 }
 
-pub(super) fn page(
-    Listing { source, depth, after, max }: &Listing,
-    directory: &Directory,
-    caller: SessionId,
-    gates: &mut dyn Gates,
-    cx: &mut Context<'_>,
-) -> String {
-    let source = source.as_deref();
-    let mut present = |entry: &Entry| gates.present(&entry.card, None, caller, cx);
-    let deepest = depth.saturating_add(source.map_or(0, path::levels));
-    let mut visible = (directory.branch(source, after))
-        .filter(|entry| path::levels(entry.path()) <= deepest)
-        .filter_map(|entry| Some((entry, present(entry)?)));
+/// A `sources.browse`, and how far it has come.
+pub(super) struct Browse {
+    /// Its `after` moves on with each turn.
+    listing: Listing,
+    sources: Items,
+    /// The path of the last of them.
+    last: String,
+}
 
-    let (mut sources, mut last) = (Items::default(), None);
-    for (entry, card) in visible.by_ref().take(*max) {
-        sources.push(to_raw(&Source {
-            source: entry.path(),
-            description: &entry.description,
-            topic: card.topic(),
-            branch: [card.topic(), "/#"].concat(),
-            types: types_of(entry).collect(),
-        }));
-        last = Some(entry.path());
-        if sources.size() > MAX_REPLY_SIZE {
-            break;
-        }
+impl Browse {
+    pub fn new(listing: Listing) -> Self {
+        Self { listing, sources: Items::default(), last: String::new() }
     }
-    // The cursor is a path that the client has seen, so it gives no hidden one away.
-    let cursor = last.filter(|_| visible.next().is_some());
-    drop(visible);
 
-    let above = source.into_iter().flat_map(|source| path::lineage(source).rev().skip(1));
-    let mut inherited = BTreeMap::new();
-    for entry in above.filter_map(|path| directory.get(path)).filter(|it| present(it).is_some()) {
-        for (name, event_type) in types_of(entry) {
-            inherited.entry(name).or_insert(event_type);
+    /// Gives the reply, unless it runs out of time.
+    pub fn go_on(
+        &mut self,
+        directory: &Directory,
+        caller: SessionId,
+        gates: &mut dyn Gates,
+        cx: &mut Context<'_>,
+    ) -> Option<String> {
+        let after = mem::take(&mut self.listing.after);
+        let source = self.listing.source.as_deref();
+        let deepest = self.listing.depth.saturating_add(source.map_or(0, path::levels));
+        let (mut rest, mut cursor) = (directory.branch(source, &after).peekable(), None);
+        while let Some(entry) = rest.next() {
+            if path::levels(entry.path()) <= deepest
+                && let Some(card) = gates.present(&entry.card, None, caller, cx)
+            {
+                if self.sources.len() == self.listing.max || self.sources.size() > MAX_REPLY_SIZE {
+                    // It is a path that the client has seen, so it gives no hidden one away.
+                    cursor = Some(&*self.last);
+                    break;
+                }
+                self.sources.push(to_raw(&Source {
+                    source: entry.path(),
+                    description: &entry.description,
+                    topic: card.topic(),
+                    branch: [card.topic(), "/#"].concat(),
+                    types: types_of(entry).collect(),
+                }));
+                entry.path().clone_into(&mut self.last);
+            }
+            if rest.peek().is_some() && cx.is_out_of_time() {
+                self.listing.after = entry.path().into();
+                return None;
+            }
         }
+
+        let above = source.into_iter().flat_map(|source| path::lineage(source).rev().skip(1));
+        let is_visible = |it: &&Entry| gates.present(&it.card, None, caller, cx).is_some();
+        let mut inherited = BTreeMap::new();
+        for entry in above.filter_map(|path| directory.get(path)).filter(is_visible) {
+            for (name, event_type) in types_of(entry) {
+                inherited.entry(name).or_insert(event_type);
+            }
+        }
+        Some(to_json(&Page { sources: &self.sources, inherited, cursor }))
     }
-    to_json(&Page { sources, inherited, cursor })
 }
 
 fn types_of(entry: &Entry) -> impl Iterator<Item = (&str, Type<'_>)> {

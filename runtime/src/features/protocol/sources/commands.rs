@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
+use super::browse::Browse;
 use super::edit::Edit;
+use super::removal::Removal;
 use super::request::Request;
 use super::search::{Scanned, Search};
-use super::{Shared, browse};
+use super::{Shared, path};
 use crate::features::common::request::to_json;
 use crate::plugin::{Commands, Context, Gates, Lifecycle, Reply, Resume, Service, Ticket};
 use crate::storage::{Batch, Page, QueueId, ReadId, StoreError, Written};
@@ -39,12 +41,36 @@ pub(super) struct Calls {
 
 struct Call {
     name: Box<str>,
-    request: Request,
+    work: Work,
     client: Rc<Identity>,
     /// Until its connection goes. A change is made even then.
     caller: Option<SessionId>,
     size: usize,
     ticket: Ticket,
+}
+
+/// One that has begun stays first in line, so the directory does not change under it.
+enum Work {
+    New(Request),
+    Browse(Browse),
+    Removal(Removal),
+}
+
+impl Work {
+    fn is_change(&self) -> bool {
+        match self {
+            Self::New(request) => request.is_change(),
+            Self::Browse(_) => false,
+            Self::Removal(_) => true,
+        }
+    }
+}
+
+/// What has come of working on a call.
+enum Step {
+    Done(Next),
+    /// It goes on in a later turn.
+    Unfinished(Work),
 }
 
 #[derive(Serialize)]
@@ -92,38 +118,58 @@ impl Calls {
 
     fn serve(
         &self,
-        request: Request,
+        work: Work,
         client: &Rc<Identity>,
         caller: Option<SessionId>,
         gates: &mut dyn Gates,
         cx: &mut Context<'_>,
-    ) -> Result<Next, Refusal> {
+    ) -> Result<Step, Refusal> {
         let directory = || self.shared.directory.borrow();
-        let edit = match request {
-            Request::Register(it) => Edit::register(it, client, &self.shared, gates, cx)?,
-            Request::Unregister { source, type_name } => {
-                Edit::unregister(&source, type_name.as_deref(), client, &directory(), cx)?
+        let mut edit = match work {
+            Work::New(Request::Register(it)) => {
+                Edit::register(it, client, &self.shared, gates, cx)?
             }
-            Request::Browse(listing) => {
+            Work::New(Request::Unregister { source, type_name }) => {
+                cx.authorize_publish(client, &path::topic(&source))?;
+                directory().check_owner(&source, client)?;
+                let Some(name) = type_name else {
+                    let removal = Removal::new(source, &directory());
+                    return self.serve(Work::Removal(removal), client, caller, gates, cx);
+                };
+                Edit::remove_type(&source, &name, &directory())
+            }
+            Work::Removal(mut removal) => {
+                if !removal.prepare(client, &directory(), cx)? {
+                    return Ok(Step::Unfinished(Work::Removal(removal)));
+                }
+                Edit::remove_branch(removal)
+            }
+            Work::New(Request::Browse(listing)) => {
+                return self.serve(Work::Browse(Browse::new(listing)), client, caller, gates, cx);
+            }
+            Work::Browse(mut browse) => {
                 let caller = caller.ok_or_else(connection_gone)?;
-                return Ok(Next::Reply(browse::page(&listing, &directory(), caller, gates, cx)));
+                return Ok(match browse.go_on(&directory(), caller, gates, cx) {
+                    Some(reply) => Step::Done(Next::Reply(reply)),
+                    None => Step::Unfinished(Work::Browse(browse)),
+                });
             }
-            Request::History(inquiry) => {
+            Work::New(Request::History(inquiry)) => {
                 let queue = directory().history_of(&inquiry.source);
                 let search = Search::new(inquiry, caller.ok_or_else(connection_gone)?, gates, cx)?;
-                return Ok(match queue {
+                return Ok(Step::Done(match queue {
                     Some(queue) => Next::Read(Box::new(search), queue),
                     // The same as for an account of which the client may see nothing.
                     None => Next::Reply(search.last_reply()),
-                });
+                }));
             }
         };
         let reply = to_json(&Edited { changed: !edit.is_empty() });
         match edit.write(cx)? {
-            Written::With(batch) => return Ok(Next::Commit(edit, batch, reply)),
+            Written::With(batch) => return Ok(Step::Done(Next::Commit(edit, batch, reply))),
             Written::Now => edit.apply(&self.shared, cx),
         }
-        Ok(Next::Reply(reply))
+        Ok(Step::Done(Next::Reply(reply)))
     }
 
     fn proceed(&mut self, next: Next, ticket: Ticket, cx: &mut Context<'_>) {
@@ -192,6 +238,12 @@ impl Calls {
         }
     }
 
+    /// Says whether all that has been unregistered is freed. Until then, calls wait.
+    fn free_removed(&mut self, cx: &Context<'_>) -> bool {
+        self.are_calls_paused = !self.shared.directory.borrow_mut().free(cx);
+        !self.are_calls_paused
+    }
+
     /// The session's id may soon be another client's.
     fn forget(&mut self, session: SessionId, cx: &mut Context<'_>) {
         for call in &mut self.calls {
@@ -251,8 +303,8 @@ impl Commands for Calls {
         }
         Some(parsed.map(|request| {
             let (client, caller) = (Rc::clone(cx.session(caller).identity()), Some(caller));
-            let (name, ticket) = (name.into(), cx.defer());
-            self.calls.push_back(Call { name, request, client, caller, size, ticket });
+            let (name, work, ticket) = (name.into(), Work::New(request), cx.defer());
+            self.calls.push_back(Call { name, work, client, caller, size, ticket });
             self.waiting_bytes += size;
             cx.ask_for_gates();
             String::new()
@@ -265,14 +317,18 @@ impl Resume for Calls {
         self.scan_pages(gates, cx);
         while self.commit.is_none()
             && !self.are_calls_paused
+            && self.free_removed(cx)
             && self.readers.len() < MAX_READERS
-            && let Some(Call { name, request, client, caller, size, ticket }) =
-                self.calls.pop_front()
+            && let Some(Call { name, work, client, caller, size, ticket }) = self.calls.pop_front()
         {
             self.waiting_bytes -= size;
-            let is_change = request.is_change();
-            match self.serve(request, &client, caller, gates, cx) {
-                Ok(next) => self.proceed(next, ticket, cx),
+            let is_change = work.is_change();
+            match self.serve(work, &client, caller, gates, cx) {
+                Ok(Step::Done(next)) => self.proceed(next, ticket, cx),
+                Ok(Step::Unfinished(work)) => {
+                    self.waiting_bytes += size;
+                    self.calls.push_front(Call { name, work, client, caller, size, ticket });
+                }
                 Err(why) => {
                     if let Some(caller) = caller {
                         cx.log_refusal(caller, "run", &name, &why);

@@ -1,6 +1,6 @@
 //! What is registered. It holds only what the store has made safe.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::iter::Sum;
 use std::ops::Bound;
 use std::rc::Rc;
@@ -18,6 +18,10 @@ const MAX_PATTERNS: usize = 4096;
 const ENTRY_BYTES: usize = 640;
 const TEXT_BYTES: usize = 8;
 const PATTERN_BYTES: usize = 8 << 10;
+/// A branch of up to so many entries is removed one by one, which spares building the map anew.
+const FEW: usize = 256;
+/// Freeing so many bytes is a step of work.
+const BYTES_PER_STEP: u64 = 1024;
 
 /// An account or an object.
 #[derive(Clone)]
@@ -51,6 +55,8 @@ pub(super) struct Directory {
     entries: BTreeMap<Box<str>, Entry>,
     usage: Usage,
     max_entries: usize,
+    /// What is left to be freed of a large branch.
+    removed: btree_map::IntoIter<Box<str>, Entry>,
 }
 
 /// The [card](Entry::card) of the source at `path`.
@@ -97,7 +103,12 @@ impl Sum for Usage {
 
 impl Directory {
     pub fn new(max_entries: usize) -> Self {
-        Self { entries: BTreeMap::new(), usage: Usage::default(), max_entries }
+        Self {
+            entries: BTreeMap::new(),
+            usage: Usage::default(),
+            max_entries,
+            removed: <_>::default(),
+        }
     }
 
     pub fn get(&self, path: &str) -> Option<&Entry> {
@@ -169,7 +180,35 @@ impl Directory {
         self.entries.insert(entry.path().into(), entry);
     }
 
-    pub fn remove(&mut self, path: &str) {
+    /// Removes `top` and all below it, which count for `usage`. Most is [freed](Self::free) later.
+    pub fn remove_branch(&mut self, top: &str, usage: Usage) {
+        self.entries.remove(top);
+        self.usage = self.usage.combine(usage, usize::saturating_sub);
+        // `0` is the character after `/`.
+        let (from, to) = ([top, "/"].concat(), [top, "0"].concat());
+        let removed = if usage.entries <= FEW {
+            let paths = Vec::from_iter(self.branch(Some(top), "").map(|it| it.path().to_owned()));
+            paths.iter().filter_map(|path| self.entries.remove_entry(&**path)).collect()
+        } else {
+            let mut below = self.entries.split_off(&*from);
+            self.entries.append(&mut below.split_off(&*to));
+            below
+        };
+        self.removed = removed.into_iter();
+    }
+
+    /// Frees removed entries. Says whether it is through, or out of time.
+    pub fn free(&mut self, cx: &Context<'_>) -> bool {
+        while let Some((_, entry)) = self.removed.next() {
+            cx.spend((entry.usage().memory() / BYTES_PER_STEP) as usize);
+            if self.removed.len() > 0 && cx.is_out_of_time() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn remove(&mut self, path: &str) {
         if let Some(entry) = self.entries.remove(path) {
             self.usage = self.usage.combine(entry.usage(), usize::saturating_sub);
         }

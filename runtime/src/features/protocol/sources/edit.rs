@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::directory::{Directory, Entry, EventType, card};
 use super::records::{self, SOURCES};
+use super::removal::Removal;
 use super::request::{Declaration, Registration};
 use super::schema::Schema;
 use super::{Shared, path};
@@ -25,7 +26,7 @@ const SESSION_SCOPE: &str = "sessionscope";
 #[derive(Default)]
 pub(super) struct Edit {
     put: Vec<Entry>,
-    removed: Vec<Entry>,
+    removal: Option<Removal>,
 }
 
 impl Edit {
@@ -68,56 +69,45 @@ impl Edit {
             }
         }
         directory.check_room(&put, cx)?;
-        Ok(Self { put, removed: Vec::new() })
+        Ok(Self { put, removal: None })
     }
 
-    /// Unregisters one of a source's types, or else the source and all below it.
-    pub fn unregister(
-        source: &str,
-        type_name: Option<&str>,
-        client: &Identity,
-        directory: &Directory,
-        cx: &Context<'_>,
-    ) -> Result<Self, Refusal> {
-        cx.authorize_publish(client, &path::topic(source))?;
-        directory.check_owner(source, client)?;
-        let mut edit = Self::default();
-        if let Some(name) = type_name {
-            let mut entry = directory.get(source).cloned();
-            edit.put.extend(entry.take_if(|entry| entry.types.remove(name).is_some()));
-        } else {
-            for entry in directory.branch(Some(source), "") {
-                cx.authorize_publish(client, entry.card.topic())?;
-                edit.removed.push(entry.clone());
-            }
-        }
-        Ok(edit)
+    /// Unregisters one of a source's types.
+    pub fn remove_type(source: &str, name: &str, directory: &Directory) -> Self {
+        let mut entry = directory.get(source).cloned();
+        let put = Vec::from_iter(entry.take_if(|entry| entry.types.remove(name).is_some()));
+        Self { put, removal: None }
+    }
+
+    /// Unregisters a source and all below it, once that is prepared.
+    pub fn remove_branch(removal: Removal) -> Self {
+        Self { put: Vec::new(), removal: Some(removal).filter(|it| it.usage.entries > 0) }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.put.is_empty() && self.removed.is_empty()
+        self.put.is_empty() && self.removal.is_none()
     }
 
     /// All that is written in one turn is one batch, so the edit succeeds or fails as a whole.
-    pub fn write(&self, cx: &mut Context<'_>) -> Result<Written, Refusal> {
+    pub fn write(&mut self, cx: &mut Context<'_>) -> Result<Written, Refusal> {
         if self.is_empty() || !cx.store_is_persistent() {
             return Ok(Written::Now);
         }
         cx.check_store_health()?;
-        let notes = self.put.iter().map(records::encode).chain(self.ended().map(records::end_of));
-        let strikes = self.removed.iter().map(|it| Change::Strike(SOURCES, it.path().into()));
-        Ok(notes.map(Change::Note).chain(strikes).fold(Written::Now, |_, it| cx.write(it)))
+        let notes = self.put.iter().map(records::encode).map(Change::Note);
+        let removals = self.removal.iter_mut().flat_map(Removal::take_changes);
+        Ok(notes.chain(removals).fold(Written::Now, |_, it| cx.write(it)))
     }
 
     pub fn apply(self, shared: &Shared, cx: &mut Context<'_>) {
         let mut directory = shared.directory.borrow_mut();
         let mut histories = shared.histories.borrow_mut();
-        for queue in self.ended() {
-            histories.close(queue);
-            records::delete_history(queue, cx);
-        }
-        for entry in self.removed {
-            directory.remove(entry.path());
+        if let Some(Removal { top, history, usage, .. }) = self.removal {
+            if let Some(queue) = history {
+                histories.close(queue);
+                records::delete_history(queue, cx);
+            }
+            directory.remove_branch(&top, usage);
         }
         for entry in self.put {
             if let Some(queue) = entry.history {
@@ -129,16 +119,13 @@ impl Edit {
 
     /// A batch whose sync has failed may have reached the disk even so. It is reversed there.
     pub fn revert(self, directory: &Directory, cx: &mut Context<'_>) {
-        for path in self.put.iter().chain(&self.removed).map(Entry::path) {
+        let removed = self.removal.iter().flat_map(|it| directory.branch(Some(&it.top), ""));
+        for path in self.put.iter().chain(removed).map(Entry::path) {
             cx.write(match directory.get(path) {
                 Some(old) => Change::Put(records::encode(old)),
                 None => Change::Delete(SOURCES, path.into()),
             });
         }
-    }
-
-    fn ended(&self) -> impl Iterator<Item = QueueId> {
-        self.removed.iter().filter_map(|entry| entry.history)
     }
 }
 

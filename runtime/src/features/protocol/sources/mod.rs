@@ -12,6 +12,7 @@ mod history;
 mod inspect;
 mod path;
 mod records;
+mod removal;
 mod request;
 mod schema;
 mod search;

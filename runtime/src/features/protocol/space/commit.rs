@@ -2,17 +2,20 @@
 //! its own.
 
 use super::TupleSpace;
+use super::endings::Ending;
 use super::records::{self, TUPLES};
 use super::repeats::{TAKEN, TakeKey};
 use super::transactions::{Changes, TransactionId, not_open};
 use super::tuples::{Audience, TupleId};
 use crate::plugin::{Context, Ticket};
-use crate::storage::{Batch, Change, StoreError, Written};
+use crate::storage::{Batch, Change, Record, StoreError, Written};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 
 /// The most leases that end at a stretch.
 const LEASES_AT_ONCE: usize = 1024;
+/// With so many tuples revealed, further endings go by the time slice.
+const FEW: usize = 256;
 
 /// Changes on their way to the store. Until they are there, nobody finds their tuples.
 pub(super) struct Commit {
@@ -33,33 +36,56 @@ pub(super) enum Taker {
     Gone,
 }
 
+/// When a commit that has taken effect is answered.
+#[derive(Clone, Copy)]
+pub(super) enum Answer {
+    AtOnce,
+    /// Once its notifications are stored too.
+    OnceNotified,
+}
+
 impl TupleSpace {
     pub(super) fn commit(&mut self, commit: Commit, cx: &mut Context<'_>) {
-        let Changes { writes, takes } = &commit.changes;
         // The store's word on earlier trouble spares it work that would fail.
         if let Err(refusal) = cx.check_store_health() {
-            self.undo(commit.changes, cx);
-            return cx.reply(commit.ticket, Err(refusal));
+            return self.refuse(commit, refusal, cx);
         }
-        writes.iter().chain(takes).for_each(|id| self.tuples.show_to(*id, Audience::Nobody));
+        if !cx.store_is_persistent() {
+            return self.succeed(commit, cx);
+        }
+        // A transaction has hidden its takes already.
+        if commit.taker != Taker::Nobody {
+            commit.changes.takes.iter().for_each(|id| self.tuples.show_to(*id, Audience::Nobody));
+        }
+        self.end(commit.taker, Ending::Encode(commit, TupleId::default(), Vec::new()), cx);
+    }
+
+    /// Gives the store a commit, whose writes are these `records`. All that is written in one turn
+    /// is one batch, which makes it atomic.
+    pub(super) fn store(&mut self, commit: Commit, records: Vec<Record>, cx: &mut Context<'_>) {
         let mut written = Written::Now;
-        if cx.store_is_persistent() {
-            // All that is written in one turn is one batch, which makes the commit atomic.
-            for &id in writes {
-                if let Some((tuple, _)) = self.tuples.get(id) {
-                    written = cx.write(Change::Note(records::encode(id, tuple)));
-                }
-            }
-            for &id in takes {
-                written = cx.write(Change::Strike(TUPLES, records::key(id)));
-                if let Some(key) = &commit.key {
-                    cx.write(Change::Note(key.record(id, &commit.reply, cx.now())));
-                }
+        for record in records {
+            written = cx.write(Change::Note(record));
+        }
+        for &id in &commit.changes.takes {
+            written = cx.write(Change::Strike(TUPLES, records::key(id)));
+            if let Some(key) = &commit.key {
+                cx.write(Change::Note(key.record(id, &commit.reply, cx.now())));
             }
         }
         match written {
             Written::Now => self.succeed(commit, cx),
             Written::With(batch) => self.commits.push_back((batch, commit)),
+        }
+    }
+
+    /// Begins an ending, or has it wait for earlier ones. A single take never waits, since its
+    /// taker might go meanwhile.
+    fn end(&mut self, taker: Taker, ending: Ending, cx: &mut Context<'_>) {
+        if taker != Taker::Nobody || self.endings.is_empty() && self.revealed.len() < FEW {
+            self.end_now(ending, cx);
+        } else {
+            self.endings.push(ending, cx);
         }
     }
 
@@ -85,29 +111,23 @@ impl TupleSpace {
         }
     }
 
-    fn succeed(
-        &mut self,
-        Commit { changes, ticket, reply, key, .. }: Commit,
-        cx: &mut Context<'_>,
-    ) {
-        for id in changes.takes {
-            self.tuples.remove(id);
-            if let Some(key) = &key {
-                self.repeats.remember(key.clone(), id, reply.clone(), cx.now());
-                self.repeats.trim(&self.settings, cx);
-            }
+    fn succeed(&mut self, commit: Commit, cx: &mut Context<'_>) {
+        let is_stored_write = !commit.changes.writes.is_empty() && cx.store_is_persistent();
+        let when = if is_stored_write { Answer::OnceNotified } else { Answer::AtOnce };
+        self.end(commit.taker, Ending::Apply(commit, when), cx);
+    }
+
+    /// Replies to a commit that has taken effect.
+    pub(super) fn answer(&mut self, commit: Commit, when: Answer, cx: &mut Context<'_>) {
+        match when {
+            Answer::AtOnce => cx.reply(commit.ticket, Ok(commit.reply)),
+            Answer::OnceNotified => self.notifying.push((commit.ticket, commit.reply)),
         }
-        if changes.writes.is_empty() || !cx.store_is_persistent() {
-            cx.reply(ticket, Ok(reply));
-        } else {
-            self.notifying.push((ticket, reply));
-        }
-        for id in changes.writes {
-            self.reveal(id, Audience::Everybody, cx);
-            if let Some((tuple, _)) = self.tuples.get(id) {
-                cx.route(tuple.event.clone());
-            }
-        }
+    }
+
+    fn refuse(&mut self, commit: Commit, refusal: Refusal, cx: &mut Context<'_>) {
+        self.end(commit.taker, Ending::Undo(commit.changes), cx);
+        cx.reply(commit.ticket, Err(refusal));
     }
 
     /// Has the replies to writes wait for the queues that their notifications have just entered. A
@@ -132,8 +152,7 @@ impl TupleSpace {
             }
             cx.write(Change::Delete(TAKEN, records::key(id)));
         }
-        self.undo(commit.changes, cx);
-        cx.reply(commit.ticket, Err(refusal));
+        self.refuse(commit, refusal, cx);
     }
 
     /// Ends a transaction, and the waits within it.
@@ -144,16 +163,7 @@ impl TupleSpace {
 
     pub(super) fn roll_back(&mut self, id: TransactionId, cx: &mut Context<'_>) {
         let changes = self.close(id, cx);
-        self.undo(changes, cx);
-    }
-
-    fn undo(&mut self, changes: Changes, cx: &mut Context<'_>) {
-        for id in changes.writes {
-            self.tuples.remove(id);
-        }
-        for id in changes.takes {
-            self.reveal(id, Audience::Everybody, cx);
-        }
+        self.endings.push(Ending::Undo(changes), cx);
     }
 
     /// Lets a tuple be found, by those who wait first.

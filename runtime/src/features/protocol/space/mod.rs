@@ -5,6 +5,7 @@
 
 mod calls;
 mod commit;
+mod endings;
 mod records;
 mod repeats;
 mod request;
@@ -21,6 +22,7 @@ use foldhash::HashMap;
 
 use self::calls::{Call, Calls, Work};
 use self::commit::{Commit, Taker};
+use self::endings::Endings;
 use self::repeats::Repeats;
 use self::request::Request;
 use self::scan::Missed;
@@ -51,6 +53,7 @@ pub struct TupleSpace {
     waiters: Waiters,
     transactions: Transactions,
     calls: Calls,
+    endings: Endings,
     /// Whether what was left in earlier turns may go on. That is only from a tick until its time slice
     /// is over, so that it takes no connection's.
     is_catching_up: bool,
@@ -86,6 +89,7 @@ impl Feature<Settings> for TupleSpace {
             waiters: Waiters::default(),
             transactions: Transactions::default(),
             calls: Calls::default(),
+            endings: Endings::default(),
             is_catching_up: false,
             missed: HashMap::default(),
             unfinished_offer: None,
@@ -181,20 +185,25 @@ impl TupleSpace {
     }
 
     fn has_work_left(&self) -> bool {
-        self.unfinished_offer.is_some() || self.calls.has_backlog()
+        self.is_busy() || self.calls.has_backlog()
+    }
+
+    /// Whether there is work that must be finished before any request is served.
+    fn is_busy(&self) -> bool {
+        self.unfinished_offer.is_some() || !self.endings.is_empty()
     }
 
     /// Serves the requests that have just come, unless earlier work stands before them.
     fn serve_new(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         while let Some(call) = self.calls.pop_new() {
-            if self.unfinished_offer.is_some() || self.calls.is_behind(call.caller) {
+            if self.is_busy() || self.calls.is_behind(call.caller) {
                 // Or a client that sends fast would soon have too many requests waiting.
                 cx.pause(call.caller, cx.now().next());
                 self.calls.put_off(call);
                 continue;
             }
             self.work_on(call, gates, cx);
-            if !self.revealed.is_empty() {
+            if !self.revealed.is_empty() || !self.endings.is_empty() {
                 return;
             }
         }
@@ -202,7 +211,7 @@ impl TupleSpace {
 
     fn catch_up(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         while self.is_catching_up
-            && self.unfinished_offer.is_none()
+            && !self.is_busy()
             && self.revealed.is_empty()
             && let Some(call) = self.calls.pop_backlog()
         {
@@ -234,7 +243,7 @@ impl Service for TupleSpace {
                 self.end_leases(cx);
                 self.repeats.trim(&self.settings, cx);
                 if self.has_work_left() {
-                    self.is_catching_up = true;
+                    (self.is_catching_up, self.endings.are_paused) = (true, false);
                     cx.ask_for_gates();
                 }
             }
@@ -309,13 +318,22 @@ impl Resume for TupleSpace {
     fn resume(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         self.await_notifications(cx);
         self.end_leases(cx);
+        if self.endings.are_paused {
+            self.is_catching_up = false;
+            return self.serve_new(gates, cx);
+        }
+        if !self.endings.is_empty() {
+            self.go_on_ending(cx);
+            return cx.ask_for_gates();
+        }
         self.announce_crossed(cx);
         if self.unfinished_offer.is_none() || self.is_catching_up {
             self.offer_revealed(gates, cx);
         }
         self.serve_new(gates, cx);
         self.catch_up(gates, cx);
-        if self.unfinished_offer.is_none() && !self.revealed.is_empty() {
+        if !self.endings.is_empty() || self.unfinished_offer.is_none() && !self.revealed.is_empty()
+        {
             // A new tuple is routed first, since a boundary may then hold it back.
             cx.ask_for_gates();
         } else {
