@@ -15,6 +15,9 @@ use crate::types::event::Event;
 use crate::types::refusal::Refusal;
 use crate::types::topics;
 
+/// An event is checked in one piece. This is half a million values, and about 50 ms.
+const LARGEST_TREE: u64 = 32 << 20;
+
 pub(super) struct Catalog {
     /// In the order of their topics.
     types: Vec<Known>,
@@ -53,9 +56,10 @@ impl Catalog {
         let Some(known) = self.root.nearest(Some(event.topic())).map(|at| &self.types[at]) else {
             return Ok(());
         };
-        if !fits_as_tree(event.payload(), cx.memory_limit() / 8) {
+        if !fits_as_tree(event.payload(), LARGEST_TREE.min(cx.memory_limit() / 8)) {
             return Err(Refusal::limit(
-                "checking the event would take over an eighth of `limits.memory`",
+                "the event has too many values to check: their tree may take 32 MiB, and an eighth of \
+                 `limits.memory`",
             ));
         }
         cx.spend_unknown();
