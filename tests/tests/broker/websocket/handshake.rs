@@ -94,9 +94,16 @@ fn a_library_may_give_the_brokers_address_as_its_origin_and_a_browser_may_not() 
     let (_broker, address) = start(&[]);
     // As Paho's clients for Python and C do.
     granted(address, "Origin: https://broker\r\n");
-    for headers in
-        ["Origin: http://broker\r\nUser-Agent: Mozilla/5.0\r\n", "Origin: http://broker:81\r\n"]
-    {
+    // Paho behind a proxy that gives another `Host`, and Arduino's library.
+    granted(address, "Origin: https://mqtt.example:443\r\n");
+    granted(address, "Origin: file://\r\nUser-Agent: arduino-WebSocket-Client\r\n");
+    for headers in [
+        "Origin: http://broker\r\nUser-Agent: Mozilla/5.0\r\n",
+        "Origin: file://\r\nUser-Agent: Mozilla/5.0\r\n",
+        "Origin: http://page.example:81\r\nUser-Agent: Mozilla/5.0\r\n",
+        "Origin: http://page.example:81\r\nAccept-Language: en\r\n",
+        "Origin: http://page.example\r\n",
+    ] {
         assert_rejected(address, request(headers), 403, "`websocket.origins`");
     }
 }

@@ -6,7 +6,7 @@ use tungstenite::Error;
 use tungstenite::error::ProtocolError;
 use tungstenite::handshake::machine::TryParse;
 use tungstenite::handshake::server::{Request, create_response, write_response};
-use tungstenite::http::header::{HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL, USER_AGENT};
+use tungstenite::http::header::{ORIGIN, SEC_WEBSOCKET_PROTOCOL};
 use tungstenite::http::{HeaderValue, StatusCode};
 
 use crate::host::origins::Origins;
@@ -94,13 +94,16 @@ impl Handshake {
     }
 }
 
-/// Paho and others give the broker's own address as their origin. So does a page that has rebound
-/// its name to the broker, but that cannot keep its browser from naming itself.
+/// Libraries give the address that they have dialled as their origin, or `file://`. Behind a proxy
+/// that address is not the `Host`, and is known by its port, which they write even if it is the
+/// default. A page can have any such origin too, but cannot keep its browser from showing itself.
 fn is_made_up_by_library(origin: &str, request: &Request) -> bool {
-    let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
-    let is_browser = header(USER_AGENT).is_some_and(|agent| agent.starts_with(b"Mozilla/"));
-    let authority = origin.split_once("://").map(|(_, authority)| authority.as_bytes());
-    !is_browser && authority.is_some() && authority == header(HOST)
+    let header = |name: &str| request.headers().get(name).map(HeaderValue::as_bytes);
+    let is_browser = header("user-agent").is_some_and(|agent| agent.starts_with(b"Mozilla/"))
+        || header("accept-language").or(header("sec-fetch-mode")).is_some();
+    let Some((scheme, authority)) = origin.split_once("://") else { return false };
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    !is_browser && (scheme == "file" || has_port || Some(authority.as_bytes()) == header("host"))
 }
 
 /// The subprotocol to agree to. A client that names none is taken to mean MQTT.
