@@ -38,6 +38,7 @@ fn kernel() -> Kernel<Router> {
         connect_timeout: Duration::MAX,
         send_buffer: 1 << 20,
         topic_aliases: 1,
+        ..Default::default()
     };
     let content = content::Settings { scanned_per_client: 10_000, operator_memory: 0 };
     let mut env = Env::new(&Router::REGISTRY);

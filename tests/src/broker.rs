@@ -1,10 +1,15 @@
 //! A product, running on a free loopback port.
 
-use std::net::SocketAddr;
+use std::fs;
+use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::{Connect, Log, Message, PATIENCE, Process, RawClient, Version, code, products};
+use tempfile::NamedTempFile;
+
+use crate::{
+    Connect, Log, Message, PATIENCE, Process, RawClient, Version, code, installed, locate, products,
+};
 
 /// A running broker. Dropping it kills it.
 pub struct Broker {
@@ -26,6 +31,29 @@ impl Broker {
         command
             .envs(["BROKER_HTTP_LISTEN", "BROKER_WEBSOCKET_LISTEN"].map(|it| (it, "127.0.0.1:0")));
         Self::spawn(command.arg(Self::ANY_PORT).args(flags))
+    }
+
+    /// Starts Mosquitto in place of a product, unless it is not installed. It lets anybody in, and
+    /// `lines` follow its listener in its configuration.
+    #[track_caller]
+    pub fn mosquitto(lines: &str) -> Option<Self> {
+        let program = installed("mosquitto").then(|| locate("mosquitto"))??;
+        let (file, mut attempts) = (NamedTempFile::new().unwrap(), 0..10);
+        // It cannot choose a port itself, and another test may take ours before it does.
+        loop {
+            let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            // Started as root, it would otherwise become a user who cannot read a test's files.
+            let head =
+                format!("user root\nallow_anonymous true\nlistener {} 127.0.0.1", address.port());
+            fs::write(&file, format!("{head}\n{lines}\n")).unwrap();
+            let mut process = Process::spawn(Command::new(&program).arg("-c").arg(file.path()));
+            while process.wait_at_most(Duration::from_millis(5)).is_none() {
+                if process.stderr.lines().iter().any(|line| line.ends_with(" running")) {
+                    return Some(Self { process, address });
+                }
+            }
+            assert!(attempts.next().is_some(), "Mosquitto ended: {:?}", process.stderr.lines());
+        }
     }
 
     /// Starts `command`, which says where to listen, and waits until it does.

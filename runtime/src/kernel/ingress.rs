@@ -17,6 +17,8 @@ use crate::types::topics;
 
 /// Topics on which only the broker publishes. Clients trust what arrives there.
 const RESERVED: [&str; 5] = ["$SYS/", "$sub/", "$share/", "$reply/", commands::PREFIX];
+/// The exception: a bridge that dials this broker says there whether it is up.
+const BRIDGE_STATE: &str = "$SYS/broker/connection/+/state";
 
 /// Where an event comes from.
 ///
@@ -224,6 +226,7 @@ pub(super) fn check_unreserved(topic: &str) -> Result<(), Refusal> {
     #[inline(never)]
     fn is_reserved(topic: &str) -> bool {
         RESERVED.iter().any(|prefix| topic.starts_with(prefix))
+            && !topics::matches(BRIDGE_STATE, topic)
     }
 
     if topics::is_system(topic) && is_reserved(topic) {

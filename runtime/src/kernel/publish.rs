@@ -6,7 +6,7 @@ use crate::plugin::context::Action;
 use crate::plugin::context::answers::Request;
 use crate::plugin::context::requests::Unique;
 use crate::plugin::{QosHandler, Tag};
-use crate::types::event::{Event, SharedEvent};
+use crate::types::event::{Event, Origin, SharedEvent};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
@@ -168,8 +168,12 @@ impl<P: Product> Kernel<P> {
         self.cx.causes = causes;
         let routed = self.ingress(&event.view(), source, None);
         self.cx.causes = 0;
-        if let Err(refusal) = routed {
-            self.cx.count_own_drop(event.topic(), &refusal);
+        match routed {
+            Ok(_) => {}
+            Err(why) if source == Source::Plugin && event.envelope().origin == Origin::Client => {
+                self.cx.log_refused_will(event.view().publisher().client(), event.topic(), &why);
+            }
+            Err(why) => self.cx.count_own_drop(event.topic(), &why),
         }
     }
 }

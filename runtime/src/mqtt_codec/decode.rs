@@ -29,6 +29,11 @@ impl<'a> Publish<'a> {
         Self::decode_after("", frame, version)
     }
 
+    /// The topic of a packet that may be faulty, for the log.
+    pub fn topic_of(frame: Frame<'a>) -> Option<&'a str> {
+        Reader(frame.body).binary().and_then(utf8).ok()
+    }
+
     /// `last_topic` is that of an earlier packet. A burst mostly repeats it, and is spared its checks.
     #[inline(always)]
     pub fn decode_after(last_topic: &'a str, frame: Frame<'a>, version: Version) -> Decoded<Self> {

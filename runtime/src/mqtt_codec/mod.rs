@@ -1,4 +1,4 @@
-//! The packets of MQTT 3.1.1 and 5, in both directions. Decoding borrows from the read buffer, and
+//! The packets of MQTT 3.1, 3.1.1 and 5, in both directions. Decoding borrows from the read buffer, and
 //! encoding appends to a connection's own. What only a client needs is in `client`.
 
 #![cfg_attr(
@@ -23,7 +23,7 @@ mod tests;
 #[cfg(any(feature = "_access", feature = "_links"))]
 pub use self::auth::Auth;
 pub use self::auth::Authentication;
-pub use self::connect::{Connect, Will};
+pub use self::connect::{Connect, Level, Will};
 pub use self::decode::{Ack, Disconnect, Filters, Publish};
 pub use self::frame::{Frame, Split};
 pub use self::numbers::{DUP, MAX_VARINT, kind};

@@ -104,7 +104,7 @@ fn damaged_packets_are_read_or_refused_with_a_failure_code() {
     let decode_all = |first, body: &[u8], version| {
         let frame = Frame { first, body, is_padded: false };
         [
-            Connect::decode(body, version).err(),
+            Connect::decode(body, Level::of(version)).err(),
             Filters::decode(Frame { first: kind::SUBSCRIBE, ..frame }, version)
                 .and_then(|mut it| it.next_to_add())
                 .err(),

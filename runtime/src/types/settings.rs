@@ -77,6 +77,10 @@ pub struct Mqtt {
     pub send_buffer: u64,
     /// How many topic aliases an MQTT 5 publisher may set.
     pub topic_aliases: usize,
+    /// How many topic aliases the broker sets for an MQTT 5 subscriber that takes them.
+    pub server_topic_aliases: usize,
+    /// The longest keep-alive that a client may have. `0s` allows any, and none.
+    pub max_keep_alive: Duration,
 }
 
 impl Default for Mqtt {
@@ -88,6 +92,8 @@ impl Default for Mqtt {
             connect_timeout: Duration::from_secs(10),
             send_buffer: 8 * 1024 * 1024,
             topic_aliases: 64,
+            server_topic_aliases: 10,
+            max_keep_alive: Duration::from_secs(0),
         }
     }
 }

@@ -57,6 +57,7 @@ impl Sim {
                 connect_timeout: seconds(10),
                 send_buffer: 1 << 20,
                 topic_aliases: 0,
+                ..Default::default()
             },
             qos: qos::Settings {
                 receive_maximum: 65_535,

@@ -94,6 +94,7 @@ impl Rig {
             connect_timeout: Duration::from_secs(10),
             send_buffer: 1 << 20,
             topic_aliases: 0,
+            ..Default::default()
         };
         let mut env = Env::new(&Broker::REGISTRY);
         env.add_format("json", json::Json::default());

@@ -2,6 +2,7 @@
 //! Tags such as [MQTT-3.1.4-3] name statements of MQTT 5. It is one binary so that it links once.
 
 mod access;
+mod aliases;
 mod all_products;
 mod bridge;
 mod broadcast;
@@ -14,6 +15,7 @@ mod compiler;
 mod connecting;
 mod content;
 mod demand;
+mod dialling_in;
 mod durable;
 mod embedding;
 mod expiry;

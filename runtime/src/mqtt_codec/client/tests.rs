@@ -43,9 +43,9 @@ fn a_server_reads_the_connect_that_a_client_writes() {
     };
     for (sent, version) in [(plain(), Version::V311), (plain(), Version::V5), (full, Version::V5)] {
         let packet = encode::connect(&sent, version).unwrap();
-        let (read_version, rest) = Connect::version(frame(&packet).body).unwrap();
-        assert_eq!(read_version, version);
-        assert!(Connect::decode(rest, version).unwrap() == sent);
+        let (level, rest) = Connect::level(frame(&packet).body).unwrap();
+        assert_eq!(level.version, version);
+        assert!(Connect::decode(rest, level).unwrap() == sent);
     }
     let too_long = Connect { password: Some(&[0; 65_536]), ..plain() };
     assert_eq!(encode::connect(&too_long, Version::V5), None);

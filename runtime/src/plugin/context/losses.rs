@@ -10,6 +10,7 @@ use super::{Context, Metric};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
+use crate::types::topics;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Between two reports, this many of one client's refusals are logged with their reason.
@@ -70,7 +71,7 @@ impl Context<'_> {
         self.counters.add(Metric::Refusals, 1);
         if self.losses.count(session, "its requests were refused", REFUSALS_IN_FULL, self.now) {
             let client = self.sessions[session].name();
-            let on = on.char_indices().nth(200).map_or(on, |(end, _)| &on[..end]);
+            let on = topics::shown(on);
             log::warn!("client {client:?}: refused to {act} {on:?}: {why}");
         }
     }
@@ -102,6 +103,13 @@ impl Context<'_> {
         if self.losses.own == 1 {
             log::warn!("dropped an event that the broker published on {topic:?}: {why}");
         }
+    }
+
+    /// Notes that the will of a client, which may have no session any more, has been refused.
+    #[cold]
+    pub(crate) fn log_refused_will(&mut self, client: &str, topic: &str, why: &Refusal) {
+        self.counters.add(Metric::Refusals, 1);
+        log::warn!("client {client:?}: refused its will on {:?}: {why}", topics::shown(topic));
     }
 
     pub(crate) fn report_losses(&mut self) {

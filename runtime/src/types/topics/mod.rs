@@ -207,3 +207,8 @@ pub(crate) mod tests {
         }
     }
 }
+
+/// As much of a topic as a log line shows.
+pub fn shown(topic: &str) -> &str {
+    topic.char_indices().nth(200).map_or(topic, |(end, _)| &topic[..end])
+}

@@ -1,10 +1,9 @@
 //! What crosses a link that is up.
 
-use std::net::{SocketAddr, TcpListener};
-use std::process::Command;
+use std::net::SocketAddr;
 
 use brokersmith_tests::Version::V5;
-use brokersmith_tests::{Broker, Connect, Message, Process, RawClient, installed};
+use brokersmith_tests::{Broker, Connect, Message, RawClient};
 
 use super::{Site, event, heard, publish};
 use crate::support::{mqtt, parse};
@@ -61,18 +60,8 @@ fn a_filter_that_another_covers_is_not_subscribed_there() {
 
 #[test]
 fn mosquitto_can_be_the_other_broker() {
-    if !installed("mosquitto") {
-        return;
-    }
-    let (site, address) =
-        (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let file = site
-        .write("conf", &format!("listener {} 127.0.0.1\nallow_anonymous true\n", address.port()));
-    let mosquitto = Process::spawn(
-        Command::new(brokersmith_tests::locate("mosquitto").unwrap()).args(["-c", &file]),
-    );
-    mosquitto.stderr.wait_for(&["running"]);
-    assert_both_ways_without_echo(address);
+    let Some(mosquitto) = Broker::mosquitto("") else { return };
+    assert_both_ways_without_echo(mosquitto.address);
 }
 
 #[test]

@@ -1,43 +1,25 @@
 //! TLS, against Mosquitto.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::process::Command;
 use std::{env, fs};
 
 use brokersmith_runtime::client::{Client, Error, Options, QoS};
 use brokersmith_tests::certificates::{Authority, Credentials, params};
-use brokersmith_tests::{Process, installed, locate};
+use brokersmith_tests::{Broker, Process};
 
 use super::proxy::{Mode, Proxy};
 use super::reconnecting::{cut, eager};
 use super::{assert_says, expect, next, publish, soon};
 
-struct Mosquitto {
-    address: SocketAddr,
-    process: Process,
+/// It trusts the clients that `authority` signs. `settings` are further lines for its listener.
+fn mosquitto(authority: &Authority, own: &Credentials, settings: &str) -> Option<Broker> {
+    let (ca, Credentials { cert, key }) = (&authority.ca, own);
+    Broker::mosquitto(&format!("cafile {ca}\ncertfile {cert}\nkeyfile {key}\n{settings}"))
 }
 
-impl Mosquitto {
-    /// It trusts the clients that `authority` signs. `settings` are further lines for its listener.
-    fn start(authority: &Authority, own: &Credentials, settings: &str) -> Option<Self> {
-        if !installed("mosquitto") {
-            return None;
-        }
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let (port, ca, Credentials { cert, key }) = (address.port(), &authority.ca, own);
-        // Started as root, it would otherwise become a user who cannot read these files.
-        let file = authority.write(format!(
-            "user root\nallow_anonymous true\nlistener {port} 127.0.0.1\n\
-             cafile {ca}\ncertfile {cert}\nkeyfile {key}\n{settings}\n"
-        ));
-        let process = Process::spawn(Command::new(locate("mosquitto")?).args(["-c", &file]));
-        process.stderr.wait_for(&["running"]);
-        Some(Self { address, process })
-    }
-
-    async fn connect(&self, options: Options) -> Result<Client, Error> {
-        Client::connect(format!("tls://{}", self.address), options).await
-    }
+async fn connect(to: &Broker, options: Options) -> Result<Client, Error> {
+    Client::connect(format!("tls://{}", to.address), options).await
 }
 
 fn trusting(authority: &Authority) -> Options {
@@ -47,7 +29,7 @@ fn trusting(authority: &Authority) -> Options {
 #[tokio::test]
 async fn events_cross_at_each_qos() {
     let authority = Authority::new();
-    let Some(broker) = Mosquitto::start(&authority, &authority.server, "") else { return };
+    let Some(broker) = mosquitto(&authority, &authority.server, "") else { return };
     for host in ["tls://127.0.0.1", "mqtts://localhost"] {
         let address = format!("{host}:{}", broker.address.port());
         let client = Client::connect(address, trusting(&authority)).await.unwrap();
@@ -66,17 +48,17 @@ async fn events_cross_at_each_qos() {
 async fn a_broker_is_refused_for_another_name_or_an_unknown_authority() {
     let authority = Authority::new();
     let other_name = authority.sign(&params(Some("127.0.0.1"), &["broker.example"]));
-    let Some(broker) = Mosquitto::start(&authority, &other_name, "") else { return };
-    assert_says(broker.connect(trusting(&authority)).await, "not valid for name \"127.0.0.1\"");
-    assert_says(broker.connect(trusting(&Authority::new())).await, "UnknownIssuer");
+    let Some(broker) = mosquitto(&authority, &other_name, "") else { return };
+    assert_says(connect(&broker, trusting(&authority)).await, "not valid for name \"127.0.0.1\"");
+    assert_says(connect(&broker, trusting(&Authority::new())).await, "UnknownIssuer");
 }
 
 #[tokio::test]
 async fn a_client_certificate_names_the_user_and_is_read_for_each_connection() {
     let authority = Authority::new();
     let settings = "require_certificate true\nuse_identity_as_username true";
-    let Some(broker) = Mosquitto::start(&authority, &authority.server, settings) else { return };
-    assert!(matches!(broker.connect(trusting(&authority)).await, Err(Error::Io(_))));
+    let Some(broker) = mosquitto(&authority, &authority.server, settings) else { return };
+    assert!(matches!(connect(&broker, trusting(&authority)).await, Err(Error::Io(_))));
 
     let (own, renewed) = (authority.client("old"), authority.intermediate());
     let proxy = Proxy::to(broker.address).await;
@@ -103,8 +85,8 @@ async fn the_systems_authorities_are_trusted_unless_a_file_is_given() {
         assert_says(Client::connect(&address, trusting(&authority)).await, "invalid peer");
         return Client::connect(address, eager()).await.unwrap().disconnect().await.unwrap();
     }
-    let Some(broker) = Mosquitto::start(&authority, &authority.server, "") else { return };
-    assert!(matches!(broker.connect(eager()).await, Err(Error::Io(_))));
+    let Some(broker) = mosquitto(&authority, &authority.server, "") else { return };
+    assert!(matches!(connect(&broker, eager()).await, Err(Error::Io(_))));
     let mut child = Command::new(env::current_exe().unwrap());
     child.arg("tls::the_systems_authorities_are_trusted").env("SSL_CERT_FILE", &authority.ca);
     let outcome = Process::run(child.env(ADDRESS, format!("tls://{}", broker.address)));

@@ -13,7 +13,7 @@ use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::client::{ConnAck, Reason, encode};
 use crate::mqtt_codec::encode::Control;
 use crate::mqtt_codec::{
-    Auth, Authentication, Connect, Decoded, Frame, Version, Violation, code, kind,
+    Auth, Authentication, Connect, Decoded, Frame, Level, Version, Violation, code, kind,
 };
 use crate::storage::record::RecordWriter;
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
@@ -75,10 +75,12 @@ impl Links {
         let sign = |it: &Self, by_caller, nonces| it.signature(key, secret, by_caller, nonces);
         match (self.links[key].phase, frame.first) {
             (Phase::Called, kind::CONNECT) => {
-                let Ok((Version::V5, rest)) = Connect::version(frame.body) else {
+                let Ok((level @ Level { version: Version::V5, .. }, rest)) =
+                    Connect::level(frame.body)
+                else {
                     return Err(NO_BROKER);
                 };
-                let connect = Connect::decode(rest, Version::V5)?;
+                let connect = Connect::decode(rest, level)?;
                 let Authentication { method, data } = connect.authentication.ok_or(NO_BROKER)?;
                 let nonces = [self.meet(key, method, data, connect.client)?, nonce()?];
                 let challenge = [&nonces[1], self.name.as_bytes()].concat();

@@ -64,7 +64,7 @@ impl Decoder {
     fn take(&mut self, frame: Frame<'_>, packet: std::ops::Range<usize>, found: &mut Predecoded) {
         match (frame.first, self.version) {
             (kind::CONNECT, None) => {
-                self.version = Connect::version(frame.body).ok().map(|it| it.0)
+                self.version = Connect::level(frame.body).ok().map(|it| it.0.version)
             }
             (0x30..0x40, Some(version)) if !frame.is_padded => {
                 let Ok(Publish {

@@ -12,7 +12,7 @@ use super::traversal::{Guard, WayId};
 use super::{GraphInForce, Scopes, delivery};
 use crate::plugin::derive::Timing;
 use crate::plugin::{Boundaries, Context, Course, Stamp, Verdict};
-use crate::types::event::{Event, SharedEvent};
+use crate::types::event::{Event, Origin, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
 
@@ -54,7 +54,8 @@ impl Scopes {
     fn make_current(&mut self, event: &Event<'_>, cx: &Context<'_>) -> ScopeIds {
         self.traversal.begin(&self.graph, cx.now());
         self.publisher = Rc::clone(event.publisher());
-        let is_public = event.topic().starts_with("$SYS/");
+        let is_public =
+            event.topic().starts_with("$SYS/") && event.envelope().origin != Origin::Client;
         self.audience = if is_public { Audience::Everybody } else { Audience::Reached };
         (self.is_reusable, self.form, self.branching, self.served) = (false, 0, None, None);
         let scopes = Place::of(event.publisher()).scopes().filter(|_| !is_public);

@@ -1,7 +1,7 @@
 //! SUBSCRIBE and UNSUBSCRIBE. One with many filters is served over several turns.
 
 use super::Mqtt;
-use super::link::Phase;
+use super::link::{Link, Phase};
 use super::outbound::Awaited;
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::{Decoded, Filters, Frame, kind};
@@ -69,14 +69,19 @@ fn serve<P: Has<Mqtt>>(
     frame: Frame<'_>,
     Progress { mut served, left }: Progress,
 ) -> Decoded<Progress> {
-    let mut filters = Filters::decode(frame, kernel.feature::<Mqtt>().links[on].version)?;
+    let Link { version, is_bridge, .. } = kernel.feature::<Mqtt>().links[on];
+    let mut filters = Filters::decode(frame, version)?;
     filters.rest = &filters.rest[filters.rest.len().saturating_sub(left)..];
     let id = filters.id.get();
     let tag = |answer, rest: &[u8]| Awaited { answer, id, is_last: rest.is_empty() }.into();
     for in_slice in 1.. {
         served += 1;
         if frame.first == kind::SUBSCRIBE {
-            let (name, options) = filters.next_to_add()?;
+            let (name, mut options) = filters.next_to_add()?;
+            if is_bridge {
+                (options.no_local, options.retain_as_published) =
+                    (!name.starts_with("$share/"), true);
+            }
             let subscription = (tag(kind::SUBACK, filters.rest), name, options);
             kernel.subscribe_one(on, &filters.keys, subscription, served);
         } else {

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 
-use super::link::Phase;
+use super::link::{Link, Phase};
 use super::{Mqtt, Settings};
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::mqtt_codec::{
-    Connect, Decoded, Frame, Version, Violation, code, kind, properties as id,
+    Connect, Decoded, Frame, Level, Version, Violation, Will, code, kind, properties as id,
 };
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Identity, QoS};
 use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Capability;
+use crate::types::topics;
 
 /// A refusal without its reason string.
 const BARE_CONNACK_SIZE: u32 = 5;
@@ -53,11 +54,11 @@ pub(super) fn greet<P: Has<Mqtt>>(
     on: ConnectionId,
     frame: Frame<'_>,
 ) -> Decoded<()> {
-    let (version, rest) = Connect::version(frame.body)?;
+    let (level @ Level { version, is_mqtt31, is_bridge }, rest) = Connect::level(frame.body)?;
     let link = &mut kernel.feature::<Mqtt>().links[on];
-    link.version = version;
+    (link.version, link.is_mqtt31, link.is_bridge) = (version, is_mqtt31, is_bridge);
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
-    let connect = Connect::decode(rest, version)?;
+    let connect = Connect::decode(rest, level)?;
     if !cfg!(feature = "_access") && connect.authentication.is_some() {
         let why = "this broker has no method of extended authentication";
         return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
@@ -71,18 +72,16 @@ pub(super) fn greet<P: Has<Mqtt>>(
         let why = "it wants a persistent session, and has no client id";
         return Err(Violation { code: code::CLIENT_ID_NOT_VALID, why });
     }
+    if connect.client.is_empty() && is_mqtt31 {
+        let why = "it has no client id, which MQTT 3.1 requires";
+        return Err(Violation { code: code::CLIENT_ID_NOT_VALID, why });
+    }
     if kernel.feature::<Mqtt>().handshake.offer.is_empty() {
         let settings = kernel.feature::<Mqtt>().settings.clone();
         kernel.feature::<Mqtt>().handshake.offer = offer(kernel, &settings);
     }
 
-    let will_verdict = connect.will.as_ref().map_or(Ok(()), |will| {
-        // MQTT 3.1.1 cannot be told of a maximum QoS, and a will at any goes out at QoS 0.
-        if will.qos > QoS::AtMostOnce && version == Version::V5 {
-            kernel.require(Capability::Acknowledgements)?;
-        }
-        kernel.check_publish(&will.topic, will.retain)
-    });
+    let will_verdict = connect.will.as_ref().map_or(Ok(()), |it| check_will(kernel, it, version));
     let lacks_sessions = (lifetime != Lifetime::Connection)
         .then(|| kernel.require(Capability::PersistentSessions).err())
         .flatten();
@@ -92,11 +91,31 @@ pub(super) fn greet<P: Has<Mqtt>>(
     if let Some(refusal) = lacks_sessions {
         log::warn!("mqtt: the session of {} ends with its connection: {refusal}", mqtt.links[on]);
     }
+    if mqtt.links[on].has_server_keep_alive && version != Version::V5 {
+        // Only MQTT 5 can be told another, and the code is the one that Mosquitto gives.
+        let why = "its keep-alive is zero, or above `mqtt.max-keep-alive`";
+        return Err(Violation { code: code::CLIENT_ID_NOT_VALID, why });
+    }
     match verdict {
         Ok(()) => kernel.connect(on, connect_request),
         Err(refusal) => kernel.close(on, &refusal),
     }
     Ok(())
+}
+
+/// Says whether a will could ever be published.
+fn check_will<P: Has<Mqtt>>(
+    kernel: &Kernel<P>,
+    will: &Will,
+    version: Version,
+) -> Result<(), Refusal> {
+    // Before MQTT 5 a client cannot be told of a maximum QoS, and a will at any goes out at QoS 0.
+    let needs_qos = will.qos > QoS::AtMostOnce && version == Version::V5;
+    let has_qos = if needs_qos { kernel.require(Capability::Acknowledgements) } else { Ok(()) };
+    has_qos.and_then(|()| kernel.check_publish(&will.topic, will.retain)).map_err(|why| {
+        let message = format!("its will on {:?} is refused: {why}", topics::shown(&will.topic));
+        Refusal::new(why.cause(), message)
+    })
 }
 
 /// Tells MQTT 5 clients the broker's limits, and what the product lacks.
@@ -154,7 +173,11 @@ impl Mqtt {
             ),
         };
         link.identity = Rc::new(Identity { client, user, ..Identity::default() });
-        link.keep_alive = connect.keep_alive;
+        let most = self.settings.max_keep_alive.as_millis().div_ceil(1000) as u16;
+        link.has_server_keep_alive = most > 0 && !(1..=most).contains(&connect.keep_alive);
+        link.keep_alive = if link.has_server_keep_alive { most } else { connect.keep_alive };
+        link.alias_maximum =
+            self.settings.server_topic_aliases.min(connect.topic_alias_maximum.into()) as u8;
         link.declines_reasons = connect.declines_reasons;
         link.wants_persistent = lifetime != Lifetime::Connection;
         link.had_will = connect.will.is_some();
@@ -200,14 +223,20 @@ impl Mqtt {
         if link.has_assigned_id {
             put_text_property(&mut properties, id::ASSIGNED_CLIENT_ID, &link.identity.client);
         }
-        let head = &[resumed.into(), code::SUCCESS];
+        if link.has_server_keep_alive {
+            properties.push(id::SERVER_KEEP_ALIVE);
+            properties.extend(link.keep_alive.to_be_bytes());
+        }
+        let head = &[u8::from(resumed && !link.is_mqtt31), code::SUCCESS];
         let connack =
             Control { first: kind::CONNACK, head, properties: &properties, ..<_>::default() };
         self.send_control(on, connack)?;
         let link = &self.links[on];
-        let version = if link.version == Version::V5 { "5" } else { "3.1.1" };
+        let Link { version, is_mqtt31, is_bridge, .. } = *link;
+        let version = Level { version, is_mqtt31, is_bridge }.name();
+        let role = if is_bridge { " as a bridge" } else { "" };
         let session = if resumed { "resumed its session" } else { "has a new session" };
-        log::info!("mqtt: {link} connected with MQTT {version}, and {session}");
+        log::info!("mqtt: {link} connected with MQTT {version}{role}, and {session}");
         match link.rare.as_ref().and_then(|rare| rare.paused_until) {
             Some(until) => self.enter(on, Phase::Paused, Some(until)),
             None => self.enter(on, Phase::Open, link.silence_deadline()),

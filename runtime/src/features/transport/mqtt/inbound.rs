@@ -13,12 +13,14 @@ use crate::host::decoded::{Located, Predecoded};
 use crate::kernel::{Acknowledge, Has, Kernel};
 use crate::mqtt_codec::properties::Block;
 use crate::mqtt_codec::{
-    Ack, Decoded, Disconnect, Frame, Publish, Split, Version, Violation, code, kind,
+    Ack, DUP, Decoded, Disconnect, Frame, Publish, Split, Version, Violation, code, kind,
 };
 use crate::plugin::Receipt;
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
+use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
+use crate::types::topics;
 
 /// The most that a CONNECT can need: five strings, and as much again for properties.
 const MAX_CONNECT_SIZE: usize = 640 << 10;
@@ -162,7 +164,8 @@ fn take_packets<P: Has<Mqtt>>(
         match frame.first {
             _ if phase != Phase::Open => take_handshake_packet(kernel, on, frame, phase)?,
             0x30..0x40 => {
-                let packet = Publish::decode_after(last_topic, frame, version)?;
+                let packet = Publish::decode_after(last_topic, frame, version)
+                    .inspect_err(|violation| refuse_topic(kernel, on, frame, *violation))?;
                 last_topic = packet.topic;
                 publish(kernel, on, packet)?;
             }
@@ -186,6 +189,23 @@ fn take_packets<P: Has<Mqtt>>(
         }
     }
     Ok(())
+}
+
+/// Closes the connection, if the fault of a PUBLISH is in its topic, and names that.
+#[cold]
+fn refuse_topic<P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    frame: Frame<'_>,
+    Violation { code, why }: Violation,
+) {
+    if let Some(topic) = Publish::topic_of(frame).filter(|_| code == code::TOPIC_NAME_INVALID) {
+        refuse(kernel, on, code, &refused_publish(topic, why));
+    }
+}
+
+fn refused_publish(topic: &str, why: &str) -> String {
+    format!("its publish on {:?} is refused: {why}", topics::shown(topic))
 }
 
 /// Takes CONNECT, or the reply to a challenge.
@@ -213,8 +233,9 @@ fn publish<P: Has<Mqtt>>(
     on: ConnectionId,
     packet: Publish<'_>,
 ) -> Decoded<()> {
-    if packet.qos != QoS::AtMostOnce && !has_or_close(kernel, on, Capability::Acknowledgements)
-        || packet.retain && !has_or_close(kernel, on, Capability::RetainedMessages)
+    if packet.qos != QoS::AtMostOnce
+        && !has_or_close(kernel, on, packet.topic, Capability::Acknowledgements)
+        || packet.retain && !has_or_close(kernel, on, packet.topic, Capability::RetainedMessages)
     {
         return Ok(());
     }
@@ -246,9 +267,15 @@ fn submit_stripped<P: Has<Mqtt>>(
 fn has_or_close<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
+    topic: &str,
     needed: Capability,
 ) -> bool {
-    kernel.require(needed).inspect_err(|refusal| kernel.close(on, refusal)).is_ok()
+    #[cold]
+    fn close<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, topic: &str, why: &Refusal) {
+        kernel.close(on, &Refusal::new(why.cause(), refused_publish(topic, why.message())));
+    }
+
+    kernel.require(needed).inspect_err(|why| close(kernel, on, topic, why)).is_ok()
 }
 
 #[inline(always)]
@@ -305,9 +332,13 @@ fn submit_acknowledged<P: Has<Mqtt>>(
 fn take_rarer_packet<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
-    frame: Frame<'_>,
+    mut frame: Frame<'_>,
     version: Version,
 ) -> Decoded<()> {
+    // MQTT 3.1 marks any packet that is sent again.
+    if kernel.feature::<Mqtt>().links[on].is_mqtt31 {
+        frame.first &= !DUP;
+    }
     match frame.first {
         kind::PUBREC => {
             let Ack { id, code } = Ack::decode(frame, version)?;
@@ -396,23 +427,5 @@ impl Mqtt {
             _ if link.holds_input() => Ok(Some(Split::Short(0))),
             _ => split(input, self.max_packet_size(on)).map(Some),
         }
-    }
-
-    /// The topic that `alias` stands for, which is `topic` from now on unless that is empty.
-    fn resolve(&mut self, on: ConnectionId, alias: u16, topic: &str) -> Decoded<Rc<str>> {
-        let alias = usize::from(alias);
-        if alias > self.settings.topic_aliases {
-            let why = "a topic alias is above `mqtt.topic-aliases`";
-            return Err(Violation { code: code::TOPIC_ALIAS_INVALID, why });
-        }
-        let aliases = &mut self.links[on].rare().aliases;
-        if aliases.len() < alias {
-            aliases.resize(alias, None);
-        }
-        let known = &mut aliases[alias - 1];
-        if !topic.is_empty() && known.as_deref() != Some(topic) {
-            *known = Some(topic.into());
-        }
-        known.clone().ok_or(Violation::protocol("a topic alias is used before it is set"))
     }
 }

@@ -42,6 +42,12 @@ pub(super) struct Link {
     pub outbox: Outbox,
     pub phase: Phase,
     pub version: Version,
+    /// Whether its version is really 3.1.
+    pub is_mqtt31: bool,
+    /// Whether its CONNECT had Mosquitto's bridge flag.
+    pub is_bridge: bool,
+    /// How many topic aliases the broker may set.
+    pub alias_maximum: u8,
     /// Of the packets that the client takes.
     pub max_packet_size: u32,
     /// The start of a packet; or, while it [waits](Self::holds_input), all that has been read.
@@ -52,6 +58,8 @@ pub(super) struct Link {
     pub last_heard: Time,
     /// In seconds. Zero is none.
     pub keep_alive: u16,
+    /// Whether that is the broker's maximum, and not what it asked for.
+    pub has_server_keep_alive: bool,
     /// Its QoS 1 and 2 publishes that count against the broker's Receive Maximum.
     pub unanswered: u32,
     /// Whether a delivery was put off although its outbox had room.
@@ -81,6 +89,8 @@ pub(super) struct Rare {
     pub listener: Option<&'static str>,
     /// By topic alias, less one.
     pub aliases: Vec<Option<Rc<str>>>,
+    /// The same for those that the broker has set.
+    pub server_aliases: Vec<Box<str>>,
     /// The reason codes of the SUBACK or UNSUBACK being put together, and its reason string.
     pub codes: Vec<u8>,
     pub reason: String,
@@ -101,12 +111,16 @@ impl Link {
             outbox: Outbox::default(),
             phase: Phase::Greeting,
             version: Version::V311,
+            is_mqtt31: false,
+            is_bridge: false,
+            alias_maximum: 0,
             max_packet_size: u32::MAX,
             unread: Vec::new(),
             identity: nobody,
             peer,
             last_heard: now,
             keep_alive: 0,
+            has_server_keep_alive: false,
             unanswered: 0,
             awaits_room: false,
             is_layered: false,

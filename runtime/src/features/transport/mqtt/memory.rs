@@ -37,6 +37,7 @@ impl Mqtt {
 impl Rare {
     fn memory(&self) -> usize {
         let aliases = self.aliases.iter().flatten().map(|topic| topic.len());
+        let aliases = aliases.chain(self.server_aliases.iter().map(|topic| topic.len()));
         let will = self
             .will
             .as_ref()

@@ -1,9 +1,10 @@
-//! MQTT 3.1.1 and 5: over TCP for `mqtt`, in frames for `websocket`, and over pipes in memory for
+//! MQTT 3.1, 3.1.1 and 5: over TCP for `mqtt`, in frames for `websocket`, and over pipes in memory for
 //! `embedded`.
 //!
 //! [`Mqtt`] is the protocol, and does no I/O: it is handed bytes and has bytes to hand back.
 //! [`Sockets`] moves those between it and connections.
 
+mod aliases;
 #[cfg(feature = "_access")]
 mod authentication;
 mod chunks;

@@ -119,7 +119,7 @@ impl Mqtt {
         // MQTT 3.1.1 can only refuse by hanging up, and the client then sends the same again. Where
         // that could never succeed, it is acknowledged instead [MQTT-3.3.5-2 of 3.1.1].
         let is_old = self.links[on].version == Version::V311;
-        if is_old && why.cause() == Cause::Denied {
+        if is_old && matches!(why.cause(), Cause::Denied | Cause::ReservedTopic) {
             self.send_ack(on, awaited.answer, awaited.id, code::SUCCESS);
             return Ok(());
         }
@@ -156,6 +156,7 @@ impl Mqtt {
         link.rare.take_if(|rare| {
             rare.will.is_none()
                 && rare.aliases.is_empty()
+                && rare.server_aliases.is_empty()
                 && rare.takeover.is_none()
                 && rare.unfinished.is_none()
         });
@@ -205,8 +206,8 @@ impl Mqtt {
         if link.outbox.len() as u64 >= limit {
             return Sent::Full;
         }
-        if self.outgoing.is_costly(&link.outbox, delivery) {
-            return self.send_sparingly(limit, on, *delivery, now);
+        if link.alias_maximum > 0 || self.outgoing.is_costly(&link.outbox, delivery) {
+            return self.send_rarer(limit, on, *delivery, now);
         }
         if let Some(packet) = self.outgoing.shared_buffers.record(
             delivery,
@@ -229,11 +230,24 @@ impl Mqtt {
         }
     }
 
-    /// Sends a delivery of which one more copy would be too many. It takes it by value, so that
-    /// the usual path can keep its own in registers.
+    /// It takes the delivery by value, so that the usual path can keep its own in registers.
     #[cold]
     #[inline(never)]
-    fn send_sparingly(
+    fn send_rarer(
+        &mut self,
+        limit: u64,
+        on: ConnectionId,
+        delivery: Delivery<'_>,
+        now: Time,
+    ) -> Sent {
+        let has_aliases = self.links[on].alias_maximum > 0;
+        let aliased = has_aliases.then(|| self.send_aliased(limit, on, delivery, now)).flatten();
+        aliased.unwrap_or_else(|| self.send_sparingly(limit, on, delivery, now))
+    }
+
+    /// Sends a delivery with as little copying as can be.
+    #[inline(never)]
+    pub(super) fn send_sparingly(
         &mut self,
         limit: u64,
         on: ConnectionId,

@@ -84,6 +84,8 @@ pub(super) struct Outgoing {
     pub shared_buffers: SharedBuffers,
     /// Those that may have a stretch of the shared buffers.
     sharers: Vec<ConnectionId>,
+    /// Where a topic alias is joined to an event's properties.
+    pub alias_properties: Vec<u8>,
     spares: Vec<Vec<u8>>,
     spare_capacity: usize,
     free_spares_at: Option<Time>,

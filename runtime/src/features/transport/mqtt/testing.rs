@@ -68,6 +68,7 @@ pub fn start_with(
         connect_timeout: Duration::from_secs(10),
         send_buffer: 1024,
         topic_aliases: 0,
+        ..Default::default()
     };
     change(&mut settings);
     let mut env = Env::new(&Broker::REGISTRY);

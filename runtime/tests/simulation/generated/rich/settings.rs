@@ -44,6 +44,8 @@ impl Default for Settings {
                 connect_timeout: Duration::from_secs(10),
                 send_buffer: 8 * 1024 * 1024,
                 topic_aliases: 64,
+                server_topic_aliases: 10,
+                max_keep_alive: Duration::from_secs(0),
             },
             content: settings::Content {
                 scanned_per_client: 10_000,
@@ -181,6 +183,21 @@ pub(crate) const FLAGS: &[Flag<Settings>] = &[
         help: "How many topic aliases an MQTT 5 publisher may set.",
         default: "64",
         field: |settings| Field::Count(&mut settings.mqtt.topic_aliases, 0..=65_535),
+    },
+    Flag {
+        name: "mqtt.server-topic-aliases",
+        help: "How many topic aliases the broker sets for an MQTT 5 subscriber that takes them.",
+        default: "10",
+        field: |settings| Field::Count(&mut settings.mqtt.server_topic_aliases, 0..=255),
+    },
+    Flag {
+        name: "mqtt.max-keep-alive",
+        help: "The longest keep-alive that a client may have. `0s` allows any, and none.",
+        default: "0ms",
+        field: |settings| Field::Duration(
+            &mut settings.mqtt.max_keep_alive,
+            0..=65_535_000,
+        ),
     },
     Flag {
         name: "content.scanned-per-client",
