@@ -33,12 +33,11 @@ impl<P: Product> Kernel<P> {
         if state.connection.is_some() || state.is_ending {
             return;
         }
-        // A cluster hands a session to another broker as soon as it has asked for its end here.
-        let is_shared = state.kept.is_some() || state.has_moved || state.is_mailbox;
-        let finish =
-            if self.cx.store_is_shared() && is_shared { Finish::Now } else { Finish::InSlices };
+        if self.cx.store_is_shared() {
+            self.notify(&Lifecycle::Ending(session));
+        }
         let ending = Ending { session, subscriptions: Vec::new(), waiting: Vec::new() };
-        self.go_on_ending(ending, finish);
+        self.go_on_ending(ending, Finish::InSlices);
     }
 
     /// Goes on with the sessions that are ending.

@@ -33,6 +33,8 @@ pub enum Lifecycle<'a> {
     Connected(SessionId, ConnectionId),
     /// A session has lost its connection. It ends now, unless it is persistent.
     Disconnected(SessionId, ConnectionId),
+    /// In a cluster, a session begins to end. It loses its subscriptions over one turn or several.
+    Ending(SessionId),
     /// A session is over, and its id may be used again.
     Ended(SessionId),
     /// A session has a new subscription, or one has got other options.

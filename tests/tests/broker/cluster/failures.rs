@@ -8,6 +8,7 @@ use std::thread;
 use brokersmith_tests::Version::V5;
 use brokersmith_tests::nats::Server;
 use brokersmith_tests::{Ack, Broker, Connect, Packet, RawClient};
+use serde_json::{Value, json};
 
 use crate::support::event;
 
@@ -53,6 +54,13 @@ fn drain(
         client.try_send(Packet::PubAck(Ack::ok(message.id)));
         got.insert(message.text());
     }
+}
+
+/// What tells an event that is late from one that is lost.
+fn state_of_log(server: &Server) -> Value {
+    let mut native = server.connect();
+    let consumers = native.request("$JS.API.CONSUMER.LIST.BROKERSMITH_LOG", &json!({}));
+    json!([native.stream("BROKERSMITH_LOG")["state"], consumers["consumers"]])
 }
 
 #[test]
@@ -117,6 +125,6 @@ fn no_acknowledged_event_is_lost_with_a_server_and_a_broker() {
         // If it waits in vain, what is missing says more than its own complaint.
         _ = catch_unwind(AssertUnwindSafe(|| drain(&mut reader, &mut got, is_whole)));
         let missing = Vec::from_iter(acknowledged.difference(&got));
-        assert!(missing.is_empty(), "{id:?} lacks {missing:?}");
+        assert!(missing.is_empty(), "{id:?} lacks {missing:?}, with {}", state_of_log(&servers[0]));
     }
 }

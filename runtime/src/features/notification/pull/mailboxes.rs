@@ -264,14 +264,10 @@ impl Service for Pull {
                     self.held.remove((holder, name, session));
                 }
             }
+            Lifecycle::Ending(session) if cx.session(session).has_moved() => {
+                self.remove(session, &Refusal::failed("another broker has taken the mailbox"), cx);
+            }
             Lifecycle::Ended(session) => {
-                if cx.session(session).has_moved() {
-                    self.remove(
-                        session,
-                        &Refusal::failed("another broker has taken the mailbox"),
-                        cx,
-                    );
-                }
                 for (name, holder) in self.ending.remove(&session).unwrap_or_default() {
                     self.held.remove((holder, name, session));
                 }

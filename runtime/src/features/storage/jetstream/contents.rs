@@ -31,6 +31,8 @@ mod code {
 pub(super) struct Contents {
     pub journal_key: JournalKey,
     pub serial: u64,
+    /// Its session is ending. It takes no more changes, so that no broker finds a part of that.
+    pub is_frozen: bool,
     records: BTreeMap<(String, Vec<u8>), Vec<u8>>,
     /// The size that each queued message counts for, its wrapping and its event.
     queue: BTreeMap<u64, (u64, Vec<u8>, Vec<u8>)>,
@@ -74,7 +76,16 @@ fn keyed(code: u8, table: &str, key: &[u8]) -> RecordWriter {
 impl Contents {
     pub fn new(journal_key: JournalKey, serial: u64) -> Self {
         let (records, queue, next_number, changes, history) = Default::default();
-        Self { journal_key, serial, records, queue, next_number, changes, history }
+        Self {
+            journal_key,
+            serial,
+            is_frozen: false,
+            records,
+            queue,
+            next_number,
+            changes,
+            history,
+        }
     }
 
     /// What a journal's entries make, unless they are damaged.

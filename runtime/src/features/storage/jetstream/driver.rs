@@ -55,7 +55,7 @@ fn state(kernel: &mut Kernel<impl Has<Jetstream>>) -> RefMut<'_, StoreState> {
 }
 
 fn session_of(serial: u64, kernel: &mut Kernel<impl Has<Jetstream>>) -> Option<SessionId> {
-    kernel.feature().sessions.get(&serial).copied()
+    kernel.feature().sessions.get(&serial).map(|(session, _)| *session)
 }
 
 impl Driver {
@@ -131,7 +131,7 @@ impl Driver {
         state(kernel).arriving = None;
         match (&restored, session_of(serial, kernel)) {
             (Err(_), _) => _ = state(kernel).forget(serial),
-            (Ok(()), None) => state(kernel).close(serial, true),
+            (Ok(()), None) => state(kernel).remove(serial),
             (Ok(()), Some(_)) => {}
         }
         restored.map(|()| session_of(serial, kernel))
@@ -150,8 +150,13 @@ impl Driver {
         let serial = serial.filter(|_| verdict.is_ok());
         if let Some(serial) = serial {
             session.into_iter().for_each(|session| kernel.yield_connection(session));
-            state(kernel).close(serial, false);
-            Self::let_go(serial, kernel);
+            if kernel.feature().ending.contains_key(&journal_key) {
+                // The other broker would not wait for the end, and must not find the session.
+                state(kernel).erase(serial);
+            } else {
+                state(kernel).release(serial);
+                Self::let_go(serial, kernel);
+            }
         }
         let refusal = verdict.err().map(|why| why.to_string()).unwrap_or_default();
         state(kernel).job.tasks.push(Task::Answer {

@@ -51,6 +51,24 @@ pub(super) struct Feed {
     pub lent: Vec<(u64, SharedEvent)>,
 }
 
+impl Feed {
+    /// Settles what a subscription of `session` leaves behind.
+    fn give_up(&self, start: Start, session: SessionId, cx: &mut Context<'_>) {
+        match start {
+            Start::Unknown(tickets, _) => {
+                tickets.into_iter().for_each(|it| cx.complete(it, Ok(())))
+            }
+            Start::After(_) => {
+                let owner = cx.session(session);
+                let is_there = owner.is_taken() || owner.is_mailbox() && !owner.has_moved();
+                if is_there && self.page.as_ref().is_some_and(|(rest, _)| !rest.is_empty()) {
+                    cx.count_drop(session, BACKLOG_LEFT);
+                }
+            }
+        }
+    }
+}
+
 /// What is done once a batch is safe.
 pub(super) enum Sequel {
     Answer(Ticket),
@@ -130,6 +148,7 @@ impl Feeds {
                 places::delete(GROUPS, session, id, cx)
             }
             Lifecycle::Unsubscribed(session, id) => self.remove(session, id, cx),
+            Lifecycle::Ending(session) => self.remove_all(session, cx),
             Lifecycle::Connected(session, _) => {
                 let is_resting =
                     self.all.get(&Fed::Session(session)).is_some_and(|it| it.run.is_none());
@@ -189,21 +208,18 @@ impl Feeds {
     fn remove(&mut self, session: SessionId, id: SubscriptionId, cx: &mut Context<'_>) {
         let fed = Fed::Session(session);
         let Some(feed) = self.all.get_mut(&fed) else { return };
-        match feed.starts.remove(&id) {
-            Some(Start::Unknown(tickets, _)) => {
-                tickets.into_iter().for_each(|it| cx.complete(it, Ok(())))
-            }
-            Some(Start::After(_)) => {
-                let owner = cx.session(session);
-                let is_there = owner.is_taken() || owner.is_mailbox() && !owner.has_moved();
-                if is_there && feed.page.as_ref().is_some_and(|(rest, _)| !rest.is_empty()) {
-                    cx.count_drop(session, BACKLOG_LEFT);
-                }
-            }
-            None => return,
-        }
+        let Some(start) = feed.starts.remove(&id) else { return };
+        feed.give_up(start, session, cx);
         places::delete(PLACES, session, id, cx);
         if feed.starts.is_empty() { self.end(fed, cx) } else { _ = self.changed.insert(fed) }
+    }
+
+    /// At once, since the run would otherwise begin again after each slice of the session's end.
+    fn remove_all(&mut self, session: SessionId, cx: &mut Context<'_>) {
+        let fed = Fed::Session(session);
+        let Some(feed) = self.all.get_mut(&fed) else { return };
+        mem::take(&mut feed.starts).into_values().for_each(|it| feed.give_up(it, session, cx));
+        self.end(fed, cx);
     }
 
     fn end(&mut self, fed: Fed, cx: &mut Context<'_>) {

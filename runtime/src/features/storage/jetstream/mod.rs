@@ -44,6 +44,7 @@ use self::feeds::Feeds;
 use self::journal::JournalKey;
 use self::state::StoreState;
 pub use self::store::JetstreamStore;
+use self::takeover::Claimant;
 use crate::features::nats::Nats;
 use crate::plugin::{Env, Extends, Feature, Ticket};
 use crate::types::ids::SessionId;
@@ -57,7 +58,9 @@ pub struct Jetstream {
     /// The requests that wait for each journal that is being claimed.
     claims: HashMap<JournalKey, Vec<Ticket>>,
     /// The sessions that have a journal, by their serial numbers.
-    sessions: HashMap<u64, SessionId>,
+    sessions: HashMap<u64, (SessionId, JournalKey)>,
+    /// The journals of the sessions that are ending here, each with the claim that waits for that.
+    ending: HashMap<JournalKey, Option<Claimant>>,
 }
 
 impl Feature<Settings> for Jetstream {
@@ -65,8 +68,8 @@ impl Feature<Settings> for Jetstream {
         let store = JetstreamStore::new(settings, env)?;
         let state = Rc::clone(&store.state);
         env.add_store("jetstream", store);
-        let (feeds, claims, sessions) = Default::default();
-        Ok(Self { state, feeds, claims, sessions })
+        let (feeds, claims, sessions, ending) = Default::default();
+        Ok(Self { state, feeds, claims, sessions, ending })
     }
 }
 

@@ -28,13 +28,38 @@ impl Jetstream {
         cx: &mut Context<'_>,
     ) {
         let mut state = self.state.borrow_mut();
-        if !state.serials.contains_key(&journal_key) {
+        if let Some(next) = self.ending.get_mut(&journal_key) {
+            // A client's claim takes the journal from any holder, so it serves for a sweep's too.
+            if !matches!(next, Some(Claimant::Client(_))) {
+                *next = Some(claimant);
+            }
+            self.claims.entry(journal_key).or_default().push(cx.defer());
+        } else if !state.serials.contains_key(&journal_key) {
             let waiting = self.claims.entry(journal_key.clone()).or_default();
             state
                 .job
                 .tasks
                 .extend(waiting.is_empty().then_some(Task::Claim(journal_key, claimant)));
             waiting.push(cx.defer());
+        }
+    }
+
+    fn begin_ending(&mut self, serial: u64) {
+        if let Some(contents) = self.state.borrow_mut().journals.get_mut(&serial) {
+            contents.is_frozen = true;
+        }
+        if let Some((_, journal_key)) = self.sessions.get(&serial) {
+            self.ending.insert(journal_key.clone(), None);
+        }
+    }
+
+    fn finish_ending(&mut self, serial: u64) {
+        let mut state = self.state.borrow_mut();
+        state.remove(serial);
+        if let Some((_, journal_key)) = self.sessions.remove(&serial)
+            && let Some(Some(claimant)) = self.ending.remove(&journal_key)
+        {
+            state.job.tasks.push(Task::Claim(journal_key, claimant));
         }
     }
 
@@ -67,7 +92,11 @@ impl Service for Jetstream {
             | Lifecycle::Connected(session, _)
             | Lifecycle::Subscribed(session, _) => {
                 let serial = cx.session(session).serial();
-                self.sessions.extend(is_stored(serial).then_some((serial, session)));
+                if let Some(Contents { journal_key, .. }) =
+                    self.state.borrow().journals.get(&serial)
+                {
+                    self.sessions.entry(serial).or_insert_with(|| (session, journal_key.clone()));
+                }
             }
             Lifecycle::Measure => {
                 for (owner, &percent) in &self.state.borrow().backlogs {
@@ -83,10 +112,8 @@ impl Service for Jetstream {
             }
             Lifecycle::CountMemory => cx.count_state(self.state.borrow().memory()),
             Lifecycle::Recovered => self.feeds.restoring.clear(),
-            Lifecycle::Ended(session) => {
-                self.sessions.remove(&cx.session(session).serial());
-                self.state.borrow_mut().close(cx.session(session).serial(), true);
-            }
+            Lifecycle::Ending(session) => self.begin_ending(cx.session(session).serial()),
+            Lifecycle::Ended(session) => self.finish_ending(cx.session(session).serial()),
             _ => {}
         }
     }

@@ -65,13 +65,29 @@ impl StoreState {
         Some(contents)
     }
 
-    /// Writes what is left of a journal, or with `ends` removes it.
-    pub fn close(&mut self, serial: u64, ends: bool) {
+    /// Writes what is left of a journal, and stops holding it.
+    pub fn release(&mut self, serial: u64) {
         let Some(mut contents) = self.forget(serial) else { return };
-        if let Some(entry) = if ends { Some(Entry::End) } else { contents.take_entry() } {
+        if let Some(entry) = contents.take_entry() {
             self.batch();
             self.job.entries.push((contents.journal_key, serial, entry));
         }
+    }
+
+    /// Removes a journal from the servers. Its contents can be read until it is forgotten.
+    pub fn erase(&mut self, serial: u64) {
+        let Some(contents) = self.journals.get(&serial) else { return };
+        if let Some((journal_key, _)) = self.serials.remove_entry(&contents.journal_key) {
+            self.changed.remove(&serial);
+            self.batch();
+            self.job.entries.push((journal_key, serial, Entry::End));
+        }
+    }
+
+    /// Removes a journal from the servers and from memory.
+    pub fn remove(&mut self, serial: u64) {
+        self.erase(serial);
+        self.forget(serial);
     }
 
     pub fn hand_over(&mut self) {

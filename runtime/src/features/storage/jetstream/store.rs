@@ -177,8 +177,10 @@ impl Store for JetstreamStore {
             _ => {
                 let contents = owner_of(&change).and_then(|serial| state.journals.get_mut(&serial));
                 let Some(contents) = contents else { return Written::Now };
-                contents.change(&change);
-                state.changed.insert(contents.serial);
+                if !contents.is_frozen {
+                    contents.change(&change);
+                    state.changed.insert(contents.serial);
+                }
             }
         }
         Written::With(state.batch())
