@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::http::HttpClient;
 use brokersmith_tests::nats::Server;
-use brokersmith_tests::{Ack, Broker, Connect, Packet, Subscribe, code};
+use brokersmith_tests::{Ack, Broker, Connect, Packet, RawClient, Subscribe, code};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -81,6 +81,44 @@ fn a_clean_start_anywhere_ends_the_session_and_leaves_nothing_in_the_store() {
     publish(&b, [event("t", "")]);
     assert_eq!(nats.connect().stream("BROKERSMITH_JOURNALS")["state"]["num_subjects"], 1);
     assert!(!a.connect_with(&device).resumed());
+}
+
+/// Enough subscriptions that their end takes many slices.
+fn subscribe_to_many(client: &mut RawClient) {
+    let filters = (0..20_000).map(|number| format!("t/{number}"));
+    client.subscribe_with(filters.fold(Subscribe::default(), |all, it| all.and(&it, 1)));
+}
+
+#[test]
+fn a_large_session_that_moves_away_and_straight_back_is_whole() {
+    let Some((_nats, [a, b])) = two(&[]) else { return };
+    let device = Connect::new(V5, "device").lasting();
+    let mut client = a.connect_with(&device);
+    subscribe_to_many(&mut client);
+    assert!(b.connect_with(&device).resumed());
+    let mut client = a.connect_with(&device);
+    assert!(client.resumed());
+    publish(&b, [event("t/0", "a"), event("t/19999", "b")]);
+    assert_eq!(heard(&mut client), ["t/0 a", "t/19999 b"]);
+}
+
+#[test]
+fn no_broker_resumes_a_large_session_that_has_begun_to_end() {
+    let Some((_nats, [a, b])) = two(&["--sessions.expiry=1s"]) else { return };
+    let device = Connect::new(V311, "device").lasting();
+    let mut client = a.connect_with(&device);
+    subscribe_to_many(&mut client);
+    client.disconnect();
+    a.log().wait_for(&["\"device\": its session expired"]);
+    let mut client = b.connect_with(&device);
+    assert!(!client.resumed());
+
+    // The end of the old one leaves the new one alone.
+    client.subscribe("new", 1);
+    let mut client = a.connect_with(&device);
+    assert!(client.resumed());
+    publish(&b, [event("t/0", "old"), event("new", "kept")]);
+    assert_eq!(client.take().text(), "kept");
 }
 
 #[test]
