@@ -2,7 +2,7 @@
 
 use brokersmith_tests::Version::V5;
 use brokersmith_tests::nats::Server;
-use brokersmith_tests::{Broker, Connect, Packet};
+use brokersmith_tests::{Broker, Connect, Packet, Subscribe};
 
 use crate::support::{event, numbers, publish, publish_numbers};
 
@@ -83,6 +83,35 @@ fn an_event_that_waits_for_slow_followers_is_accepted_and_arrives_once() {
     assert!(matches!(source.receive(), Packet::PubRec(ack) if ack.code() == 0));
     source.publish(event("t", "second").qos(2));
     assert_eq!(reader.take_texts(2), ["first", "second"]);
+}
+
+#[test]
+fn a_takeover_misses_no_write_that_is_still_being_replicated() {
+    let Some(mut servers) = Server::cluster() else { return };
+    drop(servers[0].front("cluster", &[]));
+    let journals = servers[0].connect().stream("BROKERSMITH_JOURNALS");
+    let leader = journals["cluster"]["leader"].as_str().unwrap()[1..].parse().unwrap();
+    let leader = servers.remove(leader);
+    let [doomed, heir] = [(); 2].map(|()| leader.front("cluster", &[]));
+    let login = Connect::new(V5, "device").lasting();
+    let (mut before, mut after) = (doomed.connect_with(&login), heir.open(V5));
+    let (mut source, mut spy) = (heir.connect(V5, "source"), leader.connect());
+    spy.subscribe("$BROKERSMITH.journal.*");
+    let mut next_writer = || spy.take().bytes[1..9].to_vec();
+    servers[0].while_paused(|| {
+        servers[1].while_paused(|| {
+            before.send(Packet::Subscribe(1, Subscribe::to("t", 0)));
+            let first = next_writer();
+            drop(doomed);
+            after.send_bytes(&login.encode());
+            while next_writer() == first {}
+        })
+    });
+    assert!(matches!(after.receive(), Packet::ConnAck(it) if it.session_present));
+    after.subscribe("end", 0);
+    source.publish(event("t", "subscribed").qos(0));
+    source.publish(event("end", "not subscribed").qos(0));
+    assert_eq!(after.take().text(), "subscribed");
 }
 
 #[test]

@@ -289,11 +289,14 @@ impl Api {
     ) -> Option<u64> {
         let mut stall = Stall::new();
         loop {
-            let headers = header("Nats-Expected-Last-Subject-Sequence", after);
-            let answer = self.attempt(subject.to_owned(), headers, body.clone()).await;
-            let why = match answer.map(|ack| ack["seq"].as_u64()) {
-                Ok(Some(sequence @ 1..)) => return Some(sequence),
-                Ok(_) => "no stream answers".to_owned(),
+            let answer =
+                self.attempt(subject.to_owned(), self.only_after(after), body.clone()).await;
+            let why = match answer {
+                Ok(ack) if ack["duplicate"] == true => "another write was first".to_owned(),
+                Ok(ack) => match ack["seq"].as_u64() {
+                    Some(sequence @ 1..) => return Some(sequence),
+                    _ => "no stream answers".to_owned(),
+                },
                 Err(failure) => failure.into_reason(),
             };
             // This attempt or an earlier one may have succeeded, whatever the answer.
@@ -303,6 +306,17 @@ impl Api {
                 _ => stall.pause(&why).await,
             }
         }
+    }
+
+    /// The headers of a message that must be the next on its subject `after` this sequence number.
+    fn only_after(&self, after: u64) -> HeaderMap {
+        let mut headers = header("Nats-Expected-Last-Subject-Sequence", after);
+        // A cluster of early 2.9 servers checks any number but zero only before it replicates, so it
+        // stores all rivals that are under way together. It does check ids afterwards.
+        if after > 0 && self.0.server_info().version.starts_with("2.9.") {
+            headers.insert("Nats-Msg-Id", format!("after.{after}").as_str());
+        }
+        headers
     }
 }
 

@@ -12,8 +12,18 @@ const QUESTION: &str = "$SYS.REQ.SERVER.PING.JSZ";
 const ADVICE: &str = "a power cut of the servers can lose acknowledged events unless each has \
                       `jetstream { sync_interval: always }`, which takes nats-server 2.10";
 
+/// With each purge of a stream, these forget what its consumers have yet to acknowledge.
+const FORGETFUL_VERSIONS: [&str; 3] = ["2.9.12", "2.9.13", "2.9.14"];
+
 /// Says in the log what the servers tell.
 pub(super) async fn check(api: Api) {
+    let version = api.0.server_info().version;
+    if FORGETFUL_VERSIONS.contains(&version.as_str()) {
+        log::error!(
+            "jetstream: nats-server {version} can lose a shared group's events when the log is \
+             trimmed; use 2.9.15 or later"
+        );
+    }
     let answers = ask(&api).await.unwrap_or_default();
     let storing = Vec::from_iter(answers.iter().filter(|it| it["data"]["disabled"] != true));
     let unsynced = storing.iter().filter(|it| it["data"]["config"]["sync_always"] != true);
