@@ -148,8 +148,10 @@ async fn describe(api: &Api, name: &str) -> Outcome<Option<Value>> {
 }
 
 fn place_of_group(info: &Value) -> Option<Place> {
-    // The floor is zero until the first acknowledgement.
-    let done = if info["num_ack_pending"] == 0 { "delivered" } else { "ack_floor" };
+    // The floor is zero until the first acknowledgement. That nothing is pending proves little once
+    // there has been a delivery: a new leader says so until it has loaded its state.
+    let is_untouched = info["num_ack_pending"] == 0 && info["delivered"]["last_active"].is_null();
+    let done = if is_untouched { "delivered" } else { "ack_floor" };
     let filter = info["config"]["filter_subject"].as_str().and_then(streams::filter_in_log);
     let filter = filter.unwrap_or_else(|| "#".to_owned());
     let owner = format!("a shared group on {filter:?}");
@@ -166,4 +168,19 @@ async fn end_group(api: &Api, name: &str, info: &Value, why: &str) -> Outcome<()
     let Place { owner, .. } = place_of_group(info).ok_or_else(damage)?;
     log::warn!("{owner} {why}, and ends with {left} events");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_that_has_had_events_is_at_its_floor_though_none_seems_pending() {
+        let mut info = json!({
+            "num_ack_pending": 0, "delivered": {"stream_seq": 90}, "ack_floor": {"stream_seq": 7},
+        });
+        assert_eq!(place_of_group(&info).unwrap().after, 90);
+        info["delivered"]["last_active"] = "2026-01-01T00:00:00Z".into();
+        assert_eq!(place_of_group(&info).unwrap().after, 7);
+    }
 }
