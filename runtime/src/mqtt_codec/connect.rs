@@ -111,9 +111,9 @@ impl<'a> Connect<'a> {
         let mut packet = Reader(rest);
         let flags = packet.u8()?;
         let has = |flag| flags & flag != 0;
-        let has_stray_will_flag = !is_mqtt31 && !has(HAS_WILL) && has(WILL_QOS | WILL_RETAIN);
+        let has_stray_flag = has(RESERVED) || !has(HAS_WILL) && has(WILL_QOS | WILL_RETAIN);
         let has_stray_password = version == Version::V311 && has(HAS_PASSWORD) && !has(HAS_USER);
-        if has(RESERVED) || has_stray_will_flag || has_stray_password {
+        if has_stray_flag && !is_mqtt31 || has_stray_password {
             return Err(Violation::malformed("the flags of CONNECT do not go together"));
         }
         let mut connect =

@@ -10,10 +10,11 @@ use crate::support::{event, heard, mqtt, publish};
 const STATE: &str = "$SYS/broker/connection/site/state";
 
 /// Sends an MQTT 3.1 CONNECT with these flags and this payload, and gives the CONNACK's two bytes.
+/// Its fixed header has a QoS, which that version ignores.
 fn connect_31(broker: &Broker, flags: u8, payload: &[u8]) -> (RawClient, bool, u8) {
     let body = [&b"\0\x06MQIsdp\x03"[..], &[flags, 0, 0], payload].concat();
     let mut client = broker.open(V311);
-    client.send_bytes(&[&[0x10, body.len() as u8][..], &body].concat());
+    client.send_bytes(&[&[0x12, body.len() as u8][..], &body].concat());
     let Packet::ConnAck(connack) = client.receive() else { panic!("no CONNACK") };
     (client, connack.session_present, connack.code)
 }
@@ -37,8 +38,8 @@ fn mosquittos_clients_speak_mqtt_31() {
 #[test]
 fn mqtt_31_has_its_laxer_rules() {
     let broker = mqtt();
-    // The flags of a user, a password and a will's QoS, and none of them.
-    let (mut client, _, code) = connect_31(&broker, 0xC8, b"\0\x01c");
+    // The flags of a user, a password and a will's QoS, with none of them, and the unused flag.
+    let (mut client, _, code) = connect_31(&broker, 0xC9, b"\0\x01c");
     assert_eq!(code, code::SUCCESS);
     client.send_bytes(b"\x8A\x06\0\x01\0\x01t\x01");
     assert!(matches!(client.receive(), Packet::SubAck(it) if it.codes == [1]));

@@ -55,6 +55,9 @@ pub(super) fn greet<P: Has<Mqtt>>(
     frame: Frame<'_>,
 ) -> Decoded<()> {
     let (level @ Level { version, is_mqtt31, is_bridge }, rest) = Connect::level(frame.body)?;
+    if frame.first != kind::CONNECT && !is_mqtt31 {
+        return Err(Violation::malformed("the fixed header of CONNECT has flags"));
+    }
     let link = &mut kernel.feature::<Mqtt>().links[on];
     (link.version, link.is_mqtt31, link.is_bridge) = (version, is_mqtt31, is_bridge);
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);

@@ -420,7 +420,7 @@ impl Mqtt {
     ) -> Decoded<Option<Split<'a>>> {
         let link = &self.links[on];
         match link.phase {
-            Phase::Greeting if input[0] != kind::CONNECT => {
+            Phase::Greeting if input[0] & 0xF0 != kind::CONNECT => {
                 Err(Violation::protocol("its first packet is not CONNECT"))
             }
             Phase::Lingering | Phase::Closed => Ok(None),
