@@ -20,6 +20,10 @@ const COUNT_EVERY: Duration = Duration::from_millis(100);
 const LEAST_HOLDING: u64 = 2 << 10;
 /// Nobody is disconnected for fewer bytes of subscriptions, to make room for those of others.
 const LEAST_SUBSCRIPTIONS: u64 = 16 << 10;
+/// Among many small holders, those go first that have held buffers for this long without a break.
+/// The largest of them may well be a healthy client in the middle of an event.
+const PATIENCE: [Duration; 3] =
+    [Duration::from_secs(1), Duration::from_millis(200), Duration::ZERO];
 /// While state is being refused, the log names its largest holders this often.
 const NAME_HOLDERS_EVERY: Duration = Duration::from_secs(60);
 
@@ -29,6 +33,8 @@ pub(super) struct LastCount {
     in_use: u64,
     stale_at: Time,
     name_holders_at: Time,
+    /// By connection: when a count last found it with next to no buffers.
+    emptied_at: Vec<Time>,
 }
 
 impl<P: Product> Kernel<P> {
@@ -83,6 +89,7 @@ impl<P: Product> Kernel<P> {
         memory.is_tight = in_use > limit.at(Mark::Tight);
         if !memory.is_tight && (limit.in_use.is_some() || limit.bytes == u64::MAX) {
             (memory.buffers, self.last_count.in_use) = (0, 0);
+            self.last_count.emptied_at.clear();
         } else if self.last_count.stale_at <= self.cx.now
             || in_use.abs_diff(self.last_count.in_use) > limit.bytes / 32
         {
@@ -91,7 +98,10 @@ impl<P: Product> Kernel<P> {
             self.last_count.in_use = self.cx.memory.in_use();
             self.last_count.stale_at = self.cx.now + pause;
             self.make_room();
-            if self.last_count.name_holders_at <= self.cx.now && self.cx.check_memory(0).is_err() {
+            if cfg!(feature = "sessions")
+                && self.last_count.name_holders_at <= self.cx.now
+                && self.cx.check_memory(0).is_err()
+            {
                 self.last_count.name_holders_at = self.cx.now + NAME_HOLDERS_EVERY;
                 self.name_holders();
             }
@@ -125,6 +135,13 @@ impl<P: Product> Kernel<P> {
     fn make_room(&mut self) {
         let memory = &mut self.cx.memory;
         let (limit, mut holdings) = (memory.limit, mem::take(&mut memory.by_connection));
+        let (now, emptied_at) = (self.cx.now, &mut self.last_count.emptied_at);
+        emptied_at.resize(holdings.len(), now);
+        for (at, _) in
+            emptied_at.iter_mut().zip(&holdings).filter(|(_, held)| **held < LEAST_HOLDING)
+        {
+            *at = now;
+        }
         let leaving = self.endings.iter().map(|it| self.cx.sessions[it.session].subscription_bytes);
         let in_use = memory.in_use().saturating_sub(leaving.sum());
         let (excess, least) = match in_use.checked_sub(limit.at(Mark::Disconnect)) {
@@ -142,15 +159,29 @@ impl<P: Product> Kernel<P> {
             }
         }
         // Freeing only the excess would bring this back at once.
-        self.disconnect_largest(holdings, least, excess + limit.bytes / 32);
+        let mut excess = excess + limit.bytes / 32;
+        for patience in PATIENCE {
+            self.disconnect_largest(&mut holdings, least, patience, &mut excess);
+        }
+        self.settle();
     }
 
-    /// Closes connections, in bands of halving size, until they have held `excess` bytes.
-    fn disconnect_largest(&mut self, mut holdings: Vec<u64>, floor: u64, mut excess: u64) {
+    /// Closes connections, in bands of halving size, until they have held `excess` bytes. It spares
+    /// those that hold little, and have not done so for `patience`.
+    fn disconnect_largest(
+        &mut self,
+        holdings: &mut [u64],
+        floor: u64,
+        patience: Duration,
+        excess: &mut u64,
+    ) {
+        let large = self.cx.memory.limit.bytes / 32;
         let mut least = holdings.iter().max().map_or(0, |largest| largest - largest / 8);
-        while excess > 0 && least >= floor {
+        while *excess > 0 && least >= floor {
             for (index, held) in holdings.iter_mut().enumerate() {
-                if *held >= least && excess > 0 {
+                let is_due =
+                    *held >= large || self.last_count.emptied_at[index] + patience <= self.cx.now;
+                if *held >= least && *excess > 0 && is_due {
                     let on = ConnectionId::from_index(index);
                     let why = format!(
                         "the broker is near `limits.memory`, and this connection is among those \
@@ -159,11 +190,10 @@ impl<P: Product> Kernel<P> {
                     );
                     self.shut(on, &Refusal::limit(why));
                     self.product.transports().discard_output(on);
-                    excess = excess.saturating_sub(mem::take(held));
+                    *excess = excess.saturating_sub(mem::take(held));
                 }
             }
             least /= 2;
         }
-        self.settle();
     }
 }

@@ -15,7 +15,7 @@ const A_WHILE: Duration = Duration::from_millis(200);
 fn sim() -> Sim {
     Sim::with(|settings| {
         settings.memory = MemoryLimit { bytes: LIMIT, in_use: None };
-        settings.mqtt.send_buffer = LIMIT;
+        (settings.mqtt.send_buffer, settings.mqtt.max_connections) = (LIMIT, 1000);
     })
 }
 
@@ -105,4 +105,23 @@ fn subscribers_hold_a_large_payload_together() {
     for subscriber in subscribers {
         assert!(sim.consume(subscriber) == [format!("t {payload}")]);
     }
+}
+
+#[test]
+fn unfinished_packets_go_before_a_healthy_subscriber_that_holds_more_for_a_moment() {
+    let mut sim = sim();
+    let (healthy, publisher) =
+        (sim.subscriber(client("healthy"), "t", 0), sim.connect(client("p")));
+    let start = [&b"\x30\xFF\x7F"[..], &[1; 10_000]].concat();
+    let stuck = Vec::from_iter((0..400).map(|number| {
+        let on = sim.connect(client(format!("s{number}").leak()));
+        sim.send_bytes(on, &start);
+        sim.send(publisher, message("t", "x".repeat(100_000)));
+        sim.pass(Duration::from_millis(120));
+        assert_eq!(sim.take(healthy).len(), 1);
+        sim.pass(Duration::from_millis(120));
+        on
+    }));
+    assert_ne!(sim.interest(stuck[0]), SocketInterest::Read);
+    assert_eq!(sim.interest(healthy), SocketInterest::Read);
 }
