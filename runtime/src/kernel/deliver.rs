@@ -159,6 +159,7 @@ impl<P: Product> Kernel<P> {
         let broadcast =
             if routes.len() < LEAST_BROADCAST { None } else { NonZeroU64::new(self.next_serial()) };
         self.cx.spend(routes.len() / DELIVERIES_PER_STEP);
+        self.fan_out.bytes += routes.len() as u64 * event.size();
         for run in routes.chunk_by(|a, b| a.session == b.session && a.is_direct) {
             if P::QosHandler::MAX_QOS > QoS::AtMostOnce {
                 self.receivers += 1;

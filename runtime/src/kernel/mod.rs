@@ -20,6 +20,7 @@ mod connect;
 mod crossing;
 mod deliver;
 mod endings;
+mod fan_out;
 mod gate;
 #[cfg(feature = "_metrics")]
 mod gauges;
@@ -51,6 +52,8 @@ use slab::Slab;
 
 use self::connect::Connection;
 use self::endings::{Ending, Finish};
+use self::fan_out::FanOut;
+pub use self::fan_out::WRITE_PER_TURN;
 pub use self::ingress::Way;
 use self::memory::LastCount;
 use self::product::DeliveryRoles;
@@ -89,6 +92,7 @@ pub struct Kernel<P: Product> {
     #[cfg(feature = "_allowance")]
     sweeps: Vec<allowance::Sweep>,
     last_count: LastCount,
+    fan_out: FanOut,
     /// Whether the store has had its time in this turn.
     store_waits: bool,
     /// How many the publish that is being served has gone to.
@@ -127,6 +131,7 @@ impl<P: Product> Kernel<P> {
             #[cfg(feature = "_allowance")]
             sweeps: Vec::new(),
             last_count: LastCount::default(),
+            fan_out: FanOut::default(),
             store_waits: false,
             receivers: 0,
             serial: 0,
@@ -227,6 +232,7 @@ impl<P: Product> Kernel<P> {
         #[cfg(feature = "_durable")]
         self.refresh_stored_clock();
         self.cx.storage.end_turn(self.cx.now);
+        self.fan_out.end_turn(self.cx.now);
     }
 
     /// When the kernel next needs [`advance`](Self::advance), even if no client sends anything.

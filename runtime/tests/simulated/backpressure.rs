@@ -307,3 +307,13 @@ fn a_publisher_that_outruns_the_store_is_paused_and_no_other() {
     sim.pass(millis(1));
     assert_eq!(sim.interest(publisher), SocketInterest::Read);
 }
+
+#[test]
+fn one_event_larger_than_the_send_buffer_does_not_cost_the_next_ones() {
+    let mut sim = Sim::with(|it| (it.mqtt.send_buffer, it.mqtt.max_packet_size) = (1024, 4 << 20));
+    let subscriber = sim.subscriber(client("c"), "t", 0);
+    let publisher = sim.connect(client("publisher"));
+    sim.send(publisher, message("t", "x".repeat(3 << 20)));
+    sim.send(publisher, message("t", "next"));
+    assert_eq!(sim.consume(subscriber)[1..], ["t next"]);
+}

@@ -16,6 +16,11 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::Capability;
 use crate::types::route::SubscribeOptions;
 
+/// A request whose next so many events have this many bytes is held back while output is late. Its
+/// fan-out is not known beforehand, as that of an MQTT connection is.
+const LARGE_PUBLICATION: usize = 256 << 10;
+const LOOK_AHEAD: usize = 1024;
+
 /// A task waits for each answer before it asks again, so the queue of these needs no bound.
 pub(super) enum Call {
     Request(SharedLink, Work),
@@ -91,6 +96,10 @@ fn publish<P: Has<Http>>(
     let has_qos = kernel.has(Capability::Acknowledgements);
     let qos = if has_qos { QoS::AtLeastOnce } else { QoS::AtMostOnce };
     let envelope = Envelope { qos, retain: *retain, ..Envelope::default() };
+    let size: usize = messages.iter().take(LOOK_AHEAD).map(|it| it.payload.len()).sum();
+    if size >= LARGE_PUBLICATION && kernel.has_late_output() {
+        return Some(Work::Publish(publication));
+    }
     while let Some(Message { properties, payload }) = messages.pop_front() {
         let publisher = kernel.identity(on).cloned()?;
         let event = Event::new(topic, properties.view(), &payload, &publisher, envelope);

@@ -17,7 +17,7 @@ use super::transport::SharedLink;
 use super::{Http, Settings};
 use crate::host::net::{Listeners, Security};
 use crate::host::{self, Open, Work};
-use crate::kernel::{Has, Kernel, Product};
+use crate::kernel::{Has, Kernel, Product, WRITE_PER_TURN};
 use crate::types::refusal::StartError;
 use crate::types::time::{Time, earliest};
 
@@ -31,7 +31,7 @@ pub struct Driver<S: Security> {
     listeners: Listeners<S>,
     site: Rc<Site>,
     calls: UnboundedReceiver<Call>,
-    /// Calls that have run out of time. They take turns, in a time slice of their own.
+    /// Calls that have run out of time, or are held back. They take turns, in a time slice of their own.
     unfinished: VecDeque<(SharedLink, calls::Work)>,
     newcomers: Newcomers,
     work: Work,
@@ -49,6 +49,7 @@ impl<S: Security> Open<Settings, S> for Http {
             binding: self.binding,
             has_streamed_cloud_events: Rc::clone(&self.has_streamed_cloud_events),
             memory: Rc::clone(&self.memory),
+            streamed: 0.into(),
             calls: sender,
             stage: watch::Sender::new(Stage::Serving),
         };
@@ -90,7 +91,8 @@ impl<S: Security> Driver<S> {
         if !self.unfinished.is_empty() {
             kernel.begin_slice();
         }
-        while let Some((link, work)) = self.unfinished.pop_front() {
+        for _ in 0..self.unfinished.len() {
+            let Some((link, work)) = self.unfinished.pop_front() else { return };
             self.carry_out(kernel, link, work);
             if kernel.must_yield() {
                 return;
@@ -141,6 +143,9 @@ impl<S: Security> Driver<S> {
 impl<P: Has<Http>, S: Security> host::Driver<P> for Driver<S> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut Context<'_>) {
         let now = kernel.now();
+        if self.site.streamed.take() >= WRITE_PER_TURN {
+            kernel.note_late_output();
+        }
         self.go_on(kernel);
         self.work = self.take_calls(kernel, task).max(self.accept::<P>(now, task));
         if !self.unfinished.is_empty() {

@@ -38,6 +38,10 @@ impl Feed {
         self.unsent.len()
     }
 
+    pub fn backlog(&self) -> usize {
+        self.unsent.backlog()
+    }
+
     pub fn memory(&self) -> usize {
         self.unsent.memory()
     }

@@ -37,6 +37,8 @@ pub(super) struct Site {
     pub binding: Option<Binding>,
     pub has_streamed_cloud_events: Rc<Cell<bool>>,
     pub memory: Rc<Memory>,
+    /// The bytes that streams have written since the driver's last turn.
+    pub streamed: Cell<usize>,
     pub calls: UnboundedSender<Call>,
     pub stage: watch::Sender<Stage>,
 }

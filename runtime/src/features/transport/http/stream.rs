@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::body::{Body, Frame};
@@ -13,7 +12,9 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::caller::Caller;
 use super::client::Client;
 use super::mailbox::Follower;
+use super::site::Site;
 use super::transport::Role;
+use crate::kernel::WRITE_PER_TURN;
 use crate::types::refusal::{Cause, Refusal};
 
 const HEARTBEAT: &[u8] = b":\n\n";
@@ -25,24 +26,35 @@ pub(super) struct EventStream {
     who: String,
     /// Reads the mailbox, and ends with the reason why it cannot go on.
     follower: Option<Pin<Box<dyn Future<Output = Refusal>>>>,
-    heartbeat: Duration,
+    site: Rc<Site>,
     silence: Pin<Box<Sleep>>,
     has_begun: bool,
     has_ended: bool,
+    /// Whether other tasks come first, before its next chunk.
+    must_yield: bool,
 }
 
 impl EventStream {
     pub fn new(client: &Client, caller: Rc<Caller>, follower: Option<Follower>) -> Self {
         caller.link().role = if follower.is_some() { Role::Follower } else { Role::Stream };
-        let heartbeat = client.site.settings.heartbeat;
+        let site = Rc::clone(&client.site);
         let follower = follower.map(|follower| Box::pin(follower.run()) as _);
         let who = match caller.link().identity.user() {
             Some(user) => format!("user {user:?} at {}", client.address),
             None => format!("the client at {}", client.address),
         };
         log::info!("http: {who} opened a stream");
-        let silence = Box::pin(sleep(heartbeat));
-        Self { caller, who, follower, heartbeat, silence, has_begun: false, has_ended: false }
+        let silence = Box::pin(sleep(site.settings.heartbeat));
+        Self {
+            caller,
+            who,
+            follower,
+            site,
+            silence,
+            has_begun: false,
+            has_ended: false,
+            must_yield: false,
+        }
     }
 
     fn poll_chunk(&mut self, task: &mut Context<'_>) -> Poll<Option<Bytes>> {
@@ -63,6 +75,15 @@ impl EventStream {
             }
             chunk => Poll::Ready(chunk),
         }
+    }
+
+    /// Once all streams have written much in one turn, they take turns at a chunk each, unless
+    /// their client could lose events for that.
+    fn count(&mut self, bytes: usize) {
+        let Site { streamed, settings, .. } = &*self.site;
+        streamed.update(|sum| sum.saturating_add(bytes));
+        self.must_yield = streamed.get() >= WRITE_PER_TURN
+            && (self.caller.link().feed.backlog() as u64) < settings.send_buffer / 4;
     }
 
     fn poll_end(&mut self, task: &mut Context<'_>) -> Poll<Refusal> {
@@ -98,8 +119,13 @@ impl Body for EventStream {
         task: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let stream = self.get_mut();
+        if std::mem::take(&mut stream.must_yield) {
+            task.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         let chunk = ready!(stream.poll_chunk(task));
-        stream.silence.as_mut().reset(Instant::now() + stream.heartbeat);
+        stream.count(chunk.as_ref().map_or(0, Bytes::len));
+        stream.silence.as_mut().reset(Instant::now() + stream.site.settings.heartbeat);
         Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }
 }

@@ -151,7 +151,7 @@ impl Transport for Http {
 
     fn send(&mut self, on: ConnectionId, delivery: &Delivery<'_>, _: Time) -> Sent {
         let mut link = self.links[&on.index()].borrow_mut();
-        if link.feed.len() >= self.send_buffer {
+        if link.feed.backlog() >= self.send_buffer {
             link.feed.count_drop();
             return Sent::Full;
         }

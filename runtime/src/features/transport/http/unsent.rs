@@ -16,11 +16,19 @@ pub(super) struct Unsent {
     /// What follows those. It is less than a chunk.
     tail: Vec<u8>,
     length: usize,
+    /// The longest shared piece since it was last empty.
+    longest: usize,
 }
 
 impl Unsent {
     pub fn len(&self) -> usize {
         self.length
+    }
+
+    /// What counts against `http.send-buffer`. One large event does not, or it would cost a healthy
+    /// client the next ones.
+    pub fn backlog(&self) -> usize {
+        self.length.saturating_sub(self.longest)
     }
 
     /// Its part of the memory that it holds.
@@ -43,6 +51,7 @@ impl Unsent {
     pub fn append_shared(&mut self, bytes: &Rc<Bytes>, length: usize) {
         self.close_tail();
         self.length += length;
+        self.longest = self.longest.max(length);
         self.pieces.push_back((bytes.slice(..length), Rc::clone(bytes)));
     }
 
@@ -54,6 +63,9 @@ impl Unsent {
             None => mem::take(&mut self.tail).into(),
         };
         self.length -= chunk.len();
+        if self.length == 0 {
+            self.longest = 0;
+        }
         Some(chunk).filter(|chunk| !chunk.is_empty())
     }
 

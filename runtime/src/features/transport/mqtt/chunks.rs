@@ -15,15 +15,20 @@ pub(super) enum Source {
 
 /// Parts of sources, in the order in which they are to be sent.
 #[derive(Debug, Default)]
-pub(super) struct Chunks(VecDeque<(Source, Range<usize>)>);
+pub(super) struct Chunks {
+    all: VecDeque<(Source, Range<usize>)>,
+    /// The length of the longest that it has had.
+    pub longest: usize,
+}
 
 impl Chunks {
     pub fn push(&mut self, source: Source, range: Range<usize>) {
-        self.0.push_back((source, range));
+        self.longest = self.longest.max(range.len());
+        self.all.push_back((source, range));
     }
 
     pub fn first(&self) -> &[u8] {
-        match self.0.front() {
+        match self.all.front() {
             Some((Source::Packets(bytes), range)) => &bytes[range.clone()],
             Some((Source::Payload(event), range)) => &event.view().payload()[range.clone()],
             None => &[],
@@ -32,20 +37,20 @@ impl Chunks {
 
     /// Drops `count` bytes of the [first](Self::first).
     pub fn skip(&mut self, count: usize) {
-        if let Some((_, range)) = self.0.front_mut() {
+        if let Some((_, range)) = self.all.front_mut() {
             range.start += count;
             if range.start == range.end {
-                self.0.pop_front();
+                self.all.pop_front();
             }
         }
     }
 
     /// Their share of the memory that their sources take.
     pub fn memory(&self) -> usize {
-        let shares = self.0.iter().map(|(source, _)| match source {
+        let shares = self.all.iter().map(|(source, _)| match source {
             Source::Packets(bytes) => bytes.len() / Rc::strong_count(bytes),
             Source::Payload(event) => event.size() as usize / event.holders(),
         });
-        shares.sum::<usize>() + self.0.capacity() * size_of::<(Source, Range<usize>)>()
+        shares.sum::<usize>() + self.all.capacity() * size_of::<(Source, Range<usize>)>()
     }
 }

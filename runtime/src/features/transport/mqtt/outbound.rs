@@ -203,7 +203,7 @@ impl Mqtt {
         now: Time,
     ) -> Sent {
         let link = &mut self.links[on];
-        if link.outbox.len() as u64 >= limit {
+        if link.outbox.len() as u64 >= limit && link.outbox.backlog() as u64 >= limit {
             return Sent::Full;
         }
         if link.alias_maximum > 0 || self.outgoing.is_costly(&link.outbox, delivery) {

@@ -49,6 +49,13 @@ impl Outbox {
         self.in_chunks + self.bytes.len() - self.written + self.shared.len()
     }
 
+    /// What counts against `mqtt.send-buffer`. One large event does not, or it would cost a healthy
+    /// client the next ones.
+    #[cold]
+    pub fn backlog(&self) -> usize {
+        self.len().saturating_sub(self.chunks.as_ref().map_or(0, |chunks| chunks.longest))
+    }
+
     pub fn memory(&self) -> usize {
         self.bytes.capacity() + self.chunks.as_ref().map_or(0, |chunks| chunks.memory())
     }
@@ -110,6 +117,7 @@ impl Outgoing {
             return self.appended > 2 * self.allowance;
         }
         self.appended + outbox.len() >= MAX_COPIED
+            || size >= 2 * MAX_COPIED
             || size >= NEVER_COPIED && delivery.event.is_shared()
     }
 

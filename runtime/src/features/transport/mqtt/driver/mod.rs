@@ -1,10 +1,11 @@
 //! MQTT's sockets, be they TCP or pipes in memory. All read into one buffer, and each is written
 //! once for each turn of the loop, with all that the turn has appended for it.
 
+#[cfg(test)]
+mod fan_out_tests;
 #[cfg(feature = "mqtt")]
 pub(super) mod listeners;
 mod pacing;
-mod postponed;
 mod ready;
 mod socket;
 #[cfg(test)]
@@ -20,7 +21,6 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use self::pacing::Pacing;
-use self::postponed::{Postponed, SMALL_READ, SMALL_WRITE};
 use self::ready::Ready;
 use self::socket::Socket;
 use super::link::Phase;
@@ -28,7 +28,7 @@ use super::{Mqtt, SocketInterest};
 use crate::host;
 use crate::host::decoded::Predecoded;
 use crate::host::stream::Stream;
-use crate::kernel::{Has, Kernel};
+use crate::kernel::{Has, Kernel, WRITE_PER_TURN};
 use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
 
@@ -40,6 +40,11 @@ const READ_PER_TURN: usize = 8 << 20;
 const ACCEPTS_PER_TURN: usize = 256;
 /// Output is written before the turn ends if there is this much, while it is still in the cache.
 const WRITE_EARLY_AT: usize = 256 << 10;
+/// Less output than this is never postponed.
+const SMALL_WRITE: usize = 4 << 10;
+/// A client whose input of one read fans out into this much is held back while output is late, for so long.
+const LARGE_FAN_OUT: u64 = 4 << 20;
+const HOLD_BACK_FOR: Duration = Duration::from_secs(10);
 /// While descriptors run short, a connection has this long to send its first byte, and then its CONNECT.
 const TIME_TO_SPEAK: Duration = Duration::from_millis(50);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(1);
@@ -91,7 +96,12 @@ pub struct Sockets<L: Listen> {
     turn: u32,
     /// The bytes read in this turn.
     taken: usize,
-    postponed: Postponed,
+    /// The bytes written in it, towards [`WRITE_PER_TURN`].
+    written: usize,
+    /// The sockets whose output has been left for a later turn.
+    postponed: VecDeque<ConnectionId>,
+    /// What had fanned out when the input that is being taken began.
+    fanned_out_before: u64,
     pacing: Pacing,
     /// It stands last, so that what its layers run on outlives the sockets.
     listeners: L,
@@ -109,7 +119,9 @@ impl<L: Listen> Sockets<L> {
             buffer: vec![0; READ_SIZE].into(),
             turn: 0,
             taken: 0,
-            postponed: Postponed::default(),
+            written: 0,
+            postponed: VecDeque::new(),
+            fanned_out_before: 0,
             pacing: Pacing::new(Instant::now()),
         }
     }
@@ -157,13 +169,13 @@ impl<L: Listen> Sockets<L> {
 
     fn read<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, buffer: &mut [u8]) {
         let turn = self.turn;
-        let buffer = if self.postponed.limits_input() { &mut buffer[..SMALL_READ] } else { buffer };
         let Some(socket) = self.socket(on) else { return };
         if mem::replace(&mut socket.last_read_in, turn) == turn {
             return;
         }
+        socket.is_waiting |= socket.is_held_back(kernel);
         let mqtt = kernel.feature::<Mqtt>();
-        if !mqtt.output(on).is_empty() || socket.holds_output() {
+        if !mqtt.output(on).is_empty() || socket.holds_output() || socket.is_waiting {
             // It may have been woken because it can be written again.
             mqtt.outgoing.stirred.push(on);
         }
@@ -196,6 +208,7 @@ impl<L: Listen> Sockets<L> {
                 }
                 self.taken += input.filled().len();
                 kernel.begin_slice();
+                self.fanned_out_before = kernel.fanned_out();
                 match decoded {
                     #[cfg(feature = "threads")]
                     Some(decoded) => self.feed_decoded(kernel, on, &decoded),
@@ -223,16 +236,13 @@ impl<L: Listen> Sockets<L> {
             if kernel.feature::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
                 self.write_stirred(kernel, false);
             }
-            if self.postponed.limits_input() && input.bytes.len() > SMALL_READ {
-                self.hold_input(kernel, on);
-            }
+            self.hold_back(kernel, on);
         }
         self.feed(kernel, on, &input.bytes[taken..]);
     }
 
     /// Without bytes, this still goes on with what the last time slice has left.
     fn feed<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, mut input: &[u8]) {
-        let is_large = input.len() > SMALL_READ;
         loop {
             input = &input[super::receive(kernel, on, input)..];
             let mqtt = kernel.feature::<Mqtt>();
@@ -242,38 +252,42 @@ impl<L: Listen> Sockets<L> {
             }
             if mqtt.outgoing.appended >= WRITE_EARLY_AT {
                 self.write_stirred(kernel, false);
-                if is_large && self.postponed.limits_input() {
-                    self.hold_input(kernel, on);
-                }
             }
+            self.hold_back(kernel, on);
             if input.is_empty() {
                 return;
             }
         }
     }
 
-    /// Has a publisher wait for the output that it has caused, and then come after the others.
-    #[cold]
-    fn hold_input<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
-        let (now, mqtt) = (kernel.now(), kernel.feature::<Mqtt>());
-        mqtt.yield_turn(on, now);
-        if let Some(socket) = self.socket(on) {
-            socket.is_waiting |= mqtt.interest(on) == SocketInterest::Wait;
+    /// Has a publisher wait for the output that it has caused, if that is much, and then come after the others.
+    #[inline]
+    fn hold_back<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId) {
+        if kernel.fanned_out() - self.fanned_out_before >= LARGE_FAN_OUT
+            && let Some(socket) = self.socket(on)
+        {
+            let (now, is_late) = (kernel.now(), kernel.has_late_output());
+            let mqtt = kernel.feature::<Mqtt>();
+            socket.held_back_until = now + HOLD_BACK_FOR;
+            if is_late {
+                mqtt.yield_turn(on, now);
+                socket.is_waiting |= mqtt.interest(on) == SocketInterest::Wait;
+            }
         }
     }
 
-    /// Writes to each socket that has new output, or postpones that.
+    /// Writes to each socket that has new output, and at the `end_of_turn` to some that have been postponed.
     fn write_stirred<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
         let outgoing = &mut kernel.feature::<Mqtt>().outgoing;
         outgoing.appended = 0;
         let mut stirred = mem::replace(&mut outgoing.stirred, mem::take(&mut self.spare_lists[0]));
         for on in stirred.drain(..) {
-            let (mqtt, has_budget) = (kernel.feature::<Mqtt>(), self.postponed.has_budget());
+            let (mqtt, is_spent) = (kernel.feature::<Mqtt>(), self.written >= WRITE_PER_TURN);
             match self.socket(on) {
                 Some(socket) if socket.is_postponed => {}
-                Some(socket) if !has_budget && mqtt.links[on].outbox.len() >= SMALL_WRITE => {
+                Some(socket) if is_spent && may_postpone(mqtt, on) => {
                     socket.is_postponed = true;
-                    self.postponed.push(on);
+                    self.postponed.push_back(on);
                 }
                 Some(_) => self.write(kernel, on, end_of_turn),
                 // It is another driver's to see to.
@@ -282,13 +296,26 @@ impl<L: Listen> Sockets<L> {
             }
         }
         self.spare_lists[0] = stirred;
-        if end_of_turn {
-            self.postponed.written = 0;
-            while let Some(on) = self.postponed.pop() {
-                self.write(kernel, on, true);
-            }
+        if !self.postponed.is_empty() {
+            self.write_postponed(kernel, end_of_turn);
         }
         super::end_writing(kernel);
+    }
+
+    /// Writes those that can wait no longer, and at the `end_of_turn` those that have waited longest.
+    #[cold]
+    fn write_postponed<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
+        kernel.note_late_output();
+        let most = if end_of_turn { self.written + WRITE_PER_TURN } else { 0 };
+        // Writing may feed a socket, which comes here again.
+        for _ in 0..self.postponed.len() {
+            let Some(on) = self.postponed.pop_front() else { return };
+            if self.written < most || !may_postpone(kernel.feature::<Mqtt>(), on) {
+                self.write(kernel, on, end_of_turn);
+            } else {
+                self.postponed.push_back(on);
+            }
+        }
     }
 
     /// Writes to one socket. Only at the `end_of_turn` does it see to its other interests, since no
@@ -296,13 +323,17 @@ impl<L: Listen> Sockets<L> {
     fn write<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, on: ConnectionId, end_of_turn: bool) {
         let Some(Some(socket)) = self.sockets.get_mut(on.index()) else { return };
         socket.is_postponed = false;
-        self.postponed.written += socket.write(kernel, on);
+        self.written += socket.write(kernel, on);
+        let (now, is_held_back) = (kernel.now(), socket.is_held_back(kernel));
         let mqtt = kernel.feature::<Mqtt>();
-        let must_hold = || !self.postponed.is_full_turn && mqtt.links[on].unread.len() > SMALL_READ;
         match mqtt.interest(on) {
             SocketInterest::Read if !socket.is_waiting => {}
             SocketInterest::Wait => {}
-            _ if !end_of_turn || must_hold() => mqtt.outgoing.stirred.push(on),
+            SocketInterest::Read if is_held_back => {
+                mqtt.links[on].last_heard = now;
+                mqtt.outgoing.stirred.push(on);
+            }
+            _ if !end_of_turn => mqtt.outgoing.stirred.push(on),
             SocketInterest::Close => {
                 if L::Stream::IS_LAYERED {
                     // Its goodbye goes out if there is room. Nothing waits for it.
@@ -319,6 +350,7 @@ impl<L: Listen> Sockets<L> {
                     self.readable.push_back(on);
                     let held = mqtt.take_held_input(on);
                     kernel.begin_slice();
+                    self.fanned_out_before = kernel.fanned_out();
                     self.feed(kernel, on, &held);
                 }
             }
@@ -326,10 +358,18 @@ impl<L: Listen> Sockets<L> {
     }
 }
 
+/// Output is not kept waiting when the client could lose events for that.
+fn may_postpone(mqtt: &Mqtt, on: ConnectionId) -> bool {
+    mqtt.links.get(on).is_some_and(|link| {
+        link.outbox.len() >= SMALL_WRITE
+            && (link.outbox.backlog() as u64) < mqtt.settings.send_buffer / 4
+    })
+}
+
 impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
         self.turn = self.turn.wrapping_add(1);
-        self.postponed.begin_turn();
+        self.written = 0;
         for accepted in 1.. {
             let Some((stream, peer)) = self.listeners.accept(task, kernel.now()) else { break };
             self.add(kernel, stream, peer);

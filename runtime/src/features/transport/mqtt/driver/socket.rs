@@ -20,6 +20,8 @@ pub(super) struct Socket<S> {
     pub was_woken: bool,
     /// Whether its output waits for a later turn.
     pub is_postponed: bool,
+    /// Until then, it is not read while output is late, since it causes much.
+    pub held_back_until: Time,
     /// Whether nothing more can be written. There may still be input.
     is_shut: bool,
 }
@@ -34,8 +36,14 @@ impl<S: Stream> Socket<S> {
             is_waiting: false,
             was_woken: false,
             is_postponed: false,
+            held_back_until: accepted,
             is_shut: false,
         }
+    }
+
+    #[inline]
+    pub fn is_held_back<P: Has<Mqtt>>(&self, kernel: &Kernel<P>) -> bool {
+        kernel.now() < self.held_back_until && kernel.has_late_output()
     }
 
     /// Whether output that counts as written has yet to leave the process.
