@@ -51,11 +51,13 @@ impl Parsers for RuntimeParsers {
         let texts = match value {
             Value::Text(text) => std::slice::from_ref(text),
             Value::Texts(texts) => texts,
+            Value::Choice(choice) => std::slice::from_ref(choice),
             _ => return None,
         };
         let has_tls = texts.iter().any(|it| it.starts_with("tls://") || it.starts_with("mqtts://"));
         match setting {
             "bridge.NAME.address"
+            | "listener.NAME.address"
             | "federation.listen"
             | "federation.parent"
             | "peers.listen"
@@ -64,6 +66,11 @@ impl Parsers for RuntimeParsers {
             {
                 Some(("tls", "it is an address with TLS"))
             }
+            "listener.NAME.protocol" => (["mqtt", "websocket", "http"].into_iter())
+                .find(|protocol| texts == [*protocol])
+                .map(|feature| (feature, "it is that feature's protocol")),
+            "listener.NAME.password-file" if texts != [""] => Some(("auth", "it names users")),
+            "listener.NAME.acl-file" if texts != [""] => Some(("acl", "it names rights")),
             "bridge.NAME.where" if texts.iter().any(|it| !it.is_empty()) => {
                 Some(("language", "it is read when the broker starts"))
             }

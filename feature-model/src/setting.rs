@@ -75,7 +75,7 @@ pub enum Value {
     Duration(Duration),
     /// One of the setting's choices.
     Choice(String),
-    /// One or more listeners, as [`Parsers::address`] spells them.
+    /// Listeners, as [`Parsers::address`] spells them.
     Addresses(Vec<String>),
     /// None, as a plug-in's setting without a default has.
     Unset,
@@ -172,6 +172,7 @@ pub(crate) struct SettingEntry {
     max: Option<String>,
     #[serde(default)]
     choices: Vec<String>,
+    r#enum: Option<String>,
     #[serde(skip)]
     pub is_exported: bool,
 }
@@ -193,6 +194,8 @@ pub struct Setting {
     pub(crate) r#type: Type,
     /// The words that a choice can be.
     pub choices: Vec<String>,
+    /// What the runtime's enum of them is named after, if not after the setting's key.
+    pub r#enum: Option<String>,
     /// A plug-in's may have the name of a later built-in one, and has none of its syntax.
     pub(crate) is_exported: bool,
     min: Option<Value>,
@@ -211,6 +214,7 @@ impl Setting {
             holds: entry.holds,
             r#type: entry.r#type,
             choices: entry.choices.clone(),
+            r#enum: entry.r#enum.clone(),
             is_exported: entry.is_exported,
             min: entry.min.as_ref().map(parse).transpose().map_err(in_context)?,
             max: entry.max.as_ref().map(parse).transpose().map_err(in_context)?,

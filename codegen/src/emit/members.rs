@@ -11,7 +11,8 @@ const HANDED_OVER: [&str; 6] =
     ["format", "language", "operator", "scope-plugin", "store", "authorizer"];
 
 /// The roles whose features are made first and in this order, since others look them up.
-const MADE_FIRST: [&str; 5] = ["format", "envelope", "language", "operator", "scope-plugin"];
+const MADE_FIRST: [&str; 6] =
+    ["listener-source", "format", "envelope", "language", "operator", "scope-plugin"];
 
 /// One value of a generated broker.
 #[derive(Clone)]
@@ -19,13 +20,15 @@ pub(super) struct Member<'m> {
     pub name: &'m str,
     pub wiring: &'m Wiring,
     pub origin: Option<&'m Origin>,
-    has_settings: bool,
+    /// What its field of the settings is named after, if it has any.
+    settings: Option<&'m str>,
 }
 
 impl<'m> Member<'m> {
     fn of(feature: &'m Feature) -> Self {
         let Feature { name, wiring, origin, settings, .. } = feature;
-        Self { name, wiring, origin: origin.as_ref(), has_settings: !settings.is_empty() }
+        let settings = settings.first().map(|it| it.around_name().map_or(&**name, |it| it.0));
+        Self { name, wiring, origin: origin.as_ref(), settings }
     }
 
     /// Its module in the runtime, if it is built in.
@@ -50,8 +53,7 @@ impl<'m> Member<'m> {
     }
 
     pub fn settings(&self) -> TokenStream {
-        let field = self.module();
-        if self.has_settings { quote!(&settings.#field) } else { quote!(&()) }
+        self.settings.map(snake_ident).map_or(quote!(&()), |field| quote!(&settings.#field))
     }
 
     /// Those of its roles in which the `Env` takes it.
@@ -78,7 +80,7 @@ fn parts<'m>(product: &Product<'m>) -> impl Iterator<Item = Member<'m>> {
         name: &it.name,
         wiring: &it.wiring,
         origin: None,
-        has_settings: false,
+        settings: None,
     })
 }
 

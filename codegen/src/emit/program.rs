@@ -90,11 +90,18 @@ fn tool(member: &Member) -> TokenStream {
 
 /// How the settings with a `NAME` are found, if the product has any.
 fn named(product: &Product) -> Option<TokenStream> {
-    let (field, _) = product.settings().find_map(|(setting, _)| setting.around_name())?;
-    let field = snake_ident(field);
+    let families = product.settings().filter_map(|(setting, _)| Some(setting.around_name()?.0));
+    let mut families = Vec::from_iter(families);
+    families.dedup();
+    let last = snake_ident(families.pop()?);
+    let others = families.into_iter().map(|family| {
+        let (prefix, field) = (format!("{family}."), snake_ident(family));
+        quote!(if name.starts_with(#prefix) { return settings.#field.find_flag(FLAGS, name); })
+    });
     Some(quote! {
         fn find_flag(settings: &mut Settings, name: &str) -> Option<&'static Flag<Settings>> {
-            settings.#field.find_flag(FLAGS, name)
+            #(#others)*
+            settings.#last.find_flag(FLAGS, name)
         }
 
         fn more_variables() -> Vec<String> {

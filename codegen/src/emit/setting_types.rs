@@ -3,11 +3,11 @@
 
 use anyhow::{Result, bail, ensure};
 use brokersmith_model::{Model, Setting, Value};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::rust::{self, Import, camel_ident, snake_ident};
-use super::settings::{member, prefix, split};
+use super::settings::{enum_of, member, prefix, split};
 
 const ABOUT: &str =
     " The settings of the kernel and of each built-in feature, with the model's defaults.
@@ -22,8 +22,8 @@ fn module(model: &Model) -> Result<String> {
         items.extend(r#struct(model, group)?);
     }
     let mut choices = Vec::<&Setting>::new();
-    for setting in all.into_iter().filter(|it| !it.choices.is_empty()) {
-        match choices.iter().find(|earlier| key(earlier) == key(setting)) {
+    for setting in all.iter().copied().filter(|it| !it.choices.is_empty()) {
+        match choices.iter().find(|earlier| enum_of(earlier) == enum_of(setting)) {
             Some(earlier) => ensure!(
                 earlier.choices == setting.choices,
                 "`{}` and `{}` share an enum, and so need the same choices",
@@ -33,7 +33,7 @@ fn module(model: &Model) -> Result<String> {
             None => choices.push(setting),
         }
     }
-    items.extend(choices.into_iter().map(r#enum));
+    items.extend(choices.into_iter().map(|setting| r#enum(model, setting)));
     let standard = [
         Import::new(quote!(std::net), &["Ipv6Addr", "SocketAddr", "SocketAddrV6"]),
         Import::new(quote!(std::time), &["Duration"]),
@@ -60,7 +60,7 @@ fn r#struct(model: &Model, group: &[&Setting]) -> Result<TokenStream> {
             Value::Text(_) => quote!(String),
             Value::Texts(_) => quote!(Vec<String>),
             Value::Addresses(_) => quote!(Vec<Address>),
-            Value::Choice(_) => quote::ToTokens::into_token_stream(camel_ident(key(setting))),
+            Value::Choice(_) => quote::ToTokens::into_token_stream(enum_of(setting)),
             _ => bail!("`{}` needs a default", setting.name),
         };
         let (about, name) = (format!(" {}", setting.description), snake_ident(key(setting)));
@@ -73,8 +73,9 @@ fn r#struct(model: &Model, group: &[&Setting]) -> Result<TokenStream> {
     let (about, name) = (format!(" The `{prefix}.*` settings."), camel_ident(prefix));
     // A part with a feature's name uses its settings too, so those are always there.
     let has_part = model.parts().iter().any(|part| part.name == prefix);
-    let is_optional = !has_part && model.features().iter().any(|it| it.name == prefix);
-    let gate = is_optional.then(|| quote!(#[cfg(feature = #prefix)]));
+    let owner = model.settings().find(|(it, _)| it.name == group[0].name).and_then(|it| it.1);
+    let owner = owner.filter(|_| !has_part).map(|it| &it.name);
+    let gate = owner.map(|owner| quote!(#[cfg(feature = #owner)]));
     Ok(quote! {
         #[doc = #about]
         #gate
@@ -92,18 +93,33 @@ fn r#struct(model: &Model, group: &[&Setting]) -> Result<TokenStream> {
     })
 }
 
-fn r#enum(setting: &Setting) -> TokenStream {
-    let (name, words) = (camel_ident(key(setting)), &setting.choices);
+/// The kernel reads no setting with a `NAME`, so only their owners need the enums of those.
+fn enum_gate(model: &Model, name: &Ident) -> Option<TokenStream> {
+    let users = model.settings().filter(|(it, _)| !it.choices.is_empty() && enum_of(it) == *name);
+    let users = Vec::from_iter(users);
+    users.iter().find_map(|(setting, _)| setting.around_name())?;
+    let owners = users.iter().map(|(_, owner)| owner.map(|it| &it.name));
+    Some(match &owners.collect::<Option<Vec<_>>>()?[..] {
+        [owner] => quote!(#[cfg(feature = #owner)]),
+        owners => quote!(#[cfg(any(#(feature = #owners),*))]),
+    })
+}
+
+fn r#enum(model: &Model, setting: &Setting) -> TokenStream {
+    let (name, words) = (enum_of(setting), &setting.choices);
+    let gate = enum_gate(model, &name);
     let variants = Vec::from_iter(words.iter().map(|word| camel_ident(word)));
     let (about, each) =
         (format!(" What `{}` can be.", setting.name), words.iter().map(|it| format!(" `{it}`")));
     quote! {
         #[doc = #about]
+        #gate
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum #name {
             #(#[doc = #each] #variants),*
         }
 
+        #gate
         impl Choice for #name {
             fn names(&self) -> &'static [&'static str] {
                 &[#(#words),*]

@@ -112,6 +112,12 @@ pub(super) fn split(setting: &Setting) -> Option<(&str, &str)> {
     setting.around_name().or(setting.name.rsplit_once('.'))
 }
 
+/// The runtime's enum of a setting's choices.
+pub(super) fn enum_of(setting: &Setting) -> Ident {
+    let key = split(setting).map_or("", |(_, key)| key);
+    camel_ident(setting.r#enum.as_deref().unwrap_or(key))
+}
+
 /// The plug-in of an extension that a setting belongs to, if it does.
 pub(super) fn exporter<'m>(product: &Product<'m>, setting: &Setting) -> Option<&'m Feature> {
     product
@@ -155,7 +161,7 @@ fn member_parts(
         Value::Size(bytes) => literals::size(*bytes),
         Value::Duration(time) => literals::duration(*time)?,
         Value::Choice(choice) => {
-            let (choices, choice) = (camel_ident(key), camel_ident(choice));
+            let (choices, choice) = (enum_of(setting), camel_ident(choice));
             quote!(#enums #choices::#choice)
         }
         Value::Addresses(addresses) => {

@@ -180,8 +180,9 @@ fn validate(model: &Model) -> Result<(), String> {
             return Err(format!("`{name}` is defined twice"));
         }
     }
-    for (Setting { name, .. }, owner) in model.settings() {
+    for (setting @ Setting { name, .. }, owner) in model.settings() {
         if let Some(Feature { name: owner, .. }) = owner
+            && setting.around_name().is_none()
             && !name.starts_with(&format!("{owner}."))
         {
             return Err(format!("the setting `{name}` should begin with `{owner}.`"));

@@ -137,7 +137,9 @@ impl Reader<'_, '_> {
     }
 
     fn addresses(&mut self, setting: &Setting, node: &Node) -> Option<Value> {
-        if items(node).is_empty() {
+        if items(node).is_empty() && !setting.is_exported {
+            return Some(Value::Addresses(Vec::new()));
+        } else if items(node).is_empty() {
             self.invalid(node, &quoted(&setting.name), "expected at least one address".to_owned());
         }
         let mut all = Vec::new();

@@ -42,6 +42,8 @@ fn configure<P: Program>(
         let flag = P::find_flag(target, name).ok_or_else(|| refuse(&no_setting::<P>(name)))?;
         let values = match (flag.field)(target) {
             Field::Texts(_) if values.is_empty() => &[String::new()],
+            #[cfg(feature = "listeners")]
+            list if values.is_empty() && list.is_listener() => &[String::new()],
             _ => &values[..],
         };
         if values.is_empty() || (values.len() > 1 && !(flag.field)(target).is_list()) {

@@ -76,12 +76,13 @@ pub fn in_variables<S>(flags: &[Flag<S>]) -> Vec<String> {
     let variables = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let settings = variables.filter_map(|variable| {
         let whole = spelled(variable.strip_prefix("BROKER_")?);
-        flags.iter().filter_map(|flag| flag.name.split_once(PLACEHOLDER)).find_map(
-            |(before, after)| {
-                let name = whole.strip_prefix(&spelled(before))?.strip_suffix(&spelled(after))?;
-                Some([before, name, after].concat())
-            },
-        )
+        let patterns = flags.iter().filter_map(|flag| flag.name.split_once(PLACEHOLDER));
+        let readings = patterns.filter_map(|(before, after)| {
+            let name = whole.strip_prefix(&spelled(before))?.strip_suffix(&spelled(after))?;
+            Some([before, name, after])
+        });
+        // A key may end in another, as `require-client-cert` does in `cert`.
+        readings.max_by_key(|[.., key]| key.len()).map(|parts| parts.concat())
     });
     let mut settings = Vec::from_iter(settings);
     settings.sort();

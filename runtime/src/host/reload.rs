@@ -59,7 +59,7 @@ impl<P: Program> Reloader<P> {
         for name in BTreeSet::from_iter(names) {
             if values(&configured, name) != values(&self.configured, name)
                 && name != "log.level"
-                && !P::RELOADED.unwrap_or_default().contains(&name)
+                && !P::RELOADED.unwrap_or_default().iter().any(|it| is_setting(it, name))
             {
                 log::warn!("`{name}` has changed, which takes a restart");
             }
@@ -67,6 +67,12 @@ impl<P: Program> Reloader<P> {
         self.settings = Some(settings);
         Ok(())
     }
+}
+
+/// Whether `name` is the model's `setting`, in which `NAME` stands for any name.
+fn is_setting(setting: &str, name: &str) -> bool {
+    let fits = |(before, after)| name.starts_with(before) && name.ends_with(after);
+    setting.split_once("NAME").map_or(setting == name, fits)
 }
 
 /// All that the process is told by signals.

@@ -79,6 +79,9 @@ pub struct Env {
     pub registry: &'static Registry,
     /// How clients prove who they are.
     pub access: Access,
+    /// The listeners that have settings of their own.
+    #[cfg(feature = "listeners")]
+    pub listeners: super::NamedListeners,
     /// The bound on memory.
     pub memory: MemoryLimit,
     /// What time slices are timed by.
@@ -113,6 +116,8 @@ impl Env {
         Self {
             registry,
             access: Access::default(),
+            #[cfg(feature = "listeners")]
+            listeners: Default::default(),
             memory: MemoryLimit::NONE,
             stopwatch: None,
             hasher: SeedableRandomState::random(),

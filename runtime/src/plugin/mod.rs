@@ -24,6 +24,8 @@ mod gates;
 mod groups;
 #[cfg(feature = "_access")]
 pub(crate) mod later;
+#[cfg(feature = "listeners")]
+mod listeners;
 #[cfg(feature = "_store")]
 mod partition;
 mod policy;
@@ -67,6 +69,8 @@ pub use self::gates::{Gates, Resume, Resuming};
 pub use self::groups::{Groups, Readiness};
 #[cfg(feature = "_access")]
 pub use self::later::Later;
+#[cfg(feature = "listeners")]
+pub use self::listeners::{Certificates, NamedListener, NamedListeners};
 #[cfg(feature = "_store")]
 pub use self::partition::Partition;
 #[cfg(feature = "_mailboxes")]

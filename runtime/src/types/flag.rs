@@ -176,6 +176,11 @@ fn extend(
     if first {
         addresses.clear();
     }
+    // Named listeners may be all that a broker has.
+    #[cfg(feature = "listeners")]
+    if text.is_empty() {
+        return Ok(());
+    }
     text.split(',').try_for_each(|address| parse(address).map(|address| addresses.push(address)))
 }
 

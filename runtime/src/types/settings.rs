@@ -708,6 +708,95 @@ impl Default for Tls {
     }
 }
 
+/// The `listener.*` settings.
+#[cfg(feature = "listeners")]
+#[derive(Clone, Debug)]
+pub struct Listener {
+    /// Where it listens: `HOST:PORT`, `tls://HOST:PORT` or `unix:PATH`.
+    pub address: String,
+    /// What its clients speak.
+    pub protocol: ListenerProtocol,
+    /// Keeps IPv4 clients from reaching it at an IPv6 address such as `[::]`.
+    pub ipv6_only: bool,
+    /// The permissions of its Unix socket, in octal, as in `660`. Left out, they follow from the umask.
+    pub socket_mode: String,
+    /// Takes each client's address from a header of the PROXY protocol, version 1 or 2, and refuses a connection without one.
+    pub proxy_protocol: bool,
+    /// The file of its own users. Left out, it has those of `auth.password-file`.
+    pub password_file: String,
+    /// The file of its own rights. Left out, it has those of `acl.file`.
+    pub acl_file: String,
+    /// Lets in clients that prove no identity. The global `allow-anonymous` does not apply to it.
+    pub allow_anonymous: bool,
+    /// What is put before each topic of its clients, as in `site-a/`. They reach no other topic.
+    pub mount_point: String,
+    /// The most MQTT clients, or HTTP requests, that it serves at once. 0 is no limit of its own.
+    pub max_connections: usize,
+    /// Gives each MQTT client its user name as its client id, and refuses one that has none.
+    pub user_is_client_id: bool,
+    /// The highest QoS at which its MQTT clients publish and subscribe.
+    pub max_qos: usize,
+    /// The versions of MQTT that it serves: `3.1`, `3.1.1` and `5`. Left out, it serves all.
+    pub versions: Vec<String>,
+    /// If there are any, an MQTT client's id must begin with one of them.
+    pub client_id_prefixes: Vec<String>,
+    /// Lets an MQTT client leave its id to the broker.
+    pub allow_empty_client_id: bool,
+    /// Whether a client's certificate names its user. If not, the client also logs in, as on a listener without TLS.
+    pub cert_is_user: bool,
+    /// As `tls.cert`. Left out, it has that and `tls.key`.
+    pub cert: String,
+    /// As `tls.key`.
+    pub key: String,
+    /// As `tls.more-certs`.
+    pub more_certs: Vec<String>,
+    /// As `tls.client-ca`.
+    pub client_ca: String,
+    /// As `tls.require-client-cert`.
+    pub require_client_cert: bool,
+    /// As `tls.crl`.
+    pub crl: String,
+    /// As `tls.subject-is-user`.
+    pub subject_is_user: bool,
+    /// As `tls.alpn`.
+    pub alpn: Vec<String>,
+    /// As `tls.min-version`.
+    pub min_version: MinVersion,
+}
+
+#[cfg(feature = "listeners")]
+impl Default for Listener {
+    fn default() -> Self {
+        Self {
+            address: String::from(""),
+            protocol: ListenerProtocol::Mqtt,
+            ipv6_only: false,
+            socket_mode: String::from(""),
+            proxy_protocol: false,
+            password_file: String::from(""),
+            acl_file: String::from(""),
+            allow_anonymous: false,
+            mount_point: String::from(""),
+            max_connections: 0,
+            user_is_client_id: false,
+            max_qos: 2,
+            versions: vec![],
+            client_id_prefixes: vec![],
+            allow_empty_client_id: true,
+            cert_is_user: true,
+            cert: String::from(""),
+            key: String::from(""),
+            more_certs: vec![],
+            client_ca: String::from(""),
+            require_client_cert: false,
+            crl: String::from(""),
+            subject_is_user: false,
+            alpn: vec![],
+            min_version: MinVersion::Tls12,
+        }
+    }
+}
+
 /// The `rate-limit.*` settings.
 #[cfg(feature = "rate-limit")]
 #[derive(Clone, Debug)]
@@ -872,6 +961,7 @@ impl Choice for Overflow {
 }
 
 /// What `bridge.NAME.protocol` can be.
+#[cfg(feature = "bridge")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     /// `mqtt5`
@@ -880,6 +970,7 @@ pub enum Protocol {
     Mqtt311,
 }
 
+#[cfg(feature = "bridge")]
 impl Choice for Protocol {
     fn names(&self) -> &'static [&'static str] {
         &["mqtt5", "mqtt311"]
@@ -887,5 +978,49 @@ impl Choice for Protocol {
 
     fn choose(&mut self, position: usize) {
         *self = [Self::Mqtt5, Self::Mqtt311][position];
+    }
+}
+
+/// What `listener.NAME.protocol` can be.
+#[cfg(feature = "listeners")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListenerProtocol {
+    /// `mqtt`
+    Mqtt,
+    /// `websocket`
+    Websocket,
+    /// `http`
+    Http,
+}
+
+#[cfg(feature = "listeners")]
+impl Choice for ListenerProtocol {
+    fn names(&self) -> &'static [&'static str] {
+        &["mqtt", "websocket", "http"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Mqtt, Self::Websocket, Self::Http][position];
+    }
+}
+
+/// What `listener.NAME.min-version` can be.
+#[cfg(feature = "listeners")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MinVersion {
+    /// `tls12`
+    Tls12,
+    /// `tls13`
+    Tls13,
+}
+
+#[cfg(feature = "listeners")]
+impl Choice for MinVersion {
+    fn names(&self) -> &'static [&'static str] {
+        &["tls12", "tls13"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Tls12, Self::Tls13][position];
     }
 }

@@ -4,6 +4,8 @@
 pub mod acl;
 #[cfg(feature = "auth")]
 pub mod auth;
+#[cfg(feature = "listeners")]
+pub mod listeners;
 #[cfg(feature = "rate-limit")]
 pub mod rate_limit;
 #[cfg(feature = "tls")]

@@ -85,7 +85,13 @@ impl<S: Security> Listeners<S> {
                     // will say why.
                     _ = socket.set_nodelay(true);
                     let is_tls = listener.address.is_tls();
-                    let arrival = Arrival { transport: self.transport, peer, is_tls };
+                    let arrival = Arrival {
+                        transport: self.transport,
+                        peer,
+                        is_tls,
+                        #[cfg(feature = "listeners")]
+                        listener: None,
+                    };
                     return Some((self.security.wrap(socket, arrival), peer));
                 }
                 Poll::Ready(Err(error)) if error.kind() == ErrorKind::ConnectionAborted => {}

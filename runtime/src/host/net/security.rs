@@ -33,6 +33,9 @@ pub struct Arrival {
     pub peer: SocketAddr,
     /// Whether the listener's address begins with `tls://`.
     pub is_tls: bool,
+    /// The listener's position among the named ones, if it is one of them.
+    #[cfg(feature = "listeners")]
+    pub listener: Option<usize>,
 }
 
 impl Security for Plain {

@@ -96,6 +96,8 @@ pub struct Context<'a> {
     #[cfg(feature = "_store")]
     pub(crate) partition: Option<Rc<dyn super::Partition>>,
     pub(crate) access: Access,
+    #[cfg(feature = "listeners")]
+    pub(crate) listeners: super::NamedListeners,
     pub(crate) now: Time,
     pub(crate) waker: Waker,
     registry: &'a Registry,
@@ -141,6 +143,8 @@ impl<'a> Context<'a> {
             #[cfg(feature = "_store")]
             partition: None,
             access: env.access,
+            #[cfg(feature = "listeners")]
+            listeners: env.listeners,
             now,
             waker: Waker::noop().clone(),
             registry: env.registry,
