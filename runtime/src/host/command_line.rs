@@ -145,6 +145,8 @@ pub(super) fn read<P: Program>() -> Result<Invocation<P::Settings>, Failure> {
 fn set_defaults<P: Program>(settings: &mut P::Settings, given: &[String]) -> Result<(), Failure> {
     let is_given = |flag: &Flag<_>| given.iter().any(|name| name == flag.name);
     let has_listener = P::FLAGS.iter().any(|it| is_given(it) && (it.field)(settings).is_listener());
+    #[cfg(feature = "listeners")]
+    let has_listener = has_listener || given.iter().any(|name| name.starts_with("listener."));
     for flag in P::FLAGS {
         let is_settled = is_given(flag) || has_listener && (flag.field)(settings).is_listener();
         if !is_settled {

@@ -82,6 +82,8 @@ impl<P: Program> Prepared<P> {
     /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
     /// allow anonymous clients.
     pub fn check_listeners(&mut self, permit: &str) -> Result<(), String> {
+        #[cfg(feature = "listeners")]
+        super::net::named::check(self.kernel.listeners(), &self.options, self.kernel.access())?;
         self.options.check_listeners(self.kernel.access(), permit)
     }
 

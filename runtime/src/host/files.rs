@@ -45,6 +45,12 @@ pub fn read(setting: &str, path: &str) -> Result<Vec<u8>, StartError> {
     read().map_err(|error| StartError(format!("cannot read {path}, the `{setting}`: {error}")))
 }
 
+/// Reads each of several files, so that a mistake in one does not hold up a revocation in another.
+pub fn all_read(each: impl Iterator<Item = Result<(), StartError>>) -> Result<(), StartError> {
+    let mistakes = Vec::from_iter(each.filter_map(Result::err).map(|error| error.0));
+    if mistakes.is_empty() { Ok(()) } else { Err(StartError(mistakes.join("; "))) }
+}
+
 /// A file's text: UTF-8, or UTF-16 that begins with a byte order mark.
 pub struct Text<'a> {
     /// With U+FFFD for each stretch of bytes that is no text.

@@ -120,7 +120,7 @@ impl Options {
     /// allow anonymous clients.
     pub(crate) fn check_listeners(&self, access: &Access, permit: &str) -> Result<(), String> {
         for address in &self.listeners {
-            if !address.is_loopback() && !self.allow_anonymous && !access.has_users() {
+            if !address.is_loopback() && !self.allow_anonymous && !access.verifies_users() {
                 return Err(format!(
                     "{address} is not a loopback address, and this broker authenticates nobody: \
                      {permit} if anyone who can reach it may use it, or else use the feature \

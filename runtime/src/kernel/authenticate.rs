@@ -154,7 +154,10 @@ impl<P: Product> Kernel<P> {
 
     /// Refuses a client that no authenticator has accepted, or lets it in as anonymous.
     fn judge_unknown(&mut self, on: ConnectionId, request: Box<ConnectRequest>) {
+        #[cfg(not(feature = "listeners"))]
         let access = self.cx.access;
+        #[cfg(feature = "listeners")]
+        let access = self.cx.access_of(&request.identity);
         let why = match request.credentials {
             _ if request.exchange.is_some() => return self.turn_away(on, &unknown_method()),
             Credentials::Token { .. } => "the token is not valid, or no longer",
@@ -176,6 +179,8 @@ impl<P: Product> Kernel<P> {
         mut request: Box<ConnectRequest>,
         account: Option<Account>,
     ) {
+        #[cfg(feature = "listeners")]
+        let newcomer = Rc::clone(&request.identity);
         let identity = Rc::make_mut(&mut request.identity);
         identity.user = None;
         self.logins.expiries.set(on.index(), None);
@@ -192,6 +197,10 @@ impl<P: Product> Kernel<P> {
             identity.user = Some(user);
             identity.claims = (!claims.is_empty()).then(|| Rc::new(claims));
             self.logins.expiries.set(on.index(), lifetime.map(|span| self.cx.now() + span));
+        }
+        #[cfg(feature = "listeners")]
+        if let Err(refusal) = self.complete_login(&mut request, &newcomer) {
+            return self.turn_away(on, &refusal);
         }
         self.follow(on, request, None);
     }

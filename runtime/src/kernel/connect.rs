@@ -74,6 +74,10 @@ impl<P: Product> Kernel<P> {
     /// Says whether `claimant` may resume or replace a session. An anonymous session holds nothing
     /// private, and must not keep a user from a client id.
     pub fn check_claim(&self, session: SessionId, claimant: &Identity) -> Result<(), Refusal> {
+        #[cfg(feature = "listeners")]
+        if self.is_orphaned(session, claimant) {
+            return Ok(());
+        }
         // A user name proves nothing in a broker that verifies none.
         let has_users = cfg!(feature = "_access") && self.cx.access.has_users();
         match self.cx.session(session).identity().user().filter(|_| has_users) {
@@ -215,6 +219,8 @@ impl<P: Product> Kernel<P> {
         if request.clean_start {
             self.end_session(session);
         }
+        #[cfg(feature = "listeners")]
+        self.end_if_unlike(session, request);
         self.run_actions();
         Ok(self.cx.sessions.get(session).map(|_| session))
     }

@@ -24,6 +24,10 @@ impl<P: Product> Kernel<P> {
         notify: &str,
         asked: SubscribeOptions,
     ) -> Result<Granted, Refusal> {
+        #[cfg(feature = "listeners")]
+        if self.cx.session(client).identity().mount_point().is_some() {
+            return Err(Refusal::not_authorized("a listener with a mount point has no mailboxes"));
+        }
         let mailboxes = self.product.mailboxes();
         let mailboxes = mailboxes.ok_or_else(|| Refusal::failed("this broker has no mailboxes"))?;
         let mailbox = mailboxes.mailbox_for(split_call(notify)?, client, &mut self.cx)?;

@@ -26,6 +26,8 @@ mod gauges;
 mod ingress;
 #[cfg(feature = "_requests")]
 mod lend;
+#[cfg(feature = "listeners")]
+mod listeners;
 #[cfg(feature = "_mailboxes")]
 mod mailboxes;
 mod memory;

@@ -80,11 +80,18 @@ pub struct Access {
     pub has_authenticator: bool,
     /// Whether some authenticator has users of its own to check clients against.
     pub verifies_passwords: bool,
+    /// Whether some named listener has users, be they its own.
+    pub listeners_have_users: bool,
 }
 
 impl Access {
     /// Whether any client can prove to be a user.
     pub fn has_users(&self) -> bool {
+        cfg!(feature = "listeners") && self.listeners_have_users || self.verifies_users()
+    }
+
+    /// Whether a client can on the listeners that this describes.
+    pub fn verifies_users(&self) -> bool {
         self.has_authenticator && (self.verifies_passwords || self.verifies_certificates)
     }
 }

@@ -59,6 +59,18 @@ pub trait Authorizer {
     fn is_in_force(&self) -> bool {
         true
     }
+
+    /// The [source](Self::source) of its rules for this client.
+    #[doc(hidden)]
+    fn source_for(&self, _client: &Identity) -> Option<&str> {
+        self.source()
+    }
+
+    /// Whether it has any for this client, given that it is in force.
+    #[doc(hidden)]
+    fn has_rules_for(&self, _client: &Identity) -> bool {
+        true
+    }
 }
 
 impl Env {

@@ -149,6 +149,10 @@ impl Env {
 
     /// Starts the users' plug-ins, when all features have been made.
     pub fn finish(&mut self) -> Result<(), StartError> {
+        #[cfg(feature = "listeners")]
+        if self.listeners.iter().any(|it| it.access(self.access).verifies_users()) {
+            self.access.listeners_have_users = true;
+        }
         #[cfg(feature = "extension")]
         self.starts.run()?;
         Ok(())

@@ -70,7 +70,7 @@ pub use self::groups::{Groups, Readiness};
 #[cfg(feature = "_access")]
 pub use self::later::Later;
 #[cfg(feature = "listeners")]
-pub use self::listeners::{Certificates, NamedListener, NamedListeners};
+pub use self::listeners::{Certificates, FileKind, Home, NamedListener, NamedListeners, OwnFile};
 #[cfg(feature = "_store")]
 pub use self::partition::Partition;
 #[cfg(feature = "_mailboxes")]

@@ -9,6 +9,8 @@ pub mod flag;
 pub mod ids;
 pub mod json_text;
 pub mod keys;
+#[cfg(feature = "listeners")]
+pub mod listener_address;
 pub mod refusal;
 pub mod registry;
 pub mod route;

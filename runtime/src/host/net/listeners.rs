@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::{self, Poll};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::{Arrival, Security};
 use crate::types::refusal::StartError;
@@ -14,7 +14,7 @@ use crate::types::time::Time;
 use crate::types::units::Address;
 
 /// Room for a whole site's devices to reconnect at once. The system may allow less.
-const BACKLOG: u32 = 8192;
+pub(super) const BACKLOG: u32 = 8192;
 const RETRY_AFTER: Duration = Duration::from_millis(20);
 const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
 
@@ -27,6 +27,9 @@ pub struct Listeners<S: Security> {
     transport: &'static str,
     security: S,
     all: Vec<Listener>,
+    /// Together they have one turn, after the others.
+    #[cfg(feature = "listeners")]
+    pub(super) named: super::named::Sockets,
     /// Whose turn it is, so that a busy listener cannot starve another.
     turn: usize,
     /// After a failure, the connection stays in the backlog. Trying again at once would spin.
@@ -60,6 +63,8 @@ impl<S: Security> Listeners<S> {
             transport,
             security: security.clone(),
             all,
+            #[cfg(feature = "listeners")]
+            named: super::named::Sockets::new(transport),
             turn: 0,
             paused_until: None,
             next_complaint: Time::default(),
@@ -75,24 +80,17 @@ impl<S: Security> Listeners<S> {
         now: Time,
     ) -> Option<(S::Stream, SocketAddr)> {
         self.paused_until.take_if(|until| *until <= now);
-        let mut idle = 0;
-        while idle < self.all.len() && self.paused_until.is_none() {
-            self.turn = (self.turn + 1) % self.all.len();
-            let listener = &self.all[self.turn];
-            match listener.socket.poll_accept(task) {
-                Poll::Ready(Ok((socket, peer))) => {
+        let (mut idle, turns) = (0, self.all.len() + usize::from(cfg!(feature = "listeners")));
+        while idle < turns && self.paused_until.is_none() {
+            self.turn = (self.turn + 1) % turns;
+            match self.poll_turn(task) {
+                Poll::Ready(Ok((socket, arrival))) => {
                     // Writes are gathered for a whole turn already. If this fails, the first read
                     // will say why.
                     _ = socket.set_nodelay(true);
-                    let is_tls = listener.address.is_tls();
-                    let arrival = Arrival {
-                        transport: self.transport,
-                        peer,
-                        is_tls,
-                        #[cfg(feature = "listeners")]
-                        listener: None,
-                    };
-                    return Some((self.security.wrap(socket, arrival), peer));
+                    #[cfg(feature = "listeners")]
+                    self.named.note(&arrival);
+                    return Some((self.security.wrap(socket, arrival), arrival.peer));
                 }
                 Poll::Ready(Err(error)) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Poll::Ready(Err(error)) => self.pause(&error, now),
@@ -112,6 +110,8 @@ impl<S: Security> Listeners<S> {
     /// Takes no more connections.
     pub fn close(&mut self) {
         self.all.clear();
+        #[cfg(feature = "listeners")]
+        self.named.close();
         self.paused_until = None;
     }
 
@@ -122,7 +122,29 @@ impl<S: Security> Listeners<S> {
 
     /// Where they listen.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.all.iter().map(|listener| listener.address.socket()).collect()
+        let all = self.all.iter().map(|listener| listener.address.socket());
+        #[cfg(feature = "listeners")]
+        let all = all.chain(self.named.addresses());
+        all.collect()
+    }
+
+    fn poll_turn(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<io::Result<(TcpStream, Arrival)>> {
+        #[cfg(feature = "listeners")]
+        if self.turn == self.all.len() {
+            return self.named.poll_accept(task);
+        }
+        let Listener { socket, address } = &self.all[self.turn];
+        let arrival = |peer| Arrival {
+            transport: self.transport,
+            peer,
+            is_tls: address.is_tls(),
+            #[cfg(feature = "listeners")]
+            listener: None,
+        };
+        socket.poll_accept(task).map_ok(|(socket, peer)| (socket, arrival(peer)))
     }
 
     fn pause(&mut self, error: &io::Error, now: Time) {

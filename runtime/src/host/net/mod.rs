@@ -3,6 +3,8 @@
 #[cfg(feature = "_dial")]
 pub mod dial;
 mod listeners;
+#[cfg(feature = "listeners")]
+pub mod named;
 mod security;
 
 pub use self::listeners::Listeners;

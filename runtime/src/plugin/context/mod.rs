@@ -5,6 +5,8 @@ pub(crate) mod allowance;
 pub(crate) mod answers;
 #[cfg_attr(not(feature = "_metrics"), path = "no_counters.rs")]
 mod counters;
+#[cfg(feature = "listeners")]
+mod listeners;
 mod losses;
 pub(crate) mod memory;
 mod metric;
@@ -98,6 +100,9 @@ pub struct Context<'a> {
     pub(crate) access: Access,
     #[cfg(feature = "listeners")]
     pub(crate) listeners: super::NamedListeners,
+    /// Whether any session has a mount point, or has lost its listener.
+    #[cfg(feature = "listeners")]
+    pub(crate) confines_readers: bool,
     pub(crate) now: Time,
     pub(crate) waker: Waker,
     registry: &'a Registry,
@@ -145,6 +150,8 @@ impl<'a> Context<'a> {
             access: env.access,
             #[cfg(feature = "listeners")]
             listeners: env.listeners,
+            #[cfg(feature = "listeners")]
+            confines_readers: false,
             now,
             waker: Waker::noop().clone(),
             registry: env.registry,

@@ -31,43 +31,47 @@ impl Context<'_> {
     fn all_let_read(
         &self,
         session: SessionId,
-        lets: impl Fn(&dyn Authorizer, &Identity) -> bool,
+        topic: &str,
+        also: impl Fn(&dyn Authorizer, &Identity) -> bool,
     ) -> bool {
+        #[cfg(feature = "listeners")]
+        if !self.is_within_reach(session, topic) {
+            return false;
+        }
         self.authorizers().all(|(_, authorizer)| {
             let session = &self.sessions[session];
-            session.is_sink || lets(authorizer, &session.identity)
+            let client = &session.identity;
+            session.is_sink || authorizer.may_read(client, topic) && also(authorizer, client)
         })
     }
 
     /// Whether a session may read `topic` now.
     #[inline]
     pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
-        self.all_let_read(session, |it, client| it.may_read(client, topic))
+        self.all_let_read(session, topic, |_, _| true)
     }
 
     /// Whether a session may read `event`.
     #[inline(always)]
     pub fn may_read_event(&self, session: SessionId, event: &Event<'_>) -> bool {
-        self.all_let_read(session, |it, client| {
-            it.may_read(client, event.topic()) && it.may_read_event(client, event)
-        })
+        self.all_let_read(session, event.topic(), |it, client| it.may_read_event(client, event))
     }
 
     /// Whether a session may read an event that has passed the gate and waited since, as a right can
     /// be taken away. One that the broker made may be a result, of which only the topic can be judged.
     #[inline]
     pub fn may_still_read(&self, session: SessionId, event: &SharedEvent) -> bool {
-        self.all_let_read(session, |it, client| {
-            it.may_read(client, event.topic())
-                && (event.envelope().origin == Origin::Broker
-                    || it.may_read_event(client, &event.view()))
+        self.all_let_read(session, event.topic(), |it, client| {
+            event.envelope().origin == Origin::Broker || it.may_read_event(client, &event.view())
         })
     }
 
     /// Whether a session may learn of other users' clients. Among users, nobody may by default.
     #[cfg(feature = "_metrics")]
     pub fn may_see_clients(&self, session: SessionId) -> bool {
-        (self.has_rights() || !self.access.has_users()) && self.may_read(session, CLIENTS)
+        let client = self.session(session).identity();
+        let has_rights = self.authorizers().any(|(_, it)| it.has_rules_for(client));
+        (has_rights || !self.access.has_users()) && self.may_read(session, CLIENTS)
     }
 
     /// Says whether `client` may publish on `topic`.
@@ -77,6 +81,8 @@ impl Context<'_> {
     /// The refusal names the authorizer that forbids it.
     #[inline(always)]
     pub fn authorize_publish(&self, client: &Identity, topic: &str) -> Result<(), Refusal> {
+        #[cfg(feature = "listeners")]
+        self.check_reach(client, topic)?;
         self.authorize(client, "write that topic", |it| it.may_publish(client, topic))
     }
 
@@ -94,6 +100,8 @@ impl Context<'_> {
     }
 
     pub(crate) fn authorize_command(&self, client: &Identity, name: &str) -> Result<(), Refusal> {
+        #[cfg(feature = "listeners")]
+        Self::check_mounted_command(client, name)?;
         self.authorize(client, "run that command", |it| it.may_run(client, name))
     }
 
@@ -125,16 +133,15 @@ impl Context<'_> {
         allows: impl Fn(&dyn Authorizer) -> bool,
     ) -> Result<(), Refusal> {
         match self.authorizers().find(|(_, authorizer)| !allows(*authorizer)) {
-            Some((name, authorizer)) => {
-                Err(denial(authorizer.source().unwrap_or(name), client, act))
-            }
+            Some((name, authorizer)) => Err(denial(name, authorizer, client, act)),
             None => Ok(()),
         }
     }
 }
 
 #[cold]
-fn denial(source: &str, client: &Identity, act: &str) -> Refusal {
+fn denial(name: &str, authorizer: &dyn Authorizer, client: &Identity, act: &str) -> Refusal {
+    let source = authorizer.source_for(client).unwrap_or(name);
     let who = client.user().map_or("an anonymous client".to_owned(), |it| format!("user {it:?}"));
     Refusal::new(Cause::Denied, format!("`{source}` does not let {who} {act}"))
 }

@@ -1,6 +1,10 @@
 //! Events: borrowed on the message path, shared where they have to wait.
 
 mod identity;
+#[cfg(any(feature = "_access", feature = "_requests"))]
+mod listener;
+#[cfg(feature = "listeners")]
+mod mount_point;
 mod properties;
 
 use std::borrow::Cow;
@@ -10,6 +14,10 @@ use std::rc::Rc;
 use compact_str::CompactString;
 
 pub use self::identity::{Claims, Identity, OriginScopes};
+#[cfg(feature = "listeners")]
+pub use self::listener::Provenance;
+#[cfg(feature = "listeners")]
+pub use self::mount_point::MountPoint;
 pub use self::properties::{Properties, PropertiesBuf, Property};
 use crate::types::time::Time;
 

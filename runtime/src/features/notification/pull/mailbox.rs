@@ -127,6 +127,10 @@ impl Mailbox {
     /// same reason it stays on its maker's side of every boundary.
     pub fn is_open_to(&self, client: &Identity, cx: &Context<'_>) -> bool {
         let maker = &self.ledger.maker;
+        #[cfg(feature = "listeners")]
+        if !cx.listeners.are_alike(maker, client) {
+            return false;
+        }
         maker.user().is_none_or(|user| client.user() == Some(user))
             && cx.partition.as_ref().is_none_or(|partition| partition.are_alike(maker, client))
     }

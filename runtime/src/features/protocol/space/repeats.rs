@@ -36,7 +36,8 @@ impl TakeKey {
             .bytes(id)
             .bytes(&*template.topic)
             .optional(template.keys.expression(), RecordWriter::bytes);
-        Self(key.finish().into())
+        // Another listener may give the same user other rights.
+        Self(identity.listener().into_iter().fold(key, RecordWriter::bytes).finish().into())
     }
 
     pub fn size(&self) -> usize {

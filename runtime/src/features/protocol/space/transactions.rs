@@ -23,15 +23,16 @@ pub(super) struct Changes {
 pub(super) enum Owner {
     /// It is rolled back when the connection ends.
     Connection(SessionId),
-    /// Where each request has a session of its own, the requests of this user.
-    User(Option<Box<str>>),
+    /// Where each request has a session of its own, the requests of this user on this listener.
+    User(Option<Box<str>>, Option<Box<str>>),
 }
 
 impl Owner {
     pub fn of(caller: SessionId, cx: &Context<'_>) -> Self {
         match cx.session(caller) {
             session if session.is_per_request() => {
-                Self::User(session.identity().user().map(Box::from))
+                let client = session.identity();
+                Self::User(client.user().map(Box::from), client.listener().map(Box::from))
             }
             _ => Self::Connection(caller),
         }

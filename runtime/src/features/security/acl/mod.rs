@@ -13,48 +13,90 @@ pub use self::file::parse;
 pub use self::rights::{Access, Rights};
 use crate::host::files;
 use crate::plugin::{Authorizer, Context, Env, Feature, Reload};
+#[cfg(feature = "listeners")]
+use crate::plugin::{FileKind, NamedListeners};
 use crate::types::event::Identity;
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Acl as Settings;
 
 const SETTING: &str = "acl.file";
 
-/// Holds clients to the rights in force, which its clones share. While there is no file, it bars
-/// nothing and grants nothing.
-#[derive(Clone, Default)]
-pub struct Acl(Rc<RefCell<Option<Rights>>>);
+/// Holds clients to the rights in force, which its clones share. It bars nothing and grants nothing
+/// to a client for whom there is no file.
+#[derive(Clone)]
+pub struct Acl {
+    /// The global one, and then those of named listeners.
+    files: Rc<[File]>,
+    #[cfg(feature = "listeners")]
+    listeners: NamedListeners,
+}
+
+struct File {
+    setting: String,
+    /// That of a listener's own file, which stays as it is while the broker runs.
+    path: Option<String>,
+    rights: RefCell<Option<Rights>>,
+}
 
 impl Feature<Settings> for Acl {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
-        env.note_configured("acl", !settings.file.is_empty());
-        let acl = Self::default();
-        acl.load(&settings.file).map(|()| acl)
+        let files = [(SETTING.to_owned(), None)].into_iter();
+        #[cfg(feature = "listeners")]
+        let own = env.listeners.assign_files(FileKind::Rights, &settings.file);
+        #[cfg(feature = "listeners")]
+        let files = files.chain(own.into_iter().map(|it| (it.setting, Some(it.path))));
+        let files = files.map(|(setting, path)| File { setting, path, rights: RefCell::default() });
+        let acl = Self {
+            files: files.collect(),
+            #[cfg(feature = "listeners")]
+            listeners: env.listeners.clone(),
+        };
+        acl.load(settings)?;
+        env.note_configured("acl", acl.is_in_force());
+        Ok(acl)
     }
 }
 
 impl Reload<Settings> for Acl {
     fn reload(&mut self, settings: &Settings, _: &mut Context<'_>) -> Result<(), StartError> {
-        self.load(&settings.file)
+        self.load(settings)
     }
 }
 
-impl Acl {
-    fn load(&self, path: &str) -> Result<(), StartError> {
+impl File {
+    fn load(&self, global: &str) -> Result<(), StartError> {
+        let path = self.path.as_deref().unwrap_or(global);
         if !path.is_empty() {
-            let rights = parse(&files::read(SETTING, path)?).map_err(|bad| bad.in_file(path))?;
-            self.0.replace(Some(rights));
-        } else if self.is_in_force() {
+            let text = files::read(&self.setting, path)?;
+            self.rights.replace(Some(parse(&text).map_err(|bad| bad.in_file(path))?));
+        } else if self.rights.borrow().is_some() {
             return Err(StartError("it takes a restart to do without `acl.file`".to_owned()));
         }
         Ok(())
     }
+}
 
-    fn allows(&self, client: &Identity, access: Access, topic: &str) -> bool {
-        self.0.borrow().as_ref().is_none_or(|rights| rights.allow(client, access, topic))
+impl Acl {
+    fn load(&self, settings: &Settings) -> Result<(), StartError> {
+        files::all_read(self.files.iter().map(|file| file.load(&settings.file)))
     }
 
-    fn holds(&self, test: impl FnOnce(&Rights) -> bool) -> bool {
-        self.0.borrow().as_ref().is_some_and(test)
+    #[cfg(feature = "listeners")]
+    fn file_of(&self, client: &Identity) -> &File {
+        &self.files[self.listeners.file_of(FileKind::Rights, client)]
+    }
+
+    #[cfg(not(feature = "listeners"))]
+    fn file_of(&self, _: &Identity) -> &File {
+        &self.files[0]
+    }
+
+    fn allows(&self, client: &Identity, access: Access, topic: &str) -> bool {
+        !self.holds(client, |rights| !rights.allow(client, access, topic))
+    }
+
+    fn holds(&self, client: &Identity, test: impl FnOnce(&Rights) -> bool) -> bool {
+        self.file_of(client).rights.borrow().as_ref().is_some_and(test)
     }
 }
 
@@ -68,16 +110,16 @@ impl Authorizer for Acl {
     }
 
     fn may_read_any(&self, client: &Identity, filter: &str) -> bool {
-        !self.holds(|rights| !rights.allow_reading_within(client, filter))
+        !self.holds(client, |rights| !rights.allow_reading_within(client, filter))
     }
 
     fn may_run(&self, client: &Identity, command: &str) -> bool {
-        !self.holds(|rights| rights.deny(client, &topic_of(command)))
+        !self.holds(client, |rights| rights.deny(client, &topic_of(command)))
     }
 
     /// No filter that begins with a wildcard matches a command's topic, so the right is explicit.
     fn grants(&self, client: &Identity, command: &str) -> bool {
-        self.holds(|rights| rights.allow(client, Access::Write, &topic_of(command)))
+        self.holds(client, |rights| rights.allow(client, Access::Write, &topic_of(command)))
     }
 
     fn way_to_grant(&self, command: &str) -> Option<String> {
@@ -89,7 +131,15 @@ impl Authorizer for Acl {
     }
 
     fn is_in_force(&self) -> bool {
-        self.0.borrow().is_some()
+        self.files.len() > 1 || self.files[0].rights.borrow().is_some()
+    }
+
+    fn source_for(&self, client: &Identity) -> Option<&str> {
+        Some(&self.file_of(client).setting)
+    }
+
+    fn has_rules_for(&self, client: &Identity) -> bool {
+        self.holds(client, |_| true)
     }
 }
 

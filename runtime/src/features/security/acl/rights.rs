@@ -96,7 +96,7 @@ impl Rights {
     }
 
     fn section(&self, client: &Identity) -> Option<&Section> {
-        client.user().map_or(Some(&self.anonymous), |user| self.users.get(user))
+        client.login().map_or(Some(&self.anonymous), |user| self.users.get(user))
     }
 
     fn ruling(&self, client: &Identity, topic: &str) -> Ruling {
@@ -118,7 +118,7 @@ impl Rights {
         let filled = &mut *self.scratch.borrow_mut();
         // Such a name escapes the patterns that deny, so it gets nothing from the others either.
         let is_wild = || {
-            let mut names = client.user().into_iter().chain([client.client()]);
+            let mut names = client.login().into_iter().chain([client.client()]);
             names.any(topics::has_wildcards)
         };
         let denies_only = !self.patterns.is_empty() && is_wild();
@@ -141,7 +141,7 @@ fn fill(pattern: &str, client: &Identity, grants: bool, filled: &mut String) -> 
         filled.push_str(before);
         let value;
         (value, rest) = match after.split_at_checked(1) {
-            Some(("u", rest)) => (client.user()?, rest),
+            Some(("u", rest)) => (client.login()?, rest),
             Some(("c", _)) if grants && client.client().contains('/') => return None,
             Some(("c", rest)) => (client.client(), rest),
             _ => ("%", after),

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
-use super::{Auth, MAX_PASSWORD, Settings, users};
+use super::{Auth, MAX_PASSWORD, SETTING, Settings, users};
 use crate::host::Tool;
 use crate::types::refusal::StartError;
 
@@ -18,7 +18,7 @@ impl Tool<Settings> for Auth {
             return Err(StartError("`--add-user` needs `--auth.password-file`".to_owned()));
         }
         let password = read_password().map_err(|why| StartError(format!("no password: {why}")))?;
-        users::add(path, user, &password)?;
+        users::add(SETTING, path, user, &password)?;
         Ok(format!("{path} has the user {user:?}; SIGHUP has a running broker read it"))
     }
 }

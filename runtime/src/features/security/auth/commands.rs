@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, PASSWORD_CHANGED};
+use super::realm::Realm;
 use super::secret::Token;
 use super::users::{self, Users};
 use super::worker::Worker;
-use super::{Auth, SHORT_LIFETIME};
+use super::{Auth, SHORT_LIFETIME, audience_of};
 use crate::features::common::request::{Span, done, read, to_json};
 use crate::plugin::{Commands, Context, Permission, Reply, Ticket};
 use crate::types::event::Identity;
@@ -52,9 +53,10 @@ impl Commands for Auth {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<Reply> {
+        let realm = self.realm_of(cx.session(caller).identity(), cx);
         Some(match name {
-            TOKEN => read(name, request).and_then(|it| self.issue_token(it, caller, cx)),
-            ADD_USER => read(name, request).and_then(|it| self.add_user(it, caller, cx)),
+            TOKEN => read(name, request).and_then(|it| realm.issue_token(it, caller, cx)),
+            ADD_USER => read(name, request).and_then(|it| realm.add_user(it, caller, cx)),
             END_SESSION => read(name, request).and_then(|it| end_session(it, caller, cx)),
             _ => return None,
         })
@@ -68,15 +70,17 @@ impl Commands for Auth {
     }
 }
 
-impl Auth {
+impl Realm {
     fn issue_token(&self, request: TokenRequest, caller: SessionId, cx: &Context<'_>) -> Reply {
         let most = self.max_token_lifetime;
         let lifetime = match request.lifetime {
             Some(span) => span.within("lifetime", Duration::from_millis(1)..=most)?,
             None => SHORT_LIFETIME.min(most),
         };
-        let user = cx.session(caller).identity().user();
-        let user = user.ok_or_else(|| Refusal::not_authorized("only a user can have a token"))?;
+        let client = cx.session(caller).identity();
+        let user = client
+            .login()
+            .ok_or_else(|| Refusal::not_authorized("only a user can have a token"))?;
         let Directory { secret, users, logins, certified, .. } = &self.directory;
         let login = logins.get(&caller);
         // Or a password that has leaked would go on giving access after it was changed.
@@ -92,7 +96,9 @@ impl Auth {
         let own = login.and_then(|login| login.expires);
         let token = Token { user: user.into(), expires: own.map_or(wanted, |own| own.min(wanted)) };
         Ok(to_json(&TokenReply {
-            token: secret.write_token(&token, users.as_ref()),
+            token: secret
+                .for_audience(&audience_of(client, cx))
+                .write_token(&token, users.as_ref()),
             expires_in: cx.now().until(token.expires).as_secs(),
         }))
     }
@@ -108,7 +114,11 @@ impl Auth {
             return Err(Refusal::limit("too many users are waiting to be added"));
         }
         log::info!("auth: {} sets the password of {user:?}", who(caller, cx));
-        let add = move || users::add(&path, &user, &password).and_then(|()| Users::read(&path));
+        let setting = self.directory.setting.clone();
+        let add = move || {
+            users::add(&setting, &path, &user, &password)?;
+            Users::read(&setting, &path)
+        };
         let begun = worker.run((cx.defer(), caller), cx.waker(), add);
         begun.unwrap_or_else(|((ticket, _), why)| cx.complete(ticket, Err(why)));
         Ok(done())

@@ -15,6 +15,8 @@ use crate::types::time::Time;
 pub(super) const PASSWORD_CHANGED: &str = "its user's password has changed";
 
 pub(super) struct Directory {
+    /// The one that names the file.
+    pub setting: String,
     pub path: String,
     /// None while there is no password file.
     pub users: Option<Users>,
@@ -36,22 +38,16 @@ pub(super) struct Login {
 
 impl Directory {
     /// Reads the password file, unless `path` is empty.
-    pub fn read(path: &str) -> Result<Self, StartError> {
-        let users = (!path.is_empty()).then(|| Users::read(path)).transpose()?;
+    pub fn read(setting: String, path: String) -> Result<Self, StartError> {
+        let users = (!path.is_empty()).then(|| Users::read(&setting, &path)).transpose()?;
         let (logins, certified, verified) = Default::default();
-        Ok(Self {
-            path: path.to_owned(),
-            users,
-            secret: Secret::new()?,
-            logins,
-            certified,
-            verified,
-        })
+        Ok(Self { setting, path, users, secret: Secret::new()?, logins, certified, verified })
     }
 
     pub fn read_again(&mut self, path: &str) -> Result<(), StartError> {
         let known = self.users.as_mut();
-        let users = (!path.is_empty()).then(|| Users::read_anew(path, known)).transpose()?;
+        let users =
+            (!path.is_empty()).then(|| Users::read_anew(&self.setting, path, known)).transpose()?;
         if self.users.is_some() != users.is_some() {
             let why = "it takes a restart to set or unset `auth.password-file`";
             return Err(StartError(why.to_owned()));
@@ -62,8 +58,8 @@ impl Directory {
     }
 
     /// What a token says, if it is this broker's and its user's entry has not changed.
-    pub fn read_token(&self, text: &str) -> Option<Token> {
-        self.secret.read_token(text, self.users.as_ref())
+    pub fn read_token(&self, text: &str, audience: &str) -> Option<Token> {
+        self.secret.for_audience(audience).read_token(text, self.users.as_ref())
     }
 
     pub fn replace_users(&mut self, users: Option<Users>) {
@@ -79,7 +75,7 @@ impl Directory {
     pub fn disconnect_outdated(&self, spared: Option<SessionId>, cx: &mut Context<'_>) {
         for (&id, login) in self.logins.iter().filter(|(id, _)| Some(**id) != spared) {
             let session = cx.session(id);
-            let hash = session.identity().user().and_then(|user| self.hash_of(user));
+            let hash = session.identity().login().and_then(|user| self.hash_of(user));
             if hash != login.hash.as_ref()
                 && let Some(on) = session.connection()
             {

@@ -6,60 +6,76 @@ mod checks;
 mod commands;
 mod directory;
 mod hash;
+mod realm;
 mod secret;
 mod users;
 mod worker;
 
 use std::time::Duration;
 
-use self::checks::{Attempt, Checks};
+use self::checks::Checks;
 use self::commands::Additions;
-use self::directory::{Directory, Login, PASSWORD_CHANGED};
-use self::secret::Token;
+use self::directory::Directory;
+use self::realm::Realm;
 pub use self::users::{Users, parse};
+use crate::host::files;
+#[cfg(feature = "listeners")]
+use crate::plugin::FileKind;
 use crate::plugin::{
     Account, Authenticator, Context, Decision, Env, Feature, Later, Lifecycle, Reload, Service,
 };
-use crate::types::connect_request::{ConnectRequest, Credentials};
-use crate::types::ids::SessionId;
+use crate::types::connect_request::ConnectRequest;
+use crate::types::event::Identity;
 use crate::types::refusal::{Refusal, StartError};
 pub use crate::types::settings::Auth as Settings;
 use crate::types::time::Time;
 
 const NAME: &str = "auth";
+const SETTING: &str = "auth.password-file";
 const MAX_PASSWORD: usize = 4096;
 /// The most time that a token may have left when it comes in a URL.
 const SHORT_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
 /// Verifies clients' credentials, issues tokens, and lets an administrator manage users.
 pub struct Auth {
-    directory: Directory,
-    checks: Checks,
-    additions: Additions,
-    max_token_lifetime: Duration,
+    /// That of `auth.password-file`, and then those of named listeners.
+    realms: Vec<Realm>,
 }
 
 impl Feature<Settings> for Auth {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
-        let directory = Directory::read(&settings.password_file)?;
+        let files = [(SETTING.to_owned(), settings.password_file.clone())].into_iter();
+        #[cfg(feature = "listeners")]
+        let own = env.listeners.assign_files(FileKind::Users, &settings.password_file);
+        #[cfg(feature = "listeners")]
+        let files = files.chain(own.into_iter().map(|it| (it.setting, it.path)));
+        let realms = files.map(|(setting, path)| {
+            Ok(Realm {
+                directory: Directory::read(setting, path)?,
+                checks: Checks::default(),
+                additions: Additions::default(),
+                max_token_lifetime: settings.max_token_lifetime,
+            })
+        });
+        let realms: Vec<_> = realms.collect::<Result<_, StartError>>()?;
+        let has_file = !settings.password_file.is_empty();
         env.access.has_authenticator = true;
-        env.access.verifies_passwords |= directory.users.is_some();
-        env.note_configured(NAME, directory.users.is_some() || env.access.verifies_certificates);
-        Ok(Self {
-            directory,
-            checks: Checks::default(),
-            additions: Additions::default(),
-            max_token_lifetime: settings.max_token_lifetime,
-        })
+        env.access.verifies_passwords |= has_file;
+        env.note_configured(NAME, has_file || realms.len() > 1 || env.access.verifies_certificates);
+        Ok(Self { realms })
     }
 }
 
 impl Reload<Settings> for Auth {
     fn reload(&mut self, settings: &Settings, cx: &mut Context<'_>) -> Result<(), StartError> {
-        let outcome = self.directory.read_again(&settings.password_file);
-        // Even a file with a mistake can lock a user out.
-        self.directory.disconnect_outdated(None, cx);
-        outcome
+        files::all_read(self.realms.iter_mut().enumerate().map(|(position, realm)| {
+            let directory = &mut realm.directory;
+            let path = if position == 0 { &settings.password_file } else { &directory.path };
+            let outcome = directory.read_again(&path.clone());
+            // Even a file with a mistake can lock a user out.
+            directory.disconnect_outdated(None, cx);
+            outcome
+        }))
     }
 }
 
@@ -69,23 +85,7 @@ impl Authenticator for Auth {
         request: &ConnectRequest,
         cx: &mut Context<'_>,
     ) -> Later<Result<Decision, Refusal>> {
-        let claimed = request.user().filter(|_| self.directory.users.is_some());
-        Later::now(match (&request.credentials, claimed) {
-            _ if request.exchange.is_some() => Ok(Decision::Next),
-            (Credentials::Certificate, _) => Ok(request.user().map_or(Decision::Next, accept)),
-            (Credentials::Token { text, in_url }, _) => self.judge_token(text, *in_url, cx.now()),
-            (Credentials::Password(password), Some(user)) if is_possible_password(password) => {
-                let attempt = Attempt {
-                    peer: request.peer,
-                    client: request.identity.client(),
-                    user,
-                    password,
-                };
-                return self.checks.begin(&attempt, &self.directory, cx);
-            }
-            (_, Some(user)) => reject(user, &self.directory),
-            (_, None) => Ok(Decision::Next),
-        })
+        self.realm_of(&request.identity, cx).authenticate(request, cx)
     }
 }
 
@@ -95,65 +95,47 @@ impl Service for Auth {
             Lifecycle::Started if !cx.access().has_users() => {
                 log::warn!("auth: there is no `auth.password-file`, so every client is anonymous");
             }
-            Lifecycle::Tick => {
-                self.checks.tick(&mut self.directory, cx);
-                self.additions.tick(&mut self.directory, cx);
-            }
-            Lifecycle::CountMemory => {
-                let logins = self.directory.logins.capacity() * size_of::<(SessionId, Login)>();
-                cx.count_state(self.checks.memory() + logins as u64);
-            }
+            Lifecycle::Tick => self.realms.iter_mut().for_each(|realm| realm.tick(cx)),
+            Lifecycle::CountMemory => cx.count_state(self.realms.iter().map(Realm::memory).sum()),
             Lifecycle::SessionAssigned(session, request) if request.issuer == NAME => {
-                self.note_login(session, request, cx);
+                self.realm_of(&request.identity, cx).note_login(session, request, cx);
             }
             Lifecycle::Disconnected(session, _) => {
-                self.directory.logins.remove(&session);
-                self.directory.certified.remove(&session);
+                let directory = &mut self.realm_of(cx.session(session).identity(), cx).directory;
+                directory.logins.remove(&session);
+                directory.certified.remove(&session);
             }
             _ => {}
         }
     }
 
     fn deadline(&self) -> Option<Time> {
-        // Each is due at once, or not at all.
-        self.checks.deadline().or(self.additions.deadline())
+        self.realms.iter().find_map(Realm::deadline)
     }
 }
 
 impl Auth {
-    fn judge_token(&self, text: &str, in_url: bool, now: Time) -> Result<Decision, Refusal> {
-        match self.directory.read_token(text).filter(|token| now < token.expires) {
-            None => Ok(Decision::Next),
-            Some(token) if in_url && now.until(token.expires) > SHORT_LIFETIME => {
-                Err(Refusal::not_authorized("a token in a URL may last at most 5 minutes"))
-            }
-            Some(Token { user, .. }) => Ok(accept(&user)),
-        }
+    #[cfg(feature = "listeners")]
+    fn realm_of(&mut self, client: &Identity, cx: &Context<'_>) -> &mut Realm {
+        &mut self.realms[cx.listeners.file_of(FileKind::Users, client)]
     }
 
-    /// Remembers under which entry a client came, so that it is disconnected when that changes.
-    fn note_login(&mut self, session: SessionId, request: &ConnectRequest, cx: &mut Context<'_>) {
-        let directory = &mut self.directory;
-        let Some(user) = request.user() else { return };
-        // The file may have been read again while the client waited for its session.
-        let (still_holds, expires) = match &request.credentials {
-            Credentials::Token { text, .. } => {
-                let token = directory.read_token(text);
-                (token.is_some(), token.map(|token| token.expires))
-            }
-            Credentials::Password(password) => (directory.has_verified(user, password), None),
-            _ => {
-                directory.certified.insert(session);
-                return;
-            }
-        };
-        if still_holds {
-            let hash = directory.hash_of(user).cloned();
-            directory.logins.insert(session, Login { hash, expires });
-        } else if let Some(on) = cx.session(session).connection() {
-            cx.close(on, Refusal::not_authorized(PASSWORD_CHANGED));
-        }
+    #[cfg(not(feature = "listeners"))]
+    fn realm_of(&mut self, _: &Identity, _: &Context<'_>) -> &mut Realm {
+        &mut self.realms[0]
     }
+}
+
+/// What a token is sealed for, so that it holds only on listeners with the rights and the mount
+/// point of the one that issued it.
+#[cfg(feature = "listeners")]
+fn audience_of(client: &Identity, cx: &Context<'_>) -> String {
+    format!("{:?}", cx.listeners.terms(client))
+}
+
+#[cfg(not(feature = "listeners"))]
+fn audience_of(_: &Identity, _: &Context<'_>) -> String {
+    String::new()
 }
 
 fn accept(user: &str) -> Decision {

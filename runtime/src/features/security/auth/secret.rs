@@ -34,6 +34,7 @@ pub(super) struct Token {
 enum Purpose {
     Token,
     Password,
+    Audience,
 }
 
 impl Secret {
@@ -41,6 +42,12 @@ impl Secret {
         let mut key = [0; 64];
         getrandom::fill(&mut key).map_err(|why| StartError(format!("cannot make a key: {why}")))?;
         Ok(Self(Hmac::new(&key.into())))
+    }
+
+    /// A key whose seals hold for no other audience.
+    pub fn for_audience(&self, audience: &str) -> Self {
+        let head = RecordWriter::default().byte(Purpose::Audience as u8).bytes(audience);
+        Self(self.0.clone().chain_update(head.finish()))
     }
 
     /// The seal of a password, as tried on `hash`.

@@ -2,9 +2,9 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 
-use super::secret::Secret;
+use super::secret::{Secret, Token};
 use super::*;
-use crate::types::event::Identity;
+use crate::types::connect_request::Credentials;
 use crate::types::registry::Registry;
 
 /// As `mosquitto_passwd` 2.0 wrote them, for the passwords `wonder` and `builder`.
@@ -82,7 +82,7 @@ fn only_a_user_that_the_file_lacks_is_left_to_the_next_authenticator() {
     let mut env = Env::new(&Registry::EMPTY);
     let settings = Settings { password_file: String::new(), max_token_lifetime: SHORT_LIFETIME };
     let mut auth = Auth::new(&settings, &mut env).unwrap();
-    auth.directory.replace_users(Some(users(&[ALICE, BOB])));
+    auth.realms[0].directory.replace_users(Some(users(&[ALICE, BOB])));
     let cx = &mut Context::new(env, Time::from_millis(1));
     let mut judge = |user, password: &str| {
         let request = ConnectRequest {
@@ -125,7 +125,7 @@ impl Proxy {
         let settings =
             Settings { password_file: String::new(), max_token_lifetime: SHORT_LIFETIME };
         let mut auth = Auth::new(&settings, &mut env).unwrap();
-        auth.directory.replace_users(Some(users(&[ALICE, BOB, CAROL])));
+        auth.realms[0].directory.replace_users(Some(users(&[ALICE, BOB, CAROL])));
         let mut proxy = Self { auth, cx: Context::new(env, Time::from_millis(1)) };
         let mut first = proxy.begin("phone", "alice", "wonder");
         assert!(proxy.finish(&mut first));
@@ -200,7 +200,7 @@ fn user_names_take_turns() {
 fn a_guess_that_finds_no_room_is_not_free() {
     let mut proxy = Proxy::new(1 << 20);
     let waiting = (0..2000).filter(|it| proxy.try_now("c", &format!("u{it}"), "guess").is_none());
-    assert!(waiting.count() < 100 && proxy.auth.checks.memory() < 40 << 10);
+    assert!(waiting.count() < 100 && proxy.auth.realms[0].checks.memory() < 40 << 10);
     assert_eq!(proxy.try_now("laptop", "alice", "wonder"), Some(true));
     assert_eq!(proxy.try_now("stranger", "alice", "guess"), Some(false));
     assert_eq!(proxy.try_now("stranger", "alice", "wonder"), Some(false));

@@ -13,7 +13,6 @@ use super::{MAX_PASSWORD, is_possible_password};
 use crate::host::files::{self, BadLine, Text};
 use crate::types::refusal::StartError;
 
-const SETTING: &str = "auth.password-file";
 const MAX_NAME: usize = 256;
 
 /// The users of a password file.
@@ -26,14 +25,18 @@ pub struct Users {
 }
 
 impl Users {
-    pub(super) fn read(path: &str) -> Result<Self, StartError> {
-        parse(&files::read(SETTING, path)?).map_err(|bad| bad.in_file(path))
+    pub(super) fn read(setting: &str, path: &str) -> Result<Self, StartError> {
+        parse(&files::read(setting, path)?).map_err(|bad| bad.in_file(path))
     }
 
     /// As [`read`](Self::read). If the file has a mistake, the `known` users stay in force, but for
     /// those whose own line has changed: to spoil a hash is a common way to lock a user out.
-    pub(super) fn read_anew(path: &str, known: Option<&mut Self>) -> Result<Self, StartError> {
-        let text = files::read(SETTING, path)?;
+    pub(super) fn read_anew(
+        setting: &str,
+        path: &str,
+        known: Option<&mut Self>,
+    ) -> Result<Self, StartError> {
+        let text = files::read(setting, path)?;
         parse(&text).map_err(|bad| {
             if let Some(known) = known {
                 known.remove_changed(&text);
@@ -98,7 +101,7 @@ pub(super) fn check_new(user: &str, password: &str) -> Result<(), String> {
 }
 
 /// Adds a user to the file at `path`, or gives one a new password. All other lines stay as they are.
-pub(super) fn add(path: &str, user: &str, password: &str) -> Result<(), StartError> {
+pub(super) fn add(setting: &str, path: &str, user: &str, password: &str) -> Result<(), StartError> {
     check_new(user, password).map_err(StartError)?;
     let entry = format!("{user}:{}", hash::make(password.as_bytes()).map_err(StartError)?);
     let cannot = |error: io::Error| StartError(format!("cannot write {path}: {error}"));
@@ -108,7 +111,7 @@ pub(super) fn add(path: &str, user: &str, password: &str) -> Result<(), StartErr
     let folder = File::open(target.parent().unwrap_or(&target)).map_err(cannot)?;
     folder.lock().map_err(cannot)?;
 
-    let old = if target.exists() { files::read(SETTING, path)? } else { Vec::new() };
+    let old = if target.exists() { files::read(setting, path)? } else { Vec::new() };
     let users = parse(&old).map_err(|bad| bad.in_file(path))?;
     // Bytes of UTF-8 are kept as they are, since a comment may hold any.
     let text = Text::decode(&old);

@@ -15,6 +15,9 @@ pub(super) struct Client {
     pub site: Rc<Site>,
     pub registry: &'static Registry,
     pub address: SocketAddr,
+    /// The named listener that it came by, if it did.
+    #[cfg(feature = "listeners")]
+    pub listener: OnceCell<Rc<crate::plugin::NamedListener>>,
     /// Whether it came when `http.max-connections` was reached.
     pub is_surplus: bool,
     /// The user that its certificate names. This is known once it has sent something.
@@ -53,6 +56,8 @@ impl Client {
             site,
             registry,
             address,
+            #[cfg(feature = "listeners")]
+            listener: OnceCell::new(),
             is_surplus,
             certified_user,
             may_be_sending,

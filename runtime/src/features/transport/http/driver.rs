@@ -19,6 +19,8 @@ use crate::host::net::{Listeners, Security};
 use crate::host::{self, Open, Work};
 use crate::kernel::{Has, Kernel, Product};
 use crate::types::refusal::StartError;
+#[cfg(feature = "listeners")]
+use crate::types::settings::ListenerProtocol;
 use crate::types::time::{Time, earliest};
 
 /// The most connections accepted, and calls carried out, before other drivers get their turn.
@@ -52,8 +54,11 @@ impl<S: Security> Open<Settings, S> for Http {
             calls: sender,
             stage: watch::Sender::new(Stage::Serving),
         };
+        let listeners = Listeners::bind("http", &settings.listen, sockets)?;
+        #[cfg(feature = "listeners")]
+        let listeners = listeners.with_named(&self.listeners, ListenerProtocol::Http)?;
         Ok(Driver {
-            listeners: Listeners::bind("http", &settings.listen, sockets)?,
+            listeners,
             site: Rc::new(site),
             calls,
             unfinished: VecDeque::new(),
@@ -121,6 +126,10 @@ impl<S: Security> Driver<S> {
                 self.newcomers.make_room();
             }
             let client = Client::new(Rc::clone(&self.site), &P::REGISTRY, address, is_surplus);
+            #[cfg(feature = "listeners")]
+            if let Some(listener) = self.listeners.last_listener() {
+                client.listener.get_or_init(|| Rc::clone(listener));
+            }
             self.site.memory.connections.update(|count| count + 1);
             let serving = tokio::task::spawn_local(connection::serve(stream, Rc::clone(&client)));
             client.task.get_or_init(|| serving.abort_handle());

@@ -33,6 +33,8 @@ pub(super) async fn serve(
     body: Incoming,
 ) -> Result<Response, Problem> {
     let (topic, properties) = (read_topic(topic)?, read_properties(headers)?);
+    #[cfg(feature = "listeners")]
+    let topic = caller.link().identity.mount_point().map(|it| it.topic(&topic)).unwrap_or(topic);
     let retain = match query.get("retain") {
         None | Some("false") => false,
         Some("true") => true,

@@ -32,6 +32,8 @@ pub(super) async fn serve(
     if mailbox.is_some() && subscriptions.topics.len() > 1 {
         check_each(&caller, &subscriptions).await?;
     }
+    #[cfg(feature = "listeners")]
+    let subscriptions = mount(subscriptions, &caller);
     caller.subscribe(subscriptions).await?;
 
     let caller = Rc::new(caller);
@@ -62,6 +64,14 @@ fn read_subscriptions(query: &Query) -> Result<Subscriptions, Problem> {
         keys.push(("notify", mailbox::policy_for(name)));
     }
     Ok(Subscriptions { topics, keys })
+}
+
+#[cfg(feature = "listeners")]
+fn mount(mut subscriptions: Subscriptions, caller: &Caller) -> Subscriptions {
+    if let Some(mount_point) = caller.link().identity.mount_point() {
+        subscriptions.topics.iter_mut().for_each(|it| *it = mount_point.subscription(it));
+    }
+    subscriptions
 }
 
 /// The one mailbox that the request names, in whichever way.

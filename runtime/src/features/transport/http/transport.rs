@@ -76,6 +76,8 @@ pub struct Http {
     /// Whether a stream has asked for `format=cloudevents`. The kernel never learns that.
     pub has_streamed_cloud_events: Rc<Cell<bool>>,
     pub(super) origins: Origins,
+    #[cfg(feature = "listeners")]
+    pub(super) listeners: crate::plugin::NamedListeners,
     pub(super) memory: Rc<Memory>,
     pub(super) links: HashMap<usize, SharedLink>,
     /// Whether the kernel has said its last word.
@@ -92,6 +94,8 @@ impl Feature<Settings> for Http {
             has_streamed_cloud_events: Rc::default(),
             origins: Origins::parse(&settings.origins)
                 .map_err(|expected| StartError(format!("in `http.origins`: {expected}")))?,
+            #[cfg(feature = "listeners")]
+            listeners: env.listeners.clone(),
             memory: Rc::new(Memory::new(env.memory.bytes)),
             links: HashMap::default(),
             has_stopped: false,
@@ -155,6 +159,11 @@ impl Transport for Http {
             link.feed.count_drop();
             return Sent::Full;
         }
+        #[cfg(feature = "listeners")]
+        let unmounted = link.identity.mount_point().map(|it| it.event(delivery.event));
+        #[cfg(feature = "listeners")]
+        let delivery =
+            &Delivery { event: unmounted.as_ref().unwrap_or(delivery.event), ..*delivery };
         link.feed.deliver(delivery, &mut self.encoder);
         link.wake();
         Sent::Yes

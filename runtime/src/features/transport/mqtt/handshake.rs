@@ -62,6 +62,8 @@ pub(super) fn greet<P: Has<Mqtt>>(
     (link.version, link.is_mqtt31, link.is_bridge) = (version, is_mqtt31, is_bridge);
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, level)?;
+    #[cfg(feature = "listeners")]
+    let connect = super::listener::admit(kernel, on, level, connect)?;
     if !cfg!(feature = "_access") && connect.authentication.is_some() {
         let why = "this broker has no method of extended authentication";
         return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
@@ -175,7 +177,10 @@ impl Mqtt {
                 connect.password.map_or(Credentials::None, |it| Credentials::Password(it.into())),
             ),
         };
-        link.identity = Rc::new(Identity { client, user, ..Identity::default() });
+        let claims = link.identity.claims.clone().filter(|_| cfg!(feature = "listeners"));
+        link.identity = Rc::new(Identity { client, user, claims, ..Identity::default() });
+        #[cfg(feature = "listeners")]
+        link.name_after_user();
         let most = self.settings.max_keep_alive.as_millis().div_ceil(1000) as u16;
         link.has_server_keep_alive = most > 0 && !(1..=most).contains(&connect.keep_alive);
         link.keep_alive = if link.has_server_keep_alive { most } else { connect.keep_alive };
@@ -220,6 +225,8 @@ impl Mqtt {
             properties.extend(exchange.connack_properties);
         }
         let link = &self.links[on];
+        #[cfg(feature = "listeners")]
+        properties.extend(link.offer());
         if link.wants_persistent && !kept {
             properties.extend([id::SESSION_EXPIRY, 0, 0, 0, 0]);
         }

@@ -286,6 +286,10 @@ fn submit<P: Has<Mqtt>>(
     topic: &str,
     properties: &[u8],
 ) -> Decoded<()> {
+    #[cfg(feature = "listeners")]
+    let mounted = kernel.feature::<Mqtt>().links[on].admit_publish(packet.qos, topic)?;
+    #[cfg(feature = "listeners")]
+    let topic = mounted.as_deref().unwrap_or(topic);
     let expires = packet.expiry.map(|seconds| kernel.now() + Duration::from_secs(seconds.into()));
     let envelope =
         Envelope { qos: packet.qos, retain: packet.retain, expires, origin: Origin::Client };

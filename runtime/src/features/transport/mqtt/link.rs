@@ -76,6 +76,8 @@ pub(super) struct Link {
     /// Whether its CONNECT named an Authentication Method.
     #[cfg(feature = "_access")]
     pub has_method: bool,
+    #[cfg(feature = "listeners")]
+    pub terms: super::listener::Terms,
     pub rare: Option<Box<Rare>>,
 }
 
@@ -130,6 +132,8 @@ impl Link {
             had_will: false,
             #[cfg(feature = "_access")]
             has_method: false,
+            #[cfg(feature = "listeners")]
+            terms: Default::default(),
             rare: None,
         }
     }
@@ -180,6 +184,10 @@ impl fmt::Display for Link {
         }
         if let Some(user) = self.identity.user() {
             write!(f, " of user {user:?}")?;
+        }
+        #[cfg(feature = "listeners")]
+        if let Some(listener) = self.identity.listener() {
+            write!(f, " on the listener {listener:?}")?;
         }
         match self.peer {
             Some(peer) => write!(f, " at {peer}"),

@@ -13,6 +13,8 @@ mod filters;
 mod handshake;
 mod inbound;
 mod link;
+#[cfg(feature = "listeners")]
+mod listener;
 mod memory;
 mod outbound;
 mod outbox;
@@ -47,6 +49,8 @@ const GRACE: Duration = Duration::from_millis(250);
 /// The MQTT connections of a broker.
 pub struct Mqtt {
     settings: Settings,
+    #[cfg(feature = "listeners")]
+    listeners: crate::plugin::NamedListeners,
     links: Links,
     /// How many have sent CONNECT, and have not been dismissed.
     clients: usize,
@@ -82,6 +86,8 @@ impl Feature<Settings> for Mqtt {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         Ok(Self {
             settings: settings.clone(),
+            #[cfg(feature = "listeners")]
+            listeners: env.listeners.clone(),
             links: Links::default(),
             clients: 0,
             outgoing: Outgoing::new(env.memory.bytes),

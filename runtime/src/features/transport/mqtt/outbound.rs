@@ -195,7 +195,7 @@ impl Mqtt {
     }
 
     #[inline(always)]
-    fn send_up_to(
+    pub(super) fn send_up_to(
         &mut self,
         limit: u64,
         on: ConnectionId,
@@ -296,6 +296,10 @@ impl Transport for Mqtt {
 
     #[inline(always)]
     fn send(&mut self, on: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent {
+        #[cfg(feature = "listeners")]
+        if self.links[on].terms.is_mounted {
+            return self.send_unmounted(on, *delivery, now);
+        }
         self.send_up_to(self.settings.send_buffer, on, delivery, now)
     }
 

@@ -24,17 +24,25 @@ use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Websocket as Settings;
 use crate::types::time::Time;
+#[cfg(feature = "listeners")]
+use crate::{plugin::NamedListener, types::settings::ListenerProtocol};
 
 /// Listeners for MQTT over WebSocket. Their connections belong to the feature `mqtt`.
 pub struct Websocket {
     origins: Rc<Origins>,
+    #[cfg(feature = "listeners")]
+    listeners: crate::plugin::NamedListeners,
 }
 
 impl Feature<Settings> for Websocket {
-    fn new(settings: &Settings, _: &mut Env) -> Result<Self, StartError> {
+    fn new(settings: &Settings, _env: &mut Env) -> Result<Self, StartError> {
         let origins = Origins::parse(&settings.origins)
             .map_err(|why| StartError(format!("`websocket.origins`: {why}")))?;
-        Ok(Self { origins: Rc::new(origins) })
+        Ok(Self {
+            origins: Rc::new(origins),
+            #[cfg(feature = "listeners")]
+            listeners: _env.listeners.clone(),
+        })
     }
 }
 
@@ -43,6 +51,8 @@ impl<S: Security> Open<Settings, S> for Websocket {
 
     fn open(&mut self, settings: &Settings, sockets: &S) -> Result<Self::Driver, StartError> {
         let listeners = Listeners::bind("websocket", &settings.listen, sockets)?;
+        #[cfg(feature = "listeners")]
+        let listeners = listeners.with_named(&self.listeners, ListenerProtocol::Websocket)?;
         Ok(Sockets::new(Upgrades { listeners, origins: Rc::clone(&self.origins) }))
     }
 }
@@ -65,6 +75,11 @@ impl<S: Security> Listen for Upgrades<S> {
     ) -> Option<(Self::Stream, Option<SocketAddr>)> {
         let (stream, peer) = self.listeners.accept(task, now)?;
         Some((Connection::new(stream, peer, Rc::clone(&self.origins)), Some(peer)))
+    }
+
+    #[cfg(feature = "listeners")]
+    fn last_listener(&self) -> Option<&NamedListener> {
+        self.listeners.last_listener().map(|it| &**it)
     }
 
     fn lacks_descriptors(&mut self) -> bool {

@@ -9,12 +9,17 @@ use crate::host::Open;
 use crate::host::net::{Listeners, Security};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
+#[cfg(feature = "listeners")]
+use crate::{plugin::NamedListener, types::settings::ListenerProtocol};
 
 impl<S: Security> Open<Settings, S> for Mqtt {
     type Driver = Sockets<Listeners<S>>;
 
     fn open(&mut self, settings: &Settings, sockets: &S) -> Result<Self::Driver, StartError> {
-        Listeners::bind("mqtt", &settings.listen, sockets).map(Sockets::new)
+        let listeners = Listeners::bind("mqtt", &settings.listen, sockets)?;
+        #[cfg(feature = "listeners")]
+        let listeners = listeners.with_named(&self.listeners, ListenerProtocol::Mqtt)?;
+        Ok(Sockets::new(listeners))
     }
 }
 
@@ -27,6 +32,11 @@ impl<S: Security> Listen for Listeners<S> {
         now: Time,
     ) -> Option<(S::Stream, Option<SocketAddr>)> {
         self.accept(task, now).map(|(stream, peer)| (stream, Some(peer)))
+    }
+
+    #[cfg(feature = "listeners")]
+    fn last_listener(&self) -> Option<&NamedListener> {
+        self.last_listener().map(|it| &**it)
     }
 
     fn lacks_descriptors(&mut self) -> bool {

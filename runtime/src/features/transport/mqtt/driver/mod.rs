@@ -29,6 +29,8 @@ use crate::host;
 use crate::host::decoded::Predecoded;
 use crate::host::stream::Stream;
 use crate::kernel::{Has, Kernel};
+#[cfg(feature = "listeners")]
+use crate::plugin::NamedListener;
 use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
 
@@ -58,6 +60,12 @@ pub trait Listen {
         task: &mut task::Context<'_>,
         now: Time,
     ) -> Option<(Self::Stream, Option<SocketAddr>)>;
+
+    /// The named listener of the connection that was accepted last, if it has one.
+    #[cfg(feature = "listeners")]
+    fn last_listener(&self) -> Option<&NamedListener> {
+        None
+    }
 
     /// Whether the process has run out of file descriptors since this was last asked.
     fn lacks_descriptors(&mut self) -> bool {
@@ -127,6 +135,10 @@ impl<L: Listen> Sockets<L> {
         let on = super::accept(kernel, peer);
         let link = &mut kernel.feature::<Mqtt>().links[on];
         link.is_layered = L::Stream::IS_LAYERED;
+        #[cfg(feature = "listeners")]
+        if let Some(listener) = self.listeners.last_listener() {
+            link.identity = listener.newcomer().clone();
+        }
         if L::FEATURE.is_some() {
             link.rare().listener = L::FEATURE;
         }

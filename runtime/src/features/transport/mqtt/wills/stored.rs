@@ -10,7 +10,7 @@ use crate::mqtt_codec::Will;
 use crate::plugin::Context;
 use crate::storage::record::{RecordReader, RecordWriter, decode_event, encode_event};
 use crate::storage::{Change, Record, TableName};
-use crate::types::event::Envelope;
+use crate::types::event::{Envelope, Identity};
 use crate::types::ids::SessionId;
 use crate::types::time::Time;
 
@@ -69,6 +69,7 @@ pub fn save(session: SessionId, will: &Will, due: Option<Time>, cx: &mut Context
         .number(will.delay.into())
         .optional(will.expiry.map(u64::from), RecordWriter::number)
         .bytes(encode_event(&event_of(will, cx.session(session).identity(), None)))
+        .claims(cx.session(session).identity())
         .finish();
     cx.write(Change::Put(Record { table: WILLS, key: key_of(session, cx), value }));
 }
@@ -80,6 +81,8 @@ fn read(record: &Record) -> Option<(u64, Option<Time>, OwnedWill)> {
     let (delay, expiry) = (seconds(&mut value)?, value.optional(seconds)?);
     let mut client = Rc::default();
     let event = decode_event(value.bytes()?, &mut client)?;
+    // The claims say whose rights it is judged by.
+    let client = Rc::new(value.claims(Identity::clone(&client))?);
     let (event, &Envelope { qos, retain, .. }) = (event.view(), event.envelope());
     let (topic, payload) = (event.topic().into(), event.payload().into());
     let properties = event.properties().as_bytes().to_vec();
