@@ -23,6 +23,7 @@ mod extensions;
 mod framing;
 mod http;
 mod links;
+mod listeners;
 mod logging;
 mod malformed;
 #[cfg(target_os = "linux")]
