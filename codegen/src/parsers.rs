@@ -54,7 +54,15 @@ impl Parsers for RuntimeParsers {
             _ => return None,
         };
         let has_tls = texts.iter().any(|it| it.starts_with("tls://") || it.starts_with("mqtts://"));
+        let is_for_openssl = setting.split_once('.').is_some_and(|(owner, rest)| {
+            let key = rest.trim_start_matches("NAME.");
+            matches!(owner, "tls" | "listener" | "bridge")
+                && (key.starts_with("cipher") || key.starts_with("psk-"))
+        });
         match setting {
+            _ if is_for_openssl && texts.iter().any(|it| !it.is_empty()) => {
+                Some(("openssl", "`rustls` has neither cipher lists nor pre-shared keys"))
+            }
             "bridge.NAME.address"
             | "federation.listen"
             | "federation.parent"

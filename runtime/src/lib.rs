@@ -57,6 +57,8 @@ pub mod wiring {
     pub use crate::client::hidden::*;
     #[cfg(feature = "_functions")]
     pub use crate::extension::adapters::*;
+    #[cfg(feature = "_certificates")]
+    pub use crate::features::common::certificates;
     #[cfg(feature = "_carry")]
     pub use crate::features::common::nats_url::check_nats_url;
     #[cfg(feature = "_rules")]

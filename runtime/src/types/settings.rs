@@ -512,12 +512,26 @@ pub struct Bridge {
     pub user: String,
     /// The file whose one line is its password.
     pub password_file: String,
-    /// The PEM file of the authorities to trust. Left out, they are the system's.
+    /// The PEM file, or the folder, of the authorities to trust. Left out, they are the system's.
     pub ca: String,
     /// The PEM file of the bridge's own certificate.
     pub cert: String,
     /// The PEM file of its private key.
     pub key: String,
+    /// Whether the other broker's certificate must be for the host that is dialled. Its authority is verified either way.
+    pub verify_name: bool,
+    /// The ALPN protocols to offer, such as `x-amzn-mqtt-ca`.
+    pub alpn: Vec<String>,
+    /// The oldest version of TLS to speak.
+    pub min_version: MinVersion,
+    /// The ciphers of TLS 1.2, as an OpenSSL cipher list. It needs `openssl`.
+    pub ciphers: String,
+    /// The cipher suites of TLS 1.3, between colons. It needs `openssl`.
+    pub ciphersuites: String,
+    /// The identity of its pre-shared key. It needs `openssl`.
+    pub psk_identity: String,
+    /// The file whose one line is that key, in hexadecimal. It needs `openssl`.
+    pub psk_file: String,
     /// The topic filters of what goes there, without the prefixes.
     pub out: Vec<String>,
     /// The topic filters of what comes from there, without the prefixes.
@@ -552,6 +566,13 @@ impl Default for Bridge {
             ca: String::from(""),
             cert: String::from(""),
             key: String::from(""),
+            verify_name: true,
+            alpn: vec![],
+            min_version: MinVersion::Tls12,
+            ciphers: String::from(""),
+            ciphersuites: String::from(""),
+            psk_identity: String::from(""),
+            psk_file: String::from(""),
             out: vec![],
             r#in: vec![],
             r#where: String::from(""),
@@ -690,10 +711,28 @@ pub struct Tls {
     pub cert: String,
     /// The PEM file of its private key.
     pub key: String,
-    /// The PEM file of the authorities that sign clients' certificates. Such a certificate's common name is its client's user name.
+    /// PEM files that each hold a further certificate, any intermediate ones and its key. A client gets the one for the server name that it asks for.
+    pub more_certs: Vec<String>,
+    /// The PEM file, or the folder, of the authorities that sign clients' certificates. Such a certificate's common name is its client's user name.
     pub client_ca: String,
     /// Refuses a TLS client that has no certificate from `tls.client-ca`.
     pub require_client_cert: bool,
+    /// The PEM file of the revocation lists, one for each authority that signs clients' certificates.
+    pub crl: String,
+    /// Takes the whole subject of a client's certificate as its user name, such as `CN=pump,O=Plant`.
+    pub subject_is_user: bool,
+    /// The ALPN protocols that are served, the preferred one first. A client that offers only others is refused. Left out, offers are ignored.
+    pub alpn: Vec<String>,
+    /// The oldest version of TLS that is served.
+    pub min_version: MinVersion,
+    /// The ciphers of TLS 1.2, as an OpenSSL cipher list. It needs `openssl`.
+    pub ciphers: String,
+    /// The cipher suites of TLS 1.3, between colons. It needs `openssl`.
+    pub ciphersuites: String,
+    /// The file of pre-shared keys, with a line `IDENTITY:HEX` for each. An identity is its client's user name. It needs `openssl`.
+    pub psk_file: String,
+    /// What clients are told, so that they can choose a pre-shared key. It needs `openssl`.
+    pub psk_hint: String,
 }
 
 #[cfg(feature = "tls")]
@@ -702,8 +741,17 @@ impl Default for Tls {
         Self {
             cert: String::from(""),
             key: String::from(""),
+            more_certs: vec![],
             client_ca: String::from(""),
             require_client_cert: false,
+            crl: String::from(""),
+            subject_is_user: false,
+            alpn: vec![],
+            min_version: MinVersion::Tls12,
+            ciphers: String::from(""),
+            ciphersuites: String::from(""),
+            psk_file: String::from(""),
+            psk_hint: String::from(""),
         }
     }
 }
@@ -887,5 +935,24 @@ impl Choice for Protocol {
 
     fn choose(&mut self, position: usize) {
         *self = [Self::Mqtt5, Self::Mqtt311][position];
+    }
+}
+
+/// What `bridge.NAME.min-version` can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MinVersion {
+    /// `tls12`
+    Tls12,
+    /// `tls13`
+    Tls13,
+}
+
+impl Choice for MinVersion {
+    fn names(&self) -> &'static [&'static str] {
+        &["tls12", "tls13"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Tls12, Self::Tls13][position];
     }
 }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use brokersmith_runtime::wiring::tls::split_pem;
+use brokersmith_runtime::wiring::certificates::split as split_pem;
 
 /// It is in the seeds and the dictionary, and in no message.
 const KEY: &str = "c2VjcmV0";

@@ -4,6 +4,8 @@
 pub mod acl;
 #[cfg(feature = "auth")]
 pub mod auth;
+#[cfg(feature = "openssl")]
+pub mod openssl;
 #[cfg(feature = "rate-limit")]
 pub mod rate_limit;
 #[cfg(feature = "tls")]

@@ -10,7 +10,7 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio_rustls::TlsConnector;
 
 use super::config;
-use super::pem::PemFile;
+use crate::features::common::certificates::PemFile;
 use crate::host::net::dial::{Secure, Trust};
 use crate::types::refusal::StartError;
 
@@ -47,7 +47,7 @@ fn authorities(ca: &str) -> Result<RootCertStore, StartError> {
     let bundle = SYSTEM_BUNDLES.into_iter().find(|path| Path::new(path).is_file());
     let none =
         || StartError("the system has no certificate authorities, so `ca` must be set".into());
-    let certificates = PemFile::read("ca", bundle.ok_or_else(none)?)?.certificates()?;
+    let certificates = PemFile::read("ca", bundle.ok_or_else(none)?)?.encoded_certificates()?;
     let mut authorities = RootCertStore::empty();
     // Such a bundle may hold old certificates that `rustls` does not read.
     authorities.add_parsable_certificates(certificates.into_iter().map(|(_, der)| der));

@@ -12,7 +12,7 @@ use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
 use super::Settings;
-use super::pem::PemFile;
+use crate::features::common::certificates::PemFile;
 use crate::types::refusal::StartError;
 
 const NOT_A_CERTIFICATE: &str = "the section that begins here is not an X.509 certificate";
@@ -65,7 +65,7 @@ pub(super) fn own_certificate(
     provider: &CryptoProvider,
 ) -> Result<CertifiedKey, StartError> {
     let cert_file = PemFile::read(cert.0, cert.1)?;
-    let chain = cert_file.certificates()?;
+    let chain = cert_file.encoded_certificates()?;
     let key_file = PemFile::read(key.0, key.1)?;
     let (key_line, key) = key_file.key()?;
     let key = provider.key_provider.load_private_key(key).map_err(|_| {
@@ -112,13 +112,13 @@ fn client_verifier(
     verifier.build().map_err(|error| StartError(format!("{}: {error}", file.path)))
 }
 
-pub(super) fn authorities(file: &PemFile<'_>) -> Result<RootCertStore, StartError> {
-    if let Some(line) = file.find("X509 CRL") {
+pub(super) fn authorities(file: &PemFile) -> Result<RootCertStore, StartError> {
+    if let Ok([(line, _), ..]) = file.revocation_lists().as_deref() {
         // To pass over it would admit those that the operator believes are shut out.
-        return Err(file.mistake(line, "revocation lists are not supported"));
+        return Err(file.mistake(*line, "revocation lists are not supported"));
     }
     let mut authorities = RootCertStore::empty();
-    for (line, der) in file.certificates()? {
+    for (line, der) in file.encoded_certificates()? {
         authorities.add(der).map_err(|_| file.mistake(line, NOT_A_CERTIFICATE))?;
     }
     Ok(authorities)

@@ -6,7 +6,6 @@ mod config;
 mod connection;
 mod handshake;
 mod identity;
-mod pem;
 #[cfg(feature = "threads")]
 mod portable;
 
@@ -18,7 +17,6 @@ use rustls::ServerConfig;
 use tokio::net::TcpStream;
 
 pub use self::connection::Connection;
-pub use self::pem::{Section, split as split_pem};
 use crate::host::net::{Arrival, Security};
 use crate::host::{Layer, Plain};
 use crate::plugin::{Access, Context, Env, Feature, Reload};
@@ -103,8 +101,7 @@ mod tests {
 
     #[test]
     fn the_certificate_may_be_unset_only_if_it_never_was_set() {
-        let (cert, key, client_ca) = Default::default();
-        let unset = Settings { cert, key, client_ca, require_client_cert: false };
+        let unset = Settings::default();
         let tls = Tls::default();
         assert_eq!(tls.load(&unset), Ok(()));
 
