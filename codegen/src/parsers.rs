@@ -51,6 +51,7 @@ impl Parsers for RuntimeParsers {
         let texts = match value {
             Value::Text(text) => std::slice::from_ref(text),
             Value::Texts(texts) => texts,
+            Value::Choice(choice) => std::slice::from_ref(choice),
             _ => return None,
         };
         let has_tls = texts.iter().any(|it| it.starts_with("tls://") || it.starts_with("mqtts://"));
@@ -64,6 +65,7 @@ impl Parsers for RuntimeParsers {
                 Some(("openssl", "`rustls` has neither cipher lists nor pre-shared keys"))
             }
             "bridge.NAME.address"
+            | "listener.NAME.address"
             | "federation.listen"
             | "federation.parent"
             | "peers.listen"
@@ -72,6 +74,11 @@ impl Parsers for RuntimeParsers {
             {
                 Some(("tls", "it is an address with TLS"))
             }
+            "listener.NAME.protocol" => (["mqtt", "websocket", "http"].into_iter())
+                .find(|protocol| texts == [*protocol])
+                .map(|feature| (feature, "it is that feature's protocol")),
+            "listener.NAME.password-file" if texts != [""] => Some(("auth", "it names users")),
+            "listener.NAME.acl-file" if texts != [""] => Some(("acl", "it names rights")),
             "bridge.NAME.where" if texts.iter().any(|it| !it.is_empty()) => {
                 Some(("language", "it is read when the broker starts"))
             }
