@@ -11,6 +11,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 pub use crate::types::remote::Remote;
+#[cfg(feature = "bridge")]
+use crate::types::settings::{Bridge, MinVersion};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A link that has been up for less has failed, and its pauses go on growing.
@@ -27,16 +29,64 @@ pub type Dialling = Pin<Box<dyn Future<Output = io::Result<Box<dyn Duplex>>>>>;
 /// Makes a socket into a connection.
 pub type Secure = Rc<dyn Fn(TcpStream) -> Dialling>;
 
-/// The PEM files of a TLS client. An empty path is one that is not set.
-#[derive(Clone, Copy, Default)]
-#[cfg_attr(not(feature = "tls"), allow(dead_code, reason = "only TLS reads them"))]
+/// The settings of a TLS client. An empty text is one that is not set.
+#[derive(Clone, Copy, PartialEq)]
 pub struct Trust<'a> {
-    /// The authorities that may have signed the server's certificate.
+    /// The file or the folder of the authorities that may have signed the server's certificate.
     pub ca: &'a str,
-    /// The client's own certificate.
+    /// The file of the client's own certificate.
     pub cert: &'a str,
-    /// Its private key.
+    /// That of its private key.
     pub key: &'a str,
+    /// Whether the server's certificate must be for the host that is dialled.
+    pub verifies_name: bool,
+    /// The protocols to offer.
+    pub alpn: &'a [String],
+    /// Whether TLS 1.2 is refused.
+    pub requires_tls13: bool,
+    /// OpenSSL's cipher list for TLS 1.2.
+    pub ciphers: &'a str,
+    /// Its cipher suites for TLS 1.3.
+    pub ciphersuites: &'a str,
+    /// The identity of a pre-shared key.
+    pub psk_identity: &'a str,
+    /// The file of that key.
+    pub psk_file: &'a str,
+}
+
+impl Default for Trust<'_> {
+    fn default() -> Self {
+        Self {
+            ca: "",
+            cert: "",
+            key: "",
+            verifies_name: true,
+            alpn: &[],
+            requires_tls13: false,
+            ciphers: "",
+            ciphersuites: "",
+            psk_identity: "",
+            psk_file: "",
+        }
+    }
+}
+
+#[cfg(feature = "bridge")]
+impl<'a> From<&'a Bridge> for Trust<'a> {
+    fn from(bridge: &'a Bridge) -> Self {
+        Self {
+            ca: &bridge.ca,
+            cert: &bridge.cert,
+            key: &bridge.key,
+            verifies_name: bridge.verify_name,
+            alpn: &bridge.alpn,
+            requires_tls13: bridge.min_version == MinVersion::Tls13,
+            ciphers: &bridge.ciphers,
+            ciphersuites: &bridge.ciphersuites,
+            psk_identity: &bridge.psk_identity,
+            psk_file: &bridge.psk_file,
+        }
+    }
 }
 
 /// The pauses between attempts.

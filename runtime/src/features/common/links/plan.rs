@@ -108,7 +108,7 @@ impl Plan {
     }
 
     pub(super) fn trust(&self) -> Trust<'_> {
-        Trust { ca: &self.ca, cert: &self.cert, key: &self.key }
+        Trust { ca: &self.ca, cert: &self.cert, key: &self.key, ..Trust::default() }
     }
 
     /// Checks it, and reads the secret, if it has one.

@@ -60,7 +60,7 @@ impl Route {
     fn read(settings: &Settings, tls: TlsClient) -> Result<Self, StartError> {
         let remote = settings.check().map_err(StartError)?;
         let path = Some(&*settings.password_file).filter(|path| !path.is_empty());
-        let trust = Trust { ca: &settings.ca, cert: &settings.cert, key: &settings.key };
+        let trust = Trust::from(settings);
         Ok(Self {
             tls: remote.is_tls.then(|| tls.prepare(trust, &remote.host)).transpose()?,
             password: path

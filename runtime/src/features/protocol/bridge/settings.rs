@@ -1,6 +1,6 @@
 //! What the operator says of one bridge.
 
-use crate::host::net::dial::Remote;
+use crate::host::net::dial::{Remote, Trust};
 pub use crate::types::settings::{Bridge as Settings, Protocol};
 use crate::types::topics;
 
@@ -56,8 +56,8 @@ impl Settings {
             (is_set(&self.password_file) && !is_set(&self.user), "`password-file` needs `user`"),
             (is_set(&self.cert) != is_set(&self.key), "`cert` and `key` need each other"),
             (
-                !remote.is_tls && (is_set(&self.ca) || is_set(&self.cert)),
-                "it has `ca` or `cert`, but its `address` does not begin with `tls://`",
+                !remote.is_tls && Trust::from(self) != Trust::default(),
+                "it has a setting of TLS, such as `ca`, but its `address` does not begin with `tls://`",
             ),
         ];
         mistakes

@@ -1,55 +1,82 @@
-//! TLS as a client, for links to other brokers.
+//! TLS as a client, for bridges and links to other brokers.
 
-use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use rustls::pki_types::ServerName;
-use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, RootCertStore};
-use tokio_rustls::TlsConnector;
+use rustls_pki_types::ServerName;
 
-use super::config;
-use crate::features::common::certificates::PemFile;
+use super::backend::Backend;
+use super::credentials::{Authorities, Credentials};
+use super::fault::Side;
+use super::options::{MinVersion, Options};
+use super::session::Session;
 use crate::host::net::dial::{Secure, Trust};
 use crate::types::refusal::StartError;
 
-/// Where Debian and Alpine, Fedora, and the BSDs keep the public authorities.
-const SYSTEM_BUNDLES: [&str; 3] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+/// What a [`Backend`] is given of the way to one host.
+pub(crate) struct Client<'a> {
+    pub options: Options<'a>,
+    pub host: ServerName<'static>,
+    /// With a pre-shared key there are none.
+    pub authorities: Option<Authorities>,
+    pub verifies_name: bool,
+    pub certificate: Option<Credentials>,
+}
 
-/// Reads the certificates for a connection to `host`.
-pub(crate) fn prepare(trust: Trust<'_>, host: &str) -> Result<Secure, StartError> {
-    let name = ServerName::try_from(host.to_owned());
-    let name = name.map_err(|_| StartError(format!("no certificate can be for {host:?}")))?;
-    let provider = config::provider();
-    let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
-        .with_safe_default_protocol_versions()
-        .map_err(|error| StartError(format!("cannot speak TLS: {error}")))?
-        .with_root_certificates(authorities(trust.ca)?);
-    let config = if trust.cert.is_empty() {
-        builder.with_no_client_auth()
-    } else {
-        let own = config::own_certificate(("cert", trust.cert), ("key", trust.key), &provider)?;
-        builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own)))
-    };
-    let connector = TlsConnector::from(Arc::new(config));
+/// Reads the files for a connection to `host`.
+pub(crate) fn prepare(
+    trust: Trust<'_>,
+    host: &str,
+    backend: &dyn Backend,
+) -> Result<Secure, StartError> {
+    let connector = backend.connector(&Client::read(trust, host, backend)?)?;
+    let side = Side::dialling(backend);
     Ok(Rc::new(move |socket| {
-        let handshake = connector.connect(name.clone(), socket);
-        Box::pin(async { Ok(Box::new(handshake.await?) as _) })
+        let (handshake, side) = (connector.connect(socket), side.clone());
+        Box::pin(async move {
+            match handshake.await {
+                Ok(stream) => Ok(Box::new(Session::new(stream, side)) as _),
+                Err(fault) => {
+                    let why = format!("the TLS handshake failed: {}", fault.explain(&side));
+                    Err(std::io::Error::other(why))
+                }
+            }
+        })
     }))
 }
 
-fn authorities(ca: &str) -> Result<RootCertStore, StartError> {
-    if !ca.is_empty() {
-        return config::authorities(&PemFile::read("ca", ca)?);
+impl<'a> Client<'a> {
+    fn read(trust: Trust<'a>, host: &str, backend: &dyn Backend) -> Result<Self, StartError> {
+        let Trust { ca, cert, key, verifies_name, psk_identity, psk_file, .. } = trust;
+        let Trust { alpn, requires_tls13, ciphers, ciphersuites, .. } = trust;
+        let min_version = if requires_tls13 { MinVersion::Tls13 } else { MinVersion::Tls12 };
+        let psk_name = ("psk-identity", psk_identity);
+        let options =
+            Options { prefix: "", alpn, min_version, ciphers, ciphersuites, psk_file, psk_name };
+        options.check(backend)?;
+        let has_psk = !psk_file.is_empty();
+        if has_psk == psk_identity.is_empty() {
+            return Err(StartError("`psk-identity` and `psk-file` need each other".to_owned()));
+        } else if has_psk && !(ca.is_empty() && cert.is_empty()) {
+            return Err(options.mistake("psk-file", "takes the place of `ca` and `cert`"));
+        }
+        let authorities = match ca {
+            _ if has_psk => None,
+            // Anybody can get a certificate from a public authority, for a name of their own.
+            "" if !verifies_name => {
+                return Err(options.mistake("verify-name", "can be false only with a `ca`"));
+            }
+            "" => Some(Authorities::of_system()?),
+            path => Some(Authorities::read("ca", path, None)?),
+        };
+        let certificate =
+            (!cert.is_empty()).then(|| Credentials::read(("cert", cert), ("key", key)));
+        Ok(Self {
+            options,
+            host: ServerName::try_from(host.to_owned())
+                .map_err(|_| StartError(format!("no certificate can be for {host:?}")))?,
+            authorities,
+            verifies_name,
+            certificate: certificate.transpose()?,
+        })
     }
-    let bundle = SYSTEM_BUNDLES.into_iter().find(|path| Path::new(path).is_file());
-    let none =
-        || StartError("the system has no certificate authorities, so `ca` must be set".into());
-    let certificates = PemFile::read("ca", bundle.ok_or_else(none)?)?.encoded_certificates()?;
-    let mut authorities = RootCertStore::empty();
-    // Such a bundle may hold old certificates that `rustls` does not read.
-    authorities.add_parsable_certificates(certificates.into_iter().map(|(_, der)| der));
-    Ok(authorities)
 }

@@ -6,8 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio_rustls::server::TlsStream;
 
+use super::session::Session;
 use crate::host::net::Stream;
 
 /// A client's connection, with TLS or without. Reading or writing it drives the handshake.
@@ -15,43 +15,16 @@ pub struct Connection(Stage);
 
 enum Stage {
     Plain(TcpStream),
-    Handshake(Pin<Box<dyn Future<Output = io::Result<Session>>>>),
-    Secure(Box<Session>),
+    Handshake(Pin<Box<dyn Future<Output = io::Result<Secured>>>>),
+    Secure(Box<Secured>),
     /// The handshake failed or was given up, and the socket is closed.
     Closed,
 }
 
 /// What a handshake ends in.
-pub(super) struct Session {
-    stream: TlsStream<TcpStream>,
-    user: Option<Box<str>>,
-    /// What ended the last read, which had bytes to give first.
-    failure: Option<io::Error>,
-}
-
-impl Session {
-    pub fn new(stream: TlsStream<TcpStream>, user: Option<Box<str>>) -> Self {
-        Self { stream, user, failure: None }
-    }
-
-    /// Reads as many records as there are and as fit, since each may hold just one small packet.
-    fn poll_read(&mut self, task: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let room_at_first = buf.remaining();
-        while self.failure.is_none() && buf.remaining() > 0 {
-            let room = buf.remaining();
-            match Pin::new(&mut self.stream).poll_read(task, buf) {
-                Poll::Pending if room == room_at_first => return Poll::Pending,
-                Poll::Ready(Ok(())) if buf.remaining() < room => {}
-                // Many clients leave without `close_notify`. What is carried here has lengths of
-                // its own, so a message that was cut short does not pass for a whole one.
-                Poll::Ready(Err(error)) if error.kind() != ErrorKind::UnexpectedEof => {
-                    self.failure = Some(error);
-                }
-                _ => break,
-            }
-        }
-        Poll::Ready(self.failure.take_if(|_| buf.remaining() == room_at_first).map_or(Ok(()), Err))
-    }
+pub(super) struct Secured {
+    pub session: Session,
+    pub user: Option<Box<str>>,
 }
 
 impl Connection {
@@ -59,7 +32,7 @@ impl Connection {
         Self(Stage::Plain(socket))
     }
 
-    pub(super) fn after(handshake: impl Future<Output = io::Result<Session>> + 'static) -> Self {
+    pub(super) fn after(handshake: impl Future<Output = io::Result<Secured>> + 'static) -> Self {
         Self(Stage::Handshake(Box::pin(handshake)))
     }
 
@@ -76,7 +49,7 @@ impl Connection {
     fn writer(&mut self) -> Option<Pin<&mut (dyn AsyncWrite + Unpin)>> {
         match &mut self.0 {
             Stage::Plain(socket) => Some(Pin::new(socket)),
-            Stage::Secure(session) => Some(Pin::new(&mut session.stream)),
+            Stage::Secure(secured) => Some(Pin::new(&mut secured.session)),
             Stage::Handshake(_) | Stage::Closed => None,
         }
     }
@@ -91,7 +64,7 @@ impl AsyncRead for Connection {
         ready!(self.poll_handshake(task))?;
         match &mut self.0 {
             Stage::Plain(socket) => Pin::new(socket).poll_read(task, buf),
-            Stage::Secure(session) => session.poll_read(task, buf),
+            Stage::Secure(secured) => Pin::new(&mut secured.session).poll_read(task, buf),
             Stage::Handshake(_) | Stage::Closed => Poll::Ready(Err(ErrorKind::NotConnected.into())),
         }
     }
@@ -142,7 +115,7 @@ impl Stream for Connection {
 
     fn certified_user(&self) -> Option<&str> {
         match &self.0 {
-            Stage::Secure(session) => session.user.as_deref(),
+            Stage::Secure(secured) => secured.user.as_deref(),
             _ => None,
         }
     }
@@ -150,16 +123,12 @@ impl Stream for Connection {
     fn may_have_more(&self, task: &mut Context<'_>) -> bool {
         match &self.0 {
             Stage::Plain(socket) => socket.may_have_more(task),
-            Stage::Secure(session) => {
-                // It wants no read while it has plain text to give, or has seen the end.
-                let (socket, tls) = session.stream.get_ref();
-                session.failure.is_some() || !tls.wants_read() || socket.may_have_more(task)
-            }
+            Stage::Secure(secured) => secured.session.may_have_more(),
             Stage::Handshake(_) | Stage::Closed => true,
         }
     }
 
     fn holds_output(&self) -> bool {
-        matches!(&self.0, Stage::Secure(session) if session.stream.get_ref().1.wants_write())
+        matches!(&self.0, Stage::Secure(secured) if secured.session.holds_output())
     }
 }

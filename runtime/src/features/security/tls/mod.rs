@@ -1,53 +1,80 @@
-//! TLS 1.2 and 1.3, by `rustls`, on each listener whose address begins with `tls://`.
+//! TLS 1.2 and 1.3 on each listener whose address begins with `tls://`, and towards other brokers.
+//!
+//! The protocol is left to a back end: `rustls`, or the feature `openssl`.
 
+pub(crate) mod backend;
 #[cfg(feature = "_dial")]
 pub(crate) mod client;
-mod config;
 mod connection;
+pub(crate) mod credentials;
+mod endpoints;
+pub(crate) mod fault;
 mod handshake;
 mod identity;
+#[cfg(feature = "listeners")]
+mod named;
+pub(crate) mod options;
 #[cfg(feature = "threads")]
 mod portable;
+#[cfg(any(feature = "_all", not(feature = "openssl")))]
+mod rustls;
+pub(crate) mod server;
+mod server_names;
+mod session;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustls::ServerConfig;
 use tokio::net::TcpStream;
 
 pub use self::connection::Connection;
+use self::endpoints::Endpoints;
 use crate::host::net::{Arrival, Security};
 use crate::host::{Layer, Plain};
 use crate::plugin::{Access, Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Tls as Settings;
 
+const TAKES_RESTART: &str = "it takes a restart to begin or cease to verify who clients are";
+
 /// The certificates that are in force. Each listener has a clone, and all clones share them.
-#[derive(Clone, Default)]
-pub struct Tls(Rc<RefCell<Option<Arc<ServerConfig>>>>);
+#[derive(Clone)]
+pub struct Tls(Rc<RefCell<Arc<Endpoints>>>);
 
 impl Feature<Settings> for Tls {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         env.access.has_tls = true;
-        env.access.has_certificate = !settings.cert.is_empty();
-        env.access.verifies_certificates = !settings.client_ca.is_empty();
-        env.note_configured("tls", env.access.has_certificate);
-        let tls = Self::default();
-        tls.load(settings).map(|()| tls)
+        env.access.has_certificate = settings.can_serve();
+        env.access.verifies_certificates = settings.verifies_clients();
+        let endpoints = Endpoints::read(
+            settings,
+            #[cfg(feature = "listeners")]
+            &env.listeners,
+            backend::of(env.registry),
+        )?;
+        env.note_configured("tls", endpoints.serve_any());
+        Ok(Self::with(Arc::new(endpoints)))
     }
 }
 
 impl Reload<Settings> for Tls {
+    /// Reads the files, and if all are right puts them in force for the handshakes to come.
     fn reload(&mut self, settings: &Settings, cx: &mut Context<'_>) -> Result<(), StartError> {
         // Who may be anonymous, and whose a session is, was settled at the start.
-        let access =
-            Access { verifies_certificates: !settings.client_ca.is_empty(), ..*cx.access() };
+        let access = Access { verifies_certificates: settings.verifies_clients(), ..*cx.access() };
         if access.has_users() != cx.access().has_users() {
-            let why = "it takes a restart to begin or cease to verify who clients are";
-            return Err(StartError(why.to_owned()));
+            return Err(StartError(TAKES_RESTART.to_owned()));
         }
-        self.load(settings)
+        let endpoints = Endpoints::read(
+            settings,
+            #[cfg(feature = "listeners")]
+            &cx.listeners,
+            backend::of(cx.registry()),
+        )?;
+        endpoints.check_replaces(&self.endpoints())?;
+        self.0.replace(Arc::new(endpoints));
+        Ok(())
     }
 }
 
@@ -60,18 +87,11 @@ impl Layer<Plain> for Tls {
 }
 
 impl Tls {
-    /// Reads the files, and if all are right puts them in force for the handshakes to come.
-    fn load(&self, settings: &Settings) -> Result<(), StartError> {
-        let config = config::read(settings)?;
-        if config.is_none() && self.config().is_some() {
-            let why = "`tls.cert` and `tls.key` cannot be unset while the broker runs";
-            return Err(StartError(why.to_owned()));
-        }
-        self.0.replace(config.map(Arc::new));
-        Ok(())
+    fn with(endpoints: Arc<Endpoints>) -> Self {
+        Self(Rc::new(RefCell::new(endpoints)))
     }
 
-    fn config(&self) -> Option<Arc<ServerConfig>> {
+    fn endpoints(&self) -> Arc<Endpoints> {
         self.0.borrow().clone()
     }
 }
@@ -90,26 +110,5 @@ impl Security for Tls {
 
     fn for_links(&self) -> Self {
         self.clone()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rustls::server::ResolvesServerCertUsingSni;
-
-    use super::*;
-
-    #[test]
-    fn the_certificate_may_be_unset_only_if_it_never_was_set() {
-        let unset = Settings::default();
-        let tls = Tls::default();
-        assert_eq!(tls.load(&unset), Ok(()));
-
-        let builder = ServerConfig::builder_with_provider(config::provider());
-        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let in_force = builder.with_cert_resolver(Arc::new(ResolvesServerCertUsingSni::new()));
-        tls.0.replace(Some(Arc::new(in_force)));
-        assert!(tls.load(&unset).unwrap_err().0.contains("cannot be unset"));
-        assert!(tls.config().is_some());
     }
 }

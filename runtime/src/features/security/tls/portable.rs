@@ -1,22 +1,18 @@
 //! TLS on worker threads.
 
-use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use rustls::ServerConfig;
-
-use super::Tls;
+use super::{Endpoints, Tls};
 use crate::features::threads::Portable;
 
 impl Portable for Tls {
-    type Seed = Option<Arc<ServerConfig>>;
+    type Seed = Arc<Endpoints>;
 
     fn seed(&self) -> Self::Seed {
-        self.config()
+        self.endpoints()
     }
 
-    fn from_seed(config: Self::Seed) -> Self {
-        Self(Rc::new(RefCell::new(config)))
+    fn from_seed(endpoints: Self::Seed) -> Self {
+        Self::with(endpoints)
     }
 }

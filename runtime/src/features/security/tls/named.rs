@@ -1,0 +1,61 @@
+//! The TLS settings of a named listener.
+
+use super::Settings;
+use super::backend::Backend;
+use super::server::Endpoint;
+use crate::plugin::{Certificates, NamedListener};
+use crate::types::refusal::StartError;
+use crate::types::settings::Listener;
+
+/// Reads its files, as its latest settings name them. It is nothing for a plain listener.
+pub(super) fn read(
+    listener: &NamedListener,
+    global: &Settings,
+    backend: &dyn Backend,
+) -> Result<Option<Endpoint>, StartError> {
+    let (prefix, mut own) = (listener.setting(""), settings_of(&listener.latest.borrow()));
+    let mistake = |what: &str| StartError(format!("listener {:?}: {what}", listener.name));
+    let certificates =
+        Certificates { can_serve: listener.is_tls(), verifies_clients: own.verifies_clients() };
+    // Who may be anonymous, and whose a session is, was settled at the start.
+    let at_start = listener.certificates.get().unwrap_or(certificates);
+    if at_start.verifies_clients != certificates.verifies_clients {
+        return Err(mistake(super::TAKES_RESTART));
+    }
+    listener.certificates.set(Some(at_start));
+
+    if !listener.is_tls() {
+        let is_set = Endpoint::read(&own, &prefix, true, backend)?.is_some();
+        let why = "it has a `cert` or a `psk-file`, but its `address` does not begin with `tls://`";
+        return if is_set { Err(mistake(why)) } else { Ok(None) };
+    }
+    // Beside pre-shared keys, a certificate would let in clients that have none.
+    if !own.can_serve() && own.key.is_empty() {
+        (own.cert, own.key) = (global.cert.clone(), global.key.clone());
+        if own.more_certs.is_empty() {
+            own.more_certs.clone_from(&global.more_certs);
+        }
+    }
+    let endpoint = Endpoint::read(&own, &prefix, listener.settings.cert_is_user, backend)?;
+    let why = "a `tls://` address needs `cert` and `key`, or `tls.cert` and `tls.key`";
+    endpoint.map(Some).ok_or_else(|| mistake(why))
+}
+
+fn settings_of(listener: &Listener) -> Settings {
+    let it = listener.clone();
+    Settings {
+        cert: it.cert,
+        key: it.key,
+        more_certs: it.more_certs,
+        client_ca: it.client_ca,
+        require_client_cert: it.require_client_cert,
+        crl: it.crl,
+        subject_is_user: it.subject_is_user,
+        alpn: it.alpn,
+        min_version: it.min_version,
+        ciphers: it.ciphers,
+        ciphersuites: it.ciphersuites,
+        psk_file: it.psk_file,
+        psk_hint: it.psk_hint,
+    }
+}
