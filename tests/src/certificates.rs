@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair,
+    BasicConstraints, CertificateParams, CertificateRevocationListParams, CertifiedIssuer,
+    DistinguishedName, DnType, IsCa, KeyIdMethod, KeyPair, RevokedCertParams,
 };
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
@@ -72,6 +73,35 @@ impl Authority {
     /// A client's certificate.
     pub fn client(&self, common_name: &str) -> Credentials {
         self.sign(&params(Some(common_name), &[]))
+    }
+
+    /// Clients' certificates, with the serial numbers 1, 2 and so on.
+    pub fn numbered_clients<const N: usize>(&self) -> [Credentials; N] {
+        std::array::from_fn(|place| {
+            let mut params = params(Some(&format!("client {place}")), &[]);
+            params.serial_number = Some((place as u64 + 1).into());
+            self.sign(&params)
+        })
+    }
+
+    /// In PEM, its list of these serial numbers, which is current until `year` begins.
+    pub fn revocation_list(&self, revoked: &[u64], year: i32) -> String {
+        let long_ago = rcgen::date_time_ymd(2000, 1, 1);
+        let entry = |&number: &u64| RevokedCertParams {
+            serial_number: number.into(),
+            revocation_time: long_ago,
+            reason_code: None,
+            invalidity_date: None,
+        };
+        let list = CertificateRevocationListParams {
+            this_update: long_ago,
+            next_update: rcgen::date_time_ymd(year, 1, 1),
+            crl_number: (next_number() as u64 + 1).into(),
+            issuing_distribution_point: None,
+            revoked_certs: revoked.iter().map(entry).collect(),
+            key_identifier_method: KeyIdMethod::Sha256,
+        };
+        list.signed_by(&self.issuer).and_then(|list| list.pem()).expect("a list")
     }
 
     /// Any certificate, with a new key.

@@ -4,12 +4,18 @@ use brokersmith_tests::certificates::{Authority, params};
 use brokersmith_tests::tunnel;
 use rustls::version::{TLS12, TLS13};
 
-use super::{connect, greet, start};
+use super::library::{Library, with_both_libraries};
+use super::{connect, greet};
 
-#[test]
-fn the_user_is_the_common_name_or_else_the_first_dns_name() {
+with_both_libraries!(
+    the_user_is_the_common_name_or_else_the_first_dns_name,
+    a_certificate_is_optional_unless_it_is_required,
+    an_unfit_certificate_is_refused_even_where_none_is_needed,
+);
+
+fn the_user_is_the_common_name_or_else_the_first_dns_name(library: Library) {
     let authority = Authority::new();
-    let (broker, address) = start(&authority, &[&authority.client_ca_flag()]);
+    let (broker, address) = library.serve(&authority, &[&authority.client_ca_flag()]);
     let below = authority.intermediate();
     for (credentials, user) in [
         (authority.sign(&params(Some("Zoë"), &["a.example"])), "Zoë"),
@@ -21,15 +27,14 @@ fn the_user_is_the_common_name_or_else_the_first_dns_name() {
     }
 }
 
-#[test]
-fn a_certificate_is_optional_unless_it_is_required() {
+fn a_certificate_is_optional_unless_it_is_required(library: Library) {
     let authority = Authority::new();
     let ca = authority.client_ca_flag();
-    let (lenient, address) = start(&authority, &[&ca, "--allow-anonymous"]);
+    let (lenient, address) = library.serve(&authority, &[&ca, "--allow-anonymous"]);
     connect(tunnel::tls(address, &authority, None), "nameless");
     assert!(!lenient.log().wait_for(&["nameless", "connected with"]).contains("of user"));
 
-    let (strict, address) = start(&authority, &[&ca, "--tls.require-client-cert"]);
+    let (strict, address) = library.serve(&authority, &[&ca, "--tls.require-client-cert"]);
     for version in [&TLS12, &TLS13] {
         greet(address, &authority.client_config_for(&[version], None)).unwrap_err();
     }
@@ -37,10 +42,10 @@ fn a_certificate_is_optional_unless_it_is_required() {
     connect(tunnel::tls(address, &authority, Some("alice")), "named").ping();
 }
 
-#[test]
-fn an_unfit_certificate_is_refused_even_where_none_is_needed() {
+fn an_unfit_certificate_is_refused_even_where_none_is_needed(library: Library) {
     let (authority, stranger) = (Authority::new(), Authority::new());
-    let (broker, address) = start(&authority, &[&authority.client_ca_flag(), "--allow-anonymous"]);
+    let (broker, address) =
+        library.serve(&authority, &[&authority.client_ca_flag(), "--allow-anonymous"]);
     let mut expired = params(Some("alice"), &[]);
     expired.not_after = rcgen::date_time_ymd(2001, 1, 1);
     for (credentials, reason) in [

@@ -13,6 +13,8 @@ enum Layers {
     Both,
     TlsOnThreads,
     BothOnThreads,
+    Openssl,
+    WebSocketInOpenssl,
 }
 
 /// Makes a test of each named `fn(Layers)` for each of those.
@@ -20,7 +22,8 @@ macro_rules! over_all_layers {
     ($($name:ident),+ $(,)?) => {$(
         over_all_layers!(
             $name: tls = Tls, websocket = WebSocket, both = Both,
-            tls_on_threads = TlsOnThreads, both_on_threads = BothOnThreads
+            tls_on_threads = TlsOnThreads, both_on_threads = BothOnThreads,
+            openssl = Openssl, websocket_in_openssl = WebSocketInOpenssl
         );
     )+};
     ($name:ident: $($test:ident = $layers:ident),+) => {
@@ -58,13 +61,14 @@ fn start(layers: Layers, flags: &[&str]) -> (Broker, SocketAddr) {
     let product = match layers {
         Layers::Tls | Layers::WebSocket | Layers::Both => "web",
         Layers::TlsOnThreads | Layers::BothOnThreads => "threaded",
+        Layers::Openssl | Layers::WebSocketInOpenssl => "with-openssl",
     };
     let broker = Broker::start(product, &[&listeners, &[&cert, &key], flags].concat());
     let secure = |address| tunnel::tls(address, &authority, None);
     let port = match layers {
-        Layers::Tls | Layers::TlsOnThreads => secure(broker.listener(1)),
+        Layers::Tls | Layers::TlsOnThreads | Layers::Openssl => secure(broker.listener(1)),
         Layers::WebSocket => tunnel::websocket(broker.listener_of("websocket", 0)),
-        Layers::Both | Layers::BothOnThreads => {
+        Layers::Both | Layers::BothOnThreads | Layers::WebSocketInOpenssl => {
             tunnel::websocket(secure(broker.listener_of("websocket", 1)))
         }
     };

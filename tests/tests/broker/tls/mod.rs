@@ -1,9 +1,15 @@
-//! The feature `tls`, on the listeners of MQTT.
+//! The features `tls` and `openssl`.
 
+mod bridges;
 mod clients;
 mod files;
 pub mod layered;
+mod library;
+mod negotiation;
+mod only_openssl;
+mod recipes;
 mod reloading;
+mod revocation;
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -92,7 +98,7 @@ fn a_failed_handshake_is_logged_with_its_reason_and_a_probe_only_for_debugging()
     broker.log().wait_for(&["WARN", "handshake with 127.0.0.1:", "does not speak TLS"]);
 
     greet(address, &Authority::new().client_config(None)).unwrap_err();
-    broker.log().wait_for(&["WARN", "the alert UnknownCA"]);
+    broker.log().wait_for(&["WARN", "does not trust the authority of `tls.cert`"]);
 }
 
 #[test]

@@ -7,12 +7,18 @@ use brokersmith_tests::tunnel;
 use rustls::HandshakeKind;
 use rustls::version::{TLS12, TLS13};
 
-use super::{connect, greet, start};
+use super::library::{Library, with_both_libraries};
+use super::{connect, greet};
 
-#[test]
-fn new_connections_get_the_new_certificate_once_both_files_are_right() {
+with_both_libraries!(
+    new_connections_get_the_new_certificate_once_both_files_are_right,
+    a_session_is_resumed_until_the_next_reload,
+    no_resumed_session_gets_round_a_changed_client_ca,
+);
+
+fn new_connections_get_the_new_certificate_once_both_files_are_right(library: Library) {
     let (old, new) = (Authority::new(), Authority::new());
-    let (broker, address) = start(&old, &[]);
+    let (broker, address) = library.serve(&old, &[]);
     let mut open = connect(tunnel::tls(address, &old, None), "open");
 
     fs::copy(&new.server.cert, &old.server.cert).unwrap();
@@ -27,10 +33,9 @@ fn new_connections_get_the_new_certificate_once_both_files_are_right() {
     open.ping();
 }
 
-#[test]
-fn a_session_is_resumed_until_the_next_reload() {
+fn a_session_is_resumed_until_the_next_reload(library: Library) {
     let authority = Authority::new();
-    let (broker, address) = start(&authority, &[]);
+    let (broker, address) = library.serve(&authority, &[]);
     let config = authority.client_config(None);
     let kind = || greet(address, &config).unwrap().handshake_kind().unwrap();
     assert_eq!([kind(), kind()], [HandshakeKind::Full, HandshakeKind::Resumed]);
@@ -38,11 +43,10 @@ fn a_session_is_resumed_until_the_next_reload() {
     assert_eq!(kind(), HandshakeKind::Full);
 }
 
-#[test]
-fn no_resumed_session_gets_round_a_changed_client_ca() {
+fn no_resumed_session_gets_round_a_changed_client_ca(library: Library) {
     for version in [&TLS12, &TLS13] {
         let (authority, successor) = (Authority::new(), Authority::new());
-        let (broker, address) = start(&authority, &[&authority.client_ca_flag()]);
+        let (broker, address) = library.serve(&authority, &[&authority.client_ca_flag()]);
         let alice = authority.client_config_for(&[version], Some(&authority.client("alice")));
         for _ in 0..2 {
             assert_eq!(greet(address, &alice).unwrap().handshake_kind(), Some(HandshakeKind::Full));
