@@ -6,6 +6,8 @@ pub mod acl;
 pub mod auth;
 #[cfg(feature = "listeners")]
 pub mod listeners;
+#[cfg(feature = "openssl")]
+pub mod openssl;
 #[cfg(feature = "rate-limit")]
 pub mod rate_limit;
 #[cfg(feature = "tls")]
