@@ -15,6 +15,7 @@ mod folder;
 mod includes;
 mod infer;
 mod input;
+mod listeners;
 mod lock;
 mod parsers;
 mod paths;

@@ -7,7 +7,7 @@ use brokersmith_model::{
 };
 use brokersmith_runtime::wiring;
 
-use crate::{rules, scopes};
+use crate::{listeners, rules, scopes};
 
 /// The feature model.
 pub(crate) fn model() -> Result<Model, InvalidModel> {
@@ -41,6 +41,7 @@ impl Parsers for RuntimeParsers {
             "nats.url" => wiring::check_nats_url(text),
             _ => match setting.rsplit_once('.') {
                 Some(("bridge.NAME", key)) => wiring::bridge::check_text(key, text),
+                Some(("listener.NAME", key)) => wiring::listeners::check_text(key, text),
                 Some(("federation" | "peers", key)) => wiring::federation::check_text(key, text),
                 _ => Ok(()),
             },
@@ -114,6 +115,10 @@ impl Parsers for RuntimeParsers {
 
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>> {
         rules::feeds(rules)
+    }
+
+    fn conflicts(&self, values: &[(String, &Value)]) -> Vec<(String, String)> {
+        listeners::review(values)
     }
 
     fn scopes(&self, model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {

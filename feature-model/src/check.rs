@@ -32,6 +32,7 @@ impl Model {
         diagnostics.extend(resolution.conflicts.iter().map(|proof| outcome.conflict(proof)));
         diagnostics.extend(outcome.excluded_by_rules());
         diagnostics.extend(outcome.choices());
+        diagnostics.extend(outcome.conflicting_settings());
         let chains = CHAINS.map(|role| chain::order(self, &resolution.selected, role));
         diagnostics.extend(chains.into_iter().filter_map(Result::err));
         diagnostics.extend(outcome.orphaned_settings());
@@ -197,6 +198,28 @@ impl Outcome<'_> {
         Diagnostic::new(Level::Note, format!("added `{}`", self.model.get(feature).name))
             .at(self.span(feature))
             .notes(self.provenance(&[feature]))
+    }
+
+    fn conflicting_settings(&self) -> Vec<Diagnostic> {
+        let given = self.file.settings.iter().filter(|it| !it.setting.is_exported).map(|it| {
+            (it.setting.name.replace("NAME", it.instance.as_deref().unwrap_or_default()), it)
+        });
+        let given = Vec::from_iter(given);
+        let values = given.iter().map(|(name, it)| Some((name.clone(), it.value.as_ref()?)));
+        // What follows from an earlier mistake would only distract.
+        let values = values.collect::<Option<Vec<_>>>().filter(|_| self.file.in_doubt.is_empty());
+        let Some(mut values) = values else { return Vec::new() };
+        let features = self.resolution.selected.iter().map(|&id| self.model.get(id));
+        for setting in features.filter(|it| it.origin.is_none()).flat_map(|it| &it.settings) {
+            if setting.around_name().is_none() && given.iter().all(|(it, _)| *it != setting.name) {
+                values.push((setting.name.clone(), &setting.default));
+            }
+        }
+        let conflicts = self.model.parsers.conflicts(&values).into_iter().map(|(name, why)| {
+            let place = given.iter().find(|(it, _)| *it == name).map(|(_, it)| it.key.clone());
+            Diagnostic::error(why).at(place)
+        });
+        conflicts.collect()
     }
 
     fn orphaned_settings(&self) -> impl Iterator<Item = Diagnostic> {

@@ -49,6 +49,12 @@ pub trait Parsers: Sync {
     /// For each rule, the positions of those that may take what it publishes.
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>>;
 
+    /// The settings that are right alone and wrong among the others, each with the reason. All go
+    /// by their whole names, and `values` has the defaults of those without a `NAME` too.
+    fn conflicts(&self, _values: &[(String, &Value)]) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// The mistakes in the scopes' texts and in their graph, and the features that they need.
     fn scopes(&self, _model: &Model, _scopes: &[Scope]) -> Vec<ScopeFinding> {
         Vec::new()

@@ -24,6 +24,8 @@ pub(crate) struct ProductFile<'m> {
     /// The dimensions in which a mistake may hide features that the file means to select.
     pub in_doubt: BTreeSet<&'m str>,
     pub settings: Vec<Assignment<'m>>,
+    /// The built-in lists of addresses that it leaves empty, and where.
+    pub empty_lists: Vec<(&'m Setting, Span)>,
     pub optimize: Optimize,
     pub rules: Vec<Rule>,
     pub exclusions: Vec<Exclusion>,

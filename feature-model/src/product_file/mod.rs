@@ -83,6 +83,7 @@ impl Reader<'_, '_> {
         }
         self.apply_defaults();
         self.select_for_settings();
+        self.check_empty_lists();
         if let Some(section) = rules {
             self.rules(&section);
         }

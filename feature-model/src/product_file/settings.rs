@@ -10,6 +10,8 @@ use crate::setting::{PLAIN_ONLY, Setting, Type, Value};
 use crate::source::Span;
 use crate::wording::{canonical, did_you_mean, nearest, quoted};
 
+const NO_ADDRESS: &str = "expected at least one address";
+
 /// A value as TOML types it. It is read from its text, like a flag's, so quotes are optional.
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -20,7 +22,7 @@ enum Scalar {
     Boolean(bool),
 }
 
-impl Reader<'_, '_> {
+impl<'m> Reader<'m, '_> {
     pub(super) fn settings(&mut self, section: &Entry) {
         for entry in self.section(section) {
             self.descend(entry.key, &entry);
@@ -50,6 +52,18 @@ impl Reader<'_, '_> {
             } else {
                 self.need(&name, "tls", "it has a `tls://` address", key);
             }
+        }
+    }
+
+    /// A transport may go without an address only where listeners can come from elsewhere.
+    pub(super) fn check_empty_lists(&mut self) {
+        let wanted = self.file.wanted();
+        if wanted.iter().any(|id| self.model.get(*id).wiring.fills("listener-source")) {
+            return;
+        }
+        for (setting, span) in std::mem::take(&mut self.file.empty_lists) {
+            let title = format!("invalid value for {}", quoted(&setting.name));
+            self.report(Diagnostic::error(title).label(span, NO_ADDRESS));
         }
     }
 
@@ -136,11 +150,12 @@ impl Reader<'_, '_> {
         )
     }
 
-    fn addresses(&mut self, setting: &Setting, node: &Node) -> Option<Value> {
+    fn addresses(&mut self, setting: &'m Setting, node: &Node) -> Option<Value> {
         if items(node).is_empty() && !setting.is_exported {
+            self.file.empty_lists.push((setting, node.span()));
             return Some(Value::Addresses(Vec::new()));
         } else if items(node).is_empty() {
-            self.invalid(node, &quoted(&setting.name), "expected at least one address".to_owned());
+            self.invalid(node, &quoted(&setting.name), NO_ADDRESS.to_owned());
         }
         let mut all = Vec::new();
         for item in items(node) {
