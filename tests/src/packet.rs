@@ -79,7 +79,8 @@ pub enum Packet {
 /// A CONNECT.
 #[derive(Clone, Debug)]
 pub struct Connect {
-    pub(crate) version: Version,
+    /// The version of MQTT that it asks for.
+    pub version: Version,
     pub(crate) id: String,
     pub(crate) clean: bool,
     pub(crate) keep_alive: u16,
