@@ -5,6 +5,7 @@ mod clients;
 mod files;
 pub mod layered;
 mod library;
+mod named;
 mod negotiation;
 mod only_openssl;
 mod recipes;

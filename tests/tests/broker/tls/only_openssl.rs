@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
+use brokersmith_runtime::wiring::certificates::{NeedsOpenssl, Role, needs_openssl};
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::certificates::{Authority, Credentials};
 use brokersmith_tests::{Connect, Message, Packet, Subscribe, installed};
@@ -181,5 +182,35 @@ fn short_records() {
         let outcome = device.stdout.as_mut().unwrap().read_exact(&mut heard);
         device.kill().and_then(|()| device.wait()).unwrap();
         assert!(outcome.is_ok() && heard.ends_with(large.as_bytes()), "{version}: {outcome:?}");
+    }
+}
+
+#[test]
+fn the_compiler_can_tell_from_a_file_that_it_needs_openssl() {
+    let Some(site) = Recipes::new() else { return };
+    let (old, own) = (site.version_1("old"), site.self_signed("own"));
+    let nameless = site.signed("nameless", "/CN=localhost", "extendedKeyUsage=serverAuth");
+    let fit = site.signed("fit", "/CN=a", "subjectAltName=IP:127.0.0.1");
+    let [short, long] = [1024, 2048].map(|bits| {
+        site.openssl(&format!(
+            "req -x509 -newkey rsa:{bits} -nodes -subj /CN=a -keyout k -out {bits}"
+        ));
+        site.path(&bits.to_string())
+    });
+    let (authority, old_list) = (Authority::new(), site.old_revocation_list(&old));
+    let list = authority.write(authority.revocation_list(&[1], 2999));
+    for (path, role, why) in [
+        (&old.cert, Role::Server, Some(NeedsOpenssl::Version1)),
+        (&nameless.cert, Role::Server, Some(NeedsOpenssl::NoSubjectAltName)),
+        (&nameless.cert, Role::Client, None),
+        (&fit.cert, Role::Server, None),
+        (&own.cert, Role::Authorities, Some(NeedsOpenssl::OwnAuthority)),
+        (&site.ca, Role::Authorities, None),
+        (&short, Role::Authorities, Some(NeedsOpenssl::Key)),
+        (&long, Role::Authorities, None),
+        (&old_list, Role::RevocationLists, Some(NeedsOpenssl::OldRevocationList)),
+        (&list, Role::RevocationLists, None),
+    ] {
+        assert_eq!(needs_openssl("file", path, role), Ok(why), "{path} as {role:?}");
     }
 }

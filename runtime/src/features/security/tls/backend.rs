@@ -71,3 +71,52 @@ pub(crate) fn of(registry: &Registry) -> &'static dyn Backend {
     let only = &super::rustls::Rustls;
     only
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use brokersmith_tests::certificates::Authority;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::features::openssl::Openssl;
+    use crate::features::tls::rustls::Rustls;
+    use crate::features::tls::server::Endpoint;
+    use crate::features::tls::{Settings, client};
+    use crate::host::net::dial::Trust;
+
+    #[tokio::test]
+    async fn each_library_dials_each() {
+        let (authority, libraries) = (Authority::new(), [&Rustls as &dyn Backend, &Openssl]);
+        let (server, alice) = (authority.server.clone(), authority.client("alice"));
+        let (cert, key, client_ca) = (server.cert, server.key, authority.ca.clone());
+        let settings = Settings { cert, key, client_ca, ..Settings::default() };
+        let trust =
+            Trust { ca: &authority.ca, cert: &alice.cert, key: &alice.key, ..Trust::default() };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+        let sent = Vec::from_iter((0..=250).cycle().take(1 << 20));
+        for (serving, dialling) in libraries.into_iter().flat_map(|a| libraries.map(|b| (a, b))) {
+            let endpoint = Endpoint::read(&settings, "tls.", true, serving).unwrap().unwrap();
+            let serve = async {
+                let socket = listener.accept().await.unwrap().0;
+                let (mut stream, mut heard) =
+                    (endpoint.acceptor.accept(socket).await.unwrap(), Vec::new());
+                stream.read_to_end(&mut heard).await.unwrap();
+                (endpoint.naming.user(stream.proof().unwrap()), heard)
+            };
+            let dial = async {
+                let secure = client::prepare(trust, "localhost", dialling).unwrap();
+                let socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+                let mut stream = secure(socket).await.unwrap();
+                stream.write_all(&sent).await.unwrap();
+                stream.shutdown().await.unwrap();
+                stream
+            };
+            let ((user, heard), _open) = tokio::join!(serve, dial);
+            assert_eq!(user, Ok(Some("alice".into())));
+            assert!(heard == sent);
+        }
+    }
+}

@@ -25,9 +25,8 @@ pub(super) fn read(
     listener.certificates.set(Some(at_start));
 
     if !listener.is_tls() {
-        let is_set = Endpoint::read(&own, &prefix, true, backend)?.is_some();
-        let why = "it has a `cert` or a `psk-file`, but its `address` does not begin with `tls://`";
-        return if is_set { Err(mistake(why)) } else { Ok(None) };
+        let why = "it has a setting of TLS, but its `address` does not begin with `tls://`";
+        return if is_unset(&own) { Ok(None) } else { Err(mistake(why)) };
     }
     // Beside pre-shared keys, a certificate would let in clients that have none.
     if !own.can_serve() && own.key.is_empty() {
@@ -39,6 +38,15 @@ pub(super) fn read(
     let endpoint = Endpoint::read(&own, &prefix, listener.settings.cert_is_user, backend)?;
     let why = "a `tls://` address needs `cert` and `key`, or `tls.cert` and `tls.key`";
     endpoint.map(Some).ok_or_else(|| mistake(why))
+}
+
+fn is_unset(it: &Settings) -> bool {
+    let files = [&it.cert, &it.key, &it.client_ca, &it.crl, &it.psk_file];
+    files.into_iter().chain([&it.ciphers, &it.ciphersuites, &it.psk_hint]).all(String::is_empty)
+        && it.more_certs.is_empty()
+        && it.alpn.is_empty()
+        && !(it.require_client_cert || it.subject_is_user)
+        && it.min_version == Settings::default().min_version
 }
 
 fn settings_of(listener: &Listener) -> Settings {
