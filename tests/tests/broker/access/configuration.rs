@@ -38,7 +38,7 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
         ("qos.queue-size = '1 truck'", "expected a size"),
         ("log.level = ['info', 'warn']", "one value"),
         ("http.origins = 'app.example'", "origins such as"),
-        ("mqtt.listen = []", "one value"),
+        ("log.level = []", "one value"),
         ("disk.path = data", "quoted"),
     ] {
         site.write("broker.toml", &format!("# Ours\n{line}\n"));
