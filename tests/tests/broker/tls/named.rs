@@ -85,7 +85,7 @@ fn mistakes_name_the_listener(library: Library) {
     let ca = format!("client-ca={}", authority.ca);
     let plain = "address=127.0.0.1:0";
     for (keys, why) in [
-        (&[][..], "listener \"a\": a `tls://` address needs `cert`"),
+        (&[][..], "the listener `a` needs its own `cert`"),
         (&[&*key], "`listener.a.cert` must be"),
         (&[&cert, &key, "crl=x"], "`listener.a.client-ca` must be"),
         (&[&cert, "key=gone"], "cannot read gone, the `listener.a.key`"),

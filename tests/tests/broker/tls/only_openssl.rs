@@ -114,7 +114,7 @@ fn pre_shared_keys() {
     Openssl.assert_refuses(&[&flags[..], &["--tls.min-version=tls13"]].concat(), "must be `tls12`");
     Rustls.assert_refuses(&flags, "`tls.psk-file` needs the feature `openssl`");
     let (broker, address) = Rustls.serve(&Authority::new(), &[]);
-    assert!(!publishes(address, &["--psk-identity", "pump", "--psk", "00c0ffee"]));
+    s_client(address, &["-tls1_2", "-cipher", "aPSK", "-psk", "00c0ffee"]);
     broker
         .log()
         .wait_for(&["WARN", "pre-shared keys and older ciphers need the feature `openssl`"]);
@@ -174,7 +174,7 @@ fn short_records() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let subscribe = Packet::Subscribe(Subscribe::to("t", 0)).encode(V311);
+        let subscribe = Packet::Subscribe(1, Subscribe::to("t", 0)).encode(V311);
         let requests = [Connect::new(V311, "device").keep_alive(20).encode(), subscribe].concat();
         device.stdin.as_ref().unwrap().write_all(&requests).unwrap();
         // A CONNACK, a SUBACK, and the PUBLISH with its head.

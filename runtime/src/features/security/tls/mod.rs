@@ -36,8 +36,6 @@ use crate::plugin::{Access, Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Tls as Settings;
 
-const TAKES_RESTART: &str = "it takes a restart to begin or cease to verify who clients are";
-
 /// The certificates that are in force. Each listener has a clone, and all clones share them.
 #[derive(Clone)]
 pub struct Tls(Rc<RefCell<Arc<Endpoints>>>);
@@ -64,7 +62,8 @@ impl Reload<Settings> for Tls {
         // Who may be anonymous, and whose a session is, was settled at the start.
         let access = Access { verifies_certificates: settings.verifies_clients(), ..*cx.access() };
         if access.has_users() != cx.access().has_users() {
-            return Err(StartError(TAKES_RESTART.to_owned()));
+            let why = "it takes a restart to begin or cease to verify who clients are";
+            return Err(StartError(why.to_owned()));
         }
         let endpoints = Endpoints::read(
             settings,

@@ -14,18 +14,18 @@ pub(super) fn read(
     backend: &dyn Backend,
 ) -> Result<Option<Endpoint>, StartError> {
     let (prefix, mut own) = (listener.setting(""), settings_of(&listener.latest.borrow()));
-    let mistake = |what: &str| StartError(format!("listener {:?}: {what}", listener.name));
+    let mistake = |what: &str| StartError(format!("the listener `{}` {what}", listener.name));
     let certificates =
         Certificates { can_serve: listener.is_tls(), verifies_clients: own.verifies_clients() };
     // Who may be anonymous, and whose a session is, was settled at the start.
     let at_start = listener.certificates.get().unwrap_or(certificates);
     if at_start.verifies_clients != certificates.verifies_clients {
-        return Err(mistake(super::TAKES_RESTART));
+        return Err(mistake("takes a restart to begin or cease to verify its clients"));
     }
     listener.certificates.set(Some(at_start));
 
     if !listener.is_tls() {
-        let why = "it has a setting of TLS, but its `address` does not begin with `tls://`";
+        let why = "has a setting of TLS, but its `address` does not begin with `tls://`";
         return if is_unset(&own) { Ok(None) } else { Err(mistake(why)) };
     }
     // Beside pre-shared keys, a certificate would let in clients that have none.
@@ -36,7 +36,7 @@ pub(super) fn read(
         }
     }
     let endpoint = Endpoint::read(&own, &prefix, listener.settings.cert_is_user, backend)?;
-    let why = "a `tls://` address needs `cert` and `key`, or `tls.cert` and `tls.key`";
+    let why = "needs its own `cert` and `key`, or `tls.cert` and `tls.key`";
     endpoint.map(Some).ok_or_else(|| mistake(why))
 }
 
