@@ -180,7 +180,8 @@ fn short_records() {
         // A CONNACK, a SUBACK, and the PUBLISH with its head.
         let mut heard = vec![0; 4 + 5 + 7 + large.len()];
         let outcome = device.stdout.as_mut().unwrap().read_exact(&mut heard);
-        device.kill().and_then(|()| device.wait()).unwrap();
+        device.kill().unwrap();
+        device.wait().unwrap();
         assert!(outcome.is_ok() && heard.ends_with(large.as_bytes()), "{version}: {outcome:?}");
     }
 }

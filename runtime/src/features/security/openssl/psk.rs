@@ -1,7 +1,7 @@
 //! Pre-shared keys, in Mosquitto's format. No message quotes a file.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::Arc;
 
 use openssl::ssl::SslContextBuilder;
@@ -66,7 +66,7 @@ fn put(bytes: &[u8], room: &mut [u8]) -> Option<usize> {
 }
 
 #[allow(unsafe_code, reason = "the `openssl` crate can read a hint, but not set one")]
-fn set_hint(context: &mut SslContextBuilder, hint: &CString) -> bool {
+fn set_hint(context: &mut SslContextBuilder, hint: &CStr) -> bool {
     unsafe extern "C" {
         fn SSL_CTX_use_psk_identity_hint(
             context: *mut openssl_sys::SSL_CTX,
