@@ -114,7 +114,7 @@ fn pre_shared_keys() {
     Openssl.assert_refuses(&[&flags[..], &["--tls.min-version=tls13"]].concat(), "must be `tls12`");
     Rustls.assert_refuses(&flags, "`tls.psk-file` needs the feature `openssl`");
     let (broker, address) = Rustls.serve(&Authority::new(), &[]);
-    assert!(!publishes(address, &["--psk-identity", "pump", "--psk", "00c0ffee"]));
+    s_client(address, &["-tls1_2", "-cipher", "aPSK", "-psk", "00c0ffee"]);
     broker
         .log()
         .wait_for(&["WARN", "pre-shared keys and older ciphers need the feature `openssl`"]);
@@ -180,7 +180,8 @@ fn short_records() {
         // A CONNACK, a SUBACK, and the PUBLISH with its head.
         let mut heard = vec![0; 4 + 5 + 7 + large.len()];
         let outcome = device.stdout.as_mut().unwrap().read_exact(&mut heard);
-        device.kill().and_then(|()| device.wait()).unwrap();
+        device.kill().unwrap();
+        device.wait().unwrap();
         assert!(outcome.is_ok() && heard.ends_with(large.as_bytes()), "{version}: {outcome:?}");
     }
 }
