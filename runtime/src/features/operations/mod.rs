@@ -4,6 +4,8 @@
 pub mod config_file;
 #[cfg(feature = "console")]
 pub mod console;
+#[cfg(feature = "import-mosquitto")]
+pub mod import_mosquitto;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "threads")]
