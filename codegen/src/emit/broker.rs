@@ -28,11 +28,14 @@ const SINGLES: [&str; 3] = ["selector", "mailboxes", "triggers"];
 /// The roles that the kernel borrows as a type of the product's choice.
 const LENT: [&str; 2] = ["qos-handler", "groups"];
 
+/// The roles whose code is handed the kernel, and finds its feature there.
+const REACHED: [&str; 3] = ["driver", "transport", "importer"];
+
 /// What the file may need of the runtime, beside its features.
 const IMPORTS: &str = "AdapterOf Authenticator Cluster Commands ConfigSource Context Core Define \
-    Driver Env Extends Feature Flag Has InputFilter Kind Layer Limiter Mailboxes Open Options \
-    OutputFilter Parts Plain Policies Product Program ReadConfig Registry Reload Replay Selector \
-    Service StartError Stop Tool ToolEntry Transport Triggers Validator";
+    Driver Env Extends Feature Flag Has Importer InputFilter Kind Layer Limiter Mailboxes Open \
+    Options OutputFilter Parts Plain Policies Product Program ReadConfig Registry Reload Replay \
+    Selector Service StartError Stop Tool ToolEntry Transport Triggers Validator";
 
 pub(super) fn module(product: &Product) -> Result<String> {
     let all = members::all(product);
@@ -40,8 +43,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let (fields, types) = (kept().map(Member::ident), kept().map(Member::r#type));
     let (roles, registry) = (roles(product)?, registry(product));
     let reachable = kept().filter(|it| it.origin.is_none());
-    let reachable =
-        reachable.filter(|it| it.wiring.fills("driver") || it.wiring.fills("transport"));
+    let reachable = reachable.filter(|it| REACHED.iter().any(|role| it.wiring.fills(role)));
     let access = reachable.map(access);
     let unfilled = unfilled_fields(product);
     let program = program::implementation(product, &all, &unfilled);

@@ -65,7 +65,8 @@ fn constants(product: &Product, all: &[Member]) -> TokenStream {
             quote! { const CONFIG: Option<ReadConfig> = Some(<#source as ConfigSource>::read); },
         );
     }
-    let tools = Vec::from_iter(members::in_role(product, "tool").iter().map(tool));
+    let mut tools = Vec::from_iter(members::in_role(product, "tool").iter().map(tool));
+    tools.extend(members::in_role(product, "importer").iter().map(importer));
     if !tools.is_empty() {
         constants.extend(quote! { const TOOLS: &'static [ToolEntry<Settings>] = &[#(#tools),*]; });
     }
@@ -77,6 +78,15 @@ fn constants(product: &Product, all: &[Member]) -> TokenStream {
         );
     }
     constants
+}
+
+fn importer(member: &Member) -> TokenStream {
+    let r#type = member.r#type();
+    quote!(ToolEntry {
+        name: <#r#type as Importer>::FLAG,
+        help: <#r#type as Importer>::HELP,
+        run: <#r#type as Importer>::run::<Self>,
+    })
 }
 
 fn tool(member: &Member) -> TokenStream {

@@ -13,8 +13,10 @@ use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
 
 const CONFIG: &str = "config";
+const IMPORT: &str = "import-mosquitto";
 /// Flags that are no settings, and the feature that has each.
-const OF_FEATURES: [(&str, &str); 2] = [(CONFIG, "config-file"), ("add-user", "auth")];
+const OF_FEATURES: [(&str, &str); 3] =
+    [(CONFIG, "config-file"), ("add-user", "auth"), (IMPORT, IMPORT)];
 
 /// Reads the file that `--config` names.
 pub type ReadConfig = fn(&str) -> Result<Vec<Assignment>, StartError>;

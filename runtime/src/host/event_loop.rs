@@ -79,6 +79,13 @@ impl<P: Program> Prepared<P> {
         Ok(())
     }
 
+    /// Lends the kernel, which has not been started, in place of serving.
+    #[cfg(feature = "_import")]
+    pub fn with_kernel<T>(mut self, work: impl FnOnce(&mut Kernel<P>) -> T) -> T {
+        let _inside = self.runtime.enter();
+        work(&mut self.kernel)
+    }
+
     /// Refuses listeners that would be unsafe or could not work. `permit` tells the user how to
     /// allow anonymous clients.
     pub fn check_listeners(&mut self, permit: &str) -> Result<(), String> {

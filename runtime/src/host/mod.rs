@@ -11,6 +11,8 @@ mod driver;
 pub(crate) mod event_loop;
 #[cfg(feature = "_files")]
 pub mod files;
+#[cfg(feature = "_import")]
+mod importer;
 pub mod log;
 mod memory;
 #[cfg(feature = "_named")]
@@ -38,6 +40,8 @@ pub use self::config::ConfigSource;
 #[cfg(any(feature = "threads", feature = "tls"))]
 pub use self::driver::Layer;
 pub use self::driver::{Driver, Open, Plain, Work};
+#[cfg(feature = "_import")]
+pub use self::importer::Importer;
 pub use self::process::run;
 #[cfg(feature = "_files")]
 pub use self::tool::Tool;

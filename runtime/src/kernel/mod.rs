@@ -23,6 +23,8 @@ mod endings;
 mod gate;
 #[cfg(feature = "_metrics")]
 mod gauges;
+#[cfg(feature = "_import")]
+mod import;
 mod ingress;
 #[cfg(feature = "_requests")]
 mod lend;

@@ -27,6 +27,8 @@ pub use self::connect::{Connect, Level, Will};
 pub use self::decode::{Ack, Disconnect, Filters, Publish};
 pub use self::frame::{Frame, Split};
 pub use self::numbers::{DUP, MAX_VARINT, kind};
+#[cfg(feature = "import-mosquitto")]
+pub use self::reader::Reader;
 
 /// A version of the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

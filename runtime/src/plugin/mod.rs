@@ -22,6 +22,8 @@ mod filters;
 #[cfg(feature = "_requests")]
 mod gates;
 mod groups;
+#[cfg(feature = "_import")]
+mod imported;
 #[cfg(feature = "_access")]
 pub(crate) mod later;
 #[cfg(feature = "_store")]
@@ -65,6 +67,8 @@ pub use self::filters::{InputFilter, OutputFilter, Verdict};
 #[cfg(feature = "_requests")]
 pub use self::gates::{Gates, Resume, Resuming};
 pub use self::groups::{Groups, Readiness};
+#[cfg(feature = "_import")]
+pub use self::imported::{Imported, QosState};
 #[cfg(feature = "_access")]
 pub use self::later::Later;
 #[cfg(feature = "_store")]

@@ -53,6 +53,10 @@ pub enum Lifecycle<'a> {
     #[doc(hidden)]
     #[cfg(feature = "_store")]
     Read(ReadId, &'a Result<Page, StoreError>),
+    /// A part of another broker's state is to be stored.
+    #[doc(hidden)]
+    #[cfg(feature = "_import")]
+    Imported(super::Imported<'a>),
     /// An event on this topic has stopped waiting at a scope's boundary.
     #[doc(hidden)]
     Crossed(&'a str),

@@ -1,5 +1,6 @@
 //! Where events wait that may be too many for the kernel to hold.
 
+use std::any::Any;
 use std::fmt;
 use std::task::Waker;
 
@@ -198,7 +199,7 @@ impl std::error::Error for StoreError {}
 ///
 /// Plug-ins reach it through their `Context`, which holds back the answer to
 /// the current request until its writes are safe.
-pub trait Store: 'static {
+pub trait Store: Any {
     /// Whether several brokers use it, so that a session may be with another.
     fn is_shared(&self) -> bool {
         false

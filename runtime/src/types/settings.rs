@@ -810,6 +810,14 @@ impl Default for Threads {
     }
 }
 
+/// The `import-mosquitto.*` settings.
+#[cfg(feature = "import-mosquitto")]
+#[derive(Clone, Debug, Default)]
+pub struct ImportMosquitto {
+    /// x
+    pub bridges: Vec<String>,
+}
+
 /// What `log.level` can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {

@@ -22,6 +22,7 @@ mod expiry;
 mod extensions;
 mod framing;
 mod http;
+mod import;
 mod links;
 mod logging;
 mod malformed;

@@ -187,6 +187,8 @@ impl Service for Retained {
             }
             Lifecycle::Read(id, page) => self.take_page(id, page, cx),
             Lifecycle::Started => self.version = cx.new_serial(),
+            #[cfg(feature = "_import")]
+            Lifecycle::Imported(crate::plugin::Imported::Retained(it)) => self.published(it, cx),
             Lifecycle::Ended(session) => _ = self.paused.remove(&session),
             Lifecycle::Tick => {
                 self.retry(cx);

@@ -80,6 +80,12 @@ impl Storage {
         self.store.memory()
     }
 
+    /// The store, if it is an `S`.
+    #[cfg(feature = "_import")]
+    pub fn downcast<S: Store>(&mut self) -> Option<&mut S> {
+        (&mut *self.store as &mut dyn std::any::Any).downcast_mut()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.unfinished.is_none()
     }

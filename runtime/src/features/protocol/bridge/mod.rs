@@ -54,6 +54,15 @@ impl Feature<Named<Settings>> for Bridge {
 }
 
 impl Bridge {
+    /// Of each bridge of the settings: its name, its client id there, and who it is here.
+    #[cfg(feature = "_import")]
+    pub(crate) fn configured(
+        &self,
+    ) -> impl Iterator<Item = (&str, &str, &std::rc::Rc<crate::types::event::Identity>)> {
+        let links = self.links.iter();
+        links.filter_map(|it| Some((&*it.name, &*it.settings.as_ref()?.client_id, &it.identity)))
+    }
+
     fn link_on(&mut self, on: ConnectionId) -> &mut Link {
         let link = self.links.iter_mut().find(|link| link.local.connection() == Some(on));
         link.expect("the kernel asks only of the connections that it owns")

@@ -18,6 +18,12 @@ fn usual_id(number: u64) -> PacketId {
     PacketId::MIN.saturating_add((number % IDS) as u16)
 }
 
+/// The lowest number, `from` this one on, whose usual packet id is `id`.
+#[cfg(feature = "_import")]
+pub(super) fn number_with(id: PacketId, from: u64) -> u64 {
+    from + distance(usual_id(from), id) as u64
+}
+
 /// How many steps it is from one packet id to another, as they go round.
 #[inline]
 fn distance(from: PacketId, to: PacketId) -> usize {

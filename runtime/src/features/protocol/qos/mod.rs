@@ -1,6 +1,8 @@
 //! QoS 1 and 2: a queue for each subscriber, and the memory of what publishers have sent once.
 
 mod backlog;
+#[cfg(feature = "_import")]
+mod import;
 mod in_flight;
 mod memory;
 mod pacing;
@@ -130,6 +132,10 @@ impl Service for Qos {
             Lifecycle::Connected(session, _) => self.save_queue(session, cx),
             Lifecycle::Written(batch, result) => self.take_batch(batch, result.is_ok(), cx),
             Lifecycle::Restored(session) => self.restored.push(session),
+            #[cfg(feature = "_import")]
+            Lifecycle::Imported(crate::plugin::Imported::Qos(session, state)) => {
+                self.import(session, state, cx);
+            }
             Lifecycle::Measure => {
                 for queue in self.queues.iter().flatten() {
                     queue.filling(cx).into_iter().for_each(|it| cx.counters.note_filling(it));

@@ -88,6 +88,11 @@ impl Service for Sessions {
                     self.begin_expiry(session, away_since, cx);
                 }
             }
+            #[cfg(feature = "_import")]
+            Lifecycle::Imported(crate::plugin::Imported::Session(session)) => {
+                self.set_kept(session, true, cx);
+                records::save_session(session, Some(cx.now()), cx);
+            }
             Lifecycle::Subscribed(session, id) => records::save_subscription(session, id, cx),
             Lifecycle::Unsubscribed(session, id) => records::delete_subscription(session, id, cx),
             Lifecycle::Ended(session) => self.set_kept(session, false, cx),

@@ -18,6 +18,9 @@ const FORMAT: &str = "format";
 /// Stands in the place of [`FORMAT`] until the database has been made.
 const UNFINISHED: &str = "format.new";
 const DATA: &str = "store.redb";
+/// All that the folder may hold.
+#[cfg(feature = "_import")]
+pub(super) const FILES: [&str; 4] = [FORMAT, UNFINISHED, DATA, witness::FILE];
 const HEADING: &str = "brokersmith store ";
 
 /// A folder that no other broker can open while this exists.

@@ -5,8 +5,12 @@
 
 mod codec;
 mod folder;
+#[cfg(feature = "_import")]
+mod import;
 mod job;
 mod medium;
+#[cfg(feature = "_import")]
+mod owner;
 mod pages;
 mod reads;
 mod room;
@@ -42,6 +46,8 @@ use crate::types::time::Time;
 pub use redb::{BackendError, StorageBackend};
 
 pub use self::medium::Medium;
+#[cfg(feature = "_import")]
+pub(crate) use self::owner::Owner;
 pub use crate::types::settings::Disk as Settings;
 
 /// Publishes are refused while so much waits to be written, or an eighth of `limits.memory`.
@@ -73,6 +79,8 @@ pub struct Disk {
     failure: Option<(StoreError, Time)>,
     last_failed: Option<Batch>,
     now: Time,
+    /// Whether it must be empty when it is opened, and holds every write back until it is told.
+    is_importing: bool,
 }
 
 struct Running {
@@ -109,6 +117,7 @@ impl Disk {
             failure: None,
             last_failed: None,
             now: Time::default(),
+            is_importing: false,
         }
     }
 
@@ -134,6 +143,10 @@ impl Disk {
             self.contents = reads::contents(&database).map_err(damaged)?;
             let witness = folder.as_ref().map(Folder::witness).transpose()?.flatten();
             witness.iter().try_for_each(|witness| witness.check(&database))?;
+            #[cfg(feature = "_import")]
+            if self.is_importing {
+                import::check_empty(&database, &self.contents)?;
+            }
         }
         let free = folder.as_ref().map_or(Ok(u64::MAX), Folder::free_space)?;
         self.capacity = free.saturating_add(length) / FILE_BYTES_PER_BYTE;
@@ -175,6 +188,7 @@ impl Disk {
 
     fn hand_over(&mut self) {
         if let Some(running) = &self.running
+            && !self.is_importing
             && (self.job.batch.is_some() || !self.job.reads.is_empty())
         {
             self.encoded.clear();
