@@ -51,11 +51,21 @@ impl Parsers for RuntimeParsers {
         let texts = match value {
             Value::Text(text) => std::slice::from_ref(text),
             Value::Texts(texts) => texts,
+            Value::Choice(choice) => std::slice::from_ref(choice),
             _ => return None,
         };
         let has_tls = texts.iter().any(|it| it.starts_with("tls://") || it.starts_with("mqtts://"));
+        let is_for_openssl = setting.split_once('.').is_some_and(|(owner, rest)| {
+            let key = rest.trim_start_matches("NAME.");
+            matches!(owner, "tls" | "listener" | "bridge")
+                && (key.starts_with("cipher") || key.starts_with("psk-"))
+        });
         match setting {
+            _ if is_for_openssl && texts.iter().any(|it| !it.is_empty()) => {
+                Some(("openssl", "`rustls` has neither cipher lists nor pre-shared keys"))
+            }
             "bridge.NAME.address"
+            | "listener.NAME.address"
             | "federation.listen"
             | "federation.parent"
             | "peers.listen"
@@ -64,6 +74,11 @@ impl Parsers for RuntimeParsers {
             {
                 Some(("tls", "it is an address with TLS"))
             }
+            "listener.NAME.protocol" => (["mqtt", "websocket", "http"].into_iter())
+                .find(|protocol| texts == [*protocol])
+                .map(|feature| (feature, "it is that feature's protocol")),
+            "listener.NAME.password-file" if texts != [""] => Some(("auth", "it names users")),
+            "listener.NAME.acl-file" if texts != [""] => Some(("acl", "it names rights")),
             "bridge.NAME.where" if texts.iter().any(|it| !it.is_empty()) => {
                 Some(("language", "it is read when the broker starts"))
             }

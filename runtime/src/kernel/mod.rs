@@ -28,6 +28,8 @@ mod import;
 mod ingress;
 #[cfg(feature = "_requests")]
 mod lend;
+#[cfg(feature = "listeners")]
+mod listeners;
 #[cfg(feature = "_mailboxes")]
 mod mailboxes;
 mod memory;

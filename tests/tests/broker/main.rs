@@ -24,6 +24,7 @@ mod framing;
 mod http;
 mod import;
 mod links;
+mod listeners;
 mod logging;
 mod malformed;
 #[cfg(target_os = "linux")]
