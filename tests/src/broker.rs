@@ -37,14 +37,22 @@ impl Broker {
     /// `lines` follow its listener in its configuration.
     #[track_caller]
     pub fn mosquitto(lines: &str) -> Option<Self> {
+        Self::mosquitto_with("", lines)
+    }
+
+    /// The same, with `first` at the top of its configuration.
+    #[track_caller]
+    pub fn mosquitto_with(first: &str, lines: &str) -> Option<Self> {
         let program = installed("mosquitto").then(|| locate("mosquitto"))??;
         let (file, mut attempts) = (NamedTempFile::new().unwrap(), 0..10);
         // It cannot choose a port itself, and another test may take ours before it does.
         loop {
             let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
             // Started as root, it would otherwise become a user who cannot read a test's files.
-            let head =
-                format!("user root\nallow_anonymous true\nlistener {} 127.0.0.1", address.port());
+            let head = format!(
+                "{first}\nuser root\nlistener {} 127.0.0.1\nallow_anonymous true",
+                address.port()
+            );
             fs::write(&file, format!("{head}\n{lines}\n")).unwrap();
             let mut process = Process::spawn(Command::new(&program).arg("-c").arg(file.path()));
             while process.wait_at_most(Duration::from_millis(5)).is_none() {

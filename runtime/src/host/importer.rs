@@ -1,7 +1,7 @@
 //! Flags that fill the store from another broker's files.
 
 use super::event_loop::Prepared;
-use super::{Program, log};
+use super::{Options, Program, log};
 use crate::kernel::{Has, Kernel};
 use crate::types::refusal::StartError;
 
@@ -14,14 +14,19 @@ pub trait Importer: Sized {
     const HELP: &'static str;
 
     /// Imports the file at `path` through a kernel that has not been started, and gives what to print.
-    fn import<P: Has<Self>>(kernel: &mut Kernel<P>, path: &str) -> Result<String, StartError>;
+    fn import<P: Has<Self>>(
+        kernel: &mut Kernel<P>,
+        options: &Options,
+        path: &str,
+    ) -> Result<String, StartError>;
 
     /// Makes the product, and imports the file at `path`.
     fn run<P: Program + Has<Self>>(
         settings: &P::Settings,
         path: &str,
     ) -> Result<String, StartError> {
-        let _log = log::start(&P::options(settings).log);
-        Prepared::<P>::new(settings)?.with_kernel(|kernel| Self::import(kernel, path))
+        let options = P::options(settings);
+        let _log = log::start(&options.log);
+        Prepared::<P>::new(settings)?.with_kernel(|kernel| Self::import(kernel, &options, path))
     }
 }

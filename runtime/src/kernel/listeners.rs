@@ -51,7 +51,7 @@ impl<P: Product> Kernel<P> {
 
     /// The name by which the whole broker knows a user, so that one name in two password files is
     /// two users wherever users are told apart.
-    fn qualify(&self, user: &str, prefix: &str) -> Result<Box<str>, Refusal> {
+    pub(crate) fn qualify(&self, user: &str, prefix: &str) -> Result<Box<str>, Refusal> {
         let mut prefixes = self.cx.listeners.iter().map(|it| it.provenance().user_prefix);
         if prefix.is_empty() && prefixes.any(|it| !it.is_empty() && user.starts_with(it)) {
             let why = "its user name begins like those of a listener with its own password file";
@@ -84,7 +84,10 @@ impl<P: Product> Kernel<P> {
         let Some(earlier) = self.cx.sessions.get(session).filter(|it| !it.is_ending) else {
             return;
         };
+        // Each event is judged again before it is sent, so this one reads no more than it may.
+        let is_unplaced = earlier.identity().claim(Provenance::UNKNOWN).next().is_some();
         if !request.clean_start
+            && !is_unplaced
             && !self.cx.listeners.are_alike(earlier.identity(), &request.identity)
         {
             log::warn!(

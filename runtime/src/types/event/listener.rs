@@ -17,9 +17,12 @@ pub struct Provenance<'a> {
 }
 
 impl Provenance<'_> {
+    /// The claim of an imported session whose listener is not known. Any listener may resume it.
+    pub(crate) const UNKNOWN: &'static str = "$unknown-listener";
+
     /// Whether no authenticator may give a claim of this name.
     pub(crate) fn is_reserved(claim: &str) -> bool {
-        CLAIMS.contains(&claim)
+        CLAIMS.contains(&claim) || claim == Self::UNKNOWN
     }
 
     pub(crate) fn to_claims(self) -> Claims {

@@ -37,6 +37,17 @@ fn every_version_is_read_from_every_machine() {
 }
 
 #[test]
+fn the_wrong_lengths_of_two_releases_are_no_damage() {
+    let mut file = Writer::new(4, Machine::Arm32);
+    file.overstates = true;
+    let messages = ["a", "b"].map(|topic| file.message(topic, "on", true));
+    messages.into_iter().for_each(|message| file.retained(message));
+    let site = Site::with(&file.bytes);
+    site.import(&[]);
+    assert_eq!(heard(&mut site.start(&[]).subscriber(V5, "c", "#", 0)), ["a on", "b on"]);
+}
+
+#[test]
 fn a_queue_may_be_longer_than_there_are_packet_ids_and_queues_share_their_events() {
     let mut file = Writer::latest();
     let large = file.message("t", &"x".repeat(1 << 20), false);

@@ -5,15 +5,8 @@ use std::net::TcpListener;
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::{Ack, Broker, Connect, Message, Packet, StockClient, Subscribe, code};
 
-use super::{Site, assert_has, lasting, resume, stop};
+use super::{Site, assert_has, lasting, resume, stop, subscribe_and_leave};
 use crate::support::{PASSWORD, event, heard, password_file, publish};
-
-#[track_caller]
-fn subscribe_and_leave(broker: &Broker, connect: &Connect, filter: &str) {
-    let mut client = broker.connect_with(connect);
-    client.subscribe(filter, 2);
-    client.disconnect();
-}
 
 fn with_properties(message: Message) -> Message {
     message.with(|it| {

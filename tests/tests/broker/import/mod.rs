@@ -2,6 +2,7 @@
 
 mod formats;
 mod from_mosquitto;
+mod listeners;
 mod refusals;
 mod writer;
 
@@ -39,8 +40,13 @@ impl Site {
 
     /// Starts Mosquitto, which writes its database here when it is [stopped](stop).
     fn mosquitto(&self, lines: &str) -> Option<Broker> {
+        self.mosquitto_with("", lines)
+    }
+
+    fn mosquitto_with(&self, first: &str, lines: &str) -> Option<Broker> {
         let folder = self.0.path().display();
-        Broker::mosquitto(&format!("persistence true\npersistence_location {folder}/\n{lines}"))
+        let first = format!("{first}\npersistence true\npersistence_location {folder}/");
+        Broker::mosquitto_with(&first, lines)
     }
 
     fn store_flag(&self) -> String {
@@ -112,4 +118,11 @@ fn resume(broker: &Broker, connect: &Connect) -> RawClient {
     let client = broker.connect_with(connect);
     assert!(client.resumed(), "the session is lost: {connect:?}");
     client
+}
+
+#[track_caller]
+fn subscribe_and_leave(broker: &Broker, connect: &Connect, filter: &str) {
+    let mut client = broker.connect_with(connect);
+    client.subscribe(filter, 2);
+    client.disconnect();
 }

@@ -9,6 +9,8 @@ pub const AWAITS_PUBREL: u8 = 7;
 pub const AWAITS_PUBCOMP: u8 = 9;
 pub const QUEUED: u8 = 11;
 
+const PUBLISHER: &[u8] = b"source";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
     X86_64,
@@ -25,6 +27,8 @@ pub struct Writer {
     machine: Machine,
     pub bytes: Vec<u8>,
     messages: u64,
+    /// Whether the length of a message's chunk counts its client id twice, as in 1.5.6 and 1.5.7.
+    pub overstates: bool,
 }
 
 /// So many seconds from now, since the Unix epoch.
@@ -43,7 +47,7 @@ fn string(bytes: &[u8]) -> Vec<u8> {
 impl Writer {
     pub fn new(version: u32, machine: Machine) -> Self {
         let bytes = [&b"\0\xB5\0mosquitto db\0\0\0\0"[..], &version.to_be_bytes()].concat();
-        let mut writer = Self { version, machine, bytes, messages: 0 };
+        let mut writer = Self { version, machine, bytes, messages: 0, overstates: false };
         let last_id = writer.native(1 << 20);
         match version {
             ..5 => writer.chunk(1, &[&[1, 8], &last_id]),
@@ -68,7 +72,8 @@ impl Writer {
     fn chunk(&mut self, kind: u32, parts: &[&[u8]]) {
         let body = parts.concat();
         self.bytes.extend(&kind.to_be_bytes()[if self.version < 5 { 2 } else { 0 }..]);
-        self.bytes.extend((body.len() as u32).to_be_bytes());
+        let excess = if self.overstates && kind == 2 { PUBLISHER.len() } else { 0 };
+        self.bytes.extend(((body.len() + excess) as u32).to_be_bytes());
         self.bytes.extend(body);
     }
 
@@ -80,7 +85,7 @@ impl Writer {
     /// Versions before 5 leave the time out.
     pub fn expiring(&mut self, topic: &[u8], payload: &str, retain: bool, time: i64) -> [u8; 8] {
         self.messages += 1;
-        let (id, client, user) = (self.native(self.messages as i64), b"source", b"alice");
+        let (id, client, user) = (self.native(self.messages as i64), PUBLISHER, b"alice");
         let (payload, size) = (payload.as_bytes(), (payload.len() as u32).to_be_bytes());
         let (flags, port) = ([2, retain.into()], 1883u16.to_be_bytes());
         if self.version < 5 {

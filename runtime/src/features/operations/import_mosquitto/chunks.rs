@@ -85,6 +85,8 @@ pub(super) enum Chunk<'a> {
 pub(super) struct Message<'a> {
     pub client: &'a [u8],
     pub user: &'a [u8],
+    /// As for a [`Client`].
+    pub port: u16,
     pub topic: &'a [u8],
     pub payload: &'a [u8],
     /// As MQTT 5 encodes them, without their length.
@@ -134,6 +136,11 @@ pub(super) struct Subscription<'a> {
     pub client: &'a [u8],
     pub filter: &'a [u8],
     pub options: SubscribeOptions,
+}
+
+/// The bytes as a string of MQTT, if they are one.
+pub(super) fn text(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
 
 /// The version of the file that begins so, if that can be read.
@@ -194,9 +201,20 @@ impl<'a> Chunks<'a> {
 
     fn take_chunk(&mut self) -> Decoded<(u32, Reader<'a>)> {
         let kind = if self.version < 5 { self.rest.u16()?.into() } else { self.rest.u32()? };
-        let length = self.rest.u32()?;
-        Ok((kind, Reader(self.rest.take(length as usize)?)))
+        let mut length = self.rest.u32()? as usize;
+        if (kind, self.version) == (2, 4) {
+            length -= overstated(length, self.rest).unwrap_or(0);
+        }
+        Ok((kind, Reader(self.rest.take(length)?)))
     }
+}
+
+/// Mosquitto 1.5.6 and 1.5.7 count a message's client id twice in the `length` of its chunk. This
+/// gives by how much that is wrong, if it is so for the message with which `rest` begins.
+fn overstated(length: usize, rest: Reader<'_>) -> Option<usize> {
+    let mut after = rest;
+    let Ok(Chunk::Message(_, message)) = old_message(&mut after, 4) else { return None };
+    Some(message.client.len()).filter(|twice| rest.0.len() - after.0.len() + twice == length)
 }
 
 fn configuration<'a>(body: &mut Reader<'a>, version: u32) -> Decoded<Chunk<'a>> {
@@ -211,12 +229,12 @@ fn configuration<'a>(body: &mut Reader<'a>, version: u32) -> Decoded<Chunk<'a>> 
 
 fn old_message<'a>(body: &mut Reader<'a>, version: u32) -> Decoded<Chunk<'a>> {
     let (id, client) = (eight_bytes(body)?, body.binary()?);
-    let (user, _port) = if version < 4 { (&[][..], 0) } else { (body.binary()?, body.u16()?) };
+    let (user, port) = if version < 4 { (&[][..], 0) } else { (body.binary()?, body.u16()?) };
     let _packet_ids = body.u32()?;
     let (topic, qos, retain) = (body.binary()?, qos(body)?, flag(body.u8()?)?);
     let length = body.u32()?;
     let payload = body.take(length as usize)?;
-    let message = Message { client, user, topic, payload, qos, retain, ..Message::default() };
+    let message = Message { client, user, port, topic, payload, qos, retain, ..Message::default() };
     Ok(Chunk::Message(id, message))
 }
 
@@ -224,12 +242,12 @@ fn message<'a>(body: &mut Reader<'a>) -> Decoded<Chunk<'a>> {
     let (id, expires, payload_length) = (eight_bytes(body)?, time(body)?, body.u32()?);
     let _packet_id = body.u16()?;
     let lengths = [body.u16()?, body.u16()?, body.u16()?];
-    let (_port, qos, retain) = (body.u16()?, qos(body)?, flag(body.u8()?)?);
+    let (port, qos, retain) = (body.u16()?, qos(body)?, flag(body.u8()?)?);
     let [client, user, topic] = lengths.map(|length| body.take(length.into()));
     let (client, user, topic) = (client?, user?, topic?);
     let payload = body.take(payload_length as usize)?;
     let properties = properties(body)?.as_bytes();
-    let message = Message { client, user, topic, payload, properties, qos, retain, expires };
+    let message = Message { client, user, port, topic, payload, properties, qos, retain, expires };
     Ok(Chunk::Message(id, message))
 }
 

@@ -1,70 +1,94 @@
-//! Who the client of each session is in this broker.
+//! Who the clients of the file are in this broker.
+//!
+//! A session keeps its user wherever its client can log in as that user, since a session without one
+//! is anybody's to take. A name that Mosquitto never verified gives nothing away: whoever resumes the
+//! session must log in here, and is sent only what that login may read.
 
-use super::chunks::Client;
-use super::summary::Summary;
-use crate::plugin::Context;
+use std::mem;
+
+use super::chunks::{Client, text};
+use super::listeners::Listeners;
+use crate::kernel::{Kernel, Product};
+use crate::plugin::Access;
 use crate::types::event::Identity;
 
-/// Judges the user names of a file's sessions, in their order.
-///
-/// A session keeps its user wherever that can be right, since a session without one is anybody's to
-/// take. A name that Mosquitto never verified gives nothing away: whoever resumes the session must
-/// log in here, and is sent only what that login may read.
-#[derive(Default)]
-pub(super) struct Logins<'a> {
-    /// The name that the last session has in error.
-    ///
-    /// For an anonymous client, Mosquitto 1.6.11 to 2.0.15 write the user of the session before, and
-    /// swap the bytes of that name's length. So the first gets the name, a NUL and stray memory; and
-    /// the second gets just the name, as if it were that user's.
-    stale: Option<&'a [u8]>,
+/// How a session differs from what the file says. It continues "sessions that".
+pub(super) type Change = &'static str;
+
+/// What the file says of how a client logged in.
+#[derive(Clone, Copy)]
+pub(super) struct Login<'a> {
+    /// It is empty for an anonymous client.
+    user: &'a [u8],
+    /// Whether the client may have been anonymous all the same.
+    is_doubtful: bool,
+    /// That of its listener, or 0.
+    pub port: u16,
 }
 
-impl<'a> Logins<'a> {
-    /// The user that the file gives a client, and whether that may be another session's.
-    pub fn user(&mut self, client: &Client<'a>) -> User<'a> {
-        let end = client.user.iter().position(|byte| *byte == 0);
-        let stale = std::mem::replace(&mut self.stale, end.map(|end| &client.user[..end]));
-        match client.user {
-            name if name.is_empty() || end.is_some() => User::Anonymous,
-            name if stale == Some(name) => User::Doubtful(name),
-            name => User::Named(name),
+impl<'a> Login<'a> {
+    pub const IMPOSSIBLE: Change = "have no user, since no client can have that name here";
+
+    pub fn new(user: &'a [u8], port: u16) -> Self {
+        Self { user, is_doubtful: false, port }
+    }
+
+    /// The name that its client would have on a listener with this `access`.
+    pub fn user_with(self, access: Access) -> Result<Option<&'a str>, Change> {
+        match text(self.user).filter(|name| !is_reserved(name)) {
+            Some("") => Ok(None),
+            None => Err(Self::IMPOSSIBLE),
+            // The user can still resume it, while an anonymous client could not resume the user's.
+            Some(_) if self.is_doubtful && access.allows_anonymous => {
+                Err("have no user, since Mosquitto may have written another session's")
+            }
+            Some(_) if access.has_users() && !access.verifies_users() => {
+                Err("have no user, since their listener verifies none")
+            }
+            name => Ok(name),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum User<'a> {
-    Anonymous,
-    /// It is this user, or else anonymous.
-    Doubtful(&'a [u8]),
-    Named(&'a [u8]),
+/// Reads the logins of a file's sessions.
+///
+/// Where a session has no user or no listener, Mosquitto 1.6.11 to 2.0.15 write those of the session
+/// before, with the bytes of the name's length and of the port swapped. So the first such session has
+/// the name, a NUL and stray memory; and the second, swapped back, looks just like the original.
+pub(super) struct Logins<'a> {
+    listeners: Listeners,
+    /// The name that the last session has in error.
+    stale_user: Option<&'a [u8]>,
+    last_port: u16,
 }
 
-/// The identity of the client `id`, which the file knows as `client` and `user`.
-pub(super) fn identity(
-    id: &str,
-    client: &Client<'_>,
-    user: User<'_>,
-    summary: &mut Summary,
-    cx: &Context<'_>,
-) -> Identity {
-    let mut without_user = |what| {
-        summary.note(client.id, what);
-        None
-    };
-    let user = match user {
-        User::Anonymous => None,
-        // The user can still resume it, while an anonymous client could not resume the user's.
-        User::Doubtful(_) if cx.access().allows_anonymous => {
-            without_user("have no user, since Mosquitto may have written another session's")
+impl<'a> Logins<'a> {
+    pub fn new(listeners: Listeners) -> Self {
+        Self { listeners, stale_user: None, last_port: 0 }
+    }
+
+    /// That of the file's next session.
+    pub fn next(&mut self, &Client { user, port, .. }: &Client<'a>) -> Login<'a> {
+        let end = user.iter().position(|byte| *byte == 0);
+        let stale_user = mem::replace(&mut self.stale_user, end.map(|end| &user[..end]));
+        let last_port = mem::replace(&mut self.last_port, port);
+        let is_port_stale = last_port != port && last_port == port.swap_bytes();
+        Login {
+            user: if end.is_some() { &[] } else { user },
+            is_doubtful: stale_user == Some(user),
+            port: if is_port_stale { 0 } else { port },
         }
-        User::Doubtful(name) | User::Named(name) => match str::from_utf8(name) {
-            Ok(name) if !is_reserved(name) => Some(name),
-            _ => without_user("have no user, since no client can have that name here"),
-        },
-    };
-    Identity::new(id, user)
+    }
+
+    /// Who the client `id` is here, and what the operator should know of that.
+    pub fn identity(
+        &self,
+        id: &str,
+        login: Login<'_>,
+        kernel: &Kernel<impl Product>,
+    ) -> (Identity, Vec<Change>) {
+        self.listeners.identity(id, login, kernel)
+    }
 }
 
 /// Whether a client id or a user name has the form of the broker's own, such as `$bridge/hub`.

@@ -7,6 +7,8 @@ mod bridges;
 mod chunks;
 mod database;
 mod expiry;
+#[cfg_attr(not(feature = "listeners"), path = "no_listeners.rs")]
+mod listeners;
 mod logins;
 mod summary;
 mod transfer;
@@ -17,8 +19,9 @@ use std::mem;
 
 use self::bridges::Bridges;
 use self::database::Database;
+use self::logins::Logins;
 use crate::features::storage::disk::{Disk, Owner};
-use crate::host::Importer;
+use crate::host::{Importer, Options};
 use crate::kernel::{Has, Kernel, Product};
 use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
@@ -40,21 +43,30 @@ impl Importer for ImportMosquitto {
     const HELP: &str =
         "--import-mosquitto=FILE  Read a `mosquitto.db` into the empty store, and exit";
 
-    fn import<P: Has<Self>>(kernel: &mut Kernel<P>, path: &str) -> Result<String, StartError> {
+    fn import<P: Has<Self>>(
+        kernel: &mut Kernel<P>,
+        options: &Options,
+        path: &str,
+    ) -> Result<String, StartError> {
         let refuse = |why: String| StartError(format!("nothing was imported from `{path}`: {why}"));
-        import(kernel, path).map_err(|why| refuse(why.to_string()))
+        import(kernel, options, path).map_err(|why| refuse(why.to_string()))
     }
 }
 
 type Failure = Box<dyn std::error::Error>;
 
-fn import<P: Has<ImportMosquitto>>(kernel: &mut Kernel<P>, path: &str) -> Result<String, Failure> {
+fn import<P: Has<ImportMosquitto>>(
+    kernel: &mut Kernel<P>,
+    options: &Options,
+    path: &str,
+) -> Result<String, Failure> {
     let bridges = mem::take(&mut kernel.feature().bridges);
     bridges.check()?;
     let file = read(path)?;
     let database = Database::read(&file)?;
     let owner = open_store(kernel)?;
-    let summary = transfer::transfer(&database, &bridges, kernel);
+    let logins = Logins::new(listeners::Listeners::new(kernel, &options.listeners));
+    let summary = transfer::transfer(&database, &bridges, logins, kernel);
     drop(database);
     drop(file);
 

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::bridges::{self, Bridges};
-use super::chunks::{Client, Exchange, Message, Stage, Subscription};
+use super::chunks::{Client, Exchange, Message, Stage, Subscription, text};
 use super::database::{Database, Session};
 use super::expiry;
-use super::logins::{self, Logins};
+use super::logins::{self, Login, Logins};
 use super::summary::{Item, Summary};
 use crate::kernel::{Kernel, Product};
 use crate::mqtt_codec::properties::Block;
@@ -24,10 +24,11 @@ use crate::types::topics;
 const SESSION_SKIPPED: &str = "its session is not imported";
 
 /// Imports all of `database` that the product can hold. The kernel must have been started.
-pub(super) fn transfer<P: Product>(
-    database: &Database<'_>,
-    bridges: &Bridges,
-    kernel: &mut Kernel<P>,
+pub(super) fn transfer<'a, P: Product>(
+    database: &'a Database<'a>,
+    bridges: &'a Bridges,
+    logins: Logins<'a>,
+    kernel: &'a mut Kernel<P>,
 ) -> Summary {
     let mut transfer = Transfer {
         database,
@@ -36,7 +37,7 @@ pub(super) fn transfer<P: Product>(
         events: vec![None; database.messages.len()],
         publishers: HashMap::default(),
         bridged: HashMap::default(),
-        logins: Logins::default(),
+        logins,
         sessions: HashMap::default(),
         unrouted: Vec::new(),
         summary: Summary::default(),
@@ -62,8 +63,8 @@ struct Transfer<'a, P: Product> {
     kernel: &'a mut Kernel<P>,
     /// By the position of their messages. Queues share them, so that the store has each once.
     events: Vec<Option<SharedEvent>>,
-    /// By client id and user name.
-    publishers: HashMap<[&'a [u8]; 2], Rc<Identity>>,
+    /// By client id, user name and port.
+    publishers: HashMap<(&'a [u8], &'a [u8], u16), Rc<Identity>>,
     /// The bridges that have taken sessions, by the client ids of the file.
     bridged: HashMap<&'a [u8], &'a Rc<Identity>>,
     logins: Logins<'a>,
@@ -108,7 +109,7 @@ impl<'a, P: Product> Transfer<'a, P> {
     }
 
     fn add_session(&mut self, client: &'a Client<'a>) -> Result<SessionId, Refusal> {
-        let user = self.logins.user(client);
+        let login = self.logins.next(client);
         let id = text(client.id).filter(|id| !id.is_empty() && !logins::is_reserved(id));
         let id = id.ok_or_else(|| Refusal::invalid("no client can have its id here"))?;
         let is_bridge = bridges::is_bridge(client);
@@ -126,10 +127,9 @@ impl<'a, P: Product> Transfer<'a, P> {
         }
         let lifetime = expiry::lifetime(client, self.kernel.now());
         let lifetime = lifetime.ok_or_else(|| Refusal::invalid("it has expired"))?;
-        let summary = &mut self.summary;
-        let identity =
-            self.kernel.with_context(|cx| logins::identity(id, client, user, summary, cx));
+        let (identity, changes) = self.logins.identity(id, login, self.kernel);
         let session = self.kernel.import_session(Rc::new(identity), lifetime)?;
+        changes.into_iter().for_each(|what| self.summary.note(client.id, what));
         if lifetime == Lifetime::Unstated {
             let what = "had no expiry, and end after `sessions.expiry` unless their clients return";
             self.summary.note(client.id, what);
@@ -221,12 +221,13 @@ impl<'a, P: Product> Transfer<'a, P> {
     }
 
     /// What came in by a bridge is from our bridge, which must not send it back.
-    fn publisher(&mut self, &Message { client, user, .. }: &'a Message<'a>) -> Rc<Identity> {
-        let identity = self.publishers.entry([client, user]).or_insert_with(|| {
-            let name = |bytes| text(bytes).filter(|it| !it.is_empty() && !logins::is_reserved(it));
-            let id = name(client).unwrap_or_default();
-            let bridge = self.bridged.get(client).copied().or_else(|| self.bridges.with_id(id));
-            bridge.map_or_else(|| Rc::new(Identity::new(id, name(user))), Rc::clone)
+    fn publisher(&mut self, &Message { client, user, port, .. }: &'a Message<'a>) -> Rc<Identity> {
+        let identity = self.publishers.entry((client, user, port)).or_insert_with(|| {
+            let id = text(client).filter(|id| !logins::is_reserved(id)).unwrap_or_default();
+            match self.bridged.get(client).copied().or_else(|| self.bridges.with_id(id)) {
+                Some(bridge) => Rc::clone(bridge),
+                None => Rc::new(self.logins.identity(id, Login::new(user, port), self.kernel).0),
+            }
         });
         Rc::clone(identity)
     }
@@ -247,11 +248,6 @@ impl<'a, P: Product> Transfer<'a, P> {
             Err(why) => self.summary.skip(item, name, whose, why.message()),
         }
     }
-}
-
-/// A string of MQTT.
-fn text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
 
 fn item_of(exchange: &Exchange) -> Item {
