@@ -961,10 +961,17 @@ impl Default for Threads {
 
 /// The `import-mosquitto.*` settings.
 #[cfg(feature = "import-mosquitto")]
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct ImportMosquitto {
-    /// x
+    /// `NAME=ID` gives the bridge `NAME` the queue of Mosquitto's bridge with the `local_clientid` `ID`. One that had Mosquitto's default id needs no entry.
     pub bridges: Vec<String>,
+}
+
+#[cfg(feature = "import-mosquitto")]
+impl Default for ImportMosquitto {
+    fn default() -> Self {
+        Self { bridges: vec![] }
+    }
 }
 
 /// What `log.level` can be.
