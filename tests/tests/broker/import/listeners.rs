@@ -23,7 +23,8 @@ fn resume(address: SocketAddr, as_before: &Connect) -> RawClient {
     client
 }
 
-/// The flags of the listener `out`, which has the user `ann` and lets her read `m/open`.
+/// The flags of the listener `out`, which has the user `ann` and lets her read `m/open`. The
+/// other listeners are open to anybody.
 fn outside(site: &Site, port: u16) -> Vec<String> {
     let users = site.write("passwd", password_file(&["ann"]));
     let acl = site.write("acl", "user ann\ntopic m/open\n");
@@ -33,7 +34,8 @@ fn outside(site: &Site, port: u16) -> Vec<String> {
         format!("acl-file={acl}"),
         "mount-point=m/".to_owned(),
     ];
-    keys.map(|key| format!("--listener.out.{key}")).into()
+    let flags = keys.map(|key| format!("--listener.out.{key}"));
+    flags.into_iter().chain(["--allow-anonymous".to_owned()]).collect()
 }
 
 fn borrow(flags: &[String]) -> Vec<&str> {
