@@ -1,5 +1,5 @@
 //! The system's allocator, with a count of what is in use, and the other calls into the C library
-//! that `limits.memory` needs. This is the only `unsafe` code of a broker.
+//! that `limits.memory` needs.
 
 #![allow(unsafe_code, reason = "an allocator cannot be written or trimmed without it")]
 
