@@ -504,9 +504,15 @@ impl Default for Peers {
 pub struct Bridge {
     /// The other broker: `HOST:PORT`, or `tls://HOST:PORT`.
     pub address: String,
+    /// Further addresses. When a link ends or an attempt fails, the next is tried. All have TLS, or none has.
+    pub fallbacks: Vec<String>,
+    /// Stays with a fallback for as long as that works. Otherwise the bridge returns to `address` once that takes connections again.
+    pub round_robin: bool,
     /// The version of MQTT to speak. Only 5 carries properties.
     pub protocol: Protocol,
-    /// The bridge's client id there, which no other client may have.
+    /// In MQTT 3.1 and 3.1.1, sets Mosquitto's bridge flag, which asks the other broker to send no echoes and to keep retain flags. If that broker refuses the flag, the bridge does without.
+    pub try_private: bool,
+    /// The bridge's client id there, which no other client may have. `{hostname}` in it stands for this machine's name.
     pub client_id: String,
     /// Its user name there.
     pub user: String,
@@ -518,18 +524,34 @@ pub struct Bridge {
     pub cert: String,
     /// The PEM file of its private key.
     pub key: String,
+    /// What crosses, each as a `topic` line of Mosquitto: `PATTERN [out|in|both [QOS [LOCAL-PREFIX [REMOTE-PREFIX]]]]`, by default `out` at QoS 0. `qos`, `local-prefix` and `remote-prefix` do not apply to these. Nothing can come in under `$SYS`, `$cmd`, `$reply`, `$sub` or `$share`.
+    pub topics: Vec<String>,
     /// The topic filters of what goes there, without the prefixes.
     pub out: Vec<String>,
     /// The topic filters of what comes from there, without the prefixes.
     pub r#in: Vec<String>,
     /// What must hold for an event to go there: a filter or an operator, in the product's default language.
     pub r#where: String,
-    /// The levels that the bridged topics begin with here, such as `hub/`.
+    /// The levels that the topics of `out` and `in` begin with here, such as `hub/`.
     pub local_prefix: String,
     /// The levels that they begin with there, such as `site7/`.
     pub remote_prefix: String,
-    /// The highest QoS on the link. At 0, nothing is kept while it is down.
+    /// The highest QoS of `out` and `in`. At 0, nothing is kept while the link is down.
     pub qos: usize,
+    /// Has the other broker keep no session for the bridge, and so nothing of what is published there while the link is down.
+    pub clean_session: bool,
+    /// Has this broker keep nothing for the bridge while the link is down, and discards what it has kept. It does not follow `clean-session`.
+    pub local_clean_session: bool,
+    /// Whether what goes there keeps its retain flag.
+    pub outgoing_retain: bool,
+    /// Sends and asks for all retained events at each connection, as Mosquitto does. Otherwise that happens at a start, and when a session was lost.
+    pub resend_retained: bool,
+    /// Where the retained `1` or `0` that says whether the link is up is published: nowhere, in this broker, or in both. The other broker gets the `0` as a will.
+    pub notifications: Notifications,
+    /// The topic of that, in both brokers. Left out, it is `$SYS/broker/connection/CLIENT-ID/state`.
+    pub notification_topic: String,
+    /// Exempts the bridge from ACL files, as Mosquitto does. Otherwise it has the rights of the user `$bridge/NAME`.
+    pub trusted: bool,
     /// How often the link is tested, and how long the other broker may take to answer.
     pub keep_alive: Duration,
     /// The longest pause between two attempts to connect.
@@ -545,19 +567,30 @@ impl Default for Bridge {
     fn default() -> Self {
         Self {
             address: String::from(""),
+            fallbacks: vec![],
+            round_robin: false,
             protocol: Protocol::Mqtt5,
+            try_private: false,
             client_id: String::from(""),
             user: String::from(""),
             password_file: String::from(""),
             ca: String::from(""),
             cert: String::from(""),
             key: String::from(""),
+            topics: vec![],
             out: vec![],
             r#in: vec![],
             r#where: String::from(""),
             local_prefix: String::from(""),
             remote_prefix: String::from(""),
             qos: 1,
+            clean_session: false,
+            local_clean_session: false,
+            outgoing_retain: true,
+            resend_retained: false,
+            notifications: Notifications::Off,
+            notification_topic: String::from(""),
+            trusted: false,
             keep_alive: Duration::from_secs(30),
             max_pause: Duration::from_secs(30),
             session_expiry: Duration::from_secs(30 * 24 * 60 * 60),
@@ -878,14 +911,37 @@ pub enum Protocol {
     Mqtt5,
     /// `mqtt311`
     Mqtt311,
+    /// `mqtt31`
+    Mqtt31,
 }
 
 impl Choice for Protocol {
     fn names(&self) -> &'static [&'static str] {
-        &["mqtt5", "mqtt311"]
+        &["mqtt5", "mqtt311", "mqtt31"]
     }
 
     fn choose(&mut self, position: usize) {
-        *self = [Self::Mqtt5, Self::Mqtt311][position];
+        *self = [Self::Mqtt5, Self::Mqtt311, Self::Mqtt31][position];
+    }
+}
+
+/// What `bridge.NAME.notifications` can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notifications {
+    /// `off`
+    Off,
+    /// `local`
+    Local,
+    /// `both`
+    Both,
+}
+
+impl Choice for Notifications {
+    fn names(&self) -> &'static [&'static str] {
+        &["off", "local", "both"]
+    }
+
+    fn choose(&mut self, position: usize) {
+        *self = [Self::Off, Self::Local, Self::Both][position];
     }
 }

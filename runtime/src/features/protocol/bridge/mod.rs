@@ -17,7 +17,7 @@ use self::dial::Route;
 pub use self::driver::Driver;
 use self::link::Link;
 use self::local::Local;
-pub use self::settings::{Protocol, Settings, check_text};
+pub use self::settings::{Notifications, Protocol, Settings, check_text};
 use crate::features::common::tls_client::TlsClient;
 use crate::host::named::Named;
 use crate::plugin::{Answer, Context, Env, Feature, Lifecycle, Sent, Service, Tag, Transport};

@@ -1,7 +1,7 @@
 //! What the operator says of one bridge.
 
 use crate::host::net::dial::Remote;
-pub use crate::types::settings::{Bridge as Settings, Protocol};
+pub use crate::types::settings::{Bridge as Settings, Notifications, Protocol};
 use crate::types::topics;
 
 /// Judges one text of the setting `bridge.NAME.KEY`. An error reads "expected …".
