@@ -3,6 +3,7 @@
 //!
 //! This crate is the `brokersmith` command. Its one function, [`compile`], is for build scripts.
 
+mod bridges;
 mod build_script;
 mod cargo;
 mod cli;

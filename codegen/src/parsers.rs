@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use brokersmith_model::{
-    Finding, InvalidModel, Kind, Model, Parsers, Rule, Scope, ScopeFinding, Value,
+    Feature, Finding, InvalidModel, Kind, Model, NamedFinding, Parsers, Rule, Scope, ScopeFinding,
+    Value,
 };
 use brokersmith_runtime::wiring;
 
-use crate::{rules, scopes};
+use crate::{bridges, rules, scopes};
 
 /// The feature model.
 pub(crate) fn model() -> Result<Model, InvalidModel> {
@@ -69,6 +70,16 @@ impl Parsers for RuntimeParsers {
             }
             _ => None,
         }
+    }
+
+    fn named(
+        &self,
+        model: &Model,
+        features: &[&Feature],
+        kind: &str,
+        values: &[(&str, &Value)],
+    ) -> Vec<NamedFinding> {
+        if kind == "bridge" { bridges::review(model, features, values) } else { Vec::new() }
     }
 
     fn reserved(&self, kind: Kind, name: &str) -> Option<&'static str> {

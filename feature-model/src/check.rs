@@ -36,6 +36,9 @@ impl Model {
         diagnostics.extend(chains.into_iter().filter_map(Result::err));
         diagnostics.extend(outcome.orphaned_settings());
         diagnostics.extend(outcome.surprises());
+        if file.in_doubt.is_empty() && resolution.conflicts.is_empty() {
+            diagnostics.extend(file.judge_named(self, &resolution.selected, &source.text));
+        }
         let valid = diagnostics.iter().all(|diagnostic| diagnostic.level() != Level::Error);
         if valid {
             diagnostics.extend(file.needs.iter().map(|need| outcome.added(need.feature)));

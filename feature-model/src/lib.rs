@@ -37,5 +37,5 @@ pub use outlook::Standing;
 pub use product::{Optimize, Product};
 pub use rule::{Finding, Rule, RuleKey, Verdict};
 pub use scope::{Scope, ScopeFinding, ScopeKey};
-pub use setting::{Holds, Parsers, Setting, Value};
+pub use setting::{Holds, NamedFinding, Parsers, Setting, Value};
 pub use source::Source;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::extension::Kind;
-use crate::model::Model;
+use crate::model::{Feature, Model};
 use crate::rule::{Finding, Rule};
 use crate::scope::{Scope, ScopeFinding};
 use crate::wording::{canonical, listed};
@@ -34,6 +34,18 @@ pub trait Parsers: Sync {
         None
     }
 
+    /// What is missing or wrong in the settings of one name of a `kind`, such as `bridge`, in a
+    /// product with these features. The values are by their last keys.
+    fn named(
+        &self,
+        _model: &Model,
+        _features: &[&Feature],
+        _kind: &str,
+        _values: &[(&str, &Value)],
+    ) -> Vec<NamedFinding> {
+        Vec::new()
+    }
+
     /// What, beside the features of the model, has a claim on a plug-in's name: "a built-in command".
     fn reserved(&self, kind: Kind, name: &str) -> Option<&'static str>;
 
@@ -53,6 +65,27 @@ pub trait Parsers: Sync {
     fn scopes(&self, _model: &Model, _scopes: &[Scope]) -> Vec<ScopeFinding> {
         Vec::new()
     }
+}
+
+/// What [`Parsers::named`] has found.
+#[derive(Debug)]
+pub enum NamedFinding {
+    /// A setting that the broker needs is not there. It may yet be given at run time.
+    Missing {
+        /// Its last key.
+        key: &'static str,
+        /// What to do about it.
+        help: String,
+    },
+    /// A text is wrong.
+    Mistake {
+        /// The last key of its setting.
+        key: &'static str,
+        /// A byte offset into it.
+        at: usize,
+        /// The reason.
+        why: String,
+    },
 }
 
 /// The value of a setting.

@@ -52,6 +52,8 @@ pub(crate) struct Assignment<'m> {
     pub instance: Option<String>,
     pub owner: Option<&'m Feature>,
     pub key: Span,
+    /// Where its value stands.
+    pub place: Span,
     /// `None` after an error.
     pub value: Option<Value>,
 }

@@ -10,10 +10,7 @@ use crate::source::Span;
 impl Reader<'_, '_> {
     /// Where the byte `at` of the string that stands at `whole` is written.
     pub(super) fn place_in(&self, whole: &Span, at: Option<usize>) -> Span {
-        at.map_or(whole.clone(), |at| {
-            let part = strings::locate(&self.text[whole.clone()], at);
-            whole.start + part.start..whole.start + part.end
-        })
+        at.map_or(whole.clone(), |at| strings::place_in(self.text, whole, at))
     }
 
     pub(super) fn judge(&mut self, who: &str, key: &str, verdict: Verdict, span: Span) {

@@ -7,6 +7,7 @@ mod contents;
 mod extensions;
 mod features;
 mod findings;
+mod named;
 mod reader;
 mod rules;
 mod scopes;

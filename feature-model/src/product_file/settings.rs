@@ -84,7 +84,8 @@ impl Reader<'_, '_> {
                     Type::Texts => Some(self.texts(setting, entry.value)),
                     _ => self.scalar(setting, entry.value),
                 };
-                self.file.settings.push(Assignment { setting, instance, owner, key, value });
+                let place = entry.value.span();
+                self.file.settings.push(Assignment { setting, instance, owner, key, place, value });
             }
             (None, DeValue::Table(table)) => {
                 for inner in self.entries(table) {

@@ -2,6 +2,15 @@
 
 use std::ops::Range;
 
+/// Where the byte `at` of the value that stands at `whole` in `text` is written. That is all of a
+/// value which has no quotes.
+pub(super) fn place_in(text: &str, whole: &Range<usize>, at: usize) -> Range<usize> {
+    let written = &text[whole.clone()];
+    let part =
+        if written.starts_with(['"', '\'']) { locate(written, at) } else { 0..written.len() };
+    whole.start + part.start..whole.start + part.end
+}
+
 /// The bytes of `written`, a valid TOML string with its quotes, that give the character at the
 /// byte `offset` of its value. Past the last character, that is the closing quote.
 pub(super) fn locate(written: &str, offset: usize) -> Range<usize> {

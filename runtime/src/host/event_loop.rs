@@ -32,8 +32,8 @@ pub(crate) struct Prepared<P: Program> {
     /// When the kernel's clock was set.
     started: Instant,
     options: Options,
-    #[cfg(feature = "extension")]
-    sinks: Vec<crate::plugin::starts::SinkSubscription>,
+    #[cfg(feature = "_trial")]
+    subscriptions: Vec<crate::plugin::trial::OwnSubscription>,
     /// It stands last, so that it outlives the features.
     runtime: LocalRuntime,
 }
@@ -59,23 +59,23 @@ impl<P: Program> Prepared<P> {
             product
         };
         let (started, wall) = (Instant::now(), Time::of(SystemTime::now()));
-        #[cfg(feature = "extension")]
-        let sinks = env.take_sink_subscriptions();
+        #[cfg(feature = "_trial")]
+        let subscriptions = env.take_own_subscriptions();
         let kernel = Kernel::new(product, env, options.limits.clone(), wall);
         Ok(Self {
             kernel,
             started,
             options,
-            #[cfg(feature = "extension")]
-            sinks,
+            #[cfg(feature = "_trial")]
+            subscriptions,
             runtime,
         })
     }
 
-    /// For `--check`: says whether the sinks could subscribe, as they do once the store is open.
-    pub fn check_sinks(self) -> Result<(), StartError> {
-        #[cfg(feature = "extension")]
-        self.kernel.try_out(&self.sinks)?;
+    /// For `--check`: says whether sinks and bridges could subscribe, as they do once the store is open.
+    pub fn check_subscriptions(self) -> Result<(), StartError> {
+        #[cfg(feature = "_trial")]
+        self.kernel.try_out(&self.subscriptions)?;
         Ok(())
     }
 

@@ -43,7 +43,7 @@ fn perform<P: Program>() -> Result<(), Failure> {
         Task::Tool(position, value) => (P::TOOLS[position].run)(&settings, &value)?,
         Task::Check => {
             let _log = log::start(&options.log);
-            prepare(&settings)?.check_sinks()?;
+            prepare(&settings)?.check_subscriptions()?;
             "the settings are valid".to_owned()
         }
         Task::Serve if !P::IS_REACHABLE => return Err(Failure::Setting(UNREACHABLE.to_owned())),

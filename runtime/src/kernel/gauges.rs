@@ -16,8 +16,13 @@ impl<P: Product> Kernel<P> {
             let pause = self.cx.sessions.len() / SESSIONS_PER_MILLISECOND;
             self.next_measurement = self.now() + Duration::from_millis(pause as u64);
             self.cx.counters.clear_filling();
+            self.cx.counters.bridges.clear();
             self.measure_sessions();
             self.notify(&Lifecycle::Measure);
+            for bridge in &mut self.cx.counters.bridges {
+                let outstanding = |session| self.product.qos_handler().outstanding(session);
+                bridge.backlog = bridge.session.map_or(0, outstanding);
+            }
         }
         self.notify(&Lifecycle::Measured);
     }

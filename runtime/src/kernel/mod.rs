@@ -44,7 +44,7 @@ mod start;
 #[cfg(feature = "_durable")]
 mod stored_clock;
 mod subscribe;
-#[cfg(feature = "extension")]
+#[cfg(feature = "_trial")]
 mod trial;
 
 use slab::Slab;

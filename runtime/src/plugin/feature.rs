@@ -97,6 +97,9 @@ pub struct Env {
     pub(crate) queue_limits: Vec<(String, u64)>,
     #[cfg(feature = "_access")]
     pub(crate) authorizers: Vec<(&'static str, Box<dyn super::Authorizer>)>,
+    /// The client ids of parts of the broker that no authorizer holds back.
+    #[cfg(feature = "_access")]
+    pub(crate) trusted: Vec<String>,
     #[cfg(feature = "_requests")]
     pub(crate) resumers: Vec<Rc<std::cell::RefCell<dyn crate::plugin::Resume>>>,
     #[cfg(feature = "_store")]
@@ -104,6 +107,8 @@ pub struct Env {
     /// What users' plug-ins do once all have been made, so that they can use one another.
     #[cfg(feature = "extension")]
     pub(crate) starts: super::starts::Starts,
+    #[cfg(feature = "_trial")]
+    pub(crate) own_subscriptions: Vec<super::trial::OwnSubscription>,
     services: Services,
 }
 
@@ -124,12 +129,16 @@ impl Env {
             queue_limits: Vec::new(),
             #[cfg(feature = "_access")]
             authorizers: Vec::new(),
+            #[cfg(feature = "_access")]
+            trusted: Vec::new(),
             #[cfg(feature = "_requests")]
             resumers: Vec::new(),
             #[cfg(feature = "_store")]
             store: Box::new(()),
             #[cfg(feature = "extension")]
             starts: Default::default(),
+            #[cfg(feature = "_trial")]
+            own_subscriptions: Vec::new(),
             services: Services::default(),
         }
     }

@@ -34,6 +34,8 @@ mod service;
 #[cfg(feature = "extension")]
 pub(crate) mod starts;
 mod transport;
+#[cfg(feature = "_trial")]
+pub(crate) mod trial;
 mod validator;
 
 pub use self::access::{Access, Limiter};
@@ -50,6 +52,8 @@ pub use self::cluster::Cluster;
 #[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]
 pub use self::cluster::Triggers;
 pub use self::command::{Commands, Permission, Reply, ReplyId};
+#[cfg(feature = "_metrics")]
+pub use self::context::BridgeGauges;
 #[cfg(feature = "extension")]
 pub use self::context::Records;
 #[cfg(feature = "_store")]

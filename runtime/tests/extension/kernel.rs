@@ -161,7 +161,7 @@ fn a_check_judges_the_where_of_a_sink_as_a_start_would() {
         let mut env = env();
         let texts = [("topics", "Position"), ("where", condition), ("batch-size", "1")];
         let _: Plugged<Archive> = make(&settings_of::<Archive>(&texts), &mut env);
-        let subscriptions = env.take_sink_subscriptions();
+        let subscriptions = env.take_own_subscriptions();
         kernel(env).try_out(&subscriptions).map_err(|error| error.0)
     };
     assert_eq!((check(""), check("speed > 90")), (Ok(()), Ok(())));

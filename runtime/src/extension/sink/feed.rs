@@ -10,7 +10,6 @@ use super::rejected::Rejected;
 use super::{Settings, Sink, SinkError};
 use crate::kernel::{Kernel, Product};
 use crate::plugin::derive::{Plugin, Uses};
-use crate::plugin::starts::SinkSubscription;
 use crate::plugin::{Answer, Context, Env, Lifecycle, Outcome, Receipt, Sent, Tag, Ticket};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::delivery::Delivery;
@@ -99,8 +98,7 @@ impl Feed {
             if !advice.is_empty() {
                 log::warn!("`{name}.topics`: {filter:?} is one topic filter{advice}");
             }
-            let (topic, condition) = (filter.clone(), settings.condition.clone());
-            env.starts.subscriptions.push(SinkSubscription { sink: name, topic, condition });
+            env.note_own_subscription(format!("sink `{name}`"), filter, &settings.condition);
         }
         if settings.topics.is_empty() {
             return Err(invalid("topics", &"expected at least one topic filter"));

@@ -3,7 +3,9 @@
 //! A function that gives `None` was given a string or binary field of more than 65,535 bytes.
 
 use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
-use crate::mqtt_codec::{Connect, Version, Will, code, connect as flag, kind, properties as id};
+use crate::mqtt_codec::{
+    Connect, Level, Version, Will, code, connect as flag, kind, properties as id,
+};
 use crate::types::ids::PacketId;
 use crate::types::route::{RetainHandling, SubscribeOptions};
 
@@ -14,7 +16,12 @@ pub const DISCONNECT: [u8; 2] = [kind::DISCONNECT, 0];
 
 /// Writes CONNECT. It leaves out each property that has its default.
 pub fn connect(connect: &Connect<'_>, version: Version) -> Option<Vec<u8>> {
-    let mut properties = Vec::new();
+    connect_at(connect, Level::of(version))
+}
+
+/// Writes a CONNECT that may be of MQTT 3.1, or have the bridge flag.
+pub fn connect_at(connect: &Connect<'_>, level: Level) -> Option<Vec<u8>> {
+    let (version, mut properties) = (level.version, Vec::new());
     put_u32(&mut properties, id::SESSION_EXPIRY, Some(connect.session_expiry).filter(|it| *it > 0));
     put_u32(&mut properties, id::MAXIMUM_PACKET_SIZE, connect.max_packet_size);
     if let Some(maximum) = connect.receive_maximum {
@@ -43,8 +50,13 @@ pub fn connect(connect: &Connect<'_>, version: Version) -> Option<Vec<u8>> {
         }
     }
 
-    let level = if version == Version::V5 { 5 } else { 4 };
-    let head = &[b"\0\x04MQTT", &[level, flags][..], &connect.keep_alive.to_be_bytes()].concat();
+    let (name, number): (&[u8], u8) = match version {
+        Version::V5 => (b"\0\x04MQTT", 5),
+        Version::V311 if level.is_mqtt31 => (b"\0\x06MQIsdp", 3),
+        Version::V311 => (b"\0\x04MQTT", 4),
+    };
+    let number = number | if level.is_bridge { flag::BRIDGE_FLAG } else { 0 };
+    let head = &[name, &[number, flags], &connect.keep_alive.to_be_bytes()].concat();
     Control { first: kind::CONNECT, head, properties: &properties, reason: "", tail: &tail }
         .encode(version, usize::MAX)
 }

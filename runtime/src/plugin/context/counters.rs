@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::plugin::{Filling, Metric};
+use crate::types::ids::SessionId;
 
 /// The most queues that are named as filling up.
 const MAX_FILLING: usize = 20;
@@ -17,6 +18,18 @@ pub struct Counters {
     of_plugins: BTreeMap<(&'static str, &'static str), u64>,
     /// The fullest first.
     filling: Vec<Filling>,
+    pub(crate) bridges: Vec<BridgeGauges>,
+}
+
+/// One bridge, as it was last measured.
+#[derive(Debug)]
+pub struct BridgeGauges {
+    pub(crate) name: Box<str>,
+    pub(crate) is_up: bool,
+    /// Its session in this broker, from which the kernel fills in the backlog.
+    pub(crate) session: Option<SessionId>,
+    /// The events that the other broker has yet to acknowledge.
+    pub(crate) backlog: u64,
 }
 
 impl Counters {

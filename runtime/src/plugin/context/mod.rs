@@ -31,6 +31,8 @@ use slab::Slab;
 
 use self::answers::Answers;
 pub use self::answers::Ticket;
+#[cfg(feature = "_metrics")]
+pub use self::counters::BridgeGauges;
 pub use self::counters::Counters;
 use self::losses::Losses;
 use self::memory::Memory;
@@ -102,6 +104,8 @@ pub struct Context<'a> {
     pub(crate) configured: Vec<&'static str>,
     #[cfg(feature = "_access")]
     authorizers: Vec<(&'static str, Box<dyn super::Authorizer>)>,
+    #[cfg(feature = "_access")]
+    trusted: Vec<String>,
     #[cfg(feature = "_requests")]
     pub(crate) resumers: Vec<Rc<std::cell::RefCell<dyn crate::plugin::Resume>>>,
     queue_limits: Vec<(String, u64)>,
@@ -147,6 +151,8 @@ impl<'a> Context<'a> {
             configured: env.configured,
             #[cfg(feature = "_access")]
             authorizers: env.authorizers,
+            #[cfg(feature = "_access")]
+            trusted: env.trusted,
             #[cfg(feature = "_requests")]
             resumers: env.resumers,
             queue_limits: env.queue_limits,
@@ -312,7 +318,7 @@ impl<'a> Context<'a> {
 
     /// Publishes an event that has been [admitted](crate::plugin::Gates::admit) already.
     #[doc(hidden)]
-    #[cfg(feature = "_requests")]
+    #[cfg(any(feature = "_requests", feature = "bridge"))]
     pub fn route(&mut self, event: SharedEvent) {
         self.act(Action::Route(event));
     }

@@ -1,6 +1,8 @@
 //! Bridges from `gateway` to our own brokers, to Mosquitto, and to brokers that misbehave.
 
 mod carrying;
+mod handshakes;
+mod like_mosquitto;
 mod obstacles;
 mod outages;
 mod securing;

@@ -143,7 +143,7 @@ fn each_way_in_which_the_other_end_misbehaves_is_named() {
 }
 
 /// Plays the other broker up to its CONNACK.
-fn accept(listener: &TcpListener, is_resumed: bool) -> TcpStream {
+pub(super) fn accept(listener: &TcpListener, is_resumed: bool) -> TcpStream {
     let (mut socket, _) = listener.accept().unwrap();
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
     short_packet(&mut socket);
@@ -152,7 +152,7 @@ fn accept(listener: &TcpListener, is_resumed: bool) -> TcpStream {
 }
 
 #[track_caller]
-fn short_packet(socket: &mut TcpStream) -> Vec<u8> {
+pub(super) fn short_packet(socket: &mut TcpStream) -> Vec<u8> {
     let mut packet = vec![0; 2];
     socket.read_exact(&mut packet).unwrap();
     packet.resize(2 + usize::from(packet[1]), 0);

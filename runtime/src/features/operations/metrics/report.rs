@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use crate::plugin::{Counters, Filling, Metric};
+use crate::plugin::{BridgeGauges, Counters, Filling, Metric};
 
 /// A name that ends in `_total` is a counter's, and any other a gauge's.
 const METRICS: [(Metric, &str, &str); Metric::COUNT] = [
@@ -55,6 +55,8 @@ enum Values<'a> {
     By(&'static str, &'a Counts),
     Ratio(f64),
     Queues(Vec<Queue<'a>>),
+    /// By the bridge's name.
+    OfBridges(BTreeMap<&'a str, u64>),
     /// By plug-in, and then by name.
     OfPlugins(BTreeMap<&'static str, Counts>),
 }
@@ -101,7 +103,23 @@ impl<'a> Report<'a> {
             ("plugin_events_total", "What plug-ins have counted.", Values::OfPlugins(of_plugins)),
             ("uptime_seconds", "The time since the start.", Values::One(uptime.as_secs())),
         ];
-        let all = plain.into_iter().chain(others);
+        let of_bridges = |read: fn(&BridgeGauges) -> u64| {
+            Values::OfBridges(counters.bridges.iter().map(|it| (&*it.name, read(it))).collect())
+        };
+        let bridges = [
+            (
+                "bridge_connected",
+                "Whether a bridge's link is up.",
+                of_bridges(|it| it.is_up.into()),
+            ),
+            (
+                "bridge_backlog_events",
+                "Events that a bridge's other broker has yet to acknowledge.",
+                of_bridges(|it| it.backlog),
+            ),
+        ];
+        let bridges = bridges.into_iter().filter(|_| !counters.bridges.is_empty());
+        let all = plain.into_iter().chain(others).chain(bridges);
         Self(all.map(|(name, help, values)| Family { name, help, values }).collect())
     }
 
@@ -128,6 +146,9 @@ impl<'a> Report<'a> {
                         let labels = [("kind", kind), ("name", name), ("to_end_it", to_end_it)];
                         sample(&labels, &format_args!("{ratio:.2}"));
                     }
+                }
+                Values::OfBridges(levels) => {
+                    levels.iter().for_each(|(bridge, level)| sample(&[("bridge", bridge)], level));
                 }
                 Values::OfPlugins(plugins) => {
                     for (plugin, counts) in plugins {

@@ -131,6 +131,12 @@ impl SysTopics {
                 events.push(event(&format!("load/{name}/{span}min"), format!("{average:.2}")));
             }
         }
+        for bridge in &cx.counters.bridges {
+            let values = [("connected", u64::from(bridge.is_up)), ("backlog", bridge.backlog)];
+            for (what, value) in values {
+                events.push(event(&format!("bridges/{}/{what}", bridge.name), value.to_string()));
+            }
+        }
         events
     }
 

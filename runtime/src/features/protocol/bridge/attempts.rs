@@ -6,6 +6,7 @@
 //! takes a later event and then hangs up on it once more. A bad line, or a broker that has no room
 //! for anything, thus loses nothing.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
 
@@ -60,6 +61,8 @@ pub(super) struct Attempts {
 #[derive(Default)]
 struct Connection {
     in_flight: usize,
+    /// The QoS 2 events that the other broker has taken, and has yet to complete.
+    releasing: BTreeSet<PacketId>,
     /// The event under way, if it was sent singly.
     alone: Option<(PacketId, Box<str>)>,
     has_taken_any: bool,
@@ -79,6 +82,11 @@ impl Attempts {
         self.is_searching.then_some(if is_quick { QUICK_PAUSE } else { LONGEST_PAUSE_IN_SEARCH })
     }
 
+    /// Whether the next connection is to go to the same broker, to find the event that it hangs up on.
+    pub fn stays(&self) -> bool {
+        self.longest_pause() == Some(QUICK_PAUSE)
+    }
+
     /// Whether events go one at a time.
     fn is_careful(&self) -> bool {
         self.singly > 0 || !self.set_aside.is_empty()
@@ -86,7 +94,8 @@ impl Attempts {
 
     /// Judges a delivery that has this packet id, or else is at QoS 0.
     pub fn judge(&mut self, id: Option<PacketId>, window: u16, now: Time) -> Action {
-        let window = if self.is_careful() { 1 } else { window.into() };
+        let window = usize::from(window).saturating_sub(self.connection.releasing.len());
+        let window = if self.is_careful() { window.min(1) } else { window };
         let Connection { in_flight, alone, resend, .. } = &mut self.connection;
         let is_suspect = |id: &PacketId| self.hang_ups > 0 || self.set_aside.contains(id);
         match id {
@@ -125,6 +134,16 @@ impl Attempts {
         connection.backoff = Backoff::default();
     }
 
+    /// A QoS 2 event keeps its place in the other broker's window until it is completed.
+    pub fn begin_release(&mut self, id: PacketId) {
+        self.connection.releasing.insert(id);
+    }
+
+    /// Says whether that had begun.
+    pub fn end_release(&mut self, id: PacketId) -> bool {
+        self.connection.releasing.remove(&id)
+    }
+
     /// The other broker has no room for an event now. Says whether that is news.
     pub fn refused(&mut self, now: Time) -> bool {
         let connection = self.connection.answered();
@@ -138,7 +157,8 @@ impl Attempts {
 
     /// When all that is unacknowledged is to be sent again. Nothing may be under way then.
     pub fn deadline(&self) -> Option<Time> {
-        self.connection.resend.filter(|_| self.connection.in_flight == 0).map(|(due, _)| due)
+        let Connection { resend, in_flight, releasing, .. } = &self.connection;
+        resend.filter(|_| *in_flight == 0 && releasing.is_empty()).map(|(due, _)| due)
     }
 
     /// Whether that time has come.

@@ -14,8 +14,10 @@ use crate::types::refusal::StartError;
 /// All that one bridge's next connection is made with.
 #[derive(Clone)]
 pub(super) struct Route {
-    remote: Remote,
-    tls: Option<Secure>,
+    /// Those of `address` and the `fallbacks`.
+    remotes: Vec<Remote>,
+    /// For each of them, or for none.
+    tls: Vec<Secure>,
     pub password: Option<Vec<u8>>,
     /// In place of the socket.
     stand_in: Option<Rc<dyn Fn() -> Dialling>>,
@@ -48,7 +50,7 @@ impl Reload<Named<Settings>> for Bridge {
         for (name, new) in read_routes(all, self.tls)? {
             // Another address takes a restart, and the old broker is not to get the new one's password.
             let mut routes = self.routes.iter_mut();
-            if let Some((_, old)) = routes.find(|it| it.0 == name && it.1.remote == new.remote) {
+            if let Some((_, old)) = routes.find(|it| it.0 == name && it.1.remotes == new.remotes) {
                 *old = new;
             }
         }
@@ -58,21 +60,27 @@ impl Reload<Named<Settings>> for Bridge {
 
 impl Route {
     fn read(settings: &Settings, tls: TlsClient) -> Result<Self, StartError> {
-        let remote = settings.check().map_err(StartError)?;
+        let remotes = settings.check().map_err(StartError)?;
         let path = Some(&*settings.password_file).filter(|path| !path.is_empty());
         let trust = Trust { ca: &settings.ca, cert: &settings.cert, key: &settings.key };
         Ok(Self {
-            tls: remote.is_tls.then(|| tls.prepare(trust, &remote.host)).transpose()?,
+            tls: (remotes.iter().filter(|remote| remote.is_tls))
+                .map(|remote| tls.prepare(trust, &remote.host))
+                .collect::<Result<_, _>>()?,
             password: path
                 .map(|path| files::secret("password-file", path))
                 .transpose()?
                 .map(Vec::from),
-            remote,
+            remotes,
             stand_in: None,
         })
     }
 
-    pub fn dial(&self) -> Dialling {
-        self.stand_in.as_ref().map_or_else(|| self.remote.dial(self.tls.clone()), |dial| dial())
+    /// Connects to the address at `position`.
+    pub fn dial(&self, position: usize) -> Dialling {
+        match &self.stand_in {
+            Some(dial) => dial(),
+            None => self.remotes[position].dial(self.tls.get(position).cloned()),
+        }
     }
 }

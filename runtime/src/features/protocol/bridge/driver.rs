@@ -1,15 +1,18 @@
 //! The I/O of bridges: dialling, reading and writing, and trying again.
 
 use std::io;
+use std::mem;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::addresses::Addresses;
 use super::link::{Far, Link};
 use super::local::{self, Local, link};
-use super::{Bridge, Settings, remote};
+use super::{Bridge, Notifications, Settings, remote};
 use crate::host::named::Named;
 use crate::host::net::dial::{Backoff, Dialling, Duplex, write_some};
 use crate::host::{self, Open, Work};
@@ -43,7 +46,8 @@ enum State {
 struct Wire {
     position: usize,
     name: String,
-    settings: Settings,
+    settings: Rc<Settings>,
+    addresses: Addresses,
     state: State,
     /// When the pause ends, the attempt has taken too long, or the next ping is due.
     due: Time,
@@ -59,19 +63,21 @@ struct Wire {
     /// Whether some output has yet to reach the socket.
     is_behind: bool,
     input: Vec<u8>,
-    /// The log has each cause once, however often it is met in a row.
-    last_trouble: String,
+    has_failed: bool,
 }
 
 impl<L> Open<Named<Settings>, L> for Bridge {
     type Driver = Driver;
 
     /// The driver dials at its first turn.
-    fn open(&mut self, all: &Named<Settings>, _: &L) -> Result<Driver, StartError> {
-        let wires = all.iter().enumerate().map(|(position, (name, settings))| Wire {
+    fn open(&mut self, _: &Named<Settings>, _: &L) -> Result<Driver, StartError> {
+        let set_up =
+            self.links.iter().map_while(|link| Some((&link.name, link.settings.as_ref()?)));
+        let wires = set_up.enumerate().map(|(position, (name, settings))| Wire {
             position,
-            name: name.to_owned(),
-            settings: settings.clone(),
+            name: name.clone(),
+            settings: Rc::clone(settings),
+            addresses: Addresses::new(settings),
             state: State::Pausing,
             due: Time::default(),
             backoff: Backoff::default(),
@@ -81,7 +87,7 @@ impl<L> Open<Named<Settings>, L> for Bridge {
             grace: 0,
             is_behind: false,
             input: Vec::new(),
-            last_trouble: String::new(),
+            has_failed: false,
         });
         let wires = Vec::from_iter(wires);
         let buffer = vec![0; if wires.is_empty() { 0 } else { READ_SIZE }].into();
@@ -109,6 +115,9 @@ impl<P: Has<Bridge>> host::Driver<P> for Driver {
         self.waker.clone_from(task.waker());
         self.advance_links(kernel);
         for wire in &mut self.wires {
+            if !self.is_draining {
+                wire.probe(kernel, task);
+            }
             let dialled =
                 if self.is_draining && wire.is_down() { Ok(()) } else { wire.dial(kernel, task) };
             if let Err(error) = dialled.and_then(|()| wire.read(&mut self.buffer, kernel, task)) {
@@ -137,7 +146,8 @@ impl<P: Has<Bridge>> host::Driver<P> for Driver {
 
     fn deadline(&self) -> Option<Time> {
         let active = self.wires.iter().filter(|wire| !(self.is_draining && wire.is_down()));
-        active.map(|wire| wire.due).min()
+        let probes = self.wires.iter().filter_map(|wire| wire.addresses.deadline());
+        active.map(|wire| wire.due).chain(probes.filter(|_| !self.is_draining)).min()
     }
 
     fn begin_drain(&mut self, _: &mut Kernel<P>) {
@@ -161,7 +171,15 @@ impl<P: Has<Bridge>> host::Driver<P> for Driver {
 impl Wire {
     /// Whether its last attempt has failed, and it has begun no other.
     fn is_down(&self) -> bool {
-        matches!(self.state, State::Pausing) && !self.last_trouble.is_empty()
+        matches!(self.state, State::Pausing) && self.has_failed
+    }
+
+    /// Ends the link to a fallback if the first address takes connections again.
+    fn probe<P: Has<Bridge>>(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
+        let (now, Bridge { links, routes, .. }) = (kernel.now(), kernel.feature());
+        if self.addresses.probe(&routes[self.position].1, now, task) {
+            links[self.position].end("its first address is back");
+        }
     }
 
     /// Does what is due, and goes on with an attempt.
@@ -170,6 +188,7 @@ impl Wire {
         kernel: &mut Kernel<P>,
         task: &mut task::Context<'_>,
     ) -> io::Result<()> {
+        let window = kernel.inbound_window();
         let (now, Bridge { links, routes, .. }) = (kernel.now(), kernel.feature());
         let (link, (_, route)) = (&mut links[self.position], &routes[self.position]);
         let grace = if self.unheard >= BULK { self.grace } else { 0 };
@@ -178,8 +197,9 @@ impl Wire {
             // The store has yet to confirm its subscriptions.
             (State::Pausing, _) if link.local != Local::Away => self.due = now + LOOK_AGAIN_AFTER,
             (State::Pausing, _) => {
+                link.address = self.addresses.position();
                 (self.state, self.due) =
-                    (State::Dialling(route.dial()), now + self.settings.keep_alive);
+                    (State::Dialling(route.dial(link.address)), now + self.settings.keep_alive);
             }
             (State::Connected(_), terms)
                 if matches!(link.far, Far::Accepted(..)) && self.unanswered <= grace =>
@@ -199,8 +219,7 @@ impl Wire {
             && let Poll::Ready(stream) = attempt.as_mut().poll(task)?
         {
             self.state = State::Connected(stream);
-            let password = route.password.clone();
-            remote::greet(kernel, self.position, &self.settings, password.as_deref());
+            link.greet(&self.settings, route.password.as_deref(), window);
         }
         Ok(())
     }
@@ -266,7 +285,9 @@ impl Wire {
     ) -> io::Result<Work> {
         let State::Connected(stream) = &mut self.state else { return Ok(Work::Done) };
         let (now, link) = (kernel.now(), link(kernel, self.position));
-        if link.ending.is_some() && matches!(link.far, Far::Accepted(..)) {
+        // A DISCONNECT would discard the will that says there that the link is down.
+        let has_will = self.settings.notifications == Notifications::Both;
+        if link.ending.is_some() && matches!(link.far, Far::Accepted(..)) && !has_will {
             link.output.extend([kind::DISCONNECT, 0]);
         }
         let (written, failure) = write_some(stream, task, &link.output);
@@ -294,9 +315,10 @@ impl Wire {
         };
         let is_new = self.up_since.is_none();
         if is_new {
-            log::info!("bridge {:?}: connected to {}", self.name, self.settings.address);
+            log::info!("bridge {:?}: connected to {}", self.name, self.addresses.current().text);
             (self.up_since, self.due, link.was_up) = (Some(now), now + terms.keep_alive, true);
-            self.last_trouble.clear();
+            self.addresses.linked(now);
+            set_state(kernel, self.position, true);
         }
         if is_new || written > 0 {
             kernel.writable(on);
@@ -309,19 +331,32 @@ impl Wire {
         link(kernel, self.position).far = Far::Down;
         local::judge_hang_up(kernel, self.position);
         local::disconnect(kernel, self.position);
+        set_state(kernel, self.position, false);
         let (now, link) = (kernel.now(), link(kernel, self.position));
-        (link.ending, link.output, link.input_memory) = (None, Vec::new(), 0);
-        let up_since = self.up_since.take();
+        (link.ending, link.opening, link.output, link.input_memory) = (None, None, Vec::new(), 0);
+        let (up_since, is_returning) = (self.up_since.take(), self.addresses.is_returning());
         self.unheard = 0;
-        if why != self.last_trouble && !link.is_stopping {
+        let address = self.addresses.current();
+        if is_returning {
+            log::info!("bridge {:?}: leaves {}: {why}", self.name, address.text);
+        } else if why != address.last_trouble && !link.is_stopping {
             let what = if up_since.is_some() { "lost the link to" } else { "cannot connect to" };
-            log::warn!("bridge {:?}: {what} {}: {why}", self.name, self.settings.address);
+            log::warn!("bridge {:?}: {what} {}: {why}", self.name, address.text);
         }
+        address.last_trouble = why;
         let was_up = up_since.map_or(Duration::ZERO, |since| since.until(now));
-        let longest = self.settings.max_pause;
-        let longest = link.attempts.longest_pause().map_or(longest, |it| it.min(longest));
-        self.due = now + self.backoff.next(was_up, longest);
-        (self.state, self.last_trouble, self.input, self.is_behind) =
-            (State::Pausing, why, Vec::new(), false);
+        let (longest, in_search) = (self.settings.max_pause, link.attempts.longest_pause());
+        let pause = self.backoff.next(was_up, in_search.map_or(longest, |it| it.min(longest)));
+        self.due = if is_returning { now } else { now + pause };
+        self.addresses.move_on(mem::take(&mut link.is_conceding) || link.attempts.stays());
+        (self.state, self.has_failed, self.input, self.is_behind) =
+            (State::Pausing, true, Vec::new(), false);
     }
+}
+
+fn set_state<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize, is_up: bool) {
+    kernel.with_product(|product, cx| {
+        let Bridge { links, .. } = product.get();
+        links[position].set_state(is_up, cx);
+    });
 }

@@ -4,20 +4,27 @@
 //! for it while the link is down, and each acknowledgement is passed on only when the other side
 //! has given its own. [`Bridge`] is the protocol, and does no I/O; [`Driver`] dials, reads and writes.
 
+mod addresses;
 mod attempts;
 mod dial;
 mod driver;
 mod echoes;
+mod greeting;
 mod link;
 mod local;
+mod packet_ids;
 mod remote;
 mod settings;
+mod state;
+mod topic_line;
+mod topic_map;
 
 use self::dial::Route;
 pub use self::driver::Driver;
 use self::link::Link;
 use self::local::Local;
 pub use self::settings::{Notifications, Protocol, Settings, check_text};
+use self::topic_map::TopicMap;
 use crate::features::common::tls_client::TlsClient;
 use crate::host::named::Named;
 use crate::plugin::{Answer, Context, Env, Feature, Lifecycle, Sent, Service, Tag, Transport};
@@ -45,12 +52,25 @@ impl Feature<Named<Settings>> for Bridge {
         let tls = TlsClient::of(env.registry);
         let routes = dial::read_routes(all, tls)?;
         env.note_configured("bridge", !routes.is_empty());
-        let links = all
-            .iter()
-            .map(|(name, it)| Link::new(name, Some(it.clone()), env.memory.bytes))
-            .collect();
+        let links = all.iter().map(|(name, settings)| {
+            set_up(name, settings, env).map_err(|why| StartError(format!("bridge {name:?}: {why}")))
+        });
+        let links = links.collect::<Result<_, _>>()?;
         Ok(Self { links, routes, tls })
     }
+}
+
+/// Makes a link, and tells the environment what it will ask of this broker.
+fn set_up(name: &str, settings: &Settings, env: &mut Env) -> Result<Link, String> {
+    let (settings, topics) = (settings.completed()?, TopicMap::new(settings)?);
+    for (filter, _) in topics.local_subscriptions() {
+        env.note_own_subscription(format!("bridge {name:?}"), &filter, &settings.r#where);
+    }
+    #[cfg(feature = "_access")]
+    if settings.trusted {
+        env.trusted.push([CLIENT_PREFIX, name].concat());
+    }
+    Ok(Link::new(name, Some(settings), topics, env.memory.bytes))
 }
 
 impl Bridge {
@@ -87,7 +107,7 @@ impl Service for Bridge {
                     log::warn!(
                         "bridge {name:?} is no longer set up; its queue is kept for `sessions.expiry`"
                     );
-                    self.links.push(Link::new(name, None, cx.memory_limit()));
+                    self.links.push(Link::new(name, None, TopicMap::default(), cx.memory_limit()));
                 }
             }
             Lifecycle::Connected(session, on) if self.owns(on) => {
@@ -95,7 +115,15 @@ impl Service for Bridge {
                 self.link_on(on).subscribed = names.collect();
             }
             Lifecycle::CountMemory => self.links.iter().for_each(|link| link.count_memory(cx)),
-            Lifecycle::Stopping => self.links.iter_mut().for_each(|link| link.is_stopping = true),
+            #[cfg(feature = "_metrics")]
+            Lifecycle::Measure => self.links.iter().for_each(|link| link.measure(cx)),
+            Lifecycle::Started => self.links.iter_mut().for_each(|link| link.set_state(false, cx)),
+            Lifecycle::Stopping => {
+                for link in &mut self.links {
+                    link.is_stopping = true;
+                    link.set_state(false, cx);
+                }
+            }
             _ => {}
         }
     }
@@ -115,8 +143,9 @@ impl Transport for Bridge {
         self.link_on(on).send(delivery, now)
     }
 
-    /// A bridge subscribes at QoS 1 at most, so nothing is ever to be released.
-    fn release(&mut self, _: ConnectionId, _: PacketId) {}
+    fn release(&mut self, on: ConnectionId, id: PacketId) {
+        self.link_on(on).release(id);
+    }
 
     fn answer(&mut self, on: ConnectionId, tag: Tag, answer: Answer) -> Result<(), Refusal> {
         self.link_on(on).take_answer(on, tag, answer)

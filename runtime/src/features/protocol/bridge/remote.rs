@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use super::Bridge;
 use super::link::{Far, Terms};
-use super::local::{self, Local, link};
-use super::settings::{Settings, moved};
+use super::local::{self, Local, Request, link};
+use super::packet_ids::Session;
+use super::settings::Settings;
 use crate::kernel::{Acknowledge, Has, Kernel};
-use crate::mqtt_codec::client::{ConnAck, Reason, ServerAck, encode};
-use crate::mqtt_codec::{Connect, Frame, Publish, Split, Version, Violation, code, kind};
-use crate::plugin::{Receipt, Tag};
+use crate::mqtt_codec::client::{Reason, ServerAck};
+use crate::mqtt_codec::{Frame, Publish, Split, Violation, code, kind};
+use crate::plugin::Receipt;
 use crate::types::event::{Envelope, Event, Origin, Properties, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::registry::Capability;
-use crate::types::route::{RetainHandling, SubscribeOptions};
 use crate::types::topics;
 
 /// The reasons of a DISCONNECT that no one event can have given: busy, stopping, keep-alive, takeover,
@@ -22,8 +22,11 @@ use crate::types::topics;
 const UNRELATED_TO_EVENTS: [u8; 12] =
     [0x89, 0x8B, 0x8D, 0x8E, 0x93, 0x96, 0x97, 0x98, 0x9C, 0x9D, 0x9F, 0xA0];
 
+/// The flag of a PUBLISH that may have been sent before.
+const DUPLICATE: u8 = 0x08;
+
 /// Why the link is to end.
-struct End(String);
+pub(super) struct End(pub String);
 
 impl From<Violation> for End {
     fn from(Violation { code, why }: Violation) -> Self {
@@ -32,45 +35,6 @@ impl From<Violation> for End {
             _ => format!("it breaks the protocol: {why}"),
         })
     }
-}
-
-/// Begins a connection, and asks for the session of the last one.
-pub(super) fn greet<P: Has<Bridge>>(
-    kernel: &mut Kernel<P>,
-    position: usize,
-    settings: &Settings,
-    password: Option<&[u8]>,
-) {
-    let saturated = |number: u64| u32::try_from(number).unwrap_or(u32::MAX);
-    let connect = Connect {
-        client: &settings.client_id,
-        user: Some(&*settings.user).filter(|user| !user.is_empty()),
-        password,
-        // Twice the time between pings, so that one which stands behind events is not too late.
-        keep_alive: (2 * settings.keep_alive.as_secs()).try_into().unwrap_or(u16::MAX),
-        session_expiry: saturated(settings.session_expiry.as_secs()),
-        receive_maximum: Some(kernel.inbound_window()),
-        max_packet_size: Some(saturated(settings.max_packet_size)),
-        ..Connect::default()
-    };
-    let link = link(kernel, position);
-    link.far = Far::Greeted;
-    link.output = encode::connect(&connect, settings.version()).expect("its settings are checked");
-}
-
-/// The SUBSCRIBE for the filter at `position`. Each has a packet of its own, since some brokers
-/// take few in one.
-fn subscribe(settings: &Settings, position: usize, filter: &str) -> Result<Vec<u8>, End> {
-    let options = SubscribeOptions {
-        qos: if settings.qos == 0 { QoS::AtMostOnce } else { QoS::AtLeastOnce },
-        no_local: true,
-        retain_as_published: true,
-        retain_handling: RetainHandling::IfNew,
-        identifier: 0,
-    };
-    let id = u16::try_from(position + 1).ok().and_then(PacketId::new);
-    id.and_then(|id| encode::subscribe(id, filter, options, settings.version()))
-        .ok_or_else(|| End("`in` has too many filters, or one that is too long".to_owned()))
 }
 
 /// Whether the link can take input now. It cannot while this broker has yet to answer it.
@@ -118,40 +82,50 @@ fn take<P: Has<Bridge>>(
     let (version, now) = (settings.version(), kernel.now());
     let link = link(kernel, position);
     match (frame.first, link.far, link.local.connection()) {
-        (kind::CONNACK, Far::Greeted, _) => {
-            let terms = read_terms(frame.body, settings)?;
-            link.was_up &= terms.session_present;
-            // In 3.1.1, subscribing again would bring all retained events again.
-            let is_due = |position: &usize| !link.was_up || link.refused.contains(position);
-            let due = Vec::from_iter((0..link.wanted.len()).filter(is_due));
-            for &position in &due {
-                link.output.extend(subscribe(settings, position, &link.wanted[position])?);
-            }
-            link.far = Far::Accepted(terms, due.len());
-            link.echoes.renew(now);
-        }
+        (kind::CONNACK, Far::Greeted, _) => link.take_connack(frame.body, settings, now)?,
         (_, Far::Greeted, _) => return Err(End("it does not answer as an MQTT broker".to_owned())),
         (kind::SUBACK, Far::Accepted(terms, unanswered @ 1..), _) => {
             let ServerAck { id, reason } = ServerAck::decode(frame, version)?;
             let position = usize::from(id.get() - 1);
             link.refused.remove(&position);
-            if let Some(filter) = link.wanted.get(position).filter(|_| reason.is_failure()) {
+            if let Some((filter, _)) = link.wanted.get(position).filter(|_| reason.is_failure()) {
                 let why = explain(reason);
                 link.refused.insert(position);
                 log::error!("bridge {:?}: nothing comes in on {filter:?}: {why}", link.name);
             }
-            link.far = Far::Accepted(terms, unanswered - 1);
+            link.count_answer(terms, unanswered);
         }
-        (0x30..0x40, _, Some(on)) => {
-            publish(kernel, (position, on), settings, &Publish::decode_relayed(frame, version)?)?
+        // No event has gone yet, so this is for the bridge's state.
+        (kind::PUBACK, Far::Accepted(terms, unanswered @ 1..), _) => {
+            let reason = ServerAck::decode(frame, version)?.reason;
+            if reason.is_failure() {
+                let (topic, why) = (&settings.notification_topic, explain(reason));
+                log::warn!("bridge {:?}: cannot publish its state on {topic:?}: {why}", link.name);
+            }
+            link.count_answer(terms, unanswered);
         }
-        (kind::PUBACK, _, Some(on)) => {
-            acknowledge(kernel, (position, on), ServerAck::decode(frame, version)?)
+        (0x30..0x40, Far::Accepted(terms, _), Some(on)) => {
+            let packet = Publish::decode_relayed(frame, version)?;
+            let may_be_stale = terms.session == Session::Unknown || !settings.fallbacks.is_empty();
+            // If the ids here may be those of another session there, only a repeat has an old one.
+            if let Some(id) = packet.id.filter(|_| may_be_stale && frame.first & DUPLICATE == 0) {
+                forget(kernel, (position, on), id);
+            }
+            publish(kernel, (position, on), terms, &packet)?;
         }
-        // A session that another client left there may be in the middle of a QoS 2 delivery.
-        (kind::PUBREL, ..) => {
+        (kind::PUBACK | kind::PUBREC, _, Some(on)) => {
+            acknowledge(kernel, (position, on), frame.first, ServerAck::decode(frame, version)?);
+        }
+        (kind::PUBREL, _, Some(on)) => {
             let id = ServerAck::decode(frame, version)?.id;
-            encode::ack(&mut link.output, kind::PUBCOMP, id, code::SUCCESS);
+            link.ids.carried_over.remove(&id);
+            kernel.release(on, Request::Release(id).into(), id);
+        }
+        (kind::PUBCOMP, _, Some(on)) => {
+            let id = ServerAck::decode(frame, version)?.id;
+            if link.attempts.end_release(id) {
+                kernel.acknowledge(on, id, Receipt::Completed);
+            }
         }
         (kind::PINGRESP, ..) => {}
         (kind::DISCONNECT, ..) => {
@@ -166,22 +140,23 @@ fn take<P: Has<Bridge>>(
     Ok(())
 }
 
-fn read_terms(connack: &[u8], settings: &Settings) -> Result<Terms, End> {
-    let ConnAck { session_present, reason, limits, .. } =
-        ConnAck::decode(connack, settings.version())?;
-    if reason.code != code::SUCCESS {
-        return Err(End(format!("it refuses the bridge: {}", explain(reason))));
+/// Frees the id of a QoS 2 event that the other broker will never release.
+fn forget<P: Has<Bridge>>(
+    kernel: &mut Kernel<P>,
+    (position, on): (usize, ConnectionId),
+    id: PacketId,
+) {
+    link(kernel, position).ids.carried_over.remove(&id);
+    if kernel.has_received(on, id) {
+        kernel.release(on, Request::Forget.into(), id);
     }
-    let keep_alive = match limits.keep_alive {
-        Some(seconds @ 1..) => settings.keep_alive.min(Duration::from_secs(seconds.into()) / 2),
-        _ => settings.keep_alive,
-    };
-    Ok(Terms { session_present, limits, keep_alive })
 }
 
+/// Takes a PUBACK or a PUBREC.
 fn acknowledge<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     (position, on): (usize, ConnectionId),
+    first: u8,
     ServerAck { id, reason }: ServerAck<'_>,
 ) {
     let now = kernel.now();
@@ -202,11 +177,18 @@ fn acknowledge<P: Has<Bridge>>(
         _ => kernel.count_drop(on, "the other broker refuses it as invalid"),
     }
     link(kernel, position).attempts.taken(id, now);
-    kernel.acknowledge(on, id, Receipt::Acknowledged);
+    if first == kind::PUBACK || reason.is_failure() {
+        return local::finish(kernel, on, id);
+    }
+    // The kernel has it released once the store knows, so that no restart sends the event again.
+    link(kernel, position).attempts.begin_release(id);
+    if !kernel.acknowledge(on, id, Receipt::Received) {
+        link(kernel, position).attempts.end_release(id);
+    }
 }
 
 /// A reason in the words of the bridge's settings. The codes below 6 are those of a 3.1.1 CONNACK.
-fn explain(reason: Reason<'_>) -> String {
+pub(super) fn explain(reason: Reason<'_>) -> String {
     let meaning = match reason.code {
         1 | code::UNSUPPORTED_VERSION => "it does not speak this version of MQTT; see `protocol`",
         2 | code::CLIENT_ID_NOT_VALID => "it does not take this `client-id`",
@@ -227,32 +209,29 @@ fn explain(reason: Reason<'_>) -> String {
 fn publish<P: Has<Bridge>>(
     kernel: &mut Kernel<P>,
     (position, on): (usize, ConnectionId),
-    settings: &Settings,
+    terms: Terms,
     packet: &Publish<'_>,
 ) -> Result<(), End> {
-    if packet.qos == QoS::ExactlyOnce || packet.alias.is_some() {
-        return Err(
-            Violation::protocol("it sent QoS 2 or a topic alias, which nobody asked for").into()
-        );
+    if packet.alias.is_some() {
+        return Err(Violation::protocol("it sent a topic alias, which nobody asked for").into());
     }
     let (now, retains) = (kernel.now(), kernel.has(Capability::RetainedMessages));
     let link = link(kernel, position);
-    let topic = moved(packet.topic, &settings.remote_prefix, &settings.local_prefix);
+    let unique = packet.id.filter(|_| packet.qos == QoS::ExactlyOnce);
+    let answer = if unique.is_some() { kind::PUBREC } else { kind::PUBACK };
+    let topic = link.topics.to_local(packet.topic);
     // In 3.1.1 the flag marks a replay. It may be older than what waits to go out on its topic, and a
     // session that has lasted has had all the changes.
-    let is_replay = packet.retain
-        && settings.version() == Version::V311
-        && matches!(link.far, Far::Accepted(terms, _) if terms.session_present);
-    let goes_out =
-        |topic: &String| settings.local_filters().iter().any(|it| topics::matches(it, topic));
-    let is_echo = (is_replay && topic.as_ref().is_some_and(goes_out))
+    let is_replay = packet.retain && terms.echoes && terms.session == Session::Resumed;
+    let is_known = (is_replay && topic.as_ref().is_some_and(|it| link.topics.goes_out(it)))
+        || unique.is_some_and(|id| link.ids.carried_over.contains(&id))
         || link.echoes.take(packet.topic, packet.payload, now);
     let is_fit = topics::is_publishable(packet.topic);
-    let Some(topic) = topic.filter(|_| is_fit && !is_echo && link.wants(packet.topic)) else {
-        packet.id.into_iter().for_each(|id| link.acknowledge(id));
+    let Some(topic) = topic.filter(|_| is_fit && !is_known) else {
+        packet.id.into_iter().for_each(|id| link.acknowledge(answer, id));
         if !is_fit {
             kernel.count_drop(on, "the other broker sent it on a topic with a control character");
-        } else if !is_echo {
+        } else if !is_known {
             kernel.count_drop(on, "the other broker sent it on a topic that is not to come in");
         }
         return Ok(());
@@ -272,7 +251,7 @@ fn publish<P: Has<Bridge>>(
         &publisher,
         envelope,
     );
-    let ack = packet.id.map(|id| Acknowledge { tag: Tag(id.get().into()), unique: None });
+    let ack = packet.id.map(|id| Acknowledge { tag: Request::Publish(answer, id).into(), unique });
     if !link.inbound.push(&event, ack) {
         kernel.publish(on, &event);
     }

@@ -1,21 +1,34 @@
 //! What the operator says of one bridge.
 
+use std::iter;
+
+use super::topic_map::{TopicMap, has_no_events};
 use crate::host::net::dial::Remote;
+use crate::mqtt_codec::Version;
 pub use crate::types::settings::{Bridge as Settings, Notifications, Protocol};
 use crate::types::topics;
 
+/// In `client-id`, it stands for the name of this machine.
+const HOSTNAME: &str = "{hostname}";
+
 /// Judges one text of the setting `bridge.NAME.KEY`. An error reads "expected …".
 pub fn check_text(key: &str, text: &str) -> Result<(), String> {
-    let is_prefix = text.ends_with('/') && topics::is_publishable(text) && !topics::is_system(text);
+    let is_topic = topics::is_publishable(text) && text.len() <= usize::from(u16::MAX);
     match key {
-        "out" | "in" if text.starts_with('$') => Err("expected a topic filter without `$`".into()),
         "out" | "in" => {
             topics::check_filter(text).map_err(|why| format!("expected a topic filter: {why}"))
         }
+        "topics" => TopicMap::default().add_line(text),
+        "fallbacks" => Remote::parse(text).map(drop),
         _ if text.is_empty() => Ok(()),
         "address" => Remote::parse(text).map(drop),
-        "local-prefix" | "remote-prefix" if !is_prefix => {
-            Err("expected topic levels that end in `/`, without wildcards or a leading `$`".into())
+        "local-prefix" | "remote-prefix" if !(is_topic && text.ends_with('/')) => {
+            Err("expected topic levels that end in `/`, without wildcards".into())
+        }
+        "notification-topic" if !is_topic || has_no_events(text) => {
+            Err("expected a topic without wildcards, and not under `$cmd`, `$reply`, `$sub` or \
+                 `$share`"
+                .into())
         }
         "client-id" | "user" if text.len() > usize::from(u16::MAX) || text.contains('\0') => {
             Err("expected at most 65,535 bytes, without NUL".into())
@@ -26,32 +39,42 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
 
 impl Settings {
     /// Finds what is missing or at odds. The error continues "bridge `NAME`: ".
-    pub(super) fn check(&self) -> Result<Remote, String> {
+    pub(super) fn check(&self) -> Result<Vec<Remote>, String> {
         let texts = [
             ("client-id", &self.client_id),
             ("user", &self.user),
             ("address", &self.address),
             ("local-prefix", &self.local_prefix),
             ("remote-prefix", &self.remote_prefix),
+            ("notification-topic", &self.notification_topic),
         ];
-        let lists =
-            self.out.iter().map(|it| ("out", it)).chain(self.r#in.iter().map(|it| ("in", it)));
+        let lists = [("out", &self.out), ("in", &self.r#in), ("fallbacks", &self.fallbacks)];
+        let lists = lists.into_iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)));
         for (key, text) in texts.into_iter().chain(lists) {
             check_text(key, text).map_err(|why| format!("in `{key}`: {why}"))?;
         }
-        let remote = Remote::parse(&self.address).map_err(|_| "it has no `address`")?;
+        let remotes: Result<Vec<_>, _> = self.addresses().map(|it| Remote::parse(it)).collect();
+        let remotes = remotes.map_err(|_| "it has no `address`")?;
+        let (remote, map) = (&remotes[0], TopicMap::new(self)?);
         let is_set = |text: &String| !text.is_empty();
-        let is_too_long = |it: &String| it.len() + self.remote_prefix.len() > usize::from(u16::MAX);
+        let has_lists = !(self.out.is_empty() && self.r#in.is_empty());
         let mistakes = [
             (
                 !is_set(&self.client_id),
                 "it has no `client-id`, which no other client of that broker may have",
             ),
-            (self.out.is_empty() && self.r#in.is_empty(), "it has no topic in `out` or `in`"),
-            (self.r#in.iter().any(is_too_long), "a topic filter has at most 65,535 bytes"),
+            (!has_lists && self.topics.is_empty(), "it has no topic in `out`, `in` or `topics`"),
             (
-                is_set(&self.r#where) && self.out.is_empty(),
-                "`where` applies to `out`, which is empty",
+                !has_lists && (is_set(&self.local_prefix) || is_set(&self.remote_prefix)),
+                "`local-prefix` and `remote-prefix` apply to `out` and `in`, which are empty",
+            ),
+            (
+                is_set(&self.r#where) && map.local_subscriptions().is_empty(),
+                "`where` applies to `out` and to the `topics` that go out, and there are none",
+            ),
+            (
+                remotes.iter().any(|it| it.is_tls != remote.is_tls),
+                "of `address` and `fallbacks`, all or none must begin with `tls://`",
             ),
             (is_set(&self.password_file) && !is_set(&self.user), "`password-file` needs `user`"),
             (is_set(&self.cert) != is_set(&self.key), "`cert` and `key` need each other"),
@@ -63,24 +86,31 @@ impl Settings {
         mistakes
             .into_iter()
             .find(|(is_made, _)| *is_made)
-            .map_or(Ok(remote), |(_, why)| Err(why.into()))
+            .map_or(Ok(remotes), |(_, why)| Err(why.into()))
     }
 
-    /// The topic filters of what goes out, as they are here.
-    pub(super) fn local_filters(&self) -> Vec<String> {
-        self.out.iter().map(|filter| [&*self.local_prefix, filter].concat()).collect()
+    /// Fills in the host name, and the default of `notification-topic`. The error is as for `check`.
+    pub(super) fn completed(&self) -> Result<Self, String> {
+        let system = rustix::system::uname();
+        let client_id = self.client_id.replace(HOSTNAME, &system.nodename().to_string_lossy());
+        check_text("client-id", &client_id).map_err(|why| format!("in `client-id`: {why}"))?;
+        let mut notification_topic = self.notification_topic.clone();
+        if notification_topic.is_empty() && self.notifications != Notifications::Off {
+            notification_topic = format!("$SYS/broker/connection/{client_id}/state");
+            check_text("notification-topic", &notification_topic).map_err(
+                |_| "no topic can hold its `client-id`, so it needs `notification-topic`",
+            )?;
+        }
+        Ok(Self { client_id, notification_topic, ..self.clone() })
     }
 
-    /// Those of what comes in, as they are there. One that another covers is left out, since some
-    /// brokers send a copy for each filter that matches.
-    pub(super) fn remote_filters(&self) -> Vec<String> {
-        let widest = topics::widest(self.r#in.iter().map(String::as_str));
-        widest.iter().map(|filter| [&*self.remote_prefix, filter].concat()).collect()
+    /// `address`, and then the `fallbacks`.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = &String> {
+        iter::once(&self.address).chain(&self.fallbacks)
     }
-}
 
-/// `topic` under another prefix, unless it lacks the first, or would be none or one of a broker's own.
-pub(super) fn moved(topic: &str, from: &str, to: &str) -> Option<String> {
-    let new = [to, topic.strip_prefix(from)?].concat();
-    Some(new).filter(|it| (1..=usize::from(u16::MAX)).contains(&it.len()) && !topics::is_system(it))
+    /// How its packets are encoded.
+    pub(super) fn version(&self) -> Version {
+        if self.protocol == Protocol::Mqtt5 { Version::V5 } else { Version::V311 }
+    }
 }

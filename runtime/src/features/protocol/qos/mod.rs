@@ -335,7 +335,7 @@ impl QosHandler for Qos {
 
     fn outstanding(&self, receiver: SessionId) -> u64 {
         self.queue(receiver)
-            .map_or(0, |queue| (queue.in_flight.open() + queue.backlog.count()) as u64)
+            .map_or(0, |queue| queue.in_flight.length().count + queue.backlog.count() as u64)
     }
 
     fn is_drained(&self, receiver: SessionId) -> bool {
