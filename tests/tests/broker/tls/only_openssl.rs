@@ -174,7 +174,7 @@ fn short_records() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let subscribe = Packet::Subscribe(Subscribe::to("t", 0)).encode(V311);
+        let subscribe = Packet::Subscribe(1, Subscribe::to("t", 0)).encode(V311);
         let requests = [Connect::new(V311, "device").keep_alive(20).encode(), subscribe].concat();
         device.stdin.as_ref().unwrap().write_all(&requests).unwrap();
         // A CONNACK, a SUBACK, and the PUBLISH with its head.
