@@ -98,7 +98,8 @@ impl<'m> Reader<'m, '_> {
                     Type::Texts => Some(self.texts(setting, entry.value)),
                     _ => self.scalar(setting, entry.value),
                 };
-                self.file.settings.push(Assignment { setting, instance, owner, key, value });
+                let place = entry.value.span();
+                self.file.settings.push(Assignment { setting, instance, owner, key, place, value });
             }
             (None, DeValue::Table(table)) => {
                 for inner in self.entries(table) {
