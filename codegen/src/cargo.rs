@@ -11,6 +11,7 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
 
+use crate::platform::Platform;
 use crate::{paths, terminal};
 
 const NO_RUST: &str = "Rust is needed to build a broker; see https://rustup.rs";
@@ -42,10 +43,11 @@ pub(crate) fn build(
     command.arg("--message-format=json-diagnostic-rendered-ansi");
     command.arg("--target-dir").arg(target_dir);
     command.args(target.map(|target| format!("--target={target}")));
+    command.args(target.and_then(Platform::foreign).and_then(default_linker));
     command.args(options.locked.then_some("--locked")).args(options.offline.then_some("--offline"));
     let mut child = command.stdout(Stdio::piped()).spawn().with_context(|| missing(&command))?;
 
-    let (mut binary, mut failure) = (None, None);
+    let (mut binary, mut failure, mut has_errors) = (None, None, false);
     let stdout = child.stdout.take().context("cannot read Cargo's output")?;
     for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
         let Ok(event) = serde_json::from_slice::<Json>(&line) else { continue };
@@ -55,11 +57,13 @@ pub(crate) fn build(
         if let Some(rendered) = event["message"]["rendered"].as_str() {
             terminal::say(rendered.trim_end());
             let headline = event["message"]["message"].as_str().unwrap_or_default();
-            failure = failure.or_else(|| linker_advice(headline, target));
+            failure = failure.or_else(|| linker_advice(headline, rendered, target));
+            has_errors |= event["message"]["level"] == "error";
         }
     }
     if !child.wait()?.success() {
-        bail!(failure.unwrap_or_else(|| format!("cannot build `{}`", folder.display())));
+        let advice = if has_errors { String::new() } else { build_script_advice(target) };
+        bail!(failure.unwrap_or_else(|| format!("cannot build `{}`{advice}", folder.display())));
     }
     binary.context("Cargo built no binary")
 }
@@ -103,9 +107,8 @@ pub(crate) fn build_for_host(
     reword: impl Fn(&str) -> String + Sync,
 ) -> Result<Outcome> {
     [folder, target_dir].into_iter().try_for_each(check_path)?;
-    let host = output(rustc().arg("--print=host-tuple"))?;
     let mut command = cargo("build", folder);
-    command.args(["--message-format=json", "--target", host.trim_end()]);
+    command.args(["--message-format=json", "--target", &host()?]);
     command.arg("--target-dir").arg(target_dir).args(offline.then_some("--offline"));
     // Cargo sets these for a build script, and they are meant for the crate that has the script.
     command.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER");
@@ -145,6 +148,11 @@ pub(crate) fn settle_lock(folder: &Path, offline: bool) -> Result<()> {
     output(command.args(["--workspace", "--quiet"]).args(offline.then_some("--offline"))).map(drop)
 }
 
+/// The target that is this machine.
+pub(crate) fn host() -> Result<String> {
+    Ok(output(rustc().arg("--print=host-tuple"))?.trim_end().to_owned())
+}
+
 /// Fails, with the remedy, unless Rust's standard library is installed for `target`.
 pub(crate) fn check_target(target: &str) -> Result<()> {
     let known = output(rustc().arg("--print=target-list"))?;
@@ -160,26 +168,60 @@ pub(crate) fn check_target(target: &str) -> Result<()> {
     Ok(())
 }
 
+/// The flag that has Cargo link with Debian's cross compiler, if that is installed. It names a
+/// `cfg`, so that a linker which the user has named for the target comes first.
+fn default_linker(platform: &Platform) -> Option<String> {
+    let (arch, compiler) = (platform.arch, platform.compiler());
+    output(Command::new(&compiler).arg("--version")).ok()?;
+    Some(format!("--config=target.'cfg(target_arch = \"{arch}\")'.linker = '{compiler}'"))
+}
+
 /// What to do about an error of rustc's, if it is about the linker.
-fn linker_advice(headline: &str, target: Option<&str>) -> Option<String> {
+fn linker_advice(headline: &str, details: &str, target: Option<&str>) -> Option<String> {
     let linker = headline.split('`').nth(1)?;
-    let is_missing = headline.starts_with("linker `") && headline.ends_with("not found");
-    let problem = if is_missing {
+    let has_failed = headline.starts_with("linking with `");
+    if has_failed && let Some(library) = missing_library(details) {
+        return Some(format!(
+            "the linker cannot find the library `lib{library}`; install its development package{}",
+            target.map(|target| format!(" for `{target}`")).unwrap_or_default()
+        ));
+    }
+    let problem = if headline.starts_with("linker `") && headline.ends_with("not found") {
         format!("the linker `{linker}` is not installed")
-    } else if headline.starts_with("linking with `") && target.is_some() {
+    } else if has_failed && target.is_some() {
         format!("the linker `{linker}` failed, and may be for another platform")
     } else {
         return None;
     };
-    Some(match target {
-        Some(target) => {
-            let variable = target.to_uppercase().replace(['-', '.'], "_");
-            format!(
-                "{problem}; install one for `{target}` and name it in CARGO_TARGET_{variable}_LINKER"
-            )
-        }
-        None => format!("{problem}; it comes with a C compiler, such as gcc or clang"),
-    })
+    let Some(target) = target else {
+        return Some(format!("{problem}; it comes with a C compiler, such as gcc or clang"));
+    };
+    let variable = target.to_uppercase().replace(['-', '.'], "_");
+    let on_debian = Platform::foreign(target).map_or(String::new(), |platform| {
+        format!("; on Debian it is enough to install `{}`", platform.compiler_package())
+    });
+    Some(format!(
+        "{problem}; install one for `{target}` and name it in CARGO_TARGET_{variable}_LINKER{on_debian}"
+    ))
+}
+
+/// In the words of GNU's linker, or of LLVM's.
+fn missing_library(details: &str) -> Option<&str> {
+    let phrases = ["cannot find -l", "unable to find library -l"];
+    let (_, rest) = phrases.iter().find_map(|phrase| details.split_once(phrase))?;
+    rest.split(|c: char| c == ':' || c.is_whitespace()).next()
+}
+
+/// Cargo shows a failed build script itself. Most of those lack a C compiler or a library.
+fn build_script_advice(target: Option<&str>) -> String {
+    let (compiler, suffix) = match target.and_then(Platform::foreign) {
+        Some(platform) => (platform.compiler_package(), format!(":{}", platform.debian)),
+        None => ("gcc".to_owned(), String::new()),
+    };
+    format!(
+        "\nif a C compiler is missing, Debian has it in `{compiler}`; \
+         a library takes `pkgconf{suffix}` and a package such as `libssl-dev{suffix}`"
+    )
 }
 
 /// Cargo reports paths in JSON, which has only text.
@@ -208,4 +250,26 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
 
 fn missing(command: &Command) -> String {
     format!("cannot run `{}` ({NO_RUST})", command.get_program().display())
+}
+
+#[cfg(all(test, not(target_arch = "riscv64")))]
+mod tests {
+    use super::*;
+
+    const TARGET: Option<&str> = Some("riscv64gc-unknown-linux-gnu");
+    const FAILED: &str = "linking with `cc` failed: exit status: 1";
+
+    #[test]
+    fn what_a_build_for_another_processor_lacks_is_named_with_the_remedy() {
+        for (headline, details, remedy) in [
+            (FAILED, "ld: file in wrong format", "install `gcc-riscv64-linux-gnu`"),
+            ("linker `own` not found", "", "CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_LINKER"),
+            (FAILED, "ld: cannot find -lssl: No such file", "`libssl`; install its development"),
+            (FAILED, "error: unable to find library -lz\n", "`libz`; install its development"),
+        ] {
+            let advice = linker_advice(headline, details, TARGET).unwrap();
+            assert!(advice.contains(remedy), "{advice}");
+        }
+        assert!(build_script_advice(TARGET).contains("`libssl-dev:riscv64`"));
+    }
 }

@@ -159,6 +159,10 @@ pub fn installed(program: &str) -> bool {
         "ip" => "iproute2",
         "unshare" | "nsenter" => "util-linux",
         "chromedriver" => "chromium-driver",
+        "qemu-aarch64-static" => "qemu-user-static",
+        "aarch64-linux-gnu-gcc" => "gcc-aarch64-linux-gnu",
+        "systemd-analyze" => "systemd",
+        "useradd" => "passwd",
         "node" => "nodejs",
         same => same,
     };

@@ -6,11 +6,13 @@
 //!   `curl -N`, the next one starts once the broker has granted that.
 //! - `$ wait` shows the output of all those, in the order in which they were started.
 //! - `export NAME=…` and `name() { … }` hold for the rest of the page.
-//! - The default ports lead to the broker's own, so the page shows what a user would type.
+//! - The default ports lead to the broker's own, so the page shows what a user would type. A page
+//!   that does more to its machine is run on a [`Host`] of its test's.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use crate::{Broker, PATIENCE, Process, installed, products};
 
@@ -37,6 +39,35 @@ mosquitto_sub() {
 curl() { command curl -q --noproxy '*' --max-time "$PATIENCE" --dump-header /dev/fd/3 "$@"; }
 "#;
 
+/// What stands for the machine on which a page's commands are typed.
+pub trait Host {
+    /// The port to which Mosquitto's clients go.
+    fn mqtt_port(&self) -> u16;
+
+    /// What to run in place of `command`. It may carry a command out itself, and give `true`.
+    fn adapt(&mut self, command: &str) -> String;
+
+    /// How long a command may take. A client that gives up sooner says so, and that shows better
+    /// what is wrong than a time-out.
+    fn patience(&self) -> Duration {
+        PATIENCE * 2
+    }
+}
+
+impl Host for &Broker {
+    fn mqtt_port(&self) -> u16 {
+        self.address.port()
+    }
+
+    fn adapt(&mut self, command: &str) -> String {
+        // Only a product with `http` has the listener to ask for.
+        if !command.contains(DEFAULT_HTTP_ADDRESS) {
+            return command.to_owned();
+        }
+        command.replace(DEFAULT_HTTP_ADDRESS, &self.listener_of("http", 0).to_string())
+    }
+}
+
 /// A command, and what the page says that it prints.
 struct Step {
     line: usize,
@@ -44,8 +75,8 @@ struct Step {
     output: Vec<String>,
 }
 
-struct Shell<'a> {
-    broker: &'a Broker,
+struct Shell<'a, H> {
+    host: H,
     folder: &'a Path,
     definitions: String,
     jobs: Vec<Process>,
@@ -53,14 +84,14 @@ struct Shell<'a> {
 
 /// Runs `page`, a path from the repository's root, in `folder`. Panics where it is not true.
 #[track_caller]
-pub fn run(page: &str, broker: &Broker, folder: &Path) {
+pub fn run(page: &str, host: impl Host, folder: &Path) {
     if !(installed("bash") && PROGRAMS.into_iter().all(installed)) {
         return;
     }
     let text = fs::read_to_string(products::workspace().join(page)).expect("the page should exist");
     let steps = steps_of(&text);
     assert!(!steps.is_empty(), "{page} has no commands");
-    let mut shell = Shell { broker, folder, definitions: String::new(), jobs: Vec::new() };
+    let mut shell = Shell { host, folder, definitions: String::new(), jobs: Vec::new() };
     for Step { line, command, output: expected } in steps {
         let output = shell.run(&command);
         let agrees = output.len() == expected.len()
@@ -94,13 +125,13 @@ fn steps_of(page: &str) -> Vec<Step> {
     steps
 }
 
-impl Shell<'_> {
+impl<H: Host> Shell<'_, H> {
     /// Gives the lines that a user would see before the next prompt.
     #[track_caller]
     fn run(&mut self, command: &str) -> Vec<String> {
-        let command = self.redirected(command);
+        let (command, patience) = (self.host.adapt(command), self.host.patience());
         if command == "wait" {
-            return self.jobs.drain(..).flat_map(output_of).collect();
+            return self.jobs.drain(..).flat_map(|job| output_of(job, patience)).collect();
         }
         if let Some(command) = command.strip_suffix(" &") {
             let job = self.spawn(command);
@@ -117,23 +148,14 @@ impl Shell<'_> {
             self.definitions.extend([&command, "\n"]);
             return Vec::new();
         }
-        output_of(self.spawn(&command))
-    }
-
-    #[track_caller]
-    fn redirected(&self, command: &str) -> String {
-        // Only a product with `http` has the listener to ask for.
-        if !command.contains(DEFAULT_HTTP_ADDRESS) {
-            return command.to_owned();
-        }
-        command.replace(DEFAULT_HTTP_ADDRESS, &self.broker.listener_of("http", 0).to_string())
+        output_of(self.spawn(&command), patience)
     }
 
     #[track_caller]
     fn spawn(&self, command: &str) -> Process {
         let mut bash = Command::new("bash");
         bash.arg("-c").arg([PRELUDE, &self.definitions, command].concat()).current_dir(self.folder);
-        bash.env("MQTT_PORT", self.broker.address.port().to_string());
+        bash.env("MQTT_PORT", self.host.mqtt_port().to_string());
         bash.env("PATIENCE", PATIENCE.as_secs().to_string());
         // Mosquitto's clients take default options from a file there.
         Process::spawn(bash.env("XDG_CONFIG_HOME", self.folder))
@@ -141,9 +163,8 @@ impl Shell<'_> {
 }
 
 #[track_caller]
-fn output_of(mut process: Process) -> Vec<String> {
-    // A client that gives up says so, and that shows better what is wrong than a time-out here.
-    process.wait_at_most(PATIENCE * 2).expect("the command should have ended");
+fn output_of(mut process: Process, patience: Duration) -> Vec<String> {
+    process.wait_at_most(patience).expect("the command should have ended");
     process.stdout.lines()
 }
 

@@ -21,7 +21,7 @@ use clap_complete::Shell;
 
 use self::check::Opened;
 use crate::cargo::BuildOptions;
-use crate::{configure, infer, parsers, paths, terminal};
+use crate::{configure, infer, package, parsers, paths, terminal};
 
 /// A compiler for message brokers: describe the broker you need, and get a binary of just that.
 #[derive(Parser)]
@@ -80,6 +80,15 @@ enum Command {
         /// Flags for the broker; `-- --help` lists them
         #[arg(last = true)]
         flags: Vec<OsString>,
+    },
+    /// Build the broker, and write a tarball, a Debian package or a container image of it
+    Package {
+        /// The product file
+        file: PathBuf,
+        #[command(flatten)]
+        request: package::Request,
+        #[command(flatten)]
+        options: BuildOptions,
     },
     /// List the features and their settings
     Features,
@@ -144,6 +153,13 @@ fn execute(command: Command) -> Result<()> {
         Command::Run { file, options, flags } => {
             let opened = Opened::new(&file, options.offline)?;
             build::run(&opened.product()?, &opened.extensions, options, &flags)
+        }
+        Command::Package { file, request, options } => {
+            let opened = Opened::new(&file, options.offline)?;
+            let product = opened.product()?;
+            package::write(&product, &request, |target| {
+                build::build(&product, &opened.extensions, None, target, options)
+            })
         }
         Command::Features => terminal::print(&lookup::features(&parsers::model()?)),
         Command::Explain { feature, file: None } => explain(&parsers::model()?, &feature, None),

@@ -1,6 +1,7 @@
 //! Writes what an operator needs beside the code: a README, a Dockerfile and a systemd unit.
 //!
 //! The last two set only `BROKER_DEFAULT_…` variables, which all that the operator gives beats.
+//! A package takes its listeners and its store from here too.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +23,6 @@ pub(super) fn files(
         .collect();
     let (listeners, published) = container_ports(product);
     let [volume, mount, state] = state_folder(product);
-    let reads_files = program::reloads(product);
     let (files, access) = match holding(product, Holds::Passwords) {
         Some(name) => ("-v ./passwd:/etc/passwords:ro ", format!("--{name}=/etc/passwords")),
         None => ("", "--allow-anonymous".to_owned()),
@@ -39,7 +39,7 @@ pub(super) fn files(
         ("{volume}\n", &volume),
         ("{published}", &(published + &mount)),
         ("{state}\n", &state),
-        ("{reload}\n", if reads_files { "ExecReload=/bin/kill -HUP $MAINPID\n" } else { "" }),
+        ("{reload}\n", reload_line(product)),
         ("{files}", files),
         ("{access}", &access),
     ];
@@ -60,12 +60,41 @@ fn holding<'m>(product: &Product<'m>, what: Holds) -> Option<&'m str> {
     product.settings().find(|(it, _)| it.holds == Some(what)).map(|(it, _)| it.name.as_str())
 }
 
+/// The setting that names the folder of a product's state.
+pub(crate) struct State<'p> {
+    pub setting: &'p str,
+    /// As it is compiled in.
+    pub folder: &'p str,
+}
+
+pub(crate) fn state<'p>(product: &'p Product) -> Option<State<'p>> {
+    product.settings().find_map(|(setting, value)| match (setting.holds, value) {
+        (Some(Holds::State), Value::Text(folder)) => Some(State { setting: &setting.name, folder }),
+        _ => None,
+    })
+}
+
+/// The variable that gives a setting its value.
+pub(crate) fn variable(setting: &str) -> String {
+    format!("BROKER_{}", setting.to_uppercase().replace(['.', '-'], "_"))
+}
+
+/// The variable that replaces a setting's default.
+pub(crate) fn default_variable(setting: &str) -> String {
+    variable(&format!("default.{setting}"))
+}
+
+/// The unit's line for `systemctl reload`, unless SIGHUP would end the product.
+pub(crate) fn reload_line(product: &Product) -> &'static str {
+    if program::reloads(product) { "ExecReload=/bin/kill -HUP $MAINPID\n" } else { "" }
+}
+
 /// For a product with a folder of its own, what gives it one that it may write to: the lines of the
 /// Dockerfile, the flag of `docker run`, and the lines of the systemd unit.
 fn state_folder(product: &Product) -> [String; 3] {
     let name = product.name();
-    let Some(setting) = holding(product, Holds::State) else { return Default::default() };
-    let variable = format!("BROKER_DEFAULT_{}", rust::snake_case(setting).to_uppercase());
+    let Some(State { setting, .. }) = state(product) else { return Default::default() };
+    let variable = default_variable(setting);
     [
         format!("RUN install -d -o 65534 -g 65534 /data\nVOLUME /data\nENV {variable}=/data\n"),
         format!("-v {}-data:/data ", image_name(name)),
@@ -118,29 +147,17 @@ fn application(product: &Product, package: &str, extensions: &Extensions) -> Str
 }
 
 /// Docker takes only lower case, with single separators between words.
-fn image_name(product: &str) -> String {
+pub(crate) fn image_name(product: &str) -> String {
     let words: Vec<_> = product.split(['-', '_']).filter(|word| !word.is_empty()).collect();
     words.join("-").to_lowercase()
 }
 
 /// Gives the Dockerfile's lines about listeners, and the flags that publish the ports on the host.
-///
-/// Nothing outside a container reaches its loopback, so there the listeners take all interfaces,
-/// unless the product file says where any of them is.
 fn container_ports(product: &Product) -> (String, String) {
-    let listeners = Vec::from_iter(product.settings().filter_map(|(setting, value)| {
-        let Value::Addresses(addresses) = value else { return None };
-        Some((setting, Vec::from_iter(addresses.iter().flat_map(|it| Address::parse_listener(it)))))
-    }));
-    let is_stated = listeners.iter().any(|(setting, _)| product.states(setting));
     let (mut lines, mut flags) = (String::new(), String::new());
-    for (setting, addresses) in listeners {
-        if !is_stated {
-            lines += &on_all_interfaces(setting, &addresses);
-        }
-        let reachable = addresses.iter().filter(|it| !is_stated || !it.is_loopback());
-        let ports = BTreeSet::from_iter(reachable.map(|it| it.socket().port()));
-        for port in ports.into_iter().filter(|&port| port != 0) {
+    for ContainerListener { default, ports } in container_listeners(product) {
+        lines.extend(default.map(|assignment| format!("ENV {assignment}\n")));
+        for port in ports {
             lines += &format!("EXPOSE {port}\n");
             flags += &format!("-p 127.0.0.1:{port}:{port} ");
         }
@@ -148,10 +165,64 @@ fn container_ports(product: &Product) -> (String, String) {
     (lines, flags)
 }
 
+/// What an image says of one setting's listeners.
+pub(crate) struct ContainerListener {
+    /// The `VARIABLE=VALUE` that moves them to all interfaces.
+    pub default: Option<String>,
+    /// Those that can be reached from outside.
+    pub ports: BTreeSet<u16>,
+}
+
+/// Nothing outside a container reaches its loopback, so there the listeners take all interfaces,
+/// unless the product file says where any of them is.
+pub(crate) fn container_listeners(product: &Product) -> Vec<ContainerListener> {
+    let listeners = Vec::from_iter(product.settings().filter_map(|(setting, value)| {
+        let Value::Addresses(addresses) = value else { return None };
+        Some((setting, Vec::from_iter(addresses.iter().flat_map(|it| Address::parse_listener(it)))))
+    }));
+    let is_stated = listeners.iter().any(|(setting, _)| product.states(setting))
+        || named_addresses(product).next().is_some();
+    let ports = |addresses: &[Address]| {
+        let reachable = addresses.iter().filter(|it| !is_stated || !it.is_loopback());
+        reachable.map(|it| it.socket().port()).filter(|&port| port != 0).collect()
+    };
+    let named = Vec::from_iter(named_addresses(product).flat_map(Address::parse_listener));
+    let listeners = listeners.iter().map(|(setting, addresses)| ContainerListener {
+        default: (!is_stated).then(|| on_all_interfaces(setting, addresses)),
+        ports: ports(addresses),
+    });
+    listeners.chain([ContainerListener { default: None, ports: ports(&named) }]).collect()
+}
+
 fn on_all_interfaces(setting: &Setting, addresses: &[Address]) -> String {
-    let variable = setting.name.to_uppercase().replace(['.', '-'], "_");
     let everywhere = BTreeSet::from_iter(addresses.iter().map(|it| {
         format!("{}0.0.0.0:{}", if it.is_tls() { "tls://" } else { "" }, it.socket().port())
     }));
-    format!("ENV BROKER_DEFAULT_{variable}={}\n", Vec::from_iter(everywhere).join(","))
+    format!("{}={}", default_variable(&setting.name), Vec::from_iter(everywhere).join(","))
+}
+
+/// Where the product file's named listeners are.
+fn named_addresses<'p>(product: &'p Product) -> impl Iterator<Item = &'p str> {
+    let sources = product.in_role("listener-source");
+    product.named_settings().filter_map(move |(_, setting, value)| {
+        let Value::Text(address) = value else { return None };
+        let mut own = sources.iter().flat_map(|it| &it.settings);
+        let is_address = setting.around_name()?.1 == "address";
+        (is_address && own.any(|it| it.name == setting.name)).then_some(&**address)
+    })
+}
+
+/// The folders of the product file's Unix sockets. That of a bare name is `.`.
+pub(crate) fn socket_folders<'p>(product: &'p Product) -> impl Iterator<Item = &'p str> {
+    let paths = named_addresses(product).filter_map(|it| it.strip_prefix("unix:"));
+    paths.map(|path| path.rsplit_once('/').map_or(".", |(folder, _)| folder))
+}
+
+/// Whether a relative path only leads down, and needs no quotes anywhere.
+pub(crate) fn is_plain(path: &str) -> bool {
+    path.split('/').all(|name| {
+        !["", ".", ".."].contains(&name)
+            && !name.starts_with('-')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    })
 }

@@ -2,7 +2,7 @@
 
 mod broker;
 pub(crate) mod carried;
-mod deployment;
+pub(crate) mod deployment;
 pub(crate) mod library;
 mod literals;
 pub(crate) mod manifest;

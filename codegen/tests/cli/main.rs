@@ -12,6 +12,8 @@ mod infer;
 mod install;
 mod model;
 mod mosquitto;
+#[cfg(target_os = "linux")]
+mod package;
 #[cfg(unix)]
 mod paths;
 mod rules;

@@ -23,6 +23,8 @@ mod process;
 #[cfg(feature = "_reload")]
 mod reload;
 pub mod shutdown;
+#[cfg(feature = "_durable")]
+mod start_timeout;
 #[cfg(any(feature = "_net", feature = "embedded"))]
 pub mod stream;
 mod systemd;

@@ -55,7 +55,13 @@ fn perform<P: Program>() -> Result<(), Failure> {
             #[cfg(not(feature = "_reload"))]
             let (orders, _) = (Signals::catch, configured);
             let broker = prepare(&settings)?;
-            return Ok(broker.serve(&settings, orders, |_, _| systemd::notify("READY=1"))?);
+            #[cfg(feature = "_durable")]
+            let extender = super::start_timeout::Extender::start();
+            return Ok(broker.serve(&settings, orders, |_, _| {
+                #[cfg(feature = "_durable")]
+                drop(extender);
+                systemd::notify("READY=1");
+            })?);
         }
     };
     // Whoever closed the pipe has read enough.

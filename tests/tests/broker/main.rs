@@ -29,6 +29,8 @@ mod malformed;
 mod memory;
 mod minimal;
 mod overload;
+#[cfg(target_os = "linux")]
+mod packages;
 mod pages;
 mod properties;
 mod pull;

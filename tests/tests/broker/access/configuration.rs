@@ -1,8 +1,9 @@
 //! `--config`, the defaults of an image and a unit, the log's formats, and what systemd is told.
 
-use std::fs;
 use std::os::unix::net::UnixDatagram;
+use std::path::Path;
 use std::process::Command;
+use std::{fs, iter};
 
 use brokersmith_tests::Version::V5;
 use brokersmith_tests::{Broker, Connect, PATIENCE, Process, products};
@@ -96,22 +97,55 @@ fn a_json_log_has_one_object_a_line_whatever_a_client_is_called() {
     assert!(records.iter().any(|it| it["message"].as_str().unwrap().contains(reason)), "{log}");
 }
 
+/// The socket that `NOTIFY_SOCKET` names.
+struct ServiceManager(UnixDatagram);
+
+impl ServiceManager {
+    fn at(path: &Path) -> Self {
+        let socket = UnixDatagram::bind(path).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self(socket)
+    }
+
+    fn hear(&self) -> String {
+        let mut state = [0; 64];
+        let size = self.0.recv(&mut state).unwrap();
+        String::from_utf8_lossy(&state[..size]).into_owned()
+    }
+}
+
 #[test]
 fn systemd_hears_when_the_broker_is_ready_and_when_it_stops() {
     let site = Site::new();
-    let manager = UnixDatagram::bind(site.path("notify")).unwrap();
-    manager.set_read_timeout(Some(PATIENCE)).unwrap();
-    let hear = || {
-        let mut state = [0; 64];
-        let size = manager.recv(&mut state).unwrap();
-        String::from_utf8_lossy(&state[..size]).into_owned()
-    };
+    let manager = ServiceManager::at(&site.path("notify"));
     let mut command = products::command("minimal");
     let broker =
         Broker::spawn(command.env("NOTIFY_SOCKET", site.path("notify")).arg(Broker::ANY_PORT));
-    assert_eq!(hear(), "READY=1");
+    assert_eq!(manager.hear(), "READY=1");
     broker.process.terminate();
-    assert_eq!(hear(), "STOPPING=1");
+    assert_eq!(manager.hear(), "STOPPING=1");
+}
+
+#[test]
+fn systemd_is_asked_for_more_time_for_as_long_as_the_store_takes_to_open() {
+    let site = Site::new();
+    let (data, format) = (site.flag("disk.path", "data"), site.path("data/format"));
+    drop(Broker::start("gateway", &[&data]));
+    // A pipe in place of one of the store's files holds the broker until the test writes to it.
+    let contents = fs::read(&format).unwrap();
+    fs::remove_file(&format).unwrap();
+    assert_eq!(Process::run(Command::new("mkfifo").arg(&format)).status, Some(0));
+
+    let manager = ServiceManager::at(&site.path("notify"));
+    let mut command = products::command("gateway");
+    command.args(["mqtt", "http", "websocket"].map(|it| format!("--{it}.listen=127.0.0.1:0")));
+    let broker = Process::spawn(command.env("NOTIFY_SOCKET", site.path("notify")).arg(data));
+    let more_time = "EXTEND_TIMEOUT_USEC=60000000";
+    assert_eq!([manager.hear(), manager.hear()], [more_time; 2]);
+    fs::write(&format, contents).unwrap();
+    assert_eq!(iter::repeat_with(|| manager.hear()).find(|it| it != more_time).unwrap(), "READY=1");
+    broker.terminate();
+    assert_eq!(manager.hear(), "STOPPING=1");
 }
 
 /// `gateway` with the variables that are generated for a product like it.
