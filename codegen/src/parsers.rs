@@ -7,7 +7,7 @@ use brokersmith_model::{
 };
 use brokersmith_runtime::wiring;
 
-use crate::{rules, scopes};
+use crate::{listeners, rules, scopes};
 
 /// The feature model.
 pub(crate) fn model() -> Result<Model, InvalidModel> {
@@ -41,6 +41,7 @@ impl Parsers for RuntimeParsers {
             "nats.url" => wiring::check_nats_url(text),
             _ => match setting.rsplit_once('.') {
                 Some(("bridge.NAME", key)) => wiring::bridge::check_text(key, text),
+                Some(("listener.NAME", key)) => wiring::listeners::check_text(key, text),
                 Some(("federation" | "peers", key)) => wiring::federation::check_text(key, text),
                 _ => Ok(()),
             },
@@ -51,11 +52,21 @@ impl Parsers for RuntimeParsers {
         let texts = match value {
             Value::Text(text) => std::slice::from_ref(text),
             Value::Texts(texts) => texts,
+            Value::Choice(choice) => std::slice::from_ref(choice),
             _ => return None,
         };
         let has_tls = texts.iter().any(|it| it.starts_with("tls://") || it.starts_with("mqtts://"));
+        let is_for_openssl = setting.split_once('.').is_some_and(|(owner, rest)| {
+            let key = rest.trim_start_matches("NAME.");
+            matches!(owner, "tls" | "listener" | "bridge")
+                && (key.starts_with("cipher") || key.starts_with("psk-"))
+        });
         match setting {
+            _ if is_for_openssl && texts.iter().any(|it| !it.is_empty()) => {
+                Some(("openssl", "`rustls` has neither cipher lists nor pre-shared keys"))
+            }
             "bridge.NAME.address"
+            | "listener.NAME.address"
             | "federation.listen"
             | "federation.parent"
             | "peers.listen"
@@ -64,6 +75,11 @@ impl Parsers for RuntimeParsers {
             {
                 Some(("tls", "it is an address with TLS"))
             }
+            "listener.NAME.protocol" => (["mqtt", "websocket", "http"].into_iter())
+                .find(|protocol| texts == [*protocol])
+                .map(|feature| (feature, "it is that feature's protocol")),
+            "listener.NAME.password-file" if texts != [""] => Some(("auth", "it names users")),
+            "listener.NAME.acl-file" if texts != [""] => Some(("acl", "it names rights")),
             "bridge.NAME.where" if texts.iter().any(|it| !it.is_empty()) => {
                 Some(("language", "it is read when the broker starts"))
             }
@@ -99,6 +115,10 @@ impl Parsers for RuntimeParsers {
 
     fn feeds(&self, rules: &[Rule]) -> Vec<Vec<usize>> {
         rules::feeds(rules)
+    }
+
+    fn conflicts(&self, values: &[(String, &Value)]) -> Vec<(String, String)> {
+        listeners::review(values)
     }
 
     fn scopes(&self, model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {

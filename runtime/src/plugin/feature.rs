@@ -79,6 +79,9 @@ pub struct Env {
     pub registry: &'static Registry,
     /// How clients prove who they are.
     pub access: Access,
+    /// The listeners that have settings of their own.
+    #[cfg(feature = "listeners")]
+    pub listeners: super::NamedListeners,
     /// The bound on memory.
     pub memory: MemoryLimit,
     /// What time slices are timed by.
@@ -113,6 +116,8 @@ impl Env {
         Self {
             registry,
             access: Access::default(),
+            #[cfg(feature = "listeners")]
+            listeners: Default::default(),
             memory: MemoryLimit::NONE,
             stopwatch: None,
             hasher: SeedableRandomState::random(),
@@ -144,6 +149,10 @@ impl Env {
 
     /// Starts the users' plug-ins, when all features have been made.
     pub fn finish(&mut self) -> Result<(), StartError> {
+        #[cfg(feature = "listeners")]
+        if self.listeners.iter().any(|it| it.access(self.access).verifies_users()) {
+            self.access.listeners_have_users = true;
+        }
         #[cfg(feature = "extension")]
         self.starts.run()?;
         Ok(())
