@@ -181,6 +181,14 @@ fn an_image_opens_listeners_only_if_the_product_file_places_none() {
 }
 
 #[test]
+fn an_image_exposes_a_named_listener_and_opens_no_other() {
+    let product = "name = 'p'\nfeatures.security = 'listeners'\n\
+        [settings.listener.outside]\naddress = '0.0.0.0:1884'\nallow-anonymous = true";
+    let dockerfile = generated(product).read("out/Dockerfile");
+    assert!(dockerfile.contains("65534\nEXPOSE 1884\nENTRY"), "{dockerfile}");
+}
+
+#[test]
 fn check_names_what_is_stale_and_writes_nothing() {
     let check = format!("{GENERATE} --check");
     let sandbox = Sandbox::with(PLAIN);

@@ -110,6 +110,17 @@ fn a_service_can_have_mosquittos_user_and_folders() {
 }
 
 #[test]
+fn the_unit_makes_the_folders_of_sockets_or_else_the_user_is_told_to() {
+    let product = SITE.replace("'auth'", "'listeners'")
+        + "listener.a.address = 'unix:/var/run/mosquitto/mqtt.sock'
+        listener.b.address = 'unix:/srv/sockets/mqtt.sock'";
+    let (sandbox, said) = unpacked(&product, "");
+    let unit = sandbox.read("data/usr/lib/systemd/system/site.service");
+    assert_has_lines(&unit, &["RuntimeDirectory=mosquitto site"]);
+    assert!(said.contains(r#"a socket in "/srv/sockets""#) && !said.contains("/var/run"), "{said}");
+}
+
+#[test]
 fn the_path_of_the_store_stays_text_in_the_unit_and_the_scripts() {
     let path = r#"/srv/it's "$(touch ran)" `touch ran` %h\n {name}"#;
     let (sandbox, _) = unpacked(&format!("{SITE}disk.path = '''{path}'''"), "");
