@@ -36,7 +36,8 @@ impl<'a> Pi<'a> {
         let main = "user root\npersistence true\npersistence_location /var/lib/mosquitto/\n\
             include_dir /etc/mosquitto/conf.d\n";
         let local = format!(
-            "listener {port} 127.0.0.1\npassword_file /etc/mosquitto/passwd\nacl_file /etc/mosquitto/acl\n"
+            "listener {port} 127.0.0.1\nlistener 0 /var/lib/mosquitto/mqtt.sock\n\
+            password_file /etc/mosquitto/passwd\nacl_file /etc/mosquitto/acl\n"
         );
         for (file, text) in [
             ("mosquitto.conf", pi.within(main)),
@@ -57,16 +58,16 @@ impl<'a> Pi<'a> {
 
     fn start(&mut self, service: &str) {
         assert!(self.running.is_none(), "the port is taken");
-        self.running = Some(if service == "mosquitto" {
+        let (mut command, ready) = if service == "mosquitto" {
             let mut command = Command::new(locate(service).unwrap());
-            let process = Process::spawn(
-                command.arg("-c").arg(self.root.path("etc/mosquitto/mosquitto.conf")),
-            );
-            process.stderr.wait_for(&[" running"]);
-            Broker { process, address: ([127, 0, 0, 1], self.port).into() }
+            command.arg("-c").arg(self.root.path("etc/mosquitto/mosquitto.conf"));
+            (command, " running")
         } else {
-            Broker::spawn(&mut self.root.service(service))
-        });
+            (self.root.service(service), " is ready")
+        };
+        let process = Process::spawn(&mut command);
+        process.stderr.wait_for(&[ready]);
+        self.running = Some(Broker { process, address: ([127, 0, 0, 1], self.port).into() });
     }
 }
 
