@@ -84,9 +84,10 @@ pub(crate) fn default_variable(setting: &str) -> String {
     variable(&format!("default.{setting}"))
 }
 
-/// The unit's line for `systemctl reload`, unless SIGHUP would end the product.
+/// The unit's line for `systemctl reload`, unless SIGHUP would end the product. It takes the
+/// shell's `kill`, since a small system has no other.
 pub(crate) fn reload_line(product: &Product) -> &'static str {
-    if program::reloads(product) { "ExecReload=/bin/kill -HUP $MAINPID\n" } else { "" }
+    if program::reloads(product) { "ExecReload=/bin/sh -c 'kill -HUP $$MAINPID'\n" } else { "" }
 }
 
 /// For a product with a folder of its own, what gives it one that it may write to: the lines of the

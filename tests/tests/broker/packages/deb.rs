@@ -130,8 +130,9 @@ fn the_package_serves_as_its_own_user_and_keeps_settings_and_store_through_upgra
 fn systemd_finds_no_fault_with_the_unit() {
     let Some(root) = Root::new().filter(|_| installed("systemd-analyze")) else { return };
     succeed(root.dpkg().arg("--install").arg(gateway("deb", root.path("gateway.deb"))));
+    // It reports a program that the unit runs and the system lacks, and each system has a shell.
     fs::create_dir(root.path("bin")).unwrap();
-    fs::copy(locate("true").unwrap(), root.path("bin/kill")).unwrap();
+    fs::copy(locate("sh").unwrap(), root.path("bin/sh")).unwrap();
     let mut verify = Command::new("systemd-analyze");
     verify.args(["verify", "--recursive-errors=no", "--root"]).arg(root.path(""));
     let outcome = Process::run(verify.arg("gateway.service"));
