@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::chown;
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,11 +12,14 @@ use brokersmith_tests::walkthrough::{self, Host};
 use brokersmith_tests::{Broker, Connect, Message, Process, installed, locate};
 
 use super::deb::Root;
-use super::stop;
+use super::{is_root, stop};
 use crate::support::{PASSWORD, password_file};
 
 /// The suite has one build for ARM, so this broker is for the machine that runs it.
 const FOR_ARM: &str = "--target aarch64-unknown-linux-gnu";
+
+/// Stands for the user `mosquitto` where the test runs as root. Elsewhere the test's own user does.
+const NOBODY: u32 = 65534;
 
 struct Pi<'a> {
     root: &'a Root,
@@ -32,8 +36,10 @@ impl<'a> Pi<'a> {
         for folder in ["etc/mosquitto/conf.d", "var/lib/mosquitto"] {
             fs::create_dir_all(root.path(folder)).unwrap();
         }
-        // Started as root, it would otherwise become a user who cannot write to a test's folder.
-        let main = "user root\npersistence true\npersistence_location /var/lib/mosquitto/\n\
+        if is_root() {
+            chown(root.path("var/lib/mosquitto"), Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let main = "user nobody\npersistence true\npersistence_location /var/lib/mosquitto/\n\
             include_dir /etc/mosquitto/conf.d\n";
         let local = format!(
             "listener {port} 127.0.0.1\nlistener 0 /var/lib/mosquitto/mqtt.sock\n\
@@ -94,7 +100,9 @@ impl Host for Pi<'_> {
         } else if let Some(arguments) = after("sudo dpkg ") {
             quietly(&self.root.dpkg(), arguments)
         } else if let Some(program) = after("sudo -u mosquitto ") {
-            format!("'{}'/{program}", self.root.path("usr/bin").display())
+            let sudo = format!("setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups");
+            let sudo = if is_root() { &sudo } else { "" };
+            format!("{sudo} '{}'/{program}", self.root.path("usr/bin").display())
         } else if let Some(service) = after("sudo systemctl enable --now ") {
             self.start(service);
             "true".to_owned()
