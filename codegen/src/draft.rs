@@ -23,6 +23,13 @@ fn is_same(a: &str, b: &str) -> bool {
     a.replace('_', "-").eq_ignore_ascii_case(&b.replace('_', "-"))
 }
 
+/// Whether a setting begins as those of a feature do, which need not be with its name.
+pub(crate) fn is_setting_of(feature: &Feature, setting: &str) -> bool {
+    let first = |name| str::split(name, '.').next().unwrap_or_default();
+    let mut own = feature.settings.iter().map(|it| it.name.as_str()).chain([&*feature.name]);
+    own.any(|name| is_same(first(name), first(setting)))
+}
+
 fn key_in(table: &dyn TableLike, name: &str) -> Option<String> {
     table.iter().map(|(key, _)| key).find(|key| is_same(key, name)).map(str::to_owned)
 }
@@ -97,8 +104,8 @@ impl Draft {
     }
 
     /// Takes out all settings of a feature.
-    pub fn forget_settings_of(&mut self, feature: &str) -> Result<()> {
-        let is_its = |key: &&str| is_same(key.split('.').next().unwrap_or_default(), feature);
+    pub fn forget_settings_of(&mut self, feature: &Feature) -> Result<()> {
+        let is_its = |key: &&str| is_setting_of(feature, key);
         let settings =
             key_in(self.0.as_table(), "settings").and_then(|key| self.0.get(&key)?.as_table_like());
         let keys = settings.into_iter().flat_map(|it| it.iter()).map(|(key, _)| key).filter(is_its);

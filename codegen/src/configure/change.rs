@@ -44,7 +44,7 @@ fn switch(
     let has = |standing: &Standing| matches!(standing, Standing::Chosen | Standing::Forced(_));
     for ((feature, before), (_, after)) in before.iter().zip(&after) {
         if has(before) && !has(after) {
-            draft.forget_settings_of(&feature.name)?;
+            draft.forget_settings_of(feature)?;
         }
     }
     Ok(())

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use brokersmith_model::{Product, Standing};
 
+use self::mosquitto::Secrets;
 use self::needs::Needs;
 use self::write::Inferred;
-use crate::draft::Draft;
+use crate::draft::{Draft, is_setting_of};
 use crate::{cargo, extensions, input, parsers, terminal};
 
 #[derive(clap::Args)]
@@ -29,6 +30,10 @@ pub(crate) struct Evidence {
     /// A mosquitto.conf to carry over
     #[arg(long, value_name = "FILE", group = "any")]
     mosquitto: Option<PathBuf>,
+    /// Where to write what a product file must not hold: the passwords and keys of Mosquitto's
+    /// bridges, and the users and rights of its dynamic-security.json
+    #[arg(long, value_name = "FOLDER", requires = "mosquitto")]
+    secrets: Option<PathBuf>,
     /// A broker that has the feature `usage`, as `http://[USER:PASSWORD@]HOST:PORT`, or a file
     /// with its reply to `usage.read`
     #[arg(long, value_name = "URL|FILE", group = "any")]
@@ -69,8 +74,10 @@ fn product_file(evidence: &Evidence) -> Result<Inferred> {
     }
 
     let mut needs = Needs::new(&model);
+    let mut secrets = Secrets::new(evidence.secrets.as_deref())?;
     if let Some(file) = &evidence.mosquitto {
-        mosquitto::carry_over(file, &mut needs)?;
+        let name = base.0.get("name").and_then(|it| it.as_str()).unwrap_or("BROKER");
+        mosquitto::carry_over(file, name, &mut secrets, &mut needs)?;
     }
     for file in &evidence.samples {
         subscriptions::from_lines(input::commented(file)?.text(), &mut needs)
@@ -84,7 +91,9 @@ fn product_file(evidence: &Evidence) -> Result<Inferred> {
     let from = evidence.from.as_ref().map(|_| &base);
     usage::from_records(&records.collect::<Result<Vec<_>>>()?, from, &mut needs);
     keep_guards(&base, !evidence.usage.is_empty(), &mut needs);
-    write::product_file(needs, base)
+    let inferred = write::product_file(needs, base)?;
+    secrets.write()?;
+    Ok(inferred)
 }
 
 /// No sample shows a need for security. So what `base` has of it stays, unless a record of use says
@@ -92,7 +101,7 @@ fn product_file(evidence: &Evidence) -> Result<Inferred> {
 fn keep_guards(base: &Draft, has_record: bool, needs: &mut Needs) {
     let (model, settings) = (needs.model, base.settings());
     for (feature, standing) in model.outlook(&base.source()) {
-        let is_set = settings.iter().any(|it| it.0.split('.').next() == Some(&feature.name));
+        let is_set = settings.iter().any(|it| is_setting_of(feature, &it.0));
         if feature.dimension == "security"
             && standing == Standing::Chosen
             && (is_set || !has_record)

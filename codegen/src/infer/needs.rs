@@ -36,6 +36,10 @@ pub(super) struct Needs<'m> {
     pub not_carried: Vec<(Place, String)>,
     /// The listeners, bridges and bridged topics that the product lacks, and why.
     pub left_out: Vec<String>,
+    /// What the product does otherwise than Mosquitto, and the setting that would change it.
+    pub differences: Vec<(Option<&'static str>, String)>,
+    /// What must be done before the broker starts.
+    pub to_do: Vec<String>,
     /// What else the reader of the file should know.
     pub notes: Vec<String>,
     /// Whether `allow-anonymous` must go, should the base have it.
@@ -47,6 +51,7 @@ pub(super) struct Needs<'m> {
 impl<'m> Needs<'m> {
     pub fn new(model: &'m Model) -> Self {
         let (features, settings, defaults, not_carried, left_out, notes) = Default::default();
+        let (differences, to_do) = Default::default();
         let (forbids_anonymous, lacks_listener) = (false, false);
         Self {
             model,
@@ -55,6 +60,8 @@ impl<'m> Needs<'m> {
             defaults,
             not_carried,
             left_out,
+            differences,
+            to_do,
             notes,
             forbids_anonymous,
             lacks_listener,
@@ -71,17 +78,33 @@ impl<'m> Needs<'m> {
 
     /// The feature that a setting comes with.
     pub fn feature_of(&self, setting: &str) -> Option<&'m Feature> {
-        self.model.feature(setting.split_once('.')?.0).ok()
+        let prefix = &setting[..=setting.find('.')?];
+        self.model.settings().find(|(it, _)| it.name.starts_with(prefix))?.1
     }
 
     /// Whether a setting takes a value. An error is the checker's reason why not.
     pub fn check(&self, setting: &str, value: &Value) -> Result<(), String> {
+        self.check_together([(setting.to_owned(), value)])
+    }
+
+    /// The same, for settings that depend on each other.
+    pub fn check_together<'v>(
+        &self,
+        settings: impl IntoIterator<Item = (String, &'v Value)>,
+    ) -> Result<(), String> {
+        let settings = Vec::from_iter(settings);
         let features = ["mqtt", "topic", "push"].map(|name| self.model.feature(name).ok());
         let mut features = Vec::from_iter(features.into_iter().flatten());
-        features.extend(self.feature_of(setting).filter(|it| it.name != "mqtt"));
+        for owner in settings.iter().filter_map(|(name, _)| self.feature_of(name)) {
+            if features.iter().all(|it| it.name != owner.name) {
+                features.push(owner);
+            }
+        }
         let trial = Draft::parse(&draft::of(self.model, "trial", &features));
         let mut trial = trial.map_err(|why| why.to_string())?;
-        trial.set(setting, Some(value.clone())).map_err(|why| why.to_string())?;
+        for (name, value) in settings {
+            trial.set(&name, Some(value.clone())).map_err(|why| why.to_string())?;
+        }
 
         let source = trial.source();
         let diagnostics = self.model.check(&source).diagnostics;

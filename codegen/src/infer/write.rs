@@ -29,7 +29,7 @@ pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<Inferred
     let mut gone = names(&base);
     for feature in model.features().iter().filter(|it| it.origin.is_none() && !needs.has(&it.name))
     {
-        base.forget_settings_of(&feature.name)?;
+        base.forget_settings_of(feature)?;
     }
     let kept = names(&base);
     gone.retain(|name| !kept.contains(name));
@@ -45,6 +45,8 @@ pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<Inferred
     for (name, value) in needs.settings.drain(..) {
         base.set(&name, Some(value))?;
     }
+    let all = names(&base);
+    needs.differences.retain(|(setting, _)| !all.iter().any(|it| Some(it.as_str()) == *setting));
     check(&needs, &base)?;
     // No product is valid so, and therefore none can start on the default address instead.
     if needs.lacks_listener {
@@ -57,6 +59,9 @@ pub(super) fn product_file(mut needs: Needs, mut base: Draft) -> Result<Inferred
     if !needs.not_carried.is_empty() {
         let all = Vec::from_iter(needs.not_carried.iter().map(not_carried)).join("\n  ");
         terminal::warning(format_args!("not carried over:\n  {all}"));
+    }
+    for step in &needs.to_do {
+        terminal::say(format_args!("to do: {}", one_line(step)));
     }
     let text = heading(&needs) + base.without_heading().trim_start();
     Ok(Inferred { text, left_out: needs.left_out.iter().map(|it| one_line(it)).collect() })
@@ -86,7 +91,7 @@ fn features(needs: &Needs) -> Result<Item> {
     for dimension in needs.model.dimensions() {
         let own = needs.model.features_of(dimension).filter(|it| it.origin.is_none());
         let lines: String = (own.filter_map(|it| needs.features.get_key_value(&it.name)))
-            .map(|(name, why)| format!("    {:18}# {}\n", format!("\"{name}\","), one_line(why)))
+            .map(|(name, why)| format!("    {:17} # {}\n", format!("\"{name}\","), one_line(why)))
             .collect();
         if !lines.is_empty() {
             text += &format!("{} = [\n{lines}]\n", dimension.name);
@@ -98,13 +103,16 @@ fn features(needs: &Needs) -> Result<Item> {
 fn heading(needs: &Needs) -> String {
     let mut lines = vec!["Written by `brokersmith infer`.".to_owned()];
     lines.extend(needs.notes.iter().map(|note| format!("- {}", one_line(note))));
-    if !needs.left_out.is_empty() {
-        lines.push("Left out:".to_owned());
-        lines.extend(needs.left_out.iter().map(|it| format!("- {}", one_line(it))));
-    }
-    if !needs.not_carried.is_empty() {
-        lines.push("Not carried over:".to_owned());
-        lines.extend(needs.not_carried.iter().map(|it| format!("- {}", not_carried(it))));
+    for (title, items) in [
+        ("Left out:", needs.left_out.clone()),
+        ("Not carried over:", needs.not_carried.iter().map(not_carried).collect()),
+        ("To do:", needs.to_do.clone()),
+        ("Unlike in Mosquitto:", needs.differences.iter().map(|it| it.1.clone()).collect()),
+    ] {
+        if !items.is_empty() {
+            lines.push(title.to_owned());
+            lines.extend(items.iter().map(|it| format!("- {}", one_line(it))));
+        }
     }
     lines.iter().map(|line| format!("# {line}\n")).collect::<String>() + "\n"
 }

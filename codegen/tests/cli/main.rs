@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod commands;
+mod dynamic_security;
 mod encodings;
 mod event_types;
 mod extension_files;

@@ -16,16 +16,33 @@ pub(super) struct Directive {
 }
 
 impl Directive {
+    /// The usual one, if Mosquitto has several for it.
     pub fn name(&self) -> &str {
         match &*self.place.directive {
+            "addresses" => "address",
+            "auth_plugin" => "plugin",
+            "clientid" => "remote_clientid",
             "maximum_qos" => "max_qos",
+            "password" => "remote_password",
             "retained_persistence" => "persistence",
+            "username" => "remote_username",
             name => name,
         }
     }
 
+    /// The key of the plug-in's option that it sets.
+    pub fn option(&self) -> Option<&str> {
+        ["plugin_opt_", "auth_opt_"].into_iter().find_map(|it| self.name().strip_prefix(it))
+    }
+
+    /// All the rest of its line, as Mosquitto reads a path or a name.
+    pub fn text(&self) -> Result<&str, &'static str> {
+        if self.value.is_empty() { Err("it has no value") } else { Ok(&self.value) }
+    }
+
+    /// Its words, up to a comment.
     pub fn words(&self) -> Vec<&str> {
-        self.value.split_ascii_whitespace().collect()
+        self.value.split_ascii_whitespace().take_while(|it| !it.starts_with('#')).collect()
     }
 
     /// Mosquitto reads no further in a switch or a number, so a comment may follow.
@@ -39,6 +56,10 @@ impl Directive {
             "false" | "0" => Ok(false),
             _ => Err("its value is neither `true` nor `false`"),
         }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.switch() == Ok(true)
     }
 
     pub fn number(&self) -> Result<i64, &'static str> {

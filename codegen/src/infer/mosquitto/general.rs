@@ -11,6 +11,21 @@ use crate::infer::needs::{Needs, Place};
 const QUEUE_LENGTH: i64 = 1000;
 /// The largest that MQTT allows.
 const PACKET_SIZE: i64 = 268_435_460;
+/// The least that `limits.memory` can be.
+const LEAST_MEMORY: i64 = 16 << 20;
+/// A longer `disk.sync` would lose more, and spare an SD card little more.
+const LONGEST_SYNC_SECONDS: i64 = 5;
+
+/// Each `log_type` that has a `log.level`, the most talkative first.
+const LOG_LEVELS: [(&str, &str); 7] = [
+    ("all", "debug"),
+    ("debug", "debug"),
+    ("information", "info"),
+    ("notice", "info"),
+    ("warning", "warn"),
+    ("error", "error"),
+    ("none", "error"),
+];
 
 pub(super) struct General<'d> {
     all: &'d [Directive],
@@ -61,13 +76,46 @@ impl<'d> General<'d> {
                     limit(needs, "mqtt.max-connections", most, place);
                 }
             }
-            "retain_available" | "persistence" => _ = directive.switch()?,
+            "global_max_clients" => {
+                if let Some(most) = directive.limit()? {
+                    try_set(needs, "sessions.max-count", most, place)?;
+                    limit(needs, "mqtt.max-connections", most, place);
+                    return harmless("it bounds connections and persistent sessions, each apart");
+                }
+            }
+            "memory_limit" => {
+                if let Some(most) = directive.limit()? {
+                    try_set(needs, "limits.memory", most.max(LEAST_MEMORY), place)?;
+                    if most < LEAST_MEMORY {
+                        return harmless("`limits.memory` is at least 16MiB");
+                    }
+                }
+            }
+            "max_keepalive" => {
+                try_set(needs, "mqtt.max-keep-alive", format!("{}s", directive.number()?), place)?
+            }
+            "autosave_on_changes" | "persistence" | "retain_available" => _ = directive.switch()?,
             "sys_interval" if directive.number()? == 0 => {}
             "sys_interval" => {
                 try_set(needs, "metrics.interval", format!("{}s", directive.number()?), place)?
             }
-            "persistence_location" if !self.is("persistence", true) => {
+            "autosave_interval" | "persistence_file" | "persistence_location"
+                if !self.is("persistence", true) =>
+            {
                 return harmless("`persistence` is off");
+            }
+            "persistence_file" => _ = directive.text()?,
+            // Whoever counts changes wants them saved soon, as they are by default.
+            "autosave_interval" if self.is("autosave_on_changes", true) => {
+                _ = directive.number()?
+            }
+            "autosave_interval" => {
+                let seconds = directive.limit()?.unwrap_or(i64::MAX).min(LONGEST_SYNC_SECONDS);
+                set(needs, "disk.sync", format!("{seconds}s"), place);
+                needs.note(
+                    "`autosave_interval` allows a crash to lose data, and so does `disk.sync`, \
+                     which spares SD cards. Take it out to lose nothing that was acknowledged.",
+                );
             }
             "persistence_location" => {
                 // In a folder of its own, so that Mosquitto's file stays for a way back.
@@ -80,10 +128,8 @@ impl<'d> General<'d> {
                     "it holds for MQTT 3.1.1; an MQTT 5 session lasts as long as it asks",
                 );
             }
-            "log_dest" if value == "stderr" => {}
-            "log_type" if matches!(&**value, "all" | "debug") => {
-                set(needs, "log.level", "debug", place)
-            }
+            "log_type" if LOG_LEVELS.iter().any(|it| it.0 == directive.first_word()) => {}
+            "log_type" => return harmless("the log has levels only"),
             _ => return without_counterpart(directive),
         }
         Ok(())
@@ -99,21 +145,42 @@ impl<'d> General<'d> {
             ("sessions", "persistent sessions", true),
             ("qos", "QoS 1 and 2", has_qos),
             ("retained", "retained messages", !self.is("retain_available", false)),
+            ("metrics", "`$SYS` topics", self.last("sys_interval").is_none()),
+            ("config-file", "a configuration file", true),
         ] {
             if is_offered {
                 needs.feature(feature, format!("Mosquitto offers {what}"));
             }
         }
-        if self.last("sys_interval").is_none() {
-            needs.note("If anybody reads `$SYS` topics, add `metrics`.");
-        }
-        if let Some(persistence) = self.last("persistence").filter(|it| it.switch() == Ok(true)) {
-            needs.feature("disk", persistence.place.to_string());
-            needs.note("What Mosquitto has stored is not read: clients begin with new sessions.");
-        }
         if has_qos {
             self.limit_queues(needs);
         }
+        let types = self.all.iter().filter(|it| it.name() == "log_type");
+        let most_talkative = LOG_LEVELS.into_iter().find_map(|(kind, level)| {
+            Some((types.clone().find(|it| it.first_word() == kind)?, level))
+        });
+        if let Some((directive, level)) = most_talkative {
+            set(needs, "log.level", level, &directive.place);
+        }
+    }
+
+    /// With `persistence`, adds a store, and says how the broker `name` gets what Mosquitto's holds.
+    pub fn persist(&self, name: &str, needs: &mut Needs) {
+        let Some(persistence) = self.last("persistence").filter(|it| it.is_on()) else { return };
+        needs.feature("disk", persistence.place.to_string());
+        needs.feature("import-mosquitto", "it reads what Mosquitto has stored");
+        let folder = self.last("persistence_location").map_or("", |it| &it.value);
+        let file = self.last("persistence_file").map_or("mosquitto.db", |it| &it.value);
+        // Mosquitto joins the two as text, even if the second begins with `/`.
+        let path = match folder {
+            "" => file.to_owned(),
+            _ => format!("{}/{file}", folder.trim_end_matches('/')),
+        };
+        needs.to_do.push(format!(
+            "Stop Mosquitto, and then bring its sessions and retained messages over: \
+             {name} --import-mosquitto={}",
+            shell_word(&path)
+        ));
     }
 
     fn limit_queues(&self, needs: &mut Needs) {
@@ -124,10 +191,14 @@ impl<'d> General<'d> {
             needs.defaults.push(("qos.queue-length", QUEUE_LENGTH.into()));
         }
         needs.defaults.push(("sessions.overflow", "drop-oldest".into()));
-        needs.note(
-            "Mosquitto drops from a full queue, and so does `drop-oldest`. \
-             `reject` refuses the publish instead.",
-        );
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|it| it.is_alphanumeric() || "/._-".contains(it)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::conf::Directive;
-use super::directives::{Carried, Reach, harmless, without_counterpart};
-use super::listener::{Listener, Section};
+use super::directives::{Carried, Reach};
+use super::listener::{self, Listener, Section};
+use super::plugins::Plugins;
 
 /// The position of the listener that has no `listener` line.
 const DEFAULT: usize = 0;
@@ -35,7 +36,7 @@ impl<'d> Sections<'d> {
     }
 
     /// Takes a directive about listeners or their security.
-    pub fn take(&mut self, directive: &'d Directive) -> Carried {
+    pub fn take(&mut self, directive: &'d Directive, plugins: &mut Plugins<'d>) -> Carried {
         let current = self.current.entry(directive.file).or_insert_with(|| vec![DEFAULT]);
         match directive.name() {
             "listener" => {
@@ -54,7 +55,12 @@ impl<'d> Sections<'d> {
         if is_ambiguous {
             return Err("Mosquitto 2.0 and 2.1 give it to different listeners".into());
         }
-        check(directive)
+        if !matches!(directive.name(), "plugin" | "global_plugin" | "plugin_use") {
+            return listener::check(directive);
+        }
+        let guard = plugins.guard(directive)?;
+        self.sections_of(directive).into_iter().for_each(|it| it.plugins.extend(guard));
+        Ok(())
     }
 
     /// Leaves out the listeners that a directive restricts, since it is not carried over.
@@ -82,30 +88,4 @@ impl<'d> Sections<'d> {
         let all = self.listeners.iter().map(|own| Listener::new(own, &self.common, is_alone));
         all.filter(Listener::exists).collect()
     }
-}
-
-/// Whether a [`Listener`] can make use of a directive.
-fn check(directive: &Directive) -> Carried {
-    match directive.name() {
-        "acl_file" | "bind_address" | "cafile" | "certfile" | "keyfile" | "password_file"
-            if directive.value.is_empty() =>
-        {
-            return Err("it has no value".into());
-        }
-        "acl_file" | "bind_address" | "cafile" | "certfile" | "keyfile" | "password_file" => {}
-        "allow_anonymous"
-        | "listener_allow_anonymous"
-        | "require_certificate"
-        | "use_identity_as_username" => _ = directive.switch()?,
-        "listener" | "port" | "max_connections" => _ = directive.number()?,
-        "max_qos" if matches!(directive.number()?, 0 | 2) => {}
-        "max_qos" => return Err("`qos` brings QoS 1 and 2 together".into()),
-        "max_topic_alias" if u16::try_from(directive.number()?).is_ok() => {}
-        "max_topic_alias" => return Err("its value is not from 0 to 65535".into()),
-        "protocol" if matches!(directive.first_word(), "mqtt" | "websockets") => {}
-        "protocol" => return Err("the protocols are `mqtt` and `websockets`".into()),
-        "capath" => return harmless("`tls.client-ca` takes one file: join the certificates"),
-        _ => return without_counterpart(directive),
-    }
-    Ok(())
 }

@@ -1,0 +1,98 @@
+//! The password files and ACL files of the listeners.
+
+use std::collections::BTreeMap;
+
+use super::conf::Directive;
+use super::dynamic_security::{Audience, Converted};
+use super::listener::Listener;
+use super::plugins::{Guard, Plugins};
+use super::secrets::Secrets;
+use super::settings::Keys;
+use crate::infer::needs::{Needs, Place};
+
+/// For each `dynamic-security.json`, the path of the files that it becomes, without their endings.
+pub(super) struct Guards<'d>(BTreeMap<&'d str, String>);
+
+impl<'d> Guards<'d> {
+    /// Converts what `listeners` have of dynamic security, and lists the guards that they lose.
+    pub fn convert(
+        listeners: &[Listener<'d>],
+        plugins: &Plugins,
+        secrets: &mut Secrets,
+        needs: &mut Needs,
+    ) -> Self {
+        let mut stems = BTreeMap::new();
+        for listener in listeners {
+            let in_force = Vec::from_iter(listener.users().into_iter().chain(listener.rights()));
+            for other in listener.guards().filter(|it| !in_force.iter().any(|own| own.is_like(*it)))
+            {
+                let why =
+                    "a listener has one source of users and one of rights, and another is first";
+                needs.not_carried.push((other.file().place.clone(), why.to_owned()));
+            }
+            for guard in in_force {
+                let Guard::DynamicSecurity(file) = guard else { continue };
+                let number = stems.len() + 1;
+                stems.entry(file.value.as_str()).or_insert_with(|| {
+                    let stem = match number {
+                        1 => "dynamic-security".to_owned(),
+                        _ => format!("dynamic-security-{number}"),
+                    };
+                    let directory = &plugins.directories[file.value.as_str()];
+                    keep(
+                        directory.convert(audience(guard, listeners)),
+                        file,
+                        &stem,
+                        secrets,
+                        needs,
+                    );
+                    secrets.path(&stem)
+                });
+            }
+        }
+        Self(stems)
+    }
+
+    /// The `password-file` and the `acl-file` of a listener.
+    pub fn keys(&self, listener: &Listener<'d>) -> Keys<'d> {
+        let mut keys = Keys::default();
+        for (key, guard, ending) in
+            [("password-file", listener.users(), "passwd"), ("acl-file", listener.rights(), "acl")]
+        {
+            match guard {
+                Some(Guard::DynamicSecurity(file)) => {
+                    keys.add(key, format!("{}.{ending}", self.0[file.value.as_str()]), file);
+                }
+                _ => keys.copy(key, guard.map(Guard::file)),
+            }
+        }
+        keys
+    }
+}
+
+fn audience(guard: Guard, listeners: &[Listener]) -> Audience {
+    let is_it = |own: Option<Guard>| own.is_some_and(|it| it.is_like(guard));
+    let mut served = listeners.iter().filter(|it| is_it(it.rights()));
+    Audience {
+        has_anonymous: served.clone().any(Listener::allows_anonymous),
+        has_other_users: served.any(|it| it.is_named_by_tls() || !is_it(it.users())),
+    }
+}
+
+fn keep(
+    converted: Converted,
+    from: &Directive,
+    stem: &str,
+    secrets: &mut Secrets,
+    needs: &mut Needs,
+) {
+    let Converted { passwords, acl, mut stricter, left_out } = converted;
+    for (ending, contents) in [("passwd", passwords), ("acl", acl)] {
+        stricter.extend(secrets.add(&format!("{stem}.{ending}"), contents).err().map(|it| it.why));
+    }
+    stricter
+        .push("`$CONTROL` has no commands here: edit the two files, and send SIGHUP".to_owned());
+    needs.not_carried.extend(stricter.into_iter().map(|why| (from.place.clone(), why)));
+    let Place { file, line, .. } = &from.place;
+    needs.left_out.extend(left_out.iter().map(|it| format!("of the file at {file}:{line}, {it}")));
+}
