@@ -58,21 +58,26 @@ pub fn compiler() -> Command {
     command
 }
 
+/// The [`compiler`] as it builds most products: barely optimized, in a target folder of their own.
+pub fn quick_compiler() -> Command {
+    let mut command = compiler();
+    command.env("CARGO_TARGET_DIR", scratch().join("quick"));
+    command.envs(
+        [("OPT_LEVEL", "1"), ("LTO", "off"), ("CODEGEN_UNITS", "16")]
+            .map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)),
+    );
+    command
+}
+
 /// The binary of `NAME.toml` from `products/`, or else from `tests/products/`.
 pub fn binary(name: &str) -> PathBuf {
     once(name, || {
         let shipped = workspace().join(format!("products/{name}.toml"));
         let for_tests = workspace().join(format!("tests/products/{name}.toml"));
-        let mut build = compiler();
         // The tests that watch size, memory and overload get the binary that a user would. Fully
         // optimizing the others would take most of the run.
-        if !["minimal", "mqtt"].contains(&name) {
-            build.env("CARGO_TARGET_DIR", scratch().join("quick"));
-            build.envs(
-                [("OPT_LEVEL", "1"), ("LTO", "off"), ("CODEGEN_UNITS", "16")]
-                    .map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)),
-            );
-        }
+        let mut build =
+            if ["minimal", "mqtt"].contains(&name) { compiler() } else { quick_compiler() };
         build.arg("build").arg(if for_tests.exists() { for_tests } else { shipped });
         Ok(succeed(&mut build)?.lines().last().ok_or("it printed no path")?.into())
     })

@@ -11,6 +11,7 @@ mod cloudevents;
 mod cluster;
 mod command_line;
 mod commands;
+mod comparison;
 mod compiler;
 mod connecting;
 mod content;

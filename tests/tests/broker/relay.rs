@@ -2,8 +2,11 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread;
+
+use brokersmith_tests::PATIENCE;
 
 pub struct Relay {
     pub address: SocketAddr,
@@ -14,6 +17,8 @@ pub struct Relay {
 struct State {
     target: Option<SocketAddr>,
     sockets: Vec<TcpStream>,
+    /// Who waits for it to hang up on a caller.
+    awaiting_refusal: Option<Sender<()>>,
     /// All that has gone to the target, and all that has come from it.
     carried: [Vec<u8>; 2],
 }
@@ -27,7 +32,11 @@ impl Relay {
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
                 let mut state = shared.lock().unwrap();
-                let Some(Ok(far)) = state.target.map(TcpStream::connect) else { continue };
+                let Some(Ok(far)) = state.target.map(TcpStream::connect) else {
+                    drop(near);
+                    _ = state.awaiting_refusal.take().map(|it| it.send(()));
+                    continue;
+                };
                 for (way, from, to) in [(0, &near, &far), (1, &far, &near)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
                     to.set_nodelay(true).unwrap();
@@ -51,6 +60,13 @@ impl Relay {
     pub fn carried(&self) -> [String; 2] {
         let carried = std::mem::take(&mut self.state.lock().unwrap().carried);
         carried.map(|bytes| bytes.iter().map(|byte| char::from(byte & 0x7f)).collect())
+    }
+
+    /// Returns when it has next hung up on a caller, for want of a target.
+    pub fn wait_for_refusal(&self) {
+        let (sender, refused) = mpsc::channel();
+        self.state.lock().unwrap().awaiting_refusal = Some(sender);
+        refused.recv_timeout(PATIENCE).expect("somebody should call");
     }
 
     /// Cuts the connections that it has. New ones go to `target`.

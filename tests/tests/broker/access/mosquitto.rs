@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use brokersmith_tests::Version::{V5, V311};
-use brokersmith_tests::{Broker, Connect, Process, RawClient, installed, products};
+use brokersmith_tests::{Connect, Process, RawClient, installed};
 
-use super::{ACL, PASSWORD, Site, login, publish_on, topics_heard, verdict};
+use super::{ACL, PASSWORD, Site, login, publish_on, topics_heard};
 
 const TOPICS: [&str; 9] = [
     "plant",
@@ -79,37 +79,4 @@ fn mosquitto_and_the_gateway_agree() {
     let theirs = rights_at(address);
     assert_eq!(theirs[1][0], ["plant/inbox", "device-bob/x"]);
     assert_eq!(rights_at(site.start("gateway", &["--allow-anonymous"]).address), theirs);
-}
-
-#[test]
-fn an_inferred_broker_has_no_listener_with_the_rights_of_another() {
-    let site = Site::new();
-    site.write("all", "pattern #");
-    let folder = site.0.path().display();
-    let sockets = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [first, second] = sockets.map(|it| it.local_addr().unwrap().port());
-    let listener = |port, acl| {
-        format!("listener {port} 127.0.0.1\npassword_file {folder}/passwd\nacl_file {folder}/{acl}")
-    };
-    let listeners = [listener(first, "acl"), listener(second, "all")].join("\n");
-    site.write("mosquitto.conf", &format!("per_listener_settings true\n{listeners}"));
-    let mut infer = products::compiler();
-    let inferred =
-        Process::run(infer.args(["infer", "--mosquitto"]).arg(site.path("mosquitto.conf")));
-    assert_eq!(inferred.status, Some(1), "{inferred:?}");
-
-    site.write("broker.toml", inferred.stdout.split_once("[settings]").unwrap().1);
-    let mut gateway = products::command("gateway");
-    gateway.args(["--http.listen=127.0.0.1:0", "--websocket.listen=127.0.0.1:0"]);
-    gateway.args([site.flag("config", "broker.toml"), site.flag("disk.path", "data")]);
-    let mut broker = Broker::spawn(&mut gateway);
-    assert_eq!(broker.address.port(), first);
-    assert_eq!(verdict(&broker, &Connect::new(V5, "anonymous")), 0x87);
-    let mut root = broker.connect_with(&login("root"));
-    root.subscribe("#", 1);
-    publish_on(&mut broker.connect_with(&login("bob")), &TOPICS);
-    assert_eq!(topics_heard(&mut root), ["plant/inbox"]);
-
-    broker.process.terminate();
-    assert!(!broker.process.wait().stderr.contains(&format!("listening on 127.0.0.1:{second}")));
 }
