@@ -96,6 +96,7 @@ impl<P: Program> Prepared<P> {
 
     /// Runs the broker on this thread until it has stopped. `orders` is called inside the Tokio
     /// runtime, and `ready` once the drivers are open.
+    #[cold]
     pub fn serve<S: Orders<P>>(
         self,
         settings: &P::Settings,

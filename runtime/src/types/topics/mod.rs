@@ -123,6 +123,11 @@ pub fn matches(filter: &str, topic: &str) -> bool {
     topic.next().is_none()
 }
 
+/// As much of a topic as a log line shows.
+pub fn shown(topic: &str) -> &str {
+    topic.char_indices().nth(200).map_or(topic, |(end, _)| &topic[..end])
+}
+
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
@@ -206,9 +211,4 @@ pub(crate) mod tests {
             }
         }
     }
-}
-
-/// As much of a topic as a log line shows.
-pub fn shown(topic: &str) -> &str {
-    topic.char_indices().nth(200).map_or(topic, |(end, _)| &topic[..end])
 }

@@ -57,14 +57,16 @@ pub(super) fn transfer<'a, P: Product>(
     transfer.summary
 }
 
+/// A client id, a user name and a port.
+type PublisherKey<'a> = (&'a [u8], &'a [u8], u16);
+
 struct Transfer<'a, P: Product> {
     database: &'a Database<'a>,
     bridges: &'a Bridges,
     kernel: &'a mut Kernel<P>,
     /// By the position of their messages. Queues share them, so that the store has each once.
     events: Vec<Option<SharedEvent>>,
-    /// By client id, user name and port.
-    publishers: HashMap<(&'a [u8], &'a [u8], u16), Rc<Identity>>,
+    publishers: HashMap<PublisherKey<'a>, Rc<Identity>>,
     /// The bridges that have taken sessions, by the client ids of the file.
     bridged: HashMap<&'a [u8], &'a Rc<Identity>>,
     logins: Logins<'a>,

@@ -14,6 +14,7 @@ use crate::types::registry::{Capability, Kind};
 
 impl Qos {
     /// Takes up the queues and receipts of the sessions that have been restored.
+    #[cold]
     pub(super) fn recover(&mut self, cx: &mut Context<'_>) {
         let mut all = records::load(cx);
         for session in std::mem::take(&mut self.restored) {
@@ -113,6 +114,7 @@ impl Qos {
         }
     }
 
+    #[cold]
     pub(super) fn end(&mut self, session: SessionId, cx: &mut Context<'_>) {
         let records = Records::by_serial(cx.session(session).serial());
         let is_stored = self.queue(session).is_some_and(|queue| queue.backlog.queue().is_some());
@@ -151,6 +153,7 @@ impl Qos {
     }
 
     /// Deletes the queue of an ended session, after reading it `from` a number on, if there is one.
+    #[cold]
     pub(super) fn dissolve(
         &mut self,
         queue: QueueId,
