@@ -50,12 +50,13 @@ fn a_count_that_runs_out_of_time_leaves_the_rest() {
 }
 
 #[test]
-fn no_feature_can_be_added_to_the_full_product() {
+fn no_feature_but_openssl_can_be_added_to_the_full_product() {
     let sandbox = Sandbox::with(include_str!("../../../products/full.toml"));
     let has = sandbox.run("check p.toml --json").succeeds().json()["features"].take();
     for line in sandbox.run("model sample --each").succeeds().stdout.lines() {
         let feature = &line.split(':').next().unwrap()["only-".len()..];
-        if !has.as_array().unwrap().iter().any(|it| it == feature) {
+        // It replaces the TLS that `full` has, and would make that need a library of the system.
+        if feature != "openssl" && !has.as_array().unwrap().iter().any(|it| it == feature) {
             let explained = sandbox.run(&format!("explain {feature} p.toml")).succeeds().stdout;
             assert!(explained.contains("conflicts with"), "{explained}");
         }
