@@ -78,6 +78,12 @@ impl<P: Product> Kernel<P> {
         if self.is_orphaned(session, claimant) {
             return Ok(());
         }
+        #[cfg(feature = "_import")]
+        if claimant.user().is_none()
+            && self.cx.session(session).identity().claim(Identity::MAYBE_ANONYMOUS).next().is_some()
+        {
+            return Ok(());
+        }
         // A user name proves nothing in a broker that verifies none.
         let has_users = cfg!(feature = "_access") && self.cx.access.has_users();
         match self.cx.session(session).identity().user().filter(|_| has_users) {

@@ -25,6 +25,11 @@ pub type Claims = Vec<(String, String)>;
 pub struct OriginScopes(pub(crate) Box<str>);
 
 impl Identity {
+    /// The claim of an imported session whose user may be another session's, so that an anonymous
+    /// client may resume it too. What is queued is judged again before it is sent.
+    #[cfg(feature = "_import")]
+    pub(crate) const MAYBE_ANONYMOUS: &str = "$maybe-anonymous";
+
     /// A client id, and the user name if there is one.
     #[doc(hidden)]
     pub fn new(client: &str, user: Option<&str>) -> Self {

@@ -174,6 +174,30 @@ fn a_session_stays_its_users_and_an_anonymous_one_gets_no_user() {
 }
 
 #[test]
+fn an_anonymous_session_to_which_a_restart_of_mosquitto_gave_a_user_is_still_its_clients() {
+    let site = Site::new();
+    let users = site.write("passwd", password_file(&["alice"]));
+    let acl = site.write("acl", "topic open\nuser alice\ntopic #\n");
+    let lines = format!("password_file {users}\nacl_file {acl}");
+    let Some(mosquitto) = site.mosquitto(&lines) else { return };
+    let (alice, anonymous) = (lasting("a").login("alice", PASSWORD), lasting("1"));
+    [&alice, &anonymous].into_iter().for_each(|it| subscribe_and_leave(&mosquitto, it, "#"));
+    publish(&mosquitto, [event("open", 1)]);
+    stop(mosquitto);
+    stop(site.mosquitto(&lines).unwrap());
+    let flags = [format!("--auth.password-file={users}"), format!("--acl.file={acl}")];
+    let flags = [&flags[0], &flags[1], "--allow-anonymous"];
+    site.import(&flags);
+
+    let broker = site.start(&flags);
+    let mut publisher = broker.connect_with(&Connect::new(V5, "p").login("alice", PASSWORD));
+    publisher.publish(event("secret", 2));
+    publisher.publish(event("open", 3));
+    assert_eq!(broker.open(V5).connect(&lasting("a")).code, code::NOT_AUTHORIZED);
+    assert_eq!(heard(&mut resume(&broker, &anonymous)), ["open 1", "open 3"]);
+}
+
+#[test]
 fn the_queue_of_a_bridge_goes_to_our_bridge_of_that_name() {
     let site = Site::new();
     // It takes connections, and never answers them.

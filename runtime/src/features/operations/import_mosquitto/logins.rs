@@ -5,6 +5,7 @@
 //! session must log in here, and is sent only what that login may read.
 
 use std::mem;
+use std::rc::Rc;
 
 use super::chunks::{Client, text};
 use super::listeners::Listeners;
@@ -22,6 +23,9 @@ pub(super) struct Login<'a> {
     user: &'a [u8],
     /// Whether the client may have been anonymous all the same.
     is_doubtful: bool,
+    /// Whether an earlier session has the same name. A restart of Mosquitto makes a name that was
+    /// written in error look right.
+    is_repeated: bool,
     /// That of its listener, or 0.
     pub port: u16,
 }
@@ -30,7 +34,7 @@ impl<'a> Login<'a> {
     pub const IMPOSSIBLE: Change = "have no user, since no client can have that name here";
 
     pub fn new(user: &'a [u8], port: u16) -> Self {
-        Self { user, is_doubtful: false, port }
+        Self { user, is_doubtful: false, is_repeated: false, port }
     }
 
     /// The name that its client would have on a listener with this `access`.
@@ -59,12 +63,14 @@ pub(super) struct Logins<'a> {
     listeners: Listeners,
     /// The name that the last session has in error.
     stale_user: Option<&'a [u8]>,
+    /// The last name that was written whole.
+    last_user: &'a [u8],
     last_port: u16,
 }
 
 impl<'a> Logins<'a> {
     pub fn new(listeners: Listeners) -> Self {
-        Self { listeners, stale_user: None, last_port: 0 }
+        Self { listeners, stale_user: None, last_user: &[], last_port: 0 }
     }
 
     /// That of the file's next session.
@@ -73,7 +79,12 @@ impl<'a> Logins<'a> {
         let stale_user = mem::replace(&mut self.stale_user, end.map(|end| &user[..end]));
         let last_port = mem::replace(&mut self.last_port, port);
         let is_port_stale = last_port != port && last_port == port.swap_bytes();
+        let is_repeated = !user.is_empty() && user == self.last_user;
+        if end.is_none() && !user.is_empty() {
+            self.last_user = user;
+        }
         Login {
+            is_repeated,
             user: if end.is_some() { &[] } else { user },
             is_doubtful: stale_user == Some(user),
             port: if is_port_stale { 0 } else { port },
@@ -87,7 +98,12 @@ impl<'a> Logins<'a> {
         login: Login<'_>,
         kernel: &Kernel<impl Product>,
     ) -> (Identity, Vec<Change>) {
-        self.listeners.identity(id, login, kernel)
+        let (mut identity, changes) = self.listeners.identity(id, login, kernel);
+        if login.is_repeated && identity.user().is_some() {
+            let claims = Rc::make_mut(identity.claims.get_or_insert_default());
+            claims.push((Identity::MAYBE_ANONYMOUS.into(), String::new()));
+        }
+        (identity, changes)
     }
 }
 
