@@ -1,7 +1,7 @@
 //! The HTTP request that opens a connection.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
 
 use brokersmith_tests::Version::V311;
 use brokersmith_tests::certificates::Authority;
@@ -97,6 +97,13 @@ fn a_library_may_give_the_brokers_address_as_its_origin_and_a_browser_may_not() 
     // Paho behind a proxy that gives another `Host`, and Arduino's library.
     granted(address, "Origin: https://mqtt.example:443\r\n");
     granted(address, "Origin: file://\r\nUser-Agent: arduino-WebSocket-Client\r\n");
+    // Its second version leaves the default port out.
+    let paho = |headers| request(headers).replace("WebSocket-Version", "Websocket-Version");
+    let mut socket = TcpStream::connect(address).unwrap();
+    socket.write_all(paho("Origin: https://mqtt.example\r\n").as_bytes()).unwrap();
+    assert!(head(&mut BufReader::new(socket))[0].contains(" 101 "));
+    let page = paho("Origin: https://page.example\r\nUser-Agent: Mozilla/5.0\r\n");
+    assert_rejected(address, page, 403, "`websocket.origins`");
     for headers in [
         "Origin: http://broker\r\nUser-Agent: Mozilla/5.0\r\n",
         "Origin: file://\r\nUser-Agent: Mozilla/5.0\r\n",

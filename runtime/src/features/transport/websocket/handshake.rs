@@ -68,7 +68,7 @@ impl Handshake {
         let mut response = create_response(request)?;
         for origin in request.headers().get_all(ORIGIN) {
             let origin = String::from_utf8_lossy(origin.as_bytes());
-            if !is_made_up_by_library(&origin, request) {
+            if !is_made_up_by_library(&origin, request, &self.request) {
                 self.check_page(&origin, is_certified)?;
             }
         }
@@ -95,15 +95,19 @@ impl Handshake {
 }
 
 /// Libraries give the address that they have dialled as their origin, or `file://`. Behind a proxy
-/// that address is not the `Host`, and is known by its port, which they write even if it is the
-/// default. A page can have any such origin too, but cannot keep its browser from showing itself.
-fn is_made_up_by_library(origin: &str, request: &Request) -> bool {
+/// that address is not the `Host`. It is then known by its port, which most write even if it is the
+/// default, or by how Paho for Python spells a header in the `raw` request. A page can have any such
+/// origin too, but cannot keep its browser from showing itself.
+fn is_made_up_by_library(origin: &str, request: &Request, raw: &[u8]) -> bool {
     let header = |name: &str| request.headers().get(name).map(HeaderValue::as_bytes);
     let is_browser = header("user-agent").is_some_and(|agent| agent.starts_with(b"Mozilla/"))
         || header("accept-language").or(header("sec-fetch-mode")).is_some();
     let Some((scheme, authority)) = origin.split_once("://") else { return false };
     let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    !is_browser && (scheme == "file" || has_port || Some(authority.as_bytes()) == header("host"))
+    let is_paho =
+        raw.split(|byte| *byte == b'\n').any(|it| it.starts_with(b"Sec-Websocket-Version:"));
+    !is_browser
+        && (scheme == "file" || has_port || is_paho || Some(authority.as_bytes()) == header("host"))
 }
 
 /// The subprotocol to agree to. A client that names none is taken to mean MQTT.
