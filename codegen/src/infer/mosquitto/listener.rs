@@ -330,7 +330,7 @@ pub(super) fn check(directive: &Directive) -> Carried {
     match directive.name() {
         "acl_file" | "bind_address" | "bind_interface" | "cafile" | "capath" | "certfile"
         | "ciphers" | "ciphers_tls1.3" | "clientid_prefixes" | "crlfile" | "keyfile"
-        | "mount_point" | "password_file" | "psk_file" | "psk_hint" | "websockets_origin" => {
+        | "password_file" | "psk_file" | "psk_hint" | "websockets_origin" => {
             _ = directive.text()?
         }
         "allow_anonymous"
@@ -340,6 +340,10 @@ pub(super) fn check(directive: &Directive) -> Carried {
         | "use_identity_as_username"
         | "use_subject_as_username"
         | "use_username_as_clientid" => _ = directive.switch()?,
+        "mount_point" if directive.text()?.ends_with('/') => {}
+        "mount_point" => {
+            return Err("a mount point must be whole levels here, and end in `/`".into());
+        }
         "listener" | "port" => _ = directive.number()?,
         "accept_protocol_versions" => _ = versions(directive)?,
         "enable_proxy_protocol" if matches!(word, "1" | "2") => {}

@@ -445,7 +445,9 @@ impl Queue {
 /// What an operator can do about a session whose client will not come back.
 fn way_to_end(client: &str, cx: &Context<'_>) -> &'static str {
     match client.split_once('/') {
-        Some(("$bridge", _)) => "take the bridge out of the settings",
+        Some(("$bridge", _)) => {
+            "bring its link back up, or raise `qos.queue-length` or `qos.queue-size` to give it more time"
+        }
         Some(("$sink", _)) => "mend what the sink writes to, or take it out of the product",
         Some(("$link", _)) => "restart with a shorter `federation.expiry` or `peers.expiry`",
         _ if cx.registry().provides(Kind::Command, "auth.end-session") => {
