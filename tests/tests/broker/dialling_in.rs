@@ -5,7 +5,8 @@ use std::process::Command;
 use brokersmith_tests::Version::{V5, V311};
 use brokersmith_tests::{Broker, Connect, Message, Packet, Process, RawClient, code, installed};
 
-use crate::support::{event, heard, mqtt, publish};
+use crate::relay::Relay;
+use crate::support::{event, heard, mqtt, numbers, publish, publish_numbers};
 
 const STATE: &str = "$SYS/broker/connection/site/state";
 
@@ -78,6 +79,25 @@ fn a_stock_mosquitto_bridges_in_with_its_state_and_without_echo() {
         drop(site);
         assert_eq!(heard(&mut state), [format!("{STATE} 0")]);
     }
+}
+
+#[test]
+fn a_backlog_at_qos_2_does_not_overrun_a_mosquitto_that_dials_in() {
+    let broker = mqtt();
+    let mut session = broker.connect_with(&Connect::new(V311, "site").lasting());
+    session.subscribe("down", 2);
+    session.disconnect();
+    publish_numbers(&mut broker.connect(V5, "here"), "down", 2, 0..200);
+
+    let relay = Relay::new();
+    let lines = format!(
+        "connection up\naddress {}\nremote_clientid site\nrestart_timeout 1\ntopic down in 2",
+        relay.address
+    );
+    let Some(site) = Broker::mosquitto(&lines) else { return };
+    let mut there = site.subscriber(V5, "there", "down", 1);
+    relay.lead_to(Some(broker.address));
+    assert_eq!(there.take_texts(200), numbers(0..200));
 }
 
 #[test]

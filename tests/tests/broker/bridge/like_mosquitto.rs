@@ -116,6 +116,18 @@ fn qos_2_crosses_exactly_once_however_the_link_is_cut() {
 }
 
 #[test]
+fn a_backlog_at_qos_2_does_not_overrun_the_hub() {
+    with_each_hub(|hub, protocol| {
+        let (site, relay) = (Site::new(), Relay::new());
+        let gateway = site.start(relay.address, &[protocol, "out=up", "qos=2"]);
+        let mut far = hub.subscriber(V5, "far", "up", 1);
+        publish_numbers(&mut gateway.connect(V5, "near"), "up", 2, 0..200);
+        relay.lead_to(Some(hub.address));
+        assert_eq!(far.take_texts(200), numbers(0..200), "with {protocol}");
+    });
+}
+
+#[test]
 fn clean_sessions_keep_nothing_while_the_link_is_down() {
     with_each_hub(|hub, protocol| {
         for (key, up, down) in [

@@ -16,7 +16,7 @@ use super::topic_map::{TopicMap, Wanted};
 use crate::features::common::inbound_queue::{InboundQueue, may_pass};
 use crate::mqtt_codec::client::Limits;
 use crate::mqtt_codec::client::encode::ack;
-use crate::mqtt_codec::{code, encode, kind};
+use crate::mqtt_codec::{BRIDGE_WINDOW, Version, code, encode, kind};
 use crate::plugin::{Answer, Context, Outcome, Sent, Tag};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Event, Identity, QoS};
@@ -213,7 +213,9 @@ impl Link {
         if limits.max_qos == QoS::AtMostOnce {
             (onward.id, onward.duplicate) = (None, false);
         }
-        match self.attempts.judge(onward.id, limits.receive_maximum, now) {
+        let is_unsaid = onward.qos == QoS::ExactlyOnce && settings.version() != Version::V5;
+        let window = if is_unsaid { BRIDGE_WINDOW } else { limits.receive_maximum };
+        match self.attempts.judge(onward.id, window, now) {
             Action::Send => {}
             Action::Wait => return Sent::Full,
             Action::Skip => return Sent::Yes,

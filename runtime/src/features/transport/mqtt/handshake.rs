@@ -11,7 +11,8 @@ use super::{Mqtt, Settings};
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::mqtt_codec::{
-    Connect, Decoded, Frame, Level, Version, Violation, Will, code, kind, properties as id,
+    BRIDGE_WINDOW, Connect, Decoded, Frame, Level, Version, Violation, Will, code, kind,
+    properties as id,
 };
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Identity, QoS};
@@ -198,7 +199,11 @@ impl Mqtt {
             peer: link.peer.map(|peer| peer.ip()),
             clean_start: connect.clean_start,
             lifetime,
-            window: connect.receive_maximum.unwrap_or(u16::MAX),
+            window: connect.receive_maximum.unwrap_or(if link.is_bridge {
+                BRIDGE_WINDOW
+            } else {
+                u16::MAX
+            }),
             is_per_request: false,
             listener,
             #[cfg(not(feature = "_access"))]
