@@ -142,7 +142,7 @@ impl Service for Qos {
                 }
             }
             Lifecycle::CountMemory => self.count_memory(cx),
-            Lifecycle::Recovered => self.recover(cx),
+            Lifecycle::Recovered if cx.store_is_persistent() => self.recover(cx),
             Lifecycle::Ended(session) => self.end(session, cx),
             Lifecycle::Read(id, page) => {
                 if let Some(reader) = self.reads.remove(&id) {
