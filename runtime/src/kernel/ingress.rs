@@ -162,6 +162,12 @@ impl<P: Product> Kernel<P> {
         if !self.endings.is_empty() {
             self.leave_out_ending(routes);
         }
+        // The usual case needs no loop.
+        if let [only] = routes[..]
+            && only.is_direct
+        {
+            return routes.truncate(self.passes_gate(only, event).into());
+        }
         routes.retain(|&route| {
             #[cfg(feature = "_allowance")]
             if !route.is_direct && !self.charge_route(route) {

@@ -30,8 +30,8 @@ impl<'a> Publish<'a> {
     }
 
     /// The topic of a packet that may be faulty, for the log.
-    pub fn topic_of(frame: Frame<'a>) -> Option<&'a str> {
-        Reader(frame.body).binary().and_then(utf8).ok()
+    pub fn topic_in(body: &'a [u8]) -> Option<&'a str> {
+        Reader(body).binary().and_then(utf8).ok()
     }
 
     /// `last_topic` is that of an earlier packet. A burst mostly repeats it, and is spared its checks.

@@ -24,6 +24,7 @@ use crate::types::topics;
 
 /// The most that a CONNECT can need: five strings, and as much again for properties.
 const MAX_CONNECT_SIZE: usize = 640 << 10;
+const PADDED: Violation = Violation::malformed("a packet's length takes more bytes than it needs");
 
 /// Takes bytes that a client has sent, cut anywhere, and returns how many it took. If that is not
 /// all, output should be written before the rest is offered again. What the time slice leaves is
@@ -143,29 +144,26 @@ fn take_packets<P: Has<Mqtt>>(
     while !input.is_empty() {
         let mqtt = kernel.feature::<Mqtt>();
         let Link { phase, version, .. } = mqtt.links[on];
-        let split = match phase {
-            Phase::Open => Frame::split(input, mqtt.settings.max_packet_size as usize)?,
-            _ => match mqtt.split_unless_open(on, input)? {
-                Some(split) => split,
-                None => {
-                    *input = &[];
-                    break;
-                }
-            },
-        };
-        let Split::Whole(frame, rest) = split else {
+        if phase != Phase::Open {
+            *input = take_unless_open(kernel, on, input)?;
+            continue;
+        }
+        let Split::Whole(frame, rest) =
+            Frame::split(input, mqtt.settings.max_packet_size as usize)?
+        else {
             mqtt.outgoing.gather(&mut mqtt.links[on].unread, mem::take(input));
             break;
         };
         *input = rest;
         if frame.is_padded && version == Version::V5 {
-            return Err(Violation::malformed("a packet's length takes more bytes than it needs"));
+            return Err(PADDED);
         }
         match frame.first {
-            _ if phase != Phase::Open => take_handshake_packet(kernel, on, frame, phase)?,
             0x30..0x40 => {
-                let packet = Publish::decode_after(last_topic, frame, version)
-                    .inspect_err(|violation| refuse_topic(kernel, on, frame, *violation))?;
+                let packet = match Publish::decode_after(last_topic, frame, version) {
+                    Ok(packet) => packet,
+                    Err(violation) => return refuse_topic(kernel, on, frame.body, violation),
+                };
                 last_topic = packet.topic;
                 publish(kernel, on, packet)?;
             }
@@ -178,7 +176,7 @@ fn take_packets<P: Has<Mqtt>>(
                     if is_taken { Receipt::Acknowledged } else { Receipt::Refused },
                 );
             }
-            _ => take_rarer_packet(kernel, on, frame, version)?,
+            _ => take_rarer_packet(kernel, on, frame.first, frame.body, version)?,
         }
         if kernel.must_yield() && !input.is_empty() {
             let now = kernel.now();
@@ -191,31 +189,50 @@ fn take_packets<P: Has<Mqtt>>(
     Ok(())
 }
 
-/// Closes the connection, if the fault of a PUBLISH is in its topic, and names that.
+/// Passes the fault of a PUBLISH on. If that is in its topic, it first closes the connection and names it.
 #[cold]
+#[inline(never)]
 fn refuse_topic<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
-    frame: Frame<'_>,
-    Violation { code, why }: Violation,
-) {
-    if let Some(topic) = Publish::topic_of(frame).filter(|_| code == code::TOPIC_NAME_INVALID) {
+    body: &[u8],
+    violation @ Violation { code, why }: Violation,
+) -> Decoded<()> {
+    if let Some(topic) = Publish::topic_in(body).filter(|_| code == code::TOPIC_NAME_INVALID) {
         refuse(kernel, on, code, &refused_publish(topic, why));
     }
+    Err(violation)
 }
 
 fn refused_publish(topic: &str, why: &str) -> String {
     format!("its publish on {:?} is refused: {why}", topics::shown(topic))
 }
 
-/// Takes CONNECT, or the reply to a challenge.
-#[cfg_attr(not(feature = "_access"), inline(always))]
-fn take_handshake_packet<P: Has<Mqtt>>(
+/// Takes CONNECT or the reply to a challenge, or else holds or discards the input. It gives what is left.
+#[cold]
+#[inline(never)]
+fn take_unless_open<'a, P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
-    frame: Frame<'_>,
-    phase: Phase,
-) -> Decoded<()> {
+    input: &'a [u8],
+) -> Decoded<&'a [u8]> {
+    let mqtt = kernel.feature::<Mqtt>();
+    let Link { phase, version, .. } = mqtt.links[on];
+    let whole = match phase {
+        Phase::Greeting if input[0] & 0xF0 != kind::CONNECT => {
+            return Err(Violation::protocol("its first packet is not CONNECT"));
+        }
+        Phase::Lingering | Phase::Closed => return Ok(&[]),
+        _ if mqtt.links[on].holds_input() => Split::Short(0),
+        _ => split(input, mqtt.max_packet_size(on))?,
+    };
+    let Split::Whole(frame, rest) = whole else {
+        mqtt.outgoing.gather(&mut mqtt.links[on].unread, input);
+        return Ok(&[]);
+    };
+    if frame.is_padded && version == Version::V5 {
+        return Err(PADDED);
+    }
     match phase {
         #[cfg(feature = "_access")]
         Phase::Connecting if frame.first == kind::DISCONNECT => {
@@ -225,6 +242,7 @@ fn take_handshake_packet<P: Has<Mqtt>>(
         Phase::Connecting => super::authentication::take_reply(kernel, on, frame),
         _ => handshake::greet(kernel, on, frame),
     }
+    .map(|()| rest)
 }
 
 #[inline(always)]
@@ -332,17 +350,18 @@ fn submit_acknowledged<P: Has<Mqtt>>(
     Ok(())
 }
 
+/// It takes the parts of a frame, since a whole one would be copied to the stack for every packet.
 #[inline(never)]
 fn take_rarer_packet<P: Has<Mqtt>>(
     kernel: &mut Kernel<P>,
     on: ConnectionId,
-    mut frame: Frame<'_>,
+    first: u8,
+    body: &[u8],
     version: Version,
 ) -> Decoded<()> {
     // MQTT 3.1 marks any packet that is sent again.
-    if kernel.feature::<Mqtt>().links[on].is_mqtt31 {
-        frame.first &= !DUP;
-    }
+    let first = if kernel.feature::<Mqtt>().links[on].is_mqtt31 { first & !DUP } else { first };
+    let frame = Frame { first, body, is_padded: false };
     match frame.first {
         kind::PUBREC => {
             let Ack { id, code } = Ack::decode(frame, version)?;
@@ -411,25 +430,6 @@ impl Mqtt {
             max_size.min(MAX_CONNECT_SIZE)
         } else {
             max_size
-        }
-    }
-
-    /// Splits off a packet, if a connection that is not open may send one. It gives nothing if the
-    /// input is to be thrown away.
-    #[cold]
-    fn split_unless_open<'a>(
-        &self,
-        on: ConnectionId,
-        input: &'a [u8],
-    ) -> Decoded<Option<Split<'a>>> {
-        let link = &self.links[on];
-        match link.phase {
-            Phase::Greeting if input[0] & 0xF0 != kind::CONNECT => {
-                Err(Violation::protocol("its first packet is not CONNECT"))
-            }
-            Phase::Lingering | Phase::Closed => Ok(None),
-            _ if link.holds_input() => Ok(Some(Split::Short(0))),
-            _ => split(input, self.max_packet_size(on)).map(Some),
         }
     }
 }
