@@ -83,6 +83,10 @@ fn a_stock_mosquitto_bridges_in_with_its_state_and_without_echo() {
 
 #[test]
 fn a_backlog_at_qos_2_does_not_overrun_a_mosquitto_that_dials_in() {
+    ["try_private true", "try_private false"].into_iter().for_each(assert_backlog_crosses);
+}
+
+fn assert_backlog_crosses(line: &str) {
     let broker = mqtt();
     let mut session = broker.connect_with(&Connect::new(V311, "site").lasting());
     session.subscribe("down", 2);
@@ -91,7 +95,7 @@ fn a_backlog_at_qos_2_does_not_overrun_a_mosquitto_that_dials_in() {
 
     let relay = Relay::new();
     let lines = format!(
-        "connection up\naddress {}\nremote_clientid site\nrestart_timeout 1\ntopic down in 2",
+        "connection up\naddress {}\nremote_clientid site\nrestart_timeout 1\n{line}\ntopic down in 2",
         relay.address
     );
     let Some(site) = Broker::mosquitto(&lines) else { return };

@@ -193,17 +193,17 @@ impl Mqtt {
         if link.had_will {
             link.rare().will = connect.will;
         }
+        // A bridge without the flag still leaves its state as its will, which is all that may be there.
+        let is_bridge =
+            link.is_bridge || link.will().is_some_and(|it| it.topic.starts_with("$SYS/"));
+        let usual_window = if is_bridge { BRIDGE_WINDOW } else { u16::MAX };
         let connect_request = ConnectRequest {
             identity: Rc::clone(&link.identity),
             credentials,
             peer: link.peer.map(|peer| peer.ip()),
             clean_start: connect.clean_start,
             lifetime,
-            window: connect.receive_maximum.unwrap_or(if link.is_bridge {
-                BRIDGE_WINDOW
-            } else {
-                u16::MAX
-            }),
+            window: connect.receive_maximum.unwrap_or(usual_window),
             is_per_request: false,
             listener,
             #[cfg(not(feature = "_access"))]
