@@ -114,7 +114,7 @@ fn features(env: &mut Env) -> Fuzzed {
         connect_timeout: short,
         send_buffer: 1 << 10,
         topic_aliases: 2,
-..Default::default()
+        ..Default::default()
     };
     let qos = qos::Settings {
         receive_maximum: 4,
