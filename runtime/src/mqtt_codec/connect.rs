@@ -17,10 +17,6 @@ pub(super) const HAS_USER: u8 = 0x80;
 /// Mosquitto's bridges set this bit of the protocol level.
 pub(super) const BRIDGE_FLAG: u8 = 0x80;
 
-/// The most deliveries that another broker is taken to hold, where its version of MQTT cannot say.
-/// Mosquitto acknowledges and discards QoS 2 publishes beyond this.
-pub const BRIDGE_WINDOW: u16 = 20;
-
 /// What the protocol name and level of a CONNECT say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Level {

@@ -23,7 +23,7 @@ mod tests;
 #[cfg(any(feature = "_access", feature = "_links"))]
 pub use self::auth::Auth;
 pub use self::auth::Authentication;
-pub use self::connect::{BRIDGE_WINDOW, Connect, Level, Will};
+pub use self::connect::{Connect, Level, Will};
 pub use self::decode::{Ack, Disconnect, Filters, Publish};
 pub use self::frame::{Frame, Split};
 pub use self::numbers::{DUP, MAX_VARINT, kind};

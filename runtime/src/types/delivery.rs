@@ -41,6 +41,10 @@ pub struct QueuedMessage {
 }
 
 impl QueuedMessage {
+    /// The most QoS 2 deliveries under way to a receiver from before MQTT 5, which cannot state its
+    /// own. Mosquitto acknowledges and discards more, and its bridge may look like any client.
+    pub const OLD_QOS_2_WINDOW: u16 = 20;
+
     /// The bytes that it counts for in a queue's limits.
     #[inline]
     pub fn size(&self) -> u64 {

@@ -83,7 +83,9 @@ fn a_stock_mosquitto_bridges_in_with_its_state_and_without_echo() {
 
 #[test]
 fn a_backlog_at_qos_2_does_not_overrun_a_mosquitto_that_dials_in() {
-    ["try_private true", "try_private false"].into_iter().for_each(assert_backlog_crosses);
+    ["try_private true", "try_private false\nnotifications false"]
+        .into_iter()
+        .for_each(assert_backlog_crosses);
 }
 
 fn assert_backlog_crosses(line: &str) {

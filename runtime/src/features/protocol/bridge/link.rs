@@ -16,9 +16,9 @@ use super::topic_map::{TopicMap, Wanted};
 use crate::features::common::inbound_queue::{InboundQueue, may_pass};
 use crate::mqtt_codec::client::Limits;
 use crate::mqtt_codec::client::encode::ack;
-use crate::mqtt_codec::{BRIDGE_WINDOW, Version, code, encode, kind};
+use crate::mqtt_codec::{Version, code, encode, kind};
 use crate::plugin::{Answer, Context, Outcome, Sent, Tag};
-use crate::types::delivery::Delivery;
+use crate::types::delivery::{Delivery, QueuedMessage};
 use crate::types::event::{Event, Identity, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
@@ -214,7 +214,8 @@ impl Link {
             (onward.id, onward.duplicate) = (None, false);
         }
         let is_unsaid = onward.qos == QoS::ExactlyOnce && settings.version() != Version::V5;
-        let window = if is_unsaid { BRIDGE_WINDOW } else { limits.receive_maximum };
+        let window =
+            if is_unsaid { QueuedMessage::OLD_QOS_2_WINDOW } else { limits.receive_maximum };
         match self.attempts.judge(onward.id, window, now) {
             Action::Send => {}
             Action::Wait => return Sent::Full,

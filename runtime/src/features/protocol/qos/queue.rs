@@ -259,6 +259,15 @@ impl Queue {
         limits.max_in_flight.min(cx.session(self.session).window().into())
     }
 
+    /// The part of the `window` that `queued` may use.
+    #[inline]
+    fn narrow(&self, window: usize, queued: &QueuedMessage, cx: &Context<'_>) -> usize {
+        if queued.qos == QoS::ExactlyOnce && !cx.session(self.session).takes_properties() {
+            return window.min(QueuedMessage::OLD_QOS_2_WINDOW.into());
+        }
+        window
+    }
+
     /// Whether [`send`](Self::send) has nothing to do, as after most acknowledgements.
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
@@ -282,7 +291,9 @@ impl Queue {
             && queued.qos > QoS::AtMostOnce
             && queued.event.envelope().expires.is_none()
             && matches!(self.reply, WaitingReply::None)
-            && self.in_flight.has_room(self.window(limits, cx), self.window_size)
+            && self
+                .in_flight
+                .has_room(self.narrow(self.window(limits, cx), &queued, cx), self.window_size)
             && let id = self.in_flight.id_for(number)
             && let Attempt::Sent =
                 send_queued(out, (self.session, on), Some(id), &queued, false, cx)
@@ -326,7 +337,7 @@ impl Queue {
         let is_tight = cx.is_memory_tight() && self.backlog.queue().is_some();
         let window_size = if is_tight { TIGHT_WINDOW } else { self.window_size };
         while let Some((number, queued)) = self.backlog.first()
-            && self.in_flight.has_room(window, window_size)
+            && self.in_flight.has_room(self.narrow(window, queued, cx), window_size)
         {
             if queued.event.envelope().has_expired(cx.now()) {
                 self.drop_first("it expired in the queue", cx);

@@ -11,8 +11,7 @@ use super::{Mqtt, Settings};
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::mqtt_codec::{
-    BRIDGE_WINDOW, Connect, Decoded, Frame, Level, Version, Violation, Will, code, kind,
-    properties as id,
+    Connect, Decoded, Frame, Level, Version, Violation, Will, code, kind, properties as id,
 };
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::event::{Identity, QoS};
@@ -193,17 +192,13 @@ impl Mqtt {
         if link.had_will {
             link.rare().will = connect.will;
         }
-        // A bridge without the flag still leaves its state as its will, which is all that may be there.
-        let is_bridge =
-            link.is_bridge || link.will().is_some_and(|it| it.topic.starts_with("$SYS/"));
-        let usual_window = if is_bridge { BRIDGE_WINDOW } else { u16::MAX };
         let connect_request = ConnectRequest {
             identity: Rc::clone(&link.identity),
             credentials,
             peer: link.peer.map(|peer| peer.ip()),
             clean_start: connect.clean_start,
             lifetime,
-            window: connect.receive_maximum.unwrap_or(usual_window),
+            window: connect.receive_maximum.unwrap_or(u16::MAX),
             is_per_request: false,
             listener,
             #[cfg(not(feature = "_access"))]
