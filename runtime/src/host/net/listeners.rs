@@ -165,13 +165,21 @@ impl<S: Security> Listeners<S> {
 
 impl Listener {
     fn bind(address: Address) -> io::Result<Self> {
-        let asked = address.socket();
-        let socket = if asked.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(asked)?;
-        let socket = socket.listen(BACKLOG)?;
-        let bound = socket.local_addr()?;
-        let address = if address.is_tls() { Address::tls(bound) } else { Address::tcp(bound) };
-        Ok(Self { socket, address })
+        bind_tcp(address, |_| Ok(())).map(|(socket, address)| Self { socket, address })
     }
+}
+
+/// Listens on a socket that has been through `prepare`, and gives its address with the chosen port.
+pub(super) fn bind_tcp(
+    address: Address,
+    prepare: impl FnOnce(&TcpSocket) -> io::Result<()>,
+) -> io::Result<(TcpListener, Address)> {
+    let asked = address.socket();
+    let socket = if asked.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    prepare(&socket)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(asked)?;
+    let socket = socket.listen(BACKLOG)?;
+    let bound = socket.local_addr()?;
+    Ok((socket, if address.is_tls() { Address::tls(bound) } else { Address::tcp(bound) }))
 }

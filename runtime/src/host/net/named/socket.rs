@@ -9,9 +9,9 @@ use std::path::{self, Path, PathBuf};
 use std::task::{self, Poll, ready};
 
 use socket2::{Domain, SockAddr, SockRef, Type};
-use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixSocket};
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixSocket};
 
-use crate::host::net::listeners::BACKLOG;
+use crate::host::net::listeners::{BACKLOG, bind_tcp};
 use crate::types::listener_address::Place;
 use crate::types::settings::Listener as Settings;
 use crate::types::units::Address;
@@ -37,19 +37,11 @@ impl Socket {
     }
 
     fn bind_tcp(address: Address, is_ipv6_only: bool) -> io::Result<Self> {
-        let asked = address.socket();
-        let socket = if asked.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        if asked.is_ipv6() {
-            SockRef::from(&socket).set_only_v6(is_ipv6_only)?;
-        }
-        socket.set_reuseaddr(true)?;
-        socket.bind(asked)?;
-        let socket = socket.listen(BACKLOG)?;
-        let bound = socket.local_addr()?;
-        Ok(Self::Tcp(
-            socket,
-            if address.is_tls() { Address::tls(bound) } else { Address::tcp(bound) },
-        ))
+        let (socket, bound) = bind_tcp(address, |socket| match address.socket() {
+            SocketAddr::V4(_) => Ok(()),
+            SocketAddr::V6(_) => SockRef::from(socket).set_only_v6(is_ipv6_only),
+        })?;
+        Ok(Self::Tcp(socket, bound))
     }
 
     fn bind_unix(path: &Path, mode: Option<u32>) -> io::Result<Self> {
