@@ -120,7 +120,7 @@ impl Backlog {
 
     /// The number of the next message, if that need neither wait nor be stored.
     #[inline]
-    pub fn next_if_unneeded(&self) -> Option<u64> {
+    pub fn next_if_skippable(&self) -> Option<u64> {
         (self.count == 0 && self.queue.is_none()).then_some(self.next_number)
     }
 
