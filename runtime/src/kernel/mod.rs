@@ -34,6 +34,8 @@ mod listeners;
 #[cfg(feature = "_mailboxes")]
 mod mailboxes;
 mod memory;
+#[cfg(all(feature = "_allowance", feature = "_durable"))]
+mod operator_state;
 #[cfg_attr(not(feature = "_allowance"), path = "no_operators.rs")]
 mod operators;
 mod product;

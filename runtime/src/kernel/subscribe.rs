@@ -241,6 +241,8 @@ impl<P: Product> Kernel<P> {
                 id
             }
         };
+        #[cfg(all(feature = "_allowance", feature = "_durable"))]
+        self.keep_operator_state(id);
         self.notify(&Lifecycle::Subscribed(session, id));
         Ok(granted)
     }
@@ -405,6 +407,8 @@ impl<P: Product> Kernel<P> {
             #[cfg(feature = "_redirects")]
             self.return_held(id);
         }
+        #[cfg(all(feature = "_allowance", feature = "_durable"))]
+        self.forget_operator_state(id);
         self.operator_timers.set(id.index(), None);
         let subscription = self.cx.subscriptions.remove(id.index());
         let Some(lead) = subscription.lead else {

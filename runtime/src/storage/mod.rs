@@ -7,3 +7,5 @@ pub use self::store::{
     Batch, Change, Completion, Extent, FencingToken, Opened, Page, Query, QueueId, ReadId, Record,
     Store, StoreError, TableName, Written,
 };
+#[cfg(feature = "_shared_store")]
+pub use self::store::{HistoryPage, HistoryStart};

@@ -13,6 +13,11 @@ use crate::types::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueueId(pub u64);
 
+impl QueueId {
+    /// The queue of the feature `history`. A shared store gives its events numbers of its own.
+    pub const HISTORY: Self = Self(u64::MAX);
+}
+
 /// Ties a [`Page`] to the read that asked for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ReadId(pub(crate) u64);
@@ -84,6 +89,8 @@ pub enum Change {
     Append(QueueId, u64, QueuedMessage),
     /// Removes the queued message of this number, if it is there.
     Remove(QueueId, u64),
+    /// Removes the queued messages with a lower number than this.
+    RemoveBelow(QueueId, u64),
     /// Removes a queue and all that is in it.
     DeleteQueue(QueueId),
     /// Puts an event in the retained store, with a version, in place of the last with its key.
@@ -121,6 +128,13 @@ pub enum Query {
         /// The lowest number wanted.
         from: u64,
     },
+    /// The numbers and sizes of a page of a queue, without the cost of reading its events.
+    Sizes {
+        /// Which one.
+        queue: QueueId,
+        /// The lowest number wanted.
+        from: u64,
+    },
     /// A page of the retained store, in the order of keys. All events of one topic are on one page.
     Retained {
         /// The topic filter that events must match.
@@ -128,6 +142,52 @@ pub enum Query {
         /// The lowest key wanted.
         from: String,
     },
+    /// A page of a shared store's history. Other stores keep theirs as an ordinary queue.
+    #[cfg(feature = "_shared_store")]
+    History {
+        /// A topic filter. Events that it does not match may be left out.
+        filter: Box<str>,
+        /// Where the page begins.
+        from: HistoryStart,
+        /// Whether an answer without events may wait a few seconds for one to come.
+        may_wait: bool,
+    },
+    /// A copy of the whole store, under this name. Later reads may complete before it.
+    #[cfg(feature = "disk")]
+    Backup(String),
+}
+
+impl Query {
+    /// The answer of a store that has no such thing.
+    pub fn unsupported(&self) -> StoreError {
+        StoreError::Failed("this store cannot do that".to_owned())
+    }
+}
+
+/// A place in a shared store's history.
+#[cfg(feature = "_shared_store")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HistoryStart {
+    /// At the first event that came at this time or later.
+    Time(Time),
+    /// At the first event with this offset or a higher one.
+    Offset(u64),
+}
+
+/// A stretch of a shared store's history.
+#[cfg(feature = "_shared_store")]
+#[derive(Clone, Debug)]
+pub struct HistoryPage {
+    /// Events in order, each with its offset and the time at which it came.
+    pub events: Vec<(u64, Time, SharedEvent)>,
+    /// The offset at which the next page begins.
+    pub next: u64,
+    /// Whether no later event was stored when it was read.
+    pub is_last: bool,
+    /// The offset and time of the oldest event that the history has, on any topic.
+    pub oldest: Option<(u64, Time)>,
+    /// Events with a lower offset are gone.
+    pub floor: u64,
 }
 
 /// As much of a read's result as the store cares to give at once.
@@ -141,12 +201,25 @@ pub enum Page {
         /// Where the next page begins, if there is one.
         next: Option<u64>,
     },
+    /// The answer to [`Query::Sizes`]. It is empty only if the queue has no such message.
+    Sizes(Vec<(u64, u64)>),
     /// The answer to [`Query::Retained`]. It may be empty and still not the last.
     Retained {
         /// Events and their versions.
         events: Vec<(u64, SharedEvent)>,
         /// Where the next page begins, if there is one.
         next: Option<String>,
+    },
+    /// The answer to [`Query::History`].
+    #[cfg(feature = "_shared_store")]
+    History(HistoryPage),
+    /// The answer to [`Query::Backup`].
+    #[cfg(feature = "disk")]
+    Backup {
+        /// The copy's folder.
+        path: String,
+        /// What its files hold.
+        bytes: u64,
     },
 }
 
@@ -260,6 +333,12 @@ pub trait Store: Any {
 
     /// Makes a change.
     fn write(&mut self, change: Change) -> Written;
+
+    /// Makes a change that nobody was promised. Its batch may complete before it would outlast a
+    /// power loss, which it does within seconds. No change outlasts one that came before it.
+    fn write_lazily(&mut self, change: Change) -> Written {
+        self.write(change)
+    }
 
     /// Begins a read.
     fn read(&mut self, id: ReadId, query: Query);

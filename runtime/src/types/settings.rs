@@ -692,8 +692,10 @@ pub struct Disk {
     pub path: String,
     /// How long a write may go unsynced. With `0s` nothing is acknowledged until it is; `5s` spares SD cards, and a crash may take that much.
     pub sync: Duration,
-    /// The memory for the store's pages.
+    /// The memory for the pages of the store's index.
     pub cache_size: u64,
+    /// The folder under which the command `store.backup` writes its copies. Without one, it is refused.
+    pub backup_path: String,
 }
 
 #[cfg(feature = "disk")]
@@ -703,6 +705,7 @@ impl Default for Disk {
             path: String::from("data"),
             sync: Duration::from_secs(0),
             cache_size: 8 * 1024 * 1024,
+            backup_path: String::from(""),
         }
     }
 }
@@ -721,6 +724,8 @@ pub struct Jetstream {
     pub group_expiry: Duration,
     /// How often a broker takes over the sessions and mailboxes of brokers that are gone.
     pub sweep: Duration,
+    /// How long a broker may be silent before the others take over its sessions, and publish the wills of its clients that have not come back.
+    pub dead_after: Duration,
 }
 
 #[cfg(feature = "jetstream")]
@@ -732,6 +737,7 @@ impl Default for Jetstream {
             max_size: 1024 * 1024 * 1024,
             group_expiry: Duration::from_secs(60 * 60),
             sweep: Duration::from_secs(10 * 60),
+            dead_after: Duration::from_secs(15),
         }
     }
 }

@@ -17,6 +17,7 @@ fn store_at(url: &str) -> JetstreamStore {
         max_size: 1 << 20,
         group_expiry: day,
         sweep: day,
+        dead_after: day,
     };
     let mut store = JetstreamStore::new(&settings, &mut Env::new(&Registry::EMPTY)).unwrap();
     store.set_servers(&nats::Settings { url: url.to_owned(), ..<_>::default() });

@@ -175,6 +175,22 @@ impl Context<'_> {
     pub fn write(&mut self, change: Change) -> Written {
         let fails = change.fails_with_batch();
         let written = self.storage.store.write(change);
+        self.note_write(written, fails)
+    }
+
+    /// As [`write`](Self::write). But unless a request waits for it, a power loss may take the
+    /// change back for a few seconds, which spares a disk the sync.
+    pub fn write_lazily(&mut self, change: Change) -> Written {
+        if self.answers.current().is_some() {
+            return self.write(change);
+        }
+        let fails = change.fails_with_batch();
+        let written = self.storage.store.write_lazily(change);
+        self.note_write(written, fails)
+    }
+
+    #[inline]
+    fn note_write(&mut self, written: Written, fails: bool) -> Written {
         if let Written::With(batch) = written {
             self.storage.unfinished = Some(batch);
             self.storage.was_outrun |= fails && self.storage.store.is_behind();

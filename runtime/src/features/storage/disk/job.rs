@@ -12,6 +12,7 @@ pub(super) type EventBytes = Arc<Vec<u8>>;
 pub(super) enum Write {
     Append { queue: u64, number: u64, size: u64, wrapping: Vec<u8>, event: EventBytes },
     Remove { queue: u64, number: u64 },
+    RemoveBelow(u64, u64),
     DeleteQueue(u64),
     Retain { topic: String, version: u64, event: EventBytes },
     ClearRetained(Box<str>),
@@ -25,7 +26,7 @@ impl Write {
     pub fn own_bytes(&self) -> usize {
         match self {
             Self::Append { wrapping, .. } => wrapping.len(),
-            Self::Remove { .. } | Self::DeleteQueue(_) => 0,
+            Self::Remove { .. } | Self::RemoveBelow(..) | Self::DeleteQueue(_) => 0,
             Self::Retain { topic, .. } => topic.len(),
             Self::ClearRetained(topic) => topic.len(),
             Self::Put(record) => record.key.len() + record.value.len(),
@@ -59,6 +60,7 @@ pub(super) struct StoredMessage {
 /// A [`Page`](crate::plugin::Page), encoded.
 pub(super) enum StoredPage {
     Queue(Vec<StoredMessage>, Option<u64>),
+    Sizes(Vec<(u64, u64)>),
     Retained(Vec<(u64, Vec<u8>)>, Option<String>),
 }
 
@@ -67,6 +69,7 @@ impl StoredPage {
     pub fn size(&self) -> u64 {
         match self {
             Self::Queue(rows, _) => rows.iter().map(|row| row.event.len() as u64).sum(),
+            Self::Sizes(_) => 0,
             Self::Retained(rows, _) => rows.iter().map(|(_, event)| event.len() as u64).sum(),
         }
     }

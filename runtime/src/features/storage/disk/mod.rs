@@ -270,6 +270,7 @@ impl Store for Disk {
                 Write::Append { queue, number, size: queued.size(), wrapping, event }
             }
             Change::Remove(QueueId(queue), number) => Write::Remove { queue, number },
+            Change::RemoveBelow(QueueId(queue), floor) => Write::RemoveBelow(queue, floor),
             Change::DeleteQueue(QueueId(queue)) => Write::DeleteQueue(queue),
             Change::Retain(version, event) => Write::Retain {
                 topic: event.retained_key().into(),

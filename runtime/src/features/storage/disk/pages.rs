@@ -49,6 +49,7 @@ impl Decoder {
                 });
                 Page::Queue { messages: messages.collect::<Option<_>>()?, next }
             }
+            StoredPage::Sizes(sizes) => Page::Sizes(sizes),
             StoredPage::Retained(rows, next) => {
                 let events = rows.iter().map(|&(version, ref bytes)| {
                     let key = (bytes.len() >= LEAST_RETAINED).then_some(Key::Retained { version });

@@ -53,6 +53,13 @@ pub(super) fn page(
     match query {
         Query::Queue { queue, from } => queue_page(database, queue.0, *from),
         Query::Retained { filter, from } => retained_page(database, filter, from, now, expired),
+        Query::Sizes { queue, from } => {
+            let rows = database.begin_read()?.open_table(MESSAGES)?;
+            let page = rows.range((queue.0, *from)..=(queue.0, u64::MAX))?.take(PAGE_ENTRIES);
+            let sizes = page.map(|row| row.map(|(key, row)| (key.value().1, row.value().0)));
+            Ok(StoredPage::Sizes(sizes.collect::<Result<_, _>>()?))
+        }
+        _ => Err(std::io::Error::other(query.unsupported()).into()),
     }
 }
 

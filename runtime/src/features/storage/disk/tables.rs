@@ -88,6 +88,13 @@ impl Tables<'_> {
                     *extent = (extent.0.saturating_sub(1), extent.1.saturating_sub(size), extent.2);
                 }
             }
+            Write::RemoveBelow(queue, floor) => {
+                let keys = self.messages.range((queue, 0)..(queue, floor))?;
+                let numbers = keys.map(|row| Ok(row?.0.value().1));
+                for number in numbers.collect::<Result<Vec<_>, Error>>()? {
+                    self.write(&Write::Remove { queue, number })?;
+                }
+            }
             Write::DeleteQueue(queue) => {
                 let mut shared = Vec::new();
                 self.messages.retain_in((queue, 0)..=(queue, u64::MAX), |_, row| {

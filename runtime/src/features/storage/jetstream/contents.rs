@@ -56,7 +56,7 @@ pub(super) fn owner_of(change: &Change) -> Option<u64> {
         Change::Delete(_, key) | Change::Strike(_, key) | Change::DeleteAll(_, key) => {
             RecordReader(key).number()
         }
-        Change::Retain(..) | Change::ClearRetained(_) => None,
+        Change::RemoveBelow(..) | Change::Retain(..) | Change::ClearRetained(_) => None,
     }
 }
 
@@ -120,7 +120,7 @@ impl Contents {
                 keyed(code::DELETE, table.0, key)
             }
             Change::DeleteAll(table, prefix) => keyed(code::DELETE_ALL, table.0, prefix),
-            Change::Retain(..) | Change::ClearRetained(_) => return,
+            Change::RemoveBelow(..) | Change::Retain(..) | Change::ClearRetained(_) => return,
         };
         let encoded = encoded.finish();
         self.apply(RecordReader(&encoded));

@@ -204,6 +204,7 @@ impl Store for JetstreamStore {
                 let newest = state.job.batch.or(state.unwritten.back().map(|(batch, ..)| *batch));
                 state.pages.push_back((newest, Completion::Read(id, page.ok_or_else(damage))));
             }
+            _ => state.pages.push_back((None, Completion::Read(id, Err(query.unsupported())))),
         }
     }
 

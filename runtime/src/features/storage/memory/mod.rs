@@ -11,7 +11,9 @@ use foldhash::HashMap;
 use self::retained::Retained;
 use self::usage::Usage;
 use crate::plugin::{Env, Feature};
-use crate::storage::{Change, Completion, Page, Query, QueueId, ReadId, Store, Written};
+use crate::storage::{
+    Change, Completion, Page, Query, QueueId, ReadId, Store, StoreError, Written,
+};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::Event;
 use crate::types::refusal::{Refusal, StartError};
@@ -91,11 +93,26 @@ impl Memory {
         }
     }
 
-    fn queue_page(&self, queue: QueueId, from: u64) -> Page {
+    fn queue_from(&self, queue: QueueId, from: u64) -> impl Iterator<Item = &(u64, QueuedMessage)> {
         let all = self.queues.get(&queue).into_iter();
-        let mut rest = all.flat_map(|all| all.range(all.partition_point(|(n, _)| *n < from)..));
-        let messages = rest.by_ref().take(PAGE).cloned().collect();
-        Page::Queue { messages, next: rest.next().map(|(number, _)| *number) }
+        all.flat_map(move |all| all.range(all.partition_point(|(number, _)| *number < from)..))
+    }
+
+    fn page(&self, query: &Query) -> Result<Page, StoreError> {
+        Ok(match *query {
+            Query::Queue { queue, from } => {
+                let mut rest = self.queue_from(queue, from);
+                let messages = rest.by_ref().take(PAGE).cloned().collect();
+                Page::Queue { messages, next: rest.next().map(|(number, _)| *number) }
+            }
+            Query::Sizes { queue, from } => {
+                let page = self.queue_from(queue, from).take(PAGE);
+                Page::Sizes(page.map(|(number, queued)| (*number, queued.size())).collect())
+            }
+            Query::Retained { ref filter, ref from } => self.retained.page(filter, from),
+            #[cfg(any(feature = "_shared_store", feature = "disk"))]
+            _ => return Err(query.unsupported()),
+        })
     }
 
     fn refusal(&self, why: &str) -> Refusal {
@@ -149,6 +166,13 @@ impl Store for Memory {
                     self.release(&queued);
                 }
             }
+            Change::RemoveBelow(queue, floor) => {
+                while let Some(messages) = self.queues.get(&queue)
+                    && let Some(&(first, _)) = messages.front().filter(|it| it.0 < floor)
+                {
+                    self.write(Change::Remove(queue, first));
+                }
+            }
             Change::DeleteQueue(queue) => {
                 self.deleted.extend(self.queues.remove(&queue));
                 self.free_deleted();
@@ -163,11 +187,7 @@ impl Store for Memory {
     }
 
     fn read(&mut self, id: ReadId, query: Query) {
-        let page = match query {
-            Query::Queue { queue, from } => self.queue_page(queue, from),
-            Query::Retained { filter, from } => self.retained.page(&filter, &from),
-        };
-        self.finished.push_back(Completion::Read(id, Ok(page)));
+        self.finished.push_back(Completion::Read(id, self.page(&query)));
     }
 
     fn poll(&mut self, _: Time) -> Option<Completion> {
