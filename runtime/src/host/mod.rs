@@ -30,7 +30,7 @@ mod start_timeout;
 #[cfg(any(feature = "_net", feature = "embedded"))]
 pub mod stream;
 mod systemd;
-#[cfg(feature = "_files")]
+#[cfg(any(feature = "_files", feature = "disk"))]
 mod tool;
 
 use std::time::Duration;
@@ -45,7 +45,7 @@ pub use self::driver::{Driver, Open, Plain, Work};
 #[cfg(feature = "_import")]
 pub use self::importer::Importer;
 pub use self::process::run;
-#[cfg(feature = "_files")]
+#[cfg(any(feature = "_files", feature = "disk"))]
 pub use self::tool::Tool;
 use crate::kernel::Product;
 use crate::plugin::{Access, Context, Env};

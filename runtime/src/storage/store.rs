@@ -70,6 +70,12 @@ pub struct Opened {
     pub generation: u64,
 }
 
+impl Opened {
+    /// The serial numbers of a start are its generation, and then so many bits. That is room for a
+    /// million starts, of 17 million million numbers each.
+    pub const SERIAL_BITS: u32 = 44;
+}
+
 /// Which broker has a session, and since when. It is stored with the session, so that a store
 /// which several brokers share can tell the writes of one that has lost it by their lower epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

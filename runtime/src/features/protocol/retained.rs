@@ -130,7 +130,8 @@ impl Retained {
             self.changes.note(&event.retained_key(), self.version);
         }
         let is_empty = event.view().payload().is_empty();
-        cx.write(match is_empty {
+        // A publisher at QoS 1 or 2 waits for it, and so has it synced.
+        cx.write_lazily(match is_empty {
             true => Change::ClearRetained(event.retained_key().into()),
             false => Change::Retain(self.version, event),
         });

@@ -95,8 +95,7 @@ impl Storage {
 impl Context<'_> {
     pub(crate) fn open_store(&mut self) -> Result<(), StoreError> {
         self.storage.opened = self.storage.store.open()?;
-        // Room for a million starts, of 17 million million numbers each.
-        self.storage.last_serial = self.storage.opened.generation << 44;
+        self.storage.last_serial = self.storage.opened.generation << Opened::SERIAL_BITS;
         Ok(())
     }
 

@@ -11,8 +11,13 @@ use crate::types::time::Time;
 
 /// An event as `docs/storage.md` describes it.
 pub fn encode_event(event: &Event<'_>) -> Vec<u8> {
+    append_event(RecordWriter::default(), event).finish()
+}
+
+/// The same, as the last part of `record`.
+pub fn append_event(record: RecordWriter, event: &Event<'_>) -> RecordWriter {
     let Envelope { qos, retain, expires, origin } = *event.envelope();
-    let record = RecordWriter::default()
+    let record = record
         .optional(expires.map(Time::as_millis), RecordWriter::number)
         .byte(qos as u8)
         .byte(retain.into())
@@ -27,7 +32,6 @@ pub fn encode_event(event: &Event<'_>) -> Vec<u8> {
         .origin_scopes
         .iter()
         .fold(record, |record, origin_scopes| record.bytes(&*origin_scopes.0))
-        .finish()
 }
 
 /// Reads an event. `publisher` is that of the event before, which is mostly this one's too.
@@ -53,16 +57,20 @@ pub fn decode_event(bytes: &[u8], publisher: &mut Rc<Identity>) -> Option<Shared
 
 /// All of a queued message but its event.
 pub fn encode_wrapping(queued: &QueuedMessage) -> Vec<u8> {
-    let record = RecordWriter::default().byte(queued.qos as u8).byte(queued.retain.into());
-    let with_options = record.optional(queued.options.as_deref(), |record, options| {
+    append_wrapping(RecordWriter::default(), queued).finish()
+}
+
+/// The same, as a part of `record`.
+pub fn append_wrapping(record: RecordWriter, queued: &QueuedMessage) -> RecordWriter {
+    let record = record.byte(queued.qos as u8).byte(queued.retain.into());
+    record.optional(queued.options.as_deref(), |record, options| {
         let identifiers: Vec<_> =
             options.identifiers.iter().flat_map(|id| id.to_be_bytes()).collect();
         record
             .bytes(&*options.prefix)
             .bytes(identifiers)
             .optional(options.group.as_deref(), RecordWriter::bytes)
-    });
-    with_options.finish()
+    })
 }
 
 /// Puts a queued message together again.

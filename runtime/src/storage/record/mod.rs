@@ -12,6 +12,13 @@ use crate::types::event::Identity;
 #[must_use]
 pub struct RecordWriter(Vec<u8>);
 
+/// Goes on after these bytes.
+impl From<Vec<u8>> for RecordWriter {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes)
+    }
+}
+
 impl RecordWriter {
     /// Appends a byte.
     pub fn byte(mut self, byte: u8) -> Self {
@@ -28,6 +35,20 @@ impl RecordWriter {
     pub fn bytes(self, bytes: impl AsRef<[u8]>) -> Self {
         let bytes = bytes.as_ref();
         self.rest(&(bytes.len() as u32).to_be_bytes()).rest(bytes)
+    }
+
+    /// Appends a number in as few bytes as it needs: seven bits in each, the lowest first.
+    pub fn varint(mut self, mut number: u64) -> Self {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.byte(number as u8)
+    }
+
+    /// Appends the length of `bytes` as a [varint](Self::varint), and then `bytes`.
+    pub fn short(self, bytes: impl AsRef<[u8]>) -> Self {
+        self.varint(bytes.as_ref().len() as u64).rest(bytes.as_ref())
     }
 
     /// Appends a byte that says whether there is a value, and then the value.
@@ -84,6 +105,25 @@ impl<'a> RecordReader<'a> {
     /// Reads such bytes as text.
     pub fn text(&mut self) -> Option<&'a str> {
         str::from_utf8(self.bytes()?).ok()
+    }
+
+    /// Reads a [varint](RecordWriter::varint).
+    pub fn varint(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..u64::BITS).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    /// Reads bytes that have a varint of their length before them.
+    pub fn short(&mut self) -> Option<&'a [u8]> {
+        let length = self.varint()?.try_into().ok()?;
+        self.0.split_off(..length)
     }
 
     /// Gives `identity` the claims at the end of the record, if it has any.

@@ -1,7 +1,7 @@
 //! `--import-mosquitto FILE`: reads a `mosquitto.db` into an empty store.
 //!
 //! The whole file is read and checked first. Its contents then go through the kernel, and the store
-//! commits what that has written in one transaction.
+//! commits what that has written in one frame.
 
 mod bridges;
 mod chunks;
@@ -20,7 +20,7 @@ use std::mem;
 use self::bridges::Bridges;
 use self::database::Database;
 use self::logins::Logins;
-use crate::features::storage::disk::{Disk, Owner};
+use crate::features::storage::disk::{DiskStore, Owner};
 use crate::host::{Importer, Options};
 use crate::kernel::{Has, Kernel, Product};
 use crate::plugin::{Env, Feature};
@@ -72,7 +72,10 @@ fn import<P: Has<ImportMosquitto>>(
 
     kernel.end_turn();
     let disk = disk(kernel)?;
-    disk.commit_import()?;
+    let committed = disk.commit_import();
+    let given = owner.iter().try_for_each(Owner::take_files);
+    committed?;
+    given?;
     let ownership = match owner.map(|owner| owner.user) {
         None => String::new(),
         Some(0) => "\nThe store belongs to root. If another user runs the broker, give it to that \
@@ -108,6 +111,6 @@ fn open_store(kernel: &mut Kernel<impl Product>) -> Result<Option<Owner>, Failur
     Ok(owner)
 }
 
-fn disk(kernel: &mut Kernel<impl Product>) -> Result<&mut Disk, &'static str> {
+fn disk(kernel: &mut Kernel<impl Product>) -> Result<&mut DiskStore, &'static str> {
     kernel.store().ok_or("this broker's store is not `disk`")
 }

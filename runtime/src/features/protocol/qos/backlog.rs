@@ -17,6 +17,9 @@ const HEAD_BYTES: u64 = 1 << 20;
 pub(super) struct Backlog {
     /// The first queued messages and their numbers.
     head: VecDeque<(u64, QueuedMessage)>,
+    /// So many at the end of the head are not safe yet. They are not sent, so that no subscriber
+    /// ever has what the store could still lose.
+    writing: usize,
     /// Of all queued messages, in the head or not.
     count: usize,
     bytes: u64,
@@ -83,8 +86,8 @@ impl Backlog {
 
     /// Leaves every message to be read again, with those that were `sent` from the number `first` on.
     pub fn page_out(&mut self, sent: Length, first: Option<u64>) {
-        self.unread = first.or(self.first().map(|(number, _)| number)).or(self.unread);
-        (self.head, self.reading_up_to) = (VecDeque::new(), None);
+        self.unread = first.or(self.head.front().map(|(number, _)| *number)).or(self.unread);
+        (self.head, self.writing, self.reading_up_to) = (VecDeque::new(), 0, None);
         self.count += sent.count as usize;
         self.bytes += sent.bytes;
         self.retained_below = self.next_number;
@@ -107,13 +110,13 @@ impl Backlog {
             self.retained_below = self.next_number;
         }
         if let Some(queue) = self.queue {
-            // One that is not safe yet is left to be read back, so that no subscriber ever has
-            // what the store could still lose.
             let is_safe = cx.write(Change::Append(queue, number, queued.clone())) == Written::Now;
-            if !(is_safe && wanted_soon && self.unread.is_none() && self.head.len() < HEAD) {
+            let has_room = self.head.len() < HEAD && (is_safe || self.bytes <= HEAD_BYTES);
+            if !(wanted_soon && self.unread.is_none() && has_room) {
                 self.unread.get_or_insert(number);
                 return;
             }
+            self.writing += usize::from(!is_safe);
         }
         self.head.push_back((number, queued));
     }
@@ -130,10 +133,11 @@ impl Backlog {
         self.next_number += 1;
     }
 
-    /// The first queued message, if it is at hand.
+    /// The first queued message, if it is at hand and safe.
     #[inline]
     pub fn first(&self) -> Option<(u64, &QueuedMessage)> {
-        self.head.front().map(|(number, queued)| (*number, queued))
+        let first = self.head.front().filter(|_| self.head.len() > self.writing);
+        first.map(|(number, queued)| (*number, queued))
     }
 
     /// Takes the first queued message. It stays in the store until it is [erased](Self::erase).
@@ -151,7 +155,7 @@ impl Backlog {
     #[inline]
     pub fn erase(&self, number: u64, cx: &mut Context<'_>) {
         if let Some(queue) = self.queue {
-            cx.write(Change::Remove(queue, number));
+            cx.write_lazily(Change::Remove(queue, number));
         }
     }
 
@@ -181,8 +185,24 @@ impl Backlog {
         }
     }
 
-    /// A queued message of this size has not reached the store after all.
-    pub fn lose(&mut self, size: u64) {
+    /// The number of the message that was added last.
+    pub fn last_number(&self) -> u64 {
+        self.next_number - 1
+    }
+
+    /// Notes that the store has taken a message, and says whether that has waited in the head.
+    pub fn confirm(&mut self, number: u64) -> bool {
+        let next = self.head.get(self.head.len() - self.writing);
+        let is_next = next.is_some_and(|(own, _)| *own == number);
+        self.writing -= usize::from(is_next);
+        is_next
+    }
+
+    /// A message of this size has not reached the store after all.
+    pub fn lose(&mut self, number: u64, size: u64) {
+        if self.confirm(number) {
+            self.head.remove(self.head.len() - self.writing - 1);
+        }
         if self.count > self.head.len() {
             (self.count, self.bytes) = (self.count - 1, self.bytes.saturating_sub(size));
         }

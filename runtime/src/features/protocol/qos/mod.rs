@@ -42,8 +42,8 @@ pub struct Qos {
     /// By session. A timer may be early, never late.
     timers: Timers,
     reads: HashMap<ReadId, Reader>,
-    /// Queued messages on their way into the store: their batch, queue and size.
-    unwritten: VecDeque<(Batch, SessionId, QueueId, u64)>,
+    /// In the order of their batches.
+    unwritten: VecDeque<Unwritten>,
     /// Until all are recovered: the sessions that have been restored.
     restored: Vec<SessionId>,
     /// Exactly-once events that have come from each publisher, and await their release.
@@ -51,6 +51,15 @@ pub struct Qos {
     /// Of the publish that is being served: how many receivers are behind and still acknowledging,
     /// and the one with the shortest queue.
     behind: (usize, Option<SessionId>),
+}
+
+/// A queued message on its way into the store.
+struct Unwritten {
+    batch: Batch,
+    session: SessionId,
+    stored_as: QueueId,
+    number: u64,
+    size: u64,
 }
 
 /// Whom a page of a stored queue is for.
@@ -231,7 +240,8 @@ impl QosHandler for Qos {
         if let Some((stored_as, batch)) = queue.backlog.queue().zip(cx.unfinished_batch())
             && queue.backlog.count() > count
         {
-            self.unwritten.push_back((batch, to, stored_as, size));
+            let number = queue.backlog.last_number();
+            self.unwritten.push_back(Unwritten { batch, session: to, stored_as, number, size });
         }
         queue.send(&self.settings, out, cx);
         if queue.backlog.count() > 0 {

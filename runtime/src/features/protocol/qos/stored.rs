@@ -4,7 +4,7 @@ use super::backlog::Backlog;
 use super::in_flight::InFlight;
 use super::queue::Queue;
 use super::records::{self, Records, Saved};
-use super::{Qos, RETRY_AFTER, Reader};
+use super::{Qos, RETRY_AFTER, Reader, Unwritten};
 use crate::plugin::Context;
 use crate::storage::{Batch, Change, Page, Query, QueueId, StoreError};
 use crate::types::delivery::QueuedMessage;
@@ -47,15 +47,21 @@ impl Qos {
         }
     }
 
-    /// Queued messages whose batch has failed must not take room from those that were acknowledged.
+    /// Lets the messages of a batch be sent. If it has failed, they must not take room from those that
+    /// were acknowledged.
     pub(super) fn take_batch(&mut self, batch: Batch, is_safe: bool, cx: &mut Context<'_>) {
-        let count = self.unwritten.partition_point(|queued| queued.0 <= batch);
-        for (_, session, stored_as, size) in self.unwritten.drain(..count).filter(|_| !is_safe) {
-            if let Some(Some(queue)) = self.queues.get_mut(session.index())
-                && queue.backlog.queue() == Some(stored_as)
-            {
-                queue.backlog.lose(size);
+        let count = self.unwritten.partition_point(|it| it.batch <= batch);
+        let mut woken = None;
+        for Unwritten { session, stored_as, number, size, .. } in self.unwritten.drain(..count) {
+            let Some(Some(queue)) = self.queues.get_mut(session.index()) else { continue };
+            if queue.backlog.queue() != Some(stored_as) {
+                continue;
+            }
+            if !is_safe {
+                queue.backlog.lose(number, size);
                 cx.count_drop(session, "the store did not take it");
+            } else if queue.backlog.confirm(number) && woken.replace(session) != Some(session) {
+                cx.wake(session);
             }
         }
     }

@@ -1,118 +1,126 @@
-//! The store's folder: its lock, its version, and its files.
+//! A real folder as a [`Volume`].
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::medium::Medium;
-use super::room::SolidFile;
-use super::witness::{self, Witness};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
 
-/// The version of the stored format that this release writes.
-const VERSION: u64 = 1;
-const PUT_BACK: &str =
-    "Put back a copy of the folder, or move it away to begin with an empty store";
-const FORMAT: &str = "format";
-/// Stands in the place of [`FORMAT`] until the database has been made.
-const UNFINISHED: &str = "format.new";
-const DATA: &str = "store.redb";
-/// All that the folder may hold.
-#[cfg(feature = "_import")]
-pub(super) const FILES: [&str; 4] = [FORMAT, UNFINISHED, DATA, witness::FILE];
-const HEADING: &str = "brokersmith store ";
+use super::volume::{Volume, VolumeFile};
 
 /// A folder that no other broker can open while this exists.
 pub(super) struct Folder {
     path: PathBuf,
     handle: File,
-    pub is_new: bool,
+    is_writable: bool,
 }
 
 impl Folder {
-    /// Takes the folder, which is made if there is none. An existing store is not changed.
-    pub fn take(path: &Path) -> io::Result<(Self, Medium)> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    /// Takes the folder, which is made if there is none.
+    pub fn take(path: &Path) -> io::Result<Self> {
+        if !path.is_dir() {
+            DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+            // One who may not read the folder above cannot sync it.
+            File::open(path.join("..")).map_or(Ok(()), |parent| parent.sync_all())?;
+        }
+        Ok(Self { is_writable: true, ..Self::take_to_read(path)? })
+    }
+
+    /// Takes a folder that exists, and whose files are only to be read.
+    pub fn take_to_read(path: &Path) -> io::Result<Self> {
         let handle = File::open(path)?;
         handle.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => io::Error::other("another broker has it open"),
             TryLockError::Error(error) => error,
         })?;
-        let is_new = match fs::read(path.join(FORMAT)) {
-            Ok(format) => check_version(&format).map(|()| false)?,
-            Err(error) if error.kind() == ErrorKind::NotFound => begin(path).map(|()| true)?,
-            Err(error) => return Err(error),
-        };
-        if !is_new && fs::metadata(path.join(DATA)).map_or(0, |data| data.len()) == 0 {
-            return Err(io::Error::other(format!(
-                "it is damaged: `{DATA}` is missing or empty. {PUT_BACK}"
-            )));
-        }
-        let data = File::options()
-            .read(true)
-            .write(true)
-            .create(is_new)
-            .truncate(is_new)
-            .open(path.join(DATA))?;
-        Ok((Self { path: path.to_owned(), handle, is_new }, Arc::new(SolidFile::new(data)?)))
+        Ok(Self { path: path.to_owned(), handle, is_writable: false })
     }
 
-    /// The witness as it is, if the store has one.
-    pub fn witness(&self) -> io::Result<Option<Witness>> {
-        match File::open(self.path.join(witness::FILE)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            opened => opened.map(|file| Some(Witness::new(file))),
-        }
-    }
-
-    /// The witness to write to, which is made if there is none.
-    pub fn open_witness(&self) -> io::Result<Witness> {
+    fn open_file(&self, name: &str, is_new: bool) -> io::Result<Arc<dyn VolumeFile>> {
         let mut options = File::options();
-        options.read(true).write(true).create(true).truncate(self.is_new);
-        options.open(self.path.join(witness::FILE)).map(Witness::new)
+        options.read(true).write(self.is_writable).create(is_new).truncate(is_new);
+        let file = options.open(self.path.join(name))?;
+        // Reading ahead would bring the log's end into large pages, each dirtied whole by an append.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Random);
+        Ok(Arc::new(file))
+    }
+}
+
+impl Volume for Folder {
+    fn open(&self, name: &str) -> io::Result<Arc<dyn VolumeFile>> {
+        self.open_file(name, false)
     }
 
-    /// The bytes that the file system has free for it.
-    pub fn free_space(&self) -> io::Result<u64> {
+    fn create(&self, name: &str) -> io::Result<Arc<dyn VolumeFile>> {
+        self.open_file(name, true)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path.join(from), self.path.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        match fs::remove_file(self.path.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            other => other,
+        }
+    }
+
+    fn list(&self) -> io::Result<Vec<(String, u64)>> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            match (entry.file_name().into_string(), fs::metadata(entry.path())) {
+                (Ok(name), Ok(file)) if file.is_file() => files.push((name, file.len())),
+                (_, Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(files)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.handle.sync_all()
+    }
+
+    fn free_space(&self) -> io::Result<u64> {
         let space = rustix::fs::fstatvfs(&self.handle)?;
         Ok(space.f_bavail.saturating_mul(space.f_frsize))
     }
+}
 
-    /// Says that the database exists. Until then, a crash leaves a folder that counts as new.
-    pub fn finish(&self) -> io::Result<()> {
-        if self.is_new {
-            fs::rename(self.path.join(UNFINISHED), self.path.join(FORMAT))?;
-            self.handle.sync_all()?;
-            // The folder's own name may be new too. One who may not read its parent has not made it.
-            File::open(self.path.join("..")).map_or(Ok(()), |parent| parent.sync_all())?;
+impl VolumeFile for File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        self.read_exact_at(out, offset)
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
+        self.write_all_at(data, offset)
+    }
+
+    fn resize(&self, length: u64) -> io::Result<()> {
+        self.set_len(length)
+    }
+
+    fn allocate(&self, length: u64) -> io::Result<()> {
+        match fallocate(self, FallocateFlags::empty(), 0, length) {
+            Err(Errno::OPNOTSUPP | Errno::INVAL) => {
+                let start = self.size()?;
+                self.write_all_at(&vec![0; length.saturating_sub(start) as usize], start)
+            }
+            other => Ok(other?),
         }
-        Ok(())
     }
-}
 
-fn begin(path: &Path) -> io::Result<()> {
-    if path.join(DATA).exists() && !path.join(UNFINISHED).exists() {
-        return Err(io::Error::other(format!(
-            "it is damaged: the file `{FORMAT}` is missing. {PUT_BACK}"
-        )));
-    }
-    fs::write(path.join(UNFINISHED), format!("{HEADING}{VERSION}\n"))?;
-    File::open(path.join(UNFINISHED))?.sync_all()
-}
-
-fn check_version(format: &[u8]) -> io::Result<()> {
-    let version = str::from_utf8(format)
-        .ok()
-        .and_then(|text| text.trim().strip_prefix(HEADING)?.parse().ok());
-    match version {
-        Some(VERSION) => Ok(()),
-        Some(newer @ VERSION..) => Err(io::Error::other(format!(
-            "it has format version {newer}, from a newer Brokersmith; this broker reads version \
-             {VERSION}. Run that release, or put back a copy of the folder"
-        ))),
-        _ => Err(io::Error::other(format!(
-            "it is damaged: the file `{FORMAT}` names no version. {PUT_BACK}"
-        ))),
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
     }
 }

@@ -1,76 +1,44 @@
-//! What passes between the kernel's thread and the disk's. It is all plain bytes.
+//! What passes between the kernel's thread and the writer's. It is all plain bytes.
 
-use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 
-use crate::storage::{Batch, Query, ReadId, Record, StoreError, TableName};
+use super::entry::Entry;
+use super::frame::Frame;
+use super::segments::{Events, Location};
+use crate::storage::{Batch, Query, ReadId, StoreError};
 use crate::types::time::Time;
-
-/// An encoded event. The queued messages of one event share it, and that is how they are known.
-pub(super) type EventBytes = Arc<Vec<u8>>;
-
-/// A [`Change`](crate::plugin::Change), encoded.
-pub(super) enum Write {
-    Append { queue: u64, number: u64, size: u64, wrapping: Vec<u8>, event: EventBytes },
-    Remove { queue: u64, number: u64 },
-    RemoveBelow(u64, u64),
-    DeleteQueue(u64),
-    Retain { topic: String, version: u64, event: EventBytes },
-    ClearRetained(Box<str>),
-    Put(Record),
-    Delete(TableName, Vec<u8>),
-    DeleteAll(TableName, Vec<u8>),
-}
-
-impl Write {
-    /// What it holds on the heap, beside an event that others may share.
-    pub fn own_bytes(&self) -> usize {
-        match self {
-            Self::Append { wrapping, .. } => wrapping.len(),
-            Self::Remove { .. } | Self::RemoveBelow(..) | Self::DeleteQueue(_) => 0,
-            Self::Retain { topic, .. } => topic.len(),
-            Self::ClearRetained(topic) => topic.len(),
-            Self::Put(record) => record.key.len() + record.value.len(),
-            Self::Delete(_, key) | Self::DeleteAll(_, key) => key.len(),
-        }
-    }
-}
 
 /// The work of one turn of the broker's loop.
 #[derive(Default)]
 pub(super) struct Job {
-    /// Each with whether it fails with its batch. If not, it is tried until it succeeds.
-    pub writes: Vec<(Write, bool)>,
-    pub reads: Vec<(ReadId, Query)>,
+    pub frame: Frame,
     pub batch: Option<Batch>,
+    /// Whether any of its changes was not made [lazily](crate::storage::Store::write_lazily).
+    pub needs_sync: bool,
     /// The last batch that the kernel knew to have failed when this one began.
     pub last_failed: Option<Batch>,
-    /// Roughly what the writes hold.
+    /// Roughly the memory that its changes take until they are in the index.
     pub bytes: u64,
+    pub reads: Vec<(ReadId, Query)>,
     pub now: Time,
 }
 
-pub(super) struct StoredMessage {
-    pub number: u64,
-    /// The key of its event, if other queues have that too, and else zero.
-    pub shared_as: u64,
-    pub wrapping: Vec<u8>,
-    pub event: Vec<u8>,
-}
-
-/// A [`Page`](crate::plugin::Page), encoded.
+/// A [`Page`](crate::storage::Page) whose events have yet to be decoded. There is one for each of its entries.
 pub(super) enum StoredPage {
-    Queue(Vec<StoredMessage>, Option<u64>),
+    Queue { entries: Vec<Entry>, events: Events, next: Option<u64> },
+    Retained { versions: Vec<(u64, Location)>, events: Events, next: Option<String> },
     Sizes(Vec<(u64, u64)>),
-    Retained(Vec<(u64, Vec<u8>)>, Option<String>),
+    Backup { path: String, bytes: u64 },
 }
 
 impl StoredPage {
-    /// The bytes of its events.
+    /// The bytes that were read for it.
     pub fn size(&self) -> u64 {
         match self {
-            Self::Queue(rows, _) => rows.iter().map(|row| row.event.len() as u64).sum(),
-            Self::Sizes(_) => 0,
-            Self::Retained(rows, _) => rows.iter().map(|(_, event)| event.len() as u64).sum(),
+            Self::Queue { events, .. } | Self::Retained { events, .. } => events.bytes.len() as u64,
+            Self::Sizes(_) | Self::Backup { .. } => 0,
         }
     }
 }
@@ -78,4 +46,23 @@ impl StoredPage {
 pub(super) enum Report {
     Batch { batch: Batch, bytes: u64, result: Result<(), StoreError> },
     Read(ReadId, Result<StoredPage, StoreError>),
+}
+
+/// The way back to the kernel.
+#[derive(Clone)]
+pub(super) struct Reporter {
+    pub reports: Sender<Report>,
+    pub waker: Arc<OnceLock<Waker>>,
+}
+
+impl Reporter {
+    /// The kernel sees it once it is [woken](Self::wake).
+    pub fn report(&self, report: Report) {
+        // If the kernel has gone, nobody waits for it.
+        _ = self.reports.send(report);
+    }
+
+    pub fn wake(&self) {
+        self.waker.get().into_iter().for_each(Waker::wake_by_ref);
+    }
 }

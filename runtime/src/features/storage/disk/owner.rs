@@ -1,11 +1,12 @@
 //! Who owns a store that root fills for a broker which another user runs.
 
 use std::fs::{self, DirBuilder};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, lchown};
 use std::path::{self, Path, PathBuf};
 
-use super::folder::FILES;
+use super::segments::Segment;
+use super::{index, migrate, reserve, witness};
 
 /// The user who owns a store's folder, or else the nearest folder above it.
 pub(crate) struct Owner {
@@ -30,7 +31,10 @@ impl Owner {
             lchown(new, Some(user), Some(group))?;
         }
         // That user could otherwise have root overwrite any file.
-        if let Some(link) = FILES.iter().find(|file| user != 0 && folder.join(file).is_symlink()) {
+        let links = files(&folder)?.into_iter().filter(|file| user != 0 && file.is_symlink());
+        if let Some(link) =
+            links.filter_map(|it| Some(it.file_name()?.display().to_string())).next()
+        {
             return Err(io::Error::other(format!(
                 "`{link}` there is a symbolic link in another user's folder; import as that user"
             )));
@@ -43,11 +47,20 @@ impl Owner {
         if self.user == 0 {
             return Ok(());
         }
-        FILES.iter().try_for_each(|file| {
-            match lchown(self.folder.join(file), Some(self.user), Some(self.group)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                other => other,
-            }
-        })
+        files(&self.folder)?.iter().try_for_each(|it| lchown(it, Some(self.user), Some(self.group)))
     }
+}
+
+/// Those in `folder` that have a name which the store uses.
+fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let all =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let is_own =
+        |path: &PathBuf| path.file_name().and_then(|it| it.to_str()).is_some_and(is_store_file);
+    Ok(all.into_iter().filter(is_own).collect())
+}
+
+fn is_store_file(name: &str) -> bool {
+    let others = [index::FILE, reserve::FILE, witness::FILE, migrate::OLD_DATABASE];
+    name.starts_with("format") || others.contains(&name) || Segment::parse(name).is_some()
 }

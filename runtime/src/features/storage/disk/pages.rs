@@ -1,75 +1,65 @@
-//! Decoding the pages that have been read. An event that many queues read is in memory once.
+//! Decoding the pages that have been read. An event that many read is in memory once.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::codec;
 use super::job::StoredPage;
+use super::segments::{Events, Location, Position};
 use crate::storage::Page;
-use crate::types::event::{SharedEvent, WeakEvent};
+use crate::storage::record::{decode_event, decode_message};
+use crate::types::event::{Identity, SharedEvent, WeakEvent};
 
-/// A smaller retained event is not worth looking for.
-const LEAST_RETAINED: usize = 1 << 10;
-
-/// What the store knows an event by. That may have been another's before.
-#[derive(PartialEq, Eq, Hash)]
-enum Key {
-    Queued { shared_as: u64 },
-    Retained { version: u64 },
-}
+/// A smaller event is worth looking for only if several queues have it.
+const LEAST_SOUGHT: u32 = 1 << 10;
 
 #[derive(Default)]
 pub(super) struct Decoder {
-    known: HashMap<Key, WeakEvent>,
+    known: HashMap<Position, WeakEvent>,
     /// When it has so many, those that are gone are forgotten.
     prune_at: usize,
+    publisher: Rc<Identity>,
 }
 
 impl Decoder {
     /// Gives `None` for a page that is damaged.
     pub fn decode(&mut self, page: StoredPage) -> Option<Page> {
-        let mut publisher = Rc::default();
-        let mut event = |bytes: &[u8], key: Option<Key>| {
-            let event = codec::decode_event(bytes, &mut publisher)?;
-            Some(match key {
-                Some(key) => self.share(key, event),
-                None => event,
-            })
-        };
         Some(match page {
-            StoredPage::Queue(rows, next) => {
-                let messages = rows.iter().map(|row| {
-                    let key =
-                        (row.shared_as != 0).then_some(Key::Queued { shared_as: row.shared_as });
-                    Some((
-                        row.number,
-                        codec::decode_message(&row.wrapping, event(&row.event, key)?)?,
-                    ))
-                });
-                Page::Queue { messages: messages.collect::<Option<_>>()?, next }
+            StoredPage::Queue { entries, events, next } => {
+                let mut messages = Vec::with_capacity(entries.len());
+                for (entry, bytes) in entries.iter().zip(each(&events)) {
+                    let event = self.event(entry.event, bytes)?;
+                    messages.push((entry.number, decode_message(&entry.wrapping, event)?));
+                }
+                Page::Queue { messages, next }
+            }
+            StoredPage::Retained { versions, events, next } => {
+                let all = versions.iter().zip(each(&events));
+                let all =
+                    all.map(|(&(version, at), bytes)| Some((version, self.event(at, bytes)?)));
+                Page::Retained { events: all.collect::<Option<_>>()?, next }
             }
             StoredPage::Sizes(sizes) => Page::Sizes(sizes),
-            StoredPage::Retained(rows, next) => {
-                let events = rows.iter().map(|&(version, ref bytes)| {
-                    let key = (bytes.len() >= LEAST_RETAINED).then_some(Key::Retained { version });
-                    Some((version, event(bytes, key)?))
-                });
-                Page::Retained { events: events.collect::<Option<_>>()?, next }
-            }
+            StoredPage::Backup { path, bytes } => Page::Backup { path, bytes },
         })
     }
 
-    /// The same event as somebody holds it already, or else this one.
-    fn share(&mut self, key: Key, event: SharedEvent) -> SharedEvent {
+    /// The event as somebody holds it already, or else as `bytes` have it.
+    fn event(&mut self, at: Location, bytes: &[u8]) -> Option<SharedEvent> {
+        if at.sharers <= 1 && at.length < LEAST_SOUGHT {
+            return decode_event(bytes, &mut self.publisher);
+        }
         if self.known.len() >= self.prune_at {
             self.known.retain(|_, known| known.upgrade().is_some());
             self.prune_at = 2 * self.known.len() + 1024;
         }
-        let known = self.known.entry(key).or_default();
-        known.upgrade().filter(|held| *held == event).unwrap_or_else(|| {
-            *known = event.downgrade();
-            event
+        let known = self.known.entry(at.start).or_default();
+        known.upgrade().or_else(|| {
+            decode_event(bytes, &mut self.publisher).inspect(|event| *known = event.downgrade())
         })
     }
+}
+
+fn each(events: &Events) -> impl Iterator<Item = &[u8]> {
+    events.ranges.iter().map(|range| &events.bytes[range.clone()])
 }

@@ -1,83 +1,77 @@
-//! What the database is opened on.
+//! What a redb database is opened on: a file, or a view of one whose changes stay in memory.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use redb::{BackendError, Builder, Database, DatabaseError, StorageBackend};
+use redb::{BackendError, Builder, Database, StorageBackend};
 
-/// Bytes that a database can be opened on more than once: a file, or a test's stand-in for one.
-pub type Medium = Arc<dyn StorageBackend>;
+use super::failure::Result;
+use super::lock;
+use super::volume::File;
 
-/// Opens the database, and repairs it if it was not closed.
-pub(super) fn open(medium: &Medium, cache_size: usize) -> Result<Database, DatabaseError> {
-    Builder::new().set_cache_size(cache_size).create_with_backend(Lent(Arc::clone(medium)))
-}
-
-/// Opens the database and checks each page of it, without changing a byte of `medium`.
-pub(super) fn rehearse(medium: &Medium, cache_size: usize) -> Result<Database, DatabaseError> {
-    let length = medium.len().map_err(std::io::Error::from)?;
-    let changes = Mutex::new(Changes { length, intact: length, blocks: BTreeMap::new() });
-    let overlay = Overlay { medium: Arc::clone(medium), changes };
-    Builder::new()
-        .set_cache_size(cache_size)
-        .set_check_integrity_on_open(true)
-        .create_with_backend(overlay)
-}
-
-/// A medium that stays open when its database closes, since redb must be reopened after an error.
 #[derive(Debug)]
-struct Lent(Medium);
+pub(super) struct Backend(pub File);
 
-impl StorageBackend for Lent {
+impl StorageBackend for Backend {
     fn len(&self) -> Result<u64, BackendError> {
-        self.0.len()
+        Ok(self.0.size()?)
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        self.0.read(offset, out)
+        Ok(self.0.read(offset, out)?)
     }
 
     fn set_len(&self, length: u64) -> Result<(), BackendError> {
-        self.0.set_len(length)
+        Ok(self.0.resize(length)?)
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
-        self.0.sync_data()
+        Ok(self.0.sync()?)
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
-        self.0.write(offset, data)
+        Ok(self.0.write(offset, data)?)
     }
 }
 
 const BLOCK: u64 = 4096;
 
-/// A medium whose changes stay in memory.
+/// A file whose changes stay in memory.
 #[derive(Debug)]
-struct Overlay {
-    medium: Medium,
+pub(super) struct Overlay {
+    file: File,
     changes: Mutex<Changes>,
 }
 
 #[derive(Debug)]
 struct Changes {
     length: u64,
-    /// How much of the medium has never been cut off.
+    /// How much of the file has never been cut off.
     intact: u64,
     /// By their offset.
     blocks: BTreeMap<u64, Vec<u8>>,
 }
 
 impl Overlay {
+    /// Opens the database in `file` without changing a byte of it. With `verifies`, each page is
+    /// checked first.
+    pub fn open(file: File, cache_size: usize, verifies: bool) -> Result<Database> {
+        let length = file.size()?;
+        let changes = Mutex::new(Changes { length, intact: length, blocks: BTreeMap::new() });
+        let mut builder = Builder::new();
+        builder.set_cache_size(cache_size).set_check_integrity_on_open(verifies);
+        Ok(builder.create_with_backend(Self { file, changes })?)
+    }
+
     fn changes(&self) -> MutexGuard<'_, Changes> {
-        self.changes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.changes)
     }
 
     fn read_unchanged(&self, intact: u64, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let (stored, beyond) =
             out.split_at_mut(intact.saturating_sub(offset).min(out.len() as u64) as usize);
         beyond.fill(0);
-        if stored.is_empty() { Ok(()) } else { self.medium.read(offset, stored) }
+        if stored.is_empty() { Ok(()) } else { Ok(self.file.read(offset, stored)?) }
     }
 }
 
