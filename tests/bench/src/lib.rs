@@ -5,6 +5,7 @@
 //! round, pass it to [`scenario::Bench::interleave`], and list it in [`scenario::ALL`].
 
 pub mod broker;
+pub mod fleet;
 pub mod load;
 pub mod options;
 pub mod quotes;

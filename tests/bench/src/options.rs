@@ -9,7 +9,9 @@ use lexopt::{Arg, Parser, ValueExt};
 
 use crate::Result;
 use crate::load::STAMP_LENGTH;
-use crate::scenario::{self, ISOLATION, LOADS, Load, Scenario, TAILORING};
+use crate::scenario::{
+    self, DURABILITY, DURABILITY_PARTS, ISOLATION, LOADS, Load, Scenario, TAILORING,
+};
 use crate::wire::Protocol;
 
 /// The text of `--help`.
@@ -19,7 +21,9 @@ Measures generated brokers beside Mosquitto, nats-server and FlashMQ, and prints
 Usage: cargo benchmark [OPTIONS]
 
   --scenarios A,B     pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency, idle,
-                      footprint, growth, scale, isolation, tailoring [default: all but the last two]
+                      footprint, growth, scale, isolation, tailoring, durability [default: all but
+                      the last three]; or parts of durability: retained-writes, persistent-fleet,
+                      absent-sessions, new-filters, crash, replay
   --loads A,B         The loads of isolation, such as sequences, flood or failover [default: all]
   --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, a name given to
                       --broker, or one of products/; in quotes also index, index-10x, quamina
@@ -36,6 +40,7 @@ Usage: cargo benchmark [OPTIONS]
   --one-per-write     Publish one message per write, not batches
   --tls               Connect with TLS, to the generated brokers that have it
   --subscriptions N   Subscriptions in quotes; index-10x takes ten times as many [default: 100000]
+  --shrink N          Divides the devices, sessions and stored events of durability [default: 1]
   --chart FILE        Also draw the last scenario's table, as SVG
   -h, --help          Print this
 ";
@@ -74,6 +79,8 @@ pub struct Options {
     pub tls: bool,
     /// The size of the market in `quotes`.
     pub subscriptions: usize,
+    /// What the sizes in `durability` are divided by.
+    pub shrink: usize,
 }
 
 impl Options {
@@ -97,13 +104,17 @@ impl Options {
             one_per_write: false,
             tls: false,
             subscriptions: DEFAULT_SUBSCRIPTIONS,
+            shrink: 1,
         };
         let mut parser = Parser::from_args(arguments);
         while let Some(argument) = parser.next()? {
             match argument {
                 Arg::Long("scenarios") => {
                     let names = parser.value()?.string()?;
-                    options.scenarios = names.split(',').map(scenario).collect::<Result<_>>()?;
+                    options.scenarios = Vec::new();
+                    for name in names.split(',') {
+                        options.scenarios.extend(scenarios(name)?);
+                    }
                 }
                 Arg::Long("loads") => {
                     let names = parser.value()?.string()?;
@@ -150,6 +161,9 @@ impl Options {
                     let count = parser.value()?.parse()?;
                     options.subscriptions = within("--subscriptions", count, 1000..=400_000)?;
                 }
+                Arg::Long("shrink") => {
+                    options.shrink = within("--shrink", parser.value()?.parse()?, 1..=1000)?;
+                }
                 Arg::Long("help") | Arg::Short('h') => return Ok(None),
                 other => return Err(other.unexpected().into()),
             }
@@ -168,9 +182,13 @@ impl Options {
     }
 }
 
-fn scenario(name: &str) -> Result<&'static Scenario> {
-    let found = scenario::ALL.iter().find(|scenario| scenario.name == name);
-    Ok(found.ok_or_else(|| format!("there is no scenario `{name}`"))?)
+/// The scenario of this name, or its parts.
+fn scenarios(name: &str) -> Result<&'static [Scenario]> {
+    if name == DURABILITY {
+        return Ok(DURABILITY_PARTS);
+    }
+    let found = scenario::ALL.iter().chain(DURABILITY_PARTS).find(|it| it.name == name);
+    Ok(found.map(std::slice::from_ref).ok_or_else(|| format!("there is no scenario `{name}`"))?)
 }
 
 fn load(name: &str) -> Result<&'static Load> {

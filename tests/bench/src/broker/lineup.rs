@@ -12,6 +12,7 @@ use crate::scenario::{ISOLATION, TAILORING};
 
 const DEFAULT_PRODUCTS: [&str; 5] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable", scoped::NAME];
 const ISOLATION_PRODUCTS: [&str; 2] = ["isolation", "cluster"];
+const DURABILITY_PRODUCTS: [&str; 3] = ["mqtt", "durable", "gateway"];
 const CONTENT_PRODUCT: &str = "content-router";
 const PEERS: [(&str, Kind); 3] =
     [("flashmq", Kind::FlashMq), ("nats-server", Kind::Nats), ("mosquitto", Kind::Mosquitto)];
@@ -33,7 +34,10 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
         PEERS.iter().any(|(peer, _)| *peer == name) || LIBRARIES.iter().any(|l| l.name == name)
     };
     let has_quotes = options.scenarios.iter().any(|scenario| scenario.name == "quotes");
-    let has_others = options.scenarios.iter().any(|scenario| scenario.name != "quotes");
+    let has_durability = options.scenarios.iter().any(|scenario| scenario.is_of_durability());
+    let with_peers =
+        || options.scenarios.iter().filter(|it| it.name != "quotes" && !it.is_of_durability());
+    let has_others = with_peers().next().is_some();
     let mut brokers: Vec<Broker> = Vec::new();
     let is_listed = |brokers: &[Broker], name: &str| brokers.iter().any(|b| b.name == name);
 
@@ -50,14 +54,16 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     if is_default && is_run(TAILORING) {
         products.extend(shipped.iter().map(String::as_str));
     } else if is_default {
-        if options.scenarios.iter().any(|scenario| !["quotes", ISOLATION].contains(&scenario.name))
-        {
+        if with_peers().any(|scenario| scenario.name != ISOLATION) {
             products.extend(DEFAULT_PRODUCTS);
         }
         products.extend(has_quotes.then_some(CONTENT_PRODUCT));
     }
     if is_default && is_run(ISOLATION) {
         products.extend(ISOLATION_PRODUCTS);
+    }
+    if is_default && has_durability {
+        products.extend(DURABILITY_PRODUCTS);
     }
     for name in products {
         if !is_reserved(name) && !is_listed(&brokers, name) {

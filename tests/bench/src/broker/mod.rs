@@ -59,6 +59,10 @@ pub struct Needs {
     pub storage: bool,
     /// A restart on its store, which is only asked of our own.
     pub restart: bool,
+    /// Further features, which rule out the peers.
+    pub features: &'static [&'static str],
+    /// Settings of those features.
+    pub flags: &'static [&'static str],
 }
 
 impl Broker {
@@ -85,13 +89,15 @@ impl Broker {
                     (needs.storage, "sessions"),
                     (needs.storage, "disk"),
                 ];
-                for (needed, name) in features {
+                let further = needs.features.iter().map(|&name| (true, name));
+                for (needed, name) in features.into_iter().chain(further) {
                     if needed && !self.has(name) {
                         return Err(format!("built without `{name}`"));
                     }
                 }
                 Ok(mqtt)
             }
+            _ if !needs.features.is_empty() => Err("only generated brokers take part".into()),
             _ if needs.restart => Err("only generated brokers are restarted".into()),
             Kind::Mosquitto | Kind::FlashMq if needs.storage => Err("runs without storage".into()),
             Kind::Nats if !needs.acknowledgements => Ok(Protocol::Nats),

@@ -12,6 +12,8 @@ use crate::system::{Process, Scratch};
 use crate::wire::{Endpoint, Protocol};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
+/// A broker may have a large store to recover.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(120);
 const LOG: &str = "broker.log";
 
 /// A broker listening on loopback. Dropping it kills it.
@@ -71,7 +73,9 @@ impl Running {
         let process = Process::spawn(&command, cpu, File::create(scratch.join(LOG))?)?;
         let mut running =
             Self { endpoint, process, start_time: Duration::ZERO, command, cpu, scratch };
-        running.await_listener().map_err(|error| running.explain(&error.to_string()))?;
+        running
+            .await_listener(START_TIMEOUT)
+            .map_err(|error| running.explain(&error.to_string()))?;
         running.start_time = start.elapsed();
         Ok(running)
     }
@@ -80,7 +84,7 @@ impl Running {
     pub fn start_again(&mut self) -> Result<()> {
         let log = File::create(self.scratch.join(LOG))?;
         self.process = Process::spawn(&self.command, self.cpu, log)?;
-        self.await_listener()
+        self.await_listener(RESTART_TIMEOUT)
     }
 
     /// Waits until its log has so many lines that hold `words`.
@@ -95,8 +99,8 @@ impl Running {
         Ok(())
     }
 
-    fn await_listener(&mut self) -> Result<()> {
-        let deadline = Instant::now() + START_TIMEOUT;
+    fn await_listener(&mut self, timeout: Duration) -> Result<()> {
+        let deadline = Instant::now() + timeout;
         while TcpStream::connect(self.endpoint.address).is_err() {
             if self.process.exit_status().is_some() || Instant::now() > deadline {
                 return Err("it did not start listening".into());

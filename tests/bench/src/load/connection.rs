@@ -91,16 +91,43 @@ impl Connection {
         self.wait_for(|frame| Ok(frame == Frame::Granted))
     }
 
+    /// Asks for one more MQTT subscription, and reads nothing: messages may follow the grant.
+    pub fn subscribe(&mut self, filter: &str) -> Result<()> {
+        self.protocol.subscribe(&[filter.into()], 0, self.qos1, &mut self.outbox);
+        self.flush_all()
+    }
+
+    /// Adds an MQTT publish to what the next flush writes. It is at QoS 1 if it has a `packet_id`.
+    pub fn queue_publish(&mut self, topic: &str, payload: &[u8], packet_id: Option<u16>) {
+        self.protocol.publish_numbered(topic, payload, packet_id, false, &mut self.outbox);
+    }
+
+    /// Publishes a retained message, and waits for its acknowledgement if it has a `packet_id`.
+    pub fn retain(&mut self, topic: &str, payload: &[u8], packet_id: Option<u16>) -> Result<()> {
+        self.protocol.publish_numbered(topic, payload, packet_id, true, &mut self.outbox);
+        self.flush_all()?;
+        packet_id.map_or(Ok(()), |id| self.wait_for(|it| Ok(it == Frame::Acknowledgement(id))))
+    }
+
     /// Hands over frames, blocking, until `is_awaited` has accepted one.
-    pub fn wait_for(&mut self, mut is_awaited: impl FnMut(Frame) -> Result<bool>) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+    pub fn wait_for(&mut self, is_awaited: impl FnMut(Frame) -> Result<bool>) -> Result<()> {
+        self.wait_within(PATIENCE, is_awaited)
+    }
+
+    /// Like [`Self::wait_for`], for an answer that may take longer than [`PATIENCE`].
+    pub fn wait_within(
+        &mut self,
+        patience: Duration,
+        mut is_awaited: impl FnMut(Frame) -> Result<bool>,
+    ) -> Result<()> {
+        let deadline = Instant::now() + patience;
         let mut arrived = false;
         loop {
             self.receive(&mut |frame| is_awaited(frame).map(|awaited| arrived |= awaited))?;
             if arrived {
                 return Ok(());
             } else if Instant::now() >= deadline {
-                return Err(format!("the broker did not answer within {PATIENCE:?}").into());
+                return Err(format!("the broker did not answer within {patience:?}").into());
             }
         }
     }
@@ -152,7 +179,14 @@ impl Connection {
         Ok(self.stream.write_all(bytes)?)
     }
 
-    /// Writes as much of the waiting answers as the socket takes.
+    /// Writes all that is waiting, blocking.
+    pub fn flush_all(&mut self) -> Result<()> {
+        self.stream.write_all(&self.outbox)?;
+        self.outbox.clear();
+        Ok(())
+    }
+
+    /// Writes as much of what is waiting as the socket takes.
     pub fn flush(&mut self) -> Result<()> {
         if !self.outbox.is_empty() {
             let mut outbox = std::mem::take(&mut self.outbox);

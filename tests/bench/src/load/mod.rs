@@ -43,7 +43,7 @@ impl Workload {
     pub fn needs(&self) -> Needs {
         let wildcards = self.subscribers.iter().flatten().any(|filter| filter.contains(['+', '#']));
         let storage = self.session == Session::Lasting;
-        Needs { wildcards, acknowledgements: self.qos1, storage, restart: false }
+        Needs { wildcards, acknowledgements: self.qos1, storage, ..Needs::default() }
     }
 
     /// The messages in one cycle of every publisher.

@@ -34,7 +34,7 @@ pub fn heading(options: &Options, cores: Cores, lineup: &Lineup) -> String {
         ),
         "Ratios (÷): of a table's first figure, the median of the rounds' ratios".into(),
     ];
-    if options.scenarios.iter().any(|scenario| scenario.name != ISOLATION) {
+    if options.scenarios.iter().any(|it| it.name != ISOLATION && !it.is_of_durability()) {
         lines.extend(rounds);
     }
     lines.extend(lineup.skipped.iter().map(|peer| format!("Skipped: {peer}")));

@@ -15,6 +15,8 @@ struct Target {
 #[derive(Clone, Copy)]
 enum Bound {
     AtMost(f64),
+    AtLeast(f64),
+    AtMostTimes(f64, &'static str),
     AtLeastTimes(f64, &'static str),
     NoSlowerThanAnyPeer,
     AtMostTimesLowestPeer(f64),
@@ -67,8 +69,31 @@ fn all(options: &Options) -> Vec<Target> {
     let quotes = quotes.into_iter().filter(|_| options.is_standard_market());
     let minimal = target("minimal", "pipe", 0, Bound::AtLeastTimes(4.0, "flashmq"));
     let minimal = options.is_standard_load().then_some(minimal);
-    throughput.into_iter().chain(minimal).chain(others).chain(quotes).collect()
+    let replay = [
+        target("gateway", "replay", 0, Bound::AtLeast(1e6)),
+        // A hundredth of the time that a scan may take.
+        target("gateway", "replay", 2, Bound::AtMost(0.02)),
+    ];
+    let disk =
+        DURABILITY.map(|(scenario, column, bound)| target("durable", scenario, column, bound));
+    let durability = disk.into_iter().chain(replay).filter(|_| options.shrink == 1);
+    throughput.into_iter().chain(minimal).chain(others).chain(quotes).chain(durability).collect()
 }
+
+/// The targets of `durability`, as scenario, column and bound.
+const DURABILITY: [(&str, usize, Bound); 10] = [
+    ("retained-writes", 0, Bound::AtMost(1000.0)),
+    ("retained-writes", 1, Bound::AtMost(9000.0)),
+    ("persistent-fleet", 0, Bound::AtMostTimes(1.4, "mqtt")),
+    ("persistent-fleet", 5, Bound::AtMost(5.0)),
+    ("persistent-fleet", 6, Bound::AtMost(15.0)),
+    ("absent-sessions", 0, Bound::AtMost(0.1)),
+    // A few pages of an index, and so none of the large message.
+    ("new-filters", 0, Bound::AtMost(50_000.0)),
+    ("new-filters", 1, Bound::AtMost(50_000.0)),
+    ("crash", 2, Bound::AtMost(0.1)),
+    ("crash", 3, Bound::AtMost(64.0 * 1024.0 * 1024.0)),
+];
 
 impl Target {
     /// Its line in the report, if its product took part.
@@ -81,6 +106,14 @@ impl Target {
             Bound::AtMost(most) => {
                 let wording = format!("at most {}", column.unit.show(most));
                 (wording, column.unit, row.median(self.column), f64::MIN..=most)
+            }
+            Bound::AtLeast(least) => {
+                let wording = format!("at least {}", column.unit.show(least));
+                (wording, column.unit, row.median(self.column), least..=f64::MAX)
+            }
+            Bound::AtMostTimes(times, other) => {
+                let ratio = table.row(other).and_then(|other| row.ratio_to(other, self.column));
+                (format!("at most {times}x {other}"), Unit::Ratio, ratio, 0.0..=times)
             }
             Bound::AtLeastTimes(times, peer) => {
                 let ratio = table.row(peer).and_then(|peer| row.ratio_to(peer, self.column));
@@ -133,6 +166,8 @@ mod tests {
     fn a_target_is_met_only_by_a_figure_within_its_bound() {
         for (bound, met, missed) in [
             (Bound::AtMost(3.0), 3.0, 3.1),
+            (Bound::AtLeast(3.0), 3.0, 2.9),
+            (Bound::AtMostTimes(1.5, "fast"), 6.0, 6.1),
             (Bound::AtLeastTimes(2.0, "fast"), 8.0, 7.9),
             (Bound::NoSlowerThanAnyPeer, 4.0, 3.9),
             (Bound::AtMostTimesLowestPeer(1.5), 1.5, 1.6),

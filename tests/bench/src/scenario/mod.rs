@@ -1,5 +1,6 @@
 //! The scenarios, and the interleaved rounds in which they are measured.
 
+mod durability;
 mod footprint;
 mod growth;
 mod idle;
@@ -14,6 +15,7 @@ mod workloads;
 
 use std::path::PathBuf;
 
+pub use durability::PARTS as DURABILITY_PARTS;
 pub use isolation::{LOADS, Load};
 
 use crate::Result;
@@ -31,13 +33,23 @@ pub struct Scenario {
     pub run: fn(&Bench) -> Table,
 }
 
+impl Scenario {
+    /// Whether it is one of [`DURABILITY_PARTS`].
+    pub fn is_of_durability(&self) -> bool {
+        DURABILITY_PARTS.iter().any(|part| part.name == self.name)
+    }
+}
+
+/// The name for all of [`DURABILITY_PARTS`]. They take long, and so run only when they are named.
+pub const DURABILITY: &str = "durability";
+
 /// The scenario that builds every shipped product, and so runs only when it is named.
 pub const TAILORING: &str = "tailoring";
 
 /// The scenario that has products of its own, and so runs only when it is named.
 pub const ISOLATION: &str = "isolation";
 
-/// Every scenario, in the default order.
+/// Every scenario but the parts of `durability`, in the default order.
 pub const ALL: &[Scenario] = &[
     Scenario { name: "pipe", run: throughput::pipe },
     Scenario { name: "fanout", run: throughput::fanout },
@@ -90,12 +102,14 @@ impl Bench {
                         *outcome = Outcome::NotApplicable("runs without TLS".into());
                     }
                     Err(reason) => *outcome = Outcome::NotApplicable(reason),
-                    Ok(protocol) => match self.sample_once(broker, protocol, &mut sample) {
-                        Ok(figures) => samples.push(figures),
-                        Err(error) => {
-                            *outcome = Outcome::Failed(format!("round {}: {error}", round + 1));
+                    Ok(protocol) => {
+                        match self.sample_once(broker, protocol, needs.flags, &mut sample) {
+                            Ok(figures) => samples.push(figures),
+                            Err(error) => {
+                                *outcome = Outcome::Failed(format!("round {}: {error}", round + 1));
+                            }
                         }
-                    },
+                    }
                 }
             }
         }
@@ -106,9 +120,11 @@ impl Bench {
         &self,
         broker: &Broker,
         protocol: Protocol,
+        flags: &[&str],
         sample: impl FnOnce(&Broker, &mut Running) -> Result<Sample>,
     ) -> Result<Sample> {
-        Running::start_with(broker, protocol, self.cores.broker, self.options.tls, &[])?
+        let flags = Vec::from_iter(flags.iter().map(|&flag| flag.to_owned()));
+        Running::start_with(broker, protocol, self.cores.broker, self.options.tls, &flags)?
             .measure(|running| sample(broker, running))
     }
 }

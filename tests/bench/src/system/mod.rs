@@ -11,7 +11,7 @@ use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
 use nix::sys::time::TimeValLike;
 
 pub use cores::{Cores, pin_to};
-pub use process::{Process, become_child_if_asked, own_cpu_time, own_resident_bytes};
+pub use process::{Io, Process, become_child_if_asked, own_cpu_time, own_io, own_resident_bytes};
 pub use scratch::Scratch;
 
 use crate::Result;

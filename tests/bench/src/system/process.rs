@@ -65,10 +65,35 @@ fn resident_bytes(process: u32) -> Result<u64> {
 }
 
 fn size_in(file: &str, label: &str) -> Result<u64> {
-    let sizes = fs::read_to_string(file)?;
-    let line = sizes.lines().find_map(|line| line.strip_prefix(label));
+    Ok(number_in(file, label)? * 1024)
+}
+
+fn number_in(file: &str, label: &str) -> Result<u64> {
+    let text = fs::read_to_string(file)?;
+    let line = text.lines().find_map(|line| line.strip_prefix(label));
     let line = line.ok_or_else(|| format!("{file} has no `{label}`"))?;
-    Ok(line.trim_end_matches("kB").trim().parse::<u64>()? * 1024)
+    Ok(line.trim_end_matches("kB").trim().parse()?)
+}
+
+/// The bytes that all threads of a process have moved.
+#[derive(Clone, Copy)]
+pub struct Io {
+    /// What it has read, be it from the system's cache: `rchar`.
+    pub read: u64,
+    /// What it has caused to be written to a disk, in whole pages: `write_bytes`.
+    pub written: u64,
+}
+
+impl Io {
+    fn of(process: u32) -> Result<Self> {
+        let file = format!("/proc/{process}/io");
+        Ok(Self { read: number_in(&file, "rchar:")?, written: number_in(&file, "write_bytes:")? })
+    }
+}
+
+/// What this process has read and written.
+pub fn own_io() -> Result<Io> {
+    Io::of(process::id())
 }
 
 /// A child on one CPU. It is killed when dropped, and by the kernel if this process dies first.
@@ -131,6 +156,11 @@ impl Process {
     /// The most memory that it has had resident, in bytes.
     pub fn peak_resident_bytes(&self) -> Result<u64> {
         size_in(&format!("/proc/{}/status", self.child.id()), "VmHWM:")
+    }
+
+    /// What it has read and written.
+    pub fn io(&self) -> Result<Io> {
+        Io::of(self.child.id())
     }
 
     /// Sends it SIGTERM, and fails unless it then exits with success.

@@ -108,6 +108,23 @@ impl Protocol {
         }
     }
 
+    /// Appends an MQTT publish that is ready to send. It is at QoS 1 if it has a `packet_id`.
+    pub fn publish_numbered(
+        self,
+        topic: &str,
+        payload: &[u8],
+        packet_id: Option<u16>,
+        retain: bool,
+        out: &mut Vec<u8>,
+    ) {
+        let start = out.len();
+        let layout = mqtt::publish(self == Self::Mqtt5, topic, payload, packet_id.is_some(), out);
+        out[start] |= u8::from(retain);
+        if let Some(id) = packet_id {
+            out[layout.topic.end..][..2].copy_from_slice(&id.to_be_bytes());
+        }
+    }
+
     /// Appends the answer that `frame` calls for, if any.
     #[inline]
     pub fn answer(frame: &Frame, out: &mut Vec<u8>) {
@@ -137,6 +154,11 @@ impl fmt::Display for Protocol {
             Self::Nats => "NATS",
         })
     }
+}
+
+/// The packet identifier of a client's publish, when those are numbered from 0.
+pub fn packet_id(number: u64) -> u16 {
+    (number % u64::from(u16::MAX)) as u16 + 1
 }
 
 /// Appends `bytes` and says where they went.

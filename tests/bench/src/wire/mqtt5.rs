@@ -1,7 +1,7 @@
 //! MQTT 5 for clients that expect to be refused: a reason code is a result here, and no error.
 
-use super::Session;
 use super::mqtt::{self, CONNACK, CONNECT, DISCONNECT, PUBACK, PUBLISH_QOS0, SUBACK};
+use super::{Protocol, Session};
 
 /// A whole PINGREQ.
 pub const PINGREQ: [u8; 2] = [0xC0, 0];
@@ -92,10 +92,7 @@ pub fn subscribe(filters: &[String], qos1: bool) -> Vec<u8> {
 
 /// Appends a PUBLISH, which is at QoS 1 if it has a packet identifier.
 pub fn publish(topic: &str, payload: &[u8], packet_id: Option<u16>, out: &mut Vec<u8>) {
-    let layout = mqtt::publish(true, topic, payload, packet_id.is_some(), out);
-    if let Some(id) = packet_id {
-        out[layout.topic.end..][..2].copy_from_slice(&id.to_be_bytes());
-    }
+    Protocol::Mqtt5.publish_numbered(topic, payload, packet_id, false, out);
 }
 
 /// A PUBACK.
