@@ -384,6 +384,29 @@ impl Default for Scopes {
     }
 }
 
+/// The `history.*` settings.
+#[cfg(feature = "history")]
+#[derive(Clone, Debug)]
+pub struct History {
+    /// The topic filters whose events are kept.
+    pub topics: Vec<String>,
+    /// How long an event is kept.
+    pub max_age: Duration,
+    /// The most bytes that are kept. Past it, the oldest events go.
+    pub max_size: u64,
+}
+
+#[cfg(feature = "history")]
+impl Default for History {
+    fn default() -> Self {
+        Self {
+            topics: Vec::new(),
+            max_age: Duration::from_secs(7 * 24 * 3600),
+            max_size: 1024 * 1024 * 1024,
+        }
+    }
+}
+
 /// The `sources.*` settings.
 #[cfg(feature = "sources")]
 #[derive(Clone, Debug)]

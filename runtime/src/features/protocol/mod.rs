@@ -8,6 +8,8 @@ pub mod channel_limits;
 pub mod demand;
 #[cfg(feature = "federation")]
 pub mod federation;
+#[cfg(feature = "history")]
+pub mod history;
 #[cfg(feature = "peers")]
 pub mod peers;
 #[cfg(feature = "qos")]
