@@ -23,7 +23,7 @@ const CHAINS: [(&str, &str, &str); 9] = [
 ];
 
 /// The roles that one feature may fill, whose method and trait have their name.
-const SINGLES: [&str; 3] = ["selector", "mailboxes", "triggers"];
+const SINGLES: [&str; 4] = ["selector", "mailboxes", "triggers", "archive"];
 
 /// The roles that the kernel borrows as a type of the product's choice.
 const LENT: [&str; 2] = ["qos-handler", "groups"];
@@ -32,10 +32,10 @@ const LENT: [&str; 2] = ["qos-handler", "groups"];
 const REACHED: [&str; 3] = ["driver", "transport", "importer"];
 
 /// What the file may need of the runtime, beside its features.
-const IMPORTS: &str = "AdapterOf Authenticator Cluster Commands ConfigSource Context Core Define \
-    Driver Env Extends Feature Flag Has Importer InputFilter Kind Layer Limiter Mailboxes Open \
-    Options OutputFilter Parts Plain Policies Product Program ReadConfig Registry Reload Replay \
-    Selector Service StartError Stop Tool ToolEntry Transport Triggers Validator";
+const IMPORTS: &str = "AdapterOf Archive Authenticator Cluster Commands ConfigSource Context Core \
+    Define Driver Env Extends Feature Flag Has Importer InputFilter Kind Layer Limiter Mailboxes \
+    Open Options OutputFilter Parts Plain Policies Product Program ReadConfig Registry Reload \
+    Replay Selector Service StartError Stop Tool ToolEntry Transport Triggers Validator";
 
 pub(super) fn module(product: &Product) -> Result<String> {
     let all = members::all(product);

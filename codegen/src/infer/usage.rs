@@ -14,7 +14,8 @@ use crate::input;
 const PATIENCE: Duration = Duration::from_secs(30);
 const FORMATS: [&str; 2] = ["json", "cbor"];
 /// These keep something in a store.
-const STORING: [&str; 6] = ["pull", "sessions", "retained", "scopes", "sources", "space"];
+const STORING: [&str; 7] =
+    ["pull", "sessions", "retained", "scopes", "history", "sources", "space"];
 /// These read the fields of payloads.
 const READING: [&str; 8] =
     ["sql", "etcl", "xml", "tree", "conflate", "priority", "scopes", "space"];

@@ -22,6 +22,8 @@ markers! {
     /// The feature `sessions`.
     Sessions: "this product has no persistent sessions",
         "add the feature `sessions` to its product file";
+    /// The feature `history`.
+    History: "this product has no history", "add the feature `history` to its product file";
     /// The feature `shared`.
     Shared: "this product has no shared subscriptions",
         "add the feature `shared` to its product file";

@@ -13,6 +13,7 @@ use crate::types::delivery::Delivery;
 use crate::types::event::{Envelope, Event, Properties, PropertiesBuf, Property};
 use crate::types::ids::PacketId;
 use crate::types::json_text::without_bom;
+use crate::types::keys::Keys;
 use crate::types::time::Time;
 use crate::types::topics;
 
@@ -55,6 +56,12 @@ impl Message {
     /// Whether it was kept from before the subscription.
     pub fn is_retained(&self) -> bool {
         self.0.is_retained
+    }
+
+    /// Its offset in the broker's history, if it has come for a subscription with
+    /// [`since`](super::Subscribe::since). On any other, this is only what its publisher says.
+    pub fn offset(&self) -> Option<u64> {
+        self.property(Keys::OFFSET)?.parse().ok()
     }
 
     /// The first value of the property `name`.

@@ -30,6 +30,7 @@ mod message;
 mod options;
 mod publish;
 mod receipt;
+mod since;
 mod subscribe;
 mod subscription;
 #[cfg(feature = "client")]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::driver::{Handle, SubscriptionRequest};
 use super::local_operator::LocalOperator;
+use super::since::Since;
 use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::events::{Filter, TypedEvent};
@@ -112,6 +113,20 @@ impl<T, P> Subscribe<T, P> {
         P: has::Policies,
     {
         self.request.notify = Some(policy.into());
+        self
+    }
+
+    /// Begins in the broker's history: a duration before now such as `"1h"`, a time of RFC 3339, or
+    /// just after an event's [offset](Message::offset). If the broker forgets the session, the
+    /// client goes on after the last event that has arrived.
+    ///
+    /// It asks for QoS 1 at least, so that the broker sends no faster than the stream is read.
+    pub fn since(mut self, start: impl ToString) -> Self
+    where
+        P: has::History,
+    {
+        self.request.since = Some(Arc::new(Since::new(start.to_string())));
+        self.request.qos = self.request.qos.max(QoS::AtLeastOnce);
         self
     }
 

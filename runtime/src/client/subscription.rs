@@ -85,6 +85,12 @@ impl<T> Subscription<T> {
         result.inspect_err(|_| _ = self.take_input())
     }
 
+    /// What the broker has last warned of in granting its [`since`](super::Subscribe::since): above
+    /// all, that the history does not reach back that far. It may also say so after a reconnection.
+    pub fn warning(&self) -> Option<String> {
+        self.request.since.as_ref()?.warning()
+    }
+
     /// Whether it has been activated since it was last deactivated, and has not ended.
     pub fn is_active(&self) -> bool {
         self.input.is_some() && self.inbox.ending().is_none()

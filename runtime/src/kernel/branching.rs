@@ -58,6 +58,8 @@ impl<P: Product> Kernel<P> {
         if source.is_some() {
             self.product.services().published(event, &mut self.cx);
         }
+        #[cfg(feature = "history")]
+        self.keep_in_history(event, source);
         self.product.boundaries().expect(HAS_BOUNDARIES).commit(&mut self.cx);
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
             self.boundaries().turn_to(position);

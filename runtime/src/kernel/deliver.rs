@@ -92,10 +92,12 @@ impl<P: Product> Kernel<P> {
             let Some((subscription, event)) = next else { break };
             self.replay(subscription, event);
         }
+        #[cfg(feature = "history")]
+        self.feed_from_history(session);
     }
 
     #[inline(always)]
-    fn has_room(&mut self, on: ConnectionId, session: SessionId) -> bool {
+    pub(super) fn has_room(&mut self, on: ConnectionId, session: SessionId) -> bool {
         let Parts { transports, qos_handler, .. } = self.product.delivery();
         transports.has_room(on) && qos_handler.has_room(session)
     }
@@ -165,6 +167,10 @@ impl<P: Product> Kernel<P> {
                 self.receivers += 1;
             }
             if !run[0].is_direct {
+                #[cfg(feature = "history")]
+                if self.offer_since(run[0], event) {
+                    continue;
+                }
                 self.offer(run[0], event);
                 continue;
             }

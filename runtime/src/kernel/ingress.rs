@@ -146,6 +146,8 @@ impl<P: Product> Kernel<P> {
             if source.is_local() {
                 self.product.services().published(event, &mut self.cx);
             }
+            #[cfg(feature = "history")]
+            self.keep_in_history(event, Some(source));
             self.fan_out(&mut routes, event);
         }
         let heard = is_heard_elsewhere || !routes.is_empty();

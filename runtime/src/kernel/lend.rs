@@ -100,4 +100,19 @@ impl<P: Product> Gates for Lent<'_, P> {
             });
         is_wanted.then(|| filter_output(self.0, to, &view, cx))?.apply(event.clone())
     }
+
+    #[cfg(feature = "history")]
+    fn present_kept(
+        &mut self,
+        place: crate::plugin::Place,
+        event: SharedEvent,
+        wanted: (&str, Option<&Filter>),
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<SharedEvent> {
+        let event = super::history::select(self.0, place, event, wanted, to, cx)?;
+        crate::plugin::Place::label(Some(place), &event.view(), |event| {
+            filter_output(self.0, to, event, cx).apply(event.share())
+        })
+    }
 }

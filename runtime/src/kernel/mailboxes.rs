@@ -38,14 +38,15 @@ impl<P: Product> Kernel<P> {
             RetainHandling::IfNew
         };
         let options = SubscribeOptions { qos: QoS::ExactlyOnce, retain_handling, ..asked };
-        let Granted { name, wants_retained, warning, .. } =
-            self.add_subscription(mailbox, requested, options)?;
-        self.unsubscribe_by_name(client, &name);
+        let granted = self.add_subscription(mailbox, requested, options)?;
+        self.unsubscribe_by_name(client, &granted.name);
         // The retained messages do not wait for the SUBACK, which the client may never get.
-        if wants_retained && let Some(id) = self.find_subscription(mailbox, &name) {
+        if granted.wants_retained
+            && let Some(id) = self.find_subscription(mailbox, &granted.name)
+        {
             self.notify(&Lifecycle::SendRetained(mailbox, id));
         }
-        Ok(Granted { name, qos: asked.qos, wants_retained: false, warning })
+        Ok(Granted { qos: asked.qos, wants_retained: false, ..granted })
     }
 
     /// Removes the subscriptions that a client has given to mailboxes, and says whether there was any.
@@ -58,8 +59,10 @@ impl<P: Product> Kernel<P> {
         existed
     }
 
-    /// Gives a mailbox the retained messages that it has asked for.
+    /// Gives a mailbox the earlier events that it has asked for.
     pub(super) fn send_retained_to_mailbox(&mut self, mailbox: SessionId) {
+        #[cfg(feature = "history")]
+        self.feed_from_history(mailbox);
         loop {
             let next = self.product.replays().replay(mailbox, &mut self.cx);
             let Some((subscription, event)) = next else { return };

@@ -24,6 +24,8 @@ mod fan_out;
 mod gate;
 #[cfg(feature = "_metrics")]
 mod gauges;
+#[cfg(feature = "history")]
+mod history;
 #[cfg(feature = "_import")]
 mod import;
 mod ingress;

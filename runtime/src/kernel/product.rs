@@ -76,6 +76,13 @@ pub trait Product: Sized + 'static {
         None
     }
 
+    /// What keeps the history.
+    #[cfg(feature = "history")]
+    #[inline(always)]
+    fn archive(&mut self) -> Option<&mut dyn crate::plugin::Archive> {
+        None
+    }
+
     /// The product's rules.
     #[inline(always)]
     #[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]

@@ -158,6 +158,9 @@ impl<P: Product> Kernel<P> {
             self.require(Capability::SharedSubscriptions)?;
         }
         let keys = &requested.keys;
+        if keys.since().is_some() {
+            self.require(Capability::History)?;
+        }
         let mut selection = compile(&mut self.product, keys, owner, &self.cx)?;
         let notify = match (selection.notify.take(), keys.notify()) {
             (Some(_), Some(_)) => {
@@ -186,6 +189,10 @@ impl<P: Product> Kernel<P> {
             Interest { filter: selection.written.as_ref().or(interest.filter), ..interest };
         let check = SubscriptionCheck { interest, subscriber: Some(owner), has_shared_operator };
         self.product.validators().check_subscription(&check, &self.cx)?;
+        #[cfg(feature = "history")]
+        if let Some(archive) = self.product.archive().filter(|_| keys.since().is_some()) {
+            archive.check(requested, selection.operator.is_some(), &self.cx)?;
+        }
         Ok(Plan { notify, selection, pace })
     }
 
@@ -214,10 +221,10 @@ impl<P: Product> Kernel<P> {
             RetainHandling::Never => false,
         };
         let is_live_only = !requested.share.is_empty() || plan.selection.operator.is_some();
-        let wants_retained = wants_earlier_events && !is_live_only;
+        let wants_retained =
+            wants_earlier_events && !is_live_only && requested.keys.since().is_none();
         let warning = plan.selection.warning.clone();
-        let granted =
-            Granted { name: requested.name.into(), qos: options.qos, wants_retained, warning };
+        let name = requested.name.into();
 
         let id = match earlier {
             // Clients subscribe again when they reconnect, which must not cost them their state.
@@ -244,7 +251,16 @@ impl<P: Product> Kernel<P> {
         #[cfg(all(feature = "_allowance", feature = "_durable"))]
         self.keep_operator_state(id);
         self.notify(&Lifecycle::Subscribed(session, id));
-        Ok(granted)
+        #[cfg(feature = "history")]
+        let reader = self.hand_to_history(id);
+        Ok(Granted {
+            name,
+            qos: options.qos,
+            wants_retained,
+            warning,
+            #[cfg(feature = "history")]
+            reader,
+        })
     }
 
     /// The name of the group that a subscription would join in place of its `own`, if it may.
@@ -297,6 +313,7 @@ impl<P: Product> Kernel<P> {
                 let is_link = self.is_link(session);
                 let is_direct = (requested.prefix.is_empty() || is_link)
                     && selection.operator.is_none()
+                    && requested.keys.since().is_none()
                     && pace == Pace::Immediate;
                 let route = Route::new(self.next_subscription(), session, options, is_direct);
                 self.insert_routed(Subscription::new(requested, route, selection, pace))?
@@ -436,6 +453,8 @@ impl<P: Product> Kernel<P> {
             self.take_back(session, &granted.name);
             return self.answer(on, tag, Err(refusal));
         }
+        #[cfg(feature = "history")]
+        let granted = self.confirm_since(granted);
         if let Some(warning) = &granted.warning {
             self.cx.log_warning(session, &granted.name, warning);
         }

@@ -48,6 +48,18 @@ pub trait Gates {
         to: SessionId,
         cx: &mut Context<'_>,
     ) -> Option<SharedEvent>;
+
+    /// The same for an event of the history, which must also match a topic filter. The `where` is
+    /// judged at the event's own time, and the event is labelled with its place.
+    #[cfg(feature = "history")]
+    fn present_kept(
+        &mut self,
+        place: super::Place,
+        event: SharedEvent,
+        wanted: (&str, Option<&Filter>),
+        to: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Option<SharedEvent>;
 }
 
 /// Commands that need the [`Gates`]. Those call every feature, the commands' own too, so they are

@@ -5,6 +5,8 @@
 //! whole chain.
 
 mod access;
+#[cfg(feature = "history")]
+mod archive;
 #[cfg(feature = "_access")]
 mod authenticator;
 #[cfg(feature = "_access")]
@@ -43,6 +45,8 @@ pub(crate) mod trial;
 mod validator;
 
 pub use self::access::{Access, Limiter};
+#[cfg(feature = "history")]
+pub use self::archive::{Archive, Arrival, Offered, OperatorProgress, Peeked, Place};
 #[cfg(feature = "_access")]
 pub use self::authenticator::{Account, Authenticator, Decision};
 #[cfg(feature = "_access")]

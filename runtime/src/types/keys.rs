@@ -5,15 +5,21 @@ use crate::types::refusal::{Cause, Refusal};
 
 /// The optional keys of a subscription.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Keys([Option<Box<str>>; 3]);
+pub struct Keys([Option<Box<str>>; 4]);
 
 impl Keys {
-    pub(crate) const NONE: &Self = &Self([None, None, None]);
-    const NAMES: [&str; 3] = ["where", "dialect", "notify"];
+    pub(crate) const NONE: &Self = &Self([None, None, None, None]);
+    const NAMES: [&str; 4] = ["where", "dialect", "notify", "since"];
     /// What a missing `dialect` means, unless the product has just one language.
     pub const DEFAULT_DIALECT: &str = "sql";
     /// What a missing `notify` means.
     pub const DEFAULT_NOTIFY: &str = "push";
+    /// The property that says when an event came, for a subscription with `since`.
+    #[cfg(feature = "history")]
+    pub const TIME: &str = "broker-time";
+    /// The property that has its offset in the history.
+    #[cfg(any(feature = "_client", feature = "history", feature = "http"))]
+    pub const OFFSET: &str = "broker-offset";
 
     /// Whether `name` is one of the keys. Case is ignored: a mistyped `Where` must not leave a
     /// subscription unfiltered.
@@ -29,7 +35,7 @@ impl Keys {
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Refusal> {
         let position = Self::position(name).ok_or_else(|| {
             Refusal::invalid(format!(
-                "unknown key `{name:.100}`: the keys are `where`, `dialect` and `notify`"
+                "unknown key `{name:.100}`: the keys are `where`, `dialect`, `notify` and `since`"
             ))
         })?;
         let value = value.trim_ascii_end();
@@ -40,13 +46,15 @@ impl Keys {
     }
 
     /// `where`, `dialect` and `notify`, as [`values`](Self::values) gave them.
-    pub fn from_values(values: [Option<&str>; 3]) -> Self {
-        Self(values.map(|value| value.map(Box::from)))
+    #[cfg(feature = "_store")]
+    pub fn from_values([expression, dialect, notify]: [Option<&str>; 3]) -> Self {
+        Self([expression, dialect, notify, None].map(|value| value.map(Box::from)))
     }
 
     /// `where`, `dialect` and `notify`.
+    #[cfg(feature = "_store")]
     pub fn values(&self) -> impl Iterator<Item = Option<&str>> {
-        self.0.iter().map(Option::as_deref)
+        self.0[..3].iter().map(Option::as_deref)
     }
 
     /// The `where`: a filter, or an operator over filters.
@@ -62,6 +70,11 @@ impl Keys {
     /// The call of a notification policy.
     pub fn notify(&self) -> Option<&str> {
         self.0[2].as_deref()
+    }
+
+    /// Where in the history the subscription begins.
+    pub fn since(&self) -> Option<&str> {
+        self.0[3].as_deref()
     }
 }
 

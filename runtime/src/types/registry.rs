@@ -53,6 +53,8 @@ pub enum Capability {
     RetainedMessages,
     /// `$share/`.
     SharedSubscriptions,
+    /// `since`.
+    History,
 }
 
 impl Capability {
@@ -64,6 +66,7 @@ impl Capability {
             Self::PersistentSessions => "persistent sessions",
             Self::RetainedMessages => "retained messages",
             Self::SharedSubscriptions => "shared subscriptions",
+            Self::History => "history",
         }
     }
 }

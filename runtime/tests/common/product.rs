@@ -87,6 +87,7 @@ macro_rules! product {
     (@role commands $fields:tt) => { product!(@lend commands Commands $fields); };
     (@role selector $field:ident) => { product!(@lend selector Selector $field); };
     (@role mailboxes $field:ident) => { product!(@lend mailboxes Mailboxes $field); };
+    (@role archive $field:ident) => { product!(@lend archive Archive $field); };
     (@role authenticators [$($field:ident),*]) => {
         fn authenticators(&mut self) -> Vec<&mut dyn Authenticator> {
             vec![$(&mut self.$field),*]

@@ -22,6 +22,7 @@ mod embedding;
 mod expiry;
 mod extensions;
 mod framing;
+mod history;
 mod http;
 mod import;
 mod links;

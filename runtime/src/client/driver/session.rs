@@ -14,7 +14,7 @@ use crate::client::{Error, Message, QoS};
 use crate::mqtt_codec::Version::V5;
 use crate::mqtt_codec::client::{Limits, Reason, ServerAck, encode};
 use crate::mqtt_codec::{DUP, Frame, Publish, code, kind};
-use crate::types::event::Property;
+use crate::types::event::{PropertiesBuf, Property};
 use crate::types::ids::PacketId;
 use crate::types::route::{RetainHandling, SubscribeOptions};
 
@@ -217,6 +217,9 @@ impl Session {
         else {
             return Err(Error::protocol("it answered a packet that was not sent"));
         };
+        if let (Outbound::Subscribe(subscribed, _), Ok(())) = (&outbound, &result) {
+            subscribed.since.iter().for_each(|since| since.take_reason(reason.text()));
+        }
         match outbound {
             Outbound::Publish(_, responder) if first == kind::PUBREC && result.is_ok() => {
                 encode::ack(out, kind::PUBREL, packet_id, code::SUCCESS);
@@ -314,7 +317,11 @@ fn packet_of(
             let retain_handling =
                 if wants_retained { RetainHandling::Always } else { RetainHandling::Never };
             let options = SubscribeOptions { qos, retain_handling, identifier, ..<_>::default() };
-            encode::subscribe(packet_id, filter, options, V5)
+            let mut keys = PropertiesBuf::default();
+            if let Some(since) = &subscribed.since {
+                keys.push(Property::Named("since", &since.value()));
+            }
+            encode::subscribe_with(packet_id, filter, keys.view(), options, V5)
         }
         Outbound::Unsubscribe(subscribed, _) => {
             encode::unsubscribe(packet_id, &subscribed.filter, V5)

@@ -71,6 +71,9 @@ impl Streams {
         if identifiers.is_empty() {
             identifiers.push(NO_IDENTIFIER);
         }
+        let subscribed =
+            identifiers.iter().filter_map(|it| self.subscriptions.get(*it, message.topic()));
+        subscribed.filter_map(|it| it.since.as_ref()).for_each(|since| since.advance(&message));
         match packet.id {
             Some(id) => {
                 self.in_flight.receive(id, is_duplicate, message, &identifiers, &self.subscriptions)

@@ -1,6 +1,9 @@
 //! What a subscription asks of the broker, and the topic filter that says it.
 
+use std::sync::Arc;
+
 use crate::client::check::check_text;
+use crate::client::since::Since;
 use crate::client::{Error, QoS};
 use crate::mqtt_codec::MAX_VARINT;
 use crate::types::topics;
@@ -15,6 +18,8 @@ pub struct SubscriptionRequest {
     pub expression: Option<String>,
     pub dialect: Option<String>,
     pub notify: Option<String>,
+    /// It goes beside the topic filter, which must stay the same while this moves on.
+    pub since: Option<Arc<Since>>,
     pub qos: QoS,
     /// Whether it wants retained events.
     pub wants_retained: bool,
@@ -44,6 +49,9 @@ impl SubscriptionRequest {
         }
         if self.group.as_ref().is_some_and(|group| !topics::is_name(group) || group.contains('/')) {
             return Err(Error::invalid("a group's name cannot be empty or hold `/`, `+` or `#`"));
+        }
+        if let Some(since) = &self.since {
+            check_text("`since`", &since.value())?;
         }
         check_text("a subscription, with its keys,", &self.topic_filter(u16::MAX.into()))
     }

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::subscription_request::{SubscriptionRequest, identifier_of};
 use crate::client::QoS;
 use crate::client::inbox::Inbox;
+use crate::client::since::Since;
 use crate::types::topics;
 
 /// Stands for the subscription of an event that names none, since another program made it.
@@ -21,6 +22,7 @@ pub struct Subscribed {
     pub identifier: u32,
     pub qos: QoS,
     pub wants_retained: bool,
+    pub since: Option<Arc<Since>>,
     pub inbox: Arc<Inbox>,
     is_shared: bool,
 }
@@ -88,6 +90,7 @@ impl Subscriptions {
             identifier,
             qos: *qos,
             wants_retained: *wants_retained,
+            since: request.since.clone(),
             inbox,
             is_shared,
         });

@@ -6,6 +6,8 @@ pub mod certificates;
 pub mod content_type;
 #[cfg(feature = "_foreign")]
 pub mod foreign;
+#[cfg(any(feature = "history", feature = "sources"))]
+pub mod history;
 #[cfg(any(feature = "_links", feature = "bridge"))]
 pub mod inbound_queue;
 #[cfg(feature = "_links")]

@@ -6,6 +6,7 @@ use crate::mqtt_codec::encode::{Control, put_binary, put_varint};
 use crate::mqtt_codec::{
     Connect, Level, Version, Will, code, connect as flag, kind, properties as id,
 };
+use crate::types::event::Properties;
 use crate::types::ids::PacketId;
 use crate::types::route::{RetainHandling, SubscribeOptions};
 
@@ -87,7 +88,18 @@ pub fn subscribe(
     options: SubscribeOptions,
     version: Version,
 ) -> Option<Vec<u8>> {
-    let (properties, tail) = (&mut Vec::new(), &mut Vec::new());
+    subscribe_with(packet_id, filter, Properties::default(), options, version)
+}
+
+/// The same with user properties, which may be keys of the subscription.
+pub fn subscribe_with(
+    packet_id: PacketId,
+    filter: &str,
+    keys: Properties<'_>,
+    options: SubscribeOptions,
+    version: Version,
+) -> Option<Vec<u8>> {
+    let (properties, tail) = (&mut keys.as_bytes().to_vec(), &mut Vec::new());
     if options.identifier > 0 {
         properties.push(id::SUBSCRIPTION_ID);
         put_varint(properties, options.identifier as usize);

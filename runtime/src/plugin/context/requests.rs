@@ -25,6 +25,9 @@ pub(crate) struct Granted {
     pub name: Box<str>,
     pub qos: QoS,
     pub wants_retained: bool,
+    /// The subscription, if it has `since`.
+    #[cfg(feature = "history")]
+    pub reader: Option<crate::types::ids::SubscriptionId>,
     pub warning: Option<Box<str>>,
 }
 

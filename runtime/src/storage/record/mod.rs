@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 pub use self::events::*;
 use crate::types::event::Identity;
+use crate::types::keys::Keys;
 
 /// A key or a value being written.
 #[derive(Clone, Debug, Default)]
@@ -66,6 +67,12 @@ impl RecordWriter {
                 .fold(self.number(claims.len() as u64), |all, it| all.bytes(&it.0).bytes(&it.1)),
             None => self,
         }
+    }
+
+    /// Appends a subscription's keys as the last part. `since` takes no bytes unless there is one.
+    pub fn keys(self, keys: &Keys) -> Self {
+        let record = keys.values().fold(self, |record, key| record.optional(key, Self::bytes));
+        keys.since().into_iter().fold(record, Self::bytes)
     }
 
     /// Appends `bytes` without their length, as the last part.
@@ -133,6 +140,16 @@ impl<'a> RecordReader<'a> {
         }
         let claims = (0..self.number()?).map(|_| Some((self.text()?.into(), self.text()?.into())));
         Some(Identity { claims: Some(Rc::new(claims.collect::<Option<_>>()?)), ..identity })
+    }
+
+    /// Reads the keys at the end of a subscription's record.
+    pub fn keys(&mut self) -> Option<Keys> {
+        let mut next = || self.optional(Self::text);
+        let mut keys = Keys::from_values([next()?, next()?, next()?]);
+        if !self.0.is_empty() {
+            keys.set("since", self.text()?).ok()?;
+        }
+        Some(keys)
     }
 
     /// Reads a value that may be left out.

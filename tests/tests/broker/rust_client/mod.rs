@@ -1,6 +1,7 @@
 //! The Rust client, against generated brokers.
 
 mod acknowledging;
+mod history;
 mod operators;
 mod proxy;
 mod reconnecting;

@@ -12,7 +12,6 @@ use crate::storage::{Change, QueueId, Record, StoreError, TableName};
 use crate::types::connect_request::Lifetime;
 use crate::types::event::{Identity, QoS};
 use crate::types::ids::SubscriptionId;
-use crate::types::keys::Keys;
 use crate::types::route::SubscribeOptions;
 use crate::types::time::Time;
 
@@ -60,8 +59,7 @@ pub(super) fn save_subscription(
     let subscription = cx.subscription(id);
     let key = key_of(of).rest(subscription.name().as_bytes()).finish();
     let value = RecordWriter::default().bytes(holder).byte(subscription.options().no_local.into());
-    let keys = subscription.keys().values();
-    let value = keys.fold(value, |value, key| value.optional(key, RecordWriter::bytes)).finish();
+    let value = value.keys(subscription.keys()).finish();
     cx.write(Change::Put(Record { table: SUBSCRIPTIONS, key, value }));
 }
 
@@ -113,8 +111,7 @@ fn read_subscription(record: &Record, all: &mut BTreeMap<u64, Loaded>) -> Option
     let holder = value.text()?;
     let no_local = value.byte()? != 0;
     let options = SubscribeOptions { qos: QoS::ExactlyOnce, no_local, ..<_>::default() };
-    let mut next_key = || value.optional(RecordReader::text);
-    let keys = Keys::from_values([next_key()?, next_key()?, next_key()?]);
+    let keys = value.keys()?;
     if let Some((mailbox, session)) = all.get_mut(&serial) {
         mailbox.holders.insert(name.into(), holder.into());
         session.subscriptions.push((name.to_owned(), keys, options));

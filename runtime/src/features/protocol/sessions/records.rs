@@ -76,8 +76,8 @@ pub(super) fn save_subscription(session: SessionId, id: SubscriptionId, cx: &mut
         .byte(options.qos as u8)
         .byte(options.no_local.into())
         .byte(options.retain_as_published.into())
-        .number(options.identifier.into());
-    let value = keys.values().fold(value, |value, key| value.optional(key, RecordWriter::bytes));
+        .number(options.identifier.into())
+        .keys(keys);
     let key = subscription_key(session, id, cx);
     cx.write(Change::Put(Record { table: SUBSCRIPTIONS, key, value: value.finish() }));
 }
@@ -133,7 +133,6 @@ fn read_subscription(record: &Record) -> Option<(u64, (String, Keys, SubscribeOp
         identifier: value.number()?.try_into().ok()?,
         ..SubscribeOptions::default()
     };
-    let mut next_key = || value.optional(RecordReader::text);
-    let keys = Keys::from_values([next_key()?, next_key()?, next_key()?]);
+    let keys = value.keys()?;
     Some((key.number()?, (str::from_utf8(key.0).ok()?.to_owned(), keys, options)))
 }

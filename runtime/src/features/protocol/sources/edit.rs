@@ -111,7 +111,7 @@ impl Edit {
         }
         for entry in self.put {
             if let Some(queue) = entry.history {
-                histories.open(queue, entry.path(), cx);
+                histories.open(queue, &super::history::owner(entry.path()), cx);
             }
             directory.put(entry);
         }

@@ -23,8 +23,8 @@ use std::rc::Rc;
 
 use self::commands::Calls;
 use self::directory::Directory;
-use self::history::Histories;
 use self::inspect::{clears_retained, inspect};
+use crate::features::common::history::Histories;
 use crate::plugin::{
     Commands, Context, Env, Feature, InputFilter, Lifecycle, Reply, Resuming, SavedSession,
     Service, Validator, Verdict,
@@ -62,7 +62,7 @@ impl Feature<Settings> for Sources {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         let shared = Rc::new(Shared {
             directory: RefCell::new(Directory::new(settings.max_entries)),
-            histories: RefCell::new(Histories::new(settings)),
+            histories: RefCell::new(Histories::new(history::retention(settings))),
             is_admitting_card: Cell::new(false),
         });
         Ok(Self { calls: Resuming::register(Calls::new(Rc::clone(&shared)), env), shared })
@@ -105,7 +105,8 @@ impl Service for Sources {
     #[inline]
     fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
         if let Some(queue) = self.history_for(event) {
-            self.shared.histories.borrow_mut().append(queue, event, cx);
+            let least = history::first_number_at(cx.now().unix_millis());
+            self.shared.histories.borrow_mut().append(queue, least, event, cx);
         }
     }
 
@@ -129,7 +130,7 @@ impl Service for Sources {
     fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         for entry in records::load(cx)? {
             if let Some(queue) = entry.history {
-                self.shared.histories.borrow_mut().open(queue, entry.path(), cx);
+                self.shared.histories.borrow_mut().open(queue, &history::owner(entry.path()), cx);
             }
             self.shared.directory.borrow_mut().put(entry);
         }

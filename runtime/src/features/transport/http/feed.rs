@@ -11,6 +11,7 @@ use super::encoder::{Encoder, Json};
 use super::unsent::{CHUNK, Unsent};
 use crate::types::delivery::Delivery;
 use crate::types::json_text::write_string;
+use crate::types::keys::Keys;
 use crate::types::refusal::Refusal;
 
 /// How a stream writes its events.
@@ -26,6 +27,8 @@ pub(super) enum Style {
 #[derive(Default)]
 pub(super) struct Feed {
     pub style: Style,
+    /// If so, the broker alone gives its events the property that becomes their id.
+    pub has_since: bool,
     unsent: Unsent,
     /// Events that found no room, and of which the client has not been told.
     dropped: u64,
@@ -82,6 +85,12 @@ impl Feed {
         if is_refused {
             self.field("event", "plain");
         }
+        if self.has_since
+            && let Some(offset) = delivery.event.property(Keys::OFFSET)
+            && offset.parse::<u64>().is_ok()
+        {
+            self.field("id", offset);
+        }
         self.unsent.append(b"data: ");
         // The positions go before the object's closing brace.
         let is_numbered = matches!(self.style, Style::Numbered);
@@ -111,6 +120,14 @@ impl Feed {
     pub fn report_reset(&mut self, why: &Refusal) {
         self.field("id", "");
         self.report("reset", why);
+    }
+
+    /// Passes on what the broker has said in granting a subscription.
+    pub fn report_warning(&mut self, warning: &str) {
+        let mut json = r#"{"message":"#.to_owned();
+        write_string(&mut json, warning);
+        self.field("event", "warning");
+        self.data(&(json + "}"));
     }
 
     pub fn report_end(&mut self, why: &Refusal) {

@@ -33,6 +33,7 @@ mod problem;
 mod publish;
 mod response;
 mod routes;
+mod since;
 mod site;
 mod socket;
 mod stream;

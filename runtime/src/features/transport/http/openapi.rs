@@ -85,9 +85,22 @@ fn subscribe(registry: &Registry, has_cloud_events: bool) -> String {
         ));
         parameters.push(parameter("query", "dialect", &languages, "The language of `where`."));
     }
-    if registry.provides(Kind::Command, "mailbox.poll") {
+    let has_mailboxes = registry.provides(Kind::Command, "mailbox.poll");
+    let has_history = registry.provides(Kind::Capability, Capability::History.name());
+    if has_mailboxes {
+        parameters.push(parameter(
+            "query",
+            "mailbox",
+            TEXT,
+            "The mailbox to collect in, and to read.",
+        ));
+    }
+    if has_history {
+        let since = "Begins in the history: a duration, an RFC 3339 time, or an offset.";
+        parameters.push(parameter("query", "since", TEXT, since));
+    }
+    if has_mailboxes || has_history {
         parameters.extend([
-            parameter("query", "mailbox", TEXT, "The mailbox to collect in, and to read."),
             parameter("header", "Last-Event-ID", TEXT, "Acknowledges, and resumes after this id."),
             parameter("query", "after", TEXT, "Stands in for `Last-Event-ID`."),
         ]);

@@ -12,13 +12,14 @@ use super::feed::Style;
 use super::mailbox::{self, Follower};
 use super::problem::Problem;
 use super::response::{self, Response};
+use super::since;
 use super::stream::EventStream;
 use super::text::{self, Query};
 use crate::types::refusal::Refusal;
 
 pub(super) const PARAMETERS: &[&str] =
-    &["topic", "where", "dialect", "notify", "mailbox", "after", "format", "token"];
-const KEYS: [&str; 3] = ["where", "dialect", "notify"];
+    &["topic", "where", "dialect", "notify", "since", "mailbox", "after", "format", "token"];
+const KEYS: [&str; 4] = ["where", "dialect", "notify", "since"];
 
 pub(super) async fn serve(
     client: &Client,
@@ -26,8 +27,22 @@ pub(super) async fn serve(
     query: &Query,
     headers: &HeaderMap,
 ) -> Result<Response, Problem> {
-    let subscriptions = read_subscriptions(query)?;
+    let mut subscriptions = read_subscriptions(query)?;
     let mailbox = read_mailbox(query, &subscriptions)?;
+    // A browser that reconnects repeats its URL, so the header is the later of the two.
+    let last_id = text::header(headers, "last-event-id").or(query.get("after"));
+    let last_id = last_id.filter(|id| !id.is_empty());
+    let has_since = since::is_given(&subscriptions);
+    match (&mailbox, has_since) {
+        (None, true) => since::resume(&mut subscriptions, last_id)?,
+        (None, false) if query.get("after").is_some() => {
+            return Err(Problem::invalid(
+                "`after` needs a mailbox or `since`, as only their events have ids",
+            ));
+        }
+        _ => {}
+    }
+    caller.link().feed.has_since = has_since;
     caller.link().feed.style = read_style(client, query, mailbox.is_some())?;
     if mailbox.is_some() && subscriptions.topics.len() > 1 {
         check_each(&caller, &subscriptions).await?;
@@ -39,9 +54,6 @@ pub(super) async fn serve(
     let caller = Rc::new(caller);
     let mut follower = None;
     if let Some(name) = mailbox {
-        // A browser that reconnects repeats its URL, so the header is the later of the two.
-        let last_id = text::header(headers, "last-event-id").or(query.get("after"));
-        let last_id = last_id.filter(|id| !id.is_empty());
         follower = Some(Follower::begin(Rc::clone(&caller), name, last_id).await?);
     }
     // A broker that drains is waiting for this request, and would not notice it become a stream.
@@ -91,9 +103,6 @@ fn read_mailbox(query: &Query, subscriptions: &Subscriptions) -> Result<Option<S
         if *found.get_or_insert_with(|| name.clone()) != name {
             return Err(Problem::invalid("a stream reads one mailbox, since it has one last id"));
         }
-    }
-    if found.is_none() && query.get("after").is_some() {
-        return Err(Problem::invalid("`after` needs a mailbox, since only its events have ids"));
     }
     Ok(found)
 }

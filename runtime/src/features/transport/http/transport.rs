@@ -13,7 +13,9 @@ use super::feed::Feed;
 use super::memory::{Memory, Reservation, STALLED_STREAM};
 use super::{Assets, Binding, Settings};
 use crate::host::origins::Origins;
-use crate::plugin::{Answer, Context, Env, Feature, Lifecycle, Sent, Service, Tag, Transport};
+use crate::plugin::{
+    Answer, Context, Env, Feature, Lifecycle, Outcome, Sent, Service, Tag, Transport,
+};
 use crate::types::delivery::Delivery;
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, PacketId};
@@ -173,7 +175,12 @@ impl Transport for Http {
     fn release(&mut self, _: ConnectionId, _: PacketId) {}
 
     fn answer(&mut self, on: ConnectionId, _: Tag, answer: Answer) -> Result<(), Refusal> {
-        self.links[&on.index()].borrow_mut().answer(answer);
+        let mut link = self.links[&on.index()].borrow_mut();
+        // Here, since events may follow before the request's task runs.
+        if let (Ok(Outcome::Subscribed(_, Some(warning))), true) = (&answer, link.feed.has_since) {
+            link.feed.report_warning(warning);
+        }
+        link.answer(answer);
         Ok(())
     }
 
