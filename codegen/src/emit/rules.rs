@@ -56,6 +56,7 @@ fn function(model: &Model, name: &Ident, rule: &Rule) -> Result<TokenStream> {
         Some(qos) => quote!(Some(QoS::#qos)),
         None => quote!(None),
     };
+    let written = rule.condition.as_deref().unwrap_or_default();
     // Quoted and escaped, the text stays on the line of its comment.
     let about = rule.condition.iter().map(|text| format!(" where = {text:?}"));
     Ok(quote! {
@@ -65,6 +66,7 @@ fn function(model: &Model, name: &Ident, rule: &Rule) -> Result<TokenStream> {
             Rule {
                 topic: #topic,
                 condition: #condition,
+                written: #written,
                 publish: Vec::from([#(#pieces),*]),
                 qos: #qos,
                 retain: #retain,

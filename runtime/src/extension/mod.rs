@@ -42,6 +42,7 @@
 //! | `reload = Self::reload` | A `fn(&mut self, &mut Context) -> Result<(), E>` that runs at SIGHUP, with its new settings. If it fails, it gets the old ones back. |
 //! | `stop = Self::stop` | A `fn(&mut self, &mut Context)` that runs as the broker stops |
 //! | `check = Self::check` | For an operator, policy or mapping, a `fn(&Self) -> Result<(), &str>` that judges its arguments together |
+//! | `build = Self::build` | For an operator that is not the struct itself, a `fn(Self, &mut `[`Arguments`]`) -> `[`Built`] that makes it, with a [`Keyed`] on the call's [`Budget`] |
 //!
 //! # On a field
 //!
@@ -57,7 +58,8 @@
 //! An argument that is an `Option` may be left out. A function's arguments are [`Scalar`], and a
 //! command's are whatever serde can read. Those of an operator, policy or mapping are a `Duration`, `usize`,
 //! `i64`, `f64`, `bool` or `String` that is written out; an [`Extractor`] or [`By`], which is
-//! evaluated on events; or, for an operator, an [`Input`]. An operator with inputs need only be offered
+//! evaluated on events; or, for an operator, an [`Input`] or a [`PerKey`], which is `by:` with state for each
+//! key. An operator with inputs need only be offered
 //! the events that could pass one of them; one without is offered all.
 //!
 //! # Blocking and panics
@@ -111,7 +113,11 @@ pub use crate::plugin::{
     OutputFilter, Records, Service, Session, Subscription, Ticket, Verdict,
 };
 pub use crate::query::filter::{Comparison, Mistake};
+#[cfg(feature = "extension")]
+pub use crate::query::operator::{Arguments, Budget, Built, Charge, Keyed, State};
 pub use crate::query::operator::{By, Extractor, Input, Items, Key};
+#[cfg(feature = "extension")]
+pub use crate::query::operator::{Part, PartReader, PartWriter, PerKey, Persist, Saved};
 pub use crate::query::stream::{Item, Operator, Results};
 #[cfg(feature = "extension")]
 pub use crate::types::connect_request::{AuthExchange, ConnectRequest, Credentials};

@@ -63,6 +63,8 @@ impl<P: Product> Kernel<P> {
         for result in results {
             self.emit(route, &result.view(), false);
         }
+        #[cfg(all(feature = "_durable", feature = "_filter"))]
+        self.store_operator_state();
     }
 
     fn step(&mut self, route: Route, event: Option<&Event<'_>>) -> Option<Results> {

@@ -30,6 +30,12 @@ mod imported;
 pub(crate) mod later;
 #[cfg(feature = "listeners")]
 mod listeners;
+#[cfg(all(
+    feature = "_durable",
+    feature = "_filter",
+    any(feature = "_allowance", feature = "_rules")
+))]
+pub(crate) mod operator_records;
 #[cfg(feature = "_store")]
 mod partition;
 mod policy;

@@ -18,6 +18,11 @@ pub trait Operator {
     /// Does what is due, its inputs' ticks included.
     fn tick(&mut self, _out: &mut Results) {}
 
+    /// Takes up the state that it had stored before a restart, ahead of any event or tick. Its inputs
+    /// are given their own. What it does not take is deleted.
+    #[cfg(all(feature = "_filter", any(feature = "_durable", feature = "extension")))]
+    fn restore(&mut self, _saved: super::operator::Saved) {}
+
     /// Keeps an event that has come while ticks are overdue, to take it after them, if it can.
     #[doc(hidden)]
     #[cfg(any(feature = "_allowance", feature = "_rules"))]
@@ -167,6 +172,9 @@ pub struct Selection {
     pub written: Option<Filter>,
     /// What those events then pass through.
     pub operator: Option<Box<dyn Operator>>,
+    /// The calls in that operator, through which its state is stored.
+    #[cfg(all(feature = "_durable", feature = "_filter"))]
+    pub tree: Option<Box<super::operator::Tree>>,
     /// The call of a notification policy, if the language has named one.
     pub notify: Option<Box<str>>,
     /// What its writer should be told, if it is valid and probably not what was meant.

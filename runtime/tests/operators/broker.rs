@@ -12,6 +12,7 @@ use rumqttc::v5::mqttbytes::v5::Packet;
 
 use crate::packets::{self, ConnectRequest};
 use crate::product::make;
+use crate::store::SteeredStore;
 
 pub struct Monitor {
     mqtt: Mqtt,
@@ -22,6 +23,7 @@ pub struct Monitor {
     shared: shared::Shared,
     qos: qos::Qos,
     sessions: sessions::Sessions,
+    rules: rules::Rules,
 }
 
 product!(impl Monitor {
@@ -37,7 +39,7 @@ product!(impl Monitor {
     cores: [topic, content],
     selector: content,
     mailboxes: pull,
-    services: [mqtt, content, pull, qos, sessions],
+    services: [mqtt, content, pull, qos, sessions, rules],
 });
 
 thread_local! {
@@ -57,21 +59,39 @@ fn stopwatch() -> Instant {
 pub struct Broker {
     pub kernel: Kernel<Monitor>,
     publisher: ConnectionId,
+    /// It is synced whenever time passes.
+    store: Option<SteeredStore>,
 }
+
+pub const START: Time = Time::from_millis(1_700_000_000_000);
 
 impl Broker {
     pub fn new() -> Self {
+        Self::start(None, START, Vec::new(), |_| ())
+    }
+
+    /// One with rules and more operators, which keeps its state in `store` if there is one.
+    pub fn start<O: operator::Operators + 'static>(
+        store: Option<SteeredStore>,
+        now: Time,
+        all_rules: Vec<rules::Rule>,
+        more: impl FnOnce(&mut Env) -> O,
+    ) -> Self {
         let mut env = Env::new(&Monitor::REGISTRY);
         env.memory = MemoryLimit { bytes: MEMORY, in_use: Some(|| IN_USE.get()) };
         env.stopwatch = Some(stopwatch);
         env.add_format("json", json::Json::default());
         env.add_language("sql", sql::Sql::default());
-        let store: memory::Memory = make(&memory::Settings::default(), &mut env);
-        env.add_store("memory", store);
+        if let Some(store) = &store {
+            env.add_store("disk", store.clone());
+        } else {
+            let store: memory::Memory = make(&memory::Settings::default(), &mut env);
+            env.add_store("memory", store);
+        }
         let operators: (sequence::Sequence, window::Window) =
             (make(&(), &mut env), make(&(), &mut env));
-        env.dialects.operators = Rc::new(operators);
-        let product = Monitor {
+        env.dialects.operators = Rc::new((operators, more(&mut env)));
+        let mut product = Monitor {
             mqtt: make(&mqtt::Settings::default(), &mut env),
             topic: make(&(), &mut env),
             content: make(&content::Settings::default(), &mut env),
@@ -80,13 +100,17 @@ impl Broker {
             shared: make(&(), &mut env),
             qos: make(&qos::Settings::default(), &mut env),
             sessions: make(&sessions::Settings::default(), &mut env),
+            rules: make(&(), &mut env),
         };
-        let start = Time::from_millis(1_700_000_000_000);
-        let mut kernel = Kernel::new(product, env, settings::Limits::default(), start);
+        product.rules.define(all_rules).unwrap();
+        let mut kernel = Kernel::new(product, env, settings::Limits::default(), now);
         kernel.start().unwrap();
         let publisher = mqtt::accept(&mut kernel, None);
-        let mut broker = Self { kernel, publisher };
+        let mut broker = Self { kernel, publisher, store };
         broker.send(publisher, packets::client("publisher"));
+        if broker.store.is_some() {
+            broker.pass(0);
+        }
         broker
     }
 
@@ -141,7 +165,9 @@ impl Broker {
     /// Lets so many milliseconds pass, and then has turns until nothing is due.
     pub fn pass(&mut self, millis: u64) {
         self.turn(millis);
-        while self.kernel.deadline().is_some_and(|due| due <= self.kernel.now()) {
+        while self.store.as_ref().is_some_and(SteeredStore::sync)
+            || self.kernel.deadline().is_some_and(|due| due <= self.kernel.now())
+        {
             self.turn(0);
         }
     }

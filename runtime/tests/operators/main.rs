@@ -6,6 +6,9 @@ mod product;
 #[allow(dead_code, reason = "the simulated tests use the rest")]
 #[path = "../simulated/packets.rs"]
 mod packets;
+#[allow(dead_code, reason = "the tests of policies use the rest")]
+#[path = "../policies/store.rs"]
+mod store;
 
 mod allowance;
 mod arguments;
@@ -14,6 +17,7 @@ mod correlation;
 mod eviction;
 mod models;
 mod nesting;
+mod restarts;
 mod results;
 mod rig;
 mod sequence;

@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 
 use crate::plugin::Context;
+#[cfg(feature = "_durable")]
+use crate::query::operator::Saved;
 use crate::query::operator::{Budget, Charge};
-use crate::query::stream::{Item, Operator, Results};
+use crate::query::stream::{Item, Operator, Results, Selection};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
 
@@ -27,9 +29,17 @@ impl OperatorMemory {
         Self { state: Budget::new(limit), backlog: Budget::new(limit / 4), limit }
     }
 
-    /// Lets `operator` keep the events that come while it is behind.
-    pub fn with_backlog(&self, operator: Box<dyn Operator>) -> Box<dyn Operator> {
-        Box::new(Backlogged { operator, events: VecDeque::new(), budget: self.backlog.clone() })
+    /// Lets the operator of `selection` keep the events that come while it is behind.
+    pub fn add_backlog(&self, selection: &mut Selection) {
+        let Some(operator) = selection.operator.take() else { return };
+        let budget = &self.backlog;
+        #[cfg(feature = "_durable")]
+        let budget = &selection.tree.get_or_insert_default().begin_call(budget);
+        let operator =
+            Box::new(Backlogged { operator, events: VecDeque::new(), budget: budget.clone() });
+        #[cfg(feature = "_durable")]
+        let operator = selection.tree.get_or_insert_default().end_call(budget, operator);
+        selection.operator = Some(operator);
     }
 
     /// Whether any operator still draws on it.
@@ -83,6 +93,9 @@ struct Backlogged {
 }
 
 impl Backlogged {
+    /// A shared event's own fields, and its place in a queue that may be half empty.
+    const OVERHEAD: u64 = 96 + 2 * size_of::<(Time, Item, Charge)>() as u64;
+
     fn next_arrival(&self) -> Option<Time> {
         self.events.front().map(|(at, ..)| *at)
     }
@@ -113,9 +126,20 @@ impl Operator for Backlogged {
     }
 
     fn defer(&mut self, event: &Event<'_>, now: Time) -> bool {
-        /// A shared event's own fields, and its place in a queue that may be half empty.
-        const OVERHEAD: u64 = 96 + 2 * size_of::<(Time, Item, Charge)>() as u64;
-        let charge = self.budget.charge(OVERHEAD + event.size());
-        charge.map(|charge| self.events.push_back((now, event.share().into(), charge))).is_some()
+        let Some(charge) = self.budget.charge(Self::OVERHEAD + event.size()) else { return false };
+        let item = Item::from(event.share());
+        #[cfg(feature = "_durable")]
+        charge.save(|fields| _ = fields.put(&now).put(&item));
+        self.events.push_back((now, item, charge));
+        true
+    }
+
+    #[cfg(feature = "_durable")]
+    fn restore(&mut self, saved: Saved) {
+        self.events.extend(saved.filter_map(|part| {
+            let (at, item) = part.fields().get::<(Time, Item)>()?;
+            let charge = part.adopt(Self::OVERHEAD + item.event.size());
+            Some((at, item, charge))
+        }));
     }
 }

@@ -124,6 +124,11 @@ impl Subscription {
         self.keyed.as_ref()?.1.filter.as_ref()
     }
 
+    #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
+    pub(crate) fn operator_tree(&self) -> Option<&crate::query::operator::Tree> {
+        self.keyed.as_ref()?.1.tree.as_deref()
+    }
+
     #[cfg(feature = "_allowance")]
     pub(crate) fn operator(&mut self) -> Option<&mut (dyn Operator + 'static)> {
         self.keyed.as_mut()?.1.operator.as_deref_mut()

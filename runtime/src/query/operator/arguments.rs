@@ -15,6 +15,7 @@ pub struct Arguments<'a, 'w> {
     left: VecDeque<Argument>,
     /// The keys that have been asked for.
     keys: Vec<&'static str>,
+    budget: Budget,
     builder: &'a mut Builder<'w>,
 }
 
@@ -31,10 +32,19 @@ pub trait FromArgument: Sized {
     fn if_missing() -> Option<Self> {
         None
     }
+
+    /// The same, for a type that needs something of the call.
+    fn if_missing_from(_call: &Arguments<'_, '_>) -> Option<Self> {
+        Self::if_missing()
+    }
 }
 
 impl<'a, 'w> Arguments<'a, 'w> {
-    pub(super) fn new(call: Call, builder: &'a mut Builder<'w>) -> Result<Self, Mistake> {
+    pub(super) fn new(
+        call: Call,
+        budget: Budget,
+        builder: &'a mut Builder<'w>,
+    ) -> Result<Self, Mistake> {
         let mut keys = foldhash::HashSet::default();
         for Argument { key, at, .. } in &call.arguments {
             if let Some(key) = key.as_ref().filter(|key| !keys.insert(*key)) {
@@ -42,7 +52,7 @@ impl<'a, 'w> Arguments<'a, 'w> {
             }
         }
         let Call { name, arguments, at, .. } = call;
-        Ok(Self { name, at, left: arguments.into(), keys: Vec::new(), builder })
+        Ok(Self { name, at, left: arguments.into(), keys: Vec::new(), budget, builder })
     }
 
     /// Takes the next argument without a key. `what` names it if it is missing: "a filter".
@@ -60,7 +70,9 @@ impl<'a, 'w> Arguments<'a, 'w> {
         let position = self.left.iter().position(|argument| argument.key.as_deref() == key);
         match position.and_then(|position| self.left.remove(position)) {
             Some(argument) => T::read(argument, self),
-            None => T::if_missing().ok_or_else(|| self.mistake(format_args!("needs {what}"))),
+            None => {
+                T::if_missing_from(self).ok_or_else(|| self.mistake(format_args!("needs {what}")))
+            }
         }
     }
 
@@ -82,7 +94,7 @@ impl<'a, 'w> Arguments<'a, 'w> {
 
     /// What the operator's state counts against.
     pub fn budget(&self) -> &Budget {
-        self.builder.build_cx.budget
+        &self.budget
     }
 
     /// A mistake in the call as a whole. The message continues the plug-in's name: "needs …".

@@ -9,7 +9,12 @@ use crate::query::stream::Results;
 
 /// Bytes that operators draw on. Clones draw on the same.
 #[derive(Clone, Debug)]
-pub struct Budget(Rc<Ledger>);
+pub struct Budget {
+    ledger: Rc<Ledger>,
+    /// Where the charges of the call that has this handle are saved.
+    #[cfg(any(feature = "_durable", feature = "extension"))]
+    pub(super) slot: Option<Rc<super::stored::Slot>>,
+}
 
 #[derive(Debug)]
 struct Ledger {
@@ -34,17 +39,22 @@ pub(super) trait Holder {
 impl Budget {
     /// A budget of so many bytes.
     pub fn new(bytes: u64) -> Self {
-        Self(Rc::new(Ledger {
+        let ledger = Rc::new(Ledger {
             limit: Cell::new(bytes),
             used: Cell::default(),
             next_serial: Cell::default(),
             evictable: RefCell::default(),
-        }))
+        });
+        Self {
+            ledger,
+            #[cfg(any(feature = "_durable", feature = "extension"))]
+            slot: None,
+        }
     }
 
     /// The bytes that are taken.
     pub fn used(&self) -> u64 {
-        self.0.used.get()
+        self.ledger.used.get()
     }
 
     /// Takes `bytes` until the charge is dropped, if that many are left.
@@ -55,36 +65,43 @@ impl Budget {
     /// Takes `bytes` even if they are not left. It is for the state in a [`Keyed`](super::Keyed),
     /// which makes room after each update.
     pub fn overdraw(&self, bytes: u64) -> Charge {
-        self.0.used.set(self.used() + bytes);
-        let serial = self.0.next_serial.replace(self.0.next_serial.get() + 1);
-        Charge { budget: self.clone(), bytes, serial }
+        self.ledger.used.set(self.used() + bytes);
+        let serial = self.ledger.next_serial.replace(self.ledger.next_serial.get() + 1);
+        Charge {
+            budget: self.clone(),
+            bytes,
+            serial,
+            #[cfg(any(feature = "_durable", feature = "extension"))]
+            part_id: Cell::new(0),
+        }
     }
 
     pub(super) fn limit(&self) -> u64 {
-        self.0.limit.get()
+        self.ledger.limit.get()
     }
 
     #[cfg(any(feature = "content", feature = "_rules"))]
     pub(crate) fn set_limit(&self, bytes: u64) {
-        self.0.limit.set(bytes);
+        self.ledger.limit.set(bytes);
     }
 
     /// Whether it has a clone, or a charge.
     #[cfg(feature = "content")]
     pub(crate) fn is_shared(&self) -> bool {
-        Rc::strong_count(&self.0) > 1
+        Rc::strong_count(&self.ledger) > 1
     }
 
     /// Offers a key's state for eviction, until the listing is dropped.
     pub(super) fn list(&self, serial: Serial, holder: Weak<dyn Holder>, key: Key) -> Listing {
-        self.0.evictable.borrow_mut().insert(serial, (holder, key));
+        self.ledger.evictable.borrow_mut().insert(serial, (holder, key));
         Listing { budget: self.clone(), serial }
     }
 
     /// Evicts the oldest state, whichever operator holds it, until it is no longer overdrawn.
     pub(crate) fn make_room(&self, out: &mut Results) {
         while self.used() > self.limit() {
-            let Some((holder, key)) = self.0.evictable.borrow().values().next().cloned() else {
+            let Some((holder, key)) = self.ledger.evictable.borrow().values().next().cloned()
+            else {
                 return;
             };
             if !holder.upgrade().is_some_and(|holder| holder.evict(&key)) {
@@ -99,9 +116,12 @@ impl Budget {
 #[derive(Debug)]
 #[must_use]
 pub struct Charge {
-    budget: Budget,
+    pub(super) budget: Budget,
     bytes: u64,
     serial: Serial,
+    /// It is 0 until it is saved.
+    #[cfg(any(feature = "_durable", feature = "extension"))]
+    pub(super) part_id: Cell<u64>,
 }
 
 impl Charge {
@@ -109,11 +129,21 @@ impl Charge {
     pub fn serial(&self) -> u64 {
         self.serial
     }
+
+    #[cfg(any(feature = "_durable", feature = "extension"))]
+    pub(super) fn grow(&mut self, bytes: u64) {
+        self.budget.ledger.used.set(self.budget.used() + bytes);
+        self.bytes += bytes;
+    }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.budget.0.used.set(self.budget.used() - self.bytes);
+        self.budget.ledger.used.set(self.budget.used() - self.bytes);
+        #[cfg(any(feature = "_durable", feature = "extension"))]
+        if let (id @ 1.., Some(slot)) = (self.part_id.get(), &self.budget.slot) {
+            slot.delete(id);
+        }
     }
 }
 
@@ -125,6 +155,6 @@ pub(super) struct Listing {
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        self.budget.0.evictable.borrow_mut().remove(&self.serial);
+        self.budget.ledger.evictable.borrow_mut().remove(&self.serial);
     }
 }

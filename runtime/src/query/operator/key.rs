@@ -9,7 +9,7 @@ use crate::types::time::Time;
 
 /// Text, a number or a truth value. Unlike types are unlike keys, but `1` and `1.0` are one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Key(Rc<Constant>);
+pub struct Key(pub(super) Rc<Constant>);
 
 impl Key {
     fn of(value: &Value<'_>) -> Option<Self> {

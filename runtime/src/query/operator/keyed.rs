@@ -80,6 +80,19 @@ impl<S: State> Keyed<S> {
         outcome
     }
 
+    /// Lets `add` put state that was stored into that of `key`. It evicts nothing: if the budget has
+    /// become smaller, the next update does.
+    #[cfg(any(feature = "_durable", feature = "extension"))]
+    pub fn restore(&mut self, key: &Key, add: impl FnOnce(&mut S)) {
+        self.0.change(key, add);
+    }
+
+    /// What `look` makes of the state of `key`, if that has any.
+    #[cfg(any(feature = "_durable", feature = "extension"))]
+    pub fn inspect<T>(&self, key: &Key, look: impl FnOnce(&S) -> T) -> Option<T> {
+        self.0.entries.borrow().get(key).map(|entry| look(&entry.state))
+    }
+
     /// The earliest deadline of any key.
     pub fn deadline(&self) -> Option<Time> {
         self.0.due.borrow().keys().next().map(|&(time, _)| time)

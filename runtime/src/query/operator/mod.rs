@@ -10,6 +10,8 @@ mod key;
 mod keyed;
 #[cfg(feature = "_operators")]
 mod result;
+#[cfg(any(feature = "_durable", feature = "extension"))]
+mod stored;
 
 use std::rc::Rc;
 
@@ -21,6 +23,8 @@ pub use self::key::{By, Key};
 pub use self::keyed::{Keyed, State};
 #[cfg(feature = "_operators")]
 pub use self::result::{Draft, MAX_RESULT};
+#[cfg(any(feature = "_durable", feature = "extension"))]
+pub use self::stored::*;
 use crate::query::filter::{Call, Callable, Expr, Format, MAX_DEPTH, Mistake};
 use crate::query::stream::{Operator, Selection};
 use crate::types::registry::{Kind, Registry};
@@ -86,7 +90,7 @@ impl BuildContext<'_> {
         }
         self.bind_functions(&mut expr)?;
         let written = is_operator(&expr).then(|| Rc::new(expr.clone()));
-        let mut builder = Builder { build_cx: self, leaves: Vec::new() };
+        let mut builder = Builder::new(self);
         let (filter, operator) = if is_operator(&expr) {
             let operator = builder.operator(expr)?;
             let needs_all = builder.leaves.contains(&Expr::TRUE);
@@ -95,7 +99,14 @@ impl BuildContext<'_> {
             (builder.plain(expr, 0, 0)?, None)
         };
         let filter = (filter != Expr::TRUE).then(|| Rc::new(filter));
-        Ok(Selection { filter, written, operator, ..Selection::default() })
+        Ok(Selection {
+            filter,
+            written,
+            operator,
+            #[cfg(feature = "_durable")]
+            tree: builder.tree,
+            ..Selection::default()
+        })
     }
 
     /// Has `read` take all the arguments of a call that is no operator's.
@@ -105,8 +116,8 @@ impl BuildContext<'_> {
         read: impl FnOnce(&mut Arguments<'_, '_>) -> Result<T, Mistake>,
     ) -> Result<T, Mistake> {
         call.arguments.iter_mut().try_for_each(|it| self.bind_functions(&mut it.value))?;
-        let mut builder = Builder { build_cx: self, leaves: Vec::new() };
-        let mut arguments = Arguments::new(call, &mut builder)?;
+        let mut builder = Builder::new(self);
+        let mut arguments = Arguments::new(call, self.budget.clone(), &mut builder)?;
         let made = read(&mut arguments)?;
         arguments.finish().map(|()| made)
     }
@@ -145,9 +156,20 @@ struct Builder<'a> {
     build_cx: BuildContext<'a>,
     /// For each condition that an operator tests, what an event must meet for it to hold.
     leaves: Vec<Expr>,
+    #[cfg(feature = "_durable")]
+    tree: Option<Box<Tree>>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(build_cx: BuildContext<'a>) -> Self {
+        Self {
+            build_cx,
+            leaves: Vec::new(),
+            #[cfg(feature = "_durable")]
+            tree: None,
+        }
+    }
+
     fn operator(&mut self, expr: Expr) -> Built {
         let call = match expr {
             Expr::Call(call) => *call,
@@ -159,11 +181,16 @@ impl Builder<'_> {
         };
         let (name, at, operators) = (call.name.clone(), call.at, self.build_cx.operators);
         let leaves_before = self.leaves.len();
-        let mut arguments = Arguments::new(call, self)?;
+        let budget = self.build_cx.budget;
+        #[cfg(feature = "_durable")]
+        let budget = &self.tree.get_or_insert_default().begin_call(budget);
+        let mut arguments = Arguments::new(call, budget.clone(), self)?;
         let Some(built) = operators.build(&name, &mut arguments) else {
             return Err(self.unknown(&name, at));
         };
         let operator = built.and_then(|operator| arguments.finish().map(|()| operator))?;
+        #[cfg(feature = "_durable")]
+        let operator = self.tree.get_or_insert_default().end_call(budget, operator);
         if self.leaves.len() == leaves_before {
             // One without inputs judges every event for itself.
             self.leaves.push(Expr::TRUE);

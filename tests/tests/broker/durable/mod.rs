@@ -1,5 +1,6 @@
 //! The product `durable`, which loses nothing that it has acknowledged.
 
+mod alarms;
 mod crashes;
 mod format;
 mod format_held;

@@ -8,8 +8,12 @@ use foldhash::HashMap;
 use slab::Slab;
 
 use crate::features::common::operator_memory::OperatorMemory;
+#[cfg(feature = "_durable")]
+use crate::plugin::operator_records::OperatorRecords;
 use crate::query::filter::{Expr, Format, Mistake};
 use crate::query::operator::{BuildContext, Operators};
+#[cfg(feature = "_durable")]
+use crate::query::operator::{StoredPart, Tree};
 use crate::query::stream::{Operator, Results, Selection, catch_up_within, offer_to};
 use crate::types::event::{Event, OriginScopes};
 use crate::types::registry::Registry;
@@ -23,6 +27,9 @@ const ROOM_PER_TURN: usize = 4096;
 /// What it takes to make one more operator for a rule, and those that it has.
 pub(super) struct Pattern {
     condition: Expr,
+    /// What its stored state is found by.
+    #[cfg(feature = "_durable")]
+    pub definition: u64,
     pub memory: OperatorMemory,
     by_origin: HashMap<Option<OriginScopes>, usize>,
     oldest_first: VecDeque<Option<OriginScopes>>,
@@ -32,22 +39,52 @@ pub(super) struct Instances {
     operators: Box<dyn Operators>,
     format: Rc<dyn Format>,
     registry: Registry,
-    /// Each with the position of its rule.
-    all: Slab<(usize, Box<dyn Operator>)>,
+    all: Slab<Instance>,
     timers: Timers,
+    /// Where their state is stored, if it is.
+    #[cfg(feature = "_durable")]
+    pub records: Option<OperatorRecords>,
+}
+
+struct Instance {
+    /// The position of its rule.
+    rule: usize,
+    operator: Box<dyn Operator>,
+    #[cfg(feature = "_durable")]
+    tree: Box<Tree>,
 }
 
 impl Pattern {
     /// All its instances together may hold `memory` bytes.
     pub fn new(condition: Expr, memory: u64) -> Self {
         let (by_origin, oldest_first) = Default::default();
-        Self { condition, memory: OperatorMemory::new(memory), by_origin, oldest_first }
+        Self {
+            condition,
+            #[cfg(feature = "_durable")]
+            definition: 0,
+            memory: OperatorMemory::new(memory),
+            by_origin,
+            oldest_first,
+        }
+    }
+
+    #[cfg(feature = "_durable")]
+    pub fn defined_as(self, definition: u64) -> Self {
+        Self { definition, ..self }
     }
 }
 
 impl Instances {
     pub fn new(operators: Box<dyn Operators>, format: Rc<dyn Format>, registry: Registry) -> Self {
-        Self { operators, format, registry, all: Slab::new(), timers: Timers::default() }
+        Self {
+            operators,
+            format,
+            registry,
+            all: Slab::new(),
+            timers: Timers::default(),
+            #[cfg(feature = "_durable")]
+            records: None,
+        }
     }
 
     pub fn compile(
@@ -67,15 +104,9 @@ impl Instances {
         event: &Event<'_>,
         now: Time,
     ) -> (Results, bool) {
-        let origin_scopes = &event.publisher().origin_scopes;
-        let is_new = !pattern.by_origin.contains_key(origin_scopes);
-        if is_new && let Ok(Selection { operator: Some(operator), .. }) = self.compile(pattern) {
-            let operator = pattern.memory.with_backlog(operator);
-            pattern.by_origin.insert(origin_scopes.clone(), self.all.insert((rule, operator)));
-            pattern.oldest_first.push_back(origin_scopes.clone());
-        }
-        let (mut given, is_lost) = match pattern.by_origin.get(origin_scopes) {
-            Some(&id) => self.advance(id, |operator| offer_to(operator, event, now)),
+        let instance = self.find_or_make(rule, pattern, &event.publisher().origin_scopes);
+        let (mut given, is_lost) = match instance {
+            Some(id) => self.advance(id, |operator| offer_to(operator, event, now)),
             None => (Results::at(now), false),
         };
         if pattern.by_origin.len() > MAX_PER_RULE
@@ -87,6 +118,52 @@ impl Instances {
             given.count_eviction();
         }
         (given, is_lost)
+    }
+
+    /// Hands an instance its stored `parts`, and returns how many it could not read.
+    #[cfg(feature = "_durable")]
+    pub fn restore(
+        &mut self,
+        (rule, pattern): (usize, &mut Pattern),
+        origin_scopes: &Option<OriginScopes>,
+        parts: Vec<StoredPart>,
+        now: Time,
+    ) -> u64 {
+        let Some(id) = self.find_or_make(rule, pattern, origin_scopes) else { return 0 };
+        let Instance { operator, tree, .. } = &self.all[id];
+        let lost = tree.restore(parts, now);
+        self.timers.set(id, operator.deadline());
+        lost
+    }
+
+    fn find_or_make(
+        &mut self,
+        rule: usize,
+        pattern: &mut Pattern,
+        origin_scopes: &Option<OriginScopes>,
+    ) -> Option<usize> {
+        if let Some(id) = pattern.by_origin.get(origin_scopes) {
+            return Some(*id);
+        }
+        let mut selection = self.compile(pattern).ok()?;
+        pattern.memory.add_backlog(&mut selection);
+        let instance = Instance {
+            rule,
+            operator: selection.operator?,
+            #[cfg(feature = "_durable")]
+            tree: selection.tree?,
+        };
+        #[cfg(feature = "_durable")]
+        if let Some(records) = &self.records {
+            records.keep(
+                &instance.tree,
+                &super::stored::key(pattern.definition, origin_scopes.as_ref()),
+            );
+        }
+        let id = self.all.insert(instance);
+        pattern.by_origin.insert(origin_scopes.clone(), id);
+        pattern.oldest_first.push_back(origin_scopes.clone());
+        Some(id)
     }
 
     pub fn deadline(&self) -> Option<Time> {
@@ -103,13 +180,13 @@ impl Instances {
         {
             let results = self.advance(id, |operator| catch_up_within(operator, now, room));
             room = results.room().min(room - 1);
-            given.push((self.all[id].0, results));
+            given.push((self.all[id].rule, results));
         }
         given
     }
 
     fn advance<T>(&mut self, id: usize, step: impl FnOnce(&mut dyn Operator) -> T) -> T {
-        let operator = &mut *self.all[id].1;
+        let operator = &mut *self.all[id].operator;
         let given = step(operator);
         self.timers.set(id, operator.deadline());
         given

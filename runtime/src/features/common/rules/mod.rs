@@ -5,6 +5,8 @@
 mod instances;
 mod rule;
 mod setbacks;
+#[cfg(feature = "_durable")]
+mod stored;
 mod template;
 
 use std::rc::Rc;
@@ -75,8 +77,12 @@ impl Feature for Rules {
 impl Define<Vec<Rule>> for Rules {
     fn define(&mut self, rules: Vec<Rule>) -> Result<(), StartError> {
         let Self { instances, events, results, operator_memory, .. } = self;
-        let start = |(Rule { topic, condition, publish, qos, retain }, number)| {
+        #[cfg(feature = "_durable")]
+        let definitions = stored::definitions(&rules);
+        let start = |(Rule { topic, condition, publish, qos, retain, .. }, number): (_, usize)| {
             let pattern = Pattern::new(condition, *operator_memory);
+            #[cfg(feature = "_durable")]
+            let pattern = pattern.defined_as(definitions[number - 1]);
             let selection = instances
                 .compile(&pattern)
                 .map_err(|mistake| StartError(format!("rule {number}: {}", mistake.message)))?;
@@ -157,6 +163,8 @@ impl Rules {
         if let Some((rule, evictions @ 1..)) = operator_memory::count(holders, cx) {
             self.setbacks.count(rule, Setback::ShortOfMemory, evictions, cx.now());
         }
+        #[cfg(feature = "_durable")]
+        self.store_state(cx);
     }
 
     /// Has `run` publish through `cx`, and counts its work towards the time slice.
@@ -175,6 +183,8 @@ impl Rules {
             run(self, cx.now(), &mut |event| cx.publish(event));
         });
         cx.spend(served.spent.in_slice());
+        #[cfg(feature = "_durable")]
+        self.store_state(cx);
     }
 }
 
@@ -223,6 +233,8 @@ impl Output<'_> {
 impl Service for Rules {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match event {
+            #[cfg(feature = "_durable")]
+            Lifecycle::Started => self.recover_state(cx),
             Lifecycle::Tick => self.serve(cx, Self::tick),
             Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Measure => self.setbacks.meter(&mut cx.counters),

@@ -11,6 +11,8 @@ pub struct Rule {
     pub topic: &'static str,
     /// What they must meet, or the operator that they pass through.
     pub condition: Expr,
+    /// The text of `condition`, by which its stored state is found again.
+    pub written: &'static str,
     /// The topic on which it publishes.
     pub publish: Vec<Piece>,
     /// The QoS at which it publishes, if not at each event's own.

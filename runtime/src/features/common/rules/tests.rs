@@ -44,7 +44,14 @@ impl Operator for Delay {
 }
 
 fn rule(condition: Expr, publish: impl Into<Vec<Piece>>) -> Rule {
-    Rule { topic: "in/#", condition, publish: publish.into(), qos: None, retain: false }
+    Rule {
+        topic: "in/#",
+        condition,
+        written: "",
+        publish: publish.into(),
+        qos: None,
+        retain: false,
+    }
 }
 
 fn payload() -> Piece {

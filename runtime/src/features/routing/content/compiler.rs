@@ -63,8 +63,8 @@ impl Compiler {
             budget: &memory.state,
         };
         let mut selection = build_cx.compile(parsed.expr).map_err(refuse)?;
-        if let Some(operator) = selection.operator {
-            selection.operator = Some(memory.with_backlog(operator));
+        if selection.operator.is_some() {
+            memory.add_backlog(&mut selection);
             self.holders.insert(owner, memory);
         }
         let warning = parsed.warning.map(|slip| placed(slip).into());

@@ -9,7 +9,11 @@ use brokersmith_macros::Plugin;
 use super::partials::{Partial, Partials};
 use super::stage::Queue;
 use super::steps::{self, Step};
+#[cfg(feature = "_durable")]
+use super::stored::{self, StoredMatch};
 use crate::query::filter::Argument;
+#[cfg(feature = "_durable")]
+use crate::query::operator::Saved;
 use crate::query::operator::{Arguments, Budget, Built, By, Input, Items, Key, Keyed, State};
 use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
@@ -85,7 +89,7 @@ impl Matcher {
                     continue;
                 }
                 let has_delivered = self.keys.update(&key, out, |partials, budget, out| {
-                    self.rules.apply((step, later), &item, partials, budget, out)
+                    self.rules.apply((step, later), (&key, &item), partials, budget, out)
                 });
                 if has_delivered {
                     self.cleared.insert(key);
@@ -101,10 +105,11 @@ impl Matcher {
 impl Rules {
     /// Applies an item that has come through a step's input, and says whether it completed a match.
     /// `later` has the steps of all later stages.
+    #[cfg_attr(not(feature = "_durable"), expect(unused_variables, reason = "no key is stored"))]
     fn apply(
         self,
         (step, later): (&mut Step, &[Step]),
-        item: &Item,
+        (key, item): (&Key, &Item),
         partials: &mut Partials,
         budget: &Budget,
         out: &mut Results,
@@ -112,7 +117,8 @@ impl Rules {
         let now = out.now();
         let mut concerned = match (step.stage, &mut step.correlation) {
             (0, _) => {
-                Queue::from([Partial::new(self.length, self.ranks, now + self.within, budget)])
+                let charge = |bytes| budget.overdraw(bytes);
+                Queue::from([Partial::new(self.length, self.ranks, now + self.within, charge)])
             }
             (stage, None) => partials.take(stage),
             (stage, Some(correlation)) => {
@@ -129,22 +135,29 @@ impl Rules {
             partials.clear();
             return true;
         }
-        let next = later.iter().filter(|it| it.stage == step.stage + 1);
-        let next = next.filter_map(|it| it.correlation.as_ref());
-        for Partial { events, ranks, .. } in &mut concerned {
-            events.push(Rc::clone(&filled));
-            if self.ranks > 0 {
-                let mut all = Vec::with_capacity(self.ranks);
-                next.clone().for_each(|it| it.ranks(events, now, &mut all));
-                *ranks = all.into();
-            }
+        for partial in &mut concerned {
+            partial.events.push(Rc::clone(&filled));
+            self.rank(partial, later, now);
         }
+        #[cfg(feature = "_durable")]
+        stored::save(key, &filled, concerned.iter());
         partials.add(step.stage + 1, concerned);
         if partials.len() > self.max_partials {
             partials.evict();
             out.count_eviction();
         }
         false
+    }
+
+    /// Works out where a match is filed for those of `steps` that it waits for.
+    fn rank(self, Partial { events, ranks, .. }: &mut Partial, steps: &[Step], now: Time) {
+        if self.ranks > 0 {
+            let next = steps.iter().filter(|it| it.stage == events.len());
+            let mut all = Vec::with_capacity(self.ranks);
+            next.filter_map(|it| it.correlation.as_ref())
+                .for_each(|it| it.ranks(events, now, &mut all));
+            *ranks = all.into();
+        }
     }
 }
 
@@ -170,5 +183,25 @@ impl Operator for Matcher {
             }
         });
         self.advance(out, Input::tick);
+    }
+
+    #[cfg(feature = "_durable")]
+    fn restore(&mut self, saved: Saved) {
+        let (now, Self { steps, rules, keys, .. }) = (saved.now(), self);
+        for StoredMatch { key, ends, events, part } in stored::load(saved) {
+            let mut filled = events.iter().enumerate();
+            if events.is_empty()
+                || !filled.all(|(stage, it)| steps.iter().any(|step| step.could_hold(stage, it)))
+            {
+                continue;
+            }
+            let mut partial =
+                Partial::new(rules.length, rules.ranks, ends, |bytes| part.adopt(bytes));
+            partial.events.extend(events);
+            rules.rank(&mut partial, steps, now);
+            keys.restore(&key, |partials| {
+                partials.add(partial.events.len(), Queue::from([partial]))
+            });
+        }
     }
 }

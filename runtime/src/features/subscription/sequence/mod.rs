@@ -6,6 +6,8 @@ mod silence;
 #[cfg_attr(not(any(feature = "content", feature = "_rules")), path = "scanned_stage.rs")]
 mod stage;
 mod steps;
+#[cfg(feature = "_durable")]
+mod stored;
 
 use crate::plugin::derive::AsOperator;
 use crate::plugin::{Env, Feature};

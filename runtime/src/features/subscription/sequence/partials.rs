@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::stage::{Queue, Rank, Stage};
 use super::steps::Filled;
-use crate::query::operator::{Budget, Charge, Draft, State};
+use crate::query::operator::{Charge, Draft, State};
 use crate::query::stream::Results;
 use crate::types::time::Time;
 
@@ -17,17 +17,17 @@ pub(super) struct Partial {
     pub ranks: Box<[Rank]>,
     /// The end of its `within`.
     pub ends: Time,
-    charge: Charge,
+    pub charge: Charge,
 }
 
 impl Partial {
     /// A match without events yet, and with room for one of each of so many steps, and for so
-    /// many ranks.
-    pub fn new(steps: usize, ranks: usize, ends: Time, budget: &Budget) -> Self {
+    /// many ranks. `charge` is told how many bytes that takes.
+    pub fn new(steps: usize, ranks: usize, ends: Time, charge: impl FnOnce(u64) -> Charge) -> Self {
         // A queue may be half empty, and so may the nodes of an index.
         let filed = ranks * (size_of::<Rank>() + 2 * size_of::<(Rank, u64)>());
         let bytes = 2 * size_of::<Self>() + steps * size_of::<Rc<Filled>>() + filed;
-        let charge = budget.overdraw(bytes as u64);
+        let charge = charge(bytes as u64);
         Self { events: SmallVec::new(), ranks: Box::default(), ends, charge }
     }
 

@@ -77,10 +77,13 @@ impl Step {
         let keep = |value: &Value<'_>| Some(value.to_constant());
         let kept: Box<[_]> =
             self.kept.iter_mut().map(|(_, field)| field.read(item, now, keep)).collect();
-        let text = kept.iter().flatten().map(|kept| kept.value().as_str().map_or(0, str::len));
-        let bytes = size_of::<Filled>() + size_of_val(&*kept) + text.sum::<usize>();
-        let _charge = budget.overdraw(item.size() + bytes as u64);
-        Rc::new(Filled { item: item.clone(), kept, _charge })
+        Filled::new(item.clone(), kept, |bytes| budget.overdraw(bytes))
+    }
+
+    /// Whether `filled` could be this step's event, as that of a match with so many before it.
+    #[cfg(feature = "_durable")]
+    pub fn could_hold(&self, stage: usize, filled: &Filled) -> bool {
+        !self.is_absent && self.stage == stage && self.kept.len() == filled.kept.len()
     }
 }
 
@@ -88,8 +91,22 @@ impl Step {
 pub(super) struct Filled {
     pub item: Item,
     /// By [`Step::kept`]. A null stands for an array or object, which is there but is not kept.
-    kept: Box<[Option<Constant>]>,
-    _charge: Charge,
+    pub kept: Box<[Option<Constant>]>,
+    #[cfg_attr(not(feature = "_durable"), expect(dead_code, reason = "it is only held"))]
+    pub charge: Charge,
+}
+
+impl Filled {
+    /// `charge` is told how many bytes it takes.
+    pub fn new(
+        item: Item,
+        kept: Box<[Option<Constant>]>,
+        charge: impl FnOnce(u64) -> Charge,
+    ) -> Rc<Self> {
+        let text = kept.iter().flatten().map(|kept| kept.value().as_str().map_or(0, str::len));
+        let bytes = size_of::<Self>() + size_of_val(&*kept) + text.sum::<usize>();
+        Rc::new(Self { charge: charge(item.size() + bytes as u64), item, kept })
+    }
 }
 
 /// A condition that reads earlier steps.

@@ -3,7 +3,7 @@
 use crate::query::filter::Value;
 use crate::types::event::QoS;
 
-/// What is worked out from one number of each event.
+/// What is worked out from one number of each event. The order is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Aggregate {
     Sum,
@@ -71,9 +71,9 @@ impl Number {
 pub(super) struct Tally {
     pub aggregate: Aggregate,
     /// How many of the events had a number.
-    numbers: u64,
+    pub numbers: u64,
     /// Their sum, or the least or greatest of them.
-    running: Option<Number>,
+    pub running: Option<Number>,
 }
 
 impl Tally {

@@ -7,11 +7,12 @@ use super::aggregate::Summary;
 use crate::query::operator::{Budget, Charge};
 
 /// The events that leave the windows together.
-struct Pane {
+pub(super) struct Pane {
     /// The end of the last window that they are in.
-    until: u64,
-    summary: Summary,
-    _charge: Charge,
+    pub until: u64,
+    pub summary: Summary,
+    #[cfg_attr(not(feature = "_durable"), expect(dead_code, reason = "it is only held"))]
+    pub charge: Charge,
 }
 
 #[derive(Default)]
@@ -27,18 +28,32 @@ pub(super) struct Panes {
 impl Panes {
     /// Adds an event whose last window ends at `until`, which is no earlier than for any before it.
     pub fn add(&mut self, until: u64, summary: Summary, budget: &Budget) {
+        match self.entering.last_mut().filter(|pane| pane.until == until) {
+            Some(newest) => {
+                newest.summary.merge(&summary);
+                self.entered.iter_mut().for_each(|total| total.merge(&summary));
+            }
+            None => self.push(until, summary, |bytes| budget.overdraw(bytes)),
+        }
+    }
+
+    /// Adds a pane. `charge` is told how many bytes it takes.
+    pub fn push(&mut self, until: u64, summary: Summary, charge: impl FnOnce(u64) -> Charge) {
         match &mut self.entered {
             Some(total) => total.merge(&summary),
             None => self.entered = Some(summary.clone()),
         }
-        if let Some(newest) = self.entering.last_mut().filter(|pane| pane.until == until) {
-            return newest.summary.merge(&summary);
-        }
         // A stack may be half empty.
-        let _charge = budget.overdraw(2 * size_of::<Pane>() as u64 + summary.size());
+        let charge = charge(2 * size_of::<Pane>() as u64 + summary.size());
         // A tumbling window never has a second pane.
         self.entering.reserve_exact(self.entering.is_empty().into());
-        self.entering.push(Pane { until, summary, _charge });
+        self.entering.push(Pane { until, summary, charge });
+    }
+
+    /// The pane that was last added to, until a window closes. Its summary is of its own events only.
+    #[cfg(feature = "_durable")]
+    pub fn newest(&self) -> Option<&Pane> {
+        self.entering.last()
     }
 
     /// The summary of all its events.

@@ -42,17 +42,17 @@ impl Shape {
 
 /// It holds just the events of the next window to close, of which there is at least one.
 pub(super) struct Series {
-    shape: Shape,
-    panes: Panes,
+    pub shape: Shape,
+    pub panes: Panes,
     /// Where the next window to close ends.
-    end: u64,
+    pub end: u64,
     /// How far the wall clock was ahead when it began. Windows begin on that clock's multiples, and
     /// a later step must not close one early.
-    offset: i64,
-    seen: u64,
-    last: Item,
+    pub offset: i64,
+    pub seen: u64,
+    pub last: Item,
     /// It is renewed with each event, so that idle keys are the first to be evicted.
-    charge: Charge,
+    pub charge: Charge,
 }
 
 impl Series {
@@ -73,9 +73,14 @@ impl Series {
             Measure::Milliseconds => now.shifted(offset).as_millis(),
             Measure::Events => seen,
         };
-        let charge = budget.overdraw(last.size() + summary.size());
+        let charge = budget.overdraw(Self::size(&last, &summary));
         panes.add(shape.last_end(position), summary, budget);
         Self { shape, panes, end, offset, seen: seen + 1, last, charge }
+    }
+
+    /// The bytes that it holds beside its panes, each of which has a summary like this.
+    pub fn size(last: &Item, summary: &Summary) -> u64 {
+        last.size() + summary.size()
     }
 
     /// Whether a window by count has all its events.

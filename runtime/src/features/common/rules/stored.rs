@@ -1,0 +1,67 @@
+//! The state of rules' operators, in the store.
+
+use foldhash::HashMap;
+
+use super::{Rule, Rules};
+use crate::plugin::Context;
+use crate::plugin::operator_records::{OperatorRecords, StateKey, digest};
+use crate::storage::TableName;
+use crate::storage::record::{RecordReader, RecordWriter};
+use crate::types::event::OriginScopes;
+
+const RULE_OPERATORS: TableName = TableName("rule-operators");
+
+/// What identifies each rule's state. Neither `publish` nor the rule's place is part of it, so they
+/// can be edited. Rules that are otherwise equal are numbered.
+pub(super) fn definitions(rules: &[Rule]) -> Vec<u64> {
+    let mut seen = HashMap::<_, usize>::default();
+    let definition = |rule: &Rule| {
+        let count = seen.entry((rule.topic, rule.written)).or_default();
+        *count += 1;
+        digest([rule.topic, rule.written, &count.to_string()].map(Some))
+    };
+    rules.iter().map(definition).collect()
+}
+
+pub(super) fn key(definition: u64, origin_scopes: Option<&OriginScopes>) -> StateKey {
+    let scopes = origin_scopes.map(|scopes| &*scopes.0);
+    let instance = RecordWriter::default().optional(scopes, RecordWriter::bytes).finish();
+    StateKey { serial: 0, definition, instance }
+}
+
+fn origin_scopes_of(key: &StateKey) -> Option<Option<OriginScopes>> {
+    RecordReader(&key.instance).optional(|it| Some(OriginScopes(it.text()?.into())))
+}
+
+impl Rules {
+    /// Takes up the stored state, and stores it from now on.
+    pub(super) fn recover_state(&mut self, cx: &mut Context<'_>) {
+        // A shared store has records only of sessions.
+        if !cx.store_is_persistent() || cx.store_is_shared() {
+            return;
+        }
+        let records = OperatorRecords::new(RULE_OPERATORS);
+        let recovered = records.recover(cx);
+        self.instances.records = Some(records);
+        for (key, parts) in recovered {
+            let rule = self.rules.iter_mut().enumerate().find_map(|(index, rule)| {
+                Some((index, rule.pattern.as_mut().filter(|it| it.definition == key.definition)?))
+            });
+            let Some(((index, pattern), origin_scopes)) = rule.zip(origin_scopes_of(&key)) else {
+                log::info!("deleted the state of a rule that is gone, or has been changed");
+                self.instances.records.iter().for_each(|records| records.delete(&key, cx));
+                continue;
+            };
+            let lost = self.instances.restore((index, pattern), &origin_scopes, parts, cx.now());
+            if lost > 0 {
+                log::warn!("rule {}: deleted {lost} unreadable parts of its state", index + 1);
+            }
+        }
+        self.store_state(cx);
+    }
+
+    /// Hands the store what the operators have changed.
+    pub(super) fn store_state(&self, cx: &mut Context<'_>) {
+        self.instances.records.iter().for_each(|records| records.flush(cx));
+    }
+}
