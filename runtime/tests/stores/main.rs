@@ -9,3 +9,4 @@ mod medium;
 mod opening;
 mod rig;
 mod shared;
+mod shared_history;

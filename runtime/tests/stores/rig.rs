@@ -29,7 +29,12 @@ impl Wake for Unpark {
 }
 
 pub fn disk_settings(path: &str) -> disk::Settings {
-    disk::Settings { path: path.to_owned(), sync: Duration::ZERO, cache_size: 1 << 20 }
+    disk::Settings {
+        path: path.to_owned(),
+        sync: Duration::ZERO,
+        cache_size: 1 << 20,
+        backup_path: String::new(),
+    }
 }
 
 pub fn event(topic: &str, payload: impl AsRef<[u8]>) -> SharedEvent {
@@ -105,8 +110,13 @@ impl Rig {
         }
     }
 
-    fn read(&mut self, query: Query) -> Page {
+    pub fn read(&mut self, query: Query) -> Page {
         self.store.read(ReadId::default(), query);
+        self.next_page()
+    }
+
+    /// Waits for the answer to a read that has begun.
+    pub fn next_page(&mut self) -> Page {
         self.wait(|completion| match completion {
             Completion::Read(_, page) => Some(page.unwrap()),
             Completion::Batch(..) => None,

@@ -9,7 +9,7 @@ use brokersmith_tests::nats::Server;
 
 use crate::rig::*;
 
-fn store_at(url: &str) -> JetstreamStore {
+pub fn store_at(url: &str) -> JetstreamStore {
     let day = Duration::from_secs(86_400);
     let settings = jetstream::Settings {
         replicas: 0,

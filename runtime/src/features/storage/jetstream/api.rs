@@ -43,6 +43,8 @@ pub(super) struct State {
     /// The sequence numbers of its first and last message.
     pub first: u64,
     pub last: u64,
+    /// When the first was stored, if it has any.
+    pub first_time: Option<Time>,
     pub bytes: u64,
     /// Whether the server removes messages by their age, size or number.
     pub has_limits: bool,
@@ -136,9 +138,8 @@ impl Api {
     pub async fn clock_lead(&self, stream: &str, subject: &str) -> Outcome<i64> {
         let request = json!({"last_by_subj": subject});
         let answer = self.call(&format!("STREAM.MSG.GET.{stream}"), request).await?;
-        let written = answer["message"]["time"].as_str().map(humantime::parse_rfc3339);
-        let written = written.and_then(Result::ok).ok_or_else(damage)?;
-        Ok(Time::of(SystemTime::now()).millis_since(Time::of(written)))
+        let written = time_of(&answer["message"]["time"]).ok_or_else(damage)?;
+        Ok(Time::of(SystemTime::now()).millis_since(written))
     }
 
     /// The first that matches `filter` and comes `after` this sequence number.
@@ -161,9 +162,11 @@ impl Api {
         let info = self.info(stream, json!({})).await?;
         let number = |key| info["state"][key].as_u64().ok_or_else(damage);
         let is_set = |key| info["config"][key].as_i64() > Some(0);
+        let has_messages = number("messages")? > 0;
         Ok(State {
             first: number("first_seq")?,
             last: number("last_seq")?,
+            first_time: time_of(&info["state"]["first_ts"]).filter(|_| has_messages),
             bytes: number("bytes")?,
             has_limits: ["max_age", "max_bytes", "max_msgs"].into_iter().any(is_set),
             leader: info["cluster"]["leader"].clone(),
@@ -340,6 +343,10 @@ async fn list<T>(
         }
         offset += count - OVERLAP.min(count / 2);
     }
+}
+
+fn time_of(text: &Value) -> Option<Time> {
+    humantime::parse_rfc3339(text.as_str()?).ok().map(Time::of)
 }
 
 /// A duration as JetStream takes it.

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::api::{Api, Outcome, damage, nanos};
 use super::failure::Failure;
 use crate::storage::StoreError;
+use crate::types::time::Time;
 
 /// How long one request for messages stands.
 const POLL_FOR: Duration = Duration::from_secs(4);
@@ -63,12 +64,32 @@ pub(super) fn gap() -> StoreError {
     lost(&"a delivery is missing")
 }
 
+/// What a server says of a message that it delivers.
+pub(super) struct Delivery {
+    /// Its place in the stream.
+    pub sequence: u64,
+    /// Its place among the consumer's deliveries.
+    pub number: u64,
+    /// When it was stored.
+    pub time: Time,
+    /// How many more messages the consumer has.
+    pub pending: u64,
+}
+
+impl Delivery {
+    pub fn of(message: &Message) -> Option<Self> {
+        let tokens = Vec::from_iter(message.reply.as_ref()?.split('.'));
+        // Later servers put a domain and an account in front.
+        let first = if tokens.len() == 9 { 5 } else { 7 };
+        let field = |index: usize| tokens.get(first + index)?.parse::<u64>().ok();
+        let time = Time::default() + Duration::from_nanos(field(2)?);
+        Some(Self { sequence: field(0)?, number: field(1)?, time, pending: field(3)? })
+    }
+}
+
 /// The sequence numbers of a delivery, in its stream and in its consumer.
 pub(super) fn numbers_of(message: &Message) -> Option<(u64, u64)> {
-    let tokens = Vec::from_iter(message.reply.as_ref()?.split('.'));
-    // Later servers put a domain and an account in front.
-    let at = if tokens.len() == 9 { 5 } else { 7 };
-    Some((tokens.get(at)?.parse().ok()?, tokens.get(at + 1)?.parse().ok()?))
+    Delivery::of(message).map(|it| (it.sequence, it.number))
 }
 
 /// Makes a consumer that takes no acknowledgements, and that the server forgets once it is unused.
@@ -129,6 +150,11 @@ impl Consumer {
             next = self.messages.next().now_or_never().flatten();
         }
         Ok(messages)
+    }
+
+    /// Whether a request stands that may bring more.
+    pub fn is_asking(&self) -> bool {
+        self.outstanding > 0
     }
 
     /// Whether the server has sent more for a request than has arrived before its `end`.

@@ -102,7 +102,11 @@ impl Driver {
                     self.take(Report::Lost(serial), kernel);
                 }
             }
-            Report::Batch(..) | Report::Retained(..) | Report::Room(_) | Report::Backlogs(_) => {}
+            Report::Batch(..)
+            | Report::Retained(..)
+            | Report::History(..)
+            | Report::Room(_)
+            | Report::Backlogs(_) => {}
         }
     }
 

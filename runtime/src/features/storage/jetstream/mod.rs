@@ -8,6 +8,8 @@
 //!   keeps its contents in memory. Another takes it over by appending, after which the first cannot.
 //! - The *retained store* has the retained events.
 //!
+//! A fourth has the *history*, if the product keeps one.
+//!
 //! [`JetstreamStore`] is the store, [`Jetstream`] and its [`Driver`] move and feed sessions, and a
 //! thread of its own does the I/O.
 
@@ -18,6 +20,7 @@ mod driver;
 mod durability;
 mod failure;
 mod feeds;
+mod history;
 mod journal;
 mod ownership;
 mod pending_acks;

@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::api::damage;
 use super::contents::Contents;
+use super::history::Limits;
 use super::journal::{Entry, JournalKey};
 use super::retention::Room;
 use super::worker::{Job, Report};
@@ -21,6 +22,8 @@ use crate::storage::{Batch, Completion, Page};
 pub(super) struct StoreState {
     /// How to reach the servers.
     pub nats: nats::Settings,
+    /// Those of the history, if one is kept.
+    pub history: Option<Limits>,
     pub worker: Option<Worker<Job, Report>>,
     /// By the serial number of their session. Changes for any other go nowhere.
     pub journals: HashMap<u64, Contents>,
@@ -140,6 +143,9 @@ impl StoreState {
                         Page::Retained { events: events.collect(), next }
                     });
                     return Some(Completion::Read(id, page));
+                }
+                Report::History(id, page) => {
+                    return Some(Completion::Read(id, page.map(|it| Page::History(it.decode()))));
                 }
                 Report::Room(room) => self.room = room,
                 Report::Backlogs(backlogs) => self.backlogs = backlogs,

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use super::api::damage;
 use super::contents::{Contents, owner_of};
+use super::history::Limits;
 use super::journal::JournalKey;
 use super::state::StoreState;
 use super::takeover::{Claimant, Claimed};
-use super::worker::{self, Report, Task};
+use super::worker::{self, Report, Setup, Task};
 use super::{Settings, streams};
 use crate::features::common::foreign::random_id;
 use crate::features::memory::{self, Memory};
@@ -66,6 +67,11 @@ impl JetstreamStore {
         self.state.borrow_mut().nats.clone_from(nats);
     }
 
+    /// Has it keep a history within these limits. It must not be open yet.
+    pub fn keep_history(&mut self, max_age: Duration, max_size: u64) {
+        self.state.borrow_mut().history = Some(Limits { max_age, max_size });
+    }
+
     /// For tests of the store alone: takes over the mailbox session `name`, and says whether there is one.
     /// It blocks.
     pub fn take_mailbox(&mut self, name: &str) -> Result<bool, StoreError> {
@@ -97,10 +103,10 @@ impl Store for JetstreamStore {
 
     fn open(&mut self) -> Result<Opened, StoreError> {
         let (nats, settings) = (self.state.borrow().nats.clone(), self.settings.clone());
-        let scan_budget = self.memory_limit / 16;
+        let (history, scan_budget) = (self.state.borrow().history, self.memory_limit / 16);
         let started = random_id().and_then(|broker| {
             Worker::start("jetstream", async move |it| {
-                worker::run((nats, settings, broker, scan_budget), it).await
+                worker::run(Setup { nats, settings, history, broker, scan_budget }, it).await
             })
         });
         let (worker, (opened, clock_lead)) =
@@ -174,6 +180,15 @@ impl Store for JetstreamStore {
                 let event = queued.event.view();
                 state.job.log.push((streams::in_log(event.topic()), encode_event(&event).into()));
             }
+            Change::Append(QueueId::HISTORY, _, queued) => {
+                let event = queued.event.view();
+                if state.history.is_none() || topics::is_system(event.topic()) {
+                    return Written::Now;
+                }
+                state.job_bytes += queued.size();
+                let subject = streams::in_history(event.topic());
+                state.job.history.push((subject, encode_event(&event).into()));
+            }
             _ => {
                 let contents = owner_of(&change).and_then(|serial| state.journals.get_mut(&serial));
                 let Some(contents) = contents else { return Written::Now };
@@ -203,6 +218,9 @@ impl Store for JetstreamStore {
                     .map_or(Some(empty), |contents| contents.page(from));
                 let newest = state.job.batch.or(state.unwritten.back().map(|(batch, ..)| *batch));
                 state.pages.push_back((newest, Completion::Read(id, page.ok_or_else(damage))));
+            }
+            Query::History { filter, from, may_wait } if state.history.is_some() => {
+                state.job.tasks.push(Task::ReadHistory { id, filter, from, may_wait })
             }
             _ => state.pages.push_back((None, Completion::Read(id, Err(query.unsupported())))),
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::Settings;
 use super::api::{Api, Outcome, damage, nanos};
 use super::failure::{Code, Failure};
+use super::history::Limits;
 use crate::features::nats::connection::OWN;
 use crate::features::nats::subject;
 use crate::storage::StoreError;
@@ -16,6 +17,7 @@ use crate::types::topics;
 pub(super) const LOG: &str = "BROKERSMITH_LOG";
 pub(super) const JOURNALS: &str = "BROKERSMITH_JOURNALS";
 pub(super) const RETAINED: &str = "BROKERSMITH_SHELF";
+pub(super) const HISTORY: &str = "BROKERSMITH_HISTORY";
 
 const FORMAT: u64 = 1;
 /// Marks a log that brokers trim. One without it still has the limits that dropped unread events.
@@ -24,6 +26,8 @@ const LOG_DESCRIPTION: &str = "Events that a session, a mailbox or a shared grou
 const UNTRIMMED_MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
 /// A server remembers message ids for no longer than it keeps messages.
 const LEAST_MAX_AGE: Duration = Duration::from_secs(300);
+/// For how long a server remembers message ids by default.
+const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
 /// About what a server adds to a message, with the header that has its id.
 const OVERHEAD: usize = 100;
 /// Ends the subject of a topic, so that one subject matches all that `a/#` does.
@@ -57,6 +61,10 @@ pub(super) fn topic_in_log(subject: &str) -> Option<String> {
 pub(super) fn filter_in_log(subject: &str) -> Option<String> {
     let tokens = subject.strip_prefix(OWN)?.strip_prefix(".log.")?;
     Some(subject::to_filter(tokens.strip_suffix(END).unwrap_or(tokens)))
+}
+
+pub(super) fn in_history(topic: &str) -> String {
+    subject_in("history", topic)
 }
 
 pub(super) fn in_retained(topic: &str) -> String {
@@ -124,6 +132,35 @@ pub(super) async fn prepare(api: &Api, settings: &Settings, broker: u64) -> Outc
             return upgrade_log(api, log, settings, max_consumers).await.map(|()| starts + 1);
         }
     }
+}
+
+/// Makes the history's stream, or gives the one that is there these limits.
+pub(super) async fn prepare_history(api: &Api, limits: Limits, replicas: usize) -> Outcome<()> {
+    let wanted = [
+        ("max_age", nanos(limits.max_age)),
+        ("max_bytes", i64::try_from(limits.max_size).unwrap_or(i64::MAX)),
+        // A server refuses a window that is longer than the age.
+        ("duplicate_window", nanos(limits.max_age.min(DUPLICATE_WINDOW))),
+    ];
+    let limited = |mut config: Value| {
+        wanted.iter().for_each(|&(key, value)| config[key] = value.into());
+        config
+    };
+    let cannot = |why: StoreError| {
+        StoreError::Failed(format!(
+            "{why}; the servers must be able to reserve `history.max-size`, which is {} bytes",
+            limits.max_size
+        ))
+    };
+    let new = limited(json!({"discard": "old", "max_consumers": max_consumers(api).await?}));
+    let found = ensure(api, (HISTORY, "history"), new, replicas).await.map_err(cannot)?;
+    let config = limited(found.clone());
+    if config != found {
+        let updated = api.call(&format!("STREAM.UPDATE.{HISTORY}"), config).await;
+        updated.map_err(|failure| cannot(failure.into()))?;
+        log::info!("jetstream: the history has a new `history.max-age` or `history.max-size`");
+    }
+    Ok(())
 }
 
 /// As many as the account may have. From 2.15 on, a stream that states no number gets 1,000.

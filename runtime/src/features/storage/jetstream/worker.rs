@@ -13,6 +13,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
 use super::api::{Api, Outcome, RETRY_AFTER};
+use super::history::{Cursors, EncodedPage, Limits};
 use super::journal::{self, Entry, JournalKey, Journals, door_of};
 use super::pump::{self, OPENINGS_AT_ONCE, Run, RunId};
 use super::readers::Readers;
@@ -22,7 +23,7 @@ use super::takeover::{Claimant, Claimed, Permit, Permits, Takeovers};
 use super::{Settings, durability, streams};
 use crate::features::nats;
 use crate::features::nats::thread::{Duties, Reporter};
-use crate::storage::{Batch, Opened, ReadId};
+use crate::storage::{Batch, HistoryStart, Opened, ReadId};
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
@@ -36,6 +37,8 @@ pub(super) struct Job {
     pub batch: Option<Batch>,
     /// Subjects and encoded events.
     pub log: Vec<(String, Bytes)>,
+    /// The same for the history.
+    pub history: Vec<(String, Bytes)>,
     pub retained: retained::Changes,
     /// Each with the serial number of its session.
     pub entries: Vec<(JournalKey, u64, Entry)>,
@@ -51,6 +54,12 @@ pub(super) enum Task {
         filter: Box<str>,
         from: String,
         now: Time,
+    },
+    ReadHistory {
+        id: ReadId,
+        filter: Box<str>,
+        from: HistoryStart,
+        may_wait: bool,
     },
     Claim(JournalKey, Claimant),
     /// Answers a broker that has asked for a journal: with why it may not have that, or nothing.
@@ -69,6 +78,7 @@ pub(super) enum Report {
     Lost(u64),
     Batch(Batch, Outcome<()>),
     Retained(ReadId, Outcome<retained::Rows>),
+    History(ReadId, Outcome<EncodedPage>),
     Claimed(JournalKey, Outcome<Claimed>),
     /// Another broker asks for a journal.
     Asked {
@@ -102,14 +112,24 @@ struct Clerk {
     takeovers: Rc<Takeovers>,
     openings: Permits,
     retained: Retained,
+    cursors: Rc<Cursors>,
     gauge: Rc<Gauge>,
     max_size: u64,
     reporter: Reporter<Report>,
 }
 
-/// A scan of the journals may keep `scan_budget` bytes.
+/// What the thread starts with.
+pub(super) struct Setup {
+    pub nats: nats::Settings,
+    pub settings: Settings,
+    pub history: Option<Limits>,
+    pub broker: u64,
+    /// The bytes that a scan of the journals may keep.
+    pub scan_budget: u64,
+}
+
 pub(super) async fn run(
-    (nats, settings, broker, scan_budget): (nats::Settings, Settings, u64, u64),
+    Setup { nats, settings, history, broker, scan_budget }: Setup,
     Duties { mut orders, reporter, ready }: Duties<Job, Report, (Opened, i64)>,
 ) -> Result<(), StartError> {
     let api = Api(nats.connect("the store", true).await?);
@@ -126,6 +146,13 @@ pub(super) async fn run(
     let generation = streams::prepare(&api, &settings, broker).await.map_err(|it| cannot(&it))?;
     let clock_lead =
         api.clock_lead(streams::JOURNALS, &streams::starts()).await.map_err(|it| cannot(&it))?;
+    let cursors = Rc::new(Cursors::new(api.clone()));
+    if let Some(limits) = history {
+        streams::prepare_history(&api, limits, settings.replicas)
+            .await
+            .map_err(|it| cannot(&it))?;
+        spawn_local(Rc::clone(&cursors).close_unused());
+    }
     _ = ready.send(Ok((Opened { is_persistent: true, owner: broker, generation }, clock_lead)));
 
     let journals = Rc::new(Journals::new(api.clone(), broker));
@@ -137,8 +164,17 @@ pub(super) async fn run(
     spawn_local(retention.run(reporter.clone()));
     spawn_local(durability::check(api.clone()));
     let openings = Permits::new(OPENINGS_AT_ONCE);
-    let clerk =
-        Rc::new(Clerk { api, journals, takeovers, openings, retained, gauge, max_size, reporter });
+    let clerk = Rc::new(Clerk {
+        api,
+        journals,
+        takeovers,
+        openings,
+        retained,
+        cursors,
+        gauge,
+        max_size,
+        reporter,
+    });
     spawn_local(Rc::clone(&clerk).sweep(settings.sweep));
     spawn_local(Rc::clone(&clerk).purge_superseded());
     let reporter = clerk.reporter.clone();
@@ -158,9 +194,11 @@ pub(super) async fn run(
 
 async fn gather(orders: &mut mpsc::UnboundedReceiver<Job>) -> Option<Job> {
     let mut job = orders.recv().await?;
-    while let Ok(Job { batch, log, retained, entries, tasks, permits }) = orders.try_recv() {
+    while let Ok(Job { batch, log, history, retained, entries, tasks, permits }) = orders.try_recv()
+    {
         job.batch = job.batch.max(batch);
         job.log.extend(log);
+        job.history.extend(history);
         job.retained.extend(retained);
         job.entries.extend(entries);
         job.tasks.extend(tasks);
@@ -170,11 +208,16 @@ async fn gather(orders: &mut mpsc::UnboundedReceiver<Job>) -> Option<Job> {
 }
 
 impl Clerk {
-    async fn work(self: &Rc<Self>, Job { batch, log, retained, entries, tasks, permits }: Job) {
+    async fn work(self: &Rc<Self>, job: Job) {
+        let Job { batch, log, history, retained, entries, tasks, permits } = job;
         if let Some(batch) = batch {
             let id = format!("{:x}.{}", self.journals.broker, batch.0);
             let logging = self.gauge.store(&self.api, self.max_size, &id, log);
-            let (logged, shelved) = tokio::join!(logging, self.retained.write(&id, retained));
+            let (logged, kept, shelved) = tokio::join!(
+                logging,
+                self.api.store_all(&id, history),
+                self.retained.write(&id, retained)
+            );
             // After the log, so that no journal says of an event that it has come, while it is lost.
             let by_key = stream::iter(by_key(entries));
             by_key
@@ -182,7 +225,7 @@ impl Clerk {
                     self.write(journal_key, all)
                 })
                 .await;
-            self.reporter.report(Report::Batch(batch, logged.and(shelved)));
+            self.reporter.report(Report::Batch(batch, logged.and(kept).and(shelved)));
         }
         drop(permits);
         for asked in tasks {
@@ -205,6 +248,9 @@ impl Clerk {
         let report = match asked {
             Task::ReadRetained { id, filter, from, now } => {
                 Report::Retained(id, self.retained.read(&filter, &from, now).await)
+            }
+            Task::ReadHistory { id, filter, from, may_wait } => {
+                Report::History(id, self.cursors.read(&filter, from, may_wait).await)
             }
             Task::Claim(journal_key, claimant) => {
                 let claimed = self.takeovers.claim(&journal_key, &claimant).await;
