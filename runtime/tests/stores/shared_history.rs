@@ -106,7 +106,7 @@ fn a_reader_misses_nothing_when_its_consumer_loses_a_delivery_or_is_deleted() {
         let subject = format!("$JS.API.CONSUMER.{request}.{STREAM}.{}", name.as_str().unwrap());
         let mut native = nats.connect();
         native.subscribe("answer");
-        native.send(&format!("PUB {subject} answer 0\r\n\r\n"));
+        native.send(&format!("PUB {subject} answer 0\r\n"));
         native.take();
         let read = page(&mut rig, "t", Offset(next));
         assert_eq!(offsets(&read), Vec::from_iter(next..read.next), "after {request}");

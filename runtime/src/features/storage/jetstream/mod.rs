@@ -48,6 +48,8 @@ use self::journal::JournalKey;
 use self::state::StoreState;
 pub use self::store::JetstreamStore;
 use self::takeover::Claimant;
+#[cfg(feature = "history")]
+use crate::features::history::History;
 use crate::features::nats::Nats;
 use crate::plugin::{Env, Extends, Feature, Ticket};
 use crate::types::ids::SessionId;
@@ -80,5 +82,14 @@ impl Feature<Settings> for Jetstream {
 impl Extends<Nats> for Jetstream {
     fn extend(&mut self, nats: &mut Nats) {
         self.state.borrow_mut().nats.clone_from(&nats.settings);
+    }
+}
+
+/// The servers hold the history to its limits.
+#[cfg(feature = "history")]
+impl Extends<History> for Jetstream {
+    fn extend(&mut self, History { settings, .. }: &mut History) {
+        let limits = history::Limits { max_age: settings.max_age, max_size: settings.max_size };
+        self.state.borrow_mut().history = (!settings.topics.is_empty()).then_some(limits);
     }
 }

@@ -67,7 +67,7 @@ impl JetstreamStore {
         self.state.borrow_mut().nats.clone_from(nats);
     }
 
-    /// Has it keep a history within these limits. It must not be open yet.
+    /// For tests of the store alone: has it keep a history within these limits once it is open.
     pub fn keep_history(&mut self, max_age: Duration, max_size: u64) {
         self.state.borrow_mut().history = Some(Limits { max_age, max_size });
     }
