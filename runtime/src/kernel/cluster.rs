@@ -3,8 +3,12 @@
 
 use super::ingress::{self, Entry, Source, Way};
 use super::{Acknowledge, Kernel, Parts, Product};
+#[cfg(feature = "_shared_store")]
+use crate::plugin::Custody;
 use crate::plugin::{Context, Lifecycle, Policies, QosHandler};
 use crate::types::event::Event;
+#[cfg(feature = "_shared_store")]
+use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::route::Route;
@@ -121,10 +125,10 @@ impl<P: Product> Kernel<P> {
         Ok(())
     }
 
-    /// Ends the connection of a session whose client has connected to another broker.
+    /// Ends the connection of a session that another broker has taken.
     pub fn yield_connection(&mut self, session: SessionId) {
         if let Some(on) = self.cx.session(session).connection() {
-            let why = "its client id has connected to another broker";
+            let why = "another broker has taken its session";
             self.close(on, &Refusal::new(Cause::TakenOver, why));
         }
     }
@@ -134,5 +138,25 @@ impl<P: Product> Kernel<P> {
         self.cx.sessions[session].has_moved = true;
         self.end_session(session);
         self.settle();
+    }
+}
+
+#[cfg(feature = "_shared_store")]
+impl<P: Product> Kernel<P> {
+    /// Tells the services what the store has learnt of who holds a session.
+    pub fn tell_custody(&mut self, news: Custody<'_>) {
+        self.notify(&Lifecycle::Custody(news));
+    }
+
+    /// Tells the services who wants a session that has no connection. One that was restored only
+    /// for its will cannot be resumed, and ends.
+    pub(super) fn note_claim(&mut self, session: SessionId, by: &Identity) {
+        let Some(state) = self.cx.sessions.get(session) else { return };
+        if self.cx.store_is_shared() && !state.is_ending {
+            self.tell_custody(Custody::Claimed(session, by));
+            if self.cx.session(session).kept().is_none() {
+                self.end_session(session);
+            }
+        }
     }
 }

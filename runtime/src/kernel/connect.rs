@@ -222,6 +222,8 @@ impl<P: Product> Kernel<P> {
         if let Some(old) = self.cx.sessions[session].connection {
             self.shut(old, &Refusal::new(Cause::TakenOver, "another connection took its session"));
         }
+        #[cfg(feature = "_shared_store")]
+        self.note_claim(session, &request.identity);
         if request.clean_start {
             self.end_session(session);
         }

@@ -16,6 +16,8 @@ mod chain;
 mod cluster;
 mod command;
 pub(crate) mod context;
+#[cfg(feature = "_shared_store")]
+mod custody;
 pub(crate) mod derive;
 #[cfg(feature = "_filter")]
 mod dialects;
@@ -75,6 +77,9 @@ pub use self::context::SavedSession;
 pub use self::context::{
     Context, Counters, Filling, MemoryLimit, Metric, Session, Stopwatch, Subscription, Ticket,
 };
+#[cfg(feature = "_shared_store")]
+#[doc(hidden)]
+pub use self::custody::Custody;
 #[cfg(feature = "_reload")]
 pub use self::feature::Reload;
 pub(crate) use self::feature::features_by_default;

@@ -53,6 +53,10 @@ pub enum Lifecycle<'a> {
     #[doc(hidden)]
     #[cfg(feature = "_store")]
     Read(ReadId, &'a Result<Page, StoreError>),
+    /// In a cluster, something bears on who holds a session.
+    #[doc(hidden)]
+    #[cfg(feature = "_shared_store")]
+    Custody(super::Custody<'a>),
     /// A part of another broker's state is to be stored.
     #[doc(hidden)]
     #[cfg(feature = "_import")]

@@ -33,6 +33,9 @@ pub struct ConnectRequest {
     pub is_per_request: bool,
     /// Whether its protocol can carry an event's properties.
     pub takes_properties: bool,
+    /// Whether it has a will.
+    #[cfg(feature = "_shared_store")]
+    pub has_will: bool,
 }
 
 impl ConnectRequest {
@@ -50,6 +53,8 @@ impl ConnectRequest {
             window: 1,
             is_per_request: false,
             takes_properties: true,
+            #[cfg(feature = "_shared_store")]
+            has_will: false,
         }
     }
 

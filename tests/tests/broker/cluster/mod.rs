@@ -8,3 +8,4 @@ mod live;
 mod moving;
 mod retention;
 mod servers;
+mod wills;

@@ -12,7 +12,7 @@ use crate::support::{
     PASSWORD, ask, event, heard, numbers, password_file, publish, publish_numbers,
 };
 
-fn two(flags: &[&str]) -> Option<(Server, [Broker; 2])> {
+pub fn two(flags: &[&str]) -> Option<(Server, [Broker; 2])> {
     let nats = Server::start(&[])?;
     let brokers = [(); 2].map(|()| nats.front("cluster", flags));
     Some((nats, brokers))
@@ -207,7 +207,7 @@ fn a_shared_group_collects_while_its_members_are_away() {
 
 #[test]
 fn the_sessions_of_a_broker_that_is_gone_are_taken_over_and_expire() {
-    let Some((_nats, [a, b])) = two(&["--jetstream.sweep=100ms", "--sessions.expiry=1s"]) else {
+    let Some((_nats, [a, b])) = two(&["--jetstream.dead-after=1s", "--sessions.expiry=1s"]) else {
         return;
     };
     let mut client = a.connect_with(&Connect::new(V311, "device").lasting());
@@ -270,17 +270,4 @@ fn a_lasting_session_gets_one_copy_of_an_event_on_any_topic() {
         assert_eq!(heard(&mut client), ["t/a\u{a0}b 1", "t/会議室\u{3000}A 2"]);
     }
     client.expect_silence();
-}
-
-#[test]
-fn the_will_of_a_persistent_session_outlives_its_broker() {
-    let Some(nats) = Server::start(&[]) else { return };
-    let (first, second) = (nats.front("cluster", &[]), nats.front("cluster", &[]));
-    let mortal = Connect::new(V5, "mortal").lasting();
-    let _connected = first.connect_with(&mortal.clone().will(event("status", "gone")));
-    let mut watcher = second.subscriber(V5, "watcher", "status", 1);
-    drop(first);
-    second.connect_with(&mortal).disconnect();
-    assert_eq!(watcher.take().text(), "gone");
-    watcher.expect_silence();
 }

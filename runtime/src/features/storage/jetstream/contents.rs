@@ -33,6 +33,10 @@ pub(super) struct Contents {
     pub serial: u64,
     /// Its session is ending. It takes no more changes, so that no broker finds a part of that.
     pub is_frozen: bool,
+    /// Its session ends with its connection, and has a journal only for its will.
+    pub is_for_will: bool,
+    /// An entry is to be written even without changes.
+    pub is_touched: bool,
     records: BTreeMap<(String, Vec<u8>), Vec<u8>>,
     /// The size that each queued message counts for, its wrapping and its event.
     queue: BTreeMap<u64, (u64, Vec<u8>, Vec<u8>)>,
@@ -80,6 +84,8 @@ impl Contents {
             journal_key,
             serial,
             is_frozen: false,
+            is_for_will: false,
+            is_touched: false,
             records,
             queue,
             next_number,
@@ -160,7 +166,9 @@ impl Contents {
 
     /// What is to be written for the changes since the last call, if there are any.
     pub fn take_entry(&mut self) -> Option<Entry> {
-        let changes = Some(mem::take(&mut self.changes)).filter(|changes| !changes.is_empty())?;
+        let is_touched = mem::take(&mut self.is_touched);
+        let changes =
+            Some(mem::take(&mut self.changes)).filter(|it| is_touched || !it.is_empty())?;
         // A snapshot costs about as much as the entries that it spares a broker which takes over.
         if let Some(History { snapshot, entries, bytes }) = &mut self.history
             && *entries < 64 + *snapshot / 4096

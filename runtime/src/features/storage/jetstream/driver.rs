@@ -2,7 +2,7 @@
 
 use std::cell::RefMut;
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, task};
 
 use async_nats::Subject;
@@ -19,6 +19,7 @@ use super::{Jetstream, Settings};
 use crate::features::common::foreign::read_event;
 use crate::host::{self, Open, Work};
 use crate::kernel::{Has, Kernel, Way};
+use crate::plugin::Custody;
 use crate::storage::record::RecordReader;
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
@@ -28,6 +29,8 @@ use crate::types::time::Time;
 
 /// A mailbox is fed until it has so many events, which is more than a poll takes.
 const MAILBOX_LEAD: u64 = 2048;
+/// A client that has asked for its session is given it within this, before its will is due.
+const LEAST_GRACE: Duration = Duration::from_millis(500);
 const LOOK_AGAIN_EVERY: Duration = Duration::from_millis(50);
 
 /// Moves sessions in and out, and feeds them.
@@ -62,12 +65,19 @@ impl Driver {
     fn take<P: Has<Jetstream>>(&mut self, report: Report, kernel: &mut Kernel<P>) {
         match report {
             Report::Lost(serial) => {
-                state(kernel).forget(serial);
-                kernel.feature().feeds.recall();
-                Self::let_go(serial, kernel);
+                kernel.tell_custody(Custody::Lost(serial));
+                Self::give_up(serial, kernel);
                 state(kernel).has_lost = false;
                 // Takes what has waited behind the loss.
                 kernel.with_context(|cx| cx.attention = true);
+            }
+            Report::Suspect(journal_key) => state(kernel).touch(&journal_key),
+            Report::Lease(until) => {
+                let touched = state(kernel).touched;
+                if touched <= state(kernel).written && !state(kernel).has_lost {
+                    let left = until.saturating_duration_since(Instant::now());
+                    kernel.tell_custody(Custody::Lease(kernel.now() + left));
+                }
             }
             Report::Claimed(journal_key, claimed) => {
                 let outcome = Self::take_in(&journal_key, claimed, kernel);
@@ -99,7 +109,7 @@ impl Driver {
                 let session = kernel.feature().feeds.session_of(run);
                 if let Some(serial) = kernel.with_context(|cx| Some(cx.session(session?).serial()))
                 {
-                    self.take(Report::Lost(serial), kernel);
+                    Self::give_up(serial, kernel);
                 }
             }
             Report::Batch(..)
@@ -119,7 +129,8 @@ impl Driver {
         let contents = match claimed.map_err(|error| Refusal::from(&error))? {
             Claimed::Nothing => return Ok(None),
             Claimed::Refused(why) => return Err(Refusal::not_authorized(why)),
-            Claimed::Journal(entries, permit) => {
+            Claimed::Journal { entries, permit, grace } => {
+                kernel.tell_custody(Custody::Grace(kernel.now() + grace.max(LEAST_GRACE)));
                 state(kernel).job.permits.push(permit);
                 Contents::read(journal_key.clone(), &entries)
                     .ok_or_else(|| Refusal::from(&damage()))?
@@ -168,6 +179,13 @@ impl Driver {
             released: serial.map(|_| journal_key),
             refusal,
         });
+    }
+
+    /// Drops a session whose journal this broker can no longer write.
+    fn give_up<P: Has<Jetstream>>(serial: u64, kernel: &mut Kernel<P>) {
+        state(kernel).forget(serial);
+        kernel.feature().feeds.recall();
+        Self::let_go(serial, kernel);
     }
 
     fn let_go<P: Has<Jetstream>>(serial: u64, kernel: &mut Kernel<P>) {

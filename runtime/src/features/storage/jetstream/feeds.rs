@@ -108,7 +108,7 @@ impl Feeds {
         matches!(start, Some(Start::After(_)))
     }
 
-    /// `is_stored` says whether a session has a journal.
+    /// `is_stored` says whether a session has a journal to keep its places in.
     pub fn lifecycle(
         &mut self,
         event: &Lifecycle<'_>,

@@ -6,6 +6,7 @@
 //!   Brokers trim the log to what is unread.
 //! - Each of those has a *journal* of its records and its queue. One broker at a time holds it, and
 //!   keeps its contents in memory. Another takes it over by appending, after which the first cannot.
+//!   A connection with a will has one too, so that the will outlives its broker.
 //! - The *retained store* has the retained events.
 //!
 //! A fourth has the *history*, if the product keeps one.
@@ -14,12 +15,14 @@
 //! thread of its own does the I/O.
 
 mod api;
+mod connections;
 mod consumer;
 mod contents;
 mod driver;
 mod durability;
 mod failure;
 mod feeds;
+mod heartbeats;
 mod history;
 mod journal;
 mod ownership;

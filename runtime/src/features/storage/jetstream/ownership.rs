@@ -2,12 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::Jetstream;
 use super::contents::Contents;
 use super::journal::JournalKey;
 use super::store::LOG;
 use super::takeover::Claimant;
 use super::worker::Task;
+use super::{Jetstream, connections};
 use crate::plugin::{Cluster, Context, Filling, Lifecycle, SavedSession, Service, Validator};
 use crate::storage::record::RecordWriter;
 use crate::storage::{Change, StoreError};
@@ -16,6 +16,7 @@ use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
+use crate::types::registry::{Capability, Kind};
 use crate::types::route::Route;
 use crate::types::topics;
 
@@ -63,15 +64,22 @@ impl Jetstream {
         }
     }
 
-    /// Gives a persistent session a journal, unless it has one.
-    fn begin_journal(&self, session: SessionId, request: &ConnectRequest, cx: &Context<'_>) {
-        let (mut state, serial) = (self.state.borrow_mut(), cx.session(session).serial());
-        if request.lifetime != Lifetime::Connection
-            && !request.is_per_request
-            && !state.journals.contains_key(&serial)
-        {
-            let key = JournalKey::client(request.identity.client());
-            state.insert_journal(Contents::new(key, serial));
+    /// Gives a session that is persistent or has a will a journal, unless it has one.
+    fn begin_journal(&self, session: SessionId, request: &ConnectRequest, cx: &mut Context<'_>) {
+        let wants_to_last = request.lifetime != Lifetime::Connection;
+        if request.is_per_request || !(wants_to_last || request.has_will) {
+            return;
+        }
+        let serial = cx.session(session).serial();
+        if !self.state.borrow().journals.contains_key(&serial) {
+            let mut contents = Contents::new(JournalKey::client(request.client()), serial);
+            contents.is_for_will = !wants_to_last;
+            self.state.borrow_mut().insert_journal(contents);
+        }
+        let can_last =
+            cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name());
+        if request.has_will && !(wants_to_last && can_last) {
+            connections::save(session, cx);
         }
     }
 }
@@ -82,7 +90,8 @@ fn is_logged(event: &Event<'_>) -> bool {
 
 impl Service for Jetstream {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        let is_stored = |serial| self.state.borrow().journals.contains_key(&serial);
+        let is_stored =
+            |serial| self.state.borrow().journals.get(&serial).is_some_and(|it| !it.is_for_will);
         self.feeds.lifecycle(event, is_stored, cx);
         match *event {
             Lifecycle::SessionAssigned(session, request) => {
@@ -120,7 +129,7 @@ impl Service for Jetstream {
 
     fn recover(&mut self, cx: &mut Context<'_>) -> Result<Vec<SavedSession>, StoreError> {
         self.feeds.recover(cx);
-        Ok(Vec::new())
+        connections::load(cx)
     }
 
     /// Even a client that wants no persistent session has its earlier one fetched, to end it.

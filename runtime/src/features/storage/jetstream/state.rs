@@ -42,6 +42,8 @@ pub(super) struct StoreState {
     /// Pages, each of which waits for the writes before it.
     pub pages: VecDeque<(Option<Batch>, Completion)>,
     pub written: Option<Batch>,
+    /// The last batch that has [touched](Self::touch) a journal.
+    pub touched: Option<Batch>,
     /// Reports that are not the kernel's.
     pub news: VecDeque<Report>,
     /// Whether one of those is a loss, which must be dealt with before its batch is answered.
@@ -59,6 +61,15 @@ impl StoreState {
     pub fn insert_journal(&mut self, contents: Contents) {
         self.serials.insert(contents.journal_key.clone(), contents.serial);
         self.journals.insert(contents.serial, contents);
+    }
+
+    /// Writes to a journal, if it is here, to learn whether another broker has taken it.
+    pub fn touch(&mut self, journal_key: &JournalKey) {
+        let serial = self.serials.get(journal_key);
+        let Some(contents) = serial.and_then(|it| self.journals.get_mut(it)) else { return };
+        contents.is_touched = true;
+        self.changed.insert(contents.serial);
+        self.touched = Some(self.batch());
     }
 
     /// Stops holding a journal, and leaves it as it is on the servers.

@@ -84,7 +84,7 @@ impl JetstreamStore {
             _ => None,
         });
         let (journal_key, claimed) = claimed.ok_or_else(damage)?;
-        let Claimed::Journal(entries, _) = claimed? else { return Ok(false) };
+        let Claimed::Journal { entries, .. } = claimed? else { return Ok(false) };
         let contents = Contents::read(journal_key, &entries).ok_or_else(damage)?;
         state.arriving = Some(contents.serial);
         state.insert_journal(contents);

@@ -15,6 +15,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
 use super::api::Outcome;
+use super::heartbeats::Heartbeats;
 use super::journal::{Entries, Entry, JournalKey, Journals, Tail, door_of};
 use super::scan::{Scan, WORTH_A_SCAN};
 use crate::storage::StoreError;
@@ -54,15 +55,21 @@ pub(super) enum Claimant {
 
 pub(super) enum Claimed {
     Nothing,
-    /// The permit is to be kept until what the session's arrival changes is written, so that
-    /// sessions arrive no faster than they are served.
-    Journal(Entries, Permit),
+    Journal {
+        entries: Entries,
+        /// To be kept until what the session's arrival changes is written, so that sessions arrive
+        /// no faster than they are served.
+        permit: Permit,
+        /// How long its client still has to come back.
+        grace: Duration,
+    },
     /// Its broker does not let the claimant have it, for this reason.
     Refused(String),
 }
 
 pub(super) struct Takeovers {
     journals: Rc<Journals>,
+    heartbeats: Rc<Heartbeats>,
     lookups: Permits,
     permits: Permits,
     /// How many takeovers wait for a permit.
@@ -74,9 +81,10 @@ pub(super) struct Takeovers {
 }
 
 impl Takeovers {
-    pub fn new(journals: Rc<Journals>, scan_budget: u64) -> Self {
+    pub fn new(journals: Rc<Journals>, heartbeats: Rc<Heartbeats>, scan_budget: u64) -> Self {
         Self {
             journals,
+            heartbeats,
             lookups: Permits::new(LOOKUPS_AT_ONCE),
             permits: Permits::new(TAKEOVERS_AT_ONCE),
             waiting: Cell::default(),
@@ -108,6 +116,7 @@ impl Takeovers {
 
         let (mut asked, mut first, mut entries) =
             (journals.broker, Some(first), Entries::default());
+        let mut released_by = journals.broker;
         for _ in 0..MAX_RACES {
             let tail = match first.take() {
                 None => journals.tail(journal_key).await?,
@@ -120,7 +129,10 @@ impl Takeovers {
                     asked = holder;
                     let request = RecordWriter::default().bytes(&journal_key.0).rest(who).finish();
                     match self.ask_unless_gone(holder, request.into()).await {
-                        Some(why) if why.is_empty() => continue,
+                        Some(why) if why.is_empty() => {
+                            released_by = holder;
+                            continue;
+                        }
                         Some(why) => {
                             return Ok(Claimed::Refused(String::from_utf8_lossy(&why).into()));
                         }
@@ -133,8 +145,12 @@ impl Takeovers {
             // missed, even if the holder is alive and has not heard.
             self.read_on(&mut entries, journal_key, tail).await?;
             if entries.read_to == sequence && journals.fence(journal_key, sequence).await {
+                if holder != released_by {
+                    self.heartbeats.note_taken_from(holder);
+                }
                 if entries.is_whole && !entries.changes.is_empty() {
-                    return Ok(Claimed::Journal(entries, permit));
+                    let grace = self.heartbeats.grace(holder);
+                    return Ok(Claimed::Journal { entries, permit, grace });
                 }
                 // Its last broker did not get to remove it.
                 journals.write(journal_key, &Entry::End).await;

@@ -10,9 +10,10 @@ use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{Api, Outcome, RETRY_AFTER};
+use super::heartbeats::{self, Heartbeats};
 use super::history::{Cursors, EncodedPage, Limits};
 use super::journal::{self, Entry, JournalKey, Journals, door_of};
 use super::pump::{self, OPENINGS_AT_ONCE, Run, RunId};
@@ -76,6 +77,10 @@ pub(super) enum Task {
 pub(super) enum Report {
     /// Another broker has taken the journal of the session with this serial number.
     Lost(u64),
+    /// Another broker seems to have taken this journal.
+    Suspect(JournalKey),
+    /// Beside the suspects, no journal has been taken, and none will be unasked before this.
+    Lease(std::time::Instant),
     Batch(Batch, Outcome<()>),
     Retained(ReadId, Outcome<retained::Rows>),
     History(ReadId, Outcome<EncodedPage>),
@@ -109,6 +114,7 @@ pub(super) enum Report {
 struct Clerk {
     api: Api,
     journals: Rc<Journals>,
+    heartbeats: Rc<Heartbeats>,
     takeovers: Rc<Takeovers>,
     openings: Permits,
     retained: Retained,
@@ -143,6 +149,7 @@ pub(super) async fn run(
         return Err(cannot(&"the server runs without JetStream, which `nats-server -js` turns on"));
     }
     let mut door = api.0.subscribe(door_of(broker)).await.map_err(|it| cannot(&it))?;
+    let heard = api.0.subscribe(heartbeats::subject()).await.map_err(|it| cannot(&it))?;
     let generation = streams::prepare(&api, &settings, broker).await.map_err(|it| cannot(&it))?;
     let clock_lead =
         api.clock_lead(streams::JOURNALS, &streams::starts()).await.map_err(|it| cannot(&it))?;
@@ -156,7 +163,11 @@ pub(super) async fn run(
     _ = ready.send(Ok((Opened { is_persistent: true, owner: broker, generation }, clock_lead)));
 
     let journals = Rc::new(Journals::new(api.clone(), broker));
-    let takeovers = Rc::new(Takeovers::new(Rc::clone(&journals), scan_budget));
+    let heartbeats = Rc::new(Heartbeats::new(broker, settings.dead_after));
+    spawn_local(Rc::clone(&heartbeats).run(api.clone(), heard, reporter.clone()));
+    spawn_local(Rc::clone(&heartbeats).check_journals(Rc::clone(&journals), reporter.clone()));
+    let takeovers =
+        Rc::new(Takeovers::new(Rc::clone(&journals), Rc::clone(&heartbeats), scan_budget));
     let retained = Retained { api: api.clone(), broker, listings: Default::default() };
     let (gauge, max_size) = (Rc::default(), settings.max_size);
     let retention =
@@ -167,6 +178,7 @@ pub(super) async fn run(
     let clerk = Rc::new(Clerk {
         api,
         journals,
+        heartbeats,
         takeovers,
         openings,
         retained,
@@ -175,7 +187,7 @@ pub(super) async fn run(
         max_size,
         reporter,
     });
-    spawn_local(Rc::clone(&clerk).sweep(settings.sweep));
+    spawn_local(Rc::clone(&clerk).sweep(settings.sweep, settings.dead_after));
     spawn_local(Rc::clone(&clerk).purge_superseded());
     let reporter = clerk.reporter.clone();
     spawn_local(async move {
@@ -284,38 +296,48 @@ impl Clerk {
     }
 
     /// Takes the journals of brokers that are gone, so that their sessions go on, and expire.
-    async fn sweep(self: Rc<Self>, every: Duration) {
+    async fn sweep(self: Rc<Self>, every: Duration, dead_after: Duration) {
         let permits = Permits::new(SWEPT_AT_ONCE);
-        // At first soon, since this may be the broker that has had them, restarted.
-        for pause in [Duration::ZERO].into_iter().chain(std::iter::repeat(every)) {
-            sleep(pause).await;
-            for (holder, journal_keys) in self.held_by_others().await {
+        // At first at once, since this may be the broker that has had them, restarted.
+        loop {
+            let (orphans, mut is_done) = self.held_by_silent().await;
+            for (holder, journal_keys) in orphans {
                 if self.takeovers.ask(holder, Bytes::new()).await.is_some() {
                     continue;
                 }
+                // The next sweep finds those whose takeover fails.
+                is_done = false;
                 self.takeovers.expect(journal_keys.len(), holder).await;
                 for journal_key in journal_keys {
                     let heir = Claimant::Heir { gone: holder, _permit: permits.acquire().await };
+                    if self.heartbeats.is_alive(holder) {
+                        break;
+                    }
                     self.reporter.report(Report::Orphan(journal_key, heir));
                 }
             }
+            let pause = if is_done { every } else { every.min(dead_after) };
+            _ = timeout(pause, self.heartbeats.next_death()).await;
         }
     }
 
-    /// The journals of each other broker.
-    async fn held_by_others(&self) -> HashMap<u64, Vec<JournalKey>> {
-        let mut journal_keys = journal::journal_keys(&self.api).await.unwrap_or_default();
+    /// The journals of each other broker that sends no heartbeats, and whether those are all.
+    async fn held_by_silent(&self) -> (HashMap<u64, Vec<JournalKey>>, bool) {
+        let (mut all, mut is_whole) = (HashMap::<_, Vec<_>>::default(), true);
+        let Ok(mut journal_keys) = journal::journal_keys(&self.api).await else {
+            return (all, false);
+        };
         journal_keys.retain(|it| !self.journals.tails.borrow().contains_key(it));
         let look = async |journal_key| (self.journals.tail(&journal_key).await, journal_key);
         let mut tails = stream::iter(journal_keys).map(look).buffer_unordered(SWEPT_AT_ONCE);
-        let mut all = HashMap::<_, Vec<_>>::default();
         while let Some((tail, journal_key)) = tails.next().await {
+            is_whole &= tail.is_ok();
             if let Ok(Some(tail)) = tail {
                 all.entry(tail.holder).or_default().push(journal_key);
             }
         }
-        all.remove(&self.journals.broker);
-        all
+        all.retain(|&it, _| it != self.journals.broker && !self.heartbeats.is_alive(it));
+        (all, is_whole)
     }
 }
 

@@ -207,6 +207,8 @@ impl Mqtt {
             exchange: connect.authentication.map(|it| super::authentication::begin(link, it)),
             issuer: "",
             takes_properties: link.version == Version::V5,
+            #[cfg(feature = "_shared_store")]
+            has_will: link.had_will,
         };
         let deadline = link.last_heard + self.settings.connect_timeout;
         self.enter(on, Phase::Connecting, Some(deadline));

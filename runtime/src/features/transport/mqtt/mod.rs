@@ -204,6 +204,10 @@ impl Service for Mqtt {
             Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Recovered => self.wills.recover(cx),
             Lifecycle::Restored(session) => self.wills.expect(session),
+            #[cfg(feature = "_shared_store")]
+            Lifecycle::Custody(news) => self.wills.follow_custody(news, cx),
+            #[cfg(feature = "_shared_store")]
+            Lifecycle::Written(batch, _) => self.wills.publish_confirmed(batch, cx),
             Lifecycle::Tick => {
                 while let Some((due, index)) = self.timers.next().zip(self.timers.pop_due(cx.now()))
                 {

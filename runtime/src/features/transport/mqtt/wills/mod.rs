@@ -1,6 +1,8 @@
 //! Wills, from their client's CONNECT until they are published or withdrawn. A store that outlives
 //! the broker has each of them, so that a restart loses none.
 
+#[cfg(feature = "_shared_store")]
+mod shared;
 #[cfg_attr(not(feature = "_durable"), path = "not_stored.rs")]
 mod stored;
 
@@ -29,14 +31,22 @@ pub(super) struct Wills {
     /// Until all are recovered: the sessions that have been restored.
     restored: Vec<SessionId>,
     is_stopping: bool,
+    #[cfg(feature = "_shared_store")]
+    shared: shared::Shared,
 }
 
 impl Wills {
     /// Takes the will of a connection that is lost. It waits no longer than its session lasts.
     pub fn begin(&mut self, session: SessionId, will: Box<Will>, cx: &mut Context<'_>) {
+        #[cfg(feature = "_shared_store")]
+        if self.shared.has_lost(session, cx) {
+            return;
+        }
         let client = Rc::clone(cx.session(session).identity());
         if will.delay == 0 || cx.session(session).kept().is_none() {
             unregister(session, cx);
+            #[cfg(feature = "_shared_store")]
+            let Some((will, client)) = self.confirm(session, (will, client), cx) else { return };
             publish(&will, &client, cx);
         } else if self.is_stopping {
             // Its client cannot come back before the next start, so the delay begins then.
@@ -57,6 +67,8 @@ impl Wills {
     pub fn withdraw(&mut self, session: SessionId, cx: &mut Context<'_>) -> Option<OwnedWill> {
         self.timers.set(session.index(), None);
         let will = self.waiting.remove(&session)?;
+        #[cfg(feature = "_shared_store")]
+        self.shared.orphans.remove(&session);
         // It goes with a session that moves to another broker.
         (!cx.session(session).has_moved()).then_some(will).inspect(|_| unregister(session, cx))
     }
@@ -64,6 +76,8 @@ impl Wills {
     /// The delay is over, or the session is.
     pub fn execute(&mut self, session: SessionId, cx: &mut Context<'_>) {
         if let Some((will, client)) = self.withdraw(session, cx) {
+            #[cfg(feature = "_shared_store")]
+            let Some((will, client)) = self.confirm(session, (will, client), cx) else { return };
             publish(&will, &client, cx);
         }
     }
@@ -71,6 +85,8 @@ impl Wills {
     pub fn execute_due(&mut self, cx: &mut Context<'_>) {
         while let Some(index) = self.timers.pop_due(cx.now()) {
             self.execute(SessionId::from_index(index), cx);
+            #[cfg(feature = "_shared_store")]
+            self.end_if_done(SessionId::from_index(index), cx);
         }
     }
 
@@ -79,8 +95,10 @@ impl Wills {
     }
 
     /// The broker is stopping. Those that wait go on waiting in the store.
-    pub fn stop(&mut self, cx: &Context<'_>) {
+    pub fn stop(&mut self, cx: &mut Context<'_>) {
         self.is_stopping = true;
+        #[cfg(feature = "_shared_store")]
+        self.publish_confirmed(crate::storage::Batch(u64::MAX), cx);
         self.waiting.values().for_each(|(_, client)| warn_if_lost(client, cx));
     }
 }

@@ -37,7 +37,12 @@ impl Wills {
             };
             match sessions.get(&serial) {
                 Some(&session) => {
-                    let due = due.unwrap_or(cx.now() + seconds(will.delay));
+                    let due = due.unwrap_or_else(|| {
+                        let due = cx.now() + seconds(will.delay);
+                        #[cfg(feature = "_shared_store")]
+                        let due = self.shared.adopt(session, due, cx);
+                        due
+                    });
                     self.wait(session, (will, client), due);
                 }
                 None => {
@@ -46,6 +51,8 @@ impl Wills {
                 }
             }
         }
+        #[cfg(feature = "_shared_store")]
+        sessions.into_values().for_each(|session| self.end_if_done(session, cx));
     }
 }
 
