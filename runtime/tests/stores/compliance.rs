@@ -1,12 +1,10 @@
 //! What every store must do, and what one that lasts must do too.
 
-use std::sync::Arc;
-
 use brokersmith_runtime::wiring::memory::{self, Memory};
 use brokersmith_runtime::wiring::*;
 use brokersmith_tests::nats::Server;
 
-use crate::medium::FakeDisk;
+use crate::fake_disk::FakeDisk;
 use crate::rig::*;
 use crate::shared::Wandering;
 
@@ -22,7 +20,7 @@ macro_rules! for_each_store {
 
             #[test]
             fn disk() {
-                super::$test(Rig::on(&Arc::default()));
+                super::$test(Rig::on(&FakeDisk::default()));
             }
 
             #[test]
@@ -36,15 +34,15 @@ macro_rules! for_each_store {
 }
 
 for_each_store!(
-    a_parcel_comes_back_as_it_went_in,
+    a_message_comes_back_as_it_went_in,
     a_queue_is_read_in_order_and_in_pages_around_what_was_removed,
     an_event_outlives_each_queue_that_shares_it_but_the_last,
     a_read_sees_the_writes_before_it,
-    the_shelf_gives_the_last_event_of_each_topic_that_matches,
-    an_expired_event_leaves_the_shelf,
+    the_retained_store_gives_the_last_event_of_each_topic_that_matches,
+    an_expired_event_leaves_the_retained_store,
 );
 
-fn a_parcel_comes_back_as_it_went_in(mut rig: Rig) {
+fn a_message_comes_back_as_it_went_in(mut rig: Rig) {
     rig.write([
         Change::Append(QUEUE, 5, elaborate_message()),
         Change::Append(QUEUE, 6, queued("")),
@@ -81,7 +79,7 @@ fn a_read_sees_the_writes_before_it(mut rig: Rig) {
     assert_eq!(rig.numbers(), [1]);
 }
 
-fn the_shelf_gives_the_last_event_of_each_topic_that_matches(mut rig: Rig) {
+fn the_retained_store_gives_the_last_event_of_each_topic_that_matches(mut rig: Rig) {
     let topics: Vec<_> =
         (0..1500).flat_map(|n| [format!("d/{n:04}/a"), format!("d/{n:04}/b")]).collect();
     rig.write(topics.iter().map(|topic| Change::Retain(1, event(topic, "old")))).unwrap();
@@ -95,7 +93,7 @@ fn the_shelf_gives_the_last_event_of_each_topic_that_matches(mut rig: Rig) {
     assert_eq!(rig.retained("d/#", "d/1499/b").len(), 1);
 }
 
-fn an_expired_event_leaves_the_shelf(mut rig: Rig) {
+fn an_expired_event_leaves_the_retained_store(mut rig: Rig) {
     let envelope = Envelope { expires: Some(Time::from_millis(2000)), ..Envelope::default() };
     let event = Event::new("t", Properties::default(), b"x", &Default::default(), envelope).share();
     rig.write([Change::Retain(1, event)]).unwrap();
@@ -107,7 +105,7 @@ fn an_expired_event_leaves_the_shelf(mut rig: Rig) {
 
 #[test]
 fn a_lasting_store_gives_back_its_records_and_extents_in_a_later_generation() {
-    let disk = Arc::<FakeDisk>::default();
+    let disk = FakeDisk::default();
     let mut rig = Rig::on(&disk);
     let keys: [&[u8]; 5] = [b"a", b"b\xff", b"b\xff\xff", b"c", b"\xff\x01"];
     rig.write(keys.map(|key| Change::Put(record(key, "old")))).unwrap();
@@ -132,13 +130,24 @@ fn a_lasting_store_gives_back_its_records_and_extents_in_a_later_generation() {
 
 #[test]
 fn an_event_for_many_is_stored_once_and_space_is_reused() {
-    let disk = Arc::<FakeDisk>::default();
-    let mut rig = Rig::on(&disk);
-    for round in 0..50 {
+    let disk = FakeDisk::default();
+    let mut rig = Rig::with_short_segments(&disk);
+    for round in 0..200 {
         let shared = queued(vec![7; 200_000]);
         rig.write((0..100).map(|queue| Change::Append(QueueId(queue), round, shared.clone())))
             .unwrap();
         rig.write((0..100).map(|queue| Change::Remove(QueueId(queue), round))).unwrap();
-        assert!(disk.size() < 5 << 20, "{} bytes in round {round}", disk.size());
+        assert!(disk.size() < 10 << 20, "{} bytes in round {round}", disk.size());
     }
+}
+
+#[test]
+fn a_filter_reads_no_retained_message_that_it_does_not_match() {
+    let disk = FakeDisk::default();
+    let messages = [event("a/large", vec![0; 5 << 20]), event("a/small", "x")];
+    Rig::on(&disk).write(messages.map(|event| Change::Retain(1, event))).unwrap();
+    let mut rig = Rig::on(&disk);
+    let before = disk.bytes_read();
+    assert_eq!(rig.retained("+/small", "").len(), 1);
+    assert!(disk.bytes_read() - before < 64 << 10, "{} bytes", disk.bytes_read() - before);
 }

@@ -1,17 +1,17 @@
 //! Power loss and a full disk.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use brokersmith_runtime::wiring::disk::{self, Disk};
+use brokersmith_runtime::wiring::disk;
 use brokersmith_runtime::wiring::*;
+use brokersmith_tests::PATIENCE;
 
-use crate::medium::FakeDisk;
+use crate::fake_disk::FakeDisk;
 use crate::rig::*;
 
 #[test]
 fn power_loss_takes_no_batch_that_was_reported_and_no_part_of_one() {
-    let (mut disk, mut rng) = (Arc::<FakeDisk>::default(), fastrand::Rng::with_seed(9));
+    let (mut disk, mut rng) = (FakeDisk::default(), fastrand::Rng::with_seed(9));
     let mut safe = 0;
     for _ in 0..25 {
         let mut rig = Rig::on(&disk);
@@ -39,7 +39,7 @@ fn power_loss_takes_no_batch_that_was_reported_and_no_part_of_one() {
 
 #[test]
 fn one_sync_serves_a_batch() {
-    let disk = Arc::<FakeDisk>::default();
+    let disk = FakeDisk::default();
     let mut rig = Rig::on(&disk);
     let before = disk.syncs();
     rig.write(appends(0..1000, 10)).unwrap();
@@ -48,9 +48,9 @@ fn one_sync_serves_a_batch() {
 
 #[test]
 fn with_a_sync_interval_only_power_loss_takes_what_is_recent() {
-    let disk = Arc::<FakeDisk>::default();
+    let disk = FakeDisk::default();
     let settings = disk::Settings { sync: Duration::from_secs(3600), ..disk_settings("fake") };
-    let mut rig = Rig::open(Disk::on(disk.clone(), &settings)).unwrap();
+    let mut rig = Rig::try_on(&disk, &settings).unwrap();
     rig.write(appends(0..10, 10)).unwrap();
     assert_eq!(Rig::on(&disk.after_power_loss(|| false)).numbers().len(), 0);
     drop(rig);
@@ -59,7 +59,7 @@ fn with_a_sync_interval_only_power_loss_takes_what_is_recent() {
 
 #[test]
 fn a_full_disk_refuses_events_serves_reads_and_recovers() {
-    let disk = Arc::<FakeDisk>::default();
+    let disk = FakeDisk::default();
     let mut rig = Rig::on(&disk);
     disk.set_capacity(Some(3 << 20));
     let fitted = (0..1000)
@@ -89,9 +89,9 @@ fn a_full_disk_refuses_events_serves_reads_and_recovers() {
 
 #[test]
 fn a_failure_takes_back_nothing_that_only_waited_for_its_sync() {
-    let disk = Arc::<FakeDisk>::default();
+    let disk = FakeDisk::default();
     let settings = disk::Settings { sync: Duration::from_secs(3600), ..disk_settings("fake") };
-    let mut rig = Rig::open(Disk::on(disk.clone(), &settings)).unwrap();
+    let mut rig = Rig::try_on(&disk, &settings).unwrap();
     rig.write(appends(0..3, 10)).unwrap();
     disk.set_capacity(Some(disk.size()));
     rig.write(appends(3..4, 8 << 20)).unwrap_err();
@@ -102,7 +102,7 @@ fn a_failure_takes_back_nothing_that_only_waited_for_its_sync() {
 
 #[test]
 fn an_event_that_was_written_before_a_failure_was_known_fails_with_it() {
-    let disk = Arc::<FakeDisk>::default();
+    let disk = FakeDisk::default();
     let mut rig = Rig::on(&disk);
     disk.set_capacity(Some(6 << 20));
     appends(0..1, 8 << 20).for_each(|change| _ = rig.store.write(change));
@@ -110,4 +110,47 @@ fn an_event_that_was_written_before_a_failure_was_known_fails_with_it() {
     rig.write(appends(1..2, 10)).unwrap_err();
     rig.write(appends(2..3, 10)).unwrap();
     assert_eq!(rig.numbers(), [2]);
+}
+
+#[test]
+fn power_loss_while_a_store_is_made_leaves_one_that_opens() {
+    let disk = FakeDisk::default();
+    for crashed in disk.crashes_during(1, || drop(Rig::on(&disk))) {
+        Rig::on(&crashed).write(appends(0..1, 1)).unwrap();
+    }
+}
+
+#[test]
+fn a_start_after_a_crash_does_not_read_the_backlog() {
+    let disk = FakeDisk::default();
+    let mut rig = Rig::with_short_segments(&disk);
+    (0..640).for_each(|number| rig.write(appends(number..number + 1, 100_000)).unwrap());
+    let crashed = disk.after_power_loss(|| true);
+    assert_eq!(Rig::on(&crashed).store.recover_queue(QUEUE).count, 640);
+    assert!(crashed.bytes_read() < 8 << 20, "{} bytes were read", crashed.bytes_read());
+}
+
+#[test]
+fn a_disk_that_is_filled_and_drained_again_and_again_takes_as_much_each_time() {
+    let disk = FakeDisk::default();
+    disk.set_capacity(Some(8 << 20));
+    let (mut rig, mut next) = (Rig::on(&disk), 0);
+    for round in 0..4 {
+        // A few stay in each segment, so their room comes back only if they are moved.
+        let (first, began) = (next, Instant::now());
+        while next - first < 200 {
+            match rig.write(appends(next..next + 1, 20_000)) {
+                Ok(()) => next += 1,
+                Err(error) => assert!(began.elapsed() < PATIENCE, "{round}, {next}: {error}"),
+            }
+        }
+        while rig.write(appends(next..next + 1, 20_000)).is_ok() {
+            next += 1;
+        }
+        let removals = (first..next).filter(|it| it % 20 != 0).map(|it| Change::Remove(QUEUE, it));
+        // If the batch fails, the store tries these again by itself.
+        _ = rig.write(removals);
+    }
+    drop(rig);
+    assert_eq!(Rig::on(&disk).numbers(), Vec::from_iter((0..next).step_by(20)));
 }

@@ -5,7 +5,9 @@ mod product;
 
 mod compliance;
 mod failures;
-mod medium;
+mod fake_disk;
+mod migration;
+mod model;
 mod opening;
 mod rig;
 mod shared;

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use brokersmith_runtime::wiring::StoreError;
-use brokersmith_runtime::wiring::disk::Disk;
+use brokersmith_runtime::wiring::disk::DiskStore;
 
 use crate::rig::*;
 
 fn open(folder: &Path) -> Result<Rig, StoreError> {
-    Rig::open(crate::product::make_alone::<_, Disk>(&disk_settings(folder.to_str().unwrap())))
+    Rig::open(DiskStore::new(&disk_settings(folder.to_str().unwrap()), u64::MAX))
 }
 
 fn filled(name: &str) -> PathBuf {
@@ -45,22 +45,27 @@ fn a_store_that_another_broker_has_open() {
 #[test]
 fn a_newer_store() {
     let folder = filled("newer");
-    fs::write(folder.join("format"), "brokersmith store 2\n").unwrap();
-    assert_refused_untouched(&folder, "format version 2, from a newer");
+    fs::write(folder.join("format"), "brokersmith store 3\n").unwrap();
+    assert_refused_untouched(&folder, "format version 3, from a newer");
 }
 
 #[test]
 fn a_damaged_store() {
     let folder = filled("damaged");
-    let (file, whole) = (folder.join("store.redb"), fs::read(folder.join("store.redb")).unwrap());
-    let mut flipped = whole.clone();
-    flipped[whole.windows(1000).position(|run| run == [77; 1000]).unwrap() + 500] ^= 1;
-    let garbled = [&[0x55; 4096], &whole[4096..]].concat();
-    for damaged in [&flipped[..], &garbled, &whole[..whole.len() / 8], &whole[..100], &[]] {
-        fs::write(&file, damaged).unwrap();
-        assert_refused_untouched(&folder, "damaged");
+    for (name, found) in [("00000000.log", &[77; 1000][..]), ("index.redb", b"rows")] {
+        let (file, whole) = (folder.join(name), fs::read(folder.join(name)).unwrap());
+        let mut flipped = whole.clone();
+        let places = (0..whole.len()).filter(|at| whole[*at..].starts_with(found));
+        places.for_each(|at| flipped[at + 2] ^= 1);
+        let garbled = [&[0x55; 4096], &whole[4096..]].concat();
+        for damaged in [&flipped[..], &garbled, &whole[..whole.len() / 8], &whole[..100], &[]] {
+            fs::write(&file, damaged).unwrap();
+            assert_refused_untouched(&folder, "damaged");
+        }
+        fs::remove_file(&file).unwrap();
+        assert_refused_untouched(&folder, "is missing");
+        fs::write(&file, whole).unwrap();
     }
-    fs::write(&file, whole).unwrap();
     fs::write(folder.join("format"), [0xff]).unwrap();
     assert_refused_untouched(&folder, "names no version");
     fs::remove_file(folder.join("format")).unwrap();
@@ -71,6 +76,6 @@ fn a_damaged_store() {
 fn a_store_whose_making_was_cut_short_is_made_again() {
     let folder = filled("unfinished");
     fs::rename(folder.join("format"), folder.join("format.new")).unwrap();
-    fs::write(folder.join("store.redb"), "half").unwrap();
+    fs::write(folder.join("index.redb"), "half").unwrap();
     assert_eq!(open(&folder).unwrap().numbers().len(), 0);
 }

@@ -6,10 +6,10 @@ use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use brokersmith_runtime::wiring::disk::{self, Disk};
+use brokersmith_runtime::wiring::disk::{self, DiskStore};
 use brokersmith_runtime::wiring::*;
 
-use crate::medium::FakeDisk;
+use crate::fake_disk::FakeDisk;
 
 pub const QUEUE: QueueId = QueueId(7);
 pub const TABLE: TableName = TableName("table");
@@ -83,8 +83,22 @@ impl Rig {
         Ok(Self { store: Box::new(store), opened, now: Time::from_millis(1000) })
     }
 
-    pub fn on(disk: &Arc<FakeDisk>) -> Self {
-        Self::open(Disk::on(disk.clone(), &disk_settings("fake"))).unwrap()
+    pub fn try_on(disk: &FakeDisk, settings: &disk::Settings) -> Result<Self, StoreError> {
+        Self::open(DiskStore::on(Arc::new(disk.clone()), settings))
+    }
+
+    #[track_caller]
+    pub fn on(disk: &FakeDisk) -> Self {
+        Self::try_on(disk, &disk_settings("fake")).unwrap()
+    }
+
+    /// Opens the store as if its disk were small, so that it soon has many short segments.
+    #[track_caller]
+    pub fn with_short_segments(disk: &FakeDisk) -> Self {
+        disk.set_capacity(Some(disk.size() + (3 << 20)));
+        let rig = Self::on(disk);
+        disk.set_capacity(None);
+        rig
     }
 
     /// Ends the turn, and waits for a completion that is `wanted`.
@@ -128,7 +142,7 @@ impl Rig {
         let Page::Queue { mut messages, next } = self.read(Query::Queue { queue, from }) else {
             panic!()
         };
-        assert!(messages.len() <= 1024, "a page has {} parcels", messages.len());
+        assert!(messages.len() <= 1024, "a page has {} messages", messages.len());
         messages.extend(next.into_iter().flat_map(|from| self.queue(queue, from)));
         messages
     }

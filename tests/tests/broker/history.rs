@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use brokersmith_tests::Version::{V5, V311};
-use brokersmith_tests::http::Http;
+use brokersmith_tests::http::HttpClient;
 use brokersmith_tests::{Broker, Connect, Message, Subscribe};
 use serde_json::json;
 
@@ -60,7 +60,7 @@ fn the_history_and_a_sessions_position_outlast_a_crash() {
 #[test]
 fn a_stream_resumes_after_its_last_id() {
     let broker = Site::new().start(&[]);
-    let http = Http::of(&broker);
+    let http = HttpClient::of(&broker);
     publish(&broker, "t/n", 0..3);
     for query in [&[("topic", "t/#"), ("since", "1h")][..], &[("topic", "$sub/since=1h/t/#")]] {
         let mut stream = http.subscribe(query);
@@ -90,7 +90,7 @@ fn the_past_is_read_with_todays_rights() {
     let broker = site.start(&[&format!("--acl.file={}", acl.display()), "--allow-anonymous"]);
     let mut client = broker.subscriber(V5, "reader", "$sub/since=1h/t/#", 1);
     assert_eq!(client.take_texts(1), ["1"]);
-    let reply = Http::of(&broker).command("history.read", &json!({"topic": "t/#"})).json();
+    let reply = HttpClient::of(&broker).command("history.read", &json!({"topic": "t/#"})).json();
     assert_eq!(reply["events"].as_array().map(Vec::len), Some(1), "{reply}");
     assert_eq!(reply["events"][0]["topic"], "t/open");
 }

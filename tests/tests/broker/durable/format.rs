@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Store, publish, resume, stop};
 use crate::support::ask;
 
-const SESSIONS: &str = "store-v1.tar.gz";
+pub(super) const SESSIONS: &str = "store-v1.tar.gz";
 const MAILBOXES: &str = "store-v1-mailboxes.tar.gz";
 
 fn archive(name: &str) -> PathBuf {
@@ -25,8 +25,11 @@ fn tar(store: &Store, archive: &Path, options: &str, files: &[&str]) {
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
 }
 
+/// For a fixture of an earlier format, `BROKERSMITH_TEST_BINARIES` names the brokers of its release.
 pub(super) fn pack(store: &Store, name: &str) {
-    tar(store, &products::new_fixture(name), "-czf", &["format", "store.redb"]);
+    let files = store.files();
+    let kept = files.keys().map(String::as_str).filter(|name| *name != "reserve");
+    tar(store, &products::new_fixture(name), "-czf", &Vec::from_iter(kept));
 }
 
 pub(super) fn unpack(name: &str) -> Store {
@@ -85,27 +88,30 @@ fn make_the_store_of_version_1() {
 
 #[test]
 fn a_store_of_version_1_opens_whole() {
-    let store = unpack(SESSIONS);
-    let broker = store.start();
+    expect_sessions(&unpack(SESSIONS).start());
+}
+
+/// Expects what [`make_the_store_of_version_1`] has left.
+pub(super) fn expect_sessions(broker: &Broker) {
     let identified = |message: Message| message.with(|p| p.subscription_identifiers = vec![7]);
     let take = |client: &mut RawClient| Message { dup: false, ..client.take() };
 
     assert_eq!(broker.subscriber(V5, "late", "#", 1).take(), elaborate());
-    let (mut reader, mut worker) = (resume(&broker, "reader"), resume(&broker, "worker"));
+    let (mut reader, mut worker) = (resume(broker, "reader"), resume(broker, "worker"));
     assert_eq!(take(&mut reader), identified(elaborate()));
     assert_eq!(take(&mut reader), identified(Message::new("news/for/one", "alone").qos(1)));
     assert_eq!(take(&mut worker), Message { retain: false, ..elaborate() });
 
     reader.publish(Message::new("news/own", "").qos(1));
-    publish(&broker, elaborate());
+    publish(broker, elaborate());
     assert_eq!(reader.take(), identified(elaborate()));
     assert_eq!([worker.take().topic, worker.take().topic], ["news/own", "news/all"]);
 
-    let mut publisher = resume(&broker, "publisher");
+    let mut publisher = resume(broker, "publisher");
     publisher.send(Packet::Publish(unreleased().duplicate()));
     assert_eq!(publisher.receive(), Packet::PubRec(Ack::ok(9)));
-    publish(&broker, Message::new("exact", "last").qos(1));
-    let mut exact = resume(&broker, "exact");
+    publish(broker, Message::new("exact", "last").qos(1));
+    let mut exact = resume(broker, "exact");
     assert_eq!(exact.receive(), Packet::PubRel(Ack::ok(1)));
     exact.send(Packet::PubComp(Ack::ok(1)));
     assert_eq!(exact.message(), unreleased().id(2).duplicate());

@@ -1,5 +1,7 @@
-//! A disk that is really full, by a limit on the size of the broker's files.
+//! A disk that is really full, by a limit on the size of the broker's files or on a small file system.
 
+use std::fs;
+use std::io::ErrorKind;
 use std::process::Command;
 use std::time::Instant;
 
@@ -93,4 +95,44 @@ fn a_restart_with_room_has_all_that_was_acknowledged_and_nothing_that_was_refuse
     let broker = store.start();
     publish(&broker, numbered(count));
     drain(&broker, count + 1);
+}
+
+/// Runs a broker on a file system of 8 MiB that only it sees.
+fn start_on_a_small_file_system(store: &Store) -> Option<Broker> {
+    let in_namespace = |script: &str| {
+        let mut shell = Command::new("unshare");
+        shell.args(["--map-root-user", "--mount", "sh", "-c"]);
+        shell.arg(format!(r#"mount -t tmpfs -o size=8m small "$0" && {script}"#)).arg(&store.0);
+        shell
+    };
+    fs::create_dir_all(&store.0).unwrap();
+    if !in_namespace("true").status().is_ok_and(|status| status.success()) {
+        println!("skipped: this user may not mount a file system in a namespace");
+        return None;
+    }
+    let mut shell = in_namespace(r#"exec "$@""#);
+    Some(Broker::spawn(
+        shell.arg(products::binary("durable")).args([Broker::ANY_PORT, &store.flag()]),
+    ))
+}
+
+#[test]
+fn a_file_system_that_another_program_has_filled_can_be_drained() {
+    let store = Store::new();
+    let Some(broker) = start_on_a_small_file_system(&store) else { return };
+    subscribe_and_leave(&broker, "client", "a", 1);
+    let mut publisher = broker.connect(V5, "publisher");
+    (0..200).for_each(|number| publisher.publish(numbered(number)));
+
+    // This is the folder as the broker sees it.
+    let folder = format!("/proc/{}/root{}", broker.process.id(), store.0.display());
+    let error = fs::write(format!("{folder}/other"), vec![1; 8 << 20]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::StorageFull);
+    let mut answers = (200..1000).map(|number| (number, publisher.try_publish(numbered(number))));
+    let (count, refusal) = answers.find(|(_, ack)| ack.code() != code::SUCCESS).expect("it fills");
+    assert!(refusal.reason.contains("the disk is full"), "{refusal:?}");
+
+    let mut client = drain(&broker, count);
+    publish_when_there_is_room(&broker, &numbered(count));
+    assert_eq!(client.take(), numbered(count));
 }

@@ -1,16 +1,20 @@
 //! The product `durable`, which loses nothing that it has acknowledged.
 
 mod alarms;
+mod backup;
 mod crashes;
 mod format;
+mod format_2;
 mod format_held;
 mod format_scopes;
 mod full_disk;
 mod opening;
 mod rebuilding;
 mod restarts;
+mod salvage;
 mod wills;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +34,32 @@ impl Store {
 
     fn flag(&self) -> String {
         format!("--disk.path={}", self.0.display())
+    }
+
+    /// A folder within this one.
+    fn within(&self, name: &str) -> Self {
+        Self(self.0.join(name))
+    }
+
+    /// The contents of its files, by name.
+    fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        let files = fs::read_dir(&self.0).unwrap().map(Result::unwrap);
+        files
+            .map(|it| (it.file_name().into_string().unwrap(), fs::read(it.path()).unwrap()))
+            .collect()
+    }
+
+    /// Changes a bit wherever a file has this text.
+    #[track_caller]
+    fn damage(&self, text: &str) {
+        let mut count = 0;
+        for (name, mut bytes) in self.files() {
+            while let Some(at) = bytes.windows(text.len()).position(|it| it == text.as_bytes()) {
+                (bytes[at], count) = (bytes[at] ^ 1, count + 1);
+            }
+            fs::write(self.0.join(name), bytes).unwrap();
+        }
+        assert!(count > 0, "no file has {text:?}");
     }
 
     #[track_caller]

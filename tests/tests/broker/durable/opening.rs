@@ -17,15 +17,14 @@ fn start_and_fill(store: &Store) -> Broker {
 
 #[track_caller]
 fn assert_refused_untouched(store: &Store, cause: &str) {
-    let contents = || ["format", "store.redb"].map(|file| fs::read(store.0.join(file)).unwrap());
-    let before = contents();
+    let before = store.files();
     let outcome =
         Process::run(products::command("durable").args([Broker::ANY_PORT, &store.flag()]));
     assert_eq!(outcome.status, Some(1), "{outcome:?}");
     for words in [cause, store.0.to_str().unwrap()] {
         assert!(outcome.stderr.contains(words), "{outcome:?}");
     }
-    assert!(contents() == before, "the store was changed");
+    assert!(store.files() == before, "the store was changed");
 }
 
 #[test]
@@ -40,24 +39,31 @@ fn one_that_another_broker_has_open() {
 fn a_newer_one() {
     let store = Store::new();
     stop(start_and_fill(&store));
-    fs::write(store.0.join("format"), "brokersmith store 2\n").unwrap();
-    assert_refused_untouched(&store, "format version 2");
+    fs::write(store.0.join("format"), "brokersmith store 3\n").unwrap();
+    assert_refused_untouched(&store, "format version 3");
 }
 
 #[test]
 fn a_damaged_one() {
     let store = Store::new();
     stop(start_and_fill(&store));
-    let file = store.0.join("store.redb");
-    let whole = fs::read(&file).unwrap();
-    let mut flipped = whole.clone();
-    for at in (0..whole.len()).filter(|at| whole[*at..].starts_with(PAYLOAD.as_bytes())) {
-        flipped[at] ^= 1;
+    for name in ["index.redb", "00000000.log"] {
+        let (file, whole) = (store.0.join(name), &store.files()[name]);
+        for damaged in [&whole[..whole.len() / 16], &whole[..40], b"not a database"] {
+            fs::write(&file, damaged).unwrap();
+            assert_refused_untouched(&store, "it is damaged");
+        }
+        fs::write(&file, whole).unwrap();
     }
-    for damaged in [&flipped, &whole[..whole.len() / 2], &whole[..100], b"not a database"] {
-        fs::write(&file, damaged).unwrap();
-        assert_refused_untouched(&store, "it is damaged");
-    }
+    store.damage(PAYLOAD);
+    assert_refused_untouched(&store, "--salvage");
+}
+
+#[test]
+fn a_damaged_one_of_format_1() {
+    let store = super::format::unpack("store-v1.tar.gz");
+    store.damage("unreleased");
+    assert_refused_untouched(&store, "it is damaged");
 }
 
 #[test]
@@ -66,11 +72,7 @@ fn one_whose_newest_commit_is_damaged_after_a_crash() {
     let broker = start_and_fill(&store);
     publish(&broker, Message::new("a", "the newest").qos(1));
     drop(broker);
-    let file = store.0.join("store.redb");
-    let mut bytes = fs::read(&file).unwrap();
-    let at = bytes.windows(10).position(|it| it == b"the newest").unwrap();
-    bytes[at] ^= 1;
-    fs::write(&file, bytes).unwrap();
+    store.damage("the newest");
     assert_refused_untouched(&store, "delete the file `synced`");
 
     fs::remove_file(store.0.join("synced")).unwrap();

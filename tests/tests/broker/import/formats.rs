@@ -62,7 +62,7 @@ fn a_queue_may_be_longer_than_there_are_packet_ids_and_queues_share_their_events
     }
     let site = Site::with(&file.bytes);
     assert_has(&site.import(&[]), &["501 sessions 0 subscriptions 70500 queued messages"]);
-    assert!(site.path("data/store.redb").metadata().unwrap().len() < 100 << 20);
+    assert!(site.store_size() < 100 << 20);
 
     let broker = site.start(&[]);
     let mut client = resume(&broker, &lasting("long"));

@@ -32,6 +32,12 @@ impl Site {
         self.0.path().join(name)
     }
 
+    /// What the store's files take so far.
+    fn store_size(&self) -> u64 {
+        let files = fs::read_dir(self.path("data")).into_iter().flatten();
+        files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum()
+    }
+
     /// Writes a file, and gives its path.
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
         fs::write(self.path(name), contents).unwrap();

@@ -100,9 +100,11 @@ fn only_an_empty_store_that_is_not_in_use_is_filled() {
     publish(&broker, [event("t", "x").retained(), event("t", "").retained()]);
     stop(broker);
     site.import(&[]);
-    let imported = fs::read(site.path("data/store.redb")).unwrap();
+    let stored =
+        || ["index.redb", "00000000.log"].map(|it| fs::read(site.path("data").join(it)).unwrap());
+    let imported = stored();
     assert_has(&site.refusal(), &["it is not empty: it has retained messages"]);
-    assert!(imported == fs::read(site.path("data/store.redb")).unwrap());
+    assert!(imported == stored());
 
     let site = Site::with(&sample(6, Machine::X86_64));
     absent_subscriber(&site.start(&[]), "c", "t");
@@ -126,7 +128,7 @@ fn a_crash_leaves_all_or_nothing() {
     for size in [0, 2 << 20, 16 << 20] {
         let site = Site::with(&file);
         let (mut import, start) = (Process::spawn(&mut site.import_command(&[])), Instant::now());
-        while !site.path("data/store.redb").metadata().is_ok_and(|store| store.len() >= size) {
+        while site.store_size() <= size {
             assert!(start.elapsed() < PATIENCE, "{:?}", import.wait_at_most(Duration::ZERO));
             import.wait_at_most(Duration::from_millis(1));
         }

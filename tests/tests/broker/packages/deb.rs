@@ -123,7 +123,7 @@ fn the_package_serves_as_its_own_user_and_keeps_settings_and_store_through_upgra
 
     let purge = succeed(root.dpkg().args(["--purge", "gateway"]));
     assert!(purge.contains("The store in /var/lib/gateway is kept"), "{purge}");
-    assert!(!config.exists() && store.join("store.redb").exists());
+    assert!(!config.exists() && store.join("index.redb").exists());
 }
 
 #[test]

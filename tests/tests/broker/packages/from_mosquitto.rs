@@ -132,6 +132,6 @@ fn the_page_leads_from_mosquitto_to_a_broker_with_its_messages_and_back() {
     let reading = Message::new("home/hall/temperature", "21.5").qos(1).retained();
     pi.running.as_ref().unwrap().connect_with(&thermometer).publish(reading);
     walkthrough::run("docs/mosquitto.md", pi, &root.path(""));
-    assert!(root.path("var/lib/mosquitto/brokersmith/store.redb").exists());
+    assert!(root.path("var/lib/mosquitto/brokersmith/index.redb").exists());
     assert!(!root.path("usr/bin/site").exists());
 }

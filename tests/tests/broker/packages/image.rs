@@ -70,7 +70,7 @@ fn the_entry_point_serves_with_nothing_but_the_image_and_not_as_root() {
         command.arg("--map-current-user");
     }
     pass_event(&Broker::spawn(command.arg(bundle.entry_point()).args(ON_LOOPBACK)));
-    assert!(bundle.root.join("data/store.redb").exists());
+    assert!(bundle.root.join("data/index.redb").exists());
 }
 
 #[test]

@@ -10,8 +10,7 @@ async fn a_stream_goes_on_after_its_last_offset_when_the_session_is_gone() {
     let broker = Site::new().start(&[]);
     publish(&broker, "t/n", 0..100);
     let (client, proxy) = behind_proxy(&broker, eager()).await;
-    let mut stream =
-        soon(client.subscribe("t/#").since("1h").buffer(4)).await.unwrap();
+    let mut stream = soon(client.subscribe("t/#").since("1h").buffer(4)).await.unwrap();
     assert!(stream.warning().unwrap().contains("before the oldest event"));
     let mut last_offset = None;
     for number in 0..200 {
