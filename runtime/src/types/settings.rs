@@ -400,8 +400,8 @@ pub struct History {
 impl Default for History {
     fn default() -> Self {
         Self {
-            topics: Vec::new(),
-            max_age: Duration::from_secs(7 * 24 * 3600),
+            topics: vec![],
+            max_age: Duration::from_secs(7 * 24 * 60 * 60),
             max_size: 1024 * 1024 * 1024,
         }
     }

@@ -141,7 +141,8 @@ fn an_operator_fires_at_its_deadline_or_before_a_later_event() {
 #[test]
 fn a_call_that_its_plug_in_refuses_keeps_the_broker_from_starting() {
     let condition = Expr::call("delay", Vec::new(), 0);
-    let rule = Rule { topic: "t", condition, publish: Vec::new(), qos: None, retain: false };
+    let rule =
+        Rule { topic: "t", written: "", condition, publish: Vec::new(), qos: None, retain: false };
     let error = try_start(vec![rule], Counting::default()).err().unwrap();
     assert_eq!(error.0, "rule 1: `delay` needs a filter");
 }

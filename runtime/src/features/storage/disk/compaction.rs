@@ -28,6 +28,8 @@ pub(super) struct Compactor {
     next_segment: Segment,
     /// Those with an event that cannot be read stay, for a salvage to list.
     damaged: BTreeSet<Segment>,
+    /// The bytes that were in use at the last round.
+    in_use: u64,
 }
 
 /// How much of a segment is in use.
@@ -49,6 +51,11 @@ struct Referrers {
 }
 
 impl Compactor {
+    /// By how many bytes the log may grow before a round is worth its time, however long that is.
+    pub fn bearable_growth(&self, shared: &Shared) -> u64 {
+        (self.in_use / 2).max(SEGMENTS_PER_ROUND * shared.segment_size)
+    }
+
     /// Makes a round, and says whether another should follow.
     pub fn run(&mut self, shared: &Shared) -> Result<bool> {
         let usage = shared.with_index(|index| {
@@ -60,6 +67,7 @@ impl Compactor {
             }
             Ok(usage)
         })?;
+        self.in_use = usage.values().map(|it| it.bytes).sum();
         self.remove_unlisted(shared)?;
         let sparse = self.choose(&usage, shared);
         if sparse.is_empty() {
@@ -98,13 +106,13 @@ impl Compactor {
     fn choose(&self, usage: &BTreeMap<Segment, Usage>, shared: &Shared) -> BTreeSet<Segment> {
         let is_full = shared.is_full.load(Ordering::Relaxed);
         let eighths = if is_full { 6 } else { 4 };
-        let used = || usage.iter().filter(|(_, it)| it.messages > 0);
-        let movable = || used().filter(|(segment, _)| !self.damaged.contains(segment));
+        let movable =
+            || usage.iter().filter(|it| it.1.messages > 0 && !self.damaged.contains(it.0));
         let mut sparse =
             Vec::from_iter(movable().filter(|it| 8 * it.1.bytes < eighths * it.1.length));
         // A backlog that is being read needs no help: its first segment is about to go by itself.
         let waste: u64 = sparse.iter().map(|(_, it)| it.length - it.bytes).sum();
-        let bearable = shared.segment_size.max(used().map(|(_, it)| it.bytes).sum::<u64>() / 8);
+        let bearable = shared.segment_size.max(self.in_use / 8);
         if shared.is_backing_up.load(Ordering::SeqCst) || waste <= bearable && !is_full {
             return BTreeSet::new();
         }

@@ -36,6 +36,8 @@ pub(super) struct Progress {
     /// Why it has failed at them, if it has.
     pub failure: Option<StoreError>,
     pub index_size: u64,
+    /// Whether the disk has become full since it last looked.
+    pub has_filled: bool,
     pub is_stopping: bool,
 }
 
@@ -83,8 +85,10 @@ impl Shared {
     /// Notes a failed write, and makes room if that was what it lacked.
     pub fn note_failure(&self, failure: &Failure) {
         if failure.is_full() {
-            self.is_full.store(true, Ordering::Relaxed);
             self.reserve.give_up();
+            if !self.is_full.swap(true, Ordering::Relaxed) {
+                self.change_progress(|progress| progress.has_filled = true);
+            }
         }
     }
 

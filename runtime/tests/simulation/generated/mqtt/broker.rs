@@ -87,9 +87,11 @@ impl Product for Broker {
             "pull,policy,pull\n", "batch,policy,batch\n", "conflate,policy,conflate\n",
             "priority,policy,priority\n",
             "scopes,command,scope.list,scope.create,scope.change,scope.move,scope.delete,scope.apply,scope.open,scope.join,scope.leave,scope.close\n",
+            "history,capability,history\n", "history,command,history.read\n",
             "sources,command,sources.register,sources.unregister,sources.browse,sources.history\n",
             "demand,command,demand.check\n",
             "space,command,space.write,space.read,space.take,space.contents,space.begin,space.commit,space.rollback\n",
+            "disk,command,store.backup\n",
             "auth,command,auth.token,auth.add-user,auth.end-session\n",
             "metrics,command,metrics.read\n", "console,command,console.clients\n",
             "usage,command,usage.read\n"

@@ -24,6 +24,7 @@ pub(crate) struct Broker {
     qos: qos::Qos,
     sessions: sessions::Sessions,
     retained: retained::Retained,
+    disk: disk::Disk,
     auth: auth::Auth,
     acl: acl::Acl,
 }
@@ -52,7 +53,7 @@ impl Product for Broker {
     fn services(&mut self) -> impl Service {
         chain![
             self.mqtt, self.content, self.pull, self.qos, self.sessions, self.retained,
-            self.auth
+            self.disk, self.auth
         ]
     }
 
@@ -68,7 +69,7 @@ impl Product for Broker {
 
     #[inline(always)]
     fn commands(&mut self) -> impl Commands {
-        chain![self.pull, self.auth]
+        chain![self.pull, self.disk, self.auth]
     }
 
     #[inline(always)]
@@ -121,6 +122,7 @@ impl Product for Broker {
             (Kind::Capability, "acknowledgements"),
             (Kind::Capability, "persistent sessions"),
             (Kind::Capability, "retained messages"),
+            (Kind::Command, "store.backup"),
             (Kind::Command, "auth.token"),
             (Kind::Command, "auth.add-user"),
             (Kind::Command, "auth.end-session"),
@@ -132,6 +134,7 @@ impl Product for Broker {
             "window,operator,window\n", "batch,policy,batch\n",
             "conflate,policy,conflate\n", "priority,policy,priority\n",
             "scopes,command,scope.list,scope.create,scope.change,scope.move,scope.delete,scope.apply,scope.open,scope.join,scope.leave,scope.close\n",
+            "history,capability,history\n", "history,command,history.read\n",
             "sources,command,sources.register,sources.unregister,sources.browse,sources.history\n",
             "demand,command,demand.check\n",
             "space,command,space.write,space.read,space.take,space.contents,space.begin,space.commit,space.rollback\n",
@@ -155,6 +158,11 @@ impl Program for Broker {
     const FLAGS: &'static [Flag<Settings>] = FLAGS;
 
     const TOOLS: &'static [ToolEntry<Settings>] = &[
+        ToolEntry {
+            name: <disk::Disk as Tool<_>>::FLAG,
+            help: <disk::Disk as Tool<_>>::HELP,
+            run: |settings, value| disk::Disk::run(&settings.disk, value),
+        },
         ToolEntry {
             name: <auth::Auth as Tool<_>>::FLAG,
             help: <auth::Auth as Tool<_>>::HELP,
@@ -194,7 +202,6 @@ impl Program for Broker {
         >>::new(&settings.sessions, env)?;
         let mut retained = <retained::Retained as Feature<_>>::new(&(), env)?;
         let mut disk = <disk::Disk as Feature<_>>::new(&settings.disk, env)?;
-        env.add_store("disk", disk);
         let mut auth = <auth::Auth as Feature<_>>::new(&settings.auth, env)?;
         let mut acl = <acl::Acl as Feature<_>>::new(&settings.acl, env)?;
         env.add_authorizer("acl", acl.clone());
@@ -209,6 +216,7 @@ impl Program for Broker {
             qos,
             sessions,
             retained,
+            disk,
             auth,
             acl,
         })

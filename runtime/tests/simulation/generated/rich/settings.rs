@@ -74,6 +74,7 @@ impl Default for Settings {
                 path: String::from("data"),
                 sync: Duration::from_secs(0),
                 cache_size: 8 * 1024 * 1024,
+                backup_path: String::from(""),
             },
             auth: settings::Auth {
                 password_file: String::from(""),
@@ -315,12 +316,18 @@ pub(crate) const FLAGS: &[Flag<Settings>] = &[
     },
     Flag {
         name: "disk.cache-size",
-        help: "The memory for the store's pages.",
+        help: "The memory for the pages of the store's index.",
         default: "8MiB",
         field: |settings| Field::Size(
             &mut settings.disk.cache_size,
             256 * 1024..=u64::MAX,
         ),
+    },
+    Flag {
+        name: "disk.backup-path",
+        help: "The folder under which the command `store.backup` writes its copies. Without one, it is refused.",
+        default: "",
+        field: |settings| Field::Text(&mut settings.disk.backup_path),
     },
     Flag {
         name: "auth.password-file",
