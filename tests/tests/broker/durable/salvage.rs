@@ -9,10 +9,10 @@ use super::{Store, resume, stop, subscribe_and_leave};
 use crate::support::event;
 
 /// Enough for the index to have the first, and for the log alone to have the last.
-const COUNT: usize = 120;
+const COUNT: usize = 200;
 
 fn payload(number: usize) -> String {
-    format!("{:<100000}", format!("number {number};"))
+    format!("{:<60000}", format!("number {number};"))
 }
 
 fn filled(site: &Store) -> Store {
@@ -52,13 +52,13 @@ fn expect_all_but(store: &Store, lost: &[usize], retained: &[&str]) {
 fn damaged_events_are_listed_and_cost_nothing_else() {
     let site = Store::new();
     let (old, new) = (filled(&site), site.within("new"));
-    ["number 5;", "number 115;", "the first state"].into_iter().for_each(|text| old.damage(text));
+    ["number 5;", "number 195;", "the first state"].into_iter().for_each(|text| old.damage(text));
     let outcome = salvage(&old, &new);
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
-    for words in ["118  queued", r#"2 messages of client "away""#, r#"message on "state/a""#] {
+    for words in ["198  queued", r#"2 messages of client "away""#, r#"message on "state/a""#] {
         assert!(outcome.stdout.contains(words), "{outcome:?}");
     }
-    expect_all_but(&new, &[5, 115], &["the second state"]);
+    expect_all_but(&new, &[5, 195], &["the second state"]);
 }
 
 #[test]
