@@ -61,7 +61,8 @@ fn the_wills_of_a_dead_broker_are_published_once_and_after_their_delay() {
     assert_eq!(watcher.take().text(), "patient");
     assert!(died.elapsed() >= Duration::from_secs(3));
     expect_wills(&mut watcher, &heir, &[]);
-    assert_eq!(journals(&nats), 2);
+    // Those of the persistent sessions, and of the clock in `expect_wills`.
+    assert_eq!(journals(&nats), 3);
 }
 
 #[test]
@@ -102,7 +103,7 @@ fn another_user_with_the_client_id_does_not_suppress_a_will() {
     let path = folder.path().join("users");
     std::fs::write(&path, password_file(&["ann", "bob"])).unwrap();
     let users = format!("--auth.password-file={}", path.display());
-    let Some((_nats, [doomed, heir])) = two(&[LATER, &users, "--auth.allow-anonymous=true"]) else {
+    let Some((_nats, [doomed, heir])) = two(&[LATER, &users, "--allow-anonymous"]) else {
         return;
     };
     let logins = [mortal("ann's").login("ann", PASSWORD), mortal("nobody's").lasting()];

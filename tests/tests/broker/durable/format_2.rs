@@ -11,8 +11,14 @@ const FIXTURE: &str = "store-v2.tar.gz";
 const OPERATORS: [&str; 2] =
     ["window(TRUE, count: 3, sum: $data)", "sequence($data = 1, $data = 4, within: 36500d)"];
 
+/// The history has room for five of these.
+fn kept(number: u8) -> Message {
+    event("kept/n", format!("{number:<190}"))
+}
+
 fn start(store: &Store) -> Broker {
-    let history = ["--history.topics=kept/#", "--history.max-age=36500d", "--history.max-size=40"];
+    let history =
+        ["--history.topics=kept/#", "--history.max-age=36500d", "--history.max-size=1KiB"];
     Broker::start("gateway", &[&[&*store.flag()], &history[..]].concat())
 }
 
@@ -37,10 +43,9 @@ fn make_the_store_of_version_2() {
     publish(&broker, event("cleared", "x").retained());
     publish(&broker, event("cleared", "").retained());
 
-    // The history has room for five of these.
-    (0..7).for_each(|number| publish(&broker, event("kept/n", number)));
+    (0..7).for_each(|number| publish(&broker, kept(number)));
     leave("replaying", Subscribe::to("kept/#", 0).property("since", "0s"));
-    publish(&broker, event("kept/n", 7));
+    publish(&broker, kept(7));
     stop(broker);
     pack(&store, FIXTURE);
 }
@@ -52,8 +57,8 @@ fn a_store_of_version_2_opens_whole() {
     expect_sessions(&broker);
 
     let mut reader = broker.subscriber(V5, "historian", "$sub/since=0/kept/#", 1);
-    assert_eq!(reader.take_texts(5), ["3", "4", "5", "6", "7"]);
-    assert_eq!(resume(&broker, "replaying").take().text(), "7");
+    (3..8).for_each(|number| assert_eq!(reader.take().payload, kept(number).payload));
+    assert_eq!(resume(&broker, "replaying").take().payload, kept(7).payload);
     publish(&broker, Message::new("meter", "4").qos(1));
     let [window, sequence] = OPERATORS.map(|id| resume(&broker, id).take().text());
     assert!(window.contains(r#""sum":7"#), "{window}");

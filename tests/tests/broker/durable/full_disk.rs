@@ -122,13 +122,13 @@ fn a_file_system_that_another_program_has_filled_can_be_drained() {
     let Some(broker) = start_on_a_small_file_system(&store) else { return };
     subscribe_and_leave(&broker, "client", "a", 1);
     let mut publisher = broker.connect(V5, "publisher");
-    (0..200).for_each(|number| publisher.publish(numbered(number)));
+    (0..150).for_each(|number| publisher.publish(numbered(number)));
 
     // This is the folder as the broker sees it.
     let folder = format!("/proc/{}/root{}", broker.process.id(), store.0.display());
     let error = fs::write(format!("{folder}/other"), vec![1; 8 << 20]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::StorageFull);
-    let mut answers = (200..1000).map(|number| (number, publisher.try_publish(numbered(number))));
+    let mut answers = (150..1000).map(|number| (number, publisher.try_publish(numbered(number))));
     let (count, refusal) = answers.find(|(_, ack)| ack.code() != code::SUCCESS).expect("it fills");
     assert!(refusal.reason.contains("the disk is full"), "{refusal:?}");
 

@@ -47,9 +47,9 @@ fn a_newer_one() {
 fn a_damaged_one() {
     let store = Store::new();
     stop(start_and_fill(&store));
-    for name in ["index.redb", "00000000.log"] {
+    for (name, part) in [("index.redb", 8192), ("00000000.log", 200)] {
         let (file, whole) = (store.0.join(name), &store.files()[name]);
-        for damaged in [&whole[..whole.len() / 16], &whole[..40], b"not a database"] {
+        for damaged in [&whole[..part], &whole[..40], b"not a database"] {
             fs::write(&file, damaged).unwrap();
             assert_refused_untouched(&store, "it is damaged");
         }

@@ -1,6 +1,7 @@
 //! The thread that talks to JetStream. It writes what has gathered meanwhile as one step, and does
 //! all else beside that.
 
+use std::iter;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -298,9 +299,11 @@ impl Clerk {
     /// Takes the journals of brokers that are gone, so that their sessions go on, and expire.
     async fn sweep(self: Rc<Self>, every: Duration, dead_after: Duration) {
         let permits = Permits::new(SWEPT_AT_ONCE);
-        // At first at once, since this may be the broker that has had them, restarted.
-        loop {
-            let (orphans, mut is_done) = self.held_by_silent().await;
+        // At first at once, since this may be the broker that has had them, restarted. The
+        // second is soon too, for a broker that dies before this one has heard it.
+        for is_first in iter::once(true).chain(iter::repeat(false)) {
+            let (orphans, is_whole) = self.held_by_silent().await;
+            let mut is_done = is_whole && !is_first;
             for (holder, journal_keys) in orphans {
                 if self.takeovers.ask(holder, Bytes::new()).await.is_some() {
                     continue;
