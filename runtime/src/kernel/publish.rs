@@ -129,6 +129,7 @@ impl<P: Product> Kernel<P> {
         if is_command(event) {
             return Ok(true);
         }
+        self.cx.begin_pacing();
         let heard = self.ingress(event, Source::Client(on), None);
         self.cx.pace_for_store(on, event.size());
         if let Err(refusal) = &heard

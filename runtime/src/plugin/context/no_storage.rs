@@ -54,6 +54,9 @@ impl Context<'_> {
     }
 
     #[inline(always)]
+    pub(crate) fn begin_pacing(&mut self) {}
+
+    #[inline(always)]
     pub(crate) fn pace_for_store(&mut self, _: ConnectionId, _: u64) {}
 
     pub(crate) fn wait_for_store(&mut self) {}

@@ -20,8 +20,8 @@ pub(crate) struct Storage {
     /// Whether the last batch failed, so that a disk which stays full is logged once.
     is_failing: bool,
     reads: u64,
-    /// Whether a write has found the store behind.
-    was_outrun: bool,
+    /// How many writes have found the store behind.
+    writes_while_behind: u64,
     /// The newest batch, until it completes.
     unfinished: Option<Batch>,
     /// The requests that wait for a write, in the order of their batches.
@@ -47,7 +47,7 @@ impl Storage {
             last_serial: 0,
             is_failing: false,
             reads: 0,
-            was_outrun: false,
+            writes_while_behind: 0,
             unfinished: None,
             waiters: VecDeque::new(),
             #[cfg(feature = "usage")]
@@ -192,10 +192,18 @@ impl Context<'_> {
     fn note_write(&mut self, written: Written, fails: bool) -> Written {
         if let Written::With(batch) = written {
             self.storage.unfinished = Some(batch);
-            self.storage.was_outrun |= fails && self.storage.store.is_behind();
+            self.storage.writes_while_behind += u64::from(fails && self.storage.store.is_behind());
             self.wait_for(batch, fails);
         }
         written
+    }
+
+    /// Forgets the writes so far, which are not those of the next publisher.
+    #[inline(always)]
+    pub(crate) fn begin_pacing(&mut self) {
+        if cfg!(feature = "_durable") {
+            self.storage.writes_while_behind = 0;
+        }
     }
 
     /// Pauses a publisher whose event of `size` bytes has found the store behind. It would
@@ -204,9 +212,12 @@ impl Context<'_> {
     pub(crate) fn pace_for_store(&mut self, publisher: ConnectionId, size: u64) {
         /// What a slow disk writes.
         const BYTES_PER_MILLISECOND: u64 = 16 << 10;
+        const WRITES_PER_MILLISECOND: u64 = 256;
 
-        if cfg!(feature = "_durable") && std::mem::take(&mut self.storage.was_outrun) {
-            let pause = Duration::from_millis(1 + size / BYTES_PER_MILLISECOND);
+        if cfg!(feature = "_durable") && self.storage.writes_while_behind > 0 {
+            let writes = std::mem::take(&mut self.storage.writes_while_behind);
+            let millis = 1 + size / BYTES_PER_MILLISECOND + writes / WRITES_PER_MILLISECOND;
+            let pause = Duration::from_millis(millis);
             self.act(Action::Pause(publisher, self.now + pause));
         }
     }

@@ -78,6 +78,11 @@ impl Checkpoints {
         Some((removal + AFTER_REMOVAL).max(spaced).max(soonest))
     }
 
+    /// Whether publishers should slow down, so that the writer need not wait for the indexer.
+    pub fn is_index_behind(&self, shared: &Shared) -> bool {
+        self.delta.memory >= MEMORY && shared.progress().checkpoint.is_some()
+    }
+
     fn is_large(&self, shared: &Shared) -> bool {
         let worthwhile = self.delta.rows() as u64 * LOGGED_PER_ROW;
         self.delta.memory >= MEMORY

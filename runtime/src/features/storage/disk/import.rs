@@ -29,13 +29,13 @@ impl DiskStore {
 
     /// Commits all writes or none, and closes the store.
     pub(crate) fn commit_import(&mut self) -> Result<(), StoreError> {
-        if self.job.bytes > self.capacity {
+        if self.job.load.bytes > self.capacity {
             let on_disk = |bytes: u64| bytes.saturating_mul(FILE_BYTES_PER_BYTE).div_ceil(1 << 10);
-            let (needed, room) = (on_disk(self.job.bytes), on_disk(self.capacity));
+            let (needed, room) = (on_disk(self.job.load.bytes), on_disk(self.capacity));
             return Err(StoreError::Full(format!(
                 "the disk is too small: the store needs about {needed} KiB, and has room for {room} KiB"
             )));
-        } else if self.job.bytes > MAX_FRAME {
+        } else if self.job.load.bytes > MAX_FRAME {
             return Err(StoreError::Full("an import may have at most 4 GiB".to_owned()));
         }
         self.job.reads.clear();

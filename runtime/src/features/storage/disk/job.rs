@@ -19,8 +19,7 @@ pub(super) struct Job {
     pub needs_sync: bool,
     /// The last batch that the kernel knew to have failed when this one began.
     pub last_failed: Option<Batch>,
-    /// Roughly the memory that its changes take until they are in the index.
-    pub bytes: u64,
+    pub load: Load,
     pub reads: Vec<(ReadId, Query)>,
     pub now: Time,
 }
@@ -43,8 +42,16 @@ impl StoredPage {
     }
 }
 
+/// How much work some changes are.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    pub changes: u64,
+    /// About what they take in memory.
+    pub bytes: u64,
+}
+
 pub(super) enum Report {
-    Batch { batch: Batch, bytes: u64, result: Result<(), StoreError> },
+    Batch { batch: Batch, load: Load, is_index_behind: bool, result: Result<(), StoreError> },
     Read(ReadId, Result<StoredPage, StoreError>),
 }
 

@@ -17,7 +17,7 @@ use super::failure::Result;
 use super::folder::Folder;
 use super::frame::{EventId, Op};
 use super::index::Contents;
-use super::job::{Job, Report, Reporter, StoredPage};
+use super::job::{Job, Load, Report, Reporter, StoredPage};
 use super::pages::Decoder;
 use super::segments::Segments;
 use super::shared::Shared;
@@ -39,6 +39,8 @@ use crate::types::time::Time;
 const MAX_UNWRITTEN: u64 = 256 << 20;
 /// Publishers are slowed down from so much on, or a quarter of the above.
 const BEHIND: u64 = 16 << 20;
+/// The same for changes, since others' acknowledgements wait behind those.
+const BEHIND_CHANGES: u64 = 16 << 10;
 /// After a failure they are refused for this long, before the disk is tried again.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// A segment stays until half of it is out of use.
@@ -59,7 +61,9 @@ pub struct DiskStore {
     wrapping: Vec<u8>,
     decoder: Decoder,
     batches: u64,
-    unwritten: u64,
+    /// Of all batches that have yet to complete.
+    unwritten: Load,
+    is_index_behind: bool,
     pub(super) max_unwritten: u64,
     unread: Arc<Unread>,
     /// The last failure, and until when it stands.
@@ -91,7 +95,8 @@ impl DiskStore {
             wrapping: Vec::new(),
             decoder: Decoder::default(),
             batches: 0,
-            unwritten: 0,
+            unwritten: Load::default(),
+            is_index_behind: false,
             max_unwritten: MAX_UNWRITTEN.min(memory / 8),
             unread: Arc::default(),
             failure: None,
@@ -161,7 +166,6 @@ impl DiskStore {
             && (self.job.batch.is_some() || !self.job.reads.is_empty())
         {
             self.encoded.clear();
-            self.unwritten += self.job.bytes;
             // The thread ends only when this side does.
             _ = running.jobs.send(Job { now: self.now, ..mem::take(&mut self.job) });
         }
@@ -209,13 +213,13 @@ impl Store for DiskStore {
     }
 
     fn memory(&self) -> u64 {
-        self.unwritten + self.job.bytes + self.unread.bytes()
+        self.unwritten.bytes + self.unread.bytes()
     }
 
     fn check_health(&self, now: Time) -> Result<(), Refusal> {
         match &self.failure {
             Some((failure, until)) if now < *until => Err(failure.into()),
-            _ if self.unwritten + self.job.bytes > self.max_unwritten => {
+            _ if self.unwritten.bytes > self.max_unwritten => {
                 Err(Refusal::limit(format!("the disk is {} MiB behind", self.max_unwritten >> 20)))
             }
             _ => Ok(()),
@@ -223,7 +227,9 @@ impl Store for DiskStore {
     }
 
     fn is_behind(&self) -> bool {
-        !self.is_importing && self.unwritten + self.job.bytes > BEHIND.min(self.max_unwritten / 4)
+        let Load { changes, bytes } = self.unwritten;
+        let is_much = changes > BEHIND_CHANGES || bytes > BEHIND.min(self.max_unwritten / 4);
+        !self.is_importing && (is_much || self.is_index_behind)
     }
 
     fn write(&mut self, change: Change) -> Written {
@@ -259,7 +265,10 @@ impl Store for DiskStore {
         };
         // The records of an import must not be tried again without its events.
         self.job.frame.add(op, change.fails_with_batch() || self.is_importing);
-        self.job.bytes += (self.job.frame.size() - before + size_of::<Entry>()) as u64;
+        let bytes = (self.job.frame.size() - before + size_of::<Entry>()) as u64;
+        for load in [&mut self.job.load, &mut self.unwritten] {
+            *load = Load { changes: load.changes + 1, bytes: load.bytes + bytes };
+        }
         Written::With(*self.job.batch.get_or_insert_with(|| {
             self.job.last_failed = self.last_failed;
             self.batches += 1;
@@ -273,8 +282,10 @@ impl Store for DiskStore {
 
     fn poll(&mut self, now: Time) -> Option<Completion> {
         Some(match self.running.as_ref()?.reports.try_recv().ok()? {
-            Report::Batch { batch, bytes, result } => {
-                self.unwritten -= bytes;
+            Report::Batch { batch, load, is_index_behind, result } => {
+                self.unwritten.changes -= load.changes;
+                self.unwritten.bytes -= load.bytes;
+                self.is_index_behind = is_index_behind;
                 if let Err(error) = &result {
                     self.failure = Some((error.clone(), now + REST_AFTER_FAILURE));
                     self.last_failed = Some(batch);

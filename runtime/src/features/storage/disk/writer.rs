@@ -93,7 +93,7 @@ impl Writer {
             }
             let mut bytes = 0;
             for job in first.into_iter().chain(service.jobs.try_iter()) {
-                bytes += job.bytes;
+                bytes += job.load.bytes;
                 jobs.push(job);
                 if bytes >= MAX_COMMIT {
                     break;
@@ -142,6 +142,7 @@ impl Writer {
             // These may use the reserve. If they fail again, they wait for a later commit.
             _ = self.append(&[], syncs);
         }
+        let is_index_behind = self.checkpoints.is_index_behind(&self.shared);
         let (is_shared, mut has_news) = (jobs.len() > 1 && waiting > 0 && syncs, false);
         for (job, refusal) in jobs.drain(..).zip(refusals) {
             self.reads.extend(job.reads.into_iter().map(|(id, query)| (id, query, job.now)));
@@ -150,7 +151,7 @@ impl Writer {
                 self.failure = Some((batch, error.clone()));
             }
             let result = refusal.map_or(result.clone(), Err);
-            reporter.report(Report::Batch { batch, bytes: job.bytes, result });
+            reporter.report(Report::Batch { batch, load: job.load, is_index_behind, result });
             has_news = true;
         }
         if has_news {
