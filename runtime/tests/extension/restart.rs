@@ -22,7 +22,7 @@ product!(impl Features {
         (Kind::Capability, Capability::Acknowledgements.name()),
         (Kind::Capability, Capability::PersistentSessions.name()),
     ],
-    transport: archive as Plugged<Archive>,
+    transport: archive as Plugged<crate::sinks::Archive>,
     qos_handler: qos as qos::Qos,
     policies: [push],
     cores: [topic],

@@ -185,3 +185,16 @@ fn what_cannot_be_served_is_refused_with_its_cause() {
         assert!(reason.contains(hint), "{filter}: {reason}");
     }
 }
+
+#[test]
+fn a_since_that_is_yet_to_come_begins_now_and_says_so() {
+    for since in ["9999999999999999", "2099-01-01T00:00:00Z"] {
+        let (mut broker, filter) = (Broker::new(), format!("$sub/since={since}/t/#"));
+        broker.publish("t/n", 0);
+        let warning = broker.try_subscribe(&filter).unwrap();
+        assert!(warning.is_some_and(|it| it.contains("after the newest event")), "{since}");
+        let on = broker.subscriber(client("late"), &filter, 0);
+        broker.publish("t/n", 1);
+        assert_eq!(broker.numbers(on), [1], "{since}");
+    }
+}

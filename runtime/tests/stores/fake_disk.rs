@@ -21,8 +21,7 @@ struct State {
     inodes: Vec<Inode>,
     names: Names,
     synced_names: Names,
-    /// Each a name that has gone, and one that has come with it.
-    unsynced_names: Vec<(Option<String>, Option<(String, usize)>)>,
+    unsynced_names: Vec<Renaming>,
     capacity: Option<usize>,
     syncs: usize,
     bytes_read: usize,
@@ -30,6 +29,8 @@ struct State {
     crashes: Option<(Rng, Vec<FakeDisk>)>,
 }
 
+/// A name that has gone, and one that has come with it.
+type Renaming = (Option<String>, Option<(String, usize)>);
 type Names = BTreeMap<String, usize>;
 
 #[derive(Debug, Default)]

@@ -7,8 +7,8 @@ use brokersmith_tests::Version::V5;
 use brokersmith_tests::{Broker, Connect};
 use serde_json::{Value, json};
 
-use super::{Store, resume, subscribe_and_leave};
-use crate::support::{PASSWORD, ask, event, password_file};
+use super::{Store, resume, stop, subscribe_and_leave};
+use crate::support::{PASSWORD, ask, event, password_file, publish};
 
 fn start(product: &str, site: &Store, flags: &[&str]) -> Broker {
     let store = format!("--disk.path={}/data", site.0.display());
@@ -87,4 +87,21 @@ fn where_there_are_users_it_takes_a_grant() {
         let reply = ask(&mut client, "store.backup", &json!({ "name": user }));
         assert_eq!(site.0.join(user).exists(), user == "admin", "{reply}");
     }
+}
+
+#[test]
+fn damage_in_a_store_too_large_to_check_at_the_start_is_not_copied() {
+    let site = Store::new();
+    let broker = start("durable", &site, &[]);
+    subscribe_and_leave(&broker, "away", "n", 1);
+    publish(
+        &broker,
+        (0..500).map(|number| event("n", format!("{:<60000}", format!("n{number};")))),
+    );
+    stop(broker);
+    let data = site.within("data");
+    data.damage("n5;  ");
+    let reply = back_up(&start("durable", &site, &[]), "copy");
+    assert!(reply["error"].to_string().contains("the store is damaged"), "{reply}");
+    assert!(!site.0.join("copy").exists());
 }

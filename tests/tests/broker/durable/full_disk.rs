@@ -117,7 +117,7 @@ fn start_on_a_small_file_system(store: &Store) -> Option<Broker> {
 }
 
 #[test]
-fn a_file_system_that_another_program_has_filled_can_be_drained() {
+fn a_file_system_that_another_program_keeps_full_can_be_drained() {
     let store = Store::new();
     let Some(broker) = start_on_a_small_file_system(&store) else { return };
     subscribe_and_leave(&broker, "client", "a", 1);
@@ -126,11 +126,15 @@ fn a_file_system_that_another_program_has_filled_can_be_drained() {
 
     // This is the folder as the broker sees it.
     let folder = format!("/proc/{}/root{}", broker.process.id(), store.0.display());
-    let error = fs::write(format!("{folder}/other"), vec![1; 8 << 20]).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::StorageFull);
+    let take_all_room = |name: &str| {
+        let error = fs::write(format!("{folder}/{name}"), vec![1; 8 << 20]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
+    };
+    take_all_room("other");
     let mut answers = (150..1000).map(|number| (number, publisher.try_publish(numbered(number))));
     let (count, refusal) = answers.find(|(_, ack)| ack.code() != code::SUCCESS).expect("it fills");
     assert!(refusal.reason.contains("the disk is full"), "{refusal:?}");
+    take_all_room("yet another");
 
     let mut client = drain(&broker, count);
     publish_when_there_is_room(&broker, &numbered(count));

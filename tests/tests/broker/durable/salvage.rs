@@ -87,3 +87,16 @@ fn it_writes_over_nothing() {
     let outcome = salvage(&old, &other);
     assert!(outcome.status == Some(1) && outcome.stderr.contains("not empty"), "{outcome:?}");
 }
+
+#[test]
+fn without_the_index_it_names_a_missing_end_and_keeps_nothing_that_nobody_can_get() {
+    for (file, words) in
+        [("00000000.log", "which are left out"), ("00000001.log", "`00000001.log`")]
+    {
+        let site = Store::new();
+        let old = filled(&site);
+        ["index.redb", file].iter().for_each(|it| fs::remove_file(old.0.join(it)).unwrap());
+        let outcome = salvage(&old, &site.within("new"));
+        assert!(outcome.stdout.contains(words), "{outcome:?}");
+    }
+}

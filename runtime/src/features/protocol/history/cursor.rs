@@ -10,6 +10,7 @@ use crate::types::time::Time;
 
 /// The most events that are taken from the tail at once.
 const TAIL_PAGE: usize = 256;
+pub(super) const TOO_LATE: &str = "`since` is after the newest event, so it begins now";
 
 /// Where the events begin that a reader has yet to look at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,12 +43,14 @@ pub(super) struct Cursor {
     read: Option<(ReadId, u64)>,
     /// If events are gone that it has not looked at, the time from which on they are not.
     gap: Option<u64>,
+    /// Whether it began past the end of a shared store's history.
+    was_ahead: bool,
 }
 
 impl Cursor {
     pub fn new(position: Position, follows: bool) -> Self {
-        let (page, after_page, is_last_page, read, gap) = Default::default();
-        Self { position, page, after_page, is_last_page, follows, read, gap }
+        let (page, after_page, is_last_page, read, gap, was_ahead) = Default::default();
+        Self { position, page, after_page, is_last_page, follows, read, gap, was_ahead }
     }
 
     pub fn position(&self) -> Position {
@@ -72,9 +75,17 @@ impl Cursor {
         *self = Self { gap: self.gap, ..Self::new(position, self.follows) };
     }
 
-    /// If events were gone before it came to them, the time at which the history then began.
-    pub fn take_gap(&mut self) -> Option<String> {
-        self.gap.take().map(Place::format_time)
+    /// Whether events were gone before it came to them.
+    pub fn take_gap(&mut self) -> bool {
+        self.gap.take().is_some()
+    }
+
+    /// What its client is told if the history did not have the place at which it began.
+    pub fn take_warning(&mut self) -> Option<String> {
+        let too_early = self.gap.take().map(Place::format_time).map(|begins| {
+            format!("`since` is before the oldest event: the history begins at {begins}")
+        });
+        too_early.or(std::mem::take(&mut self.was_ahead).then(|| TOO_LATE.to_owned()))
     }
 
     /// Moves past what has been trimmed.
@@ -136,6 +147,9 @@ impl Cursor {
                     Position::Time(time) => time < begins && page.oldest.is_some(),
                 };
                 self.gap = self.gap.or(is_too_early.then(|| begins.unix_millis()));
+                if matches!(self.position, Position::Offset(offset) if offset > page.next) {
+                    (self.position, self.was_ahead) = (Position::Offset(0), true);
+                }
                 let position = self.position;
                 let placed = page.events.iter().map(|(offset, time, event)| {
                     let (offset, unix_millis) = (*offset, time.unix_millis());
@@ -191,9 +205,4 @@ impl Cursor {
         let (filter, may_wait) = (cx.widen(filter).into(), self.is_last_page);
         self.read = Some((cx.read(Query::History { filter, from, may_wait }), 0));
     }
-}
-
-/// What a client is told whose `since` is earlier than the history, which `begins` at that time.
-pub(super) fn too_early(begins: &str) -> String {
-    format!("`since` is before the oldest event: the history begins at {begins}")
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::cursor::{Cursor, Position, too_early};
+use super::cursor::{Cursor, Position, TOO_LATE};
 use super::records::{self, Saved};
 use super::since::Since;
 use super::stored::{Stored, memory_of};
@@ -177,9 +177,11 @@ impl Readers {
         let Some(Ok(since)) = since.map(|text| Since::parse("since", text)) else { return };
         let saved = self.restoring.remove(&records::key_of(session, id, cx));
         let position = saved.map_or_else(|| stored.locate(since, cx), |it| it.position);
+        // A subscription that waited for such a place might never get anything.
+        let present = stored.present_if_before(position, cx).filter(|_| saved.is_none());
         let mut reader = Reader {
             session,
-            cursor: Cursor::new(position, true),
+            cursor: Cursor::new(present.unwrap_or(position), true),
             is_live: saved.is_some_and(|it| it.is_live),
             operator: cx.subscription(id).has_operator().then(OperatorProgress::default),
             // A mailbox does not wait for a SUBACK, which its client may never get.
@@ -191,7 +193,8 @@ impl Readers {
         };
         if saved.is_none() {
             reader.cursor.skip_trimmed(stored, cx.now());
-            reader.warning = reader.cursor.take_gap().as_deref().map(too_early);
+            let gap = reader.cursor.take_warning().filter(|_| since != Since::After(0));
+            reader.warning = present.map(|_| TOO_LATE.to_owned()).or(gap);
             reader.ticket = cx.store_is_shared().then(|| cx.defer());
             reader.save(id, false, cx);
         }
@@ -241,7 +244,7 @@ impl Readers {
             }
         }
         if let Some(ticket) = reader.ticket.take() {
-            reader.warning = reader.cursor.take_gap().as_deref().map(too_early);
+            reader.warning = reader.cursor.take_warning().or(reader.warning.take());
             cx.complete(ticket, page.as_ref().map(drop).map_err(Into::into));
         }
         reader.report_gap(cx);
@@ -265,7 +268,7 @@ impl Readers {
 
 impl Reader {
     fn report_gap(&mut self, cx: &mut Context<'_>) {
-        if self.cursor.take_gap().is_some() {
+        if self.cursor.take_gap() {
             cx.count_drop(self.session, OVERTAKEN);
         }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::cursor::{Cursor, Position, too_early};
+use super::cursor::{Cursor, Position};
 use super::since::Since;
 use super::stored::Stored;
 use crate::features::common::request::{
@@ -162,7 +162,7 @@ impl Search {
             Position::Offset(offset) => Some(Serial(offset)),
             Position::Time(_) => None,
         };
-        let warning = self.cursor.take_gap().filter(|_| self.has_start).as_deref().map(too_early);
+        let warning = self.cursor.take_warning().filter(|_| self.has_start);
         Progress::Reply(to_json(&Reply { events: &self.events, cursor, more, warning }))
     }
 }

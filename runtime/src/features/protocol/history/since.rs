@@ -27,7 +27,8 @@ impl Since {
         };
         since.ok_or_else(|| {
             Refusal::invalid(format!(
-                "`{name}` must be a duration such as 1h, a time such as 2025-06-01T08:00:00Z, or an \
+                "`{name}` must be a duration (a whole number and ms, s, m, h or d, as in 90m), a time \
+                 from 1970 on with its zone (2025-06-01T08:00:00Z, or +02:00 for the Z), or an \
                  event's offset, and not `{text:.100}`"
             ))
         })

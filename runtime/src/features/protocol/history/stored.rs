@@ -135,6 +135,16 @@ impl Stored {
         }
     }
 
+    /// The present, if `position` is known to be later than that.
+    pub fn present_if_before(&self, position: Position, cx: &Context<'_>) -> Option<Position> {
+        let horizon = self.end().max(first_offset_at(cx.now().next()));
+        match position {
+            Position::Time(time) => (time > cx.now()).then(|| Position::Time(cx.now())),
+            Position::Offset(_) if cx.store_is_shared() => None,
+            Position::Offset(offset) => (offset > horizon).then(|| Position::Offset(self.end())),
+        }
+    }
+
     /// Adds an event, and gives its place unless a shared store has yet to choose that.
     pub fn append(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Option<Place> {
         if cx.store_is_shared() {

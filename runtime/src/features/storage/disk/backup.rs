@@ -13,11 +13,11 @@ use super::failure::{Failure, Result};
 use super::folder::Folder;
 use super::index::{Index, Snapshot, keys};
 use super::job::{Report, Reporter, StoredPage};
-use super::segments::Position;
+use super::segments::{Position, Segments};
 use super::shared::Shared;
 use super::volume::{self, Volume};
 use super::witness::Witness;
-use super::{index, version};
+use super::{index, recovery, version};
 use crate::storage::{ReadId, StoreError};
 
 const CACHE_SIZE: usize = 2 << 20;
@@ -63,6 +63,9 @@ impl Backups {
             let path = path.display().to_string();
             let answer = match copied {
                 Ok(bytes) => Ok(StoredPage::Backup { path, bytes }),
+                Err(Failure::Damage(what)) => Err(StoreError::Failed(format!(
+                    "the store is damaged: {what}. Keep your earlier backups, and see `--salvage`"
+                ))),
                 Err(failure) => {
                     Err(StoreError::Failed(format!("cannot write `{path}`: {failure}")))
                 }
@@ -95,7 +98,7 @@ fn write(
     segments.extend(ahead.filter(|(it, _)| it.is_log() && (first..end.segment()).contains(it)));
     segments.insert(end.segment(), end.offset());
 
-    let copy = Folder::take(unfinished)?;
+    let copy = Arc::new(Folder::take(unfinished)?);
     let (needed, free) =
         (segments.values().sum::<u64>() + shared.progress().index_size, copy.free_space()?);
     // It may be the store's own disk, which must not be filled.
@@ -107,7 +110,7 @@ fn write(
         true => Err(io::Error::other("the broker is stopping")),
         false => Ok(()),
     };
-    version::begin(&copy)?;
+    version::begin(&*copy)?;
     for (segment, length) in segments {
         let (from, to) = (shared.segments.open(segment)?, copy.create(&segment.to_string())?);
         volume::copy(&from, &to, length, go_on)?;
@@ -118,10 +121,12 @@ fn write(
             rows.all(kind)?.try_for_each(|row| row.and_then(|it| copied.put(it.key(), it.value())))
         })
     })?;
-    let mut witness = Witness::open(&copy)?;
+    let mut witness = Witness::open(&*copy)?;
     witness.note(end);
     witness.sync();
-    version::finish(&copy)?;
+    // A large store is not checked at its start, and a damaged copy must not pass for a good one.
+    recovery::verify(&Segments::new(copy.clone()), CACHE_SIZE)?;
+    version::finish(&*copy)?;
     let bytes = copy.list()?.iter().map(|(_, length)| length).sum();
     fs::rename(unfinished, path)?;
     fs::File::open(path.join(".."))?.sync_all()?;

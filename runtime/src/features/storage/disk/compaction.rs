@@ -73,6 +73,11 @@ impl Compactor {
         if sparse.is_empty() {
             return Ok(false);
         }
+        if shared.is_full.load(Ordering::Relaxed) {
+            let needed: u64 =
+                sparse.iter().map(|it| usage[it].bytes + 64 * usage[it].messages).sum();
+            shared.reserve.release(needed.saturating_sub(shared.volume().free_space()?));
+        }
         let moved =
             shared.with_index(|index| index.update(|rows| self.empty(&sparse, rows, shared)));
         self.remove_unlisted(shared).and(moved).map(|()| true)
@@ -99,7 +104,10 @@ impl Compactor {
         if shared.is_backing_up.load(Ordering::SeqCst) {
             return Ok(());
         }
-        Ok(unlisted.into_iter().try_for_each(|segment| shared.segments.remove(segment))?)
+        unlisted.into_iter().try_for_each(|segment| shared.segments.remove(segment))?;
+        // Before another program takes the room. If that fails, the next event tries again.
+        _ = shared.reserve.hold(0);
+        Ok(())
     }
 
     /// The segments to empty in this round.

@@ -4,11 +4,13 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
+use foldhash::HashSet;
+
 use super::delta::Delta;
 use super::failure::{Failure, Result};
-use super::index::{self, Contents, Index};
+use super::index::{self, Contents, Index, Row};
 use super::scan::Scan;
-use super::segments::{Position, Segment, Segments};
+use super::segments::{Location, Position, Segment, Segments};
 use super::version::{self, Version};
 use super::volume::{File, Volume};
 use super::{migrate, witness};
@@ -62,9 +64,18 @@ pub(super) fn database_file(volume: &dyn Volume, name: &str) -> Result<File> {
 }
 
 pub(super) fn recover(segments: &Segments, cache_size: usize) -> Result<Recovered> {
+    open(segments, cache_size, VERIFIED_AT_START)
+}
+
+/// Fails unless all that the store has can be read.
+pub(super) fn verify(segments: &Segments, cache_size: usize) -> Result<()> {
+    open(segments, cache_size, u64::MAX).map(drop)
+}
+
+fn open(segments: &Segments, cache_size: usize, most_verified: u64) -> Result<Recovered> {
     let file = database_file(&*segments.volume, index::FILE)?;
     let index_size = file.size()?;
-    let index = Index::rehearse(file, cache_size, index_size <= VERIFIED_AT_START)?;
+    let index = Index::rehearse(file, cache_size, index_size <= most_verified)?;
     let (checkpoint, generation) = index.snapshot()?.checkpoint()?;
     let files = BTreeMap::from_iter(segments.list()?);
     let mut indexed = index.snapshot()?.segments()?;
@@ -76,7 +87,7 @@ pub(super) fn recover(segments: &Segments, cache_size: usize) -> Result<Recovere
             None => return Err(Failure::Damage(format!("`{segment}` is missing"))),
         }
     }
-    if indexed.values().sum::<u64>() <= VERIFIED_AT_START {
+    if indexed.values().sum::<u64>().max(index_size) <= most_verified {
         verify_events(&index, segments)?;
     }
     let delta = replay(segments, &files, checkpoint)?;
@@ -95,19 +106,23 @@ pub(super) fn recover(segments: &Segments, cache_size: usize) -> Result<Recovere
 
 /// Reads each event that the index has.
 fn verify_events(index: &Index, segments: &Segments) -> Result<()> {
-    let (rows, mut events) = (index.snapshot()?, BTreeMap::new());
-    for row in rows.all(index::keys::RUNS)? {
-        events.extend(row?.run()?.iter().map(|entry| (entry.event.start, entry.event)));
-    }
-    for row in rows.all(index::keys::RETAINED)? {
-        let event = row?.retained()?.1.event;
-        events.insert(event.start, event);
-    }
-    let mut rest = &Vec::from_iter(events.into_values())[..];
-    while !rest.is_empty() {
-        rest = &rest[segments.read(rest, 1 << 20, || false)?.ranges.len()..];
-    }
-    Ok(())
+    const MOST_REMEMBERED: usize = 1 << 17;
+
+    let (rows, mut seen) = (index.snapshot()?, HashSet::default());
+    let mut verify = |mut events: Vec<Location>| {
+        if seen.len() > MOST_REMEMBERED {
+            seen.clear();
+        }
+        events.retain(|event| event.sharers <= 1 || seen.insert(event.start));
+        let mut rest = &events[..];
+        while !rest.is_empty() {
+            rest = &rest[segments.read(rest, 1 << 20, || false)?.ranges.len()..];
+        }
+        Ok(())
+    };
+    let of_run = |row: Row<'_>| Ok(row.run()?.iter().map(|entry| entry.event).collect());
+    rows.all(index::keys::RUNS)?.try_for_each(|row| verify(row.and_then(of_run)?))?;
+    rows.all(index::keys::RETAINED)?.try_for_each(|row| verify(vec![row?.retained()?.1.event]))
 }
 
 /// Reads the log from `start` to its last whole frame.

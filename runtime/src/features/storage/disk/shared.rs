@@ -14,7 +14,7 @@ use crate::storage::StoreError;
 
 pub(super) struct Shared {
     pub segments: Segments,
-    pub reserve: Reserve,
+    pub reserve: Arc<Reserve>,
     /// About how long a segment gets.
     pub segment_size: u64,
     /// Whether events are refused for lack of room.
@@ -44,7 +44,7 @@ pub(super) struct Progress {
 impl Shared {
     pub fn new(volume: Arc<dyn Volume>, cache_size: usize, segment_size: u64) -> Self {
         Self {
-            reserve: Reserve::new(Arc::clone(&volume)),
+            reserve: Arc::new(Reserve::new(Arc::clone(&volume))),
             segments: Segments::new(volume),
             segment_size,
             is_full: AtomicBool::new(false),
@@ -68,7 +68,8 @@ impl Shared {
             }
             let mut index = self.index.write().unwrap_or_else(PoisonError::into_inner);
             if index.is_none() {
-                *index = Some(Index::open(self.volume().open(index::FILE)?, self.cache_size)?);
+                let file = self.reserve.back(self.volume().open(index::FILE)?);
+                *index = Some(Index::open(file, self.cache_size)?);
             }
         };
         if let Err(Failure::Io(_)) = outcome {
@@ -82,13 +83,10 @@ impl Shared {
         drop(self.index.write());
     }
 
-    /// Notes a failed write, and makes room if that was what it lacked.
+    /// Notes a failed write. If it lacked room, the indexer looks for some.
     pub fn note_failure(&self, failure: &Failure) {
-        if failure.is_full() {
-            self.reserve.give_up();
-            if !self.is_full.swap(true, Ordering::Relaxed) {
-                self.change_progress(|progress| progress.has_filled = true);
-            }
+        if failure.is_full() && !self.is_full.swap(true, Ordering::Relaxed) {
+            self.change_progress(|progress| progress.has_filled = true);
         }
     }
 

@@ -173,7 +173,13 @@ impl Writer {
         }
         let has_events = frames.iter().any(|frame| frame.may_fail);
         let room = if has_events { self.checkpoints.check_room(&self.shared) } else { Ok(()) };
-        let appended = room.and_then(|()| Ok(self.log.append(all(), syncs)?));
+        let mut appended = room.and_then(|()| Ok(self.log.append(all(), syncs)?));
+        if !has_events && appended.as_ref().is_err_and(Failure::is_full) {
+            let bytes = self.log.unsynced_bytes() + all().map(Frame::size).sum::<usize>();
+            if self.shared.reserve.release(bytes as u64) {
+                appended = self.log.append(all(), syncs).map_err(Failure::from);
+            }
+        }
         let delay = if self.sync_every.is_zero() { LAZY_SYNC } else { self.sync_every };
         self.sync_at = match (&appended, syncs) {
             (Ok(_), true) => None,

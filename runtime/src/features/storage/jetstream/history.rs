@@ -73,7 +73,10 @@ struct Cursor {
 }
 
 impl Cursor {
-    async fn open(api: &Api, subject: &str, from: HistoryStart) -> Outcome<Self> {
+    async fn open(api: &Api, subject: &str, mut from: HistoryStart) -> Outcome<Self> {
+        if let HistoryStart::Offset(offset) = &mut from {
+            *offset = (*offset).min(api.state(HISTORY).await?.last + 1);
+        }
         let mut config = match from {
             HistoryStart::Offset(offset) => {
                 json!({"deliver_policy": "by_start_sequence", "opt_start_seq": offset.max(1)})

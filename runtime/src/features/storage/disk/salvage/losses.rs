@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::features::disk::failure::Result;
-use crate::features::disk::index::{Update, keys};
+use crate::features::disk::index::{Contents, Update, keys};
 use crate::features::disk::segments::{Position, Segment};
 use crate::storage::QueueId;
 use crate::storage::record::RecordReader;
@@ -16,12 +16,32 @@ pub struct Losses {
     /// Segments of the log whose changes the index did not have yet.
     pub missing: BTreeSet<Segment>,
     pub retained: Vec<String>,
+    /// How many messages were in queues whose owner is lost.
+    pub ownerless: u64,
     /// Where each damaged stretch of the log begins, and where it ends.
     frames: BTreeMap<Position, Position>,
     /// By queue: how many, and the first one's number.
     messages: BTreeMap<u64, (u64, u64)>,
     owners: BTreeMap<u64, String>,
     kept: Vec<(u64, &'static str)>,
+}
+
+/// Whose each queue is.
+pub fn owners(contents: &Contents) -> BTreeMap<u64, String> {
+    let table = |name| contents.records.get(name).into_iter().flatten();
+    let mut owners = BTreeMap::from([(QueueId::HISTORY.0, "the history".to_owned())]);
+    for (name, kind, skipped) in [("sessions", "client", 16), ("mailboxes", "mailbox", 0)] {
+        for (key, value) in table(name) {
+            let owner = value.get(skipped..).and_then(|rest| RecordReader(rest).text());
+            let named = RecordReader(key).number().zip(owner);
+            owners.extend(named.map(|(serial, owner)| (serial, format!("{kind} {owner:?}"))));
+        }
+    }
+    for (serial, value) in table("queues") {
+        let owner = RecordReader(serial).number().and_then(|it| owners.get(&it).cloned());
+        owners.extend(RecordReader(value).number().zip(owner));
+    }
+    owners
 }
 
 impl Losses {
@@ -39,15 +59,7 @@ impl Losses {
     pub fn count_kept(&mut self, rows: &Update<'_>) -> Result<()> {
         let contents = rows.contents()?;
         let table = |name| contents.records.get(name).map_or(&[][..], Vec::as_slice);
-        for (name, kind, skipped) in [("sessions", "client", 16), ("mailboxes", "mailbox", 0)] {
-            for (key, value) in table(name) {
-                let owner = value.get(skipped..).and_then(|rest| RecordReader(rest).text());
-                let named = RecordReader(key).number().zip(owner);
-                self.owners
-                    .extend(named.map(|(serial, owner)| (serial, format!("{kind} {owner:?}"))));
-            }
-        }
-        self.owners.insert(QueueId::HISTORY.0, "the history".to_owned());
+        self.owners = owners(&contents);
         let history = contents.extents.get(&QueueId::HISTORY).map_or(0, |it| it.count);
         self.kept = vec![
             (rows.all(keys::RETAINED)?.count() as u64, "retained messages"),
@@ -67,7 +79,7 @@ impl fmt::Display for Losses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kept.iter().try_for_each(|(count, what)| write!(f, "\n{count:>9}  {what}"))?;
         let index = self.is_index_lost.then(|| {
-            "the index, in part or whole. Sessions and other records may be missing, and messages \
+            "the index, in part or whole. Sessions, messages and records may be missing, and messages \
              that were delivered, replaced or cleared may be back"
                 .to_owned()
         });
@@ -77,7 +89,13 @@ impl fmt::Display for Losses {
         });
         let messages = self.messages.iter().map(|(queue, (count, first))| {
             let owner = self.owners.get(queue).cloned().unwrap_or_else(|| format!("queue {queue}"));
-            format!("{count} messages of {owner}, from its number {first} on")
+            match count {
+                1 => format!("a message of {owner}, its number {first}"),
+                _ => format!("{count} messages of {owner}, from its number {first} on"),
+            }
+        });
+        let ownerless = (self.ownerless > 0).then(|| {
+            format!("the sessions or mailboxes of {} messages, which are left out", self.ownerless)
         });
         let topics = self.retained.iter().map(|key| crate::types::topics::in_key(key));
         let retained = topics.map(|topic| format!("the retained message on {topic:?}"));
@@ -86,6 +104,7 @@ impl fmt::Display for Losses {
             .chain(missing)
             .chain(frames)
             .chain(messages)
+            .chain(ownerless)
             .chain(retained)
             .peekable();
         f.write_str(if lost.peek().is_some() {

@@ -103,7 +103,13 @@ fn copy(old: &Segments, new: &Segments) -> Result<Losses> {
             replay.apply(start, rows)?;
             next = Some(start.segment().next().at(0));
         }
+        if !logs.contains(&synced.segment()) && synced > Position::default() {
+            losses.missing.insert(synced.segment());
+        }
         remove_unreadable(rows, new, &mut losses)?;
+        if losses.is_index_lost {
+            losses.ownerless = remove_ownerless(rows)?;
+        }
         rows.delete_all(keys::SEGMENTS)?;
         files.iter().try_for_each(|&(segment, length)| rows.put_segment(segment, length))?;
         // Starts that are no longer known may have given out serial numbers.
@@ -125,6 +131,22 @@ fn latest_generation(rows: &Update<'_>) -> Result<u64> {
         highest = highest.max(row?.retained()?.1.version);
     }
     Ok(highest >> Opened::SERIAL_BITS)
+}
+
+/// Deletes the queues whose session or mailbox is lost, and says how many messages those had.
+fn remove_ownerless(rows: &mut Update<'_>) -> Result<u64> {
+    let contents = rows.contents()?;
+    // The queue of a source cannot be told from another without reading that feature's records.
+    if contents.records.contains_key("sources") {
+        return Ok(0);
+    }
+    let (owners, mut count) = (losses::owners(&contents), 0);
+    for (queue, extent) in contents.extents.iter().filter(|it| !owners.contains_key(&it.0.0)) {
+        rows.delete_all(&keys::runs_of(queue.0))?;
+        rows.delete(&keys::extent(queue.0))?;
+        count += extent.count;
+    }
+    Ok(count)
 }
 
 /// Copies a segment, with zeros in place of the blocks that the disk cannot read.
