@@ -12,6 +12,10 @@ pub struct Rule {
     pub condition: Option<String>,
     /// The template of the topic on which it publishes.
     pub publish: String,
+    /// Its `select`: the names and expressions of the JSON object that it publishes.
+    pub select: Option<Vec<(String, String)>>,
+    /// Its `payload`: the template of the text that it publishes.
+    pub payload: Option<String>,
     /// The QoS at which it publishes, if not at each event's own.
     pub qos: Option<u8>,
     /// Whether what it publishes is retained.
@@ -27,6 +31,12 @@ pub enum RuleKey {
     Where,
     /// `publish`
     Publish,
+    /// `select`
+    Select,
+    /// The member of `select` at this position.
+    Member(usize),
+    /// `payload`
+    Payload,
     /// `qos`
     Qos,
     /// `retain`
@@ -34,14 +44,24 @@ pub enum RuleKey {
 }
 
 impl RuleKey {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Topic, Self::Where, Self::Publish, Self::Qos, Self::Retain];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Topic,
+        Self::Where,
+        Self::Publish,
+        Self::Select,
+        Self::Payload,
+        Self::Qos,
+        Self::Retain,
+    ];
 
-    pub(crate) fn name(self) -> &'static str {
+    /// The key as a product file has it.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Topic => "topic",
             Self::Where => "where",
             Self::Publish => "publish",
+            Self::Select | Self::Member(_) => "select",
+            Self::Payload => "payload",
             Self::Qos => "qos",
             Self::Retain => "retain",
         }

@@ -45,6 +45,11 @@ impl Model {
                 "features": table("The broker's features, by dimension.", dimensions.collect()),
                 "settings": settings,
                 "rule": rules_schema(),
+                "test": {
+                    "description": "Cases for `brokersmith test`: events, and what the rules then publish.",
+                    "type": "array",
+                    "items": { "type": "object", "required": ["name", "events", "expect"] },
+                },
                 "scope": scopes_schema(),
                 "extensions": extensions_schema(),
                 "build": table("How the broker is compiled.", Map::from_iter([(
@@ -107,6 +112,15 @@ fn rules_schema() -> Schema {
                 "topic": text("The topic filter of the events that the rule takes."),
                 "where": text("A condition that they must meet, or an operator, written in sql."),
                 "publish": text("The topic to publish on. `{FIELD}` stands for a field's value."),
+                "select": {
+                    "description": "The members of a JSON object to publish, each an expression.",
+                    "type": "object",
+                    "additionalProperties": { "type": "string" },
+                },
+                "payload": {
+                    "description": "Text to publish. `{FIELD}` stands for a field's value.",
+                    "type": "string",
+                },
                 "qos": {
                     "description": "The QoS to publish at. Left out, it is each event's own.",
                     "enum": [0, 1, 2],

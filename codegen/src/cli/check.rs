@@ -7,7 +7,7 @@ use brokersmith_model::{Checked, Feature, Level, Model, Product, Source};
 use serde_json::json;
 
 use crate::extensions::{self, Extensions};
-use crate::{cargo, input, terminal};
+use crate::{cargo, cases, input, terminal};
 
 /// A product file, and the model that its extensions have joined.
 pub(super) struct Opened<'f> {
@@ -37,6 +37,11 @@ impl<'f> Opened<'f> {
         }
         product.ok_or_else(|| input::invalid_product(self.file))
     }
+}
+
+pub(super) fn test(file: &Path) -> Result<()> {
+    let opened = Opened::new(file, false)?;
+    cases::run(&opened.product()?, &file.display().to_string(), opened.source.text())
 }
 
 pub(super) fn for_people(file: &Path) -> Result<()> {

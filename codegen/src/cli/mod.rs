@@ -47,6 +47,11 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Run the `[[test]]` cases of a product file against its rules, on a simulated clock
+    Test {
+        /// The product file
+        file: PathBuf,
+    },
     /// Write the broker's crate
     Generate {
         /// The product file
@@ -138,6 +143,7 @@ fn execute(command: Command) -> Result<()> {
         Command::New { name, from, .. } => new::write(&name, &from),
         Command::Check { file, json: false } => check::for_people(&file),
         Command::Check { file, json: true } => check::as_json(&file),
+        Command::Test { file } => check::test(&file),
         Command::Generate { file, out, check } => {
             let opened = Opened::new(&file, false)?;
             let task = if check { build::compare } else { build::generate };

@@ -19,6 +19,7 @@ const SHIPPED: &[(&str, &str)] = &[
     ("monitor", include_str!("../../templates/products/monitor.toml")),
     ("notification-service", include_str!("../../templates/products/notification-service.toml")),
     ("gateway", include_str!("../../templates/products/gateway.toml")),
+    ("factory", include_str!("../../templates/products/factory.toml")),
     ("home", include_str!("../../templates/products/home.toml")),
     ("web", include_str!("../../templates/products/web.toml")),
     ("tuple-space", include_str!("../../templates/products/tuple-space.toml")),

@@ -18,12 +18,25 @@ const RULES: &str = "_rules";
 /// The Cargo feature of a product that has extensions.
 const EXTENSION: &str = "extension";
 
+/// The Cargo feature of a product that fills any of these roles, which the smallest do not.
+const OPTIONAL_ROLES: (&str, [&str; 6]) = (
+    "_optional_roles",
+    ["limiter", "validator", "input-filter", "output-filter", "replay", "command"],
+);
+
 /// The Cargo features of the runtime that a product's code needs.
 pub(crate) fn runtime_features<'p>(product: &'p Product) -> Vec<&'p str> {
     let rules = (product.rules().len() + product.scopes().len() > 0).then_some(RULES);
     let extension = (!product.model().extensions().is_empty()).then_some(EXTENSION);
+    let (feature, roles) = OPTIONAL_ROLES;
+    let roles = roles.iter().any(|role| !product.in_role(role).is_empty()).then_some(feature);
     let built_in = product.features().filter(|feature| feature.origin.is_none());
-    built_in.map(|feature| feature.name.as_str()).chain(extension).chain(rules).collect()
+    built_in
+        .map(|feature| feature.name.as_str())
+        .chain(extension)
+        .chain(rules)
+        .chain(roles)
+        .collect()
 }
 
 pub(super) fn of_product(

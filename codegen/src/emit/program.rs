@@ -168,6 +168,7 @@ fn new(product: &Product, all: &[Member], unfilled: &[Ident]) -> TokenStream {
 
 fn definitions(product: &Product, taker: &Member, definitions: Definitions) -> TokenStream {
     match definitions {
+        Definitions::Rules if product.rules().is_empty() => quote!(Vec::new()),
         Definitions::Rules => quote!(super::rules::all()),
         Definitions::Scopes if product.scopes().is_empty() => quote!(&[]),
         Definitions::Scopes => quote!(super::scopes::ALL),

@@ -1,25 +1,19 @@
 //! Reads the texts of rules with the runtime's parsers: for the checker, and for the generator.
 
 mod exported;
-mod reach;
-pub(crate) mod template;
 mod typed;
 
 use std::rc::Rc;
 
 use brokersmith_model::{Finding, Model, Rule, RuleKey, Verdict};
-use brokersmith_runtime::wiring::filter::{Expr, Format, MAX_LENGTH, Mistake};
+use brokersmith_runtime::wiring::filter::{Expr, Format, Mistake};
 use brokersmith_runtime::wiring::operator::{Budget, BuildContext, Operators};
+use brokersmith_runtime::wiring::rules::{self, Piece, Route, Written, check_topic};
 use brokersmith_runtime::wiring::{
-    Env, Feature as _, Kind, Registry, sequence, sql, topics, window,
+    Env, Feature as _, Kind, QoS, Registry, StartError, alarm, changed, sequence, sql, window,
 };
 
 pub(crate) use self::exported::Exported;
-pub(crate) use self::reach::feeds;
-use self::template::Piece;
-
-/// The most bytes of a rule's `topic` or `publish`.
-const LONGEST_TOPIC: usize = 1024;
 
 /// A rule may call any operator, and so selects its feature.
 pub(crate) const EVERY_OPERATOR: Registry = Registry {
@@ -30,15 +24,42 @@ pub(crate) const EVERY_OPERATOR: Registry = Registry {
         (Kind::Operator, "sequence"),
         (Kind::Operator, "silence"),
         (Kind::Operator, "window"),
+        (Kind::Operator, "changed"),
+        (Kind::Operator, "alarm"),
     ],
     ..Registry::EMPTY
 };
 
 pub(crate) fn built_in_operators() -> impl Operators {
-    let env = &mut Env::new(&EVERY_OPERATOR);
-    let made =
-        sequence::Sequence::new(&(), env).and_then(|it| Ok((it, window::Window::new(&(), env)?)));
-    made.expect("they have no settings that could be wrong")
+    let make = |env: &mut Env| -> Result<_, StartError> {
+        let over_time = (sequence::Sequence::new(&(), env)?, window::Window::new(&(), env)?);
+        Ok((over_time, (changed::Changed::new(&(), env)?, alarm::Alarm::new(&(), env)?)))
+    };
+    make(&mut Env::new(&EVERY_OPERATOR)).expect("they have no settings that could be wrong")
+}
+
+/// A rule as the runtime reads it.
+pub(crate) fn written(rule: &Rule) -> Written {
+    let Rule { topic, condition, publish, select, payload, qos, retain, .. } = rule.clone();
+    Written {
+        topic,
+        condition,
+        publish,
+        select,
+        payload,
+        qos: qos.and_then(QoS::from_level),
+        retain,
+    }
+}
+
+/// For each rule, those that it may feed. A rule with a mistake feeds none and is fed by none.
+pub(crate) fn feeds(all: &[Rule]) -> Vec<Vec<usize>> {
+    let route = |it: &Rule| {
+        Route::new(&it.topic, rules::read_topic(&it.publish, &it.topic).ok().as_deref())
+    };
+    let routes = Vec::from_iter(all.iter().map(route));
+    let fed_by = |route: &Route| (0..routes.len()).filter(|it| route.feeds(&routes[*it])).collect();
+    routes.iter().map(fed_by).collect()
 }
 
 /// Whether `name(…)` is a call to which `sql` and the built-in operators give no meaning.
@@ -49,10 +70,7 @@ pub(crate) fn is_free_to_call(name: &str) -> bool {
 
 /// Reads a `where`, and builds its operators once, as the broker will when it starts.
 pub(crate) fn condition(model: &Model, text: &str) -> Result<Expr, Mistake> {
-    if text.len() > MAX_LENGTH {
-        return Err(Mistake::new(0, format!("an expression has at most {MAX_LENGTH} bytes")));
-    }
-    let expr = sql::parse(text)?;
+    let expr = rules::read_condition(text)?;
     try_out(model, &expr)?;
     Ok(expr)
 }
@@ -70,15 +88,13 @@ pub(crate) fn try_out(model: &Model, expr: &Expr) -> Result<(), Mistake> {
     build_cx.compile(trial).map(drop)
 }
 
-fn check_topic(filter: &str) -> Result<(), String> {
-    const NO_EVENTS: [&str; 4] = ["$sub/", "$share/", "$cmd/", "$reply/"];
-    topics::check_filter(filter)?;
-    if filter.len() > LONGEST_TOPIC {
-        return Err(format!("a rule's topic filter has at most {LONGEST_TOPIC} bytes"));
-    }
-    match NO_EVENTS.iter().find(|prefix| filter.starts_with(*prefix)) {
-        Some(prefix) => Err(format!("`{prefix}` is reserved; a rule takes a plain topic filter")),
-        None => Ok(()),
+/// Reads a member of `select`.
+fn member(model: &Model, text: &str) -> Result<Expr, Mistake> {
+    let expr = rules::read_value(text)?;
+    try_out(model, &expr)?;
+    match has_operator(model, &expr) {
+        true => Err(Mistake::new(0, "an operator belongs in `where`, and not in `select`")),
+        false => Ok(expr),
     }
 }
 
@@ -100,17 +116,28 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
         let needs = needs_of(model, condition, "its `where` reads a field of the payload");
         review.0.extend(needs.map(|(at, verdict)| Finding { key: RuleKey::Where, at, verdict }));
     }
-    if let Some(pieces) = review.accept(RuleKey::Publish, template::parse(rule)) {
-        let has_operator = condition.is_some_and(|it| has_operator(model, &it));
-        review.template(&pieces, has_operator);
-        // After an operator, the fields are those of its result.
-        if !has_operator {
-            let fields = pieces.into_iter().filter_map(|piece| match piece {
-                Piece::Field(field) => Some(Expr::Field(field)),
-                Piece::Text(_) => None,
-            });
-            review.typed(model, rule, RuleKey::Publish, &Expr::And(fields.collect()));
+    let reads_result = condition.is_some_and(|it| makes_results(model, &it));
+    let template = |pieces: Vec<Piece>| {
+        let fields = pieces.into_iter().filter_map(|piece| match piece {
+            Piece::Field(field) => Some(Expr::Field(field)),
+            Piece::Text(_) => None,
+        });
+        Expr::And(fields.collect())
+    };
+    let publish = (RuleKey::Publish, rules::read_topic(&rule.publish, &rule.topic).map(template));
+    let payload = (rule.payload.iter())
+        .map(|text| (RuleKey::Payload, rules::read_payload(text, &rule.topic).map(template)));
+    let members = rule.select.iter().flatten().enumerate();
+    let members =
+        members.map(|(position, (_, text))| (RuleKey::Member(position), member(model, text)));
+    for (key, read) in [publish].into_iter().chain(payload).chain(members) {
+        if let Some(expr) = review.accept(key, read) {
+            review.output(model, rule, key, &expr, reads_result);
         }
+    }
+    if rule.select.is_some() && rule.payload.is_some() {
+        let verdict = Verdict::Mistake("it stands in place of `select`; give one".to_owned());
+        review.0.push(Finding { key: RuleKey::Payload, at: None, verdict });
     }
     if rule.qos > Some(0) {
         review.needs(RuleKey::Qos, None, "qos", "it publishes at a QoS above 0");
@@ -123,6 +150,14 @@ pub(crate) fn review(model: &Model, rule: &Rule) -> Vec<Finding> {
 
 pub(crate) fn has_operator(model: &Model, condition: &Expr) -> bool {
     condition.nodes().any(|it| matches!(it, Expr::Call(call) if !Exported(model).is_function(call)))
+}
+
+/// `changed` is the one built-in operator that passes events on as they are.
+fn makes_results(model: &Model, condition: &Expr) -> bool {
+    let is_own = |name| model.features().iter().any(|it| it.name == name && it.origin.is_none());
+    let only_passes =
+        matches!(condition, Expr::Call(it) if &*it.name == "changed" && is_own("changed"));
+    has_operator(model, condition) && !only_passes
 }
 
 struct Review(Vec<Finding>);
@@ -146,15 +181,26 @@ impl Review {
         }
     }
 
-    fn template(&mut self, pieces: &[Piece], has_operator: bool) {
-        let (of, reason) = if has_operator {
-            ("json", "its `publish` reads a field of an operator's result, which is JSON")
-        } else {
-            ("format", "its `publish` reads a field of the payload")
-        };
-        if pieces.iter().any(|it| matches!(it, Piece::Field(field) if field.may_need_format())) {
-            self.needs(RuleKey::Publish, None, of, reason);
+    /// Reviews what a rule publishes. After an operator, the fields are those of its result.
+    fn output(
+        &mut self,
+        model: &Model,
+        rule: &Rule,
+        key: RuleKey,
+        expr: &Expr,
+        reads_result: bool,
+    ) {
+        let name = key.name();
+        if !reads_result {
+            self.typed(model, rule, key, expr);
+        } else if reads_payload(expr) {
+            let reason =
+                format!("its `{name}` reads a field of an operator's result, which is JSON");
+            self.needs(key, None, "json", reason);
         }
+        let reads = format!("its `{name}` reads a field of the payload");
+        let needs = needs_of(model, expr, &reads).filter(|(at, _)| at.is_some() || !reads_result);
+        self.0.extend(needs.map(|(at, verdict)| Finding { key, at, verdict }));
     }
 }
 

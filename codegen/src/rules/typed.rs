@@ -18,7 +18,12 @@ pub(super) fn review(model: &Model, rule: &Rule, key: RuleKey, expr: &Expr) -> O
     let Misfit { name, message, is_certain } =
         find_misfit(shapes, &rule.topic, expr, &|call| !Exported(model).is_function(call))?;
     let verdict = if is_certain { Verdict::Mistake(message) } else { Verdict::Warning(message) };
-    let text = if key == RuleKey::Where { rule.condition.as_ref()? } else { &rule.publish };
+    let text = match key {
+        RuleKey::Where => rule.condition.as_ref()?,
+        RuleKey::Payload => rule.payload.as_ref()?,
+        RuleKey::Member(position) => &rule.select.as_ref()?.get(position)?.1,
+        _ => &rule.publish,
+    };
     Some(Finding { key, at: position(&name, text), verdict })
 }
 

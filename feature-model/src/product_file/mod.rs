@@ -27,8 +27,18 @@ use crate::product::{Optimize, Product};
 use crate::source::Source;
 use crate::wording::{canonical, nearest, quoted};
 
-const TOP_KEYS: &[&str] =
-    &["name", "version", "license", "features", "settings", "rule", "scope", "extensions", "build"];
+const TOP_KEYS: &[&str] = &[
+    "name",
+    "version",
+    "license",
+    "features",
+    "settings",
+    "rule",
+    "test",
+    "scope",
+    "extensions",
+    "build",
+];
 
 pub(crate) fn read<'m>(model: &'m Model, source: &Source) -> (ProductFile<'m>, Vec<Diagnostic>) {
     let (document, mut diagnostics) = syntax::parse(source);
@@ -62,6 +72,8 @@ impl Reader<'_, '_> {
                 "features" => self.features(&entry),
                 "settings" => self.settings(&entry),
                 "rule" => rules = Some(entry),
+                // Only `brokersmith test` reads them.
+                "test" => _ = self.tables(&entry),
                 "scope" => scopes = Some(entry),
                 "extensions" => extensions = Some(entry),
                 "build" => self.build(&entry),

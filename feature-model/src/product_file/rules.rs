@@ -74,7 +74,7 @@ impl Reader<'_, '_> {
                 continue;
             };
             missing.retain(|&required| required != key);
-            if self.assign(&mut rule, key, value).is_some() {
+            if self.assign(&mut rule, key, value, &mut places).is_some() {
                 places.insert(key, value.span());
             }
         }
@@ -87,12 +87,22 @@ impl Reader<'_, '_> {
         (rule, places)
     }
 
-    fn assign(&mut self, rule: &mut Rule, key: RuleKey, value: &Node) -> Option<()> {
+    fn assign(
+        &mut self,
+        rule: &mut Rule,
+        key: RuleKey,
+        value: &Node,
+        places: &mut Places,
+    ) -> Option<()> {
         let of = quoted(key.name());
         match key {
             RuleKey::Topic => rule.topic = self.value(value, &of, "a string")?,
             RuleKey::Where => rule.condition = Some(self.value(value, &of, "a string")?),
             RuleKey::Publish => rule.publish = self.value(value, &of, "a string")?,
+            RuleKey::Select | RuleKey::Member(_) => {
+                rule.select = Some(self.members(value, places)?)
+            }
+            RuleKey::Payload => rule.payload = Some(self.value(value, &of, "a string")?),
             RuleKey::Retain => rule.retain = self.value(value, &of, "`true` or `false`")?,
             RuleKey::Qos => match self.whole_number(value, &of, "0, 1 or 2")? {
                 level @ 0..=2 => rule.qos = Some(level as u8),
@@ -100,6 +110,27 @@ impl Reader<'_, '_> {
             },
         }
         Some(())
+    }
+
+    fn members(&mut self, select: &Node, places: &mut Places) -> Option<Vec<(String, String)>> {
+        let Some(table) = select.get_ref().as_table() else {
+            let example = r#"expected a table, such as { celsius = "(f - 32) / 1.8" }"#;
+            self.invalid(select, "`select`", example.to_owned());
+            return None;
+        };
+        let mut members = Vec::new();
+        // Members are JSON's names, so two that differ only in their case are two.
+        let mut written = Vec::from_iter(table);
+        written.sort_by_key(|(name, _)| name.span().start);
+        for (name, value) in written {
+            if let Some(text) =
+                self.value(value, &quoted(name.get_ref()), "an expression in a string")
+            {
+                places.insert(RuleKey::Member(members.len()), value.span());
+                members.push((name.get_ref().to_string(), text));
+            }
+        }
+        Some(members)
     }
 
     /// It may stand in quotes, as the number of a setting may.
@@ -113,7 +144,10 @@ impl Reader<'_, '_> {
         let Some(whole) = places.get(&key) else { return };
         // It may call what an extension that could not be loaded exports.
         let is_mistake = matches!(verdict, Verdict::Mistake(_));
-        if !(is_mistake && key == RuleKey::Where && self.model.is_partial()) {
+        if !(is_mistake
+            && matches!(key, RuleKey::Where | RuleKey::Member(_))
+            && self.model.is_partial())
+        {
             self.judge(&format!("rule {number}"), key.name(), verdict, self.place_in(whole, at));
         }
     }

@@ -145,6 +145,16 @@ impl<'m> Reader<'m, '_> {
     }
 
     fn texts(&mut self, setting: &Setting, node: &Node) -> Value {
+        if let Some(table) =
+            node.get_ref().as_table().filter(|_| setting.name.ends_with(".columns"))
+        {
+            let pairs = table.iter().filter_map(|(name, value)| {
+                let text: String =
+                    self.value(value, &quoted(name.get_ref()), "an expression in a string")?;
+                Some(format!("{}={text}", name.get_ref()))
+            });
+            return Value::Texts(pairs.collect());
+        }
         let each = items(node).iter().filter_map(|item| self.scalar(setting, item));
         Value::Texts(
             each.flat_map(|it| if let Value::Texts(one) = it { one } else { Vec::new() }).collect(),

@@ -20,7 +20,7 @@ pub trait Operator {
 
     /// Takes up the state that it had stored before a restart, ahead of any event or tick. Its inputs
     /// are given their own. What it does not take is deleted.
-    #[cfg(all(feature = "_filter", any(feature = "_durable", feature = "extension")))]
+    #[cfg(all(feature = "_filter", feature = "_saved"))]
     fn restore(&mut self, _saved: super::operator::Saved) {}
 
     /// Keeps an event that has come while ticks are overdue, to take it after them, if it can.

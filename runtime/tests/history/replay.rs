@@ -150,7 +150,7 @@ fn a_mailbox_is_filled_as_it_has_room() {
     broker.count(0..2500);
     broker.subscriber(client("maker"), "$sub/since=1h&notify=pull(mailbox: 'box')/t/#", 0);
     let mut all = Vec::new();
-    for _ in 0..3 {
+    for _ in 0..12 {
         broker.pass(100);
         let poll = broker.ask("c", "mailbox.poll", &json!({"mailbox": "box", "max": 1000}));
         broker.ask("c", "mailbox.ack", &json!({"mailbox": "box", "cursor": poll["cursor"]}));

@@ -90,7 +90,8 @@ impl Broker {
         }
         let operators: (sequence::Sequence, window::Window) =
             (make(&(), &mut env), make(&(), &mut env));
-        env.dialects.operators = Rc::new((operators, more(&mut env)));
+        let of_state: (changed::Changed, alarm::Alarm) = (make(&(), &mut env), make(&(), &mut env));
+        env.dialects.operators = Rc::new(((operators, of_state), more(&mut env)));
         let mut product = Monitor {
             mqtt: make(&mqtt::Settings::default(), &mut env),
             topic: make(&(), &mut env),

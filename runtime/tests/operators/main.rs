@@ -10,9 +10,11 @@ mod packets;
 #[path = "../policies/store.rs"]
 mod store;
 
+mod alarm;
 mod allowance;
 mod arguments;
 mod broker;
+mod changed;
 mod correlation;
 mod eviction;
 mod models;

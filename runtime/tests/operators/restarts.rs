@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use brokersmith_runtime::extension::{Extractor, PerKey, Plugin, Saved};
-use brokersmith_runtime::wiring::rules::{Piece, Rule};
+use brokersmith_runtime::wiring::rules::{Body, Piece, Rule};
 use brokersmith_runtime::wiring::*;
 use serde_json::json;
 
@@ -73,11 +73,12 @@ impl Site {
         rules: &[(&'static str, &'static str)],
         has_total: bool,
     ) -> Broker {
-        let rule = |&(written, publish)| Rule {
-            topic: "in",
+        let rule = |&(written, publish): &(&str, &str)| Rule {
+            topic: "in".into(),
             condition: sql::parse(written).unwrap(),
-            written,
-            publish: vec![Piece::Text(publish)],
+            written: written.into(),
+            publish: vec![Piece::Text(publish.into())],
+            body: Body::Same,
             qos: None,
             retain: false,
         };
@@ -134,7 +135,7 @@ const PAIRS: &str = "window(TRUE, count: 2, sum: $data)";
 
 #[test]
 fn restarts_change_no_result() {
-    const CONDITIONS: [&str; 13] = [
+    const CONDITIONS: [&str; 17] = [
         "silence(kind <> 'C', for: 40ms, by: k)",
         "sequence(kind = 'A', kind = 'B', kind = 'C', within: 150ms, by: k)",
         "sequence(kind = 'A', absent(kind = 'B'), within: 50ms, by: k)",
@@ -148,6 +149,10 @@ fn restarts_change_no_result() {
         "window(silence(TRUE, for: 20ms, by: k), size: 90ms, slide: 45ms)",
         "silence(kind = 'A', for: 25ms) OR silence(kind = 'B', for: 25ms)",
         "total(n, after: 60ms, by: k)",
+        "changed(kind, by: k)",
+        "changed(n, delta: 3)",
+        "alarm(n > 3, until: n < 2, for: 25ms, by: k)",
+        "window(TRUE, size: 70ms, low: min(n), twice: sum(2 * n))",
     ];
     let run = |condition: &'static str, seed: u64, crashes: bool| {
         let mut site = Site::new(&[(condition, "out/rule")]);
@@ -176,7 +181,11 @@ fn restarts_change_no_result() {
         for seed in 0..6 {
             let (expected, records) = run(condition, seed, false);
             assert!(expected.len() >= 3, "{condition} gives nothing");
-            assert!(records == 0 || condition.contains("count:"), "{condition} leaves records");
+            assert!(
+                records == 0
+                    || ["count:", "changed", "alarm"].iter().any(|it| condition.contains(it)),
+                "{condition} leaves records"
+            );
             let (results, _) = run(condition, seed, true);
             assert!(results == expected, "seed {seed} of {condition}:\n{results:?}\n{expected:?}");
         }

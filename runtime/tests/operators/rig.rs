@@ -5,7 +5,9 @@ use std::rc::Rc;
 use brokersmith_runtime::wiring::filter::{Expr, Filter, Format, Mistake};
 use brokersmith_runtime::wiring::operator::{Budget, BuildContext, Extractor};
 use brokersmith_runtime::wiring::{Envelope, Event, Kind, Operator, Properties, Registry};
-use brokersmith_runtime::wiring::{SharedEvent, Time, catch_up, json, sequence, sql, window};
+use brokersmith_runtime::wiring::{
+    SharedEvent, Time, alarm, catch_up, changed, json, sequence, sql, window,
+};
 use serde_json::Value;
 
 use crate::product::make_alone;
@@ -15,6 +17,8 @@ const REGISTRY: Registry = Registry {
         (Kind::Operator, "sequence"),
         (Kind::Operator, "silence"),
         (Kind::Operator, "window"),
+        (Kind::Operator, "changed"),
+        (Kind::Operator, "alarm"),
     ],
     ..Registry::EMPTY
 };
@@ -38,7 +42,8 @@ impl Rig {
 
     pub fn of(expr: Expr, budget: &Budget) -> Result<Self, Mistake> {
         let format: &Rc<dyn Format> = &(Rc::new(json::Json::default()) as _);
-        let operators: &(sequence::Sequence, window::Window) = &(make_alone(&()), make_alone(&()));
+        let operators: &((sequence::Sequence, window::Window), (changed::Changed, alarm::Alarm)) =
+            &((make_alone(&()), make_alone(&())), (make_alone(&()), make_alone(&())));
         let build_cx = BuildContext { operators, format, registry: &REGISTRY, budget };
         let selection = build_cx.compile(expr)?;
         let routing = |filter| Extractor::new(Filter::unwrap_or_clone(filter), format);

@@ -72,3 +72,11 @@ fn having_names_the_result_in_cesql_too() {
     rig.send(0, json!({})).send(1000, json!({})).send(1001, json!({})).wait(5000);
     assert_eq!(rig.take(), [json!({"key": null, "count": 2})]);
 }
+
+#[test]
+fn named_aggregates_read_different_fields() {
+    let mut rig =
+        Rig::new("window(TRUE, count: 2, t: avg(temp), maxH: MAX(humidity), having: t > 0)");
+    rig.send(0, json!({"temp": 1, "humidity": 40})).send(0, json!({"temp": 2, "humidity": 30}));
+    assert_eq!(rig.take(), [json!({"key": null, "count": 2, "t": 1.5, "maxH": 40})]);
+}

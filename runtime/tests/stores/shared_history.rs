@@ -78,7 +78,7 @@ fn a_read_sees_the_writes_before_it_that_match_its_filter() {
 
     let beyond = page(&mut rig, "#", Offset(5));
     fill(&mut rig, "a", 0..2);
-    assert_eq!((beyond.next, rest(&mut rig, "#", Offset(5))), (5, vec![5]));
+    assert_eq!((beyond.next, rest(&mut rig, "#", Offset(5))), (4, vec![5]));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `--config FILE`: settings in TOML, written as in a product file's `[settings]`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -10,22 +10,27 @@ use crate::host::{Assignment, ConfigSource};
 use crate::plugin::{Env, Feature};
 use crate::types::refusal::StartError;
 
-/// Whether this process was given such a file. That is read before any feature is made.
-static IS_GIVEN: AtomicBool = AtomicBool::new(false);
+/// The file, which is read before any feature is made.
+static PATH: OnceLock<String> = OnceLock::new();
+
+/// The file that this process was given, if any.
+pub(crate) fn path() -> Option<String> {
+    PATH.get().cloned()
+}
 
 /// Reads the file that `--config` names.
 pub struct ConfigFile;
 
 impl Feature for ConfigFile {
     fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
-        env.note_configured("config-file", IS_GIVEN.load(Ordering::Relaxed));
+        env.note_configured("config-file", path().is_some());
         Ok(Self)
     }
 }
 
 impl ConfigSource for ConfigFile {
     fn read(path: &str) -> Result<Vec<Assignment>, StartError> {
-        IS_GIVEN.store(true, Ordering::Relaxed);
+        PATH.get_or_init(|| path.to_owned());
         parse(&files::read("--config", path)?).map_err(|bad| bad.in_file(path))
     }
 }
@@ -60,6 +65,26 @@ fn collect(
         let name = format!("{prefix}{}", key.get_ref());
         let line = files::line_at(text.as_bytes(), key.span().start);
         let items = match value.get_ref() {
+            _ if name == "rule" && cfg!(feature = "live-rules") => continue,
+            _ if name == "rule" => {
+                return Err(BadLine::new(
+                    line,
+                    "a rule in this file needs the feature `live-rules`",
+                ));
+            }
+            _ if name == "rules" => {
+                return Err(BadLine::new(line, "each rule begins with `[[rule]]`"));
+            }
+            DeValue::Table(pairs) if is_table_setting(&name) => {
+                let pair = |(key, value): (&Spanned<_>, _)| {
+                    Some(format!("{}={}", key.get_ref(), as_flag(value)?))
+                };
+                let values = pairs.iter().map(pair).collect::<Option<_>>();
+                let values =
+                    values.ok_or_else(|| BadLine::new(line, format!("`{name}` takes texts")))?;
+                found.push(Assignment { name, values, line });
+                continue;
+            }
             DeValue::Table(inner) => {
                 let prefix = if name == "settings" { String::new() } else { name + "." };
                 collect(inner, &prefix, text, found)?;
@@ -74,6 +99,11 @@ fn collect(
         found.push(Assignment { name, values, line });
     }
     Ok(())
+}
+
+/// Whether a setting's `key=value` items may be written as a table.
+fn is_table_setting(name: &str) -> bool {
+    name.ends_with(".columns") && name.split('.').count() == 3
 }
 
 fn as_flag(value: &Spanned<DeValue<'_>>) -> Option<String> {

@@ -6,6 +6,8 @@ pub mod config_file;
 pub mod console;
 #[cfg(feature = "import-mosquitto")]
 pub mod import_mosquitto;
+#[cfg(feature = "live-rules")]
+pub mod live_rules;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(feature = "threads")]

@@ -1,7 +1,11 @@
 //! The languages in which a subscription's `where` is written, and the operators that it may call.
 
+#[cfg(feature = "alarm")]
+pub mod alarm;
 #[cfg(feature = "cesql")]
 pub mod cesql;
+#[cfg(feature = "changed")]
+pub mod changed;
 #[cfg(feature = "etcl")]
 pub mod etcl;
 #[cfg(feature = "sequence")]

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use super::builtin::Builtin;
 use super::evaluate::{Evaluated, Evaluator};
-use super::{Builtin, Comparison, Expr, Fault, Type, Typing, Value, compare};
+use super::{Comparison, Expr, Fault, Type, Typing, Value, compare, sql_builtins};
 
 pub(super) fn cast(value: Value<'_>, to: Type) -> Evaluated<'_> {
     let cast = match (to, &value) {
@@ -40,12 +41,18 @@ pub(super) fn call<'a>(
     arguments: &'a [Expr],
     evaluator: &mut Evaluator<'a>,
 ) -> Evaluated<'a> {
+    match builtin {
+        Builtin::Case => return sql_builtins::case(arguments, evaluator),
+        Builtin::Coalesce => return sql_builtins::coalesce(arguments, evaluator),
+        _ => {}
+    }
     let mut values = smallvec::SmallVec::<[_; 3]>::new();
     for argument in arguments {
         let value = evaluator.value(argument)?;
         evaluator.spend(match &value {
             Value::Null => return Ok(Value::Null),
             Value::List(list) if builtin == Builtin::HasElement => 8 * list.iter().len(),
+            Value::List(list) if builtin.comparison_of_any().is_some() => 32 * list.iter().len(),
             // Only ASCII changes its case at the speed of a search.
             Value::Text(_) | Value::Untyped(_)
                 if matches!(builtin, Builtin::Lower | Builtin::Upper) =>
@@ -95,6 +102,7 @@ pub(super) fn call<'a>(
         (Builtin::Substring, [whole, position, length]) => {
             substring(whole, integer(position)?, count(length)?)?
         }
+        _ if builtin.is_of_sql() => sql_builtins::call(builtin, &values).unwrap_or_default(),
         _ => return Err(Fault::Function),
     })
 }

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::{Binding, Constant, Field, Pattern};
+use super::{Binding, Builtin, Constant, Field, Pattern};
 
 /// A condition that calls no operator. Clones share it.
 pub type Filter = Rc<Expr>;
@@ -115,37 +115,6 @@ pub enum Type {
     Integer,
     /// From a number or a boolean.
     Text,
-}
-
-/// The evaluator's own functions. An argument of the wrong type is a fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Builtin {
-    /// `(n)`: its absolute value, of 32 bits.
-    Abs,
-    /// `(text…)`: joined.
-    Concat,
-    /// `(separator, text…)`: joined with the separator between them.
-    ConcatWith,
-    /// `(text, part)`: whether the part occurs in the text.
-    Contains,
-    /// `(list, value)`: whether an element equals the value.
-    HasElement,
-    /// `(text, n)`: its first characters.
-    Left,
-    /// `(text)` or `(list)`: how many characters or elements it has.
-    Length,
-    /// `(text)`: in lower case.
-    Lower,
-    /// `()`: the broker's time, in milliseconds since the Unix epoch.
-    Now,
-    /// `(text, n)`: its last characters.
-    Right,
-    /// `(text, position)` or `(text, position, length)`, counting from 1, or from -1 at the end.
-    Substring,
-    /// `(text)`: without white space at its ends.
-    Trim,
-    /// `(text)`: in upper case.
-    Upper,
 }
 
 /// A call of a plug-in.

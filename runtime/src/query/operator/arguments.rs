@@ -66,6 +66,14 @@ impl<'a, 'w> Arguments<'a, 'w> {
         self.take(Some(key), &format!("`{key}:`"))
     }
 
+    /// Takes the arguments with a key that are `wanted`, whatever those keys are.
+    pub fn all_named(&mut self, wanted: impl Fn(&Argument) -> bool) -> Vec<Argument> {
+        let is_taken = |argument: &Argument| argument.key.is_some() && wanted(argument);
+        let (taken, left): (Vec<_>, _) = self.left.drain(..).partition(is_taken);
+        self.left = left.into();
+        taken
+    }
+
     fn take<T: FromArgument>(&mut self, key: Option<&str>, what: &str) -> Result<T, Mistake> {
         let position = self.left.iter().position(|argument| argument.key.as_deref() == key);
         match position.and_then(|position| self.left.remove(position)) {

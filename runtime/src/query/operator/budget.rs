@@ -12,7 +12,7 @@ use crate::query::stream::Results;
 pub struct Budget {
     ledger: Rc<Ledger>,
     /// Where the charges of the call that has this handle are saved.
-    #[cfg(any(feature = "_durable", feature = "extension"))]
+    #[cfg(feature = "_saved")]
     pub(super) slot: Option<Rc<super::stored::Slot>>,
 }
 
@@ -47,7 +47,7 @@ impl Budget {
         });
         Self {
             ledger,
-            #[cfg(any(feature = "_durable", feature = "extension"))]
+            #[cfg(feature = "_saved")]
             slot: None,
         }
     }
@@ -71,7 +71,7 @@ impl Budget {
             budget: self.clone(),
             bytes,
             serial,
-            #[cfg(any(feature = "_durable", feature = "extension"))]
+            #[cfg(feature = "_saved")]
             part_id: Cell::new(0),
         }
     }
@@ -120,7 +120,7 @@ pub struct Charge {
     bytes: u64,
     serial: Serial,
     /// It is 0 until it is saved.
-    #[cfg(any(feature = "_durable", feature = "extension"))]
+    #[cfg(feature = "_saved")]
     pub(super) part_id: Cell<u64>,
 }
 
@@ -130,7 +130,7 @@ impl Charge {
         self.serial
     }
 
-    #[cfg(any(feature = "_durable", feature = "extension"))]
+    #[cfg(feature = "_saved")]
     pub(super) fn grow(&mut self, bytes: u64) {
         self.budget.ledger.used.set(self.budget.used() + bytes);
         self.bytes += bytes;
@@ -140,7 +140,7 @@ impl Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         self.budget.ledger.used.set(self.budget.used() - self.bytes);
-        #[cfg(any(feature = "_durable", feature = "extension"))]
+        #[cfg(feature = "_saved")]
         if let (id @ 1.., Some(slot)) = (self.part_id.get(), &self.budget.slot) {
             slot.delete(id);
         }

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::query::filter::{
-    Constant, Expr, Field, Format, Reader, Row, Value, Values, is_bare_value,
-};
+use crate::query::filter::{Constant, Expr, Format, Reader, Value};
+#[cfg(feature = "scopes")]
+use crate::query::filter::{Field, Row, Values, is_bare_value};
 use crate::query::stream::{Item, Operator, Results};
 use crate::types::event::Event;
 use crate::types::time::{Time, earliest};
@@ -58,6 +58,14 @@ impl Extractor {
         self.expr.evaluate(&row).map_or(Constant::Null, |value| value.to_constant())
     }
 
+    /// Its value for `event` as JSON, unless that is null. An array or an object is as the payload has it.
+    #[cfg(all(feature = "_builtins", feature = "_operators"))]
+    pub fn json(&mut self, event: &Event<'_>, now: Time) -> Option<String> {
+        let (row, mut json) = (self.reader.try_read(event, &*self.format, now)?, String::new());
+        super::json_source::write_evaluated(&mut json, &self.expr, &row, event);
+        (json != "null").then_some(json)
+    }
+
     /// Whether it is true for `event`.
     pub fn matches(&mut self, event: &Event<'_>, now: Time) -> bool {
         let Some(row) = self.reader.try_read(event, &*self.format, now) else { return false };
@@ -68,6 +76,7 @@ impl Extractor {
     /// As [`matches`](Self::matches), for a check that must fail closed. It is `None` if the answer
     /// may depend on a field of a payload that cannot be read.
     #[doc(hidden)]
+    #[cfg(feature = "scopes")]
     pub fn decide(&mut self, event: &Event<'_>, now: Time) -> Option<bool> {
         let row = self.reader.try_read(event, &*self.format, now)?;
         row.report_if_hidden(&self.expr, event);
@@ -81,8 +90,10 @@ impl Extractor {
 }
 
 /// The row of an event whose payload may hold fields that could not be read.
+#[cfg(feature = "scopes")]
 struct InDoubt<'a>(Row<'a>);
 
+#[cfg(feature = "scopes")]
 impl Values for InDoubt<'_> {
     fn get(&self, field: &Field) -> Value<'_> {
         self.0.get(field)

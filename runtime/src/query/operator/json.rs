@@ -26,10 +26,19 @@ pub(super) fn write_event_as_read(out: &mut String, event: &Event<'_>) {
 fn write_with_payload(out: &mut String, event: &Event<'_>, payload: &[u8]) {
     out.push_str(r#"{"topic":"#);
     write_string(out, event.topic());
-    out.push_str(r#","properties":{"#);
+    out.push(',');
+    write_properties(out, event.properties());
+    out.push(',');
+    write_payload(out, payload);
+    out.push('}');
+}
+
+/// Appends the member `properties`.
+pub fn write_properties<'a>(out: &mut String, properties: impl Iterator<Item = Property<'a>>) {
+    out.push_str(r#""properties":{"#);
     // Of two properties with one name the first counts, as it does in a filter.
     let mut names = foldhash::HashSet::default();
-    for property in event.properties() {
+    for property in properties {
         if let Property::Named(name, text) = property
             && names.insert(name)
         {
@@ -39,12 +48,11 @@ fn write_with_payload(out: &mut String, event: &Event<'_>, payload: &[u8]) {
             write_string(out, text);
         }
     }
-    out.push_str("},");
-    write_payload(out, payload);
     out.push('}');
 }
 
-fn write_payload(out: &mut String, payload: &[u8]) {
+/// Appends the member `data`, or else `data_base64`.
+pub fn write_payload(out: &mut String, payload: &[u8]) {
     let Ok(text) = str::from_utf8(payload) else {
         out.push_str(r#""data_base64":""#);
         STANDARD.encode_string(payload, out);

@@ -82,13 +82,13 @@ impl<S: State> Keyed<S> {
 
     /// Lets `add` put state that was stored into that of `key`. It evicts nothing: if the budget has
     /// become smaller, the next update does.
-    #[cfg(any(feature = "_durable", feature = "extension"))]
+    #[cfg(feature = "_saved")]
     pub fn restore(&mut self, key: &Key, add: impl FnOnce(&mut S)) {
         self.0.change(key, add);
     }
 
     /// What `look` makes of the state of `key`, if that has any.
-    #[cfg(any(feature = "_durable", feature = "extension"))]
+    #[cfg(feature = "_saved")]
     pub fn inspect<T>(&self, key: &Key, look: impl FnOnce(&S) -> T) -> Option<T> {
         self.0.entries.borrow().get(key).map(|entry| look(&entry.state))
     }

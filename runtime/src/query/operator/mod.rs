@@ -6,11 +6,13 @@ mod functions;
 mod input;
 #[cfg(feature = "_operators")]
 pub mod json;
+#[cfg(all(feature = "_builtins", feature = "_operators"))]
+pub mod json_source;
 mod key;
 mod keyed;
 #[cfg(feature = "_operators")]
 mod result;
-#[cfg(any(feature = "_durable", feature = "extension"))]
+#[cfg(feature = "_saved")]
 mod stored;
 
 use std::rc::Rc;
@@ -23,7 +25,7 @@ pub use self::key::{By, Key};
 pub use self::keyed::{Keyed, State};
 #[cfg(feature = "_operators")]
 pub use self::result::{Draft, MAX_RESULT};
-#[cfg(any(feature = "_durable", feature = "extension"))]
+#[cfg(feature = "_saved")]
 pub use self::stored::*;
 use crate::query::filter::{Call, Callable, Expr, Format, MAX_DEPTH, Mistake};
 use crate::query::stream::{Operator, Selection};

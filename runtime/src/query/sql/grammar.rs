@@ -1,5 +1,7 @@
 //! The grammar, from the loosest operator to the tightest.
 
+#[cfg(feature = "_builtins")]
+use super::functions;
 use super::{literals, names, slips, warnings};
 use crate::query::filter::{Arithmetic, Comparison, Expr, Mistake, Numbers, Pattern, Typing};
 use crate::query::syntax::{Kind, Node, Parse, Scanner, call, chain, condition, fold};
@@ -27,6 +29,13 @@ fn negation(scanner: &mut Scanner<'_>) -> Parse {
     if scanner.eat("NOT") {
         return condition(scanner.nested(negation)?)?.placed(at).wrap(Expr::Not);
     }
+    #[cfg(feature = "_builtins")]
+    if let Some(array) = functions::any(scanner)? {
+        let comparison = scanner.eat_one_of(COMPARISONS);
+        let comparison = comparison.ok_or_else(|| scanner.expected("a comparison"))?;
+        let value = right_side(scanner, &array, comparison)?;
+        return functions::compare_any(array, comparison, ordered(value, comparison)?);
+    }
     let left = sum(scanner)?;
     predicate(scanner, left)
 }
@@ -37,6 +46,14 @@ fn predicate(scanner: &mut Scanner<'_>, left: Node) -> Parse {
         return Err(scanner.expected("a comparison"));
     }
     if let Some(comparison) = scanner.eat_one_of(COMPARISONS) {
+        #[cfg(feature = "_builtins")]
+        if let Some(array) = functions::any(scanner)? {
+            return functions::compare_any(
+                array,
+                comparison.mirrored(),
+                ordered(left, comparison)?,
+            );
+        }
         let right = right_side(scanner, &left, comparison)?;
         if !comparison.is_ordering() {
             warnings::check_equality(scanner, &left, &right);
@@ -67,10 +84,13 @@ fn right_side(scanner: &mut Scanner<'_>, left: &Node, comparison: Comparison) ->
     sum(scanner)
 }
 
-fn compare(mut left: Node, comparison: Comparison, mut right: Node) -> Parse {
-    if comparison.is_ordering() {
-        (left, right) = (number(left)?, number(right)?);
-    }
+/// Refuses an operand that this comparison could never hold for.
+fn ordered(operand: Node, comparison: Comparison) -> Parse {
+    if comparison.is_ordering() { number(operand) } else { Ok(operand) }
+}
+
+fn compare(left: Node, comparison: Comparison, right: Node) -> Parse {
+    let (left, right) = (ordered(left, comparison)?, ordered(right, comparison)?);
     left.join(right, |left, right| left.compare(comparison, Typing::Selector, right))
 }
 
@@ -84,7 +104,7 @@ fn between(scanner: &mut Scanner<'_>, value: Node, is_negated: bool) -> Parse {
         false => (Comparison::GreaterOrEqual, Comparison::LessOrEqual, Expr::And),
         true => (Comparison::Less, Comparison::Greater, Expr::Or),
     };
-    let bounds = vec![compare(value.clone(), to_low, low)?, compare(value, to_high, high)?];
+    let bounds = vec![compare(value.copy(scanner)?, to_low, low)?, compare(value, to_high, high)?];
     Node::connect(bounds, connective)
 }
 
@@ -142,6 +162,10 @@ fn factor(scanner: &mut Scanner<'_>) -> Parse {
     let word = scanner.peek_word();
     if names::is_keyword(word) || (word.is_empty() && !scanner.sees("\"")) {
         return Err(scanner.expected("a field or a value"));
+    }
+    #[cfg(feature = "_builtins")]
+    if let Some(function) = functions::function(scanner)? {
+        return Ok(function);
     }
     match call(scanner, expression)? {
         Some(call) => Ok(call),

@@ -1,6 +1,8 @@
 //! The grammar of `sql`. The arguments of policies and the filters of scopes are written in it too,
 //! whatever languages a product has.
 
+#[cfg(feature = "_builtins")]
+mod functions;
 mod grammar;
 mod literals;
 mod names;
@@ -40,6 +42,13 @@ pub fn read(text: &str) -> Result<Parsed, Mistake> {
     }
     let read = |text: &str| Scanner::read_filter(text, HINTS, grammar::expression, condition);
     read(text).map_err(|mistake| slips::blame_hyphen(text, mistake, read))
+}
+
+/// Reads an expression that may have any value.
+#[cfg(feature = "_builtins")]
+pub fn parse_value(text: &str) -> Result<Expr, Mistake> {
+    let read = |text: &str| Scanner::read_filter(text, HINTS, grammar::expression, Ok);
+    Ok(read(text).map_err(|mistake| slips::blame_hyphen(text, mistake, read))?.expr)
 }
 
 /// Reads one field, such as `a.b` or `$topic[1]`.

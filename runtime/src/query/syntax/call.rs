@@ -4,6 +4,8 @@ use super::{Node, Parse, Rule, Scanner};
 use crate::query::filter::{Argument, Expr};
 use crate::types::units::parse_duration;
 
+const AGGREGATES: [&str; 4] = ["sum", "min", "max", "avg"];
+
 /// Reads a call, if one comes next. Its arguments are durations, or what `expression` reads.
 pub(crate) fn call(scanner: &mut Scanner<'_>, expression: Rule) -> Parse<Option<Node>> {
     let at = scanner.at();
@@ -11,12 +13,16 @@ pub(crate) fn call(scanner: &mut Scanner<'_>, expression: Rule) -> Parse<Option<
     let (labels, values): (Vec<_>, Vec<_>) = scanner
         .list(|scanner| {
             let at = scanner.at();
+            let written = scanner.peek_word();
             let key = name_before(":", scanner);
             if key.is_some() {
                 scanner.expect(":")?;
             }
             let value = duration(scanner).map_or_else(|| scanner.nested(expression), Ok)?;
-            Ok(((key, at), value))
+            // The name of an aggregate becomes a member of a result, so it keeps its case.
+            let is_aggregate =
+                matches!(&value.expr, Expr::Call(it) if AGGREGATES.contains(&&*it.name));
+            Ok(((key.map(|key| if is_aggregate { written.into() } else { key }), at), value))
         })?
         .into_iter()
         .unzip();

@@ -1,7 +1,7 @@
 //! The types that can be told from an expression's text alone.
 
 use super::{Node, Parse};
-use crate::query::filter::{Builtin, Constant, Expr, Mistake, Type};
+use crate::query::filter::{Constant, Expr, Mistake, Type};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -15,16 +15,27 @@ impl Kind {
     pub fn of(expr: &Expr) -> Option<Self> {
         Some(match expr {
             Expr::Field(_) | Expr::Required(_) | Expr::Call(_) => return None,
+            #[cfg(feature = "_builtins")]
+            Expr::Builtin(builtin, _) => return Self::of_builtin(*builtin),
             Expr::Constant(Constant::Int(_) | Constant::Float(_))
             | Expr::Cast(Type::Integer, _)
             | Expr::Arithmetic(..)
-            | Expr::Negate(..)
-            | Expr::Builtin(Builtin::Abs | Builtin::Length | Builtin::Now, _) => Self::Number,
-            Expr::Builtin(Builtin::Contains | Builtin::HasElement, _) => Self::Condition,
-            Expr::Constant(Constant::Text(_)) | Expr::Cast(Type::Text, _) | Expr::Builtin(..) => {
-                Self::Text
-            }
+            | Expr::Negate(..) => Self::Number,
+            Expr::Constant(Constant::Text(_)) | Expr::Cast(Type::Text, _) => Self::Text,
             _ => Self::Condition,
+        })
+    }
+
+    #[cfg(feature = "_builtins")]
+    fn of_builtin(builtin: crate::query::filter::Builtin) -> Option<Self> {
+        use crate::query::filter::Builtin::*;
+
+        Some(match builtin {
+            Case | Coalesce => return None,
+            Abs | Length | Now | Magnitude | Round | Size | ToInteger | ToReal => Self::Number,
+            Contains | HasElement | ToBoolean => Self::Condition,
+            _ if builtin.comparison_of_any().is_some() => Self::Condition,
+            _ => Self::Text,
         })
     }
 

@@ -27,6 +27,13 @@ impl Node {
         Self { at, ..self }
     }
 
+    /// A copy of a part of the tree. Copies within copies would grow exponentially.
+    pub fn copy(&self, scanner: &mut Scanner<'_>) -> Parse {
+        let too_large =
+            || Mistake::new(self.at, "this is too large once it is written out for each use");
+        scanner.repeat(self.expr.nodes().count() - 1).then(|| self.clone()).ok_or_else(too_large)
+    }
+
     pub fn wrap(self, build: impl FnOnce(Box<Expr>) -> Expr) -> Parse {
         Self::above(self.depth, self.at, build(Box::new(self.expr)))
     }

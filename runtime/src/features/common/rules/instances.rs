@@ -67,11 +67,6 @@ impl Pattern {
             oldest_first,
         }
     }
-
-    #[cfg(feature = "_durable")]
-    pub fn defined_as(self, definition: u64) -> Self {
-        Self { definition, ..self }
-    }
 }
 
 impl Instances {
@@ -164,6 +159,17 @@ impl Instances {
         pattern.by_origin.insert(origin_scopes.clone(), id);
         pattern.oldest_first.push_back(origin_scopes.clone());
         Some(id)
+    }
+
+    /// Gives the instances the new positions of their rules, and ends those whose rule has none.
+    pub fn renumber(&mut self, moves: &HashMap<usize, usize>) {
+        self.all.retain(|id, instance| {
+            let position = moves.get(&instance.rule).inspect(|it| instance.rule = **it);
+            if position.is_none() {
+                self.timers.set(id, None);
+            }
+            position.is_some()
+        });
     }
 
     pub fn deadline(&self) -> Option<Time> {

@@ -1,23 +1,38 @@
 //! Rules: the broker itself publishes again what matches.
 //!
-//! The generator has checked each [`Rule`], and that none feeds itself by way of others.
+//! Whoever defines them has checked that no [`Rule`] feeds itself by way of others.
 
+mod body;
+mod definition;
 mod instances;
+#[cfg(feature = "_rule_texts")]
+mod reach;
 mod rule;
 mod setbacks;
 #[cfg(feature = "_durable")]
 mod stored;
 mod template;
+#[cfg(feature = "_rule_texts")]
+mod template_text;
+#[cfg(feature = "_carry")]
+mod trial;
+#[cfg(feature = "_rule_texts")]
+mod written;
 
 use std::rc::Rc;
 
+pub use self::body::Body;
 use self::instances::{Instances, Pattern};
 pub use self::rule::{Rule, call, like, named, positional};
 use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
+#[cfg(feature = "_carry")]
+pub use self::trial::Trial;
+#[cfg(feature = "_rule_texts")]
+pub use self::{reach::Route, template_text::*, written::*};
 use super::operator_memory;
-use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Service, Triggers};
-use crate::query::filter::{Filter, Format, Reader, Values, report_unreadable};
+use crate::plugin::{Context, Env, Feature, Lifecycle, Service, Triggers};
+use crate::query::filter::{Field, Filter, Format, Reader, Values, report_unreadable};
 use crate::query::stream::Results;
 use crate::query::work::{self, Work};
 use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
@@ -39,10 +54,15 @@ pub struct Rules {
     setbacks: Setbacks,
     /// Whether any operator may have been stopped from growing.
     is_restricted: bool,
+    /// Where their operators' state is stored.
+    #[cfg(feature = "_durable")]
+    table: crate::storage::TableName,
 }
 
 struct Running {
-    topic: &'static str,
+    topic: String,
+    /// The text of its `where`.
+    written: String,
     filter: Option<Filter>,
     /// If it has an operator.
     pattern: Option<Pattern>,
@@ -51,11 +71,18 @@ struct Running {
 
 /// Where and how a rule publishes.
 struct Outlet {
-    /// The rule's place in the product file, from 1.
-    number: usize,
+    /// What the log calls the rule.
+    label: Rc<str>,
     template: Vec<Piece>,
+    body: Body,
     qos: Option<QoS>,
     retain: bool,
+}
+
+impl Outlet {
+    fn fields(&self) -> impl Iterator<Item = &Field> {
+        template::fields(&self.template).chain(self.body.fields())
+    }
 }
 
 impl Feature for Rules {
@@ -70,35 +97,9 @@ impl Feature for Rules {
             results: Reader::default(),
             setbacks: Setbacks::default(),
             is_restricted: false,
-        })
-    }
-}
-
-impl Define<Vec<Rule>> for Rules {
-    fn define(&mut self, rules: Vec<Rule>) -> Result<(), StartError> {
-        let Self { instances, events, results, operator_memory, .. } = self;
-        #[cfg(feature = "_durable")]
-        let definitions = stored::definitions(&rules);
-        let start = |(Rule { topic, condition, publish, qos, retain, .. }, number): (_, usize)| {
-            let pattern = Pattern::new(condition, *operator_memory);
             #[cfg(feature = "_durable")]
-            let pattern = pattern.defined_as(definitions[number - 1]);
-            let selection = instances
-                .compile(&pattern)
-                .map_err(|mistake| StartError(format!("rule {number}: {}", mistake.message)))?;
-            selection.filter.iter().for_each(|filter| events.add_all(filter));
-            let reader = if selection.operator.is_some() { &mut *results } else { &mut *events };
-            template::fields(&publish).for_each(|field| _ = reader.add(field));
-            let outlet = Outlet { number, template: publish, qos, retain };
-            Ok(Running {
-                topic,
-                filter: selection.filter,
-                pattern: selection.operator.map(|_| pattern),
-                outlet,
-            })
-        };
-        self.rules = rules.into_iter().zip(1..).map(start).collect::<Result<_, StartError>>()?;
-        Ok(())
+            table: stored::RULE_OPERATORS,
+        })
     }
 }
 
@@ -118,7 +119,7 @@ impl Rules {
     ) {
         let Self { rules, format, events, results, instances, setbacks, .. } = self;
         let rules = rules.iter_mut().enumerate();
-        let mut takers = rules.filter(|(_, it)| chosen(it.topic)).peekable();
+        let mut takers = rules.filter(|(_, it)| chosen(&it.topic)).peekable();
         if takers.peek().is_none() {
             return;
         }
@@ -130,7 +131,7 @@ impl Rules {
                 continue;
             }
             let Some(pattern) = pattern else {
-                if template::fields(&outlet.template).any(|field| row.is_hidden(field)) {
+                if row.is_unreadable() && outlet.fields().any(|field| row.is_hidden(field)) {
                     report_unreadable(event, now);
                 }
                 out.send(outlet, event, &row);
@@ -138,7 +139,7 @@ impl Rules {
             };
             let (given, is_lost) = instances.offer((index, pattern), event, now);
             if is_lost {
-                out.setbacks.count(outlet.number, Setback::Behind, 1, now);
+                out.setbacks.count(&outlet.label, Setback::Behind, 1, now);
             }
             out.send_results(outlet, given, results, &**format);
         }
@@ -159,12 +160,18 @@ impl Rules {
         self.is_restricted = true;
         let holders = self.rules.iter();
         let holders =
-            holders.filter_map(|it| Some((it.outlet.number, &it.pattern.as_ref()?.memory)));
+            holders.filter_map(|it| Some((&it.outlet.label, &it.pattern.as_ref()?.memory)));
         if let Some((rule, evictions @ 1..)) = operator_memory::count(holders, cx) {
             self.setbacks.count(rule, Setback::ShortOfMemory, evictions, cx.now());
         }
-        #[cfg(feature = "_durable")]
         self.store_state(cx);
+    }
+
+    /// Hands the store what the operators have changed.
+    #[cfg_attr(not(feature = "_durable"), allow(unused_variables, reason = "nothing is stored"))]
+    pub(crate) fn store_state(&self, cx: &mut Context<'_>) {
+        #[cfg(feature = "_durable")]
+        self.instances.records.iter().for_each(|records| records.flush(cx));
     }
 
     /// Has `run` publish through `cx`, and counts its work towards the time slice.
@@ -183,7 +190,6 @@ impl Rules {
             run(self, cx.now(), &mut |event| cx.publish(event));
         });
         cx.spend(served.spent.in_slice());
-        #[cfg(feature = "_durable")]
         self.store_state(cx);
     }
 }
@@ -197,9 +203,10 @@ struct Output<'a> {
 
 impl Output<'_> {
     fn send(&mut self, outlet: &Outlet, event: &Event<'_>, values: &dyn Values) {
-        let topic = match template::fill(&outlet.template, values) {
-            Ok(topic) => topic,
-            Err(setback) => return self.setbacks.count(outlet.number, setback, 1, self.now),
+        let topic = template::fill(&outlet.template, values);
+        let (topic, body) = match topic.and_then(|it| Ok((it, outlet.body.make(event, values)?))) {
+            Ok(both) => both,
+            Err(setback) => return self.setbacks.count(&outlet.label, setback, 1, self.now),
         };
         let envelope = Envelope {
             qos: outlet.qos.unwrap_or(event.envelope().qos),
@@ -207,7 +214,10 @@ impl Output<'_> {
             origin: Origin::Broker,
             ..*event.envelope()
         };
-        let (properties, payload) = (event.properties(), event.payload());
+        let (properties, payload) = match &body {
+            Some((properties, payload)) => (properties.view(), payload.as_bytes()),
+            None => (event.properties(), event.payload()),
+        };
         (self.publish)(
             Event::new(&topic, properties, payload, event.publisher(), envelope).share(),
         );
@@ -222,7 +232,7 @@ impl Output<'_> {
     ) {
         let (results, evictions) = given.finish();
         if evictions > 0 {
-            self.setbacks.count(outlet.number, Setback::Eviction, evictions, self.now);
+            self.setbacks.count(&outlet.label, Setback::Eviction, evictions, self.now);
         }
         for result in results.iter().map(SharedEvent::view) {
             self.send(outlet, &result, &reader.read(&result, format, self.now));
@@ -253,8 +263,8 @@ impl Service for Rules {
 }
 
 impl Triggers for Rules {
-    fn filters(&self) -> Vec<&'static str> {
-        self.rules.iter().map(|rule| rule.topic).collect()
+    fn filters(&self) -> Vec<String> {
+        self.rules.iter().map(|rule| rule.topic.clone()).collect()
     }
 
     fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context<'_>) {
@@ -265,7 +275,7 @@ impl Triggers for Rules {
 
     fn would_act(&mut self, event: &Event<'_>, cx: &Context<'_>) -> bool {
         let row = self.events.read(event, &*self.format, cx.now());
-        let mut takers = self.rules.iter().filter(|it| topics::matches(it.topic, event.topic()));
+        let mut takers = self.rules.iter().filter(|it| topics::matches(&it.topic, event.topic()));
         takers.any(|rule| rule.filter.as_ref().is_none_or(|filter| filter.matches(&row)))
     }
 }

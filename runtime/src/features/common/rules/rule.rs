@@ -1,20 +1,22 @@
 //! What generated code writes a rule with.
 
-use super::Piece;
+use super::{Body, Piece};
 use crate::query::filter::{Argument, Expr, Pattern};
 use crate::types::event::QoS;
 
-/// A `[[rule]]` of the product file.
-#[derive(Debug)]
+/// A `[[rule]]`, with its texts read.
+#[derive(Clone, Debug)]
 pub struct Rule {
     /// The topic filter of the events that it takes.
-    pub topic: &'static str,
+    pub topic: String,
     /// What they must meet, or the operator that they pass through.
     pub condition: Expr,
     /// The text of `condition`, by which its stored state is found again.
-    pub written: &'static str,
+    pub written: String,
     /// The topic on which it publishes.
     pub publish: Vec<Piece>,
+    /// What it publishes.
+    pub body: Body,
     /// The QoS at which it publishes, if not at each event's own.
     pub qos: Option<QoS>,
     /// Whether what it publishes is retained.

@@ -2,6 +2,7 @@
 //! reported now and then.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::plugin::{Counters, Metric};
@@ -22,7 +23,7 @@ impl Setback {
     fn text(self) -> &'static str {
         match self {
             Self::MissingValue => {
-                "dropped an event: a field in `publish` is missing, or is no text, number or boolean"
+                "dropped an event: a field in `publish` or `payload` is missing, or is no text, number or boolean"
             }
             Self::InvalidTopic => "dropped an event: its topic would be empty or over 65535 bytes",
             Self::Behind => {
@@ -42,27 +43,28 @@ pub(super) struct Setbacks {
     unmetered_evictions: u64,
     unmetered_drops: u64,
     unmetered_losses: u64,
-    /// By the number of the rule: how many there were after the one that was logged.
-    unreported: BTreeMap<(usize, Setback), u64>,
+    /// By the label of the rule: how many there were after the one that was logged.
+    unreported: BTreeMap<(Rc<str>, Setback), u64>,
     next_report: Option<Time>,
 }
 
 impl Setbacks {
     /// Counts one or more.
     #[cold]
-    pub fn count(&mut self, rule: usize, setback: Setback, times: u64, now: Time) {
+    pub fn count(&mut self, rule: &Rc<str>, setback: Setback, times: u64, now: Time) {
         match setback {
             Setback::Behind => self.unmetered_losses += times,
             Setback::Eviction | Setback::ShortOfMemory => self.unmetered_evictions += times,
             Setback::MissingValue | Setback::InvalidTopic => self.unmetered_drops += times,
         }
         self.next_report.get_or_insert(now + REPORT_EVERY);
-        self.unreported.entry((rule, setback)).and_modify(|count| *count += times).or_insert_with(
-            || {
-                log::warn!("rule {rule}: {}", setback.text());
+        self.unreported
+            .entry((Rc::clone(rule), setback))
+            .and_modify(|count| *count += times)
+            .or_insert_with(|| {
+                log::warn!("{rule}: {}", setback.text());
                 times - 1
-            },
-        );
+            });
     }
 
     /// Adds what has happened since the last call to the broker's metrics.
@@ -86,7 +88,7 @@ impl Setbacks {
         self.next_report = None;
         for ((rule, setback), count) in std::mem::take(&mut self.unreported) {
             if count > 0 {
-                log::warn!("rule {rule}: {count} more times: {}", setback.text());
+                log::warn!("{rule}: {count} more times: {}", setback.text());
             }
         }
     }

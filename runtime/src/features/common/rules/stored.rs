@@ -1,26 +1,17 @@
 //! The state of rules' operators, in the store.
 
-use foldhash::HashMap;
-
-use super::{Rule, Rules};
+use super::Rules;
+use super::definition::Definition;
 use crate::plugin::Context;
 use crate::plugin::operator_records::{OperatorRecords, StateKey, digest};
 use crate::storage::TableName;
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::event::OriginScopes;
 
-const RULE_OPERATORS: TableName = TableName("rule-operators");
+pub(super) const RULE_OPERATORS: TableName = TableName("rule-operators");
 
-/// What identifies each rule's state. Neither `publish` nor the rule's place is part of it, so they
-/// can be edited. Rules that are otherwise equal are numbered.
-pub(super) fn definitions(rules: &[Rule]) -> Vec<u64> {
-    let mut seen = HashMap::<_, usize>::default();
-    let definition = |rule: &Rule| {
-        let count = seen.entry((rule.topic, rule.written)).or_default();
-        *count += 1;
-        digest([rule.topic, rule.written, &count.to_string()].map(Some))
-    };
-    rules.iter().map(definition).collect()
+pub(super) fn digest_of((topic, condition, number): &Definition) -> u64 {
+    digest([topic, condition, &number.to_string()].map(|it| Some(it.as_str())))
 }
 
 pub(super) fn key(definition: u64, origin_scopes: Option<&OriginScopes>) -> StateKey {
@@ -40,7 +31,7 @@ impl Rules {
         if !cx.store_is_persistent() || cx.store_is_shared() {
             return;
         }
-        let records = OperatorRecords::new(RULE_OPERATORS);
+        let records = OperatorRecords::new(self.table);
         let recovered = records.recover(cx);
         self.instances.records = Some(records);
         for (key, parts) in recovered {
@@ -54,14 +45,10 @@ impl Rules {
             };
             let lost = self.instances.restore((index, pattern), &origin_scopes, parts, cx.now());
             if lost > 0 {
-                log::warn!("rule {}: deleted {lost} unreadable parts of its state", index + 1);
+                let label = &self.rules[index].outlet.label;
+                log::warn!("{label}: deleted {lost} unreadable parts of its state");
             }
         }
         self.store_state(cx);
-    }
-
-    /// Hands the store what the operators have changed.
-    pub(super) fn store_state(&self, cx: &mut Context<'_>) {
-        self.instances.records.iter().for_each(|records| records.flush(cx));
     }
 }

@@ -7,15 +7,16 @@ use std::borrow::Cow;
 
 use super::setbacks::Setback;
 use crate::query::filter::{Field, Source, Value, Values};
+use crate::types::topics;
 
 /// The most bytes that MQTT can carry as a topic.
 const LONGEST_TOPIC: usize = u16::MAX as usize;
 
-/// A part of the topic on which a rule publishes.
-#[derive(Debug)]
+/// A part of a rule's `publish` or `payload`.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
     /// This text.
-    Text(&'static str),
+    Text(String),
     /// A value of the event.
     Field(Field),
 }
@@ -44,7 +45,7 @@ pub(super) fn fill(template: &[Piece], values: &dyn Values) -> Result<String, Se
     if (1..=LONGEST_TOPIC).contains(&topic.len()) { Ok(topic) } else { Err(Setback::InvalidTopic) }
 }
 
-fn text_of(value: Value<'_>) -> Option<Cow<'_, str>> {
+pub(super) fn text_of(value: Value<'_>) -> Option<Cow<'_, str>> {
     match value {
         Value::Text(text) => Some(text),
         Value::Untyped(text) => Some(text.into()),
@@ -56,22 +57,6 @@ fn text_of(value: Value<'_>) -> Option<Cow<'_, str>> {
 }
 
 fn append(topic: &mut String, text: &str, source: Source) {
-    const HEX: &[u8; 16] = b"0123456789ABCDEF";
-    for c in text.chars() {
-        // What comes from a topic is fit to stand in one.
-        let is_unfit = source != Source::Topic && !is_plain(c);
-        if is_unfit || (c == '$' && topic.is_empty()) {
-            for byte in c.encode_utf8(&mut [0; 4]).bytes().map(usize::from) {
-                topic.extend([b'%', HEX[byte >> 4], HEX[byte & 15]].map(char::from));
-            }
-        } else {
-            topic.push(c);
-        }
-    }
-}
-
-/// MQTT lets a client close its connection over a control character or a noncharacter.
-fn is_plain(c: char) -> bool {
-    let is_noncharacter = matches!(c, '\u{FDD0}'..='\u{FDEF}') || u32::from(c) & 0xFFFE == 0xFFFE;
-    !(matches!(c, '/' | '+' | '#' | '%') || c.is_control() || is_noncharacter)
+    // What comes from a topic is fit to stand in one.
+    topics::append_escaped(topic, text, |c| source == Source::Topic || topics::needs_no_escape(c));
 }

@@ -2,6 +2,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::*;
+use crate::plugin::Define;
 use crate::query::filter::{Expr, Field, Sink, Source, Step};
 use crate::query::operator::{Arguments, Built, Operators};
 use crate::query::stream::Operator;
@@ -45,9 +46,10 @@ impl Operator for Delay {
 
 fn rule(condition: Expr, publish: impl Into<Vec<Piece>>) -> Rule {
     Rule {
-        topic: "in/#",
+        topic: "in/#".into(),
         condition,
-        written: "",
+        written: String::new(),
+        body: Body::Same,
         publish: publish.into(),
         qos: None,
         retain: false,
@@ -92,7 +94,8 @@ fn tick(rules: &mut Rules, millis: u64) -> Vec<String> {
 #[test]
 fn an_event_is_read_once_and_only_if_a_rule_takes_its_topic() {
     let reads = Counting::default();
-    let both = [rule(Expr::TRUE, [payload()]), rule(Expr::TRUE, [Piece::Text("b/"), payload()])];
+    let both =
+        [rule(Expr::TRUE, [payload()]), rule(Expr::TRUE, [Piece::Text("b/".into()), payload()])];
     let mut rules = start(both, reads.clone());
     assert!(offer(&mut rules, 0, "other", "x").is_empty());
     assert_eq!(reads.0.get(), 0);
@@ -111,7 +114,7 @@ fn a_value_stays_within_its_level() {
     let level = Piece::Field(Field::new(Source::Topic, [Step::Index(1)]));
     let whole = Piece::Field(Field::new(Source::Topic, []));
     let mut rules =
-        start([rule(Expr::TRUE, [level, Piece::Text("/"), whole])], Counting::default());
+        start([rule(Expr::TRUE, [level, Piece::Text("/".into()), whole])], Counting::default());
     assert_eq!(offer(&mut rules, 0, "in/$a%", ""), ["%24a%/in/$a%"]);
 }
 
@@ -141,8 +144,7 @@ fn an_operator_fires_at_its_deadline_or_before_a_later_event() {
 #[test]
 fn a_call_that_its_plug_in_refuses_keeps_the_broker_from_starting() {
     let condition = Expr::call("delay", Vec::new(), 0);
-    let rule =
-        Rule { topic: "t", written: "", condition, publish: Vec::new(), qos: None, retain: false };
+    let rule = rule(condition, []);
     let error = try_start(vec![rule], Counting::default()).err().unwrap();
     assert_eq!(error.0, "rule 1: `delay` needs a filter");
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use crate::plugin::{BridgeGauges, Counters, Filling, Metric};
+use crate::plugin::{BridgeGauges, Counters, Filling, Metric, SinkGauges};
 
 /// A name that ends in `_total` is a counter's, and any other a gauge's.
 const METRICS: [(Metric, &str, &str); Metric::COUNT] = [
@@ -56,7 +56,8 @@ enum Values<'a> {
     Ratio(f64),
     Queues(Vec<Queue<'a>>),
     /// By the bridge's name.
-    OfBridges(BTreeMap<&'a str, u64>),
+    /// The label, and a level for each of its values.
+    Levels(&'static str, BTreeMap<&'a str, u64>),
     /// By plug-in, and then by name.
     OfPlugins(BTreeMap<&'static str, Counts>),
 }
@@ -104,7 +105,10 @@ impl<'a> Report<'a> {
             ("uptime_seconds", "The time since the start.", Values::One(uptime.as_secs())),
         ];
         let of_bridges = |read: fn(&BridgeGauges) -> u64| {
-            Values::OfBridges(counters.bridges.iter().map(|it| (&*it.name, read(it))).collect())
+            Values::Levels(
+                "bridge",
+                counters.bridges.iter().map(|it| (&*it.name, read(it))).collect(),
+            )
         };
         let bridges = [
             (
@@ -119,7 +123,28 @@ impl<'a> Report<'a> {
             ),
         ];
         let bridges = bridges.into_iter().filter(|_| !counters.bridges.is_empty());
-        let all = plain.into_iter().chain(others).chain(bridges);
+        let of_sinks = |read: fn(&SinkGauges) -> u64| {
+            Values::Levels("sink", counters.sinks.iter().map(|it| (it.name, read(it))).collect())
+        };
+        let sinks = [
+            (
+                "sink_up",
+                "Whether a sink's last batch has not failed.",
+                of_sinks(|it| it.is_up.into()),
+            ),
+            (
+                "sink_backlog_events",
+                "Events that a sink has yet to write.",
+                of_sinks(|it| it.backlog),
+            ),
+            (
+                "sink_set_aside_events",
+                "Rejected events that are kept.",
+                of_sinks(|it| it.set_aside),
+            ),
+        ];
+        let sinks = sinks.into_iter().filter(|_| !counters.sinks.is_empty());
+        let all = plain.into_iter().chain(others).chain(bridges).chain(sinks);
         Self(all.map(|(name, help, values)| Family { name, help, values }).collect())
     }
 
@@ -147,8 +172,8 @@ impl<'a> Report<'a> {
                         sample(&labels, &format_args!("{ratio:.2}"));
                     }
                 }
-                Values::OfBridges(levels) => {
-                    levels.iter().for_each(|(bridge, level)| sample(&[("bridge", bridge)], level));
+                Values::Levels(label, levels) => {
+                    levels.iter().for_each(|(name, level)| sample(&[(label, name)], level));
                 }
                 Values::OfPlugins(plugins) => {
                     for (plugin, counts) in plugins {

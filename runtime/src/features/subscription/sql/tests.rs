@@ -193,3 +193,36 @@ fn survives_mangling() {
         "f(a > $1.a, g(), within: 5s, by: $properties.b)",
     ]);
 }
+
+#[test]
+fn has_the_usual_functions() {
+    let filters = [
+        ("ABS(n) = 7 AND abs(-1.5) = 1.5 AND ABS(s) IS NULL", true),
+        (
+            "ROUND(2.5) = 3 AND ROUND(-2.5) = -3 AND ROUND(r, 1) = 21.5 AND ROUND(1250, -2) = 1300",
+            true,
+        ),
+        ("LOWER(s) = 'äb' AND UPPER(s) = 'ÄB' AND LENGTH(s) = 2 AND LENGTH(list) = 3", true),
+        ("COALESCE(gone, NULL, n) = -7 AND COALESCE(gone) IS NULL", true),
+        (
+            "CAST(r AS INTEGER) = 21 AND CAST(n AS REAL) / 2 = -3.5 AND CAST(n AS TEXT) LIKE '-%'",
+            true,
+        ),
+        ("CAST('ON' AS BOOLEAN) AND CAST(s AS INT) IS NULL AND CAST(1e300 AS INT) IS NULL", true),
+        ("CASE WHEN gone > 0 THEN 1 WHEN n < 0 THEN 2 ELSE 3 END = 2", true),
+        ("CASE s WHEN 'a' THEN 1 END IS NULL AND CASE n WHEN -7 THEN TRUE ELSE FALSE END", true),
+        ("ANY(list) > 90 AND 'x' = ANY(list) AND 1 < ANY(list)", true),
+        ("ANY(list) > 95 OR ANY(gone) = 1 OR ANY(n) = -7", false),
+        ("length = 1 AND case = 2", true),
+    ];
+    let payload =
+        r#"{"n": -7, "r": 21.54, "s": "Äb", "list": [1, 95, "x"], "length": 1, "case": 2}"#;
+    SQL.check(&[], payload, &filters);
+    SQL.refuses(&[
+        ("‸ROUND(a, 1, 2) = 1", "`ROUND` takes"),
+        ("CAST(a AS ‸DATE) = 1", "`INTEGER`"),
+        ("CASE WHEN a THEN 1 ‸", "END"),
+        ("1 + ‸ANY(a) = 2", "one side of a comparison"),
+    ]);
+    SQL.survives_mangling(&filters.map(|(text, _)| text));
+}

@@ -68,10 +68,21 @@ name! {
     }
     Numbers { Exact: "exact", Wrapping: "wrapping", Checked32: "checked32" }
     Type { Boolean: "boolean", Integer: "integer", Text: "text" }
+}
+
+#[cfg(not(feature = "_builtins"))]
+name! { Builtin { Now: "now" } }
+
+#[cfg(feature = "_builtins")]
+name! {
     Builtin {
         Abs: "abs", Concat: "concat", ConcatWith: "concat_with", Contains: "contains",
         HasElement: "has_element", Left: "left", Length: "length", Lower: "lower", Now: "now",
         Right: "right", Substring: "substring", Trim: "trim", Upper: "upper",
+        AnyEqual: "any_eq", AnyNotEqual: "any_ne", AnyLess: "any_lt", AnyLessOrEqual: "any_le",
+        AnyGreater: "any_gt", AnyGreaterOrEqual: "any_ge", Case: "case", Coalesce: "coalesce",
+        Magnitude: "magnitude", Round: "round", Size: "size", ToBoolean: "to_boolean",
+        ToInteger: "to_integer", ToReal: "to_real", ToText: "to_text",
     }
 }
 
@@ -84,6 +95,14 @@ pub fn arity(function: Builtin) -> RangeInclusive<usize> {
         Builtin::Contains | Builtin::HasElement | Builtin::Left | Builtin::Right => 2..=2,
         Builtin::Substring => 2..=3,
         Builtin::Concat => 0..=usize::MAX,
-        Builtin::ConcatWith => 1..=usize::MAX,
+        Builtin::ConcatWith | Builtin::Coalesce => 1..=usize::MAX,
+        Builtin::Case => 2..=usize::MAX,
+        Builtin::Round => 1..=2,
+        Builtin::Magnitude | Builtin::Size | Builtin::ToBoolean | Builtin::ToInteger => 1..=1,
+        Builtin::ToReal | Builtin::ToText => 1..=1,
+        Builtin::AnyEqual | Builtin::AnyNotEqual | Builtin::AnyLess | Builtin::AnyLessOrEqual => {
+            2..=2
+        }
+        Builtin::AnyGreater | Builtin::AnyGreaterOrEqual => 2..=2,
     }
 }

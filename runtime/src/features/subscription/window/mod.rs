@@ -36,7 +36,7 @@ impl Windows {
             input: filter,
             by,
             shape: parameters::shape(size, count, slide, arguments)?,
-            report: Report::new([sum, min, max, avg], having)?,
+            report: Report::new(parameters::aggregates([sum, min, max, avg], arguments)?, having)?,
             keys: Keyed::new(arguments.budget()),
         }))
     }

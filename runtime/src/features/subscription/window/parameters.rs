@@ -6,9 +6,11 @@ use std::time::Duration;
 use brokersmith_macros::Plugin;
 
 use super::Windows;
+use super::aggregate::Aggregate;
+use super::report::Wanted;
 use super::series::{Measure, Shape};
-use crate::query::filter::{Argument, Expr, Mistake};
-use crate::query::operator::{Arguments, By, Extractor, FromArgument, Input, Placed};
+use crate::query::filter::{Argument, Call, Expr, Mistake};
+use crate::query::operator::{Arguments, By, FromArgument, Input, Placed};
 
 /// The most windows that one event may be in, and so the most results that it can cause.
 const MAX_OVERLAP: u64 = 100_000;
@@ -29,13 +31,13 @@ pub struct Parameters {
     #[plugin(key)]
     pub(super) by: By,
     #[plugin(key)]
-    pub(super) sum: Option<Extractor>,
+    pub(super) sum: Option<Argument>,
     #[plugin(key)]
-    pub(super) min: Option<Extractor>,
+    pub(super) min: Option<Argument>,
     #[plugin(key)]
-    pub(super) max: Option<Extractor>,
+    pub(super) max: Option<Argument>,
     #[plugin(key)]
-    pub(super) avg: Option<Extractor>,
+    pub(super) avg: Option<Argument>,
     #[plugin(key)]
     pub(super) having: Option<Placed<Expr>>,
 }
@@ -68,6 +70,40 @@ pub(super) fn shape(
         return Err(Mistake::new(at, format!("a window may be at most {MAX_OVERLAP} slides long")));
     }
     Ok(Shape { measure, size, slide })
+}
+
+/// The aggregates of `sum:`, `min:`, `max:` and `avg:`, which are `given` in that order, and then
+/// those of the form `name: avg(value)`.
+pub(super) fn aggregates(
+    given: [Option<Argument>; 4],
+    call: &mut Arguments<'_, '_>,
+) -> Result<Vec<Wanted>, Mistake> {
+    let called = |it: &Call| Aggregate::ALL.into_iter().find(|kind| kind.name() == &*it.name);
+    let named = call.all_named(|it| matches!(&it.value, Expr::Call(it) if called(it).is_some()));
+    let given =
+        given.into_iter().zip(Aggregate::ALL).filter_map(|(it, kind)| Some((it?, Some(kind))));
+    let read = |(mut argument, by_key): (Argument, Option<Aggregate>)| {
+        let (name, at) = (argument.key.clone().unwrap_or_default(), argument.at);
+        let mut aggregate = by_key;
+        // After `sum:` and its like, a plug-in's function of such a name stays that function.
+        if let Expr::Call(inner) = &mut argument.value
+            && let Some(kind) =
+                called(inner).filter(|_| by_key.is_none() || inner.function.0.is_none())
+        {
+            let value =
+                inner.arguments.pop().filter(|it| it.key.is_none() && inner.arguments.is_empty());
+            argument = value
+                .ok_or_else(|| Mistake::new(at, format!("`{}` takes one value", kind.name())))?;
+            aggregate = Some(kind);
+        }
+        match aggregate.filter(|_| &*name != "key") {
+            Some(aggregate) => {
+                Ok(Wanted { name, aggregate, of: FromArgument::read(argument, call)? })
+            }
+            None => Err(Mistake::new(at, "a window's result has a `key` already")),
+        }
+    };
+    given.chain(named.into_iter().map(|it| (it, None))).map(read).collect()
 }
 
 fn millis(span: Duration) -> u64 {

@@ -6,24 +6,26 @@ use crate::query::operator::{Draft, Extractor, Key, Placed};
 use crate::query::stream::{Item, Results};
 use crate::types::time::Time;
 
+/// One aggregate of a window.
+pub(super) struct Wanted {
+    /// Its member in a result.
+    pub name: Box<str>,
+    pub aggregate: Aggregate,
+    pub of: Extractor,
+}
+
 pub(super) struct Report {
-    aggregates: Vec<(Aggregate, Extractor)>,
+    aggregates: Vec<Wanted>,
     having: Expr,
 }
 
 impl Report {
-    /// `wanted` is in the order of [`Aggregate::ALL`].
-    pub fn new(
-        wanted: [Option<Extractor>; 4],
-        having: Option<Placed<Expr>>,
-    ) -> Result<Self, Mistake> {
-        let aggregates = Aggregate::ALL.into_iter().zip(wanted);
-        let aggregates: Vec<_> = aggregates.filter_map(|(kind, of)| Some((kind, of?))).collect();
+    pub fn new(aggregates: Vec<Wanted>, having: Option<Placed<Expr>>) -> Result<Self, Mistake> {
         let Some(Placed { value: having, at }) = having else {
             return Ok(Self { aggregates, having: Expr::TRUE });
         };
         // Any other name would be null, and the subscription would never deliver.
-        let names = aggregates.iter().map(|(aggregate, _)| aggregate.name());
+        let names = aggregates.iter().map(|it| &*it.name);
         let names: Vec<_> = ["key", "count"].into_iter().chain(names).collect();
         if !having.fields().all(|field| name_of(field).is_some_and(|name| names.contains(&name))) {
             let message = format!("`having:` can read only this window's {}", names.join(", "));
@@ -35,13 +37,13 @@ impl Report {
     /// The summary of one event.
     pub fn summarize(&mut self, item: &Item, now: Time) -> Summary {
         let tallies = self.aggregates.iter_mut();
-        let tallies = tallies.map(|(kind, of)| Tally::new(*kind, of.read(item, now, Number::of)));
+        let tallies = tallies.map(|it| Tally::new(it.aggregate, it.of.read(item, now, Number::of)));
         Summary { count: 1, qos: item.event.envelope().qos, tallies: tallies.collect() }
     }
 
     /// Gives the result of a window, if it meets `having`.
     pub fn give(&self, key: &Key, total: &Summary, last: &Item, out: &mut Results) {
-        let closed = Closed { key, total, now: out.now() };
+        let closed = Closed { key, total, aggregates: &self.aggregates, now: out.now() };
         if self.having.matches(&closed) {
             let draft = Draft::default().at_least(total.qos);
             let draft = closed.members().fold(draft, |draft, (name, it)| draft.value(name, &it));
@@ -63,14 +65,15 @@ fn name_of(field: &Field) -> Option<&str> {
 struct Closed<'a> {
     key: &'a Key,
     total: &'a Summary,
+    aggregates: &'a [Wanted],
     now: Time,
 }
 
 impl Closed<'_> {
-    fn members(&self) -> impl Iterator<Item = (&'static str, Value<'_>)> {
+    fn members(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
         let always = [("key", self.key.value()), ("count", Value::Int(self.total.count.into()))];
-        let tallies = self.total.tallies.iter();
-        always.into_iter().chain(tallies.map(|tally| (tally.aggregate.name(), tally.value())))
+        let tallies = self.aggregates.iter().zip(&self.total.tallies);
+        always.into_iter().chain(tallies.map(|(wanted, tally)| (&*wanted.name, tally.value())))
     }
 }
 

@@ -83,6 +83,7 @@ impl Paths {
     }
 
     #[cfg(feature = "content")]
+    #[cfg(feature = "content")]
     pub fn remove(&mut self, path: &[Step], field: FieldId) {
         let mut way = vec![Place::ROOT];
         for (depth, step) in path.iter().enumerate() {

@@ -3,12 +3,10 @@
 
 use std::collections::HashSet;
 
-use brokersmith_model::Rule;
-use brokersmith_runtime::wiring::filter::{Source, Step};
-use brokersmith_runtime::wiring::topics;
-
-use super::check_topic;
-use super::template::{self, Piece};
+use super::written::check_topic;
+use super::{Piece, Rule};
+use crate::query::filter::{Source, Step};
+use crate::types::topics;
 
 /// A part of a pattern that stands for a set of topics.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,15 +18,54 @@ enum Glob {
     Any,
 }
 
-/// For each rule, those that it may feed. A rule with a mistake feeds none and is fed by none.
-pub(crate) fn feeds(rules: &[Rule]) -> Vec<Vec<usize>> {
-    let taken: Vec<_> = rules.iter().map(|rule| taken(&rule.topic)).collect();
-    let fed_by = |rule| {
-        let Some(published) = published(rule) else { return Vec::new() };
-        let is_fed = |&index: &usize| taken[index].iter().any(|taken| overlap(&published, taken));
-        (0..rules.len()).filter(is_fed).collect()
-    };
-    rules.iter().map(fed_by).collect()
+/// The topics that a rule takes, and those on which it publishes.
+#[derive(Clone)]
+pub struct Route {
+    taken: Vec<Vec<Glob>>,
+    published: Option<Vec<Glob>>,
+}
+
+impl Rule {
+    /// Its topics.
+    pub fn route(&self) -> Route {
+        Route::new(&self.topic, Some(&self.publish))
+    }
+}
+
+impl Route {
+    /// That of a rule with this `topic` and `publish`. A mistake in either leads nowhere.
+    pub fn new(topic: &str, publish: Option<&[Piece]>) -> Self {
+        Self { taken: taken(topic), published: publish.map(|it| published(topic, it)) }
+    }
+
+    /// Whether the rule of `other` may take what this one publishes.
+    pub fn feeds(&self, other: &Self) -> bool {
+        self.published.iter().any(|own| other.taken.iter().any(|taken| overlap(own, taken)))
+    }
+
+    /// The positions of some routes of which each feeds the next, and the last the first.
+    pub fn find_cycle(routes: &[Self]) -> Option<Vec<usize>> {
+        let mut is_clear = vec![false; routes.len()];
+        for start in 0..routes.len() {
+            // Each with the next route that it has yet to be held against.
+            let mut path = vec![(start, 0)];
+            while let Some(&(last, from)) = path.last() {
+                let is_fed = |it: &usize| !is_clear[*it] && routes[last].feeds(&routes[*it]);
+                let next = (from..routes.len()).find(is_fed);
+                path.pop();
+                let Some(next) = next else {
+                    is_clear[last] = true;
+                    continue;
+                };
+                path.push((last, next + 1));
+                if let Some(first) = path.iter().position(|(route, _)| *route == next) {
+                    return Some(path[first..].iter().map(|(route, _)| *route).collect());
+                }
+                path.push((next, 0));
+            }
+        }
+        None
+    }
 }
 
 /// The topics that a filter takes from rules, none of which publishes under `$`.
@@ -48,19 +85,19 @@ fn of_filter(c: char) -> Glob {
     }
 }
 
-fn published(rule: &Rule) -> Option<Vec<Glob>> {
+fn published(topic: &str, pieces: &[Piece]) -> Vec<Glob> {
     // A `$` of the event's topic is escaped if it would begin the new one.
     let copied = |c| if c == '$' { Glob::InLevel } else { of_filter(c) };
     let mut pattern = Vec::new();
-    for piece in template::parse(rule).ok()? {
+    for piece in pieces {
         match piece {
             Piece::Text(text) => pattern.extend(text.chars().map(Glob::Char)),
             Piece::Field(field) => match (field.source, &*field.path) {
                 (Source::Topic, []) => {
-                    pattern.extend(rule.topic.replace("/#", "#").chars().map(copied));
+                    pattern.extend(topic.replace("/#", "#").chars().map(copied));
                 }
                 (Source::Topic, &[Step::Index(level)]) => {
-                    let level = topics::levels(&rule.topic).nth(level as usize);
+                    let level = topics::levels(topic).nth(level as usize);
                     pattern
                         .extend(level.filter(|it| *it != "#").unwrap_or("+").chars().map(copied));
                 }
@@ -68,7 +105,7 @@ fn published(rule: &Rule) -> Option<Vec<Glob>> {
             },
         }
     }
-    Some(pattern)
+    pattern
 }
 
 /// Whether some text fits both patterns.
@@ -79,6 +116,11 @@ fn overlap(a: &[Glob], b: &[Glob]) -> bool {
         (Some(Glob::Any), Some(Glob::Char(_))) => true,
         _ => false,
     };
+    // Most differ in their first characters.
+    let mut fixed = a.iter().zip(b).take_while(|(x, y)| !is_open(Some(**x)) && !is_open(Some(**y)));
+    if fixed.any(|(x, y)| x != y) {
+        return false;
+    }
     let (mut pending, mut seen) = (vec![(0, 0)], HashSet::new());
     while let Some((i, j)) = pending.pop() {
         let (x, y) = (a.get(i).copied(), b.get(j).copied());
@@ -120,10 +162,9 @@ mod tests {
             ("in/#", "{$topic}/z", "out/#", false),
             ("$x/a", "{$topic}", "%24x/a", true),
         ] {
-            let mut rules = [Rule::default(), Rule::default()];
-            (rules[0].topic, rules[0].publish) = (topic.to_owned(), publish.to_owned());
-            rules[1].topic = filter.to_owned();
-            assert_eq!(feeds(&rules)[0].contains(&1), expected, "{topic}, {publish}, {filter}");
+            let pieces = super::super::read_topic(publish, topic).unwrap();
+            let feeds = Route::new(topic, Some(&pieces)).feeds(&Route::new(filter, None));
+            assert_eq!(feeds, expected, "{topic}, {publish}, {filter}");
         }
     }
 }

@@ -1,46 +1,62 @@
-//! A rule's `publish`: a topic in which `{FIELD}` stands for a part of the event.
+//! Reading a rule's `publish` and `payload`, in which `{FIELD}` stands for a part of the event.
 
-use brokersmith_model::Rule;
-use brokersmith_runtime::wiring::filter::{Field, Mistake, Source, Step};
-use brokersmith_runtime::wiring::{sql, topics};
+use super::Piece;
+use super::written::{LONGEST_TOPIC, check_length};
+use crate::query::filter::{Field, Mistake, Source, Step};
+use crate::query::sql;
+use crate::types::topics;
 
-use super::LONGEST_TOPIC;
-
-/// A part of a template.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Piece {
-    Text(String),
-    Field(Field),
-}
-
-pub(crate) fn parse(rule: &Rule) -> Result<Vec<Piece>, Mistake> {
-    let text = rule.publish.as_str();
+/// Reads the `publish` of a rule whose topic filter is `filter`.
+pub fn read_topic(text: &str, filter: &str) -> Result<Vec<Piece>, Mistake> {
     if text.is_empty() || text.len() > LONGEST_TOPIC {
         return Err(Mistake::new(0, format!("expected a topic of 1 to {LONGEST_TOPIC} bytes")));
     }
+    read(text, filter, "topic")
+}
+
+/// Reads its `payload`.
+pub fn read_payload(text: &str, filter: &str) -> Result<Vec<Piece>, Mistake> {
+    check_length(text)?;
+    read(text, filter, "payload").map_err(|mistake| match text.contains("\":") {
+        true => Mistake::new(
+            mistake.at,
+            "this looks like JSON: use `select`, or write each brace twice",
+        ),
+        false => mistake,
+    })
+}
+
+fn read(text: &str, filter: &str, what: &str) -> Result<Vec<Piece>, Mistake> {
+    let is_topic = what == "topic";
     let mut pieces = Vec::new();
     let mut at = 0;
     while let Some(c) = text[at..].chars().next() {
         let is_doubled_brace = text[at..].starts_with("{{") || text[at..].starts_with("}}");
-        let refuse = |why| Err(Mistake::new(at, why));
+        let refuse = |why: &str| Err(Mistake::new(at, why));
         match c {
             '{' if !is_doubled_brace => {
                 let Some(inside) = up_to_brace(&text[at + 1..]) else {
-                    return refuse("this `{` is not closed; a brace of the topic is written `{{`");
+                    return refuse(&format!(
+                        "this `{{` is not closed; a brace of the {what} is written `{{{{`"
+                    ));
                 };
-                let field = field(inside, &rule.topic)
+                let field = field(inside, filter)
                     .map_err(|mistake| Mistake::new(at + 1 + mistake.at, mistake.message))?;
                 pieces.push(Piece::Field(field));
                 at += inside.len() + 2;
                 continue;
             }
             '}' if !is_doubled_brace => {
-                return refuse("this `}` closes nothing; a brace of the topic is written `}}`");
+                return refuse(&format!(
+                    "this `}}` closes nothing; a brace of the {what} is written `}}}}`"
+                ));
             }
-            '+' | '#' => return refuse("events cannot be published on a wildcard"),
-            _ if c.is_control() => return refuse("a topic cannot hold a control character"),
+            '+' | '#' if is_topic => return refuse("events cannot be published on a wildcard"),
+            _ if is_topic && c.is_control() => {
+                return refuse("a topic cannot hold a control character");
+            }
             // The fields before it may be empty.
-            '$' if pieces.iter().all(|piece| matches!(piece, Piece::Field(_))) => {
+            '$' if is_topic && pieces.iter().all(|piece| matches!(piece, Piece::Field(_))) => {
                 return refuse(
                     "topics that begin with `$` are reserved for the broker; \
                      a field goes in braces, as in `{$topic[1]}`",
@@ -73,7 +89,7 @@ fn up_to_brace(text: &str) -> Option<&str> {
 fn field(text: &str, filter: &str) -> Result<Field, Mistake> {
     let field = sql::parse_field(text)?;
     if field.of_step > 0 {
-        let message = "`publish` reads the sequence's result, as in `{events[0].data.device}`";
+        let message = "a rule reads the sequence's result, as in `{events[0].data.device}`";
         return Err(Mistake::new(0, message));
     }
     let levels = topics::levels(filter).count();
@@ -93,9 +109,7 @@ mod tests {
     use super::*;
 
     fn parsed(publish: &str) -> Result<Vec<Piece>, Mistake> {
-        let mut rule = Rule::default();
-        (rule.topic, rule.publish) = ("a/+".to_owned(), publish.to_owned());
-        parse(&rule)
+        read_topic(publish, "a/+")
     }
 
     #[test]

@@ -1,0 +1,76 @@
+//! The payload that a rule publishes.
+
+use super::setbacks::Setback;
+use super::template::{self, Piece};
+use crate::query::filter::{Expr, Field, Value, Values};
+use crate::query::operator::json_source;
+use crate::types::event::{Event, PropertiesBuf, Property};
+use crate::types::json_text::write_string;
+
+/// What a rule publishes.
+#[derive(Clone, Debug)]
+pub enum Body {
+    /// The payload of the event, or of the operator's result.
+    Same,
+    /// `select`: a JSON object of these members.
+    Select(Vec<(String, Expr)>),
+    /// `payload`: plain text.
+    Text(Vec<Piece>),
+}
+
+impl Body {
+    /// The parts of an event that it reads.
+    pub fn fields(&self) -> Vec<&Field> {
+        match self {
+            Self::Same => Vec::new(),
+            Self::Select(members) => members.iter().flat_map(|(_, it)| it.fields()).collect(),
+            Self::Text(pieces) => template::fields(pieces).collect(),
+        }
+    }
+
+    /// The properties and the payload that take the place of those of `event`, if any do.
+    pub(super) fn make(
+        &self,
+        event: &Event<'_>,
+        values: &dyn Values,
+    ) -> Result<Option<(PropertiesBuf, String)>, Setback> {
+        let (payload, content_type) = match self {
+            Self::Same => return Ok(None),
+            Self::Select(members) => (select(members, event, values), Some("application/json")),
+            Self::Text(pieces) => (fill(pieces, event, values).ok_or(Setback::MissingValue)?, None),
+        };
+        let is_of_payload =
+            |it: &Property<'_>| matches!(it, Property::ContentType(_) | Property::PayloadIsText(_));
+        let mut properties = PropertiesBuf::default();
+        let kept = event.properties().filter(|it| !is_of_payload(it));
+        kept.chain(content_type.map(Property::ContentType)).for_each(|it| _ = properties.push(it));
+        Ok(Some((properties, payload)))
+    }
+}
+
+fn select(members: &[(String, Expr)], event: &Event<'_>, values: &dyn Values) -> String {
+    let mut object = String::from("{");
+    for (name, expr) in members {
+        object.push_str(if object.len() == 1 { "" } else { "," });
+        write_string(&mut object, name);
+        object.push(':');
+        json_source::write_evaluated(&mut object, expr, values, event);
+    }
+    object + "}"
+}
+
+fn fill(pieces: &[Piece], event: &Event<'_>, values: &dyn Values) -> Option<String> {
+    let mut text = String::new();
+    for piece in pieces {
+        match piece {
+            Piece::Text(fixed) => text.push_str(fixed),
+            Piece::Field(field) => match values.get(field) {
+                Value::List(_) | Value::Opaque => {
+                    text.push_str(&json_source::source_of(field, event)?)
+                }
+                value => text.push_str(&template::text_of(value)?),
+            },
+        }
+    }
+    Some(text)
+}
