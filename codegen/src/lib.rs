@@ -6,6 +6,7 @@
 mod bridges;
 mod build_script;
 mod cargo;
+mod cases;
 mod cli;
 mod configure;
 mod digest;

@@ -76,12 +76,19 @@ impl Parsers for RuntimeParsers {
             {
                 Some(("tls", "it is an address with TLS"))
             }
+            "webhook.NAME.url" | "poll.NAME.url" | "http-auth.url" | "jwt.keys"
+                if texts.iter().any(|it| it.starts_with("https://")) =>
+            {
+                Some(("tls", "it is an https URL"))
+            }
             "listener.NAME.protocol" => (["mqtt", "websocket", "http"].into_iter())
                 .find(|protocol| texts == [*protocol])
                 .map(|feature| (feature, "it is that feature's protocol")),
             "listener.NAME.password-file" if texts != [""] => Some(("auth", "it names users")),
             "listener.NAME.acl-file" if texts != [""] => Some(("acl", "it names rights")),
-            "bridge.NAME.where" if texts.iter().any(|it| !it.is_empty()) => {
+            "bridge.NAME.where" | "webhook.NAME.where" | "postgres.NAME.where"
+                if texts.iter().any(|it| !it.is_empty()) =>
+            {
                 Some(("language", "it is read when the broker starts"))
             }
             _ => None,

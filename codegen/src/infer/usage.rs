@@ -14,8 +14,18 @@ use crate::input;
 const PATIENCE: Duration = Duration::from_secs(30);
 const FORMATS: [&str; 2] = ["json", "cbor"];
 /// These keep something in a store.
-const STORING: [&str; 7] =
-    ["pull", "sessions", "retained", "scopes", "history", "sources", "space"];
+const STORING: [&str; 10] = [
+    "pull",
+    "sessions",
+    "retained",
+    "scopes",
+    "history",
+    "sources",
+    "space",
+    "webhook",
+    "postgres",
+    "live-rules",
+];
 /// These read the fields of payloads.
 const READING: [&str; 8] =
     ["sql", "etcl", "xml", "tree", "conflate", "priority", "scopes", "space"];
@@ -98,6 +108,7 @@ impl<'r> Record<'r> {
     fn keep_what_was_used(self, needs: &mut Needs) {
         self.keep(needs, "threads", "its workers served every connection");
         self.keep(needs, "rate-limit", "its limits held for every client");
+        self.keep(needs, "presence", "it published without being asked");
         for (member, reason) in [
             ("configured", "the broker's settings put it to work"),
             ("transports", "clients came this way"),
@@ -141,6 +152,14 @@ impl<'r> Record<'r> {
         }
         if has_any(needs, &["bridge", "federation", "peers", "nats"]) {
             self.keep(needs, "tls", "links to other brokers may use it");
+        }
+        if has_any(needs, &["webhook", "postgres", "poll", "jwt", "http-auth"]) {
+            self.keep(needs, "tls", "the servers that it calls may use it");
+        }
+        if needs.has("live-rules") {
+            for name in ["sequence", "window", "changed", "alarm", "retained"] {
+                self.keep(needs, name, "live rules may use it");
+            }
         }
         if has_any(needs, &["federation", "peers"]) {
             for name in ["qos", "sessions"] {

@@ -8,7 +8,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{
-    Arm, Attribute, FieldValue, FieldsNamed, File, ImplItemFn, Item, Stmt, TraitItemFn, Variant,
+    Arm, Attribute, FieldValue, FieldsNamed, File, ImplItemConst, ImplItemFn, Item, Stmt,
+    TraitItemFn, Variant,
 };
 
 use super::condition::excludes;
@@ -56,6 +57,7 @@ impl Visit<'_> for Search<'_> {
     visit_if_kept! {
         visit_item(item: Item) has attributes(item);
         visit_impl_item_fn(method: ImplItemFn) has &method.attrs;
+        visit_impl_item_const(constant: ImplItemConst) has &constant.attrs;
         visit_trait_item_fn(method: TraitItemFn) has &method.attrs;
         visit_variant(variant: Variant) has &variant.attrs;
         visit_field_value(field: FieldValue) has &field.attrs;

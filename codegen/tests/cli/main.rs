@@ -1,6 +1,7 @@
 //! Tests of the `brokersmith` command, as its users run it.
 
 mod build;
+mod cases;
 mod check;
 mod commands;
 mod dynamic_security;
@@ -9,6 +10,7 @@ mod event_types;
 mod extension_files;
 mod extensions;
 mod generate;
+mod go_auth;
 mod infer;
 mod install;
 mod model;

@@ -1,5 +1,7 @@
 //! Taking settings from the file that `--config` names.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::Program;
 use super::command_line::{Assignment, Failure, Invocation, no_setting, set, variable};
 use crate::types::flag::Field;
@@ -11,8 +13,25 @@ pub trait ConfigSource {
     fn read(path: &str) -> Result<Vec<Assignment>, StartError>;
 }
 
+static IS_REFUSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the file had a mistake when it was last read. None of it may then take effect.
+#[cfg(feature = "live-rules")]
+pub(crate) fn is_config_refused() -> bool {
+    IS_REFUSED.load(Ordering::Relaxed)
+}
+
 /// Sets what the file has and `given` lacks, and adds the file's names to `given`.
 pub(super) fn apply<P: Program>(
+    invocation: &mut Invocation<P::Settings>,
+    given: &mut Vec<String>,
+) -> Result<(), Failure> {
+    let outcome = read_into::<P>(invocation, given);
+    IS_REFUSED.store(outcome.is_err(), Ordering::Relaxed);
+    outcome
+}
+
+fn read_into<P: Program>(
     invocation: &mut Invocation<P::Settings>,
     given: &mut Vec<String>,
 ) -> Result<(), Failure> {

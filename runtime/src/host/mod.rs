@@ -39,6 +39,8 @@ pub use self::allocator::Allocator;
 pub use self::command_line::{Assignment, ReadConfig, ToolEntry};
 #[cfg(feature = "config-file")]
 pub use self::config::ConfigSource;
+#[cfg(feature = "live-rules")]
+pub(crate) use self::config::is_config_refused;
 #[cfg(any(feature = "threads", feature = "tls"))]
 pub use self::driver::Layer;
 pub use self::driver::{Driver, Open, Plain, Work};

@@ -83,7 +83,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// The topic filters on which the product's rules act.
-    pub fn triggers(&mut self) -> Vec<&'static str> {
+    pub fn triggers(&mut self) -> Vec<String> {
         self.product.triggers().map(|it| it.filters()).unwrap_or_default()
     }
 

@@ -17,11 +17,14 @@ impl<P: Product> Kernel<P> {
             self.next_measurement = self.now() + Duration::from_millis(pause as u64);
             self.cx.counters.clear_filling();
             self.cx.counters.bridges.clear();
+            self.cx.counters.sinks.clear();
             self.measure_sessions();
             self.notify(&Lifecycle::Measure);
-            for bridge in &mut self.cx.counters.bridges {
-                let outstanding = |session| self.product.qos_handler().outstanding(session);
-                bridge.backlog = bridge.session.map_or(0, outstanding);
+            let counters = &mut self.cx.counters;
+            let bridges = counters.bridges.iter_mut().map(|it| (it.session, &mut it.backlog));
+            let sinks = counters.sinks.iter_mut().map(|it| (it.session, &mut it.backlog));
+            for (session, backlog) in bridges.chain(sinks) {
+                *backlog = session.map_or(0, |it| self.product.qos_handler().outstanding(it));
             }
         }
         self.notify(&Lifecycle::Measured);

@@ -58,7 +58,7 @@ impl<P: Product> Gates for Lent<'_, P> {
         has_receiver || self.0.triggers().is_some_and(|it| it.would_act(event, cx))
     }
 
-    fn triggers(&mut self) -> Vec<&'static str> {
+    fn triggers(&mut self) -> Vec<String> {
         self.0.triggers().map(|it| it.filters()).unwrap_or_default()
     }
 

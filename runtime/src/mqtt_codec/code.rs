@@ -24,10 +24,11 @@ pub fn of(cause: Cause) -> u8 {
     }
 }
 
-/// What an MQTT 5 CONNACK says in place of a code that only DISCONNECT has.
+/// What an MQTT 5 CONNACK says in place of a code that only DISCONNECT has, or that says nothing.
 pub fn for_connack(code: u8) -> u8 {
     match code {
         KEEP_ALIVE_TIMEOUT | SESSION_TAKEN_OVER | SERVER_SHUTTING_DOWN => SERVER_UNAVAILABLE,
+        UNSPECIFIED_ERROR => SERVER_UNAVAILABLE,
         other => other,
     }
 }

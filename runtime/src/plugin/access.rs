@@ -1,5 +1,6 @@
 //! How clients are let in, and how fast they may go.
 
+#[cfg(feature = "_optional_roles")]
 use std::ops::DerefMut;
 
 use super::Context;
@@ -43,6 +44,7 @@ impl Limiter for () {
     }
 }
 
+#[cfg(feature = "_optional_roles")]
 impl<A: DerefMut<Target: Limiter>, B: DerefMut<Target: Limiter>> Limiter for (A, B) {
     fn limit_connect(
         &mut self,

@@ -52,7 +52,7 @@ impl<A: DerefMut<Target: Cluster>, B: DerefMut<Target: Cluster>> Cluster for (A,
 #[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]
 pub trait Triggers {
     /// The topic filters of the rules.
-    fn filters(&self) -> Vec<&'static str>;
+    fn filters(&self) -> Vec<String>;
 
     /// Runs the rules on `filter` for an event that a native NATS client has published.
     fn trigger(&mut self, filter: &str, event: &Event<'_>, cx: &mut Context<'_>);

@@ -1,5 +1,6 @@
 //! Commands: what a feature offers beyond publish and subscribe.
 
+#[cfg(feature = "_optional_roles")]
 use std::ops::DerefMut;
 
 use super::Context;
@@ -57,6 +58,7 @@ impl Commands for () {
     }
 }
 
+#[cfg(feature = "_optional_roles")]
 impl<A: DerefMut<Target: Commands>, B: DerefMut<Target: Commands>> Commands for (A, B) {
     fn call(
         &mut self,

@@ -1,5 +1,6 @@
 //! The hooks on the message path that may stop or change an event.
 
+#[cfg(feature = "_optional_roles")]
 use std::ops::DerefMut;
 
 use super::Context;
@@ -54,6 +55,7 @@ impl InputFilter for () {
     }
 }
 
+#[cfg(feature = "_optional_roles")]
 impl<A: DerefMut<Target: InputFilter>, B: DerefMut<Target: InputFilter>> InputFilter for (A, B) {
     #[inline]
     fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<Verdict, Refusal> {
@@ -85,6 +87,7 @@ impl OutputFilter for () {
     }
 }
 
+#[cfg(feature = "_optional_roles")]
 impl<A: DerefMut<Target: OutputFilter>, B: DerefMut<Target: OutputFilter>> OutputFilter for (A, B) {
     #[inline]
     fn outbound(

@@ -28,7 +28,7 @@ pub trait Gates {
     fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> bool;
 
     /// The topic filters on which plug-ins act.
-    fn triggers(&mut self) -> Vec<&'static str>;
+    fn triggers(&mut self) -> Vec<String>;
 
     /// Compiles a `where` on the topic filter `topic`. An operator is refused.
     fn compile(

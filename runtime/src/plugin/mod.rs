@@ -68,12 +68,12 @@ pub use self::cluster::Cluster;
 #[cfg(any(feature = "_foreign", feature = "_requests", feature = "_rules"))]
 pub use self::cluster::Triggers;
 pub use self::command::{Commands, Permission, Reply, ReplyId};
-#[cfg(feature = "_metrics")]
-pub use self::context::BridgeGauges;
 #[cfg(feature = "extension")]
 pub use self::context::Records;
 #[cfg(feature = "_store")]
 pub use self::context::SavedSession;
+#[cfg(feature = "_metrics")]
+pub use self::context::{BridgeGauges, SinkGauges};
 pub use self::context::{
     Context, Counters, Filling, MemoryLimit, Metric, Session, Stopwatch, Subscription, Ticket,
 };

@@ -233,6 +233,7 @@ impl Replay for () {
     }
 }
 
+#[cfg(feature = "_optional_roles")]
 impl<A: DerefMut<Target: Replay>, B: DerefMut<Target: Replay>> Replay for (A, B) {
     #[inline(always)]
     fn replay(

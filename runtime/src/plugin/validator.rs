@@ -1,5 +1,6 @@
 //! Features that may refuse an event or a subscription, and change neither.
 
+#[cfg(feature = "_optional_roles")]
 use std::ops::DerefMut;
 
 use super::{Context, Interest};
@@ -39,6 +40,7 @@ pub trait Validator {
 
 impl Validator for () {}
 
+#[cfg(feature = "_optional_roles")]
 impl<A: DerefMut<Target: Validator>, B: DerefMut<Target: Validator>> Validator for (A, B) {
     #[inline(always)]
     fn check_event(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Result<(), Refusal> {

@@ -300,6 +300,82 @@ impl Default for Priority {
     }
 }
 
+/// The `webhook.*` settings.
+#[cfg(feature = "webhook")]
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    /// Where the events are posted.
+    pub url: String,
+    /// The topic filters of its events.
+    pub topics: Vec<String>,
+    /// A filter that they must pass, or an operator.
+    pub r#where: String,
+    /// The most events in a batch.
+    pub batch_size: usize,
+    /// How long a batch may take before it is tried again.
+    pub timeout: Duration,
+    /// The file or folder of the authorities that may sign the server's certificate. Without it, the system's.
+    pub ca: String,
+    /// A file of headers to send, one `Name: value` on each line.
+    pub headers_file: String,
+    /// A file with the secret that signs each body.
+    pub secret_file: String,
+}
+
+#[cfg(feature = "webhook")]
+impl Default for Webhook {
+    fn default() -> Self {
+        Self {
+            url: String::from(""),
+            topics: vec![String::from("#")],
+            r#where: String::from(""),
+            batch_size: 100,
+            timeout: Duration::from_secs(30),
+            ca: String::from(""),
+            headers_file: String::from(""),
+            secret_file: String::from(""),
+        }
+    }
+}
+
+/// The `postgres.*` settings.
+#[cfg(feature = "postgres")]
+#[derive(Clone, Debug)]
+pub struct Postgres {
+    /// A file with the database's URL: `postgres://USER:PASSWORD@HOST/DATABASE`.
+    pub url_file: String,
+    /// The table, perhaps after its schema and a dot.
+    pub table: String,
+    /// Items of the form `column=expression`, or a table of them. Without any, the columns are `id`, `time`, `topic` and `data`.
+    pub columns: Vec<String>,
+    /// The topic filters of its events.
+    pub topics: Vec<String>,
+    /// A filter that they must pass, or an operator.
+    pub r#where: String,
+    /// The most events in a batch.
+    pub batch_size: usize,
+    /// How long a batch may take before it is tried again.
+    pub timeout: Duration,
+    /// The file or folder of the authorities that may sign the server's certificate. Without it, the system's.
+    pub ca: String,
+}
+
+#[cfg(feature = "postgres")]
+impl Default for Postgres {
+    fn default() -> Self {
+        Self {
+            url_file: String::from(""),
+            table: String::from("events"),
+            columns: vec![],
+            topics: vec![String::from("#")],
+            r#where: String::from(""),
+            batch_size: 5000,
+            timeout: Duration::from_secs(30),
+            ca: String::from(""),
+        }
+    }
+}
+
 /// The `qos.*` settings.
 #[cfg(feature = "qos")]
 #[derive(Clone, Debug)]
@@ -690,6 +766,47 @@ impl Default for Space {
     }
 }
 
+/// The `poll.*` settings.
+#[cfg(feature = "poll")]
+#[derive(Clone, Debug)]
+pub struct Poll {
+    /// What is fetched.
+    pub url: String,
+    /// Where it is published.
+    pub topic: String,
+    /// The time from one request to the next.
+    pub every: Duration,
+    /// Fetches only while a subscription matches the topic.
+    pub on_demand: bool,
+    /// Has what is published retained.
+    pub retain: bool,
+    /// How long a request may take.
+    pub timeout: Duration,
+    /// The largest answer.
+    pub max_size: u64,
+    /// A file of headers to send, one `Name: value` on each line.
+    pub headers_file: String,
+    /// The file or folder of the authorities that may sign the server's certificate. Without it, the system's.
+    pub ca: String,
+}
+
+#[cfg(feature = "poll")]
+impl Default for Poll {
+    fn default() -> Self {
+        Self {
+            url: String::from(""),
+            topic: String::from(""),
+            every: Duration::from_secs(60),
+            on_demand: false,
+            retain: false,
+            timeout: Duration::from_secs(10),
+            max_size: 1024 * 1024,
+            headers_file: String::from(""),
+            ca: String::from(""),
+        }
+    }
+}
+
 /// The `memory.*` settings.
 #[cfg(feature = "memory")]
 #[derive(Clone, Debug)]
@@ -986,6 +1103,64 @@ pub struct Acl {
 impl Default for Acl {
     fn default() -> Self {
         Self { file: String::from("") }
+    }
+}
+
+/// The `jwt.*` settings.
+#[cfg(feature = "jwt")]
+#[derive(Clone, Debug)]
+pub struct Jwt {
+    /// The public keys, in PEM or as a JWKS: a file, or an https URL.
+    pub keys: String,
+    /// In place of those, a file of shared secrets, one on each line.
+    pub secret_file: String,
+    /// What a token's `iss` must be.
+    pub issuer: String,
+    /// What its `aud` must have. Without this, a token must have no `aud`.
+    pub audience: String,
+    /// How often the keys are read again.
+    pub refresh: Duration,
+    /// The file or folder of the authorities that may sign the server's certificate. Without it, the system's.
+    pub ca: String,
+}
+
+#[cfg(feature = "jwt")]
+impl Default for Jwt {
+    fn default() -> Self {
+        Self {
+            keys: String::from(""),
+            secret_file: String::from(""),
+            issuer: String::from(""),
+            audience: String::from(""),
+            refresh: Duration::from_secs(5 * 60),
+            ca: String::from(""),
+        }
+    }
+}
+
+/// The `http-auth.*` settings.
+#[cfg(feature = "http-auth")]
+#[derive(Clone, Debug)]
+pub struct HttpAuth {
+    /// Where each login is posted.
+    pub url: String,
+    /// How long the service may take.
+    pub timeout: Duration,
+    /// A file of headers to send, one `Name: value` on each line.
+    pub headers_file: String,
+    /// The file or folder of the authorities that may sign the server's certificate. Without it, the system's.
+    pub ca: String,
+}
+
+#[cfg(feature = "http-auth")]
+impl Default for HttpAuth {
+    fn default() -> Self {
+        Self {
+            url: String::from(""),
+            timeout: Duration::from_secs(5),
+            headers_file: String::from(""),
+            ca: String::from(""),
+        }
     }
 }
 

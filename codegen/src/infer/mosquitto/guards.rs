@@ -4,24 +4,29 @@ use std::collections::BTreeMap;
 
 use super::conf::Directive;
 use super::dynamic_security::{Audience, Converted};
+use super::go_auth::Conversion;
 use super::listener::Listener;
 use super::plugins::{Guard, Plugins};
 use super::secrets::Secrets;
 use super::settings::Keys;
 use crate::infer::needs::{Needs, Place};
 
-/// For each `dynamic-security.json`, the path of the files that it becomes, without their endings.
-pub(super) struct Guards<'d>(BTreeMap<&'d str, String>);
+/// The files that plug-ins' users and rights become.
+pub(super) struct Guards<'d> {
+    /// For each `dynamic-security.json`, their path without the endings.
+    stems: BTreeMap<&'d str, String>,
+    go_auth: Vec<(Guard<'d>, Keys<'d>)>,
+}
 
 impl<'d> Guards<'d> {
-    /// Converts what `listeners` have of dynamic security, and lists the guards that they lose.
+    /// Converts what `listeners` have of plug-ins, and lists the guards that they lose.
     pub fn convert(
         listeners: &[Listener<'d>],
-        plugins: &Plugins,
+        plugins: &Plugins<'d>,
         secrets: &mut Secrets,
         needs: &mut Needs,
     ) -> Self {
-        let mut stems = BTreeMap::new();
+        let (mut stems, mut go_auth) = (BTreeMap::new(), Vec::<(Guard, _)>::new());
         for listener in listeners {
             let in_force = Vec::from_iter(listener.users().into_iter().chain(listener.rights()));
             for other in listener.guards().filter(|it| !in_force.iter().any(|own| own.is_like(*it)))
@@ -31,13 +36,21 @@ impl<'d> Guards<'d> {
                 needs.not_carried.push((other.file().place.clone(), why.to_owned()));
             }
             for guard in in_force {
+                if let Guard::GoAuth(backends) = guard
+                    && let Some(plugin) = plugins.owner_of(backends)
+                    && !go_auth.iter().any(|(done, _)| done.is_like(guard))
+                {
+                    let stem = numbered("go-auth", go_auth.len() + 1);
+                    let guards_all =
+                        listeners.iter().all(|it| it.users().is_some_and(|it| it.is_like(guard)));
+                    let conversion =
+                        Conversion { plugin, backends, stem, guards_all, secrets, needs };
+                    go_auth.push((guard, conversion.run()));
+                }
                 let Guard::DynamicSecurity(file) = guard else { continue };
                 let number = stems.len() + 1;
                 stems.entry(file.value.as_str()).or_insert_with(|| {
-                    let stem = match number {
-                        1 => "dynamic-security".to_owned(),
-                        _ => format!("dynamic-security-{number}"),
-                    };
+                    let stem = numbered("dynamic-security", number);
                     let directory = &plugins.directories[file.value.as_str()];
                     keep(
                         directory.convert(audience(guard, listeners)),
@@ -50,7 +63,7 @@ impl<'d> Guards<'d> {
                 });
             }
         }
-        Self(stems)
+        Self { stems, go_auth }
     }
 
     /// The `password-file` and the `acl-file` of a listener.
@@ -61,13 +74,22 @@ impl<'d> Guards<'d> {
         {
             match guard {
                 Some(Guard::DynamicSecurity(file)) => {
-                    keys.add(key, format!("{}.{ending}", self.0[file.value.as_str()]), file);
+                    keys.add(key, format!("{}.{ending}", self.stems[file.value.as_str()]), file);
+                }
+                Some(guard @ Guard::GoAuth(backends)) => {
+                    let own = self.go_auth.iter().find(|(it, _)| it.is_like(guard));
+                    let file = own.and_then(|(_, files)| files.get(key));
+                    file.into_iter().for_each(|it| keys.add(key, it.value.clone(), backends));
                 }
                 _ => keys.copy(key, guard.map(Guard::file)),
             }
         }
         keys
     }
+}
+
+fn numbered(stem: &str, number: usize) -> String {
+    if number == 1 { stem.to_owned() } else { format!("{stem}-{number}") }
 }
 
 fn audience(guard: Guard, listeners: &[Listener]) -> Audience {

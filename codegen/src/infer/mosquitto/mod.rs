@@ -10,6 +10,7 @@ mod directives;
 mod dynamic_security;
 mod files;
 mod general;
+mod go_auth;
 mod guards;
 mod listener;
 mod listeners;

@@ -1,4 +1,4 @@
-//! The plug-ins that come with Mosquitto. No other can be carried over.
+//! The plug-ins that come with Mosquitto, and `mosquitto-go-auth`. No other can be carried over.
 
 use std::collections::BTreeMap;
 use std::mem::discriminant;
@@ -7,6 +7,7 @@ use std::path::Path;
 use super::conf::Directive;
 use super::directives::{Carried, harmless};
 use super::dynamic_security::Directory;
+use super::go_auth;
 
 /// A source of users or rights, as the directive that names its file.
 #[derive(Clone, Copy)]
@@ -15,22 +16,33 @@ pub(super) enum Guard<'d> {
     Acl(&'d Directive),
     /// It has both users and rights.
     DynamicSecurity(&'d Directive),
+    /// So has this, whose directive lists its back ends.
+    GoAuth(&'d Directive),
 }
 
 impl<'d> Guard<'d> {
     pub fn file(self) -> &'d Directive {
-        let (Self::Passwords(file) | Self::Acl(file) | Self::DynamicSecurity(file)) = self;
+        let (Self::Passwords(file)
+        | Self::Acl(file)
+        | Self::DynamicSecurity(file)
+        | Self::GoAuth(file)) = self;
         file
     }
 
     /// Whether both read the same file for the same purpose.
     pub fn is_like(self, other: Guard) -> bool {
-        discriminant(&self) == discriminant(&other) && self.file().value == other.file().value
+        match (self, other) {
+            (Self::GoAuth(own), Guard::GoAuth(other)) => std::ptr::eq(own, other),
+            _ => {
+                discriminant(&self) == discriminant(&other)
+                    && self.file().value == other.file().value
+            }
+        }
     }
 }
 
 /// A line that loads a plug-in, and the options that follow it.
-struct Plugin<'d> {
+pub(super) struct Plugin<'d> {
     head: &'d Directive,
     options: Vec<&'d Directive>,
 }
@@ -45,9 +57,14 @@ impl<'d> Plugin<'d> {
         Path::new(path).file_stem().and_then(|it| it.to_str()).unwrap_or_default()
     }
 
-    fn option(&self, key: &str) -> Result<&'d Directive, String> {
+    pub fn option(&self, key: &str) -> Result<&'d Directive, String> {
         let is_it = |it: &&Directive| it.option() == Some(key) && !it.value.is_empty();
         self.options.iter().copied().rfind(is_it).ok_or(format!("it has no `plugin_opt_{key}`"))
+    }
+
+    /// Whether an option has this value.
+    pub fn has(&self, key: &str, value: &str) -> bool {
+        self.option(key).is_ok_and(|it| it.value == value)
     }
 
     fn is_store(&self) -> bool {
@@ -59,6 +76,7 @@ impl<'d> Plugin<'d> {
             "mosquitto_password_file" => Guard::Passwords(self.option("password_file")?),
             "mosquitto_acl_file" => Guard::Acl(self.option("acl_file")?),
             "mosquitto_dynamic_security" => Guard::DynamicSecurity(self.option("config_file")?),
+            "go-auth" => Guard::GoAuth(go_auth::backends(self)?),
             _ if self.is_store() => return Ok(None),
             _ => {
                 return Err("this plug-in does not load here: put a `password_file` and an \
@@ -113,12 +131,16 @@ impl<'d> Plugins<'d> {
         Ok(guard)
     }
 
+    /// The plug-in that an option follows.
+    pub fn owner_of(&self, option: &Directive) -> Option<&Plugin<'d>> {
+        self.all.iter().find(|it| it.options.iter().any(|it| std::ptr::eq(*it, option)))
+    }
+
     /// Judges a `plugin_opt_*` or `auth_opt_*`.
     pub fn take_option(&self, option: &Directive) -> Carried {
-        let plugin =
-            self.all.iter().find(|it| it.options.iter().any(|it| std::ptr::eq(*it, option)));
-        match plugin.ok_or("it follows no plug-in in its file")?.guard() {
+        match self.owner_of(option).ok_or("it follows no plug-in in its file")?.guard() {
             Ok(Some(guard)) if std::ptr::eq(guard.file(), option) => Ok(()),
+            Ok(Some(Guard::GoAuth(_))) if go_auth::reads(option) => Ok(()),
             Ok(_) => harmless("there is no such setting here"),
             Err(_) => harmless("its plug-in is not carried over"),
         }

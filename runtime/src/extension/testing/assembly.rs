@@ -10,7 +10,8 @@ use crate::chain;
 use crate::extension::plugged::Plugged;
 use crate::extension::{self, adapters};
 use crate::features::{
-    content, json, memory, push, qos, retained, sequence, sessions, sql, topic, window,
+    alarm, changed, content, json, memory, push, qos, retained, sequence, sessions, sql, topic,
+    window,
 };
 use crate::kernel::{Has, Kernel, Parts, Product};
 use crate::plugin::derive::{self, Plugin, kinds};
@@ -69,6 +70,8 @@ impl Assembly {
         env.add_language("sql", sql::Sql);
         let operators =
             (sequence::Sequence::new(&(), &mut env)?, window::Window::new(&(), &mut env)?);
+        let operators =
+            (operators, (changed::Changed::new(&(), &mut env)?, alarm::Alarm::new(&(), &mut env)?));
         env.add_operator("sequence", operators);
         let store = memory::Memory::new(&Default::default(), &mut env)?;
         env.add_store("memory", store);
@@ -116,14 +119,16 @@ impl Product for Simulated {
         product: "simulation",
         version: env!("CARGO_PKG_VERSION"),
         features: &[
-            "topic", "content", "json", "sql", "sequence", "window", "push", "qos", "sessions",
-            "retained", "memory",
+            "topic", "content", "json", "sql", "sequence", "window", "changed", "alarm", "push",
+            "qos", "sessions", "retained", "memory",
         ],
         provided: &[
             (Kind::Language, "sql"),
             (Kind::Operator, "sequence"),
             (Kind::Operator, "silence"),
             (Kind::Operator, "window"),
+            (Kind::Operator, "changed"),
+            (Kind::Operator, "alarm"),
             (Kind::Policy, "push"),
             (Kind::Capability, Capability::Acknowledgements.name()),
             (Kind::Capability, Capability::PersistentSessions.name()),

@@ -8,6 +8,8 @@ pub mod content_type;
 pub mod foreign;
 #[cfg(any(feature = "history", feature = "sources"))]
 pub mod history;
+#[cfg(feature = "_http_client")]
+pub mod http_client;
 #[cfg(any(feature = "_links", feature = "bridge"))]
 pub mod inbound_queue;
 #[cfg(feature = "_links")]
@@ -26,5 +28,15 @@ pub mod request;
 pub mod round_robin;
 #[cfg(feature = "_rules")]
 pub mod rules;
-#[cfg(any(feature = "_links", feature = "bridge"))]
+#[cfg(feature = "extension")]
+pub mod sink;
+#[cfg(feature = "_dial")]
 pub mod tls_client;
+#[cfg(feature = "_logins")]
+pub mod topic_lists;
+
+/// Whether a host's name or address is that of this machine's loopback interface.
+#[cfg(any(feature = "_logins", feature = "postgres"))]
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback())
+}

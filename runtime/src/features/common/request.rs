@@ -168,6 +168,7 @@ impl Span {
 }
 
 /// The members of an object, in their order and with any repeats.
+#[derive(Clone)]
 pub struct Entries<T>(pub Vec<(String, T)>);
 
 impl<'a, T: Deserialize<'a>> Deserialize<'a> for Entries<T> {

@@ -4,6 +4,8 @@
 pub mod batch;
 #[cfg(feature = "conflate")]
 pub mod conflate;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 #[cfg(feature = "priority")]
 pub mod priority;
 #[cfg(feature = "pull")]
@@ -12,3 +14,5 @@ pub mod pull;
 pub mod push;
 #[cfg(feature = "shared")]
 pub mod shared;
+#[cfg(feature = "webhook")]
+pub mod webhook;

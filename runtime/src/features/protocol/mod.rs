@@ -12,6 +12,10 @@ pub mod federation;
 pub mod history;
 #[cfg(feature = "peers")]
 pub mod peers;
+#[cfg(feature = "poll")]
+pub mod poll;
+#[cfg(feature = "presence")]
+pub mod presence;
 #[cfg(feature = "qos")]
 pub mod qos;
 #[cfg(feature = "retained")]

@@ -4,6 +4,10 @@
 pub mod acl;
 #[cfg(feature = "auth")]
 pub mod auth;
+#[cfg(feature = "http-auth")]
+pub mod http_auth;
+#[cfg(feature = "jwt")]
+pub mod jwt;
 #[cfg(feature = "listeners")]
 pub mod listeners;
 #[cfg(feature = "openssl")]

@@ -19,6 +19,18 @@ pub struct Counters {
     /// The fullest first.
     filling: Vec<Filling>,
     pub(crate) bridges: Vec<BridgeGauges>,
+    pub(crate) sinks: Vec<SinkGauges>,
+}
+
+/// One sink, as it was last measured.
+#[derive(Debug)]
+pub struct SinkGauges {
+    pub(crate) name: &'static str,
+    pub(crate) is_up: bool,
+    /// Its queue, from which the kernel fills in the backlog.
+    pub(crate) session: Option<SessionId>,
+    pub(crate) backlog: u64,
+    pub(crate) set_aside: u64,
 }
 
 /// One bridge, as it was last measured.

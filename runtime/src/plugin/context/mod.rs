@@ -33,9 +33,9 @@ use slab::Slab;
 
 use self::answers::Answers;
 pub use self::answers::Ticket;
-#[cfg(feature = "_metrics")]
-pub use self::counters::BridgeGauges;
 pub use self::counters::Counters;
+#[cfg(feature = "_metrics")]
+pub use self::counters::{BridgeGauges, SinkGauges};
 use self::losses::Losses;
 use self::memory::Memory;
 pub use self::memory::MemoryLimit;

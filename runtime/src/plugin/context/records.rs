@@ -23,7 +23,11 @@ pub struct Records<'r, 'a> {
 impl<'a> Context<'a> {
     /// The records of the plug-in `P`, usually `Self`. They go by its name.
     pub fn records<P: Plugin>(&mut self) -> Records<'_, 'a> {
-        Records { plugin: P::MANIFEST.name, cx: self }
+        self.records_of(P::MANIFEST.name)
+    }
+
+    pub(crate) fn records_of(&mut self, plugin: &'static str) -> Records<'_, 'a> {
+        Records { plugin, cx: self }
     }
 
     pub(crate) fn recover_records(&mut self) {

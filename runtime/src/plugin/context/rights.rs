@@ -38,6 +38,11 @@ impl Context<'_> {
         if !self.is_within_reach(session, topic) {
             return false;
         }
+        #[cfg(feature = "presence")]
+        if topic.starts_with(crate::types::topics::PRESENCE) && !self.may_learn_of_clients(session)
+        {
+            return false;
+        }
         self.authorizers().all(|(_, authorizer)| {
             let session = &self.sessions[session];
             let client = &session.identity;
@@ -77,9 +82,19 @@ impl Context<'_> {
     /// Whether a session may learn of other users' clients. Among users, nobody may by default.
     #[cfg(feature = "_metrics")]
     pub fn may_see_clients(&self, session: SessionId) -> bool {
-        let client = self.session(session).identity();
-        let has_rights = self.authorizers().any(|(_, it)| it.has_rules_for(client));
-        (has_rights || !self.access.has_users()) && self.may_read(session, CLIENTS)
+        self.may_learn_of_clients(session) && self.may_read(session, CLIENTS)
+    }
+
+    #[cfg(any(feature = "_metrics", feature = "presence"))]
+    fn may_learn_of_clients(&self, session: SessionId) -> bool {
+        let session = self.session(session);
+        session.is_sink || !self.access.has_users() || self.has_rules_for(session.identity())
+    }
+
+    /// Whether any authorizer has rules for `client`.
+    #[cfg(any(feature = "_logins", feature = "_metrics", feature = "presence"))]
+    pub fn has_rules_for(&self, client: &Identity) -> bool {
+        self.authorizers().any(|(_, it)| it.has_rules_for(client))
     }
 
     /// Says whether `client` may publish on `topic`.
@@ -131,6 +146,18 @@ impl Context<'_> {
             why.extend([if position == 0 { ": " } else { ", or " }, &way]);
         }
         Err(Refusal::not_authorized(why))
+    }
+
+    /// As [`check_grant`](Self::check_grant). But a broker that has neither users nor rights, and
+    /// is not open to other machines, lets every client administer.
+    #[cfg(any(feature = "live-rules", feature = "_sinks"))]
+    pub(crate) fn check_administrator(&self, caller: SessionId, name: &str) -> Result<(), Refusal> {
+        let client = self.session(caller).identity();
+        let is_open = self.access.allows_anonymous || client.listener().is_some();
+        if !self.access.has_users() && !self.has_rights() && !is_open {
+            return Ok(());
+        }
+        self.check_grant(client, name, None)
     }
 
     #[inline(always)]

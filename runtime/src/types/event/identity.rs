@@ -53,6 +53,16 @@ impl Identity {
         self.address
     }
 
+    /// The claim of a client whose login has brought its rights.
+    #[cfg(feature = "_access")]
+    pub(crate) const HAS_LISTS: &str = "$lists";
+
+    #[cfg(feature = "_access")]
+    #[inline]
+    pub(crate) fn has_lists(&self) -> bool {
+        cfg!(feature = "_logins") && self.claim(Self::HAS_LISTS).next().is_some()
+    }
+
     /// The values that the client's authenticator gave the claim `name`. They are stored with a
     /// persistent session or a mailbox, but not with an event.
     pub fn claim<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {

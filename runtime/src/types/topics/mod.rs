@@ -128,6 +128,33 @@ pub fn shown(topic: &str) -> &str {
     topic.char_indices().nth(200).map_or(topic, |(end, _)| &topic[..end])
 }
 
+/// What the topics of the feature `presence` begin with.
+#[cfg(feature = "presence")]
+pub const PRESENCE: &str = "$SYS/broker/presence/";
+
+/// Appends `text` to `topic`, with `%XX` for what `is_fit` refuses and for a `$` that would be first.
+#[cfg(any(feature = "_rules", feature = "presence"))]
+pub fn append_escaped(topic: &mut String, text: &str, is_fit: impl Fn(char) -> bool) {
+    const HEX: &[u8; 16] = b"0123456789ABCDEF";
+    for c in text.chars() {
+        if !is_fit(c) || (c == '$' && topic.is_empty()) {
+            for byte in c.encode_utf8(&mut [0; 4]).bytes().map(usize::from) {
+                topic.extend([b'%', HEX[byte >> 4], HEX[byte & 15]].map(char::from));
+            }
+        } else {
+            topic.push(c);
+        }
+    }
+}
+
+/// Whether `c` can stand for itself within one level. MQTT lets a client close its connection over
+/// a control character or a noncharacter.
+#[cfg(any(feature = "_rules", feature = "presence"))]
+pub fn needs_no_escape(c: char) -> bool {
+    let is_noncharacter = matches!(c, '\u{FDD0}'..='\u{FDEF}') || u32::from(c) & 0xFFFE == 0xFFFE;
+    !(matches!(c, '/' | '+' | '#' | '%') || c.is_control() || is_noncharacter)
+}
+
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;

@@ -39,7 +39,10 @@ impl Want {
 }
 
 fn portable(filter: &Expr) -> Option<Expr> {
-    let is_local = |node: &Expr| matches!(node, Expr::Call(_) | Expr::Builtin(Builtin::Now, _));
+    let is_local = |node: &Expr| match node {
+        Expr::Builtin(builtin, _) => *builtin == Builtin::Now || builtin.is_of_sql(),
+        other => matches!(other, Expr::Call(_)),
+    };
     match filter {
         _ if *filter == Expr::TRUE => None,
         _ if !filter.nodes().any(is_local) => Some(filter.clone()),

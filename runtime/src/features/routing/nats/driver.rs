@@ -66,6 +66,8 @@ impl Driver {
         filters.sort_unstable();
         filters.dedup();
         for filter in filters.into_iter().filter(|filter| !topics::is_system(filter)) {
+            // A cluster's rules never change.
+            let filter: &str = filter.leak();
             let queue = token_for(
                 &RecordWriter::default().bytes(P::REGISTRY.product).bytes(filter).finish(),
             );

@@ -92,7 +92,11 @@ impl Acl {
     }
 
     fn allows(&self, client: &Identity, access: Access, topic: &str) -> bool {
-        !self.holds(client, |rights| !rights.allow(client, access, topic))
+        // A client whose login has brought lists has those rights, but for what the file denies.
+        !self.holds(client, |rights| match client.has_lists() {
+            true => rights.deny(client, topic),
+            false => !rights.allow(client, access, topic),
+        })
     }
 
     fn holds(&self, client: &Identity, test: impl FnOnce(&Rights) -> bool) -> bool {
@@ -110,7 +114,8 @@ impl Authorizer for Acl {
     }
 
     fn may_read_any(&self, client: &Identity, filter: &str) -> bool {
-        !self.holds(client, |rights| !rights.allow_reading_within(client, filter))
+        client.has_lists()
+            || !self.holds(client, |rights| !rights.allow_reading_within(client, filter))
     }
 
     fn may_run(&self, client: &Identity, command: &str) -> bool {
@@ -119,7 +124,8 @@ impl Authorizer for Acl {
 
     /// No filter that begins with a wildcard matches a command's topic, so the right is explicit.
     fn grants(&self, client: &Identity, command: &str) -> bool {
-        self.holds(client, |rights| rights.allow(client, Access::Write, &topic_of(command)))
+        !client.has_lists()
+            && self.holds(client, |rights| rights.allow(client, Access::Write, &topic_of(command)))
     }
 
     fn way_to_grant(&self, command: &str) -> Option<String> {

@@ -1,10 +1,10 @@
-//! Password hashes: Mosquitto's two kinds, and Argon2id.
+//! Password hashes: Mosquitto's two kinds, Argon2id, and the PBKDF2 of `mosquitto-go-auth`.
 
 use argon2::password_hash::phc::PasswordHash;
 use argon2::{Algorithm, Argon2, Params, Version};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use sha2::{Digest, Sha512};
+use sha2::{Digest, Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
 /// A mistyped cost must not take the machine's memory, or stop all logins.
@@ -26,8 +26,12 @@ pub struct Hash {
 enum Scheme {
     /// `$6$SALT$DIGEST`. Despite its mark it is one round, and not that of `crypt`.
     Sha512,
-    /// `$7$ROUNDS$SALT$DIGEST`, with HMAC-SHA-512.
+    /// `$7$ROUNDS$SALT$DIGEST` or `PBKDF2$sha512$ROUNDS$SALT$DIGEST`, with HMAC-SHA-512.
     Pbkdf2 {
+        rounds: u32,
+    },
+    /// `PBKDF2$sha256$ROUNDS$SALT$DIGEST`
+    Pbkdf2Sha256 {
         rounds: u32,
     },
     Argon2id(Version, Params),
@@ -37,16 +41,22 @@ impl Hash {
     /// Reads what follows the user name in a password file.
     pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
         const DAMAGED: &str = "the password hash is damaged, or is not one of Mosquitto's";
+        let read = |rounds: &str| match rounds.parse().map_err(|_| DAMAGED)? {
+            rounds @ 1..=MAX_PBKDF2_ROUNDS => Ok(rounds),
+            _ => Err("the hash must have from 1 to 10,000,000 rounds"),
+        };
         let (scheme, salt, digest) = match text.split('$').collect::<Vec<_>>()[..] {
             ["", "6", salt, digest] => (Scheme::Sha512, salt, digest),
-            ["", "7", rounds, salt, digest] => match rounds.parse().map_err(|_| DAMAGED)? {
-                rounds @ 1..=MAX_PBKDF2_ROUNDS => (Scheme::Pbkdf2 { rounds }, salt, digest),
-                _ => return Err("the hash must have from 1 to 10,000,000 rounds"),
-            },
+            ["", "7", rounds, salt, digest] | ["PBKDF2", "sha512", rounds, salt, digest] => {
+                (Scheme::Pbkdf2 { rounds: read(rounds)? }, salt, digest)
+            }
+            ["PBKDF2", "sha256", rounds, salt, digest] => {
+                (Scheme::Pbkdf2Sha256 { rounds: read(rounds)? }, salt, digest)
+            }
             ["", "argon2id", ..] => {
                 return Self::parse_argon2(text).ok_or(DAMAGED)?.if_affordable();
             }
-            ["", "6" | "7", ..] => return Err(DAMAGED),
+            ["", "6" | "7", ..] | ["PBKDF2", ..] => return Err(DAMAGED),
             _ => {
                 return Err("expected a `$6$`, `$7$` or `$argon2id$` hash; \
                             `mosquitto_passwd -U` hashes a file of plain passwords");
@@ -54,8 +64,12 @@ impl Hash {
         };
         let decode = |text| STANDARD.decode(text).map_err(|_| DAMAGED);
         let hash = Self { scheme, salt: decode(salt)?, digest: decode(digest)? };
-        let is_whole =
-            hash.digest.len() == Sha512::output_size() && SALT_SIZES.contains(&hash.salt.len());
+        let is_whole = match text.starts_with('$') {
+            true => {
+                hash.digest.len() == Sha512::output_size() && SALT_SIZES.contains(&hash.salt.len())
+            }
+            false => (16..=128).contains(&hash.digest.len()),
+        };
         is_whole.then_some(hash).ok_or(DAMAGED)
     }
 
@@ -90,6 +104,9 @@ impl Hash {
             }
             Scheme::Pbkdf2 { rounds } => {
                 pbkdf2::pbkdf2_hmac::<Sha512>(password, &self.salt, *rounds, &mut digest);
+            }
+            Scheme::Pbkdf2Sha256 { rounds } => {
+                pbkdf2::pbkdf2_hmac::<Sha256>(password, &self.salt, *rounds, &mut digest);
             }
             Scheme::Argon2id(version, params) => {
                 let argon2 = Argon2::new(Algorithm::Argon2id, *version, params.clone());

@@ -28,6 +28,17 @@ fn each_kind_of_hash_takes_its_password_and_no_other() {
 }
 
 #[test]
+fn hashes_in_the_form_of_go_auth_are_read() {
+    let users = users(&[
+        "a:PBKDF2$sha512$10$MDEyMzQ1Njc4OWFiY2RlZg==$JKaDaMjg8usLZi6MQAh4kM4C4w/8B/9jZB4XsiUfNCbOHEj5tYrlnWPNJT7bXTFTD8/0PZQSLFrF671yIWUXaQ==",
+        "b:PBKDF2$sha256$10$MDEyMzQ1Njc4OWFiY2RlZg==$TfrQQVTvznV3aU8Q602xukwQNiJwXVSwJd5vlw5RDqM=",
+    ]);
+    for hash in ["a", "b"].map(|user| users.hash_of(user).unwrap()) {
+        assert!(hash.verify(b"wonder") && !hash.verify(b"wander"));
+    }
+}
+
+#[test]
 fn a_mistake_has_its_line_and_is_not_quoted() {
     let costly = CAROL.replace("m=64", "m=4194304");
     for (line, hint) in [
@@ -36,6 +47,7 @@ fn a_mistake_has_its_line_and_is_not_quoted() {
         ("dave:$6$hunter2$", "damaged"),
         ("dave:$7$0$AAAA$hunter2", "rounds"),
         ("dave:$argon2id$hunter2", "damaged"),
+        ("dave:PBKDF2$sha512$10$AAAA$", "damaged"),
         (&BOB[..BOB.len() - 8], "damaged"),
         (&BOB.replace("9A7XSYgPfB3+0PKM", ""), "damaged"),
         (&costly, "1 GiB"),

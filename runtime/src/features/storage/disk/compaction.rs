@@ -73,13 +73,11 @@ impl Compactor {
         if sparse.is_empty() {
             return Ok(false);
         }
-        if shared.is_full.load(Ordering::Relaxed) {
-            let needed: u64 =
-                sparse.iter().map(|it| usage[it].bytes + 64 * usage[it].messages).sum();
-            shared.reserve.release(needed.saturating_sub(shared.volume().free_space()?));
-        }
-        let moved =
-            shared.with_index(|index| index.update(|rows| self.empty(&sparse, rows, shared)));
+        let needed = sparse.iter().map(|it| usage[it].bytes + 64 * usage[it].messages).sum();
+        let mut empty =
+            || shared.with_index(|index| index.update(|rows| self.empty(&sparse, rows, shared)));
+        let is_full = shared.is_full.load(Ordering::Relaxed);
+        let moved = if is_full { shared.reserve.lend(needed, empty) } else { empty() };
         self.remove_unlisted(shared).and(moved).map(|()| true)
     }
 

@@ -27,6 +27,7 @@ struct Size {
     wanted: u64,
     /// Whether the file is known to have all of that.
     is_whole: bool,
+    is_lent: bool,
 }
 
 impl Reserve {
@@ -37,8 +38,10 @@ impl Reserve {
     /// Makes it at least so large, and takes back what it has given up.
     pub fn hold(&self, bytes: u64) -> io::Result<()> {
         let mut size = lock(&self.size);
-        if size.wanted < bytes || !size.is_whole {
-            *size = Size { wanted: size.wanted.max(bytes.next_multiple_of(STEP)), is_whole: false };
+        if size.is_lent {
+            return Err(ErrorKind::StorageFull.into());
+        } else if size.wanted < bytes || !size.is_whole {
+            (size.wanted, size.is_whole) = (size.wanted.max(bytes.next_multiple_of(STEP)), false);
             let file = self.volume.open(FILE).or_else(|_| self.volume.create(FILE))?;
             file.allocate(size.wanted.max(STEP))?;
             size.is_whole = true;
@@ -56,6 +59,15 @@ impl Reserve {
         });
         // If it cannot be cut, the write that needed it fails, and says why.
         cut.unwrap_or(false)
+    }
+
+    /// Gives up so much room for `work`. No event takes that meanwhile.
+    pub fn lend<T>(&self, bytes: u64, work: impl FnOnce() -> T) -> T {
+        lock(&self.size).is_lent = true;
+        self.release(bytes.saturating_sub(self.volume.free_space().unwrap_or(0)));
+        let outcome = work();
+        lock(&self.size).is_lent = false;
+        outcome
     }
 
     /// Lets the writes to `file` use it.

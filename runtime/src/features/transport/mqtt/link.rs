@@ -182,8 +182,13 @@ impl fmt::Display for Link {
             "" => f.write_str("the client")?,
             client => write!(f, "client {client:?}")?,
         }
-        if let Some(user) = self.identity.user() {
-            write!(f, " of user {user:?}")?;
+        match self.identity.user() {
+            // Other brokers take a JWT there.
+            Some(user) if cfg!(feature = "_access") && user.contains(".eyJ") => {
+                f.write_str(", whose user name is a token and belongs in the password,")?;
+            }
+            Some(user) => write!(f, " of user {user:?}")?,
+            None => {}
         }
         #[cfg(feature = "listeners")]
         if let Some(listener) = self.identity.listener() {

@@ -6,11 +6,12 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
+use foldhash::HashSet;
+
 use super::rejected::Rejected;
-use super::{Settings, Sink, SinkError};
+use super::{Settings, SinkError};
 use crate::kernel::{Kernel, Product};
-use crate::plugin::derive::{Plugin, Uses};
-use crate::plugin::{Answer, Context, Env, Lifecycle, Outcome, Receipt, Sent, Tag, Ticket};
+use crate::plugin::{Answer, Context, Env, Later, Lifecycle, Outcome, Receipt, Sent, Tag, Ticket};
 use crate::types::connect_request::{ConnectRequest, Credentials, Lifetime};
 use crate::types::delivery::Delivery;
 use crate::types::event::{Identity, QoS, SharedEvent};
@@ -18,6 +19,7 @@ use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::registry::Kind;
 use crate::types::route::{RetainHandling, SubscribeOptions};
+use crate::types::settings::Overflow;
 use crate::types::time::Time;
 use crate::types::topics;
 
@@ -30,6 +32,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// With this many bytes at hand, the rest of the queue stays in the store.
 const MAX_WAITING: u64 = 8 << 20;
+
+type Writing = Later<Result<(), SinkError>>;
 
 /// Whether a request is that of a sink's client.
 pub fn is_own(request: &ConnectRequest) -> bool {
@@ -55,7 +59,11 @@ pub struct Feed {
     singly: usize,
     paused_until: Option<Time>,
     pause: Duration,
-    rejected: Option<Rejected>,
+    rejected: Rejected,
+    /// Whether those of earlier runs have been offered again.
+    has_recovered: bool,
+    /// Whether its last batch has failed.
+    is_failing: bool,
 }
 
 enum State {
@@ -133,8 +141,33 @@ impl Feed {
             singly: 0,
             paused_until: None,
             pause: FIRST_PAUSE,
-            rejected: None,
+            rejected: Rejected::new(name),
+            has_recovered: false,
+            is_failing: false,
         })
+    }
+
+    #[cfg(feature = "_sinks")]
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The client id of its session.
+    pub fn client(&self) -> &str {
+        self.identity.client()
+    }
+
+    /// Offers the sink what has been set aside again, behind the events at hand.
+    pub fn offer_rejected(&mut self, cx: &mut Context<'_>) {
+        let offered = self.waiting.iter().filter_map(|entry| match &entry.source {
+            Source::Rejected(key) => Some(key.clone()),
+            Source::Queue(_) => None,
+        });
+        let offered = HashSet::from_iter(offered);
+        for (key, event) in self.rejected.all(cx).into_iter().filter(|it| !offered.contains(&it.0))
+        {
+            self.push(event, Source::Rejected(key));
+        }
     }
 
     pub fn connection(&self) -> Option<ConnectionId> {
@@ -179,6 +212,15 @@ impl Feed {
                 if cx.session(session).name() == self.identity.client() =>
             {
                 cx.sessions[session].is_sink = true;
+                cx.keep(session, Some(Overflow::Reject));
+            }
+            #[cfg(feature = "_metrics")]
+            Lifecycle::Measure => {
+                let (name, is_up, set_aside) = (self.name, !self.is_failing, self.rejected.count);
+                let session = cx.find_session(self.client());
+                let gauges =
+                    crate::plugin::SinkGauges { name, is_up, session, backlog: 0, set_aside };
+                cx.counters.sinks.push(gauges);
             }
             Lifecycle::Stopping if !self.waiting.is_empty() => {
                 let fate = if cx.store_is_persistent() { "stay in the store" } else { "are lost" };
@@ -257,10 +299,10 @@ impl Feed {
 
     /// Takes the next step, and says whether there was one. The kernel calls back into the feed, so
     /// `this` is never borrowed across a call to it.
-    pub fn turn<P: Plugin + Sink>(
+    pub fn turn(
         this: &RefCell<Self>,
-        sink: &Uses<P>,
         kernel: &mut Kernel<impl Product>,
+        write: impl FnOnce(&[SharedEvent], &mut Context<'_>) -> Writing,
     ) -> bool {
         let mut feed = this.borrow_mut();
         feed.paused_until.take_if(|until| *until <= kernel.now());
@@ -284,13 +326,13 @@ impl Feed {
                 drop(feed);
                 kernel.with_context(|cx| {
                     let mut feed = this.borrow_mut();
-                    feed.finished = feed.end_batch::<P>(cx);
+                    feed.finished = feed.end_batch(cx);
                     feed.forget_queued();
                 });
             }
             State::Away if has_answer.is_none() && !is_paused => {
                 drop(feed);
-                Self::connect::<P>(this, kernel);
+                Self::connect(this, kernel);
             }
             State::Connected(on) => {
                 drop(feed);
@@ -305,7 +347,7 @@ impl Feed {
                 let mut done = std::mem::take(&mut feed.repeated);
                 drop(feed);
                 if has_answer == Some(true) {
-                    done.extend(kernel.with_context(|cx| this.borrow_mut().end_batch::<P>(cx)));
+                    done.extend(kernel.with_context(|cx| this.borrow_mut().end_batch(cx)));
                 }
                 done.into_iter()
                     .for_each(|id| _ = kernel.acknowledge(on, id, Receipt::Acknowledged));
@@ -313,20 +355,16 @@ impl Feed {
             }
             State::Subscribed(_) if has_answer.is_none() && !is_paused && !feed.is_idle() => {
                 drop(feed);
-                kernel.with_context(|cx| this.borrow_mut().begin_batch(sink, cx));
+                kernel.with_context(|cx| this.borrow_mut().begin_batch(write, cx));
             }
             _ => return false,
         }
         true
     }
 
-    fn connect<P: Plugin>(this: &RefCell<Self>, kernel: &mut Kernel<impl Product>) {
-        if this.borrow().rejected.is_none() {
-            let mut rejected = Rejected::default();
-            for (key, event) in kernel.with_context(|cx| rejected.recover::<P>(cx)) {
-                this.borrow_mut().push(event, Source::Rejected(key));
-            }
-            this.borrow_mut().rejected = Some(rejected);
+    fn connect(this: &RefCell<Self>, kernel: &mut Kernel<impl Product>) {
+        if !std::mem::replace(&mut this.borrow_mut().has_recovered, true) {
+            kernel.with_context(|cx| this.borrow_mut().offer_rejected(cx));
         }
         let on = kernel.open();
         this.borrow_mut().state = State::Connecting(on);
@@ -366,17 +404,21 @@ impl Feed {
         );
     }
 
-    fn begin_batch<P: Plugin + Sink>(&mut self, sink: &Uses<P>, cx: &mut Context<'_>) {
+    fn begin_batch(
+        &mut self,
+        write: impl FnOnce(&[SharedEvent], &mut Context<'_>) -> Writing,
+        cx: &mut Context<'_>,
+    ) {
         let most = if self.singly > 0 { 1 } else { self.settings.batch_size };
         let events = Vec::from_iter(self.waiting.iter().take(most).map(|it| it.event.clone()));
         let answer = Rc::new(RefCell::new(None));
         self.batch = Some(Batch { length: events.len(), answer: Rc::clone(&answer) });
-        let writing = sink.with(|sink| sink.write(&events, cx));
+        let writing = write(&events, cx);
         cx.spawn(writing, move |written, _| _ = answer.replace(Some(written)));
     }
 
     /// Acts on the sink's answer, and gives the deliveries that are to be acknowledged.
-    fn end_batch<P: Plugin>(&mut self, cx: &mut Context<'_>) -> Vec<PacketId> {
+    fn end_batch(&mut self, cx: &mut Context<'_>) -> Vec<PacketId> {
         let Some(Batch { length, answer }) = self.batch.take() else { return Vec::new() };
         let is_written = match answer.take().unwrap_or(Ok(())) {
             Ok(()) => Ok(true),
@@ -384,18 +426,23 @@ impl Feed {
                 self.singly = length;
                 return Vec::new();
             }
-            Err(SinkError::Rejected(why)) => self.set_aside::<P>(&why, cx).map(|()| false),
+            Err(SinkError::Rejected(why)) => self.set_aside(&why, cx).map(|()| false),
             Err(SinkError::TryAgain(why)) => Err(why),
         };
+        self.is_failing = is_written.is_err();
         let is_written = match is_written {
             Ok(is_written) => is_written,
             Err(why) => {
-                cx.count::<P>("retries", 1);
-                self.pause_for(&why.escape_debug(), cx.now());
+                cx.counters.count_own(self.name, "retries", 1);
+                self.pause_for(&why.replace(char::is_control, " "), cx.now());
                 return Vec::new();
             }
         };
-        cx.count::<P>(if is_written { "written" } else { "rejected" }, length as u64);
+        cx.counters.count_own(
+            self.name,
+            if is_written { "written" } else { "rejected" },
+            length as u64,
+        );
         (self.pause, self.singly) = (FIRST_PAUSE, self.singly.saturating_sub(1));
         let mut done = Vec::new();
         for Entry { event, source } in self.waiting.drain(..length) {
@@ -403,7 +450,7 @@ impl Feed {
             match source {
                 Source::Queue(id) => done.push(id),
                 Source::Rejected(key) if is_written => {
-                    self.rejected.get_or_insert_default().forget::<P>(&key, cx);
+                    self.rejected.forget(&key, cx);
                 }
                 Source::Rejected(_) => {}
             }
@@ -411,17 +458,17 @@ impl Feed {
         done
     }
 
-    fn set_aside<P: Plugin>(&mut self, why: &str, cx: &mut Context<'_>) -> Result<(), String> {
+    fn set_aside(&mut self, why: &str, cx: &mut Context<'_>) -> Result<(), String> {
         let Entry { event, source } = &self.waiting[0];
         if let Source::Queue(_) = source {
-            let kept = self.rejected.get_or_insert_default().keep::<P>(event, cx);
+            let kept = self.rejected.keep(event, cx);
             kept.map_err(|refusal| format!("{why}, and the event cannot be set aside: {refusal}"))?;
         }
         let topic = event.topic();
         log::warn!(
             "sink `{}`: an event on {topic:?} is set aside: {}",
             self.name,
-            why.escape_debug()
+            why.replace(char::is_control, " ")
         );
         Ok(())
     }

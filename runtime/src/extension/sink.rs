@@ -1,73 +1,20 @@
-//! Sinks: plug-ins that take events out of the broker.
-//!
-//! A sink's queue is the persistent session of the client `$sink/NAME`, which the broker itself
-//! connects. So it is stored, bounded and reported as any other session's is.
-
-mod feed;
-mod rejected;
+//! A user's sink, in the roles by which its queue feeds it.
 
 use std::cell::RefMut;
-use std::error::Error;
 
-pub(super) use self::feed::{Feed, is_own};
 use super::plugged::Plugged;
+pub(super) use crate::features::common::sink::{Feed, is_own};
+pub use crate::features::common::sink::{Settings, Sink, SinkError};
 use crate::kernel::{Kernel, Product};
 use crate::plugin::derive::Plugin;
 use crate::plugin::derive::kinds::implemented_by;
-use crate::plugin::{self, Answer, Context, Later, Sent, Tag};
+use crate::plugin::{self, Answer, Context, Sent, Tag};
 use crate::types::delivery::Delivery;
-use crate::types::event::SharedEvent;
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
-/// Takes the events that its settings `topics` and `where` select, in their order, from a queue of
-/// its own in the store.
-///
-/// An event stays in the queue until the sink is done with it. After a crash, the sink may thus get
-/// its last batch again.
-pub trait Sink {
-    /// Writes a batch. The next comes when this one has its answer.
-    ///
-    /// # Errors
-    ///
-    /// A [`SinkError`] says what becomes of the batch.
-    fn write(
-        &mut self,
-        events: &[SharedEvent],
-        cx: &mut Context<'_>,
-    ) -> Later<Result<(), SinkError>>;
-}
-
 implemented_by!(Sink);
-
-/// Why a [`Sink`] is not done with a batch. `?` makes [`TryAgain`](Self::TryAgain) of any error.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SinkError {
-    /// The batch comes again after a pause, which doubles from 0.1 s to 30 s.
-    TryAgain(String),
-    /// The batch holds an event that will never be taken. Its events come again one by one, and each
-    /// that is rejected then is counted, and kept aside in the store until the broker's next start.
-    Rejected(String),
-}
-
-impl<E: Error> From<E> for SinkError {
-    fn from(error: E) -> Self {
-        Self::TryAgain(error.to_string())
-    }
-}
-
-/// The settings that every sink has.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The topic filters.
-    pub topics: Vec<String>,
-    /// A filter on their events, or nothing.
-    pub condition: String,
-    /// The most events in a batch.
-    pub batch_size: usize,
-}
 
 impl<P> Plugged<P> {
     fn feed(&self) -> RefMut<'_, Feed> {
@@ -103,7 +50,8 @@ impl<P: Sink> plugin::Transport for Plugged<P> {
 impl<P: Plugin + Sink> Plugged<P> {
     /// Does what the sink's queue allows, and says whether more can be done at once.
     pub fn turn(&self, kernel: &mut Kernel<impl Product>) -> bool {
-        self.feed.as_ref().is_some_and(|feed| Feed::turn(feed, &self.plugin, kernel))
+        let write = |events: &_, cx: &mut Context<'_>| self.plugin.with(|it| it.write(events, cx));
+        self.feed.as_ref().is_some_and(|feed| Feed::turn(feed, kernel, write))
     }
 
     /// When it next needs a [`turn`](Self::turn).
