@@ -11,7 +11,7 @@ use rcgen::{
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore, SupportedProtocolVersion};
+use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
 use tempfile::TempDir;
 
 /// Signs the certificates of brokers and of clients.
@@ -33,6 +33,13 @@ pub struct Credentials {
     pub cert: String,
     /// The path of the key.
     pub key: String,
+}
+
+impl Credentials {
+    fn read(&self) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
+        let chain = CertificateDer::pem_file_iter(&self.cert).expect("a file").flatten().collect();
+        (chain, PrivateKeyDer::from_pem_file(&self.key).expect("a key"))
+    }
 }
 
 impl Authority {
@@ -119,6 +126,15 @@ impl Authority {
         path.into_os_string().into_string().expect("a path in UTF-8")
     }
 
+    /// The settings of a server that shows its [`server`](Self::server) certificate.
+    pub fn server_config(&self) -> Arc<ServerConfig> {
+        #[allow(deprecated, reason = "tests need no post-quantum key exchange")]
+        let builder = ServerConfig::builder_with_provider(ring::default_provider().into());
+        let builder = builder.with_safe_default_protocol_versions().expect("versions that it has");
+        let (chain, key) = self.server.read();
+        Arc::new(builder.with_no_client_auth().with_single_cert(chain, key).expect("the key fits"))
+    }
+
     /// The settings of a client that trusts it, and may show a certificate.
     pub fn client_config(&self, client: Option<&Credentials>) -> Arc<ClientConfig> {
         self.client_config_for(rustls::ALL_VERSIONS, client)
@@ -136,11 +152,9 @@ impl Authority {
         let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
         let builder = builder.with_protocol_versions(versions).expect("versions that it has");
         let builder = builder.with_root_certificates(roots);
-        let Some(Credentials { cert, key }) = client else {
+        let Some((chain, key)) = client.map(Credentials::read) else {
             return Arc::new(builder.with_no_client_auth());
         };
-        let chain = CertificateDer::pem_file_iter(cert).expect("a file").flatten().collect();
-        let key = PrivateKeyDer::from_pem_file(key).expect("a key");
         Arc::new(builder.with_client_auth_cert(chain, key).expect("the key fits"))
     }
 }

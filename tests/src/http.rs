@@ -164,6 +164,13 @@ impl Response {
         serde_json::from_str(&self.body).unwrap_or_else(|error| panic!("{self:?}: {error}"))
     }
 
+    /// Expects a command's error with this status, whose message holds `hint`.
+    #[track_caller]
+    pub fn expect_error(&self, status: u16, hint: &str) {
+        let has_hint = self.json()["error"]["message"].as_str().is_some_and(|it| it.contains(hint));
+        assert!(self.status == status && has_hint, "{self:?}");
+    }
+
     /// Expects a problem document with this status, whose detail holds `hint`.
     #[track_caller]
     pub fn expect_problem(&self, status: u16, hint: &str) {

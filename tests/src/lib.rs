@@ -6,6 +6,7 @@
 //! - [`StockClient`] is `rumqttc` as an application would use it.
 //! - [`Browser`] is headless Chromium.
 //! - [`nats`] starts NATS servers, and is a native client of theirs.
+//! - [`postgres`] and [`web_server`] are servers for a broker to call.
 //! - [`products`] builds the compiler and the products, and [`Process`] runs any command.
 //!
 //! Everything here panics on the unexpected, and nothing sleeps: a test waits for an event, for
@@ -32,12 +33,14 @@ pub mod http;
 mod log;
 pub mod nats;
 mod packet;
+pub mod postgres;
 mod process;
 pub mod products;
 mod raw;
 mod stock;
 pub mod tunnel;
 pub mod walkthrough;
+pub mod web_server;
 
 use std::time::Duration;
 

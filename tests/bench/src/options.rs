@@ -23,7 +23,7 @@ Usage: cargo benchmark [OPTIONS]
   --scenarios A,B     pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency, idle,
                       footprint, growth, scale, isolation, tailoring, durability [default: all but
                       the last three]; or parts of durability: retained-writes, persistent-fleet,
-                      absent-sessions, new-filters, crash, replay
+                      absent-sessions, new-filters, crash, replay, postgres
   --loads A,B         The loads of isolation, such as sequences, flood or failover [default: all]
   --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, a name given to
                       --broker, or one of products/; in quotes also index, index-10x, quamina
@@ -32,6 +32,7 @@ Usage: cargo benchmark [OPTIONS]
   --broker NAME=PATH  A generated broker that is already built, in place of the default
                       products; may be repeated
   --flashmq PATH      FlashMQ's binary
+  --postgres URL      A database in which postgres may make and drop brokersmith_benchmark
   --rounds N          Rounds of each scenario; latency takes five times as many [default: 7]
   --millis N          Measured time of a throughput round [default: 250]
   --mqtt 3.1.1|5      The MQTT version [default: 3.1.1]
@@ -63,6 +64,8 @@ pub struct Options {
     pub chart: Option<PathBuf>,
     /// FlashMQ's binary.
     pub flashmq: Option<PathBuf>,
+    /// The URL of a database for `postgres`.
+    pub postgres: Option<String>,
     /// How often each broker runs each scenario.
     pub rounds: usize,
     /// The measured time of a throughput round.
@@ -96,6 +99,7 @@ impl Options {
             only: Vec::new(),
             ready_brokers: Vec::new(),
             flashmq: None,
+            postgres: None,
             rounds: 7,
             round_time: Duration::from_millis(250),
             mqtt: Protocol::Mqtt311,
@@ -130,6 +134,7 @@ impl Options {
                 }
                 Arg::Long("chart") => options.chart = Some(parser.value()?.into()),
                 Arg::Long("flashmq") => options.flashmq = Some(parser.value()?.into()),
+                Arg::Long("postgres") => options.postgres = Some(parser.value()?.string()?),
                 Arg::Long("rounds") => {
                     options.rounds = within("--rounds", parser.value()?.parse()?, 1..=1000)?;
                 }

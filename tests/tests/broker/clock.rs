@@ -1,15 +1,14 @@
 //! A wall clock that is wrong at the start, or is set while the broker runs.
 
 use std::fs;
-use std::process::Command;
 use std::time::UNIX_EPOCH;
 
 use brokersmith_tests::Version::V311;
 use brokersmith_tests::nats::Server;
-use brokersmith_tests::{Broker, Connect, Process, installed, products};
+use brokersmith_tests::{Broker, Connect, products};
 use tempfile::TempDir;
 
-use crate::support::{absent_subscriber, event, publish};
+use crate::support::{absent_subscriber, event, faketime_library, publish};
 
 /// A machine with a folder for a store, whose wall clock is set by way of libfaketime.
 struct Machine {
@@ -19,11 +18,7 @@ struct Machine {
 
 impl Machine {
     fn new() -> Option<Self> {
-        installed("faketime").then(|| {
-            let asking = ["-m", "-f", "+0", "printenv", "LD_PRELOAD"];
-            let library = Process::run(Command::new("faketime").args(asking)).stdout;
-            Self { library: library.trim().to_owned(), folder: TempDir::new().unwrap() }
-        })
+        Some(Self { library: faketime_library()?, folder: TempDir::new().unwrap() })
     }
 
     fn set_clock(&self, days_off: i32) {

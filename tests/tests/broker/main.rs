@@ -21,6 +21,7 @@ mod durable;
 mod embedding;
 mod expiry;
 mod extensions;
+mod factory;
 mod framing;
 mod history;
 mod http;

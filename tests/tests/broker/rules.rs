@@ -141,3 +141,23 @@ fn a_subscription_still_needs_a_language() {
     assert_eq!(device.try_subscribe(Subscribe::to("$sub/where=a > 1/t", 0)).code(), 0x83);
     assert_names(&broker.log().wait_for(&["refused"]), "sql");
 }
+
+#[test]
+fn select_makes_a_new_object() {
+    let (_broker, mut device, mut watcher) = start("celsius");
+    device.publish(Message::new("probes/a", r#"{"f": 100, "tags": ["x", {"y": 1}], "more": 1}"#));
+    let expected =
+        json!({ "device": "A", "celsius": 37.8, "tags": ["x", { "y": 1 }], "\"); //": null });
+    assert_eq!(parse(&watcher.take().text()), expected);
+}
+
+#[test]
+fn payload_makes_text_and_an_empty_one_clears_what_is_retained() {
+    let (broker, mut device, mut watcher) = start("lamp");
+    for open in [true, true, false] {
+        device.publish(Message::new("doors", json!({ "open": open }).to_string()));
+    }
+    device.publish(Message::new("reset", "now"));
+    assert_eq!(watcher.take_texts(3), ["{ON} true", "{ON} false", ""]);
+    broker.subscriber(V5, "late", "lamp", 0).expect_silence();
+}

@@ -1,35 +1,24 @@
 //! The authenticator and the sink of `products/site`, compiled into `products/site.toml`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::{fs, thread};
+use std::fs;
 
 use brokersmith_tests::Version::{V5, V311};
+use brokersmith_tests::web_server::{Answer, WebServer};
 use brokersmith_tests::{Broker, Connect, Message, Process, products};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Takes `ada` with `secret`, fails for `flaky`, and refuses all others. It gives its URL.
 fn login_service() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/login", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for socket in listener.incoming() {
-            let mut socket = BufReader::new(socket.unwrap());
-            let head = (&mut socket).lines().map(Result::unwrap).take_while(|it| !it.is_empty());
-            let head = Vec::from_iter(head.map(|line| line.to_lowercase()));
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
-            let body = (&mut socket).take(length.unwrap().parse().unwrap());
-            let login: Value = serde_json::from_reader(body).unwrap();
-            let status = match &login["user"] {
-                _ if login == json!({"user": "ada", "password": "secret"}) => 200,
-                user if user == "flaky" => 500,
-                _ => 401,
-            };
-            write!(socket.get_mut(), "HTTP/1.1 {status} -\r\nContent-Length: 0\r\n\r\n").unwrap();
-        }
+    let service = WebServer::start(|request| {
+        let status = match request.json() {
+            login if login == json!({"user": "ada", "password": "secret"}) => 200,
+            login if login["user"] == "flaky" => 500,
+            _ => 401,
+        };
+        Answer::Status(status, String::new())
     });
-    url
+    service.url + "/login"
 }
 
 struct Site {
@@ -91,7 +80,7 @@ fn only_the_services_yes_lets_a_client_in() {
         let login = |user, password| code(Connect::new(version, "c").login(user, password));
         assert_eq!(login("ada", "secret"), 0);
         assert_eq!(login("ada", "guess"), version.pick(5, 0x87));
-        assert_eq!(login("flaky", "secret"), version.pick(3, 0x80));
+        assert_eq!(login("flaky", "secret"), version.pick(3, 0x88));
         assert_eq!(code(Connect::new(version, "c")), version.pick(5, 0x87));
     }
     let impostor = Connect::new(V5, "$sink/archive").login("ada", "secret");

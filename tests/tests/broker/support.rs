@@ -1,9 +1,10 @@
 //! What several modules of tests need.
 
 use std::ops::Range;
+use std::process::Command;
 
 use brokersmith_tests::Version::V5;
-use brokersmith_tests::{Broker, Connect, Message, Packet, RawClient};
+use brokersmith_tests::{Broker, Connect, Message, Packet, Process, RawClient, installed};
 use serde_json::Value;
 
 /// Every user's.
@@ -105,4 +106,11 @@ pub fn publish(broker: &Broker, messages: impl IntoIterator<Item = Message>) {
 #[track_caller]
 pub fn heard<const N: usize>(client: &mut RawClient) -> [String; N] {
     [(); N].map(|()| client.take()).map(|it| format!("{} {}", it.topic, it.text()))
+}
+
+/// What `LD_PRELOAD` takes to give a program another clock, unless that is not installed.
+pub fn faketime_library() -> Option<String> {
+    let asking = ["-m", "-f", "+0", "printenv", "LD_PRELOAD"];
+    installed("faketime")
+        .then(|| Process::run(Command::new("faketime").args(asking)).stdout.trim().to_owned())
 }

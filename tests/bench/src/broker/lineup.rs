@@ -64,6 +64,7 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     }
     if is_default && has_durability {
         products.extend(DURABILITY_PRODUCTS);
+        products.extend(options.postgres.as_ref().map(|_| "factory"));
     }
     for name in products {
         if !is_reserved(name) && !is_listed(&brokers, name) {

@@ -50,7 +50,7 @@ pub enum Kind {
 
 /// What a scenario asks of a broker.
 #[derive(Clone, Copy, Default)]
-pub struct Needs {
+pub struct Needs<'a> {
     /// Topic filters with `+` or `#`.
     pub wildcards: bool,
     /// QoS 1.
@@ -62,7 +62,7 @@ pub struct Needs {
     /// Further features, which rule out the peers.
     pub features: &'static [&'static str],
     /// Settings of those features.
-    pub flags: &'static [&'static str],
+    pub flags: &'a [&'a str],
 }
 
 impl Broker {

@@ -40,7 +40,7 @@ pub struct Publication {
 
 impl Workload {
     /// What a broker must offer to serve it.
-    pub fn needs(&self) -> Needs {
+    pub fn needs(&self) -> Needs<'static> {
         let wildcards = self.subscribers.iter().flatten().any(|filter| filter.contains(['+', '#']));
         let storage = self.session == Session::Lasting;
         Needs { wildcards, acknowledgements: self.qos1, storage, ..Needs::default() }

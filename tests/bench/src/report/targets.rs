@@ -73,6 +73,7 @@ fn all(options: &Options) -> Vec<Target> {
         target("gateway", "replay", 0, Bound::AtLeast(1e6)),
         // A hundredth of the time that a scan may take.
         target("gateway", "replay", 2, Bound::AtMost(0.02)),
+        target("factory", "postgres", 2, Bound::AtLeast(0.5)),
     ];
     let disk =
         DURABILITY.map(|(scenario, column, bound)| target("durable", scenario, column, bound));

@@ -131,10 +131,11 @@ fn systemd_is_asked_for_more_time_for_as_long_as_the_store_takes_to_open() {
     let site = Site::new();
     let (data, format) = (site.flag("disk.path", "data"), site.path("data/format"));
     drop(Broker::start("gateway", &[&data]));
-    // A pipe in place of one of the store's files holds the broker until the test writes to it.
-    let contents = fs::read(&format).unwrap();
-    fs::remove_file(&format).unwrap();
-    assert_eq!(Process::run(Command::new("mkfifo").arg(&format)).status, Some(0));
+    // Whoever opens a file waits while another process has a lease on it, which is `fcntl` 1024.
+    let script =
+        "$SIG{IO} = 'IGNORE'; open F, '+<', shift; fcntl F, 1024, 1 or die; warn 'held'; sleep";
+    let lease = Process::spawn(Command::new("perl").args(["-e", script]).arg(format));
+    lease.stderr.wait_for(&["held"]);
 
     let manager = ServiceManager::at(&site.path("notify"));
     let mut command = products::command("gateway");
@@ -142,7 +143,7 @@ fn systemd_is_asked_for_more_time_for_as_long_as_the_store_takes_to_open() {
     let broker = Process::spawn(command.env("NOTIFY_SOCKET", site.path("notify")).arg(data));
     let more_time = "EXTEND_TIMEOUT_USEC=60000000";
     assert_eq!([manager.hear(), manager.hear()], [more_time; 2]);
-    fs::write(&format, contents).unwrap();
+    drop(lease);
     assert_eq!(iter::repeat_with(|| manager.hear()).find(|it| it != more_time).unwrap(), "READY=1");
     broker.terminate();
     assert_eq!(manager.hear(), "STOPPING=1");

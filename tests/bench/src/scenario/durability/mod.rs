@@ -5,6 +5,7 @@ mod bare;
 mod crash;
 mod filters;
 mod fleet;
+mod postgres;
 mod replay;
 mod retained;
 mod series;
@@ -23,6 +24,7 @@ pub const PARTS: &[Scenario] = &[
     Scenario { name: "new-filters", run: filters::run },
     Scenario { name: "crash", run: crash::run },
     Scenario { name: "replay", run: replay::run },
+    Scenario { name: "postgres", run: postgres::run },
 ];
 
 /// The most rounds of a part whose figures are times. Counts of bytes need only one.
@@ -35,6 +37,6 @@ fn lone_publisher(endpoint: Endpoint) -> Result<Connection> {
 }
 
 /// QoS 1 and wildcards, on a product that also has `features`.
-fn needs(features: &'static [&'static str]) -> Needs {
+fn needs(features: &'static [&'static str]) -> Needs<'static> {
     Needs { wildcards: true, acknowledgements: true, features, ..Needs::default() }
 }
