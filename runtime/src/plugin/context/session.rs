@@ -133,7 +133,10 @@ impl Session {
     /// If the session is persistent, what its full queue does.
     #[inline]
     pub fn kept(&self) -> Option<Overflow> {
-        self.kept
+        // A sink promises to lose nothing.
+        self.kept.map(|it| {
+            if cfg!(feature = "extension") && self.is_sink { Overflow::Reject } else { it }
+        })
     }
 
     /// Its client's Receive Maximum: how many unacknowledged events that takes at once.

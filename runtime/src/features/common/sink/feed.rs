@@ -19,7 +19,6 @@ use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::{Cause, Refusal, StartError};
 use crate::types::registry::Kind;
 use crate::types::route::{RetainHandling, SubscribeOptions};
-use crate::types::settings::Overflow;
 use crate::types::time::Time;
 use crate::types::topics;
 
@@ -212,7 +211,6 @@ impl Feed {
                 if cx.session(session).name() == self.identity.client() =>
             {
                 cx.sessions[session].is_sink = true;
-                cx.keep(session, Some(Overflow::Reject));
             }
             #[cfg(feature = "_metrics")]
             Lifecycle::Measure => {
