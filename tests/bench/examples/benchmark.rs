@@ -9,6 +9,13 @@ use brokersmith_bench::{Result, broker, report};
 
 fn main() -> ExitCode {
     system::become_child_if_asked();
+    if let [_, flag, address] = &Vec::from_iter(std::env::args())[..]
+        && flag == broker::forwarder::FLAG
+    {
+        let Err(error) = address.parse().map_err(Into::into).and_then(broker::forwarder::run);
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
     let options = match Options::parse(std::env::args_os().skip(1)) {
         Ok(Some(options)) => options,
         Ok(None) => {
@@ -33,13 +40,13 @@ fn run(options: Options) -> Result<()> {
     if cfg!(debug_assertions) {
         eprintln!("warning: without --release the load is slower than the brokers it measures");
     }
-    let cores = Cores::choose()?;
+    let cores = Cores::choose(options.cores)?;
     // Before pinning, so that the builds have every core.
     let lineup = broker::line_up(&options)?;
     system::pin_to(cores.load)?;
     system::raise_descriptor_limit()?;
 
-    print!("{}", report::heading(&options, cores, &lineup));
+    print!("{}", report::heading(&options, &cores, &lineup));
     let bench = Bench { options, cores, brokers: lineup.brokers, libraries: lineup.libraries };
     let mut tables = Vec::new();
     for scenario in &bench.options.scenarios {

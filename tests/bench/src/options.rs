@@ -10,7 +10,8 @@ use lexopt::{Arg, Parser, ValueExt};
 use crate::Result;
 use crate::load::STAMP_LENGTH;
 use crate::scenario::{
-    self, DURABILITY, DURABILITY_PARTS, ISOLATION, LOADS, Load, Scenario, TAILORING,
+    self, DURABILITY, DURABILITY_PARTS, FLEET, FLEET_PARTS, ISOLATION, LOADS, Load, Scenario,
+    TAILORING,
 };
 use crate::wire::Protocol;
 
@@ -20,28 +21,30 @@ Measures generated brokers beside Mosquitto, nats-server and FlashMQ, and prints
 
 Usage: cargo benchmark [OPTIONS]
 
-  --scenarios A,B     pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency, idle,
-                      footprint, growth, scale, isolation, tailoring, durability [default: all but
-                      the last three]; or parts of durability: retained-writes, persistent-fleet,
-                      absent-sessions, new-filters, crash, replay, postgres
+  --scenarios A,B     fleet, pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency,
+                      idle, footprint, growth, scale, isolation, tailoring, durability [default:
+                      all but the last three]; parts of fleet: quiet, p2p, busy, secure, stored,
+                      shared, collect, broadcast, filtered, storm, keep-alive; parts of durability:
+                      retained-writes, persistent-fleet, absent-sessions, new-filters, crash,
+                      replay, postgres
   --loads A,B         The loads of isolation, such as sequences, flood or failover [default: all]
-  --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, a name given to
+  --only A,B          Brokers to measure: mosquitto, nats-server, flashmq, bare, a name given to
                       --broker, or one of products/; in quotes also index, index-10x, quamina
-                      and a-tree [default: all, with the products mqtt, minimal, content-router
-                      and durable]
+                      and a-tree [default: all, with the products that the scenarios need]
   --broker NAME=PATH  A generated broker that is already built, in place of the default
                       products; may be repeated
   --flashmq PATH      FlashMQ's binary
   --postgres URL      A database in which postgres may make and drop brokersmith_benchmark
+  --cores N           CPUs for the broker in fleet, and as many for its load [default: 1]
   --rounds N          Rounds of each scenario; latency takes five times as many [default: 7]
   --millis N          Measured time of a throughput round [default: 250]
   --mqtt 3.1.1|5      The MQTT version [default: 3.1.1]
   --payload SIZE      Bytes in a payload, such as 64, 16KiB or 1MiB [default: 64]
   --window N          Messages in flight, a power of two [default: the scenario's own]
   --one-per-write     Publish one message per write, not batches
-  --tls               Connect with TLS, to the generated brokers that have it
+  --tls               Connect with TLS, to the brokers that can take it
   --subscriptions N   Subscriptions in quotes; index-10x takes ten times as many [default: 100000]
-  --shrink N          Divides the devices, sessions and stored events of durability [default: 1]
+  --shrink N          Divides the devices, sessions and events of fleet and durability [default: 1]
   --chart FILE        Also draw the last scenario's table, as SVG
   -h, --help          Print this
 ";
@@ -66,6 +69,8 @@ pub struct Options {
     pub flashmq: Option<PathBuf>,
     /// The URL of a database for `postgres`.
     pub postgres: Option<String>,
+    /// The CPUs of each side in `fleet`.
+    pub cores: usize,
     /// How often each broker runs each scenario.
     pub rounds: usize,
     /// The measured time of a throughput round.
@@ -82,7 +87,7 @@ pub struct Options {
     pub tls: bool,
     /// The size of the market in `quotes`.
     pub subscriptions: usize,
-    /// What the sizes in `durability` are divided by.
+    /// What the sizes in `fleet` and `durability` are divided by.
     pub shrink: usize,
 }
 
@@ -90,8 +95,9 @@ impl Options {
     /// Reads the arguments that follow the program's name. `None` asks for help.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Option<Self>> {
         let mut options = Self {
-            scenarios: scenario::ALL
+            scenarios: FLEET_PARTS
                 .iter()
+                .chain(scenario::ALL)
                 .filter(|it| ![ISOLATION, TAILORING].contains(&it.name))
                 .collect(),
             loads: LOADS.iter().collect(),
@@ -100,6 +106,7 @@ impl Options {
             ready_brokers: Vec::new(),
             flashmq: None,
             postgres: None,
+            cores: 1,
             rounds: 7,
             round_time: Duration::from_millis(250),
             mqtt: Protocol::Mqtt311,
@@ -135,6 +142,9 @@ impl Options {
                 Arg::Long("chart") => options.chart = Some(parser.value()?.into()),
                 Arg::Long("flashmq") => options.flashmq = Some(parser.value()?.into()),
                 Arg::Long("postgres") => options.postgres = Some(parser.value()?.string()?),
+                Arg::Long("cores") => {
+                    options.cores = within("--cores", parser.value()?.parse()?, 1..=64)?
+                }
                 Arg::Long("rounds") => {
                     options.rounds = within("--rounds", parser.value()?.parse()?, 1..=1000)?;
                 }
@@ -189,10 +199,13 @@ impl Options {
 
 /// The scenario of this name, or its parts.
 fn scenarios(name: &str) -> Result<&'static [Scenario]> {
-    if name == DURABILITY {
-        return Ok(DURABILITY_PARTS);
+    match name {
+        DURABILITY => return Ok(DURABILITY_PARTS),
+        FLEET => return Ok(FLEET_PARTS),
+        _ => {}
     }
-    let found = scenario::ALL.iter().chain(DURABILITY_PARTS).find(|it| it.name == name);
+    let found =
+        scenario::ALL.iter().chain(DURABILITY_PARTS).chain(FLEET_PARTS).find(|it| it.name == name);
     Ok(found.map(std::slice::from_ref).ok_or_else(|| format!("there is no scenario `{name}`"))?)
 }
 

@@ -13,6 +13,8 @@ use crate::scenario::{ISOLATION, TAILORING};
 const DEFAULT_PRODUCTS: [&str; 5] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable", scoped::NAME];
 const ISOLATION_PRODUCTS: [&str; 2] = ["isolation", "cluster"];
 const DURABILITY_PRODUCTS: [&str; 3] = ["mqtt", "durable", "gateway"];
+const FLEET_PRODUCTS: [&str; 4] = ["mqtt", "one-thread", "workers", "gateway"];
+const FORWARDER: &str = "bare";
 const CONTENT_PRODUCT: &str = "content-router";
 const PEERS: [(&str, Kind); 3] =
     [("flashmq", Kind::FlashMq), ("nats-server", Kind::Nats), ("mosquitto", Kind::Mosquitto)];
@@ -31,10 +33,13 @@ pub struct Lineup {
 pub fn line_up(options: &Options) -> Result<Lineup> {
     let wanted = |name: &str| options.only.is_empty() || options.only.iter().any(|n| n == name);
     let is_reserved = |name: &str| {
-        PEERS.iter().any(|(peer, _)| *peer == name) || LIBRARIES.iter().any(|l| l.name == name)
+        name == FORWARDER
+            || PEERS.iter().any(|(peer, _)| *peer == name)
+            || LIBRARIES.iter().any(|l| l.name == name)
     };
     let has_quotes = options.scenarios.iter().any(|scenario| scenario.name == "quotes");
     let has_durability = options.scenarios.iter().any(|scenario| scenario.is_of_durability());
+    let has_fleet = options.scenarios.iter().any(|scenario| scenario.is_of_fleet());
     let with_peers =
         || options.scenarios.iter().filter(|it| it.name != "quotes" && !it.is_of_durability());
     let has_others = with_peers().next().is_some();
@@ -54,13 +59,16 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     if is_default && is_run(TAILORING) {
         products.extend(shipped.iter().map(String::as_str));
     } else if is_default {
-        if with_peers().any(|scenario| scenario.name != ISOLATION) {
+        if with_peers().any(|scenario| scenario.name != ISOLATION && !scenario.is_of_fleet()) {
             products.extend(DEFAULT_PRODUCTS);
         }
         products.extend(has_quotes.then_some(CONTENT_PRODUCT));
     }
     if is_default && is_run(ISOLATION) {
         products.extend(ISOLATION_PRODUCTS);
+    }
+    if is_default && has_fleet {
+        products.extend(FLEET_PRODUCTS);
     }
     if is_default && has_durability {
         products.extend(DURABILITY_PRODUCTS);
@@ -87,6 +95,10 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
             Ok(binary) => brokers.push(peer(name, kind, path::absolute(binary)?)?),
             Err(remedy) => skipped.push(format!("{name} ({remedy})")),
         }
+    }
+    if has_fleet && wanted(FORWARDER) {
+        let (binary, version) = (env::current_exe()?, "forwarder".into());
+        brokers.push(Broker { name: FORWARDER.into(), binary, version, kind: Kind::Bare });
     }
     if brokers.is_empty() && libraries.is_empty() {
         let reason = match skipped.is_empty() {

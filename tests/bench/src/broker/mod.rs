@@ -1,8 +1,10 @@
 //! The brokers under test: finding or building them, and starting them.
 
+pub mod forwarder;
 mod library;
 mod lineup;
 mod linkage;
+mod logins;
 mod product;
 mod running;
 mod scoped;
@@ -46,6 +48,8 @@ pub enum Kind {
     Nats,
     /// FlashMQ.
     FlashMq,
+    /// The [`forwarder`].
+    Bare,
 }
 
 /// What a scenario asks of a broker.
@@ -59,6 +63,12 @@ pub struct Needs<'a> {
     pub storage: bool,
     /// A restart on its store, which is only asked of our own.
     pub restart: bool,
+    /// Shared subscriptions.
+    pub sharing: bool,
+    /// TLS, a password file and an ACL file.
+    pub is_secure: bool,
+    /// Whether the load is a fleet, for which the forwarder is the floor.
+    pub is_fleet: bool,
     /// Further features, which rule out the peers.
     pub features: &'static [&'static str],
     /// Settings of those features.
@@ -68,12 +78,17 @@ pub struct Needs<'a> {
 impl Broker {
     /// Whether it is someone else's broker, to compare ours with.
     pub fn is_peer(&self) -> bool {
-        !matches!(self.kind, Kind::Generated { .. })
+        !matches!(self.kind, Kind::Generated { .. } | Kind::Bare)
     }
 
     /// Whether it is a product with this feature.
     pub fn has(&self, feature: &str) -> bool {
         matches!(&self.kind, Kind::Generated { features, .. } if features.iter().any(|f| f == feature))
+    }
+
+    /// Whether the benchmark can give it TLS.
+    pub fn has_tls(&self) -> bool {
+        self.has("tls") || matches!(self.kind, Kind::Mosquitto | Kind::FlashMq)
     }
 
     /// The protocol in which it serves `needs`, or the reason why it cannot.
@@ -88,6 +103,10 @@ impl Broker {
                     (needs.acknowledgements, "qos"),
                     (needs.storage, "sessions"),
                     (needs.storage, "disk"),
+                    (needs.sharing, "shared"),
+                    (needs.is_secure, "tls"),
+                    (needs.is_secure, "auth"),
+                    (needs.is_secure, "acl"),
                 ];
                 let further = needs.features.iter().map(|&name| (true, name));
                 for (needed, name) in features.into_iter().chain(further) {
@@ -99,7 +118,13 @@ impl Broker {
             }
             _ if !needs.features.is_empty() => Err("only generated brokers take part".into()),
             _ if needs.restart => Err("only generated brokers are restarted".into()),
-            Kind::Mosquitto | Kind::FlashMq if needs.storage => Err("runs without storage".into()),
+            Kind::Mosquitto | Kind::FlashMq | Kind::Bare if needs.storage => {
+                Err("runs without storage".into())
+            }
+            _ if needs.is_secure && !self.has_tls() => Err("runs without TLS".into()),
+            Kind::Bare if needs.is_fleet => Ok(Protocol::Mqtt311),
+            Kind::Bare => Err("is the floor of fleets alone".into()),
+            Kind::Nats if needs.sharing => Err("has no shared subscriptions in MQTT".into()),
             Kind::Nats if !needs.acknowledgements => Ok(Protocol::Nats),
             Kind::Nats if mqtt == Protocol::Mqtt5 => Err("does not speak MQTT 5".into()),
             Kind::Nats | Kind::Mosquitto | Kind::FlashMq => Ok(mqtt),

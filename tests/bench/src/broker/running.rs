@@ -32,18 +32,18 @@ pub struct Running {
 impl Running {
     /// Starts `broker` on a free port with all its threads on `cpu`, and waits until it listens.
     pub fn start(broker: &Broker, protocol: Protocol, cpu: usize) -> Result<Self> {
-        Self::start_with(broker, protocol, cpu, false, &[])
+        Self::start_with(broker, protocol, cpu, &[])
     }
 
-    /// The same, with more `flags`, and for a generated broker with TLS.
+    /// The same, with more `flags`.
     pub fn start_with(
         broker: &Broker,
         protocol: Protocol,
         cpu: usize,
-        is_tls: bool,
         flags: &[String],
     ) -> Result<Self> {
-        let endpoint = Endpoint { address: free_address()?, protocol, is_tls };
+        let endpoint =
+            Endpoint { address: free_address()?, protocol, is_tls: false, has_logins: false };
         Self::launch(broker, endpoint, cpu, Limits::RAISED, flags)
     }
 
@@ -54,12 +54,17 @@ impl Running {
         limits: Limits,
         flags: &[String],
     ) -> Result<Self> {
-        let endpoint =
-            Endpoint { address: free_address()?, protocol: Protocol::Mqtt5, is_tls: false };
+        let endpoint = Endpoint {
+            address: free_address()?,
+            protocol: Protocol::Mqtt5,
+            is_tls: false,
+            has_logins: false,
+        };
         Self::launch(broker, endpoint, cpu, limits, flags)
     }
 
-    fn launch(
+    /// Starts it at `endpoint`.
+    pub fn launch(
         broker: &Broker,
         endpoint: Endpoint,
         cpu: usize,

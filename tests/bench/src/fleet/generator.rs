@@ -12,6 +12,7 @@ use super::Fleet;
 use super::ledger::Ledger;
 use crate::Result;
 use crate::load::{Connection, PATIENCE};
+use crate::report::quantile;
 use crate::wire::{Endpoint, Frame};
 
 const TIMER: Token = Token(usize::MAX);
@@ -25,6 +26,13 @@ pub struct Timings {
     pub latencies: Vec<f64>,
     /// Until the write of each reading began. That is the generator's own part of the latency.
     pub lateness: Vec<f64>,
+}
+
+impl Timings {
+    /// The latency that this `fraction` of all lie below.
+    pub fn latency(&self, fraction: f64) -> f64 {
+        quantile(self.latencies.iter().copied(), fraction).unwrap_or(f64::NAN)
+    }
 }
 
 /// When the readings of a run are due.
@@ -54,11 +62,12 @@ pub struct Generator<'a> {
 impl<'a> Generator<'a> {
     /// Connects every client, and waits until all subscriptions are granted.
     pub fn connect(fleet: &'a Fleet, endpoint: Endpoint) -> Result<Self> {
-        let devices = (0..fleet.devices)
-            .map(|index| Connection::open(endpoint, &format!("device-{index}"), &[], true));
+        let devices = (0..fleet.devices).map(|index| {
+            Connection::open(endpoint, &format!("device-{}", fleet.first + index), &[], true)
+        });
         let subscribers = fleet.subscribers.iter().enumerate().map(|(index, subscriber)| {
             let filters = std::slice::from_ref(&subscriber.filter);
-            let client = format!("subscriber-{index}");
+            let client = format!("subscriber-{}", fleet.first + index);
             Connection::open_as(fleet.session, endpoint, &client, filters, true)
         });
         let connections: Vec<_> = devices.chain(subscribers).collect::<Result<_>>()?;
@@ -73,9 +82,9 @@ impl<'a> Generator<'a> {
         Ok(Self { fleet, ledger: Ledger::new(fleet), connections, poll, timer })
     }
 
-    /// Sends readings for `time`, and waits until all are acknowledged and delivered.
-    pub fn run(&mut self, time: Duration) -> Result<Timings> {
-        let (first, rate) = (self.ledger.sent(), self.fleet.rate);
+    /// Sends `rate` readings a second for `time`, and waits until all are acknowledged and delivered.
+    pub fn run(&mut self, rate: u32, time: Duration) -> Result<Timings> {
+        let first = self.ledger.sent();
         let end = first + (time * rate).as_secs();
         let mut timings = Timings::default();
         let mut events = Events::with_capacity(SOCKETS_PER_TURN);

@@ -1,10 +1,16 @@
 //! What a fleet has sent, and the check of all that comes back. It does no I/O.
 
+use std::collections::HashSet;
+use std::io::Write;
+use std::ops::Range;
+
 use super::{Fleet, topic};
 use crate::Result;
 use crate::wire::{self, Message};
 
 const PAYLOAD_LENGTH: usize = 100;
+/// Where a payload has its reading's number.
+const NUMBER: Range<usize> = 8..18;
 const SEED: u64 = 1;
 
 /// One publish of a device.
@@ -30,6 +36,8 @@ pub(super) struct Ledger<'a> {
     turns: Vec<usize>,
     /// The number of the next reading, for each subscriber and each of its devices.
     expected: Vec<Vec<u64>>,
+    /// If they share, the readings that none has had yet.
+    undelivered: HashSet<u64>,
     sent: u64,
     outstanding: u64,
 }
@@ -38,7 +46,8 @@ impl<'a> Ledger<'a> {
     pub fn new(fleet: &'a Fleet) -> Self {
         let mut turns = Vec::from_iter(0..fleet.devices);
         fastrand::Rng::with_seed(SEED).shuffle(&mut turns);
-        let device = |index| Device { topic: topic(index), receivers: 0, unacknowledged: 0 };
+        let device =
+            |index| Device { topic: topic(fleet.first, index), receivers: 0, unacknowledged: 0 };
         let mut devices = Vec::from_iter((0..fleet.devices).map(device));
         for (&device, first) in turns.iter().zip(0..) {
             devices[device].unacknowledged = first;
@@ -49,7 +58,15 @@ impl<'a> Ledger<'a> {
             devices.iter_mut().for_each(|device| device.receivers += 1);
             expected.push(devices.iter().map(|device| device.unacknowledged).collect());
         }
-        Self { fleet, devices, turns, expected, sent: 0, outstanding: 0 }
+        Self {
+            fleet,
+            devices,
+            turns,
+            expected,
+            undelivered: HashSet::new(),
+            sent: 0,
+            outstanding: 0,
+        }
     }
 
     /// How many readings have been sent, which is the number of the next.
@@ -66,7 +83,9 @@ impl<'a> Ledger<'a> {
     pub fn next_reading(&mut self) -> Reading<'_> {
         let (number, device) = (self.sent, self.device_of(self.sent));
         self.sent += 1;
-        self.outstanding += 1 + self.devices[device].receivers;
+        self.outstanding +=
+            1 + if self.fleet.is_shared { 1 } else { self.devices[device].receivers };
+        self.undelivered.extend(self.fleet.is_shared.then_some(number));
         let topic = &self.devices[device].topic;
         Reading { device, topic, packet_id: self.packet_id(number), payload: payload(number) }
     }
@@ -84,12 +103,13 @@ impl<'a> Ledger<'a> {
     /// Checks a delivery, and gives the number of its reading.
     pub fn verify_delivery(&mut self, subscriber: usize, message: &Message) -> Result<u64> {
         let fault = |what| format!("subscriber {subscriber} got a reading {what}");
-        let number = message.payload.first_chunk().copied().map(u64::from_le_bytes);
         let number =
-            number.filter(|&it| it < self.sent).ok_or_else(|| fault("that nobody sent"))?;
+            message.payload.get(NUMBER).and_then(|it| str::from_utf8(it).ok()?.parse().ok());
+        let number =
+            number.filter(|&it: &u64| it < self.sent).ok_or_else(|| fault("that nobody sent"))?;
         let device = self.device_of(number);
         if message.payload != payload(number)
-            || message.topic != self.devices[device].topic.as_bytes()
+            || !message.topic.ends_with(self.devices[device].topic.as_bytes())
             || message.packet_id.is_none()
         {
             return Err(fault("that was altered").into());
@@ -98,10 +118,14 @@ impl<'a> Ledger<'a> {
             .checked_sub(self.fleet.subscribers[subscriber].devices.start)
             .and_then(|index| self.expected[subscriber].get_mut(index))
             .ok_or_else(|| fault("that was not for it"))?;
-        if number != *expected {
+        let is_next = match self.fleet.is_shared {
+            true => number >= *expected && self.undelivered.remove(&number),
+            false => number == *expected,
+        };
+        if !is_next {
             return Err(fault("twice, or out of order").into());
         }
-        *expected += self.devices.len() as u64;
+        *expected = number + self.devices.len() as u64;
         self.outstanding -= 1;
         Ok(number)
     }
@@ -115,27 +139,30 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// The reading's number, and then bytes that follow from it.
+/// A JSON object, all of which follows from the reading's number.
 fn payload(number: u64) -> [u8; PAYLOAD_LENGTH] {
-    let mut payload = [0; PAYLOAD_LENGTH];
-    let (stamp, rest) = payload.split_at_mut(size_of::<u64>());
-    stamp.copy_from_slice(&number.to_le_bytes());
-    fastrand::Rng::with_seed(number).fill(rest);
+    let (mut payload, mut random) = ([0; PAYLOAD_LENGTH], fastrand::Rng::with_seed(number));
+    payload.fill_with(|| random.alphabetic() as u8);
+    let (temp, humidity) = (random.u8(21..30), random.u8(30..70));
+    _ = write!(
+        &mut payload[..],
+        r#"{{"seq":"{number:010}","temp":{temp}.5,"humidity":{humidity},"ok":true,"note":""#
+    );
+    payload[PAYLOAD_LENGTH - 2..].copy_from_slice(br#""}"#);
     payload
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::Session;
 
     #[test]
     fn only_the_next_reading_of_a_subscribers_own_device_passes() {
-        let fleet = Fleet::p2p(2, 1, Session::Clean);
+        let fleet = Fleet::p2p(0, 2);
         let mut ledger = Ledger::new(&fleet);
         let [own, other, _] = [(); 3].map(|()| ledger.next_reading().device);
         let mut deliver = |subscriber, device, payload: [u8; PAYLOAD_LENGTH]| {
-            let topic = topic(device);
+            let topic = topic(0, device);
             let message =
                 Message { topic: topic.as_bytes(), payload: &payload, packet_id: Some(1) };
             ledger.verify_delivery(subscriber, &message).ok()
@@ -156,7 +183,7 @@ mod tests {
 
     #[test]
     fn each_reading_is_acknowledged_once() {
-        let fleet = Fleet::p2p(2, 1, Session::Clean);
+        let fleet = Fleet::p2p(0, 2);
         let mut ledger = Ledger::new(&fleet);
         let Reading { device, packet_id, .. } = ledger.next_reading();
         assert!(ledger.verify_acknowledgement(1 - device, packet_id).is_err());

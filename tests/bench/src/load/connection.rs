@@ -71,7 +71,7 @@ impl Connection {
     }
 
     fn dial(session: Session, endpoint: Endpoint, client: &str, qos1: bool) -> Result<Self> {
-        let Endpoint { address, protocol, is_tls } = endpoint;
+        let Endpoint { address, protocol, is_tls, .. } = endpoint;
         let stream = TcpStream::connect_timeout(&address, PATIENCE)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
@@ -82,13 +82,19 @@ impl Connection {
         let stream = Socket::new(stream, is_tls)?;
         let mut connection =
             Self { stream, protocol, qos1, inbox: vec![0; 1024], filled: 0, outbox: Vec::new() };
-        protocol.connect(client, session, &mut connection.outbox);
+        endpoint.connect(client, session, &mut connection.outbox);
         Ok(connection)
     }
 
     fn await_grant(&mut self) -> Result<()> {
         self.flush()?;
         self.wait_for(|frame| Ok(frame == Frame::Granted))
+    }
+
+    /// Sends PINGREQ, and waits for the answer.
+    pub fn ping(&mut self) -> Result<()> {
+        self.outbox.extend([0xC0, 0]);
+        self.await_grant()
     }
 
     /// Asks for one more MQTT subscription, and reads nothing: messages may follow the grant.

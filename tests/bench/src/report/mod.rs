@@ -16,7 +16,7 @@ use crate::scenario::ISOLATION;
 use crate::system::{Cores, describe_machine};
 
 /// The top of the report: the machine, the brokers and the load.
-pub fn heading(options: &Options, cores: Cores, lineup: &Lineup) -> String {
+pub fn heading(options: &Options, cores: &Cores, lineup: &Lineup) -> String {
     let brokers = lineup.brokers.iter().map(|broker| format!("{} {}", broker.name, broker.version));
     let libraries = lineup.libraries.iter().map(|(library, _)| library.name.to_owned());
     let measured: Vec<_> = brokers.chain(libraries).collect();

@@ -37,14 +37,15 @@ fn all(options: &Options) -> Vec<Target> {
     let target = |product, scenario, column, bound| Target { product, scenario, column, bound };
     let throughput =
         [("pipe", 3.0), ("fanout", 3.0), ("fanin", 3.0), ("qos1", 2.0), ("topics", 2.0)];
-    let throughput = throughput.map(|(scenario, times)| {
-        let bound = if !options.is_standard_load() {
-            Bound::NoSlowerThanAnyPeer
-        } else {
-            Bound::AtLeastTimes(times, "flashmq")
-        };
-        target("mqtt", scenario, 0, bound)
-    });
+    let throughput =
+        throughput.into_iter().filter(|_| !options.one_per_write).map(|(scenario, times)| {
+            let bound = if !options.is_standard_load() {
+                Bound::NoSlowerThanAnyPeer
+            } else {
+                Bound::AtLeastTimes(times, "flashmq")
+            };
+            target("mqtt", scenario, 0, bound)
+        });
     let others = [
         target("mqtt", "latency", 0, Bound::AtMostTimesLowestPeer(1.15)),
         target("mqtt", "idle", 0, Bound::AtMost(1000.0)),
@@ -62,7 +63,7 @@ fn all(options: &Options) -> Vec<Target> {
     let quotes = [
         target("index", "quotes", 0, Bound::AtLeastTimes(10.0, "quamina")),
         target("index", "quotes", 0, Bound::AtLeastTimes(10.0, "a-tree")),
-        target("index-10x", "quotes", 0, Bound::AtLeastTimes(0.5, "index")),
+        target("index-10x", "quotes", 0, Bound::AtLeastTimes(0.85, "index")),
         target("index", "quotes", 5, Bound::AtMost(300.0)),
         target("index-10x", "quotes", 5, Bound::AtMost(300.0)),
     ];
@@ -78,8 +79,27 @@ fn all(options: &Options) -> Vec<Target> {
     let disk =
         DURABILITY.map(|(scenario, column, bound)| target("durable", scenario, column, bound));
     let durability = disk.into_iter().chain(replay).filter(|_| options.shrink == 1);
-    throughput.into_iter().chain(minimal).chain(others).chain(quotes).chain(durability).collect()
+    let fleet =
+        FLEET.map(|(product, scenario, column, bound)| target(product, scenario, column, bound));
+    let fleet = fleet.into_iter().filter(|_| options.shrink == 1 && options.cores == 1);
+    fleet.chain(throughput).chain(minimal).chain(others).chain(quotes).chain(durability).collect()
 }
+
+/// The targets of `fleet`, as product, scenario, column and bound.
+const FLEET: [(&str, &str, usize, Bound); 11] = [
+    ("mqtt", "quiet", 0, Bound::AtMostTimes(1.15, "bare")),
+    ("mqtt", "p2p", 0, Bound::AtMostTimes(1.15, "bare")),
+    ("mqtt", "busy", 0, Bound::AtMostTimes(1.15, "bare")),
+    ("mqtt", "quiet", 1, Bound::AtMostTimesLowestPeer(1.15)),
+    ("mqtt", "p2p", 1, Bound::AtMostTimesLowestPeer(1.15)),
+    ("mqtt", "busy", 1, Bound::AtMostTimesLowestPeer(1.15)),
+    // The best peer takes 1.3 times as much.
+    ("one-thread", "secure", 0, Bound::AtMostTimesLowestPeer(0.77)),
+    ("workers", "p2p", 0, Bound::AtMostTimes(1.15, "one-thread")),
+    ("workers", "p2p", 4, Bound::AtMostTimes(1.25, "one-thread")),
+    ("workers", "p2p", 5, Bound::AtMost(1.0 / 12.0)),
+    ("gateway", "filtered", 3, Bound::AtMost(1.05)),
+];
 
 /// The targets of `durability`, as scenario, column and bound.
 const DURABILITY: [(&str, usize, Bound); 10] = [

@@ -55,8 +55,7 @@ fn sample(bench: &Bench, broker: &Broker) -> Result<Sample> {
 fn measure(bench: &Bench, broker: &Broker, size: usize) -> Result<(f64, f64)> {
     let scratch = Scratch::new()?;
     let store = ["-js".to_owned(), format!("-sd={}", scratch.join("streams").display())];
-    let server =
-        || Running::start_with(&nats_server()?, Protocol::Nats, bench.cores.load, false, &store);
+    let server = || Running::start_with(&nats_server()?, Protocol::Nats, bench.cores.load, &store);
     let nats = broker.has("nats").then(server).transpose()?;
     let brokers = match &nats {
         Some(nats) => in_front_of(nats, bench, broker, size)?,
@@ -77,7 +76,7 @@ fn measure(bench: &Bench, broker: &Broker, size: usize) -> Result<(f64, f64)> {
 }
 
 fn start(bench: &Bench, broker: &Broker, flags: &[String]) -> Result<Running> {
-    Running::start_with(broker, bench.options.mqtt, bench.cores.broker, false, flags)
+    Running::start_with(broker, bench.options.mqtt, bench.cores.broker, flags)
 }
 
 fn in_front_of(

@@ -1,6 +1,7 @@
 //! The scenarios, and the interleaved rounds in which they are measured.
 
 mod durability;
+mod fleet;
 mod footprint;
 mod growth;
 mod idle;
@@ -16,14 +17,15 @@ mod workloads;
 use std::path::PathBuf;
 
 pub use durability::PARTS as DURABILITY_PARTS;
+pub use fleet::PARTS as FLEET_PARTS;
 pub use isolation::{LOADS, Load};
 
 use crate::Result;
-use crate::broker::{Broker, Library, Needs, Running};
+use crate::broker::{Broker, Library, Limits, Needs, Running, free_address};
 use crate::options::Options;
 use crate::report::{Outcome, Row, Sample, Table};
 use crate::system::Cores;
-use crate::wire::Protocol;
+use crate::wire::{Endpoint, Protocol};
 
 /// Something to measure.
 pub struct Scenario {
@@ -38,7 +40,15 @@ impl Scenario {
     pub fn is_of_durability(&self) -> bool {
         DURABILITY_PARTS.iter().any(|part| part.name == self.name)
     }
+
+    /// Whether it is one of [`FLEET_PARTS`].
+    pub fn is_of_fleet(&self) -> bool {
+        FLEET_PARTS.iter().any(|part| part.name == self.name)
+    }
 }
+
+/// The name for all of [`FLEET_PARTS`].
+pub const FLEET: &str = "fleet";
 
 /// The name for all of [`DURABILITY_PARTS`]. They take long, and so run only when they are named.
 pub const DURABILITY: &str = "durability";
@@ -49,7 +59,7 @@ pub const TAILORING: &str = "tailoring";
 /// The scenario that has products of its own, and so runs only when it is named.
 pub const ISOLATION: &str = "isolation";
 
-/// Every scenario but the parts of `durability`, in the default order.
+/// Every scenario but the parts of `fleet` and `durability`, in the default order.
 pub const ALL: &[Scenario] = &[
     Scenario { name: "pipe", run: throughput::pipe },
     Scenario { name: "fanout", run: throughput::fanout },
@@ -67,6 +77,9 @@ pub const ALL: &[Scenario] = &[
     Scenario { name: ISOLATION, run: isolation::run },
     Scenario { name: TAILORING, run: tailoring::run },
 ];
+
+/// Begins the error of a broker that works, but is far from a scenario's rate.
+const TOO_SLOW: &str = "it cannot keep up";
 
 /// What the scenarios of a run share.
 pub struct Bench {
@@ -98,18 +111,19 @@ impl Bench {
                 let (broker, outcome) = (&self.brokers[index], &mut rows[index].outcome);
                 let Outcome::Measured(samples) = outcome else { continue };
                 match broker.protocol_for(needs, self.options.mqtt) {
-                    _ if self.options.tls && !broker.has("tls") => {
+                    _ if self.options.tls && !broker.has_tls() => {
                         *outcome = Outcome::NotApplicable("runs without TLS".into());
                     }
                     Err(reason) => *outcome = Outcome::NotApplicable(reason),
-                    Ok(protocol) => {
-                        match self.sample_once(broker, protocol, needs.flags, &mut sample) {
-                            Ok(figures) => samples.push(figures),
-                            Err(error) => {
-                                *outcome = Outcome::Failed(format!("round {}: {error}", round + 1));
-                            }
+                    Ok(protocol) => match self.sample_once(broker, protocol, needs, &mut sample) {
+                        Ok(figures) => samples.push(figures),
+                        Err(error) if error.to_string().starts_with(TOO_SLOW) => {
+                            *outcome = Outcome::NotApplicable(error.to_string());
                         }
-                    }
+                        Err(error) => {
+                            *outcome = Outcome::Failed(format!("round {}: {error}", round + 1));
+                        }
+                    },
                 }
             }
         }
@@ -120,11 +134,17 @@ impl Bench {
         &self,
         broker: &Broker,
         protocol: Protocol,
-        flags: &[&str],
+        needs: Needs,
         sample: impl FnOnce(&Broker, &mut Running) -> Result<Sample>,
     ) -> Result<Sample> {
-        let flags = Vec::from_iter(flags.iter().map(|&flag| flag.to_owned()));
-        Running::start_with(broker, protocol, self.cores.broker, self.options.tls, &flags)?
-            .measure(|running| sample(broker, running))
+        let flags = Vec::from_iter(needs.flags.iter().map(|&flag| flag.to_owned()));
+        let (is_tls, has_logins) = (self.options.tls || needs.is_secure, needs.is_secure);
+        let endpoint = Endpoint { address: free_address()?, protocol, is_tls, has_logins };
+        let cpus =
+            if needs.is_fleet { &self.cores.against_fleets[..] } else { &[self.cores.broker] };
+        let limits = Limits { threads: cpus.len(), ..Limits::RAISED };
+        let mut running = Running::launch(broker, endpoint, self.cores.broker, limits, &flags)?;
+        running.process.allow(cpus)?;
+        running.measure(|running| sample(broker, running))
     }
 }

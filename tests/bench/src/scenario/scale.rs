@@ -71,7 +71,7 @@ fn sample(bench: &Bench, broker: &Broker, load: &Load) -> Result<Sample> {
     let flags = Vec::from_iter(limits.into_iter().filter(|_| broker.has("qos")).map(String::from));
     let cost = |count| {
         let (protocol, cpu) = (bench.options.mqtt, bench.cores.broker);
-        Running::start_with(broker, protocol, cpu, false, &flags)?.measure(|running| {
+        Running::start_with(broker, protocol, cpu, &flags)?.measure(|running| {
             let before = running.process.cpu_time_at_rest()?;
             (load.run)(running.endpoint, count)?;
             let time = (running.process.cpu_time_at_rest()? - before).as_secs_f64();

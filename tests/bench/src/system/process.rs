@@ -99,7 +99,7 @@ pub fn own_io() -> Result<Io> {
 /// A child on one CPU. It is killed when dropped, and by the kernel if this process dies first.
 pub struct Process {
     child: Child,
-    cpu: usize,
+    cpus: Vec<usize>,
 }
 
 impl Process {
@@ -107,14 +107,14 @@ impl Process {
     pub fn spawn(command: &Command, cpu: usize, log: File) -> Result<Self> {
         let mut command = pinned(command, cpu);
         let child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
-        Ok(Self { child, cpu })
+        Ok(Self { child, cpus: vec![cpu] })
     }
 
     /// Starts it likewise, with pipes to its input and from its output.
     pub fn spawn_piped(command: &Command, cpu: usize) -> Result<(Self, PipeWriter, PipeReader)> {
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
         let child = pinned(command, cpu).stdin(stdin).stdout(stdout).spawn()?;
-        Ok((Self { child, cpu }, input, output))
+        Ok((Self { child, cpus: vec![cpu] }, input, output))
     }
 
     /// How it ended, if it has.
@@ -183,15 +183,26 @@ impl Process {
         let _ = self.child.wait();
     }
 
-    /// Fails if one of its threads has left the CPU that it was given.
-    pub fn check_pinned(&self) -> Result<()> {
-        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
-            let id = thread?.file_name().to_string_lossy().parse()?;
-            if !cores::is_pinned(Pid::from_raw(id), self.cpu) {
-                return Err(format!("a thread of the broker left CPU {}", self.cpu).into());
-            }
+    /// Lets its threads run on these CPUs.
+    pub fn allow(&mut self, cpus: &[usize]) -> Result<()> {
+        if self.cpus != cpus {
+            self.cpus = cpus.into();
+            self.threads()?.into_iter().try_for_each(|thread| cores::confine(thread, cpus))?;
         }
         Ok(())
+    }
+
+    /// Fails if one of its threads has left the CPUs that it was given.
+    pub fn check_pinned(&self) -> Result<()> {
+        if self.threads()?.into_iter().all(|thread| cores::is_pinned(thread, &self.cpus)) {
+            return Ok(());
+        }
+        Err(format!("a thread of the broker left the CPUs {:?}", self.cpus).into())
+    }
+
+    fn threads(&self) -> Result<Vec<Pid>> {
+        let entries = fs::read_dir(format!("/proc/{}/task", self.child.id()))?;
+        entries.map(|it| Ok(Pid::from_raw(it?.file_name().to_string_lossy().parse()?))).collect()
     }
 }
 

@@ -12,7 +12,10 @@ pub mod tls;
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::Range;
+use std::time::Duration;
 
+pub use self::mqtt::split_packet;
+use self::mqtt5::Login;
 use crate::Result;
 
 /// Where and how clients reach a broker.
@@ -24,7 +27,14 @@ pub struct Endpoint {
     pub protocol: Protocol,
     /// Whether it speaks that within TLS.
     pub is_tls: bool,
+    /// Whether each client logs in, as the user whose name ends its id after a `-`.
+    pub has_logins: bool,
 }
+
+/// Every user's.
+pub const PASSWORD: &str = "wonder";
+/// That of a [`Session::Pinging`].
+pub const SHORT_KEEP_ALIVE: Duration = Duration::from_secs(4);
 
 /// A wire protocol.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +52,8 @@ pub enum Protocol {
 pub enum Session {
     /// It ends.
     Clean,
+    /// It ends, and so it does if the client fails to ping. Only MQTT has this.
+    Pinging,
     /// It stays, and collects messages. Only MQTT has this.
     Lasting,
 }
@@ -55,7 +67,7 @@ pub enum Frame<'a> {
     Retained(Message<'a>),
     /// The acknowledgement of the publish with this packet identifier.
     Acknowledgement(u16),
-    /// A request to connect or to subscribe was granted in full.
+    /// A request to connect or to subscribe was granted in full, or a ping was answered.
     Granted,
     /// The broker asks for a sign of life.
     Ping,
@@ -82,15 +94,19 @@ pub struct Layout {
     pub payload: Range<usize>,
 }
 
-impl Protocol {
+impl Endpoint {
     /// Appends a request for a session, which [`Frame::Granted`] answers.
     pub fn connect(self, client: &str, session: Session, out: &mut Vec<u8>) {
-        match self {
-            Self::Nats => nats::connect(client, out),
-            _ => mqtt::connect(self == Self::Mqtt5, client, session, None, out),
+        let user = client.rsplit('-').next().filter(|_| self.has_logins);
+        let login = user.map(|user| Login { user, password: PASSWORD });
+        match self.protocol {
+            Protocol::Nats => nats::connect(client, out),
+            mqtt => mqtt::connect(mqtt == Protocol::Mqtt5, client, session, login, out),
         }
     }
+}
 
+impl Protocol {
     /// Appends a request for `filters`, which one [`Frame::Granted`] answers. `earlier` counts the
     /// subscriptions that the connection already has.
     pub fn subscribe(self, filters: &[String], earlier: usize, qos1: bool, out: &mut Vec<u8>) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::mqtt5::Login;
-use super::{Frame, Layout, Message, Session, append};
+use super::{Frame, Layout, Message, SHORT_KEEP_ALIVE, Session, append};
 use crate::Result;
 
 pub(super) const CONNECT: u8 = 0x10;
@@ -14,6 +14,7 @@ const PUBLISH_QOS1: u8 = 0x32;
 pub(super) const PUBACK: u8 = 0x40;
 const SUBSCRIBE: u8 = 0x82;
 pub(super) const SUBACK: u8 = 0x90;
+const PINGRESP: u8 = 0xD0;
 pub(super) const DISCONNECT: u8 = 0xE0;
 
 const CLEAN_START: u8 = 0x02;
@@ -34,11 +35,12 @@ pub(super) fn connect(
     let mut body = Vec::new();
     put_text("MQTT", &mut body);
     let (flags, properties) = match session {
-        Session::Clean => (CLEAN_START, &[NO_PROPERTIES][..]),
+        Session::Clean | Session::Pinging => (CLEAN_START, &[NO_PROPERTIES][..]),
         Session::Lasting => (0, &NEVER_EXPIRES[..]),
     };
     body.extend([if v5 { 5 } else { 4 }, flags | login.map_or(0, |_| USER_AND_PASSWORD)]);
-    body.extend(KEEP_ALIVE_SECONDS.to_be_bytes());
+    let short = (session == Session::Pinging).then_some(SHORT_KEEP_ALIVE.as_secs() as u16);
+    body.extend(short.unwrap_or(KEEP_ALIVE_SECONDS).to_be_bytes());
     body.extend(if v5 { properties } else { &[] });
     put_text(client, &mut body);
     for text in login.iter().flat_map(|login| [login.user, login.password]) {
@@ -96,6 +98,12 @@ fn put_text(text: &str, out: &mut Vec<u8>) -> Range<usize> {
     append(text.as_bytes(), out)
 }
 
+/// The body of the first packet and what follows it, if all of that is there.
+pub fn split_packet(input: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = take_length(input.get(1..)?)?;
+    rest.split_at_checked(length)
+}
+
 #[inline(always)]
 pub(super) fn parse(v5: bool, input: &[u8], qos1: bool) -> Result<Option<(Frame<'_>, usize)>> {
     let Some((&kind, rest)) = input.split_first() else { return Ok(None) };
@@ -137,7 +145,7 @@ pub(super) fn message(v5: bool, qos1: bool, body: &[u8]) -> Option<Message<'_>> 
 #[cold]
 fn check_granted(v5: bool, kind: u8, body: &[u8], qos1: bool) -> Result<()> {
     let failure = match (kind, body) {
-        (CONNACK, [_, 0, ..]) => return Ok(()),
+        (CONNACK, [_, 0, ..]) | (PINGRESP, []) => return Ok(()),
         (CONNACK, [_, code, ..]) => format!("the connection was refused with {code:#04x}"),
         (SUBACK, [_, _, rest @ ..]) => {
             let codes = skip_properties(v5, rest).ok_or("a SUBACK is malformed")?;

@@ -33,33 +33,32 @@ const MEASURED: Duration = Duration::from_secs(10);
 
 pub(super) fn run(bench: &Bench) -> Table {
     let devices = DEVICES / bench.options.shrink;
-    let fleet = Fleet::p2p(devices, devices as u32 * READINGS_PER_DEVICE_SECOND, Session::Lasting);
+    let fleet = Fleet { session: Session::Lasting, ..Fleet::p2p(0, devices) };
+    let rate = devices as u32 * READINGS_PER_DEVICE_SECOND;
     let rounds = bench.options.rounds.min(MOST_ROUNDS);
-    let rows = bench.interleave(rounds, needs(&["sessions"]), |_, broker| sample(broker, &fleet));
+    let rows =
+        bench.interleave(rounds, needs(&["sessions"]), |_, broker| sample(broker, &fleet, rate));
     let caption = format!(
-        "{devices} devices send {} readings a second at QoS 1, each to a persistent subscriber of \
-         its own. Latency counts from the scheduled moment, and stands beside a bare append and sync.",
-        fleet.rate
+        "{devices} devices send {rate} readings a second at QoS 1, each to a persistent subscriber of \
+         its own. Latency counts from the scheduled moment, and stands beside a bare append and sync."
     );
     Table::new(caption, COLUMNS, rows)
 }
 
-fn sample(broker: &Running, fleet: &Fleet) -> Result<Sample> {
+fn sample(broker: &Running, fleet: &Fleet, rate: u32) -> Result<Sample> {
     let bare = BareSync::measure()?;
     let mut generator = Generator::connect(fleet, broker.endpoint)?;
-    generator.run(WARM_UP)?;
+    generator.run(rate, WARM_UP)?;
 
     let (cpu_before, io_before) = (broker.process.cpu_time_at_rest()?, broker.process.io()?);
     let load_before = own_cpu_time()?;
-    let timings = generator.run(MEASURED)?;
+    let timings = generator.run(rate, MEASURED)?;
     let load = own_cpu_time()? - load_before;
     let cpu = broker.process.cpu_time_at_rest()? - cpu_before;
     let written = broker.process.io()?.written - io_before.written;
 
     let deliveries = timings.latencies.len() as f64;
-    let at =
-        |times: &[f64], fraction| quantile(times.iter().copied(), fraction).unwrap_or(f64::NAN);
-    let (median, tail) = (at(&timings.latencies, 0.5), at(&timings.latencies, 0.99));
+    let (median, tail) = (timings.latency(0.5), timings.latency(0.99));
     Ok(vec![
         cpu.as_secs_f64() / deliveries,
         median,
@@ -69,7 +68,7 @@ fn sample(broker: &Running, fleet: &Fleet) -> Result<Sample> {
         median / bare.median,
         tail / bare.tail,
         written as f64 / deliveries,
-        at(&timings.lateness, 0.99),
+        quantile(timings.lateness, 0.99).unwrap_or(f64::NAN),
         load.div_duration_f64(MEASURED),
     ])
 }

@@ -25,7 +25,7 @@ pub(super) fn run(trial: &Trial) -> Result<Findings> {
     let scratch = Scratch::new()?;
     let store = ["-js".to_owned(), format!("-sd={}", scratch.join("streams").display())];
     let cpu = trial.bench.cores.load;
-    let nats = Running::start_with(&nats_server()?, Protocol::Nats, cpu, false, &store)?;
+    let nats = Running::start_with(&nats_server()?, Protocol::Nats, cpu, &store)?;
     let flags = [format!("--nats.url={}", nats.endpoint.address)];
     let (mut doomed, mut survivor) = (trial.start(&flags)?, trial.start(&flags)?);
 

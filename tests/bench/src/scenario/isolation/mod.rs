@@ -135,7 +135,7 @@ impl Load {
     fn suits(&self, broker: &Broker) -> bool {
         match broker.kind {
             Kind::Mosquitto | Kind::FlashMq => self.needs.is_empty(),
-            Kind::Nats => false,
+            Kind::Nats | Kind::Bare => false,
             Kind::Generated { .. } => {
                 // The `content` core serves wildcards too.
                 let has = |it: &&str| broker.has(it) || (*it == "topic" && broker.has("content"));
