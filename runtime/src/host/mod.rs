@@ -4,9 +4,6 @@ mod allocator;
 pub(crate) mod command_line;
 #[cfg(feature = "config-file")]
 mod config;
-#[cfg(any(feature = "_net", feature = "embedded"))]
-#[cfg_attr(not(feature = "threads"), path = "not_decoded.rs")]
-pub(crate) mod decoded;
 mod driver;
 pub(crate) mod event_loop;
 #[cfg(feature = "_files")]

@@ -4,8 +4,6 @@ use std::task;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::host::decoded::Predecoded;
-
 /// A client's connection: a socket, or a pipe in memory. The defaults are those of a bare socket.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {
     /// Whether it may run a protocol of its own, which has its own way to say goodbye.
@@ -19,11 +17,6 @@ pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {
 
     /// Whether it may have more, having just been read. If not, the task is woken when it has.
     fn may_have_more(&self, task: &mut task::Context<'_>) -> bool;
-
-    /// What another thread has read and decoded, in place of the next read.
-    fn take_decoded(&mut self) -> Option<Predecoded> {
-        None
-    }
 
     /// Whether it has taken output that only a flush will send.
     fn holds_output(&self) -> bool {

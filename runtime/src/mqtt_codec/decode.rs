@@ -24,7 +24,7 @@ pub struct Publish<'a> {
 }
 
 impl<'a> Publish<'a> {
-    #[inline(always)]
+    #[cfg(test)]
     pub fn decode(frame: Frame<'a>, version: Version) -> Decoded<Self> {
         Self::decode_after("", frame, version)
     }

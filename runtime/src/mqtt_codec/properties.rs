@@ -81,7 +81,7 @@ impl<'a> Block<'a> {
     }
 
     /// Properties that have been read before, and are all forwarded.
-    #[inline]
+    #[cfg(feature = "import-mosquitto")]
     pub fn checked(bytes: &'a [u8]) -> Self {
         Self { rest: Reader(bytes), allowed: Allowed::FORWARDED, seen: Allowed(0) }
     }

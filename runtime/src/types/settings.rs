@@ -1185,14 +1185,16 @@ impl Default for Metrics {
 #[cfg(feature = "threads")]
 #[derive(Clone, Debug)]
 pub struct Threads {
-    /// How many workers there are. 0 is one for each core but one.
+    /// How many workers there are. 0 is one for each core but one, and at most 16.
     pub count: usize,
+    /// How busy the broker's own thread may be, in percent, before the workers take its sockets. With 0 they always have them.
+    pub from_load: usize,
 }
 
 #[cfg(feature = "threads")]
 impl Default for Threads {
     fn default() -> Self {
-        Self { count: 0 }
+        Self { count: 0, from_load: 75 }
     }
 }
 

@@ -1,37 +1,48 @@
-//! Socket I/O, TLS and MQTT's decoding on worker threads, around the one kernel.
+//! Socket I/O and TLS on worker threads, around the one kernel.
 //!
-//! The kernel's thread accepts a connection and hands it to a worker. What its driver then reads and
-//! writes is a [`Pipe`] to that worker, so all transports gain from it, and none knows.
+//! Handing bytes to another thread costs more than it saves while one thread has time to spare. So
+//! the kernel's thread serves its sockets itself until it is busy, and only TLS handshakes always go
+//! to the workers. Each transport reads and writes a [`Connection`], and does not know where that is.
 
-mod decoder;
+mod connection;
+mod load;
 mod pipe;
+mod pool;
+#[cfg(test)]
+mod tests;
+mod wakeups;
 mod worker;
 
-use std::cell::Cell;
 use std::rc::Rc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use tokio::net::TcpStream;
-use tokio::sync::mpsc::UnboundedSender;
 
-pub use self::pipe::Pipe;
-use self::worker::Chore;
-use crate::host::net::{Arrival, Security};
-use crate::host::{Layer, Plain};
+pub use self::connection::Connection;
+use self::load::Load;
+use self::pool::Pool;
+use crate::host::Layer;
+use crate::host::net::{Arrival, Security, Stream};
 use crate::plugin::{Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Threads as Settings;
 
+/// More would only wait for the kernel's thread.
+const MOST_BY_DEFAULT: usize = 16;
+
 /// The layer that moves sockets to the workers.
 pub struct Threads {
     count: usize,
+    from_load: usize,
 }
 
 impl Feature<Settings> for Threads {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
         env.note_configured("threads", true);
-        let spare_cores = thread::available_parallelism().map_or(1, |cores| cores.get() - 1);
-        Ok(Self { count: if settings.count == 0 { spare_cores.max(1) } else { settings.count } })
+        let spare_cores = || thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+        let count =
+            if settings.count == 0 { spare_cores().min(MOST_BY_DEFAULT) } else { settings.count };
+        Ok(Self { count, from_load: settings.from_load })
     }
 }
 
@@ -42,76 +53,54 @@ impl Reload<Settings> for Threads {
     }
 }
 
-impl<S: Portable> Layer<S> for Threads {
+impl<S: Security<Stream: Portable> + Send> Layer<S> for Threads {
     type Stack = Threaded<S>;
 
-    /// Starts the workers. They end with the last driver.
+    /// Starts the workers. They end with the last driver and the last connection.
     fn layer(&self, inner: S) -> Result<Threaded<S>, StartError> {
-        let workers = (0..self.count).map(worker::start).collect::<Result<_, _>>();
-        let workers =
-            workers.map_err(|error| StartError(format!("cannot start a thread: {error}")))?;
-        Ok(Threaded(inner, Rc::new(Pool { workers, turn: Cell::new(0) })))
+        let pool = Pool::start(self.count, Load::new(self.from_load));
+        let pool = pool.map_err(|error| StartError(format!("cannot start a thread: {error}")))?;
+        Ok(Threaded(inner, Rc::new(pool)))
     }
 }
 
-struct Pool {
-    workers: Vec<(UnboundedSender<Chore>, JoinHandle<()>)>,
-    turn: Cell<usize>,
-}
+/// A stream that can move between threads.
+pub trait Portable: Stream + Send {
+    /// What it runs on, unless a handshake has that.
+    fn socket(&mut self) -> Option<&mut TcpStream>;
 
-/// Waits for what the workers have yet to write.
-impl Drop for Pool {
-    fn drop(&mut self) {
-        let threads = Vec::from_iter(self.workers.drain(..).map(|(_, thread)| thread));
-        threads.into_iter().for_each(|thread| _ = thread.join());
+    /// Has this thread watch its socket. If no descriptor is free for that, the last one goes on doing so.
+    fn settle(&mut self) {
+        use std::os::fd::AsFd;
+
+        if let Some(socket) = self.socket()
+            && let Ok(descriptor) = socket.as_fd().try_clone_to_owned()
+            && let Ok(watched_here) = TcpStream::from_std(descriptor.into())
+        {
+            *socket = watched_here;
+        }
     }
 }
 
-/// A [`Security`] that another thread can do the work of.
-pub trait Portable: Security {
-    /// What that needs for one connection.
-    type Seed: Send + 'static;
-
-    /// As things are now.
-    fn seed(&self) -> Self::Seed;
-
-    /// On that thread.
-    fn from_seed(seed: Self::Seed) -> Self;
-}
-
-impl Portable for Plain {
-    type Seed = ();
-
-    fn seed(&self) {}
-
-    fn from_seed((): ()) -> Self {
-        Self
+impl Portable for TcpStream {
+    fn socket(&mut self) -> Option<&mut TcpStream> {
+        Some(self)
     }
 }
 
-/// Does what `S` does, on the workers.
+/// Does what `S` does, on whichever thread has time.
 #[derive(Clone)]
 pub struct Threaded<S>(S, Rc<Pool>);
 
-impl<S: Portable> Security for Threaded<S> {
-    type Stream = Pipe;
+impl<S: Security<Stream: Portable> + Send> Security for Threaded<S> {
+    type Stream = Connection<S>;
     type ForLinks = S::ForLinks;
 
     fn for_links(&self) -> S::ForLinks {
         self.0.for_links()
     }
 
-    fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Pipe {
-        let ((near, far), seed, socket) = (pipe::pair(), self.0.seed(), socket.into_std());
-        // If any of this fails, the far end is dropped, and the first read says so.
-        let chore = move || {
-            let socket = socket.and_then(TcpStream::from_std).ok()?;
-            let stream = S::from_seed(seed).wrap(socket, arrival);
-            Some(Box::pin(worker::serve(stream, far, arrival.transport == "mqtt")) as _)
-        };
-        let Pool { workers, turn } = &*self.1;
-        turn.set((turn.get() + 1) % workers.len());
-        _ = workers[turn.get()].0.send(Box::new(chore));
-        near
+    fn wrap(&self, socket: TcpStream, arrival: Arrival) -> Connection<S> {
+        Connection::new(&self.0, socket, arrival, Rc::clone(&self.1))
     }
 }

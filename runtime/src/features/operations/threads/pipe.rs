@@ -2,24 +2,25 @@
 //! and write, and not for each message.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::mem;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::host::decoded::Predecoded;
-use crate::host::net::Stream;
+use super::wakeups::Wakeups;
 
 /// The bytes that may wait in each direction, as in a socket's own buffers.
-const CAPACITY: usize = 256 << 10;
+const CAPACITY: usize = 128 << 10;
+/// A buffer of up to this size is kept when it is empty, so that a device's packets allocate nothing.
+pub(super) const KEPT: usize = 512;
 
-#[derive(Default)]
-pub(super) struct State {
-    input: VecDeque<Predecoded>,
-    input_size: usize,
+/// What the two threads share. The kernel's thread reads and writes it as a stream.
+pub(super) struct State<S> {
+    pub input: VecDeque<u8>,
     /// How the input has ended.
     pub end: Option<io::Result<()>>,
     pub user: Option<Box<str>>,
@@ -29,128 +30,75 @@ pub(super) struct State {
     pub is_abandoned: bool,
     /// Whether the socket takes no more.
     pub is_broken: bool,
+    /// Whether the kernel's thread wants the stream back, and the stream once the worker has let go.
+    pub is_recalled: bool,
+    pub returned: Option<Box<S>>,
     pub reader: Option<Waker>,
     pub writer: Option<Waker>,
     pub worker: Option<Waker>,
+    /// Whether the kernel's thread has just given the worker something to do.
+    needs_worker: bool,
 }
 
-impl State {
+impl<S> State<S> {
     pub fn has_room_for_input(&self) -> bool {
-        self.input_size < CAPACITY && self.end.is_none() && !self.is_abandoned
+        self.input.len() < CAPACITY && self.end.is_none()
     }
 
-    pub fn push(&mut self, input: Predecoded) {
-        self.input_size += input.bytes.len();
-        self.input.push_back(input);
+    pub fn recall(&mut self, is_wanted: bool) {
+        self.needs_worker |= is_wanted && !self.is_recalled;
+        self.is_recalled = is_wanted;
     }
 
-    /// Notes that so many bytes are taken, and gives the worker's waker if it has waited for that.
-    fn free(&mut self, count: usize) -> Option<Waker> {
-        let was_full = self.input_size >= CAPACITY;
-        self.input_size -= count;
-        self.worker.take_if(|_| was_full)
+    pub fn may_have_more(&mut self, task: &mut Context<'_>) -> bool {
+        self.reader = Some(task.waker().clone());
+        !self.input.is_empty() || self.end.is_some() || self.returned.is_some()
     }
 }
 
-pub(super) fn wake(waker: Option<Waker>) {
-    waker.into_iter().for_each(Waker::wake);
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The kernel's end.
-pub struct Pipe {
-    state: Arc<Mutex<State>>,
-    user: Option<Box<str>>,
-}
-
-/// The worker's end.
-pub(super) struct Far(Arc<Mutex<State>>);
-
-pub(super) fn pair() -> (Pipe, Far) {
-    let state = Arc::default();
-    (Pipe { state: Arc::clone(&state), user: None }, Far(state))
-}
-
-impl Far {
-    pub fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.0)
-    }
-}
-
-impl Drop for Far {
-    fn drop(&mut self) {
-        let mut state = self.lock();
-        state.is_broken = true;
-        state.end.get_or_insert(Err(ErrorKind::ConnectionAborted.into()));
-        [state.reader.take(), state.writer.take()].into_iter().for_each(wake);
-    }
-}
-
-impl Pipe {
-    /// Changes the state, and wakes the worker once the lock is free.
-    fn tell(&self, change: impl FnOnce(&mut State)) {
-        let mut state = lock(&self.state);
-        change(&mut state);
-        let worker = state.worker.take();
-        drop(state);
-        wake(worker);
-    }
-}
-
-impl Drop for Pipe {
-    fn drop(&mut self) {
-        self.tell(|state| state.is_abandoned = true);
-    }
-}
-
-impl AsyncRead for Pipe {
+impl<S> AsyncRead for State<S> {
     fn poll_read(
         self: Pin<&mut Self>,
         task: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Self { state, user } = self.get_mut();
-        let mut state = lock(state);
-        *user = user.take().or(state.user.take());
-        let Some(first) = state.input.front_mut() else {
+        let state = self.get_mut();
+        if state.input.is_empty() {
             state.reader = Some(task.waker().clone());
             return state
                 .end
                 .as_mut()
                 .map_or(Poll::Pending, |end| Poll::Ready(mem::replace(end, Ok(()))));
-        };
-        let count = first.bytes.len().min(buf.remaining());
-        buf.put_slice(first.bytes.drain(..count).as_slice());
-        first.publishes.clear();
-        if first.bytes.is_empty() {
-            state.input.pop_front();
         }
-        wake(state.free(count));
+        state.needs_worker |= state.input.len() >= CAPACITY || state.is_recalled;
+        let count = state.input.read(buf.initialize_unfilled())?;
+        buf.advance(count);
+        if state.input.is_empty() && state.input.capacity() > KEPT {
+            state.input = VecDeque::new();
+        }
         Poll::Ready(Ok(()))
     }
 }
 
-impl AsyncWrite for Pipe {
+impl<S> AsyncWrite for State<S> {
     fn poll_write(
         self: Pin<&mut Self>,
         task: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let mut written = Poll::Pending;
-        self.tell(|state| match CAPACITY.saturating_sub(state.output.len()).min(bytes.len()) {
-            _ if state.is_broken || state.is_shut => {
-                written = Poll::Ready(Err(ErrorKind::BrokenPipe.into()))
+        let state = self.get_mut();
+        match CAPACITY.saturating_sub(state.output.len()).min(bytes.len()) {
+            _ if state.is_broken || state.is_shut => Poll::Ready(Err(ErrorKind::BrokenPipe.into())),
+            0 if !bytes.is_empty() => {
+                state.writer = Some(task.waker().clone());
+                Poll::Pending
             }
-            0 if !bytes.is_empty() => state.writer = Some(task.waker().clone()),
             count => {
                 state.output.extend_from_slice(&bytes[..count]);
-                written = Poll::Ready(Ok(count));
+                state.needs_worker = true;
+                Poll::Ready(Ok(count))
             }
-        });
-        written
+        }
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -158,25 +106,74 @@ impl AsyncWrite for Pipe {
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.tell(|state| state.is_shut = true);
+        let state = self.get_mut();
+        (state.is_shut, state.needs_worker) = (true, true);
         Poll::Ready(Ok(()))
     }
 }
 
-impl Stream for Pipe {
-    fn certified_user(&self) -> Option<&str> {
-        self.user.as_deref()
+fn lock<S>(state: &Mutex<State<S>>) -> MutexGuard<'_, State<S>> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The kernel's end.
+pub(super) struct Pipe<S> {
+    state: Arc<Mutex<State<S>>>,
+    worker: Rc<Wakeups>,
+}
+
+impl<S> Pipe<S> {
+    pub fn new(worker: Rc<Wakeups>) -> (Self, Far<S>) {
+        let state = Arc::new(Mutex::new(State {
+            input: VecDeque::new(),
+            end: None,
+            user: None,
+            output: Vec::new(),
+            is_shut: false,
+            is_abandoned: false,
+            is_broken: false,
+            is_recalled: false,
+            returned: None,
+            reader: None,
+            writer: None,
+            worker: None,
+            needs_worker: false,
+        }));
+        (Self { state: Arc::clone(&state), worker }, Far(state))
     }
 
-    fn may_have_more(&self, task: &mut Context<'_>) -> bool {
+    /// Lends the state, and has the worker woken at the end of the turn if that gives it work.
+    #[inline]
+    pub fn with<T>(&self, act: impl FnOnce(&mut State<S>) -> T) -> T {
         let mut state = lock(&self.state);
-        state.reader = Some(task.waker().clone());
-        !state.input.is_empty() || state.end.is_some()
+        let outcome = act(&mut state);
+        if mem::take(&mut state.needs_worker) {
+            self.worker.add(state.worker.take());
+        }
+        outcome
     }
+}
 
-    fn take_decoded(&mut self) -> Option<Predecoded> {
-        let mut state = lock(&self.state);
-        self.user = self.user.take().or(state.user.take());
-        state.input.pop_front().inspect(|input| wake(state.free(input.bytes.len())))
+impl<S> Drop for Pipe<S> {
+    fn drop(&mut self) {
+        self.with(|state| (state.is_abandoned, state.needs_worker) = (true, true));
+    }
+}
+
+/// The worker's end.
+pub(super) struct Far<S>(Arc<Mutex<State<S>>>);
+
+impl<S> Far<S> {
+    pub fn lock(&self) -> MutexGuard<'_, State<S>> {
+        lock(&self.0)
+    }
+}
+
+impl<S> Drop for Far<S> {
+    fn drop(&mut self) {
+        let mut state = self.lock();
+        state.is_broken = true;
+        state.end.get_or_insert(Err(ErrorKind::ConnectionAborted.into()));
+        [state.reader.take(), state.writer.take()].into_iter().flatten().for_each(Waker::wake);
     }
 }

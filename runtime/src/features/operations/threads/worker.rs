@@ -1,92 +1,78 @@
-//! A worker thread, and its task for each connection.
+//! A worker's task for one connection.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
 use tokio::io::ReadBuf;
-use tokio::runtime::{Builder, LocalOptions};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::task::{JoinSet, coop};
+use tokio::task::coop;
 use tokio::time::timeout;
 
-use super::decoder::Decoder;
-use super::pipe::{Far, wake};
-use crate::host::decoded::Predecoded;
-use crate::host::net::Stream;
+use super::Portable;
+use super::pipe::{Far, KEPT};
+use super::wakeups::Wakeups;
 
 const READ_SIZE: usize = 64 << 10;
 /// How long a client has to take the rest, once the kernel has let go of its connection.
 const LINGER: Duration = Duration::from_secs(5);
-/// And once the broker stops.
-const FAREWELL: Duration = Duration::from_secs(1);
-
-/// Makes a connection's task, on the worker.
-pub(super) type Chore = Box<dyn FnOnce() -> Option<Pin<Box<dyn Future<Output = ()>>>> + Send>;
 
 thread_local! {
     static BUFFER: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_SIZE].into());
 }
 
-pub(super) fn start(number: usize) -> io::Result<(UnboundedSender<Chore>, JoinHandle<()>)> {
-    let ((chores, mut inbox), (started, outcome)) =
-        (unbounded_channel::<Chore>(), std::sync::mpsc::channel());
-    let work = async move {
-        let mut tasks = JoinSet::new();
-        while let Some(chore) = inbox.recv().await {
-            while tasks.try_join_next().is_some() {}
-            chore().map(|task| tasks.spawn_local(task));
-        }
-        _ = timeout(FAREWELL, tasks.join_all()).await;
-    };
-    let run = move || match Builder::new_current_thread()
-        .enable_all()
-        .build_local(LocalOptions::default())
-    {
-        Ok(runtime) => {
-            drop(started);
-            runtime.block_on(work);
-        }
-        Err(error) => _ = started.send(error),
-    };
-    let thread = thread::Builder::new().name(format!("worker-{number}")).spawn(run)?;
-    outcome.recv().map_or(Ok((chores, thread)), Err)
-}
-
-struct Connection<S> {
+struct Served<S> {
     stream: S,
-    pipe: Far,
-    decoder: Option<Decoder>,
+    pipe: Far<S>,
+    kernel: Rc<Wakeups>,
     /// What it has taken from the pipe, and how much of that is written.
     output: (Vec<u8>, usize),
     is_shut: bool,
+    has_spoken: bool,
 }
 
-pub(super) async fn serve<S: Stream>(stream: S, pipe: Far, is_mqtt: bool) {
-    let decoder = is_mqtt.then(Decoder::default);
-    let mut connection =
-        Connection { stream, pipe, decoder, output: (Vec::new(), 0), is_shut: false };
-    // Each call reads once and writes once, and then lets the other connections have their turn.
-    coop::unconstrained(poll_fn(|task| connection.step(task))).await;
-    _ = timeout(LINGER, poll_fn(|task| connection.write(task, true))).await;
+enum End {
+    Abandoned,
+    Recalled,
 }
 
-impl<S: Stream> Connection<S> {
-    /// It is ready once the kernel has let go.
-    fn step(&mut self, task: &mut Context<'_>) -> Poll<()> {
+pub(super) async fn serve<S: Portable>(stream: io::Result<S>, pipe: Far<S>, kernel: Rc<Wakeups>) {
+    let stream = match stream {
+        Ok(stream) => stream,
+        Err(error) => return pipe.lock().end = Some(Err(error)),
+    };
+    let mut served =
+        Served { stream, pipe, kernel, output: (Vec::new(), 0), is_shut: false, has_spoken: false };
+    // Each step reads once and writes once, and then lets the other connections have their turn.
+    while let End::Recalled = coop::unconstrained(poll_fn(|task| served.step(task))).await {
+        let mut state = served.pipe.lock();
+        if state.output.is_empty() && !state.is_shut && !state.is_abandoned {
+            state.returned = Some(Box::new(served.stream));
+            return;
+        }
+    }
+    _ = Box::pin(timeout(LINGER, poll_fn(|task| served.write(task, true)))).await;
+}
+
+impl<S: Portable> Served<S> {
+    fn step(&mut self, task: &mut Context<'_>) -> Poll<End> {
         let mut state = self.pipe.lock();
         if state.is_abandoned {
-            return Poll::Ready(());
+            return Poll::Ready(End::Abandoned);
         }
-        state.worker = Some(task.waker().clone());
+        state.worker.get_or_insert_with(|| task.waker().clone());
         let has_room = state.has_room_for_input();
+        let may_return = state.is_recalled && state.input.is_empty() && state.end.is_none();
         drop(state);
         _ = self.write(task, false);
-        if has_room {
+        let has_written_all =
+            self.output.0.is_empty() && !self.stream.holds_output() && !self.is_shut;
+        if may_return && has_written_all && self.stream.socket().is_some() {
+            return Poll::Ready(End::Recalled);
+        } else if has_room {
             BUFFER.with_borrow_mut(|buffer| self.read(buffer, task));
         }
         Poll::Pending
@@ -97,21 +83,16 @@ impl<S: Stream> Connection<S> {
         let Poll::Ready(outcome) = Pin::new(&mut self.stream).poll_read(task, &mut buffer) else {
             return;
         };
-        let bytes = buffer.filled().to_vec();
-        let input = match &mut self.decoder {
-            Some(decoder) => decoder.decode(bytes),
-            None => Predecoded { bytes, ..Predecoded::default() },
-        };
         let mut state = self.pipe.lock();
-        if input.bytes.is_empty() {
+        if buffer.filled().is_empty() {
             state.end = Some(outcome);
-        } else {
+        } else if !mem::replace(&mut self.has_spoken, true) {
             state.user = self.stream.certified_user().map(Box::from);
-            state.push(input);
         }
-        let (reader, goes_on) = (state.reader.take(), state.end.is_none());
+        state.input.extend(buffer.filled());
+        self.kernel.add(state.reader.take());
+        let goes_on = state.end.is_none();
         drop(state);
-        wake(reader);
         if goes_on && self.stream.may_have_more(task) {
             task.waker().wake_by_ref();
         }
@@ -122,7 +103,7 @@ impl<S: Stream> Connection<S> {
         if !self.is_shut && ready!(self.try_write(task, is_last)).is_err() {
             let mut state = self.pipe.lock();
             (state.is_broken, state.output) = (true, Vec::new());
-            wake(state.writer.take());
+            self.kernel.add(state.writer.take());
         }
         self.is_shut = true;
         Poll::Ready(())
@@ -137,11 +118,16 @@ impl<S: Stream> Connection<S> {
                     count => *written += count,
                 }
             }
+            *written = 0;
+            bytes.clear();
+            if bytes.capacity() > KEPT {
+                *bytes = Vec::new();
+            }
             let mut state = self.pipe.lock();
-            (*bytes, *written) = (mem::take(&mut state.output), 0);
-            let (writer, ends) = (state.writer.take(), state.is_shut || is_last);
+            mem::swap(bytes, &mut state.output);
+            self.kernel.add(state.writer.take());
+            let ends = state.is_shut || is_last;
             drop(state);
-            wake(writer);
             match bytes.is_empty() {
                 true if ends => return Pin::new(&mut self.stream).poll_shutdown(task),
                 true if self.stream.holds_output() => {

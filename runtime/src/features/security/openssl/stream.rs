@@ -11,6 +11,7 @@ use std::task::{Context, Poll, ready};
 use openssl::error::ErrorStack;
 use openssl::ssl::Ssl;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
 use tokio_openssl::SslStream;
 
 use super::faults;
@@ -22,11 +23,11 @@ const LIMIT: usize = 64 << 10;
 
 pub(super) struct Stream<S>(SslStream<Buffered<S>>);
 
-impl<S: AsyncRead + AsyncWrite + Unpin + 'static> Stream<S> {
+impl Stream<TcpStream> {
     /// `ssl` knows which end it is.
     pub async fn after_handshake(
         ssl: Result<Ssl, ErrorStack>,
-        socket: S,
+        socket: TcpStream,
     ) -> Result<Box<dyn Encrypted>, Fault> {
         let socket = Buffered { socket, output: Vec::new(), is_closing: false };
         let stream = ssl.and_then(|ssl| SslStream::new(ssl, socket));
@@ -38,7 +39,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin + 'static> Stream<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Encrypted for Stream<S> {
+impl Encrypted for Stream<TcpStream> {
+    #[cfg(feature = "threads")]
+    fn socket(&mut self) -> &mut TcpStream {
+        &mut self.0.get_mut().socket
+    }
+
     fn proof(&self) -> Option<Proof> {
         let ssl = self.0.ssl();
         match ssl.psk_identity() {

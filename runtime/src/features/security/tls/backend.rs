@@ -35,10 +35,14 @@ pub(crate) trait Connector {
     fn connect(&self, socket: TcpStream) -> Handshake;
 }
 
-pub(crate) type Handshake = Pin<Box<dyn Future<Output = Result<Box<dyn Encrypted>, Fault>>>>;
+pub(crate) type Handshake = Pin<Box<dyn Future<Output = Result<Box<dyn Encrypted>, Fault>> + Send>>;
 
 /// A connection whose handshake is over.
-pub(crate) trait Encrypted: AsyncRead + AsyncWrite + Unpin {
+pub(crate) trait Encrypted: AsyncRead + AsyncWrite + Unpin + Send {
+    /// What it runs on.
+    #[cfg(feature = "threads")]
+    fn socket(&mut self) -> &mut TcpStream;
+
     /// What the peer has proved that it holds.
     fn proof(&self) -> Option<Proof>;
 

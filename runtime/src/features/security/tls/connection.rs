@@ -15,7 +15,7 @@ pub struct Connection(Stage);
 
 enum Stage {
     Plain(TcpStream),
-    Handshake(Pin<Box<dyn Future<Output = io::Result<Secured>>>>),
+    Handshake(Pin<Box<dyn Future<Output = io::Result<Secured>> + Send>>),
     Secure(Box<Secured>),
     /// The handshake failed or was given up, and the socket is closed.
     Closed,
@@ -32,7 +32,9 @@ impl Connection {
         Self(Stage::Plain(socket))
     }
 
-    pub(super) fn after(handshake: impl Future<Output = io::Result<Secured>> + 'static) -> Self {
+    pub(super) fn after(
+        handshake: impl Future<Output = io::Result<Secured>> + Send + 'static,
+    ) -> Self {
         Self(Stage::Handshake(Box::pin(handshake)))
     }
 
@@ -130,5 +132,16 @@ impl Stream for Connection {
 
     fn holds_output(&self) -> bool {
         matches!(&self.0, Stage::Secure(secured) if secured.session.holds_output())
+    }
+}
+
+#[cfg(feature = "threads")]
+impl crate::features::threads::Portable for Connection {
+    fn socket(&mut self) -> Option<&mut TcpStream> {
+        match &mut self.0 {
+            Stage::Plain(socket) => Some(socket),
+            Stage::Secure(secured) => Some(secured.session.stream.socket()),
+            Stage::Handshake(_) | Stage::Closed => None,
+        }
     }
 }

@@ -14,17 +14,13 @@ mod identity;
 #[cfg(feature = "listeners")]
 mod named;
 pub(crate) mod options;
-#[cfg(feature = "threads")]
-mod portable;
 #[cfg(any(feature = "_all", not(feature = "openssl")))]
 mod rustls;
 pub(crate) mod server;
 mod server_names;
 mod session;
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::net::TcpStream;
 
@@ -38,7 +34,7 @@ pub use crate::types::settings::Tls as Settings;
 
 /// The certificates that are in force. Each listener has a clone, and all clones share them.
 #[derive(Clone)]
-pub struct Tls(Rc<RefCell<Arc<Endpoints>>>);
+pub struct Tls(Arc<Mutex<Arc<Endpoints>>>);
 
 impl Feature<Settings> for Tls {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
@@ -52,7 +48,7 @@ impl Feature<Settings> for Tls {
             backend::of(env.registry),
         )?;
         env.note_configured("tls", endpoints.serve_any());
-        Ok(Self::with(Arc::new(endpoints)))
+        Ok(Self(Arc::new(Mutex::new(Arc::new(endpoints)))))
     }
 }
 
@@ -72,7 +68,7 @@ impl Reload<Settings> for Tls {
             backend::of(cx.registry()),
         )?;
         endpoints.check_replaces(&self.endpoints())?;
-        self.0.replace(Arc::new(endpoints));
+        *self.lock() = Arc::new(endpoints);
         Ok(())
     }
 }
@@ -86,12 +82,12 @@ impl Layer<Plain> for Tls {
 }
 
 impl Tls {
-    fn with(endpoints: Arc<Endpoints>) -> Self {
-        Self(Rc::new(RefCell::new(endpoints)))
+    fn lock(&self) -> MutexGuard<'_, Arc<Endpoints>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn endpoints(&self) -> Arc<Endpoints> {
-        self.0.borrow().clone()
+        self.lock().clone()
     }
 }
 

@@ -12,7 +12,7 @@ use super::fault::{Fault, Side};
 /// It words the library's errors, for in TLS 1.3 a client learns only at its first read that its
 /// certificate was refused.
 pub(super) struct Session {
-    stream: Box<dyn Encrypted>,
+    pub stream: Box<dyn Encrypted>,
     side: Side,
     /// What ended the last read, which had bytes to give first.
     failure: Option<io::Error>,

@@ -8,10 +8,7 @@ use super::link::{Link, Phase};
 use super::outbound::Awaited;
 use super::outbox::LARGE_PACKET;
 use super::{Mqtt, filters, handshake, hang_up, refuse};
-#[cfg(feature = "threads")]
-use crate::host::decoded::{Located, Predecoded};
 use crate::kernel::{Acknowledge, Has, Kernel};
-use crate::mqtt_codec::properties::Block;
 use crate::mqtt_codec::{
     Ack, DUP, Decoded, Disconnect, Frame, Publish, Split, Version, Violation, code, kind,
 };
@@ -50,42 +47,6 @@ pub fn receive<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, input: &[
             input.len()
         }
     }
-}
-
-/// Takes a PUBLISH that has been decoded already, unless the connection is in no state for that.
-#[inline(always)]
-#[cfg(feature = "threads")]
-pub(super) fn receive_decoded<P: Has<Mqtt>>(
-    kernel: &mut Kernel<P>,
-    on: ConnectionId,
-    input: &Predecoded,
-    at: &Located,
-) -> bool {
-    let mqtt = kernel.feature::<Mqtt>();
-    let link = &mqtt.links[on];
-    if link.phase != Phase::Open
-        || !link.unread.is_empty()
-        || at.packet.len() > mqtt.max_packet_size(on)
-    {
-        return false;
-    }
-    let packet = Publish {
-        topic: &input.topics[at.topic.clone()],
-        qos: at.qos,
-        retain: at.retain,
-        id: at.id,
-        properties: Block::checked(&input.bytes[at.properties.clone()]),
-        expiry: None,
-        alias: None,
-        payload: &input.bytes[at.properties.end..at.packet.end],
-    };
-    publish(kernel, on, packet)
-        .unwrap_or_else(|Violation { code, why }| refuse(kernel, on, code, why));
-    if kernel.must_yield() && at.packet.end < input.bytes.len() {
-        let now = kernel.now();
-        kernel.feature::<Mqtt>().yield_turn(on, now);
-    }
-    true
 }
 
 #[inline(always)]

@@ -12,7 +12,7 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
 use rustls::{RootCertStore, SupportedProtocolVersion};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsStream;
 use x509_cert::der::Encode;
 
@@ -44,7 +44,12 @@ impl Backend for Rustls {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Encrypted for TlsStream<S> {
+impl Encrypted for TlsStream<TcpStream> {
+    #[cfg(feature = "threads")]
+    fn socket(&mut self) -> &mut TcpStream {
+        self.get_mut().0
+    }
+
     fn proof(&self) -> Option<Proof> {
         Some(Proof::Certificate(self.get_ref().1.peer_certificates()?.first()?.to_vec()))
     }

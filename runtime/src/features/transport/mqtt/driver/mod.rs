@@ -3,9 +3,9 @@
 
 #[cfg(test)]
 mod fan_out_tests;
+mod listen;
 #[cfg(feature = "mqtt")]
 pub(super) mod listeners;
-mod pacing;
 mod ready;
 mod socket;
 #[cfg(test)]
@@ -16,21 +16,18 @@ use std::mem;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{self, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, ReadBuf};
 
-use self::pacing::Pacing;
+pub use self::listen::Listen;
 use self::ready::Ready;
 use self::socket::Socket;
 use super::link::Phase;
 use super::{Mqtt, SocketInterest};
 use crate::host;
-use crate::host::decoded::Predecoded;
 use crate::host::stream::Stream;
 use crate::kernel::{Has, Kernel, WRITE_PER_TURN};
-#[cfg(feature = "listeners")]
-use crate::plugin::NamedListener;
 use crate::types::ids::ConnectionId;
 use crate::types::time::Time;
 
@@ -51,46 +48,6 @@ const HOLD_BACK_FOR: Duration = Duration::from_secs(10);
 const TIME_TO_SPEAK: Duration = Duration::from_millis(50);
 const TIME_TO_CONNECT: Duration = Duration::from_secs(1);
 
-/// Where connections come from.
-pub trait Listen {
-    /// The feature that its clients come through, if that is not `mqtt` itself.
-    const FEATURE: Option<&str> = None;
-
-    /// One connection.
-    type Stream: Stream;
-
-    /// The next connection and its peer, if there is one. If not, the task is woken when there is.
-    fn accept(
-        &mut self,
-        task: &mut task::Context<'_>,
-        now: Time,
-    ) -> Option<(Self::Stream, Option<SocketAddr>)>;
-
-    /// The named listener of the connection that was accepted last, if it has one.
-    #[cfg(feature = "listeners")]
-    fn last_listener(&self) -> Option<&NamedListener> {
-        None
-    }
-
-    /// Whether the process has run out of file descriptors since this was last asked.
-    fn lacks_descriptors(&mut self) -> bool {
-        false
-    }
-
-    /// Takes no more connections.
-    fn close(&mut self);
-
-    /// When it needs to be asked again even if nothing wakes the task.
-    fn deadline(&self) -> Option<Time> {
-        None
-    }
-
-    /// Where the network reaches it.
-    fn addresses(&self) -> Vec<SocketAddr> {
-        Vec::new()
-    }
-}
-
 /// The connections that come from `L`. Drivers of several kinds may share one [`Mqtt`].
 pub struct Sockets<L: Listen> {
     /// By connection.
@@ -110,7 +67,6 @@ pub struct Sockets<L: Listen> {
     postponed: VecDeque<ConnectionId>,
     /// What had fanned out when the input that is being taken began.
     fanned_out_before: u64,
-    pacing: Pacing,
     /// It stands last, so that what its layers run on outlives the sockets.
     listeners: L,
 }
@@ -130,7 +86,6 @@ impl<L: Listen> Sockets<L> {
             written: 0,
             postponed: VecDeque::new(),
             fanned_out_before: 0,
-            pacing: Pacing::new(Instant::now()),
         }
     }
 
@@ -196,17 +151,12 @@ impl<L: Listen> Sockets<L> {
         }
         let task = &mut task::Context::from_waker(&socket.waker);
         let mut input = ReadBuf::new(buffer);
-        let decoded = socket.stream.take_decoded();
-        let read = match decoded {
-            Some(_) => Poll::Ready(Ok(())),
-            None => Pin::new(&mut socket.stream).poll_read(task, &mut input),
-        };
-        match read {
+        match Pin::new(&mut socket.stream).poll_read(task, &mut input) {
             Poll::Pending => {}
             Poll::Ready(Err(error)) => {
                 super::hang_up(kernel, on, &format_args!("is lost: {error}"))
             }
-            Poll::Ready(Ok(())) if input.filled().is_empty() && decoded.is_none() => {
+            Poll::Ready(Ok(())) if input.filled().is_empty() => {
                 super::hang_up(kernel, on, &"closed its connection without DISCONNECT");
             }
             Poll::Ready(Ok(())) => {
@@ -221,36 +171,9 @@ impl<L: Listen> Sockets<L> {
                 self.taken += input.filled().len();
                 kernel.begin_slice();
                 self.fanned_out_before = kernel.fanned_out();
-                match decoded {
-                    #[cfg(feature = "threads")]
-                    Some(decoded) => self.feed_decoded(kernel, on, &decoded),
-                    None => self.feed(kernel, on, input.filled()),
-                }
+                self.feed(kernel, on, input.filled());
             }
         }
-    }
-
-    #[cfg(feature = "threads")]
-    fn feed_decoded<P: Has<Mqtt>>(
-        &mut self,
-        kernel: &mut Kernel<P>,
-        on: ConnectionId,
-        input: &Predecoded,
-    ) {
-        kernel.feature::<Mqtt>().links[on].last_heard = kernel.now();
-        let mut taken = 0;
-        for publish in &input.publishes {
-            if taken < publish.packet.start {
-                self.feed(kernel, on, &input.bytes[taken..publish.packet.start]);
-            }
-            let is_taken = super::inbound::receive_decoded(kernel, on, input, publish);
-            taken = if is_taken { publish.packet.end } else { publish.packet.start };
-            if kernel.feature::<Mqtt>().outgoing.appended >= WRITE_EARLY_AT {
-                self.write_stirred(kernel, false);
-            }
-            self.hold_back(kernel, on);
-        }
-        self.feed(kernel, on, &input.bytes[taken..]);
     }
 
     /// Without bytes, this still goes on with what the last time slice has left.
@@ -381,7 +304,7 @@ fn may_postpone(mqtt: &Mqtt, on: ConnectionId) -> bool {
 impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
     fn take_input(&mut self, kernel: &mut Kernel<P>, task: &mut task::Context<'_>) {
         self.turn = self.turn.wrapping_add(1);
-        self.written = 0;
+        (self.taken, self.written) = (0, 0);
         for accepted in 1.. {
             let Some((stream, peer)) = self.listeners.accept(task, kernel.now()) else { break };
             self.add(kernel, stream, peer);
@@ -417,11 +340,6 @@ impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
         let is_idle = self.readable.is_empty()
             && self.postponed.is_empty()
             && kernel.feature::<Mqtt>().outgoing.stirred.is_empty();
-        let pause = self.pacing.after_turn(Instant::now(), mem::take(&mut self.taken));
-        if let Some(pause) = pause.filter(|_| is_idle) {
-            // Tokio's timers are no finer than a millisecond.
-            std::thread::sleep(pause);
-        }
         if is_idle { host::Work::Done } else { host::Work::Left }
     }
 

@@ -1,4 +1,0 @@
-//! Stands in for `decoded.rs` in a product without worker threads.
-
-/// There is never any.
-pub enum Predecoded {}
