@@ -37,8 +37,14 @@ impl Model {
                 Standing::Forced(need.reasons.clone())
             } else if wanted.contains(&id) {
                 Standing::Chosen
-            } else if let Some(it) = file.exclusions.iter().find(|it| it.feature == feature.name) {
-                Standing::Excluded(vec![format!("rule {} excludes it: {}", it.rule, it.reason)])
+            } else if let Some(reasons) = file.exclusions.iter().find_map(|it| {
+                let barred = self.feature(it.feature).ok()?.id;
+                let chain =
+                    if barred == id { Vec::new() } else { solver.forces(&[id], barred)?.chain };
+                let last = format!("rule {} excludes `{}`: {}", it.rule, it.feature, it.reason);
+                Some(chain.iter().map(ToString::to_string).chain([last]).collect())
+            }) {
+                Standing::Excluded(reasons)
             } else if let Some(proof) = solver.conflict(&[&[id], &wanted[..]].concat()) {
                 Standing::Excluded(proof.chain.iter().map(ToString::to_string).collect())
             } else {

@@ -7,7 +7,9 @@ use std::{env, fs};
 
 use base64::Engine;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
+use crate::certificates::{Authority, Credentials};
 use crate::http::HttpClient;
 use crate::{PATIENCE, Process, installed, locate};
 
@@ -25,16 +27,57 @@ const WAIT: &str = "
 pub struct Browser {
     driver: HttpClient,
     session: String,
-    _process: Process,
+    _running: (Process, TempDir),
 }
 
 impl Browser {
     /// One that shows `url`, unless the test must be skipped.
     #[track_caller]
     pub fn open(url: &str) -> Option<Self> {
+        Self::open_in(TempDir::new().expect("a folder"), url)
+    }
+
+    /// Like [`open`](Self::open), with a browser that trusts `authority`, and offers `client`'s certificate.
+    #[track_caller]
+    pub fn open_as(authority: &Authority, client: &Credentials, url: &str) -> Option<Self> {
+        let home =
+            (installed("certutil") && installed("openssl")).then(TempDir::new)?.expect("a folder");
+        fs::create_dir_all(home.path().join(".pki/nssdb")).expect("a folder");
+        let Credentials { cert, key } = client;
+        for line in [
+            &["certutil", "-d", "sql:.pki/nssdb", "-N", "--empty-password"][..],
+            &[
+                "certutil",
+                "-d",
+                "sql:.pki/nssdb",
+                "-A",
+                "-n",
+                "ca",
+                "-t",
+                "C,,",
+                "-i",
+                &authority.ca,
+            ],
+            &[
+                "openssl", "pkcs12", "-export", "-in", cert, "-inkey", key, "-out", "p12",
+                "-passout", "pass:",
+            ],
+            &["pk12util", "-d", "sql:.pki/nssdb", "-i", "p12", "-W", ""],
+        ] {
+            let outcome =
+                Process::run(Command::new(line[0]).args(&line[1..]).current_dir(home.path()));
+            assert_eq!(outcome.status, Some(0), "{outcome:?}");
+        }
+        Self::open_in(home, url)
+    }
+
+    #[track_caller]
+    fn open_in(home: TempDir, url: &str) -> Option<Self> {
         let chromium =
             (installed("chromium") && installed("chromedriver")).then(|| locate("chromium"))??;
-        let process = Process::spawn(Command::new(locate("chromedriver")?).arg("--port=0"));
+        let process = Process::spawn(
+            Command::new(locate("chromedriver")?).arg("--port=0").env("HOME", home.path()),
+        );
         let line = process.stdout.wait_for(&["started successfully on port "]);
         let port = line.trim_end_matches('.').rsplit(' ').next().and_then(|it| it.parse().ok());
         let driver = HttpClient::at(SocketAddr::from((Ipv4Addr::LOCALHOST, port.expect("a port"))));
@@ -53,14 +96,19 @@ impl Browser {
         ];
         // It does not start as root otherwise.
         flags.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        // There is nobody to ask which certificate to offer.
+        let preferences = json!({ "profile.content_settings.exceptions.auto_select_certificate": {
+            "*,*": { "setting": { "filters": [{}] } },
+        }});
         let capabilities = json!({ "capabilities": { "alwaysMatch": {
-            "goog:chromeOptions": { "binary": chromium, "args": flags },
+            "goog:chromeOptions": { "binary": chromium, "args": flags, "prefs": preferences },
             "goog:loggingPrefs": { "browser": "SEVERE" },
             "timeouts": { "script": PATIENCE.as_millis() * 2 / 3 },
         }}});
         let reply = driver.post("/session", capabilities.to_string()).json();
         let session = reply["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{reply}"));
-        let browser = Self { session: format!("/session/{session}"), driver, _process: process };
+        let browser =
+            Self { session: format!("/session/{session}"), driver, _running: (process, home) };
         browser.visit(url);
         Some(browser)
     }
@@ -139,6 +187,26 @@ impl Browser {
         self.call(&format!("{}/value", self.wait(selector, Some(""))), &json!({ "text": keys }));
     }
 
+    /// Types at the end of a field, and stays in it. [`ENTER`](Self::ENTER) may be among the keys.
+    #[track_caller]
+    pub fn press(&self, selector: &str, keys: &str) {
+        self.call(&format!("{}/value", self.wait(selector, Some(""))), &json!({ "text": keys }));
+    }
+
+    /// The key of that name.
+    pub const ENTER: &str = "\u{e007}";
+
+    /// Shows the page as a phone would, and expects that it is no wider than that.
+    #[track_caller]
+    pub fn expect_to_fit_a_phone(&self) {
+        let screen = json!({ "width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true });
+        self.call(
+            "goog/cdp/execute",
+            &json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen }),
+        );
+        assert_eq!(self.run("return document.documentElement.scrollWidth"), 390);
+    }
+
     /// The content of each element that fits `selector` now.
     #[track_caller]
     pub fn texts(&self, selector: &str) -> Vec<String> {
@@ -151,8 +219,8 @@ impl Browser {
     #[track_caller]
     pub fn expect_no_faults(&self) {
         let log = self.call("se/log", &json!({ "type": "browser" }));
-        // A refusal by the server is logged too, and the page deals with that.
-        let is_fault = |it: &&Value| !it["message"].to_string().contains("responded with a status");
+        // A refusal by the server, or its absence, is logged too, and the page deals with that.
+        let is_fault = |it: &&Value| it["source"] != "network";
         let faults = Vec::from_iter(log.as_array().into_iter().flatten().filter(is_fault));
         assert!(faults.is_empty(), "{faults:#?}");
         let others = "return performance.getEntries().filter((it) => /^https?:/.test(it.name) \

@@ -62,7 +62,10 @@ fn play(case: &Case, rules: Vec<Rule>) -> Result<Vec<(Duration, SharedEvent)>> {
     env.add_format("json", json::Json::default());
     env.add_operator("built in", rules::built_in_operators());
     env.dialects.operator_memory = u64::MAX;
-    let mut trial = Trial::new(rules, &mut env).map_err(|error| anyhow!(error.0))?;
+    let mut trial = Trial::new(&mut env).map_err(|error| anyhow!(error.0))?;
+    let labelled =
+        rules.into_iter().zip(1..).map(|(rule, number)| (format!("rule {number}").into(), rule));
+    trial.load(labelled.collect()).map_err(anyhow::Error::msg)?;
     case.events.iter().for_each(|(at, event)| trial.publish(START + *at, event));
     let published = trial.finish(START + case.until).into_iter();
     Ok(published.map(|(time, event)| (START.until(time), event)).collect())

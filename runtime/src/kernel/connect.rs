@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::answers::{Lane, Request, Traffic};
+#[cfg(feature = "admin")]
+use crate::plugin::context::incidents::IncidentKind;
 use crate::plugin::context::session::SessionKind;
 use crate::plugin::{Lifecycle, Limiter, Metric, Outcome, Service, Tag, Transport};
 use crate::types::connect_request::{ConnectRequest, Lifetime};
@@ -60,6 +62,8 @@ impl<P: Product> Kernel<P> {
         if cfg!(feature = "_access") {
             Rc::make_mut(&mut request.identity).address = request.peer;
         }
+        #[cfg(feature = "admin")]
+        self.cx.incidents.claim(on, Some(Rc::clone(&request.identity)));
         let limited = self.product.limiters().limit_connect(&request, &mut self.cx);
         match limited.and_then(|()| self.check_memory_for(&request)) {
             Err(refusal) => self.turn_away(on, &refusal),
@@ -172,6 +176,10 @@ impl<P: Product> Kernel<P> {
 
     pub(super) fn turn_away(&mut self, on: ConnectionId, reason: &Refusal) {
         self.cx.counters.add(Metric::RefusedConnects, 1);
+        #[cfg(feature = "admin")]
+        if let Some(who) = self.cx.incidents.claim(on, None) {
+            self.cx.note_incident(IncidentKind::Login, &who, (None, None), reason);
+        }
         self.shut(on, reason);
     }
 
@@ -198,6 +206,12 @@ impl<P: Product> Kernel<P> {
         state.connection = Some(on);
         state.lifetime = request.lifetime;
         state.window = request.window;
+        #[cfg(feature = "admin")]
+        {
+            (state.activity.transport, state.activity.connected_at) =
+                (request.listener, Some(self.cx.now));
+            self.cx.incidents.claim(on, None);
+        }
         self.connections[on.index()].state = State::Attached(session);
 
         self.begin(on);
@@ -256,6 +270,11 @@ impl<P: Product> Kernel<P> {
         let state = mem::replace(&mut self.connections[on.index()].state, State::Closed);
         let State::Attached(session) = state else { return };
         self.cx.counters.count_disconnect(reason.map_or("client", |it| it.cause().name()));
+        #[cfg(feature = "admin")]
+        if let Some(reason) = reason.filter(|it| it.cause() != Cause::Stopping) {
+            let who = Rc::clone(self.cx.session(session).identity());
+            self.cx.note_incident(IncidentKind::Disconnect, &who, (None, None), reason);
+        }
         let state = &mut self.cx.sessions[session];
         (state.connection, state.outlet) = (None, None);
         self.cx.disconnect_reason = reason.filter(|_| cfg!(feature = "extension")).cloned();

@@ -130,7 +130,7 @@ impl<P: Product> Kernel<P> {
     ) -> bool {
         let Some(filter) = self.cx.subscription(id).filter() else { return true };
         let passes = meets_filter(&mut self.product, filter, event, &self.cx);
-        passes.inspect_err(|why| self.cx.count_drop(of, why)) == Ok(true)
+        passes.inspect_err(|why| self.cx.count_drop_of(of, event.topic(), why)) == Ok(true)
     }
 
     /// Gives each session one copy for all its direct routes, and one for each other route. A route
@@ -263,9 +263,9 @@ impl<P: Product> Kernel<P> {
     pub(super) fn release_held(&mut self, id: SubscriptionId, event: &SharedEvent) {
         let Some(subscription) = self.cx.subscriptions.get(id.index()) else { return };
         if event.envelope().has_expired(self.now()) {
-            self.cx.count_drop(subscription.route.session, "it expired");
+            self.cx.count_drop_of(subscription.route.session, event.topic(), "it expired");
         } else if !self.cx.may_still_read(subscription.route.session, event) {
-            self.cx.count_drop(subscription.route.session, Context::REVOKED);
+            self.cx.count_drop_of(subscription.route.session, event.topic(), Context::REVOKED);
         } else {
             self.send_for(id, &event.view(), false);
         }
@@ -327,9 +327,9 @@ fn send<C: QosHandler>(
         return qos_handler.enqueue(to, to_queued(delivery, None), transports, cx);
     }
     match transports.send(on, delivery, cx.now) {
-        Sent::Yes => cx.count_sent(delivery.event),
-        Sent::Full => cx.count_drop(to, "its send buffer is full"),
-        Sent::TooLarge => cx.count_drop(to, Sent::TOO_LARGE),
+        Sent::Yes => cx.count_sent(to, delivery.event),
+        Sent::Full => cx.count_drop_of(to, delivery.event.topic(), "its send buffer is full"),
+        Sent::TooLarge => cx.count_drop_of(to, delivery.event.topic(), Sent::TOO_LARGE),
     }
 }
 
@@ -344,7 +344,11 @@ fn queue_for_sink(
     delivery: &Delivery<'_>,
 ) {
     if qos_handler.admit(to, cx).is_err() {
-        return cx.count_drop(to, "it came at QoS 0 while the sink's queue was full");
+        return cx.count_drop_of(
+            to,
+            delivery.event.topic(),
+            "it came at QoS 0 while the sink's queue was full",
+        );
     }
     let queued = QueuedMessage { qos: QoS::AtLeastOnce, ..to_queued(delivery, None) };
     qos_handler.enqueue(to, queued, transports, cx);

@@ -41,6 +41,10 @@ impl<P: Product> Kernel<P> {
             let waiting = self.product.qos_handler().outstanding(id);
             (queued, longest) = (queued + waiting, waiting.max(longest));
         }
+        #[cfg(feature = "admin")]
+        for (id, session) in self.cx.sessions.iter_mut() {
+            session.activity.queued = self.product.qos_handler().outstanding(id);
+        }
         for (metric, level) in [
             (Metric::Connected, connected),
             (Metric::Away, away),

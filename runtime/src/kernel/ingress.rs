@@ -89,6 +89,11 @@ impl<P: Product> Kernel<P> {
             self.cx.counters.add(Metric::ReceivedBytes, event.payload().len() as u64);
         }
         if let Source::Client(on) = source {
+            #[cfg(feature = "admin")]
+            if let Some(session) = self.connections.get(on.index()).and_then(|it| it.session()) {
+                let [events, bytes] = &mut self.cx.sessions[session].activity.received;
+                (*events, *bytes) = (*events + 1, *bytes + event.payload().len() as u64);
+            }
             if event.envelope().retain {
                 self.require(Capability::RetainedMessages)?;
             }

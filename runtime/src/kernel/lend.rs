@@ -58,6 +58,16 @@ impl<P: Product> Gates for Lent<'_, P> {
         has_receiver || self.0.triggers().is_some_and(|it| it.would_act(event, cx))
     }
 
+    #[cfg(feature = "admin")]
+    fn explain(
+        &mut self,
+        event: SharedEvent,
+        subscriber: &str,
+        cx: &mut Context<'_>,
+    ) -> crate::plugin::explanation::Explanation {
+        super::explain::explain(self.0, event, subscriber, cx)
+    }
+
     fn triggers(&mut self) -> Vec<String> {
         self.0.triggers().map(|it| it.filters()).unwrap_or_default()
     }

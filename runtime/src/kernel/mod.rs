@@ -20,6 +20,8 @@ mod connect;
 mod crossing;
 mod deliver;
 mod endings;
+#[cfg(feature = "admin")]
+mod explain;
 mod fan_out;
 mod gate;
 #[cfg(feature = "_metrics")]

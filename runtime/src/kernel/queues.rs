@@ -73,7 +73,11 @@ impl<P: Product> Kernel<P> {
             if !takes_it {
                 let member = self.product.groups().members(route.subscription).first();
                 let receiver = member.unwrap_or(&route).session;
-                self.cx.count_drop(receiver, "it has no room, and there is no publisher to refuse");
+                self.cx.count_drop_of(
+                    receiver,
+                    event.topic(),
+                    "it has no room, and there is no publisher to refuse",
+                );
             }
             takes_it
         });

@@ -96,6 +96,9 @@ pub struct Env {
     pub(crate) scope_plugins: Rc<dyn super::derive::ScopePlugins>,
     /// The features that the settings put to work, though no client asks for them.
     pub(crate) configured: Vec<&'static str>,
+    /// `admin.users`, in a product that has that setting.
+    #[cfg(feature = "_store")]
+    pub(crate) administrators: Option<Vec<String>>,
     /// Topic filters, and how many of their events may wait for a receiver. The least comes first.
     pub(crate) queue_limits: Vec<(String, u64)>,
     #[cfg(feature = "_access")]
@@ -131,6 +134,8 @@ impl Env {
             #[cfg(any(feature = "extension", feature = "scopes"))]
             scope_plugins: Rc::new(()),
             configured: Vec::new(),
+            #[cfg(feature = "_store")]
+            administrators: None,
             queue_limits: Vec::new(),
             #[cfg(feature = "_access")]
             authorizers: Vec::new(),

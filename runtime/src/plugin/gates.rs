@@ -27,6 +27,15 @@ pub trait Gates {
     /// Whether a subscription or a plug-in would take `event`, were it published.
     fn is_wanted(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> bool;
 
+    /// Takes `event` through each stage towards the client with this id, and delivers nothing.
+    #[cfg(feature = "admin")]
+    fn explain(
+        &mut self,
+        event: SharedEvent,
+        subscriber: &str,
+        cx: &mut Context<'_>,
+    ) -> super::explanation::Explanation;
+
     /// The topic filters on which plug-ins act.
     fn triggers(&mut self) -> Vec<String>;
 

@@ -21,6 +21,8 @@ mod custody;
 pub(crate) mod derive;
 #[cfg(feature = "_filter")]
 mod dialects;
+#[cfg(feature = "admin")]
+pub(crate) mod explanation;
 mod feature;
 mod filters;
 #[cfg(feature = "_requests")]

@@ -15,6 +15,12 @@ pub trait Partition {
     /// Makes one event again of such copies in a page, and orders those of each topic by version.
     fn gather(&self, page: &mut Vec<(u64, SharedEvent)>);
 
+    /// Whether any scope is defined.
+    fn has_scopes(&self) -> bool;
+
+    /// The names of the scopes that a client is a member of.
+    fn scopes_of(&self, client: &Identity) -> Vec<String>;
+
     /// Whether two clients are of one [scope set](super::Boundaries::scope_set).
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool;
 }

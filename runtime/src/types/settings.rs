@@ -1198,6 +1198,21 @@ impl Default for Threads {
     }
 }
 
+/// The `admin.*` settings.
+#[cfg(feature = "admin")]
+#[derive(Clone, Debug)]
+pub struct Admin {
+    /// The users who may run every command that administers. An ACL file can give that right too.
+    pub users: Vec<String>,
+}
+
+#[cfg(feature = "admin")]
+impl Default for Admin {
+    fn default() -> Self {
+        Self { users: vec![] }
+    }
+}
+
 /// The `import-mosquitto.*` settings.
 #[cfg(feature = "import-mosquitto")]
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 //! Tags such as [MQTT-3.1.4-3] name statements of MQTT 5. It is one binary so that it links once.
 
 mod access;
+mod administration;
 mod aliases;
 mod all_products;
 mod bridge;

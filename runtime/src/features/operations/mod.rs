@@ -1,5 +1,7 @@
 //! How the broker is configured and watched.
 
+#[cfg(feature = "admin")]
+pub mod admin;
 #[cfg(feature = "config-file")]
 pub mod config_file;
 #[cfg(feature = "console")]

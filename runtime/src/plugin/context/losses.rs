@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+#[cfg(feature = "admin")]
+use super::incidents::IncidentKind;
 use super::{Context, Metric};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
@@ -60,8 +62,26 @@ impl Context<'_> {
     /// Counts an event that `session` will not get. `why` completes "dropped an event: …".
     #[cold]
     pub fn count_drop(&mut self, session: SessionId, why: &'static str) {
+        self.drop_on(session, None, why);
+    }
+
+    /// The same, for an event whose topic is at hand.
+    #[inline]
+    pub(crate) fn count_drop_of(&mut self, session: SessionId, topic: &str, why: &'static str) {
+        self.drop_on(session, cfg!(feature = "admin").then_some(topic), why);
+    }
+
+    #[cold]
+    fn drop_on(&mut self, session: SessionId, _topic: Option<&str>, why: &'static str) {
         self.counters.count_drops(why, 1);
         if self.losses.count(session, why, 1, self.now) {
+            #[cfg(feature = "admin")]
+            self.note_incident(
+                IncidentKind::Drop,
+                &self.sessions[session].identity.clone(),
+                (None, _topic),
+                &why,
+            );
             log::warn!("client {:?}: dropped an event: {why}", self.sessions[session].name());
         }
     }
@@ -70,6 +90,13 @@ impl Context<'_> {
     pub(crate) fn log_refusal(&mut self, session: SessionId, act: &str, on: &str, why: &Refusal) {
         self.counters.add(Metric::Refusals, 1);
         if self.losses.count(session, "its requests were refused", REFUSALS_IN_FULL, self.now) {
+            #[cfg(feature = "admin")]
+            self.note_incident(
+                IncidentKind::Refusal,
+                &self.sessions[session].identity.clone(),
+                (Some(act), Some(on)),
+                why,
+            );
             let client = self.sessions[session].name();
             let on = topics::shown(on);
             log::warn!("client {client:?}: refused to {act} {on:?}: {why}");
@@ -80,6 +107,13 @@ impl Context<'_> {
     #[cold]
     pub(crate) fn log_idle(&mut self, session: SessionId, filter: &str, why: &Refusal) {
         if self.losses.count(session, "warnings of its subscriptions", REFUSALS_IN_FULL, self.now) {
+            #[cfg(feature = "admin")]
+            self.note_incident(
+                IncidentKind::Refusal,
+                &self.sessions[session].identity.clone(),
+                (Some("read"), Some(filter)),
+                why,
+            );
             let client = self.sessions[session].name();
             log::warn!("client {client:?}: will get nothing on `{filter:.200}`: {why}");
         }
@@ -109,6 +143,13 @@ impl Context<'_> {
     #[cold]
     pub(crate) fn log_refused_will(&mut self, client: &str, topic: &str, why: &Refusal) {
         self.counters.add(Metric::Refusals, 1);
+        #[cfg(feature = "admin")]
+        self.note_incident(
+            IncidentKind::Refusal,
+            &crate::types::event::Identity::new(client, None),
+            (Some("leave a will on"), Some(topic)),
+            why,
+        );
         log::warn!("client {client:?}: refused its will on {:?}: {why}", topics::shown(topic));
     }
 

@@ -81,7 +81,12 @@ impl Context<'_> {
     /// Counts an event that has gone into a connection's buffer.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn count_sent(&mut self, event: &Event<'_>) {
+    pub fn count_sent(&mut self, _to: crate::types::ids::SessionId, event: &Event<'_>) {
+        #[cfg(feature = "admin")]
+        {
+            let [events, bytes] = &mut self.sessions[_to].activity.sent;
+            (*events, *bytes) = (*events + 1, *bytes + event.payload().len() as u64);
+        }
         self.counters.add(Metric::Sent, 1);
         self.counters.add(Metric::SentBytes, event.payload().len() as u64);
     }

@@ -1,10 +1,14 @@
 //! What a plug-in may see and do while the kernel calls it.
 
+#[cfg(feature = "_store")]
+mod administration;
 #[cfg(feature = "_allowance")]
 pub(crate) mod allowance;
 pub(crate) mod answers;
 #[cfg_attr(not(feature = "_metrics"), path = "no_counters.rs")]
 mod counters;
+#[cfg(feature = "admin")]
+pub(crate) mod incidents;
 #[cfg(feature = "listeners")]
 mod listeners;
 mod losses;
@@ -121,6 +125,11 @@ pub struct Context<'a> {
     pub(crate) answers: Answers,
     pub(crate) storage: Storage,
     pub(crate) losses: Losses,
+    #[cfg(feature = "admin")]
+    pub(crate) incidents: incidents::Incidents,
+    /// `admin.users`, in a product that has that setting.
+    #[cfg(feature = "_store")]
+    administrators: Option<Vec<String>>,
     pub(crate) memory: Memory,
     pub(crate) slice: Slice,
     #[cfg(feature = "_allowance")]
@@ -175,6 +184,10 @@ impl<'a> Context<'a> {
             #[cfg(not(feature = "_store"))]
             storage: Storage::default(),
             losses: Losses::default(),
+            #[cfg(feature = "admin")]
+            incidents: Default::default(),
+            #[cfg(feature = "_store")]
+            administrators: env.administrators,
             memory: Memory::new(env.memory),
             slice: Slice::new(env.stopwatch),
             #[cfg(feature = "_allowance")]

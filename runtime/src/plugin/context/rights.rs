@@ -70,6 +70,24 @@ impl Context<'_> {
         self.all_let_read(session, event.topic(), |it, client| it.may_read_event(client, event))
     }
 
+    /// Says why a session may not read `event`.
+    #[cfg(feature = "admin")]
+    pub(crate) fn explain_read(
+        &self,
+        session: SessionId,
+        event: &Event<'_>,
+    ) -> Result<(), Refusal> {
+        if self.may_read_event(session, event) {
+            return Ok(());
+        }
+        let client = self.session(session).identity();
+        self.authorize(client, "read that topic", |it| it.may_read(client, event.topic()))?;
+        self.authorize(client, "read that event", |it| it.may_read_event(client, event))?;
+        Err(Refusal::not_authorized(
+            "that topic is outside its mount point, or tells of other clients",
+        ))
+    }
+
     /// Whether a session may read an event that has passed the gate and waited since, as a right can
     /// be taken away. One that the broker made may be a result, of which only the topic can be judged.
     #[inline]
@@ -83,12 +101,16 @@ impl Context<'_> {
     #[cfg(feature = "_metrics")]
     pub fn may_see_clients(&self, session: SessionId) -> bool {
         self.may_learn_of_clients(session) && self.may_read(session, CLIENTS)
+            || self.is_administrator(self.session(session).identity())
     }
 
     #[cfg(any(feature = "_metrics", feature = "presence"))]
     fn may_learn_of_clients(&self, session: SessionId) -> bool {
         let session = self.session(session);
-        session.is_sink || !self.access.has_users() || self.has_rules_for(session.identity())
+        session.is_sink
+            || self.is_administrator(session.identity())
+            || !self.access.has_users()
+            || self.has_rules_for(session.identity())
     }
 
     /// Whether any authorizer has rules for `client`.
@@ -136,13 +158,16 @@ impl Context<'_> {
         name: &str,
         own_way: Option<&str>,
     ) -> Result<(), Refusal> {
-        if self.authorizers().any(|(_, it)| it.grants(client, name)) {
+        if self.is_administrator(client)
+            || self.authorizers().any(|(_, it)| it.grants(client, name))
+        {
             return Ok(());
         }
         let of_authorizers = self.authorizers.iter().filter_map(|(_, it)| it.way_to_grant(name));
         let mut why = format!("`{name}` administers the broker, and needs a right of its own");
-        for (way, position) in own_way.map(str::to_owned).into_iter().chain(of_authorizers).zip(0..)
-        {
+        let of_admin = self.has_admin().then(|| "a name in `admin.users`".to_owned());
+        let ways = own_way.map(str::to_owned).into_iter().chain(of_authorizers).chain(of_admin);
+        for (way, position) in ways.zip(0..) {
             why.extend([if position == 0 { ": " } else { ", or " }, &way]);
         }
         Err(Refusal::not_authorized(why))

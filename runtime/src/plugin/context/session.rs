@@ -64,6 +64,23 @@ pub struct Session {
     /// The memory that its subscriptions take.
     pub(crate) subscription_bytes: u64,
     pub(crate) subscriptions: SubscriptionSet,
+    #[cfg(feature = "admin")]
+    pub(crate) activity: Activity,
+}
+
+/// What an administrator is shown of a session.
+#[cfg(feature = "admin")]
+#[derive(Debug, Default)]
+#[cfg_attr(not(feature = "console"), allow(dead_code, reason = "only that lists clients"))]
+pub(crate) struct Activity {
+    /// The feature that it last came through, and when.
+    pub transport: &'static str,
+    pub connected_at: Option<crate::types::time::Time>,
+    /// The events from and to it, and their payloads' bytes.
+    pub received: [u64; 2],
+    pub sent: [u64; 2],
+    /// Its queue, as that was last measured.
+    pub queued: u64,
 }
 
 impl Session {
@@ -195,6 +212,11 @@ impl Sessions {
         self.slots.iter().map(|(index, session)| (SessionId::from_index(index), session))
     }
 
+    #[cfg(feature = "admin")]
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (SessionId, &mut Session)> {
+        self.slots.iter_mut().map(|(index, session)| (SessionId::from_index(index), session))
+    }
+
     /// Adds a session. Only a named one can be [found](Self::find), and so taken by a client.
     pub fn insert(
         &mut self,
@@ -220,6 +242,8 @@ impl Sessions {
             is_ending: false,
             subscription_bytes: 0,
             subscriptions: SubscriptionSet::default(),
+            #[cfg(feature = "admin")]
+            activity: Activity::default(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());
         if standing == SessionKind::Named {

@@ -25,6 +25,11 @@ pub type Claims = Vec<(String, String)>;
 pub struct OriginScopes(pub(crate) Box<str>);
 
 impl Identity {
+    /// Whether its user name is a JWT, which other brokers take there. That must not be shown.
+    pub(crate) fn has_token_as_user(&self) -> bool {
+        self.user().is_some_and(|user| user.contains(".eyJ"))
+    }
+
     /// The claim of an imported session whose user may be another session's, so that an anonymous
     /// client may resume it too. What is queued is judged again before it is sent.
     #[cfg(feature = "_import")]

@@ -14,7 +14,7 @@ use crate::support::{PASSWORD, event, password_file};
 const ACL: &str =
     "user root\ntopic #\ntopic read $SYS/#\ntopic write $cmd/#\n\nuser bob\ntopic public/#\n";
 
-fn full(has_users: bool) -> (Broker, TempDir) {
+pub fn full(has_users: bool) -> (Broker, TempDir) {
     let folder = TempDir::new().unwrap();
     let path = |name: &str| folder.path().join(name).display().to_string();
     fs::write(path("passwd"), password_file(&["root", "bob"])).unwrap();
@@ -29,11 +29,11 @@ fn full(has_users: bool) -> (Broker, TempDir) {
     (Broker::start("full", &Vec::from_iter(flags.iter().map(String::as_str))), folder)
 }
 
-fn console_of(broker: &Broker) -> Option<Browser> {
+pub fn console_of(broker: &Broker) -> Option<Browser> {
     Browser::open(&format!("http://{}/console", broker.listener_of("http", 0)))
 }
 
-fn sign_in(page: &Browser, user: &str, password: &str) {
+pub fn sign_in(page: &Browser, user: &str, password: &str) {
     page.enter("#user", user);
     page.enter("#password", password);
     page.click("#sign-in");
@@ -44,22 +44,41 @@ fn it_shows_rates_clients_and_matches_and_all_text_as_text() {
     let (broker, _folder) = full(false);
     let Some(page) = console_of(&broker) else { return };
     let mut odd = broker.subscriber(V5, MARKUP, &format!("$sub/where=a = '{MARKUP}'/x/#"), 0);
-    page.expect("#clients td", MARKUP);
-    page.expect("#clients td", "where a = '<img");
     page.expect("#in", "0 in");
     (0..50).for_each(|_| odd.publish(event("y", "")));
     // Above the chart's floor, a line has left it.
     page.expect("polyline.in[points*=',4']", "");
 
+    page.expect("#who", "no users");
+    page.expect_none("#switch-user:not([hidden])");
+
+    page.click("nav a[href='#clients']");
+    page.expect("#clients td", MARKUP);
+    page.expect("#clients td", "where a = '<img");
+    // What is selected stays so while the list changes.
+    page.run("getSelection().selectAllChildren(document.querySelector('#clients td a'))");
+    let _other = broker.connect(V5, "!first");
+    page.expect("#clients td", "!first");
+    assert_eq!(page.run("return getSelection().toString()"), MARKUP);
+
     page.click("a[href='#subscribe']");
     page.enter("#where", "temp >");
     page.expect("#verdict .error", "in where");
     assert_eq!(page.texts("#dialect option"), ["sql", "cesql", "etcl", "xml", "tree"]);
-    for call in page.texts(".offers button") {
-        page.run("document.getElementById('verdict').replaceChildren()");
-        page.click(&format!("[data-call={call}]"));
-        page.expect("#verdict .good", "Valid");
+    for (dialect, has_calls) in [(5, false), (4, false), (3, true), (2, true), (1, true)] {
+        page.click(&format!("#dialect option:nth-child({dialect})"));
+        let calls = page.texts(".offers button");
+        assert_eq!(calls.contains(&"sequence".to_owned()), has_calls);
+        for call in calls.iter().filter(|_| has_calls) {
+            page.run("document.getElementById('verdict').replaceChildren()");
+            page.click(&format!("[data-call={call}]"));
+            page.expect("#verdict .good", "Valid");
+        }
+        page.enter("#notify", "");
     }
+    page.enter("#notify", "pull(mailbox: 'hidden')");
+    page.click("#subscribe");
+    page.expect("#verdict .error", "would go on filling");
     page.enter("#notify", "");
     page.enter("#where", "temp > 90");
     page.click("#subscribe");
@@ -75,6 +94,39 @@ fn it_shows_rates_clients_and_matches_and_all_text_as_text() {
     page.expect("#status", "2 so far");
     assert_eq!(page.texts("#matches b"), ["boilers/7", MARKUP]);
     page.expect_none("img");
+
+    // An edit takes the place of what runs, and another tab loses neither.
+    page.enter("#where", "temp < 30");
+    page.expect("#status", "0 so far");
+    page.click("a[href='#overview']");
+    odd.publish(event("boilers/hot", json!({ "temp": 95 })));
+    odd.publish(event("boilers/cold", json!({ "temp": 20 })));
+    page.click("a[href='#subscribe']");
+    page.expect("#matches b", "boilers/cold");
+    page.expect("#where", "temp < 30");
+    assert_eq!(page.texts("#matches b"), ["boilers/cold"]);
+    page.expect_no_faults();
+}
+
+#[test]
+fn it_says_when_the_broker_is_gone_and_goes_on_when_that_is_back() {
+    let mut broker = Broker::start("watched", &[]);
+    let Some(page) = console_of(&broker) else { return };
+    page.click("a[href='#subscribe']");
+    page.click("#subscribe");
+    page.expect("#status", "0 so far");
+    broker.process.while_paused(|| page.expect("#offline:not([hidden])", "does not answer"));
+    page.expect("#offline[hidden]", "");
+
+    let same_port = format!("--http.listen={}", broker.listener_of("http", 0));
+    broker.process.terminate();
+    broker.process.wait();
+    page.expect("#status .warning", "trying again");
+    let broker = Broker::start("watched", &[&same_port]);
+    page.expect_none("#status .warning");
+    broker.connect(V5, "sensor").publish(Message::new("back", "1"));
+    page.expect("#matches b", "back");
+    page.expect_none(".error");
     page.expect_no_faults();
 }
 
@@ -89,12 +141,22 @@ fn it_browses_sources_and_edits_the_graph_of_scopes() {
         "sources.register",
         &json!({ "source": "wiki/specs", "description": "Specifications" }),
     );
-    root.publish("sources/wiki/specs", r#"{"lines": 140}"#);
+    root.command("sources.register", &json!({ "source": "wiki-old" }));
+    (111..=170).for_each(|lines| {
+        root.publish("sources/wiki/specs", json!({ "lines": lines }).to_string())
+    });
     sign_in(&page, "root", PASSWORD);
     page.click("a[href='#sources']");
     page.click("[title='wiki/specs']");
     page.expect("#source summary", MARKUP);
-    page.expect("#source td", r#"{"lines":140}"#);
+    page.expect("#source tbody tr:first-child", r#"{"lines":170}"#);
+    assert_eq!(page.texts("#sources b"), ["wiki", "specs", "wiki-old"]);
+    root.publish(
+        "sources/wiki/specs",
+        json!({ "lines": u64::MAX, "text": "x".repeat(400) }).to_string(),
+    );
+    page.expect("#source tbody tr:first-child", &u64::MAX.to_string());
+    page.expect("#source tbody tr:first-child .warning", "more characters");
     page.screenshot("console-sources");
     page.click("#source a");
     page.expect("#topic", "sources/wiki/specs/#");
@@ -111,11 +173,13 @@ fn it_browses_sources_and_edits_the_graph_of_scopes() {
     page.click("[data-scope=plant]");
     page.click("#new-scope");
     page.enter("#scope-name", "line1");
-    page.enter("#scope-members", "line1-*");
+    page.enter("#scope-members", "line1-*, bob");
     page.enter("#scope-context", "line = 1");
     page.click("#apply");
     page.expect("[data-scope=line1][aria-current]", "line1-*");
     page.enter("#scope-export", "severity >= 3");
+    page.click("[data-scope=lab]");
+    page.click("[data-scope=line1]");
     page.click("#apply");
     page.expect("[data-scope=line1]", "severity >= 3");
     assert_eq!(page.texts(".graph path").len(), 5);
@@ -124,6 +188,9 @@ fn it_browses_sources_and_edits_the_graph_of_scopes() {
     let line =
         listed["scopes"].as_array().unwrap().iter().find(|it| it["name"] == "line1").unwrap();
     assert_eq!((&line["parents"], &line["context"]), (&json!(["plant"]), &json!({ "line": "1" })));
+    assert_eq!(line["members"], json!(["line1-*", "bob"]));
+    root.command("scope.create", &json!({ "name": "elsewhere" }));
+    page.expect("[data-scope=elsewhere]", "");
 
     page.click("[data-scope=plant]");
     page.enter("#scope-parents", "line1");
@@ -133,6 +200,8 @@ fn it_browses_sources_and_edits_the_graph_of_scopes() {
     page.click("#delete");
     page.confirm();
     page.expect_none("[data-scope=ovens]");
+    page.click("a[href='#subscribe']");
+    page.expect("#membership", "You are a member of no scope");
     page.expect_no_faults();
 }
 
@@ -144,7 +213,10 @@ fn a_user_sees_and_does_only_what_the_acl_allows() {
     page.expect("form .error", "");
     sign_in(&page, "bob", PASSWORD);
     page.expect("#rates .error", "$SYS/#");
+    page.click("nav a[href='#clients']");
     page.expect("#clients .error", "$SYS/#");
+    page.click("a[href='#users']");
+    page.expect("#users .error", "admin.users");
     page.click("a[href='#scopes']");
     page.expect("#scopes .error", "topic write $cmd/scope.list in acl.file");
     page.expect("#scopes .error", "a name in scopes.admins");
@@ -170,7 +242,7 @@ fn it_offers_only_what_the_product_has() {
     let broker = Broker::start("watched", &[]);
     let Some(page) = console_of(&broker) else { return };
     page.expect(".tiles", "Clients");
-    assert_eq!(page.texts("nav a"), ["Overview", "Subscribe"]);
+    assert_eq!(page.texts("nav a"), ["Overview", "Topics", "Subscribe", "Clients"]);
     assert_eq!(page.texts(".tiles span"), ["Clients", "Subscriptions", "Dropped", "Refused"]);
     page.click("a[href='#subscribe']");
     page.expect("#topic", "#");

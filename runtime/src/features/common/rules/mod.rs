@@ -14,7 +14,7 @@ mod stored;
 mod template;
 #[cfg(feature = "_rule_texts")]
 mod template_text;
-#[cfg(feature = "_carry")]
+#[cfg(any(feature = "_carry", feature = "live-rules"))]
 mod trial;
 #[cfg(feature = "_rule_texts")]
 mod written;
@@ -26,7 +26,7 @@ use self::instances::{Instances, Pattern};
 pub use self::rule::{Rule, call, like, named, positional};
 use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
-#[cfg(feature = "_carry")]
+#[cfg(any(feature = "_carry", feature = "live-rules"))]
 pub use self::trial::Trial;
 #[cfg(feature = "_rule_texts")]
 pub use self::{reach::Route, template_text::*, written::*};

@@ -1,9 +1,10 @@
 //! Rules on a simulated clock, without a broker.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use super::{Rule, Rules};
-use crate::plugin::{Define, Env, Feature};
+use crate::plugin::{Env, Feature};
 use crate::types::event::SharedEvent;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
@@ -18,11 +19,14 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Starts `rules` with the formats and operators of `env`.
-    pub fn new(rules: Vec<Rule>, env: &mut Env) -> Result<Self, StartError> {
-        let mut running = Rules::new(&(), env)?;
-        running.define(rules)?;
-        Ok(Self { rules: running, published: Vec::new() })
+    /// One without rules, which has the formats and operators of `env`.
+    pub fn new(env: &mut Env) -> Result<Self, StartError> {
+        Ok(Self { rules: Rules::new(&(), env)?, published: Vec::new() })
+    }
+
+    /// Starts these rules, each with its label.
+    pub fn load(&mut self, rules: Vec<(Rc<str>, Rule)>) -> Result<(), String> {
+        self.rules.replace(rules)
     }
 
     /// Moves the clock to `now`, and publishes `event` then.
@@ -33,10 +37,12 @@ impl Trial {
         self.follow(caused, now);
     }
 
-    /// Moves the clock to `end`, and gives all that the rules have published, with its time.
-    pub fn finish(mut self, end: Time) -> Vec<(Time, SharedEvent)> {
+    /// Moves the clock to `end`, and gives all that the rules have published, with its time. The rules
+    /// and their state are then gone.
+    pub fn finish(&mut self, end: Time) -> Vec<(Time, SharedEvent)> {
         self.advance(end);
-        self.published
+        _ = self.rules.replace(Vec::new());
+        std::mem::take(&mut self.published)
     }
 
     fn advance(&mut self, end: Time) {

@@ -158,6 +158,7 @@ impl<S: NamedSink> Commands for Sinks<S> {
             let feed = self.feeds().find(|feed| feed.name() == whole);
             let unknown = || Refusal::invalid(format!("there is no sink {whole:.100?}"));
             feed.ok_or_else(unknown)?.offer_rejected(cx);
+            cx.log_act(caller, format_args!("has `{whole}` try its rejected events again"));
             Ok(done())
         };
         (command.strip_prefix(S::FEATURE) == Some(".retry")).then(&mut retry)

@@ -1,8 +1,8 @@
-//! `rule.put`, `rule.list` and `rule.delete`.
+//! `rule.put`, `rule.try`, `rule.list` and `rule.delete`.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Keys, LiveRules, STORED, label_of};
+use super::{Keys, LiveRules, STORED, label_of, trying};
 use crate::features::common::request::{self, done, missing, to_json};
 use crate::plugin::{Commands, Context, Reply};
 use crate::storage::{Change, Record};
@@ -77,6 +77,10 @@ impl LiveRules {
         Ok(to_json(&List { rules: of_file.chain(others).collect() }))
     }
 
+    fn serve_try(&mut self, command: &str, request: &Object<'_>, cx: &mut Context<'_>) -> Reply {
+        trying::run(&mut self.trial, request::read(command, request)?, cx.now())
+    }
+
     fn check_not_of_file(&self, name: &str) -> Result<(), Refusal> {
         match self.of_file.iter().find(|it| it.keys.name.as_deref() == Some(name)) {
             Some(live) => Err(Refusal::invalid(format!("that is {}; change it there", live.label))),
@@ -97,15 +101,15 @@ impl Commands for LiveRules {
             "rule.put" => Self::serve_put,
             "rule.delete" => Self::serve_delete,
             "rule.list" => Self::serve_list,
+            "rule.try" => Self::serve_try,
             _ => return None,
         };
         // A rule reads every topic, and publishes on any.
         let reply =
             cx.check_administrator(caller, name).and_then(|()| serve(self, name, request, cx));
-        if reply.is_ok() && name != "rule.list" {
-            let (client, rule) =
-                (cx.session(caller).name(), request.get("name").unwrap_or_default());
-            log::info!("client {client:?}: has run `{name}` for {rule:.300}");
+        if reply.is_ok() && matches!(name, "rule.put" | "rule.delete") {
+            let rule = request.get("name").unwrap_or_default();
+            cx.log_act(caller, format_args!("runs `{name}` for {rule:.300}"));
             self.running.store_state(cx);
         }
         Some(reply)

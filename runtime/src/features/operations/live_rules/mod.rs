@@ -4,12 +4,13 @@
 mod commands;
 mod file;
 mod keys;
+mod trying;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use self::keys::Keys;
-use crate::features::common::rules::{Route, Rule, Rules};
+use crate::features::common::rules::{Route, Rule, Rules, Trial};
 use crate::host;
 use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Reload, Service};
 use crate::storage::{Record, TableName};
@@ -27,6 +28,7 @@ const MOST_RULES: usize = 1000;
 /// The live rules, at work beside those of the product file.
 pub struct LiveRules {
     running: Rules,
+    trial: Trial,
     of_file: Vec<Live>,
     of_commands: BTreeMap<String, Live>,
     /// The names of stored rules that could not be put in force.
@@ -48,6 +50,7 @@ impl Feature for LiveRules {
     fn new((): &(), env: &mut Env) -> Result<Self, StartError> {
         let mut live = Self {
             running: Rules::new(&(), env)?.storing_in(STATE),
+            trial: Trial::new(env)?,
             of_file: Vec::new(),
             of_commands: BTreeMap::new(),
             inactive: BTreeSet::new(),

@@ -53,7 +53,7 @@ impl Feature<Settings> for Metrics {
 
 impl Metrics {
     fn ask(&mut self, request: Request, caller: SessionId, cx: &mut Context<'_>) -> Reply {
-        if !cx.may_read(caller, RIGHT) {
+        if !cx.may_read(caller, RIGHT) && !cx.is_administrator(cx.session(caller).identity()) {
             return Err(Refusal::not_authorized("metrics need the right to read `$SYS/#`"));
         }
         let format = request.format.unwrap_or(Format::Json);

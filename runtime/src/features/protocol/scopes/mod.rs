@@ -203,6 +203,16 @@ impl Partition for GraphInForce {
         origin_scopes::gather(page);
     }
 
+    fn has_scopes(&self) -> bool {
+        self.0.scopes().next().is_some()
+    }
+
+    fn scopes_of(&self, client: &Identity) -> Vec<String> {
+        let Self(graph, naming) = self;
+        let names = graph.scopes_of(naming.name_of(client)).into_iter().map(|id| graph[id].name());
+        names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    }
+
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool {
         let Self(graph, naming) = self;
         graph.scopes_of(naming.name_of(first)) == graph.scopes_of(naming.name_of(second))

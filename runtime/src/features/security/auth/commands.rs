@@ -45,6 +45,27 @@ struct EndSession {
     client: String,
 }
 
+#[cfg(feature = "admin")]
+#[derive(Deserialize)]
+struct User {
+    user: String,
+}
+
+#[cfg(feature = "admin")]
+#[derive(Deserialize)]
+struct UsersWanted {
+    containing: Option<String>,
+    max: Option<crate::features::common::request::Count<1000>>,
+    cursor: Option<String>,
+}
+
+#[cfg(feature = "admin")]
+#[derive(Serialize)]
+struct UsersFound<'a> {
+    users: Vec<&'a str>,
+    cursor: Option<&'a str>,
+}
+
 impl Commands for Auth {
     fn call(
         &mut self,
@@ -58,6 +79,12 @@ impl Commands for Auth {
             TOKEN => read(name, request).and_then(|it| realm.issue_token(it, caller, cx)),
             ADD_USER => read(name, request).and_then(|it| realm.add_user(it, caller, cx)),
             END_SESSION => read(name, request).and_then(|it| end_session(it, caller, cx)),
+            #[cfg(feature = "admin")]
+            "user.list" if cx.has_admin() => read(name, request).map(|it| realm.list_users(it)),
+            #[cfg(feature = "admin")]
+            "user.delete" if cx.has_admin() => {
+                read(name, request).and_then(|it| realm.delete_user(it, caller, cx))
+            }
             _ => return None,
         })
     }
@@ -106,6 +133,43 @@ impl Realm {
     fn add_user(&mut self, request: AddUser, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         let AddUser { user, password } = request;
         users::check_new(&user, &password).map_err(Refusal::invalid)?;
+        cx.log_act(caller, format_args!("sets the password of {user:?}"));
+        self.edit_file(move |setting, path| users::add(setting, path, &user, &password), caller, cx)
+    }
+
+    #[cfg(feature = "admin")]
+    fn delete_user(
+        &mut self,
+        User { user }: User,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Reply {
+        self.directory
+            .hash_of(&user)
+            .ok_or_else(|| Refusal::invalid("the password file has no such user"))?;
+        cx.log_act(caller, format_args!("deletes the user {user:?}"));
+        self.edit_file(move |setting, path| users::rewrite(setting, path, &user, None), caller, cx)
+    }
+
+    #[cfg(feature = "admin")]
+    fn list_users(&self, UsersWanted { containing, max, cursor }: UsersWanted) -> String {
+        let (part, first) = (containing.unwrap_or_default(), cursor.unwrap_or_default());
+        let all = self.directory.users.iter().flat_map(Users::names);
+        let mut users = Vec::from_iter(all.filter(|name| **name >= *first && name.contains(&part)));
+        let most = max.map_or(100, |it| it.0);
+        let cursor = (users.len() > most).then(|| *users.select_nth_unstable(most).1);
+        users.truncate(most);
+        users.sort_unstable();
+        to_json(&UsersFound { users, cursor })
+    }
+
+    /// Has `edit` change the password file on another thread, and then puts that in force.
+    fn edit_file(
+        &mut self,
+        edit: impl FnOnce(&str, &str) -> Result<(), StartError> + Send + 'static,
+        caller: SessionId,
+        cx: &mut Context<'_>,
+    ) -> Reply {
         let (path, worker) = (self.directory.path.clone(), &mut self.additions.worker);
         if path.is_empty() {
             return Err(Refusal::invalid("this broker has no `auth.password-file`"));
@@ -113,13 +177,9 @@ impl Realm {
         if worker.len() >= MAX_ADDITIONS_UNDER_WAY {
             return Err(Refusal::limit("too many users are waiting to be added"));
         }
-        log::info!("auth: {} sets the password of {user:?}", who(caller, cx));
         let setting = self.directory.setting.clone();
-        let add = move || {
-            users::add(&setting, &path, &user, &password)?;
-            Users::read(&setting, &path)
-        };
-        let begun = worker.run((cx.defer(), caller), cx.waker(), add);
+        let edit = move || edit(&setting, &path).and_then(|()| Users::read(&setting, &path));
+        let begun = worker.run((cx.defer(), caller), cx.waker(), edit);
         begun.unwrap_or_else(|((ticket, _), why)| cx.complete(ticket, Err(why)));
         Ok(done())
     }
@@ -135,15 +195,10 @@ fn end_session(request: EndSession, caller: SessionId, cx: &mut Context<'_>) -> 
             "that is a sink's queue, which would miss events; take the sink out of the product";
         return Err(Refusal::invalid(why));
     }
-    log::info!("auth: {} ends the session of client {client:?}", who(caller, cx));
+    cx.log_act(caller, format_args!("ends the session of client {client:?}"));
     cx.disconnect(&client, Refusal::not_authorized("an administrator has ended its session"));
     cx.end_session(session);
     Ok(done())
-}
-
-fn who(caller: SessionId, cx: &Context<'_>) -> String {
-    let caller = cx.session(caller).identity();
-    format!("{:?}", caller.user().unwrap_or(caller.client()))
 }
 
 /// Users that are being written to the password file.

@@ -58,6 +58,11 @@ impl Users {
         self.by_name.get(user).map(|(_, hash)| hash)
     }
 
+    #[cfg(feature = "admin")]
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(|name| &**name)
+    }
+
     pub(super) fn decoy(&self) -> Option<&Arc<Hash>> {
         self.decoy.as_ref()
     }
@@ -104,6 +109,16 @@ pub(super) fn check_new(user: &str, password: &str) -> Result<(), String> {
 pub(super) fn add(setting: &str, path: &str, user: &str, password: &str) -> Result<(), StartError> {
     check_new(user, password).map_err(StartError)?;
     let entry = format!("{user}:{}", hash::make(password.as_bytes()).map_err(StartError)?);
+    rewrite(setting, path, user, Some(entry))
+}
+
+/// Puts `entry` in the place of the user's line, or without one takes that line out.
+pub(super) fn rewrite(
+    setting: &str,
+    path: &str,
+    user: &str,
+    entry: Option<String>,
+) -> Result<(), StartError> {
     let cannot = |error: io::Error| StartError(format!("cannot write {path}: {error}"));
     // A link to the file is to stay one.
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(cannot)?;
@@ -116,7 +131,8 @@ pub(super) fn add(setting: &str, path: &str, user: &str, password: &str) -> Resu
     // Bytes of UTF-8 are kept as they are, since a comment may hold any.
     let text = Text::decode(&old);
     let old = if text.encoding == encoding_rs::UTF_8 { &old } else { text.lossy.as_bytes() };
-    let entry = entry + if old.contains(&b'\r') { "\r\n" } else { "\n" };
+    let entry =
+        entry.map(|it| it + if old.contains(&b'\r') { "\r\n" } else { "\n" }).unwrap_or_default();
     let mut lines: Vec<_> = old.split_inclusive(|byte| *byte == b'\n').collect();
     match users.by_name.get(user) {
         Some((line, _)) => lines[line - 1] = entry.as_bytes(),

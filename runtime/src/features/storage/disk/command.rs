@@ -29,7 +29,7 @@ impl Disk {
         if self.backup.is_some() {
             return Err(Refusal::limit("another backup is under way"));
         }
-        log::info!("client {:?}: has asked for the backup {name:?}", cx.session(caller).name());
+        cx.log_act(caller, format_args!("asks for the backup {name:?}"));
         self.backup = Some((cx.read(Query::Backup(name)), cx.defer()));
         Ok(String::new())
     }

@@ -183,8 +183,7 @@ impl fmt::Display for Link {
             client => write!(f, "client {client:?}")?,
         }
         match self.identity.user() {
-            // Other brokers take a JWT there.
-            Some(user) if cfg!(feature = "_access") && user.contains(".eyJ") => {
+            Some(_) if cfg!(feature = "_access") && self.identity.has_token_as_user() => {
                 f.write_str(", whose user name is a token and belongs in the password,")?;
             }
             Some(user) => write!(f, " of user {user:?}")?,

@@ -307,5 +307,10 @@ fn refuse<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, code: u8, why:
     debug_assert!(code >= code::UNSPECIFIED_ERROR);
     let now = kernel.now();
     kernel.feature::<Mqtt>().dismiss(on, code, why, now);
-    kernel.close(on, &Refusal::new(Cause::Protocol, "it has been told why"));
+    let why = if cfg!(feature = "admin") {
+        why.to_owned().into()
+    } else {
+        std::borrow::Cow::from("it has been told why")
+    };
+    kernel.close(on, &Refusal::new(Cause::Protocol, why));
 }

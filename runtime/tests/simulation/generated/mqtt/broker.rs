@@ -95,8 +95,10 @@ impl Product for Broker {
             "space,command,space.write,space.read,space.take,space.contents,space.begin,space.commit,space.rollback\n",
             "disk,command,store.backup\n",
             "auth,command,auth.token,auth.add-user,auth.end-session\n",
-            "live-rules,command,rule.put,rule.list,rule.delete\n",
-            "metrics,command,metrics.read\n", "console,command,console.clients\n",
+            "live-rules,command,rule.put,rule.try,rule.list,rule.delete\n",
+            "metrics,command,metrics.read\n",
+            "admin,command,client.disconnect,retained.list,retained.delete,user.list,user.delete,refusals.list,delivery.explain\n",
+            "console,command,console.clients,console.user\n",
             "usage,command,usage.read\n"
         ),
     };

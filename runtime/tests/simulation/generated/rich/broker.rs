@@ -140,8 +140,10 @@ impl Product for Broker {
             "sources,command,sources.register,sources.unregister,sources.browse,sources.history\n",
             "demand,command,demand.check\n",
             "space,command,space.write,space.read,space.take,space.contents,space.begin,space.commit,space.rollback\n",
-            "live-rules,command,rule.put,rule.list,rule.delete\n",
-            "metrics,command,metrics.read\n", "console,command,console.clients\n",
+            "live-rules,command,rule.put,rule.try,rule.list,rule.delete\n",
+            "metrics,command,metrics.read\n",
+            "admin,command,client.disconnect,retained.list,retained.delete,user.list,user.delete,refusals.list,delivery.explain\n",
+            "console,command,console.clients,console.user\n",
             "usage,command,usage.read\n"
         ),
     };

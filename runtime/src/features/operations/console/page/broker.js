@@ -1,5 +1,8 @@
 // The broker's HTTP API. A password is kept only in this module, so a reload forgets it.
 
+/** After so many milliseconds without an answer, a request is given up. */
+const PATIENCE = 10_000;
+
 let headers = {};
 
 export function signIn(user, password) {
@@ -7,27 +10,84 @@ export function signIn(user, password) {
   headers = { authorization: `Basic ${btoa(String.fromCharCode(...bytes))}` };
 }
 
+export const forgetLogin = () => (headers = {});
+
+/** Numbers keep their digits: one that JavaScript would round is an object that `stringify` writes as it came. */
+const parse = (json) => JSON.parse(json, (_key, value, { source }) =>
+  (typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value));
+
+/** What a value from the broker is as a number, or `NaN`. */
+export const numberOf = (value) => (JSON.isRawJSON(value) ? Number(value.rawJSON) : typeof value === "number" ? value : NaN);
+
+/** Whether asking again would only be refused, and logged, again. */
+export const isFinal = ({ status }) => status >= 400 && status < 500 && status !== 408 && status !== 429;
+
 async function request(path, options) {
   // `omit` keeps the browser from asking for a password itself, but would withhold a certificate too.
   const credentials = location.protocol === "https:" ? "same-origin" : "omit";
-  const response = await fetch(`../v1/${path}`, { headers, credentials, ...options }).catch(() => {
+  const response = await fetch(`../${path}`, { headers, credentials, signal: AbortSignal.timeout(PATIENCE), ...options }).catch(() => {
     throw new Error("The broker does not answer.");
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(body.error?.message ?? body.detail ?? response.statusText), { status: response.status });
+  const message = body.error?.message ?? body.detail ?? `The answer has the status ${response.status}.`;
+  throw Object.assign(new Error(message), { status: response.status });
 }
+
+export const isAnswering = () => request("healthz", { headers: {}, signal: AbortSignal.timeout(2500) }).then(() => true, () => false);
 
 export async function command(name, body = {}) {
-  return (await request(`commands/${name}`, { method: "POST", body: JSON.stringify(body) })).json();
+  const response = await request(`v1/commands/${name}`, { method: "POST", body: JSON.stringify(body) });
+  return parse(await response.text());
 }
 
-export const publish = (topic, body) => request(`events/${encodeURIComponent(topic)}`, { method: "POST", body });
+export const publish = (topic, body, retain) =>
+  request(`v1/events/${encodeURIComponent(topic)}${retain ? "?retain=true" : ""}`, { method: "POST", body });
 
-/** Gives the events of a subscription, once it stands. `EventSource` could send no password, and show no refusal. */
-export async function subscribe(parameters, signal) {
-  const query = Object.entries(parameters).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
-  return serverEvents((await request(`events?${query.join("&")}`, { signal })).body);
+/**
+ * The last `count` events that `history.read` or `sources.history` has, newest first. Those read forwards, so
+ * this looks further and further back. `isCut` says that there were too many to get to the last.
+ */
+export async function newest(name, wanted, count) {
+  let events;
+  for (const since of ["10s", "5m", "1h", "1d", undefined]) {
+    let page = { more: true };
+    events = [];
+    for (let pages = 0; page.more && pages < 50; pages++) {
+      page = await command(name, { ...wanted, max: 1000, ...(page.cursor ? { cursor: page.cursor } : { since }) });
+      events = [...events, ...page.events].slice(-count);
+    }
+    if (page.more || events.length === count) return { events: events.reverse(), isCut: page.more };
+  }
+  return { events: events.reverse(), isCut: false };
+}
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/**
+ * Subscribes until `signal` ends it, and again whenever the stream breaks. It throws if the broker refuses.
+ * `onstate` gets the cause of a break, and nothing once the subscription stands.
+ */
+export async function follow(parameters, signal, { onevent, onlost, onstate }) {
+  const query = Object.entries(parameters).map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&");
+  while (!signal.aborted) {
+    try {
+      // `EventSource` could send no password, and show no refusal.
+      const { body } = await request(`v1/events?${query}`, { signal });
+      onstate();
+      for await (const { type, json } of serverEvents(body)) {
+        if (type === "end") throw new Error(parse(json).message);
+        if (type === "lost") onlost(parse(json).lost);
+        if (!type) onevent({ ...parse(json), time: Date.now() });
+      }
+      throw new Error("The broker has ended the stream.");
+    } catch (error) {
+      if (signal.aborted) return;
+      if (isFinal(error)) throw error;
+      onstate(error);
+      await pause(1000);
+    }
+  }
 }
 
 async function* serverEvents(body) {

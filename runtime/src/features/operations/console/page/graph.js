@@ -1,6 +1,7 @@
 // Draws the graph of scopes, each below all its parents.
 
 import { svg } from "./dom.js";
+import { NAMES } from "./keys.js";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [170, 76, 190, 140];
 const clipped = (text, most = 26) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
@@ -37,12 +38,14 @@ export function graph(scopes, held, current, choose) {
     const { x, y } = places.get(scope.name);
     const waiting = Object.hasOwn(held, scope.name) && `${held[scope.name]} waiting`;
     const boundary = waiting || (scope.export && `↑ ${scope.export}`) || (scope.import && `↓ ${scope.import}`);
-    const lines = [clipped(scope.name, 18), clipped((scope.members ?? []).join(", ")), clipped(boundary || "")];
+    const lines = [clipped(scope.name, 18), clipped(NAMES.write(scope.members ?? [])), clipped(boundary || "")];
     return svg("g", {
-      transform: `translate(${x},${y})`, tabindex: 0, role: "button", "data-scope": scope.name,
+      transform: `translate(${x},${y})`, tabindex: 0, role: "button", "data-scope": scope.name, "data-key": scope.name,
       "aria-current": scope.name === current && "true",
       onclick: () => choose(scope),
-      onkeydown: (event) => event.key === "Enter" && choose(scope),
+      onkeydown: (event) => {
+        if (event.key === "Enter" || event.key === " ") choose(scope);
+      },
     },
     svg("rect", { x: -WIDTH / 2, width: WIDTH, height: HEIGHT, rx: 8 }),
     lines.map((line, index) => svg("text", { y: 24 + index * 19 }, line)));

@@ -1,70 +1,111 @@
 // Signs in, learns what the product has, and offers a view for each part of that.
 
-import { command, signIn } from "./broker.js";
-import { byId, html, problem, show } from "./dom.js";
+import { command, forgetLogin, isAnswering, isFinal, pause, signIn } from "./broker.js";
+import { clients } from "./clients.js";
+import { byId, html, labelled, problem, show, update } from "./dom.js";
+import { explain } from "./explain.js";
 import { overview } from "./overview.js";
-import { scopes } from "./scopes.js";
+import { refusals } from "./refusals.js";
+import { retained } from "./retained.js";
+import { rules } from "./rules.js";
+import { membership, scopes } from "./scopes.js";
 import { sources } from "./sources.js";
 import { subscriber } from "./subscribe.js";
+import { topics } from "./topics.js";
+import { users } from "./users.js";
 
+/**
+ * `make` gives a view's `element`, and its `enter(query, signal)`, which begins what lasts until the view is left.
+ * A view with `seesEvents` shows only what the user's scopes let through.
+ */
 const VIEWS = [
-  { id: "overview", title: "Overview", feature: "metrics", open: overview },
-  { id: "subscribe", title: "Subscribe", feature: "http", open: subscriber },
-  { id: "sources", title: "Sources", feature: "sources", open: sources },
-  { id: "scopes", title: "Scopes", feature: "scopes", open: scopes },
+  { id: "overview", title: "Overview", make: overview },
+  { id: "topics", title: "Topics", make: topics, isIn: ({ hasWildcards }) => hasWildcards, seesEvents: true },
+  { id: "subscribe", title: "Subscribe", make: subscriber, seesEvents: true },
+  { id: "retained", title: "Retained", make: retained, isIn: ({ has }) => has("admin") && has("retained"), seesEvents: true },
+  { id: "clients", title: "Clients", make: clients },
+  { id: "refusals", title: "Refusals", make: refusals, isIn: ({ has }) => has("admin") },
+  { id: "explain", title: "Explain", make: explain, isIn: ({ has }) => has("admin") },
+  { id: "rules", title: "Rules", make: rules, isIn: ({ has }) => has("live-rules") },
+  { id: "users", title: "Users", make: users, isIn: ({ has }) => has("admin") },
+  { id: "sources", title: "Sources", make: sources, isIn: ({ has }) => has("sources"), seesEvents: true },
+  { id: "scopes", title: "Scopes", make: scopes, isIn: ({ has }) => has("scopes") },
 ];
 
 let product;
-let visit = new AbortController();
-
-/** Ends the polling and the streams of the view that is shown. */
-function leave() {
-  visit.abort();
-  visit = new AbortController();
-}
+/** Views are made once for each sign-in, so they keep what was typed. */
+const made = new Map();
+let [login, visit] = [new AbortController(), new AbortController()];
 
 function navigate() {
   if (!product) return;
-  leave();
+  visit.abort();
+  visit = new AbortController();
   const [, id, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
-  const offered = VIEWS.filter((view) => product.features.includes(view.feature));
+  const offered = VIEWS.filter(({ isIn }) => isIn?.(product) ?? true);
   const current = offered.find((view) => view.id === id) ?? offered[0];
   const tab = (view) => html("a", { href: `#${view.id}`, "aria-current": view === current && "page" }, view.title);
-  show(byId("tabs"), offered.map(tab));
-  show(byId("view"), current.open({ product, signal: visit.signal, query: new URLSearchParams(query) }));
+  update(byId("tabs"), offered.map(tab));
+  if (!made.has(current)) made.set(current, current.make(product, login.signal));
+  const { element, enter } = made.get(current);
+  if (!element.isConnected) show(byId("view"), current.seesEvents && product.has("scopes") && membership.element, element);
+  if (membership.element.isConnected) membership.poll(visit.signal);
+  enter(new URLSearchParams(query), visit.signal);
 }
 
-async function start(user) {
+/** `isTrying` says that a password has just been entered. */
+async function start(isTrying) {
+  let described, who;
   try {
-    product = await command("describe");
+    described = await command("describe");
+    who = await command("console.user");
   } catch (error) {
-    return error.status === 401 ? askWho(user && error) : show(byId("view"), problem(error));
+    if (isTrying) forgetLogin();
+    if (isTrying || error.status === 401) return askWho(isTrying && error);
+    show(byId("view"), problem(error));
+    return isFinal(error) || pause(1000).then(start);
   }
+  const has = (feature) => described.features.includes(feature);
+  product = { ...described, has, hasWildcards: has("topic") || has("content") };
   document.title = `${product.name} console`;
   show(byId("name"), product.name);
-  show(byId("who"), user);
-  show(byId("switch-user"), user ? "Sign out" : "Sign in").hidden = !product.features.includes("auth");
-  byId("switch-user").onclick = () => (user ? location.reload() : askWho());
+  show(byId("who"), who.user ?? (who.has_users ? "anonymous" : "This broker has no users, so nobody signs in."));
+  // The user of a certificate stays as long as the browser offers it.
+  const change = show(byId("switch-user"), who.user ? "Sign out" : "Sign in");
+  change.hidden = !who.has_users || (who.user != null && !isTrying);
+  change.onclick = () => (who.user ? location.reload() : askWho());
   navigate();
 }
 
 function askWho(error) {
-  leave();
-  const user = html("input", { id: "user", autocomplete: "username", required: true });
+  [login, visit].forEach((it) => it.abort());
+  [login, product] = [new AbortController(), undefined];
+  made.clear();
+  show(byId("tabs"));
+  byId("switch-user").hidden = true;
+  const user = html("input", { id: "user", autocomplete: "username", required: true, value: byId("user")?.value });
   const password = html("input", { id: "password", type: "password", autocomplete: "current-password" });
   const onsubmit = (event) => {
     event.preventDefault();
     signIn(user.value, password.value);
-    start(user.value);
+    start(true);
   };
   show(byId("view"), html("form", { class: "card stack narrow", onsubmit },
     html("h2", {}, "Sign in"),
-    html("label", {}, "User", user),
-    html("label", {}, "Password", password),
+    labelled("User", user),
+    labelled("Password", password),
     error && problem(error),
     html("button", { id: "sign-in", class: "primary" }, "Sign in")));
-  user.focus();
+  (error ? password : user).focus();
+}
+
+/** A broker that hangs closes no connection, so only asking shows it. */
+async function watchHealth() {
+  for (;; await pause(1000)) {
+    if (!document.hidden) byId("offline").hidden = await isAnswering();
+  }
 }
 
 addEventListener("hashchange", navigate);
 start();
+watchHealth();

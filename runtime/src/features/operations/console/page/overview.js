@@ -1,91 +1,72 @@
-// Live rates, and who is connected.
+// Live rates, and how bridges, sinks and queues stand.
 
-import { command } from "./broker.js";
-import { html, problem, show, svg } from "./dom.js";
+import { command, numberOf } from "./broker.js";
+import { chart } from "./chart.js";
+import { html, prose } from "./dom.js";
+import { card, figure, heading, link, live, table } from "./parts.js";
 
-/** How many readings, a second apart, the chart has. */
-const SPAN = 60;
-const figure = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+/** The milliseconds that the chart covers. */
+const SPAN = 60_000;
 
-/** The title of each tile, the feature that it is about, and its value. */
+/** The title of each tile, the feature that it is about, its value, and the view that has more. */
 const TILES = [
-  ["Clients", "metrics", (it) => it.clients_connected],
+  ["Clients", "metrics", (it) => it.clients_connected, "clients"],
   ["Subscriptions", "metrics", (it) => it.subscriptions],
-  ["Sessions away", "sessions", (it) => it.sessions_away],
+  ["Sessions away", "sessions", (it) => it.sessions_away, "clients"],
   ["Queued", "qos", (it) => it.queued_events],
   ["In mailboxes", "pull", (it) => it.mailbox_events],
   ["Tuples", "space", (it) => it.tuples],
-  ["Dropped", "metrics", (it) => Object.values(it.dropped_events_total).reduce((a, b) => a + b, 0)],
-  ["Refused", "metrics", (it) => it.refused_requests_total + it.refused_connects_total],
+  ["Dropped", "metrics", (it) => Object.values(it.dropped_events_total).reduce((a, b) => a + b, 0), "refusals"],
+  ["Refused", "metrics", (it) => it.refused_requests_total + it.refused_connects_total, "refusals"],
 ];
 
-/** Fills an element each second. A refusal ends that, since each would be logged. */
-async function poll(element, signal, render) {
-  while (!signal.aborted) {
-    try {
-      if (!document.hidden) show(element, await render());
-    } catch (error) {
-      show(element, problem(error));
-      if (error.status === 401 || error.status === 403) return;
-    }
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-  }
+function tiles(product, now) {
+  const tile = ([title, , value, view]) => {
+    const content = [html("span", { class: "quiet" }, title), html("b", {}, figure(value(now)))];
+    const leadsOn = view === "clients" || (view && product.has("admin"));
+    return html(leadsOn ? "a" : "div", { class: "card", href: leadsOn && `#${view}` }, content);
+  };
+  return html("div", { class: "tiles" }, TILES.filter(([, feature]) => product.has(feature)).map(tile));
 }
 
-function chart(readings) {
-  const rates = (name) => readings.slice(1).map((now, index) => {
+function rates(readings) {
+  const of = (name) => readings.slice(1).map((now, index) => {
     const before = readings[index];
-    return Math.max(0, (now[name] - before[name]) / ((now.time - before.time) / 1000));
+    return [now.time, Math.round(Math.max(0, now[name] - before[name]) / ((now.time - before.time) / 1000))];
   });
-  const series = { in: rates("received_events_total"), out: rates("sent_events_total") };
-  const peak = Math.max(1, ...series.in, ...series.out);
-  const points = (all) => all.map((rate, index) => `${SPAN - all.length + index},${98 - (rate / peak) * 94}`).join(" ");
-  return html("section", { class: "card" },
-    html("div", { class: "row heading" },
-      html("h2", {}, "Events a second"),
-      html("span", { class: "row" },
-        Object.entries(series).map(([way, all]) => html("b", { id: way, class: way }, `${figure(all.at(-1) ?? 0)} ${way}`)),
-        html("span", { class: "quiet" }, `last minute, peak ${figure(peak)}`))),
-    svg("svg", { class: "chart", viewBox: `0 0 ${SPAN - 1} 100`, preserveAspectRatio: "none", "aria-hidden": "true" },
-      Object.entries(series).map(([way, all]) => svg("polyline", { class: way, points: points(all) }))));
+  const lines = { in: of("received_events_total"), out: of("sent_events_total") };
+  const latest = Object.entries(lines).map(([way, all]) => html("b", { id: way, class: way }, `${figure(all.at(-1)?.[1] ?? 0)} ${way}`));
+  return card(heading("Events a second", latest), chart(lines, { label: "Events a second in the last minute", least: 0, most: 1, span: SPAN }));
 }
 
-function clientRow({ client, user, connected, lasting, subscriptions, unlisted }) {
-  const line = (it) => html("div", {}, it.topic, it.where && html("span", { class: "quiet" }, `  where ${it.where}`));
-  return html("tr", {},
-    html("td", {}, client),
-    html("td", {}, user),
-    html("td", { class: connected ? "good" : "quiet" }, connected ? "connected" : "away", lasting && ", lasting"),
-    html("td", { class: "mono" }, subscriptions.map(line), unlisted > 0 && `and ${unlisted} more`));
-}
+const state = (isWell, well, unwell) => html("b", { class: isWell ? "good" : "error" }, isWell ? well : unwell);
 
-export function overview({ product, signal }) {
-  const [rates, clients] = [html("div", { id: "rates", class: "stack" }), html("div", { id: "clients" })];
-  const search = html("input", { type: "search", placeholder: "Find a client or user", "aria-label": "Find a client or user" });
+const section = (id, title, titles, rows) =>
+  rows.length > 0 && html("section", { id, "data-key": id, class: "card" }, html("h2", {}, title), table(titles, rows));
+
+const bridges = ({ bridge_connected = {}, bridge_backlog_events }) => section("bridges", "Bridges", ["Bridge", "State", "Waiting"],
+  Object.entries(bridge_connected).map(([name, isUp]) => [name, name, state(isUp, "connected", "down"), bridge_backlog_events[name]]));
+
+const sinks = ({ sink_up = {}, sink_backlog_events, sink_set_aside_events }) => section("sinks", "Sinks", ["Sink", "State", "Waiting", "Set aside"],
+  Object.entries(sink_up).map(([name, isUp]) =>
+    [name, name, state(isUp, "writing", "failing"), sink_backlog_events[name], sink_set_aside_events[name]]));
+
+const queues = ({ queue_fill_ratio = [] }) => section("queues", "Queues that are filling", ["Of", "Full", "To end it"],
+  queue_fill_ratio.map(({ kind, name, ratio, to_end_it }) => [`${kind} ${name}`,
+    [`${kind} `, kind === "session" ? link("clients", { client: name }, name) : name],
+    [html("meter", { value: numberOf(ratio), high: 0.75 }), ` ${Math.round(100 * numberOf(ratio))}%`],
+    prose(to_end_it)]));
+
+export function overview(product) {
   let readings = [];
-
-  poll(rates, signal, async () => {
+  const levels = live({ id: "rates" }, async () => {
     const now = { ...(await command("metrics.read")), time: performance.now() };
-    readings = [...readings.slice(-SPAN), now];
-    const tile = ([title, , value]) =>
-      html("div", { class: "card" }, html("span", { class: "quiet" }, title), html("b", {}, figure(value(now))));
-    const tiles = TILES.filter(([, feature]) => product.features.includes(feature));
-    return [html("div", { class: "tiles" }, tiles.map(tile)), chart(readings)];
+    readings = [...readings.filter((it) => it.time >= now.time - SPAN), now];
+    return [tiles(product, now), rates(readings), bridges(now), sinks(now), queues(now)];
   });
-  poll(clients, signal, async () => {
-    const reply = await command("console.clients", { containing: search.value });
-    const heading = html("tr", {}, ["Client", "User", "State", "Subscriptions"].map((it) => html("th", {}, it)));
-    const rows = reply.clients.sort((a, b) => a.client.localeCompare(b.client)).map(clientRow);
-    return [
-      rows.length ? html("table", {}, heading, rows) : html("p", { class: "quiet" }, "None."),
-      reply.more && html("p", { class: "quiet" }, "There are more: search to find them."),
-    ];
-  });
-
-  return html("div", { class: "stack" },
-    rates,
-    html("section", { class: "card" }, html("div", { class: "row heading" }, html("h2", {}, "Clients"), search), clients),
-    html("section", { class: "card" },
-      html("h2", {}, `Built by Brokersmith ${product.version} with`),
-      html("div", { class: "row" }, product.features.map((name) => html("span", { class: "chip" }, name)))));
+  const features = html("div", { class: "row" }, product.features.map((name) => html("span", { class: "chip" }, name)));
+  return {
+    element: html("div", { class: "stack" }, levels.element, card(heading(`Built by Brokersmith ${product.version} with`), features)),
+    enter: (_query, signal) => levels.poll(signal),
+  };
 }

@@ -1,35 +1,18 @@
 // The graph of scopes, and the form that changes it.
 
 import { command } from "./broker.js";
-import { html, problem, show } from "./dom.js";
+import { button, html, quiet, show } from "./dom.js";
 import { graph } from "./graph.js";
+import { keyField, NAME_KEY, SCOPE_KEYS, valuesOf } from "./keys.js";
+import { card, heading, live, outcome } from "./parts.js";
 
-// How the value of a key is written in the form, and read from it. An empty field is the default.
-const TEXT = { write: (value) => value, read: (text) => text };
-const LINES = { write: (value) => [value].flat().join("\n"), read: (text) => text.split("\n").map((it) => it.trim()).filter(Boolean) };
-const TOPICS = { write: (value) => LINES.write(value) || "[]", read: (text) => (text === "[]" ? [] : LINES.read(text)) };
-const PAIRS = {
-  write: (value) => Object.entries(value).map((pair) => pair.join(" = ")).join("\n"),
-  read: (text) => Object.fromEntries(LINES.read(text).map((line) => {
-    const pair = line.match(/^(.*?)\s*=\s*(.*)$/);
-    if (!pair) throw new Error("each line of `context` is NAME = VALUE");
-    return pair.slice(1);
-  })),
-};
-
-const KEYS = [
-  ["parents", LINES, "one to a line"],
-  ["members", LINES, "line1-*"],
-  ["export", TEXT, "everything"],
-  ["import", TEXT, "everything"],
-  ["context", PAIRS, "NAME = VALUE"],
-  ["export-topics", TOPICS, "any; [] for none"],
-  ["import-topics", TOPICS, "any; [] for none"],
-  ["export-map", LINES, "none"],
-  ["import-map", LINES, "none"],
-  ["delivery", TEXT, "all"],
-  ["publishing", LINES, "at once"],
-];
+/** Tells the user what the scopes keep from them. Administrators are clients like any other. */
+export const membership = live({ id: "membership" }, async () => {
+  const { scopes, has_scopes } = await command("console.user");
+  return has_scopes && html("p", { class: "notice" }, scopes.length
+    ? `You are a member of ${scopes.join(", ")}. Events cross to and from other scopes only as their interfaces allow.`
+    : "You are a member of no scope, so you see no event from inside one, and reach none of its members. To change that, add your name to a scope's members.");
+});
 
 async function list() {
   const [scopes, held] = [[], {}];
@@ -41,58 +24,63 @@ async function list() {
   return { scopes, held };
 }
 
-/** The form for a scope, or for a new one if that has no name. `changed` is called with its name. */
-function editor(scope, changed) {
-  const name = html("input", { id: "scope-name", required: true });
-  const outcome = html("div", { id: "outcome" });
-  const fields = KEYS.map(([key, { write, read }, placeholder]) => {
-    const text = scope[key] == null ? "" : write(scope[key]);
-    const input = html("textarea", { id: `scope-${key}`, rows: text.split("\n").length, placeholder, spellcheck: "false" }, text);
-    return { key, text, input, read };
+/** The form for the scope `name`, or for a new one if that is `null`. `changed` gets the name of the scope to show next. */
+function editor(name, changed) {
+  const isNew = name === null;
+  const fields = (isNew ? [NAME_KEY, ...SCOPE_KEYS] : SCOPE_KEYS).map((it) => keyField(it, { id: `scope-${it.key}` }));
+  const told = outcome("outcome");
+  const onsubmit = told.of(async () => {
+    // Only what was edited is sent, so that somebody else's change to another key stands.
+    const request = { name, ...valuesOf(fields.filter((it) => (isNew ? it.read() !== null : it.isEdited()))) };
+    await command(isNew ? "scope.create" : "scope.change", request);
+    fields.filter((it) => it.key in request).forEach((it) => it.write(isNew ? null : request[it.key]));
+    await changed(request.name);
+    return isNew ? "" : "Applied.";
   });
-  const send = (verb, keys) => async (event) => {
-    event.preventDefault();
-    try {
-      const request = { name: scope.name ?? name.value, ...keys() };
-      await command(`scope.${verb}`, request);
-      await changed(request.name);
-    } catch (error) {
-      show(outcome, problem(error));
-    }
-  };
-  // Only what was edited is sent, so that somebody else's change to another key stands.
-  const edited = () => Object.fromEntries(fields
-    .filter(({ text, input }) => !scope.name ? input.value.trim() : input.value !== text)
-    .map(({ key, input, read }) => [key, input.value.trim() ? read(input.value.trim()) : null]));
-  const remove = (event) => confirm(`Delete ${scope.name}, and what waits in it?`) && send("delete", () => ({}))(event);
-
-  return html("form", { class: "card stack", onsubmit: send(scope.name ? "change" : "create", edited) },
-    html("div", { class: "row heading" },
-      html("h2", {}, scope.name ?? "New scope"),
-      html("span", { class: "row" },
-        scope.name != null && html("button", { id: "delete", type: "button", onclick: remove }, "Delete"),
-        html("button", { id: "apply", class: "primary" }, scope.name ? "Apply" : "Create"))),
-    outcome,
-    !scope.name && html("label", {}, "name", name),
-    fields.map(({ key, input }) => html("label", {}, key, input)));
+  const remove = told.of(async () => {
+    if (!confirm(`Delete ${name}, and what waits in it?`)) return;
+    await command("scope.delete", { name });
+    await changed();
+  });
+  const element = html("form", { class: "card stack", onsubmit },
+    heading(name ?? "New scope",
+      !isNew && button("Delete", remove, { id: "delete" }),
+      html("button", { id: "apply", class: "primary" }, isNew ? "Create" : "Apply")),
+    told.element, fields.map((it) => it.element));
+  const fill = (scope) => fields.filter((it) => !it.isEdited() && it.control !== document.activeElement).forEach((it) => it.write(scope[it.key]));
+  return { element, fill };
 }
 
 export function scopes() {
-  const view = html("div", { id: "scopes" });
+  /** Each scope keeps its form, and so what was typed into it. */
+  const editors = new Map();
+  const side = html("div");
+  let chosen;
 
-  async function load(name) {
-    const { scopes, held } = await list();
-    const choose = (scope) => show(view, html("div", { class: "split wide-first" },
-      html("section", { class: "card" },
-        html("div", { class: "row heading" },
-          html("h2", {}, "Scopes"),
-          html("button", { id: "new-scope", onclick: () => choose({ parents: scope.name && [scope.name] }) }, "New scope")),
-        html("p", { class: "quiet" }, "Events go up through export interfaces (↑), and then down through import interfaces (↓)."),
-        html("div", { class: "graph" }, graph(scopes, held, scope.name, choose))),
-      editor(scope, load)));
-    choose(scopes.find((scope) => scope.name === name) ?? scopes[0] ?? {});
+  function open(name, values) {
+    if (!editors.has(name)) editors.set(name, editor(name, choose));
+    const { element, fill } = editors.get(name);
+    if (values) fill(values);
+    if (!element.isConnected) show(side, element);
+    chosen = name;
   }
+  function choose(name) {
+    chosen = name;
+    return picture.refresh();
+  }
+  const picture = live({ id: "scopes" }, async () => {
+    const { scopes, held } = await list();
+    const current = chosen === null ? undefined : scopes.find((it) => it.name === chosen) ?? scopes[0];
+    open(current?.name ?? null, current);
+    return html("div", { class: "graph" }, graph(scopes, held, chosen, (scope) => {
+      open(scope.name, scope);
+      picture.refresh();
+    }));
+  });
 
-  load().catch((error) => show(view, problem(error)));
-  return view;
+  const all = card(
+    heading("Scopes", button("New scope", () => open(null, chosen && { parents: [chosen] }), { id: "new-scope" })),
+    quiet("Events go up through export interfaces (↑), and then down through import interfaces (↓)."),
+    picture.element);
+  return { element: html("div", { class: "split wide-first" }, all, side), enter: (_query, signal) => picture.poll(signal) };
 }

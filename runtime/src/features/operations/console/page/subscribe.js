@@ -1,137 +1,125 @@
 // The subscription editor, and what it matches.
 
-import { command, publish, subscribe } from "./broker.js";
-import { debounced, html, problem, show } from "./dom.js";
+import { command } from "./broker.js";
+import { button, debounced, html, labelled, problem, show, update } from "./dom.js";
+import { card, clock, heading, payload, properties } from "./parts.js";
+import { publisher } from "./publish.js";
+import { stream } from "./stream.js";
 
-const MAX_MATCHES = 100;
-const MAX_TEXT = 2000;
+const MOST_MATCHES = 100;
 
-/** A call of each built-in operator and policy, to start from. */
-const CALLS = new Map(Object.entries({
+/** A call of each built-in operator, to start from. The languages that are not here have no such text. */
+const SQL = {
   sequence: "sequence(status = 'Fail', temp < 90, within: 5s, by: device)",
   silence: "silence(TRUE, for: 30s, by: $topic)",
   window: "window(TRUE, size: 10s, by: device, avg: temp)",
+  changed: "changed(temp, by: device, delta: 1)",
+  alarm: "alarm(temp > 90, until: temp < 85, by: device)",
+};
+const ETCL = {
+  sequence: "sequence($status == 'Fail', $temp < 90, within: 5s, by: $device)",
+  silence: "silence(TRUE, for: 30s, by: $device)",
+  window: "window(TRUE, size: 10s, by: $device, avg: $temp)",
+  changed: "changed($temp, by: $device, delta: 1)",
+  alarm: "alarm($temp > 90, until: $temp < 85, by: $device)",
+};
+const CALLS = { sql: SQL, cesql: { ...SQL, silence: "silence(TRUE, for: 30s, by: device)" }, etcl: ETCL };
+const POLICIES = {
   push: "push",
   batch: "batch(size: 100, every: 1s)",
   conflate: "conflate(by: $topic, every: 1s)",
   priority: "priority(by: severity)",
-  pull: "pull(mailbox: 'console')",
-}));
+};
 
-function match({ json, time }) {
-  const { topic, properties, data, data_base64 } = JSON.parse(json);
-  // The broker's own text, since parsing would round large numbers.
-  const raw = json.match(/^\{"topic":"(?:[^"\\]|\\.)*","properties":\{(?:"(?:[^"\\]|\\.)*"[:,]?)*\},"data":(.*)\}$/s)?.[1];
-  const payload = data_base64 ? `Base64: ${data_base64}` : typeof data === "string" ? data : raw ?? JSON.stringify(data);
-  return html("div", {},
-    html("div", { class: "row" },
-      html("span", { class: "quiet mono" }, time.toLocaleTimeString("en-GB")),
-      html("b", {}, topic),
-      Object.entries(properties).map(([name, value]) => html("span", { class: "chip" }, `${name}: ${value}`))),
-    html("pre", {}, payload.length > MAX_TEXT ? `${payload.slice(0, MAX_TEXT)}…` : payload));
-}
+const match = (event) => html("div", { "data-key": event.number },
+  html("div", { class: "row" }, clock(event.time), html("b", {}, event.topic), properties(event)), payload(event));
 
-/** Shows the newest matches. It draws a few times a second, however fast they come. */
-async function follow(events, list, status) {
-  let [count, lost, fresh, timer] = [0, 0, []];
-  const draw = () => {
-    timer = undefined;
-    show(list, [...fresh.splice(0).reverse().map(match), ...list.children].slice(0, MAX_MATCHES));
-    show(status, `${count} so far`, lost > 0 && `, ${lost} lost`);
-  };
-  draw();
-  try {
-    for await (const { type, json } of events) {
-      if (type === "end") throw new Error(JSON.parse(json).message);
-      if (type === "lost") lost += JSON.parse(json).lost;
-      if (!type) count++;
-      if (!type && fresh.push({ json, time: new Date() }) > MAX_MATCHES) fresh.shift();
-      timer ??= setTimeout(draw, 100);
-    }
-  } finally {
-    clearTimeout(timer);
-    draw();
+/** A mailbox would go on filling after the page has gone, and in the end refuse publishers. */
+function refuseMailbox({ topic, notify = "" }) {
+  const keys = topic.match(/^(?:\$share\/[^/]*\/)?\$sub\/([^/]*)/)?.[1] ?? "";
+  if (/^\s*pull\b/i.test(notify) || /notify=\s*pull\b/i.test(keys)) {
+    throw new Error("The console does not use `pull`, since the mailbox would go on filling after you stop.");
   }
-  throw new Error("The broker has ended the stream.");
 }
 
-function publisher() {
-  const topic = html("input", { id: "publish-topic", class: "mono", required: true });
-  const payload = html("textarea", { id: "publish-payload", rows: 2 });
-  const outcome = html("div", { id: "published" });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    publish(topic.value, payload.value)
-      .then(() => html("span", { class: "good" }, "Published."), problem)
-      .then((it) => show(outcome, it));
-  };
-  return html("form", { class: "card stack", onsubmit },
-    html("h2", {}, "Try it with an event"),
-    html("label", {}, "Topic", topic),
-    html("label", {}, "Payload", payload),
-    html("div", { class: "row" }, html("button", { id: "publish" }, "Publish"), outcome));
-}
-
-export function subscriber({ product, signal, query }) {
-  const hasWildcards = product.features.some((name) => name === "topic" || name === "content");
+export function subscriber(product, login) {
   const fields = {
-    topic: html("input", { id: "topic", class: "mono", required: true, value: query.get("topic") ?? (hasWildcards && "#") }),
-    where: html("textarea", { id: "where", rows: 3, spellcheck: "false", placeholder: "temp > 90" }),
-    dialect: html("select", { id: "dialect" }, product.languages.map((name) => html("option", {}, name))),
+    topic: html("input", { id: "topic", class: "mono", required: true, value: product.hasWildcards && "#" }),
+    where: html("textarea", { id: "where", rows: 3, spellcheck: "false" }),
+    dialect: html("select", { id: "dialect", onchange: () => offerCalls() }, product.languages.map((name) => html("option", {}, name))),
     notify: html("input", { id: "notify", class: "mono", placeholder: "push" }),
   };
-  const [verdict, list] = [html("div", { id: "verdict" }), html("div", { id: "matches" })];
-  const status = html("span", { id: "status", class: "quiet" }, "not subscribed");
+  const [verdict, list] = [html("div", { id: "verdict", "aria-live": "polite" }), html("div", { id: "matches" })];
   const toggle = html("button", { id: "subscribe", class: "primary" }, "Subscribe");
-  let stream;
+  let [matches, count, inForce] = [[], 0];
 
+  const events = stream("status", login, {
+    onevent(event) {
+      if (matches.unshift({ ...event, number: count++ }) > MOST_MATCHES) matches.pop();
+    },
+    draw() {
+      update(list, matches.map(match));
+      update(toggle, events.isRunning() ? "Stop" : "Subscribe");
+    },
+  });
   const wanted = () => {
     const given = Object.entries(fields).filter(([name, field]) => field.value && (name !== "dialect" || fields.where.value));
-    return Object.fromEntries(given.map(([name, field]) => [name, field.value]));
-  };
-  const check = debounced(async () => {
-    const asked = JSON.stringify(wanted());
-    const answer = await command("subscription.check", wanted()).then(({ warning }) => html("span", { class: warning ? "" : "good" }, warning ? `Valid, with a warning ${warning}` : "Valid."), problem);
-    if (asked === JSON.stringify(wanted())) show(verdict, answer);
-  });
-  const offer = (field, names) => html("div", { class: "row offers" }, names.map((name) => {
-    const onclick = () => {
-      field.value = CALLS.get(name) ?? `${name}()`;
-      field.focus();
-      check();
-    };
-    return html("button", { type: "button", class: "chip", "data-call": name, onclick }, name);
-  }));
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    if (stream) return stream.abort();
-    stream = new AbortController();
-    show(toggle, "Stop");
-    show(list);
-    try {
-      await follow(await subscribe(wanted(), AbortSignal.any([signal, stream.signal])), list, status);
-    } catch (error) {
-      if (!stream.signal.aborted) show(verdict, problem(error));
-    }
-    stream = undefined;
-    show(toggle, "Subscribe");
+    return { topic: "", ...Object.fromEntries(given.map(([name, field]) => [name, field.value])) };
   };
 
-  return html("div", { class: "split" },
-    html("div", { class: "stack" },
-      html("form", { class: "card stack", oninput: check, onsubmit },
-        html("h2", {}, "Subscription"),
-        html("label", {}, "Topic filter", fields.topic),
-        product.languages.length > 1 && html("label", {}, "Language", fields.dialect),
-        product.languages.length > 0 && [
-          html("label", {}, "Where", fields.where),
-          offer(fields.where, [...product.operators, ...product.functions]),
-        ],
-        product.policies.some((name) => name !== "push") && [
-          html("label", {}, "Notify", fields.notify),
-          offer(fields.notify, product.policies),
-        ],
-        html("div", { class: "row" }, toggle, verdict)),
-      publisher()),
-    html("section", { class: "card" }, html("div", { class: "row heading" }, html("h2", {}, "Matches"), status), list));
+  /** Checks what is typed. It then takes the place of a subscription that runs, or begins if `mustStart`. */
+  async function check(mustStart) {
+    const asked = wanted();
+    const isCurrent = () => JSON.stringify(asked) === JSON.stringify(wanted());
+    try {
+      refuseMailbox(asked);
+      const { warning } = await command("subscription.check", asked);
+      if (!isCurrent()) return;
+      if (mustStart || (events.isRunning() && inForce !== JSON.stringify(asked))) {
+        [matches, inForce] = [[], JSON.stringify(asked)];
+        events.start(asked);
+      }
+      const valid = events.isRunning() ? "Valid, and in force" : "Valid";
+      show(verdict, html("span", { class: warning ? "warning" : "good" }, warning ? `${valid}, with a warning ${warning}` : `${valid}.`));
+    } catch (error) {
+      if (isCurrent()) show(verdict, problem(error), events.isRunning() && html("p", { class: "warning" }, "The last valid one still runs."));
+    }
+  }
+  const checkSoon = debounced(check);
+
+  const chips = (field, names, calls) => names.map((name) => button(name, () => {
+    field.value = Object.hasOwn(calls, name) ? calls[name] : `${name}()`;
+    field.focus();
+    checkSoon();
+  }, { class: "chip", "data-call": name }));
+  const calls = html("div", { class: "row offers" });
+  function offerCalls() {
+    const own = CALLS[fields.dialect.value];
+    show(calls, own && chips(fields.where, [...product.operators, ...product.functions], own));
+  }
+  offerCalls();
+
+  function onsubmit(event) {
+    event.preventDefault();
+    if (!events.isRunning()) return check(true);
+    events.stop();
+    show(verdict);
+  }
+  const policies = product.policies.filter((name) => name !== "pull");
+  const form = html("form", { class: "card stack", oninput: checkSoon, onsubmit },
+    heading("Subscription"),
+    labelled("Topic filter", fields.topic),
+    product.languages.length > 1 && labelled("Language", fields.dialect),
+    product.languages.length > 0 && [labelled("Where", fields.where), calls],
+    policies.some((name) => name !== "push") &&
+      [labelled("Notify", fields.notify), html("div", { class: "row offers" }, chips(fields.notify, policies, POLICIES))],
+    html("div", { class: "row" }, toggle, verdict));
+  return {
+    element: html("div", { class: "split" }, html("div", { class: "stack" }, form, publisher(product).element), card(heading("Matches", events.status), list)),
+    enter(query) {
+      if (!query.has("topic")) return;
+      fields.topic.value = query.get("topic");
+      check();
+    },
+  };
 }

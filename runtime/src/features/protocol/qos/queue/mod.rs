@@ -106,14 +106,18 @@ impl Queue {
         match session.kept() {
             // It only waits so as not to overtake a retained event, and may cost nobody else.
             _ if queued.qos == QoS::AtMostOnce && self.has_reached(100) => {
-                return cx.count_drop(self.session, "it came at QoS 0 while its queue was full");
+                return cx.count_drop_of(
+                    self.session,
+                    queued.event.topic(),
+                    "it came at QoS 0 while its queue was full",
+                );
             }
             // Publishers were asked first. This stops what has no publisher to refuse.
             Some(overflow)
                 if (is_connected || overflow == Overflow::Reject)
                     && self.has_reached(HARD_LIMIT) =>
             {
-                return cx.count_drop(self.session, "its queue is full");
+                return cx.count_drop_of(self.session, queued.event.topic(), "its queue is full");
             }
             Some(Overflow::DropOldest) if !is_connected && cx.check_store().is_err() => {
                 self.excess += queued.size();
@@ -247,7 +251,7 @@ impl Queue {
             self.excess = self.excess.saturating_sub(queued.size());
             self.backlog.erase(number, cx);
             self.in_flight.forget_substitute(number);
-            cx.count_drop(self.session, why);
+            cx.count_drop_of(self.session, queued.event.topic(), why);
         }
     }
 

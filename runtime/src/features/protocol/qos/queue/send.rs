@@ -216,7 +216,7 @@ fn send_queued(
     };
     match out.send(on, &delivery, cx.now()) {
         Sent::Yes => {
-            cx.count_sent(delivery.event);
+            cx.count_sent(session, delivery.event);
             Attempt::Sent
         }
         Sent::Full => Attempt::Later,
