@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use brokersmith_model::{Feature, Model, Source};
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
 use toml_parser::lexer::TokenKind;
 
 /// A product file with just these features.
@@ -19,8 +19,12 @@ pub(crate) fn of(model: &Model, name: &str, features: &[&Feature]) -> String {
 pub(crate) struct Draft(pub DocumentMut);
 
 /// Product files take names in any case, and with `_` for `-`.
+pub(crate) fn canonical(name: &str) -> String {
+    name.replace('_', "-").to_ascii_lowercase()
+}
+
 fn is_same(a: &str, b: &str) -> bool {
-    a.replace('_', "-").eq_ignore_ascii_case(&b.replace('_', "-"))
+    canonical(a) == canonical(b)
 }
 
 /// Whether a setting begins as those of a feature do, which need not be with its name.
@@ -45,6 +49,15 @@ fn put(table: &mut dyn TableLike, name: &str, mut new: Value) {
     }
 }
 
+/// Gives a key a value, or takes it out.
+pub(crate) fn set_key(table: &mut dyn TableLike, name: &str, value: Option<Value>) {
+    match (value, key_in(table, name)) {
+        (Some(value), _) => put(table, name, value),
+        (None, Some(key)) => _ = table.remove(&key),
+        (None, None) => {}
+    }
+}
+
 fn comments_in(text: Option<&toml_edit::RawString>) -> Option<&str> {
     text?.as_str().filter(|text| text.contains('#'))
 }
@@ -65,6 +78,15 @@ impl Draft {
         section
             .as_table_like_mut()
             .with_context(|| format!("`{name}` is no table; mend that first"))
+    }
+
+    /// All the `[[name]]` of the file.
+    pub fn sections(&mut self, name: &str) -> Result<&mut ArrayOfTables> {
+        let key = key_in(self.0.as_table(), name).unwrap_or(name.to_owned());
+        let all = self.0.entry(&key).or_insert_with(toml_edit::array).as_array_of_tables_mut();
+        all.with_context(|| {
+            format!("`{name}` is not written as `[[{name}]]`; change it in the text")
+        })
     }
 
     /// Adds a feature or takes it out. `chosen` are those of its dimension, which the file may
@@ -127,11 +149,9 @@ impl Draft {
                 Some(table) => {
                     table.iter().for_each(|(key, it)| collect(it, format!("{name}.{key}"), all))
                 }
-                None => {
-                    all.extend(item.as_value().map(|it| {
-                        (name.trim_start_matches('.').replace('_', "-").to_lowercase(), it)
-                    }))
-                }
+                None => all.extend(
+                    item.as_value().map(|it| (canonical(name.trim_start_matches('.')), it)),
+                ),
             }
         }
         let (mut all, key) = (Vec::new(), key_in(self.0.as_table(), "settings"));
@@ -203,11 +223,7 @@ fn set_in(table: &mut dyn TableLike, name: &str, value: Option<Value>) -> Result
     let mut cuts = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
     let cut = cuts.find(|(first, _)| key_in(table, first).is_some()).or(name.split_once('.'));
     let Some((first, rest)) = cut.filter(|_| key_in(table, name).is_none()) else {
-        match (value, key_in(table, name)) {
-            (Some(value), _) => put(table, name, value),
-            (None, Some(key)) => _ = table.remove(&key),
-            (None, None) => {}
-        }
+        set_key(table, name, value);
         return Ok(());
     };
     let mut dotted = Table::new();

@@ -9,7 +9,7 @@ use brokersmith_model::uvl::{self, Analysis, Document};
 use brokersmith_runtime::wiring::parse_duration;
 use serde_json::json;
 
-use super::samples::{costs, sample};
+use super::samples::{costs, sample, sizes};
 use crate::{input, parsers, terminal};
 
 #[derive(clap::Subcommand)]
@@ -47,6 +47,12 @@ pub(super) enum Task {
         /// The features to measure [default: all]
         features: Vec<String>,
     },
+    /// Build products, and print the size of each with its features
+    Sizes {
+        /// The product files
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -66,6 +72,7 @@ pub(super) fn run(task: Task) -> Result<()> {
         Task::Export { format: Format::Dot } => terminal::print(&uvl::diagram(&model)),
         Task::Sample { each, out } => sample(&model, each, out.as_deref()),
         Task::Costs { features } => costs(&model, &features),
+        Task::Sizes { files } => sizes(&files),
     }
 }
 

@@ -1,15 +1,16 @@
 //! Products that stand for others: the samples, and those that measure a feature's cost.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use brokersmith_model::{Feature, Model, Source};
 
 use super::build;
+use super::check::Opened;
 use crate::cargo::BuildOptions;
 use crate::extensions::Extensions;
-use crate::{draft, terminal};
+use crate::{configure, draft, terminal};
 
 pub(super) fn sample(model: &Model, each: bool, out: Option<&Path>) -> Result<()> {
     let products: Vec<(String, Vec<&Feature>)> = if each {
@@ -58,6 +59,18 @@ pub(super) fn costs(model: &Model, names: &[String]) -> Result<()> {
     {
         let size = size_of(&model.least_product_with(&[&least[..], &[feature]].concat()))?;
         terminal::print(&format!("{}\t{}", feature.name, size.saturating_sub(base)))?;
+    }
+    Ok(())
+}
+
+/// Prints what `configure/sizes.tsv` holds.
+pub(super) fn sizes(files: &[PathBuf]) -> Result<()> {
+    for file in files {
+        let opened = Opened::new(file, false)?;
+        let product = opened.product()?;
+        let binary =
+            build::build(&product, &opened.extensions, None, None, BuildOptions::default())?;
+        terminal::print(&configure::measurement(&product, fs::metadata(binary)?.len()))?;
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use crate::input;
 
 pub(super) struct ProductFile(PathBuf);
 
+#[derive(serde::Serialize)]
 pub(super) struct Loaded {
     /// With `\n` for each line end, as a page has it.
     pub text: String,
@@ -53,7 +54,7 @@ impl ProductFile {
         let old = self.read()?;
         ensure!(
             old.as_ref().map(|it| digest([it.as_written()])).as_deref() == stamp,
-            "`{}` has changed on the disk; copy your text, and reload the page",
+            "`{}` has just changed on the disk; save again to see how",
             self.name()
         );
         let is_crlf = old.as_ref().is_some_and(|it| it.as_written().contains("\r\n"));

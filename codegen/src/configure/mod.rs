@@ -6,7 +6,10 @@
 mod change;
 mod editor;
 mod file;
+mod merge;
+mod places;
 mod server;
+mod size;
 mod view;
 
 use std::path::Path;
@@ -15,6 +18,8 @@ use anyhow::Result;
 
 use self::editor::Editor;
 use self::file::ProductFile;
+use self::size::Estimator;
+pub(crate) use self::size::measurement;
 use crate::{cargo, extensions};
 
 /// Serves the page until the process is ended.
@@ -23,5 +28,5 @@ pub(crate) fn serve(path: &Path, port: u16) -> Result<()> {
     let source = file.source(&file.load()?.text);
     // Only now: loading an extension runs its code, which no request may cause.
     let (model, _) = extensions::load(path, &source, &cargo::shared_target_dir()?, false)?;
-    server::run(Editor { model, file }, port)
+    server::run(Editor { estimator: Estimator::new(&model)?, model, file }, port)
 }

@@ -27,18 +27,22 @@ use crate::terminal;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
-/// A product file has at most 1 MiB, and JSON's escapes add to that.
-const LARGEST_REQUEST: usize = 2 << 20;
+/// A product file has at most 1 MiB. A request has two texts, and JSON's escapes add to those.
+const LARGEST_REQUEST: usize = 4 << 20;
 
-const FILES: [(&str, &str, &str); 4] = [
+const FILES: [(&str, &str, &str); 7] = [
     ("/", "text/html", include_str!("page/index.html")),
     ("/configure.css", "text/css", include_str!("page/configure.css")),
     ("/main.js", "text/javascript", include_str!("page/main.js")),
+    ("/findings.js", "text/javascript", include_str!("page/findings.js")),
+    ("/sections.js", "text/javascript", include_str!("page/sections.js")),
+    ("/settings.js", "text/javascript", include_str!("page/settings.js")),
     ("/tree.js", "text/javascript", include_str!("page/tree.js")),
 ];
 
 /// The files that the page shares with a broker's console, whose sources the generator has.
-const OF_CONSOLE: [(&str, &str); 2] = [("/base.css", "text/css"), ("/dom.js", "text/javascript")];
+const OF_CONSOLE: [(&str, &str); 3] =
+    [("/base.css", "text/css"), ("/dom.js", "text/javascript"), ("/keys.js", "text/javascript")];
 
 /// The media type and the text of one of the page's files.
 fn file(path: &str) -> Option<(&'static str, &'static str)> {

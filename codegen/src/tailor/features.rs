@@ -35,3 +35,12 @@ impl Features {
         self.has(&format!("dep:{dependency}")) || self.passed_to(dependency).next().is_some()
     }
 }
+
+impl IntoIterator for Features {
+    type Item = String;
+    type IntoIter = std::collections::btree_set::IntoIter<String>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}

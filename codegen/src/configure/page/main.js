@@ -1,11 +1,22 @@
-// Keeps the tree, the text and the checker's findings in step.
+// Keeps the forms, the text and the checker's findings in step.
 
-import { byId, debounced, html, problem, prose, show } from "./dom.js";
-import { bytes, tree } from "./tree.js";
+import { byId, debounced, problem, show } from "./dom.js";
+import { offerMerge, showFindings, showSize } from "./findings.js";
+import { sections } from "./sections.js";
+import { tree } from "./tree.js";
 
 const text = byId("text");
-let saved, showInTree, base;
+/** The file as it was last read or written, what the server last said of the text, and of one that was TOML. */
+let saved, state, legible;
+let forms = [];
 let queue = Promise.resolve();
+/** The changes of fields that are being typed in, by field, and the count of steps that are under way. */
+const typed = new Map();
+let underWay = 0;
+/** The text before each change, and the field that the change came from. */
+const past = [];
+/** For each feature that was taken out, the text before that and after. */
+const removals = new Map();
 
 async function ask(action, request) {
   const options = { method: "POST", headers: { "x-key": location.hash.slice(1) }, body: JSON.stringify(request) };
@@ -17,54 +28,102 @@ async function ask(action, request) {
   return reply;
 }
 
-/** Each step works on the text that the last has left. */
+/** Each step works on the text that the last has left. One that fails leaves the controls as the text has them. */
 function inTurn(step) {
-  queue = queue.then(step).then(() => show(byId("failure")), (error) => show(byId("failure"), problem(error))).then(showSaved);
+  underWay++;
+  showButtons();
+  queue = queue.then(step).then(() => show(byId("failure")), (error) => show(byId("failure"), problem(error))).then(() => {
+    if (--underWay + typed.size === 0 && state) showState();
+    showButtons();
+  });
 }
 
-const isSaved = () => !saved || (saved.stamp != null && saved.text === text.value);
+const isSaved = () => !saved || (saved.stamp != null && saved.text === text.value && typed.size + underWay === 0);
 
-function showSaved() {
+function showButtons() {
   show(byId("save"), isSaved() ? "Saved" : "Save").disabled = isSaved();
+  byId("undo").disabled = past.length === 0;
 }
 
-function showState(state) {
-  showInTree(state);
-  byId("optimize").value = state.optimize ?? byId("optimize").value;
-  const count = Object.values(state.features).filter((it) => it.standing === "chosen" || it.standing === "forced").length;
-  show(byId("summary"), state.valid
-    ? html("span", { class: "good" }, `A valid product of ${count} features`)
-    : html("span", { class: "error" }, "Not a valid product yet"),
-  html("span", { class: "quiet" }, ` · costs are on top of the smallest broker's ${bytes(base)}`));
-  const findings = state.diagnostics.filter((it) => it.level !== "note");
-  show(byId("diagnostics"), findings.length
-    ? findings.map(({ level, line, message }) => html("p", {}, html("b", { class: level }, `${level}, line ${line}: `), prose(message)))
-    : html("p", { class: "quiet" }, "The checker has nothing to say."));
+function showState() {
+  // Text that is half typed would otherwise empty every form.
+  legible = state.is_toml ? state : legible ?? state;
+  forms.forEach((form) => form.update(legible));
+  byId("optimize").value = state.product?.optimize ?? byId("optimize").value;
+  showSize(state);
+  showFindings(state, text);
 }
 
-const change = (request = {}) => inTurn(async () => {
+async function edit(change, field) {
   const before = text.value;
-  const state = await ask("edit", { ...request, text: before });
-  // What was typed meanwhile stands, and brings its own state.
+  const reply = await ask("edit", { change, text: before });
+  // What was typed into the text meanwhile stands, and brings its own state.
   if (text.value !== before) return;
-  if (state.text !== before) text.value = state.text;
-  showState(state);
-});
+  state = reply;
+  if (reply.text !== before) replaceText(reply.text, field);
+}
 
-text.addEventListener("input", debounced(change));
-text.addEventListener("input", showSaved);
-byId("optimize").addEventListener("change", (event) => change({ optimize: event.target.value }));
-byId("save").addEventListener("click", () => inTurn(async () => {
+function replaceText(wanted, field) {
+  if (!field || past.at(-1)?.field !== field) past.push({ text: text.value, field });
+  text.value = wanted;
+}
+
+function sendTyped() {
+  typed.forEach((change, field) => inTurn(() => edit(change(), field)));
+  typed.clear();
+}
+const sendTypedSoon = debounced(sendTyped);
+
+/** Runs a step after all that has been typed. */
+function next(step) {
+  sendTyped();
+  inTurn(step);
+}
+
+/** What the forms change the text with. */
+const editor = {
+  change: (change) => next(() => edit(change)),
+  /** `change` gives the change once typing pauses. */
+  type(field, change) {
+    typed.set(field, change);
+    showButtons();
+    sendTypedSoon();
+  },
+  /** A feature that comes back has its settings again, and if nothing else has changed, its comments too. */
+  switchFeature: (name, on) => next(async () => {
+    const [before, removal] = [text.value, removals.get(name)];
+    if (on && removal?.after === before) replaceText(removal.before);
+    await edit(text.value === before ? { feature: { name, on, earlier: removal?.before } } : undefined);
+    if (!on) removals.set(name, { before, after: text.value });
+  }),
+};
+
+async function save() {
   const draft = text.value;
-  saved = { text: draft, ...(await ask("save", { text: draft, stamp: saved.stamp })) };
-}));
+  const { stamp, merge } = await ask("save", { text: draft, base: saved.text, stamp: saved.stamp });
+  if (!merge) return (saved = { text: draft, stamp });
+  if (!(await offerMerge(merge))) return;
+  saved = merge.file;
+  replaceText(merge.merged);
+  await edit();
+}
+
+text.oninput = () => editor.type(text, () => undefined);
+text.onbeforeinput = () => past.at(-1)?.field === text || past.push({ text: text.value, field: text });
+byId("optimize").onchange = (event) => editor.change({ optimize: event.target.value });
+byId("search").oninput = (event) => forms.forEach((form) => form.find(event.target.value.trim().toLowerCase()));
+byId("save").onclick = () => next(save);
+byId("undo").onclick = () => next(() => {
+  text.value = past.pop()?.text ?? text.value;
+  return edit();
+});
 addEventListener("beforeunload", (event) => isSaved() || event.preventDefault());
 
 inTurn(async () => {
-  saved = await ask("open", {});
-  document.title = `${saved.file} · Brokersmith`;
-  show(byId("file"), saved.file);
-  [text.value, base] = [saved.text, saved.model.base];
-  showInTree = tree(byId("tree"), saved.model, change);
-  change();
+  const { name, model, file } = await ask("open", {});
+  document.title = `${name} · Brokersmith`;
+  show(byId("file"), name);
+  [saved, text.value] = [file, file.text];
+  forms = [tree(byId("tree"), model, editor), sections(byId("sections"), editor)];
+  await edit();
 });
