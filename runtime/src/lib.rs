@@ -91,6 +91,16 @@ pub mod wiring {
         pub use crate::events::support::*;
     }
 
+    /// The version of the interface between brokers and WebAssembly modules.
+    #[cfg(feature = "_carry")]
+    pub const WASM_INTERFACE: u32 = crate::query::wasm::VERSION;
+
+    /// What the generated crate of a WebAssembly module calls.
+    #[cfg(feature = "_guest")]
+    pub mod guest {
+        pub use crate::extension::guest::*;
+    }
+
     /// The filter tree.
     pub mod filter {
         pub use crate::query::filter::*;

@@ -23,9 +23,14 @@ const LAYERS: [&[&str]; 9] = [
 const FACADES: [&str; 5] = ["embedded", "extension", "carried", "wiring", "lib"];
 
 /// A file, the module above its own that it imports, and why it must.
-const EXCEPTIONS: [(&str, &str, &str); 2] = [
+const EXCEPTIONS: [(&str, &str, &str); 3] = [
     ("features/transport/embedded/pipes.rs", "client", "this transport hands out Rust clients"),
     ("features/transport/embedded/thread.rs", "embedded", "it makes the application's `Builder`"),
+    (
+        "query/operator/stored/guest_per_key.rs",
+        "storage",
+        "a module encodes events as the store does",
+    ),
 ];
 
 fn height(module: &str) -> Option<usize> {

@@ -19,8 +19,8 @@
 //!   the folder lacks is still built.
 //! - `BROKERSMITH_TEST_NATS_SERVER` is the absolute path of a `nats-server` to use in place of the
 //!   installed one.
-//! - `BROKERSMITH_TEST_ARM_RUSTC` is the absolute path of a `rustc` that has the target
-//!   `aarch64-unknown-linux-gnu`, if the usual one lacks it.
+//! - `BROKERSMITH_TEST_CROSS_RUSTC` is the absolute path of a `rustc` that has the targets
+//!   `aarch64-unknown-linux-gnu` and `wasm32-unknown-unknown`, if the usual one lacks them.
 //! - `BROKERSMITH_SCREENSHOTS` is a folder for the pictures that the tests of pages take.
 //! - With `CI=true`, a test fails if a program that it needs is missing. Otherwise it says so and
 //!   passes.

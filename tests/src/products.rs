@@ -69,6 +69,15 @@ pub fn quick_compiler() -> Command {
     command
 }
 
+/// A `rustc` that has `target`, or else the test is to skip.
+pub fn rustc_for(target: &str) -> Option<PathBuf> {
+    let rustc =
+        PathBuf::from(env::var_os("BROKERSMITH_TEST_CROSS_RUSTC").unwrap_or("rustc".into()));
+    let library = succeed(Command::new(&rustc).args(["--print=target-libdir", "--target", target]));
+    let lack = format!("Rust lacks the target; `rustup target add {target}` adds it");
+    (library.is_ok_and(|it| Path::new(it.trim()).is_dir()) || crate::skip(&lack)).then_some(rustc)
+}
+
 /// The binary of `NAME.toml` from `products/`, or else from `tests/products/`.
 pub fn binary(name: &str) -> PathBuf {
     once(name, || {

@@ -21,7 +21,7 @@ use clap_complete::Shell;
 
 use self::check::Opened;
 use crate::cargo::BuildOptions;
-use crate::{configure, infer, package, parsers, paths, terminal};
+use crate::{configure, extensions, infer, package, parsers, paths, terminal};
 
 /// A compiler for message brokers: describe the broker you need, and get a binary of just that.
 #[derive(Parser)]
@@ -75,6 +75,15 @@ enum Command {
         target: Option<String>,
         #[command(flatten)]
         options: BuildOptions,
+    },
+    /// Compile an extension crate to a WebAssembly module, and print its path
+    BuildPlugin {
+        /// The folder of the crate
+        #[arg(value_name = "CRATE")]
+        path: PathBuf,
+        /// Do not use the network
+        #[arg(long)]
+        offline: bool,
     },
     /// Build the broker and start it
     Run {
@@ -155,6 +164,9 @@ fn execute(command: Command) -> Result<()> {
             let binary =
                 build::build(&opened.product()?, &opened.extensions, out, target, options)?;
             terminal::print(paths::text(&binary)?)
+        }
+        Command::BuildPlugin { path, offline } => {
+            terminal::print(paths::text(&extensions::module::build(&path, offline)?)?)
         }
         Command::Run { file, options, flags } => {
             let opened = Opened::new(&file, options.offline)?;

@@ -115,6 +115,32 @@ exclude = ["extensions", "macros", "runtime"]
     )
 }
 
+/// The manifest of the crate that makes a WebAssembly module of an extension.
+pub(crate) fn of_module(name: &str, version: &str, extension: &BTreeMap<String, Table>) -> String {
+    format!(
+        r#"{package_table}
+[[bin]]
+name = "{name}"
+path = "src/main.rs"
+
+[dependencies.{RUNTIME}]
+path = "runtime"
+features = ["_guest"]
+{extension}
+[profile.release]
+lto = "fat"
+codegen-units = 1
+panic = "abort"
+strip = true
+
+[workspace]
+exclude = ["extensions", "macros", "runtime"]
+"#,
+        package_table = package_table("brokersmith-module", version),
+        extension = extension_tables(extension),
+    )
+}
+
 fn extension_tables(extensions: &BTreeMap<String, Table>) -> String {
     let mut text = String::new();
     for (name, keys) in extensions {

@@ -22,7 +22,7 @@ pub(super) fn snake_ident(name: &str) -> Ident {
 }
 
 /// A word as it is, unless it is a keyword.
-pub(super) fn exact_ident(name: &str) -> Ident {
+pub(crate) fn exact_ident(name: &str) -> Ident {
     match name {
         // These cannot even be raw.
         "crate" | "self" | "super" => Ident::new(&format!("{name}_"), Span::call_site()),

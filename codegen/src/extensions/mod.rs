@@ -3,6 +3,7 @@
 mod carry;
 mod copy;
 mod manifest;
+pub(crate) mod module;
 mod origins;
 mod probe;
 
@@ -51,7 +52,7 @@ pub(crate) fn load(
         check_name(name)?;
         let mut dependency = dependency.clone();
         let carried = carrier.relocate(name, &mut dependency, base)?;
-        let probed = probe::exports(name, &dependency, &carried, target_dir, offline)?;
+        let probed = probe::exports((name, name), &dependency, &carried, target_dir, offline)?;
         all.dependencies.insert(name.clone(), dependency);
         all.files.extend(carried.files);
         all.pins = lock::layered(&all.pins, &carried.pins);

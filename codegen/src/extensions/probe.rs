@@ -27,19 +27,19 @@ pub(super) struct Probed {
     pub runtime_features: String,
 }
 
-/// Builds and runs the probe of `dependency`, whose copy is `copy` if it has a path. The
-/// outcome is kept under a digest of all that went into it.
+/// Builds and runs the probe of `dependency`, whose copy is `copy` if it has a path. Its
+/// manifest calls it `key`, and messages `name`. The outcome is kept under a digest of all that went into it.
 pub(super) fn exports(
-    name: &str,
+    (key, name): (&str, &str),
     dependency: &Table,
     copy: &Carried,
     target_dir: &Path,
     offline: bool,
 ) -> Result<Probed> {
     let mut files: Files = carried::whole()?.into_iter().chain(copy.files.clone()).collect();
-    let dependencies = BTreeMap::from([(name.to_owned(), dependency.clone())]);
+    let dependencies = BTreeMap::from([(key.to_owned(), dependency.clone())]);
     files.insert("Cargo.toml".to_owned(), manifest::of_probe(PACKAGE, &dependencies).into());
-    files.insert("src/main.rs".to_owned(), main(name).into());
+    files.insert("src/main.rs".to_owned(), main(key).into());
     files.insert(lock::FILE.to_owned(), lock::merged(&copy.pins, &lock::pins("", &[])?)?.into());
     let stamp = digest::of_files(&files);
 

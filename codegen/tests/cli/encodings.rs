@@ -58,6 +58,6 @@ fn configure_opens_what_check_takes() {
         server.kill().unwrap();
         server.wait().unwrap();
         let opened: serde_json::Value = serde_json::from_str(&opened.unwrap().unwrap()).unwrap();
-        assert_eq!(opened["text"], PLAIN);
+        assert_eq!(opened["file"]["text"], PLAIN);
     }
 }

@@ -149,7 +149,7 @@ fn a_listener_with_restrictions_of_its_own_gets_a_name() {
 fn with_no_listener_left_there_is_no_broker_to_start() {
     const OPEN: &str = "allow_anonymous true\nlistener 1\nlistener 2";
     for conf in [
-        &format!("{OPEN}\nglobal_plugin go-auth.so\nauth_opt_backends http"),
+        &format!("{OPEN}\nglobal_plugin ldap.so\nauth_opt_host directory"),
         &format!("{OPEN}\nplugin mosquitto_dynamic_security.so"),
         &format!("{OPEN}\nplugin_opt_acl_file a"),
         &format!("{OPEN}\nmax_keepalive 70000"),

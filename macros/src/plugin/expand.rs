@@ -87,9 +87,13 @@ fn manifest(plugin: &Plugin<'_>, settings: &Settings) -> TokenStream {
     let wiring = wiring(Span::call_site());
     let kinds = attributes.kinds.iter().map(|kind| kind_ident(*kind));
     let (reloads, stops) = (attributes.reload.is_some(), attributes.stop.is_some());
-    let parameters = plugin.parameters().map(|Field { name, role, .. }| {
+    let parameters = plugin.parameters().map(|Field { name, role, ty, .. }| {
         let has_key = matches!(role, Role::Key(_)) || plugin.kind == Kind::Command;
-        quote!(#wiring::Parameter { name: #name, has_key: #has_key })
+        let is_optional = match plugin.kind {
+            Kind::Function => quote_spanned!(ty.span()=> <#ty as #wiring::Scalar>::IS_OPTIONAL),
+            _ => quote!(false),
+        };
+        quote!(#wiring::Parameter { name: #name, has_key: #has_key, is_optional: #is_optional })
     });
     let settings = settings.manifests();
     let pair = |Constraint { feature, reason }: &Constraint| quote!((#feature, #reason));
@@ -172,10 +176,7 @@ fn making(plugin: &Plugin<'_>) -> TokenStream {
                 plugin,
                 |position, Field { ty, .. }| quote_spanned!(ty.span()=> <#ty as #wiring::Scalar>::from_value(&#values[#position])?),
             );
-            let optional = plugin.parameters().map(|Field { ty, .. }| quote_spanned!(ty.span()=> <#ty as #wiring::Scalar>::IS_OPTIONAL));
             let function = quote! {
-                const IS_OPTIONAL: &'static [bool] = &[#(#optional),*];
-
                 fn make(#with, values: &[#wiring::filter::Value<'_>]) -> ::core::option::Option<Self> {
                     ::core::option::Option::Some(#made)
                 }

@@ -8,7 +8,12 @@ mod event;
 #[cfg(feature = "extension")]
 mod export;
 #[cfg(feature = "extension")]
+#[cfg_attr(feature = "_guest", path = "guest_fields.rs")]
+mod fields;
+#[cfg(feature = "extension")]
 mod format;
+#[cfg(feature = "_guest")]
+pub(crate) mod guest;
 #[cfg(feature = "extension")]
 mod language;
 #[cfg(feature = "extension")]
@@ -27,7 +32,9 @@ pub use brokersmith_macros::Plugin;
 #[cfg(feature = "extension")]
 pub use self::command::{Command, IntoReply};
 #[cfg(feature = "extension")]
-pub use self::format::{Fields, Format};
+pub use self::fields::Fields;
+#[cfg(feature = "extension")]
+pub use self::format::Format;
 #[cfg(feature = "extension")]
 pub use self::language::{Expression, Language};
 #[cfg(feature = "extension")]

@@ -20,6 +20,8 @@ impl<P: Product> Kernel<P> {
         self.recover_clock().map_err(refuse)?;
         #[cfg(feature = "extension")]
         self.cx.recover_records();
+        #[cfg(feature = "wasm")]
+        self.notify(&Lifecycle::StoreOpened);
         self.restore_all()
     }
 

@@ -19,6 +19,10 @@ use crate::types::time::{Time, earliest};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Lifecycle<'a> {
+    /// The store is open, and nothing in it has been restored.
+    #[doc(hidden)]
+    #[cfg(feature = "wasm")]
+    StoreOpened,
     /// A session has been read from the store, with its subscriptions. It has no connection.
     Restored(SessionId),
     /// All sessions that were read from the store, at the start or later, have been restored.

@@ -18,6 +18,9 @@ pub struct Dialects {
     pub operators: Rc<dyn Operators>,
     /// The bytes that the operators of one client, or of one rule, may hold.
     pub operator_memory: u64,
+    /// What the rules call.
+    #[cfg(feature = "wasm")]
+    pub(crate) callers: super::callers::Callers,
 }
 
 impl Default for Dialects {
@@ -28,6 +31,8 @@ impl Default for Dialects {
             languages: Rc::new(()),
             operators: Rc::new(()),
             operator_memory: 0,
+            #[cfg(feature = "wasm")]
+            callers: Default::default(),
         }
     }
 }

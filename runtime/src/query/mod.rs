@@ -1,5 +1,7 @@
 //! What a subscription asks for, and how events are matched against that.
 
+#[cfg(feature = "wasm")]
+pub(crate) mod callers;
 #[cfg(feature = "_filter")]
 mod dialects;
 #[cfg_attr(not(feature = "_filter"), path = "no_filter.rs")]
@@ -16,6 +18,8 @@ pub mod stored_filters;
 pub mod stream;
 #[cfg(feature = "_syntax")]
 pub mod syntax;
+#[cfg(feature = "_wasm_interface")]
+pub(crate) mod wasm;
 #[cfg(any(feature = "_allowance", feature = "_filter"))]
 pub mod work;
 

@@ -190,4 +190,6 @@ pub struct Parameter {
     pub name: &'static str,
     /// Whether it is written `name: value`.
     pub has_key: bool,
+    /// Whether a function's call may leave it out.
+    pub is_optional: bool,
 }

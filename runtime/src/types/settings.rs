@@ -1198,6 +1198,20 @@ impl Default for Threads {
     }
 }
 
+/// x
+#[cfg(feature = "wasm")]
+#[derive(Clone, Debug, Default)]
+pub struct Wasm {
+    /// x
+    pub path: String,
+    /// x
+    pub settings: Vec<String>,
+    /// x
+    pub fuel: usize,
+    /// x
+    pub memory: u64,
+}
+
 /// The `admin.*` settings.
 #[cfg(feature = "admin")]
 #[derive(Clone, Debug)]

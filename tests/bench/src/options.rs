@@ -22,8 +22,9 @@ Measures generated brokers beside Mosquitto, nats-server and FlashMQ, and prints
 Usage: cargo benchmark [OPTIONS]
 
   --scenarios A,B     fleet, pipe, fanout, fanin, qos1, topics, durable, backlog, quotes, latency,
-                      idle, footprint, growth, scale, isolation, tailoring, durability [default:
-                      all but the last three]; parts of fleet: quiet, p2p, busy, secure, stored,
+                      idle, footprint, growth, scale, plugins, isolation, tailoring, durability
+                      [default: all but the last four];
+                      parts of fleet: quiet, p2p, busy, secure, stored,
                       shared, collect, broadcast, filtered, storm, keep-alive; parts of durability:
                       retained-writes, persistent-fleet, absent-sessions, new-filters, crash,
                       replay, postgres
@@ -98,7 +99,7 @@ impl Options {
             scenarios: FLEET_PARTS
                 .iter()
                 .chain(scenario::ALL)
-                .filter(|it| ![ISOLATION, TAILORING].contains(&it.name))
+                .filter(|it| ![ISOLATION, scenario::PLUGINS, TAILORING].contains(&it.name))
                 .collect(),
             loads: LOADS.iter().collect(),
             chart: None,

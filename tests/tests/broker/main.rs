@@ -63,5 +63,6 @@ mod threads;
 mod tls;
 mod topics;
 mod usage;
+mod wasm;
 mod websocket;
 mod wills;

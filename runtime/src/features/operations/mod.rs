@@ -16,3 +16,5 @@ pub mod metrics;
 pub mod threads;
 #[cfg(feature = "usage")]
 pub mod usage;
+#[cfg(feature = "wasm")]
+pub mod wasm;

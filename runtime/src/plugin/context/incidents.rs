@@ -71,6 +71,9 @@ impl Context<'_> {
         (act, topic): (Option<&str>, Option<&str>),
         cause: &dyn std::fmt::Display,
     ) {
+        if !self.has_admin() {
+            return;
+        }
         let Incidents { by_kind, count, .. } = &mut self.incidents;
         let kept = &mut by_kind[kind as usize];
         if kept.len() == MOST_KEPT {

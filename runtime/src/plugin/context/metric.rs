@@ -68,6 +68,8 @@ impl Context<'_> {
     /// Adds to a counter of the plug-in `P`. With the feature `metrics` it is reported as
     /// `broker_plugin_events_total{plugin="…",name="…"}`.
     pub fn count<P: crate::plugin::derive::Plugin>(&mut self, name: &'static str, amount: u64) {
+        #[cfg(feature = "_guest")]
+        crate::query::wasm::imports::count(name, amount);
         self.counters.count_own(P::MANIFEST.name, name, amount);
     }
 

@@ -15,6 +15,7 @@ mod losses;
 pub(crate) mod memory;
 mod metric;
 #[cfg(feature = "extension")]
+#[cfg_attr(feature = "_guest", path = "guest_records.rs")]
 mod records;
 pub(crate) mod requests;
 #[cfg_attr(not(feature = "_access"), path = "no_rights.rs")]
@@ -225,6 +226,8 @@ impl<'a> Context<'a> {
 
     /// In [`OutputFilter::outbound`](super::OutputFilter::outbound), the receiver's session.
     pub fn receiver(&self) -> Option<&Session> {
+        #[cfg(feature = "_guest")]
+        crate::query::wasm::imports::deny("see sessions");
         self.receiver.and_then(|session| self.sessions.get(session))
     }
 
@@ -270,6 +273,8 @@ impl<'a> Context<'a> {
 
     /// All sessions, those of plug-ins and of single requests included.
     pub fn sessions(&self) -> impl Iterator<Item = (SessionId, &Session)> {
+        #[cfg(feature = "_guest")]
+        crate::query::wasm::imports::deny("see sessions");
         self.sessions.iter()
     }
 
@@ -283,8 +288,20 @@ impl<'a> Context<'a> {
         ids.filter_map(|id| Some((id, self.sessions.get(id)?)))
     }
 
+    /// Names each subscription whose `where` calls the function or operator `name`.
+    #[cfg(feature = "wasm")]
+    pub(crate) fn subscriptions_that_call(&self, name: &str) -> impl Iterator<Item = String> {
+        let calling = self.subscriptions.iter().map(|(_, it)| it).filter(move |it| it.calls(name));
+        calling.map(|it| match it.session().and_then(|session| self.sessions.get(session)) {
+            Some(session) => format!("{:.100?} of client {:.100?}", it.name(), session.name()),
+            None => format!("the group {:.100?}", it.name()),
+        })
+    }
+
     /// The session of a client id.
     pub fn find_session(&self, client: &str) -> Option<SessionId> {
+        #[cfg(feature = "_guest")]
+        crate::query::wasm::imports::deny("see sessions");
         self.sessions.find(client)
     }
 
@@ -307,6 +324,8 @@ impl<'a> Context<'a> {
 
     /// Holds back the answer to the current request, and those after it on its connection.
     pub fn defer(&mut self) -> Ticket {
+        #[cfg(feature = "_guest")]
+        crate::query::wasm::imports::deny("answer later");
         self.answers.hold()
     }
 
@@ -408,6 +427,7 @@ impl<'a> Context<'a> {
 
     /// Disconnects the client with this id, and says whether it was connected. It is told `reason`,
     /// and its will is published. A persistent session stays.
+    #[cfg(not(feature = "_guest"))]
     pub fn disconnect(&mut self, client: &str, reason: Refusal) -> bool {
         let on = self.find_session(client).and_then(|session| self.session(session).connection());
         on.inspect(|on| self.close(*on, reason)).is_some()

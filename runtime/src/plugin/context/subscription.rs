@@ -120,6 +120,14 @@ impl Subscription {
         Interest { topic: self.topic(), filter: self.filter() }
     }
 
+    /// Whether its `where` calls the function or operator `name`.
+    #[cfg(feature = "wasm")]
+    pub(crate) fn calls(&self, name: &str) -> bool {
+        let whole =
+            self.keyed.as_ref().and_then(|it| it.1.written.as_ref().or(it.1.filter.as_ref()));
+        whole.is_some_and(|expr| crate::query::callers::calls_in(expr).any(|it| it == name))
+    }
+
     pub(crate) fn filter(&self) -> Option<&Filter> {
         self.keyed.as_ref()?.1.filter.as_ref()
     }

@@ -36,6 +36,8 @@ impl Context<'_> {
         task: impl IntoFuture<Output = T> + 'static,
         then: impl FnOnce(T, &mut Context<'_>) + 'static,
     ) {
+        #[cfg(feature = "_guest")]
+        crate::query::wasm::imports::deny("run tasks");
         self.tasks.has_unpolled = true;
         self.tasks.running.push(Box::pin(async move {
             let result = task.await;

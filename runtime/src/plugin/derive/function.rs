@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Plugin, Recipe, Scalar, Services};
 use crate::plugin::derive::kinds::implemented_by;
 use crate::plugin::{Env, Feature};
-use crate::query::filter::{Callable, Value};
+use crate::query::filter::{Callable, Fault, Value};
 use crate::query::operator::{Arguments, Built, Operators};
 use crate::query::stream::Parameter;
 use crate::types::refusal::StartError;
@@ -27,9 +27,6 @@ implemented_by!(Function);
 
 /// A plug-in of which each evaluation makes one.
 pub trait MakeFunction: Plugin {
-    /// Whether each parameter may be left out.
-    const IS_OPTIONAL: &'static [bool];
-
     /// `values` has one for each parameter.
     fn make(settings: &Self::Settings, services: &Services, values: &[Value<'_>]) -> Option<Self>;
 }
@@ -54,12 +51,12 @@ impl<P: MakeFunction + Function> Operators for AsFunction<P> {
 }
 
 impl<P: MakeFunction + Function> Callable for Recipe<P> {
-    fn parameter(&self, position: usize) -> Option<(Parameter, bool)> {
-        Some((*P::MANIFEST.parameters.get(position)?, P::IS_OPTIONAL[position]))
+    fn parameter(&self, position: usize) -> Option<Parameter> {
+        P::MANIFEST.parameters.get(position).copied()
     }
 
-    fn call(&self, values: &[Value<'_>]) -> Value<'static> {
-        P::make(&self.settings, &self.services, values)
-            .map_or(Value::Null, |made| made.call().into_value())
+    fn call(&self, values: &[Value<'_>]) -> Result<Value<'static>, Fault> {
+        let made = P::make(&self.settings, &self.services, values);
+        Ok(made.map_or(Value::Null, |made| made.call().into_value()))
     }
 }

@@ -4,16 +4,16 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use super::Value;
+use super::{Fault, Value};
 use crate::query::stream::Parameter;
 
 /// A function that a filter can call.
 pub trait Callable {
-    /// One of its parameters, and whether that may be left out.
-    fn parameter(&self, position: usize) -> Option<(Parameter, bool)>;
+    /// One of its parameters.
+    fn parameter(&self, position: usize) -> Option<Parameter>;
 
     /// Its value, given one for each parameter.
-    fn call(&self, values: &[Value<'_>]) -> Value<'static>;
+    fn call(&self, values: &[Value<'_>]) -> Result<Value<'static>, Fault>;
 }
 
 /// The function that a [`Call`](super::Call) has been found to name, if any. It follows from the

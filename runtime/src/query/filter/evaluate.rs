@@ -121,7 +121,7 @@ impl<'a> Evaluator<'a> {
                 let values = values.collect::<Result<SmallVec<[_; 8]>, _>>()?;
                 self.steps += STEPS_PER_CALL;
                 self.spend(values.iter().filter_map(Value::as_str).map(str::len).sum())?;
-                return Ok(function.call(&values));
+                return function.call(&values);
             }
 
             Expr::IsNull(operand) => match self.value(operand)? {

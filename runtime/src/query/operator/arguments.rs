@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Budget, Builder, Extractor, Input};
+use super::{Budget, Builder, Input};
 use crate::query::filter::{Argument, Call, Constant, Expr, Format, Mistake};
 
 /// What is left of a call's arguments. Any that a plug-in does not take is a mistake.
@@ -72,6 +72,12 @@ impl<'a, 'w> Arguments<'a, 'w> {
         let (taken, left): (Vec<_>, _) = self.left.drain(..).partition(is_taken);
         self.left = left.into();
         taken
+    }
+
+    /// Takes all that are left, as they were written.
+    #[cfg(feature = "wasm")]
+    pub(crate) fn take_all(&mut self) -> Vec<Argument> {
+        std::mem::take(&mut self.left).into()
     }
 
     fn take<T: FromArgument>(&mut self, key: Option<&str>, what: &str) -> Result<T, Mistake> {
@@ -182,12 +188,6 @@ impl FromArgument for Argument {
 impl FromArgument for Input {
     fn read(argument: Argument, call: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
         call.builder.input(argument.value, argument.at)
-    }
-}
-
-impl FromArgument for Extractor {
-    fn read(argument: Argument, call: &mut Arguments<'_, '_>) -> Result<Self, Mistake> {
-        Ok(Self::new(Expr::read(argument, call)?, call.format()))
     }
 }
 

@@ -7,11 +7,11 @@ use crate::query::filter::{Argument, Binding, Call, Callable, Constant, Expr, Mi
 /// Gives `call` its function, and one argument for each parameter, in their order.
 pub(super) fn bind(call: &mut Call, function: Rc<dyn Callable>) -> Result<(), Mistake> {
     let mut given = std::mem::take(&mut call.arguments);
-    for (parameter, is_optional) in (0..).map_while(|position| function.parameter(position)) {
+    for parameter in (0..).map_while(|position| function.parameter(position)) {
         let key = parameter.has_key.then_some(parameter.name);
         let mut argument = match given.iter().position(|argument| argument.key.as_deref() == key) {
             Some(position) => given.remove(position),
-            None if is_optional => Argument {
+            None if parameter.is_optional => Argument {
                 key: key.map(Box::from),
                 value: Expr::Constant(Constant::Null),
                 at: call.at,

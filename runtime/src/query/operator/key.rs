@@ -24,6 +24,12 @@ impl Key {
         })))
     }
 
+    /// The key whose [`value`](Self::value) this is.
+    #[cfg(feature = "_wasm_interface")]
+    pub(crate) fn exactly(value: &Value<'_>) -> Self {
+        Self(Rc::new(value.to_constant()))
+    }
+
     /// Its value, which is null for the one key of an undivided stream.
     #[doc(hidden)]
     pub fn value(&self) -> Value<'_> {

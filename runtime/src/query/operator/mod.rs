@@ -2,6 +2,8 @@
 
 mod arguments;
 mod budget;
+#[cfg_attr(feature = "_guest", path = "guest_extractor.rs")]
+mod extractor;
 mod functions;
 mod input;
 #[cfg(feature = "_operators")]
@@ -19,8 +21,9 @@ use std::rc::Rc;
 
 pub use self::arguments::{Arguments, FromArgument, Placed};
 pub use self::budget::{Budget, Charge};
+pub use self::extractor::Extractor;
 use self::input::Union;
-pub use self::input::{Extractor, Input, Items};
+pub use self::input::{Input, Items};
 pub use self::key::{By, Key};
 pub use self::keyed::{Keyed, State};
 #[cfg(feature = "_operators")]
@@ -198,14 +201,6 @@ impl<'a> Builder<'a> {
             self.leaves.push(Expr::TRUE);
         }
         Ok(operator)
-    }
-
-    fn input(&mut self, expr: Expr, at: usize) -> Result<Input, Mistake> {
-        if is_operator(&expr) {
-            return self.operator(expr).map(Input::of_operator);
-        }
-        let condition = self.condition(expr, at, 0)?;
-        Ok(Input::of_condition(Extractor::new(condition, self.build_cx.format)))
     }
 
     /// Binds a condition that an operator will test, and has the events that could meet it routed.

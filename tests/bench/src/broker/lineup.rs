@@ -8,7 +8,7 @@ use super::library::LIBRARIES;
 use super::{Broker, Kind, Library, product, scoped};
 use crate::Result;
 use crate::options::Options;
-use crate::scenario::{ISOLATION, TAILORING};
+use crate::scenario::{ISOLATION, PLUGINS, TAILORING};
 
 const DEFAULT_PRODUCTS: [&str; 5] = ["mqtt", "minimal", CONTENT_PRODUCT, "durable", scoped::NAME];
 const ISOLATION_PRODUCTS: [&str; 2] = ["isolation", "cluster"];
@@ -40,8 +40,12 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     let has_quotes = options.scenarios.iter().any(|scenario| scenario.name == "quotes");
     let has_durability = options.scenarios.iter().any(|scenario| scenario.is_of_durability());
     let has_fleet = options.scenarios.iter().any(|scenario| scenario.is_of_fleet());
-    let with_peers =
-        || options.scenarios.iter().filter(|it| it.name != "quotes" && !it.is_of_durability());
+    let with_peers = || {
+        options
+            .scenarios
+            .iter()
+            .filter(|it| !["quotes", PLUGINS].contains(&it.name) && !it.is_of_durability())
+    };
     let has_others = with_peers().next().is_some();
     let mut brokers: Vec<Broker> = Vec::new();
     let is_listed = |brokers: &[Broker], name: &str| brokers.iter().any(|b| b.name == name);
@@ -66,6 +70,9 @@ pub fn line_up(options: &Options) -> Result<Lineup> {
     }
     if is_default && is_run(ISOLATION) {
         products.extend(ISOLATION_PRODUCTS);
+    }
+    if is_default && is_run(PLUGINS) {
+        products.extend(["geo", "loading"]);
     }
     if is_default && has_fleet {
         products.extend(FLEET_PRODUCTS);

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 pub use library::Library;
 pub use lineup::{Lineup, line_up, nats_server};
 pub use linkage::{is_c_runtime, is_heavy_crate};
+pub use product::build_module;
 pub use running::{Running, free_address};
 pub use tuning::Limits;
 
@@ -73,6 +74,8 @@ pub struct Needs<'a> {
     pub features: &'static [&'static str],
     /// Settings of those features.
     pub flags: &'a [&'a str],
+    /// Features that it may have, each with a setting.
+    pub if_it_has: &'a [(&'a str, &'a str)],
 }
 
 impl Broker {

@@ -76,6 +76,17 @@ pub(super) fn build(name: &str) -> Result<Broker> {
     inspect(name, workspace().join(binary), Some(source))
 }
 
+/// Builds an extension crate as a WebAssembly module, which is alone in its folder.
+pub fn build_module(path: &str) -> Result<PathBuf> {
+    let target_dir = env::current_exe()?.with_file_name("bench-products").join("modules");
+    let mut command = cargo();
+    command.args(["run", "--release", "-p", "brokersmith", "--target-dir"]);
+    command.arg(env::current_exe()?.ancestors().nth(3).ok_or("there is no target folder")?);
+    command.args(["--", "build-plugin", path]).env("CARGO_TARGET_DIR", target_dir);
+    let stdout = output_of(command.stderr(Stdio::inherit()))?;
+    Ok(stdout.lines().last().ok_or("the compiler named no module")?.into())
+}
+
 /// Reads a generated broker's version and features from its `--describe`.
 pub(super) fn inspect(name: &str, binary: PathBuf, source: Option<PathBuf>) -> Result<Broker> {
     let description = output_of(Command::new(&binary).arg("--describe"))?;

@@ -91,7 +91,7 @@ impl Ledger {
             return fault("early: one before it was lost or overtaken");
         } else if sequence >= script.published {
             return fault("before it was published");
-        } else if message.topic != expected_topic {
+        } else if without_keys(message.topic) != expected_topic {
             return fault("on the wrong topic");
         } else if content != expected_content {
             return fault("with its length or content altered");
@@ -118,6 +118,14 @@ impl Ledger {
         }
         self.acknowledged[publisher] += 1;
         Ok(sequence)
+    }
+}
+
+/// A delivery's topic keeps the `$sub/` prefix of its subscription.
+fn without_keys(topic: &[u8]) -> &[u8] {
+    match topic.starts_with(b"$sub/") {
+        true => topic.splitn(3, |byte| *byte == b'/').last().unwrap_or(topic),
+        false => topic,
     }
 }
 

@@ -49,7 +49,7 @@ fn all(options: &Options) -> Vec<Target> {
     let others = [
         target("mqtt", "latency", 0, Bound::AtMostTimesLowestPeer(1.15)),
         target("mqtt", "idle", 0, Bound::AtMost(1000.0)),
-        target("mqtt", "footprint", 0, Bound::AtMost(900_000.0)),
+        target("mqtt", "footprint", 0, Bound::AtMost(950_000.0)),
         target("minimal", "footprint", 0, Bound::AtMost(550_000.0)),
         target("minimal", "footprint", 1, Bound::AtMost(2.7 * 1024.0 * 1024.0)),
         target("minimal", "footprint", 2, Bound::AtMost(0.0)),

@@ -7,6 +7,7 @@ mod growth;
 mod idle;
 mod isolation;
 mod latency;
+mod plugins;
 mod quotes;
 mod scale;
 mod storage;
@@ -59,6 +60,9 @@ pub const TAILORING: &str = "tailoring";
 /// The scenario that has products of its own, and so runs only when it is named.
 pub const ISOLATION: &str = "isolation";
 
+/// The scenario that needs Rust's target for WebAssembly, and so runs only when it is named.
+pub const PLUGINS: &str = "plugins";
+
 /// Every scenario but the parts of `fleet` and `durability`, in the default order.
 pub const ALL: &[Scenario] = &[
     Scenario { name: "pipe", run: throughput::pipe },
@@ -74,6 +78,7 @@ pub const ALL: &[Scenario] = &[
     Scenario { name: "footprint", run: footprint::run },
     Scenario { name: "growth", run: growth::run },
     Scenario { name: "scale", run: scale::run },
+    Scenario { name: PLUGINS, run: plugins::run },
     Scenario { name: ISOLATION, run: isolation::run },
     Scenario { name: TAILORING, run: tailoring::run },
 ];
@@ -137,7 +142,8 @@ impl Bench {
         needs: Needs,
         sample: impl FnOnce(&Broker, &mut Running) -> Result<Sample>,
     ) -> Result<Sample> {
-        let flags = Vec::from_iter(needs.flags.iter().map(|&flag| flag.to_owned()));
+        let own = needs.if_it_has.iter().filter(|it| broker.has(it.0)).map(|it| &it.1);
+        let flags = Vec::from_iter(needs.flags.iter().chain(own).map(|&flag| flag.to_owned()));
         let (is_tls, has_logins) = (self.options.tls || needs.is_secure, needs.is_secure);
         let endpoint = Endpoint { address: free_address()?, protocol, is_tls, has_logins };
         let cpus =

@@ -1,10 +1,9 @@
 //! Packages for 64-bit ARM, run under QEMU.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use brokersmith_tests::{Broker, installed, products, skip};
+use brokersmith_tests::{Broker, installed, products};
 
 use super::deb::field;
 use super::image::{Bundle, inspect};
@@ -13,19 +12,14 @@ use super::{ON_LOOPBACK, open_folder, package, pass_event, succeed};
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const QEMU: &str = "qemu-aarch64-static";
 
-/// A `rustc` that has the target.
-fn rustc() -> Option<PathBuf> {
-    let rustc = PathBuf::from(env::var_os("BROKERSMITH_TEST_ARM_RUSTC").unwrap_or("rustc".into()));
-    let library = succeed(Command::new(&rustc).args(["--print=target-libdir", "--target", TARGET]));
-    let lack = format!("Rust lacks the target; `rustup target add {TARGET}` adds it");
-    (Path::new(&library).is_dir() || skip(&lack)).then_some(rustc)
-}
-
 /// It is one test, so that its one build holds only one thread.
 #[test]
 fn each_format_has_a_gateway_that_passes_an_event() {
     let programs = ["aarch64-linux-gnu-gcc", QEMU, "dpkg", "skopeo", "tar", "umoci"];
-    let Some(rustc) = rustc().filter(|_| programs.into_iter().all(installed)) else { return };
+    let Some(rustc) = products::rustc_for(TARGET).filter(|_| programs.into_iter().all(installed))
+    else {
+        return;
+    };
     let folder = open_folder();
     let [tarball, deb, image] = ["tar", "deb", "oci"].map(|format| {
         let mut compiler = products::quick_compiler();

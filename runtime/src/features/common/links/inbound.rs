@@ -193,7 +193,8 @@ fn take_note<P: Has<Links>>(kernel: &mut Kernel<P>, (key, on): Place, note: Note
     let (shape, link) = (links.plan.shape, &mut links.links[key]);
     match note {
         Note::Hello { is_resumed, formats, endpoint } => {
-            link.is_alike = formats == links.formats;
+            // Either side may load other formats at any time.
+            link.is_alike = formats == links.formats && !formats.split(' ').any(|it| it == "wasm");
             if shape == Shape::Mesh {
                 links.introduce(key, endpoint);
             }

@@ -28,6 +28,13 @@ impl Body {
         }
     }
 
+    /// Those of `select`.
+    #[cfg(feature = "wasm")]
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let members = if let Self::Select(members) = self { &members[..] } else { &[] };
+        members.iter().map(|(_, value)| value)
+    }
+
     /// The properties and the payload that take the place of those of `event`, if any do.
     pub(super) fn make(
         &self,

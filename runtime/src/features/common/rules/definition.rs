@@ -79,6 +79,8 @@ impl Rules {
         events: &mut Reader,
         results: &mut Reader,
     ) -> Result<Running, Mistake> {
+        #[cfg(feature = "wasm")]
+        let _caller = self.callers.add(&label, body.expressions().chain([&condition]));
         let pattern = Pattern::new(condition, self.operator_memory);
         let selection = self.instances.compile(&pattern)?;
         selection.filter.iter().for_each(|filter| events.add_all(filter));
@@ -89,7 +91,15 @@ impl Rules {
         let reader = if selection.operator.is_some() { results } else { events };
         outlet.fields().for_each(|field| _ = reader.add(field));
         let pattern = selection.operator.map(|_| pattern);
-        Ok(Running { topic, written, filter: selection.filter, pattern, outlet })
+        Ok(Running {
+            topic,
+            written,
+            filter: selection.filter,
+            pattern,
+            outlet,
+            #[cfg(feature = "wasm")]
+            _caller,
+        })
     }
 
     /// Finds the functions that a member of `select` calls.

@@ -57,6 +57,8 @@ pub struct Rules {
     /// Where their operators' state is stored.
     #[cfg(feature = "_durable")]
     table: crate::storage::TableName,
+    #[cfg(feature = "wasm")]
+    callers: crate::query::callers::Callers,
 }
 
 struct Running {
@@ -67,6 +69,9 @@ struct Running {
     /// If it has an operator.
     pattern: Option<Pattern>,
     outlet: Outlet,
+    /// Keeps the plug-ins that it calls from being unloaded.
+    #[cfg(feature = "wasm")]
+    _caller: Rc<crate::query::callers::Caller>,
 }
 
 /// Where and how a rule publishes.
@@ -99,6 +104,8 @@ impl Feature for Rules {
             is_restricted: false,
             #[cfg(feature = "_durable")]
             table: stored::RULE_OPERATORS,
+            #[cfg(feature = "wasm")]
+            callers: env.dialects.callers.clone(),
         })
     }
 }

@@ -71,6 +71,11 @@ impl Compiler {
         Ok(Selection { notify: parsed.notify.map(Box::from), warning, ..selection })
     }
 
+    /// Lets go of the filter that it keeps for retained events, if it is this one.
+    pub fn forget(&mut self, filter: &Filter) {
+        self.replaying.take_if(|(last, _)| last == filter);
+    }
+
     pub fn passes(
         &mut self,
         filter: &Filter,

@@ -148,6 +148,7 @@ impl Core for Content {
     fn remove(&mut self, on: &Interest<'_>, route: Route, _: &mut Context<'_>) {
         self.shapes.remove(on.topic, route);
         let Some(filter) = on.filter else { return self.index.remove_unfiltered(on.topic, route) };
+        self.compiler.forget(filter);
         let weight = self.index.remove(on.topic, filter, route);
         self.take_off(route.payer(), weight);
     }

@@ -147,6 +147,17 @@ impl<'a> Sink<'a> {
         result
     }
 
+    /// Puts the array at `place`, and those of its elements that are wanted.
+    #[cfg(feature = "extension")]
+    pub fn put_array(&mut self, place: Place, items: &[Value<'_>]) {
+        if self.wants_value(place) {
+            self.put_list(place, |push| items.iter().for_each(push));
+        }
+        for (index, item) in items.iter().enumerate() {
+            self.element(place, index).inspect(|element| self.put(*element, item));
+        }
+    }
+
     #[inline(always)]
     fn put_cell(&mut self, place: Place, cell: Cell) {
         for &field in &self.paths.node(place).targets {

@@ -249,3 +249,23 @@ impl Persist for Key {
         self.size() as u64
     }
 }
+
+/// A value that a module has written. It is the last field of its part.
+#[cfg(feature = "wasm")]
+#[derive(Clone)]
+pub(crate) struct Encoded(pub Vec<u8>);
+
+#[cfg(feature = "wasm")]
+impl Persist for Encoded {
+    fn write(&self, fields: &mut PartWriter) {
+        fields.bytes.extend(&self.0);
+    }
+
+    fn read(fields: &mut PartReader<'_>) -> Option<Self> {
+        Some(Self(std::mem::take(&mut fields.rest).to_vec()))
+    }
+
+    fn heap_size(&self) -> u64 {
+        self.0.len() as u64
+    }
+}

@@ -6,10 +6,13 @@
 
 mod fields;
 mod journal;
+#[cfg_attr(feature = "_guest", path = "guest_per_key.rs")]
 mod per_key;
 #[cfg(feature = "_durable")]
 mod tree;
 
+#[cfg(feature = "wasm")]
+pub(crate) use self::fields::Encoded;
 pub use self::fields::{PartReader, PartWriter, Persist};
 pub(super) use self::journal::Slot;
 pub use self::journal::{EventCodec, Outbox};

@@ -85,7 +85,7 @@ impl<T: Persist + 'static> PerKey<T> {
         }
     }
 
-    fn hold(&mut self, key: &Key, value: T, due: Option<Time>, out: &mut Results) {
+    pub(crate) fn hold(&mut self, key: &Key, value: T, due: Option<Time>, out: &mut Results) {
         self.keys.update(key, out, |held, budget, _| {
             let charge = budget.overdraw(value.heap_size());
             charge.save(|fields| _ = fields.put(key).put(&due).put(&value));

@@ -1,0 +1,135 @@
+//! Loaded filters and authorizers. One that fails lets nothing through.
+
+use super::Wasm;
+use super::plugin::Plugin;
+use crate::plugin::{Authorizer, Context, InputFilter, OutputFilter, Verdict};
+use crate::query::wasm::{Call, Judgement, Reader, Writer};
+use crate::types::event::{Event, Identity};
+use crate::types::refusal::Refusal;
+
+/// No loaded authorizer is asked about these, or a faulty one could never be unloaded.
+const OWN_COMMANDS: &str = "plugin.";
+
+type Judged = Result<Verdict, Refusal>;
+
+/// Has each of `filters` judge what the one before it has left of `event`.
+#[inline]
+fn in_turn<'a>(
+    filters: impl IntoIterator<Item = &'a Plugin>,
+    event: &Event<'_>,
+    mut judge: impl FnMut(&Plugin, &Event<'_>) -> Judged,
+) -> Judged {
+    let mut verdict = Verdict::Pass;
+    for filter in filters {
+        let next = match &verdict {
+            Verdict::Replace(replacement) => judge(filter, &replacement.view())?,
+            _ => judge(filter, event)?,
+        };
+        match next {
+            Verdict::Pass => {}
+            Verdict::Replace(_) => verdict = next,
+            Verdict::Drop => return Ok(next),
+        }
+    }
+    Ok(verdict)
+}
+
+fn read_verdict(reply: &mut Reader<'_>) -> Option<Judged> {
+    Some(match Judgement::read(reply)? {
+        Judgement::Pass => Ok(Verdict::Pass),
+        Judgement::Replace => Ok(Verdict::Replace(reply.event()?)),
+        Judgement::Drop => Ok(Verdict::Drop),
+        Judgement::Refuse => Err(reply.refusal()?),
+    })
+}
+
+impl InputFilter for Wasm {
+    #[inline]
+    fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Judged {
+        in_turn(self.catalog().input_filters(), event, |filter, event| {
+            // The cause may quote the plug-in's secrets, so only the log has it.
+            let failed = |_| Refusal::failed(format!("the plug-in `{}` has failed", filter.name));
+            filter
+                .call_with(cx, Call::Inbound, |out| out.event(event), read_verdict)
+                .map_err(failed)?
+        })
+    }
+}
+
+impl OutputFilter for Wasm {
+    #[inline]
+    fn outbound(&mut self, event: &Event<'_>, to: &Identity, cx: &mut Context<'_>) -> Verdict {
+        let judged = in_turn(self.catalog().output_filters(), event, |filter, event| {
+            let call = Call::Outbound;
+            let judged =
+                filter.call_with(cx, call, |out| out.identity(to).event(event), read_verdict);
+            judged.unwrap_or(Ok(Verdict::Drop))
+        });
+        judged.unwrap_or(Verdict::Drop)
+    }
+}
+
+impl Wasm {
+    /// Whether all authorizers say yes.
+    fn all_allow(
+        &self,
+        question: Call,
+        client: &Identity,
+        about: impl Fn(&mut Writer) -> &mut Writer,
+    ) -> bool {
+        let catalog = self.catalog();
+        let denier = catalog.missing_guard().or_else(|| {
+            let allows = |it: &&Plugin| {
+                it.query(question, |out| about(out.identity(client)), |reply| reply.truth())
+                    .is_ok_and(|yes| yes)
+            };
+            catalog.authorizers().find(|it| !allows(it)).map(|it| it.name)
+        });
+        denier.inspect(|name| self.0.last_denier.set(name)).is_none()
+    }
+}
+
+impl Authorizer for Wasm {
+    fn may_publish(&self, client: &Identity, topic: &str) -> bool {
+        self.all_allow(Call::MayPublish, client, |out| out.bytes(topic))
+    }
+
+    fn may_read(&self, client: &Identity, topic: &str) -> bool {
+        self.all_allow(Call::MayRead, client, |out| out.bytes(topic))
+    }
+
+    fn may_read_event(&self, client: &Identity, event: &Event<'_>) -> bool {
+        self.all_allow(Call::MayReadEvent, client, |out| out.event(event))
+    }
+
+    fn may_subscribe(&self, client: &Identity, filter: &str) -> bool {
+        filter.strip_prefix("$reply/").is_some_and(|it| it.starts_with(OWN_COMMANDS))
+            || self.all_allow(Call::MaySubscribe, client, |out| out.bytes(filter))
+    }
+
+    fn may_read_any(&self, client: &Identity, filter: &str) -> bool {
+        self.all_allow(Call::MayReadAny, client, |out| out.bytes(filter))
+    }
+
+    fn may_run(&self, client: &Identity, command: &str) -> bool {
+        command.starts_with(OWN_COMMANDS)
+            || self.all_allow(Call::MayRun, client, |out| out.bytes(command))
+    }
+
+    fn grants(&self, client: &Identity, command: &str) -> bool {
+        self.catalog().authorizers().any(|it| {
+            it.query(Call::Grants, |out| out.identity(client).bytes(command), |reply| reply.truth())
+                .is_ok_and(|yes| yes)
+        })
+    }
+
+    fn source(&self) -> Option<&'static str> {
+        Some(self.0.last_denier.get())
+    }
+
+    #[inline]
+    fn is_in_force(&self) -> bool {
+        let catalog = self.catalog();
+        catalog.authorizers().next().is_some() || catalog.missing_guard().is_some()
+    }
+}

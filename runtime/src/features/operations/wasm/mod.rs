@@ -1,0 +1,130 @@
+//! Plug-ins that are loaded while the broker runs, as WebAssembly modules.
+
+mod bound;
+mod called;
+mod catalog;
+mod commands;
+mod constraints;
+mod context;
+mod folder;
+mod format;
+mod guards;
+mod instance;
+mod manifest;
+mod module;
+mod operator;
+mod plugin;
+mod stored;
+
+use std::cell::{Cell, Ref, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use self::catalog::{Catalog, Change};
+use self::instance::Limits;
+use crate::plugin::{Context, Env, Feature, Lifecycle, Reload, Service, Stop};
+use crate::query::callers::Callers;
+use crate::types::refusal::StartError;
+use crate::types::registry::Registry;
+pub use crate::types::settings::Wasm as Settings;
+use crate::types::time::Time;
+
+/// How often failures are logged.
+const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Stands for all loaded plug-ins in each role that they can fill. Clones are one feature.
+#[derive(Clone)]
+pub struct Wasm(Rc<Shared>);
+
+struct Shared {
+    catalog: RefCell<Catalog>,
+    registry: &'static Registry,
+    rules: Callers,
+    limits: Limits,
+    /// The authorizer that last said no, which the refusal names.
+    last_denier: Cell<&'static str>,
+    next_report: Cell<Time>,
+}
+
+impl Feature<Settings> for Wasm {
+    fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
+        let wasm = Self(Rc::new(Shared {
+            catalog: RefCell::default(),
+            registry: env.registry,
+            rules: env.dialects.callers.clone(),
+            limits: Limits { fuel: settings.fuel as u64, memory: settings.memory },
+            last_denier: Cell::new("wasm"),
+            next_report: Cell::default(),
+        }));
+        wasm.read_folder(settings, None)?;
+        env.note_configured("wasm", !settings.path.is_empty());
+        Ok(wasm)
+    }
+}
+
+impl Wasm {
+    #[inline]
+    fn catalog(&self) -> Ref<'_, Catalog> {
+        self.0.catalog.borrow()
+    }
+
+    fn read_folder(
+        &self,
+        settings: &Settings,
+        cx: Option<&mut Context<'_>>,
+    ) -> Result<(), StartError> {
+        let (change, mut mistakes) =
+            folder::compare(settings, self.0.limits, &self.catalog()).map_err(StartError)?;
+        mistakes.extend(self.change(change, cx).err().map(|why| format!("`wasm.path`: {why}")));
+        if mistakes.is_empty() { Ok(()) } else { Err(StartError(mistakes.join("; "))) }
+    }
+
+    /// There is no context before the broker has started, when nothing can be in use.
+    fn change(&self, change: Change, mut cx: Option<&mut Context<'_>>) -> Result<(), String> {
+        let users_of = |name: &str| {
+            let subscriptions = cx.iter().flat_map(|cx| cx.subscriptions_that_call(name));
+            self.0.rules.of(name).into_iter().chain(subscriptions).collect()
+        };
+        let checked = self.catalog().check(&change, self.0.registry, users_of)?;
+        let gone = self.0.catalog.borrow_mut().apply(checked);
+        for plugin in gone.iter().flat_map(|module| &module.plugins) {
+            cx.iter_mut().for_each(|cx| plugin.stop(cx));
+        }
+        change.unload.iter().for_each(|name| log::info!("unloaded the module `{name}`"));
+        for module in change.load {
+            let names = Vec::from_iter(module.plugins.iter().map(|it| it.name)).join("`, `");
+            log::info!("loaded the module `{}` {}, with `{names}`", module.name, module.version);
+        }
+        Ok(())
+    }
+}
+
+impl Reload<Settings> for Wasm {
+    fn reload(&mut self, settings: &Settings, cx: &mut Context<'_>) -> Result<(), StartError> {
+        self.read_folder(settings, Some(cx))
+    }
+}
+
+impl Stop for Wasm {
+    fn stop(&mut self, cx: &mut Context<'_>) {
+        self.catalog().plugins().for_each(|plugin| plugin.stop(cx));
+    }
+}
+
+impl Service for Wasm {
+    fn deadline(&self) -> Option<Time> {
+        let is_needed = self.catalog().plugins().any(|it| it.has_failures_to_report());
+        is_needed.then(|| self.0.next_report.get())
+    }
+
+    fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
+        match event {
+            Lifecycle::StoreOpened => self.load_stored(cx),
+            Lifecycle::Tick if self.deadline().is_some_and(|due| due <= cx.now()) => {
+                self.0.next_report.set(cx.now() + REPORT_INTERVAL);
+                self.catalog().plugins().for_each(|plugin| plugin.report_failures(cx));
+            }
+            _ => {}
+        }
+    }
+}

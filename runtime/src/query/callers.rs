@@ -1,0 +1,43 @@
+//! Which plug-ins the broker's rules call, so that one in use is not unloaded.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use super::filter::Expr;
+
+/// A rule's label, and the names that it calls. It is listed for as long as the rule holds it.
+pub struct Caller(Rc<str>, Vec<Box<str>>);
+
+/// All of them. Clones are one list.
+#[derive(Clone, Default)]
+pub struct Callers(Rc<RefCell<Vec<Weak<Caller>>>>);
+
+impl Callers {
+    /// Lists whatever has these expressions.
+    pub fn add<'a>(&self, label: &Rc<str>, all: impl Iterator<Item = &'a Expr>) -> Rc<Caller> {
+        let names = all.flat_map(calls_in).map(Box::from).collect();
+        let caller = Rc::new(Caller(Rc::clone(label), names));
+        let mut listed = self.0.borrow_mut();
+        if listed.len() == listed.capacity() {
+            listed.retain(|it| it.strong_count() > 0);
+        }
+        listed.push(Rc::downgrade(&caller));
+        caller
+    }
+
+    /// The labels of those that call `name`.
+    pub fn of(&self, name: &str) -> Vec<String> {
+        let listed = self.0.borrow();
+        let calling =
+            listed.iter().filter_map(Weak::upgrade).filter(|it| it.1.contains(&name.into()));
+        calling.map(|it| it.0.to_string()).collect()
+    }
+}
+
+/// The names of the functions and operators that `expr` calls.
+pub fn calls_in(expr: &Expr) -> impl Iterator<Item = &str> {
+    expr.nodes().filter_map(|node| match node {
+        Expr::Call(call) => Some(&*call.name),
+        _ => None,
+    })
+}
