@@ -82,7 +82,7 @@ pub(super) fn file(about: &str, imports: &[&[Import]], items: TokenStream) -> Re
 }
 
 /// The names that an import could be for: those of types and macros, and those that begin a path.
-pub(super) fn names_in(tokens: TokenStream) -> BTreeSet<Ident> {
+fn names_in(tokens: TokenStream) -> BTreeSet<Ident> {
     let mut names = BTreeSet::new();
     collect_names(tokens, &mut names);
     names
@@ -94,6 +94,8 @@ fn collect_names(tokens: TokenStream, names: &mut BTreeSet<Ident>) {
     for (index, token) in tokens.iter().enumerate() {
         match token {
             TokenTree::Group(group) => collect_names(group.stream(), names),
+            // A later segment of a path, such as a plug-in's type, needs no import.
+            TokenTree::Ident(_) if index >= 2 && tokens[index - 2..index].iter().all(is_colon) => {}
             TokenTree::Ident(name) => {
                 let next = tokens.get(index + 1..index + 3);
                 let begins_path = next.is_some_and(|next| next.iter().all(is_colon));

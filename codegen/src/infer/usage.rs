@@ -83,6 +83,11 @@ fn keep_what_rules_need(base: &Draft, needs: &mut Needs) -> bool {
     if product.rules().iter().any(|rule| rule.retain) {
         needs.feature("retained", "a rule retains what it publishes");
     }
+    if product.rules().iter().any(|rule| rule.topic.starts_with("$SYS/"))
+        && product.features().any(|it| it.name == "presence")
+    {
+        needs.feature("presence", "a rule may take its events");
+    }
     if !product.scopes().is_empty() {
         needs.feature("scopes", "the product has scopes");
     }
@@ -108,7 +113,9 @@ impl<'r> Record<'r> {
     fn keep_what_was_used(self, needs: &mut Needs) {
         self.keep(needs, "threads", "its workers served every connection");
         self.keep(needs, "rate-limit", "its limits held for every client");
-        self.keep(needs, "presence", "it published without being asked");
+        if self.list("configured").chain(self.list("stored")).any(|it| it == "live-rules") {
+            self.keep(needs, "presence", "a live rule may take its events");
+        }
         for (member, reason) in [
             ("configured", "the broker's settings put it to work"),
             ("transports", "clients came this way"),

@@ -1198,20 +1198,6 @@ impl Default for Threads {
     }
 }
 
-/// x
-#[cfg(feature = "wasm")]
-#[derive(Clone, Debug, Default)]
-pub struct Wasm {
-    /// x
-    pub path: String,
-    /// x
-    pub settings: Vec<String>,
-    /// x
-    pub fuel: usize,
-    /// x
-    pub memory: u64,
-}
-
 /// The `admin.*` settings.
 #[cfg(feature = "admin")]
 #[derive(Clone, Debug)]
@@ -1224,6 +1210,32 @@ pub struct Admin {
 impl Default for Admin {
     fn default() -> Self {
         Self { users: vec![] }
+    }
+}
+
+/// The `wasm.*` settings.
+#[cfg(feature = "wasm")]
+#[derive(Clone, Debug)]
+pub struct Wasm {
+    /// A folder whose `.wasm` files are loaded at the start and at SIGHUP. Empty, there is none.
+    pub path: String,
+    /// The settings of those modules' plug-ins, each as `PLUGIN.SETTING=VALUE`.
+    pub settings: Vec<String>,
+    /// About how many instructions one call of a loaded plug-in may run.
+    pub fuel: usize,
+    /// The most memory of one loaded plug-in.
+    pub memory: u64,
+}
+
+#[cfg(feature = "wasm")]
+impl Default for Wasm {
+    fn default() -> Self {
+        Self {
+            path: String::from(""),
+            settings: vec![],
+            fuel: 5_000_000,
+            memory: 32 * 1024 * 1024,
+        }
     }
 }
 

@@ -52,7 +52,12 @@ pub unsafe fn serve(length: usize, plugins: &[Entry]) -> u64 {
 }
 
 fn start(plugins: &[Entry], message: &mut Reader<'_>, reply: &mut Writer) -> Option<()> {
-    std::panic::set_hook(Box::new(|panic| fail(&format!("it {panic}"))));
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let (formatted, fixed) = (panic.payload().downcast_ref(), panic.payload().downcast_ref());
+        let text = formatted.map(String::as_str).or(fixed.copied()).unwrap_or_default();
+        fail(&format!("a panic at {place}: {text}"))
+    }));
     _ = log::set_logger(&Logger);
     log::set_max_level(log::LevelFilter::Debug);
 

@@ -23,6 +23,7 @@ macro_rules! codes {
 
         impl $name {
             #[inline]
+            #[allow(dead_code, reason = "only the side that receives it reads it")]
             pub fn read(message: &mut Reader<'_>) -> Option<Self> {
                 match message.byte()? {
                     $($code => Some(Self::$variant),)*

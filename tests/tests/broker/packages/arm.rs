@@ -1,6 +1,5 @@
 //! Packages for 64-bit ARM, run under QEMU.
 
-use std::path::Path;
 use std::process::Command;
 
 use brokersmith_tests::{Broker, installed, products};

@@ -71,7 +71,7 @@ fn a_function_and_an_operator_give_the_same_results_compiled_and_loaded() {
         "NOT near(lat, lon, 52.5, 13.4, km: 45)",
         "moved(lat, lon, km: 50)",
         "moved(lat, lon + 1, km: 50, by: $topic)",
-        "sequence(moved(lat, lon, km: 50), near(lat, lon, 52.5, 13.4), within: 1h)",
+        "moved(lat, lon, km: 80) OR near(lat, lon, 52.5, 13.4, km: 9)",
     ]
     .into_iter()
     .enumerate()
@@ -217,7 +217,7 @@ fn a_failure_ends_one_call_with_its_cause_and_lets_nothing_through() {
             assert!(last_failure(&site, plugin).contains(cause), "{}", site.modules());
         }
     }
-    site.broker.log().wait_for(&["the plug-in `stamp` has failed", "panicked at", "told to"]);
+    site.broker.log().wait_for(&["the plug-in `stamp` has failed", "a panic at", "told to"]);
     assert!(is_refused(&mut root, "in/spawn"));
     assert!(last_failure(&site, "stamp").contains("a module cannot run tasks"));
 }

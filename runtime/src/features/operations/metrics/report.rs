@@ -55,8 +55,8 @@ enum Values<'a> {
     By(&'static str, &'a Counts),
     Ratio(f64),
     Queues(Vec<Queue<'a>>),
-    /// By the bridge's name.
     /// The label, and a level for each of its values.
+    #[serde(serialize_with = "without_label")]
     Levels(&'static str, BTreeMap<&'a str, u64>),
     /// By plug-in, and then by name.
     OfPlugins(BTreeMap<&'static str, Counts>),
@@ -200,8 +200,12 @@ impl<'a> From<&'a Filling> for Queue<'a> {
     }
 }
 
-fn without_label<S: Serializer>(_: &str, counts: &Counts, json: S) -> Result<S::Ok, S::Error> {
-    counts.serialize(json)
+fn without_label<S: Serializer>(
+    _: &str,
+    values: &impl Serialize,
+    json: S,
+) -> Result<S::Ok, S::Error> {
+    values.serialize(json)
 }
 
 fn ratio(queue: &Filling) -> f64 {

@@ -73,6 +73,12 @@ impl Usage {
         if topic.starts_with("$SYS/") {
             self.record.note(Use::Event, "metrics");
         }
+        #[cfg(feature = "presence")]
+        if topic.starts_with(topics::PRESENCE)
+            || topics::matches(topic, &[topics::PRESENCE, "client"].concat())
+        {
+            self.record.note(Use::Event, "presence");
+        }
         let wants_acknowledgements = !is_http && subscription.options().qos != QoS::default();
         self.note_capability(Capability::Acknowledgements, wants_acknowledgements);
         self.note_capability(Capability::SharedSubscriptions, subscription.lead().is_some());

@@ -42,6 +42,7 @@ impl Wasm {
     pub(super) fn load_stored(&self, cx: &mut Context<'_>) {
         let mut waiting = Vec::new();
         for Record { key, value, .. } in cx.recover(TABLE) {
+            cx.configured.push("wasm");
             let name = String::from_utf8_lossy(&key);
             match self.start_stored(&name, &value) {
                 Ok(module) => waiting.push(Rc::new(module)),

@@ -68,7 +68,6 @@ impl Reader {
 
     /// Takes back an [`add_all`](Self::add_all).
     #[cfg(feature = "content")]
-    #[cfg(feature = "content")]
     pub fn remove_all(&mut self, expr: &Expr) {
         expr.fields().filter(|field| field.of_step == 0).for_each(|field| self.remove(field));
     }
@@ -97,7 +96,6 @@ impl Reader {
     }
 
     /// Takes back a mention of `field`. After the last, it is no longer read.
-    #[cfg(feature = "content")]
     #[cfg(feature = "content")]
     pub fn remove(&mut self, field: &Field) {
         let Some(id) = self.id_of(field) else { return };

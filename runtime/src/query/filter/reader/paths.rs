@@ -83,7 +83,6 @@ impl Paths {
     }
 
     #[cfg(feature = "content")]
-    #[cfg(feature = "content")]
     pub fn remove(&mut self, path: &[Step], field: FieldId) {
         let mut way = vec![Place::ROOT];
         for (depth, step) in path.iter().enumerate() {
