@@ -12,11 +12,12 @@ const COLUMNS: &[Column] = &[
     Column { title: "With neither", unit: Unit::Microseconds },
 ];
 
-/// Every event passes each. A position is in the topic, since the payload is for verifying.
+/// Every event passes each. The payload is for verifying, so a position is in the topic, and the
+/// broker makes numbers of it as it would of JSON.
 const CONDITIONS: [&str; 3] = [
-    "near($topic[1], $topic[2], 52.5, 13.4, km: 50)",
-    "moved($topic[1], $topic[2], km: 1)",
-    "$topic[1] > $topic[2]",
+    "near(CAST($topic[1] AS REAL), CAST($topic[2] AS REAL), 52.5, 13.4, km: 50)",
+    "moved(CAST($topic[1] AS REAL), CAST($topic[2] AS REAL), km: 1)",
+    "CAST($topic[1] AS REAL) > CAST($topic[2] AS REAL)",
 ];
 
 pub(super) fn run(bench: &Bench) -> Table {
@@ -28,13 +29,13 @@ pub(super) fn run(bench: &Bench) -> Table {
             let needs =
                 Needs { features: &["content"], if_it_has: &[("wasm", &flag)], ..Needs::default() };
             bench.interleave(bench.options.rounds, needs, |_: &Broker, broker: &mut Running| {
-                let microseconds = |condition| {
+                let seconds = |condition| {
                     let pace = Pace { batch: 256, window: 1024 };
-                    Ok(1e6
+                    Ok(1.0
                         / throughput::sample(broker, &workload(condition), pace, &bench.options)?
                             [0])
                 };
-                CONDITIONS.into_iter().map(microseconds).collect()
+                CONDITIONS.into_iter().map(seconds).collect()
             })
         }
         Err(why) => {
