@@ -21,7 +21,7 @@ impl<P: Product> Kernel<P> {
         #[cfg(feature = "extension")]
         self.cx.recover_records();
         #[cfg(feature = "wasm")]
-        self.notify(&Lifecycle::StoreOpened);
+        self.product.services().store_opened(&mut self.cx)?;
         self.restore_all()
     }
 

@@ -66,6 +66,13 @@ pub trait Authorizer {
         self.source()
     }
 
+    /// Whether it cannot tell if `client` may read `event`, and says no only for that reason.
+    #[doc(hidden)]
+    #[cfg(feature = "wasm")]
+    fn fails_on(&self, _client: &Identity, _event: &Event<'_>) -> bool {
+        false
+    }
+
     /// Whether it has any for this client, given that it is in force.
     #[doc(hidden)]
     fn has_rules_for(&self, _client: &Identity) -> bool {

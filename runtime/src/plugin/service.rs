@@ -19,10 +19,6 @@ use crate::types::time::{Time, earliest};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Lifecycle<'a> {
-    /// The store is open, and nothing in it has been restored.
-    #[doc(hidden)]
-    #[cfg(feature = "wasm")]
-    StoreOpened,
     /// A session has been read from the store, with its subscriptions. It has no connection.
     Restored(SessionId),
     /// All sessions that were read from the store, at the start or later, have been restored.
@@ -159,6 +155,13 @@ pub trait Service {
         }
     }
 
+    /// The store is open, and nothing in it has been restored. After an error the broker does not start.
+    #[doc(hidden)]
+    #[cfg(feature = "wasm")]
+    fn store_opened(&mut self, _cx: &mut Context<'_>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     /// Reads its tables when the store is opened or hands over a session, and gives the sessions
     /// that are to be restored.
     #[doc(hidden)]
@@ -204,6 +207,12 @@ impl<A: DerefMut<Target: Service>, B: DerefMut<Target: Service>> Service for (A,
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         self.0.lifecycle(event, cx);
         self.1.lifecycle(event, cx);
+    }
+
+    #[cfg(feature = "wasm")]
+    fn store_opened(&mut self, cx: &mut Context<'_>) -> Result<(), Refusal> {
+        self.0.store_opened(cx)?;
+        self.1.store_opened(cx)
     }
 
     #[inline(always)]

@@ -1,11 +1,11 @@
-//! Which plug-ins the broker's rules call, so that one in use is not unloaded.
+//! Which plug-ins rules and scopes call, so that one in use is not unloaded.
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
 use super::filter::Expr;
 
-/// A rule's label, and the names that it calls. It is listed for as long as the rule holds it.
+/// The label of a rule or a scope, and the names that it calls. It is listed for as long as it is held.
 pub struct Caller(Rc<str>, Vec<Box<str>>);
 
 /// All of them. Clones are one list.

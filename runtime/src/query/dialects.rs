@@ -18,7 +18,7 @@ pub struct Dialects {
     pub operators: Rc<dyn Operators>,
     /// The bytes that the operators of one client, or of one rule, may hold.
     pub operator_memory: u64,
-    /// What the rules call.
+    /// What rules and scopes call.
     #[cfg(feature = "wasm")]
     pub(crate) callers: super::callers::Callers,
 }

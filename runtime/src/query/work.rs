@@ -74,6 +74,12 @@ pub fn spend(work: Work) {
     LEFT.set(LEFT.get().less(work));
 }
 
+/// The work that may still be done.
+#[cfg(feature = "wasm")]
+pub fn left() -> Work {
+    LEFT.get()
+}
+
 /// The work that may still be done. If there is none, the caller is taken to give up.
 #[inline]
 pub fn ask() -> Option<Work> {

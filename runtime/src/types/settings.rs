@@ -1221,6 +1221,8 @@ pub struct Wasm {
     pub path: String,
     /// The settings of those modules' plug-ins, each as `PLUGIN.SETTING=VALUE`.
     pub settings: Vec<String>,
+    /// The names of stored modules to delete at the start, such as one that can no longer be loaded.
+    pub forget: Vec<String>,
     /// About how many instructions one call of a loaded plug-in may run.
     pub fuel: usize,
     /// The most memory of one loaded plug-in.
@@ -1233,6 +1235,7 @@ impl Default for Wasm {
         Self {
             path: String::from(""),
             settings: vec![],
+            forget: vec![],
             fuel: 5_000_000,
             memory: 32 * 1024 * 1024,
         }

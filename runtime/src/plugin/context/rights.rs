@@ -97,6 +97,22 @@ impl Context<'_> {
         })
     }
 
+    /// For an event that a session may [no longer read](Self::may_still_read): the error says that an
+    /// authorizer has failed, so that the event is to be kept.
+    #[cfg(feature = "wasm")]
+    #[cold]
+    pub(crate) fn check_revoked(
+        &self,
+        session: SessionId,
+        event: &SharedEvent,
+    ) -> Result<(), Refusal> {
+        let client = self.session(session).identity();
+        match self.authorizers().any(|(_, it)| it.fails_on(client, &event.view())) {
+            true => Err(Refusal::failed("an authorizer fails on the next event, which is kept")),
+            false => Ok(()),
+        }
+    }
+
     /// Whether a session may learn of other users' clients. Among users, nobody may by default.
     #[cfg(feature = "_metrics")]
     pub fn may_see_clients(&self, session: SessionId) -> bool {
@@ -194,6 +210,7 @@ impl Context<'_> {
     ) -> Result<(), Refusal> {
         match self.authorizers().find(|(_, authorizer)| !allows(*authorizer)) {
             Some((name, authorizer)) if !self.trusts(client) => {
+                self.spend_unknown();
                 Err(denial(name, authorizer, client, act))
             }
             _ => Ok(()),

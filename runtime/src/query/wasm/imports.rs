@@ -41,7 +41,11 @@ pub fn with_buffer<T>(work: impl FnOnce(&mut Writer) -> T) -> T {
 #[inline]
 pub unsafe fn read(buffer: &mut Writer, length: usize) -> Reader<'_> {
     buffer.0.clear();
-    buffer.0.reserve(length);
+    if buffer.0.capacity() < length {
+        // Memory never shrinks, so a large message must be able to take the room of earlier ones.
+        (_, buffer.0) = (SPARE.take(), Vec::new());
+        buffer.0.reserve_exact(length.max(256));
+    }
     // SAFETY: the broker writes exactly `length` bytes, for which there is room.
     unsafe {
         read_into(buffer.0.as_mut_ptr());

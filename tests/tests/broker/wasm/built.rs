@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use brokersmith_tests::Version::V5;
-use brokersmith_tests::{Broker, Message, Process, RawClient, products};
+use brokersmith_tests::{Broker, Message, Packet, Process, RawClient, products};
 use serde_json::json;
 
 use super::{Home, Site, passed};
@@ -180,9 +180,7 @@ fn an_operator_has_timers_and_can_be_its_own_input() {
     let mut watcher =
         site.watch("watcher", &format!("$sub/where=settled({inner}, after: 10ms)/boiler"));
     let mut boiler = site.connect("guest", "boiler");
-    boiler.send_all(
-        ["91", "95", "80"].map(|it| brokersmith_tests::Packet::Publish(Message::new("boiler", it))),
-    );
+    boiler.send_all(["91", "95", "80"].map(|it| Packet::Publish(Message::new("boiler", it))));
     assert_eq!(watcher.take().text(), "95");
 }
 
@@ -232,4 +230,24 @@ fn an_operators_keys_outlast_its_failure() {
     ["boiler/1", "boiler/panic"].into_iter().for_each(|it| boiler.publish(Message::new(it, it)));
     assert_eq!(watcher.take().text(), "boiler/1");
     assert!(last_failure(&site, "settled").contains("told to"));
+}
+
+#[test]
+fn one_clients_events_do_not_make_a_plug_in_fail_for_another() {
+    let home = Home::new();
+    let Some(site) = with_assorted(&home) else { return };
+    let (mut guest, mut watcher) = (site.connect("guest", "guest"), site.watch("watcher", "in/+"));
+    let bad = (0..12).map(|_| Packet::Publish(Message::new("in/loop", "x")));
+    guest.send_all(bad.chain([Packet::Publish(Message::new("in/a", "x"))]));
+    assert_eq!(watcher.take().text(), "number 1");
+}
+
+#[test]
+fn a_large_payload_fits_after_smaller_ones() {
+    let home = Home::new();
+    let Some(site) = with_assorted(&home) else { return };
+    let mut guest = site.connect("guest", "guest");
+    for mebibytes in [1, 2, 4, 8, 15] {
+        guest.publish(event("large", "x".repeat(mebibytes << 20)));
+    }
 }

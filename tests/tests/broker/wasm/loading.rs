@@ -59,13 +59,16 @@ fn a_new_version_takes_over_and_one_in_use_is_not_unloaded() {
     let rule =
         json!({ "name": "r", "topic": "a", "publish": "b", "select": { "e": "is_even(n)" } });
     assert_eq!(site.root.command("rule.put", &rule).status, 200);
-    for user in ["rule \"r\"", "of client \"watcher\""] {
+    let scope = json!({ "name": "s", "export": "is_even(n)" });
+    assert_eq!(site.root.command("scope.create", &scope).status, 200);
+    for user in ["rule \"r\"", "scope \"s\"", "of client \"watcher\""] {
         site.unload("parity").expect_error(400, user);
     }
     let renamed = module(&[(r#"\"number\""#, r#"\"n\", \"has_key\": true"#)]);
     site.try_load(&renamed, json!({})).expect_error(400, "has other parameters");
     site.unload("is_even").expect_error(400, "part of the module `parity`");
 
+    site.root.command("scope.delete", &json!({ "name": "s" }));
     site.root.command("rule.delete", &json!({ "name": "r" }));
     guest.publish(event("n", 1).retained());
     watcher.subscribe(EVEN, 1);
@@ -152,26 +155,47 @@ fn the_folder_is_read_at_the_start_and_at_sighup() {
     assert_eq!(site.modules(), json!([]));
 }
 
-#[test]
-fn a_stored_authorizer_that_cannot_be_loaded_closes_the_broker_until_it_is_unloaded() {
-    let home = Home::new();
-    // Whatever it is asked, but for `start`, it says yes.
-    let guard = module(&[
+/// An authorizer that says yes to everything, or else traps when it is asked about reading.
+fn authorizer(traps: bool) -> Vec<u8> {
+    let call = "(i32.load8_u (i32.const 16))";
+    let trap = format!("(if (i32.eq {call} (i32.const 21)) (then unreachable))");
+    let reply = format!("(i32.store8 (i32.const 0) (i32.ne {call} (i32.const 0)))");
+    module(&[
         (r#"\"function\""#, r#"\"authorizer\""#),
         ("\"memory\") 1", "\"memory\") 32"),
-        (
-            "(i32.store8 (i32.const 0) (i32.const 0))",
-            "(i32.store8 (i32.const 0) (i32.ne (i32.load8_u (i32.const 16)) (i32.const 0)))",
-        ),
-    ]);
-    home.start(&[]).load(&guard, json!({}));
+        ("(i32.store8 (i32.const 0) (i32.const 0))", &(reply + if traps { &trap } else { "" })),
+    ])
+}
 
-    let site = home.start(&["--wasm.memory=1MiB"]);
-    site.broker.log().wait_for(&["\"parity\" cannot be loaded", "`wasm.memory`"]);
-    let mut guest = site.connect("guest", "guest");
-    assert_eq!(guest.try_publish(event("t", "x")).code(), 0x87);
+#[test]
+fn the_broker_does_not_start_without_a_stored_module_unless_it_is_told_to() {
+    let home = Home::new();
+    home.start(&[]).load(&authorizer(false), json!({}));
+    let refused =
+        Process::run(products::command("full").args(home.flags()).arg("--wasm.memory=1MiB"));
+    for part in ["needs more than `wasm.memory`", "`--wasm.forget=parity`"] {
+        assert!(refused.stderr.contains(part), "{}", refused.stderr);
+    }
+    assert_eq!(home.start(&[]).modules()[0]["name"], "parity");
+    let site = home.start(&["--wasm.memory=1MiB", "--wasm.forget=parity"]);
+    assert_eq!(site.modules(), json!([]));
+}
+
+#[test]
+fn what_is_queued_waits_while_an_authorizer_fails() {
+    let home = Home::new();
+    let site = home.start(&[]);
+    site.watch("watcher", "n").disconnect();
+    let mailbox = json!({ "mailbox": "m" });
+    let mut maker = site.watch("maker", "$sub/notify=pull(mailbox: 'm')/n");
+    maker.publish(event("n", 1));
+    site.load(&authorizer(true), json!({}));
+    assert!(site.connect("root", "watcher").expect_closed(0x80).contains("which is kept"));
+    site.root.command("mailbox.poll", &mailbox).expect_error(503, "which is kept");
+
     assert_eq!(site.unload("parity").status, 200);
-    guest.publish(event("t", "x"));
+    assert_eq!(site.connect("root", "watcher").take().text(), "1");
+    assert_eq!(site.root.command("mailbox.poll", &mailbox).json()["events"][0]["data"], 1);
 }
 
 #[test]

@@ -121,27 +121,31 @@ impl Reader {
         mailbox: &mut Mailbox,
         events: &mut Items,
         cx: &mut Context<'_>,
-    ) -> bool {
+    ) -> Result<bool, Refusal> {
         self.skip_removed(mailbox);
         let floor = mailbox.ledger.floor;
         for (number, QueuedMessage { event, .. }) in messages.iter().filter(|it| it.0 >= floor) {
             if events.len() == self.max {
-                return false;
+                return Ok(false);
             } else if event.envelope().has_expired(cx.now()) {
                 mailbox.count_skipped(*number, "an event expired", cx);
             } else if !cx.may_still_read(self.session, event) {
+                #[cfg(feature = "wasm")]
+                if let Err(why) = cx.check_revoked(self.session, event) {
+                    return if events.is_empty() { Err(why) } else { Ok(false) };
+                }
                 mailbox.count_skipped(*number, "the right to read an event was taken away", cx);
             } else {
                 let event = event_json(&event.view());
                 if !events.is_empty() && events.size() + event.get().len() > MAX_REPLY_SIZE {
-                    return false;
+                    return Ok(false);
                 }
                 events.push(event);
                 self.ends.iter_mut().for_each(|ends| ends.push(number + 1));
             }
             self.from = number + 1;
         }
-        true
+        Ok(true)
     }
 
     fn report(&mut self, events: &Items, mailbox: &Mailbox) -> String {
@@ -274,18 +278,24 @@ impl Pull {
         else {
             return;
         };
-        match (page, &reader.purpose) {
-            (Ok(Page::Queue { messages, next }), _) => {
-                let mut events = Items::default();
-                if reader.take(messages, mailbox, &mut events, cx) {
-                    reader.from = reader.from.max(next.unwrap_or(end));
-                }
-                if events.is_empty() { self.read(id, cx) } else { self.hand_out(id, &events, cx) }
+        let mut events = Items::default();
+        let taken = match page {
+            Ok(Page::Queue { messages, next }) => {
+                reader.take(messages, mailbox, &mut events, cx).map(|is_whole| {
+                    if is_whole {
+                        reader.from = reader.from.max(next.unwrap_or(end));
+                    }
+                })
             }
-            (Ok(_), _) => {}
-            (Err(error), Purpose::Poll { .. }) => self.finish(id, Err(error.into()), cx),
-            (Err(error), Purpose::Delivery { .. }) => {
-                log::error!("mailbox {:?}: its delivery must wait: {error}", mailbox.ledger.name);
+            Ok(_) => return,
+            Err(error) => Err(error.into()),
+        };
+        match (taken, &reader.purpose) {
+            (Ok(()), _) if events.is_empty() => self.read(id, cx),
+            (Ok(()), _) => self.hand_out(id, &events, cx),
+            (Err(why), Purpose::Poll { .. }) => self.finish(id, Err(why), cx),
+            (Err(why), Purpose::Delivery { .. }) => {
+                log::error!("mailbox {:?}: its delivery must wait: {why}", mailbox.ledger.name);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The modules that are loaded, and changing them between two events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::called::Called;
@@ -13,17 +13,11 @@ use crate::types::registry::Registry;
 const MOST_PLUGINS: usize = 256;
 const MOST_USERS_NAMED: usize = 5;
 
-/// A stored module that could not be loaded at the start.
-pub(super) struct Unusable {
-    pub cause: String,
-    /// Whether it has, or may have, a filter or an authorizer.
-    pub is_guard: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Catalog {
     pub modules: BTreeMap<String, Rc<Module>>,
-    pub unusable: BTreeMap<&'static str, Unusable>,
+    /// The stored modules whose place a file or compiled plug-ins have taken.
+    pub superseded: BTreeSet<String>,
     /// The functions and operators, by name.
     pub called: BTreeMap<&'static str, Rc<Called>>,
     /// Each in the order in which they run.
@@ -67,11 +61,6 @@ impl Catalog {
         self.authorizers.iter().map(Rc::as_ref)
     }
 
-    /// The name of a module without which the broker must let nothing through.
-    pub fn missing_guard(&self) -> Option<&'static str> {
-        self.unusable.iter().find(|(_, it)| it.is_guard).map(|(name, _)| *name)
-    }
-
     /// Says why `change` cannot be made. `users_of` names what calls a function or an operator.
     pub fn check(
         &self,
@@ -87,6 +76,7 @@ impl Catalog {
             return Err(format!("a broker has at most {MOST_PLUGINS} loaded plug-ins"));
         }
         let in_order = constraints::check(plugins, registry)?;
+        let mut obstacles = Vec::new();
         for (name, called) in &self.called {
             let problem = match in_order.iter().find(|it| it.name == *name) {
                 Some(same) if Rc::ptr_eq(same, &called.plugin()) => continue,
@@ -98,17 +88,21 @@ impl Catalog {
             };
             let mut users = users_of(name);
             if users.is_empty() && Rc::strong_count(called) > 1 {
-                users.push("a scope, or a request that is being served".to_owned());
+                users.push("a request that is being served".to_owned());
             }
             if users.len() > MOST_USERS_NAMED {
                 let more = users.drain(MOST_USERS_NAMED..).count();
                 users.push(format!("and {more} more"));
             }
             if !users.is_empty() {
-                return Err(format!("{problem} is in use by {}", users.join("; ")));
+                obstacles.push(format!("{problem} is in use by {}", users.join(", ")));
             }
         }
-        Ok(Checked { modules, in_order })
+        if obstacles.is_empty() {
+            Ok(Checked { modules, in_order })
+        } else {
+            Err(obstacles.join("; "))
+        }
     }
 
     /// Makes a change, and gives the modules that have gone.

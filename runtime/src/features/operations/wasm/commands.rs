@@ -51,10 +51,13 @@ impl Wasm {
         let module = compiled.start(Source::Command, &given, self.0.limits).map_err(refuse)?;
         module::check_known(&given, [&module].into_iter()).map_err(refuse)?;
 
-        let module = Rc::new(module);
+        // The one that runs keeps its state if nothing has changed.
+        let running = self.catalog().modules.get(&module.name).cloned();
+        let module =
+            running.filter(|it| it.is_unchanged(&module.bytes, &given)).unwrap_or(Rc::new(module));
         let change = Change { unload: Vec::new(), load: vec![Rc::clone(&module)] };
         self.change(change, Some(cx)).map_err(refuse)?;
-        self.0.catalog.borrow_mut().unusable.remove(&*module.name);
+        self.0.catalog.borrow_mut().superseded.remove(&module.name);
         stored::put(&module, &given, cx);
         cx.log_act(caller, format_args!("runs `{LOAD}` for {:?}", module.name));
         Ok(listed(&module).to_string())
@@ -62,7 +65,7 @@ impl Wasm {
 
     fn unload(&self, name: &str, caller: SessionId, cx: &mut Context<'_>) -> Reply {
         cx.check_store_health()?;
-        if self.0.catalog.borrow_mut().unusable.remove(name).is_none() {
+        if !self.0.catalog.borrow_mut().superseded.remove(name) {
             self.check_not_of_file(name)?;
             self.check_is_loaded(name)?;
             let change = Change { unload: vec![name.to_owned()], load: Vec::new() };
@@ -99,10 +102,10 @@ impl Wasm {
 
     fn list(&self) -> String {
         let catalog = self.catalog();
-        let unusable = catalog.unusable.iter().map(|(name, it)| {
-            json!({ "name": name, "source": "command", "error": it.cause, "plugins": [] })
-        });
-        let all = catalog.modules.values().map(|it| listed(it)).chain(unusable);
+        let superseded = catalog.superseded.iter();
+        let superseded =
+            superseded.map(|it| json!({ "name": it, "source": "superseded", "plugins": [] }));
+        let all = catalog.modules.values().map(|it| listed(it)).chain(superseded);
         json!({ "modules": Value::from_iter(all) }).to_string()
     }
 

@@ -47,7 +47,7 @@ impl Plugin {
         if self.declared.stops {
             _ = self.call_with(cx, Call::Stop, |out| out, |_| Some(()));
         }
-        self.report_failures(cx);
+        self.failures.report(self.name, cx);
     }
 
     fn answer(

@@ -46,6 +46,7 @@ fn read_verdict(reply: &mut Reader<'_>) -> Option<Judged> {
 impl InputFilter for Wasm {
     #[inline]
     fn inbound(&mut self, event: &Event<'_>, cx: &mut Context<'_>) -> Judged {
+        self.begin_afresh();
         in_turn(self.catalog().input_filters(), event, |filter, event| {
             // The cause may quote the plug-in's secrets, so only the log has it.
             let failed = |_| Refusal::failed(format!("the plug-in `{}` has failed", filter.name));
@@ -77,20 +78,18 @@ impl Wasm {
         client: &Identity,
         about: impl Fn(&mut Writer) -> &mut Writer,
     ) -> bool {
-        let catalog = self.catalog();
-        let denier = catalog.missing_guard().or_else(|| {
-            let allows = |it: &&Plugin| {
-                it.query(question, |out| about(out.identity(client)), |reply| reply.truth())
-                    .is_ok_and(|yes| yes)
-            };
-            catalog.authorizers().find(|it| !allows(it)).map(|it| it.name)
-        });
+        let allows = |it: &&Plugin| {
+            it.query(question, |out| about(out.identity(client)), |reply| reply.truth())
+                .is_ok_and(|yes| yes)
+        };
+        let denier = self.catalog().authorizers().find(|it| !allows(it)).map(|it| it.name);
         denier.inspect(|name| self.0.last_denier.set(name)).is_none()
     }
 }
 
 impl Authorizer for Wasm {
     fn may_publish(&self, client: &Identity, topic: &str) -> bool {
+        self.begin_afresh();
         self.all_allow(Call::MayPublish, client, |out| out.bytes(topic))
     }
 
@@ -103,6 +102,7 @@ impl Authorizer for Wasm {
     }
 
     fn may_subscribe(&self, client: &Identity, filter: &str) -> bool {
+        self.begin_afresh();
         filter.strip_prefix("$reply/").is_some_and(|it| it.starts_with(OWN_COMMANDS))
             || self.all_allow(Call::MaySubscribe, client, |out| out.bytes(filter))
     }
@@ -112,6 +112,7 @@ impl Authorizer for Wasm {
     }
 
     fn may_run(&self, client: &Identity, command: &str) -> bool {
+        self.begin_afresh();
         command.starts_with(OWN_COMMANDS)
             || self.all_allow(Call::MayRun, client, |out| out.bytes(command))
     }
@@ -129,7 +130,24 @@ impl Authorizer for Wasm {
 
     #[inline]
     fn is_in_force(&self) -> bool {
-        let catalog = self.catalog();
-        catalog.authorizers().next().is_some() || catalog.missing_guard().is_some()
+        self.catalog().authorizers().next().is_some()
+    }
+
+    fn fails_on(&self, client: &Identity, event: &Event<'_>) -> bool {
+        self.catalog().authorizers().any(|it| {
+            let topic = it.query(
+                Call::MayRead,
+                |out| out.identity(client).bytes(event.topic()),
+                |it| it.truth(),
+            );
+            let whole = || {
+                it.query(
+                    Call::MayReadEvent,
+                    |out| out.identity(client).event(event),
+                    |it| it.truth(),
+                )
+            };
+            topic.and_then(|is_allowed| if is_allowed { whole() } else { Ok(false) }).is_err()
+        })
     }
 }

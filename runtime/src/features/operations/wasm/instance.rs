@@ -19,6 +19,8 @@ const ENTRY: &str = "brokersmith_call";
 const FUEL_PER_ASK: u64 = 500;
 /// So much fuel takes about as long as a step of a filter.
 const FUEL_PER_STEP: u64 = 32;
+/// Making an instance takes about as long as so much fuel, and a unit for each four bytes of memory.
+pub(super) const FUEL_PER_START: u64 = 100_000;
 const MOST_TABLE_ELEMENTS: usize = 100_000;
 /// A larger buffer is not kept for the next message.
 const MOST_KEPT: usize = 64 << 10;
@@ -39,8 +41,8 @@ pub(super) enum Failure {
     Trap(String),
     /// A message is not of the interface, or has no place in this call.
     Unreadable,
-    /// It has not been run, since its failures have taken too much time.
-    Paused,
+    /// It has not been run, since its failures for the same event have taken too much time.
+    Skipped,
 }
 
 impl From<Error> for Failure {
@@ -60,7 +62,7 @@ impl fmt::Display for Failure {
             Self::OutOfMemory => "it needs more than `wasm.memory`",
             Self::Trap(cause) => cause,
             Self::Unreadable => "it sent a message that the interface does not allow",
-            Self::Paused => "it is paused for a second, since it keeps failing",
+            Self::Skipped => "it has failed too often for one event",
         })
     }
 }
@@ -166,20 +168,31 @@ impl Instance {
             let reply = part(self.memory.data(&*store), (reply >> 32) as u32, reply as u32);
             reply.and_then(|it| read(&mut Reader(it))).ok_or(Failure::Unreadable)
         });
-        outcome.inspect_err(|_| self.is_broken.set(true))
+        outcome.inspect_err(|_| {
+            self.is_broken.set(true);
+            work::spend(Work::steps((self.cost_of_failure() / FUEL_PER_STEP) as usize));
+        })
+    }
+
+    /// The fuel that the failed call has used, and that it takes to get this far with a new instance.
+    pub fn cost_of_failure(&self) -> u64 {
+        let left = self.store.borrow().get_fuel().unwrap_or_default();
+        self.fuel - left + FUEL_PER_START + self.size() / 4
     }
 
     /// A question suspends the module, so that its answer can borrow from the caller.
     fn run(&self, answers: &mut Answers<'_>) -> Result<u64, Failure> {
         let mut store = self.store.borrow_mut();
         let (length, mut question) = (store.data().waiting.0.len() as u32, Vec::new());
+        let mut of_answers = 0;
         store.set_fuel(self.fuel)?;
         let mut state = self.entry.call_resumable(&mut *store, length)?;
         loop {
             let fuel = store.get_fuel()?;
             let suspended = match state {
                 TypedResumableCall::Finished(reply) => {
-                    work::spend(Work::steps(((self.fuel - fuel) / FUEL_PER_STEP) as usize));
+                    let own = self.fuel - fuel - of_answers;
+                    work::spend(Work::steps((own / FUEL_PER_STEP) as usize));
                     return Ok(reply);
                 }
                 TypedResumableCall::OutOfFuel(_) => return Err(Failure::OutOfFuel),
@@ -194,7 +207,7 @@ impl Instance {
             answer.0.clear();
             drop(store);
 
-            let mut message = Reader(&question);
+            let (mut message, before) = (Reader(&question), work::left());
             let asked = Ask::read(&mut message);
             asked
                 .and_then(|it| answers(it, &mut message, &mut answer))
@@ -203,7 +216,11 @@ impl Instance {
                 return Err(Failure::Trap("its input has failed".to_owned()));
             }
 
-            let (length, cost) = (answer.0.len(), (question.len() + answer.0.len()) as u64);
+            // An answer may have run filters, and other plug-ins.
+            let nested = before.less(work::left()).steps.unsigned_abs() * FUEL_PER_STEP;
+            let length = answer.0.len();
+            let cost = (question.len() + length) as u64 + nested;
+            of_answers += nested;
             store = self.store.borrow_mut();
             store.data_mut().waiting = answer;
             store.set_fuel(fuel.checked_sub(FUEL_PER_ASK + cost).ok_or(Failure::OutOfFuel)?)?;

@@ -56,11 +56,6 @@ impl Kind {
     pub fn is_called(self) -> bool {
         matches!(self, Self::Function | Self::Operator)
     }
-
-    /// Whether the broker would let more through without it.
-    pub fn is_guard(self) -> bool {
-        matches!(self, Self::InputFilter | Self::OutputFilter | Self::Authorizer)
-    }
 }
 
 #[derive(Deserialize, PartialEq, Eq)]

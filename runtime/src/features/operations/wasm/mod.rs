@@ -6,6 +6,7 @@ mod catalog;
 mod commands;
 mod constraints;
 mod context;
+mod failures;
 mod folder;
 mod format;
 mod guards;
@@ -22,9 +23,11 @@ use std::time::Duration;
 
 use self::catalog::{Catalog, Change};
 use self::instance::Limits;
+use self::plugin::Plugin;
 use crate::plugin::{Context, Env, Feature, Lifecycle, Reload, Service, Stop};
 use crate::query::callers::Callers;
-use crate::types::refusal::StartError;
+use crate::types::event::Event;
+use crate::types::refusal::{Refusal, StartError};
 use crate::types::registry::Registry;
 pub use crate::types::settings::Wasm as Settings;
 use crate::types::time::Time;
@@ -39,7 +42,9 @@ pub struct Wasm(Rc<Shared>);
 struct Shared {
     catalog: RefCell<Catalog>,
     registry: &'static Registry,
-    rules: Callers,
+    callers: Callers,
+    /// The stored modules that are to be deleted at the start.
+    forget: Vec<String>,
     limits: Limits,
     /// The authorizer that last said no, which the refusal names.
     last_denier: Cell<&'static str>,
@@ -51,7 +56,8 @@ impl Feature<Settings> for Wasm {
         let wasm = Self(Rc::new(Shared {
             catalog: RefCell::default(),
             registry: env.registry,
-            rules: env.dialects.callers.clone(),
+            callers: env.dialects.callers.clone(),
+            forget: settings.forget.clone(),
             limits: Limits { fuel: settings.fuel as u64, memory: settings.memory },
             last_denier: Cell::new("wasm"),
             next_report: Cell::default(),
@@ -66,6 +72,12 @@ impl Wasm {
     #[inline]
     fn catalog(&self) -> Ref<'_, Catalog> {
         self.0.catalog.borrow()
+    }
+
+    /// An event or a request begins, for which no plug-in has failed yet.
+    #[inline]
+    fn begin_afresh(&self) {
+        self.catalog().plugins().for_each(|it| it.failures.begin_afresh());
     }
 
     fn read_folder(
@@ -83,7 +95,7 @@ impl Wasm {
     fn change(&self, change: Change, mut cx: Option<&mut Context<'_>>) -> Result<(), String> {
         let users_of = |name: &str| {
             let subscriptions = cx.iter().flat_map(|cx| cx.subscriptions_that_call(name));
-            self.0.rules.of(name).into_iter().chain(subscriptions).collect()
+            self.0.callers.of(name).into_iter().chain(subscriptions).collect()
         };
         let checked = self.catalog().check(&change, self.0.registry, users_of)?;
         let gone = self.0.catalog.borrow_mut().apply(checked);
@@ -112,19 +124,32 @@ impl Stop for Wasm {
 }
 
 impl Service for Wasm {
+    fn store_opened(&mut self, cx: &mut Context<'_>) -> Result<(), Refusal> {
+        self.load_stored(cx)
+    }
+
+    #[inline]
+    fn published(&mut self, _: &Event<'_>, cx: &mut Context<'_>) {
+        if self.catalog().plugins().any(|it| it.failures.are_recent()) {
+            cx.spend_unknown();
+        }
+    }
+
     fn deadline(&self) -> Option<Time> {
-        let is_needed = self.catalog().plugins().any(|it| it.has_failures_to_report());
-        is_needed.then(|| self.0.next_report.get())
+        let due = |it: &Rc<Plugin>| match it.failures.are_recent() {
+            true => Some(Time::default()),
+            false => it.failures.need_report().then(|| self.0.next_report.get()),
+        };
+        self.catalog().plugins().filter_map(due).min()
     }
 
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
-        match event {
-            Lifecycle::StoreOpened => self.load_stored(cx),
-            Lifecycle::Tick if self.deadline().is_some_and(|due| due <= cx.now()) => {
+        if matches!(event, Lifecycle::Tick) && self.deadline().is_some() {
+            self.begin_afresh();
+            if self.0.next_report.get() <= cx.now() {
                 self.0.next_report.set(cx.now() + REPORT_INTERVAL);
-                self.catalog().plugins().for_each(|plugin| plugin.report_failures(cx));
+                self.catalog().plugins().for_each(|it| it.failures.report(it.name, cx));
             }
-            _ => {}
         }
     }
 }

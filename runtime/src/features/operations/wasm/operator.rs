@@ -183,7 +183,8 @@ impl Loaded {
         let instance = plugin.instance()?;
         if self.made.0.as_ptr() != Rc::as_ptr(&instance) {
             let made = self.signature.remake(&plugin, &instance)?.map_err(Failure::Trap);
-            self.made = (Rc::downgrade(&instance), made.inspect_err(|why| plugin.note(why))?);
+            self.made =
+                (Rc::downgrade(&instance), made.inspect_err(|why| plugin.failures.note(why, 0))?);
         }
         let (known, id, now) = (&KnownEvents::default(), self.made.1, out.now());
         let (deadline, evictions, items) = plugin.call(

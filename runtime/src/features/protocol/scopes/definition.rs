@@ -68,6 +68,16 @@ pub struct Definition {
     pub publishing: Vec<Phrase>,
 }
 
+#[cfg(feature = "wasm")]
+impl Definition {
+    /// Its filters, mappings and policies.
+    pub(super) fn phrases(&self) -> impl Iterator<Item = &Phrase> {
+        let interfaces = [&self.export, &self.import].into_iter();
+        let of_interfaces = interfaces.flat_map(|it| it.filter.iter().chain(&it.mappings));
+        of_interfaces.chain(&self.delivery).chain(&self.publishing)
+    }
+}
+
 /// Owns each of `texts`, for generated code.
 pub fn texts(texts: &[&str]) -> Vec<String> {
     texts.iter().map(|text| (*text).to_owned()).collect()

@@ -29,6 +29,9 @@ pub(super) struct Scope {
     pub publishing: Vec<RefCell<Box<dyn PublishingPolicy>>>,
     /// Before this, a mapping's failure is only counted.
     pub next_warning: Cell<Time>,
+    /// Keeps the functions that it calls from being unloaded.
+    #[cfg(feature = "wasm")]
+    _caller: Option<Rc<crate::query::callers::Caller>>,
 }
 
 /// What scopes are built with.
@@ -37,6 +40,8 @@ pub struct Factory {
     functions: Box<dyn Operators>,
     format: Rc<dyn Format>,
     registry: Registry,
+    #[cfg(feature = "wasm")]
+    callers: crate::query::callers::Callers,
 }
 
 impl Factory {
@@ -53,6 +58,8 @@ impl Factory {
             functions: Box::new(functions),
             format: Rc::new(format),
             registry: *registry,
+            #[cfg(feature = "wasm")]
+            callers: Default::default(),
         }
     }
 
@@ -60,7 +67,12 @@ impl Factory {
     pub(super) fn of(env: &Env) -> Self {
         let (plugins, functions) =
             (Rc::clone(&env.scope_plugins), Rc::clone(&env.dialects.operators));
-        Self { format: env.dialects.format(), ..Self::new(plugins, functions, (), env.registry) }
+        Self {
+            format: env.dialects.format(),
+            #[cfg(feature = "wasm")]
+            callers: env.dialects.callers.clone(),
+            ..Self::new(plugins, functions, (), env.registry)
+        }
     }
 
     /// The error names the key and the place.
@@ -84,6 +96,11 @@ impl Factory {
             delivery: definition.delivery.as_ref().map(delivery).transpose()?,
             publishing: definition.publishing.iter().map(publishing).collect::<Result<_, _>>()?,
             next_warning: Cell::default(),
+            #[cfg(feature = "wasm")]
+            _caller: Some(self.callers.add(
+                &format!("scope {:?}", definition.name).into(),
+                definition.phrases().map(|it| &it.expr),
+            )),
             definition,
         })
     }

@@ -201,6 +201,11 @@ fn send_queued(
     cx: &mut Context<'_>,
 ) -> Attempt {
     if !cx.may_still_read(session, &queued.event) {
+        #[cfg(feature = "wasm")]
+        if let Err(why) = cx.check_revoked(session, &queued.event) {
+            cx.close(on, why);
+            return Attempt::Later;
+        }
         return Attempt::Never(Context::REVOKED);
     }
     let options = queued.options.as_deref();
