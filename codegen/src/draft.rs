@@ -164,25 +164,47 @@ impl Draft {
         set_in(self.section("settings")?, name, value)
     }
 
-    /// Its text, which ends with the comments of `earlier` that have lost their place. They may have
-    /// been about more than what has gone.
+    /// Its text, with the comments of `earlier` that have lost their place, since they may have been
+    /// about more than what has gone. Each goes to the end of the table that it stood in, or of the
+    /// last before that which is left.
     pub fn with_comments_of(&self, earlier: &str) -> String {
-        let text = self.0.to_string();
-        let mut kept = Vec::from_iter(all_comments(&text));
-        let is_lost = |comment: &&str| {
-            kept.iter().position(|it| it == comment).map(|at| kept.swap_remove(at)).is_none()
-        };
-        let lost: String =
-            all_comments(earlier).filter(is_lost).flat_map(|it| [it, "\n"]).collect();
-        let gap = if lost.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        [&text, gap, &lost].concat()
+        let mut text = self.0.to_string();
+        let mut kept = Vec::from_iter(landmarks(&text).map(|(_, it)| it.to_owned()));
+        let mut table = None;
+        for (_, mark) in landmarks(earlier) {
+            let is_kept =
+                kept.iter().position(|it| it == mark).map(|at| kept.swap_remove(at)).is_some();
+            if is_kept && mark.starts_with('[') {
+                table = Some(mark);
+            } else if !is_kept && mark.starts_with('#') {
+                text.insert_str(end_of(table, &text), &format!("\n{mark}"));
+            }
+        }
+        text
     }
 }
 
-fn all_comments(text: &str) -> impl Iterator<Item = &str> {
-    let comments =
-        toml_parser::Source::new(text).lex().filter(|it| it.kind() == TokenKind::Comment);
-    comments.map(|it| text[it.span().start()..it.span().end()].trim_end())
+/// Where the table with this header ends, or else what stands before all tables.
+fn end_of(header: Option<&str>, text: &str) -> usize {
+    let headers = landmarks(text).filter(|it| it.1.starts_with('['));
+    let mut later = headers.skip_while(|it| header.is_some_and(|own| it.1 != own));
+    let next = later.nth(header.is_some().into()).map_or(text.len(), |it| it.0);
+    text[..next].trim_end().len()
+}
+
+/// Each comment and each table's header, with its offset.
+fn landmarks(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    toml_parser::Source::new(text).lex().filter_map(|token| {
+        let (start, end) = (token.span().start(), token.span().end());
+        let (before, rest) = text.split_at(start);
+        match token.kind() {
+            TokenKind::Comment => Some((start, text[start..end].trim_end())),
+            TokenKind::LeftSquareBracket if before.is_empty() || before.ends_with('\n') => {
+                rest.split_inclusive(']').next().map(|header| (start, header))
+            }
+            _ => None,
+        }
+    })
 }
 
 fn append(list: &mut Array, name: &str) {
@@ -243,6 +265,17 @@ mod tests {
     use super::Draft;
 
     #[test]
+    fn a_comment_that_loses_its_key_stays_in_its_table() {
+        let text = "[settings]\n# a.b = 1\ndisk.path = 'd'\n\n[build]\noptimize = 'size'\n";
+        let mut draft = Draft::parse(text).unwrap();
+        draft.set("disk.path", None).unwrap();
+        assert_eq!(
+            draft.with_comments_of(text),
+            "[settings]\n# a.b = 1\n\n[build]\noptimize = 'size'\n"
+        );
+    }
+
+    #[test]
     fn changes_leave_the_comments_where_they_were() {
         let model = crate::parsers::model().unwrap();
         let text = "# Mine.\nname = \"x\"\n[features] # all\nprotocol = [\"qos\", \"retained\"] # two\nsecurity = [\n  \
@@ -260,8 +293,8 @@ mod tests {
         assert_eq!(
             draft.with_comments_of(text),
             "# Mine.\nname = \"x\"\n[features] # all\nprotocol = [\"retained\", \"sessions\"] # two\nsecurity = [\n  \
-             \"auth\", # second\n  \"acl\",\n]\ntransport = [\"mqtt\", \"http\"]\n[settings]\n# About the port.\n\
-             mqtt.listen = \"127.0.0.1:2\" # one\nqos.queue-length = 5\n# first\n# About both.\n"
+             \"auth\", # second\n  \"acl\",\n]\ntransport = [\"mqtt\", \"http\"]\n# first\n[settings]\n# About the port.\n\
+             mqtt.listen = \"127.0.0.1:2\" # one\nqos.queue-length = 5\n# About both.\n"
         );
     }
 

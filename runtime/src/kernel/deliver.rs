@@ -288,7 +288,7 @@ impl<P: Product> Kernel<P> {
 }
 
 #[inline(always)]
-fn delivery_for<'a>(route: &'a Route, event: &'a Event<'a>) -> Delivery<'a> {
+pub(super) fn delivery_for<'a>(route: &'a Route, event: &'a Event<'a>) -> Delivery<'a> {
     Delivery {
         event,
         prefix: "",

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::crossing::recall;
+use super::deliver::delivery_for;
 use super::gate::{filter_output, may_see};
 use super::ingress::{self, Entry, Source};
 use super::queues::Queues;
@@ -10,9 +11,10 @@ use super::subscribe::meets_filter;
 use super::{DeliveryRoles, Parts, Product};
 use crate::plugin::context::Action;
 use crate::plugin::explanation::{Explanation, Stage, Step, StepVerdict};
-use crate::plugin::{Context, Core, Groups, Pace, QosHandler, Transport};
+use crate::plugin::{Context, Core, Groups, Pace, QosHandler, Sent, Transport};
+use crate::types::delivery::Delivery;
 use crate::types::event::{QoS, SharedEvent};
-use crate::types::ids::SessionId;
+use crate::types::ids::{PacketId, SessionId};
 use crate::types::route::Route;
 use crate::types::topics::{self, shown};
 
@@ -212,6 +214,12 @@ impl<P: Product> Walk<'_, '_, P> {
         let session = self.cx.session(route.session);
         let (outlet, qos) =
             (session.outlet(), route.qos.min(event.envelope().qos).min(P::QosHandler::MAX_QOS));
+        let (view, prefix) = (event.view(), self.cx.subscription(route.subscription).prefix());
+        let id = PacketId::new(1).filter(|_| qos > QoS::AtMostOnce);
+        let delivery = Delivery { prefix, id, ..delivery_for(&route, &view) };
+        if outlet.is_some_and(|on| !self.product.transports().fits(on, &delivery)) {
+            return Err(Sent::TOO_LARGE.to_owned());
+        }
         if qos == QoS::AtMostOnce && !session.is_sink {
             return match outlet.map(|on| self.product.transports().has_room(on)) {
                 Some(true) => Ok("it is sent at QoS 0".to_owned()),

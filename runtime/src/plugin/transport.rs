@@ -87,6 +87,12 @@ pub trait Transport {
     /// Whether the connection can take a backlog and still have room for live events.
     fn has_room(&self, connection: ConnectionId) -> bool;
 
+    /// Whether a delivery is small enough for the client.
+    #[cfg(feature = "admin")]
+    fn fits(&self, _connection: ConnectionId, _delivery: &Delivery<'_>) -> bool {
+        true
+    }
+
     /// Takes no request from the connection until the given time.
     fn pause(&mut self, _connection: ConnectionId, _until: Time) {}
 
@@ -144,6 +150,11 @@ impl<A: DerefMut<Target: Transport>, B: DerefMut<Target: Transport>> Transport f
     #[inline(always)]
     fn send(&mut self, connection: ConnectionId, delivery: &Delivery<'_>, now: Time) -> Sent {
         on_owner!(self.send(connection, delivery, now))
+    }
+
+    #[cfg(feature = "admin")]
+    fn fits(&self, connection: ConnectionId, delivery: &Delivery<'_>) -> bool {
+        on_owner!(self.fits(connection, delivery))
     }
 
     #[inline(always)]

@@ -210,3 +210,23 @@ fn nobody_administers_unless_named() {
         }
     }
 }
+
+#[test]
+fn an_explanation_knows_the_clients_packet_size_and_says_what_it_guesses() {
+    let site = Site::start(&[]);
+    let connect = Connect::new(V5, "panel")
+        .login("panel", PASSWORD)
+        .with(|it| it.max_packet_size = Some(100));
+    let mut panel = site.broker.connect_with(&connect);
+    panel.subscribe("plant/open/#", 1);
+    let answer = site.explain("plant/open/a", json!("short"));
+    assert_eq!(answer["delivered"], true, "{answer}");
+    assert!(answer["steps"][0]["reason"].to_string().contains("give `user`"), "{answer}");
+    assert_eq!(site.obstacle("plant/open/a", json!("long".repeat(30)))["stage"], "queue");
+}
+
+#[test]
+fn an_administrator_cannot_delete_their_own_user() {
+    let site = Site::start(&[]);
+    site.root.command("user.delete", &json!({ "user": "root" })).expect_error(400, "your own user");
+}

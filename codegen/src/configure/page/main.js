@@ -13,7 +13,7 @@ let queue = Promise.resolve();
 /** The changes of fields that are being typed in, by field, and the count of steps that are under way. */
 const typed = new Map();
 let underWay = 0;
-/** The text before each change, and the field that the change came from. */
+/** The text before each change, the field that the change came from, and for a merge the file as it was known. */
 const past = [];
 /** For each feature that was taken out, the text before that and after. */
 const removals = new Map();
@@ -103,8 +103,9 @@ async function save() {
   const { stamp, merge } = await ask("save", { text: draft, base: saved.text, stamp: saved.stamp });
   if (!merge) return (saved = { text: draft, stamp });
   if (!(await offerMerge(merge))) return;
-  saved = merge.file;
   replaceText(merge.merged);
+  // The text from before has not seen the other change, so saving it must ask again.
+  [past.at(-1).base, saved] = [saved, merge.file];
   await edit();
 }
 
@@ -114,7 +115,8 @@ byId("optimize").onchange = (event) => editor.change({ optimize: event.target.va
 byId("search").oninput = (event) => forms.forEach((form) => form.find(event.target.value.trim().toLowerCase()));
 byId("save").onclick = () => next(save);
 byId("undo").onclick = () => next(() => {
-  text.value = past.pop()?.text ?? text.value;
+  const undone = past.pop();
+  [text.value, saved] = [undone?.text ?? text.value, undone?.base ?? saved];
   return edit();
 });
 addEventListener("beforeunload", (event) => isSaved() || event.preventDefault());

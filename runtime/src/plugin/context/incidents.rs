@@ -71,7 +71,8 @@ impl Context<'_> {
         (act, topic): (Option<&str>, Option<&str>),
         cause: &dyn std::fmt::Display,
     ) {
-        if !self.has_admin() {
+        // The console checks a filter at each key, and a mistake there is no incident.
+        if !self.has_admin() || (act, topic) == (Some("run"), Some("subscription.check")) {
             return;
         }
         let Incidents { by_kind, count, .. } = &mut self.incidents;

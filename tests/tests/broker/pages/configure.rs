@@ -149,6 +149,12 @@ fn a_change_from_outside_is_shown_and_merged() {
     page.screenshot("configure-merge");
     page.click("#accept-merge");
     page.expect("#text", "kiln");
+    page.click("#undo");
+    page.expect("#text", "boiler-house");
+    page.click("#save");
+    page.expect("dialog[open] .good", "+name = \"kiln\"");
+    page.click("#accept-merge");
+    page.expect("#text", "kiln");
     save(&page);
     let saved = configurator.saved();
     assert!(saved.contains("kiln") && saved.contains("log.level = "), "{saved}");

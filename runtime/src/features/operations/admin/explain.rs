@@ -28,8 +28,13 @@ pub(super) struct Request<'a> {
     subscriber: String,
 }
 
-/// An event, and the client id of the one who should get it.
-pub(super) struct Question(SharedEvent, String);
+pub(super) struct Question {
+    event: SharedEvent,
+    /// The client id of the one who should get it.
+    subscriber: String,
+    /// Whether the publisher's id has been taken for its user.
+    is_user_guessed: bool,
+}
 
 #[derive(Serialize)]
 struct Answer {
@@ -53,6 +58,8 @@ impl Question {
         }
         let qos = QoS::from_level(qos.unwrap_or(1))
             .ok_or_else(|| Refusal::invalid("`qos` is 0, 1 or 2"))?;
+        let is_user_guessed =
+            cx.access().has_users() && user.is_none() && cx.find_session(&publisher).is_none();
         let identity = match (cx.find_session(&publisher), user.as_deref()) {
             (Some(session), None) => Rc::clone(cx.session(session).identity()),
             // Over HTTP and on many devices, the client id is the user's name.
@@ -77,10 +84,8 @@ impl Question {
             properties.map(|it| it.0).unwrap_or_default(),
         );
         let envelope = Envelope { qos, ..Envelope::default() };
-        Ok(Self(
-            Event::new(&topic, properties.view(), payload.as_bytes(), &identity, envelope).share(),
-            subscriber,
-        ))
+        let event = Event::new(&topic, properties.view(), payload.as_bytes(), &identity, envelope);
+        Ok(Self { event: event.share(), subscriber, is_user_guessed })
     }
 
     pub fn answer(
@@ -89,7 +94,12 @@ impl Question {
         gates: &mut dyn Gates,
         cx: &mut Context<'_>,
     ) -> String {
-        let Explanation { is_delivered, steps } = gates.explain(self.0, &self.1, cx);
+        let Explanation { is_delivered, mut steps } =
+            gates.explain(self.event, &self.subscriber, cx);
+        if let Some(first) = steps.first_mut().filter(|_| self.is_user_guessed) {
+            first.reason +=
+                "; that user is a guess, since the publisher has no session: give `user`";
+        }
         let detail = |step: Step| {
             let parts = step
                 .tested

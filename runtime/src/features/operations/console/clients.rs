@@ -84,7 +84,8 @@ impl Search {
     pub fn new(request: Request, caller: SessionId, cx: &mut Context<'_>) -> Result<Self, Refusal> {
         if !cx.may_see_clients(caller) {
             return Err(Refusal::not_authorized(
-                "the list of clients needs the right to read `$SYS/#`, from an ACL file",
+                "the list of clients needs the right to read `$SYS/#`, from an ACL file, or a name in \
+                 `admin.users`",
             ));
         }
         let Request { containing, client, max, cursor } = request;

@@ -63,10 +63,7 @@ impl Load {
             if self.is_high { reading.all - self.last.all } else { reading.own - self.last.own };
         let is_high = busy * 100 >= elapsed * self.threshold;
         if is_high != self.is_high {
-            log::debug!(
-                "threads: sockets move {} the workers",
-                if is_high { "to" } else { "from" }
-            );
+            log::info!("threads: sockets move {} the workers", if is_high { "to" } else { "from" });
         }
         (self.is_high, self.last) = (is_high, reading);
     }

@@ -144,6 +144,11 @@ impl Realm {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Reply {
+        if cx.session(caller).identity().user() == Some(&user) {
+            return Err(Refusal::invalid(
+                "that is your own user; another administrator can delete it",
+            ));
+        }
         self.directory
             .hash_of(&user)
             .ok_or_else(|| Refusal::invalid("the password file has no such user"))?;

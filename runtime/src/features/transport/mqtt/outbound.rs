@@ -326,6 +326,13 @@ impl Transport for Mqtt {
         Ok(())
     }
 
+    #[cfg(feature = "admin")]
+    fn fits(&self, on: ConnectionId, delivery: &Delivery<'_>) -> bool {
+        let link = &self.links[on];
+        let packet = encode::Publish::measure(delivery, link.version);
+        packet.is_some_and(|it| it.size <= link.max_packet_size as usize)
+    }
+
     #[inline]
     fn has_room(&self, on: ConnectionId) -> bool {
         let link = &self.links[on];

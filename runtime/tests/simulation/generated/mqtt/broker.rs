@@ -99,6 +99,7 @@ impl Product for Broker {
             "metrics,command,metrics.read\n",
             "admin,command,client.disconnect,retained.list,retained.delete,user.list,user.delete,refusals.list,delivery.explain\n",
             "console,command,console.clients,console.user\n",
+            "wasm,command,plugin.load,plugin.list,plugin.unload\n",
             "usage,command,usage.read\n"
         ),
     };

@@ -23,7 +23,7 @@ function clientList(product) {
   return pagedList({
     id: "clients", title: "Clients", hint: "Find a client or user",
     load: (wanted) => command("console.clients", wanted),
-    render: ({ clients }) => table(titles, clients.sort((a, b) => a.client.localeCompare(b.client)).map(row)),
+    render: ({ clients }) => table(titles, clients.map(row)),
   });
 }
 

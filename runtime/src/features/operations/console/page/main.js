@@ -106,6 +106,10 @@ async function watchHealth() {
   }
 }
 
-addEventListener("hashchange", navigate);
+addEventListener("hashchange", () => {
+  navigate();
+  // The link that led here may be gone.
+  if (document.activeElement === document.body) Object.assign(byId("view"), { tabIndex: -1 }).focus({ preventScroll: true });
+});
 start();
 watchHealth();

@@ -8,7 +8,7 @@ const KINDS = { refusal: "refused", drop: "dropped", login: "turned away", disco
 
 function row({ number, time, kind, client, user, address, act, topic, cause }) {
   const role = kind === "drop" || act?.startsWith("subscri") ? "subscriber" : "publisher";
-  const isEvent = topic && !/^\$|[+#]/.test(topic);
+  const isEvent = topic && act !== "run" && !/^\$|[+#]/.test(topic);
   return [number, clock(time),
     [html("b", { class: "warning" }, KINDS[kind]), act && ` ${act}`],
     [link("clients", { client }, client), html("div", { class: "quiet" }, [user, address].filter(Boolean).join(" at "))],

@@ -23,15 +23,21 @@ export function rules(product) {
   const [told, tried] = [outcome("rule-outcome"), html("div", { id: "trial" })];
   const written = () => Object.fromEntries(Object.entries(valuesOf(fields)).filter(([, value]) => value !== null));
 
+  /** The name of the rule that the form was filled from. */
+  let edited;
   function edit(rule) {
     if (fields.some((it) => it.isEdited()) && !confirm("Discard what you have typed?")) return;
     fields.forEach((it) => it.write(rule[it.key]));
+    edited = rule.name;
     [told.element, tried].forEach((it) => show(it));
     fields[0].control.focus();
   }
   const save = told.of(async () => {
     const rule = written();
+    const isTaken = rule.name !== edited && (await command("rule.list")).rules.some((it) => it.name === rule.name);
+    if (isTaken && !confirm(`There is a rule ${rule.name}. Replace it?`)) return "";
     const { warning } = await command("rule.put", rule);
+    edited = rule.name;
     fields.forEach((it) => it.write(rule[it.key]));
     list.refresh();
     return warning ? `Saved, with a warning: ${warning}` : "Saved, and in force.";

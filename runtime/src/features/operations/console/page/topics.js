@@ -32,7 +32,7 @@ export function topics(product, login) {
         { class: "toggle", disabled: !children.size || search.value !== "", "aria-expanded": String(opened.has(topic)), "aria-label": `Below ${topic}` }),
       html("button", { type: "button", class: "entry", "data-topic": topic, "aria-current": topic === tree.watched && "true", onclick: choose },
         html("b", {}, title || "(empty)"),
-        text !== false && html("code", {}, ` = ${text.length > 100 ? `${text.slice(0, 100)}…` : text}`),
+        text === "" ? html("span", { class: "quiet" }, " empty") : text !== false && html("code", {}, ` = ${text.length > 100 ? `${text.slice(0, 100)}…` : text}`),
         children.size > 0 && html("span", { class: "quiet" }, ` ${counted(node.topics, "topic")}, ${counted(node.events, "event")}`)));
   }
 
