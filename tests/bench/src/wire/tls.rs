@@ -12,9 +12,14 @@ use crate::Result;
 
 const HOST: &str = "localhost";
 
-/// It signs itself.
+/// It signs itself, with a P-256 key as most authorities issue.
 pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
-    rcgen::generate_simple_self_signed([HOST.to_owned()]).expect("the system gives randomness")
+    let make = || {
+        let signing_key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let cert = rcgen::CertificateParams::new([HOST.to_owned()])?.self_signed(&signing_key)?;
+        Ok::<_, rcgen::Error>(CertifiedKey { cert, signing_key })
+    };
+    make().expect("the system gives randomness")
 });
 
 /// A connection to a broker.
@@ -33,7 +38,10 @@ impl Socket {
         let mut roots = RootCertStore::empty();
         roots.add(CERTIFICATE.cert.der().clone())?;
         #[allow(deprecated, reason = "the brokers have no post-quantum key exchange either")]
-        let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()));
+        let mut provider = ring::default_provider();
+        // Clients on OpenSSL offer this first. With P-384 a storm would measure little else.
+        provider.kx_groups = vec![ring::kx_group::X25519];
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider));
         let builder = builder.with_safe_default_protocol_versions()?;
         let config = builder.with_root_certificates(roots).with_no_client_auth();
         let mut tls = ClientConnection::new(Arc::new(config), HOST.try_into()?)?;
