@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::NoTlsStream;
-use tokio_postgres::{Client, Config, Error, NoTls, Statement};
+use tokio_postgres::{Client, Config, Error, NoTls};
 
 use super::Settings;
-use super::table::Table;
+use super::table::{Inserts, Table};
 use crate::features::common::is_loopback;
 use crate::features::common::sink::SinkError;
 use crate::features::common::tls_client::TlsClient;
@@ -41,7 +42,7 @@ pub(super) struct Connection {
     client: Client,
     /// It is polled only during a request.
     io: Io,
-    insert: Statement,
+    inserts: Inserts,
 }
 
 impl Server {
@@ -97,8 +98,8 @@ impl Server {
             Address::Unix(path) => format!("{}: {error}", path.display()),
         })?;
         let (client, mut io) = self.config.connect_raw(stream, NoTls).await.map_err(explain)?;
-        let insert = drive(&mut io, table.prepare(&client)).await??;
-        Ok(Connection { client, io, insert })
+        let inserts = drive(&mut io, table.prepare(&client)).await??;
+        Ok(Connection { client, io, inserts })
     }
 
     async fn dial(&self) -> io::Result<Box<dyn Duplex>> {
@@ -119,7 +120,16 @@ impl Server {
 
 impl Connection {
     pub async fn insert(&mut self, rows: &str) -> Result<(), SinkError> {
-        let outcome = drive(&mut self.io, self.client.execute(&self.insert, &[&rows])).await;
+        let Self { client, io, inserts } = self;
+        let insert = async {
+            match client.execute(&inserts.all, &[&rows]).await {
+                Err(error) if error.code() == Some(&SqlState::UNIQUE_VIOLATION) => {
+                    client.execute(&inserts.missing, &[&rows]).await
+                }
+                outcome => outcome,
+            }
+        };
+        let outcome = drive(io, insert).await;
         outcome.map_err(SinkError::TryAgain)?.map(drop).map_err(|error| {
             match error
                 .code()

@@ -1,4 +1,4 @@
-//! The table, and the statement that writes to it.
+//! The table, and the statements that write to it.
 
 use std::collections::BTreeMap;
 
@@ -29,6 +29,14 @@ pub(super) struct Table {
     is_default: bool,
 }
 
+/// Each takes the rows as a JSON array.
+pub(super) struct Inserts {
+    /// It fails if a row is there already, and takes the server a quarter less time.
+    pub all: Statement,
+    /// It adds the rows that the table lacks.
+    pub missing: Statement,
+}
+
 fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
@@ -53,8 +61,8 @@ impl Table {
         Ok(Self { name, columns: names, is_default: matches!(columns, Columns::Default) })
     }
 
-    /// Makes the table if it can, and prepares the statement that adds the rows which it lacks.
-    pub async fn prepare(&self, client: &Client) -> Result<Statement, String> {
+    /// Makes the table if it can, and prepares the statements.
+    pub async fn prepare(&self, client: &Client) -> Result<Inserts, String> {
         let name = &self.name;
         let mut present = self.present_columns(client).await?;
         if present.is_empty() && self.is_default {
@@ -100,11 +108,16 @@ impl Table {
         let (members, values): (Vec<_>, Vec<_>) =
             columns.iter().map(read).collect::<Result<_, String>>()?;
         let (columns, members, values) = (listed(&columns), members.join(", "), values.join(", "));
-        let insert = format!(
+        // `jsonb` is parsed once and not twice, but would respell what goes into another type of column.
+        let is_binary = self.is_default && present.get("data").is_some_and(|it| it == "jsonb");
+        let json = if is_binary { "jsonb" } else { "json" };
+        let all = format!(
             "INSERT INTO {name} ({columns}) SELECT {values} \
-             FROM json_to_recordset($1::json) AS batch({members}) ON CONFLICT ({key}) DO NOTHING"
+             FROM {json}_to_recordset($1::{json}) AS batch({members})"
         );
-        client.prepare_typed(&insert, &[Type::TEXT]).await.map_err(explain)
+        let missing = format!("{all} ON CONFLICT ({key}) DO NOTHING");
+        let prepare = async |sql| client.prepare_typed(sql, &[Type::TEXT]).await.map_err(explain);
+        Ok(Inserts { all: prepare(&all).await?, missing: prepare(&missing).await? })
     }
 
     /// Their types, by their names.
