@@ -63,6 +63,8 @@ impl Feature<Settings> for Wasm {
             next_report: Cell::default(),
         }));
         wasm.read_folder(settings, None)?;
+        // The model does not list this role, or a product with `wasm` would seem to need no `json`.
+        env.add_format("wasm", wasm.clone());
         env.note_configured("wasm", !settings.path.is_empty());
         Ok(wasm)
     }
