@@ -119,7 +119,10 @@ fn a_module_and_its_operators_state_outlast_a_new_version_and_a_crash() {
     assert_eq!(site.modules()[0]["plugins"][0]["settings"][0]["values"], json!(["9"]));
     let (mut watcher, mut truck) =
         (site.connect("root", "watcher"), site.connect("guest", "truck"));
-    passed(&mut truck, &[], &mut watcher);
+    // After a crash, the last deliveries may come again.
+    watcher.subscribe("restarted", 1);
+    truck.publish(event("restarted", ""));
+    watcher.take_until("restarted");
     let seen = passed(&mut truck, &[MUNICH, BERLIN], &mut watcher);
     assert_eq!(seen, [BERLIN.1]);
 }
