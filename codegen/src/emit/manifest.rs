@@ -24,6 +24,16 @@ const OPTIONAL_ROLES: (&str, [&str; 6]) = (
     ["limiter", "validator", "input-filter", "output-filter", "replay", "command"],
 );
 
+/// The keys that the release profiles of a product and of a module share.
+const RELEASE: &str = r#"lto = "fat"
+codegen-units = 1
+panic = "abort"
+strip = true"#;
+
+/// The last table of a crate that carries copies of other crates.
+const WORKSPACE: &str = r#"[workspace]
+exclude = ["extensions", "macros", "runtime"]"#;
+
 /// The Cargo features of the runtime that a product's code needs.
 pub(crate) fn runtime_features<'p>(product: &'p Product) -> Vec<&'p str> {
     let rules = (product.rules().len() + product.scopes().len() > 0).then_some(RULES);
@@ -79,14 +89,10 @@ panic = "abort"
 
 [profile.release]
 opt-level = {opt_level}
-lto = "fat"
-codegen-units = 1
-panic = "abort"
-strip = true
+{RELEASE}
 
 # A workspace of its own, so that it builds inside any other.
-[workspace]
-exclude = ["extensions", "macros", "runtime"]
+{WORKSPACE}
 "#,
         extensions = extension_tables(extensions),
         package_table = package_table(package, version),
@@ -95,48 +101,34 @@ exclude = ["extensions", "macros", "runtime"]
 
 /// The manifest of the program that prints what an extension exports.
 pub(crate) fn of_probe(package: &str, extension: &BTreeMap<String, Table>) -> String {
-    format!(
-        r#"[package]
-name = "{package}"
-edition = "2024"
-
-[dependencies.{RUNTIME}]
-path = "runtime"
-features = ["{EXTENSION}"]
-{extension}
-[profile.dev]
-debug = false
-incremental = false
-
-[workspace]
-exclude = ["extensions", "macros", "runtime"]
-"#,
-        extension = extension_tables(extension),
-    )
+    let head = format!("[package]\nname = \"{package}\"\nedition = \"2024\"\n");
+    of_wrapper(&head, EXTENSION, extension, "[profile.dev]\ndebug = false\nincremental = false")
 }
 
 /// The manifest of the crate that makes a WebAssembly module of an extension.
 pub(crate) fn of_module(name: &str, version: &str, extension: &BTreeMap<String, Table>) -> String {
-    format!(
-        r#"{package_table}
-[[bin]]
-name = "{name}"
-path = "src/main.rs"
+    let package = package_table("brokersmith-module", version);
+    let head = format!("{package}\n[[bin]]\nname = \"{name}\"\npath = \"src/main.rs\"\n");
+    of_wrapper(&head, "_guest", extension, &format!("[profile.release]\n{RELEASE}"))
+}
 
+/// The manifest of a crate that links one extension, and the runtime with one Cargo `feature`.
+fn of_wrapper(
+    head: &str,
+    feature: &str,
+    extension: &BTreeMap<String, Table>,
+    profile: &str,
+) -> String {
+    format!(
+        r#"{head}
 [dependencies.{RUNTIME}]
 path = "runtime"
-features = ["_guest"]
+features = ["{feature}"]
 {extension}
-[profile.release]
-lto = "fat"
-codegen-units = 1
-panic = "abort"
-strip = true
+{profile}
 
-[workspace]
-exclude = ["extensions", "macros", "runtime"]
+{WORKSPACE}
 "#,
-        package_table = package_table("brokersmith-module", version),
         extension = extension_tables(extension),
     )
 }
