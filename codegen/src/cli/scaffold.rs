@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use brokersmith_model::Product;
 
 use super::workspace;
-use crate::emit::{VERSION, carried, rust};
+use crate::emit::{VERSION, carried, fill, rust};
 use crate::{folder, lock, paths, terminal};
 
 const TEMPLATES: [(&str, &str); 4] = [
@@ -32,11 +32,7 @@ pub(super) fn write(path: &Path) -> Result<()> {
     );
 
     let blanks = [("{name}", &*name), ("{library}", &library), ("{version}", VERSION)];
-    let fill = |template: &str| {
-        let template = template.replace("\r\n", "\n");
-        blanks.iter().fold(template, |text, (blank, filling)| text.replace(blank, filling))
-    };
-    let mut own = BTreeMap::from(TEMPLATES.map(|(file, template)| (file, fill(template))));
+    let mut own = BTreeMap::from(TEMPLATES.map(|(file, template)| (file, fill(template, &blanks))));
     own.insert(lock::FILE, lock::merged(&lock::pins("", &[])?, &Vec::new())?);
 
     fs::create_dir(path).with_context(|| format!("cannot create `{}`", path.display()))?;

@@ -43,10 +43,7 @@ pub(super) fn files(
         ("{files}", files),
         ("{access}", &access),
     ];
-    let fill = |template: &str| {
-        let template = template.replace("\r\n", "\n");
-        blanks.iter().fold(template, |text, (blank, filling)| text.replace(blank, filling))
-    };
+    let fill = |template: &str| super::fill(template, &blanks);
     [
         ("README.md".to_owned(), fill(include_str!("../../templates/README.md"))),
         ("Dockerfile".to_owned(), fill(include_str!("../../templates/Dockerfile"))),

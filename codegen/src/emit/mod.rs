@@ -67,13 +67,23 @@ impl Crate {
         let modules = library::modules(product)?.into_iter();
         files.extend(modules.map(|(name, code)| (format!("src/{name}.rs"), code.into())));
         let script = include_str!("../../templates/build.rs.txt");
-        files.insert("build.rs".to_owned(), script.replace("\r\n", "\n").into());
-        let version = product.version().unwrap_or(VERSION);
-        let stamp = add_manifest(&mut files, "Cargo.toml", version, |version| {
+        files.insert("build.rs".to_owned(), fill(script, &[]).into());
+        let stamp = add_manifest(&mut files, "Cargo.toml", version(product), |version| {
             manifest::of_product(product, &package, version, &extensions.dependencies)
         });
         Ok(Self { name: product.name().to_owned(), stamp, files })
     }
+}
+
+/// The version of a product's crate and packages.
+pub(crate) fn version<'p>(product: &'p Product) -> &'p str {
+    product.version().unwrap_or(VERSION)
+}
+
+/// A template with each blank replaced in turn, and `\n` for whatever line ends its checkout has.
+pub(crate) fn fill(template: &str, blanks: &[(&str, &str)]) -> String {
+    let template = template.replace("\r\n", "\n");
+    blanks.iter().fold(template, |text, (blank, filling)| text.replace(blank, filling))
 }
 
 /// Adds a manifest whose version ends in a digest of `files`, and gives the digest.

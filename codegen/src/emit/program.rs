@@ -122,7 +122,7 @@ fn named(product: &Product) -> Option<TokenStream> {
 
 fn listeners(product: &Product) -> TokenStream {
     let built_in = product.settings().filter(|(setting, value)| {
-        matches!(value, Value::Addresses(_)) && settings::exporter(product, setting).is_none()
+        matches!(value, Value::Addresses(_)) && settings::plug_in_of(product, setting).is_none()
     });
     let built_in =
         built_in.map(|(setting, _)| settings::place(setting)).map(|it| quote!(#it.clone()));

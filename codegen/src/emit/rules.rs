@@ -16,7 +16,6 @@ pub(super) fn module(product: &Product) -> Result<String> {
         function(name, &read.map_err(|why| anyhow!("a rule is invalid: {why}"))?)
     });
     let functions = functions.collect::<Result<Vec<_>>>()?;
-    let standard = [Import::new(quote!(std::time), &["Duration"])];
     let runtime = [
         tree::import(),
         Import::new(quote!(brokersmith_runtime::wiring::rules), &["Body", "Piece", "Rule"]),
@@ -24,7 +23,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
     ];
     rust::file(
         " The rules of the product file, compiled.",
-        &[&standard, &runtime],
+        &[&Import::standard(), &runtime],
         quote! {
             /// The rules, in the order of the file.
             pub(crate) fn all() -> Vec<Rule> {

@@ -56,6 +56,14 @@ impl Import {
         Self { from, names: names.iter().map(|name| Ident::new(name, Span::call_site())).collect() }
     }
 
+    /// The types of `std` that the values of settings and of filters may name.
+    pub fn standard() -> [Self; 2] {
+        [
+            Self::new(quote!(std::net), &["Ipv6Addr", "SocketAddr", "SocketAddrV6"]),
+            Self::new(quote!(std::time), &["Duration"]),
+        ]
+    }
+
     /// From the runtime's module for generated code.
     pub fn wiring<'a>(types: &[&str], modules: impl Iterator<Item = &'a str>) -> Self {
         let mut import = Self::new(quote!(brokersmith_runtime::wiring), types);

@@ -13,7 +13,6 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let names = Vec::from_iter((1..=product.scopes().len()).map(|n| format_ident!("scope_{n}")));
     let functions = names.iter().zip(product.scopes()).map(|(name, scope)| function(name, scope));
     let functions = functions.collect::<Result<Vec<_>>>()?;
-    let standard = [Import::new(quote!(std::time), &["Duration"])];
     let of_scopes = ["Definition", "Interface", "Phrase"];
     let runtime = [
         tree::import(),
@@ -22,7 +21,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
     ];
     rust::file(
         " The scopes of the product file, compiled.",
-        &[&standard, &runtime],
+        &[&Import::standard(), &runtime],
         quote! {
             /// The scopes, in the order of the file.
             pub(crate) const ALL: &[fn() -> Definition] = &[#(#names),*];

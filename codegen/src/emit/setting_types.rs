@@ -7,7 +7,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::rust::{self, Import, camel_ident, snake_ident};
-use super::settings::{enum_of, member, prefix, split};
+use super::settings::{enum_of, key, member, prefix, split};
 
 const ABOUT: &str =
     " The settings of the kernel and of each built-in feature, with the model's defaults.
@@ -34,19 +34,11 @@ fn module(model: &Model) -> Result<String> {
         }
     }
     items.extend(choices.into_iter().map(|setting| r#enum(model, setting)));
-    let standard = [
-        Import::new(quote!(std::net), &["Ipv6Addr", "SocketAddr", "SocketAddrV6"]),
-        Import::new(quote!(std::time), &["Duration"]),
-    ];
     let local = [
         Import::new(quote!(super::flag), &["Choice"]),
         Import::new(quote!(super::units), &["Address"]),
     ];
-    rust::file(ABOUT, &[&standard, &local], items)
-}
-
-fn key(setting: &Setting) -> &str {
-    split(setting).map_or("", |(_, key)| key)
+    rust::file(ABOUT, &[&Import::standard(), &local], items)
 }
 
 fn r#struct(model: &Model, group: &[&Setting]) -> Result<TokenStream> {

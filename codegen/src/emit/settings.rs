@@ -4,7 +4,7 @@
 //! which is the field `qos` of the product's `Settings`.
 
 use anyhow::{Result, bail};
-use brokersmith_model::{Feature, Holds, Product, Setting, Value};
+use brokersmith_model::{Holds, Product, Setting, Value};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
@@ -24,8 +24,7 @@ pub(super) fn module(product: &Product) -> Result<String> {
             continue;
         }
         let name = snake_ident(prefix(first));
-        let origin = exporter(product, first).and_then(|feature| feature.origin.as_ref());
-        let (field_type, default) = match (value, origin.map(members::exported)) {
+        let (field_type, default) = match (value, plug_in_of(product, first)) {
             (_, Some(it)) => {
                 let texts = group.iter().flat_map(|(setting, value)| texts(setting, value));
                 (
@@ -48,15 +47,11 @@ pub(super) fn module(product: &Product) -> Result<String> {
     let flags = settings.iter().map(|(it, value)| flag(product, it, value));
     let flags = flags.collect::<Result<Vec<_>>>()?;
 
-    let standard = [
-        Import::new(quote!(std::net), &["Ipv6Addr", "SocketAddr", "SocketAddrV6"]),
-        Import::new(quote!(std::time), &["Duration"]),
-    ];
     let modules = ["named", "settings"].into_iter();
     let runtime = [Import::wiring(&["Address", "Field", "Flag", "Origins", "SettingsOf"], modules)];
     rust::file(
         " What can be set, and the defaults of this product.",
-        &[&standard, &runtime],
+        &[&Import::standard(), &runtime],
         quote! {
             /// The settings of the kernel and of each feature.
             pub(crate) struct Settings {
@@ -107,6 +102,11 @@ pub(super) fn prefix(setting: &Setting) -> &str {
     split(setting).map_or(&setting.name, |(prefix, _)| prefix)
 }
 
+/// The last part of its name, if that has several.
+pub(super) fn key(setting: &Setting) -> &str {
+    split(setting).map_or("", |(_, key)| key)
+}
+
 /// Its module and its key.
 pub(super) fn split(setting: &Setting) -> Option<(&str, &str)> {
     setting.around_name().or(setting.name.rsplit_once('.'))
@@ -114,20 +114,19 @@ pub(super) fn split(setting: &Setting) -> Option<(&str, &str)> {
 
 /// The runtime's enum of a setting's choices.
 pub(super) fn enum_of(setting: &Setting) -> Ident {
-    let key = split(setting).map_or("", |(_, key)| key);
-    camel_ident(setting.r#enum.as_deref().unwrap_or(key))
+    camel_ident(setting.r#enum.as_deref().unwrap_or(key(setting)))
 }
 
-/// The plug-in of an extension that a setting belongs to, if it does.
-pub(super) fn exporter<'m>(product: &Product<'m>, setting: &Setting) -> Option<&'m Feature> {
-    product
-        .features()
-        .find(|it| it.origin.is_some() && it.name == prefix(setting) && !it.settings.is_empty())
+/// The type of the plug-in that a setting belongs to, unless the setting is built in.
+pub(super) fn plug_in_of(product: &Product, setting: &Setting) -> Option<TokenStream> {
+    let owners =
+        product.features().filter(|it| it.name == prefix(setting) && !it.settings.is_empty());
+    owners.filter_map(|it| it.origin.as_ref()).map(members::exported).next()
 }
 
 /// A plug-in's setting as its key and what a flag would say, for each of its values.
 fn texts(setting: &Setting, value: &Value) -> Vec<TokenStream> {
-    let key = split(setting).map(|(_, key)| key);
+    let key = key(setting);
     let texts = match value {
         Value::Unset => Vec::new(),
         Value::Texts(all) | Value::Addresses(all) => all.clone(),
@@ -175,8 +174,7 @@ fn member_parts(
 }
 
 fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStream> {
-    let plug_in =
-        exporter(product, setting).and_then(|it| it.origin.as_ref()).map(members::exported);
+    let plug_in = plug_in_of(product, setting);
     let Setting { name, description, .. } = setting;
     let place = place(setting);
     let (min, max) = setting.range().into_inner();
@@ -187,7 +185,7 @@ fn flag(product: &Product, setting: &Setting, value: &Value) -> Result<TokenStre
     let (range, sizes) = (range(literals::number), range(literals::size));
     let field = match value {
         _ if plug_in.is_some() => {
-            let (field, key) = (snake_ident(prefix(setting)), split(setting).map(|(_, key)| key));
+            let (field, key) = (snake_ident(prefix(setting)), key(setting));
             quote!(brokersmith_runtime::wiring::setting_of::<#plug_in>(&mut settings.#field, #key))
         }
         Value::Switch(_) => quote!(Field::Switch(&mut #place)),

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::archive::{Archive, TIME, gzip};
 use super::elf::{Elf, Linkage};
 use super::service::{Service, shell_word};
-use super::{template, version};
-use crate::emit::{VERSION, deployment};
+use super::template;
+use crate::emit::{VERSION, deployment, version};
 use crate::terminal;
 
 const SCRIPTS: [(&str, &str); 3] = [

@@ -20,7 +20,6 @@ use tempfile::NamedTempFile;
 
 use self::elf::Elf;
 use self::service::{Service, User};
-use crate::emit::VERSION;
 use crate::{cargo, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -102,11 +101,6 @@ impl Request {
         );
         Ok(())
     }
-}
-
-/// That of the product, as in its crate.
-fn version<'p>(product: &'p Product) -> &'p str {
-    product.version().unwrap_or(VERSION)
 }
 
 /// A template's text, whatever line ends its checkout has.

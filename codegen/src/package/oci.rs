@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::archive::{Archive, DATE, gzip};
 use super::elf::Elf;
-use super::{libraries, version};
-use crate::emit::deployment;
+use super::libraries;
+use crate::emit::{deployment, version};
 
 /// The user and the group, as in the crate's Dockerfile.
 const NOBODY: u64 = 65534;

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::archive::{Archive, gzip};
 use super::service::{Service, shell_word};
-use super::{template, version};
+use super::template;
+use crate::emit::version;
 
 pub(super) fn of(service: &Service, binary: &[u8]) -> Result<Vec<u8>> {
     let (name, user) = (service.name(), &service.user);
