@@ -162,7 +162,7 @@ fn series(package: &Value) -> (&str, Vec<&str>) {
 }
 
 /// The runtime and all that it depends on, as the generator's own lock file has them.
-fn carried() -> Result<Pins> {
+pub(crate) fn carried() -> Result<Pins> {
     Ok(reached_from(RUNTIME, packages(wiring::LOCK)?))
 }
 

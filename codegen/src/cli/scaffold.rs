@@ -33,7 +33,7 @@ pub(super) fn write(path: &Path) -> Result<()> {
 
     let blanks = [("{name}", &*name), ("{library}", &library), ("{version}", VERSION)];
     let mut own = BTreeMap::from(TEMPLATES.map(|(file, template)| (file, fill(template, &blanks))));
-    own.insert(lock::FILE, lock::merged(&lock::pins("", &[])?, &Vec::new())?);
+    own.insert(lock::FILE, lock::merged(&lock::carried()?, &Vec::new())?);
 
     fs::create_dir(path).with_context(|| format!("cannot create `{}`", path.display()))?;
     if workspace::is_nested(path)? {

@@ -40,7 +40,7 @@ pub(super) fn exports(
     let dependencies = BTreeMap::from([(key.to_owned(), dependency.clone())]);
     files.insert("Cargo.toml".to_owned(), manifest::of_probe(PACKAGE, &dependencies).into());
     files.insert("src/main.rs".to_owned(), main(key).into());
-    files.insert(lock::FILE.to_owned(), lock::merged(&copy.pins, &lock::pins("", &[])?)?.into());
+    files.insert(lock::FILE.to_owned(), lock::merged(&copy.pins, &lock::carried()?)?.into());
     let stamp = digest::of_files(&files);
 
     let home = target_dir.join("probes");
@@ -83,7 +83,7 @@ fn run(
     folder::write(files, folder)?;
     // Offline, Cargo would settle for whichever version or commit of an extension it has seen.
     let is_local = !copy.files.is_empty();
-    let settled = lock::settle(folder, &copy.pins, &lock::pins("", &[])?, || {
+    let settled = lock::settle(folder, &copy.pins, &lock::carried()?, || {
         if is_local && cargo::settle_lock(folder, true).is_ok() {
             return Ok(());
         }
