@@ -1,10 +1,10 @@
 //! Judges a bridge of a product file as the broker will when it starts.
 
 use brokersmith_model::{Feature, Model, NamedFinding, Value, Verdict};
+use brokersmith_runtime::wiring::Keys;
 use brokersmith_runtime::wiring::filter::{Language, MAX_LENGTH, Mistake};
-use brokersmith_runtime::wiring::{Keys, cesql, etcl, sql, tree, xml};
 
-use crate::rules;
+use crate::rules::{self, Languages};
 
 /// What is missing or wrong in the `values` of one bridge, in a product with these `features`.
 pub(crate) fn review(
@@ -40,9 +40,8 @@ fn check_where(model: &Model, features: &[&Feature], text: &str) -> Result<(), M
             return Err(Mistake::new(0, why));
         }
     };
-    let built_in = <(sql::Sql, (cesql::Cesql, (etcl::Etcl, (xml::Xml, tree::Tree))))>::default();
     // Only the broker can read the language of a plug-in.
-    let Some(parsed) = built_in.parse(dialect, text) else { return Ok(()) };
+    let Some(parsed) = Languages::default().parse(dialect, text) else { return Ok(()) };
     let expr = parsed?.expr;
     rules::try_out(model, &expr)?;
     for need in rules::needs_of(model, &expr, "") {

@@ -23,7 +23,7 @@ pub(crate) fn review(model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {
         for (key, item, why) in plain_mistakes(scope) {
             found(key, item, None, Verdict::Mistake(why));
         }
-        for (key, item, text) in PHRASES.into_iter().flat_map(|key| texts(scope, key)) {
+        for (key, item, text) in ScopeKey::PHRASES.into_iter().flat_map(|key| texts(scope, key)) {
             match reader.phrase(scope, key, text) {
                 Ok(expr) => {
                     if let Some(Mistake { at, message, .. }) = sql::warning(text) {
@@ -51,12 +51,6 @@ pub(crate) fn review(model: &Model, all: &[Scope]) -> Vec<ScopeFinding> {
     findings
 }
 
-/// The keys whose texts are written in `sql`.
-const PHRASES: [ScopeKey; 6] = {
-    use ScopeKey::{Delivery, Export, ExportMap, Import, ImportMap, Publishing};
-    [Export, ExportMap, Import, ImportMap, Delivery, Publishing]
-};
-
 fn parents(scope: &Scope) -> &[String] {
     scope.texts(ScopeKey::Parents).unwrap_or_default()
 }
@@ -69,7 +63,8 @@ fn texts(scope: &Scope, key: ScopeKey) -> impl Iterator<Item = (ScopeKey, usize,
 /// The mistakes that need no parser to be seen.
 fn plain_mistakes(scope: &Scope) -> impl Iterator<Item = (ScopeKey, usize, String)> {
     use ScopeKey::{Context, ExportTopics, ImportTopics, Members, Name, Parents};
-    let keys = [Name, Parents, Members, ExportTopics, ImportTopics].into_iter().chain(PHRASES);
+    let keys =
+        [Name, Parents, Members, ExportTopics, ImportTopics].into_iter().chain(ScopeKey::PHRASES);
     let of_texts = keys.flat_map(|key| texts(scope, key)).map(|(key, item, text)| {
         let verdict = match key {
             Name => scopes::check_name(text),

@@ -48,6 +48,16 @@ pub enum ScopeKey {
 }
 
 impl ScopeKey {
+    /// The keys whose texts are written in `sql`, and so may call what an extension exports.
+    pub const PHRASES: [Self; 6] = [
+        Self::Export,
+        Self::ExportMap,
+        Self::Import,
+        Self::ImportMap,
+        Self::Delivery,
+        Self::Publishing,
+    ];
+
     /// Each key, its spelling and what it means.
     pub(crate) const ALL: [(Self, &str, &str); 12] = [
         (Self::Name, "name", "The name of the scope."),
@@ -87,12 +97,6 @@ impl ScopeKey {
     /// Whether it takes one text, and no list.
     pub(crate) fn is_single(self) -> bool {
         matches!(self, Self::Name | Self::Export | Self::Import | Self::Delivery)
-    }
-
-    /// Whether its texts may call what an extension exports.
-    pub(crate) fn has_calls(self) -> bool {
-        use ScopeKey::{Delivery, Export, ExportMap, Import, ImportMap, Publishing};
-        matches!(self, Export | ExportMap | Import | ImportMap | Delivery | Publishing)
     }
 }
 

@@ -11,9 +11,7 @@ pub(super) fn features(model: &Model) -> String {
         lines.push(String::new());
     }
     lines.push("Settings, with their defaults:".to_owned());
-    let owned = model.features().iter().flat_map(|feature| &feature.settings);
-    let settings = model.common_settings().iter().chain(owned);
-    lines.extend(settings.map(|it| format!("  {:<32} {}", it.name, it.default)));
+    lines.extend(model.settings().map(|(it, _)| format!("  {:<32} {}", it.name, it.default)));
     lines.push("\n`brokersmith explain FEATURE` describes a feature and its settings.".to_owned());
     lines.join("\n")
 }

@@ -138,9 +138,7 @@ fn switch(
 
 /// What does not fit its type goes in as text, where the checker says what is wrong with it.
 fn value_of(model: &Model, name: &str, entry: &str) -> toml_edit::Value {
-    let mut all =
-        model.features().iter().flat_map(|it| &it.settings).chain(model.common_settings());
-    let setting = all.find(|it| match it.around_name() {
+    let setting = model.settings().map(|(it, _)| it).find(|it| match it.around_name() {
         Some((before, after)) => name.starts_with(before) && name.rsplit('.').next() == Some(after),
         None => it.name == name,
     });

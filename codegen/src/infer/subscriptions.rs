@@ -2,14 +2,12 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use brokersmith_runtime::wiring::filter::{Expr, Language, MAX_LENGTH, Mistake};
-use brokersmith_runtime::wiring::{Keys, SubscriptionRequest, cesql, etcl, sql, topics, tree, xml};
+use brokersmith_runtime::wiring::{Keys, SubscriptionRequest, sql, topics};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value as Json};
 
 use super::needs::Needs;
-use crate::rules;
-
-type Languages = (sql::Sql, (cesql::Cesql, (etcl::Etcl, (xml::Xml, tree::Tree))));
+use crate::rules::{self, Languages};
 
 pub(super) fn from_lines(text: &str, needs: &mut Needs) -> Result<()> {
     // A lone `#` is the filter for everything, and no filter has more after one.

@@ -10,16 +10,17 @@ use brokersmith_runtime::wiring::filter::{Expr, Format, Mistake};
 use brokersmith_runtime::wiring::operator::{Budget, BuildContext, Operators};
 use brokersmith_runtime::wiring::rules::{self, Piece, Route, Written, check_topic};
 use brokersmith_runtime::wiring::{
-    Env, Feature as _, Kind, QoS, Registry, StartError, alarm, changed, sequence, sql, window,
+    Env, Feature as _, Kind, QoS, Registry, StartError, alarm, cesql, changed, etcl, sequence, sql,
+    tree, window, xml,
 };
 
 pub(crate) use self::exported::Exported;
 
+/// The parsers of all built-in languages.
+pub(crate) type Languages = (sql::Sql, (cesql::Cesql, (etcl::Etcl, (xml::Xml, tree::Tree))));
+
 /// A rule may call any operator, and so selects its feature.
 pub(crate) const EVERY_OPERATOR: Registry = Registry {
-    product: "",
-    version: "",
-    features: &[],
     provided: &[
         (Kind::Operator, "sequence"),
         (Kind::Operator, "silence"),

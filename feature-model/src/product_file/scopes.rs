@@ -100,7 +100,8 @@ impl Reader<'_, '_> {
         // A value that is missing or of the wrong type has had its error.
         let Some(whole) = places.get(&key).and_then(|spans| spans.get(item)) else { return };
         // It may call what an extension that could not be loaded exports.
-        if !(matches!(verdict, Verdict::Mistake(_)) && key.has_calls() && self.model.is_partial()) {
+        let is_in_doubt = ScopeKey::PHRASES.contains(&key) && self.model.is_partial();
+        if !(matches!(verdict, Verdict::Mistake(_)) && is_in_doubt) {
             self.judge(who, key.name(), verdict, self.place_in(whole, at));
         }
     }
