@@ -1,6 +1,7 @@
 //! `generate`, `build` and `run`.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
@@ -87,7 +88,8 @@ pub(super) fn run(
 ) -> Result<()> {
     let binary = build(product, extensions, None, None, options)?;
     terminal::status("Running", binary.display());
-    Err(replace_process(Command::new(&binary).args(flags)))
+    // The process becomes the broker, so that signals and the exit status are the broker's.
+    Err(Command::new(&binary).args(flags).exec())
         .with_context(|| format!("cannot start `{}`", binary.display()))
 }
 
@@ -125,18 +127,4 @@ fn set_aside(binary: &Path, target_dir: &Path) -> io::Result<PathBuf> {
         fs::rename(&partial, &copy)?;
     }
     Ok(copy)
-}
-
-/// Becomes the broker, so that signals and the exit status are its own. Returns only on failure.
-#[cfg(unix)]
-fn replace_process(broker: &mut Command) -> io::Error {
-    std::os::unix::process::CommandExt::exec(broker)
-}
-
-#[cfg(not(unix))]
-fn replace_process(broker: &mut Command) -> io::Error {
-    match broker.status() {
-        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
-        Err(error) => error,
-    }
 }

@@ -23,7 +23,7 @@ pub(super) fn of_model(model: &Model) -> Json {
     };
     let dimensions = Vec::from_iter(model.dimensions().iter().map(|it| {
         let features = Vec::from_iter(model.features_of(it).map(feature));
-        json!({ "name": it.name, "description": it.description, "usage": it.usage, "features": features })
+        json!({ "name": it.name, "description": it.description, "features": features })
     }));
     json!({ "dimensions": dimensions, "settings": settings(model.common_settings()) })
 }

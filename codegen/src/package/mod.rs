@@ -112,7 +112,6 @@ fn file_beside(path: &Path) -> Result<NamedTempFile> {
     ensure!(!path.exists() || path.is_file(), "it exists, and is no ordinary file");
     let path = std::path::absolute(path)?;
     let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
     Ok(builder.tempfile_in(path.parent().unwrap_or(&path))?)
 }

@@ -13,7 +13,7 @@ pub(super) fn place_in(text: &str, whole: &Range<usize>, at: usize) -> Range<usi
 
 /// The bytes of `written`, a valid TOML string with its quotes, that give the character at the
 /// byte `offset` of its value. Past the last character, that is the closing quote.
-pub(super) fn locate(written: &str, offset: usize) -> Range<usize> {
+fn locate(written: &str, offset: usize) -> Range<usize> {
     let is_multiline = written.starts_with("'''") || written.starts_with("\"\"\"");
     let quotes = if is_multiline { 3 } else { 1 };
     let has_escapes = written.starts_with('"');

@@ -113,7 +113,7 @@ impl<'d> Listener<'d> {
         self.get("certfile").or(self.get("psk_hint"))
     }
 
-    pub fn requires_certificate(&self) -> bool {
+    fn requires_certificate(&self) -> bool {
         self.on("require_certificate").is_some()
     }
 
