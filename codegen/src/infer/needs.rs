@@ -131,6 +131,11 @@ impl<'m> Needs<'m> {
         Ok(())
     }
 
+    /// Lists a directive as not carried over.
+    pub fn omit(&mut self, place: &Place, why: impl Into<String>) {
+        self.not_carried.push((place.clone(), why.into()));
+    }
+
     pub fn note(&mut self, note: impl Into<String>) {
         let note = note.into();
         if !self.notes.contains(&note) {

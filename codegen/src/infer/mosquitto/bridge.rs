@@ -82,9 +82,9 @@ impl<'d> Bridge<'d> {
         keys.set(&prefix, needs);
         for (_, secret, file) in secret_files {
             if let Some(Directive { place, value, .. }) = secret
-                && let Err(loss) = secrets.add(&file, format!("{value}\n"))
+                && let Err(why) = secrets.add(&file, format!("{value}\n"))
             {
-                needs.not_carried.push((place.clone(), loss.why));
+                needs.omit(place, why);
             }
         }
         Ok(())

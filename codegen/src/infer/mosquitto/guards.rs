@@ -33,7 +33,7 @@ impl<'d> Guards<'d> {
             {
                 let why =
                     "a listener has one source of users and one of rights, and another is first";
-                needs.not_carried.push((other.file().place.clone(), why.to_owned()));
+                needs.omit(&other.file().place, why);
             }
             for guard in in_force {
                 if let Guard::GoAuth(backends) = guard
@@ -110,7 +110,7 @@ fn keep(
 ) {
     let Converted { passwords, acl, mut stricter, left_out } = converted;
     for (ending, contents) in [("passwd", passwords), ("acl", acl)] {
-        stricter.extend(secrets.add(&format!("{stem}.{ending}"), contents).err().map(|it| it.why));
+        stricter.extend(secrets.add(&format!("{stem}.{ending}"), contents).err());
     }
     stricter
         .push("`$CONTROL` has no commands here: edit the two files, and send SIGHUP".to_owned());

@@ -199,7 +199,7 @@ fn list_unused_authorities(listener: &Listener, needs: &mut Needs) {
                  lack, append them to the `certfile`"
             }
         };
-        needs.not_carried.push((directive.place.clone(), why.to_owned()));
+        needs.omit(&directive.place, why);
     }
 }
 
@@ -214,9 +214,7 @@ fn topic_aliases(kept: &[Listener], needs: &mut Needs) {
         for (most, place) in &all {
             set(needs, setting, lowest, place);
             if *most > lowest || all.len() < kept.len() {
-                needs
-                    .not_carried
-                    .push(((*place).clone(), format!("{lowest} holds for all listeners")));
+                needs.omit(place, format!("{lowest} holds for all listeners"));
             }
         }
     }
@@ -232,7 +230,7 @@ fn origins(kept: &[Listener], needs: &mut Needs) {
         let is_one = !value.contains(['*', ',']);
         if !is_one || !lists.iter().all(|list| list.iter().any(|it| it.value == *value)) {
             let why = "`websocket.origins` has only the single origins that every listener allows";
-            needs.not_carried.push((place.clone(), why.to_owned()));
+            needs.omit(place, why);
         } else if !allowed.contains(&value.as_str()) {
             allowed.push(value);
             set(needs, "websocket.origins", allowed.join(", "), &origin.place);

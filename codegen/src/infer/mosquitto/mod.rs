@@ -58,7 +58,7 @@ pub(super) fn carry_over(
             Reach::Bridge => bridges.take(directive),
         };
         if let Err(Loss { why, restricts }) = carried {
-            needs.not_carried.push((directive.place.clone(), why));
+            needs.omit(&directive.place, why);
             if restricts && !bridges.close(directive) {
                 sections.close(directive);
             }
@@ -82,8 +82,7 @@ pub(super) fn carry_over(
     general.persist(name, needs);
     if let Some(store) = plugins.store() {
         needs.feature("disk", store.place.to_string());
-        let why = "`disk` takes its place, and begins empty".to_owned();
-        needs.not_carried.push((store.place.clone(), why));
+        needs.omit(&store.place, "`disk` takes its place, and begins empty");
     }
     files::review(needs);
     differences::list(&kept, needs);

@@ -7,8 +7,6 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::directives::{Carried, harmless};
-
 /// Files that are to be written, if the user has named a folder for them.
 pub(in crate::infer) struct Secrets {
     folder: Option<PathBuf>,
@@ -31,10 +29,10 @@ impl Secrets {
         self.folder.as_deref().unwrap_or(Path::new("")).join(name).display().to_string()
     }
 
-    /// Notes a file to write. Without a folder, that is left to the user.
-    pub(super) fn add(&mut self, name: &str, contents: String) -> Carried {
+    /// Notes a file to write. Without a folder, the error tells the user of it.
+    pub(super) fn add(&mut self, name: &str, contents: String) -> Result<(), String> {
         let Some(folder) = &self.folder else {
-            return harmless(format!(
+            return Err(format!(
                 "the broker does not start without `{name}`, which `--secrets FOLDER` writes"
             ));
         };

@@ -3,7 +3,6 @@
 use toml_edit::Value;
 
 use super::conf::Directive;
-use super::directives::Carried;
 use crate::infer::needs::{Needs, Place};
 
 /// Gives a setting a value, and needs the feature that it comes with.
@@ -20,7 +19,7 @@ pub(super) fn try_set(
     name: &str,
     value: impl Into<Value>,
     place: &Place,
-) -> Carried {
+) -> Result<(), String> {
     let value = value.into();
     needs.check(name, &value)?;
     set(needs, name, value, place);

@@ -57,10 +57,8 @@ impl<'d> Conversion<'_, 'd, '_> {
                 _ => Err("only `files`, `http` and `jwt` are".into()),
             };
             if let Err(why) = carried {
-                self.list(
-                    self.backends,
-                    format!("its back end {name:?} is not carried over: {why}"),
-                );
+                let why = format!("its back end {name:?} is not carried over: {why}");
+                self.needs.omit(&self.backends.place, why);
             }
         }
 
@@ -104,19 +102,19 @@ impl<'d> Conversion<'_, 'd, '_> {
         let is_tls = plugin.has("http_with_tls", "true");
         let url =
             format!("http{}://{}{port}{}", if is_tls { "s" } else { "" }, host.value, path.value);
-        try_set(self.needs, "http-auth.url", url, &host.place).map_err(|it| it.why)?;
+        try_set(self.needs, "http-auth.url", url, &host.place)?;
         if is_tls {
             self.needs.feature("tls", "the login service has it");
         }
         if let Ok(seconds) = plugin.option("http_timeout")
-            && let Err(loss) = try_set(
+            && let Err(why) = try_set(
                 self.needs,
                 "http-auth.timeout",
                 format!("{}s", seconds.value),
                 &seconds.place,
             )
         {
-            self.list(seconds, loss.why);
+            self.needs.omit(&seconds.place, why);
         }
         self.needs.to_do.push(
             "Have the login service read `user` and `client` for `username` and `clientid`, and \
@@ -145,7 +143,7 @@ impl<'d> Conversion<'_, 'd, '_> {
                  `jwt.secret-file` to {path:?}"
             ));
         }
-        try_set(self.needs, "jwt.secret-file", path, &secret.place).map_err(|it| it.why)
+        try_set(self.needs, "jwt.secret-file", path, &secret.place)
     }
 
     /// The text that `file` becomes, which is empty if there is none or it cannot be read.
@@ -160,20 +158,16 @@ impl<'d> Conversion<'_, 'd, '_> {
         let files::Converted { text, losses } = converted.unwrap_or_else(|error| {
             files::Converted { text: String::new(), losses: vec![format!("{error:#}")] }
         });
-        losses.into_iter().for_each(|why| self.list(file, why));
+        losses.into_iter().for_each(|why| self.needs.omit(&file.place, why));
         text
     }
 
     /// Has one of its files written, and gives the path.
     fn keep(&mut self, ending: &str, contents: String) -> String {
         let name = format!("{}.{ending}", self.stem);
-        if let Err(loss) = self.secrets.add(&name, contents) {
-            self.list(self.backends, loss.why);
+        if let Err(why) = self.secrets.add(&name, contents) {
+            self.needs.omit(&self.backends.place, why);
         }
         self.secrets.path(&name)
-    }
-
-    fn list(&mut self, directive: &Directive, why: String) {
-        self.needs.not_carried.push((directive.place.clone(), why));
     }
 }
