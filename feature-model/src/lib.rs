@@ -11,6 +11,7 @@ mod extension;
 mod model;
 mod model_file;
 mod outlook;
+mod parsers;
 mod product;
 mod product_file;
 mod resolve;
@@ -34,8 +35,9 @@ pub use model::{Constraint, Definitions, Dimension, Feature, Model, Part, Wiring
 pub use model_file::InvalidModel;
 #[doc(hidden)]
 pub use outlook::Standing;
+pub use parsers::{NamedFinding, Parsers};
 pub use product::{Optimize, Product};
 pub use rule::{Finding, Rule, RuleKey, Verdict};
 pub use scope::{Scope, ScopeFinding, ScopeKey};
-pub use setting::{Holds, NamedFinding, Parsers, Setting, Value};
+pub use setting::{Holds, Setting, Value};
 pub use source::Source;

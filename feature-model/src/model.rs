@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use crate::extension::{Loaded, Origin};
 use crate::model_file::{self, Group, InvalidModel};
-use crate::setting::{Parsers, Setting};
+use crate::parsers::Parsers;
+use crate::setting::Setting;
 use crate::wording::{canonical, did_you_mean, listed, nearest, quoted};
 
 /// A feature's place in the model, which is also the order in which features are composed.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{AnyOf, DimensionEntry, Expected, FeatureEntry, Group, ModelFile, One};
 use crate::model::{Constraint, Dimension, Expectation, Feature, FeatureId, Model, Part, Wiring};
-use crate::setting::{Parsers, Setting, SettingEntry};
+use crate::parsers::Parsers;
+use crate::setting::{Setting, SettingEntry};
 use crate::wording::canonical;
 
 pub(super) fn build(

@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 pub(crate) use self::shadowing::Shadowing;
 use crate::extension::Origin;
-use crate::model::Definitions;
-use crate::model::Model;
-use crate::setting::{Parsers, SettingEntry};
+use crate::model::{Definitions, Model};
+use crate::parsers::Parsers;
+use crate::setting::SettingEntry;
 
 /// A mistake in the model file.
 #[derive(Debug)]

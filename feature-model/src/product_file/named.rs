@@ -4,7 +4,7 @@ use super::contents::{Assignment, ProductFile};
 use super::strings;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::model::{Feature, Model, Selection};
-use crate::setting::NamedFinding;
+use crate::parsers::NamedFinding;
 use crate::wording::quoted;
 
 impl ProductFile<'_> {
