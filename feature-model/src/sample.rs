@@ -19,8 +19,7 @@ impl Model {
     #[doc(hidden)]
     pub fn pairwise_sample(&self) -> Vec<Vec<&Feature>> {
         let mut solver = Solver::new(self);
-        let wishes =
-            Vec::from_iter(self.features.iter().flat_map(|it| [(it.id, true), (it.id, false)]));
+        let wishes = self.all_wishes();
         let pairs = wishes.iter().flat_map(|&a| wishes.iter().map(move |&b| [a, b]));
         let mut uncovered: BTreeSet<_> =
             pairs.filter(|pair @ [a, b]| a.0 < b.0 && solver.find(pair).is_some()).collect();
@@ -33,7 +32,7 @@ impl Model {
         sample
     }
 
-    /// A product with the pair `first`, which settles each other feature as covers most.
+    /// A product with the pair `first`. Each other feature is on or off, whichever covers more pairs.
     fn extend(
         &self,
         first: [Wish; 2],
@@ -41,8 +40,7 @@ impl Model {
         solver: &mut Solver,
     ) -> Selection {
         let mut settled = first.to_vec();
-        let mut open =
-            Vec::from_iter(self.features.iter().flat_map(|it| [(it.id, true), (it.id, false)]));
+        let mut open = self.all_wishes();
         loop {
             open.retain(|wish| settled.iter().all(|(id, _)| *id != wish.0));
             let meets = |a: Wish, others: &[Wish]| {
@@ -68,6 +66,10 @@ impl Model {
                 None => return self.features_in(&resolution.selected),
             }
         }
+    }
+
+    fn all_wishes(&self) -> Vec<Wish> {
+        self.features.iter().flat_map(|it| [(it.id, true), (it.id, false)]).collect()
     }
 
     fn features_in(&self, product: &Selection) -> Vec<&Feature> {

@@ -4,7 +4,6 @@
 use toml::Table;
 use toml::de::DeValue;
 
-use super::contents::ProductFile;
 use super::reader::{Entry, Reader};
 use super::syntax;
 use crate::diagnostic::Diagnostic;
@@ -23,8 +22,7 @@ pub(crate) const TEXT_KEYS: [&str; 8] =
 /// The extensions that a file names, and the mistakes that keep others from being understood.
 pub(crate) fn read(model: &Model, source: &Source) -> (Vec<Extension>, Vec<Diagnostic>) {
     let (document, slips) = syntax::parse(source);
-    let mut reader =
-        Reader { model, text: &source.text, file: ProductFile::default(), diagnostics: Vec::new() };
+    let mut reader = Reader::new(model, &source.text);
     let sections = reader.entries(&document);
     let section = sections.iter().find(|entry| canonical(entry.key) == "extensions");
     // Nothing is compiled on the parser's guess.

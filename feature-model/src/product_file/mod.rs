@@ -42,8 +42,7 @@ const TOP_KEYS: &[&str] = &[
 
 pub(crate) fn read<'m>(model: &'m Model, source: &Source) -> (ProductFile<'m>, Vec<Diagnostic>) {
     let (document, mut diagnostics) = syntax::parse(source);
-    let mut reader =
-        Reader { model, text: &source.text, file: ProductFile::default(), diagnostics: Vec::new() };
+    let mut reader = Reader::new(model, &source.text);
     reader.document(&document);
 
     // From the first slip of syntax on, the tables are the parser's guess.

@@ -28,7 +28,11 @@ pub(super) struct Reader<'m, 's> {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-impl Reader<'_, '_> {
+impl<'m, 's> Reader<'m, 's> {
+    pub fn new(model: &'m Model, text: &'s str) -> Self {
+        Self { model, text, file: ProductFile::default(), diagnostics: Vec::new() }
+    }
+
     pub fn report(&mut self, diagnostic: Diagnostic) {
         self.diagnostics.push(diagnostic);
     }
@@ -91,8 +95,12 @@ impl Reader<'_, '_> {
         value
     }
 
-    pub fn invalid(&mut self, node: &Node, of: &str, why: String) {
-        self.report(Diagnostic::error(format!("invalid value for {of}")).label(node.span(), why));
+    pub fn invalid(&mut self, node: &Node, of: &str, why: impl Into<String>) {
+        self.invalid_at(node.span(), of, why);
+    }
+
+    pub fn invalid_at(&mut self, span: Span, of: &str, why: impl Into<String>) {
+        self.report(Diagnostic::error(format!("invalid value for {of}")).label(span, why));
     }
 
     pub fn repeated(&mut self, key: &str, first: Span, again: Span) {

@@ -106,7 +106,7 @@ impl Reader<'_, '_> {
             RuleKey::Retain => rule.retain = self.value(value, &of, "`true` or `false`")?,
             RuleKey::Qos => match self.whole_number(value, &of, "0, 1 or 2")? {
                 level @ 0..=2 => rule.qos = Some(level as u8),
-                _ => self.invalid(value, &of, "expected 0, 1 or 2".to_owned()),
+                _ => self.invalid(value, &of, "expected 0, 1 or 2"),
             },
         }
         Some(())
@@ -115,7 +115,7 @@ impl Reader<'_, '_> {
     fn members(&mut self, select: &Node, places: &mut Places) -> Option<Vec<(String, String)>> {
         let Some(table) = select.get_ref().as_table() else {
             let example = r#"expected a table, such as { celsius = "(f - 32) / 1.8" }"#;
-            self.invalid(select, "`select`", example.to_owned());
+            self.invalid(select, "`select`", example);
             return None;
         };
         let mut members = Vec::new();

@@ -83,7 +83,7 @@ impl Reader<'_, '_> {
     /// The names are those of properties, in which case and punctuation count.
     fn context(&mut self, node: &Node) -> Vec<((String, String), Span)> {
         let DeValue::Table(table) = node.get_ref() else {
-            self.invalid(node, "`context`", "expected a table such as `{ line = \"1\" }`".into());
+            self.invalid(node, "`context`", "expected a table such as `{ line = \"1\" }`");
             return Vec::new();
         };
         let pairs = table.iter().filter_map(|(name, node)| {

@@ -46,9 +46,7 @@ impl<'m> Reader<'m, '_> {
         for (setting, owner, key) in secure {
             let name = quoted(&setting.name);
             if owner.is_some_and(|feature| feature.origin.is_some()) {
-                self.report(
-                    Diagnostic::error(format!("invalid value for {name}")).label(key, PLAIN_ONLY),
-                );
+                self.invalid_at(key, &name, PLAIN_ONLY);
             } else {
                 self.need(&name, "tls", "it has a `tls://` address", key);
             }
@@ -62,8 +60,7 @@ impl<'m> Reader<'m, '_> {
             return;
         }
         for (setting, span) in std::mem::take(&mut self.file.empty_lists) {
-            let title = format!("invalid value for {}", quoted(&setting.name));
-            self.report(Diagnostic::error(title).label(span, NO_ADDRESS));
+            self.invalid_at(span, &quoted(&setting.name), NO_ADDRESS);
         }
     }
 
@@ -166,7 +163,7 @@ impl<'m> Reader<'m, '_> {
             self.file.empty_lists.push((setting, node.span()));
             return Some(Value::Addresses(Vec::new()));
         } else if items(node).is_empty() {
-            self.invalid(node, &quoted(&setting.name), NO_ADDRESS.to_owned());
+            self.invalid(node, &quoted(&setting.name), NO_ADDRESS);
         }
         let mut all = Vec::new();
         for item in items(node) {
