@@ -8,6 +8,7 @@ use crate::wording::canonical;
 pub(crate) const CHAINS: [&str; 6] =
     ["authenticator", "input-filter", "format", "core", "service", "output-filter"];
 
+/// Services in these roles hold connections or sessions' scopes, and so must hear of an event first.
 const LEADING: [&str; 3] = ["transport", "link", "boundaries"];
 
 /// Built-in features in the order of the model, then the others as they are exported. One that
@@ -20,7 +21,6 @@ pub(crate) fn order<'m>(
     let features = selected.iter().map(|&id| model.get(id));
     let mut members: Vec<_> = features.filter(|it| it.wiring.fills(role)).collect();
     members.sort_by_key(|feature| {
-        // Those that hold connections and sessions' scopes must hear of an event before the rest.
         let leads = role == "service" && LEADING.iter().any(|role| feature.wiring.fills(role));
         (feature.origin.as_ref().map(|origin| origin.rank), !leads)
     });

@@ -10,6 +10,7 @@ use crate::scope::Scope;
 use crate::setting::{Setting, Value};
 use crate::source::Span;
 
+/// The roles that carry events. Their features are services too, which is not the user's concern.
 const CARRYING: [&str; 4] = ["transport", "core", "policy", "qos-handler"];
 
 /// What the build of a broker favours.
@@ -118,7 +119,6 @@ impl<'m> Product<'m> {
     pub fn chains(&self) -> impl Iterator<Item = (&'static str, Vec<&'m Feature>)> {
         CHAINS.into_iter().map(|role| {
             let mut members = self.in_role(role);
-            // Those that carry events also hear of the lifecycle, which is not the user's concern.
             let carries = |it: &Feature| CARRYING.iter().any(|role| it.wiring.fills(role));
             members.retain(|it| role != "service" || it.origin.is_some() || !carries(it));
             (role, members)

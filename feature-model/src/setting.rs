@@ -150,7 +150,7 @@ pub struct Setting {
     pub choices: Vec<String>,
     /// What the runtime's enum of them is named after, if not after the setting's key.
     pub r#enum: Option<String>,
-    /// A plug-in's may have the name of a later built-in one, and has none of its syntax.
+    /// Whether it is a plug-in's. The syntax of a built-in setting of its name then does not apply.
     pub(crate) is_exported: bool,
     min: Option<Value>,
     max: Option<Value>,

@@ -1,4 +1,4 @@
-//! Small models for tests, with the kinds of constraint that the real one has yet to grow.
+//! Small models for tests, with every kind of constraint.
 
 use std::time::Duration;
 

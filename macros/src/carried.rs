@@ -1,5 +1,5 @@
-//! The sources of this crate, for the generator to carry into products. A crate of macros can
-//! export nothing else, so they leave it as the expansion of one.
+//! The sources of this crate, for the generator to carry into products. A proc-macro crate can
+//! export only macros, so a macro expands to them.
 
 use proc_macro2::TokenStream;
 use quote::quote;

@@ -21,7 +21,7 @@ const SIZES: &str = include_str!("sizes.tsv");
 
 /// About how much larger code is when it is built for speed. The fit begins there.
 const SPEED_FACTOR: f64 = 1.5;
-/// More would fit the measured products more closely, and others worse.
+/// Passes of the fit over the measured products. More would overfit them.
 const ROUNDS: usize = 30;
 /// What every product has.
 const KERNEL: &str = "*";

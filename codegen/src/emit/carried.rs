@@ -6,7 +6,7 @@ use brokersmith_runtime::wiring;
 use super::{Files, MACROS, RUNTIME, VERSION, add_manifest, manifest};
 use crate::tailor::{self, Features};
 
-/// They are for the macros too.
+/// They go into the runtime's folder, and cover the macros too.
 const LICENCES: [(&str, &str); 2] = [
     ("LICENSE-APACHE", include_str!("../../LICENSE-APACHE")),
     ("LICENSE-MIT", include_str!("../../LICENSE-MIT")),

@@ -1,6 +1,6 @@
 //! Writes what an operator needs beside the code: a README, a Dockerfile and a systemd unit.
 //!
-//! The last two set only `BROKER_DEFAULT_…` variables, which all that the operator gives beats.
+//! The last two set only `BROKER_DEFAULT_…` variables, so that the operator's own settings win.
 //! A package takes its listeners and its store from here too.
 
 use std::collections::BTreeSet;

@@ -51,7 +51,7 @@ pub(super) fn reloads(product: &Product) -> bool {
     product.features().any(|it| it.wiring.reloaded.is_some() || it.wiring.fills("config-source"))
 }
 
-/// Those whose defaults do not fit.
+/// The constants of `Program` whose defaults do not fit.
 fn constants(product: &Product, all: &[Member]) -> TokenStream {
     let mut constants = TokenStream::new();
     let mut origins = product.features().filter_map(|it| it.origin.as_ref());

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
-use super::copy::Copy;
+use super::copy::CrateFiles;
 use super::manifest;
 use super::origins::{FOLDER, Origins};
 use crate::digest;
@@ -90,8 +90,8 @@ impl Carrier {
                 *path = format!("../{carried}");
             }
         }
-        let Copy { mut files, included, .. } =
-            Copy::of(&folder).with_context(|| format!("cannot carry `{}`", path.display()))?;
+        let CrateFiles { mut files, included, .. } = CrateFiles::of(&folder)
+            .with_context(|| format!("cannot carry `{}`", path.display()))?;
         files.insert("Cargo.toml".to_owned(), toml::to_string(&manifest)?.into());
         manifest::stamp(&mut manifest, &digest::of_files(&files));
         files.insert("Cargo.toml".to_owned(), toml::to_string(&manifest)?.into());

@@ -23,14 +23,14 @@ const OUTSIDE: &str = "brokersmith-included";
 
 /// The files of a crate, less its manifest.
 #[derive(Default)]
-pub(super) struct Copy {
+pub(super) struct CrateFiles {
     pub files: Files,
     /// The name in `files` of each file that the code includes.
     pub included: BTreeMap<PathBuf, String>,
     bytes: u64,
 }
 
-impl Copy {
+impl CrateFiles {
     pub fn of(root: &Path) -> Result<Self> {
         let mut copy = Self::default();
         copy.folder(root, "")?;

@@ -27,8 +27,8 @@ pub(super) struct Probed {
     pub runtime_features: String,
 }
 
-/// Builds and runs the probe of `dependency`, whose copy is `copy` if it has a path. Its
-/// manifest calls it `key`, and messages `name`. The outcome is kept under a digest of all that went into it.
+/// Builds and runs the probe of `dependency`, or reads the outcome from a cache. `key` is its name in
+/// the probe's manifest, and `name` that in messages. `copy` is empty unless it has a path.
 pub(super) fn exports(
     (key, name): (&str, &str),
     dependency: &Table,

@@ -11,7 +11,7 @@ use super::needs::Needs;
 use crate::draft::Draft;
 use crate::input;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const FORMATS: [&str; 2] = ["json", "cbor"];
 /// These keep something in a store.
 const STORING: [&str; 10] = [
@@ -39,7 +39,7 @@ pub(super) fn fetch(source: &OsStr) -> Result<Json> {
     );
     let text = if place.starts_with("http://") {
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-        let agent = agent.max_redirects(0).timeout_global(Some(PATIENCE)).build().new_agent();
+        let agent = agent.max_redirects(0).timeout_global(Some(TIMEOUT)).build().new_agent();
         let url = format!("{}/v1/commands/usage.read", place.trim_end_matches('/'));
         let reply = agent.post(url).send_empty().and_then(|it| it.into_body().read_to_string());
         // What is before an `@` is a password.

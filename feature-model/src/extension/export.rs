@@ -46,8 +46,13 @@ impl Kind {
         self.place().0
     }
 
-    /// The dimension of such a feature, and the roles that it fills.
-    pub(super) fn place(self) -> (&'static str, &'static [&'static str]) {
+    /// The roles that such a feature fills, the main one first.
+    pub(super) fn roles(self) -> &'static [&'static str] {
+        self.place().1
+    }
+
+    /// Its dimension and its roles.
+    fn place(self) -> (&'static str, &'static [&'static str]) {
         match self {
             Self::Function | Self::Operator => ("subscription", &["operator"]),
             Self::Language => ("subscription", &["language"]),
@@ -74,9 +79,7 @@ impl Kind {
     fn provides(self) -> Option<&'static str> {
         match self {
             Self::Function => Some("function"),
-            Self::Operator | Self::Language | Self::Policy | Self::Command => {
-                Some(self.place().1[0])
-            }
+            Self::Operator | Self::Language | Self::Policy | Self::Command => Some(self.roles()[0]),
             _ => None,
         }
     }
@@ -195,7 +198,7 @@ impl Export {
         imply(&mut self.excludes, kinds.iter().flat_map(|kind| kind.excludes()));
         let provides = kinds.iter().filter_map(|kind| kind.provides());
         let provides = provides.map(|kind| (kind.to_owned(), vec![name.clone()])).collect();
-        let roles = kinds.iter().flat_map(|kind| kind.place().1).copied();
+        let roles = kinds.iter().flat_map(|kind| kind.roles()).copied();
         let roles = BTreeSet::from_iter(roles.chain(self.stops.then_some("stop")));
         let ability = |kind: &Kind| match kind {
             Kind::Language => Some("languages".to_owned()),

@@ -19,7 +19,7 @@ pub(super) fn selected(model: &Model, source: &Source, exports: &[&Export]) -> B
         let feature = model.get(id);
         let mut names = feature.provides.values().flatten().chain([&feature.name]);
         let has_role =
-            |it: &&Export| it.kinds.iter().any(|kind| feature.wiring.fills(kind.place().1[0]));
+            |it: &&Export| it.kinds.iter().any(|kind| feature.wiring.fills(kind.roles()[0]));
         names.any(|name| plug_in(name).is_some_and(has_role))
     };
     // Mistakes in the file are reported when it is read against the whole model.

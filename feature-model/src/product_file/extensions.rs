@@ -21,12 +21,14 @@ pub(crate) const TEXT_KEYS: [&str; 8] =
 
 /// The extensions that a file names, and the mistakes that keep others from being understood.
 pub(crate) fn read(model: &Model, source: &Source) -> (Vec<Extension>, Vec<Diagnostic>) {
-    let (document, slips) = syntax::parse(source);
+    let (document, syntax_errors) = syntax::parse(source);
     let mut reader = Reader::new(model, &source.text);
     let sections = reader.entries(&document);
     let section = sections.iter().find(|entry| canonical(entry.key) == "extensions");
     // Nothing is compiled on the parser's guess.
-    let Some(section) = section.filter(|_| slips.is_empty()) else { return Default::default() };
+    let Some(section) = section.filter(|_| syntax_errors.is_empty()) else {
+        return Default::default();
+    };
     reader.diagnostics.clear();
 
     let mut entries = reader.section(section);

@@ -45,13 +45,14 @@ pub(crate) fn read<'m>(model: &'m Model, source: &Source) -> (ProductFile<'m>, V
     let mut reader = Reader::new(model, &source.text);
     reader.document(&document);
 
-    // From the first slip of syntax on, the tables are the parser's guess.
-    let sound = diagnostics.iter().filter_map(Diagnostic::offset).min().map(|at| source.line(at));
-    if sound.is_some() {
+    // From the first syntax error on, the tables are the parser's guess.
+    let first_bad_line =
+        diagnostics.iter().filter_map(Diagnostic::offset).min().map(|at| source.line(at));
+    if first_bad_line.is_some() {
         reader.doubt_all_features();
     }
     diagnostics.extend(reader.diagnostics.into_iter().filter(|diagnostic| {
-        sound.is_none_or(|end| diagnostic.offset().is_some_and(|at| source.line(at) < end))
+        first_bad_line.is_none_or(|end| diagnostic.offset().is_some_and(|at| source.line(at) < end))
     }));
     (reader.file, diagnostics)
 }

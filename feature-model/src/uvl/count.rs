@@ -18,9 +18,13 @@ const STACK_PER_VARIABLE: usize = 2048;
 /// A level in the tree of separators outweighs so many clauses.
 const CLAUSES_PER_LEVEL: i64 = 100;
 
-/// Its variables, and those of its clauses that do not follow from them: both in order.
+/// Both lists are sorted, so that it can be a key of the cache.
 #[derive(PartialEq, Eq, Hash)]
-struct Component(Box<[u32]>, Box<[u32]>);
+struct Component {
+    variables: Box<[u32]>,
+    /// Those that have lost a literal. The others follow from the variables.
+    clauses: Box<[u32]>,
+}
 
 struct Counter {
     /// By literal, what it implies through the clauses of two.
@@ -141,7 +145,7 @@ impl Counter {
         }
         variables.sort_unstable();
         numbers.sort_unstable();
-        Component(variables.into(), numbers.into())
+        Component { variables: variables.into(), clauses: numbers.into() }
     }
 
     /// The solutions for those of `variables` that are open.
@@ -157,7 +161,8 @@ impl Counter {
                     self.scores[**it as usize]
                         - CLAUSES_PER_LEVEL * i64::from(self.depths[**it as usize])
                 };
-                match component.0.iter().max_by_key(worth).filter(|_| component.0.len() > 1) {
+                let best = component.variables.iter().max_by_key(worth);
+                match best.filter(|_| component.variables.len() > 1) {
                     Some(&best) => components.push((Literal::of(best as usize), component)),
                     None => free += 1,
                 }
@@ -181,11 +186,11 @@ impl Counter {
         let (mut sum, before) = (BigUint::ZERO, self.trail.len());
         for literal in [best, !best] {
             if self.settle(literal) {
-                sum += self.count_among(&component.0)?;
+                sum += self.count_among(&component.variables)?;
             }
             self.trail.drain(before..).for_each(|it| self.holds[it.index()] = false);
         }
-        self.cache_size += 128 + 4 * (component.0.len() + component.1.len());
+        self.cache_size += 128 + 4 * (component.variables.len() + component.clauses.len());
         if self.cache_size > CACHE_SIZE {
             (self.cache, self.cache_size) = Default::default();
         }

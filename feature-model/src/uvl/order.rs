@@ -67,7 +67,7 @@ fn cut_at_centres(tree: &[Vec<usize>], nodes: &[usize], mut visit: impl FnMut(us
         if is_cut[start] {
             continue;
         }
-        // Each node with its parent, after that.
+        // Each node with its parent, breadth first.
         let mut part = vec![(start, start)];
         for next in 0.. {
             let Some(&(node, parent)) = part.get(next) else { break };

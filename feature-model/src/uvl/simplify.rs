@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::cnf::{Cnf, Literal};
 
-/// Clauses over the variables that can still go either way, none of them the twin of another.
+/// Clauses over the variables that can still go either way, no two of them equivalent.
 pub(super) struct Reduced {
     /// They need not all occur in a clause.
     pub variables: Vec<usize>,
@@ -15,9 +15,9 @@ pub(super) struct Reduced {
 }
 
 /// For each variable, a literal of a lower one that always has its value; or itself.
-struct Twins(Vec<Literal>);
+struct Equivalences(Vec<Literal>);
 
-impl Twins {
+impl Equivalences {
     fn find(&mut self, start: Literal) -> Literal {
         let signed = |of: Literal, like: Literal| if like.is_positive() { of } else { !of };
         let mut literal = start;
@@ -37,18 +37,18 @@ impl Twins {
 
 /// `fixed` are literals that hold in all solutions, of which there is at least one.
 pub(super) fn reduce(cnf: &Cnf, fixed: impl Iterator<Item = Literal>) -> Reduced {
-    let (mut twins, mut clauses) =
-        (Twins((0..cnf.variables).map(Literal::of).collect()), cnf.clauses.clone());
-    fixed.for_each(|literal| twins.join(literal, Literal::TRUE));
+    let (mut equivalences, mut clauses) =
+        (Equivalences((0..cnf.variables).map(Literal::of).collect()), cnf.clauses.clone());
+    fixed.for_each(|literal| equivalences.join(literal, Literal::TRUE));
     loop {
         clauses.retain_mut(|clause| {
-            clause.iter_mut().for_each(|literal| *literal = twins.find(*literal));
+            clause.iter_mut().for_each(|literal| *literal = equivalences.find(*literal));
             clause.retain(|literal| *literal != !Literal::TRUE);
             clause.sort_unstable();
             clause.dedup();
             clause[0] != Literal::TRUE && clause.windows(2).all(|pair| pair[0] != !pair[1])
         });
-        // A mandatory feature is its parent's twin.
+        // A mandatory feature is equivalent to its parent.
         let pairs = HashSet::from_iter(
             clauses.iter().filter_map(|it| <[Literal; 2]>::try_from(&it[..]).ok()),
         );
@@ -57,13 +57,14 @@ pub(super) fn reduce(cnf: &Cnf, fixed: impl Iterator<Item = Literal>) -> Reduced
         if mutual.is_empty() && units.is_empty() {
             break;
         }
-        units.into_iter().for_each(|unit| twins.join(unit[0], Literal::TRUE));
-        mutual.into_iter().for_each(|&[a, b]| twins.join(a, !b));
+        units.into_iter().for_each(|unit| equivalences.join(unit[0], Literal::TRUE));
+        mutual.into_iter().for_each(|&[a, b]| equivalences.join(a, !b));
     }
     clauses.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
     clauses.dedup();
-    let variables =
-        (1..cnf.variables).filter(|&it| twins.find(Literal::of(it)).variable() == it).collect();
+    let variables = (1..cnf.variables)
+        .filter(|&it| equivalences.find(Literal::of(it)).variable() == it)
+        .collect();
     Reduced { variables, clauses: without_subsumed(clauses, cnf.variables), bound: cnf.variables }
 }
 

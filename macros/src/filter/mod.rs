@@ -72,7 +72,7 @@ impl Mode {
     }
 }
 
-/// The compiler forgets that a `macro_rules` fragment is one operand once it has passed through here.
+/// Puts `macro_rules` fragments in parentheses: rustc ignores their grouping in a macro's output.
 fn with_brackets(tokens: TokenStream) -> TokenStream {
     let bracketed = |token| {
         let TokenTree::Group(group) = token else { return token };
