@@ -6,8 +6,8 @@ use std::{mem, slice};
 
 use super::crossing::{group_key, recall};
 use super::gate::{filter_output, may_see};
+use super::plan::meets_filter;
 use super::queues::Queues;
-use super::subscribe::meets_filter;
 use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::context::answers::{Request, Traffic};
 use crate::plugin::{

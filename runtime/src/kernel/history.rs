@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::crossing::recall;
 use super::gate::may_see;
 use super::ingress::{Source, Way};
-use super::subscribe::meets_filter;
+use super::plan::meets_filter;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::requests::Granted;
 use crate::plugin::{

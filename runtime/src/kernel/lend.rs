@@ -3,7 +3,7 @@
 use super::crossing::recall;
 use super::gate::{filter_output, may_see};
 use super::ingress::{self, Entry, Source};
-use super::subscribe::{compile, meets_filter};
+use super::plan::{compile, meets_filter};
 use super::{DeliveryRoles, Kernel, Parts, Product};
 use crate::plugin::{Context, Core, Gates, Groups, Interest, SubscriptionCheck, Validator};
 use crate::query::filter::Filter;

@@ -1,6 +1,6 @@
 //! Mailboxes: sessions that no client connects to, and that hold subscriptions for a policy.
 
-use super::subscribe::{split_call, with_notify};
+use super::plan::split_call;
 use super::{Kernel, Product};
 use crate::plugin::context::requests::Granted;
 use crate::plugin::{Lifecycle, Outcome, Replay, Tag};
@@ -81,4 +81,10 @@ impl<P: Product> Kernel<P> {
             self.answer(on, Tag::default(), Ok(Outcome::Replied(event)));
         }
     }
+}
+
+/// Gives `work` the call in the `notify` of the subscription string `name`, if that has one.
+pub(super) fn with_notify<T>(name: &str, work: impl FnOnce(Option<(&str, &str)>) -> T) -> T {
+    let requested = SubscriptionRequest::parse(name, &[]).ok();
+    work(requested.as_ref().and_then(|requested| split_call(requested.keys.notify()?).ok()))
 }

@@ -42,6 +42,7 @@ mod memory;
 mod operator_state;
 #[cfg_attr(not(feature = "_allowance"), path = "no_operators.rs")]
 mod operators;
+mod plan;
 mod product;
 mod publish;
 mod queues;

@@ -1,7 +1,8 @@
 //! Requests that wait for a mailbox which another broker of the cluster has.
 
 use super::commands::Attempt;
-use super::subscribe::{split_call, with_notify};
+use super::mailboxes::with_notify;
+use super::plan::split_call;
 use super::{Kernel, Product};
 use crate::plugin::context::answers::{Pending, Request};
 use crate::plugin::context::requests::Retry;
