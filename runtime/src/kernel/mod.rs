@@ -38,7 +38,10 @@ mod listeners;
 #[cfg(feature = "_mailboxes")]
 mod mailboxes;
 mod memory;
-#[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
+#[cfg_attr(
+    not(all(feature = "_allowance", feature = "_durable", feature = "_filter")),
+    path = "no_operator_state.rs"
+)]
 mod operator_state;
 #[cfg_attr(not(feature = "_allowance"), path = "no_operators.rs")]
 mod operators;
@@ -99,7 +102,6 @@ pub struct Kernel<P: Product> {
     connections: Slab<Connection>,
     /// When each subscription's operator is next due.
     operator_timers: Timers,
-    #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
     operator_state: operator_state::OperatorState,
     endings: Vec<Ending>,
     #[cfg(feature = "_allowance")]
@@ -140,7 +142,6 @@ impl<P: Product> Kernel<P> {
             clock: stored_clock::Clock::default(),
             connections: Slab::new(),
             operator_timers: Timers::default(),
-            #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
             operator_state: operator_state::OperatorState::default(),
             endings: Vec::new(),
             #[cfg(feature = "_allowance")]
@@ -245,7 +246,6 @@ impl<P: Product> Kernel<P> {
     /// Ends a turn, so that the store can commit what the turn has written.
     pub fn end_turn(&mut self) {
         // A count of memory may have evicted some.
-        #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
         self.store_operator_state();
         #[cfg(feature = "_durable")]
         self.refresh_stored_clock();

@@ -63,7 +63,6 @@ impl<P: Product> Kernel<P> {
         for result in results {
             self.emit(route, &result.view(), false);
         }
-        #[cfg(all(feature = "_durable", feature = "_filter"))]
         self.store_operator_state();
     }
 

@@ -28,10 +28,8 @@ impl<P: Product> Kernel<P> {
     pub(super) fn restore_all(&mut self) -> Result<(), Refusal> {
         let all = stored_filters::restoring(|| self.product.services().recover(&mut self.cx))
             .map_err(|error| Refusal::from(&error))?;
-        #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
         self.recover_operator_state(&all);
         stored_filters::restoring(|| all.into_iter().for_each(|saved| self.restore(saved)));
-        #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
         self.delete_unclaimed_operator_state();
         Ok(())
     }

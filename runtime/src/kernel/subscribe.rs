@@ -179,7 +179,6 @@ impl<P: Product> Kernel<P> {
                 id
             }
         };
-        #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
         self.keep_operator_state(id);
         self.notify(&Lifecycle::Subscribed(session, id));
         #[cfg(feature = "history")]
@@ -355,7 +354,6 @@ impl<P: Product> Kernel<P> {
             #[cfg(feature = "_redirects")]
             self.return_held(id);
         }
-        #[cfg(all(feature = "_allowance", feature = "_durable", feature = "_filter"))]
         self.forget_operator_state(id);
         self.operator_timers.set(id.index(), None);
         let subscription = self.cx.subscriptions.remove(id.index());
