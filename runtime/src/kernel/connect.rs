@@ -272,8 +272,7 @@ impl<P: Product> Kernel<P> {
         self.cx.counters.count_disconnect(reason.map_or("client", |it| it.cause().name()));
         #[cfg(feature = "admin")]
         if let Some(reason) = reason.filter(|it| it.cause() != Cause::Stopping) {
-            let who = Rc::clone(self.cx.session(session).identity());
-            self.cx.note_incident(IncidentKind::Disconnect, &who, (None, None), reason);
+            self.cx.note_incident_of(IncidentKind::Disconnect, session, (None, None), reason);
         }
         let state = &mut self.cx.sessions[session];
         (state.connection, state.outlet) = (None, None);

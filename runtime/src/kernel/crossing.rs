@@ -38,11 +38,7 @@ pub(super) fn recall(
     to: SessionId,
     cx: &Context<'_>,
 ) -> Option<SharedEvent> {
-    match boundaries.map_or(Verdict::Pass, |it| it.recall(&event.view(), to, cx)) {
-        Verdict::Pass => Some(event),
-        Verdict::Replace(form) => Some(form),
-        Verdict::Drop => None,
-    }
+    boundaries.map_or(Verdict::Pass, |it| it.recall(&event.view(), to, cx)).apply(event)
 }
 
 /// Names the group that has chosen `member`. With scopes the name includes the member's scope set,

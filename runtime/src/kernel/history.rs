@@ -6,15 +6,16 @@ use std::time::Duration;
 use super::crossing::recall;
 use super::gate::may_see;
 use super::ingress::{Source, Way};
+use super::operators::{PER_CALL, ROOM_PER_CALL};
 use super::plan::meets_filter;
 use super::{DeliveryRoles, Kernel, Product};
 use crate::plugin::context::requests::Granted;
 use crate::plugin::{
-    Archive, Arrival, Context, Metric, Offered, Pace, Peeked, Place, Policies, QosHandler,
+    Archive, Arrival, Context, Offered, Pace, Peeked, Place, Policies, QosHandler,
 };
 use crate::query::filter::Filter;
 use crate::query::stream::{Results, catch_up_within};
-use crate::query::work::{self, Work};
+use crate::query::work;
 use crate::types::event::{Event, QoS, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::route::Route;
@@ -23,10 +24,6 @@ use crate::types::topics;
 
 /// Nothing says when a policy or the store has room again, so a subscription looks this often.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
-/// The most ticks, keys and results of an operator in one step.
-const ROOM_PER_STEP: usize = 512;
-/// A plug-in's operator may do work that nothing else counts.
-const PER_STEP: Work = Work::steps(8);
 
 const HAS_ARCHIVE: &str = "only a product with a history grants `since`";
 
@@ -232,8 +229,8 @@ impl<P: Product> Kernel<P> {
         // Results are labelled with their time, so a step does what is due at one moment.
         let due = operator.deadline().filter(|due| *due <= time);
         let metered = work::within(allowed, || {
-            work::spend(PER_STEP);
-            let results = catch_up_within(operator, due.unwrap_or(time), ROOM_PER_STEP);
+            work::spend(PER_CALL);
+            let results = catch_up_within(operator, due.unwrap_or(time), ROOM_PER_CALL);
             let is_behind = |next| next <= time && Some(next) > due;
             let has_arrived =
                 !results.is_cut_short() && !operator.deadline().is_some_and(is_behind);
@@ -249,10 +246,7 @@ impl<P: Product> Kernel<P> {
             self.cx.count_miss(route.session);
         }
         let ((of_ticks, evicted), (of_event, also_evicted), has_arrived) = metered.value;
-        self.cx.counters.add(Metric::Evictions, evicted + also_evicted);
-        for _ in 0..evicted + also_evicted {
-            self.cx.count_drop(route.session, "its operators have used up their memory");
-        }
+        self.count_evictions(route.session, evicted + also_evicted);
 
         let at = |time: Time, offset| {
             let unix_millis = goal.unix_millis.saturating_add_signed(time.millis_since(goal.time));

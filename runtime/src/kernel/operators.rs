@@ -10,7 +10,9 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::route::Route;
 
 /// The most ticks, keys and results of one operator between two looks at the clock.
-const ROOM_PER_TIMER: usize = 512;
+pub(super) const ROOM_PER_CALL: usize = 512;
+/// A plug-in's operator may do work that nothing else counts.
+pub(super) const PER_CALL: Work = Work::steps(8);
 
 impl<P: Product> Kernel<P> {
     /// Passes an event to a subscription that has a group, a prefix, an operator or a policy.
@@ -56,14 +58,18 @@ impl<P: Product> Kernel<P> {
             return;
         };
         let (results, evicted) = results.finish();
-        self.cx.counters.add(Metric::Evictions, evicted);
-        for _ in 0..evicted {
-            self.cx.count_drop(route.payer(), "its operators have used up their memory");
-        }
+        self.count_evictions(route.payer(), evicted);
         for result in results {
             self.emit(route, &result.view(), false);
         }
         self.store_operator_state();
+    }
+
+    pub(super) fn count_evictions(&mut self, payer: SessionId, evicted: u64) {
+        self.cx.counters.add(Metric::Evictions, evicted);
+        for _ in 0..evicted {
+            self.cx.count_drop(payer, "its operators have used up their memory");
+        }
     }
 
     fn step(&mut self, route: Route, event: Option<&Event<'_>>) -> Option<Results> {
@@ -71,7 +77,7 @@ impl<P: Product> Kernel<P> {
         let operator = self.cx.subscriptions[index].operator()?;
         let (results, is_lost) = match event {
             Some(event) => offer_to(operator, event, now),
-            None => (catch_up_within(operator, now, ROOM_PER_TIMER), false),
+            None => (catch_up_within(operator, now, ROOM_PER_CALL), false),
         };
         // An operator that is always due must not keep the kernel from its other work.
         let soonest = if results.is_cut_short() { now } else { now.next() };
@@ -91,8 +97,6 @@ impl<P: Product> Kernel<P> {
         payer: SessionId,
         run: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<T> {
-        /// A plug-in's operator may do work that nothing else counts.
-        const PER_CALL: Work = Work::steps(8);
         let metered = work::within(self.cx.work_left(payer), || {
             work::ask()?;
             work::spend(PER_CALL);

@@ -1,6 +1,7 @@
 //! The latest refusals, drops and disconnects, kept for an administrator as they are logged.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use serde::Serialize;
 
 use super::Context;
 use crate::types::event::Identity;
-use crate::types::ids::ConnectionId;
+use crate::types::ids::{ConnectionId, SessionId};
 use crate::types::topics::shown;
 
 /// Of each kind, so that a flood of bad logins does not push out the one dropped event.
@@ -63,13 +64,24 @@ impl Incidents {
 }
 
 impl Context<'_> {
+    pub(crate) fn note_incident_of(
+        &mut self,
+        kind: IncidentKind,
+        session: SessionId,
+        act_and_topic: (Option<&str>, Option<&str>),
+        cause: &dyn Display,
+    ) {
+        let who = Rc::clone(self.session(session).identity());
+        self.note_incident(kind, &who, act_and_topic, cause);
+    }
+
     #[cold]
     pub(crate) fn note_incident(
         &mut self,
         kind: IncidentKind,
         who: &Identity,
         (act, topic): (Option<&str>, Option<&str>),
-        cause: &dyn std::fmt::Display,
+        cause: &dyn Display,
     ) {
         // The console checks a filter at each key, and a mistake there is no incident.
         if !self.has_admin() || (act, topic) == (Some("run"), Some("subscription.check")) {

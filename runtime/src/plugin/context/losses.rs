@@ -76,12 +76,7 @@ impl Context<'_> {
         self.counters.count_drops(why, 1);
         if self.losses.count(session, why, 1, self.now) {
             #[cfg(feature = "admin")]
-            self.note_incident(
-                IncidentKind::Drop,
-                &self.sessions[session].identity.clone(),
-                (None, _topic),
-                &why,
-            );
+            self.note_incident_of(IncidentKind::Drop, session, (None, _topic), &why);
             log::warn!("client {:?}: dropped an event: {why}", self.sessions[session].name());
         }
     }
@@ -91,12 +86,7 @@ impl Context<'_> {
         self.counters.add(Metric::Refusals, 1);
         if self.losses.count(session, "its requests were refused", REFUSALS_IN_FULL, self.now) {
             #[cfg(feature = "admin")]
-            self.note_incident(
-                IncidentKind::Refusal,
-                &self.sessions[session].identity.clone(),
-                (Some(act), Some(on)),
-                why,
-            );
+            self.note_incident_of(IncidentKind::Refusal, session, (Some(act), Some(on)), why);
             let client = self.sessions[session].name();
             let on = topics::shown(on);
             log::warn!("client {client:?}: refused to {act} {on:?}: {why}");
@@ -108,9 +98,9 @@ impl Context<'_> {
     pub(crate) fn log_idle(&mut self, session: SessionId, filter: &str, why: &Refusal) {
         if self.losses.count(session, "warnings of its subscriptions", REFUSALS_IN_FULL, self.now) {
             #[cfg(feature = "admin")]
-            self.note_incident(
+            self.note_incident_of(
                 IncidentKind::Refusal,
-                &self.sessions[session].identity.clone(),
+                session,
                 (Some("read"), Some(filter)),
                 why,
             );

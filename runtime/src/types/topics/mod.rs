@@ -147,12 +147,10 @@ pub fn append_escaped(topic: &mut String, text: &str, is_fit: impl Fn(char) -> b
     }
 }
 
-/// Whether `c` can stand for itself within one level. MQTT lets a client close its connection over
-/// a control character or a noncharacter.
+/// Whether `c` can stand for itself within one level.
 #[cfg(any(feature = "_rules", feature = "presence"))]
 pub fn needs_no_escape(c: char) -> bool {
-    let is_noncharacter = matches!(c, '\u{FDD0}'..='\u{FDEF}') || u32::from(c) & 0xFFFE == 0xFFFE;
-    !(matches!(c, '/' | '+' | '#' | '%') || c.is_control() || is_noncharacter)
+    !(matches!(c, '/' | '+' | '#' | '%') || is_discouraged(c))
 }
 
 #[cfg(test)]
