@@ -1,11 +1,6 @@
 //! The packets of MQTT 3.1, 3.1.1 and 5, in both directions. Decoding borrows from the read buffer, and
 //! encoding appends to a connection's own. What only a client needs is in `client`.
 
-#![cfg_attr(
-    not(feature = "_all"),
-    allow(dead_code, unused_imports, reason = "a build may have only a server, or only a client")
-)]
-
 mod auth;
 #[cfg(any(feature = "_client", feature = "_dial"))]
 pub mod client;

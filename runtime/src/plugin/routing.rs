@@ -18,13 +18,6 @@ pub struct Interest<'a> {
     pub filter: Option<&'a Filter>,
 }
 
-impl<'a> Interest<'a> {
-    /// Every event on the topics that `topic` matches.
-    pub fn in_topic(topic: &'a str) -> Self {
-        Self { topic, filter: None }
-    }
-}
-
 /// The rough price of serving an [`Interest`]. Only its order matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost(pub u8);

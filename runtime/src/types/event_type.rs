@@ -1,7 +1,5 @@
 //! An event type as a value, which a broker can hold without knowing the Rust type.
 
-#![cfg_attr(not(feature = "typed"), expect(dead_code, reason = "only a broker reads payloads"))]
-
 use std::iter::successors;
 
 use serde_json::Value;

@@ -71,11 +71,6 @@ impl Route {
         self.session().unwrap_or(SessionId::from_index(self.identifier as usize))
     }
 
-    /// The highest QoS that it delivers at.
-    pub fn qos(self) -> QoS {
-        self.qos
-    }
-
     /// The subscription that it stands for.
     #[inline]
     pub fn subscription(self) -> SubscriptionId {

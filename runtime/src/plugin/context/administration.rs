@@ -6,7 +6,6 @@ use super::Context;
 use crate::types::event::Identity;
 use crate::types::ids::SessionId;
 
-#[allow(dead_code, reason = "each of those features uses some of these")]
 impl Context<'_> {
     /// Whether the product has the feature `admin`.
     pub(crate) fn has_admin(&self) -> bool {

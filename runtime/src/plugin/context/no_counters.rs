@@ -18,9 +18,6 @@ impl Counters {
     pub fn note_filling(&mut self, _: Filling) {}
 
     #[inline(always)]
-    pub fn clear_filling(&mut self) {}
-
-    #[inline(always)]
     pub fn count_drops(&mut self, _: &'static str, _: u64) {}
 
     pub(crate) fn count_own(&mut self, _: &'static str, _: &'static str, _: u64) {}

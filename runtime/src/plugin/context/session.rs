@@ -16,6 +16,7 @@ use crate::types::keys::Keys;
 use crate::types::route::SubscribeOptions;
 use crate::types::settings::Overflow;
 
+#[cfg(feature = "_store")]
 impl Overflow {
     /// What an operator is warned of.
     pub fn consequence(self) -> &'static str {
@@ -71,7 +72,6 @@ pub struct Session {
 /// What an administrator is shown of a session.
 #[cfg(feature = "admin")]
 #[derive(Debug, Default)]
-#[cfg_attr(not(feature = "console"), allow(dead_code, reason = "only that lists clients"))]
 pub(crate) struct Activity {
     /// The feature that it last came through, and when.
     pub transport: &'static str,

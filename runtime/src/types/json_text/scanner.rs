@@ -15,7 +15,6 @@ pub(crate) struct Scanner<'a> {
 }
 
 /// A value that holds no other, as it is written.
-#[cfg_attr(not(feature = "json"), allow(dead_code, reason = "commands only skip values"))]
 pub(crate) enum Scalar<'a> {
     Null,
     Bool(bool),
@@ -31,7 +30,6 @@ pub(crate) struct Quoted<'a> {
     written: &'a str,
     has_escapes: bool,
     /// The offset of its opening quote.
-    #[cfg_attr(not(feature = "tree"), allow(dead_code, reason = "only mistakes need it"))]
     pub at: usize,
 }
 
