@@ -29,7 +29,7 @@ pub(super) struct Sweep {
     session: SessionId,
     serial: u64,
     left: Vec<SubscriptionId>,
-    /// Whether they are removed. Otherwise, just the session's groups are handed over.
+    /// Whether they are removed. Otherwise, the session only stops paying for its groups.
     removes: bool,
 }
 
@@ -108,12 +108,12 @@ impl<P: Product> Kernel<P> {
             self.cx.spend(own.memory() as usize / 64);
             self.unsubscribe_by_name(session, &name);
         } else if let Some(lead) = own.lead {
-            self.hand_over_group(lead, session);
+            self.change_payer(lead, session);
         }
     }
 
     /// Has another member pay for a group, if `from` does: it has left, or is throttled.
-    pub(super) fn hand_over_group(&mut self, lead: SubscriptionId, from: SessionId) {
+    pub(super) fn change_payer(&mut self, lead: SubscriptionId, from: SessionId) {
         if self.cx.subscription(lead).route.payer() != from {
             return;
         }

@@ -69,7 +69,7 @@ impl<P: Product> Kernel<P> {
 
     pub(super) fn authenticate(&mut self, on: ConnectionId, request: Box<ConnectRequest>) {
         match request.credentials {
-            Credentials::Own => self.follow(on, request, None),
+            Credentials::Own => self.begin_takeover(on, request, None),
             // Only an application that embeds the broker has no address.
             Credentials::None if request.peer.is_none() && request.user().is_none() => {
                 self.accept_as(on, request, None);
@@ -96,11 +96,10 @@ impl<P: Product> Kernel<P> {
     pub(super) fn end_expired_logins(&mut self) {
         while let Some(index) = self.logins.expiries.pop_due(self.now()) {
             let on = ConnectionId::from_index(index);
-            match self.logins.waiting.contains_key(&on) {
-                true => {
-                    self.turn_away(on, &Refusal::failed("its login could not be checked in time"))
-                }
-                false => self.shut(on, &Refusal::not_authorized("its login has expired")),
+            if self.logins.waiting.contains_key(&on) {
+                self.refuse_connect(on, &Refusal::failed("its login could not be checked in time"));
+            } else {
+                self.shut(on, &Refusal::not_authorized("its login has expired"));
             }
         }
     }
@@ -128,7 +127,7 @@ impl<P: Product> Kernel<P> {
     fn decide(&mut self, on: ConnectionId, login: Login, decision: Result<Decision, Refusal>) {
         let Login { mut request, position, .. } = login;
         match (decision, &mut request.exchange) {
-            (Err(refusal), _) => self.turn_away(on, &refusal),
+            (Err(refusal), _) => self.refuse_connect(on, &refusal),
             (Ok(Decision::Next), exchange) => {
                 exchange.iter_mut().for_each(|it| it.state.clear());
                 self.ask(on, Login { request, position: position + 1, task: None });
@@ -147,7 +146,7 @@ impl<P: Product> Kernel<P> {
             }
             (Ok(Decision::Challenge { .. }), None) => {
                 let why = "this broker needs an Authentication Method, as MQTT 5 has";
-                self.turn_away(on, &Refusal::not_authorized(why));
+                self.refuse_connect(on, &Refusal::not_authorized(why));
             }
         }
     }
@@ -159,7 +158,7 @@ impl<P: Product> Kernel<P> {
         #[cfg(feature = "listeners")]
         let access = self.cx.access_of(&request.identity);
         let why = match request.credentials {
-            _ if request.exchange.is_some() => return self.turn_away(on, &unknown_method()),
+            _ if request.exchange.is_some() => return self.refuse_connect(on, &unknown_method()),
             Credentials::Token { .. } => "the token is not valid, or no longer",
             // The refusal does not say which, so that nobody learns who the users are.
             _ if access.verifies_passwords && request.user().is_some() => {
@@ -170,7 +169,7 @@ impl<P: Product> Kernel<P> {
             }
             _ => "this broker takes no anonymous clients",
         };
-        self.turn_away(on, &Refusal::not_authorized(why));
+        self.refuse_connect(on, &Refusal::not_authorized(why));
     }
 
     fn accept_as(
@@ -187,7 +186,7 @@ impl<P: Product> Kernel<P> {
         if let Some(Account { user, claims, lifetime, issuer, .. }) = account {
             if !(1..=usize::from(u16::MAX)).contains(&user.len()) || user.contains('\0') {
                 let why = "an authenticator gave a user name that is empty, too long or has a NUL";
-                return self.turn_away(on, &Refusal::failed(why));
+                return self.refuse_connect(on, &Refusal::failed(why));
             }
             // An HTTP request has no client id of its own, and goes by its user's name.
             if request.is_per_request {
@@ -200,8 +199,8 @@ impl<P: Product> Kernel<P> {
         }
         #[cfg(feature = "listeners")]
         if let Err(refusal) = self.complete_login(&mut request, &newcomer) {
-            return self.turn_away(on, &refusal);
+            return self.refuse_connect(on, &refusal);
         }
-        self.follow(on, request, None);
+        self.begin_takeover(on, request, None);
     }
 }

@@ -66,11 +66,11 @@ impl<P: Product> Kernel<P> {
         self.cx.incidents.claim(on, Some(Rc::clone(&request.identity)));
         let limited = self.product.limiters().limit_connect(&request, &mut self.cx);
         match limited.and_then(|()| self.check_memory_for(&request)) {
-            Err(refusal) => self.turn_away(on, &refusal),
+            Err(refusal) => self.refuse_connect(on, &refusal),
             #[cfg(feature = "_access")]
             Ok(()) if self.cx.access.has_authenticator => self.authenticate(on, Box::new(request)),
-            Ok(()) if request.exchange.is_some() => self.turn_away(on, &unknown_method()),
-            Ok(()) => self.follow(on, Box::new(request), None),
+            Ok(()) if request.exchange.is_some() => self.refuse_connect(on, &unknown_method()),
+            Ok(()) => self.begin_takeover(on, Box::new(request), None),
         }
         self.settle();
     }
@@ -144,7 +144,7 @@ impl<P: Product> Kernel<P> {
 
     /// Before a takeover, lets the old connection be read to its end, so that its last PUBLISH and
     /// its DISCONNECT count. `waited_for` is the serial number of a connection already waited for.
-    pub(super) fn follow(
+    pub(super) fn begin_takeover(
         &mut self,
         on: ConnectionId,
         request: Box<ConnectRequest>,
@@ -161,7 +161,7 @@ impl<P: Product> Kernel<P> {
         }
         self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
         self.product.transports().finish_reading(old, &mut self.cx);
-        self.finish(on, Tag::default(), Ok(Request::Follow(request, serial)));
+        self.finish(on, Tag::default(), Ok(Request::Takeover(request, serial)));
     }
 
     /// Has the services judge a client whose identity is settled.
@@ -174,7 +174,7 @@ impl<P: Product> Kernel<P> {
         self.finish(on, Tag::default(), Ok(Request::Admit(request)));
     }
 
-    pub(super) fn turn_away(&mut self, on: ConnectionId, reason: &Refusal) {
+    pub(super) fn refuse_connect(&mut self, on: ConnectionId, reason: &Refusal) {
         self.cx.counters.add(Metric::RefusedConnects, 1);
         #[cfg(feature = "admin")]
         if let Some(who) = self.cx.incidents.claim(on, None) {
@@ -189,10 +189,10 @@ impl<P: Product> Kernel<P> {
             Ok(Some(session)) if self.cx.session(session).is_ending => {
                 self.cx.answers.begin(self.connections[on.index()].lane(Traffic::Answers));
                 self.wait_for_end(session);
-                return self.finish(on, Tag::default(), Ok(Request::Follow(request, 0)));
+                return self.finish(on, Tag::default(), Ok(Request::Takeover(request, 0)));
             }
             Ok(earlier) => earlier,
-            Err(refusal) => return self.turn_away(on, &refusal),
+            Err(refusal) => return self.refuse_connect(on, &refusal),
         };
         let session = earlier.unwrap_or_else(|| {
             let serial = self.cx.new_serial();
@@ -247,7 +247,7 @@ impl<P: Product> Kernel<P> {
         Ok(self.cx.sessions.get(session).map(|_| session))
     }
 
-    pub(super) fn welcome(&mut self, on: ConnectionId, resumed: bool) {
+    pub(super) fn send_connack(&mut self, on: ConnectionId, resumed: bool) {
         let Some(session) = self.session_of(on) else { return };
         self.cx.report_missed(session);
         let state = &mut self.cx.sessions[session];

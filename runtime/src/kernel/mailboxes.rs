@@ -50,7 +50,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Removes the subscriptions that a client has given to mailboxes, and says whether there was any.
-    pub(super) fn take_back_from_mailboxes(&mut self, client: SessionId, name: &str) -> bool {
+    pub(super) fn unsubscribe_mailboxes_of(&mut self, client: SessionId, name: &str) -> bool {
         let Some(mailboxes) = self.product.mailboxes() else { return false };
         let mut existed = false;
         for mailbox in with_notify(name, |it| mailboxes.mailboxes_of(name, it, client, &self.cx)) {

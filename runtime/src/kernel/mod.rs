@@ -425,13 +425,13 @@ impl<P: Product> Kernel<P> {
             return;
         }
         let answer = match (request, failure) {
-            (Request::Follow(connect_request, waited_for), _) => {
-                return self.follow(on, connect_request, Some(waited_for));
+            (Request::Takeover(connect_request, waited_for), _) => {
+                return self.begin_takeover(on, connect_request, Some(waited_for));
             }
             (Request::Admit(connect_request), None) => return self.attach(on, connect_request),
-            (Request::Connect { resumed }, None) => return self.welcome(on, resumed),
+            (Request::Connect { resumed }, None) => return self.send_connack(on, resumed),
             (Request::Admit(_) | Request::Connect { .. }, Some(refusal)) => {
-                return self.turn_away(on, &refusal);
+                return self.refuse_connect(on, &refusal);
             }
             (Request::Subscribe(granted), failure) => {
                 return self.confirm(on, tag, *granted, failure);

@@ -60,7 +60,7 @@ impl<P: Product> Kernel<P> {
                 .map(|granted| Request::Subscribe(Box::new(granted)))
                 .inspect_err(|why| self.cx.log_refusal(session, "subscribe to", &name, why)),
             Retry::Unsubscribe(name) => {
-                Ok(Request::Remove { existed: self.take_back(session, &name) })
+                Ok(Request::Remove { existed: self.unsubscribe_client(session, &name) })
             }
             Retry::Command(event) => {
                 Ok(self.serve_command(on, session, &event.view(), Attempt::Second))

@@ -113,17 +113,17 @@ impl<P: Product> Kernel<P> {
             self.finish(on, tag, Ok(Request::Retry(Retry::Unsubscribe(name.into()).into())));
             return self.settle();
         }
-        let existed = self.take_back(session, name);
+        let existed = self.unsubscribe_client(session, name);
         self.finish(on, tag, Ok(Request::Remove { existed }));
         self.settle();
     }
 
     /// Removes a client's own subscription, or else those that it has given to mailboxes, and says
     /// whether there was any.
-    pub(super) fn take_back(&mut self, client: SessionId, name: &str) -> bool {
+    pub(super) fn unsubscribe_client(&mut self, client: SessionId, name: &str) -> bool {
         let existed = self.unsubscribe_by_name(client, name);
         #[cfg(feature = "_mailboxes")]
-        let existed = existed || self.take_back_from_mailboxes(client, name);
+        let existed = existed || self.unsubscribe_mailboxes_of(client, name);
         existed
     }
 
@@ -365,7 +365,7 @@ impl<P: Product> Kernel<P> {
             return self.remove_subscription(lead);
         }
         #[cfg(feature = "_allowance")]
-        self.hand_over_group(lead, route.session);
+        self.change_payer(lead, route.session);
     }
 
     /// Acknowledges a subscription, or removes it again if a deferred part of it has failed.
@@ -379,7 +379,7 @@ impl<P: Product> Kernel<P> {
         let Some(session) = self.session_of(on) else { return };
         if let Some(refusal) = failure {
             self.cx.log_refusal(session, "subscribe to", &granted.name, &refusal);
-            self.take_back(session, &granted.name);
+            self.unsubscribe_client(session, &granted.name);
             return self.answer(on, tag, Err(refusal));
         }
         #[cfg(feature = "history")]

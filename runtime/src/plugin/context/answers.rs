@@ -48,7 +48,7 @@ pub(crate) enum Traffic {
 /// What is left to do for a request once nothing holds it.
 pub(crate) enum Request {
     /// A CONNECT has waited for the connection with this serial number, which had its session.
-    Follow(Box<ConnectRequest>, u64),
+    Takeover(Box<ConnectRequest>, u64),
     Admit(Box<ConnectRequest>),
     Connect {
         resumed: bool,
@@ -116,7 +116,7 @@ pub(crate) struct Answers {
     /// Only lanes in which something waits. They outlive their connection until all is complete.
     lanes: HashMap<Lane, (ConnectionId, VecDeque<Pending>)>,
     /// Lanes whose first request may be free to go.
-    stirred: VecDeque<Lane>,
+    unchecked: VecDeque<Lane>,
     /// QoS 2 events that have failed. Their answers may wait much longer than a reconnect.
     pub failed: Vec<Unique>,
 }
@@ -141,7 +141,7 @@ impl Answers {
     pub fn put_back(&mut self, on: ConnectionId, old: Pending, request: Result<Request, Refusal>) {
         let mut pending = self.close(old.tag, request);
         pending.failure = old.failure.or(pending.failure);
-        self.stirred.push_back(pending.lane);
+        self.unchecked.push_back(pending.lane);
         self.lanes.entry(pending.lane).or_insert((on, VecDeque::new())).1.push_front(pending);
     }
 
@@ -220,7 +220,7 @@ impl Answers {
                 (&mut current.holds, &mut current.failure)
             }
             _ => {
-                self.stirred.push_back(ticket.lane);
+                self.unchecked.push_back(ticket.lane);
                 if let Some(Pending { request: Request::Publish { unique, .. }, .. }) =
                     self.waiting(&ticket)
                 {
@@ -238,7 +238,7 @@ impl Answers {
     /// A request that is first in its lane and no longer held.
     pub fn pop_ready(&mut self) -> Option<(ConnectionId, Pending)> {
         loop {
-            let lane = *self.stirred.front()?;
+            let lane = *self.unchecked.front()?;
             if let Some((connection, waiting)) = self.lanes.get_mut(&lane)
                 && waiting.front().is_some_and(|first| first.holds == 0)
             {
@@ -248,7 +248,7 @@ impl Answers {
                 }
                 return ready;
             }
-            self.stirred.pop_front();
+            self.unchecked.pop_front();
         }
     }
 

@@ -218,12 +218,7 @@ impl Sessions {
     }
 
     /// Adds a session. Only a named one can be [found](Self::find), and so taken by a client.
-    pub fn insert(
-        &mut self,
-        identity: Rc<Identity>,
-        serial: u64,
-        standing: SessionKind,
-    ) -> SessionId {
+    pub fn insert(&mut self, identity: Rc<Identity>, serial: u64, kind: SessionKind) -> SessionId {
         let id = SessionId::from_index(self.slots.insert(Session {
             identity,
             serial,
@@ -232,8 +227,8 @@ impl Sessions {
             lifetime: Lifetime::Connection,
             kept: None,
             window: 0,
-            is_mailbox: standing == SessionKind::Mailbox,
-            is_per_request: standing == SessionKind::PerRequest,
+            is_mailbox: kind == SessionKind::Mailbox,
+            is_per_request: kind == SessionKind::PerRequest,
             is_sink: false,
             has_moved: false,
             takes_properties: true,
@@ -246,7 +241,7 @@ impl Sessions {
             activity: Activity::default(),
         }));
         let hash = |id: &SessionId| self.hasher.hash_one(self.slots[id.index()].name());
-        if standing == SessionKind::Named {
+        if kind == SessionKind::Named {
             self.by_name.insert_unique(hash(&id), id, hash);
         }
         id

@@ -107,11 +107,11 @@ impl<P: Holding> AsHolding<P> {
         if !held_events.is_stalled(cx) {
             held_events.advance(&self.limits, cx);
         }
-        self.file(id, cx);
+        self.schedule(id, cx);
     }
 
     /// Notes what a subscription waits for.
-    fn file(&mut self, id: SubscriptionId, cx: &Context<'_>) {
+    fn schedule(&mut self, id: SubscriptionId, cx: &Context<'_>) {
         let Some(held_events) = self.by_subscription.get(&id) else { return };
         let is_stalled = held_events.is_stalled(cx);
         let due =
@@ -293,7 +293,7 @@ impl<P: Holding> Policies for AsHolding<P> {
         {
             held_events.step(cx, P::give_next);
         }
-        self.file(id, cx);
+        self.schedule(id, cx);
         let is_out_of_time = cx.is_out_of_time();
         if is_out_of_time {
             // The tick wakes the session, if this subscription or another has more.
