@@ -98,7 +98,7 @@ impl Logger {
 }
 
 impl Log for Logger {
-    /// Those libraries quote what clients send, which may hold a password.
+    /// Leaves out the libraries that quote what clients send, which may hold a password.
     fn enabled(&self, record: &Metadata<'_>) -> bool {
         !record.target().starts_with("tungstenite") && !record.target().starts_with("rustls")
     }

@@ -19,7 +19,7 @@ const MOST_READINGS: u32 = 64;
 const WORTH_TRIMMING: i64 = 2 << 20;
 
 thread_local! {
-    /// That of the kernel's thread.
+    /// Only the kernel's thread uses it.
     static METER: Cell<Meter> = const { Cell::new(Meter::new(0)) };
 }
 

@@ -14,7 +14,7 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::route::Route;
 
-/// A delivery of its own. A client's direct routes share one, and have few shapes, so they are free.
+/// A route that needs its own delivery. A client's direct routes share one, so they are free.
 const PER_ROUTE: Work = Work::steps(16);
 const PER_SKIPPED_ROUTE: Work = Work::steps(1);
 /// An event may be offered to each member of a group. In a larger one than this, they are charged.

@@ -1,5 +1,5 @@
-//! What the drivers of clusters and links ask of the kernel: events from other brokers, sessions
-//! that move between brokers, and requests that must wait for a mailbox to arrive.
+//! What the drivers of clusters and links ask of the kernel: events from other brokers, and
+//! sessions that move between brokers.
 
 use super::ingress::{self, Entry, Source, Way};
 use super::{Acknowledge, Kernel, Parts, Product};

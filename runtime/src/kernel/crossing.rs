@@ -1,4 +1,4 @@
-//! The message path in a product with scopes, where one event may arrive in several forms.
+//! What any product's message path asks of scopes. An event with several forms is in `branching`.
 
 use crate::plugin::{Boundaries, Context, Stamp, Verdict};
 use crate::types::event::{Event, SharedEvent};

@@ -134,7 +134,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Gives each session one copy for all its direct routes, and one for each other route. A route
-    /// is direct if it has no group, `$sub/` prefix, operator or policy.
+    /// is direct if it has no group, `$sub/` prefix, `since`, operator or policy.
     #[inline(always)]
     pub(super) fn fan_out(&mut self, routes: &mut [Route], event: &Event<'_>) {
         match routes {

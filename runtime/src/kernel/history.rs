@@ -41,7 +41,7 @@ impl<P: Product> Kernel<P> {
         (self.product.archive().expect(HAS_ARCHIVE), &mut self.cx)
     }
 
-    /// Tells the history of an event that is accepted. One without a `source` was so earlier.
+    /// Tells the history of an accepted event. One without a `source` has waited at a boundary.
     #[inline(always)]
     pub(super) fn keep_in_history(&mut self, event: &Event<'_>, source: Option<Source>) {
         let Some(archive) = self.product.archive() else { return };

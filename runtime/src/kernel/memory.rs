@@ -20,7 +20,7 @@ const COUNT_EVERY: Duration = Duration::from_millis(100);
 const LEAST_HOLDING: u64 = 2 << 10;
 /// Nobody is disconnected for fewer bytes of subscriptions, to make room for those of others.
 const LEAST_SUBSCRIPTIONS: u64 = 16 << 10;
-/// Among many small holders, those go first that have held buffers for this long without a break.
+/// Small holders are disconnected in rounds, each for those that have held buffers for this long.
 /// The largest of them may well be a healthy client in the middle of an event.
 const PATIENCE: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_millis(200), Duration::ZERO];

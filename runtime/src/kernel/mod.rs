@@ -110,7 +110,7 @@ pub struct Kernel<P: Product> {
     fan_out: FanOut,
     /// Whether the store has had its time in this turn.
     store_waits: bool,
-    /// How many the publish that is being served has gone to.
+    /// How many receivers the publish that is being served has gone to.
     receivers: usize,
     /// Numbers connections and rounds of routing.
     serial: u64,
@@ -245,7 +245,7 @@ impl<P: Product> Kernel<P> {
 
     /// Ends a turn, so that the store can commit what the turn has written.
     pub fn end_turn(&mut self) {
-        // A count of memory may have evicted some.
+        // A count of memory may have evicted some of that state.
         self.store_operator_state();
         #[cfg(feature = "_durable")]
         self.refresh_stored_clock();

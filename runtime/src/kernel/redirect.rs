@@ -29,7 +29,7 @@ impl<P: Product> Kernel<P> {
         }
     }
 
-    /// Reoffers or drops what a policy has [handed back](Context::hand_back) of a subscription.
+    /// Reoffers or drops what a policy has handed back of a subscription that is ending.
     pub(super) fn return_held(&mut self, id: SubscriptionId) {
         if self.cx.handed_back.is_empty() {
             return;

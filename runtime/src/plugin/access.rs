@@ -82,7 +82,7 @@ pub struct Access {
     pub has_authenticator: bool,
     /// Whether some authenticator has users of its own to check clients against.
     pub verifies_passwords: bool,
-    /// Whether some named listener has users, be they its own.
+    /// Whether some named listener verifies users, its own or the global ones.
     pub listeners_have_users: bool,
 }
 
@@ -92,7 +92,7 @@ impl Access {
         cfg!(feature = "listeners") && self.listeners_have_users || self.verifies_users()
     }
 
-    /// Whether a client can on the listeners that this describes.
+    /// Whether a client of the listeners that this describes can prove to be a user.
     pub fn verifies_users(&self) -> bool {
         self.has_authenticator && (self.verifies_passwords || self.verifies_certificates)
     }

@@ -42,7 +42,7 @@ pub enum FileKind {
     Rights,
 }
 
-/// Such a file.
+/// A listener's own password file or ACL file.
 #[derive(Debug)]
 pub struct OwnFile {
     /// The first setting that names it.
@@ -73,7 +73,7 @@ pub struct Certificates {
 }
 
 impl NamedListener {
-    /// One that no feature has yet added to.
+    /// A listener that has yet to be given its files and certificates.
     pub fn new(name: &str, settings: &Settings, places: Vec<Place>) -> Self {
         Self {
             name: name.into(),

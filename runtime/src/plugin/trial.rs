@@ -2,7 +2,7 @@
 
 use super::Env;
 
-/// One of them.
+/// A subscription that a sink or a bridge will make.
 pub struct OwnSubscription {
     /// Whom it is for, as an error names that.
     pub(crate) owner: String,

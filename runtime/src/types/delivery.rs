@@ -51,7 +51,7 @@ impl QueuedMessage {
         self.event.size() + self.options_size()
     }
 
-    /// Those of them that are not its event's.
+    /// The part of its [size](Self::size) that is not its event's.
     #[inline]
     pub fn options_size(&self) -> u64 {
         let size = |DeliveryOptions { prefix, identifiers, group }: &DeliveryOptions| {

@@ -139,7 +139,7 @@ impl Field<'_> {
         self.ask(|it| matches!(it, Field::Addresses(_) | Field::Listeners(_)))
     }
 
-    /// Puts a question about its type.
+    /// Applies `question` to the field or, if that is unset, to another of its type.
     fn ask<T>(&self, question: fn(&Field<'_>) -> T) -> T {
         #[cfg(feature = "extension")]
         if let Self::Unset(unset) = self {

@@ -40,7 +40,7 @@ pub struct Route {
     pub(crate) qos: QoS,
     pub(crate) no_local: bool,
     pub(crate) retain_as_published: bool,
-    /// Whether there is no group, prefix, operator or policy on the way.
+    /// Whether there is no group, prefix, `since`, operator or policy on the way.
     pub(crate) is_direct: bool,
 }
 

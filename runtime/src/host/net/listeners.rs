@@ -27,7 +27,7 @@ pub struct Listeners<S: Security> {
     transport: &'static str,
     security: S,
     all: Vec<Listener>,
-    /// Together they have one turn, after the others.
+    /// The named listeners share one turn, after those in `all`.
     #[cfg(feature = "listeners")]
     pub(super) named: super::named::Sockets,
     /// Whose turn it is, so that a busy listener cannot starve another.

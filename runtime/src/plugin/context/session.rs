@@ -18,7 +18,7 @@ use crate::types::settings::Overflow;
 
 #[cfg(feature = "_store")]
 impl Overflow {
-    /// What an operator is warned of.
+    /// What a full queue does, for the warning that one is filling up.
     pub fn consequence(self) -> &'static str {
         match self {
             Self::DropOldest => "when it is full, its oldest events are dropped",

@@ -70,7 +70,7 @@ impl Subscription {
         &self.name
     }
 
-    /// Its `where`, `dialect` and `notify`, whether they came in `$sub/` or as properties.
+    /// Its keys, such as `where`, whether they came in `$sub/` or as properties.
     pub fn keys(&self) -> &Keys {
         self.keyed.as_ref().map_or(Keys::NONE, |keyed| &keyed.0)
     }

@@ -13,7 +13,7 @@ pub(crate) struct SubscriptionSet {
     others: Option<Box<HashTable<(SubscriptionId, u32)>>>,
 }
 
-/// The table goes by both ends of a hash.
+/// `hashbrown` takes the bucket from the low bits of a hash, and its tag from the high ones.
 fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use compact_str::CompactString;
 
-/// Who a client is. Two are equal if they name the same client and user.
+/// Who a client is. Two are equal if they name the same client, user and origin scopes.
 #[derive(Clone, Debug, Default, Eq)]
 pub struct Identity {
     pub(crate) client: CompactString,

@@ -53,7 +53,7 @@ impl<S: Security> Listeners<S> {
     }
 }
 
-/// Those of one transport.
+/// The sockets of one transport's named listeners.
 pub(super) struct Sockets {
     transport: &'static str,
     listeners: NamedListeners,
