@@ -8,14 +8,14 @@ const MAX_STEPS: u32 = 2048;
 
 /// Whether `wide` matches all that `narrow` does. Neither calls a function or reads the clock.
 pub(super) fn covers(wide: &Expr, narrow: &Expr) -> bool {
-    Credentials { steps_left: MAX_STEPS }.implies(narrow, wide)
+    Prover { steps_left: MAX_STEPS }.implies(narrow, wide)
 }
 
-struct Credentials {
+struct Prover {
     steps_left: u32,
 }
 
-impl Credentials {
+impl Prover {
     fn implies(&mut self, narrow: &Expr, wide: &Expr) -> bool {
         let Some(steps_left) = self.steps_left.checked_sub(1) else { return false };
         self.steps_left = steps_left;

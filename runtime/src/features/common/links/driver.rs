@@ -197,7 +197,7 @@ impl<S: Security> Driver<S> {
         let (now, links) = (kernel.now(), kernel.feature());
         let link = links.links.remove(wire.key);
         links.by_connection.retain(|_, key| *key != wire.key);
-        links.recalls.part_with(wire.key);
+        links.recalls.forget_link(wire.key);
         if link.is_ours && self.plan.shape == Shape::Tree {
             _ = links.take_ancestors(None);
         }
@@ -280,7 +280,7 @@ impl<P: Has<Links>, S: Security> host::Driver<P> for Driver<S> {
     fn deadline(&self) -> Option<Time> {
         let targets = self.targets.0.iter().filter(|it| !matches!(it.state, State::Connected));
         let targets = targets.map(|target| target.due).filter(|_| !self.is_draining);
-        let wires = self.wires.iter().map(|wire| wire.dead_at.min(wire.next_beat));
+        let wires = self.wires.iter().map(|wire| wire.dead_at.min(wire.next_heartbeat));
         earliest(targets.chain(wires).min(), self.listeners.deadline())
     }
 

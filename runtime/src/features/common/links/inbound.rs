@@ -200,7 +200,7 @@ fn take_note<P: Has<Links>>(kernel: &mut Kernel<P>, (key, on): Place, note: Note
             }
             for id in (1..=u16::MAX).filter_map(PacketId::new).take_while(|_| !is_resumed) {
                 if kernel.has_received(on, id) {
-                    kernel.release(on, Asked::Aside.into(), id);
+                    kernel.release(on, Asked::Internal.into(), id);
                 }
             }
         }
@@ -214,12 +214,12 @@ fn take_note<P: Has<Links>>(kernel: &mut Kernel<P>, (key, on): Place, note: Note
             link.unanswered.push_back(Rc::clone(&name));
             kernel.subscribe(on, &[], [(Asked::Want.into(), &*name, AS_PUBLISHED)]);
         }
-        Note::Unwant(name) => kernel.unsubscribe(on, Asked::Aside.into(), &name),
+        Note::Unwant(name) => kernel.unsubscribe(on, Asked::Internal.into(), &name),
         Note::Complete => {
             link.is_complete = true;
             mem::take(&mut link.stale)
                 .iter()
-                .for_each(|it| kernel.unsubscribe(on, Asked::Aside.into(), it));
+                .for_each(|it| kernel.unsubscribe(on, Asked::Internal.into(), it));
         }
         Note::Confirm(count) => link.confirmed = count.min(link.written),
         Note::Ancestors(line) if link.is_ours && shape == Shape::Tree => {
@@ -249,7 +249,7 @@ pub(super) fn widen_refused<P: Has<Links>>(kernel: &mut Kernel<P>, key: usize) {
     let Phase::Open(on) = link(kernel, key).phase else { return };
     for name in mem::take(&mut link(kernel, key).refused).iter().map(widened) {
         link(kernel, key).stale.remove(&name);
-        kernel.subscribe(on, &[], [(Asked::Aside.into(), &*name, AS_PUBLISHED)]);
+        kernel.subscribe(on, &[], [(Asked::Internal.into(), &*name, AS_PUBLISHED)]);
     }
 }
 

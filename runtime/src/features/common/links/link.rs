@@ -28,7 +28,7 @@ pub(super) enum Phase {
     Challenging([Nonce; 2]),
     /// This broker has dialled, and has sent CONNECT.
     Calling(Nonce),
-    /// This broker has sent its credentials.
+    /// This broker has sent its signature.
     Proving([Nonce; 2]),
     /// Both have proved themselves, and the kernel has yet to give the session.
     Connecting(ConnectionId),
@@ -41,6 +41,7 @@ pub(super) struct Link {
     pub is_ours: bool,
     /// The neighbour's, once it has said.
     pub name: String,
+    /// Where its call came from, if it has dialled.
     pub ip: Option<IpAddr>,
     /// Where the neighbour listens.
     pub address: Option<String>,
@@ -52,9 +53,9 @@ pub(super) struct Link {
     pub input_memory: usize,
     /// Why the connection is to end.
     pub ending: Option<String>,
-    /// Whether it ends as things go, and not for a fault.
+    /// Whether it ends for an ordinary reason, which needs no warning.
     pub is_routine: bool,
-    /// Of the last event that came, since the next is mostly the same one's.
+    /// The publisher of the last event, kept since the next event mostly has the same.
     pub publisher: Rc<Identity>,
     pub inbound: InboundQueue,
 
@@ -72,7 +73,7 @@ pub(super) struct Link {
     pub stale: HashSet<Rc<str>>,
     /// Whether it has repeated all that it will.
     pub is_complete: bool,
-    /// Its wants that the kernel has yet to answer, and how many it has.
+    /// Its wants that the kernel has yet to answer, and how many the kernel has answered.
     pub unanswered: VecDeque<Rc<str>>,
     pub answered: u64,
     /// Those that the kernel has refused.

@@ -18,7 +18,7 @@ use crate::types::topics;
 
 const NO_ROOM: &str = "too many retained events of other brokers are waiting";
 
-/// Those that this broker has made or passed on, and the readings that it does for others.
+/// The recalls that this broker has made or passed on, and its reads of the store for neighbours.
 #[derive(Default)]
 pub(super) struct Recalls {
     last_number: u64,
@@ -95,7 +95,7 @@ impl Recalls {
     }
 
     /// Forgets what a link that has ended asked, and what it owes.
-    pub fn part_with(&mut self, key: usize) {
+    pub fn forget_link(&mut self, key: usize) {
         self.all.retain(|_, recall| {
             recall.awaited.retain(|other| *other != key);
             !matches!(recall.asker, Asker::Link(asker, _) if asker == key)

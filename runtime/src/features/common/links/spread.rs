@@ -16,7 +16,7 @@ use crate::types::time::Time;
 use crate::types::topics;
 
 /// A subscription is answered after this long, even if a neighbour has yet to confirm it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_DEPTH: usize = 255;
 
 pub(super) const LOOP: Violation = Violation {
@@ -64,7 +64,7 @@ impl Links {
         });
         let counts = Vec::from_iter(counts);
         if !counts.is_empty() {
-            let (ticket, until) = (cx.defer(), cx.now() + PATIENCE);
+            let (ticket, until) = (cx.defer(), cx.now() + CONFIRM_TIMEOUT);
             self.confirmations.push_back(Confirmation { ticket, until, counts });
         }
     }

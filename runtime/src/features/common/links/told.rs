@@ -1,5 +1,5 @@
-//! What one neighbour has been told of the wants that are its business: only the *roots*, which
-//! no other covers.
+//! The wants that one neighbour has been told of. Of those that it could serve, these are only the
+//! *roots*, which no other covers.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
@@ -26,7 +26,7 @@ pub(super) struct Told {
     root_of: HashMap<Name, (Name, Name)>,
     /// What has yet to be written. A want always comes before the end of what it replaces.
     pub unsent: VecDeque<Note>,
-    /// How many wants there have been among those.
+    /// How many wants have been put into `unsent` in all.
     pub count: u64,
 }
 
@@ -40,7 +40,7 @@ fn key_of(want: &Want) -> (Name, Name) {
 }
 
 impl Told {
-    /// Makes `want` one of the neighbour's business, or no longer.
+    /// Adds `want` to what the neighbour is to serve, or removes it.
     pub fn set(&mut self, want: &Rc<Want>, is_wanted: bool) {
         match (self.root_of.contains_key(&want.name), is_wanted) {
             (false, true) => self.insert(Rc::clone(want)),
@@ -76,11 +76,11 @@ impl Told {
 
         let literal = want.topic.split(['+', '#']).take(1).collect::<String>();
         let candidates = self.under(literal.trim_end_matches('/')).take(MAX_COMPARISONS);
-        let ousted = candidates.filter(|root| want.covers(&root.want));
-        let ousted = Vec::from_iter(ousted.map(|root| key_of(&root.want)));
+        let replaced = candidates.filter(|root| want.covers(&root.want));
+        let replaced = Vec::from_iter(replaced.map(|root| key_of(&root.want)));
         let (key, mut covered) = (key_of(&want), HashMap::default());
-        for old in ousted {
-            let root = self.uproot(&old);
+        for old in replaced {
+            let root = self.remove_root(&old);
             self.unsent.push_back(Note::Unwant(Rc::clone(&old.1)));
             covered.extend(root.covered.into_iter().chain([(old.1, root.want)]));
         }
@@ -97,11 +97,11 @@ impl Told {
             self.roots.entry(key).and_modify(|root| _ = root.covered.remove(&want.name));
             return;
         }
-        self.uproot(&key).covered.into_values().for_each(|it| self.insert(it));
+        self.remove_root(&key).covered.into_values().for_each(|it| self.insert(it));
         self.unsent.push_back(Note::Unwant(key.1));
     }
 
-    fn uproot(&mut self, key: &(Name, Name)) -> Root {
+    fn remove_root(&mut self, key: &(Name, Name)) -> Root {
         let root = self.roots.remove(key).expect("only roots are uprooted");
         if topics::has_wildcards(&key.0) && self.on(&key.0).next().is_none() {
             self.wild.remove(&key.0);

@@ -16,7 +16,7 @@ use crate::types::time::Time;
 #[derive(Clone, Copy)]
 pub(super) enum Asked {
     /// What the neighbour needs no answer to.
-    Aside,
+    Internal,
     Want,
     /// With the first byte of the packet that answers it.
     Step(u8, PacketId),
@@ -25,7 +25,7 @@ pub(super) enum Asked {
 impl From<Asked> for Tag {
     fn from(asked: Asked) -> Self {
         Self(match asked {
-            Asked::Aside => 0,
+            Asked::Internal => 0,
             Asked::Want => 1 << 16,
             Asked::Step(first, id) => u32::from(first) << 16 | u32::from(id.get()),
         })
@@ -36,7 +36,7 @@ impl From<Tag> for Asked {
     fn from(Tag(bits): Tag) -> Self {
         match PacketId::new(bits as u16) {
             Some(id) => Self::Step((bits >> 16) as u8, id),
-            None if bits == 0 => Self::Aside,
+            None if bits == 0 => Self::Internal,
             None => Self::Want,
         }
     }
@@ -180,7 +180,7 @@ impl Transport for Links {
         let link = self.link_on(on);
         match (tag.into(), answer) {
             (_, Ok(Outcome::Connected { resumed, .. })) => self.greet(on, resumed),
-            (Asked::Aside, _) => {}
+            (Asked::Internal, _) => {}
             (Asked::Want, answer) => {
                 let name = link.unanswered.pop_front();
                 link.refused.extend(name.filter(|_| answer.is_err()));

@@ -10,7 +10,7 @@ use crate::query::filter::{Builtin, Expr, MAX_LENGTH};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
 
-/// Some events.
+/// What a subscription asks of neighbours: a topic filter, and maybe a filter on the content.
 #[derive(Debug)]
 pub(super) struct Want {
     /// The subscription that a neighbour makes of it.
@@ -20,7 +20,7 @@ pub(super) struct Want {
 }
 
 impl Want {
-    /// What only this broker can evaluate is left out, which wants more events and never fewer.
+    /// What only this broker can evaluate is left out, so the want may match more events, never fewer.
     pub fn new(topic: &str, filter: Option<&Expr>) -> Self {
         let filter = filter.and_then(portable).map(|it| (tree::to_json(&it), it));
         let (json, filter) = filter.filter(|(json, _)| json.len() <= MAX_LENGTH).unzip();

@@ -21,7 +21,7 @@ use crate::types::time::Time;
 
 pub(super) const READ_SIZE: usize = 128 << 10;
 /// Well within the shortest time-out that a neighbour may have.
-const BEAT_EVERY: Duration = Duration::from_secs(2);
+const HEARTBEAT_EVERY: Duration = Duration::from_secs(2);
 /// A neighbour that leaves so many bytes unread gets no more answers. Half of `limits.memory` may be less.
 const MAX_OUTPUT: u64 = 512 << 20;
 
@@ -37,7 +37,7 @@ pub(super) struct Wire {
     pub opened: Time,
     /// When it will have been silent for too long, or have taken too long to prove itself.
     pub dead_at: Time,
-    pub next_beat: Time,
+    pub next_heartbeat: Time,
     pub up_since: Option<Time>,
     /// Whether some output has yet to reach the socket.
     pub is_behind: bool,
@@ -62,7 +62,7 @@ impl Wire {
             has_yielded,
             opened,
             dead_at,
-            next_beat: dead_at,
+            next_heartbeat: dead_at,
             up_since,
             is_behind,
             is_announced,
@@ -131,8 +131,8 @@ impl Wire {
         let (now, link) = (kernel.now(), link(kernel, self.key));
         link.write_wants();
         let is_new = self.up_since.is_none() && link.is_open();
-        if is_new || self.next_beat <= now {
-            self.next_beat = now + BEAT_EVERY;
+        if is_new || self.next_heartbeat <= now {
+            self.next_heartbeat = now + HEARTBEAT_EVERY;
             link.tell(&Note::Alive);
         }
         let (written, failure) = write_some(&mut self.stream, task, &link.output);
