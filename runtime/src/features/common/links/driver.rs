@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::inbound::{self, link};
 use super::link::{Link, Phase};
 use super::targets::{State, Target, Targets};
-use super::wire::{READ_SIZE, Wire};
+use super::wire::{OtherEnd, READ_SIZE, Wire};
 use super::{Links, Plan, Shape, handshake, name};
 use crate::host::net::dial::{Duplex, Remote};
 use crate::host::net::{Listeners, Security};
@@ -76,13 +76,7 @@ impl<S: Security> Driver<S> {
         self.discovery = Some(Box::new(discovery));
     }
 
-    fn add(
-        &mut self,
-        key: usize,
-        stream: Box<dyn Duplex>,
-        other_end: Result<Remote, SocketAddr>,
-        now: Time,
-    ) {
+    fn add(&mut self, key: usize, stream: Box<dyn Duplex>, other_end: OtherEnd, now: Time) {
         self.wires.push(Wire::new(key, stream, other_end, now, self.plan.timeout));
     }
 
@@ -110,13 +104,13 @@ impl<S: Security> Driver<S> {
         now: Time,
     ) {
         let key = links.links.insert(Link::new(Phase::Called, Some(peer.ip()), links.memory_limit));
-        self.add(key, Box::new(stream), Err(peer), now);
+        self.add(key, Box::new(stream), OtherEnd::Caller(peer), now);
     }
 
     /// Frees the descriptors of callers that are slow to prove themselves, for those that wait.
     fn close_strangers(&self, links: &mut Links, now: Time) {
         let mut closed = 0;
-        for wire in self.wires.iter().filter(|wire| wire.other_end.is_err()) {
+        for wire in self.wires.iter().filter(|wire| matches!(wire.other_end, OtherEnd::Caller(_))) {
             let link = &mut links.links[wire.key];
             if link.connection().is_none()
                 && link.ending.is_none()
@@ -187,7 +181,7 @@ impl<S: Security> Driver<S> {
             let key = links.call(handshake::nonce().map_err(|it| io::Error::other(it.why))?);
             links.links[key].address = Some(target.remote.to_string());
             target.state = State::Connected;
-            self.add(key, stream, Ok(target.remote.clone()), now);
+            self.add(key, stream, OtherEnd::Dialled(target.remote.clone()), now);
         }
         Ok(())
     }
@@ -203,7 +197,11 @@ impl<S: Security> Driver<S> {
         }
         let (why, was_up) =
             (link.ending.unwrap_or_default(), wire.up_since.map(|it| it.until(now)));
-        let is_news = match wire.other_end.as_ref().ok().and_then(|it| self.targets.find(it)) {
+        let target = match &wire.other_end {
+            OtherEnd::Dialled(remote) => self.targets.find(remote),
+            OtherEnd::Caller(_) => None,
+        };
+        let is_news = match target {
             Some(target) => {
                 target.name = Some(link.name.clone()).filter(|name| !name.is_empty());
                 target.fail(&why, was_up, now)
@@ -219,7 +217,7 @@ impl<S: Security> Driver<S> {
         if level == log::Level::Warn {
             self.next_warning = now + WARN_EVERY;
         }
-        let (feature, place) = (self.plan.shape.feature(), wire.place());
+        let (feature, place) = (self.plan.shape.feature(), &wire.other_end);
         match was_up {
             Some(_) => {
                 log::log!(level, "{feature}: lost the link to {:?} at {place}: {why}", link.name)

@@ -148,11 +148,7 @@ impl Link {
     }
 
     /// Ends the connection, and tells the neighbour why.
-    pub fn end(&mut self, code: u8, why: &str) {
-        self.end_with(code, why, &[]);
-    }
-
-    pub fn end_with(&mut self, code: u8, why: &str, properties: &[u8]) {
+    pub fn end(&mut self, code: u8, why: &str, properties: &[u8]) {
         if self.ending.is_none() {
             let (first, head): (_, &[u8]) = match self.phase {
                 Phase::Called | Phase::Challenging(_) => {
@@ -173,7 +169,8 @@ impl Link {
     }
 
     pub fn end_for(&mut self, Violation { code, why }: Violation) {
-        self.end(code, if code == code::PACKET_TOO_LARGE { "a packet is too large" } else { why });
+        let why = if code == code::PACKET_TOO_LARGE { "a packet is too large" } else { why };
+        self.end(code, why, &[]);
     }
 }
 

@@ -39,6 +39,16 @@ impl Link {
             && advertised.iter().any(|filter| topics::overlap(filter, &want.topic));
         told.set(want, is_wanted);
     }
+
+    /// Writes the wants that the neighbour has room for.
+    pub(super) fn write_wants(&mut self) {
+        while self.written < self.confirmed + u64::from(WINDOW)
+            && let Some(note) = self.told.as_mut().and_then(|told| told.unsent.pop_front())
+        {
+            self.written += u64::from(matches!(note, Note::Want(_)));
+            self.tell(&note);
+        }
+    }
 }
 
 impl Links {
@@ -161,17 +171,5 @@ impl Links {
             other.tell(&own);
         }
         theirs.iter().for_each(|note| self.links[key].tell(note));
-    }
-}
-
-impl Link {
-    /// Writes the wants that the neighbour has room for.
-    pub(super) fn write_wants(&mut self) {
-        while self.written < self.confirmed + u64::from(WINDOW)
-            && let Some(note) = self.told.as_mut().and_then(|told| told.unsent.pop_front())
-        {
-            self.written += u64::from(matches!(note, Note::Want(_)));
-            self.tell(&note);
-        }
     }
 }

@@ -208,6 +208,6 @@ impl Transport for Links {
             Cause::TakenOver => "it has linked anew, or another broker has the same `name`",
             _ => reason.message(),
         };
-        self.link_on(on).end_with(code::of(reason.cause()), why, properties);
+        self.link_on(on).end(code::of(reason.cause()), why, properties);
     }
 }

@@ -1,19 +1,19 @@
 //! Reading and writing one link's connection.
 
+use std::fmt;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::task::{self};
+use std::task;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::Links;
-use super::Plan;
 use super::inbound::{self, link};
 use super::link::Phase;
 use super::notes::Note;
 use super::plan::Secret;
+use super::{Links, Plan};
 use crate::host::Work;
 use crate::host::net::dial::{Duplex, Remote, write_some};
 use crate::kernel::{Has, Kernel};
@@ -25,12 +25,27 @@ const HEARTBEAT_EVERY: Duration = Duration::from_secs(2);
 /// A neighbour that leaves so many bytes unread gets no more answers. Half of `limits.memory` may be less.
 const MAX_OUTPUT: u64 = 512 << 20;
 
+pub(super) enum OtherEnd {
+    /// This broker has dialled it.
+    Dialled(Remote),
+    /// It has dialled this broker.
+    Caller(SocketAddr),
+}
+
+impl fmt::Display for OtherEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dialled(remote) => write!(f, "{remote}"),
+            Self::Caller(address) => write!(f, "{address}"),
+        }
+    }
+}
+
 pub(super) struct Wire {
     /// Of its link.
     pub key: usize,
     stream: Box<dyn Duplex>,
-    /// Whom this broker has dialled, or else who has called.
-    pub other_end: Result<Remote, SocketAddr>,
+    pub other_end: OtherEnd,
     input: Vec<u8>,
     /// Whether the last time slice has left some of the input.
     has_yielded: bool,
@@ -48,7 +63,7 @@ impl Wire {
     pub fn new(
         key: usize,
         stream: Box<dyn Duplex>,
-        other_end: Result<Remote, SocketAddr>,
+        other_end: OtherEnd,
         opened: Time,
         timeout: Duration,
     ) -> Self {
@@ -67,10 +82,6 @@ impl Wire {
             is_behind,
             is_announced,
         }
-    }
-
-    pub fn place(&self) -> String {
-        self.other_end.as_ref().map_or_else(ToString::to_string, ToString::to_string)
     }
 
     /// One read a turn, so that a flood from there cannot starve the clients here.
@@ -161,7 +172,7 @@ impl Wire {
             && link.told.as_ref().is_some_and(|it| it.count <= link.confirmed)
         {
             self.is_announced = true;
-            log::info!("{}: linked to {:?} at {}", plan.shape.feature(), link.name, self.place());
+            log::info!("{}: linked to {:?} at {}", plan.shape.feature(), link.name, self.other_end);
         }
         if is_new || (written > 0 && !had_room) {
             kernel.writable(on);
