@@ -6,10 +6,11 @@ use hyper::{HeaderMap, StatusCode};
 use sha2::Sha256;
 
 use crate::features::common::http_client::{Bounds, HttpClient, read_headers};
-use crate::features::common::sink::{self, NamedSink, Record, Sink, SinkError, Sinks};
+use crate::features::common::sink::{NamedSink, Record, Sink, SinkError, Sinks};
 use crate::host::files;
 use crate::plugin::{Context, Env, Later};
-use crate::types::event::SharedEvent;
+use crate::query::operator::json;
+use crate::types::event::{Property, SharedEvent};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Webhook as Settings;
 
@@ -48,12 +49,8 @@ impl NamedSink for Hook {
         hook.reload().map(|()| hook)
     }
 
-    fn queue_settings(Settings { topics, r#where, batch_size, .. }: &Settings) -> sink::Settings {
-        sink::Settings {
-            topics: topics.clone(),
-            condition: r#where.clone(),
-            batch_size: *batch_size,
-        }
+    fn queue_settings(settings: &Settings) -> (&[String], &str, usize) {
+        (&settings.topics, &settings.r#where, settings.batch_size)
     }
 
     fn reload(&mut self) -> Result<(), StartError> {
@@ -79,7 +76,7 @@ impl Sink for Hook {
         for (position, event) in events.iter().enumerate() {
             body.push_str(if position == 0 { "" } else { "," });
             match Record::of(event) {
-                Ok(record) => record.write(&mut body),
+                Ok(record) => write_record(&record, &mut body),
                 Err(error) => return Later::now(Err(error)),
             }
         }
@@ -105,4 +102,19 @@ impl Sink for Hook {
             }
         })
     }
+}
+
+/// Appends `{"id", "time", "topic", "properties", "data"}`.
+fn write_record(record: &Record<'_>, out: &mut String) {
+    out.push('{');
+    for write in [Record::write_id, Record::write_time, Record::write_topic] {
+        write(record, out);
+        out.push(',');
+    }
+    let is_id =
+        |it: &Property<'_>| matches!(it, Property::Named(name, _) if *name == Record::ID_PROPERTY);
+    json::write_properties(out, record.event.properties().filter(|it| !is_id(it)));
+    out.push(',');
+    json::write_payload(out, record.event.payload());
+    out.push('}');
 }

@@ -34,8 +34,8 @@ pub trait NamedSink: Sink + Sized + 'static {
     /// Makes one. `prefix` is what the names of its settings begin with.
     fn new(prefix: &'static str, settings: &Self::Settings, env: &Env) -> Result<Self, StartError>;
 
-    /// Those of its queue.
-    fn queue_settings(settings: &Self::Settings) -> Settings;
+    /// Its `topics`, `where` and `batch-size`.
+    fn queue_settings(settings: &Self::Settings) -> (&[String], &str, usize);
 
     /// Reads its secrets again.
     fn reload(&mut self) -> Result<(), StartError>;
@@ -60,7 +60,10 @@ impl<S: NamedSink> Feature<Named<S::Settings>> for Sinks<S> {
             // Metrics and records go by names that last as long as the process.
             let name: &str = format!("{}.{name}", S::FEATURE).leak();
             let sink = S::new(name, settings, env)?.into();
-            let feed = Feed::new(name, S::queue_settings(settings), env)?;
+            let (topics, condition, batch_size) = S::queue_settings(settings);
+            let queue =
+                Settings { topics: topics.to_vec(), condition: condition.to_owned(), batch_size };
+            let feed = Feed::new(name, queue, env)?;
             all.push(Fed { client: feed.client().into(), feed: feed.into(), sink });
         }
         env.note_configured(S::FEATURE, !all.is_empty());

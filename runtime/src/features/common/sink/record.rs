@@ -10,8 +10,6 @@ use crate::types::json_text::write_string;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
-const PROPERTY: &str = "$sink-id";
-
 /// Gives out UUIDs of version 7: the time, and a count from a random start. So they are in order,
 /// and brokers that write to one table do not take each other's rows for repeats.
 pub struct Ids(u64);
@@ -23,7 +21,7 @@ impl Ids {
         Ok(Self(start >> 3))
     }
 
-    /// A copy of `event` with the next id. It does not expire, since a record of it is no less true for being late.
+    /// A copy of `event` with the next id. It does not expire, since a sink is to write it however late.
     pub fn stamp(&mut self, event: &Event<'_>, now: Time) -> SharedEvent {
         self.0 += 1;
         let mut rest = [0; 10];
@@ -37,7 +35,7 @@ impl Ids {
             event.publisher(),
             lasting,
         );
-        event.with_property(PROPERTY, &id.to_string()).unwrap_or_else(|_| event.share())
+        event.with_property(Record::ID_PROPERTY, &id.to_string()).unwrap_or_else(|_| event.share())
     }
 }
 
@@ -48,10 +46,13 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// The property that carries the id through the queue.
+    pub const ID_PROPERTY: &'static str = "$sink-id";
+
     /// Rejects an event that has lost its [stamp](Ids::stamp).
     pub fn of(event: &'a SharedEvent) -> Result<Self, SinkError> {
         let event = event.view();
-        let id = event.property(PROPERTY).and_then(|id| id.parse().ok());
+        let id = event.property(Self::ID_PROPERTY).and_then(|id| id.parse().ok());
         let id = id
             .ok_or_else(|| SinkError::Rejected("an output filter has removed its id".to_owned()))?;
         Ok(Self { id, event })
@@ -73,23 +74,5 @@ impl<'a> Record<'a> {
     pub fn write_topic(&self, out: &mut String) {
         out.push_str(r#""topic":"#);
         write_string(out, self.event.topic());
-    }
-
-    /// Appends `{"id", "time", "topic", "properties", "data"}`.
-    #[cfg(feature = "webhook")]
-    pub fn write(&self, out: &mut String) {
-        use crate::query::operator::json;
-        use crate::types::event::Property;
-
-        out.push('{');
-        for write in [Self::write_id, Self::write_time, Self::write_topic] {
-            write(self, out);
-            out.push(',');
-        }
-        let own = self.event.properties().filter(|it| !matches!(it, Property::Named(PROPERTY, _)));
-        json::write_properties(out, own);
-        out.push(',');
-        json::write_payload(out, self.event.payload());
-        out.push('}');
     }
 }

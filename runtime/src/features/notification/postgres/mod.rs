@@ -9,14 +9,13 @@ mod table;
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Duration;
 
 use tokio::time::timeout;
 
 use self::connection::{Connection, Server};
 use self::rows::Columns;
 use self::table::Table;
-use crate::features::common::sink::{self, NamedSink, Sink, SinkError, Sinks};
+use crate::features::common::sink::{NamedSink, Sink, SinkError, Sinks};
 use crate::features::common::tls_client::TlsClient;
 use crate::plugin::{Context, Env, Later};
 use crate::types::event::SharedEvent;
@@ -34,7 +33,7 @@ pub struct Writer {
     server: Rc<Server>,
     table: Rc<Table>,
     columns: Columns,
-    /// The last batch's, if that went well.
+    /// The connection of the last batch, if it can be used again.
     idle: Rc<Cell<Option<Connection>>>,
 }
 
@@ -59,12 +58,8 @@ impl NamedSink for Writer {
         })
     }
 
-    fn queue_settings(Settings { topics, r#where, batch_size, .. }: &Settings) -> sink::Settings {
-        sink::Settings {
-            topics: topics.clone(),
-            condition: r#where.clone(),
-            batch_size: *batch_size,
-        }
+    fn queue_settings(settings: &Settings) -> (&[String], &str, usize) {
+        (&settings.topics, &settings.r#where, settings.batch_size)
     }
 
     fn reload(&mut self) -> Result<(), StartError> {
@@ -82,7 +77,7 @@ impl Sink for Writer {
     ) -> Later<Result<(), SinkError>> {
         let rows = self.columns.rows(events, cx.now());
         let (server, table) = (Rc::clone(&self.server), Rc::clone(&self.table));
-        let (idle, patience): (_, Duration) = (Rc::clone(&self.idle), self.settings.timeout);
+        let (idle, limit) = (Rc::clone(&self.idle), self.settings.timeout);
         let insert = async move {
             let rows = rows?;
             let mut connection = match idle.take() {
@@ -95,8 +90,8 @@ impl Sink for Writer {
             outcome
         };
         Later::new(async move {
-            let late = |_| Err(SinkError::TryAgain(format!("no answer within {patience:?}")));
-            timeout(patience, insert).await.unwrap_or_else(late)
+            let late = |_| Err(SinkError::TryAgain(format!("no answer within {limit:?}")));
+            timeout(limit, insert).await.unwrap_or_else(late)
         })
     }
 }
