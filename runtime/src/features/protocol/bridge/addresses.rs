@@ -23,7 +23,7 @@ pub(super) struct Addresses {
     /// It doubles with each return that leads to no link, since each breaks one that works.
     pause: Duration,
     first_pause: Duration,
-    patience: Duration,
+    probe_timeout: Duration,
     is_returning: bool,
 }
 
@@ -45,7 +45,7 @@ impl Addresses {
             probe_due: None,
             pause,
             first_pause: pause,
-            patience: settings.keep_alive,
+            probe_timeout: settings.keep_alive,
             is_returning: false,
         }
     }
@@ -90,7 +90,7 @@ impl Addresses {
     /// Tests the first address as that is due, and says whether it has just taken a connection.
     pub fn probe(&mut self, route: &Route, now: Time, task: &mut task::Context<'_>) -> bool {
         if self.probe_due.is_some_and(|due| due <= now) {
-            (self.probe, self.probe_due) = (Some(route.dial(0)), Some(now + self.patience));
+            (self.probe, self.probe_due) = (Some(route.dial(0)), Some(now + self.probe_timeout));
         }
         let Some(Poll::Ready(outcome)) = self.probe.as_mut().map(|it| it.as_mut().poll(task))
         else {

@@ -21,9 +21,11 @@ use crate::mqtt_codec::kind;
 use crate::types::refusal::StartError;
 use crate::types::time::Time;
 
+/// The pause before dialling, while the session here is still being set up.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(25);
 /// So many bytes may keep a slow line busy for longer than `keep-alive`.
 const BULK: usize = 16 << 10;
+/// The most that [`Wire::grace`] grows to.
 const MAX_GRACE: u32 = 15;
 const READ_SIZE: usize = 64 << 10;
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use crate::types::time::Time;
 
 /// After this, an equal event is taken for another client's.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_AWAITED: usize = 100_000;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Echoes {
     pub fn expect(&mut self, topic: &str, payload: &[u8], now: Time) {
         self.forget_old(now);
         let digest = self.hasher.hash_one((topic, payload));
-        self.sent.push_back((now + PATIENCE, digest));
+        self.sent.push_back((now + TIMEOUT, digest));
         let (sent, awaited) = self.counts.entry(digest).or_default();
         (*sent, *awaited) = (*sent + 1, *awaited + 1);
     }
@@ -43,7 +43,7 @@ impl Echoes {
 
     /// What was on its way when the link broke may come back when that is up again.
     pub fn renew(&mut self, now: Time) {
-        self.sent.iter_mut().for_each(|(until, _)| *until = now + PATIENCE);
+        self.sent.iter_mut().for_each(|(until, _)| *until = now + TIMEOUT);
     }
 
     pub fn memory(&self) -> usize {
@@ -76,8 +76,8 @@ mod tests {
         (0..3).for_each(|_| echoes.expect("t", b"1", start));
         assert!(!echoes.take("t", b"2", start) && !echoes.take("u", b"1", start));
         assert!(echoes.take("t", b"1", start));
-        echoes.expect("t", b"1", start + PATIENCE / 2);
-        assert_eq!([(); 2].map(|()| echoes.take("t", b"1", start + PATIENCE)), [true, false]);
-        assert!(!echoes.take("t", b"1", start + PATIENCE * 2) && echoes.counts.is_empty());
+        echoes.expect("t", b"1", start + TIMEOUT / 2);
+        assert_eq!([(); 2].map(|()| echoes.take("t", b"1", start + TIMEOUT)), [true, false]);
+        assert!(!echoes.take("t", b"1", start + TIMEOUT * 2) && echoes.counts.is_empty());
     }
 }

@@ -58,7 +58,7 @@ pub(super) struct Link {
     pub wanted: Vec<Wanted>,
     /// The positions of those that the other broker has refused. Each connection asks again.
     pub refused: BTreeSet<usize>,
-    /// What its session had when it was last attached.
+    /// The subscriptions that its session here had when it last connected.
     pub subscribed: Vec<String>,
     pub local: Local,
     pub far: Far,
@@ -66,7 +66,7 @@ pub(super) struct Link {
     pub address: usize,
     pub last_address: Option<usize>,
     pub declined: Declined,
-    /// Whether this attempt has added to that, so that the next may fare better.
+    /// Whether this attempt has added to `declined`, so that the next may succeed.
     pub is_conceding: bool,
     /// The SUBSCRIBEs that wait for the session here.
     pub opening: Option<Vec<u8>>,
@@ -75,7 +75,7 @@ pub(super) struct Link {
     pub ids: PacketIds,
     /// What clients have last been told.
     pub is_up: Option<bool>,
-    /// Whether the sessions that both sides now have got the subscriptions of these settings.
+    /// Whether the present sessions, here and there, have been subscribed as these settings say.
     pub was_up: bool,
     pub is_stopping: bool,
     pub output: Vec<u8>,
@@ -213,9 +213,10 @@ impl Link {
         if limits.max_qos == QoS::AtMostOnce {
             (onward.id, onward.duplicate) = (None, false);
         }
-        let is_unsaid = onward.qos == QoS::ExactlyOnce && settings.version() != Version::V5;
+        // The QoS handler keeps to this only for old clients, and the bridge's session here is none.
+        let is_old_qos_2 = onward.qos == QoS::ExactlyOnce && settings.version() != Version::V5;
         let window =
-            if is_unsaid { QueuedMessage::OLD_QOS_2_WINDOW } else { limits.receive_maximum };
+            if is_old_qos_2 { QueuedMessage::OLD_QOS_2_WINDOW } else { limits.receive_maximum };
         match self.attempts.judge(onward.id, window, now) {
             Action::Send => {}
             Action::Wait => return Sent::Full,

@@ -117,7 +117,8 @@ fn connect<P: Has<Bridge>>(kernel: &mut Kernel<P>, position: usize) {
         credentials: Credentials::Own,
         clean_start: lifetime == Lifetime::Connection,
         lifetime,
-        // It keeps to the other broker's by itself, since events that are set aside take none of it.
+        // The bridge keeps to the other broker's window itself, since events that are set aside do
+        // not count in that.
         window: u16::MAX,
         ..ConnectRequest::new(Rc::clone(&link.identity))
     };

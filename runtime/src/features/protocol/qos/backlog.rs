@@ -1,4 +1,4 @@
-//! Queued messages that wait for their turn. A persistent session's are in the store, and only the first
+//! Messages that wait for their turn. A persistent session's are in the store, and only the first
 //! few in memory.
 
 use std::collections::VecDeque;
@@ -8,23 +8,23 @@ use crate::plugin::Context;
 use crate::storage::{Change, Extent, Query, QueueId, Written};
 use crate::types::delivery::QueuedMessage;
 
-/// Of a stored backlog, about this many queued messages are held in memory.
+/// Of a stored backlog, about this many messages are held in memory.
 const HEAD: usize = 256;
 /// No further page is read while the head has this many bytes.
 const HEAD_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Backlog {
-    /// The first queued messages and their numbers.
+    /// The first messages and their numbers.
     head: VecDeque<(u64, QueuedMessage)>,
     /// So many at the end of the head are not safe yet. They are not sent, so that no subscriber
     /// ever has what the store could still lose.
     writing: usize,
-    /// Of all queued messages, in the head or not.
+    /// Of all messages, in the head or not.
     count: usize,
     bytes: u64,
     next_number: u64,
-    /// No queued message from this number on is of a retained event.
+    /// No message from this number on is of a retained event.
     retained_below: u64,
     queue: Option<QueueId>,
     /// The lowest number that may be in the store and not in the head.
@@ -93,13 +93,13 @@ impl Backlog {
         self.retained_below = self.next_number;
     }
 
-    /// Whether a retained event may be among the queued messages.
+    /// Whether a retained event may be among the messages.
     #[inline]
     pub fn may_hold_retained(&self) -> bool {
         self.count > 0 && self.retained_below + self.count as u64 > self.next_number
     }
 
-    /// Adds a queued message. It goes into a stored backlog's head only if it is `wanted_soon`.
+    /// Adds a message. It goes into a stored backlog's head only if it is `wanted_soon`.
     #[inline]
     pub fn push(&mut self, queued: QueuedMessage, wanted_soon: bool, cx: &mut Context<'_>) {
         let number = self.next_number;
@@ -133,14 +133,14 @@ impl Backlog {
         self.next_number += 1;
     }
 
-    /// The first queued message, if it is at hand and safe.
+    /// The first message, if it is at hand and safe.
     #[inline]
     pub fn first(&self) -> Option<(u64, &QueuedMessage)> {
         let first = self.head.front().filter(|_| self.head.len() > self.writing);
         first.map(|(number, queued)| (*number, queued))
     }
 
-    /// Takes the first queued message. It stays in the store until it is [erased](Self::erase).
+    /// Takes the first message. It stays in the store until it is [erased](Self::erase).
     #[inline]
     pub fn pop(&mut self) -> Option<(u64, QueuedMessage)> {
         let (number, queued) = self.head.pop_front()?;
@@ -173,13 +173,13 @@ impl Backlog {
 
     pub fn take_page(&mut self, messages: &[(u64, QueuedMessage)], next: Option<u64>) {
         self.head.extend(messages.iter().cloned());
-        // The page may hold queued messages that were added after it was asked for.
+        // The page may hold messages that were added after it was asked for.
         let read_up_to =
             self.reading_up_to.take().max(messages.last().map(|(number, _)| number + 1));
         let added_since = read_up_to.filter(|&end| end < self.next_number);
         self.unread = next.or(added_since);
         if self.unread.is_none() {
-            // Queued messages whose write failed were counted, and never came back.
+            // Messages whose write failed were counted, and never came back.
             self.count = self.head.len();
             self.bytes = self.head.iter().map(|(_, queued)| queued.size()).sum();
         }
@@ -213,7 +213,7 @@ impl Backlog {
         self.reading_up_to = None;
     }
 
-    /// The queued messages at hand, and where in the store any others begin.
+    /// The messages at hand, and where in the store any others begin.
     pub fn into_rest(self) -> (impl Iterator<Item = QueuedMessage>, Option<QueueId>, Option<u64>) {
         (self.head.into_iter().map(|(_, queued)| queued), self.queue, self.unread)
     }

@@ -11,8 +11,8 @@ use crate::types::ids::PacketId;
 /// How many packet ids there are.
 const IDS: u64 = u16::MAX as u64;
 
-/// A queued message's packet id follows from its number in the queue, so as a rule none has to be chosen
-/// or stored.
+/// A message's packet id follows from its number in the queue, so as a rule none has to be chosen or
+/// stored.
 #[inline]
 fn usual_id(number: u64) -> PacketId {
     PacketId::MIN.saturating_add((number % IDS) as u16)
@@ -32,9 +32,9 @@ fn distance(from: PacketId, to: PacketId) -> usize {
 
 #[derive(Debug)]
 pub(super) enum Stage {
-    /// The queued message has been sent.
+    /// The message has been sent.
     Sent(QueuedMessage),
-    /// The subscriber has a QoS 2 queued message, and its release has been sent.
+    /// At QoS 2: PUBREC has come, and PUBREL has been sent.
     Released,
 }
 
@@ -52,7 +52,7 @@ pub(super) struct InFlight {
     /// How many of them, from the first, have gone out on the present connection.
     repeated: usize,
     bytes: u64,
-    /// The queued messages whose usual packet id was taken, by their numbers, and the ids that they have.
+    /// The messages whose usual packet id was taken, by their numbers, and the ids that they have.
     pub substitutes: Vec<(u64, PacketId)>,
     /// Replies to commands that wait for their acknowledgement. They end with the connection.
     replies: Vec<(PacketId, ReplyId)>,
@@ -115,13 +115,13 @@ impl InFlight {
         self.repeated < self.all.len()
     }
 
-    /// Whether one more may set out, given the most that may be under way.
+    /// Whether one more may be sent, given the most that may be under way.
     #[inline]
     pub fn has_room(&self, window: usize, max_bytes: u64) -> bool {
         !self.has_repeats() && self.open() < window && self.bytes < max_bytes
     }
 
-    /// The packet id for the queued message `number`. It is the usual one, unless a delivery that was never
+    /// The packet id for the message `number`. It is the usual one, unless a delivery that was never
     /// acknowledged still has that.
     #[inline]
     pub fn id_for(&self, number: u64) -> PacketId {
@@ -137,8 +137,8 @@ impl InFlight {
         self.substitute_of(number).or(usual).unwrap_or_else(|| self.spare_id(number))
     }
 
-    /// A free id that the queued messages around `number` will not need. The choice is the same after a
-    /// crash, so a QoS 2 queued message whose substitute was not stored yet is still known as a repeat.
+    /// A free id that the messages around `number` will not need. The choice is the same after a
+    /// crash, so a QoS 2 message whose substitute was not stored yet is still known as a repeat.
     fn spare_id(&self, number: u64) -> PacketId {
         let mut ids = (number + IDS / 2..).take(IDS as usize).map(usual_id);
         ids.find(|id| self.is_free(*id)).unwrap_or(usual_id(number))
@@ -154,7 +154,7 @@ impl InFlight {
         self.substitutes.iter().find(|(own, _)| *own == number).map(|(_, id)| *id)
     }
 
-    /// Adds a queued message that has been sent. If another delivery has its usual id, this gives that one.
+    /// Adds a message that has been sent. If another delivery has its usual id, this gives that one.
     #[inline]
     pub fn push(
         &mut self,
@@ -173,7 +173,7 @@ impl InFlight {
         self.all.iter().find(|unacked| unacked.id == usual_id(number))
     }
 
-    /// Adds a reply, and gives its packet id. `next_number` is that of the next queued message to be sent.
+    /// Adds a reply, and gives its packet id. `next_number` is that of the next message to be sent.
     pub fn push_reply(&mut self, reply: ReplyId, next_number: u64) -> PacketId {
         let id = self.spare_id(next_number);
         self.replies.push((id, reply));
@@ -187,7 +187,7 @@ impl InFlight {
         Some(self.replies.remove(position).1)
     }
 
-    /// The connection is gone, and the next must be sent every queued message again.
+    /// The connection is gone, and the next must be sent every message again.
     pub fn rewind(&mut self) {
         self.repeated = 0;
         self.replies.clear();
@@ -209,7 +209,7 @@ impl InFlight {
         self.remove(self.repeated);
     }
 
-    /// Takes a receipt, and returns the number of its queued message if it fits that queued message's stage.
+    /// Takes a receipt, and gives the number of its message if it fits that one's stage.
     #[inline]
     pub fn settle(&mut self, id: PacketId, receipt: Receipt) -> Option<u64> {
         let position = self.position_of(id)?;
@@ -245,13 +245,13 @@ impl InFlight {
         self.forget_substitute(number);
     }
 
-    /// The queued message `number` is done with, whether or not it was sent since the last start.
+    /// The message `number` is done with, whether or not it was sent since the last start.
     #[inline]
     pub fn forget_substitute(&mut self, number: u64) {
         self.substitutes.retain(|(own, _)| *own != number);
     }
 
-    /// Ids mostly rise by one from message in flight to message in flight, so a search is seldom needed.
+    /// The ids in flight are mostly consecutive, so a search is seldom needed.
     #[inline]
     fn position_of(&self, id: PacketId) -> Option<usize> {
         let has_id = |position: &usize| self.all.get(*position).is_some_and(|it| it.id == id);
@@ -263,7 +263,7 @@ impl InFlight {
             .or_else(|| self.all.iter().position(|unacked| unacked.id == id))
     }
 
-    /// The queued messages that the subscriber may not have.
+    /// The messages that the subscriber may not have.
     pub fn into_unreceived(self) -> impl Iterator<Item = QueuedMessage> {
         self.all.into_iter().filter_map(|unacked| match unacked.stage {
             Stage::Sent(queued) => Some(queued),

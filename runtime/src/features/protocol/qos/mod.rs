@@ -1,4 +1,4 @@
-//! QoS 1 and 2: a queue for each subscriber, and the memory of what publishers have sent once.
+//! QoS 1 and 2: a queue for each subscriber, and the packet ids of publishers' QoS 2 events.
 
 mod backlog;
 #[cfg(feature = "_import")]
@@ -31,13 +31,13 @@ pub use crate::types::settings::Qos as Settings;
 use crate::types::time::{Time, Timers};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// A queue with fewer queued messages waiting than this has room for a replay.
+/// A queue with fewer messages waiting than this has room for a replay.
 const SHORT_BACKLOG: usize = 64;
 
 /// The QoS handler of acknowledged deliveries.
 pub struct Qos {
     settings: Settings,
-    /// By session. A queue is made for the first queued message.
+    /// By session. A queue is made for the first message.
     queues: Vec<Option<Box<Queue>>>,
     /// By session. A timer may be early, never late.
     timers: Timers,
@@ -46,14 +46,14 @@ pub struct Qos {
     unwritten: VecDeque<Unwritten>,
     /// Until all are recovered: the sessions that have been restored.
     restored: Vec<SessionId>,
-    /// Exactly-once events that have come from each publisher, and await their release.
+    /// The ids of the QoS 2 events that have come from each publisher, and await PUBREL.
     received: HashMap<SessionId, HashSet<PacketId>>,
     /// Of the publish that is being served: how many receivers are behind and still acknowledging,
     /// and the one with the shortest queue.
     behind: (usize, Option<SessionId>),
 }
 
-/// A queued message on its way into the store.
+/// A message on its way into the store.
 struct Unwritten {
     batch: Batch,
     session: SessionId,
@@ -135,7 +135,7 @@ impl Service for Qos {
                 if let Some(Some(queue)) = self.queues.get_mut(session.index()) {
                     queue.detach(cx);
                 }
-                self.tend(session, cx);
+                self.trim_and_refill(session, cx);
                 self.save_queue(session, cx);
             }
             Lifecycle::Connected(session, _) => self.save_queue(session, cx),
@@ -163,7 +163,7 @@ impl Service for Qos {
                     if let Some(queue) = &mut self.queues[index] {
                         queue.tick(&self.settings, cx);
                         self.timers.set(index, queue.deadline(&self.settings));
-                        self.tend(SessionId::from_index(index), cx);
+                        self.trim_and_refill(SessionId::from_index(index), cx);
                     }
                 }
             }
@@ -216,7 +216,7 @@ impl QosHandler for Qos {
             (Some(Overflow::DropOldest), Some(_)) => (200, false),
             _ => return Ok(()),
         };
-        self.tend(receiver, cx);
+        self.trim_and_refill(receiver, cx);
         if self.queue(receiver).is_some_and(|queue| queue.has_reached(percent)) {
             let whose = format!(": that of client {:?}", cx.session(receiver).name());
             return Err(Refusal::limit("a subscriber's queue is full").with_log_note(whose));
@@ -250,7 +250,7 @@ impl QosHandler for Qos {
             if queue.is_behind(cx) {
                 self.note_behind(to, cx.now());
             }
-            self.tend(to, cx);
+            self.trim_and_refill(to, cx);
         }
     }
 
@@ -277,7 +277,7 @@ impl QosHandler for Qos {
             && !queue.is_idle()
         {
             queue.send(&self.settings, out, cx);
-            self.tend(receiver, cx);
+            self.trim_and_refill(receiver, cx);
         }
     }
 

@@ -86,7 +86,7 @@ impl Pacing {
         self.held.len() == 1
     }
 
-    /// Since when a publisher has waited for the subscriber, or that has acknowledged nothing.
+    /// Since when a publisher has been held, or the subscriber has been behind and silent.
     pub fn stalled_since(&self) -> Option<Time> {
         let silent_since = self.behind_since.map(|since| since.max(self.last_progress));
         earliest(self.held.front().map(|(since, _)| *since), silent_since)

@@ -1,4 +1,4 @@
-//! What the store holds of QoS 1 and 2 beside the queued messages, so that a restart repeats and skips
+//! What the store holds of QoS 1 and 2 beside the messages, so that a restart repeats and skips
 //! nothing. Each key begins with the serial number of a persistent session.
 
 use std::collections::BTreeMap;
@@ -8,12 +8,12 @@ use crate::storage::record::{RecordReader, RecordWriter};
 use crate::storage::{Change, QueueId, Record, TableName};
 use crate::types::ids::{PacketId, SessionId};
 
-/// A session's queue, the number below which its queued messages may have been sent, and the queued messages that
+/// A session's queue, the number below which its messages may have been sent, and those that
 /// have another packet id than their usual one.
 const QUEUES: TableName = TableName("queues");
-/// The numbers of QoS 2 queued messages that their subscriber has, and whose release it may not have seen.
+/// The numbers of the QoS 2 messages that have had their PUBREC, and await PUBCOMP.
 const RELEASED: TableName = TableName("released");
-/// The ids of exactly-once events that have come from the session's client, and await release.
+/// The ids of the QoS 2 events that have come from the session's client, and await PUBREL.
 const RECEIVED: TableName = TableName("received");
 
 /// What was stored for one session.

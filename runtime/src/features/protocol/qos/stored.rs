@@ -1,4 +1,4 @@
-//! The QoS handler's dealings with the store: recovering queues, paging them in, and dissolving them.
+//! The QoS handler's dealings with the store: recovering queues, paging them in, and deleting them.
 
 use super::backlog::Backlog;
 use super::in_flight::InFlight;
@@ -39,7 +39,7 @@ impl Qos {
             for (serial, saved) in all {
                 match saved.queue {
                     Some((queue, _)) => {
-                        self.dissolve(queue, Records::by_serial(serial), Some(0), cx)
+                        self.delete_queue(queue, Records::by_serial(serial), Some(0), cx)
                     }
                     None => Records::by_serial(serial).delete_all(cx),
                 }
@@ -75,7 +75,7 @@ impl Qos {
 
     /// Trims a queue, and asks for its next page if that will be needed.
     #[inline]
-    pub(super) fn tend(&mut self, session: SessionId, cx: &mut Context<'_>) {
+    pub(super) fn trim_and_refill(&mut self, session: SessionId, cx: &mut Context<'_>) {
         let Some(Some(queue)) = self.queues.get_mut(session.index()) else { return };
         if queue.backlog.count() == 0 {
             return;
@@ -106,16 +106,16 @@ impl Qos {
                         self.timers.set(session.index(), queue.deadline(&self.settings));
                     }
                 }
-                self.tend(session, cx);
+                self.trim_and_refill(session, cx);
                 cx.wake(session);
             }
             (Reader::Groups(queue, records), Ok(Page::Queue { messages, next })) => {
                 messages.iter().for_each(|(_, queued)| return_to_group(queued, cx));
-                self.dissolve(queue, records, *next, cx);
+                self.delete_queue(queue, records, *next, cx);
             }
             (Reader::Groups(queue, records), _) => {
                 log::error!("dropped the shared events of an ended session: they cannot be read");
-                self.dissolve(queue, records, None, cx);
+                self.delete_queue(queue, records, None, cx);
             }
         }
     }
@@ -140,7 +140,7 @@ impl Qos {
         let mut undelivered = queue.backlog.count();
         for queued in queue.in_flight.into_unreceived() {
             undelivered += 1;
-            // A QoS 2 queued message that has set out may have arrived, so nobody else may get it.
+            // A QoS 2 message that has been sent may have arrived, so nobody else may get it.
             if queued.qos == QoS::AtLeastOnce {
                 return_to_group(&queued, cx);
             }
@@ -148,7 +148,7 @@ impl Qos {
         let (at_hand, stored_as, unread) = queue.backlog.into_rest();
         at_hand.for_each(|queued| return_to_group(&queued, cx));
         if let Some(stored_as) = stored_as {
-            self.dissolve(stored_as, records, unread.filter(|_| queue.has_shared), cx);
+            self.delete_queue(stored_as, records, unread.filter(|_| queue.has_shared), cx);
         }
         if undelivered > 0 {
             let client = cx.session(session).name();
@@ -160,7 +160,7 @@ impl Qos {
 
     /// Deletes the queue of an ended session, after reading it `from` a number on, if there is one.
     #[cold]
-    pub(super) fn dissolve(
+    fn delete_queue(
         &mut self,
         queue: QueueId,
         records: Records,
@@ -177,7 +177,7 @@ impl Qos {
     }
 }
 
-pub(super) fn return_to_group(queued: &QueuedMessage, cx: &mut Context<'_>) {
+fn return_to_group(queued: &QueuedMessage, cx: &mut Context<'_>) {
     if let Some(group) = queued.options.as_ref().and_then(|options| options.group.as_deref()) {
         cx.redirect(group, queued.event.clone());
     }

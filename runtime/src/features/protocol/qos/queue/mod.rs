@@ -10,8 +10,7 @@ use super::records::Records;
 use crate::features::common::queue_limit::{HARD_LIMIT, QueueLimit, Warnings};
 use crate::plugin::{Context, Filling, Ticket};
 use crate::types::delivery::QueuedMessage;
-use crate::types::event::QoS;
-use crate::types::event::SharedEvent;
+use crate::types::event::{QoS, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
@@ -39,13 +38,13 @@ pub(super) struct Queue {
     excess: u64,
     /// When to try a failed read again.
     pub retry_at: Option<Time>,
-    /// Whether any queued message came from a shared group.
+    /// Whether any message came from a shared group.
     pub has_shared: bool,
-    /// Queued messages with a lower number may have been sent, before a restart too.
+    /// Messages with a lower number may have been sent, before a restart too.
     pub sent_below: u64,
 }
 
-/// A reply at QoS 1 that has found the window full. It comes before any queued message.
+/// A reply at QoS 1 that has found the window full. It comes before any message.
 enum WaitingReply {
     None,
     Held(Ticket),
@@ -240,7 +239,7 @@ impl Queue {
         }
     }
 
-    /// Whether the first queued messages must be at hand though nobody is there to take them.
+    /// Whether the first messages must be at hand though nobody is there to take them.
     #[inline]
     pub fn needs_trimming(&self) -> bool {
         self.excess > 0 || self.has_reached(100)
