@@ -112,7 +112,7 @@ impl BoundaryEvaluator {
             self.basis = Basis::Content;
             then(so_far, event, |event| {
                 let mapped = mapping.borrow_mut().map(event, self.now);
-                let checked = mapped.and_then(|verdict| held_to(event, verdict));
+                let checked = mapped.and_then(|verdict| check_mapped(event, verdict));
                 checked.unwrap_or_else(|why| self.fail(scope, event, &why))
             })
         })
@@ -130,7 +130,7 @@ impl BoundaryEvaluator {
 }
 
 /// No mapping can put another's name to an event, or lead it into or out of the `$` topics.
-fn held_to(before: &Event<'_>, verdict: Verdict) -> Result<Verdict, Refusal> {
+fn check_mapped(before: &Event<'_>, verdict: Verdict) -> Result<Verdict, Refusal> {
     let Verdict::Replace(after) = &verdict else { return Ok(verdict) };
     if after.topic() != before.topic()
         && [after.topic(), before.topic()].into_iter().any(topics::is_system)

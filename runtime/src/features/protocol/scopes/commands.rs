@@ -167,13 +167,13 @@ impl Scopes {
             && let Some(definition) = rest.next()
         {
             scopes.push(definition.to_json());
-            let count = self.rooms.count(&definition.name) as u64;
+            let count = self.held.count(&definition.name) as u64;
             held.extend((count > 0).then(|| (definition.name.clone(), count)));
         }
         to_json(&Listing { scopes, held: Entries(held), more: rest.next().is_some() })
     }
 
-    fn in_session(
+    fn call_on_session_scope(
         &mut self,
         name: &str,
         request: &Object<'_>,
@@ -221,7 +221,7 @@ impl Commands for Scopes {
         Some(match name {
             "scope.list" => read(name, request).map(|request| self.list(request)),
             "scope.open" | "scope.join" | "scope.leave" | "scope.close" => {
-                self.in_session(name, request, caller, cx)
+                self.call_on_session_scope(name, request, caller, cx)
             }
             _ if CHANGES.contains(&name) => self.ask_for_change(name, request, caller, cx),
             _ => return None,

@@ -20,9 +20,9 @@ use crate::types::refusal::Refusal;
 pub(super) enum Audience {
     /// Those whom its traversal reaches; if it is in a session scope, only the members of that.
     Reached,
-    /// Those of one scope set; and likewise.
+    /// Those of one scope set, with the same limit for a session scope.
     ScopeSet(Box<str>),
-    /// It is the broker's word on itself.
+    /// For the broker's own events under `$SYS`.
     Everybody,
 }
 
@@ -34,10 +34,10 @@ impl Scopes {
         let policies = |graph: &Graph, name: &str| {
             graph.find(name).map(|id| graph[id].scope.definition.publishing.clone())
         };
-        for name in self.rooms.scopes() {
+        for name in self.held.scopes() {
             let now = policies(&self.graph, &name).unwrap_or_default();
             if now.is_empty() || policies(&old, &name).is_some_and(|then| then != now) {
-                self.rooms.release_all(&name, cx);
+                self.held.release_all(&name, cx);
             }
         }
         self.memberships.clear();
@@ -76,7 +76,7 @@ impl Scopes {
             self.traversal.halts.iter().filter(|(_, it)| !is_admitted && *it != Timing::Release)
         {
             let scope = self.graph[self.traversal.arrivals[*way].scope].name();
-            self.rooms.check_room(scope, &self.settings, cx)?;
+            self.held.check_room(scope, &self.settings, cx)?;
         }
         if self.traversal.has_other_forms()
             || !self.traversal.halts.is_empty()
@@ -96,13 +96,13 @@ impl Scopes {
     }
 
     #[inline(never)]
-    fn is_heir(&mut self, receiver: SessionId, cx: &Context<'_>) -> bool {
+    fn is_in_scope_set(&mut self, receiver: SessionId, cx: &Context<'_>) -> bool {
         let own = self.scope_set(receiver, cx);
         matches!(&self.audience, Audience::ScopeSet(scope_set) if **scope_set == *own)
-            && self.is_in_session(receiver, cx)
+            && self.is_in_session_scope(receiver, cx)
     }
 
-    fn is_in_session(&self, receiver: SessionId, cx: &Context<'_>) -> bool {
+    fn is_in_session_scope(&self, receiver: SessionId, cx: &Context<'_>) -> bool {
         let session = Place::of(&self.publisher).session;
         session.is_none_or(|name| self.sessions.has_member(name, cx.session(receiver).identity()))
     }
@@ -135,7 +135,7 @@ impl Scopes {
         let serial = cx.session(receiver).serial();
         let is_served =
             self.served.as_ref().is_some_and(|it| it.borrow().sessions.contains(&serial));
-        let is_open = !is_served && self.is_in_session(receiver, cx);
+        let is_open = !is_served && self.is_in_session_scope(receiver, cx);
         let way = is_open.then(|| self.traversal.best_way(&self.graph, &scopes, event)).flatten();
         self.membership(receiver, cx).way = (self.traversal.number, way);
         way
@@ -148,7 +148,7 @@ impl Boundaries for Scopes {
         match &self.audience {
             Audience::Reached => (self.way_to(receiver, event, cx))
                 .is_some_and(|way| self.traversal.arrivals[way].form == self.form),
-            Audience::ScopeSet(_) => self.is_heir(receiver, cx),
+            Audience::ScopeSet(_) => self.is_in_scope_set(receiver, cx),
             Audience::Everybody => true,
         }
     }
@@ -168,7 +168,7 @@ impl Boundaries for Scopes {
     /// The policies may keep state, and so are not asked: any full scope on its way up refuses it.
     fn check_room(&mut self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal> {
         let from = self.make_current(event, cx);
-        let room_in = |id| self.rooms.check_room(self.graph[id].name(), &self.settings, cx);
+        let room_in = |id| self.held.check_room(self.graph[id].name(), &self.settings, cx);
         self.traversal.rise(
             &self.graph,
             &from,
@@ -210,7 +210,7 @@ impl Boundaries for Scopes {
 
     fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent> {
         loop {
-            let held = self.rooms.pop(cx)?;
+            let held = self.held.pop(cx)?;
             let (event, scope) = (held.event.view(), held.trail.last()?);
             let why = match self.graph.find(scope) {
                 None => "its scope was deleted while it waited",
@@ -234,7 +234,7 @@ impl Boundaries for Scopes {
         if let Audience::Everybody = self.audience {
             return Verdict::Pass;
         }
-        let is_waiting = |id, form: &Event<'_>| self.rooms.holds(self.graph[id].name(), form);
+        let is_waiting = |id, form: &Event<'_>| self.held.holds(self.graph[id].name(), form);
         self.traversal.rise(&self.graph, &from, event, &Guard::Waiting(&is_waiting));
         let Some(way) = self.way_to(to, event, cx) else { return Verdict::Drop };
         self.form = self.traversal.arrivals[way].form;
@@ -296,7 +296,7 @@ impl Boundaries for Scopes {
             let mut trail = Vec::from_iter(trail);
             trail.reverse();
             let form = self.traversal.form(self.traversal.arrivals[way].form, &event.view());
-            self.rooms.hold((form, trail), timing, Rc::clone(served), cx);
+            self.held.hold((form, trail), timing, Rc::clone(served), cx);
         }
     }
 }

@@ -56,17 +56,11 @@ pub(super) fn left_out(
             |(position, (constituent, positions)): (usize, &(Constituent, Vec<usize>))| {
                 let is_present =
                     positions.iter().any(|it| cx.session(receivers[*it].0).outlet().is_some());
-                match *constituent {
-                    Constituent::Member(id) => Destination {
-                        name: cx.session(id).name(),
-                        is_scope: false,
-                        is_present,
-                        position,
-                    },
-                    Constituent::Scope(id) => {
-                        Destination { name: graph[id].name(), is_scope: true, is_present, position }
-                    }
-                }
+                let (name, is_scope) = match *constituent {
+                    Constituent::Member(id) => (cx.session(id).name(), false),
+                    Constituent::Scope(id) => (graph[id].name(), true),
+                };
+                Destination { name, is_scope, is_present, position }
             };
         let mut destinations = Vec::from_iter(behind.iter().enumerate().map(describe));
         destinations.sort_by_key(|destination| destination.name);

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::members::Membership;
+use super::members::MemberIndex;
 use super::scope::Scope;
 use super::shape::{self, MAX_SCOPES};
 use crate::types::topics;
@@ -42,7 +42,7 @@ impl Node {
 
 pub(super) struct Graph {
     nodes: Vec<Node>,
-    membership: Membership,
+    members: MemberIndex,
     /// Those whose import has a mapping.
     pub mapping_imports: Vec<ScopeId>,
     /// Those with a delivery policy.
@@ -94,7 +94,7 @@ impl Builder {
     fn of(nodes: Vec<Node>) -> Self {
         let graph = Graph {
             nodes,
-            membership: Membership::default(),
+            members: MemberIndex::default(),
             mapping_imports: Vec::new(),
             choosers: Vec::new(),
             contexts: HashMap::default(),
@@ -123,7 +123,7 @@ impl Builder {
 
 impl Graph {
     fn enter(&mut self, scope: &Scope, id: ScopeId) {
-        scope.definition.members.iter().for_each(|pattern| self.membership.add(pattern, id));
+        scope.definition.members.iter().for_each(|pattern| self.members.add(pattern, id));
         for (name, value) in &scope.definition.context {
             let values = self.contexts.entry(name.as_str().into()).or_default();
             values.entry(value.as_str().into()).or_default().push(id);
@@ -156,7 +156,7 @@ impl Graph {
 
     /// The scopes of a client that has this name, or none. There is at least one.
     pub fn scopes_of(&self, name: Option<&str>) -> ScopeIds {
-        let scopes = name.map(|name| self.membership.scopes_of(name));
+        let scopes = name.map(|name| self.members.scopes_of(name));
         scopes.filter(|scopes| !scopes.is_empty()).unwrap_or(smallvec![ScopeId::OUTSIDE])
     }
 

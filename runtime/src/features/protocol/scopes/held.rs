@@ -42,7 +42,7 @@ pub(super) struct Held {
 
 /// What waits in one scope, those that are released and have yet to go on included.
 #[derive(Default)]
-struct Room {
+struct InScope {
     waiting: BTreeMap<u64, Held>,
     count: usize,
     bytes: u64,
@@ -51,8 +51,8 @@ struct Room {
 }
 
 #[derive(Default)]
-pub(super) struct Rooms {
-    by_scope: HashMap<Rc<str>, Room>,
+pub(super) struct HeldEvents {
+    by_scope: HashMap<Rc<str>, InScope>,
     due: BTreeSet<(Time, u64, Rc<str>)>,
     released: VecDeque<Held>,
     hasher: RandomState,
@@ -88,7 +88,7 @@ impl Held {
     }
 }
 
-impl Rooms {
+impl HeldEvents {
     pub fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         for record in cx.recover(HELD) {
             self.insert(Held::read(&record).ok_or_else(|| record.damage())?);
@@ -146,11 +146,11 @@ impl Rooms {
     fn insert(&mut self, held: Held) {
         self.memory += OVERHEAD + held.event.size();
         let digest = self.digest(&held.event.view());
-        let room = self.by_scope.entry(held.scope()).or_default();
-        (room.count, room.bytes) = (room.count + 1, room.bytes + held.event.size());
-        *room.digests.entry(digest).or_default() += 1;
+        let in_scope = self.by_scope.entry(held.scope()).or_default();
+        (in_scope.count, in_scope.bytes) = (in_scope.count + 1, in_scope.bytes + held.event.size());
+        *in_scope.digests.entry(digest).or_default() += 1;
         self.due.extend(held.due.map(|due| (due, held.serial, held.scope())));
-        room.waiting.insert(held.serial, held);
+        in_scope.waiting.insert(held.serial, held);
     }
 
     fn digest(&self, event: &Event<'_>) -> u64 {
@@ -159,11 +159,13 @@ impl Rooms {
 
     /// Whether an event like this one waits in `scope`.
     pub fn holds(&self, scope: &str, event: &Event<'_>) -> bool {
-        self.by_scope.get(scope).is_some_and(|room| room.digests.contains_key(&self.digest(event)))
+        self.by_scope
+            .get(scope)
+            .is_some_and(|in_scope| in_scope.digests.contains_key(&self.digest(event)))
     }
 
     pub fn count(&self, scope: &str) -> usize {
-        self.by_scope.get(scope).map_or(0, |room| room.count)
+        self.by_scope.get(scope).map_or(0, |in_scope| in_scope.count)
     }
 
     /// The scopes in which something waits.
@@ -172,8 +174,8 @@ impl Rooms {
     }
 
     pub fn release_all(&mut self, scope: &str, cx: &mut Context<'_>) {
-        let Some(room) = self.by_scope.get_mut(scope) else { return };
-        for mut held in std::mem::take(&mut room.waiting).into_values() {
+        let Some(in_scope) = self.by_scope.get_mut(scope) else { return };
+        for mut held in std::mem::take(&mut in_scope.waiting).into_values() {
             held.due.inspect(|due| _ = self.due.remove(&(*due, held.serial, held.scope())));
             // Its release has been acknowledged, so it must not wait for another after a crash.
             held.due = Some(Time::default());
@@ -204,12 +206,12 @@ impl Rooms {
             cx.write(Change::Strike(HELD, held.key()));
         }
         let digest = self.digest(&held.event.view());
-        let room = self.by_scope.get_mut(&held.scope())?;
-        (room.count, room.bytes) = (room.count - 1, room.bytes - held.event.size());
-        if *room.digests.entry(digest).and_modify(|count| *count -= 1).or_default() == 0 {
-            room.digests.remove(&digest);
+        let in_scope = self.by_scope.get_mut(&held.scope())?;
+        (in_scope.count, in_scope.bytes) = (in_scope.count - 1, in_scope.bytes - held.event.size());
+        if *in_scope.digests.entry(digest).and_modify(|count| *count -= 1).or_default() == 0 {
+            in_scope.digests.remove(&digest);
         }
-        if room.count == 0 {
+        if in_scope.count == 0 {
             self.by_scope.remove(&held.scope());
         }
         Some(held)

@@ -8,12 +8,12 @@ use super::graph::{ScopeId, ScopeIds};
 
 /// Patterns by what stands before their first `*`, so that a name is held against few of them.
 #[derive(Default)]
-pub(super) struct Membership {
+pub(super) struct MemberIndex {
     by_prefix: HashMap<Box<str>, Vec<(Box<str>, ScopeId)>>,
     prefix_lengths: BTreeSet<usize>,
 }
 
-impl Membership {
+impl MemberIndex {
     pub fn add(&mut self, pattern: &str, scope: ScopeId) {
         let prefix = pattern.split('*').next().unwrap_or_default();
         self.prefix_lengths.insert(prefix.len());

@@ -32,10 +32,10 @@ pub use self::definition::{
     texts,
 };
 use self::graph::Graph;
-use self::held::{Rooms, Served};
+use self::held::{HeldEvents, Served};
 use self::memberships::{Membership, Naming};
 pub use self::scope::{Factory, call_in};
-use self::sessions::Sessions;
+use self::sessions::SessionScopes;
 use self::traversal::Traversal;
 use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Partition, SavedSession, Service};
 use crate::storage::StoreError;
@@ -51,8 +51,8 @@ pub struct Scopes {
     phase: Phase,
     administration: Administration,
     graph: Rc<Graph>,
-    rooms: Rooms,
-    sessions: Sessions,
+    held: HeldEvents,
+    sessions: SessionScopes,
     /// By session. Each is made when it is first needed.
     memberships: Vec<Option<Membership>>,
     /// By the address of a connected client's identity: that, and its last stamp.
@@ -91,8 +91,8 @@ impl Feature<Settings> for Scopes {
             phase: Phase::Defined(Draft::default()),
             administration: Administration::new(Factory::of(env)),
             graph: Rc::default(),
-            rooms: Rooms::default(),
-            sessions: Sessions::default(),
+            held: HeldEvents::default(),
+            sessions: SessionScopes::default(),
             memberships: Vec::new(),
             stamps: HashMap::default(),
             last_stamp: None,
@@ -146,13 +146,13 @@ impl Service for Scopes {
                     self.sessions.tick(cx);
                     self.forget_traversal();
                 }
-                if self.rooms.deadline().is_some_and(|due| due <= cx.now()) {
+                if self.held.deadline().is_some_and(|due| due <= cx.now()) {
                     cx.ask_for_crossing();
                 }
             }
             Lifecycle::CountMemory => {
                 let memberships = self.memberships.capacity() * size_of::<Membership>();
-                cx.count_state(self.rooms.memory() + self.sessions.memory() + memberships as u64);
+                cx.count_state(self.held.memory() + self.sessions.memory() + memberships as u64);
             }
             Lifecycle::Measure => match std::mem::take(&mut self.traversal.evaluator.failures) {
                 0 => {}
@@ -163,7 +163,7 @@ impl Service for Scopes {
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.administration.deadline().or(earliest(self.sessions.deadline(), self.rooms.deadline()))
+        self.administration.deadline().or(earliest(self.sessions.deadline(), self.held.deadline()))
     }
 
     /// To start without a change that cannot be served might let events out, so that is an error.
@@ -182,7 +182,7 @@ impl Service for Scopes {
             ))
         })?;
         self.phase = Phase::Read(Box::new(graph));
-        self.rooms.recover(cx)?;
+        self.held.recover(cx)?;
         self.sessions.recover(cx).map(|()| Vec::new())
     }
 }

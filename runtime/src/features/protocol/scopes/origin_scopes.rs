@@ -1,4 +1,4 @@
-//! What an event's origin scopes says: `SCOPE,SCOPE`, and then `/SESSION` if it is in a session scope.
+//! The text of an event's origin scopes: `SCOPE,SCOPE`, and then `/SESSION` if it is in a session scope.
 
 use std::rc::Rc;
 

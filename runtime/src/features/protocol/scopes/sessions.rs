@@ -36,15 +36,15 @@ fn memory_of((client, user): &Client) -> u64 {
     (MEMBER_OVERHEAD + 2 * (client.len() + user.as_deref().map_or(0, str::len))) as u64
 }
 
-struct Session {
+struct SessionScope {
     until: Time,
     opener: Option<Client>,
     members: BTreeSet<Client>,
 }
 
 #[derive(Default)]
-pub(super) struct Sessions {
-    by_name: HashMap<Rc<str>, Session>,
+pub(super) struct SessionScopes {
+    by_name: HashMap<Rc<str>, SessionScope>,
     /// Those that each client is in, the one that it joined last at the end.
     joined: HashMap<Client, Vec<Rc<str>>>,
     by_end: BTreeSet<(Time, Rc<str>)>,
@@ -54,7 +54,7 @@ pub(super) struct Sessions {
     namer: RandomState,
 }
 
-impl Sessions {
+impl SessionScopes {
     pub fn recover(&mut self, cx: &mut Context<'_>) -> Result<(), StoreError> {
         let read = |record: &Record| {
             let (mut key, mut value) = (RecordReader(&record.key), RecordReader(&record.value));
@@ -150,17 +150,17 @@ impl Sessions {
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
         let own = self.joined.get(&client).map_or(&[][..], Vec::as_slice);
-        if !own.contains(name) && own.len() >= MAX_PER_CLIENT {
-            return Err(Refusal::limit(format!(
-                "a client may be in {MAX_PER_CLIENT} session scopes"
-            )));
-        }
-        if !own.contains(name) && self.members >= most {
-            return Err(Refusal::limit(format!(
-                "too many: `scopes.max-session-members` is {most}"
-            )));
-        }
         if !own.contains(name) {
+            if own.len() >= MAX_PER_CLIENT {
+                return Err(Refusal::limit(format!(
+                    "a client may be in {MAX_PER_CLIENT} session scopes"
+                )));
+            }
+            if self.members >= most {
+                return Err(Refusal::limit(format!(
+                    "too many: `scopes.max-session-members` is {most}"
+                )));
+            }
             cx.check_memory(own.len() as u64 * memory_of(&client))?;
         }
         if cx.store_is_persistent() {
@@ -174,7 +174,7 @@ impl Sessions {
 
     fn insert(&mut self, name: Rc<str>, client: Client, until: Time, is_opener: bool) {
         self.by_end.insert((until, Rc::clone(&name)));
-        let new = || Session { until, opener: None, members: BTreeSet::new() };
+        let new = || SessionScope { until, opener: None, members: BTreeSet::new() };
         let session = self.by_name.entry(Rc::clone(&name)).or_insert_with(new);
         if is_opener {
             session.opener = Some(client.clone());
@@ -249,7 +249,7 @@ impl Sessions {
         self.forget(name, client, cx);
     }
 
-    /// Takes a client that has been a member of a scope off the books.
+    /// Removes what is counted, indexed and stored of a former member.
     fn forget(&mut self, name: &str, client: &Client, cx: &mut Context<'_>) {
         self.members -= 1;
         self.memory -= memory_of(client);

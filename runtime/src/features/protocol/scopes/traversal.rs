@@ -16,7 +16,7 @@ use crate::types::time::Time;
 
 /// Where events can differ by their way, so many of the shortest are followed into each scope.
 /// Where they cannot, the shortest is as good as any.
-pub const MAX_WAYS: usize = 16;
+const MAX_WAYS: usize = 16;
 /// A new form is compared with so many of the last, which spares routing one twice.
 const FORMS_COMPARED: usize = 8;
 /// With more scopes that have a delivery policy, an event is assumed to meet one, so that looking
