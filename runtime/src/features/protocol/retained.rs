@@ -125,7 +125,7 @@ impl Retained {
         self.changes.forget_up_to(oldest);
     }
 
-    fn shelve(&mut self, event: SharedEvent, cx: &mut Context<'_>) {
+    fn store(&mut self, event: SharedEvent, cx: &mut Context<'_>) {
         if !self.reads.is_empty() {
             self.changes.note(&event.retained_key(), self.version);
         }
@@ -215,8 +215,8 @@ impl Service for Retained {
         }
         self.version = cx.new_serial();
         match cx.partition.as_ref().map(|partition| partition.split(event.share())) {
-            Some(copies) => copies.into_iter().for_each(|copy| self.shelve(copy, cx)),
-            None => self.shelve(event.share(), cx),
+            Some(copies) => copies.into_iter().for_each(|copy| self.store(copy, cx)),
+            None => self.store(event.share(), cx),
         }
     }
 

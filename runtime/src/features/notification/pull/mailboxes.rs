@@ -12,7 +12,7 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
 use crate::types::time::{Time, earliest};
 
-/// A use is written down once this many-th part of the expiry has passed, to spare polls a sync.
+/// A mailbox's last use is stored at most so many times in `pull.expiry`, to spare polls a sync.
 const USES_PER_EXPIRY: u32 = 100;
 /// The most mailboxes and subscriptions, together, that expire in one turn. The kernel ends their
 /// sessions only afterwards, so the clock cannot tell.
@@ -58,7 +58,7 @@ impl Pull {
         }
         let session = self.find(name, client, cx)?;
         let user_of = |id| cx.session(id).identity().user();
-        // It would collect by an anonymous client's rights, and show any such client what for.
+        // It would collect with anonymous rights, and any anonymous client could list its subscriptions.
         if (cx.access().has_users() || cx.may_have_rights()) && user_of(session) != user_of(client)
         {
             return Err(Refusal::not_authorized(format!(
@@ -133,7 +133,7 @@ impl Pull {
         cx.end_session(session);
     }
 
-    /// Takes a mailbox off the books, and tells its readers `why`.
+    /// Removes a mailbox from memory, and tells its readers `why`.
     fn remove(
         &mut self,
         session: SessionId,
@@ -146,7 +146,7 @@ impl Pull {
         self.names.remove(&mailbox.ledger.name);
         mailbox.answer_acknowledgements(cx);
         self.expiries.set(session.index(), None);
-        self.listings.retain(|_, sweeper| *sweeper != session);
+        self.sweep_reads.retain(|_, sweeper| *sweeper != session);
         if !mailbox.holders.is_empty() {
             self.ending.insert(session, std::mem::take(&mut mailbox.holders));
         }
@@ -181,7 +181,7 @@ impl Pull {
         records::save_subscription(&mailbox.ledger, id, holder, cx);
     }
 
-    /// Takes a subscription off the books, and says whether it was there.
+    /// Forgets a subscription, here and in the store, and says whether it was there.
     pub(super) fn forget_subscription(
         &mut self,
         session: SessionId,
@@ -206,12 +206,12 @@ impl Pull {
     pub(super) fn sweep(&mut self, session: SessionId, cx: &mut Context<'_>) {
         let Some(mailbox) = self.mailboxes.get_mut(&session) else { return };
         if let Some(query) = mailbox.sweep(cx) {
-            self.listings.insert(cx.read(query), session);
+            self.sweep_reads.insert(cx.read(query), session);
         }
     }
 
     fn take_page(&mut self, id: ReadId, page: &Result<Page, StoreError>, cx: &mut Context<'_>) {
-        let Some(session) = self.listings.remove(&id) else { return self.serve(id, page, cx) };
+        let Some(session) = self.sweep_reads.remove(&id) else { return self.serve(id, page, cx) };
         let Some(mailbox) = self.mailboxes.get_mut(&session) else { return };
         match page {
             Ok(Page::Queue { messages, next }) => {

@@ -78,13 +78,14 @@ pub struct Pull {
     mailboxes: HashMap<SessionId, Mailbox>,
     names: BTreeMap<Box<str>, SessionId>,
     readers: Readers,
+    /// The `mailbox.list` requests that are under way.
     lists: Listings<MailboxList>,
     held: Holders,
     /// The [holders](Mailbox::holders) of deleted mailboxes, until the kernel has removed their
     /// subscriptions.
     ending: HashMap<SessionId, BTreeMap<Rc<str>, Rc<str>>>,
-    /// The pages that sweeps wait for.
-    listings: HashMap<ReadId, SessionId>,
+    /// The reads that sweeps wait for, and their mailbox sessions.
+    sweep_reads: HashMap<ReadId, SessionId>,
     /// By mailbox session.
     expiries: Timers,
     /// By serial number, until their mailbox sessions are restored.
@@ -102,7 +103,7 @@ impl Feature<Settings> for Pull {
             lists: Listings::default(),
             held: Holders::default(),
             ending: HashMap::default(),
-            listings: HashMap::default(),
+            sweep_reads: HashMap::default(),
             expiries: Timers::default(),
             restoring: HashMap::default(),
         })

@@ -66,7 +66,7 @@ impl Readers {
     }
 
     #[inline]
-    pub fn fed_of(&self, session: SessionId) -> impl Iterator<Item = SubscriptionId> {
+    fn fed_of(&self, session: SessionId) -> impl Iterator<Item = SubscriptionId> {
         let from = self.fed.range((session, SubscriptionId::from_index(0))..);
         from.take_while(move |(owner, _)| *owner == session).map(|(_, id)| *id)
     }

@@ -6,10 +6,9 @@ use serde_json::value::RawValue;
 use super::history::{first_number_at, unix_millis_of};
 use super::request::Inquiry;
 use super::{MAX_REPLY_SIZE, TYPE, path};
-use crate::features::common::request::{Entries, Items, Serial, to_json, to_raw};
+use crate::features::common::request::{Entries, Items, Serial, event_json, to_json, to_raw};
 use crate::plugin::{Context, Gates};
 use crate::query::filter::Filter;
-use crate::query::operator::json::write_event;
 use crate::storage::{Page, Query, QueueId, ReadId};
 use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
@@ -128,10 +127,9 @@ impl Search {
     }
 
     fn add(&mut self, event: &SharedEvent, unix_millis: u64) {
-        let (mut json, time) = (String::new(), to_raw(&unix_millis));
-        write_event(&mut json, &event.view());
+        let (json, time) = (event_json(&event.view()), to_raw(&unix_millis));
         let mut members: Entries<&RawValue> =
-            serde_json::from_str(&json).expect("`write_event` writes an object");
+            serde_json::from_str(json.get()).expect("`write_event` writes an object");
         members.0.push(("time".to_owned(), &time));
         self.events.push(to_raw(&members));
     }

@@ -17,7 +17,6 @@ use super::tuples::{Audience, Tuple, TupleId};
 use super::waiters::{Purpose, Search, WaiterId};
 use crate::features::common::request::{Items, Serial, done, event_json, missing, to_json};
 use crate::plugin::{Context, Gates, Reply, ReplyId, Ticket};
-
 use crate::types::event::SharedEvent;
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
@@ -64,7 +63,7 @@ impl TupleSpace {
         cx: &mut Context<'_>,
     ) -> Result<Step, Refusal> {
         self.check_open(transaction, caller, cx)?;
-        let key = || transaction.ok_or_else(|| missing("transaction"));
+        let required = || transaction.ok_or_else(|| missing("transaction"));
         match operation {
             Operation::Write { event, lease } => {
                 let dropped = || Refusal::invalid("an input filter has dropped the tuple");
@@ -110,9 +109,9 @@ impl TupleSpace {
             Operation::Begin { timeout } => {
                 Ok(Step::Done(Next::Reply(self.begin(caller, timeout, cx)?)))
             }
-            Operation::Commit => Ok(Step::Done(Next::Commit(self.close(key()?, cx), done()))),
+            Operation::Commit => Ok(Step::Done(Next::Commit(self.close(required()?, cx), done()))),
             Operation::Rollback => {
-                self.roll_back(key()?, cx);
+                self.roll_back(required()?, cx);
                 Ok(Step::Done(Next::Reply(done())))
             }
         }
