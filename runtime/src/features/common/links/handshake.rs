@@ -71,12 +71,7 @@ impl Links {
     }
 
     /// Takes a packet of the handshake, and says whether that is complete.
-    fn advance_handshake(
-        &mut self,
-        key: usize,
-        frame: Frame<'_>,
-        secret: &Secret,
-    ) -> Decoded<bool> {
+    fn handshake(&mut self, key: usize, frame: Frame<'_>, secret: &Secret) -> Decoded<bool> {
         let sign = |it: &Self, by_caller, nonces| it.signature(key, secret, by_caller, nonces);
         match (self.links[key].phase, frame.first) {
             (Phase::Called, kind::CONNECT) => {
@@ -174,7 +169,7 @@ pub(super) fn take<P: Has<Links>>(
     frame: Frame<'_>,
     secret: &Secret,
 ) -> Decoded<()> {
-    if !kernel.feature().advance_handshake(key, frame, secret)? {
+    if !kernel.feature().handshake(key, frame, secret)? {
         return Ok(());
     }
     let on = kernel.open();

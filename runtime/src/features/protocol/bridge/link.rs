@@ -213,7 +213,7 @@ impl Link {
         if limits.max_qos == QoS::AtMostOnce {
             (onward.id, onward.duplicate) = (None, false);
         }
-        // The QoS handler keeps to this only for old clients, and the bridge's session here is none.
+        // The QoS handler takes the bridge for an MQTT 5 client, and so does not apply this limit.
         let is_old_qos_2 = onward.qos == QoS::ExactlyOnce && settings.version() != Version::V5;
         let window =
             if is_old_qos_2 { QueuedMessage::OLD_QOS_2_WINDOW } else { limits.receive_maximum };

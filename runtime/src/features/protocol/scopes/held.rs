@@ -159,13 +159,11 @@ impl HeldEvents {
 
     /// Whether an event like this one waits in `scope`.
     pub fn holds(&self, scope: &str, event: &Event<'_>) -> bool {
-        self.by_scope
-            .get(scope)
-            .is_some_and(|in_scope| in_scope.digests.contains_key(&self.digest(event)))
+        self.by_scope.get(scope).is_some_and(|it| it.digests.contains_key(&self.digest(event)))
     }
 
     pub fn count(&self, scope: &str) -> usize {
-        self.by_scope.get(scope).map_or(0, |in_scope| in_scope.count)
+        self.by_scope.get(scope).map_or(0, |it| it.count)
     }
 
     /// The scopes in which something waits.

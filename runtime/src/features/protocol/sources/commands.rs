@@ -213,24 +213,18 @@ impl Calls {
     fn scan_pages(&mut self, gates: &mut dyn Gates, cx: &mut Context<'_>) {
         while let Some(index) =
             self.readers.iter().position(|it| it.page.is_some() && !it.is_paused)
-            && let Reader { mut search, queue, read, page: Some(page), ticket, .. } =
-                self.readers.remove(index)
+            && let mut reader = self.readers.remove(index)
+            && let Some(page) = reader.page.take()
         {
-            match page.as_ref().map(|page| search.scan(page, gates, cx)) {
-                Ok(Scanned::Reply(reply)) => cx.reply(ticket, Ok(reply)),
-                Ok(Scanned::NeedsPage) => self.proceed(Next::Read(search, queue), ticket, cx),
-                Ok(Scanned::OutOfTime) => {
-                    let page = Some(page);
-                    self.readers.push(Reader {
-                        search,
-                        queue,
-                        read,
-                        page,
-                        is_paused: true,
-                        ticket,
-                    });
+            match page.as_ref().map(|page| reader.search.scan(page, gates, cx)) {
+                Ok(Scanned::Reply(reply)) => cx.reply(reader.ticket, Ok(reply)),
+                Ok(Scanned::NeedsPage) => {
+                    self.proceed(Next::Read(reader.search, reader.queue), reader.ticket, cx);
                 }
-                Err(error) => cx.reply(ticket, Err(error.into())),
+                Ok(Scanned::OutOfTime) => {
+                    self.readers.push(Reader { page: Some(page), is_paused: true, ..reader });
+                }
+                Err(error) => cx.reply(reader.ticket, Err(error.into())),
             }
             if cx.is_out_of_time() {
                 self.readers.iter_mut().for_each(|reader| reader.is_paused = reader.page.is_some());
