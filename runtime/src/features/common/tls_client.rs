@@ -1,7 +1,5 @@
-//! TLS for the connections that links and bridges make, in a product that has the feature `tls`.
+//! TLS for the connections that the broker makes, in a product that has the feature `tls`.
 
-#[cfg(feature = "tls")]
-use crate::features::tls;
 use crate::host::net::dial::{Secure, Trust};
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
@@ -11,27 +9,23 @@ use crate::types::registry::Registry;
 pub struct TlsClient {
     /// Whether the product has TLS at all. A runtime that several products share may have more.
     pub is_available: bool,
-    #[cfg(feature = "tls")]
-    backend: &'static dyn tls::backend::Backend,
+    registry: &'static Registry,
 }
 
 impl TlsClient {
     /// That of the product which `registry` describes.
-    pub fn of(registry: &Registry) -> Self {
-        Self {
-            is_available: cfg!(feature = "tls") && registry.features.contains(&"tls"),
-            #[cfg(feature = "tls")]
-            backend: tls::backend::of(registry),
-        }
+    pub fn of(registry: &'static Registry) -> Self {
+        Self { is_available: cfg!(feature = "tls") && registry.features.contains(&"tls"), registry }
     }
 
     /// Reads the certificates for a connection to `host`.
     #[cfg_attr(not(feature = "tls"), allow(unused_variables, reason = "only TLS reads them"))]
     pub fn prepare(self, trust: Trust<'_>, host: &str) -> Result<Secure, StartError> {
-        match self.is_available {
-            #[cfg(feature = "tls")]
-            true => tls::client::prepare(trust, host, self.backend),
-            _ => Err(StartError("a `tls://` address needs the feature `tls`".to_owned())),
+        #[cfg(feature = "tls")]
+        if self.is_available {
+            use crate::features::tls::{backend, client};
+            return client::prepare(trust, host, backend::of(self.registry));
         }
+        Err(StartError("a `tls://` address needs the feature `tls`".to_owned()))
     }
 }

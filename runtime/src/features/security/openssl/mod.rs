@@ -32,7 +32,7 @@ impl Backend for Openssl {
     fn connector(
         &self,
         client: &super::tls::client::Client<'_>,
-    ) -> Result<Box<dyn super::tls::backend::Connector>, StartError> {
+    ) -> Result<Box<dyn super::tls::client::Connector>, StartError> {
         Ok(Box::new(client::Dialler::new(client)?))
     }
 }

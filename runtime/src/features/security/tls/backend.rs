@@ -6,10 +6,12 @@ use std::pin::Pin;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-#[cfg(feature = "_dial")]
-use super::client::Client;
 use super::fault::Fault;
+#[cfg(not(feature = "openssl"))]
+use super::rustls::Rustls as Library;
 use super::server::Server;
+#[cfg(feature = "openssl")]
+use crate::features::openssl::Openssl as Library;
 use crate::types::refusal::StartError;
 use crate::types::registry::Registry;
 
@@ -21,18 +23,15 @@ pub(crate) trait Backend: Sync {
     fn acceptor(&self, server: &Server<'_>) -> Result<Box<dyn Acceptor>, StartError>;
 
     #[cfg(feature = "_dial")]
-    fn connector(&self, client: &Client<'_>) -> Result<Box<dyn Connector>, StartError>;
+    fn connector(
+        &self,
+        client: &super::client::Client<'_>,
+    ) -> Result<Box<dyn super::client::Connector>, StartError>;
 }
 
 /// The serving end of handshakes. Workers share it.
 pub(crate) trait Acceptor: Send + Sync {
     fn accept(&self, socket: TcpStream) -> Handshake;
-}
-
-/// The dialling end of handshakes with one host.
-#[cfg(feature = "_dial")]
-pub(crate) trait Connector {
-    fn connect(&self, socket: TcpStream) -> Handshake;
 }
 
 pub(crate) type Handshake = Pin<Box<dyn Future<Output = Result<Box<dyn Encrypted>, Fault>> + Send>>;
@@ -69,11 +68,7 @@ pub(crate) fn of(registry: &Registry) -> &'static dyn Backend {
     if !registry.features.contains(&"openssl") {
         return &super::rustls::Rustls;
     }
-    #[cfg(feature = "openssl")]
-    let only = &crate::features::openssl::Openssl;
-    #[cfg(not(feature = "openssl"))]
-    let only = &super::rustls::Rustls;
-    only
+    &Library
 }
 
 #[cfg(test)]

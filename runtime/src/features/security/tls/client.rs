@@ -1,10 +1,11 @@
-//! TLS as a client, for bridges and links to other brokers.
+//! TLS as a client, for the connections that the broker makes.
 
 use std::rc::Rc;
 
 use rustls_pki_types::ServerName;
+use tokio::net::TcpStream;
 
-use super::backend::Backend;
+use super::backend::{Backend, Handshake};
 use super::credentials::{Authorities, Credentials};
 use super::fault::Side;
 use super::options::{MinVersion, Options};
@@ -20,6 +21,11 @@ pub(crate) struct Client<'a> {
     pub authorities: Option<Authorities>,
     pub verifies_name: bool,
     pub certificate: Option<Credentials>,
+}
+
+/// The dialling end of handshakes with one host.
+pub(crate) trait Connector {
+    fn connect(&self, socket: TcpStream) -> Handshake;
 }
 
 /// Reads the files for a connection to `host`.

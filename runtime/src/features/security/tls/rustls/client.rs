@@ -13,8 +13,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, TlsStream};
 
 use super::{alpn, cannot, certified_key, faults, provider, roots, versions};
-use crate::features::tls::backend::{Connector, Handshake};
-use crate::features::tls::client::Client;
+use crate::features::tls::backend::Handshake;
+use crate::features::tls::client::{Client, Connector};
 use crate::types::refusal::StartError;
 
 pub(super) struct Dialler {

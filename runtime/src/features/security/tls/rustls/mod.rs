@@ -39,7 +39,7 @@ impl Backend for Rustls {
     fn connector(
         &self,
         client: &super::client::Client<'_>,
-    ) -> Result<Box<dyn super::backend::Connector>, StartError> {
+    ) -> Result<Box<dyn super::client::Connector>, StartError> {
         Ok(Box::new(client::Dialler::new(client)?))
     }
 }
