@@ -4,8 +4,6 @@ use super::Settings;
 use super::backend::Backend;
 use super::server::Endpoint;
 use crate::host::net::Arrival;
-#[cfg(feature = "listeners")]
-use crate::plugin::NamedListeners;
 use crate::types::refusal::StartError;
 
 /// All that one reading of the settings and their files has made.
@@ -13,22 +11,13 @@ pub struct Endpoints {
     /// That of the listeners without a name.
     global: Option<Endpoint>,
     /// In the order of the named listeners.
-    #[cfg(feature = "listeners")]
-    named: Vec<Option<Endpoint>>,
+    pub(super) named: Vec<Option<Endpoint>>,
 }
 
 impl Endpoints {
-    pub(super) fn read(
-        settings: &Settings,
-        #[cfg(feature = "listeners")] listeners: &NamedListeners,
-        backend: &dyn Backend,
-    ) -> Result<Self, StartError> {
-        Ok(Self {
-            global: Endpoint::read(settings, "tls.", true, backend)?,
-            #[cfg(feature = "listeners")]
-            named: (listeners.iter().map(|it| super::named::read(it, settings, backend)))
-                .collect::<Result<_, _>>()?,
-        })
+    /// Reads the files of the listeners without a name.
+    pub(super) fn read(settings: &Settings, backend: &dyn Backend) -> Result<Self, StartError> {
+        Ok(Self { global: Endpoint::read(settings, "tls.", true, backend)?, named: Vec::new() })
     }
 
     #[cfg_attr(not(feature = "listeners"), allow(unused_variables, reason = "there is only one"))]
@@ -42,11 +31,7 @@ impl Endpoints {
 
     /// Whether any listener can have TLS.
     pub(super) fn serve_any(&self) -> bool {
-        #[cfg(feature = "listeners")]
-        if self.named.iter().any(Option::is_some) {
-            return true;
-        }
-        self.global.is_some()
+        self.global.is_some() || self.named.iter().any(Option::is_some)
     }
 
     /// Whether they can take the place of `old`, whose listeners stay open.
@@ -68,7 +53,7 @@ mod tests {
 
     #[test]
     fn the_certificate_may_be_unset_only_if_it_never_was_set() {
-        let read = |settings| Endpoints::read(settings, &Default::default(), &Rustls).unwrap();
+        let read = |settings| Endpoints::read(settings, &Rustls).unwrap();
         let (authority, unset) = (Authority::new(), Settings::default());
         let (cert, key) = (authority.server.cert.clone(), authority.server.key.clone());
         let set = Settings { cert, key, ..Settings::default() };

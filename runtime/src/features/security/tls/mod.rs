@@ -41,12 +41,10 @@ impl Feature<Settings> for Tls {
         env.access.has_tls = true;
         env.access.has_certificate = settings.can_serve();
         env.access.verifies_certificates = settings.verifies_clients();
-        let endpoints = Endpoints::read(
-            settings,
-            #[cfg(feature = "listeners")]
-            &env.listeners,
-            backend::of(env.registry),
-        )?;
+        let backend = backend::of(env.registry);
+        let endpoints = Endpoints::read(settings, backend)?;
+        #[cfg(feature = "listeners")]
+        let endpoints = endpoints.with_named(&env.listeners, settings, backend)?;
         env.note_configured("tls", endpoints.serve_any());
         Ok(Self(Arc::new(Mutex::new(Arc::new(endpoints)))))
     }
@@ -61,12 +59,10 @@ impl Reload<Settings> for Tls {
             let why = "it takes a restart to begin or cease to verify who clients are";
             return Err(StartError(why.to_owned()));
         }
-        let endpoints = Endpoints::read(
-            settings,
-            #[cfg(feature = "listeners")]
-            &cx.listeners,
-            backend::of(cx.registry()),
-        )?;
+        let backend = backend::of(cx.registry());
+        let endpoints = Endpoints::read(settings, backend)?;
+        #[cfg(feature = "listeners")]
+        let endpoints = endpoints.with_named(&cx.listeners, settings, backend)?;
         endpoints.check_replaces(&self.endpoints())?;
         *self.lock() = Arc::new(endpoints);
         Ok(())

@@ -2,13 +2,28 @@
 
 use super::Settings;
 use super::backend::Backend;
+use super::endpoints::Endpoints;
 use super::server::Endpoint;
-use crate::plugin::{Certificates, NamedListener};
+use crate::plugin::{Certificates, NamedListener, NamedListeners};
 use crate::types::refusal::StartError;
 use crate::types::settings::Listener;
 
-/// Reads its files, as its latest settings name them. It is nothing for a plain listener.
-pub(super) fn read(
+impl Endpoints {
+    /// Adds those of the named listeners.
+    pub(super) fn with_named(
+        mut self,
+        listeners: &NamedListeners,
+        global: &Settings,
+        backend: &dyn Backend,
+    ) -> Result<Self, StartError> {
+        let named = listeners.iter().map(|it| read(it, global, backend));
+        self.named = named.collect::<Result<_, _>>()?;
+        Ok(self)
+    }
+}
+
+/// Reads its files, as its latest settings name them. Gives `None` for a plain listener.
+fn read(
     listener: &NamedListener,
     global: &Settings,
     backend: &dyn Backend,
