@@ -21,9 +21,9 @@ use crate::features::tls::fault::Fault;
 /// The output at which no more is taken.
 const LIMIT: usize = 64 << 10;
 
-pub(super) struct Stream<S>(SslStream<Buffered<S>>);
+pub(super) struct Stream(SslStream<Buffered>);
 
-impl Stream<TcpStream> {
+impl Stream {
     /// `ssl` knows which end it is.
     pub async fn after_handshake(
         ssl: Result<Ssl, ErrorStack>,
@@ -39,7 +39,7 @@ impl Stream<TcpStream> {
     }
 }
 
-impl Encrypted for Stream<TcpStream> {
+impl Encrypted for Stream {
     #[cfg(feature = "threads")]
     fn socket(&mut self) -> &mut TcpStream {
         &mut self.0.get_mut().socket
@@ -63,7 +63,7 @@ impl Encrypted for Stream<TcpStream> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<S> {
+impl AsyncRead for Stream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,
@@ -73,7 +73,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Stream<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Stream<S> {
+impl AsyncWrite for Stream {
     fn poll_write(
         self: Pin<&mut Self>,
         task: &mut Context<'_>,
@@ -125,13 +125,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Stream<S> {
 }
 
 /// The socket as OpenSSL sees it.
-struct Buffered<S> {
-    socket: S,
+struct Buffered {
+    socket: TcpStream,
     output: Vec<u8>,
     is_closing: bool,
 }
 
-impl<S: AsyncWrite + Unpin> Buffered<S> {
+impl Buffered {
     fn poll_send(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.output.is_empty() {
             match ready!(Pin::new(&mut self.socket).poll_write(task, &self.output))? {
@@ -145,7 +145,7 @@ impl<S: AsyncWrite + Unpin> Buffered<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Buffered<S> {
+impl AsyncRead for Buffered {
     fn poll_read(
         mut self: Pin<&mut Self>,
         task: &mut Context<'_>,
@@ -157,7 +157,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Buffered<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Buffered<S> {
+impl AsyncWrite for Buffered {
     fn poll_write(
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
