@@ -21,7 +21,7 @@ use crate::types::time::Time;
 const TOKEN: &str = "auth.token";
 const ADD_USER: &str = "auth.add-user";
 const END_SESSION: &str = "auth.end-session";
-const MAX_ADDITIONS_UNDER_WAY: usize = 100;
+const MAX_EDITS_UNDER_WAY: usize = 100;
 
 #[derive(Deserialize)]
 struct TokenRequest {
@@ -45,27 +45,6 @@ struct EndSession {
     client: String,
 }
 
-#[cfg(feature = "admin")]
-#[derive(Deserialize)]
-struct User {
-    user: String,
-}
-
-#[cfg(feature = "admin")]
-#[derive(Deserialize)]
-struct UsersWanted {
-    containing: Option<String>,
-    max: Option<crate::features::common::request::Count<1000>>,
-    cursor: Option<String>,
-}
-
-#[cfg(feature = "admin")]
-#[derive(Serialize)]
-struct UsersFound<'a> {
-    users: Vec<&'a str>,
-    cursor: Option<&'a str>,
-}
-
 impl Commands for Auth {
     fn call(
         &mut self,
@@ -80,11 +59,7 @@ impl Commands for Auth {
             ADD_USER => read(name, request).and_then(|it| realm.add_user(it, caller, cx)),
             END_SESSION => read(name, request).and_then(|it| end_session(it, caller, cx)),
             #[cfg(feature = "admin")]
-            "user.list" if cx.has_admin() => read(name, request).map(|it| realm.list_users(it)),
-            #[cfg(feature = "admin")]
-            "user.delete" if cx.has_admin() => {
-                read(name, request).and_then(|it| realm.delete_user(it, caller, cx))
-            }
+            _ if cx.has_admin() => return realm.administer(name, request, caller, cx),
             _ => return None,
         })
     }
@@ -137,49 +112,18 @@ impl Realm {
         self.edit_file(move |setting, path| users::add(setting, path, &user, &password), caller, cx)
     }
 
-    #[cfg(feature = "admin")]
-    fn delete_user(
-        &mut self,
-        User { user }: User,
-        caller: SessionId,
-        cx: &mut Context<'_>,
-    ) -> Reply {
-        if cx.session(caller).identity().user() == Some(&user) {
-            return Err(Refusal::invalid(
-                "that is your own user; another administrator can delete it",
-            ));
-        }
-        self.directory
-            .hash_of(&user)
-            .ok_or_else(|| Refusal::invalid("the password file has no such user"))?;
-        cx.log_act(caller, format_args!("deletes the user {user:?}"));
-        self.edit_file(move |setting, path| users::rewrite(setting, path, &user, None), caller, cx)
-    }
-
-    #[cfg(feature = "admin")]
-    fn list_users(&self, UsersWanted { containing, max, cursor }: UsersWanted) -> String {
-        let (part, first) = (containing.unwrap_or_default(), cursor.unwrap_or_default());
-        let all = self.directory.users.iter().flat_map(Users::names);
-        let mut users = Vec::from_iter(all.filter(|name| **name >= *first && name.contains(&part)));
-        let most = max.map_or(100, |it| it.0);
-        let cursor = (users.len() > most).then(|| *users.select_nth_unstable(most).1);
-        users.truncate(most);
-        users.sort_unstable();
-        to_json(&UsersFound { users, cursor })
-    }
-
     /// Has `edit` change the password file on another thread, and then puts that in force.
-    fn edit_file(
+    pub(super) fn edit_file(
         &mut self,
         edit: impl FnOnce(&str, &str) -> Result<(), StartError> + Send + 'static,
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Reply {
-        let (path, worker) = (self.directory.path.clone(), &mut self.additions.worker);
+        let (path, worker) = (self.directory.path.clone(), &mut self.edits.worker);
         if path.is_empty() {
             return Err(Refusal::invalid("this broker has no `auth.password-file`"));
         }
-        if worker.len() >= MAX_ADDITIONS_UNDER_WAY {
+        if worker.len() >= MAX_EDITS_UNDER_WAY {
             return Err(Refusal::limit("too many users are waiting to be added"));
         }
         let setting = self.directory.setting.clone();
@@ -206,28 +150,28 @@ fn end_session(request: EndSession, caller: SessionId, cx: &mut Context<'_>) -> 
     Ok(done())
 }
 
-/// Users that are being written to the password file.
+/// Changes that are being written to the password file.
 #[derive(Default)]
-pub(super) struct Additions {
-    /// Each addition gives the users that the file then has.
+pub(super) struct Edits {
+    /// Each edit gives the users that the file then has.
     worker: Worker<(Ticket, SessionId), Result<Users, StartError>>,
     /// Whether a caller may have changed its own password. It is disconnected in the next turn,
     /// once it has its reply.
     has_spared: bool,
 }
 
-impl Additions {
+impl Edits {
     pub fn tick(&mut self, directory: &mut Directory, cx: &mut Context<'_>) {
         if std::mem::take(&mut self.has_spared) {
             directory.disconnect_outdated(None, cx);
         }
-        if let Some(((ticket, caller), added)) = self.worker.take_result() {
-            let added = added.map(|users| directory.replace_users(Some(users)));
+        if let Some(((ticket, caller), edited)) = self.worker.take_result() {
+            let edited = edited.map(|users| directory.replace_users(Some(users)));
             // The file is as the operator last left it.
             directory.disconnect_outdated(Some(caller), cx);
             self.has_spared = true;
-            let added = added.inspect_err(|why| log::error!("auth: {why}"));
-            cx.complete(ticket, added.map_err(|why| Refusal::failed(why.0)));
+            let edited = edited.inspect_err(|why| log::error!("auth: {why}"));
+            cx.complete(ticket, edited.map_err(|why| Refusal::failed(why.0)));
         }
     }
 

@@ -2,6 +2,8 @@
 //! issued, or whom a verified certificate names. Any other client is left to the next authenticator.
 
 mod add_user;
+#[cfg(feature = "admin")]
+mod admin;
 mod checks;
 mod commands;
 mod directory;
@@ -14,7 +16,7 @@ mod worker;
 use std::time::Duration;
 
 use self::checks::Checks;
-use self::commands::Additions;
+use self::commands::Edits;
 use self::directory::Directory;
 use self::realm::Realm;
 pub use self::users::{Users, parse};
@@ -53,7 +55,7 @@ impl Feature<Settings> for Auth {
             Ok(Realm {
                 directory: Directory::read(setting, path)?,
                 checks: Checks::default(),
-                additions: Additions::default(),
+                edits: Edits::default(),
                 max_token_lifetime: settings.max_token_lifetime,
             })
         });

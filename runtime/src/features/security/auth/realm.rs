@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::checks::{Attempt, Checks};
-use super::commands::Additions;
+use super::commands::Edits;
 use super::directory::{Directory, Login, PASSWORD_CHANGED};
 use super::secret::Token;
 use super::{SHORT_LIFETIME, accept, audience_of, is_possible_password, reject};
@@ -17,7 +17,7 @@ use crate::types::time::Time;
 pub(super) struct Realm {
     pub directory: Directory,
     pub checks: Checks,
-    pub additions: Additions,
+    pub edits: Edits,
     pub max_token_lifetime: Duration,
 }
 
@@ -51,12 +51,12 @@ impl Realm {
 
     pub fn tick(&mut self, cx: &mut Context<'_>) {
         self.checks.tick(&mut self.directory, cx);
-        self.additions.tick(&mut self.directory, cx);
+        self.edits.tick(&mut self.directory, cx);
     }
 
     /// Each is due at once, or not at all.
     pub fn deadline(&self) -> Option<Time> {
-        self.checks.deadline().or(self.additions.deadline())
+        self.checks.deadline().or(self.edits.deadline())
     }
 
     pub fn memory(&self) -> u64 {
