@@ -1,8 +1,8 @@
 //! SUBSCRIBE and UNSUBSCRIBE. One with many filters is served over several turns.
 
-use super::Mqtt;
 use super::link::{Link, Phase};
 use super::outbound::Awaited;
+use super::{Mqtt, listener};
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::{Decoded, Filters, Frame, kind};
 use crate::types::ids::ConnectionId;
@@ -82,19 +82,13 @@ fn serve<P: Has<Mqtt>>(
                 (options.no_local, options.retain_as_published) =
                     (!name.starts_with("$share/"), true);
             }
-            #[cfg(feature = "listeners")]
-            let name = &*{
-                let link = &kernel.feature::<Mqtt>().links[on];
-                options.qos = link.grant(options.qos);
-                link.mount(name)
-            };
-            let subscription = (tag(kind::SUBACK, filters.rest), name, options);
+            options.qos = listener::grant(kernel, on, options.qos);
+            let name = listener::mount(kernel, on, name);
+            let subscription = (tag(kind::SUBACK, filters.rest), &*name, options);
             kernel.subscribe_one(on, &filters.keys, subscription, served);
         } else {
-            let name = filters.next_to_drop()?;
-            #[cfg(feature = "listeners")]
-            let name = &*kernel.feature::<Mqtt>().links[on].mount(name);
-            kernel.unsubscribe(on, tag(kind::UNSUBACK, filters.rest), name);
+            let name = listener::mount(kernel, on, filters.next_to_drop()?);
+            kernel.unsubscribe(on, tag(kind::UNSUBACK, filters.rest), &name);
         }
         if filters.rest.is_empty() || in_slice >= SERVED_AT_ONCE && kernel.must_yield() {
             break;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 
 use super::link::{Link, Phase};
-use super::{Mqtt, Settings};
+use super::{Mqtt, Settings, listener};
 use crate::kernel::{Has, Kernel};
 use crate::mqtt_codec::encode::{Control, put_text_property};
 use crate::mqtt_codec::{
@@ -62,8 +62,7 @@ pub(super) fn greet<P: Has<Mqtt>>(
     (link.version, link.is_mqtt31, link.is_bridge) = (version, is_mqtt31, is_bridge);
     link.max_packet_size = Connect::max_packet_size(rest, version).unwrap_or(BARE_CONNACK_SIZE);
     let connect = Connect::decode(rest, level)?;
-    #[cfg(feature = "listeners")]
-    let connect = super::listener::admit(kernel, on, level, connect)?;
+    let connect = listener::admit(kernel, on, level, connect)?;
     if !cfg!(feature = "_access") && connect.authentication.is_some() {
         let why = "this broker has no method of extended authentication";
         return Err(Violation { code: code::BAD_AUTHENTICATION_METHOD, why });
@@ -179,7 +178,6 @@ impl Mqtt {
         };
         let claims = link.identity.claims.clone().filter(|_| cfg!(feature = "listeners"));
         link.identity = Rc::new(Identity { client, user, claims, ..Identity::default() });
-        #[cfg(feature = "listeners")]
         link.name_after_user();
         let most = self.settings.max_keep_alive.as_millis().div_ceil(1000) as u16;
         link.has_server_keep_alive = most > 0 && !(1..=most).contains(&connect.keep_alive);
@@ -227,8 +225,7 @@ impl Mqtt {
             properties.extend(exchange.connack_properties);
         }
         let link = &self.links[on];
-        #[cfg(feature = "listeners")]
-        properties.extend(link.offer());
+        link.add_offer(&mut properties);
         if link.wants_persistent && !kept {
             properties.extend([id::SESSION_EXPIRY, 0, 0, 0, 0]);
         }

@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 use super::filters::Unfinished;
+use super::listener::Terms;
 use super::outbox::Outbox;
 use super::takeover::Takeover;
 use crate::mqtt_codec::{Version, Will};
@@ -76,8 +77,7 @@ pub(super) struct Link {
     /// Whether its CONNECT named an Authentication Method.
     #[cfg(feature = "_access")]
     pub has_method: bool,
-    #[cfg(feature = "listeners")]
-    pub terms: super::listener::Terms,
+    pub terms: Terms,
     pub rare: Option<Box<Rare>>,
 }
 
@@ -132,7 +132,6 @@ impl Link {
             had_will: false,
             #[cfg(feature = "_access")]
             has_method: false,
-            #[cfg(feature = "listeners")]
             terms: Default::default(),
             rare: None,
         }

@@ -80,6 +80,21 @@ fn check(
     Err(Violation { code, why })
 }
 
+/// The QoS that a subscriber is granted for one that it asks for.
+pub(super) fn grant<P: Has<Mqtt>>(kernel: &mut Kernel<P>, on: ConnectionId, qos: QoS) -> QoS {
+    kernel.feature::<Mqtt>().links[on].terms.max_qos.map_or(qos, |most| qos.min(most))
+}
+
+/// The broker's name for one of a client's subscriptions.
+pub(super) fn mount<'a, P: Has<Mqtt>>(
+    kernel: &mut Kernel<P>,
+    on: ConnectionId,
+    name: &'a str,
+) -> Cow<'a, str> {
+    let client = &kernel.feature::<Mqtt>().links[on].identity;
+    client.mount_point().map_or(name.into(), |it| it.subscription(name).into())
+}
+
 impl Link {
     /// Makes its user name its client id, if its listener says so. The kernel does that again once
     /// the name is verified.
@@ -92,16 +107,17 @@ impl Link {
         }
     }
 
-    /// What its CONNACK says beyond that of other listeners.
-    pub fn offer(&self) -> impl Iterator<Item = u8> {
-        self.terms.max_qos.into_iter().flat_map(|qos| [id::MAXIMUM_QOS, qos as u8])
+    /// Adds what its CONNACK says beyond that of other listeners.
+    pub fn add_offer(&self, properties: &mut Vec<u8>) {
+        properties
+            .extend(self.terms.max_qos.into_iter().flat_map(|qos| [id::MAXIMUM_QOS, qos as u8]));
     }
 
     /// Judges the QoS of a publish, and gives its topic if the mount point changes that.
     #[inline(always)]
     pub fn admit_publish(&self, qos: QoS, topic: &str) -> Decoded<Option<String>> {
         #[cold]
-        fn mount(link: &Link, topic: &str) -> Option<String> {
+        fn mounted(link: &Link, topic: &str) -> Option<String> {
             link.identity.mount_point().map(|it| it.topic(topic))
         }
 
@@ -109,17 +125,7 @@ impl Link {
             let why = "a publish or its will is above its listener's `max-qos`";
             return Err(Violation { code: code::QOS_NOT_SUPPORTED, why });
         }
-        Ok(if self.terms.is_mounted { mount(self, topic) } else { None })
-    }
-
-    /// The QoS that it is granted for one that it asks for.
-    pub fn grant(&self, qos: QoS) -> QoS {
-        self.terms.max_qos.map_or(qos, |most| qos.min(most))
-    }
-
-    /// The broker's name for one of its subscriptions.
-    pub fn mount<'a>(&self, name: &'a str) -> Cow<'a, str> {
-        self.identity.mount_point().map_or(name.into(), |it| it.subscription(name).into())
+        Ok(if self.terms.is_mounted { mounted(self, topic) } else { None })
     }
 }
 

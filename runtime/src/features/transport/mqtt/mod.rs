@@ -13,7 +13,7 @@ mod filters;
 mod handshake;
 mod inbound;
 mod link;
-#[cfg(feature = "listeners")]
+#[cfg_attr(not(feature = "listeners"), path = "no_listener.rs")]
 mod listener;
 mod memory;
 mod outbound;
