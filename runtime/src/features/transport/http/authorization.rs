@@ -26,10 +26,7 @@ pub(super) struct Authorization {
 impl Authorization {
     /// A certificate comes first, then `Authorization`, and then the `token` of the URL.
     pub fn of(client: &Client, headers: &HeaderMap, token: Option<&str>) -> Result<Self, Problem> {
-        let certified = client.certified_user.get();
-        #[cfg(feature = "listeners")]
-        let certified =
-            certified.filter(|_| client.listener.get().is_none_or(|it| it.settings.cert_is_user));
+        let certified = client.certified_user.get().filter(|_| client.listener.cert_is_user());
         if let Some(Some(user)) = certified {
             return Ok(Self { user: Some(user.clone()), credentials: Credentials::Certificate });
         }
@@ -53,12 +50,8 @@ impl Authorization {
     pub async fn connect(self, client: &Client) -> Result<Caller, Problem> {
         let user = self.user.as_deref();
         let is_of_token = matches!(self.credentials, Credentials::Token { .. });
-        let identity = Identity::new(user.unwrap_or(ANONYMOUS), user);
-        #[cfg(feature = "listeners")]
-        let identity = Identity {
-            claims: client.listener.get().and_then(|it| it.newcomer().claims.clone()),
-            ..identity
-        };
+        let claims = client.listener.claims();
+        let identity = Identity { claims, ..Identity::new(user.unwrap_or(ANONYMOUS), user) };
         let connect_request = ConnectRequest {
             credentials: self.credentials,
             peer: Some(client.address.ip().to_canonical()),

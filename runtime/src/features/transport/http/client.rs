@@ -7,6 +7,7 @@ use std::rc::Rc;
 use tokio::task::AbortHandle;
 
 use super::calls::Call;
+use super::listener::Listener;
 use super::site::Site;
 use crate::types::registry::Registry;
 
@@ -15,9 +16,7 @@ pub(super) struct Client {
     pub site: Rc<Site>,
     pub registry: &'static Registry,
     pub address: SocketAddr,
-    /// The named listener that it came by, if it did.
-    #[cfg(feature = "listeners")]
-    pub listener: OnceCell<Rc<crate::plugin::NamedListener>>,
+    pub listener: Listener,
     /// Whether it came when `http.max-connections` was reached.
     pub is_surplus: bool,
     /// The user that its certificate names. This is known once it has sent something.
@@ -49,6 +48,7 @@ impl Client {
         site: Rc<Site>,
         registry: &'static Registry,
         address: SocketAddr,
+        listener: Listener,
         is_surplus: bool,
     ) -> Rc<Self> {
         let (certified_user, may_be_sending, is_publishing, has_sent_all) = Default::default();
@@ -56,8 +56,7 @@ impl Client {
             site,
             registry,
             address,
-            #[cfg(feature = "listeners")]
-            listener: OnceCell::new(),
+            listener,
             is_surplus,
             certified_user,
             may_be_sending,

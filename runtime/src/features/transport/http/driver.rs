@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use super::calls::{self, Call, carry_out};
 use super::client::Client;
 use super::connection;
+use super::listener::Listener;
 use super::newcomers::Newcomers;
 use super::site::{Site, Stage, stopping};
 use super::transport::SharedLink;
@@ -127,11 +128,8 @@ impl<S: Security> Driver<S> {
             if is_surplus {
                 self.newcomers.make_room();
             }
-            let client = Client::new(Rc::clone(&self.site), &P::REGISTRY, address, is_surplus);
-            #[cfg(feature = "listeners")]
-            if let Some(listener) = self.listeners.last_listener() {
-                client.listener.get_or_init(|| Rc::clone(listener));
-            }
+            let (site, listener) = (Rc::clone(&self.site), Listener::last_of(&self.listeners));
+            let client = Client::new(site, &P::REGISTRY, address, listener, is_surplus);
             self.site.memory.connections.update(|count| count + 1);
             let serving = tokio::task::spawn_local(connection::serve(stream, Rc::clone(&client)));
             client.task.get_or_init(|| serving.abort_handle());

@@ -24,6 +24,8 @@ mod driver;
 mod encoder;
 mod feed;
 mod first_line;
+#[cfg_attr(not(feature = "listeners"), path = "no_listener.rs")]
+mod listener;
 mod mailbox;
 mod memory;
 mod newcomers;

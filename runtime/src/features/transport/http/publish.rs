@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use hyper::body::Incoming;
 use hyper::{HeaderMap, header};
-
 use tokio::task::spawn_blocking;
 
 use super::body::read_body;
 use super::caller::Caller;
 use super::calls::Publication;
 use super::client::Client;
+use super::listener::mount_topic;
 use super::problem::Problem;
 use super::response::{self, Response};
 use super::text::{self, Query};
@@ -33,8 +33,7 @@ pub(super) async fn serve(
     body: Incoming,
 ) -> Result<Response, Problem> {
     let (topic, properties) = (read_topic(topic)?, read_properties(headers)?);
-    #[cfg(feature = "listeners")]
-    let topic = caller.link().identity.mount_point().map(|it| it.topic(&topic)).unwrap_or(topic);
+    let topic = mount_topic(topic, &caller.link().identity);
     let retain = match query.get("retain") {
         None | Some("false") => false,
         Some("true") => true,

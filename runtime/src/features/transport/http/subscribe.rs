@@ -9,6 +9,7 @@ use super::calls::Subscriptions;
 use super::client::Client;
 use super::command;
 use super::feed::Style;
+use super::listener::mount_subscriptions;
 use super::mailbox::{self, Follower};
 use super::problem::Problem;
 use super::response::{self, Response};
@@ -47,8 +48,7 @@ pub(super) async fn serve(
     if mailbox.is_some() && subscriptions.topics.len() > 1 {
         check_each(&caller, &subscriptions).await?;
     }
-    #[cfg(feature = "listeners")]
-    let subscriptions = mount(subscriptions, &caller);
+    mount_subscriptions(&mut subscriptions.topics, &caller.link().identity);
     caller.subscribe(subscriptions).await?;
 
     let caller = Rc::new(caller);
@@ -76,14 +76,6 @@ fn read_subscriptions(query: &Query) -> Result<Subscriptions, Problem> {
         keys.push(("notify", mailbox::policy_for(name)));
     }
     Ok(Subscriptions { topics, keys })
-}
-
-#[cfg(feature = "listeners")]
-fn mount(mut subscriptions: Subscriptions, caller: &Caller) -> Subscriptions {
-    if let Some(mount_point) = caller.link().identity.mount_point() {
-        subscriptions.topics.iter_mut().for_each(|it| *it = mount_point.subscription(it));
-    }
-    subscriptions
 }
 
 /// The one mailbox that the request names, in whichever way.
