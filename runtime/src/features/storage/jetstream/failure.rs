@@ -13,8 +13,6 @@ impl Code {
     pub const NO_MESSAGE: Self = Self(10_037);
     pub const NO_STREAM: Self = Self(10_059);
     pub const NOT_CLUSTERED: Self = Self(10_074);
-    /// Too few servers have room for a stream, or have joined the cluster yet.
-    pub const NO_PEERS: Self = Self(10_005);
     pub const TOO_MANY_PENDING_ACKS: Self = Self(10_121);
 
     /// Whether it passes by itself, though its status does not say so.

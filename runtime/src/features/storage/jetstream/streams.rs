@@ -187,16 +187,7 @@ async fn ensure(
     config["subjects"] = json!([format!("{OWN}.{part}.>")]);
     let mut create = async |replicas: usize| {
         config["num_replicas"] = replicas.into();
-        // The servers of a cluster that has just started make themselves known one by one.
-        let mut tries = 0..20;
-        loop {
-            match api.call(&format!("STREAM.CREATE.{name}"), config.clone()).await {
-                Err(Failure::Refused(Code::NO_PEERS, _)) if tries.next().is_some() => {
-                    tokio::time::sleep(Duration::from_millis(250)).await;
-                }
-                made => return made,
-            }
-        }
+        api.call(&format!("STREAM.CREATE.{name}"), config.clone()).await
     };
     // Only JetStream knows whether it is a cluster: a leaf node names one even when it is alone.
     let made = match create(if replicas == 0 { 3 } else { replicas }).await {
