@@ -87,11 +87,6 @@ impl Delivery {
     }
 }
 
-/// The sequence numbers of a delivery, in its stream and in its consumer.
-pub(super) fn numbers_of(message: &Message) -> Option<(u64, u64)> {
-    Delivery::of(message).map(|it| (it.sequence, it.number))
-}
-
 /// Makes a consumer that takes no acknowledgements, and that the server forgets once it is unused.
 pub(super) async fn create(api: &Api, stream: &str, mut config: Value) -> Result<Value, Failure> {
     config["ack_policy"] = "none".into();

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{ANSWER_WITHIN, Api, Outcome, damage, nanos};
-use super::consumer::{self, Consumer, SILENT_AFTER, gap, numbers_of};
+use super::consumer::{self, Consumer, Delivery, SILENT_AFTER, gap};
 use super::failure::{Code, Failure};
 use super::pending_acks::{PendingAcks, REDELIVER_AFTER};
 use super::readers::members_of;
@@ -36,7 +36,7 @@ const MOVE_ON_EVERY: Duration = Duration::from_secs(600);
 pub(super) struct RunId(pub u64);
 
 pub(super) enum Reader {
-    /// What it has had, by the log's sequence numbers, and what the log calls it.
+    /// The last event that it has had, by its sequence number, and its name for messages.
     Session { cursor: u64, name: String },
     /// The consumer that all brokers share.
     Group { name: String },
@@ -253,10 +253,11 @@ impl Run {
             };
             let mut page = Vec::new();
             for message in messages {
-                let (sequence, delivery) = numbers_of(&message).ok_or_else(damage)?;
+                let Delivery { sequence, number, .. } =
+                    Delivery::of(&message).ok_or_else(damage)?;
                 delivered += 1;
                 let is_new = match self.reader {
-                    Reader::Session { .. } if delivery != delivered => return Err(gap()),
+                    Reader::Session { .. } if number != delivered => return Err(gap()),
                     Reader::Session { cursor, .. } => sequence > cursor,
                     Reader::Group { .. } => pending_acks.add(sequence, message.reply),
                 };

@@ -12,6 +12,8 @@ use tokio::time::Instant;
 
 use super::api::{Api, Outcome, damage};
 use super::streams::{RETAINED, in_retained, retained_topic};
+use crate::features::common::foreign::read_event;
+use crate::storage::Page;
 use crate::storage::record::{RecordReader, RecordWriter};
 use crate::types::time::Time;
 use crate::types::topics;
@@ -26,6 +28,15 @@ pub(super) type Changes = BTreeMap<String, Option<(u64, Vec<u8>)>>;
 
 /// When it was made, and its topics.
 type Listing = (Instant, Rc<[String]>);
+
+/// Makes a page of the rows, without those that are damaged.
+pub(super) fn decode((rows, next): Rows) -> Page {
+    let events = rows.iter().filter_map(|(version, event)| {
+        let event = read_event(event).ok_or_else(damage);
+        Some((*version, event.inspect_err(|error| log::error!("{error}")).ok()?))
+    });
+    Page::Retained { events: events.collect(), next }
+}
 
 pub(super) struct Retained {
     pub api: Api,

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::api::{Api, Outcome, damage};
-use super::consumer::{self, Consumer, gap, numbers_of};
+use super::consumer::{self, Consumer, Delivery, gap};
 use super::journal::{Entries, JournalKey, Part};
 use super::streams::{JOURNALS, journal_of};
 
@@ -56,9 +56,10 @@ impl Scan {
         let (mut delivered, mut read_to) = (0, 0);
         while delivered < count && read_to < last {
             for message in consumer.fetch(api).await? {
-                let (sequence, delivery) = numbers_of(&message).ok_or_else(damage)?;
+                let Delivery { sequence, number, .. } =
+                    Delivery::of(&message).ok_or_else(damage)?;
                 (delivered, read_to) = (delivered + 1, sequence);
-                if delivery != delivered {
+                if number != delivered {
                     return Err(gap());
                 }
                 // The count of starts is no journal.

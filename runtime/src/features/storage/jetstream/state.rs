@@ -6,13 +6,12 @@ use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 
-use super::api::damage;
 use super::contents::Contents;
 use super::history::Limits;
 use super::journal::{Entry, JournalKey};
+use super::retained;
 use super::retention::Room;
 use super::worker::{Job, Report};
-use crate::features::common::foreign::read_event;
 use crate::features::nats;
 use crate::features::nats::thread::Worker;
 use crate::storage::{Batch, Completion, Page};
@@ -22,7 +21,7 @@ use crate::storage::{Batch, Completion, Page};
 pub(super) struct StoreState {
     /// How to reach the servers.
     pub nats: nats::Settings,
-    /// Those of the history, if one is kept.
+    /// The limits of the history, if one is kept.
     pub history: Option<Limits>,
     pub worker: Option<Worker<Job, Report>>,
     /// By the serial number of their session. Changes for any other go nowhere.
@@ -143,17 +142,7 @@ impl StoreState {
                     return Some(Completion::Batch(batch, result));
                 }
                 Report::Retained(id, rows) => {
-                    let page = rows.map(|(rows, next)| {
-                        let events = rows.iter().filter_map(|(version, event)| {
-                            let event = read_event(event).ok_or_else(damage);
-                            Some((
-                                *version,
-                                event.inspect_err(|error| log::error!("{error}")).ok()?,
-                            ))
-                        });
-                        Page::Retained { events: events.collect(), next }
-                    });
-                    return Some(Completion::Read(id, page));
+                    return Some(Completion::Read(id, rows.map(retained::decode)));
                 }
                 Report::History(id, page) => {
                     return Some(Completion::Read(id, page.map(|it| Page::History(it.decode()))));
