@@ -54,7 +54,7 @@ impl Realm {
         self.edits.tick(&mut self.directory, cx);
     }
 
-    /// Each is due at once, or not at all.
+    /// Both deadlines are now or never, so the first that is set is the earliest.
     pub fn deadline(&self) -> Option<Time> {
         self.checks.deadline().or(self.edits.deadline())
     }

@@ -75,7 +75,7 @@ pub(super) fn verify(segments: &Segments, cache_size: usize) -> Result<()> {
 fn open(segments: &Segments, cache_size: usize, most_verified: u64) -> Result<Recovered> {
     let file = database_file(&*segments.volume, index::FILE)?;
     let index_size = file.size()?;
-    let index = Index::rehearse(file, cache_size, index_size <= most_verified)?;
+    let index = Index::open_overlay(file, cache_size, index_size <= most_verified)?;
     let (checkpoint, generation) = index.snapshot()?.checkpoint()?;
     let files = BTreeMap::from_iter(segments.list()?);
     let mut indexed = index.snapshot()?.segments()?;

@@ -100,7 +100,7 @@ impl Contents {
         contents.apply(RecordReader(&entries.changes)).map(|()| contents)
     }
 
-    /// Takes more of a journal that another journal writes, and keeps only the records of `tables`.
+    /// Takes more of a journal that any broker may be writing, and keeps only the records of `tables`.
     pub fn follow(&mut self, changes: &[u8], tables: &[TableName]) -> Option<()> {
         self.apply(RecordReader(changes))?;
         self.queue.clear();

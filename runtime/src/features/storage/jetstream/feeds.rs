@@ -70,7 +70,7 @@ impl Feed {
 }
 
 /// What is done once a batch is safe.
-pub(super) enum Sequel {
+pub(super) enum Deferred {
     Answer(Ticket),
     Tell(UnboundedSender<Progress>, Progress),
 }
@@ -83,7 +83,7 @@ pub(super) struct Feeds {
     runs: u64,
     /// Those whose run is to begin again.
     changed: HashSet<Fed>,
-    sequels: VecDeque<(Batch, Sequel)>,
+    deferred: VecDeque<(Batch, Deferred)>,
     /// While a session is restored: its records, by the subscription's string.
     pub restoring: BTreeMap<Vec<u8>, u64>,
 }
@@ -155,8 +155,8 @@ impl Feeds {
                 self.changed.extend(is_resting.then_some(Fed::Session(session)));
             }
             Lifecycle::Written(batch, _) => {
-                let count = self.sequels.partition_point(|(awaited, _)| *awaited <= batch);
-                self.sequels.drain(..count).for_each(|(_, sequel)| sequel.run(cx));
+                let count = self.deferred.partition_point(|(awaited, _)| *awaited <= batch);
+                self.deferred.drain(..count).for_each(|(_, action)| action.run(cx));
             }
             Lifecycle::CountMemory => self.count_memory(cx),
             _ => {}
@@ -293,7 +293,7 @@ impl Feeds {
         feed.cursor = cursor;
         places::save_cursor(session, cursor, cx);
         self.changed.insert(fed);
-        waiting.into_iter().for_each(|ticket| self.when_safe(Sequel::Answer(ticket), cx));
+        waiting.into_iter().for_each(|ticket| self.when_safe(Deferred::Answer(ticket), cx));
     }
 
     pub fn take_page(&mut self, run: RunId, page: Vec<(u64, Bytes)>, end: u64) -> Option<Fed> {
@@ -332,7 +332,7 @@ impl Feeds {
         let done = Vec::from_iter(done.map(|(sequence, _)| sequence));
         let (pump, is_lending) = (pump.clone(), !lent.is_empty());
         if !done.is_empty() {
-            self.when_safe(Sequel::Tell(pump, Progress::Done(done)), cx);
+            self.when_safe(Deferred::Tell(pump, Progress::Done(done)), cx);
         }
         is_lending
     }
@@ -340,8 +340,8 @@ impl Feeds {
     /// Has the groups get again all that is not acknowledged yet. A journal has been lost, and any
     /// of it may have been in the writes that went with that.
     pub fn recall(&mut self) {
-        for (_, sequel) in &mut self.sequels {
-            if let Sequel::Tell(_, progress) = sequel
+        for (_, action) in &mut self.deferred {
+            if let Deferred::Tell(_, progress) = action
                 && let Progress::Done(done) = progress
             {
                 *progress = Progress::Again(mem::take(done));
@@ -361,15 +361,15 @@ impl Feeds {
         }
     }
 
-    fn when_safe(&mut self, sequel: Sequel, cx: &mut Context<'_>) {
+    fn when_safe(&mut self, action: Deferred, cx: &mut Context<'_>) {
         match cx.unfinished_batch() {
-            Some(batch) => self.sequels.push_back((batch, sequel)),
-            None => sequel.run(cx),
+            Some(batch) => self.deferred.push_back((batch, action)),
+            None => action.run(cx),
         }
     }
 }
 
-impl Sequel {
+impl Deferred {
     fn run(self, cx: &mut Context<'_>) {
         match self {
             Self::Answer(ticket) => cx.complete(ticket, Ok(())),

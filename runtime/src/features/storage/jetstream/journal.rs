@@ -75,7 +75,7 @@ pub(super) struct Tail {
 }
 
 /// Where a broker is asked to let a journal go.
-pub(super) fn door_of(broker: u64) -> String {
+pub(super) fn broker_subject(broker: u64) -> String {
     format!("{OWN}.broker.{broker:x}")
 }
 

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 
 use super::api::Outcome;
 use super::heartbeats::Heartbeats;
-use super::journal::{Entries, Entry, JournalKey, Journals, Tail, door_of};
+use super::journal::{Entries, Entry, JournalKey, Journals, Tail, broker_subject};
 use super::scan::{Scan, WORTH_A_SCAN};
 use crate::storage::StoreError;
 use crate::storage::record::RecordWriter;
@@ -195,7 +195,7 @@ impl Takeovers {
 
     /// Asks a broker, and gives its answer if it is there to give one.
     pub async fn ask(&self, broker: u64, request: Bytes) -> Option<Bytes> {
-        let answer = self.journals.api.ask(door_of(broker), request).await;
+        let answer = self.journals.api.ask(broker_subject(broker), request).await;
         let mut silent = self.silent.borrow_mut();
         silent.retain(|other, since| *other != broker && since.elapsed() < PRESUME_GONE_FOR);
         silent.extend(answer.is_none().then(|| (broker, Instant::now())));

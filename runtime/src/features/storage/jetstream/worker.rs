@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::api::{Api, Outcome, RETRY_AFTER};
 use super::heartbeats::{self, Heartbeats};
 use super::history::{Cursors, EncodedPage, Limits};
-use super::journal::{self, Entry, JournalKey, Journals, door_of};
+use super::journal::{self, Entry, JournalKey, Journals, broker_subject};
 use super::pump::{self, OPENINGS_AT_ONCE, Run, RunId};
 use super::readers::Readers;
 use super::retained::{self, Retained};
@@ -96,7 +96,7 @@ pub(super) enum Report {
     /// For which events the log has room from now on.
     Room(Room),
     /// Who has a large backlog in the log, and how many percent of its limit that is.
-    Backlogs(foldhash::HashMap<String, u64>),
+    Backlogs(HashMap<String, u64>),
     /// The log ends before what a session has had, so it is another log.
     LogGone(RunId),
     Ahead {
@@ -112,7 +112,8 @@ pub(super) enum Report {
     },
 }
 
-struct Clerk {
+/// Carries out the jobs.
+struct Executor {
     api: Api,
     journals: Rc<Journals>,
     heartbeats: Rc<Heartbeats>,
@@ -149,7 +150,7 @@ pub(super) async fn run(
     {
         return Err(cannot(&"the server runs without JetStream, which `nats-server -js` turns on"));
     }
-    let mut door = api.0.subscribe(door_of(broker)).await.map_err(|it| cannot(&it))?;
+    let mut requests = api.0.subscribe(broker_subject(broker)).await.map_err(|it| cannot(&it))?;
     let heard = api.0.subscribe(heartbeats::subject()).await.map_err(|it| cannot(&it))?;
     let generation = streams::prepare(&api, &settings, broker).await.map_err(|it| cannot(&it))?;
     let clock_lead =
@@ -176,7 +177,7 @@ pub(super) async fn run(
     spawn_local(retention.run(reporter.clone()));
     spawn_local(durability::check(api.clone()));
     let openings = Permits::new(OPENINGS_AT_ONCE);
-    let clerk = Rc::new(Clerk {
+    let executor = Rc::new(Executor {
         api,
         journals,
         heartbeats,
@@ -188,20 +189,20 @@ pub(super) async fn run(
         max_size,
         reporter,
     });
-    spawn_local(Rc::clone(&clerk).sweep(settings.sweep, settings.dead_after));
-    spawn_local(Rc::clone(&clerk).purge_superseded());
-    let reporter = clerk.reporter.clone();
+    spawn_local(Rc::clone(&executor).sweep(settings.sweep, settings.dead_after));
+    spawn_local(Rc::clone(&executor).purge_superseded());
+    let reporter = executor.reporter.clone();
     spawn_local(async move {
-        while let Some(message) = door.next().await {
+        while let Some(message) = requests.next().await {
             message.reply.into_iter().for_each(|by| {
                 reporter.report(Report::Asked { by, request: message.payload.clone() })
             });
         }
     });
     while let Some(job) = gather(&mut orders).await {
-        clerk.work(job).await;
+        executor.work(job).await;
     }
-    _ = clerk.api.0.flush().await;
+    _ = executor.api.0.flush().await;
     Ok(())
 }
 
@@ -220,13 +221,13 @@ async fn gather(orders: &mut mpsc::UnboundedReceiver<Job>) -> Option<Job> {
     Some(job)
 }
 
-impl Clerk {
+impl Executor {
     async fn work(self: &Rc<Self>, job: Job) {
         let Job { batch, log, history, retained, entries, tasks, permits } = job;
         if let Some(batch) = batch {
             let id = format!("{:x}.{}", self.journals.broker, batch.0);
             let logging = self.gauge.store(&self.api, self.max_size, &id, log);
-            let (logged, kept, shelved) = tokio::join!(
+            let (log, history, retained) = tokio::join!(
                 logging,
                 self.api.store_all(&id, history),
                 self.retained.write(&id, retained)
@@ -238,14 +239,14 @@ impl Clerk {
                     self.write(journal_key, all)
                 })
                 .await;
-            self.reporter.report(Report::Batch(batch, logged.and(kept).and(shelved)));
+            self.reporter.report(Report::Batch(batch, log.and(history).and(retained)));
         }
         drop(permits);
-        for asked in tasks {
-            if let Task::Answer { released: Some(journal_key), .. } = &asked {
+        for task in tasks {
+            if let Task::Answer { released: Some(journal_key), .. } = &task {
                 self.journals.tails.borrow_mut().remove(journal_key);
             }
-            spawn_local(Rc::clone(self).run_errand(asked));
+            spawn_local(Rc::clone(self).run_task(task));
         }
     }
 
@@ -257,8 +258,8 @@ impl Clerk {
         }
     }
 
-    async fn run_errand(self: Rc<Self>, asked: Task) {
-        let report = match asked {
+    async fn run_task(self: Rc<Self>, task: Task) {
+        let report = match task {
             Task::ReadRetained { id, filter, from, now } => {
                 Report::Retained(id, self.retained.read(&filter, &from, now).await)
             }

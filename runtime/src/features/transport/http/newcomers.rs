@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::client::{Client, Progress};
 use crate::types::time::Time;
 
-/// How long one then has to send its first byte, and its request.
+/// During a shortage, a connection has this long to send its first byte, and then its request.
 const TIME_TO_SPEAK: Duration = Duration::from_millis(50);
 const TIME_TO_ASK: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-/// After a shortage they are looked through so often, which outlasts [`TIME_TO_SPEAK`].
+/// After a shortage they are checked so many times, which outlasts [`TIME_TO_SPEAK`].
 const LOOKS: u8 = 5;
 
 #[derive(Default)]

@@ -76,7 +76,7 @@ impl Mqtt {
         let packet = packet.encode(max_size).ok_or_else(too_large)?;
         exchange.awaits_reply = true;
         self.append(on, &packet);
-        self.outgoing.stirred.push(on);
+        self.outgoing.dirty.push(on);
         Ok(())
     }
 

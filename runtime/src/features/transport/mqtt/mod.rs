@@ -146,7 +146,7 @@ impl Mqtt {
         }
         link.phase = phase;
         self.timers.set(on.index(), deadline);
-        self.outgoing.stirred.push(on);
+        self.outgoing.dirty.push(on);
     }
 
     /// Holds the rest of a connection's input until the next turn.

@@ -265,7 +265,7 @@ impl Mqtt {
         // A reply has no limit, since it could not be sent later.
         if limit < u64::MAX && !self.outgoing.may_copy(&link.outbox, copied) {
             link.awaits_room = true;
-            self.outgoing.stirred.push(on);
+            self.outgoing.dirty.push(on);
             return Sent::Full;
         }
         let buffer = self.outgoing.open(on, &mut link.outbox, copied);

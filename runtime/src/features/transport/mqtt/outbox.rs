@@ -85,7 +85,7 @@ pub(super) struct Outgoing {
     /// [`MAX_UNWRITTEN`], or less if memory is.
     max_unwritten: usize,
     /// Connections that the driver should look at. One may stand twice, or be gone.
-    pub stirred: Vec<ConnectionId>,
+    pub dirty: Vec<ConnectionId>,
     /// Bytes appended since the driver last looked.
     pub appended: usize,
     pub shared_buffers: SharedBuffers,
@@ -140,7 +140,7 @@ impl Outgoing {
         let (bytes, written) = (mem::take(&mut outbox.bytes), mem::take(&mut outbox.written));
         outbox.push_chunk(Source::Packets(bytes[written..].into()), 0..bytes.len() - written);
         self.keep_spare(bytes, now);
-        self.stirred.push(on);
+        self.dirty.push(on);
     }
 
     /// The buffer to which `size` bytes for a connection are about to be appended.
@@ -160,7 +160,7 @@ impl Outgoing {
 
     fn lend(&mut self, on: ConnectionId, outbox: &mut Outbox) {
         outbox.bytes = self.take_spare();
-        self.stirred.push(on);
+        self.dirty.push(on);
         self.appended += outbox.shared.len();
         outbox.bytes.extend_from_slice(self.shared_buffers.read(mem::take(&mut outbox.shared)));
     }
@@ -179,7 +179,7 @@ impl Outgoing {
         }
         if outbox.bytes.is_empty() && outbox.shared.len() == 0 {
             outbox.shared = packet;
-            self.stirred.push(on);
+            self.dirty.push(on);
             self.sharers.push(on);
         } else {
             self.open(on, outbox, packet.len());
@@ -204,7 +204,7 @@ impl Outgoing {
                 let whole = kept[position].get_or_insert_with(|| whole.into());
                 outbox.push_chunk(Source::Packets(Rc::clone(whole)), range);
                 outbox.shared = Stretch::default();
-                self.stirred.push(on);
+                self.dirty.push(on);
             }
         }
         self.appended = 0;

@@ -37,7 +37,7 @@ impl Index {
     }
 
     /// Opens it so that no byte of `file` changes. With `verifies`, each page is checked first.
-    pub fn rehearse(file: File, cache_size: usize, verifies: bool) -> Result<Self> {
+    pub fn open_overlay(file: File, cache_size: usize, verifies: bool) -> Result<Self> {
         Ok(Self(Overlay::open(file, cache_size, verifies)?))
     }
 

@@ -40,7 +40,10 @@ impl OldIndex {
     /// Gives `None` if its file is gone.
     pub fn open(volume: &dyn Volume) -> Option<Self> {
         let file = recovery::database_file(volume, index::FILE).ok()?;
-        Some(Self { is_whole: Index::rehearse(Arc::clone(&file), CACHE_SIZE, true).is_ok(), file })
+        Some(Self {
+            is_whole: Index::open_overlay(Arc::clone(&file), CACHE_SIZE, true).is_ok(),
+            file,
+        })
     }
 
     pub fn checkpoint(&self) -> Option<Position> {
@@ -88,7 +91,7 @@ impl OldIndex {
             let send = |row: Result<Row<'_>>| {
                 row.map(|row| _ = steps.send(Step::Row(row.key().to_vec(), row.value().to_vec())))
             };
-            let read = Index::rehearse(file, CACHE_SIZE, false).and_then(|index| {
+            let read = Index::open_overlay(file, CACHE_SIZE, false).and_then(|index| {
                 let rows = index.snapshot()?;
                 match direction {
                     Direction::Forwards => rows.all(kind)?.try_for_each(send),

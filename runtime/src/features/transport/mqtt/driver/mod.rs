@@ -144,7 +144,7 @@ impl<L: Listen> Sockets<L> {
         let mqtt = kernel.feature::<Mqtt>();
         if !mqtt.output(on).is_empty() || socket.holds_output() || socket.is_waiting {
             // It may have been woken because it can be written again.
-            mqtt.outgoing.stirred.push(on);
+            mqtt.outgoing.dirty.push(on);
         }
         if socket.is_waiting {
             return;
@@ -186,7 +186,7 @@ impl<L: Listen> Sockets<L> {
                 socket.is_waiting = interest == SocketInterest::Wait;
             }
             if mqtt.outgoing.appended >= WRITE_EARLY_AT {
-                self.write_stirred(kernel, false);
+                self.write_dirty(kernel, false);
             }
             self.hold_back(kernel, on);
             if input.is_empty() {
@@ -212,11 +212,11 @@ impl<L: Listen> Sockets<L> {
     }
 
     /// Writes to each socket that has new output, and at the `end_of_turn` to some that have been postponed.
-    fn write_stirred<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
+    fn write_dirty<P: Has<Mqtt>>(&mut self, kernel: &mut Kernel<P>, end_of_turn: bool) {
         let outgoing = &mut kernel.feature::<Mqtt>().outgoing;
         outgoing.appended = 0;
-        let mut stirred = mem::replace(&mut outgoing.stirred, mem::take(&mut self.spare_lists[0]));
-        for on in stirred.drain(..) {
+        let mut dirty = mem::replace(&mut outgoing.dirty, mem::take(&mut self.spare_lists[0]));
+        for on in dirty.drain(..) {
             let (mqtt, is_spent) = (kernel.feature::<Mqtt>(), self.written >= WRITE_PER_TURN);
             match self.socket(on) {
                 Some(socket) if socket.is_postponed => {}
@@ -226,11 +226,11 @@ impl<L: Listen> Sockets<L> {
                 }
                 Some(_) => self.write(kernel, on, end_of_turn),
                 // It is another driver's to see to.
-                None if mqtt.links.get(on).is_some() => mqtt.outgoing.stirred.push(on),
+                None if mqtt.links.get(on).is_some() => mqtt.outgoing.dirty.push(on),
                 None => {}
             }
         }
-        self.spare_lists[0] = stirred;
+        self.spare_lists[0] = dirty;
         if !self.postponed.is_empty() {
             self.write_postponed(kernel, end_of_turn);
         }
@@ -266,9 +266,9 @@ impl<L: Listen> Sockets<L> {
             SocketInterest::Wait => {}
             SocketInterest::Read if is_held_back => {
                 mqtt.links[on].last_heard = now;
-                mqtt.outgoing.stirred.push(on);
+                mqtt.outgoing.dirty.push(on);
             }
-            _ if !end_of_turn => mqtt.outgoing.stirred.push(on),
+            _ if !end_of_turn => mqtt.outgoing.dirty.push(on),
             SocketInterest::Close => {
                 if L::Stream::IS_LAYERED {
                     // Its goodbye goes out if there is room. Nothing waits for it.
@@ -336,10 +336,10 @@ impl<P: Has<Mqtt>, L: Listen> host::Driver<P> for Sockets<L> {
     }
 
     fn give_output(&mut self, kernel: &mut Kernel<P>) -> host::Work {
-        self.write_stirred(kernel, true);
+        self.write_dirty(kernel, true);
         let is_idle = self.readable.is_empty()
             && self.postponed.is_empty()
-            && kernel.feature::<Mqtt>().outgoing.stirred.is_empty();
+            && kernel.feature::<Mqtt>().outgoing.dirty.is_empty();
         if is_idle { host::Work::Done } else { host::Work::Left }
     }
 
