@@ -4,17 +4,9 @@
 use super::functions;
 use super::{literals, names, slips, warnings};
 use crate::query::filter::{Arithmetic, Comparison, Expr, Mistake, Numbers, Pattern, Typing};
-use crate::query::syntax::{Kind, Node, Parse, Scanner, call, chain, condition, fold};
-
-const COMPARISONS: &[(&str, Comparison)] = &[
-    ("=", Comparison::Equal),
-    ("<>", Comparison::NotEqual),
-    ("!=", Comparison::NotEqual),
-    ("<=", Comparison::LessOrEqual),
-    ("<", Comparison::Less),
-    (">=", Comparison::GreaterOrEqual),
-    (">", Comparison::Greater),
-];
+use crate::query::syntax::{
+    Kind, Node, Parse, SQL_COMPARISONS, Scanner, call, chain, condition, fold,
+};
 
 pub(super) fn expression(scanner: &mut Scanner<'_>) -> Parse {
     chain(scanner, ("OR", Expr::Or), conjunction, condition)
@@ -31,7 +23,7 @@ fn negation(scanner: &mut Scanner<'_>) -> Parse {
     }
     #[cfg(feature = "_builtins")]
     if let Some(array) = functions::any(scanner)? {
-        let comparison = scanner.eat_one_of(COMPARISONS);
+        let comparison = scanner.eat_one_of(SQL_COMPARISONS);
         let comparison = comparison.ok_or_else(|| scanner.expected("a comparison"))?;
         let value = right_side(scanner, &array, comparison)?;
         return functions::compare_any(array, comparison, ordered(value, comparison)?);
@@ -45,7 +37,7 @@ fn predicate(scanner: &mut Scanner<'_>, left: Node) -> Parse {
     if scanner.sees("==") {
         return Err(scanner.expected("a comparison"));
     }
-    if let Some(comparison) = scanner.eat_one_of(COMPARISONS) {
+    if let Some(comparison) = scanner.eat_one_of(SQL_COMPARISONS) {
         #[cfg(feature = "_builtins")]
         if let Some(array) = functions::any(scanner)? {
             return functions::compare_any(

@@ -18,15 +18,13 @@ pub(super) fn is_plain(name: &str) -> bool {
 
 pub(super) fn field(scanner: &mut Scanner<'_>) -> Parse<Field> {
     let step = step_prefix(scanner)?;
-    if step > 0 {
-        scanner.expect(".")?;
-    } else if is_keyword(scanner.peek_word()) || scanner.peek_word().starts_with(char::is_numeric) {
+    let (at, word) = (scanner.at(), scanner.peek_word());
+    if step == 0 && (is_keyword(word) || word.starts_with(char::is_numeric)) {
         return Err(scanner.expected("a field"));
     }
     if let Some(part) = event_part(scanner)? {
         return Ok(part.of_step(step));
     }
-    let (at, word) = (scanner.at(), scanner.peek_word());
     let first = name(scanner)?;
     let (source, mut path) = match word {
         "$data" => (Source::Data, vec![]),

@@ -37,7 +37,7 @@ pub(crate) fn call(scanner: &mut Scanner<'_>, expression: Rule) -> Parse<Option<
 /// Takes a name, even one that is a keyword, if `sign` follows it.
 fn name_before(sign: &str, scanner: &mut Scanner<'_>) -> Option<Box<str>> {
     let mut ahead = scanner.clone();
-    let name = ahead.take(ahead.peek_word().len());
+    let name = ahead.take_word();
     (name.starts_with(char::is_alphabetic) && ahead.sees(sign)).then(|| {
         *scanner = ahead;
         name.to_lowercase().into()
@@ -47,7 +47,7 @@ fn name_before(sign: &str, scanner: &mut Scanner<'_>) -> Option<Box<str>> {
 /// Takes a duration that is a whole argument. Anywhere else, `30d` may be Java's real number.
 fn duration(scanner: &mut Scanner<'_>) -> Option<Node> {
     let mut ahead = scanner.clone();
-    let word = ahead.take(ahead.peek_word().len());
+    let word = ahead.take_word();
     let is_whole = word.ends_with(char::is_alphabetic) && (ahead.sees(",") || ahead.sees(")"));
     let span = is_whole.then(|| parse_duration(word).ok())??;
     let at = std::mem::replace(scanner, ahead).at();

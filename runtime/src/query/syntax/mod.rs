@@ -19,9 +19,21 @@ pub(crate) use self::kind::{Kind, condition};
 pub(crate) use self::node::{Node, chain, fold};
 pub(crate) use self::path::{event_part, index, step_prefix};
 pub(crate) use self::scanner::{Scanner, is_word_part};
+use crate::query::filter::{Comparison, Mistake};
+
+/// The comparisons of `sql` and `cesql`. A sign comes before any shorter one that it begins with.
+pub(crate) const SQL_COMPARISONS: &[(&str, Comparison)] = &[
+    ("=", Comparison::Equal),
+    ("<>", Comparison::NotEqual),
+    ("!=", Comparison::NotEqual),
+    ("<=", Comparison::LessOrEqual),
+    ("<", Comparison::Less),
+    (">=", Comparison::GreaterOrEqual),
+    (">", Comparison::Greater),
+];
 
 /// A part of an expression, or what is wrong with it.
-pub(crate) type Parse<T = Node> = Result<T, crate::query::filter::Mistake>;
+pub(crate) type Parse<T = Node> = Result<T, Mistake>;
 
 /// A rule of a grammar.
 pub(crate) type Rule = fn(&mut Scanner<'_>) -> Parse;

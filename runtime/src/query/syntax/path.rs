@@ -3,11 +3,11 @@
 use super::{Parse, Scanner};
 use crate::query::filter::{Field, Source, Step};
 
-/// Takes the `$1` of `$1.temp`, and leaves the dot. Without one, the step is zero.
+/// Takes the `$1.` of `$1.temp`. Without one, the step is zero.
 pub(crate) fn step_prefix(scanner: &mut Scanner<'_>) -> Parse<u8> {
     let mut ahead = scanner.clone();
-    let digits = ahead.take(ahead.peek_word().len()).strip_prefix('$').unwrap_or_default();
-    if digits.is_empty() || !digits.bytes().all(|b| b.is_ascii_digit()) || !ahead.sees(".") {
+    let digits = ahead.take_word().strip_prefix('$').unwrap_or_default();
+    if digits.is_empty() || !digits.bytes().all(|b| b.is_ascii_digit()) || !ahead.eat(".") {
         return Ok(0);
     }
     let step = digits.parse().ok().filter(|&step| step > 0);
@@ -23,7 +23,7 @@ pub(crate) fn event_part(scanner: &mut Scanner<'_>) -> Parse<Option<Field>> {
         "$publisher" => Source::Publisher,
         _ => return Ok(None),
     };
-    scanner.take(scanner.peek_word().len());
+    scanner.take_word();
     let level = if source == Source::Topic { index(scanner)? } else { None };
     Ok(Some(Field::new(source, level)))
 }

@@ -67,6 +67,11 @@ impl<'t> Scanner<'t> {
         self.rest().split(|c| !is_word_part(c)).next().unwrap_or_default()
     }
 
+    /// Takes what [`peek_word`](Self::peek_word) shows, which may be nothing.
+    pub fn take_word(&mut self) -> &'t str {
+        self.take(self.peek_word().len())
+    }
+
     /// The words that come next, if hyphens join them as in a name.
     pub fn peek_hyphenated(&self) -> Option<&'t str> {
         hyphenated(self.rest(), 0).map(|span| &self.rest()[span])

@@ -35,7 +35,7 @@ const FUNCTIONS: &[Function] = &[
 
 /// Whether the language has a function of this name, which no plug-in can then have.
 pub fn is_function(name: &str) -> bool {
-    FUNCTIONS.iter().any(|function| function.name.eq_ignore_ascii_case(name))
+    Function::named(name).is_some()
 }
 
 impl Function {

@@ -4,17 +4,7 @@ use super::casts::{cast, negatable, type_of};
 use super::functions::Function;
 use super::operands;
 use crate::query::filter::{Arithmetic, Comparison, Expr, Mistake, Numbers, Pattern, Type, Typing};
-use crate::query::syntax::{Node, Parse, Scanner, call, fold};
-
-const COMPARISONS: &[(&str, Comparison)] = &[
-    ("=", Comparison::Equal),
-    ("<>", Comparison::NotEqual),
-    ("!=", Comparison::NotEqual),
-    ("<=", Comparison::LessOrEqual),
-    ("<", Comparison::Less),
-    (">=", Comparison::GreaterOrEqual),
-    (">", Comparison::Greater),
-];
+use crate::query::syntax::{Node, Parse, SQL_COMPARISONS, Scanner, call, fold};
 
 /// `AND`, `OR` and `XOR` bind alike, from the left.
 pub(super) fn expression(scanner: &mut Scanner<'_>) -> Parse {
@@ -41,7 +31,7 @@ pub(super) fn expression(scanner: &mut Scanner<'_>) -> Parse {
 fn comparison(scanner: &mut Scanner<'_>) -> Parse {
     let mut left = sum(scanner)?;
     while !scanner.sees("==")
-        && let Some(comparison) = scanner.eat_one_of(COMPARISONS)
+        && let Some(comparison) = scanner.eat_one_of(SQL_COMPARISONS)
     {
         left = compare(left, comparison, sum(scanner)?)?;
     }
@@ -148,7 +138,7 @@ fn named(scanner: &mut Scanner<'_>) -> Parse {
         return Err(scanner.expected("an attribute or a value"));
     }
     let mut ahead = scanner.clone();
-    if let Some(function) = Function::named(ahead.take(ahead.peek_word().len()))
+    if let Some(function) = Function::named(ahead.take_word())
         && ahead.sees("(")
     {
         *scanner = ahead;

@@ -31,7 +31,7 @@ pub(super) fn literal(scanner: &mut Scanner<'_>) -> Parse<Option<Constant>> {
     }
     let mut ahead = scanner.clone();
     let sign = ahead.eat_one_of(&[("-", -1), ("+", 1)]).unwrap_or(1);
-    let digits = ahead.take(ahead.peek_word().len());
+    let digits = ahead.take_word();
     if digits.is_empty() || !digits.bytes().all(|b| b.is_ascii_digit()) {
         return Ok(None);
     }
@@ -43,9 +43,6 @@ pub(super) fn literal(scanner: &mut Scanner<'_>) -> Parse<Option<Constant>> {
 
 pub(super) fn attribute(scanner: &mut Scanner<'_>) -> Parse<Field> {
     let step = step_prefix(scanner)?;
-    if step > 0 {
-        scanner.expect(".")?;
-    }
     if let Some(part) = event_part(scanner)? {
         return Ok(part.of_step(step));
     }

@@ -23,18 +23,14 @@ const FIXED_HEADER: &[(&[&str], &str)] = &[
 
 pub(super) fn component(scanner: &mut Scanner<'_>) -> Parse {
     let at = scanner.at();
-    if let Some(part) = event_part(scanner)? {
-        return Ok(Node::leaf(at, Expr::Required(part)));
-    }
     if scanner.peek_word() == "$curtime" {
         return current_time(scanner);
     }
     let step = step_prefix(scanner)?;
+    if let Some(part) = event_part(scanner)? {
+        return Ok(Node::leaf(at, Expr::Required(part.of_step(step))));
+    }
     let variable = if step > 0 {
-        scanner.expect(".")?;
-        if let Some(part) = event_part(scanner)? {
-            return Ok(Node::leaf(at, Expr::Required(part.of_step(step))));
-        }
         let name = scanner.word("a name")?;
         name.strip_prefix('$').unwrap_or(name)
     } else if scanner.rest().starts_with('$') {
