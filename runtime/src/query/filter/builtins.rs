@@ -5,6 +5,7 @@ use std::ops::Range;
 
 pub use super::builtin::Builtin;
 use super::evaluate::{Evaluated, Evaluator};
+use super::value::LONGEST_NUMBER;
 use super::{Comparison, Expr, Fault, Type, Typing, Value, compare, sql_builtins};
 
 pub(super) fn cast(value: Value<'_>, to: Type) -> Evaluated<'_> {
@@ -24,7 +25,7 @@ pub(super) fn cast(value: Value<'_>, to: Type) -> Evaluated<'_> {
             i32::try_from(float as i64).ok().map(|int| Value::Int(int.into()))
         }
         (Type::Integer, _) => {
-            let short = value.as_str().filter(|text| text.len() <= 400);
+            let short = value.as_str().filter(|text| text.len() <= LONGEST_NUMBER);
             short.and_then(|text| text.parse::<i32>().ok()).map(|int| Value::Int(int.into()))
         }
         (Type::Text, &Value::Untyped(text)) => Some(Value::Text(text.into())),

@@ -118,16 +118,7 @@ impl Pattern {
 /// Writes it so that [`Pattern::new`] reads it back, with `\` as the escape.
 impl std::fmt::Display for Pattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        for (position, run) in std::iter::once(&self.head).chain(&self.rest).enumerate() {
-            f.write_str(if position == 0 { "" } else { "%" })?;
-            for wanted in run.characters() {
-                match wanted {
-                    Some(c @ ('%' | '_' | '\\')) => write!(f, "\\{c}")?,
-                    other => write!(f, "{}", other.unwrap_or('_'))?,
-                }
-            }
-        }
-        Ok(())
+        f.write_str(&self.written_with('\\'))
     }
 }
 

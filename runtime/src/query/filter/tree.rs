@@ -130,6 +130,13 @@ pub struct Call {
     pub function: Binding,
 }
 
+impl Call {
+    /// Whether it calls an operator. That is only known once the tree's functions are bound.
+    pub(crate) fn is_operator(&self) -> bool {
+        self.function.0.is_none()
+    }
+}
+
 /// An argument of a [`Call`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Argument {

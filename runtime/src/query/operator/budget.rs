@@ -6,6 +6,14 @@ use std::rc::{Rc, Weak};
 
 use super::Key;
 use crate::query::stream::Results;
+use crate::types::event::SharedEvent;
+
+/// About how many bytes it takes to keep `event`.
+pub(super) fn kept_size(event: &SharedEvent) -> u64 {
+    /// What a shared event holds besides its topic, properties and payload.
+    const OVERHEAD: u64 = 96;
+    OVERHEAD + event.size()
+}
 
 /// Bytes that operators draw on. Clones draw on the same.
 #[derive(Clone, Debug)]

@@ -140,7 +140,7 @@ impl BuildContext<'_> {
 /// Whether `expr` gives a stream of results, as opposed to judging one event.
 pub(crate) fn is_operator(expr: &Expr) -> bool {
     match expr {
-        Expr::Call(call) => call.function.0.is_none(),
+        Expr::Call(call) => call.is_operator(),
         Expr::Or(choices) => choices.iter().any(is_operator),
         _ => false,
     }
@@ -216,7 +216,7 @@ impl<'a> Builder<'a> {
     fn plain(&self, expr: Expr, at: usize, earlier_steps: u8) -> Result<Expr, Mistake> {
         for node in expr.nodes() {
             match node {
-                Expr::Call(call) if is_operator(node) => return Err(self.misplaced(call)),
+                Expr::Call(call) if call.is_operator() => return Err(self.misplaced(call)),
                 Expr::Field(field) | Expr::Required(field) if field.of_step > earlier_steps => {
                     let step = field.of_step;
                     let message =

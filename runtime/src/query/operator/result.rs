@@ -1,10 +1,11 @@
 //! Making an operator's result.
 
+use super::budget::kept_size;
 use super::json;
 use crate::query::filter::Value;
 use crate::query::stream::{Item, Results};
 use crate::query::work::{self, Work};
-use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS, SharedEvent};
+use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS};
 use crate::types::json_text::write_string;
 
 /// The most bytes in a result's payload. Results hold events, which may be results themselves.
@@ -91,9 +92,6 @@ impl Draft {
 impl Item {
     /// About how many bytes it takes to keep it.
     pub fn size(&self) -> u64 {
-        /// What a shared event holds besides its topic, properties and payload.
-        const OVERHEAD: u64 = 96;
-        let size = |event: &SharedEvent| OVERHEAD + event.size();
-        size(&self.event) + self.behind.as_ref().map_or(0, size)
+        kept_size(&self.event) + self.behind.as_ref().map_or(0, kept_size)
     }
 }

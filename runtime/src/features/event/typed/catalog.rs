@@ -71,7 +71,7 @@ impl Catalog {
     /// Holds a `where`, with its operators and with its functions bound, to the types on `topic`.
     pub fn check_subscription(&self, topic: &str, expr: &Expr) -> Result<(), Refusal> {
         let shapes = self.types.iter().map(Known::shape);
-        match find_misfit(shapes, topic, expr, &|call| call.function.0.is_none()) {
+        match find_misfit(shapes, topic, expr, &|call| call.is_operator()) {
             Some(misfit) if misfit.is_certain => Err(Refusal::invalid(misfit.message)),
             _ => Ok(()),
         }

@@ -28,7 +28,7 @@ pub(super) fn of_filter(filter: &Expr, entries: usize, reader: &Reader) -> usize
 
 /// What the operators of `written` take before they have any state. The tree is held twice.
 pub(super) fn of_operators(written: &Expr) -> usize {
-    let is_operator = |expr: &Expr| matches!(expr, Expr::Call(call) if call.function.0.is_none());
+    let is_operator = |expr: &Expr| matches!(expr, Expr::Call(call) if call.is_operator());
     let has_operator = |expr: &Expr| expr.nodes().any(is_operator);
     let mut bytes = 2 * of_tree(written);
     let mut pending = vec![written];

@@ -89,20 +89,18 @@ name! {
 /// How many arguments a function takes.
 #[cfg(feature = "tree")]
 pub fn arity(function: Builtin) -> RangeInclusive<usize> {
+    use Builtin::*;
+
     match function {
-        Builtin::Now => 0..=0,
-        Builtin::Abs | Builtin::Length | Builtin::Lower | Builtin::Trim | Builtin::Upper => 1..=1,
-        Builtin::Contains | Builtin::HasElement | Builtin::Left | Builtin::Right => 2..=2,
-        Builtin::Substring => 2..=3,
-        Builtin::Concat => 0..=usize::MAX,
-        Builtin::ConcatWith | Builtin::Coalesce => 1..=usize::MAX,
-        Builtin::Case => 2..=usize::MAX,
-        Builtin::Round => 1..=2,
-        Builtin::Magnitude | Builtin::Size | Builtin::ToBoolean | Builtin::ToInteger => 1..=1,
-        Builtin::ToReal | Builtin::ToText => 1..=1,
-        Builtin::AnyEqual | Builtin::AnyNotEqual | Builtin::AnyLess | Builtin::AnyLessOrEqual => {
-            2..=2
-        }
-        Builtin::AnyGreater | Builtin::AnyGreaterOrEqual => 2..=2,
+        Now => 0..=0,
+        Abs | Length | Lower | Trim | Upper => 1..=1,
+        Magnitude | Size | ToBoolean | ToInteger | ToReal | ToText => 1..=1,
+        Round => 1..=2,
+        Contains | HasElement | Left | Right => 2..=2,
+        AnyEqual | AnyNotEqual | AnyLess | AnyLessOrEqual | AnyGreater | AnyGreaterOrEqual => 2..=2,
+        Substring => 2..=3,
+        Concat => 0..=usize::MAX,
+        ConcatWith | Coalesce => 1..=usize::MAX,
+        Case => 2..=usize::MAX,
     }
 }

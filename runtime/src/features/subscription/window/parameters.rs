@@ -87,8 +87,7 @@ pub(super) fn aggregates(
         let mut aggregate = by_key;
         // After `sum:` and its like, a plug-in's function of such a name stays that function.
         if let Expr::Call(inner) = &mut argument.value
-            && let Some(kind) =
-                called(inner).filter(|_| by_key.is_none() || inner.function.0.is_none())
+            && let Some(kind) = called(inner).filter(|_| by_key.is_none() || inner.is_operator())
         {
             let value =
                 inner.arguments.pop().filter(|it| it.key.is_none() && inner.arguments.is_empty());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::EventCodec;
 use crate::query::filter::Constant;
 use crate::query::operator::Key;
+use crate::query::operator::budget::kept_size;
 use crate::query::stream::Item;
 use crate::types::event::{QoS, SharedEvent};
 use crate::types::time::Time;
@@ -185,9 +186,7 @@ impl Persist for SharedEvent {
     }
 
     fn heap_size(&self) -> u64 {
-        /// What a shared event holds besides its topic, properties and payload.
-        const OVERHEAD: u64 = 96;
-        OVERHEAD + self.size()
+        kept_size(self)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::features::tree::names::{Named, arity};
-use crate::query::filter::{Argument, Call, Constant, Expr, Field, Pattern, Source, Step};
+use crate::query::filter::{Argument, Constant, Expr, Field, Pattern, Source, Step};
 
 fn variant<T: Named>(rng: &mut Rng) -> T {
     T::ALL[rng.usize(..T::ALL.len())]
@@ -72,12 +72,7 @@ pub fn expr(rng: &mut Rng, levels: usize) -> Expr {
             let keys = [None, None, Some("within"), Some("by")].into_iter().skip(count);
             let arguments =
                 keys.map(|key| Argument { key: key.map(Box::from), value: *one(rng), at: 0 });
-            Expr::Call(Box::new(Call {
-                function: Default::default(),
-                name: "sequence".into(),
-                arguments: arguments.collect(),
-                at: 0,
-            }))
+            Expr::call("sequence", arguments.collect(), 0)
         }
     }
 }
