@@ -9,7 +9,7 @@ use crate::types::time::Time;
 
 /// The most bytes of text that one evaluation may search or make. With the limits on an
 /// expression's length, this bounds its time however large the event is.
-pub const MAX_WORK: usize = 64 << 20;
+const MAX_WORK: usize = 64 << 20;
 /// The steps that a call of a plug-in's function is taken to cost, beside the text that it is given.
 const STEPS_PER_CALL: usize = 8;
 
@@ -56,14 +56,9 @@ impl Expr {
         value
     }
 
-    /// Whether it is true, or the fault that kept it from being.
-    pub fn test(&self, values: &dyn Values) -> Result<bool, Fault> {
-        Ok(self.evaluate(values)?.as_bool() == Some(true))
-    }
-
     /// Whether it is true.
     pub fn matches(&self, values: &dyn Values) -> bool {
-        self.test(values) == Ok(true)
+        self.evaluate(values).is_ok_and(|value| value.as_bool() == Some(true))
     }
 }
 

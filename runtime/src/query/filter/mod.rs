@@ -21,7 +21,7 @@ mod value;
 
 pub use self::builtins::Builtin;
 pub use self::callable::{Binding, Callable};
-pub use self::evaluate::{Fault, MAX_WORK, Values};
+pub use self::evaluate::{Fault, Values};
 pub use self::fields::{Field, Source, Step};
 pub use self::language::{Language, MAX_DEPTH, MAX_LENGTH, Mistake, Parsed};
 pub use self::like::Pattern;

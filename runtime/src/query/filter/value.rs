@@ -100,7 +100,7 @@ fn wide_to_f64(int: i128) -> f64 {
     int as f64
 }
 
-pub(super) fn parse_bool(text: &str) -> Option<bool> {
+fn parse_bool(text: &str) -> Option<bool> {
     let is = |word| text.trim_ascii().eq_ignore_ascii_case(word);
     is("true").then_some(true).or(is("false").then_some(false))
 }

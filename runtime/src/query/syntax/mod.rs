@@ -1,11 +1,6 @@
 //! What the textual languages share. Each is a recursive descent over a [`Scanner`], which bounds
 //! the recursion, and builds [`Node`]s, which bound the tree.
 
-#![cfg_attr(
-    not(all(feature = "sql", feature = "cesql", feature = "etcl")),
-    allow(dead_code, unused_imports, reason = "no one language uses all of it")
-)]
-
 mod call;
 mod hyphen;
 mod kind;

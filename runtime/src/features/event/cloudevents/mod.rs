@@ -16,4 +16,3 @@ mod write;
 #[cfg(feature = "http")]
 pub use self::binding::BINDING;
 pub use self::filters::Cloudevents;
-pub use self::unwrapping::Unwrapping;

@@ -6,8 +6,7 @@ use crate::query::filter::{Format, Sink};
 use crate::types::event::{Event, PropertiesBuf, Property};
 
 /// The payload formats `F`, which are shown a structured event's data in place of its payload.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Unwrapping<F>(pub F);
+pub(super) struct Unwrapping<F>(pub F);
 
 impl<F: Format> Format for Unwrapping<F> {
     #[inline]

@@ -4,7 +4,6 @@
 
 #[cfg(feature = "tree")]
 mod document;
-#[cfg_attr(not(feature = "tree"), allow(dead_code, reason = "the client only writes"))]
 mod names;
 #[cfg(feature = "tree")]
 mod read;

@@ -67,7 +67,6 @@ impl Members {
         }
     }
 
-    #[cfg(any(test, feature = "content"))]
     #[cfg(feature = "content")]
     pub fn remove(&mut self, name: &[u8]) -> Option<Place> {
         match Short::of(name) {
