@@ -3,9 +3,7 @@
 use std::rc::Rc;
 
 use super::{Arguments, Builder, FromArgument, Input, is_operator};
-use crate::query::filter::{Argument, Constant, Expr, Format, Mistake, Reader, Value};
-#[cfg(feature = "scopes")]
-use crate::query::filter::{Field, Row, Values, is_bare_value};
+use crate::query::filter::{Argument, Constant, Expr, Format, Mistake, Reader, Row, Value};
 use crate::query::stream::Item;
 use crate::types::event::Event;
 use crate::types::time::Time;
@@ -50,11 +48,8 @@ impl Extractor {
     /// Its value for `event`, which is null after a fault.
     #[doc(hidden)]
     pub fn evaluate(&mut self, event: &Event<'_>, now: Time) -> Constant {
-        let Some(row) = self.reader.try_read(event, &*self.format, now) else {
-            return Constant::Null;
-        };
-        row.report_if_hidden(&self.expr, event);
-        self.expr.evaluate(&row).map_or(Constant::Null, |value| value.to_constant())
+        let Some((expr, row)) = self.expr_and_row(event, now) else { return Constant::Null };
+        expr.evaluate(&row).map_or(Constant::Null, |value| value.to_constant())
     }
 
     /// Its value for `event` as JSON, unless that is null. An array or an object is as the payload has it.
@@ -67,43 +62,19 @@ impl Extractor {
 
     /// Whether it is true for `event`.
     pub fn matches(&mut self, event: &Event<'_>, now: Time) -> bool {
-        let Some(row) = self.reader.try_read(event, &*self.format, now) else { return false };
-        row.report_if_hidden(&self.expr, event);
-        self.expr.matches(&row)
+        self.expr_and_row(event, now).is_some_and(|(expr, row)| expr.matches(&row))
     }
 
-    /// As [`matches`](Self::matches), for a check that must fail closed. It is `None` if the answer
-    /// may depend on a field of a payload that cannot be read.
-    #[doc(hidden)]
-    #[cfg(feature = "scopes")]
-    pub fn decide(&mut self, event: &Event<'_>, now: Time) -> Option<bool> {
+    /// Reads `event`, unless no work is left, and reports a payload that hides a field.
+    #[inline]
+    pub(super) fn expr_and_row(
+        &mut self,
+        event: &Event<'_>,
+        now: Time,
+    ) -> Option<(&Expr, Row<'_>)> {
         let row = self.reader.try_read(event, &*self.format, now)?;
         row.report_if_hidden(&self.expr, event);
-        let in_doubt = InDoubt(row);
-        if row.is_unreadable() && !is_bare_value(event.payload()) && in_doubt.is_unknown(&self.expr)
-        {
-            return self.expr.evaluate(&in_doubt).ok()?.as_bool();
-        }
-        Some(self.expr.matches(&row))
-    }
-}
-
-/// The row of an event whose payload may hold fields that could not be read.
-#[cfg(feature = "scopes")]
-struct InDoubt<'a>(Row<'a>);
-
-#[cfg(feature = "scopes")]
-impl Values for InDoubt<'_> {
-    fn get(&self, field: &Field) -> Value<'_> {
-        self.0.get(field)
-    }
-
-    fn now(&self) -> Time {
-        self.0.now()
-    }
-
-    fn is_unknown(&self, expr: &Expr) -> bool {
-        expr.fields().any(|field| self.0.is_hidden(field))
+        Some((&self.expr, row))
     }
 }
 

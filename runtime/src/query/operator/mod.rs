@@ -4,6 +4,8 @@ mod arguments;
 mod budget;
 #[cfg_attr(feature = "_guest", path = "guest_extractor.rs")]
 mod extractor;
+#[cfg(feature = "scopes")]
+mod fail_closed;
 mod functions;
 mod input;
 #[cfg(feature = "_operators")]
