@@ -9,8 +9,7 @@ use brokersmith_macros::Plugin;
 use super::partials::{Partial, Partials};
 use super::stage::Queue;
 use super::steps::{self, Step};
-#[cfg(feature = "_durable")]
-use super::stored::{self, StoredMatch};
+use super::stored;
 use crate::query::filter::Argument;
 #[cfg(feature = "_durable")]
 use crate::query::operator::Saved;
@@ -105,7 +104,6 @@ impl Matcher {
 impl Rules {
     /// Applies an item that has come through a step's input, and says whether it completed a match.
     /// `later` has the steps of all later stages.
-    #[cfg_attr(not(feature = "_durable"), expect(unused_variables, reason = "no key is stored"))]
     fn apply(
         self,
         (step, later): (&mut Step, &[Step]),
@@ -139,7 +137,6 @@ impl Rules {
             partial.events.push(Rc::clone(&filled));
             self.rank(partial, later, now);
         }
-        #[cfg(feature = "_durable")]
         stored::save(key, &filled, concerned.iter());
         partials.add(step.stage + 1, concerned);
         if partials.len() > self.max_partials {
@@ -188,7 +185,7 @@ impl Operator for Matcher {
     #[cfg(feature = "_durable")]
     fn restore(&mut self, saved: Saved) {
         let (now, Self { steps, rules, keys, .. }) = (saved.now(), self);
-        for StoredMatch { key, ends, events, part } in stored::load(saved) {
+        for stored::StoredMatch { key, ends, events, part } in stored::load(saved) {
             let mut filled = events.iter().enumerate();
             if events.is_empty()
                 || !filled.all(|(stage, it)| steps.iter().any(|step| step.could_hold(stage, it)))

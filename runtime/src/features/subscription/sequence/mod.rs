@@ -6,7 +6,7 @@ mod silence;
 #[cfg_attr(not(any(feature = "content", feature = "_rules")), path = "scanned_stage.rs")]
 mod stage;
 mod steps;
-#[cfg(feature = "_durable")]
+#[cfg_attr(not(feature = "_durable"), path = "no_stored.rs")]
 mod stored;
 
 use crate::plugin::derive::AsOperator;

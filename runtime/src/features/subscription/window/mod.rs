@@ -5,7 +5,7 @@ mod panes;
 mod parameters;
 mod report;
 mod series;
-#[cfg(feature = "_durable")]
+#[cfg_attr(not(feature = "_durable"), path = "no_stored.rs")]
 mod stored;
 
 use self::parameters::Parameters;
@@ -48,13 +48,11 @@ impl Windows {
             let summary = self.report.summarize(&item, now);
             self.keys.update(&key, out, |series, budget, out| {
                 let grown = Series::add(series.take(), self.shape, item, summary, now, budget);
-                #[cfg(feature = "_durable")]
                 grown.save_pane(&key);
                 *series = match grown.is_full() {
                     true => grown.close(|total, last| self.report.give(&key, total, last, out)),
                     false => Some(grown),
                 };
-                #[cfg(feature = "_durable")]
                 series.iter().for_each(|series| series.save_head(&key));
             });
         }
@@ -76,7 +74,6 @@ impl Operator for Windows {
         self.keys.tick(out, |key, series, out| {
             let give = |total: &_, last: &_| self.report.give(key, total, last, out);
             *series = series.take().and_then(|due| due.close(give));
-            #[cfg(feature = "_durable")]
             series.iter().for_each(|series| series.save_head(key));
         });
         let items = self.input.tick(out);
