@@ -86,7 +86,7 @@ impl Settings {
                 Duration::from_millis(50) * attempts.min(40) as u32
             })
             .event_callback({
-                let log = Arc::new(std::sync::Mutex::new(Troubles::default()));
+                let log = Arc::new(std::sync::Mutex::new(EventLog::default()));
                 move |event| {
                     log.lock().into_iter().for_each(|mut log| log.note(purpose, &event));
                     async {}
@@ -99,12 +99,12 @@ impl Settings {
 
 /// Keeps what repeats out of the log.
 #[derive(Default)]
-struct Troubles {
+struct EventLog {
     last: String,
     overflows: u64,
 }
 
-impl Troubles {
+impl EventLog {
     fn note(&mut self, purpose: &str, event: &Event) {
         let (level, line) = match event {
             Event::Connected => (log::Level::Info, format!("connected, for {purpose}")),

@@ -180,11 +180,12 @@ impl<P: Has<Nats>> host::Driver<P> for Driver {
         let unfinished = kernel.with_context(|cx| cx.unfinished_batch());
         let nats = kernel.feature();
         let mut orders = mem::take(&mut nats.orders);
-        if nats.confirmations.back().is_some_and(|(number, ..)| *number == nats.next_probe) {
+        if nats.needs_probe() {
             orders.push(Order::Probe(nats.next_probe));
             nats.next_probe += 1;
         }
-        let (events, needs_store) = mem::take(&mut nats.events);
+        let events = mem::take(&mut nats.events);
+        let needs_store = mem::take(&mut nats.events_need_store);
         if !events.is_empty() {
             self.waiting.push_back((unfinished.filter(|_| needs_store), events));
         }
@@ -198,12 +199,11 @@ impl<P: Has<Nats>> host::Driver<P> for Driver {
 
     fn has_work(&self, kernel: &mut Kernel<P>) -> bool {
         let nats = kernel.feature();
-        let is_unprobed = nats.confirmations.back().is_some_and(|it| it.0 == nats.next_probe);
         let is_free = self.waiting.front().is_some_and(|(batch, _)| *batch <= nats.written);
-        is_unprobed
+        nats.needs_probe()
             || is_free
             || self.unfinished.is_some()
-            || nats.orders.len() + nats.events.0.len() > 0
+            || nats.orders.len() + nats.events.len() > 0
     }
 
     fn deadline(&self) -> Option<Time> {

@@ -41,7 +41,7 @@ use crate::types::time::Time;
 use crate::types::topics;
 
 /// A subscription is answered after this long, even if NATS has yet to confirm it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(2);
 const BEHIND: &str = "`nats.send-buffer` is full, or has reached an eighth of `limits.memory`";
 
 /// Sends what is published here to NATS, and follows what clients subscribe to.
@@ -54,17 +54,26 @@ pub struct Nats {
     upstreams: Upstreams,
     /// Of this turn, all but events.
     orders: Vec<Order>,
-    /// This turn's events, and whether any must be in the store before other brokers hear of it.
-    events: (Vec<Order>, bool),
+    /// Of this turn.
+    events: Vec<Order>,
+    /// Whether any of `events` must be in the store before other brokers hear of it.
+    events_need_store: bool,
     written: Option<Batch>,
     backlog: Backlog,
     send_buffer: u64,
     last_stamp: u64,
-    /// Subscriptions that wait for a probe, by its number.
-    confirmations: VecDeque<(u64, Time, Ticket)>,
+    /// In the order of their probes.
+    confirmations: VecDeque<Confirmation>,
     next_probe: u64,
     /// When each connected client came.
     arrivals: HashMap<SessionId, u64>,
+}
+
+/// The answer to a subscription, which waits for a probe to come back from NATS.
+struct Confirmation {
+    probe: u64,
+    deadline: Time,
+    ticket: Ticket,
 }
 
 impl Feature<Settings> for Nats {
@@ -72,7 +81,7 @@ impl Feature<Settings> for Nats {
         settings.options()?;
         env.note_configured("nats", true);
         let send_buffer = settings.send_buffer.min(env.memory.bytes / 8);
-        // Each of two connections has up to three.
+        // Each of the two connections holds up to three bursts at once.
         let max_burst = usize::try_from(env.memory.bytes / 32).unwrap_or(usize::MAX);
         let backlog = Backlog { max_burst, ..Backlog::default() };
         Ok(Self { settings: settings.clone(), backlog, send_buffer, ..Self::default() })
@@ -96,8 +105,14 @@ impl Nats {
     /// Answers the subscriptions that wait for the probes up to `number`, or have waited enough.
     fn confirm(&mut self, number: Option<u64>, cx: &mut Context<'_>) {
         let now = cx.now();
-        let count = self.confirmations.partition_point(|it| Some(it.0) <= number || it.1 <= now);
-        self.confirmations.drain(..count).for_each(|(.., ticket)| cx.complete(ticket, Ok(())));
+        let is_due = |it: &Confirmation| Some(it.probe) <= number || it.deadline <= now;
+        let count = self.confirmations.partition_point(is_due);
+        self.confirmations.drain(..count).for_each(|it| cx.complete(it.ticket, Ok(())));
+    }
+
+    /// Whether a subscription waits for a probe that has yet to be sent.
+    fn needs_probe(&self) -> bool {
+        self.confirmations.back().is_some_and(|it| it.probe == self.next_probe)
     }
 
     fn is_behind(&self) -> bool {
@@ -118,7 +133,7 @@ impl Nats {
 }
 
 fn check_length(topic: &str) -> Result<(), Refusal> {
-    // No character takes more than three.
+    // In a subject, a byte of a topic takes at most three.
     if 3 * topic.len() > subject::MAX_LENGTH && subject::of_topic(topic).len() > subject::MAX_LENGTH
     {
         return Err(Refusal::invalid("as a NATS subject, a topic has at most 3072 bytes"));
@@ -136,8 +151,8 @@ impl Service for Nats {
                 if !(self.orders.is_empty() && self.confirmations.is_empty())
                     && self.client.as_ref().is_some_and(is_connected) =>
             {
-                let deadline = cx.now() + PATIENCE;
-                self.confirmations.push_back((self.next_probe, deadline, cx.defer()));
+                let (probe, deadline) = (self.next_probe, cx.now() + CONFIRM_TIMEOUT);
+                self.confirmations.push_back(Confirmation { probe, deadline, ticket: cx.defer() });
             }
             Lifecycle::SessionAssigned(session, request) => self.announce(session, request),
             Lifecycle::Disconnected(session, _) => _ = self.arrivals.remove(&session),
@@ -153,7 +168,7 @@ impl Service for Nats {
     }
 
     fn deadline(&self) -> Option<Time> {
-        self.confirmations.front().map(|(_, until, _)| *until)
+        self.confirmations.front().map(|it| it.deadline)
     }
 
     fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {
@@ -166,9 +181,9 @@ impl Service for Nats {
         let headers = message::headers_of(event, self.broker, self.stamp());
         let (subject, payload) = (subject::of_topic(event.topic()), event.payload().to_vec());
         self.backlog.unsent.fetch_add(size, Ordering::Relaxed);
-        self.events.0.push(Order::Publish(subject, headers, payload.into(), size));
+        self.events.push(Order::Publish(subject, headers, payload.into(), size));
         // A subscriber who misses it live must find it in the retained store.
-        self.events.1 |= event.envelope().retain;
+        self.events_need_store |= event.envelope().retain;
     }
 }
 

@@ -1,8 +1,8 @@
 //! Topics as NATS subjects, and back. Levels become tokens, and nothing is lost either way.
 //!
-//! Each character that one side cannot have stands on a ladder: `.`, `%2E`, `%252E`, and so on. A
-//! level becomes a token by going up a rung for what NATS forbids, and down a rung for what MQTT
-//! does. So only text that looks like such an escape is touched, and `50%` stays as it is.
+//! A level becomes a token by percent-encoding what NATS forbids, and decoding what MQTT does. An
+//! escape of such a character gains or loses one layer too: `.` becomes `%2E`, and `%2E` becomes
+//! `%252E`. Other text is not touched, so `50%` stays as it is.
 
 use std::fmt::Write;
 
@@ -28,9 +28,9 @@ pub(crate) fn of_topic(topic: &str) -> String {
         match level {
             "+" => subject.push('*'),
             "#" => subject.push('>'),
-            // The empty level has a ladder too: nothing, `%`, `%%`.
+            // A token cannot be empty, so the empty level is `%`, and `%` is `%%`.
             _ if level.bytes().all(|byte| byte == b'%') => subject.extend([level, "%"]),
-            _ => climb(level, is_not_for_nats, is_not_for_mqtt, &mut subject),
+            _ => recode(level, is_not_for_nats, is_not_for_mqtt, &mut subject),
         }
     }
     subject
@@ -62,7 +62,7 @@ fn read(subject: &str, has_wildcards: bool) -> String {
             Some(rest) => topic.push_str(rest),
             None if has_wildcards && token == "*" => topic.push('+'),
             None if has_wildcards && token == ">" => topic.push('#'),
-            None => climb(token, is_not_for_mqtt, is_not_for_nats, &mut topic),
+            None => recode(token, is_not_for_mqtt, is_not_for_nats, &mut topic),
         }
     }
     topic
@@ -77,15 +77,17 @@ fn read_code(text: &str) -> Option<(char, &str)> {
     (is_upper_hex && found.is_ascii() == wide.is_none()).then_some((found, rest))
 }
 
-fn climb(mut text: &str, goes_up: fn(char) -> bool, goes_down: fn(char) -> bool, out: &mut String) {
-    while let Some((at, found)) = text.char_indices().find(|(_, it)| *it == '%' || goes_up(*it)) {
+/// Adds a layer of percent-encoding for the characters that it `encodes`, and takes one off for
+/// those that it `decodes`.
+fn recode(mut text: &str, encodes: fn(char) -> bool, decodes: fn(char) -> bool, out: &mut String) {
+    while let Some((at, found)) = text.char_indices().find(|(_, it)| *it == '%' || encodes(*it)) {
         out.push_str(&text[..at]);
         text = &text[at + found.len_utf8()..];
         match read_code(text.trim_start_matches("25")) {
             _ if !found.is_ascii() => _ = write!(out, "%u{:04X}", u32::from(found)),
             _ if found != '%' => _ = write!(out, "%{:02X}", u32::from(found)),
-            Some((escaped, _)) if goes_up(escaped) => out.push_str("%25"),
-            Some((escaped, rest)) if goes_down(escaped) => {
+            Some((escaped, _)) if encodes(escaped) => out.push_str("%25"),
+            Some((escaped, rest)) if decodes(escaped) => {
                 let (lower, rest) = text.strip_prefix("25").map_or((escaped, rest), |it| ('%', it));
                 out.push(lower);
                 text = rest;

@@ -68,18 +68,18 @@ type Subscribed = Pin<Box<dyn Stream<Item = (UpstreamId, Message)>>>;
 
 /// The subscriptions of one connection.
 #[derive(Default)]
-struct Upstreams {
+struct Subscriptions {
     all: SelectAll<Subscribed>,
     collector: Option<Waker>,
 }
 
-struct Line {
+struct Connection {
     client: Client,
-    upstreams: Rc<RefCell<Upstreams>>,
+    subscriptions: Rc<RefCell<Subscriptions>>,
 }
 
-impl Line {
-    async fn upstream(
+impl Connection {
+    async fn subscribe(
         &self,
         id: UpstreamId,
         subject: String,
@@ -92,9 +92,9 @@ impl Line {
         let subscriber =
             subscriber.inspect_err(|error| log::error!("nats: cannot subscribe: {error}"));
         let (stream, handle) = abortable(subscriber.ok()?.map(move |message| (id, message)));
-        let mut upstreams = self.upstreams.borrow_mut();
-        upstreams.all.push(Box::pin(stream));
-        upstreams.collector.take().into_iter().for_each(Waker::wake);
+        let mut subscriptions = self.subscriptions.borrow_mut();
+        subscriptions.all.push(Box::pin(stream));
+        subscriptions.collector.take().into_iter().for_each(Waker::wake);
         Some(handle)
     }
 }
@@ -104,23 +104,23 @@ pub(super) async fn run(
     (settings, broker, backlog): (Settings, u64, Backlog),
     Duties { mut orders, reporter, ready }: Duties<Vec<Order>, Report, Client>,
 ) -> Result<(), StartError> {
-    let line = async |purpose, is_for_groups| {
-        let line = Line {
+    let connect = async |purpose, is_for_groups| {
+        let connection = Connection {
             client: settings.connect(purpose, is_for_groups).await?,
-            upstreams: Rc::default(),
+            subscriptions: Rc::default(),
         };
         spawn_local(coop::unconstrained(collect(
-            Rc::clone(&line.upstreams),
+            Rc::clone(&connection.subscriptions),
             !is_for_groups,
             backlog.clone(),
             reporter.clone(),
         )));
-        Ok::<_, StartError>(line)
+        Ok::<_, StartError>(connection)
     };
-    let (events, groups) = (line("events", false).await?, line("groups", true).await?);
+    let (events, groups) = (connect("events", false).await?, connect("groups", true).await?);
     let (arrivals, probes) = (format!("{OWN}.arrival"), format!("{OWN}.probe.{broker:x}"));
-    events.upstream(ARRIVALS, arrivals.clone(), None).await;
-    groups.upstream(PROBES, probes.clone(), None).await;
+    events.subscribe(ARRIVALS, arrivals.clone(), None).await;
+    groups.subscribe(PROBES, probes.clone(), None).await;
     _ = ready.send(Ok(events.client.clone()));
 
     let mut handles = HashMap::<UpstreamId, Vec<AbortHandle>>::default();
@@ -134,8 +134,8 @@ pub(super) async fn run(
                 }
                 Order::Subscribe { id, subjects, queue } => {
                     for subject in subjects {
-                        let line = if queue.is_some() { &groups } else { &events };
-                        let handle = line.upstream(id, subject, queue.clone()).await;
+                        let connection = if queue.is_some() { &groups } else { &events };
+                        let handle = connection.subscribe(id, subject, queue.clone()).await;
                         handles.entry(id).or_default().extend(handle);
                     }
                     continue;
@@ -161,7 +161,7 @@ pub(super) async fn run(
 /// Hands the kernel all that a connection has read, at once. While the kernel is busy, that gathers
 /// here and not in the client crate, which would not count its bytes.
 async fn collect(
-    upstreams: Rc<RefCell<Upstreams>>,
+    subscriptions: Rc<RefCell<Subscriptions>>,
     drops_copies: bool,
     backlog: Backlog,
     reporter: Reporter<Report>,
@@ -176,7 +176,7 @@ async fn collect(
                 reporter.report((mem::replace(&mut burst, new_burst()), place));
                 continue;
             }
-            messages = poll_fn(|task| drain(&mut upstreams.borrow_mut(), task)) => messages,
+            messages = poll_fn(|task| drain(&mut subscriptions.borrow_mut(), task)) => messages,
         };
         // The client crate sorts messages by subscription, which loses their order on the wire.
         let mut latest = 0;
@@ -197,11 +197,14 @@ async fn collect(
     }
 }
 
-fn drain(upstreams: &mut Upstreams, task: &mut Context<'_>) -> Poll<Vec<(UpstreamId, Message)>> {
+fn drain(
+    subscriptions: &mut Subscriptions,
+    task: &mut Context<'_>,
+) -> Poll<Vec<(UpstreamId, Message)>> {
     let mut messages = Vec::new();
-    while let Poll::Ready(Some(message)) = upstreams.all.poll_next_unpin(task) {
+    while let Poll::Ready(Some(message)) = subscriptions.all.poll_next_unpin(task) {
         messages.push(message);
     }
-    upstreams.collector = Some(task.waker().clone());
+    subscriptions.collector = Some(task.waker().clone());
     if messages.is_empty() { Poll::Pending } else { Poll::Ready(messages) }
 }
