@@ -5,18 +5,21 @@ use std::rc::{Rc, Weak};
 
 use super::filter::Expr;
 
-/// The label of a rule or a scope, and the names that it calls. It is listed for as long as it is held.
-pub struct Caller(Rc<str>, Vec<Box<str>>);
+/// A rule or a scope. It is listed for as long as it is held.
+pub struct Caller {
+    label: Rc<str>,
+    calls: Vec<Box<str>>,
+}
 
 /// All of them. Clones are one list.
 #[derive(Clone, Default)]
 pub struct Callers(Rc<RefCell<Vec<Weak<Caller>>>>);
 
 impl Callers {
-    /// Lists whatever has these expressions.
+    /// Lists the rule or scope `label` as calling what its expressions do.
     pub fn add<'a>(&self, label: &Rc<str>, all: impl Iterator<Item = &'a Expr>) -> Rc<Caller> {
-        let names = all.flat_map(calls_in).map(Box::from).collect();
-        let caller = Rc::new(Caller(Rc::clone(label), names));
+        let calls = all.flat_map(calls_in).map(Box::from).collect();
+        let caller = Rc::new(Caller { label: Rc::clone(label), calls });
         let mut listed = self.0.borrow_mut();
         if listed.len() == listed.capacity() {
             listed.retain(|it| it.strong_count() > 0);
@@ -29,8 +32,8 @@ impl Callers {
     pub fn of(&self, name: &str) -> Vec<String> {
         let listed = self.0.borrow();
         let calling =
-            listed.iter().filter_map(Weak::upgrade).filter(|it| it.1.contains(&name.into()));
-        calling.map(|it| it.0.to_string()).collect()
+            listed.iter().filter_map(Weak::upgrade).filter(|it| it.calls.contains(&name.into()));
+        calling.map(|it| it.label.to_string()).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Comparison;
 
-/// The evaluator's own functions. For the first, an argument of the wrong type is a fault.
+/// The evaluator's own functions. Up to `Upper`, an argument of the wrong type is a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
     /// `(n)`: its absolute value, of 32 bits.

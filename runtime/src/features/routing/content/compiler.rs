@@ -16,7 +16,7 @@ use crate::types::keys::Keys;
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::registry::Kind;
 
-/// The selector of a product with the languages `L` and the operators `O`.
+/// Compiles a `where` with the product's languages and operators, and tries it on retained events.
 pub(super) struct Compiler {
     dialects: Dialects,
     /// Of the clients that have subscribed with an operator.

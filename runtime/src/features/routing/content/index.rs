@@ -29,9 +29,9 @@ const FREE_FIELDS: usize = 1024;
 pub struct Index<F> {
     format: F,
     reader: Reader,
-    scopes: TopicIndex<Scope>,
-    scopes_made: u32,
-    /// How often the filters of each scope name each field that may be in a payload.
+    partitions: TopicIndex<Partition>,
+    partitions_made: u32,
+    /// How often the filters of each partition name each field that may be in a payload.
     payload_fields: BTreeMap<(u32, FieldId), u32>,
     filters: Slab<Shared>,
     /// By filter, its route if it has just one. Most matches end here, in a table that is a quarter
@@ -59,19 +59,19 @@ pub struct Filed {
 
 /// What is subscribed with one topic filter.
 #[derive(Default)]
-struct Scope {
-    /// Tells equal filters in different scopes apart. It is given with the first.
+struct Partition {
+    /// Tells equal filters in different partitions apart. It is given with the first.
     id: u32,
     filters: u32,
     unfiltered: RouteSet,
     root: Bucket,
 }
 
-/// One filter, and all who have subscribed with it in one scope.
+/// One filter, and all who have subscribed with it in one partition.
 struct Shared {
     filter: Filter,
     routes: RouteSet,
-    scope: u32,
+    partition: u32,
     lead: Option<FieldId>,
     weight: u32,
 }
@@ -87,8 +87,8 @@ impl<F: Format> Index<F> {
         Self {
             format,
             reader: Reader::default(),
-            scopes: TopicIndex::default(),
-            scopes_made: 0,
+            partitions: TopicIndex::default(),
+            partitions_made: 0,
             payload_fields: BTreeMap::new(),
             filters: Slab::new(),
             sole_routes: Vec::new(),
@@ -103,15 +103,15 @@ impl<F: Format> Index<F> {
 
     /// Adds a route, in place of any that its subscription has with the same topic and filter.
     pub fn insert(&mut self, topic: &str, filter: &Filter, route: Route) -> Filed {
-        let scope = self.scopes.entry(topic);
-        if scope.filters == 0 {
-            self.scopes_made = self.scopes_made.wrapping_add(1);
-            scope.id = self.scopes_made;
+        let partition = self.partitions.entry(topic);
+        if partition.filters == 0 {
+            self.partitions_made = self.partitions_made.wrapping_add(1);
+            partition.id = self.partitions_made;
         }
         let (hash, vacant) =
             (self.hasher.hash_one((topic, filter)) as u32, self.filters.vacant_key());
         let is_it =
-            |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(scope.id, filter);
+            |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(partition.id, filter);
         let make = || (hash, vacant as u32);
         let id =
             self.by_tree.find_or_insert(widened(hash), is_it, |it| widened(it.0), make).1 as usize;
@@ -119,18 +119,19 @@ impl<F: Format> Index<F> {
             let free_fields = self.reader.len().max(FREE_FIELDS);
             self.reader.add_all(filter);
             for field in payload_fields(filter, &self.reader) {
-                *self.payload_fields.entry((scope.id, field)).or_default() += 1;
+                *self.payload_fields.entry((partition.id, field)).or_default() += 1;
             }
             let plan = Plan::of(filter, &self.reader);
-            let lead = most_telling_field(&plan, &scope.root);
-            let crowded = filings(id, plan, lead).map(|it| scope.root.insert(&it, 0, false));
+            let lead = most_telling_field(&plan, &partition.root);
+            let crowded = filings(id, plan, lead).map(|it| partition.root.insert(&it, 0, false));
             let Crowded { entries, is_scanned } = crowded.fold(Crowded::default(), Crowded::and);
             let steps = if is_scanned { steps_of(filter).max(SCANNED) } else { 0 };
             let weight =
                 (steps.max(entries) + self.reader.len().saturating_sub(free_fields)) as u32;
-            scope.filters += 1;
-            let (filter, routes, scope) = (Rc::clone(filter), RouteSet::default(), scope.id);
-            self.filters.insert(Shared { filter, routes, scope, lead, weight });
+            partition.filters += 1;
+            let (filter, routes, partition) =
+                (Rc::clone(filter), RouteSet::default(), partition.id);
+            self.filters.insert(Shared { filter, routes, partition, lead, weight });
             if id == self.sole_routes.len() {
                 self.sole_routes.push(None);
                 self.marks.resize(id / 64 + 1, 0);
@@ -152,10 +153,10 @@ impl<F: Format> Index<F> {
 
     /// Takes back an [`insert`](Self::insert), and gives the weight that that gave.
     pub fn remove(&mut self, topic: &str, filter: &Filter, route: Route) -> usize {
-        let scope = self.scopes.entry(topic);
+        let partition = self.partitions.entry(topic);
         let hash = self.hasher.hash_one((topic, filter)) as u32;
         let is_it =
-            |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(scope.id, filter);
+            |it: &(u32, u32)| it.0 == hash && self.filters[it.1 as usize].is(partition.id, filter);
         let Some(&(_, id)) = self.by_tree.find(widened(hash), is_it) else { return 0 };
         let Shared { routes, lead, weight, .. } = &mut self.filters[id as usize];
         let weight = *weight as usize;
@@ -163,9 +164,9 @@ impl<F: Format> Index<F> {
         self.sole_routes[id as usize] = routes.sole();
         if is_unused {
             let plan = Plan::of(filter, &self.reader);
-            filings(id as usize, plan, *lead).for_each(|filing| scope.root.remove(&filing, 0));
-            scope.filters -= 1;
-            for key in payload_fields(filter, &self.reader).map(|field| (scope.id, field)) {
+            filings(id as usize, plan, *lead).for_each(|filing| partition.root.remove(&filing, 0));
+            partition.filters -= 1;
+            for key in payload_fields(filter, &self.reader).map(|field| (partition.id, field)) {
                 if let Some(count) = self.payload_fields.remove(&key).filter(|count| *count > 1) {
                     self.payload_fields.insert(key, count - 1);
                 }
@@ -179,19 +180,19 @@ impl<F: Format> Index<F> {
     }
 
     pub(super) fn insert_unfiltered(&mut self, topic: &str, route: Route) -> Filed {
-        let replaced = self.positions.put(&mut self.scopes.entry(topic).unfiltered, route);
+        let replaced = self.positions.put(&mut self.partitions.entry(topic).unfiltered, route);
         Filed { weight: 0, replaced }
     }
 
     pub(super) fn remove_unfiltered(&mut self, topic: &str, route: Route) {
-        self.positions.remove(&mut self.scopes.entry(topic).unfiltered, route.subscription());
+        self.positions.remove(&mut self.partitions.entry(topic).unfiltered, route.subscription());
         self.drop_if_unused(topic);
     }
 
     fn drop_if_unused(&mut self, topic: &str) {
-        let scope = self.scopes.entry(topic);
-        if scope.filters == 0 && scope.unfiltered.as_slice().is_empty() {
-            self.scopes.remove(topic);
+        let partition = self.partitions.entry(topic);
+        if partition.filters == 0 && partition.unfiltered.as_slice().is_empty() {
+            self.partitions.remove(topic);
         }
     }
 
@@ -212,9 +213,9 @@ impl<F: Format> Index<F> {
         found: &mut Vec<Route>,
     ) {
         let mut is_filtered = false;
-        let walked = self.scopes.visit(event.topic(), |scope| {
-            scope.unfiltered.append_to(found);
-            is_filtered |= scope.filters > 0;
+        let walked = self.partitions.visit(event.topic(), |partition| {
+            partition.unfiltered.append_to(found);
+            is_filtered |= partition.filters > 0;
         });
         payers.share(Work::steps(walked));
         if is_filtered {
@@ -238,11 +239,11 @@ impl<F: Format> Index<F> {
             checked: 0,
             samples: &mut self.samples,
         };
-        self.scopes.visit(event.topic(), |scope| {
-            if row.is_unreadable() && scope.misses_field(row, &self.payload_fields) {
+        self.partitions.visit(event.topic(), |partition| {
+            if row.is_unreadable() && partition.misses_field(row, &self.payload_fields) {
                 report_unreadable(event, now);
             }
-            scope.root.nominate(row, nominees);
+            partition.root.nominate(row, nominees);
         });
         payers.share(Work { steps: nominees.checked as i64, text: event.size() as i64 });
         for sample in self.samples.drain(..) {
@@ -279,13 +280,13 @@ impl<F: Format> Index<F> {
     }
 }
 
-impl Scope {
+impl Partition {
     /// Whether its filters name a payload field that `row` lacks. The reader cannot tell, since it
-    /// has the fields of all scopes.
+    /// has the fields of all partitions.
     #[cold]
     fn misses_field(&self, row: Row<'_>, fields: &BTreeMap<(u32, FieldId), u32>) -> bool {
         let named = fields.range((self.id, FieldId::FIRST)..).map(|(key, _)| *key);
-        let mut own = named.take_while(|(scope, _)| self.filters > 0 && *scope == self.id);
+        let mut own = named.take_while(|(partition, _)| self.filters > 0 && *partition == self.id);
         own.any(|(_, field)| row.value(field) == Value::Null)
     }
 }
@@ -319,8 +320,8 @@ impl Shared {
         false
     }
 
-    fn is(&self, scope: u32, filter: &Filter) -> bool {
-        self.scope == scope && self.filter == *filter
+    fn is(&self, partition: u32, filter: &Filter) -> bool {
+        self.partition == partition && self.filter == *filter
     }
 }
 

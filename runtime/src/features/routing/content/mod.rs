@@ -67,7 +67,7 @@ impl Content {
         };
         if let Some(old) = replaced {
             self.shapes.transfer(on.topic, old, route);
-            self.take_off(old.payer(), weight);
+            self.subtract_weight(old.payer(), weight);
         }
         weight > 0 && {
             let total = self.weights.entry(route.payer()).or_default();
@@ -76,7 +76,7 @@ impl Content {
         }
     }
 
-    fn take_off(&mut self, payer: SessionId, weight: usize) {
+    fn subtract_weight(&mut self, payer: SessionId, weight: usize) {
         if let Some(total) = self.weights.remove(&payer).filter(|total| *total > weight) {
             self.weights.insert(payer, total - weight);
         }
@@ -150,7 +150,7 @@ impl Core for Content {
         let Some(filter) = on.filter else { return self.index.remove_unfiltered(on.topic, route) };
         self.compiler.forget(filter);
         let weight = self.index.remove(on.topic, filter, route);
-        self.take_off(route.payer(), weight);
+        self.subtract_weight(route.payer(), weight);
     }
 
     #[inline]

@@ -31,7 +31,7 @@ impl Short {
 
 #[derive(Default)]
 pub(super) struct Members {
-    /// Has the [`bit`] of each name set, and perhaps those of names that are gone.
+    /// A Bloom filter. It has the [`bit`] of each name set, and perhaps those of names that are gone.
     sieve: u64,
     short: HashMap<Short, Place>,
     long: HashMap<Box<[u8]>, Place>,
