@@ -6,6 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::instances::Pattern;
+use super::stored::digest_of;
 use super::{Body, Outlet, Rule, Rules, Running};
 use crate::plugin::Define;
 use crate::query::filter::{Expr, Mistake, Reader};
@@ -53,23 +54,11 @@ impl Rules {
                 *pattern = rule.pattern;
                 moves.insert(before, position);
             }
-            #[cfg(feature = "_durable")]
-            pattern.iter_mut().for_each(|it| it.definition = super::stored::digest_of(&definition));
+            pattern.iter_mut().for_each(|it| it.definition = digest_of(&definition));
         }
         self.instances.renumber(&moves);
         (self.rules, self.events, self.results) = (rules, events, results);
         Ok(())
-    }
-
-    /// Has the state of its operators stored apart from that of the product file's rules.
-    #[cfg(feature = "live-rules")]
-    #[cfg_attr(not(feature = "_durable"), allow(unused_variables, reason = "nothing is stored"))]
-    pub(crate) fn storing_in(self, table: crate::storage::TableName) -> Self {
-        Self {
-            #[cfg(feature = "_durable")]
-            table,
-            ..self
-        }
     }
 
     fn start(

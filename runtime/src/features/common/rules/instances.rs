@@ -7,13 +7,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::stored::{StateStore, StoredState};
 use crate::features::common::operator_memory::OperatorMemory;
-#[cfg(feature = "_durable")]
-use crate::plugin::operator_records::OperatorRecords;
 use crate::query::filter::{Expr, Format, Mistake};
 use crate::query::operator::{BuildContext, Operators};
-#[cfg(feature = "_durable")]
-use crate::query::operator::{StoredPart, Tree};
 use crate::query::stream::{Operator, Results, Selection, catch_up_within, offer_to};
 use crate::types::event::{Event, OriginScopes};
 use crate::types::registry::Registry;
@@ -28,7 +25,6 @@ const ROOM_PER_TURN: usize = 4096;
 pub(super) struct Pattern {
     condition: Expr,
     /// What its stored state is found by.
-    #[cfg(feature = "_durable")]
     pub definition: u64,
     pub memory: OperatorMemory,
     by_origin: HashMap<Option<OriginScopes>, usize>,
@@ -41,17 +37,14 @@ pub(super) struct Instances {
     registry: Registry,
     all: Slab<Instance>,
     timers: Timers,
-    /// Where their state is stored, if it is.
-    #[cfg(feature = "_durable")]
-    pub records: Option<OperatorRecords>,
+    pub store: StateStore,
 }
 
 struct Instance {
     /// The position of its rule.
     rule: usize,
     operator: Box<dyn Operator>,
-    #[cfg(feature = "_durable")]
-    tree: Box<Tree>,
+    state: StoredState,
 }
 
 impl Pattern {
@@ -60,7 +53,6 @@ impl Pattern {
         let (by_origin, oldest_first) = Default::default();
         Self {
             condition,
-            #[cfg(feature = "_durable")]
             definition: 0,
             memory: OperatorMemory::new(memory),
             by_origin,
@@ -77,8 +69,7 @@ impl Instances {
             registry,
             all: Slab::new(),
             timers: Timers::default(),
-            #[cfg(feature = "_durable")]
-            records: None,
+            store: StateStore::new(),
         }
     }
 
@@ -121,12 +112,12 @@ impl Instances {
         &mut self,
         (rule, pattern): (usize, &mut Pattern),
         origin_scopes: &Option<OriginScopes>,
-        parts: Vec<StoredPart>,
+        parts: Vec<crate::query::operator::StoredPart>,
         now: Time,
     ) -> u64 {
         let Some(id) = self.find_or_make(rule, pattern, origin_scopes) else { return 0 };
-        let Instance { operator, tree, .. } = &self.all[id];
-        let lost = tree.restore(parts, now);
+        let Instance { operator, state, .. } = &self.all[id];
+        let lost = state.restore(parts, now);
         self.timers.set(id, operator.deadline());
         lost
     }
@@ -142,20 +133,9 @@ impl Instances {
         }
         let mut selection = self.compile(pattern).ok()?;
         pattern.memory.add_backlog(&mut selection);
-        let instance = Instance {
-            rule,
-            operator: selection.operator?,
-            #[cfg(feature = "_durable")]
-            tree: selection.tree?,
-        };
-        #[cfg(feature = "_durable")]
-        if let Some(records) = &self.records {
-            records.keep(
-                &instance.tree,
-                &super::stored::key(pattern.definition, origin_scopes.as_ref()),
-            );
-        }
-        let id = self.all.insert(instance);
+        let operator = selection.operator.take()?;
+        let state = self.store.keep(selection, pattern.definition, origin_scopes.as_ref())?;
+        let id = self.all.insert(Instance { rule, operator, state });
         pattern.by_origin.insert(origin_scopes.clone(), id);
         pattern.oldest_first.push_back(origin_scopes.clone());
         Some(id)

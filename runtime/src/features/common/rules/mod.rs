@@ -9,7 +9,7 @@ mod instances;
 mod reach;
 mod rule;
 mod setbacks;
-#[cfg(feature = "_durable")]
+#[cfg_attr(not(feature = "_durable"), path = "not_stored.rs")]
 mod stored;
 mod template;
 #[cfg(feature = "_rule_texts")]
@@ -54,9 +54,6 @@ pub struct Rules {
     setbacks: Setbacks,
     /// Whether any operator may have been stopped from growing.
     is_restricted: bool,
-    /// Where their operators' state is stored.
-    #[cfg(feature = "_durable")]
-    table: crate::storage::TableName,
     #[cfg(feature = "wasm")]
     callers: crate::query::callers::Callers,
 }
@@ -102,8 +99,6 @@ impl Feature for Rules {
             results: Reader::default(),
             setbacks: Setbacks::default(),
             is_restricted: false,
-            #[cfg(feature = "_durable")]
-            table: stored::RULE_OPERATORS,
             #[cfg(feature = "wasm")]
             callers: env.dialects.callers.clone(),
         })
@@ -175,10 +170,8 @@ impl Rules {
     }
 
     /// Hands the store what the operators have changed.
-    #[cfg_attr(not(feature = "_durable"), allow(unused_variables, reason = "nothing is stored"))]
     pub(crate) fn store_state(&self, cx: &mut Context<'_>) {
-        #[cfg(feature = "_durable")]
-        self.instances.records.iter().for_each(|records| records.flush(cx));
+        self.instances.store.flush(cx);
     }
 
     /// Has `run` publish through `cx`, and counts its work towards the time slice.
@@ -250,7 +243,6 @@ impl Output<'_> {
 impl Service for Rules {
     fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &mut Context<'_>) {
         match event {
-            #[cfg(feature = "_durable")]
             Lifecycle::Started => self.recover_state(cx),
             Lifecycle::Tick => self.serve(cx, Self::tick),
             Lifecycle::CountMemory => self.count_memory(cx),
