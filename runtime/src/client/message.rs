@@ -118,7 +118,7 @@ impl Message {
     }
 
     /// Whether `other` could be this event, sent again.
-    pub(super) fn is(&self, other: &Self) -> bool {
+    pub(super) fn is_same_event(&self, other: &Self) -> bool {
         let (own, other) = (&*self.0, &*other.0);
         (&own.topic, &own.properties, &own.payload, own.qos)
             == (&other.topic, &other.properties, &other.payload, other.qos)

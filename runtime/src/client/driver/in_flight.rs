@@ -95,7 +95,8 @@ impl InFlight {
         // The broker may have given up the event that had this packet id before.
         let known =
             self.awaiting_redelivery.remove(&packet_id).or_else(|| self.current.remove(&packet_id));
-        let known = known.filter(|it| (is_duplicate || is_exactly_once) && it.message.is(&message));
+        let known = known
+            .filter(|it| (is_duplicate || is_exactly_once) && it.message.is_same_event(&message));
         let mut entry = known.unwrap_or_else(|| {
             self.last_serial += 1;
             let copies = identifiers.iter().map(|it| (*it, CopyState::Unclaimed)).collect();

@@ -240,10 +240,9 @@ impl Session {
             Outbound::Call(_, responder) => responder.send(result.and(Err(Error::Interrupted))),
             Outbound::CallSent => {}
             Outbound::Subscribe(subscribed, responder) => {
-                let is_awaited =
-                    self.streams.subscriptions.take_suback(&subscribed, result.is_ok());
+                let is_active = self.streams.subscriptions.take_suback(&subscribed, result.is_ok());
                 match result {
-                    Err(why) if is_awaited && !responder.is_awaited() => subscribed.inbox.end(why),
+                    Err(why) if is_active && !responder.is_awaited() => subscribed.inbox.end(why),
                     result => responder.send(result),
                 }
             }

@@ -1,6 +1,6 @@
 //! The payload that a rule publishes.
 
-use super::setbacks::Setback;
+use super::failures::Failure;
 use super::template::{self, Piece};
 use crate::query::filter::{Expr, Field, Value, Values};
 use crate::query::operator::json_source;
@@ -40,11 +40,11 @@ impl Body {
         &self,
         event: &Event<'_>,
         values: &dyn Values,
-    ) -> Result<Option<(PropertiesBuf, String)>, Setback> {
+    ) -> Result<Option<(PropertiesBuf, String)>, Failure> {
         let (payload, content_type) = match self {
             Self::Same => return Ok(None),
             Self::Select(members) => (select(members, event, values), Some("application/json")),
-            Self::Text(pieces) => (fill(pieces, event, values).ok_or(Setback::MissingValue)?, None),
+            Self::Text(pieces) => (fill(pieces, event, values).ok_or(Failure::MissingValue)?, None),
         };
         let is_of_payload =
             |it: &Property<'_>| matches!(it, Property::ContentType(_) | Property::PayloadIsText(_));

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::instances::Pattern;
 use super::stored::digest_of;
-use super::{Body, Outlet, Rule, Rules, Running};
+use super::{Body, Rule, Rules, Running, Target};
 use crate::plugin::Define;
 use crate::query::filter::{Expr, Mistake, Reader};
 use crate::types::refusal::StartError;
@@ -76,16 +76,16 @@ impl Rules {
         if let Body::Select(members) = &mut body {
             members.iter_mut().try_for_each(|(_, value)| self.bind(value))?;
         }
-        let outlet = Outlet { label, template: publish, body, qos, retain };
+        let target = Target { label, template: publish, body, qos, retain };
         let reader = if selection.operator.is_some() { results } else { events };
-        outlet.fields().for_each(|field| _ = reader.add(field));
+        target.fields().for_each(|field| _ = reader.add(field));
         let pattern = selection.operator.map(|_| pattern);
         Ok(Running {
             topic,
             written,
             filter: selection.filter,
             pattern,
-            outlet,
+            target,
             #[cfg(feature = "wasm")]
             _caller,
         })

@@ -4,11 +4,11 @@
 
 mod body;
 mod definition;
+mod failures;
 mod instances;
 #[cfg(feature = "_rule_texts")]
 mod reach;
 mod rule;
-mod setbacks;
 #[cfg_attr(not(feature = "_durable"), path = "not_stored.rs")]
 mod stored;
 mod template;
@@ -22,9 +22,9 @@ mod written;
 use std::rc::Rc;
 
 pub use self::body::Body;
+use self::failures::{Failure, Failures};
 use self::instances::{Instances, Pattern};
 pub use self::rule::{Rule, call, like, named, positional};
-use self::setbacks::{Setback, Setbacks};
 pub use self::template::Piece;
 #[cfg(any(feature = "_carry", feature = "live-rules"))]
 pub use self::trial::Trial;
@@ -51,7 +51,7 @@ pub struct Rules {
     /// Reads an operator's result for its rule's template.
     results: Reader,
     instances: Instances,
-    setbacks: Setbacks,
+    failures: Failures,
     /// Whether any operator may have been stopped from growing.
     is_restricted: bool,
     #[cfg(feature = "wasm")]
@@ -65,14 +65,14 @@ struct Running {
     filter: Option<Filter>,
     /// If it has an operator.
     pattern: Option<Pattern>,
-    outlet: Outlet,
+    target: Target,
     /// Keeps the plug-ins that it calls from being unloaded.
     #[cfg(feature = "wasm")]
     _caller: Rc<crate::query::callers::Caller>,
 }
 
 /// Where and how a rule publishes.
-struct Outlet {
+struct Target {
     /// What the log calls the rule.
     label: Rc<str>,
     template: Vec<Piece>,
@@ -81,7 +81,7 @@ struct Outlet {
     retain: bool,
 }
 
-impl Outlet {
+impl Target {
     fn fields(&self) -> impl Iterator<Item = &Field> {
         template::fields(&self.template).chain(self.body.fields())
     }
@@ -97,7 +97,7 @@ impl Feature for Rules {
             format,
             events: Reader::default(),
             results: Reader::default(),
-            setbacks: Setbacks::default(),
+            failures: Failures::default(),
             is_restricted: false,
             #[cfg(feature = "wasm")]
             callers: env.dialects.callers.clone(),
@@ -119,42 +119,42 @@ impl Rules {
         now: Time,
         publish: &mut dyn FnMut(SharedEvent),
     ) {
-        let Self { rules, format, events, results, instances, setbacks, .. } = self;
+        let Self { rules, format, events, results, instances, failures, .. } = self;
         let rules = rules.iter_mut().enumerate();
         let mut takers = rules.filter(|(_, it)| chosen(&it.topic)).peekable();
         if takers.peek().is_none() {
             return;
         }
         let row = events.read(event, &**format, now);
-        let mut out = Output { now, setbacks, publish };
-        for (index, Running { filter, pattern, outlet, .. }) in takers {
+        let mut out = Output { now, failures, publish };
+        for (index, Running { filter, pattern, target, .. }) in takers {
             filter.iter().for_each(|filter| row.report_if_hidden(filter, event));
             if filter.as_ref().is_some_and(|filter| !filter.matches(&row)) {
                 continue;
             }
             let Some(pattern) = pattern else {
-                if row.is_unreadable() && outlet.fields().any(|field| row.is_hidden(field)) {
+                if row.is_unreadable() && target.fields().any(|field| row.is_hidden(field)) {
                     report_unreadable(event, now);
                 }
-                out.send(outlet, event, &row);
+                out.send(target, event, &row);
                 continue;
             };
             let (given, is_lost) = instances.offer((index, pattern), event, now);
             if is_lost {
-                out.setbacks.count(&outlet.label, Setback::Behind, 1, now);
+                out.failures.count(&target.label, Failure::Behind, 1, now);
             }
-            out.send_results(outlet, given, results, &**format);
+            out.send_results(target, given, results, &**format);
         }
     }
 
     /// Runs the operators whose deadlines have come.
     fn tick(&mut self, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
-        let mut out = Output { now, setbacks: &mut self.setbacks, publish };
+        let mut out = Output { now, failures: &mut self.failures, publish };
         for (index, given) in self.instances.tick(now) {
-            out.send_results(&self.rules[index].outlet, given, &mut self.results, &*self.format);
+            out.send_results(&self.rules[index].target, given, &mut self.results, &*self.format);
         }
-        if self.setbacks.deadline().is_some_and(|due| due <= now) {
-            self.setbacks.report();
+        if self.failures.deadline().is_some_and(|due| due <= now) {
+            self.failures.report();
         }
     }
 
@@ -162,9 +162,9 @@ impl Rules {
         self.is_restricted = true;
         let holders = self.rules.iter();
         let holders =
-            holders.filter_map(|it| Some((&it.outlet.label, &it.pattern.as_ref()?.memory)));
+            holders.filter_map(|it| Some((&it.target.label, &it.pattern.as_ref()?.memory)));
         if let Some((rule, evictions @ 1..)) = operator_memory::count(holders, cx) {
-            self.setbacks.count(rule, Setback::ShortOfMemory, evictions, cx.now());
+            self.failures.count(rule, Failure::ShortOfMemory, evictions, cx.now());
         }
         self.store_state(cx);
     }
@@ -197,20 +197,20 @@ impl Rules {
 /// Takes what rules publish in one call of the kernel's.
 struct Output<'a> {
     now: Time,
-    setbacks: &'a mut Setbacks,
+    failures: &'a mut Failures,
     publish: &'a mut dyn FnMut(SharedEvent),
 }
 
 impl Output<'_> {
-    fn send(&mut self, outlet: &Outlet, event: &Event<'_>, values: &dyn Values) {
-        let topic = template::fill(&outlet.template, values);
-        let (topic, body) = match topic.and_then(|it| Ok((it, outlet.body.make(event, values)?))) {
+    fn send(&mut self, target: &Target, event: &Event<'_>, values: &dyn Values) {
+        let topic = template::fill(&target.template, values);
+        let (topic, body) = match topic.and_then(|it| Ok((it, target.body.make(event, values)?))) {
             Ok(both) => both,
-            Err(setback) => return self.setbacks.count(&outlet.label, setback, 1, self.now),
+            Err(failure) => return self.failures.count(&target.label, failure, 1, self.now),
         };
         let envelope = Envelope {
-            qos: outlet.qos.unwrap_or(event.envelope().qos),
-            retain: outlet.retain,
+            qos: target.qos.unwrap_or(event.envelope().qos),
+            retain: target.retain,
             origin: Origin::Broker,
             ..*event.envelope()
         };
@@ -225,17 +225,17 @@ impl Output<'_> {
 
     fn send_results(
         &mut self,
-        outlet: &Outlet,
+        target: &Target,
         given: Results,
         reader: &mut Reader,
         format: &dyn Format,
     ) {
         let (results, evictions) = given.finish();
         if evictions > 0 {
-            self.setbacks.count(&outlet.label, Setback::Eviction, evictions, self.now);
+            self.failures.count(&target.label, Failure::Eviction, evictions, self.now);
         }
         for result in results.iter().map(SharedEvent::view) {
-            self.send(outlet, &result, &reader.read(&result, format, self.now));
+            self.send(target, &result, &reader.read(&result, format, self.now));
         }
     }
 }
@@ -246,14 +246,14 @@ impl Service for Rules {
             Lifecycle::Started => self.recover_state(cx),
             Lifecycle::Tick => self.serve(cx, Self::tick),
             Lifecycle::CountMemory => self.count_memory(cx),
-            Lifecycle::Measure => self.setbacks.meter(&mut cx.counters),
-            Lifecycle::Stopping => self.setbacks.report(),
+            Lifecycle::Measure => self.failures.meter(&mut cx.counters),
+            Lifecycle::Stopping => self.failures.report(),
             _ => {}
         }
     }
 
     fn deadline(&self) -> Option<Time> {
-        earliest(self.instances.deadline(), self.setbacks.deadline())
+        earliest(self.instances.deadline(), self.failures.deadline())
     }
 
     fn published(&mut self, event: &Event<'_>, cx: &mut Context<'_>) {

@@ -88,7 +88,7 @@ impl Rules {
             };
             let lost = self.instances.restore((index, pattern), &origin_scopes, parts, cx.now());
             if lost > 0 {
-                let label = &self.rules[index].outlet.label;
+                let label = &self.rules[index].target.label;
                 log::warn!("{label}: deleted {lost} unreadable parts of its state");
             }
         }

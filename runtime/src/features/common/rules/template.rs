@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::setbacks::Setback;
+use super::failures::Failure;
 use crate::query::filter::{Field, Source, Value, Values};
 use crate::types::topics;
 
@@ -28,21 +28,21 @@ pub(super) fn fields(template: &[Piece]) -> impl Iterator<Item = &Field> {
     })
 }
 
-pub(super) fn fill(template: &[Piece], values: &dyn Values) -> Result<String, Setback> {
+pub(super) fn fill(template: &[Piece], values: &dyn Values) -> Result<String, Failure> {
     let mut topic = String::new();
     for piece in template {
         match piece {
             Piece::Text(text) => topic.push_str(text),
             Piece::Field(field) => {
-                let text = text_of(values.get(field)).ok_or(Setback::MissingValue)?;
+                let text = text_of(values.get(field)).ok_or(Failure::MissingValue)?;
                 if topic.len() + text.len() > LONGEST_TOPIC {
-                    return Err(Setback::InvalidTopic);
+                    return Err(Failure::InvalidTopic);
                 }
                 append(&mut topic, &text, field.source);
             }
         }
     }
-    if (1..=LONGEST_TOPIC).contains(&topic.len()) { Ok(topic) } else { Err(Setback::InvalidTopic) }
+    if (1..=LONGEST_TOPIC).contains(&topic.len()) { Ok(topic) } else { Err(Failure::InvalidTopic) }
 }
 
 pub(super) fn text_of(value: Value<'_>) -> Option<Cow<'_, str>> {

@@ -12,8 +12,10 @@ use crate::types::refusal::Refusal;
 use crate::types::topics::shown;
 
 const MAX_CLIENTS: usize = 1000;
-/// Of each client in a list, and of one that is asked for by its id. The reply counts the rest.
-const MAX_SUBSCRIPTIONS: [usize; 2] = [5, 500];
+/// The subscriptions shown of each client in a list. The reply counts the rest.
+const SHOWN_IN_LIST: usize = 5;
+/// The same, for a client that is asked for by its id.
+const SHOWN_ALONE: usize = 500;
 
 #[derive(Deserialize)]
 pub(super) struct Request {
@@ -108,7 +110,7 @@ impl Search {
         if std::mem::take(&mut self.waits) {
             return None;
         } else if let Some(client) = &self.only {
-            let found = cx.find_session(client).map(|id| describe(id, MAX_SUBSCRIPTIONS[1], cx));
+            let found = cx.find_session(client).map(|id| describe(id, SHOWN_ALONE, cx));
             found.iter().for_each(|it| self.found.push(to_raw(it)));
             return Some(self.reply(None));
         }
@@ -117,14 +119,15 @@ impl Search {
                 self.next = id.index();
                 return None;
             }
-            let is_passing = session.is_per_request() && cx.subscriptions_of(id).next().is_none();
+            let is_one_request =
+                session.is_per_request() && cx.subscriptions_of(id).next().is_none();
             let mut names = [session.name()].into_iter().chain(session.identity().user());
-            if session.is_mailbox() || is_passing || !names.any(|it| it.contains(&*self.part)) {
+            if session.is_mailbox() || is_one_request || !names.any(|it| it.contains(&*self.part)) {
                 continue;
             } else if self.found.len() == self.most {
                 return Some(self.reply(Some(Serial(id.index() as u64))));
             }
-            self.found.push(to_raw(&describe(id, MAX_SUBSCRIPTIONS[0], cx)));
+            self.found.push(to_raw(&describe(id, SHOWN_IN_LIST, cx)));
         }
         Some(self.reply(None))
     }

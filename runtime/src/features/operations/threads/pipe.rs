@@ -123,7 +123,7 @@ pub(super) struct Pipe<S> {
 }
 
 impl<S> Pipe<S> {
-    pub fn new(worker: Rc<Wakeups>) -> (Self, Far<S>) {
+    pub fn new(worker: Rc<Wakeups>) -> (Self, WorkerEnd<S>) {
         let state = Arc::new(Mutex::new(State {
             input: VecDeque::new(),
             end: None,
@@ -139,7 +139,7 @@ impl<S> Pipe<S> {
             worker: None,
             needs_worker: false,
         }));
-        (Self { state: Arc::clone(&state), worker }, Far(state))
+        (Self { state: Arc::clone(&state), worker }, WorkerEnd(state))
     }
 
     /// Lends the state, and has the worker woken at the end of the turn if that gives it work.
@@ -161,15 +161,15 @@ impl<S> Drop for Pipe<S> {
 }
 
 /// The worker's end.
-pub(super) struct Far<S>(Arc<Mutex<State<S>>>);
+pub(super) struct WorkerEnd<S>(Arc<Mutex<State<S>>>);
 
-impl<S> Far<S> {
+impl<S> WorkerEnd<S> {
     pub fn lock(&self) -> MutexGuard<'_, State<S>> {
         lock(&self.0)
     }
 }
 
-impl<S> Drop for Far<S> {
+impl<S> Drop for WorkerEnd<S> {
     fn drop(&mut self) {
         let mut state = self.lock();
         state.is_broken = true;

@@ -20,7 +20,7 @@ use super::wakeups::{self, Wakeups};
 use super::worker;
 
 /// How long clients have to take the rest, once the broker stops.
-const FAREWELL: Duration = Duration::from_secs(1);
+const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Makes a connection's task, on the worker, which is given its way to the kernel's thread.
 type Job = Box<dyn FnOnce(Rc<Wakeups>) -> Pin<Box<dyn Future<Output = ()>>> + Send>;
@@ -61,9 +61,9 @@ impl Pool {
     ) -> Pipe<S> {
         self.turn.set((self.turn.get() + 1) % self.workers.len());
         let Worker { jobs, wakeups, .. } = &self.workers[self.turn.get()];
-        let (pipe, far) = Pipe::new(Rc::clone(wakeups));
-        // If this fails, the far end is dropped, and the next read says so.
-        _ = jobs.send(Box::new(move |kernel| Box::pin(worker::serve(open(), far, kernel))));
+        let (pipe, worker_end) = Pipe::new(Rc::clone(wakeups));
+        // If this fails, the worker's end is dropped, and the next read says so.
+        _ = jobs.send(Box::new(move |kernel| Box::pin(worker::serve(open(), worker_end, kernel))));
         pipe
     }
 }
@@ -88,7 +88,7 @@ impl Worker {
                 while tasks.try_join_next().is_some() {}
                 tasks.spawn_local(job(Rc::clone(&kernel)));
             }
-            _ = timeout(FAREWELL, tasks.join_all()).await;
+            _ = timeout(STOP_TIMEOUT, tasks.join_all()).await;
         };
         let (started, outcome) = std::sync::mpsc::channel();
         let run = move || match Builder::new_current_thread()

@@ -13,7 +13,7 @@ use tokio::task::coop;
 use tokio::time::timeout;
 
 use super::Portable;
-use super::pipe::{Far, KEPT};
+use super::pipe::{KEPT, WorkerEnd};
 use super::wakeups::Wakeups;
 
 const READ_SIZE: usize = 64 << 10;
@@ -26,7 +26,7 @@ thread_local! {
 
 struct Served<S> {
     stream: S,
-    pipe: Far<S>,
+    pipe: WorkerEnd<S>,
     kernel: Rc<Wakeups>,
     /// What it has taken from the pipe, and how much of that is written.
     output: (Vec<u8>, usize),
@@ -39,7 +39,11 @@ enum End {
     Recalled,
 }
 
-pub(super) async fn serve<S: Portable>(stream: io::Result<S>, pipe: Far<S>, kernel: Rc<Wakeups>) {
+pub(super) async fn serve<S: Portable>(
+    stream: io::Result<S>,
+    pipe: WorkerEnd<S>,
+    kernel: Rc<Wakeups>,
+) {
     let stream = match stream {
         Ok(stream) => stream,
         Err(error) => return pipe.lock().end = Some(Err(error)),

@@ -11,7 +11,7 @@ use crate::types::time::Time;
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Setback {
+pub(super) enum Failure {
     MissingValue,
     InvalidTopic,
     Behind,
@@ -19,7 +19,7 @@ pub(super) enum Setback {
     ShortOfMemory,
 }
 
-impl Setback {
+impl Failure {
     fn text(self) -> &'static str {
         match self {
             Self::MissingValue => {
@@ -38,31 +38,31 @@ impl Setback {
 }
 
 #[derive(Default)]
-pub(super) struct Setbacks {
-    /// Since the gauges were last measured.
+pub(super) struct Failures {
+    /// These three are since the metrics were last measured.
     unmetered_evictions: u64,
     unmetered_drops: u64,
     unmetered_losses: u64,
     /// By the label of the rule: how many there were after the one that was logged.
-    unreported: BTreeMap<(Rc<str>, Setback), u64>,
+    unreported: BTreeMap<(Rc<str>, Failure), u64>,
     next_report: Option<Time>,
 }
 
-impl Setbacks {
+impl Failures {
     /// Counts one or more.
     #[cold]
-    pub fn count(&mut self, rule: &Rc<str>, setback: Setback, times: u64, now: Time) {
-        match setback {
-            Setback::Behind => self.unmetered_losses += times,
-            Setback::Eviction | Setback::ShortOfMemory => self.unmetered_evictions += times,
-            Setback::MissingValue | Setback::InvalidTopic => self.unmetered_drops += times,
+    pub fn count(&mut self, rule: &Rc<str>, failure: Failure, times: u64, now: Time) {
+        match failure {
+            Failure::Behind => self.unmetered_losses += times,
+            Failure::Eviction | Failure::ShortOfMemory => self.unmetered_evictions += times,
+            Failure::MissingValue | Failure::InvalidTopic => self.unmetered_drops += times,
         }
         self.next_report.get_or_insert(now + REPORT_EVERY);
         self.unreported
-            .entry((Rc::clone(rule), setback))
+            .entry((Rc::clone(rule), failure))
             .and_modify(|count| *count += times)
             .or_insert_with(|| {
-                log::warn!("{rule}: {}", setback.text());
+                log::warn!("{rule}: {}", failure.text());
                 times - 1
             });
     }
@@ -70,13 +70,11 @@ impl Setbacks {
     /// Adds what has happened since the last call to the broker's metrics.
     pub fn meter(&mut self, counters: &mut Counters) {
         counters.add(Metric::Evictions, std::mem::take(&mut self.unmetered_evictions));
-        match std::mem::take(&mut self.unmetered_drops) {
-            0 => {}
-            count => counters.count_drops("a rule could make no topic for it", count),
+        if let count @ 1.. = std::mem::take(&mut self.unmetered_drops) {
+            counters.count_drops("a rule could make no topic for it", count);
         }
-        match std::mem::take(&mut self.unmetered_losses) {
-            0 => {}
-            count => counters.count_drops("a rule's operator was too far behind", count),
+        if let count @ 1.. = std::mem::take(&mut self.unmetered_losses) {
+            counters.count_drops("a rule's operator was too far behind", count);
         }
     }
 
@@ -86,9 +84,9 @@ impl Setbacks {
 
     pub fn report(&mut self) {
         self.next_report = None;
-        for ((rule, setback), count) in std::mem::take(&mut self.unreported) {
+        for ((rule, failure), count) in std::mem::take(&mut self.unreported) {
             if count > 0 {
-                log::warn!("{rule}: {count} more times: {}", setback.text());
+                log::warn!("{rule}: {count} more times: {}", failure.text());
             }
         }
     }
