@@ -10,8 +10,7 @@ use super::since::Since;
 use super::subscription::Decoder;
 use super::{Any, Client, Delivery, Error, Message, Pending, QoS, Receipt, Subscription, has};
 use crate::events::{Filter, TypedEvent};
-use crate::plugin::derive::MakeOperator;
-use crate::plugin::derive::{Function, MakeFunction};
+use crate::plugin::derive::{Function, MakeFunction, MakeOperator};
 
 impl<P> Client<P> {
     /// Subscribes to a topic filter, at QoS 0 unless told otherwise.

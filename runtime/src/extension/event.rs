@@ -40,14 +40,7 @@ impl SharedEvent {
 impl Event<'_> {
     /// The event with another payload.
     pub fn with_payload(&self, payload: impl AsRef<[u8]>) -> SharedEvent {
-        Event::new(
-            self.topic(),
-            self.properties(),
-            payload.as_ref(),
-            self.publisher(),
-            *self.envelope(),
-        )
-        .share()
+        self.with_content(self.topic(), self.properties(), payload.as_ref())
     }
 
     /// The event on another topic.
@@ -56,14 +49,7 @@ impl Event<'_> {
     ///
     /// If `topic` is not a topic name.
     pub fn with_topic(&self, topic: &str) -> Result<SharedEvent, Refusal> {
-        Ok(Event::new(
-            checked(topic)?,
-            self.properties(),
-            self.payload(),
-            self.publisher(),
-            *self.envelope(),
-        )
-        .share())
+        Ok(self.with_content(checked(topic)?, self.properties(), self.payload()))
     }
 
     /// The event with a property, in place of any of that name.
@@ -79,14 +65,7 @@ impl Event<'_> {
         if !fits || name.contains('\0') || value.contains('\0') {
             return Err(Refusal::invalid("a property is too long, or holds NUL"));
         }
-        Ok(Event::new(
-            self.topic(),
-            properties.view(),
-            self.payload(),
-            self.publisher(),
-            *self.envelope(),
-        )
-        .share())
+        Ok(self.with_content(self.topic(), properties.view(), self.payload()))
     }
 
     /// The event at another QoS.
@@ -115,6 +94,10 @@ impl Event<'_> {
             Property::ContentType(name) => Some(name),
             _ => None,
         })
+    }
+
+    fn with_content(&self, topic: &str, properties: Properties<'_>, payload: &[u8]) -> SharedEvent {
+        Event::new(topic, properties, payload, self.publisher(), *self.envelope()).share()
     }
 
     fn in_envelope(&self, envelope: Envelope) -> SharedEvent {

@@ -83,16 +83,14 @@ impl Subscriptions {
         };
         self.unsubscribed.remove(&identifier);
         self.identifiers.insert(Arc::as_ptr(&inbox).addr(), identifier);
-        let (SubscriptionRequest { qos, wants_retained, .. }, is_shared) =
-            (request, request.group.is_some());
         let subscribed = Arc::new(Subscribed {
             filter,
             identifier,
-            qos: *qos,
-            wants_retained: *wants_retained,
+            qos: request.qos,
+            wants_retained: request.wants_retained,
             since: request.since.clone(),
             inbox,
-            is_shared,
+            is_shared: request.group.is_some(),
         });
         self.active.insert(identifier, (Arc::clone(&subscribed), false));
         subscribed

@@ -14,11 +14,13 @@ pub fn read_event(bytes: &[u8]) -> Option<SharedEvent> {
     let mut seen = Vec::new();
     for property in view.properties() {
         let kind = std::mem::discriminant(&property);
-        let is_repeated = !matches!(property, Property::Named(..)) && seen.contains(&kind);
-        if is_repeated || !is_valid(property) || !rebuilt.push(property) {
+        if seen.contains(&kind) || !is_valid(property) || !rebuilt.push(property) {
             return None;
         }
-        seen.extend((!seen.contains(&kind)).then_some(kind));
+        // Only user properties may repeat.
+        if !matches!(property, Property::Named(..)) {
+            seen.push(kind);
+        }
     }
     let is_sound = rebuilt.view() == view.properties()
         && topics::is_name(view.topic())

@@ -48,8 +48,8 @@ impl Importer for ImportMosquitto {
         options: &Options,
         path: &str,
     ) -> Result<String, StartError> {
-        let refuse = |why: String| StartError(format!("nothing was imported from `{path}`: {why}"));
-        import(kernel, options, path).map_err(|why| refuse(why.to_string()))
+        import(kernel, options, path)
+            .map_err(|why| StartError(format!("nothing was imported from `{path}`: {why}")))
     }
 }
 

@@ -52,12 +52,9 @@ enum Values<'a> {
     One(u64),
     /// By the value of this label.
     #[serde(serialize_with = "without_label")]
-    By(&'static str, &'a Counts),
+    By(&'static str, BTreeMap<&'a str, u64>),
     Ratio(f64),
     Queues(Vec<Queue<'a>>),
-    /// The label, and a level for each of its values.
-    #[serde(serialize_with = "without_label")]
-    Levels(&'static str, BTreeMap<&'a str, u64>),
     /// By plug-in, and then by name.
     OfPlugins(BTreeMap<&'static str, Counts>),
 }
@@ -71,7 +68,7 @@ struct Queue<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// Only `with_names` is any client's text in it.
+    /// Clients choose the names of queues, so those are listed only `with_names`.
     pub fn new(counters: &'a Counters, uptime: Duration, with_names: bool) -> Self {
         let mut of_plugins = BTreeMap::<_, Counts>::new();
         for (&(plugin, name), &count) in counters.of_plugins() {
@@ -84,12 +81,12 @@ impl<'a> Report<'a> {
             (
                 "dropped_events_total",
                 "Events that a receiver did not get.",
-                Values::By("reason", counters.drops()),
+                Values::By("reason", counters.drops().clone()),
             ),
             (
                 "disconnects_total",
                 "Connections and requests that ended.",
-                Values::By("cause", counters.disconnects()),
+                Values::By("cause", counters.disconnects().clone()),
             ),
             (
                 "fullest_queue_ratio",
@@ -105,10 +102,7 @@ impl<'a> Report<'a> {
             ("uptime_seconds", "The time since the start.", Values::One(uptime.as_secs())),
         ];
         let of_bridges = |read: fn(&BridgeGauges) -> u64| {
-            Values::Levels(
-                "bridge",
-                counters.bridges.iter().map(|it| (&*it.name, read(it))).collect(),
-            )
+            Values::By("bridge", counters.bridges.iter().map(|it| (&*it.name, read(it))).collect())
         };
         let bridges = [
             (
@@ -124,7 +118,7 @@ impl<'a> Report<'a> {
         ];
         let bridges = bridges.into_iter().filter(|_| !counters.bridges.is_empty());
         let of_sinks = |read: fn(&SinkGauges) -> u64| {
-            Values::Levels("sink", counters.sinks.iter().map(|it| (it.name, read(it))).collect())
+            Values::By("sink", counters.sinks.iter().map(|it| (it.name, read(it))).collect())
         };
         let sinks = [
             (
@@ -171,9 +165,6 @@ impl<'a> Report<'a> {
                         let labels = [("kind", kind), ("name", name), ("to_end_it", to_end_it)];
                         sample(&labels, &format_args!("{ratio:.2}"));
                     }
-                }
-                Values::Levels(label, levels) => {
-                    levels.iter().for_each(|(name, level)| sample(&[(label, name)], level));
                 }
                 Values::OfPlugins(plugins) => {
                     for (plugin, counts) in plugins {

@@ -91,7 +91,6 @@ impl Usage {
     }
 
     fn note_keys(&self, keys: &Keys) {
-        let mut notify = keys.notify().unwrap_or(Keys::DEFAULT_NOTIFY);
         if let Some(expression) = keys.expression() {
             let dialect = keys.dialect().unwrap_or(self.registry.default_dialect());
             self.note_names(Use::Language, Kind::Language, |it| it.eq_ignore_ascii_case(dialect));
@@ -100,8 +99,9 @@ impl Usage {
                 self.note_names(Use::Policy, Kind::Policy, |name| has_word(expression, name));
             }
         }
-        notify = notify.split('(').next().unwrap_or_default().trim_ascii();
-        self.note_names(Use::Policy, Kind::Policy, |name| name == notify);
+        let notify = keys.notify().unwrap_or(Keys::DEFAULT_NOTIFY);
+        let policy = notify.split('(').next().unwrap_or_default().trim_ascii();
+        self.note_names(Use::Policy, Kind::Policy, |name| name == policy);
     }
 }
 
