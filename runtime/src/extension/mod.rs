@@ -29,55 +29,51 @@ mod transport;
 
 pub use brokersmith_macros::Plugin;
 
-#[cfg(feature = "extension")]
-pub use self::command::{Command, IntoReply};
-#[cfg(feature = "extension")]
-pub use self::fields::Fields;
-#[cfg(feature = "extension")]
-pub use self::format::Format;
-#[cfg(feature = "extension")]
-pub use self::language::{Expression, Language};
-#[cfg(feature = "extension")]
-pub use self::routing::Core;
-#[cfg(feature = "extension")]
-pub use self::sink::{Sink, SinkError};
 #[cfg(feature = "embedded")]
 pub use self::transport::{Connector, Transport};
 #[cfg(feature = "extension")]
-pub use crate::plugin::derive::{
-    DeliveryPolicy, Destination, Mapping, Policy, PublishingPolicy, Timing, Uses,
+pub use self::{
+    command::{Command, IntoReply},
+    fields::Fields,
+    format::Format,
+    language::{Expression, Language},
+    routing::Core,
+    sink::{Sink, SinkError},
 };
 pub use crate::plugin::derive::{Function, Plugin, Scalar, Secret, Size};
-#[cfg(feature = "extension")]
-pub use crate::plugin::{
-    Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle, Limiter,
-    OutputFilter, Records, Service, Session, Subscription, Ticket, Verdict,
-};
 pub use crate::query::filter::{Comparison, Mistake};
-#[cfg(feature = "extension")]
-pub use crate::query::operator::{Arguments, Budget, Built, Charge, Keyed, State};
 pub use crate::query::operator::{By, Extractor, Input, Items, Key};
-#[cfg(feature = "extension")]
-pub use crate::query::operator::{Part, PartReader, PartWriter, PerKey, Persist, Saved};
 pub use crate::query::stream::{Item, Operator, Results};
-#[cfg(feature = "extension")]
-pub use crate::types::connect_request::{AuthExchange, ConnectRequest, Credentials};
 pub use crate::types::event::{Event, Identity, QoS, SharedEvent};
 pub use crate::types::ids::{ConnectionId, SessionId, SubscriptionId};
 pub use crate::types::refusal::Refusal;
 pub use crate::types::time::Time;
 pub use crate::types::units::{Address, InvalidValue};
+#[cfg(feature = "extension")]
+pub use crate::{
+    plugin::derive::{
+        DeliveryPolicy, Destination, Mapping, Policy, PublishingPolicy, Timing, Uses,
+    },
+    plugin::{
+        Account, Authenticator, Authorizer, Context, Decision, InputFilter, Later, Lifecycle,
+        Limiter, OutputFilter, Records, Service, Session, Subscription, Ticket, Verdict,
+    },
+    query::operator::{
+        Arguments, Budget, Built, Charge, Keyed, Part, PartReader, PartWriter, PerKey, Persist,
+        Saved, State,
+    },
+    types::connect_request::{AuthExchange, ConnectRequest, Credentials},
+};
 
 /// What generated code needs of this module. It reaches it through `wiring`.
 pub(crate) mod adapters {
-    #[cfg(feature = "extension")]
-    pub use super::command::{AsCommand, MakeCommand, read_member};
-    #[cfg(feature = "extension")]
-    pub use super::export::describe_exports;
-    #[cfg(feature = "extension")]
-    pub use super::plugged::{HookResult, Make, Plugged};
-    #[cfg(feature = "extension")]
-    pub use super::sink::Settings as SinkSettings;
     #[cfg(feature = "embedded")]
     pub use super::transport::AsTransport;
+    #[cfg(feature = "extension")]
+    pub use super::{
+        command::{AsCommand, MakeCommand, read_member},
+        export::describe_exports,
+        plugged::{HookResult, Make, Plugged},
+        sink::Settings as SinkSettings,
+    };
 }

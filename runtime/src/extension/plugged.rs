@@ -107,7 +107,7 @@ impl<P: Make> Feature<P::Settings> for Plugged<P> {
     }
 }
 
-pub(super) fn cannot<P: Plugin>(act: &str) -> impl FnOnce(Box<dyn Error>) -> StartError {
+fn cannot<P: Plugin>(act: &str) -> impl FnOnce(Box<dyn Error>) -> StartError {
     move |error| StartError(format!("the plug-in `{}` cannot {act}: {error}", P::MANIFEST.name))
 }
 

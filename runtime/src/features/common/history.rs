@@ -1,7 +1,5 @@
 //! Histories: queues in the store that are only appended to, and trimmed from their oldest end.
 
-#![allow(dead_code, reason = "`history` and `sources` each use some of this")]
-
 use std::collections::VecDeque;
 use std::time::Duration;
 

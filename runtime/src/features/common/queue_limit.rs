@@ -23,16 +23,12 @@ pub(crate) struct QueueLimit {
 }
 
 impl QueueLimit {
-    pub fn of(most: Length) -> Self {
-        Self { most, overhead: 0 }
-    }
-
     /// A `count` of zero is no limit. With `bytes` of zero, the queue may take up `room`.
     pub fn new(count: usize, bytes: u64, room: u64) -> Self {
         let count = if count == 0 { u64::MAX } else { count as u64 };
         match bytes {
             0 => Self { most: Length { count, bytes: room }, overhead: OVERHEAD },
-            _ => Self::of(Length { count, bytes }),
+            _ => Self { most: Length { count, bytes }, overhead: 0 },
         }
     }
 

@@ -4,8 +4,6 @@
 //! left out is an `Option`, so that `null` counts as left out. Each refusal names the member at
 //! fault. A reply derives `Serialize`, and is given to [`to_json`].
 
-#![allow(dead_code, reason = "each feature with commands uses some of these")]
-
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
@@ -410,6 +408,7 @@ mod tests {
     }
 
     #[derive(Deserialize)]
+    #[allow(dead_code, reason = "some members are only there to be refused")]
     struct Example<'a> {
         name: String,
         max: Option<Count<10>>,

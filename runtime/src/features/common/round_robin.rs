@@ -46,10 +46,7 @@ impl<K: Copy + Eq + Hash, T> RoundRobin<K, T> {
             VecDeque::with_capacity(1)
         })
     }
-}
 
-#[cfg(any(feature = "console", feature = "pull", feature = "space"))]
-impl<K: Copy + Eq + Hash, T> RoundRobin<K, T> {
     pub fn has(&self, owner: K) -> bool {
         self.queues.contains_key(&owner)
     }

@@ -57,7 +57,6 @@ struct Subscription<'a> {
 
 /// What a product with `admin` adds.
 #[derive(Serialize)]
-#[cfg_attr(not(feature = "admin"), allow(dead_code, reason = "there are none"))]
 struct Details<'a> {
     address: Option<IpAddr>,
     listener: Option<&'a str>,
