@@ -27,7 +27,7 @@ pub(super) struct Parts {
     pub payload: Vec<u8>,
     pub qos: QoS,
     pub is_retained: bool,
-    /// An operator that is late must find what a punctual one would have.
+    /// A local operator goes by this, so that its results do not depend on when it runs.
     pub arrived: Instant,
 }
 

@@ -73,7 +73,13 @@ fn describe(type_name: &str, manifest: &Manifest) -> Value {
         .map(|it| json!({"name": it.name, "has_key": it.has_key, "is_optional": it.is_optional}));
     let reloaded = settings.iter().filter(|it| !it.takes_restart).map(|it| it.name);
     let settings = settings.iter().map(|it| {
-        json!({"name": it.name, "description": it.description, "type": it.type_name, "default": it.default, "required": it.is_required})
+        json!({
+            "name": it.name,
+            "description": it.description,
+            "type": it.type_name,
+            "default": it.default,
+            "required": it.is_required,
+        })
     });
     json!({
         "type": type_name,

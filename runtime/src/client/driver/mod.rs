@@ -91,7 +91,7 @@ impl Driver {
             if began.elapsed() > self.back_off {
                 self.back_off = self.settings.back_off.0;
             }
-            // To take the session back would start a war with whoever has it now.
+            // If it reconnected, the two clients would take the session from each other for ever.
             if matches!(why, Error::TakenOver) {
                 self.leave_unread_to_session();
                 break Err(why);

@@ -260,7 +260,7 @@ impl Session {
     }
 }
 
-/// A take goes at QoS 1 where it can, so that its tuple is not lost with the reply.
+/// `space.take` goes at QoS 1 where it can, so that its tuple is not lost with the reply.
 fn qos_of_call(command: &Outgoing, limits: &Limits) -> QoS {
     if command.topic == "$cmd/space.take" && limits.max_qos > QoS::AtMostOnce {
         QoS::AtLeastOnce
@@ -279,7 +279,8 @@ fn expected_ack(outbound: &Outbound) -> u8 {
     }
 }
 
-/// Refuses what the broker has said it would hang up on, since that would be sent for ever.
+/// Encodes a request. It refuses one beyond the broker's limits, which would end the connection and
+/// be sent again on each new one.
 fn packet_of(
     outbound: &Outbound,
     packet_id: PacketId,

@@ -136,8 +136,8 @@ impl Streams {
         self.in_flight.may_have_unclaimed
     }
 
-    /// Sees to it that unclaimed events, which take up the window, stop no stream silently. They
-    /// are reported once they have waited for longer than `timeout`.
+    /// Reports unclaimed events that have waited for `timeout`. They count against the Receive
+    /// Maximum, and so can hold up every stream.
     pub fn review(&mut self, timeout: Duration) {
         let count = self.in_flight.unclaimed().count();
         let is_overdue = |message: &&Message| message.0.arrived.elapsed() >= timeout;

@@ -177,8 +177,8 @@ const FIRST: &str = "simulation";
 /// A broker with clients, of which one at a time publishes, subscribes and takes events.
 ///
 /// Beside the plug-ins given, it has `topic`, `content`, `json`, `sql`, `sequence`, `window`,
-/// `push`, `qos`, `sessions` and `retained`. It runs plug-ins' tasks whenever it is called, but waits
-/// for none: a request whose answer has yet to come is refused.
+/// `changed`, `alarm`, `push`, `qos`, `sessions`, `retained` and `memory`. It runs plug-ins' tasks
+/// whenever it is called, but waits for none: a request whose answer has yet to come is refused.
 pub struct Simulation {
     builder: Builder,
     kernel: Kernel<Simulated>,

@@ -41,8 +41,8 @@ impl InboundQueue {
         Self { refused, offered, waiting, bytes, max_bytes, is_blocked, retry_at, backoff }
     }
 
-    /// Adds an event, unless it is at QoS 0 and may pass. A retained one may not overtake the value
-    /// that it replaces.
+    /// Says whether it has queued the event. One at QoS 0 skips the queue, unless it is retained and
+    /// could overtake the value that it replaces.
     pub fn push(&mut self, event: &Event<'_>, ack: Option<Acknowledge>) -> bool {
         let is_stalled = !(self.waiting.is_empty() && self.refused.is_empty()) || self.is_blocked;
         let must_queue = ack.is_some() || event.envelope().retain && is_stalled && !self.is_full();

@@ -39,7 +39,7 @@ impl<T> Listings<T> {
         } else if let Some(reply) = go_on(&mut listing, caller, cx) {
             return Ok(reply);
         }
-        // Or a client that sends fast would soon have too many requests waiting.
+        // Without the pause, a client that sends fast would soon have too many requests waiting.
         cx.pause(caller, cx.now().next());
         self.0.push(caller, (caller, listing, cx.defer()));
         Ok(String::new())

@@ -59,9 +59,9 @@ impl OperatorMemory {
     }
 }
 
-/// Serves a count of memory. Holders that may have no more must from now on evict to make room, and
-/// while even modest ones are refused, the largest gives up its oldest state. That one is returned,
-/// with the number of evictions.
+/// Handles `Lifecycle::CountMemory`. A holder that may not grow is capped at its present size. If
+/// even [`MODEST`] state is refused, the largest evicts its oldest, and is returned with the number
+/// of evictions.
 pub fn count<'a, H>(
     holders: impl Iterator<Item = (H, &'a OperatorMemory)> + Clone,
     cx: &mut Context<'_>,

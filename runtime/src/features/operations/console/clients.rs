@@ -77,7 +77,7 @@ pub(super) struct Search {
     /// The index of the first session that it has not looked at.
     next: usize,
     found: Items,
-    /// Whether it leaves a turn for the queues to be measured.
+    /// Whether it must first wait one turn, in which the queues are measured.
     waits: bool,
 }
 

@@ -12,7 +12,7 @@ use crate::types::refusal::Refusal;
 use crate::types::registry::{Capability, Kind};
 use crate::types::topics;
 
-/// What an event can show.
+/// The uses that a published event can show, in the order in which `published` tests for them.
 pub(super) const SIGNS: [(Use, &str); 7] = [
     (Use::Transport, "http"),
     (Use::Capability, Capability::Acknowledgements.name()),
