@@ -11,13 +11,16 @@ pub struct Caller {
     calls: Vec<Box<str>>,
 }
 
+/// Keeps a [`Caller`] on the list.
+pub type Listed = Rc<Caller>;
+
 /// All of them. Clones are one list.
 #[derive(Clone, Default)]
 pub struct Callers(Rc<RefCell<Vec<Weak<Caller>>>>);
 
 impl Callers {
     /// Lists the rule or scope `label` as calling what its expressions do.
-    pub fn add<'a>(&self, label: &Rc<str>, all: impl Iterator<Item = &'a Expr>) -> Rc<Caller> {
+    pub fn add<'a>(&self, label: &Rc<str>, all: impl Iterator<Item = &'a Expr>) -> Listed {
         let calls = all.flat_map(calls_in).map(Box::from).collect();
         let caller = Rc::new(Caller { label: Rc::clone(label), calls });
         let mut listed = self.0.borrow_mut();

@@ -19,7 +19,6 @@ pub struct Dialects {
     /// The bytes that the operators of one client, or of one rule, may hold.
     pub operator_memory: u64,
     /// What rules and scopes call.
-    #[cfg(feature = "wasm")]
     pub(crate) callers: super::callers::Callers,
 }
 
@@ -31,7 +30,6 @@ impl Default for Dialects {
             languages: Rc::new(()),
             operators: Rc::new(()),
             operator_memory: 0,
-            #[cfg(feature = "wasm")]
             callers: Default::default(),
         }
     }

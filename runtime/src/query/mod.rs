@@ -1,6 +1,7 @@
 //! What a subscription asks for, and how events are matched against that.
 
-#[cfg(feature = "wasm")]
+#[cfg(feature = "_filter")]
+#[cfg_attr(not(feature = "wasm"), path = "no_callers.rs")]
 pub(crate) mod callers;
 #[cfg(feature = "_filter")]
 mod dialects;

@@ -29,7 +29,6 @@ impl Body {
     }
 
     /// Those of `select`.
-    #[cfg(feature = "wasm")]
     pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let members = if let Self::Select(members) = self { &members[..] } else { &[] };
         members.iter().map(|(_, value)| value)

@@ -68,7 +68,6 @@ impl Rules {
         events: &mut Reader,
         results: &mut Reader,
     ) -> Result<Running, Mistake> {
-        #[cfg(feature = "wasm")]
         let _caller = self.callers.add(&label, body.expressions().chain([&condition]));
         let pattern = Pattern::new(condition, self.operator_memory);
         let selection = self.instances.compile(&pattern)?;
@@ -80,15 +79,7 @@ impl Rules {
         let reader = if selection.operator.is_some() { results } else { events };
         target.fields().for_each(|field| _ = reader.add(field));
         let pattern = selection.operator.map(|_| pattern);
-        Ok(Running {
-            topic,
-            written,
-            filter: selection.filter,
-            pattern,
-            target,
-            #[cfg(feature = "wasm")]
-            _caller,
-        })
+        Ok(Running { topic, written, filter: selection.filter, pattern, target, _caller })
     }
 
     /// Finds the functions that a member of `select` calls.

@@ -32,6 +32,7 @@ pub use self::trial::Trial;
 pub use self::{reach::Route, template_text::*, written::*};
 use super::operator_memory;
 use crate::plugin::{Context, Env, Feature, Lifecycle, Service, Triggers};
+use crate::query::callers::{Callers, Listed};
 use crate::query::filter::{Field, Filter, Format, Reader, Values, report_unreadable};
 use crate::query::stream::Results;
 use crate::query::work::{self, Work};
@@ -54,8 +55,7 @@ pub struct Rules {
     failures: Failures,
     /// Whether any operator may have been stopped from growing.
     is_restricted: bool,
-    #[cfg(feature = "wasm")]
-    callers: crate::query::callers::Callers,
+    callers: Callers,
 }
 
 struct Running {
@@ -67,8 +67,7 @@ struct Running {
     pattern: Option<Pattern>,
     target: Target,
     /// Keeps the plug-ins that it calls from being unloaded.
-    #[cfg(feature = "wasm")]
-    _caller: Rc<crate::query::callers::Caller>,
+    _caller: Listed,
 }
 
 /// Where and how a rule publishes.
@@ -99,7 +98,6 @@ impl Feature for Rules {
             results: Reader::default(),
             failures: Failures::default(),
             is_restricted: false,
-            #[cfg(feature = "wasm")]
             callers: env.dialects.callers.clone(),
         })
     }

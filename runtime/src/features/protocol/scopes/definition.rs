@@ -68,7 +68,6 @@ pub struct Definition {
     pub publishing: Vec<Phrase>,
 }
 
-#[cfg(feature = "wasm")]
 impl Definition {
     /// Its filters, mappings and policies.
     pub(super) fn phrases(&self) -> impl Iterator<Item = &Phrase> {

@@ -7,6 +7,7 @@ use super::definition::{Definition, Interface, Phrase};
 use super::plugins::BuiltIn;
 use crate::plugin::Env;
 use crate::plugin::derive::{DeliveryPolicy, Mapping, PublishingPolicy, ScopePlugin, ScopePlugins};
+use crate::query::callers::{Callers, Listed};
 use crate::query::filter::{Call, Expr, Field, Format, Mistake, Source, Step};
 use crate::query::operator::{Budget, BuildContext, Extractor, Operators};
 use crate::types::registry::Registry;
@@ -30,8 +31,7 @@ pub(super) struct Scope {
     /// Before this, a mapping's failure is only counted.
     pub next_warning: Cell<Time>,
     /// Keeps the functions that it calls from being unloaded.
-    #[cfg(feature = "wasm")]
-    _caller: Option<Rc<crate::query::callers::Caller>>,
+    _caller: Option<Listed>,
 }
 
 /// What scopes are built with.
@@ -40,8 +40,7 @@ pub struct Factory {
     functions: Box<dyn Operators>,
     format: Rc<dyn Format>,
     registry: Registry,
-    #[cfg(feature = "wasm")]
-    callers: crate::query::callers::Callers,
+    callers: Callers,
 }
 
 impl Factory {
@@ -58,7 +57,6 @@ impl Factory {
             functions: Box::new(functions),
             format: Rc::new(format),
             registry: *registry,
-            #[cfg(feature = "wasm")]
             callers: Default::default(),
         }
     }
@@ -69,7 +67,6 @@ impl Factory {
             (Rc::clone(&env.scope_plugins), Rc::clone(&env.dialects.operators));
         Self {
             format: env.dialects.format(),
-            #[cfg(feature = "wasm")]
             callers: env.dialects.callers.clone(),
             ..Self::new(plugins, functions, (), env.registry)
         }
@@ -96,7 +93,6 @@ impl Factory {
             delivery: definition.delivery.as_ref().map(delivery).transpose()?,
             publishing: definition.publishing.iter().map(publishing).collect::<Result<_, _>>()?,
             next_warning: Cell::default(),
-            #[cfg(feature = "wasm")]
             _caller: Some(self.callers.add(
                 &format!("scope {:?}", definition.name).into(),
                 definition.phrases().map(|it| &it.expr),
