@@ -18,6 +18,12 @@ pub(crate) fn model() -> Result<Model, InvalidModel> {
 struct RuntimeParsers;
 
 impl Parsers for RuntimeParsers {
+    fn switch(&self, text: &str) -> Result<bool, String> {
+        let mut is_on = false;
+        wiring::Field::Switch(&mut is_on).set(text, true).map_err(|error| error.to_string())?;
+        Ok(is_on)
+    }
+
     fn count(&self, text: &str) -> Result<u64, String> {
         wiring::parse_count(text).map_err(|error| error.to_string())
     }

@@ -11,6 +11,8 @@ use crate::setting::Value;
 /// Reads the values that a running broker also takes as flags. The generator supplies the broker's
 /// own parsers, so that the two cannot disagree. An error reads "expected …".
 pub trait Parsers: Sync {
+    /// Reads `true` or `false`, or another word for one of them.
+    fn switch(&self, text: &str) -> Result<bool, String>;
     /// Reads a whole number.
     fn count(&self, text: &str) -> Result<u64, String>;
     /// Reads a number of bytes.

@@ -246,9 +246,7 @@ impl Setting {
 fn parse(of: Type, choices: &[String], text: &str, parsers: &dyn Parsers) -> Result<Value, String> {
     let word = canonical(text);
     match of {
-        Type::Switch => {
-            word.parse().map(Value::Switch).map_err(|_| "expected `true` or `false`".to_owned())
-        }
+        Type::Switch => parsers.switch(text).map(Value::Switch),
         Type::Count => parsers.count(text).map(Value::Count),
         Type::Number => (text.trim_ascii().parse().ok())
             .filter(|number: &f64| number.is_finite())

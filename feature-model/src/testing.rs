@@ -8,6 +8,10 @@ use crate::{Finding, Kind, Model, Parsers, Rule, model_file};
 pub(crate) struct Numbers;
 
 impl Parsers for Numbers {
+    fn switch(&self, text: &str) -> Result<bool, String> {
+        text.to_lowercase().parse().map_err(|_| "expected `true` or `false`".to_owned())
+    }
+
     fn count(&self, text: &str) -> Result<u64, String> {
         text.parse().map_err(|_| "expected a number".to_owned())
     }

@@ -9,6 +9,10 @@ use crate::{Finding, Kind, Level, Model, Parsers, Rule, Source};
 struct Lenient;
 
 impl Parsers for Lenient {
+    fn switch(&self, text: &str) -> Result<bool, String> {
+        Ok(text == "true")
+    }
+
     fn count(&self, _: &str) -> Result<u64, String> {
         Ok(1)
     }
