@@ -24,6 +24,8 @@ pub struct Model {
     pub(crate) common_settings: Vec<Setting>,
     pub(crate) constraints: Vec<Constraint>,
     pub(crate) expectations: Vec<Expectation>,
+    /// They only settle a choice that a product file leaves open.
+    pub(crate) preferences: Vec<Constraint>,
     pub(crate) parsers: &'static dyn Parsers,
     /// The model file, which is read again to add what extensions export.
     pub(crate) text: String,
@@ -191,13 +193,14 @@ impl Model {
         })
     }
 
-    /// What selecting `feature` requires, excludes or expects.
+    /// What selecting `feature` requires, excludes, prefers or expects.
     pub fn constraints_on(&self, feature: &Feature) -> impl Iterator<Item = &Constraint> {
         self.all_constraints().filter(|constraint| constraint.when.contains(&feature.id))
     }
 
     pub(crate) fn all_constraints(&self) -> impl Iterator<Item = &Constraint> {
-        self.constraints.iter().chain(self.expectations.iter().map(|it| &it.constraint))
+        let expected = self.expectations.iter().map(|it| &it.constraint);
+        self.constraints.iter().chain(&self.preferences).chain(expected)
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Feature> {

@@ -54,10 +54,8 @@ pub(crate) fn resolve<'m>(model: &'m Model, wanted: &[FeatureId]) -> Resolution<
             }
         }
         resolution.choices = choices(model, &mut solver, &resolution.selected);
-        let Some(fallback) = resolution.choices.iter().find_map(|choice| fallback(model, choice))
-        else {
-            return resolution;
-        };
+        let settle = |choice| fallback(model, choice, &resolution.selected);
+        let Some(fallback) = resolution.choices.iter().find_map(settle) else { return resolution };
         premises.push(fallback.feature);
         resolution.add(fallback);
     }
@@ -102,10 +100,18 @@ fn choices<'m>(model: &'m Model, solver: &mut Solver, selected: &Selection) -> V
     .collect()
 }
 
-fn fallback<'m>(model: &Model, choice: &Choice<'m>) -> Option<Addition<'m>> {
-    let mut fallbacks = model.dimensions.iter().filter_map(|dimension| dimension.fallback);
-    let feature = fallbacks.find(|fallback| choice.options.contains(fallback))?;
-    let cause = Proof { features: choice.constraint.when.clone(), chain: vec![choice.constraint] };
+/// The option that a selected feature prefers, or else the one that its dimension falls back on.
+fn fallback<'m>(
+    model: &'m Model,
+    choice: &Choice<'m>,
+    selected: &Selection,
+) -> Option<Addition<'m>> {
+    let in_force = model.preferences.iter().filter(|it| it.is_broken_by(selected));
+    let preferred = in_force.map(|it| (it.any_of[0], Some(it)));
+    let usual = model.dimensions.iter().filter_map(|it| Some((it.fallback?, None)));
+    let (feature, preference) = preferred.chain(usual).find(|it| choice.options.contains(&it.0))?;
+    let chain = [choice.constraint].into_iter().chain(preference).collect();
+    let cause = Proof { features: choice.constraint.when.clone(), chain };
     Some(Addition { feature, cause, is_fallback: true })
 }
 

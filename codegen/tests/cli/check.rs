@@ -41,6 +41,27 @@ fn json_has_the_resolved_features_and_why_they_were_added() {
 }
 
 #[test]
+fn a_sink_gets_a_disk_unless_another_store_is_named() {
+    for sink in ["webhook", "postgres"] {
+        for (more, store) in [("", "disk"), ("storage = ['memory']", "memory")] {
+            let file = format!("name = 'p'\n[features]\nnotification = ['{sink}']\n{more}");
+            let outcome = Sandbox::with(file).run("check p.toml --json").succeeds().json();
+            assert!(outcome["features"].as_array().unwrap().contains(&json!(store)), "{outcome}");
+        }
+    }
+}
+
+#[test]
+fn a_switch_takes_the_words_that_its_flag_does() {
+    for word in ["true", "'on'", "'Yes'", "1", "'off'"] {
+        let file = format!("name = 'p'\n[settings]\nallow-anonymous = {word}");
+        Sandbox::with(file).run("check p.toml").succeeds();
+    }
+    let file = "name = 'p'\n[settings]\nallow-anonymous = 'maybe'";
+    Sandbox::with(file).run("check p.toml").fails(1, "expected `true` or `false`");
+}
+
+#[test]
 fn json_counts_columns_in_characters() {
     let sandbox =
         Sandbox::with("\u{FEFF}name = 'p'\r\n[features]\r\nprotocol = ['qös', 'session']");

@@ -114,6 +114,13 @@ impl Kind {
             _ => &[],
         }
     }
+
+    fn prefers(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Sink => &[("disk", "events that it has not written yet must outlast a restart")],
+            _ => &[],
+        }
+    }
 }
 
 /// The feature through which a transport plug-in's clients come.
@@ -196,6 +203,8 @@ impl Export {
         }
         imply(&mut self.requires, kinds.iter().flat_map(|kind| kind.requires()));
         imply(&mut self.excludes, kinds.iter().flat_map(|kind| kind.excludes()));
+        let mut prefers = Vec::new();
+        imply(&mut prefers, kinds.iter().flat_map(|kind| kind.prefers()));
         let provides = kinds.iter().filter_map(|kind| kind.provides());
         let provides = provides.map(|kind| (kind.to_owned(), vec![name.clone()])).collect();
         let roles = kinds.iter().flat_map(|kind| kind.roles()).copied();
@@ -220,6 +229,7 @@ impl Export {
             provides,
             requires: self.requires,
             excludes: self.excludes,
+            prefers,
             requires_any: Vec::new(),
             expects_any: Vec::new(),
             setting: self.settings,

@@ -27,6 +27,7 @@ pub(super) fn build(
         common_settings: settings(&file.setting)?,
         constraints: Vec::new(),
         expectations: Vec::new(),
+        preferences: Vec::new(),
         parsers,
         text: text.to_owned(),
         loaded: None,
@@ -125,6 +126,12 @@ fn add_constraints(model: &mut Model, entry: &FeatureEntry) -> Result<(), String
         let statement = format!("`{name}` excludes `{feature}`");
         let reason = reason.clone();
         model.constraints.push(Constraint { when, any_of: Vec::new(), statement, reason });
+    }
+    for One { feature, reason } in &entry.prefers {
+        // It is gone if a plug-in has taken its name.
+        let Some(preferred) = model.find(feature) else { continue };
+        let preference = needs(model, id, "prefers", vec![preferred.id], reason);
+        model.preferences.push(preference);
     }
     for AnyOf { of, reason } in &entry.requires_any {
         let constraint = needs(model, id, "requires", options(model, of)?, reason);

@@ -89,6 +89,8 @@ pub(crate) struct FeatureEntry {
     #[serde(default)]
     pub excludes: Vec<One>,
     #[serde(default)]
+    pub prefers: Vec<One>,
+    #[serde(default)]
     pub requires_any: Vec<AnyOf>,
     #[serde(default)]
     pub expects_any: Vec<Expected>,
