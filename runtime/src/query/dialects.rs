@@ -65,6 +65,11 @@ impl Format for Rc<dyn Format> {
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool {
         (**self).read(event, sink)
     }
+
+    #[cfg(feature = "_operators")]
+    fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
+        (**self).to_json(event)
+    }
 }
 
 impl Language for Rc<dyn Language> {

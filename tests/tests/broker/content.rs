@@ -1,6 +1,7 @@
 //! Subscriptions that filter on content, in `content-router` and `monitor`.
 
 mod devices;
+mod formats;
 
 use brokersmith_tests::Version::{self, V5};
 use brokersmith_tests::{Broker, Connect, Message, RawClient, StockClient, Subscribe};

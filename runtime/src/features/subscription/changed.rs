@@ -44,6 +44,8 @@ impl Changes {
             // An array or an object is no constant.
             Constant::Null => self.value.json(event, out.now()).as_deref().map(hash),
             constant => Some(match (constant.value().to_number(), constant.value().as_str()) {
+                // It is a failed reading, and would be at no distance from any later one.
+                (Some(Value::Float(real)), _) if real.is_nan() => return None,
                 (Some(number), _) => number.to_constant(),
                 (None, Some(text)) => hash(text),
                 (None, None) => constant.clone(),

@@ -56,7 +56,8 @@ impl Extractor {
     #[cfg(all(feature = "_builtins", feature = "_operators"))]
     pub fn json(&mut self, event: &Event<'_>, now: Time) -> Option<String> {
         let (row, mut json) = (self.reader.try_read(event, &*self.format, now)?, String::new());
-        super::json_source::write_evaluated(&mut json, &self.expr, &row, event);
+        let source = super::json_source::JsonSource { event, format: &*self.format, values: &row };
+        source.write(&mut json, &self.expr);
         (json != "null").then_some(json)
     }
 

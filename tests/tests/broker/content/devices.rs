@@ -13,7 +13,7 @@ use crate::support::{ask, event, parse};
 const FLAWED: &str = "{\"t\":\"95.5\",\"h\":nan,}\0";
 const CUT_SHORT: &str = r#"{"t":95"#;
 
-fn full() -> (Broker, RawClient, TempDir) {
+pub(super) fn full() -> (Broker, RawClient, TempDir) {
     let folder = TempDir::new().unwrap();
     let broker = Broker::start("full", &[&format!("--disk.path={}", folder.path().display())]);
     let client = broker.connect(V5, "client");

@@ -2,9 +2,9 @@
 
 use super::failures::Failure;
 use super::template::{self, Piece};
-use crate::query::filter::{Expr, Field, Value, Values};
-use crate::query::operator::json_source;
-use crate::types::event::{Event, PropertiesBuf, Property};
+use crate::query::filter::{Expr, Field, Value};
+use crate::query::operator::json_source::JsonSource;
+use crate::types::event::{PropertiesBuf, Property};
 use crate::types::json_text::write_string;
 
 /// What a rule publishes.
@@ -34,46 +34,43 @@ impl Body {
         members.iter().map(|(_, value)| value)
     }
 
-    /// The properties and the payload that take the place of those of `event`, if any do.
+    /// The properties and the payload that take the place of those of the event, if any do.
     pub(super) fn make(
         &self,
-        event: &Event<'_>,
-        values: &dyn Values,
+        source: JsonSource<'_>,
     ) -> Result<Option<(PropertiesBuf, String)>, Failure> {
         let (payload, content_type) = match self {
             Self::Same => return Ok(None),
-            Self::Select(members) => (select(members, event, values), Some("application/json")),
-            Self::Text(pieces) => (fill(pieces, event, values).ok_or(Failure::MissingValue)?, None),
+            Self::Select(members) => (select(members, source), Some("application/json")),
+            Self::Text(pieces) => (fill(pieces, source).ok_or(Failure::MissingValue)?, None),
         };
         let is_of_payload =
             |it: &Property<'_>| matches!(it, Property::ContentType(_) | Property::PayloadIsText(_));
         let mut properties = PropertiesBuf::default();
-        let kept = event.properties().filter(|it| !is_of_payload(it));
+        let kept = source.event.properties().filter(|it| !is_of_payload(it));
         kept.chain(content_type.map(Property::ContentType)).for_each(|it| _ = properties.push(it));
         Ok(Some((properties, payload)))
     }
 }
 
-fn select(members: &[(String, Expr)], event: &Event<'_>, values: &dyn Values) -> String {
+fn select(members: &[(String, Expr)], source: JsonSource<'_>) -> String {
     let mut object = String::from("{");
     for (name, expr) in members {
         object.push_str(if object.len() == 1 { "" } else { "," });
         write_string(&mut object, name);
         object.push(':');
-        json_source::write_evaluated(&mut object, expr, values, event);
+        source.write(&mut object, expr);
     }
     object + "}"
 }
 
-fn fill(pieces: &[Piece], event: &Event<'_>, values: &dyn Values) -> Option<String> {
+fn fill(pieces: &[Piece], source: JsonSource<'_>) -> Option<String> {
     let mut text = String::new();
     for piece in pieces {
         match piece {
             Piece::Text(fixed) => text.push_str(fixed),
-            Piece::Field(field) => match values.get(field) {
-                Value::List(_) | Value::Opaque => {
-                    text.push_str(&json_source::source_of(field, event)?)
-                }
+            Piece::Field(field) => match source.values.get(field) {
+                Value::List(_) | Value::Opaque => text.push_str(&source.part(field)?),
                 value => text.push_str(&template::text_of(value)?),
             },
         }

@@ -34,6 +34,7 @@ use super::operator_memory;
 use crate::plugin::{Context, Env, Feature, Lifecycle, Service, Triggers};
 use crate::query::callers::{Callers, Listed};
 use crate::query::filter::{Field, Filter, Format, Reader, Values, report_unreadable};
+use crate::query::operator::json_source::JsonSource;
 use crate::query::stream::Results;
 use crate::query::work::{self, Work};
 use crate::types::event::{Envelope, Event, Origin, QoS, SharedEvent};
@@ -124,7 +125,7 @@ impl Rules {
             return;
         }
         let row = events.read(event, &**format, now);
-        let mut out = Output { now, failures, publish };
+        let mut out = Output { now, format: &**format, failures, publish };
         for (index, Running { filter, pattern, target, .. }) in takers {
             filter.iter().for_each(|filter| row.report_if_hidden(filter, event));
             if filter.as_ref().is_some_and(|filter| !filter.matches(&row)) {
@@ -141,15 +142,15 @@ impl Rules {
             if is_lost {
                 out.failures.count(&target.label, Failure::Behind, 1, now);
             }
-            out.send_results(target, given, results, &**format);
+            out.send_results(target, given, results);
         }
     }
 
     /// Runs the operators whose deadlines have come.
     fn tick(&mut self, now: Time, publish: &mut dyn FnMut(SharedEvent)) {
-        let mut out = Output { now, failures: &mut self.failures, publish };
+        let mut out = Output { now, format: &*self.format, failures: &mut self.failures, publish };
         for (index, given) in self.instances.tick(now) {
-            out.send_results(&self.rules[index].target, given, &mut self.results, &*self.format);
+            out.send_results(&self.rules[index].target, given, &mut self.results);
         }
         if self.failures.deadline().is_some_and(|due| due <= now) {
             self.failures.report();
@@ -195,6 +196,7 @@ impl Rules {
 /// Takes what rules publish in one call of the kernel's.
 struct Output<'a> {
     now: Time,
+    format: &'a dyn Format,
     failures: &'a mut Failures,
     publish: &'a mut dyn FnMut(SharedEvent),
 }
@@ -202,7 +204,8 @@ struct Output<'a> {
 impl Output<'_> {
     fn send(&mut self, target: &Target, event: &Event<'_>, values: &dyn Values) {
         let topic = template::fill(&target.template, values);
-        let (topic, body) = match topic.and_then(|it| Ok((it, target.body.make(event, values)?))) {
+        let source = JsonSource { event, format: self.format, values };
+        let (topic, body) = match topic.and_then(|it| Ok((it, target.body.make(source)?))) {
             Ok(both) => both,
             Err(failure) => return self.failures.count(&target.label, failure, 1, self.now),
         };
@@ -221,19 +224,13 @@ impl Output<'_> {
         );
     }
 
-    fn send_results(
-        &mut self,
-        target: &Target,
-        given: Results,
-        reader: &mut Reader,
-        format: &dyn Format,
-    ) {
+    fn send_results(&mut self, target: &Target, given: Results, reader: &mut Reader) {
         let (results, evictions) = given.finish();
         if evictions > 0 {
             self.failures.count(&target.label, Failure::Eviction, evictions, self.now);
         }
         for result in results.iter().map(SharedEvent::view) {
-            self.send(target, &result, &reader.read(&result, format, self.now));
+            self.send(target, &result, &reader.read(&result, self.format, self.now));
         }
     }
 }

@@ -52,6 +52,15 @@ impl<'a> Items<'a> {
         self.untagged_type().and_then(|found| self.item_of(found))
     }
 
+    /// The next item, if it is a byte string.
+    #[cfg(feature = "_operators")]
+    pub fn next_if_bytes(&mut self) -> Option<Vec<u8>> {
+        let mut ahead = self.clone();
+        ahead.untagged_type()?;
+        let chunks: Result<Vec<_>, _> = ahead.0.bytes_iter().ok()?.collect();
+        chunks.inspect(|_| *self = ahead).ok().map(|chunks| chunks.concat())
+    }
+
     /// Has `entry` read each entry of a map or an array.
     pub fn each(
         &mut self,

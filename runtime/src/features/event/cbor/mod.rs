@@ -5,6 +5,8 @@
 mod items;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "_operators")]
+mod to_json;
 
 use self::items::{Item, Items, Length};
 use crate::features::common::content_type::says_cbor;
@@ -24,8 +26,7 @@ features_by_default!(Cbor);
 
 impl Format for Cbor {
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool {
-        // Much short text is CBOR by chance: `5` is -22. No map or array is UTF-8.
-        if str::from_utf8(event.payload()).is_ok() && !says_cbor(event) {
+        if is_text(event) {
             return false;
         }
         let mut items = Items::new(event.payload());
@@ -33,6 +34,16 @@ impl Format for Cbor {
             value(&mut items, Place::ROOT, 0, sink, buffer).is_some() && items.is_at_end()
         })
     }
+
+    #[cfg(feature = "_operators")]
+    fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
+        if is_text(event) { None } else { to_json::convert(event.payload()) }
+    }
+}
+
+/// Much short text is CBOR by chance: `5` is -22. No map or array is UTF-8.
+fn is_text(event: &Event<'_>) -> bool {
+    str::from_utf8(event.payload()).is_ok() && !says_cbor(event)
 }
 
 /// Reads the item at `place`, which lies within `depth` maps and arrays.

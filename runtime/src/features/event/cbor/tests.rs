@@ -179,3 +179,20 @@ fn it_reads_what_ciborium_writes() {
         }
     }
 }
+
+#[cfg(feature = "_operators")]
+#[test]
+fn it_converts_to_json() {
+    let json = |payload: &[u8]| to_json::convert(payload).map(|it| String::from_utf8(it).unwrap());
+    for (payload, expected) in [
+        (&b"\xa2\x61a\x82\x01\xf9\x3e\x00\x07\xa0"[..], r#"{"a":[1,1.5],"7":{}}"#),
+        (b"\x9f\xf9\x7e\x00\xf7\xc1\x01\x7f\x61\x22\x61b\xff\xff", r#"[null,null,1,"\"b"]"#),
+        (b"\x82\xd8\x40\x42\xff\xfe\x5f\x41a\x41b\xff", r#"["__4","YWI"]"#),
+        (b"\xa2\x80\x81\x01\x61a\xf5", r#"{"a":true}"#),
+    ] {
+        assert_eq!(json(payload).as_deref(), Some(expected));
+    }
+    for malformed in [&b"\x82\x01"[..], b"\x81\x01\x01", b"\x81\x42a", &[0x81; 100_000]] {
+        assert_eq!(json(malformed), None);
+    }
+}

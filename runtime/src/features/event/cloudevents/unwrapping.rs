@@ -14,18 +14,30 @@ impl<F: Format> Format for Unwrapping<F> {
         if !media_type::is(event.properties(), STRUCTURED) {
             return self.0.read(event, sink);
         }
-        let mut repaired = String::new();
-        let document = Document::parse_flawed(event.payload(), &mut repaired);
-        let Ok(data) = document.and_then(|it| it.data()) else { return false };
-        let mut properties = PropertiesBuf::default();
-        if let Some(media_type) = &data.media_type {
-            properties.push(Property::ContentType(media_type));
-        }
-        let (topic, publisher, envelope) = (event.topic(), event.publisher(), *event.envelope());
-        let inner = Event::new(topic, properties.view(), &data.bytes, publisher, envelope);
-        if !self.0.read(&inner, sink) {
-            sink.put_unreadable(&data.bytes);
-        }
-        true
+        let read = with_data(event, |data| {
+            if !self.0.read(data, sink) {
+                sink.put_unreadable(data.payload());
+            }
+        });
+        read.is_some()
     }
+
+    fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
+        if !media_type::is(event.properties(), STRUCTURED) {
+            return self.0.to_json(event);
+        }
+        with_data(event, |data| self.0.to_json(data).unwrap_or_else(|| data.payload().into()))
+    }
+}
+
+/// Shows `read` a structured event as it would be in binary mode, unless it is malformed.
+fn with_data<T>(event: &Event<'_>, read: impl FnOnce(&Event<'_>) -> T) -> Option<T> {
+    let mut repaired = String::new();
+    let data = Document::parse_flawed(event.payload(), &mut repaired).ok()?.data().ok()?;
+    let mut properties = PropertiesBuf::default();
+    if let Some(media_type) = &data.media_type {
+        properties.push(Property::ContentType(media_type));
+    }
+    let (topic, publisher, envelope) = (event.topic(), event.publisher(), *event.envelope());
+    Some(read(&Event::new(topic, properties.view(), &data.bytes, publisher, envelope)))
 }

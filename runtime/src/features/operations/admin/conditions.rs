@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use crate::query::filter::{
     Arithmetic, Comparison, Constant, Expr, Field, Format, Reader, Source, Step,
 };
-use crate::query::operator::{json, json_source};
+use crate::query::operator::json;
+use crate::query::operator::json_source::JsonSource;
 use crate::types::event::Event;
 use crate::types::time::Time;
 
@@ -37,7 +38,7 @@ pub(super) fn parts(filter: &Expr, event: &Event<'_>, format: &dyn Format, now: 
     let row = reader.read(event, format, now);
     let value_of = |field: &Field| {
         let mut json = String::new();
-        json_source::write_evaluated(&mut json, &Expr::Field(field.clone()), &row, event);
+        JsonSource { event, format, values: &row }.write(&mut json, &Expr::Field(field.clone()));
         let json =
             if json.len() > LONGEST_VALUE { format!(r#""({} bytes)""#, json.len()) } else { json };
         Some((Sql(field).to_string(), RawValue::from_string(json).ok()?))

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -33,6 +34,7 @@ struct Past<'a> {
     properties: std::collections::BTreeMap<String, String>,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
+    data_base64: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -48,21 +50,19 @@ struct Outcome {
 }
 
 impl Past<'_> {
-    fn event(&self) -> SharedEvent {
+    fn event(&self) -> Result<SharedEvent, Refusal> {
         let (mut properties, json) =
             (PropertiesBuf::default(), self.data.map_or("", RawValue::get));
         self.properties
             .iter()
             .for_each(|(name, text)| _ = properties.push(Property::Named(name, text)));
-        let payload = read_string(json).unwrap_or(json.into());
-        Event::new(
-            &self.topic,
-            properties.view(),
-            payload.as_bytes(),
-            &Rc::default(),
-            Envelope::default(),
-        )
-        .share()
+        let bytes = self.data_base64.as_ref().map(|it| BASE64_STANDARD.decode(it)).transpose();
+        let bytes =
+            bytes.map_err(|_| Refusal::invalid("in `events`: `data_base64` is not Base64"))?;
+        let text = read_string(json).unwrap_or(json.into());
+        let payload = bytes.as_deref().unwrap_or(text.as_bytes());
+        let (publisher, envelope) = (Rc::default(), Envelope::default());
+        Ok(Event::new(&self.topic, properties.view(), payload, &publisher, envelope).share())
     }
 }
 
@@ -83,7 +83,9 @@ pub(super) fn run(trial: &mut Trial, request: Request<'_>, now: Time) -> Reply {
     trial.load(vec![(live.label, live.rule)]).map_err(Refusal::invalid)?;
     // The broker's time differs from the wall clock's by an offset.
     let at = |time: u64| Time::from_millis(now.as_millis().saturating_sub(end - time));
-    events.iter().for_each(|it| trial.publish(at(it.time), &it.event()));
+    for past in &events {
+        trial.publish(at(past.time), &past.event()?);
+    }
     let all = trial.finish(now);
     let latest = all.iter().rev().take(MOST_SHOWN);
     let published = latest

@@ -10,6 +10,13 @@ pub trait Format {
     /// Walks the payload from [`Place::ROOT`], and puts what `sink` wants. It returns `false` if
     /// the payload is not wholly of this format, and whatever it has put is then discarded.
     fn read(&self, event: &Event<'_>, sink: &mut Sink<'_>) -> bool;
+
+    /// What it reads as JSON, if that is not the payload itself. Arrays and objects are copied from there.
+    #[doc(hidden)]
+    #[cfg(feature = "_operators")]
+    fn to_json(&self, _event: &Event<'_>) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 impl Format for () {
@@ -26,6 +33,11 @@ impl<A: Format, B: Format> Format for (A, B) {
             sink.discard();
             self.1.read(event, sink)
         }
+    }
+
+    #[cfg(feature = "_operators")]
+    fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
+        self.0.to_json(event).or_else(|| self.1.to_json(event))
     }
 }
 
