@@ -264,8 +264,8 @@ impl<P: Product> Kernel<P> {
         let Some(subscription) = self.cx.subscriptions.get(id.index()) else { return };
         if event.envelope().has_expired(self.now()) {
             self.cx.count_drop_of(subscription.route.session, event.topic(), "it expired");
-        } else if !self.cx.may_still_read(subscription.route.session, event) {
-            self.cx.count_drop_of(subscription.route.session, event.topic(), Context::REVOKED);
+        } else if let Err(why) = self.cx.check_still_readable(subscription.route.session, event) {
+            self.cx.count_drop_of(subscription.route.session, event.topic(), why.cause());
         } else {
             self.send_for(id, &event.view(), false);
         }

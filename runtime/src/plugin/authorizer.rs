@@ -66,10 +66,9 @@ pub trait Authorizer {
         self.source()
     }
 
-    /// Whether it cannot tell if `client` may read `event`, and says no only for that reason.
+    /// Whether its last no was only because it could not tell.
     #[doc(hidden)]
-    #[cfg(feature = "wasm")]
-    fn fails_on(&self, _client: &Identity, _event: &Event<'_>) -> bool {
+    fn has_failed(&self) -> bool {
         false
     }
 

@@ -74,6 +74,7 @@ pub use self::command::{Commands, Permission, Reply, ReplyId};
 pub use self::context::Records;
 #[cfg(feature = "_store")]
 pub use self::context::SavedSession;
+pub(crate) use self::context::Unreadable;
 #[cfg(feature = "_metrics")]
 pub use self::context::{BridgeGauges, SinkGauges};
 pub use self::context::{

@@ -55,10 +55,28 @@ impl Losses {
     }
 }
 
-impl Context<'_> {
-    /// Why an event is dropped that its receiver [may no longer read](Self::may_read).
-    pub const REVOKED: &'static str = "the right to read it was taken away";
+/// Why a session does not get an event that has waited for it.
+#[derive(Clone, Copy)]
+pub(crate) enum Unreadable {
+    Revoked,
+    /// An authorizer has failed, so a queue or a mailbox keeps the event.
+    Undecided,
+}
 
+impl Unreadable {
+    /// What a client is told whose next event is [`Undecided`](Self::Undecided).
+    pub const KEPT: &str = "an authorizer fails on the next event, which is kept";
+
+    /// It completes "dropped an event: …".
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::Revoked => "the right to read it was taken away",
+            Self::Undecided => "an authorizer failed on it",
+        }
+    }
+}
+
+impl Context<'_> {
     /// Counts an event that `session` will not get. `why` completes "dropped an event: …".
     #[cold]
     pub fn count_drop(&mut self, session: SessionId, why: &'static str) {

@@ -42,6 +42,7 @@ pub use self::counters::Counters;
 #[cfg(feature = "_metrics")]
 pub use self::counters::{BridgeGauges, SinkGauges};
 use self::losses::Losses;
+pub(crate) use self::losses::Unreadable;
 use self::memory::Memory;
 pub use self::memory::MemoryLimit;
 pub use self::metric::{Filling, Metric};

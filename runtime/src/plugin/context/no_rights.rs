@@ -1,6 +1,6 @@
 //! Stands in for `rights.rs` in a product that can have no authorizer.
 
-use super::Context;
+use super::{Context, Unreadable};
 use crate::types::event::{Event, Identity, SharedEvent};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
@@ -21,7 +21,7 @@ impl Context<'_> {
         may_have_rights() -> bool = false;
         may_read(SessionId, &str) -> bool = true;
         may_read_event(SessionId, &Event<'_>) -> bool = true;
-        may_still_read(SessionId, &SharedEvent) -> bool = true;
+        check_still_readable(SessionId, &SharedEvent) -> Result<(), Unreadable> = Ok(());
         may_see_clients(SessionId) -> bool = true;
         authorize_publish(&Identity, &str) -> Result<(), Refusal> = Ok(());
         authorize_subscribe(&Identity, &str) -> Result<(), Refusal> = Ok(());

@@ -1,6 +1,8 @@
 //! The one place where the authorizers are asked.
 
-use super::Context;
+use std::cell::Cell;
+
+use super::{Context, Unreadable};
 use crate::plugin::Authorizer;
 use crate::types::event::{Event, Identity, Origin, SharedEvent};
 use crate::types::ids::SessionId;
@@ -32,7 +34,7 @@ impl Context<'_> {
         &self,
         session: SessionId,
         topic: &str,
-        also: impl Fn(&dyn Authorizer, &Identity) -> bool,
+        allows: impl Fn(&dyn Authorizer, &Identity) -> bool,
     ) -> bool {
         #[cfg(feature = "listeners")]
         if !self.is_within_reach(session, topic) {
@@ -46,9 +48,7 @@ impl Context<'_> {
         self.authorizers().all(|(_, authorizer)| {
             let session = &self.sessions[session];
             let client = &session.identity;
-            session.is_sink
-                || authorizer.may_read(client, topic) && also(authorizer, client)
-                || self.trusts(client)
+            session.is_sink || allows(authorizer, client) || self.trusts(client)
         })
     }
 
@@ -61,13 +61,15 @@ impl Context<'_> {
     /// Whether a session may read `topic` now.
     #[inline]
     pub fn may_read(&self, session: SessionId, topic: &str) -> bool {
-        self.all_let_read(session, topic, |_, _| true)
+        self.all_let_read(session, topic, |it, client| it.may_read(client, topic))
     }
 
     /// Whether a session may read `event`.
     #[inline(always)]
     pub fn may_read_event(&self, session: SessionId, event: &Event<'_>) -> bool {
-        self.all_let_read(session, event.topic(), |it, client| it.may_read_event(client, event))
+        self.all_let_read(session, event.topic(), |it, client| {
+            it.may_read(client, event.topic()) && it.may_read_event(client, event)
+        })
     }
 
     /// Says why a session may not read `event`.
@@ -88,29 +90,25 @@ impl Context<'_> {
         ))
     }
 
-    /// Whether a session may read an event that has passed the gate and waited since, as a right can
-    /// be taken away. One that the broker made may be a result, of which only the topic can be judged.
+    /// Judges again an event that has passed the gate and waited since, as a right can be taken
+    /// away. One that the broker made may be a result, of which only the topic can be judged.
     #[inline]
-    pub fn may_still_read(&self, session: SessionId, event: &SharedEvent) -> bool {
-        self.all_let_read(session, event.topic(), |it, client| {
-            event.envelope().origin == Origin::Broker || it.may_read_event(client, &event.view())
-        })
-    }
-
-    /// For an event that a session may [no longer read](Self::may_still_read): the error says that an
-    /// authorizer has failed, so that the event is to be kept.
-    #[cfg(feature = "wasm")]
-    #[cold]
-    pub(crate) fn check_revoked(
+    pub(crate) fn check_still_readable(
         &self,
         session: SessionId,
         event: &SharedEvent,
-    ) -> Result<(), Refusal> {
-        let client = self.session(session).identity();
-        match self.authorizers().any(|(_, it)| it.fails_on(client, &event.view())) {
-            true => Err(Refusal::failed("an authorizer fails on the next event, which is kept")),
-            false => Ok(()),
-        }
+    ) -> Result<(), Unreadable> {
+        let why = Cell::new(Unreadable::Revoked);
+        let is_readable = self.all_let_read(session, event.topic(), |it, client| {
+            let allows = it.may_read(client, event.topic())
+                && (event.envelope().origin == Origin::Broker
+                    || it.may_read_event(client, &event.view()));
+            if !allows && it.has_failed() {
+                why.set(Unreadable::Undecided);
+            }
+            allows
+        });
+        if is_readable { Ok(()) } else { Err(why.get()) }
     }
 
     /// Whether a session may learn of other users' clients. Among users, nobody may by default.

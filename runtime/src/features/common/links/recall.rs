@@ -260,7 +260,7 @@ impl Links {
 }
 
 fn pass_on(link: &mut Link, number: u64, event: SharedEvent, cx: &mut Context<'_>) {
-    match link.session.filter(|it| link.is_open() && cx.may_still_read(*it, &event)) {
+    match link.session.filter(|it| link.is_open() && cx.check_still_readable(*it, &event).is_ok()) {
         Some(session) if link.output.len() > max_waiting(cx) => cx.count_drop(session, NO_ROOM),
         Some(_) => link.tell(&Note::Recalled(number, Some(event))),
         None => {}

@@ -12,7 +12,7 @@ use super::Pull;
 use super::cursor::Cursor;
 use super::mailbox::Mailbox;
 use crate::features::common::request::{Items, event_json, to_json};
-use crate::plugin::{Context, Reply, Ticket};
+use crate::plugin::{Context, Reply, Ticket, Unreadable};
 use crate::storage::{Page, Query, ReadId, StoreError};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property};
@@ -129,10 +129,10 @@ impl Reader {
                 return Ok(false);
             } else if event.envelope().has_expired(cx.now()) {
                 mailbox.count_skipped(*number, "an event expired", cx);
-            } else if !cx.may_still_read(self.session, event) {
-                #[cfg(feature = "wasm")]
-                if let Err(why) = cx.check_revoked(self.session, event) {
-                    return if events.is_empty() { Err(why) } else { Ok(false) };
+            } else if let Err(why) = cx.check_still_readable(self.session, event) {
+                if let Unreadable::Undecided = why {
+                    let refusal = Refusal::failed(Unreadable::KEPT);
+                    return if events.is_empty() { Err(refusal) } else { Ok(false) };
                 }
                 mailbox.count_skipped(*number, "the right to read an event was taken away", cx);
             } else {

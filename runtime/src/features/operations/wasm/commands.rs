@@ -48,13 +48,16 @@ impl Wasm {
         let refuse = |why| Refusal::invalid(format!("cannot load the module: {why}"));
         let compiled = Compiled::new(bytes).map_err(refuse)?;
         self.check_not_of_file(&compiled.manifest.name)?;
-        let module = compiled.start(Source::Command, &given, self.0.limits).map_err(refuse)?;
-        module::check_known(&given, [&module].into_iter()).map_err(refuse)?;
 
         // The one that runs keeps its state if nothing has changed.
-        let running = self.catalog().modules.get(&module.name).cloned();
-        let module =
-            running.filter(|it| it.is_unchanged(&module.bytes, &given)).unwrap_or(Rc::new(module));
+        let running = self.catalog().modules.get(&compiled.manifest.name).cloned();
+        let module = match running.filter(|it| it.is_unchanged(&compiled.bytes, &given)) {
+            Some(running) => running,
+            None => {
+                Rc::new(compiled.start(Source::Command, &given, self.0.limits).map_err(refuse)?)
+            }
+        };
+        module::check_known(&given, [&*module].into_iter()).map_err(refuse)?;
         let change = Change { unload: Vec::new(), load: vec![Rc::clone(&module)] };
         self.change(change, Some(cx)).map_err(refuse)?;
         self.0.catalog.borrow_mut().superseded.remove(&module.name);

@@ -10,6 +10,14 @@ use crate::types::refusal::Refusal;
 /// No loaded authorizer is asked about these, or a faulty one could never be unloaded.
 const OWN_COMMANDS: &str = "plugin.";
 
+/// An authorizer's no.
+#[derive(Clone, Copy)]
+pub(super) struct Denial {
+    /// The plug-in, which the refusal names.
+    pub by: &'static str,
+    pub has_failed: bool,
+}
+
 type Judged = Result<Verdict, Refusal>;
 
 /// Has each of `filters` judge what the one before it has left of `event`.
@@ -78,12 +86,12 @@ impl Wasm {
         client: &Identity,
         about: impl Fn(&mut Writer) -> &mut Writer,
     ) -> bool {
-        let allows = |it: &&Plugin| {
-            it.query(question, |out| about(out.identity(client)), |reply| reply.truth())
-                .is_ok_and(|yes| yes)
-        };
-        let denier = self.catalog().authorizers().find(|it| !allows(it)).map(|it| it.name);
-        denier.inspect(|name| self.0.last_denier.set(name)).is_none()
+        let denial = self.catalog().authorizers().find_map(|it| {
+            let answer = it.ask(question, |out| about(out.identity(client)));
+            let has_failed = answer.is_err();
+            (!answer.unwrap_or(false)).then_some(Denial { by: it.name, has_failed })
+        });
+        denial.inspect(|denial| self.0.last_denial.set(*denial)).is_none()
     }
 }
 
@@ -119,13 +127,12 @@ impl Authorizer for Wasm {
 
     fn grants(&self, client: &Identity, command: &str) -> bool {
         self.catalog().authorizers().any(|it| {
-            it.query(Call::Grants, |out| out.identity(client).bytes(command), |reply| reply.truth())
-                .is_ok_and(|yes| yes)
+            it.ask(Call::Grants, |out| out.identity(client).bytes(command)).unwrap_or(false)
         })
     }
 
     fn source(&self) -> Option<&'static str> {
-        Some(self.0.last_denier.get())
+        Some(self.0.last_denial.get().by)
     }
 
     #[inline]
@@ -133,21 +140,7 @@ impl Authorizer for Wasm {
         self.catalog().authorizers().next().is_some()
     }
 
-    fn fails_on(&self, client: &Identity, event: &Event<'_>) -> bool {
-        self.catalog().authorizers().any(|it| {
-            let topic = it.query(
-                Call::MayRead,
-                |out| out.identity(client).bytes(event.topic()),
-                |it| it.truth(),
-            );
-            let whole = || {
-                it.query(
-                    Call::MayReadEvent,
-                    |out| out.identity(client).event(event),
-                    |it| it.truth(),
-                )
-            };
-            topic.and_then(|is_allowed| if is_allowed { whole() } else { Ok(false) }).is_err()
-        })
+    fn has_failed(&self) -> bool {
+        self.0.last_denial.get().has_failed
     }
 }

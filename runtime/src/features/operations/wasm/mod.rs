@@ -22,6 +22,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use self::catalog::{Catalog, Change};
+use self::guards::Denial;
 use self::instance::Limits;
 use self::plugin::Plugin;
 use crate::plugin::{Context, Env, Feature, Lifecycle, Reload, Service, Stop};
@@ -46,8 +47,7 @@ struct Shared {
     /// The stored modules that are to be deleted at the start.
     forget: Vec<String>,
     limits: Limits,
-    /// The authorizer that last said no, which the refusal names.
-    last_denier: Cell<&'static str>,
+    last_denial: Cell<Denial>,
     next_report: Cell<Time>,
 }
 
@@ -59,7 +59,7 @@ impl Feature<Settings> for Wasm {
             callers: env.dialects.callers.clone(),
             forget: settings.forget.clone(),
             limits: Limits { fuel: settings.fuel as u64, memory: settings.memory },
-            last_denier: Cell::new("wasm"),
+            last_denial: Cell::new(Denial { by: "wasm", has_failed: false }),
             next_report: Cell::default(),
         }));
         wasm.read_folder(settings, None)?;

@@ -33,8 +33,8 @@ pub(super) struct Module {
 /// A module of which no code has run.
 pub(super) struct Compiled {
     pub manifest: Manifest,
+    pub bytes: Vec<u8>,
     code: wasmi::Module,
-    bytes: Vec<u8>,
 }
 
 impl Compiled {

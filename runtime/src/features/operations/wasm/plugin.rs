@@ -73,6 +73,16 @@ impl Plugin {
         self.call(&*self.instance()?, call, write, &mut |_, _, _| None, read)
     }
 
+    /// Makes a [`query`](Self::query) whose answer is yes or no.
+    #[inline]
+    pub fn ask(
+        &self,
+        call: Call,
+        write: impl FnOnce(&mut Writer) -> &mut Writer,
+    ) -> Result<bool, Failure> {
+        self.query(call, write, |reply| reply.truth())
+    }
+
     /// Makes a call of one of its instances, as [`Instance::call`] does.
     #[inline]
     pub fn call<T>(

@@ -5,10 +5,11 @@ use std::mem;
 use super::{BEHIND, Queue, WaitingReply};
 use crate::features::qos::Settings;
 use crate::features::qos::in_flight::{Stage, Unacknowledged};
-use crate::plugin::{Context, ReplyId, Sent, Transport};
+use crate::plugin::{Context, ReplyId, Sent, Transport, Unreadable};
 use crate::types::delivery::{Delivery, QueuedMessage};
 use crate::types::event::QoS;
 use crate::types::ids::{ConnectionId, PacketId, SessionId};
+use crate::types::refusal::Refusal;
 
 /// The bytes in flight from a stored queue while memory is tight.
 const TIGHT_WINDOW: u64 = 64 << 10;
@@ -200,13 +201,13 @@ fn send_queued(
     duplicate: bool,
     cx: &mut Context<'_>,
 ) -> Attempt {
-    if !cx.may_still_read(session, &queued.event) {
-        #[cfg(feature = "wasm")]
-        if let Err(why) = cx.check_revoked(session, &queued.event) {
-            cx.close(on, why);
+    match cx.check_still_readable(session, &queued.event) {
+        Ok(()) => {}
+        Err(why @ Unreadable::Revoked) => return Attempt::Never(why.cause()),
+        Err(Unreadable::Undecided) => {
+            cx.close(on, Refusal::failed(Unreadable::KEPT));
             return Attempt::Later;
         }
-        return Attempt::Never(Context::REVOKED);
     }
     let options = queued.options.as_deref();
     let delivery = Delivery {
