@@ -9,14 +9,14 @@ use brokersmith_tests::Version::V5;
 use brokersmith_tests::certificates::Authority;
 use brokersmith_tests::http::HttpClient;
 use brokersmith_tests::web_server::{Answer, WebServer};
-use brokersmith_tests::{Connect, RawClient, tunnel};
+use brokersmith_tests::{Broker, Connect, RawClient, products, tunnel};
 use ring::hmac;
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::{Value, json};
 
 use super::{Site, log_in};
-use crate::support::{event, heard};
+use crate::support::{event, heard, parse};
 
 const COMMENT: &str = "# It is long enough to pass for a secret.";
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
@@ -90,6 +90,19 @@ fn a_token_gives_its_user_and_its_topics_over_every_transport() {
     assert_eq!(http.command("rule.list", &json!({})).status, 403);
     http.publish("a/1", "2");
     assert_eq!(heard(&mut browser), ["a/1 1", "a/1 2"]);
+}
+
+#[test]
+fn without_auth_a_token_still_counts_as_a_login_behind_a_proxy() {
+    let site = site_with_secret("");
+    let mut command = products::command("tokens");
+    command.current_dir(&site.0).args(["--jwt.secret-file=secret", "--http.listen=127.0.0.1:0"]);
+    let broker = Broker::spawn(command.arg(Broker::ANY_PORT));
+    let token = with_secret(SECRET, &claims(json!({})));
+    let http = HttpClient::of(&broker).bearer(&token).with("host", "broker.example");
+    http.publish("a/1", "1");
+    let document = parse(&http.get("/v1/openapi.json").body);
+    assert!(document["components"]["securitySchemes"]["bearer"].is_object());
 }
 
 #[test]

@@ -51,6 +51,7 @@ impl<S: Security> Open<Settings, S> for Http {
             assets: self.assets,
             binding: self.binding,
             has_streamed_cloud_events: Rc::clone(&self.has_streamed_cloud_events),
+            has_authenticator: Rc::clone(&self.has_authenticator),
             memory: Rc::clone(&self.memory),
             streamed: 0.into(),
             calls: sender,

@@ -28,8 +28,7 @@ const COMPONENTS: &str = r##""responses":{
 
 pub(super) fn document(client: &Client) -> String {
     let (registry, has_cloud_events) = (client.registry, client.site.binding.is_some());
-    let mut paths =
-        vec![subscribe(registry, has_cloud_events), publish(registry, has_cloud_events)];
+    let mut paths = vec![subscribe(client, has_cloud_events), publish(registry, has_cloud_events)];
     paths.extend(registry.names(Kind::Command).map(command));
     if registry.provides(Kind::Command, METRICS) {
         paths.push(page("/metrics", "metrics", "Metrics for Prometheus.", "text/plain", ""));
@@ -38,7 +37,7 @@ pub(super) fn document(client: &Client) -> String {
     paths.push(page("/healthz", "health", "The broker is serving.", json, open));
     paths.push(page("/v1/openapi.json", "openapi", "This document.", json, ""));
 
-    let schemes = security_schemes(registry);
+    let schemes = security_schemes(client);
     let declared = joined(schemes.iter().map(|(name, scheme)| format!(r#""{name}":{scheme}"#)));
     let (title, version) = (quoted(registry.product), quoted(registry.version));
     format!(
@@ -50,14 +49,16 @@ pub(super) fn document(client: &Client) -> String {
     )
 }
 
-fn security_schemes(registry: &Registry) -> Vec<(&'static str, &'static str)> {
+fn security_schemes(client: &Client) -> Vec<(&'static str, &'static str)> {
+    let has_logins = client.site.has_authenticator.get();
+    let has_tls = client.registry.features.contains(&"tls");
     let all = [
-        ("auth", "basic", r#"{"type":"http","scheme":"basic"}"#),
-        ("auth", "bearer", r#"{"type":"http","scheme":"bearer"}"#),
-        ("auth", "token", r#"{"type":"apiKey","in":"query","name":"token"}"#),
-        ("tls", "certificate", r#"{"type":"mutualTLS"}"#),
+        (has_logins, "basic", r#"{"type":"http","scheme":"basic"}"#),
+        (has_logins, "bearer", r#"{"type":"http","scheme":"bearer"}"#),
+        (has_logins, "token", r#"{"type":"apiKey","in":"query","name":"token"}"#),
+        (has_tls, "certificate", r#"{"type":"mutualTLS"}"#),
     ];
-    let present = all.into_iter().filter(|(feature, ..)| registry.features.contains(feature));
+    let present = all.into_iter().filter(|(is_present, ..)| *is_present);
     present.map(|(_, name, scheme)| (name, scheme)).collect()
 }
 
@@ -67,7 +68,8 @@ fn security<'a>(schemes: impl Iterator<Item = &'a str>) -> String {
     format!("[{}]", joined(each.chain(["{}".to_owned()])))
 }
 
-fn subscribe(registry: &Registry, has_cloud_events: bool) -> String {
+fn subscribe(client: &Client, has_cloud_events: bool) -> String {
+    let registry = client.registry;
     let topics = r#"{"type":"array","items":{"type":"string"}}"#;
     let policies = registry.names(Kind::Policy).collect::<Vec<_>>().join(", ");
     let mut parameters = vec![
@@ -114,7 +116,7 @@ fn subscribe(registry: &Registry, has_cloud_events: bool) -> String {
 "security":{},"parameters":[{}],"responses":{{"200":{{
 "description":"Server-sent events. The data of each is an `Event`.",
 "content":{{"text/event-stream":{{"schema":{TEXT}}}}}}},{PROBLEM}}}}}}}"#,
-        security(security_schemes(registry).iter().map(|(name, _)| *name)),
+        security(security_schemes(client).iter().map(|(name, _)| *name)),
         joined(parameters),
     )
 }

@@ -166,7 +166,7 @@ async fn admit(
     }
     // A page can make up a password, so one counts only if something has verified it.
     let is_verified = matches!(authorization.credentials, Credentials::Certificate)
-        || client.registry.features.contains(&"auth");
+        || client.site.has_authenticator.get();
     let caller = authorization.connect(client).await?;
     let is_known = is_verified && caller.link().identity.user().is_some();
     if !is_known {

@@ -36,6 +36,8 @@ pub(super) struct Site {
     pub assets: Assets,
     pub binding: Option<Binding>,
     pub has_streamed_cloud_events: Rc<Cell<bool>>,
+    /// Whether user names are verified. It is known once the broker has started.
+    pub has_authenticator: Rc<Cell<bool>>,
     pub memory: Rc<Memory>,
     /// The bytes that streams have written since the driver's last turn.
     pub streamed: Cell<usize>,

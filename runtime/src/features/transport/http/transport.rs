@@ -77,6 +77,7 @@ pub struct Http {
     pub binding: Option<Binding>,
     /// Whether a stream has asked for `format=cloudevents`. The kernel never learns that.
     pub has_streamed_cloud_events: Rc<Cell<bool>>,
+    pub(super) has_authenticator: Rc<Cell<bool>>,
     pub(super) origins: Origins,
     #[cfg(feature = "listeners")]
     pub(super) listeners: crate::plugin::NamedListeners,
@@ -94,6 +95,7 @@ impl Feature<Settings> for Http {
             assets: Assets::default(),
             binding: None,
             has_streamed_cloud_events: Rc::default(),
+            has_authenticator: Rc::default(),
             origins: Origins::parse(&settings.origins)
                 .map_err(|expected| StartError(format!("in `http.origins`: {expected}")))?,
             #[cfg(feature = "listeners")]
@@ -143,6 +145,7 @@ impl Service for Http {
                 let identity = Rc::clone(cx.session(session).identity());
                 self.links[&on.index()].borrow_mut().identity = identity;
             }
+            Lifecycle::Started => self.has_authenticator.set(cx.access().has_authenticator),
             Lifecycle::CountMemory => self.count_memory(cx),
             Lifecycle::Stopping => self.has_stopped = true,
             _ => {}
