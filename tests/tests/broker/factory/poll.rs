@@ -12,7 +12,8 @@ fn site(server: &WebServer, more: &str) -> Site {
 #[test]
 fn on_demand_it_fetches_only_for_a_subscriber_and_follows_its_own_servers_redirects() {
     let server = WebServer::start(|request| match &*request.target {
-        "/a/c" => Answer::ok(21.5),
+        "/a/c?page=2" => Answer::ok(21.5),
+        "/a/c" => Answer::Redirect("?page=2".into()),
         _ => Answer::Redirect("c".into()),
     });
     let site = site(&server, "on-demand = true\nevery = '100ms'");

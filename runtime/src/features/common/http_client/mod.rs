@@ -157,6 +157,8 @@ impl HttpClient {
             return self.resolve(&format!("{scheme}:{location}"), base);
         } else if location.starts_with('/') {
             return location.parse().ok();
+        } else if location.starts_with('?') {
+            return [base.path(), location].concat().parse().ok();
         } else if !location.split(['/', '?']).next()?.contains(':') {
             return format!("{}/{location}", base.path().rsplit_once('/')?.0).parse().ok();
         }
