@@ -164,12 +164,15 @@ fn set_from<P: Program>(
     name: &str,
     settings: &mut P::Settings,
 ) -> Result<bool, Failure> {
-    if let Some(value) = variable(source)?
-        && let Some(flag) = P::find_flag(settings, name)
-    {
-        return set(flag, settings, source, &value, true).map(|()| true);
+    let Some(value) = variable(source)? else { return Ok(false) };
+    match P::find_flag(settings, name) {
+        Some(flag) => set(flag, settings, source, &value, true).map(|()| true),
+        #[cfg(feature = "_named")]
+        None if !name.contains(super::named::PLACEHOLDER) => {
+            Err(Failure::Setting(no_setting::<P>(name)))
+        }
+        None => Ok(false),
     }
-    Ok(false)
 }
 
 fn unknown_flag<P: Program>(name: &str) -> Failure {
@@ -182,6 +185,10 @@ fn unknown_flag<P: Program>(name: &str) -> Failure {
 
 /// Explains the name of a setting that the product lacks.
 pub(crate) fn no_setting<P: Program>(name: &str) -> String {
+    #[cfg(feature = "_named")]
+    if let Some(why) = super::named::explain(P::FLAGS, name) {
+        return why;
+    }
     let text = format!("this broker has no setting `{name}`");
     let Some((feature, _)) = name.split_once('.') else { return text };
     // So that `http-login.url` finds the settings of `http_login`.

@@ -5,7 +5,9 @@ use std::env;
 use crate::types::flag::Flag;
 
 /// What stands for the name in the name of such a setting.
-const PLACEHOLDER: &str = "NAME";
+pub(super) const PLACEHOLDER: &str = "NAME";
+/// The most names of one kind of thing.
+const MAX_COUNT: usize = 100;
 
 /// The settings `T` of each name.
 #[derive(Clone, Debug)]
@@ -17,9 +19,6 @@ pub struct Named<T> {
 }
 
 impl<T: Clone> Named<T> {
-    /// The most names.
-    const MAX_COUNT: usize = 100;
-
     /// A name that is new begins with the `defaults`.
     pub fn new(defaults: T) -> Self {
         Self { defaults, all: Vec::new(), chosen: None }
@@ -56,7 +55,7 @@ impl<T: Clone> Named<T> {
         let Some(name) = name else { return Some(flag) };
         self.chosen = self.all.iter().position(|(own, _)| own == name);
         if self.chosen.is_none() {
-            (is_name(name) && self.all.len() < Self::MAX_COUNT).then_some(())?;
+            (is_name(name) && self.all.len() < MAX_COUNT).then_some(())?;
             self.chosen = Some(self.all.len());
             self.all.push((name.to_owned(), self.defaults.clone()));
         }
@@ -68,6 +67,18 @@ impl<T: Clone> Named<T> {
 fn is_name(name: &str) -> bool {
     let is_fit = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     (1..=64).contains(&name.len()) && name.chars().all(is_fit)
+}
+
+/// Why `whole` is refused, if it has the form of one of these `flags`.
+pub(super) fn explain<S>(flags: &[Flag<S>], whole: &str) -> Option<String> {
+    let mut patterns = flags.iter().filter_map(|flag| flag.name.split_once(PLACEHOLDER));
+    let name =
+        patterns.find_map(|(before, after)| whole.strip_prefix(before)?.strip_suffix(after))?;
+    Some(if is_name(name) {
+        format!("`{whole}` is refused: there may be at most {MAX_COUNT} of its kind")
+    } else {
+        format!("`{whole}` is refused: a name has 1 to 64 lower-case letters, digits and `-`")
+    })
 }
 
 /// The whole names of such settings for which this process has a variable.

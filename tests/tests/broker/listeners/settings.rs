@@ -1,7 +1,9 @@
 //! Where a listener's settings come from, and their mistakes.
 
+use std::process::Command;
+
 use brokersmith_tests::code::{NOT_AUTHORIZED, SUCCESS};
-use brokersmith_tests::products;
+use brokersmith_tests::{Process, products};
 
 use super::{Site, address, anonymous, login, ready, verdict};
 
@@ -56,4 +58,17 @@ fn check_finds_each_mistake() {
     let flags = ["--mqtt.listen=0.0.0.0:0", "--allow-anonymous=false"];
     let open = site.mistake("a password-file=staff", &flags);
     assert!(open.contains("is not a loopback address"), "{open}");
+}
+
+#[test]
+fn a_bad_name_and_one_too_many_are_refused_as_such() {
+    let site = Site::new();
+    let refusal = |command: &mut Command| Process::run(command.arg("--check")).stderr;
+    assert!(refusal(&mut site.command("full", "Lobby")).contains("lower-case letters"));
+    let hundred = String::from_iter((0..100).map(|number| format!("l{number}\n")));
+    let mut by_flag = site.command("full", &format!("{hundred}more"));
+    assert!(refusal(&mut by_flag).contains("at most 100"));
+    let mut by_variable = site.command("full", &hundred);
+    by_variable.env("BROKER_LISTENER_MORE_ADDRESS", "127.0.0.1:0");
+    assert!(refusal(&mut by_variable).contains("at most 100"));
 }
