@@ -166,3 +166,12 @@ fn no_global_user_can_have_the_name_of_a_listeners_own() {
     assert_eq!(verdict(as_user("own:ann"), &anonymous("c")), NOT_AUTHORIZED);
     assert_eq!(verdict(as_user("other:ann"), &anonymous("c")), SUCCESS);
 }
+
+#[test]
+fn an_administrator_from_a_listeners_own_file_cannot_delete_their_own_user() {
+    let site = Site::new();
+    let broker = site.start("own password-file=devices", &["--admin.users=own:ann"]);
+    let mut ann = enter(address(&broker, "own"), &login("1", "ann"));
+    let refusal = ask(&mut ann, "user.delete", &json!({ "user": "ann" })).to_string();
+    assert!(refusal.contains("your own user"), "{refusal}");
+}

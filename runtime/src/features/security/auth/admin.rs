@@ -50,7 +50,7 @@ impl Realm {
         caller: SessionId,
         cx: &mut Context<'_>,
     ) -> Reply {
-        if cx.session(caller).identity().user() == Some(&user) {
+        if cx.session(caller).identity().login() == Some(&user) {
             return Err(Refusal::invalid(
                 "that is your own user; another administrator can delete it",
             ));
