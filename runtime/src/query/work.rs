@@ -48,7 +48,6 @@ impl Work {
 }
 
 /// The outcome of [`within`].
-#[cfg(any(feature = "_allowance", feature = "_rules"))]
 pub struct Metered<T> {
     /// What was returned.
     pub value: T,
@@ -60,7 +59,6 @@ pub struct Metered<T> {
 
 /// Runs `run`, whose filters and operators give up once they have done the work `allowed`.
 #[inline]
-#[cfg(any(feature = "_allowance", feature = "_rules"))]
 pub fn within<T>(allowed: Work, run: impl FnOnce() -> T) -> Metered<T> {
     let outer = (LEFT.replace(allowed), HAS_GIVEN_UP.replace(false));
     let value = run();
