@@ -1,4 +1,4 @@
-//! Judges a bridge of a product file as the broker will when it starts.
+//! Judges the `address` and the `where` of a bridge in a product file.
 
 use brokersmith_model::{Feature, Model, NamedFinding, Value, Verdict};
 use brokersmith_runtime::wiring::Keys;

@@ -156,7 +156,7 @@ pub(super) fn on_struct(attributes: &[Attribute]) -> Result<OnStruct> {
             word => {
                 let kind = Kind::ALL.iter().find(|(_, known)| *known == word).ok_or_else(|| {
                     item.error(format!(
-                        "expected `name`, `requires`, `excludes`, `before`, `after`, `check`, `start`, `reload`, `stop`, or a kind: {}",
+                        "expected `name`, `requires`, `excludes`, `before`, `after`, `build`, `check`, `start`, `reload`, `stop`, or a kind: {}",
                         Kind::all_words()
                     ))
                 })?;

@@ -72,8 +72,6 @@ impl<A: DerefMut<Target: Limiter>, B: DerefMut<Target: Limiter>> Limiter for (A,
 pub struct Access {
     /// Whether the operator has set `allow-anonymous`.
     pub allows_anonymous: bool,
-    /// Whether the product can speak TLS.
-    pub has_tls: bool,
     /// Whether the broker has a certificate to serve TLS with.
     pub has_certificate: bool,
     /// Whether clients' certificates are verified.

@@ -38,7 +38,6 @@ pub struct Tls(Arc<Mutex<Arc<Endpoints>>>);
 
 impl Feature<Settings> for Tls {
     fn new(settings: &Settings, env: &mut Env) -> Result<Self, StartError> {
-        env.access.has_tls = true;
         env.access.has_certificate = settings.can_serve();
         env.access.verifies_certificates = settings.verifies_clients();
         let backend = backend::of(env.registry);
