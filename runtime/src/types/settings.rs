@@ -524,7 +524,7 @@ pub struct Federation {
     pub cert: String,
     /// The PEM file of its private key.
     pub key: String,
-    /// What its neighbours know this broker by, so that they keep its events over a restart. Left out, it is new at each start.
+    /// What its neighbours know this broker by, so that they keep its events over a restart. Left out, it is made up, and is new at each start unless the broker has `disk`.
     pub name: String,
     /// How long events at QoS 1 and 2 are kept for a neighbour whose link is down. It takes `sessions`.
     pub expiry: Duration,
@@ -570,7 +570,7 @@ pub struct Peers {
     pub cert: String,
     /// The PEM file of its private key.
     pub key: String,
-    /// What its neighbours know this broker by, so that they keep its events over a restart. Left out, it is new at each start.
+    /// What its neighbours know this broker by, so that they keep its events over a restart. Left out, it is made up, and is new at each start unless the broker has `disk`.
     pub name: String,
     /// How long events at QoS 1 and 2 are kept for a neighbour whose link is down. It takes `sessions`.
     pub expiry: Duration,
@@ -1095,7 +1095,7 @@ impl Default for Auth {
 #[cfg(feature = "acl")]
 #[derive(Clone, Debug)]
 pub struct Acl {
-    /// The file of rights. Without one, each client may use every topic, and nobody administers.
+    /// The file of rights. Without one, each client may use every topic.
     pub file: String,
 }
 

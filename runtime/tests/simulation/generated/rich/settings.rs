@@ -346,7 +346,7 @@ pub(crate) const FLAGS: &[Flag<Settings>] = &[
     },
     Flag {
         name: "acl.file",
-        help: "The file of rights. Without one, each client may use every topic, and nobody administers.",
+        help: "The file of rights. Without one, each client may use every topic.",
         default: "",
         field: |settings| Field::Text(&mut settings.acl.file),
     },
