@@ -83,7 +83,7 @@ use crate::storage::Completion;
 use crate::types::event::QoS;
 use crate::types::ids::ConnectionId;
 use crate::types::refusal::{Cause, Refusal};
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 use crate::types::route::Route;
 use crate::types::settings::Limits;
 use crate::types::time::{Time, Timers, earliest};
@@ -198,7 +198,7 @@ impl<P: Product> Kernel<P> {
 
     /// Whether the product can do something.
     pub fn has(&self, capability: Capability) -> bool {
-        P::REGISTRY.provides(Kind::Capability, capability.name())
+        P::REGISTRY.has(capability)
     }
 
     /// Begins a turn: sets the clock, fires what is due, and takes what the store has finished.

@@ -105,6 +105,11 @@ impl Registry {
         self.names(kind).any(|provided| provided == name)
     }
 
+    /// Whether the product can do something.
+    pub fn has(&self, capability: Capability) -> bool {
+        self.provides(Kind::Capability, capability.name())
+    }
+
     /// The names of one kind that the product has.
     pub fn names(&self, kind: Kind) -> impl Iterator<Item = &'static str> + use<> {
         let own = if kind == Kind::Command { KERNEL_COMMANDS } else { &[] };

@@ -15,7 +15,7 @@ use crate::plugin::{Context, Env, Feature, Lifecycle, Reload, Service};
 use crate::types::event::{Envelope, Event, Origin, PropertiesBuf, Property, QoS};
 use crate::types::ids::SubscriptionId;
 use crate::types::refusal::StartError;
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 pub use crate::types::settings::Poll as Settings;
 use crate::types::time::Time;
 use crate::types::topics;
@@ -65,9 +65,7 @@ impl Poller {
             return Err(StartError(format!(
                 "`{name}.topic` must be a topic, without a wildcard or a `$` first"
             )));
-        } else if *retain
-            && !env.registry.provides(Kind::Capability, Capability::RetainedMessages.name())
-        {
+        } else if *retain && !env.registry.has(Capability::RetainedMessages) {
             return Err(StartError(format!("`{name}.retain` needs the feature `retained`")));
         }
         let bounds = Bounds { time: *timeout, size: Some(*max_size) };

@@ -12,7 +12,7 @@ use crate::plugin::Context;
 use crate::storage::{Page, Query, ReadId, StoreError};
 use crate::types::event::SharedEvent;
 use crate::types::ids::{SessionId, SubscriptionId};
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 use crate::types::time::Time;
 use crate::types::topics;
 
@@ -109,7 +109,7 @@ fn max_waiting(cx: &Context<'_>) -> usize {
 }
 
 fn retains(cx: &Context<'_>) -> bool {
-    cx.registry().provides(Kind::Capability, Capability::RetainedMessages.name())
+    cx.registry().has(Capability::RetainedMessages)
 }
 
 impl Links {

@@ -16,7 +16,7 @@ use crate::plugin::{Context, Define, Env, Feature, Lifecycle, Reload, Service};
 use crate::storage::{Record, TableName};
 use crate::types::event::Event;
 use crate::types::refusal::StartError;
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 use crate::types::time::Time;
 
 /// By its name, a rule's keys as JSON.
@@ -55,9 +55,7 @@ impl Feature for LiveRules {
             of_commands: BTreeMap::new(),
             inactive: BTreeSet::new(),
             compiled: Vec::new(),
-            can_retain: env
-                .registry
-                .provides(Kind::Capability, Capability::RetainedMessages.name()),
+            can_retain: env.registry.has(Capability::RetainedMessages),
         };
         live.of_file = file::read()?;
         env.note_configured("live-rules", !live.of_file.is_empty());

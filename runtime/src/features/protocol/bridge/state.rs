@@ -6,7 +6,7 @@ use super::link::Link;
 use super::settings::Notifications;
 use crate::plugin::Context;
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties, QoS, SharedEvent};
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 
 pub(super) fn payload(is_up: bool) -> &'static [u8] {
     if is_up { b"1" } else { b"0" }
@@ -25,8 +25,7 @@ impl Link {
             && let Some(settings) = &self.settings
             && settings.notifications != Notifications::Off
         {
-            let retain =
-                cx.registry().provides(Kind::Capability, Capability::RetainedMessages.name());
+            let retain = cx.registry().has(Capability::RetainedMessages);
             // As the bridge's own event it does not go out, where it would come too late.
             cx.route(event(&settings.notification_topic, is_up, retain, &self.identity));
         }

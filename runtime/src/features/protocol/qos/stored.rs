@@ -10,7 +10,7 @@ use crate::storage::{Batch, Change, Page, Query, QueueId, StoreError};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::QoS;
 use crate::types::ids::SessionId;
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 
 impl Qos {
     /// Takes up the queues and receipts of the sessions that have been restored.
@@ -35,7 +35,7 @@ impl Qos {
             self.set_queue(session, queue);
         }
         // Without the feature that restores sessions, it is not known which of them have ended.
-        if cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name()) {
+        if cx.registry().has(Capability::PersistentSessions) {
             for (serial, saved) in all {
                 match saved.queue {
                     Some((queue, _)) => {

@@ -16,7 +16,7 @@ use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
 use crate::types::ids::SessionId;
 use crate::types::refusal::Refusal;
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 use crate::types::route::Route;
 use crate::types::topics;
 
@@ -76,8 +76,7 @@ impl Jetstream {
             contents.is_for_will = !wants_to_last;
             self.state.borrow_mut().insert_journal(contents);
         }
-        let can_last =
-            cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name());
+        let can_last = cx.registry().has(Capability::PersistentSessions);
         if request.has_will && !(wants_to_last && can_last) {
             connections::save(session, cx);
         }

@@ -88,7 +88,7 @@ fn subscribe(client: &Client, has_cloud_events: bool) -> String {
         parameters.push(parameter("query", "dialect", &languages, "The language of `where`."));
     }
     let has_mailboxes = registry.provides(Kind::Command, "mailbox.poll");
-    let has_history = registry.provides(Kind::Capability, Capability::History.name());
+    let has_history = registry.has(Capability::History);
     if has_mailboxes {
         parameters.push(parameter(
             "query",
@@ -123,7 +123,7 @@ fn subscribe(client: &Client, has_cloud_events: bool) -> String {
 
 fn publish(registry: &Registry, has_cloud_events: bool) -> String {
     let mut parameters = vec![parameter("path", "topic", TEXT, "Its `/` may be escaped or not.")];
-    if registry.provides(Kind::Capability, Capability::RetainedMessages.name()) {
+    if registry.has(Capability::RetainedMessages) {
         let switch = r#"{"type":"boolean"}"#;
         parameters.push(parameter("query", "retain", switch, "Keeps it for later subscribers."));
     }

@@ -21,7 +21,7 @@ use crate::storage::{Batch, Change, TableName};
 use crate::types::event::{Event, SharedEvent};
 use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::refusal::Refusal;
-use crate::types::registry::{Capability, Kind};
+use crate::types::registry::Capability;
 use crate::types::settings::Overflow;
 use crate::types::time::{Time, Timers};
 
@@ -147,7 +147,7 @@ impl<P: Holding> AsHolding<P> {
     fn recover(&mut self, cx: &mut Context<'_>) {
         let restored = std::mem::take(&mut self.restored);
         // Without the feature that restores sessions, it is not known which of them have ended.
-        if !cx.registry().provides(Kind::Capability, Capability::PersistentSessions.name()) {
+        if !cx.registry().has(Capability::PersistentSessions) {
             return;
         }
         let records = cx.recover(Self::TABLE);
