@@ -1,9 +1,9 @@
 //! Commands that look through very many items for one page, and so may take several turns.
 
+use super::request::connection_gone;
 use super::round_robin::RoundRobin;
 use crate::plugin::{Context, Lifecycle, Reply, Ticket};
 use crate::types::ids::SessionId;
-use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
 /// So many items are looked at in a turn whatever the time, so a short list is made at once.
@@ -67,7 +67,7 @@ impl<T> Listings<T> {
             }
             Lifecycle::Disconnected(caller, _) => {
                 for (.., ticket) in self.0.remove(caller) {
-                    cx.reply(ticket, Err(Refusal::failed("the connection has gone")));
+                    cx.reply(ticket, Err(connection_gone()));
                 }
             }
             _ => {}

@@ -35,6 +35,11 @@ pub fn missing(name: &'static str) -> Refusal {
     Refusal::invalid(<Fault as de::Error>::missing_field(name).to_string())
 }
 
+/// The refusal of a request whose caller has disconnected while it was under way.
+pub fn connection_gone() -> Refusal {
+    Refusal::failed("the connection has gone")
+}
+
 /// The text of a reply.
 pub fn to_json(reply: &impl Serialize) -> String {
     serde_json::to_string(reply).expect("the keys of a reply are strings")
@@ -56,6 +61,19 @@ pub fn event_json(event: &crate::types::event::Event<'_>) -> Box<RawValue> {
     let mut json = String::with_capacity(event.topic().len() + event.payload().len() + 64);
     crate::query::operator::json::write_event(&mut json, event);
     RawValue::from_string(json).expect("`write_event` writes one JSON value")
+}
+
+/// The same, with `more` members at its end.
+#[cfg(feature = "_operators")]
+pub fn event_json_with(
+    event: &crate::types::event::Event<'_>,
+    more: &[(&str, Box<RawValue>)],
+) -> Box<RawValue> {
+    let json = event_json(event);
+    let mut members: Entries<&RawValue> =
+        serde_json::from_str(json.get()).expect("`write_event` writes an object");
+    members.0.extend(more.iter().map(|(name, value)| ((*name).to_owned(), &**value)));
+    to_raw(&members)
 }
 
 /// A list in a reply, which is filled up to some size.

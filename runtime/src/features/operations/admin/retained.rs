@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::features::common::request::{Count, Items, event_json, to_json, to_raw};
+use crate::features::common::request::{
+    Count, Items, connection_gone, event_json, to_json, to_raw,
+};
 use crate::plugin::{Context, Gates, Lifecycle, Reply, Ticket};
 use crate::storage::{Page, Query, ReadId};
 use crate::types::event::{Envelope, Event, Identity, Origin, Properties, SharedEvent};
@@ -129,7 +131,7 @@ impl Searches {
             }
             Lifecycle::Disconnected(caller, _) => {
                 for search in self.0.extract_if(.., |it| it.caller == caller) {
-                    cx.reply(search.ticket, Err(Refusal::failed("the connection has gone")));
+                    cx.reply(search.ticket, Err(connection_gone()));
                 }
             }
             _ => {}

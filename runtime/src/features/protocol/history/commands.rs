@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::search::{COMMAND, Progress, Search};
 use super::stored::Stored;
+use crate::features::common::request::connection_gone;
 use crate::plugin::{Commands, Context, Gates, Lifecycle, Reply, Resume, Service, Ticket};
 use crate::types::ids::SessionId;
 use crate::types::json_text::Object;
@@ -104,7 +105,7 @@ impl Service for Searches {
             // The session's id may soon be another client's.
             Lifecycle::Disconnected(session, _) => {
                 while let Some((_, ticket)) = self.take(|it| it.caller == session) {
-                    cx.reply(ticket, Err(Refusal::failed("the connection has gone")));
+                    cx.reply(ticket, Err(connection_gone()));
                 }
             }
             Lifecycle::Tick if self.is_paused => {

@@ -1,13 +1,12 @@
 //! One `history.read`, from its request to its reply.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::cursor::{Cursor, Position};
 use super::since::Since;
 use super::stored::Stored;
 use crate::features::common::request::{
-    self, Count, Entries, Items, Serial, event_json, to_json, to_raw,
+    self, Count, Items, Serial, event_json_with, to_json, to_raw,
 };
 use crate::plugin::{Context, Gates, Peeked, Place};
 use crate::query::filter::Filter;
@@ -149,12 +148,9 @@ impl Search {
     }
 
     fn add(&mut self, place: Place, event: &SharedEvent) {
-        let json = event_json(&event.view());
-        let (time, offset) = (to_raw(&place.unix_millis), to_raw(&Serial(place.offset)));
-        let mut members: Entries<&RawValue> =
-            serde_json::from_str(json.get()).expect("an event is written as an object");
-        members.0.extend([("time".to_owned(), &*time), ("offset".to_owned(), &*offset)]);
-        self.events.push(to_raw(&members));
+        let more =
+            [("time", to_raw(&place.unix_millis)), ("offset", to_raw(&Serial(place.offset)))];
+        self.events.push(event_json_with(&event.view(), &more));
     }
 
     fn reply(&mut self, more: bool) -> Progress {

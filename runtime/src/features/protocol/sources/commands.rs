@@ -11,7 +11,7 @@ use super::removal::Removal;
 use super::request::Request;
 use super::search::{Scanned, Search};
 use super::{Shared, path};
-use crate::features::common::request::to_json;
+use crate::features::common::request::{connection_gone, to_json};
 use crate::plugin::{Commands, Context, Gates, Lifecycle, Reply, Resume, Service, Ticket};
 use crate::storage::{Batch, Page, QueueId, ReadId, StoreError, Written};
 use crate::types::event::Identity;
@@ -248,10 +248,6 @@ impl Calls {
             cx.ask_for_gates();
         }
     }
-}
-
-fn connection_gone() -> Refusal {
-    Refusal::failed("the connection has gone")
 }
 
 impl Service for Calls {

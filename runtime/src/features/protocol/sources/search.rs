@@ -1,12 +1,11 @@
 //! `sources.history`: one request's way through an account's history, a page at a time.
 
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use super::history::{first_number_at, unix_millis_of};
 use super::request::Inquiry;
 use super::{MAX_REPLY_SIZE, TYPE, path};
-use crate::features::common::request::{Entries, Items, Serial, event_json, to_json, to_raw};
+use crate::features::common::request::{Items, Serial, event_json_with, to_json, to_raw};
 use crate::plugin::{Context, Gates};
 use crate::query::filter::Filter;
 use crate::storage::{Page, Query, QueueId, ReadId};
@@ -127,11 +126,7 @@ impl Search {
     }
 
     fn add(&mut self, event: &SharedEvent, unix_millis: u64) {
-        let (json, time) = (event_json(&event.view()), to_raw(&unix_millis));
-        let mut members: Entries<&RawValue> =
-            serde_json::from_str(json.get()).expect("`write_event` writes an object");
-        members.0.push(("time".to_owned(), &time));
-        self.events.push(to_raw(&members));
+        self.events.push(event_json_with(&event.view(), &[("time", to_raw(&unix_millis))]));
     }
 
     fn reply(&self, cursor: u64, more: bool) -> String {

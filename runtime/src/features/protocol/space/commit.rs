@@ -7,6 +7,7 @@ use super::records::{self, TUPLES};
 use super::repeats::{TAKEN, TakeKey};
 use super::transactions::{Changes, TransactionId, not_open};
 use super::tuples::{Audience, TupleId};
+use crate::features::common::request::connection_gone;
 use crate::plugin::{Context, Ticket};
 use crate::storage::{Batch, Change, Record, StoreError, Written};
 use crate::types::ids::SessionId;
@@ -105,7 +106,7 @@ impl TupleSpace {
         {
             match result {
                 Ok(()) if commit.taker != Taker::Gone => self.succeed(commit, cx),
-                Ok(()) => self.fail(commit, super::connection_gone(), cx),
+                Ok(()) => self.fail(commit, connection_gone(), cx),
                 Err(error) => self.fail(commit, error.into(), cx),
             }
         }

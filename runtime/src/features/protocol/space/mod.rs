@@ -29,6 +29,7 @@ use self::scan::Missed;
 use self::transactions::{Owner, Transactions};
 use self::tuples::{Audience, TupleId, Tuples};
 use self::waiters::{WaiterId, Waiters};
+use crate::features::common::request::connection_gone;
 use crate::plugin::{
     Commands, Context, Env, Feature, Gates, Lifecycle, Metric, Receipt, Reply, ReplyId, Resume,
     Resuming, SavedSession, Service, Ticket,
@@ -228,10 +229,6 @@ impl TupleSpace {
             + self.calls.memory()
             + transactions
     }
-}
-
-fn connection_gone() -> Refusal {
-    Refusal::failed("the connection has gone")
 }
 
 impl Service for TupleSpace {
