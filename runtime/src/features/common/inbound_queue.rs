@@ -102,7 +102,7 @@ impl InboundQueue {
     /// Takes the answer to the oldest event offered, and says whether it is final.
     pub fn take_answer(&mut self, refusal: Option<&Refusal>) -> bool {
         let Some(arrival) = self.offered.pop_front() else { return true };
-        if refusal.is_some_and(may_pass) {
+        if refusal.is_some_and(is_transient) {
             self.refused.push_back(arrival);
             self.is_blocked = true;
             return false;
@@ -118,7 +118,7 @@ impl InboundQueue {
 }
 
 /// Whether the same request may succeed later.
-pub(crate) fn may_pass(refusal: &Refusal) -> bool {
+pub(crate) fn is_transient(refusal: &Refusal) -> bool {
     matches!(refusal.cause(), Cause::Limit | Cause::Failed | Cause::Stopping)
 }
 

@@ -14,6 +14,7 @@ pub use crate::types::remote::Remote;
 #[cfg(feature = "bridge")]
 use crate::types::settings::{Bridge, MinVersion};
 
+const MAX_SEND_BUFFER: u64 = 8 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A link that has been up for less has failed, and its pauses go on growing.
 const STEADY: Duration = Duration::from_secs(10);
@@ -116,6 +117,11 @@ impl Remote {
             }
         })
     }
+}
+
+/// The bytes that may wait to be written to another broker.
+pub fn send_buffer(memory_limit: u64) -> usize {
+    MAX_SEND_BUFFER.min(memory_limit / 64) as usize
 }
 
 /// Writes until the stream is full. Gives how much it has taken, and the error if there was one.

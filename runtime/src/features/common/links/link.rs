@@ -10,13 +10,13 @@ use super::handshake::Nonce;
 use super::notes::Note;
 use super::told::Told;
 use crate::features::common::inbound_queue::InboundQueue;
+use crate::host::net::dial::send_buffer;
 use crate::mqtt_codec::client::{Reason, encode};
 use crate::mqtt_codec::encode::Control;
 use crate::mqtt_codec::{Version, Violation, code, kind};
 use crate::types::event::Identity;
 use crate::types::ids::{ConnectionId, PacketId, SessionId};
 
-const MAX_SEND_BUFFER: u64 = 8 << 20;
 /// Of events, and of wants, so many may be unacknowledged.
 pub(super) const WINDOW: u16 = 1024;
 
@@ -172,10 +172,6 @@ impl Link {
         let why = if code == code::PACKET_TOO_LARGE { "a packet is too large" } else { why };
         self.end(code, why, &[]);
     }
-}
-
-pub(super) fn send_buffer(memory_limit: u64) -> usize {
-    MAX_SEND_BUFFER.min(memory_limit / 64) as usize
 }
 
 /// Whether a link that ends with this code needs no warning.

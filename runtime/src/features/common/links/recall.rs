@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashSet;
 
-use super::link::{Link, send_buffer};
+use super::link::Link;
 use super::notes::Note;
 use super::{Links, Shape};
+use crate::host::net::dial::send_buffer;
 use crate::plugin::Context;
 use crate::storage::{Page, Query, ReadId, StoreError};
 use crate::types::event::SharedEvent;

@@ -13,7 +13,8 @@ use super::local::{Local, Request};
 use super::packet_ids::{PacketIds, Session};
 use super::settings::Settings;
 use super::topic_map::{TopicMap, Wanted};
-use crate::features::common::inbound_queue::{InboundQueue, may_pass};
+use crate::features::common::inbound_queue::{InboundQueue, is_transient};
+use crate::host::net::dial::send_buffer;
 use crate::mqtt_codec::client::Limits;
 use crate::mqtt_codec::client::encode::ack;
 use crate::mqtt_codec::{Version, code, encode, kind};
@@ -23,8 +24,6 @@ use crate::types::event::{Event, Identity, QoS};
 use crate::types::ids::{ConnectionId, PacketId};
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
-
-const MAX_SEND_BUFFER: u64 = 8 << 20;
 
 /// What the other broker's CONNACK has settled.
 #[derive(Clone, Copy)]
@@ -125,7 +124,7 @@ impl Link {
             was_up: false,
             is_stopping: false,
             output: Vec::new(),
-            send_buffer: MAX_SEND_BUFFER.min(memory_limit / 64) as usize,
+            send_buffer: send_buffer(memory_limit),
             input_memory: 0,
             echoes: Echoes::default(),
             attempts: Attempts::default(),
@@ -256,7 +255,7 @@ impl Link {
                 }
                 self.local = Local::Welcomed(on);
             }
-            (Request::Prepare, Err(why)) if !may_pass(&why) => self.failure = Some(why),
+            (Request::Prepare, Err(why)) if !is_transient(&why) => self.failure = Some(why),
             (Request::Prepare | Request::Release(_) | Request::Forget, Err(why)) => {
                 return Err(why);
             }
