@@ -9,3 +9,6 @@ pub use self::store::{
 };
 #[cfg(feature = "_shared_store")]
 pub use self::store::{HistoryPage, HistoryStart};
+
+/// What a store in memory spends on a queued event beyond the event's own bytes, roughly.
+pub(crate) const QUEUED_OVERHEAD: u64 = 208;

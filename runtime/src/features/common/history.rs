@@ -6,7 +6,9 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use crate::plugin::Context;
-use crate::storage::{Batch, Change, Extent, Page, Query, QueueId, ReadId, StoreError, Written};
+use crate::storage::{
+    Batch, Change, Extent, Page, QUEUED_OVERHEAD, Query, QueueId, ReadId, StoreError, Written,
+};
 use crate::types::delivery::QueuedMessage;
 use crate::types::event::{Event, QoS};
 use crate::types::refusal::Refusal;
@@ -16,8 +18,6 @@ use crate::types::time::Time;
 const LOG_EVERY: Duration = Duration::from_secs(60);
 /// Trimming reads the store, and can fall behind. Publishes are refused once it has by this much.
 const MAX_EXCESS: Amount = Amount { count: 100_000, bytes: 64 << 20 };
-/// What a store in memory spends on an event beyond its bytes, roughly.
-const OVERHEAD: u64 = 208;
 
 #[derive(Clone, Copy, Default)]
 pub struct Amount {
@@ -107,7 +107,7 @@ impl History {
     fn is_full(&self, limit: Amount, cx: &Context<'_>) -> bool {
         let Amount { count, bytes } = self.held;
         let is_crowding =
-            !cx.store_is_persistent() && bytes + count * OVERHEAD > cx.store_capacity() / 4;
+            !cx.store_is_persistent() && bytes + count * QUEUED_OVERHEAD > cx.store_capacity() / 4;
         self.exceeds(limit) || is_crowding && count > 1
     }
 

@@ -35,6 +35,11 @@ pub mod tls_client;
 #[cfg(feature = "_logins")]
 pub mod topic_lists;
 
+/// The property that names an event's session scope. It is spelt to suit CloudEvents. An empty
+/// value keeps the event out of its publisher's session scope.
+#[cfg(any(feature = "scopes", feature = "sources"))]
+pub const SESSION_SCOPE: &str = "sessionscope";
+
 /// Whether a host's name or address is that of this machine's loopback interface.
 #[cfg(any(feature = "_logins", feature = "postgres"))]
 pub fn is_loopback(host: &str) -> bool {

@@ -1,7 +1,7 @@
 //! How much may wait in one queue or mailbox, and the warnings on the way there.
 
-/// What a store spends on a queued event beyond the event's own bytes, roughly.
-const OVERHEAD: u64 = 208;
+use crate::storage::QUEUED_OVERHEAD;
+
 /// The first warning comes when a queue is so many percent full.
 const FIRST_WARNING: u64 = 10;
 /// Events that have no publisher to refuse are taken until a queue is so many percent full.
@@ -27,7 +27,7 @@ impl QueueLimit {
     pub fn new(count: usize, bytes: u64, room: u64) -> Self {
         let count = if count == 0 { u64::MAX } else { count as u64 };
         match bytes {
-            0 => Self { most: Length { count, bytes: room }, overhead: OVERHEAD },
+            0 => Self { most: Length { count, bytes: room }, overhead: QUEUED_OVERHEAD },
             _ => Self { most: Length { count, bytes }, overhead: 0 },
         }
     }

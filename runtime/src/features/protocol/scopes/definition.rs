@@ -1,5 +1,6 @@
 //! What a scope is said to be, by the product file or by an administrator.
 
+use crate::features::common::SESSION_SCOPE;
 use crate::features::sql;
 use crate::query::filter::{Expr, MAX_LENGTH, Mistake};
 use crate::types::topics;
@@ -106,7 +107,7 @@ pub fn check_topic(filter: &str) -> Result<(), String> {
 
 /// Says whether this pair may stand in `context`.
 pub fn check_context(name: &str, value: &str) -> Result<(), String> {
-    if name == super::sessions::PROPERTY {
+    if name == SESSION_SCOPE {
         return Err(format!("`{name}` names an event's session scope"));
     }
     let is_fit = |text: &str| text.len() <= 1024 && !text.contains(char::is_control);

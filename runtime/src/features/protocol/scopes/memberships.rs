@@ -6,8 +6,8 @@ use super::Scopes;
 use super::boundary::with_properties;
 use super::graph::ScopeIds;
 use super::origin_scopes::Place;
-use super::sessions;
 use super::traversal::WayId;
+use crate::features::common::SESSION_SCOPE;
 use crate::plugin::{Context, Stamp};
 use crate::types::event::{Envelope, Event, Identity};
 use crate::types::ids::SessionId;
@@ -78,7 +78,7 @@ impl Scopes {
 
     #[inline(never)]
     pub(super) fn find_stamp(&mut self, event: &Event<'_>) -> Result<Stamp, Refusal> {
-        let (client, named) = (event.publisher(), event.property(sessions::PROPERTY));
+        let (client, named) = (event.publisher(), event.property(SESSION_SCOPE));
         let session = self.sessions.choose(client, named)?;
         let address = Rc::as_ptr(client).addr();
         if let (None, Some((_, Some(stamp)))) = (session, self.stamps.get(&address)) {
@@ -98,7 +98,7 @@ impl Scopes {
         }
         let stamped =
             Event::new(event.topic(), event.properties(), event.payload(), &stamp, envelope);
-        let is_tag = |property: &str| property == sessions::PROPERTY;
-        Ok(Stamp::Event(with_properties(&stamped, is_tag, [(sessions::PROPERTY, name)])))
+        let is_tag = |property: &str| property == SESSION_SCOPE;
+        Ok(Stamp::Event(with_properties(&stamped, is_tag, [(SESSION_SCOPE, name)])))
     }
 }

@@ -16,8 +16,6 @@ use crate::types::event::Identity;
 use crate::types::refusal::Refusal;
 use crate::types::time::Time;
 
-/// The property that names an event's session scope. It is spelt to suit CloudEvents.
-pub(super) const PROPERTY: &str = "sessionscope";
 /// By the scope's name, and the member.
 const MEMBERS: TableName = TableName("session-scopes");
 const MAX_PER_CLIENT: usize = 1000;
@@ -80,7 +78,7 @@ impl SessionScopes {
     }
 
     /// The scope in which a client's event is published, and when that ends. `named` is the event's
-    /// [`PROPERTY`].
+    /// property `sessionscope`.
     pub fn choose(
         &self,
         client: &Identity,

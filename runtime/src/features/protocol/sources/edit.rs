@@ -9,6 +9,7 @@ use super::removal::Removal;
 use super::request::{Declaration, Registration};
 use super::schema::Schema;
 use super::{Shared, path};
+use crate::features::common::SESSION_SCOPE;
 use crate::plugin::{Context, Gates};
 use crate::storage::{Change, QueueId, Written};
 use crate::types::event::{Event, Identity, PropertiesBuf, Property, SharedEvent};
@@ -18,9 +19,6 @@ use crate::types::refusal::Refusal;
 const MAX_TYPES: usize = 100;
 const MAX_TEXT: usize = 256 << 10;
 const MAX_PATTERNS: usize = 128;
-
-/// With scopes, an empty value keeps an event out of its publisher's session scope.
-const SESSION_SCOPE: &str = "sessionscope";
 
 /// It is empty if all is as asked already.
 #[derive(Default)]

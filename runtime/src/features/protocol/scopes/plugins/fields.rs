@@ -6,8 +6,8 @@ use std::rc::Rc;
 use brokersmith_macros::Plugin;
 
 use super::payload;
+use crate::features::common::SESSION_SCOPE;
 use crate::features::scopes::boundary::with_properties;
-use crate::features::scopes::sessions;
 use crate::plugin::Verdict;
 use crate::plugin::derive::Mapping;
 use crate::query::filter::{Argument, Expr, Field, Format, Mistake, Reader, Source, Step, Value};
@@ -52,7 +52,7 @@ impl FromArgument for Target {
             _ => None,
         };
         let target = target.filter(|it| {
-            (1..=MAX_STEPS).contains(&it.path.len()) && it.property() != Some(sessions::PROPERTY)
+            (1..=MAX_STEPS).contains(&it.path.len()) && it.property() != Some(SESSION_SCOPE)
         });
         target.ok_or_else(|| {
             Mistake::new(argument.at, "expected a field such as `a.b` or `$properties.a`")
