@@ -36,7 +36,7 @@ impl<P: Product> Kernel<P> {
             Vec::from_iter(forms.into_iter().map(|form| Leg { form, routes: Vec::new() }));
         let mut receivers = Vec::new();
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
-            self.boundaries().turn_to(position);
+            self.boundaries().select_form(position);
             self.find_routes(&form.view(), routes);
             routes
                 .iter()
@@ -49,7 +49,7 @@ impl<P: Product> Kernel<P> {
             self.leave_each_group_one_leg(&mut legs);
         }
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
-            self.boundaries().turn_to(position);
+            self.boundaries().select_form(position);
             routes.retain(|route| self.is_still_wanted(*route, &form.view()));
             if let Some(source) = source {
                 self.admit_to_queues(routes, &form.view(), source)?;
@@ -62,7 +62,7 @@ impl<P: Product> Kernel<P> {
         self.keep_in_history(event, source);
         self.product.boundaries().expect(HAS_BOUNDARIES).commit(&mut self.cx);
         for (position, Leg { form, routes }) in legs.iter_mut().enumerate() {
-            self.boundaries().turn_to(position);
+            self.boundaries().select_form(position);
             self.fan_out(routes, &form.view());
         }
         Ok(legs.iter().any(|leg| !leg.routes.is_empty()))
@@ -99,7 +99,7 @@ impl<P: Product> Kernel<P> {
         let draw = self.next_serial();
         let mut winners = BTreeMap::<SubscriptionId, (bool, u64, usize)>::new();
         for (position, Leg { form, routes }) in legs.iter().enumerate() {
-            self.boundaries().turn_to(position);
+            self.boundaries().select_form(position);
             let Parts { groups, mut boundaries, .. } = self.product.delivery();
             for lead in routes.iter().filter(|route| route.is_lead()) {
                 for &Route { session, .. } in groups.members(lead.subscription) {

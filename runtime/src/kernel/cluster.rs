@@ -116,7 +116,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Restores the sessions that the store has just been handed by another broker.
-    pub fn take_in(&mut self) -> Result<(), Refusal> {
+    pub fn restore_moved_sessions(&mut self) -> Result<(), Refusal> {
         self.restore_all()?;
         self.notify(&Lifecycle::Recovered);
         // The sessions may have expired meanwhile.
@@ -134,7 +134,7 @@ impl<P: Product> Kernel<P> {
     }
 
     /// Forgets a session without a connection, which goes on in another broker.
-    pub fn let_go(&mut self, session: SessionId) {
+    pub fn forget_moved_session(&mut self, session: SessionId) {
         self.cx.sessions[session].has_moved = true;
         self.end_session(session);
         self.settle();

@@ -127,7 +127,7 @@ impl<P: Product> Kernel<P> {
     ) -> Result<bool, Refusal> {
         #[cfg(feature = "_boundaries")]
         if let Some(boundaries) = self.product.boundaries()
-            && boundaries.set_out(event, source == Source::Admitted, &self.cx)? == Course::Branching
+            && boundaries.begin(event, source == Source::Admitted, &self.cx)? == Course::Branching
         {
             return self.route_branching(event, Some(source));
         }

@@ -51,7 +51,7 @@ impl<P: Product> Kernel<P> {
     fn next_member(&mut self, key: &str, event: &SharedEvent) -> Option<SubscriptionId> {
         let (group, event) = (topics::in_key(key), &event.view());
         if let Some(boundaries) = self.product.boundaries() {
-            boundaries.bequeath(event, key.get(group.len() + 1..).unwrap_or_default());
+            boundaries.recall_for_scope_set(event, key.get(group.len() + 1..).unwrap_or_default());
         }
         let lead = self.product.groups().lead(group)?;
         let member = self.choose(self.cx.subscription(lead).route, event, true)?;

@@ -31,7 +31,7 @@ pub enum Course {
 /// It works on one event at a time, the *current* one. Mappings may give that several *forms*, of
 /// which each receiver gets at most one.
 pub trait Boundaries {
-    /// Whether `receiver` gets the current event in the form that is [selected](Self::turn_to).
+    /// Whether `receiver` gets the current event in the form that is [selected](Self::select_form).
     fn may_see(&mut self, receiver: SessionId, event: &Event<'_>, cx: &Context<'_>) -> bool;
 
     /// Gives an event its origin scopes: those that its publisher is in now.
@@ -43,7 +43,7 @@ pub trait Boundaries {
     /// Makes a new event current, and selects it as it is. One that `is_admitted` has passed
     /// [`check_room`](Self::check_room), and is not refused for want of room.
     #[cfg(feature = "_boundaries")]
-    fn set_out(
+    fn begin(
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
@@ -58,7 +58,7 @@ pub trait Boundaries {
     fn recall(&mut self, event: &Event<'_>, to: SessionId, cx: &Context<'_>) -> Verdict;
 
     /// Makes current an event that had reached a client of `scope_set`, for another such client.
-    fn bequeath(&mut self, event: &Event<'_>, scope_set: &str);
+    fn recall_for_scope_set(&mut self, event: &Event<'_>, scope_set: &str);
 
     /// Names the session's scope set. Clients of one set get the same events in the same forms.
     fn scope_set(&mut self, session: SessionId, cx: &Context<'_>) -> Rc<str>;
@@ -69,7 +69,7 @@ pub trait Boundaries {
 
     /// Selects the form at this position.
     #[cfg(feature = "_boundaries")]
-    fn turn_to(&mut self, form: usize);
+    fn select_form(&mut self, form: usize);
 
     /// Hears who would get the event, and may bar some of them.
     #[cfg(feature = "_boundaries")]

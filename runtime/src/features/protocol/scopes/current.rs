@@ -63,7 +63,7 @@ impl Scopes {
     }
 
     #[inline(never)]
-    fn set_out_anew(
+    fn begin_anew(
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
@@ -182,7 +182,7 @@ impl Boundaries for Scopes {
     }
 
     #[inline]
-    fn set_out(
+    fn begin(
         &mut self,
         event: &Event<'_>,
         is_admitted: bool,
@@ -205,7 +205,7 @@ impl Boundaries for Scopes {
             }
             return Ok(Course::Straight);
         }
-        self.set_out_anew(event, is_admitted, cx)
+        self.begin_anew(event, is_admitted, cx)
     }
 
     fn resume(&mut self, cx: &mut Context<'_>) -> Option<SharedEvent> {
@@ -245,7 +245,7 @@ impl Boundaries for Scopes {
         }
     }
 
-    fn bequeath(&mut self, event: &Event<'_>, scope_set: &str) {
+    fn recall_for_scope_set(&mut self, event: &Event<'_>, scope_set: &str) {
         (self.publisher, self.is_reusable) = (Rc::clone(event.publisher()), false);
         self.audience = Audience::ScopeSet(scope_set.into());
     }
@@ -258,7 +258,7 @@ impl Boundaries for Scopes {
         self.traversal.forms(event)
     }
 
-    fn turn_to(&mut self, form: usize) {
+    fn select_form(&mut self, form: usize) {
         self.form = form;
     }
 

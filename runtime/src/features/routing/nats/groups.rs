@@ -11,7 +11,7 @@ use crate::types::ids::{SessionId, SubscriptionId};
 use crate::types::topics;
 
 /// A group, by its lead, gains its first connected member or loses its last.
-pub(crate) enum Turn {
+pub(crate) enum PresenceChange {
     Present(SubscriptionId),
     Absent(SubscriptionId),
 }
@@ -20,7 +20,7 @@ pub(crate) enum Turn {
 pub(crate) struct Presence(HashMap<SubscriptionId, HashMap<SubscriptionId, SessionId>>);
 
 impl Presence {
-    pub fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &Context<'_>) -> Vec<Turn> {
+    pub fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &Context<'_>) -> Vec<PresenceChange> {
         let (session, ids, stands) = match *event {
             Lifecycle::Subscribed(session, id) => (session, vec![id], true),
             Lifecycle::Unsubscribed(session, id) => (session, vec![id], false),
@@ -30,7 +30,7 @@ impl Presence {
             _ => return Vec::new(),
         };
         let is_here = stands && cx.session(session).is_taken();
-        let turn = |id: SubscriptionId| {
+        let change = |id: SubscriptionId| {
             let lead = cx
                 .subscription(id)
                 .lead()
@@ -40,11 +40,11 @@ impl Presence {
             _ = if is_here { members.insert(id, session) } else { members.remove(&id) };
             if members.is_empty() {
                 self.0.remove(&lead);
-                return was_present.then_some(Turn::Absent(lead));
+                return was_present.then_some(PresenceChange::Absent(lead));
             }
-            (!was_present).then_some(Turn::Present(lead))
+            (!was_present).then_some(PresenceChange::Present(lead))
         };
-        ids.into_iter().filter_map(turn).collect()
+        ids.into_iter().filter_map(change).collect()
     }
 
     /// The sessions of a group's connected members.

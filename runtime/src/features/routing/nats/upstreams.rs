@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::groups::{self, Presence, Turn};
+use super::groups::{self, Presence, PresenceChange};
 use super::subject;
 use super::worker::{Order, PROBES, UpstreamId};
 use crate::plugin::{Context, Lifecycle};
@@ -62,15 +62,15 @@ impl Upstreams {
     }
 
     pub fn lifecycle(&mut self, event: &Lifecycle<'_>, cx: &Context<'_>, orders: &mut Vec<Order>) {
-        for turn in self.presence.lifecycle(event, cx) {
-            match turn {
-                Turn::Present(lead) => {
+        for change in self.presence.lifecycle(event, cx) {
+            match change {
+                PresenceChange::Present(lead) => {
                     let (filter, queue) =
                         (cx.subscription(lead).topic(), groups::name_of(lead, cx));
                     let id = self.open(Purpose::Group(lead), filter, Some(queue), orders);
                     self.by_subscription.insert(lead, id);
                 }
-                Turn::Absent(lead) => {
+                PresenceChange::Absent(lead) => {
                     self.by_subscription
                         .remove(&lead)
                         .into_iter()

@@ -80,7 +80,7 @@ impl Driver {
                 }
             }
             Report::Claimed(journal_key, claimed) => {
-                let outcome = Self::take_in(&journal_key, claimed, kernel);
+                let outcome = Self::restore_session(&journal_key, claimed, kernel);
                 let mut tickets = kernel.feature().claims.remove(&journal_key).unwrap_or_default();
                 kernel.with_product(|product, cx| {
                     // A mailbox is polled at once, and must not seem empty.
@@ -121,7 +121,7 @@ impl Driver {
     }
 
     /// Restores the session of a journal, and gives it unless it is over.
-    fn take_in<P: Has<Jetstream>>(
+    fn restore_session<P: Has<Jetstream>>(
         journal_key: &JournalKey,
         claimed: Outcome<Claimed>,
         kernel: &mut Kernel<P>,
@@ -142,7 +142,7 @@ impl Driver {
         }
         state(kernel).insert_journal(contents);
         state(kernel).arriving = Some(serial);
-        let restored = kernel.take_in();
+        let restored = kernel.restore_moved_sessions();
         state(kernel).arriving = None;
         match (&restored, session_of(serial, kernel)) {
             (Err(_), _) => _ = state(kernel).forget(serial),
@@ -170,7 +170,7 @@ impl Driver {
                 state(kernel).erase(serial);
             } else {
                 state(kernel).release(serial);
-                Self::let_go(serial, kernel);
+                Self::evict_session(serial, kernel);
             }
         }
         let refusal = verdict.err().map(|why| why.to_string()).unwrap_or_default();
@@ -185,13 +185,15 @@ impl Driver {
     fn give_up<P: Has<Jetstream>>(serial: u64, kernel: &mut Kernel<P>) {
         state(kernel).forget(serial);
         kernel.feature().feeds.recall();
-        Self::let_go(serial, kernel);
+        Self::evict_session(serial, kernel);
     }
 
-    fn let_go<P: Has<Jetstream>>(serial: u64, kernel: &mut Kernel<P>) {
+    fn evict_session<P: Has<Jetstream>>(serial: u64, kernel: &mut Kernel<P>) {
         session_of(serial, kernel).into_iter().for_each(|session| kernel.yield_connection(session));
         // One that was not to last has ended with its connection.
-        session_of(serial, kernel).into_iter().for_each(|session| kernel.let_go(session));
+        session_of(serial, kernel)
+            .into_iter()
+            .for_each(|session| kernel.forget_moved_session(session));
     }
 
     /// Hands over as much of a page as there is room for. Work is left if the time slice ends first.

@@ -11,7 +11,7 @@ use super::places::{self, GROUPS, PLACES};
 use super::pump::{Progress, Reader, Run, RunId};
 use super::streams::enclosing;
 use super::worker::Task;
-use crate::features::nats::groups::{self, Presence, Turn};
+use crate::features::nats::groups::{self, Presence, PresenceChange};
 use crate::plugin::{Context, Lifecycle, Ticket};
 use crate::storage::{Batch, Record};
 use crate::types::event::{QoS, SharedEvent};
@@ -115,13 +115,13 @@ impl Feeds {
         is_stored: impl Fn(u64) -> bool,
         cx: &mut Context<'_>,
     ) {
-        for turn in self.presence.lifecycle(event, cx) {
-            match turn {
-                Turn::Present(lead) => {
+        for change in self.presence.lifecycle(event, cx) {
+            match change {
+                PresenceChange::Present(lead) => {
                     self.all.insert(Fed::Group(lead), Feed::default());
                     self.changed.insert(Fed::Group(lead));
                 }
-                Turn::Absent(lead) => self.end(Fed::Group(lead), cx),
+                PresenceChange::Absent(lead) => self.end(Fed::Group(lead), cx),
             }
         }
         match *event {
