@@ -79,10 +79,7 @@ impl Message {
 
     /// Its payload's media type.
     pub fn content_type(&self) -> Option<&str> {
-        self.all_properties().find_map(|property| match property {
-            Property::ContentType(content_type) => Some(content_type),
-            _ => None,
-        })
+        self.all_properties().content_type()
     }
 
     /// Where its publisher wants a reply.

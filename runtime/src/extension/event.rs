@@ -90,10 +90,7 @@ impl Event<'_> {
 
     /// The payload's media type, if the publisher gave one.
     pub fn content_type(&self) -> Option<&str> {
-        self.properties().find_map(|property| match property {
-            Property::ContentType(name) => Some(name),
-            _ => None,
-        })
+        self.properties().content_type()
     }
 
     fn with_content(&self, topic: &str, properties: Properties<'_>, payload: &[u8]) -> SharedEvent {

@@ -143,6 +143,13 @@ impl<'a> Event<'a> {
         (self.topic.len() + self.properties.as_bytes().len() + self.payload.len()) as u64
     }
 
+    /// Whether it is retained and empty, and so deletes its topic's retained message.
+    #[cfg(any(feature = "_requests", feature = "cloudevents", feature = "typed"))]
+    #[inline]
+    pub(crate) fn clears_retained(&self) -> bool {
+        self.envelope.retain && self.payload.is_empty()
+    }
+
     /// The same event from another publisher.
     #[inline]
     pub(crate) fn attributed_to<'b>(&'b self, publisher: &'b Rc<Identity>) -> Event<'b> {

@@ -48,6 +48,14 @@ impl<'a> Properties<'a> {
         })
     }
 
+    /// The payload's media type.
+    pub fn content_type(mut self) -> Option<&'a str> {
+        self.find_map(|property| match property {
+            Property::ContentType(media_type) => Some(media_type),
+            _ => None,
+        })
+    }
+
     fn binary(&mut self) -> Option<&'a [u8]> {
         let (length, rest) = self.0.split_first_chunk()?;
         let bytes;

@@ -58,8 +58,7 @@ impl InputFilter for Cloudevents {
             });
             Ok(structured.and_then(Result::ok).unwrap_or(Verdict::Pass))
         } else if media_type::is(properties, STRUCTURED) {
-            let clears_retained = event.payload().is_empty() && event.envelope().retain;
-            if clears_retained {
+            if event.clears_retained() {
                 return Ok(Verdict::Pass);
             }
             admit_structured(event, &Document::parse(event.payload())?)
@@ -106,7 +105,7 @@ fn admit_structured(event: &Event<'_>, document: &Document<'_>) -> Result<Verdic
         attributes.add(DATA_CONTENT_TYPE.into(), implied)?;
     }
     let mut properties = PropertiesBuf::default();
-    if media_type::of(event.properties()).is_none() {
+    if event.properties().content_type().is_none() {
         properties.push(Property::ContentType(STRUCTURED));
     }
     attributes.append_to(&mut properties);
@@ -121,7 +120,7 @@ fn admit_structured(event: &Event<'_>, document: &Document<'_>) -> Result<Verdic
 /// The content type is an attribute too, and filters see only named properties.
 fn admit_binary(event: &Event<'_>) -> Result<Verdict, Refusal> {
     let mut attributes = Attributes::of(event.properties())?;
-    match (media_type::of(event.properties()), attributes.get(DATA_CONTENT_TYPE)) {
+    match (event.properties().content_type(), attributes.get(DATA_CONTENT_TYPE)) {
         (Some(media_type), None) => {
             attributes.add(DATA_CONTENT_TYPE.into(), media_type.into())?;
             let mut properties = PropertiesBuf::default();

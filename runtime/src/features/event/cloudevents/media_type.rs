@@ -1,21 +1,13 @@
 //! What a content type says of a payload.
 
-use crate::types::event::{Properties, Property};
+use crate::types::event::Properties;
 
 pub(super) const JSON: &str = "application/json";
 pub(super) const STRUCTURED: &str = "application/cloudevents+json";
 
-/// The content type among `properties`.
-pub(super) fn of(mut properties: Properties<'_>) -> Option<&str> {
-    properties.find_map(|property| match property {
-        Property::ContentType(media_type) => Some(media_type),
-        _ => None,
-    })
-}
-
 /// Whether the content type among `properties` is `wanted`, with any parameters.
 pub(super) fn is(properties: Properties<'_>, wanted: &str) -> bool {
-    of(properties).is_some_and(|given| agree(given, wanted))
+    properties.content_type().is_some_and(|given| agree(given, wanted))
 }
 
 /// Whether two media types differ at most in their parameters.

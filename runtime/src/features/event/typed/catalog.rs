@@ -49,8 +49,7 @@ impl Catalog {
 
     /// Holds an event to the type whose topic it has, or else to the nearest one above that.
     pub fn check_event(&self, event: &Event<'_>, cx: &Context<'_>) -> Result<(), Refusal> {
-        let clears_retained = event.envelope().retain && event.payload().is_empty();
-        if clears_retained || topics::is_system(event.topic()) {
+        if event.clears_retained() || topics::is_system(event.topic()) {
             return Ok(());
         }
         let Some(known) = self.root.nearest(Some(event.topic())).map(|at| &self.types[at]) else {

@@ -12,11 +12,6 @@ use crate::types::event::{Event, Origin, PropertiesBuf, Property};
 use crate::types::json_text::without_bom;
 use crate::types::refusal::Refusal;
 
-/// Such an event is no news of its source, and may come after that has been unregistered.
-pub(super) fn clears_retained(event: &Event<'_>) -> bool {
-    event.envelope().retain && event.payload().is_empty()
-}
-
 /// Refuses an event on `sources/…` that is not its source's or does not fit its type. The others
 /// go on with the property `type`, however their type was given.
 pub(super) fn inspect(
@@ -28,7 +23,8 @@ pub(super) fn inspect(
     if event.envelope().origin == Origin::Client {
         directory.check_owner(source, event.publisher())?;
     }
-    if clears_retained(event) {
+    // Such an event is no news of its source, and may come after that has been unregistered.
+    if event.clears_retained() {
         return Ok(Verdict::Pass);
     }
     for (kind, path) in [("account", path::account(source)), ("object", source)] {

@@ -23,7 +23,7 @@ use std::rc::Rc;
 
 use self::commands::Calls;
 use self::directory::Directory;
-use self::inspect::{clears_retained, inspect};
+use self::inspect::inspect;
 use crate::features::common::history::Histories;
 use crate::plugin::{
     Commands, Context, Env, Feature, InputFilter, Lifecycle, Reply, Resuming, SavedSession,
@@ -78,7 +78,7 @@ impl Sources {
 
     #[inline]
     fn history_for(&self, event: &Event<'_>) -> Option<QueueId> {
-        let source = self.source_of(event.topic()).filter(|_| !clears_retained(event))?;
+        let source = self.source_of(event.topic()).filter(|_| !event.clears_retained())?;
         self.shared.directory.borrow().history_of(source)
     }
 }

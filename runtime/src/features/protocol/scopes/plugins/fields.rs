@@ -74,7 +74,10 @@ impl Target {
         let is_property = self.source == Source::Property;
         // A CloudEvent's properties are copies of what its payload says.
         let is_attribute = || self.property().is_some_and(|name| event.property(name).is_some());
-        if payload::is_cloudevent(event) && !clears(event) && (!is_property || is_attribute()) {
+        if payload::is_cloudevent(event)
+            && !event.clears_retained()
+            && (!is_property || is_attribute())
+        {
             return Err(payload::out_of_reach(payload::WHOLE_CLOUDEVENT));
         }
         if is_property {
@@ -152,11 +155,6 @@ fn with_payload(event: &Event<'_>, json: &str) -> SharedEvent {
     Event::new(topic, properties, json.as_bytes(), event.publisher(), *event.envelope()).share()
 }
 
-/// An empty retained event clears its topic, and must stay empty.
-fn clears(event: &Event<'_>) -> bool {
-    event.payload().is_empty() && event.envelope().retain
-}
-
 fn json_of(value: &Value<'_>) -> String {
     let mut json = String::new();
     write_value(&mut json, value);
@@ -224,7 +222,8 @@ pub struct Add {
 impl Mapping for Add {
     fn map(&mut self, event: &Event<'_>, now: Time) -> Result<Verdict, Refusal> {
         match self.value.evaluate(event, now).value() {
-            _ if clears(event) => Ok(Verdict::Pass),
+            // It must stay empty.
+            _ if event.clears_retained() => Ok(Verdict::Pass),
             // It may be null only because the payload cannot be read.
             Value::Null => self.field.object_in(event).map(|_| Verdict::Pass),
             value => self.field.set(event, &json_of(&value), Part::Payload).map(Verdict::Replace),
