@@ -11,8 +11,6 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 pub use crate::types::remote::Remote;
-#[cfg(feature = "bridge")]
-use crate::types::settings::{Bridge, MinVersion};
 
 const MAX_SEND_BUFFER: u64 = 8 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -68,24 +66,6 @@ impl Default for Trust<'_> {
             ciphersuites: "",
             psk_identity: "",
             psk_file: "",
-        }
-    }
-}
-
-#[cfg(feature = "bridge")]
-impl<'a> From<&'a Bridge> for Trust<'a> {
-    fn from(bridge: &'a Bridge) -> Self {
-        Self {
-            ca: &bridge.ca,
-            cert: &bridge.cert,
-            key: &bridge.key,
-            verifies_name: bridge.verify_name,
-            alpn: &bridge.alpn,
-            requires_tls13: bridge.min_version == MinVersion::Tls13,
-            ciphers: &bridge.ciphers,
-            ciphersuites: &bridge.ciphersuites,
-            psk_identity: &bridge.psk_identity,
-            psk_file: &bridge.psk_file,
         }
     }
 }

@@ -289,16 +289,6 @@ impl<'a> Context<'a> {
         ids.filter_map(|id| Some((id, self.sessions.get(id)?)))
     }
 
-    /// Names each subscription whose `where` calls the function or operator `name`.
-    #[cfg(feature = "wasm")]
-    pub(crate) fn subscriptions_that_call(&self, name: &str) -> impl Iterator<Item = String> {
-        let calling = self.subscriptions.iter().map(|(_, it)| it).filter(move |it| it.calls(name));
-        calling.map(|it| match it.session().and_then(|session| self.sessions.get(session)) {
-            Some(session) => format!("{:.100?} of client {:.100?}", it.name(), session.name()),
-            None => format!("the group {:.100?}", it.name()),
-        })
-    }
-
     /// The session of a client id.
     pub fn find_session(&self, client: &str) -> Option<SessionId> {
         #[cfg(feature = "_guest")]

@@ -96,7 +96,7 @@ impl Wasm {
     /// There is no context before the broker has started, when nothing can be in use.
     fn change(&self, change: Change, mut cx: Option<&mut Context<'_>>) -> Result<(), String> {
         let users_of = |name: &str| {
-            let subscriptions = cx.iter().flat_map(|cx| cx.subscriptions_that_call(name));
+            let subscriptions = cx.iter().flat_map(|cx| subscriptions_that_call(name, cx));
             self.0.callers.of(name).into_iter().chain(subscriptions).collect()
         };
         let checked = self.catalog().check(&change, self.0.registry, users_of)?;
@@ -111,6 +111,15 @@ impl Wasm {
         }
         Ok(())
     }
+}
+
+/// Names each subscription whose `where` calls the function or operator `name`.
+fn subscriptions_that_call(name: &str, cx: &Context<'_>) -> impl Iterator<Item = String> {
+    let calling = cx.subscriptions.iter().map(|(_, it)| it).filter(move |it| it.calls(name));
+    calling.map(|it| match it.session().and_then(|session| cx.sessions.get(session)) {
+        Some(session) => format!("{:.100?} of client {:.100?}", it.name(), session.name()),
+        None => format!("the group {:.100?}", it.name()),
+    })
 }
 
 impl Reload<Settings> for Wasm {

@@ -5,6 +5,7 @@ use std::iter;
 use super::topic_map::{TopicMap, has_no_events};
 use crate::host::net::dial::{Remote, Trust};
 use crate::mqtt_codec::Version;
+use crate::types::settings::MinVersion;
 pub use crate::types::settings::{Bridge as Settings, Notifications, Protocol};
 use crate::types::topics;
 
@@ -34,6 +35,23 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
             Err("expected at most 65,535 bytes, without NUL".into())
         }
         _ => Ok(()),
+    }
+}
+
+impl<'a> From<&'a Settings> for Trust<'a> {
+    fn from(bridge: &'a Settings) -> Self {
+        Self {
+            ca: &bridge.ca,
+            cert: &bridge.cert,
+            key: &bridge.key,
+            verifies_name: bridge.verify_name,
+            alpn: &bridge.alpn,
+            requires_tls13: bridge.min_version == MinVersion::Tls13,
+            ciphers: &bridge.ciphers,
+            ciphersuites: &bridge.ciphersuites,
+            psk_identity: &bridge.psk_identity,
+            psk_file: &bridge.psk_file,
+        }
     }
 }
 
