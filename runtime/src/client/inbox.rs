@@ -1,12 +1,13 @@
 //! Where events wait for a stream's reader.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
 use tokio::sync::Notify;
 
 use super::{Error, Message, QoS, Receipt};
+use crate::types::sync::lock;
 
 /// The most events that an inbox keeps of sessions that are gone, unless its capacity is larger.
 /// One session brings far fewer, but each new one has its own window.
@@ -22,7 +23,7 @@ pub(super) struct Inboxes(Mutex<Vec<Weak<Inbox>>>);
 impl Inboxes {
     pub fn open(&self, capacity: usize) -> Arc<Inbox> {
         let inbox = Arc::new(Inbox { capacity, contents: Mutex::default(), room: Notify::new() });
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         if all.len() == all.capacity() {
             all.retain(|inbox| inbox.strong_count() > 0);
         }
@@ -36,7 +37,7 @@ impl Inboxes {
 
     /// Gives out no more events at QoS 2: the session keeps them, and they would arrive twice.
     pub fn withhold_exactly_once(&self) {
-        self.for_each(|inbox| inbox.lock().withholds_exactly_once = true);
+        self.for_each(|inbox| lock(&inbox.contents).withholds_exactly_once = true);
     }
 
     pub fn forget_session(&self) {
@@ -44,7 +45,7 @@ impl Inboxes {
     }
 
     fn for_each(&self, visit: impl FnMut(Arc<Inbox>)) {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = lock(&self.0);
         all.iter().filter_map(Weak::upgrade).for_each(visit);
     }
 }
@@ -71,25 +72,25 @@ struct Contents {
 impl Inbox {
     /// Takes an event whether or not it is full. The broker's window bounds those with receipts.
     pub fn push(&self, message: Message, receipt: Receipt) {
-        self.lock().add(Ok((message, receipt)));
+        lock(&self.contents).add(Ok((message, receipt)));
     }
 
     /// Takes an event at QoS 0, or else counts and drops it.
     pub fn push_unless_full(&self, message: Message) {
-        let mut contents = self.lock();
+        let mut contents = lock(&self.contents);
         let has_room = contents.items.len() < self.capacity;
         contents.add(if has_room { Ok((message, Receipt::NONE)) } else { Err(Error::Lagged(1)) });
     }
 
     /// Tells the reader of an error that does not end the stream.
     pub fn report(&self, error: Error) {
-        self.lock().add(Err(error));
+        lock(&self.contents).add(Err(error));
     }
 
     /// Notes that the session which sent its events has ended: nobody waits for their
     /// acknowledgements, and no window bounds them. What it has too many of is counted and dropped.
     fn forget_session(&self) {
-        let mut contents = self.lock();
+        let mut contents = lock(&self.contents);
         contents.items.iter_mut().flatten().for_each(|(_, receipt)| *receipt = Receipt::NONE);
         let kept = self.capacity.max(MAX_FROM_ENDED_SESSIONS).min(contents.items.len());
         for item in contents.items.split_off(kept) {
@@ -99,7 +100,7 @@ impl Inbox {
 
     /// Takes no more. The reader gets what is there, and then `why` unless that is just `Closed`.
     pub fn end(&self, why: Error) {
-        let mut contents = self.lock();
+        let mut contents = lock(&self.contents);
         if contents.end.is_none() {
             if !matches!(why, Error::Closed) {
                 contents.add(Err(why.clone()));
@@ -111,7 +112,7 @@ impl Inbox {
     }
 
     fn end_after_producers(&self, why: Error) {
-        let mut contents = self.lock();
+        let mut contents = lock(&self.contents);
         if contents.producers > 0 {
             contents.deferred_end = Some(why);
         } else {
@@ -123,16 +124,16 @@ impl Inbox {
     /// Ends it. What has not been read is not acknowledged.
     pub fn abandon(&self) {
         self.end(Error::Closed);
-        self.lock().items.clear();
+        lock(&self.contents).items.clear();
     }
 
     /// Why it has ended, if it has.
     pub fn ending(&self) -> Option<Error> {
-        self.lock().end.clone()
+        lock(&self.contents).end.clone()
     }
 
     pub fn poll_next(&self, cx: &Context<'_>) -> Poll<Option<Item>> {
-        let mut contents = self.lock();
+        let mut contents = lock(&self.contents);
         let item = contents.take();
         if contents.producers > 0 {
             self.room.notify_waiters();
@@ -147,7 +148,7 @@ impl Inbox {
     /// Waits until it is within its capacity, or has ended. Only a [`Producer`] is woken.
     pub async fn wait_for_room(&self) {
         let is_overfull = || {
-            let contents = self.lock();
+            let contents = lock(&self.contents);
             contents.end.is_none() && contents.items.len() > self.capacity
         };
         loop {
@@ -158,10 +159,6 @@ impl Inbox {
             has_shrunk.await;
         }
     }
-
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Keeps an inbox from ending with its client while an operator works off what has arrived.
@@ -169,7 +166,7 @@ pub(super) struct Producer(Arc<Inbox>);
 
 impl Producer {
     pub fn of(inbox: &Arc<Inbox>) -> Self {
-        inbox.lock().producers += 1;
+        lock(&inbox.contents).producers += 1;
         Self(Arc::clone(inbox))
     }
 
@@ -180,7 +177,7 @@ impl Producer {
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        let mut contents = self.0.lock();
+        let mut contents = lock(&self.0.contents);
         contents.producers -= 1;
         if let Some(why) = contents.deferred_end.take() {
             drop(contents);

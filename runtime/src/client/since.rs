@@ -1,8 +1,9 @@
 //! Where a subscription with `since` stands in the broker's history.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::Message;
+use crate::types::sync::lock;
 
 /// Shared by a subscription and the task that serves its connection.
 #[derive(Debug)]
@@ -25,12 +26,14 @@ impl Since {
 
     /// The value with which to subscribe now.
     pub fn value(&self) -> String {
-        self.lock().last_offset.map_or_else(|| self.start.clone(), |offset| offset.to_string())
+        lock(&self.progress)
+            .last_offset
+            .map_or_else(|| self.start.clone(), |offset| offset.to_string())
     }
 
     /// Notes an event that has arrived.
     pub fn advance(&self, message: &Message) {
-        let mut progress = self.lock();
+        let mut progress = lock(&self.progress);
         progress.last_offset = progress.last_offset.max(message.offset());
     }
 
@@ -38,15 +41,11 @@ impl Since {
     pub fn take_reason(&self, reason: &str) {
         if !reason.is_empty() {
             log::warn!("the broker warns of a subscription with `since`: {reason}");
-            self.lock().warning = Some(reason.to_owned());
+            lock(&self.progress).warning = Some(reason.to_owned());
         }
     }
 
     pub fn warning(&self) -> Option<String> {
-        self.lock().warning.clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.progress).warning.clone()
     }
 }

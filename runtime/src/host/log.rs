@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 use std::{mem, thread};
 
@@ -12,6 +12,7 @@ use log::{LevelFilter, Log, Metadata, Record};
 
 use crate::types::json_text;
 use crate::types::settings::{Format, Level, Log as Settings};
+use crate::types::sync::lock;
 
 /// Lines are dropped, and counted, while this many bytes wait to be written.
 const MAX_UNWRITTEN: usize = 1 << 20;
@@ -45,7 +46,7 @@ struct State {
 pub(super) struct Running;
 
 pub(super) fn start(settings: &Settings) -> Running {
-    LOGGER.lock().format = settings.format;
+    lock(&LOGGER.state).format = settings.format;
     let writer = thread::Builder::new().stack_size(64 << 10).spawn(|| LOGGER.write_for_ever());
     if let Err(error) = writer {
         _ = writeln!(io::stderr(), "there will be no log, since its thread cannot start: {error}");
@@ -71,14 +72,10 @@ impl Drop for Running {
 }
 
 impl Logger {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn write_for_ever(&self) {
         let mut lines = String::new();
         loop {
-            let mut state = self.lock();
+            let mut state = lock(&self.state);
             state.is_writing = false;
             self.changed.notify_all();
             let waited = self.changed.wait_while(state, |state| state.lines.is_empty());
@@ -107,7 +104,7 @@ impl Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         let format = state.format;
         if state.lines.len() < MAX_UNWRITTEN {
             append_line(&mut state.lines, format, record.level(), record.args());
@@ -120,7 +117,7 @@ impl Log for Logger {
 
     fn flush(&self) {
         let is_busy = |state: &mut State| state.is_writing || !state.lines.is_empty();
-        drop(self.changed.wait_timeout_while(self.lock(), FLUSH_TIMEOUT, is_busy));
+        drop(self.changed.wait_timeout_while(lock(&self.state), FLUSH_TIMEOUT, is_busy));
     }
 }
 

@@ -19,6 +19,7 @@ pub mod route;
 pub mod settings;
 #[cfg(any(feature = "_dial", feature = "client"))]
 pub mod remote;
+pub mod sync;
 pub mod time;
 pub mod topics;
 pub mod units;

@@ -6,12 +6,13 @@ use std::io::{self, ErrorKind, Read};
 use std::mem;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::wakeups::Wakeups;
+use crate::types::sync::lock;
 
 /// The bytes that may wait in each direction, as in a socket's own buffers.
 const CAPACITY: usize = 128 << 10;
@@ -110,10 +111,6 @@ impl<S> AsyncWrite for State<S> {
         (state.is_shut, state.needs_worker) = (true, true);
         Poll::Ready(Ok(()))
     }
-}
-
-fn lock<S>(state: &Mutex<State<S>>) -> MutexGuard<'_, State<S>> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The kernel's end.

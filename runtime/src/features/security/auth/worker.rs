@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::thread;
 
 use crate::types::refusal::Refusal;
+use crate::types::sync::lock;
 use crate::types::time::Time;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -68,8 +69,4 @@ impl<N, R: Send + 'static> Worker<N, R> {
     pub fn deadline(&self) -> Option<Time> {
         (!self.notes.is_empty() && !lock(&self.results).is_empty()).then(Time::default)
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

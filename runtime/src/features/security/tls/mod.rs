@@ -20,7 +20,7 @@ pub(crate) mod server;
 mod server_names;
 mod session;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::net::TcpStream;
 
@@ -31,6 +31,7 @@ use crate::host::{Layer, Plain};
 use crate::plugin::{Access, Context, Env, Feature, Reload};
 use crate::types::refusal::StartError;
 pub use crate::types::settings::Tls as Settings;
+use crate::types::sync::lock;
 
 /// The certificates that are in force. Each listener has a clone, and all clones share them.
 #[derive(Clone)]
@@ -63,7 +64,7 @@ impl Reload<Settings> for Tls {
         #[cfg(feature = "listeners")]
         let endpoints = endpoints.with_named(&cx.listeners, settings, backend)?;
         endpoints.check_replaces(&self.endpoints())?;
-        *self.lock() = Arc::new(endpoints);
+        *lock(&self.0) = Arc::new(endpoints);
         Ok(())
     }
 }
@@ -77,12 +78,8 @@ impl Layer<Plain> for Tls {
 }
 
 impl Tls {
-    fn lock(&self) -> MutexGuard<'_, Arc<Endpoints>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn endpoints(&self) -> Arc<Endpoints> {
-        self.lock().clone()
+        lock(&self.0).clone()
     }
 }
 

@@ -44,8 +44,6 @@ mod volume;
 mod witness;
 mod writer;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 #[cfg(feature = "_import")]
 pub(crate) use self::owner::Owner;
 pub use self::store::DiskStore;
@@ -70,9 +68,4 @@ impl Feature<Settings> for Disk {
         env.add_store("disk", DiskStore::new(settings, env.memory.bytes));
         Ok(Self { has_backup_path: !settings.backup_path.is_empty(), backup: None })
     }
-}
-
-/// A thread that panics ends the process, so nothing is left half changed behind a lock.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard};
 use redb::{BackendError, Builder, Database, StorageBackend};
 
 use super::failure::Result;
-use super::lock;
 use super::volume::File;
+use crate::types::sync::lock;
 
 #[derive(Debug)]
 pub(super) struct Backend(pub File);

@@ -9,8 +9,8 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex};
 
-use super::lock;
 use super::volume::{File, Volume, VolumeFile};
+use crate::types::sync::lock;
 
 pub(super) const FILE: &str = "reserve";
 const STEP: u64 = 256 << 10;

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 
 use super::failure::{Failure, Result};
 use super::frame::{self, CHECKSUM};
-use super::lock;
 use super::volume::{File, Volume};
+use crate::types::sync::lock;
 
 const OFFSET_BITS: u32 = 36;
 const MAX_OPEN_FILES: usize = 16;

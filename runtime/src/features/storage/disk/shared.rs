@@ -6,11 +6,11 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
 use super::delta::Delta;
 use super::failure::{Failure, Result};
 use super::index::{self, Index};
-use super::lock;
 use super::reserve::Reserve;
 use super::segments::Segments;
 use super::volume::Volume;
 use crate::storage::StoreError;
+use crate::types::sync::lock;
 
 pub(super) struct Shared {
     pub segments: Segments,

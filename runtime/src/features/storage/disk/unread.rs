@@ -1,7 +1,9 @@
 //! The pages that the disk's thread has read and the kernel has yet to take. They are held to a
 //! size, however many reads are asked for at once.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use crate::types::sync::lock;
 
 /// The thread reads no further while so many bytes wait.
 const MOST: u64 = 8 << 20;
@@ -20,21 +22,22 @@ struct State {
 
 impl Unread {
     pub fn bytes(&self) -> u64 {
-        self.lock().bytes
+        lock(&self.state).bytes
     }
 
     /// Blocks until there is room for another page. It is false if the kernel has gone.
     pub fn wait_for_room(&self) -> bool {
-        let state = self.changed.wait_while(self.lock(), |it| it.bytes >= MOST && !it.is_abandoned);
+        let state =
+            self.changed.wait_while(lock(&self.state), |it| it.bytes >= MOST && !it.is_abandoned);
         !state.unwrap_or_else(PoisonError::into_inner).is_abandoned
     }
 
     pub fn add(&self, bytes: u64) {
-        self.lock().bytes += bytes;
+        lock(&self.state).bytes += bytes;
     }
 
     pub fn take(&self, bytes: u64) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         if state.bytes >= MOST {
             self.changed.notify_one();
         }
@@ -43,11 +46,7 @@ impl Unread {
 
     /// The kernel will take no more.
     pub fn abandon(&self) {
-        self.lock().is_abandoned = true;
+        lock(&self.state).is_abandoned = true;
         self.changed.notify_one();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        super::lock(&self.state)
     }
 }

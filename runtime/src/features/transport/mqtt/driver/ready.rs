@@ -2,10 +2,11 @@
 //! small waker and not a task of its own.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
 use crate::types::ids::ConnectionId;
+use crate::types::sync::lock;
 
 /// The lock is taken once for each socket event, and not for each message.
 #[derive(Clone, Default)]
@@ -20,10 +21,6 @@ struct Shared {
 struct SocketWaker(ConnectionId, Ready);
 
 impl Ready {
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A waker that marks one socket as ready.
     pub fn waker(&self, on: ConnectionId) -> Waker {
         Arc::new(SocketWaker(on, self.clone())).into()
@@ -31,7 +28,7 @@ impl Ready {
 
     /// Moves the sockets that are ready to `list`, and has `task` woken when the next one is.
     pub fn drain_into(&self, list: &mut Vec<ConnectionId>, task: &Waker) {
-        let mut shared = self.lock();
+        let mut shared = lock(&self.0);
         list.append(&mut shared.sockets);
         if !shared.task.as_ref().is_some_and(|known| known.will_wake(task)) {
             shared.task = Some(task.clone());
@@ -42,7 +39,7 @@ impl Ready {
 impl Wake for SocketWaker {
     fn wake(self: Arc<Self>) {
         let task = {
-            let mut shared = self.1.lock();
+            let mut shared = lock(&self.1.0);
             shared.sockets.push(self.0);
             mem::take(&mut shared.task)
         };
