@@ -204,10 +204,8 @@ impl Outcome<'_> {
     }
 
     fn conflicting_settings(&self) -> Vec<Diagnostic> {
-        let given = self.file.settings.iter().filter(|it| !it.setting.is_exported).map(|it| {
-            (it.setting.name.replace("NAME", it.instance.as_deref().unwrap_or_default()), it)
-        });
-        let given = Vec::from_iter(given);
+        let given = self.file.settings.iter().filter(|it| !it.setting.is_exported);
+        let given = Vec::from_iter(given.map(|it| (it.whole_name(), it)));
         let values = given.iter().map(|(name, it)| Some((name.clone(), it.value.as_ref()?)));
         // What follows from an earlier mistake would only distract.
         let values = values.collect::<Option<Vec<_>>>().filter(|_| self.file.in_doubt.is_empty());

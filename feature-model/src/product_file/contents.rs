@@ -60,6 +60,13 @@ pub(crate) struct Assignment<'m> {
     pub value: Option<Value>,
 }
 
+impl Assignment<'_> {
+    /// The setting's name, with the instance in place of `NAME`.
+    pub fn whole_name(&self) -> String {
+        self.setting.name.replace("NAME", self.instance.as_deref().unwrap_or_default())
+    }
+}
+
 /// A feature that a product with this rule must not have.
 pub(crate) struct Exclusion {
     pub rule: usize,

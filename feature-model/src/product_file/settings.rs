@@ -33,9 +33,8 @@ impl<'m> Reader<'m, '_> {
     pub(super) fn select_for_settings(&mut self) {
         let needs =
             self.file.settings.iter().filter(|it| !it.setting.is_exported).filter_map(|it| {
-                let name = &it.setting.name;
-                let whole = name.replace("NAME", it.instance.as_deref().unwrap_or_default());
-                Some((whole, self.model.parsers.needs(name, it.value.as_ref()?)?, it.key.clone()))
+                let need = self.model.parsers.needs(&it.setting.name, it.value.as_ref()?)?;
+                Some((it.whole_name(), need, it.key.clone()))
             });
         for (name, (of, reason), key) in Vec::from_iter(needs) {
             self.need(&quoted(&name), of, reason, key);
