@@ -104,7 +104,7 @@ fn construction(expr: &Expr, operands: &[TokenStream]) -> Result<TokenStream> {
             quote!(Expr::In(Box::new(#all), Typing::#typing, Vec::from([#(#values),*])))
         }
         Expr::Like(_, pattern) => {
-            let pattern = pattern.written_with('\\');
+            let pattern = pattern.to_string();
             quote!(rules::like(#all, #pattern))
         }
         Expr::Builtin(function, _) => {

@@ -64,21 +64,6 @@ impl Pattern {
         Self { head: run(first), rest: rest.iter().copied().map(run).collect() }
     }
 
-    /// The text that [`new`](Self::new) reads as this pattern, given the same `escape`.
-    pub fn written_with(&self, escape: char) -> String {
-        let written = |run: &Run| {
-            let characters = run.text.chars().enumerate().flat_map(|(position, c)| {
-                let is_hole = run.holes.binary_search(&position).is_ok();
-                (!is_hole && ['%', '_', escape].contains(&c))
-                    .then_some(escape)
-                    .into_iter()
-                    .chain([c])
-            });
-            characters.collect::<String>()
-        };
-        std::iter::once(&self.head).chain(&self.rest).map(written).collect::<Vec<_>>().join("%")
-    }
-
     /// The text that every match begins with, and whether that is all that it takes to match.
     pub fn prefix(&self) -> (&str, bool) {
         let hole =
@@ -118,7 +103,15 @@ impl Pattern {
 /// Writes it so that [`Pattern::new`] reads it back, with `\` as the escape.
 impl std::fmt::Display for Pattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.written_with('\\'))
+        let written = |run: &Run| {
+            let characters = run.text.chars().enumerate().flat_map(|(position, c)| {
+                let is_hole = run.holes.binary_search(&position).is_ok();
+                (!is_hole && ['%', '_', '\\'].contains(&c)).then_some('\\').into_iter().chain([c])
+            });
+            characters.collect::<String>()
+        };
+        let runs = std::iter::once(&self.head).chain(&self.rest);
+        f.write_str(&runs.map(written).collect::<Vec<_>>().join("%"))
     }
 }
 
