@@ -17,7 +17,6 @@ mod model;
 mod mosquitto;
 #[cfg(target_os = "linux")]
 mod package;
-#[cfg(unix)]
 mod paths;
 mod rules;
 mod sandbox;
