@@ -10,8 +10,7 @@ use smallvec::SmallVec;
 use crate::query::filter::Value;
 use crate::query::stream::Item;
 use crate::types::event::{
-    Envelope, Event, Identity, Origin, OriginScopes, Properties, PropertiesBuf, Property, QoS,
-    SharedEvent,
+    Envelope, Event, Identity, Origin, OriginScopes, Properties, QoS, SharedEvent,
 };
 use crate::types::refusal::{Cause, Refusal};
 use crate::types::time::{Time, WALL_OFFSET};
@@ -300,21 +299,13 @@ impl<'a> Reader<'a> {
 
 /// Whether clients could parse a PUBLISH with these.
 fn is_fit_to_send(topic: &str, properties: Properties<'_>) -> bool {
-    let mut rewritten = PropertiesBuf::default();
-    let is_valid = |property: &Property<'_>| match *property {
-        Property::ContentType(text) | Property::ResponseTopic(text) => !text.contains('\0'),
-        Property::Named(name, value) => !name.contains('\0') && !value.contains('\0'),
-        Property::PayloadIsText(_) | Property::CorrelationData(_) => true,
-    };
-    properties.filter(is_valid).for_each(|property| _ = rewritten.push(property));
-    topics::is_publishable(topic)
-        && topic.len() <= usize::from(u16::MAX)
-        && rewritten.view() == properties
+    topics::is_publishable(topic) && topic.len() <= usize::from(u16::MAX) && properties.are_valid()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::types::event::{PropertiesBuf, Property};
 
     fn sample(topic: &str) -> SharedEvent {
         let mut publisher = Identity::new("truck", Some("fleet"));
@@ -339,6 +330,15 @@ mod tests {
         let [first, second] = [(); 2].map(|()| message.shared(&received).unwrap());
         assert_eq!(format!("{first:?}"), format!("{event:?}"));
         assert_eq!(first.address(), second.address());
+    }
+
+    #[test]
+    fn an_event_with_two_content_types_is_not_read() {
+        let (mut properties, publisher) = (PropertiesBuf::default(), Rc::default());
+        properties.push(Property::ContentType("a"));
+        properties.push(Property::ContentType("b"));
+        let event = Event::new("t", properties.view(), b"", &publisher, Envelope::default());
+        assert!(Reader(&Writer::default().event(&event).0).event().is_none());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Events: borrowed on the message path, shared where they have to wait.
 
+#[cfg(any(feature = "_foreign", feature = "_wasm_interface"))]
+mod checking;
 mod identity;
 #[cfg(any(feature = "_access", feature = "_requests"))]
 mod listener;

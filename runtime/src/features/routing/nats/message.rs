@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::subject;
-use crate::features::common::foreign::{is_valid, read_event};
+use crate::features::common::foreign::read_event;
 use crate::storage::record::encode_event;
 use crate::types::event::{Envelope, Event, Identity, PropertiesBuf, Property};
 
@@ -90,7 +90,7 @@ pub(super) fn read(
     let reply = message.reply.as_deref().and_then(subject::to_topic);
     let mut properties = PropertiesBuf::default();
     for property in named.chain(reply.as_deref().map(Property::ResponseTopic)) {
-        (is_valid(property) && properties.push(property)).then_some(())?;
+        (property.is_valid() && properties.push(property)).then_some(())?;
     }
     take(&Event::new(&topic, properties.view(), &message.payload, native, Envelope::default()));
     Some(())
