@@ -4,8 +4,10 @@ import { button, byId, html, prose, quiet, show, update } from "./dom.js";
 
 export const bytes = (count) => (count < 1e6 ? `${Math.round(count / 1e3)} kB` : `${(count / 1e6).toFixed(1)} MB`);
 
+export const isSelected = ({ standing }) => standing === "chosen" || standing === "forced";
+
 export function showSize({ product, features }) {
-  const count = Object.values(features).filter((it) => it.standing === "chosen" || it.standing === "forced").length;
+  const count = Object.values(features).filter(isSelected).length;
   show(byId("summary"), product
     ? html("span", { class: "good" }, `A valid product of ${count} features`)
     : html("span", { class: "error" }, "Not a valid product yet"));

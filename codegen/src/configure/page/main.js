@@ -6,14 +6,17 @@ import { sections } from "./sections.js";
 import { tree } from "./tree.js";
 
 const text = byId("text");
-/** The file as it was last read or written, what the server last said of the text, and of one that was TOML. */
-let saved, state, legible;
+/** The file as it was last read or written. */
+let saved;
+/** What the server said of the latest text, and of the latest that was TOML. */
+let state, tomlState;
 let forms = [];
 let queue = Promise.resolve();
-/** The changes of fields that are being typed in, by field, and the count of steps that are under way. */
+/** For each field that is being typed in, the change that has yet to be sent. */
 const typed = new Map();
+/** How many steps `queue` has. */
 let underWay = 0;
-/** The text before each change, the field that the change came from, and for a merge the file as it was known. */
+/** For Undo: the `text` before each change, the `field` that made it, and for a merge the earlier `saved` as `base`. */
 const past = [];
 /** For each feature that was taken out, the text before that and after. */
 const removals = new Map();
@@ -47,8 +50,8 @@ function showButtons() {
 
 function showState() {
   // Text that is half typed would otherwise empty every form.
-  legible = state.is_toml ? state : legible ?? state;
-  forms.forEach((form) => form.update(legible));
+  tomlState = state.is_toml ? state : tomlState ?? state;
+  forms.forEach((form) => form.update(tomlState));
   byId("optimize").value = state.product?.optimize ?? byId("optimize").value;
   showSize(state);
   showFindings(state, text);
@@ -63,8 +66,13 @@ async function edit(change, field) {
   if (reply.text !== before) replaceText(reply.text, field);
 }
 
-function replaceText(wanted, field) {
+/** Notes the text for Undo. A run of changes in one field is undone as one. */
+function remember(field) {
   if (!field || past.at(-1)?.field !== field) past.push({ text: text.value, field });
+}
+
+function replaceText(wanted, field) {
+  remember(field);
   text.value = wanted;
 }
 
@@ -110,7 +118,7 @@ async function save() {
 }
 
 text.oninput = () => editor.type(text, () => undefined);
-text.onbeforeinput = () => past.at(-1)?.field === text || past.push({ text: text.value, field: text });
+text.onbeforeinput = () => remember(text);
 byId("optimize").onchange = (event) => editor.change({ optimize: event.target.value });
 byId("search").oninput = (event) => forms.forEach((form) => form.find(event.target.value.trim().toLowerCase()));
 byId("save").onclick = () => next(save);

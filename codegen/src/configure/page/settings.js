@@ -1,6 +1,6 @@
 // The controls for settings, and the forms of those that a bridge, a listener or a sink has.
 
-import { button, html, prose } from "./dom.js";
+import { button, html, prose, requiredMark } from "./dom.js";
 
 /** As the product file reads a name. */
 const canonical = (name) => name.trim().toLowerCase().replaceAll("_", "-");
@@ -29,7 +29,7 @@ function settingRow(setting, editor) {
   const [control, write] = controlFor(setting, editor);
   const element = html("label", { class: "setting", "data-words": `${name} ${description}`.toLowerCase() },
     html("p", {},
-      html("code", {}, name), required && html("span", { class: "required", title: "required" }, " *"),
+      html("code", {}, name), required && requiredMark(),
       html("br"), html("span", { class: "quiet" }, prose(description))),
     control);
   return { element, update: (given) => write(given[name]) };

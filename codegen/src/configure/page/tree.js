@@ -1,7 +1,7 @@
 // The tree of features. It is built once and then brought up to date, so that it keeps its focus.
 
 import { html, prose, show } from "./dom.js";
-import { bytes } from "./findings.js";
+import { bytes, isSelected } from "./findings.js";
 import { settingRows } from "./settings.js";
 
 const LEADS = { forced: "Added, since ", excluded: "Ruled out, since " };
@@ -30,7 +30,7 @@ function featureRow(feature, editor) {
   function update(state) {
     const { standing, reasons } = state.features[name];
     element.dataset.standing = standing;
-    box.checked = standing === "chosen" || standing === "forced";
+    box.checked = isSelected({ standing });
     box.disabled = fixed || standing in LEADS;
     fields.disabled = !box.checked;
     show(why, standing in LEADS && [LEADS[standing], prose(reasons.join("; "))]);
@@ -47,10 +47,10 @@ function featureRow(feature, editor) {
 
 /** Fills `parent`. `update` shows a state in it, and `find` leaves what has some text. */
 export function tree(parent, model, editor) {
-  const rows = [];
+  const rows = new Map(model.dimensions.flatMap((it) => it.features).map((it) => [it, featureRow(it, editor)]));
   const card = (title, text, ...content) =>
     html("section", { class: "card" }, html("h2", {}, title, html("span", { class: "quiet" }, prose(text))), content);
-  const row = (feature) => rows[rows.push(featureRow(feature, editor)) - 1].element;
+  const row = (feature) => rows.get(feature).element;
   const common = settingRows(model.settings, editor);
   show(parent,
     model.dimensions.filter((it) => it.features.length).map((it) => card(it.name, it.description, it.features.map(row))),

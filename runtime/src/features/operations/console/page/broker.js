@@ -1,7 +1,6 @@
 // The broker's HTTP API. A password is kept only in this module, so a reload forgets it.
 
-/** After so many milliseconds without an answer, a request is given up. */
-const PATIENCE = 10_000;
+const TIMEOUT_MS = 10_000;
 
 let headers = {};
 
@@ -25,7 +24,7 @@ export const isFinal = ({ status }) => status >= 400 && status < 500 && status !
 async function request(path, options) {
   // `omit` keeps the browser from asking for a password itself, but would withhold a certificate too.
   const credentials = location.protocol === "https:" ? "same-origin" : "omit";
-  const response = await fetch(`../${path}`, { headers, credentials, signal: AbortSignal.timeout(PATIENCE), ...options }).catch(() => {
+  const response = await fetch(`../${path}`, { headers, credentials, signal: AbortSignal.timeout(TIMEOUT_MS), ...options }).catch(() => {
     throw new Error("The broker does not answer.");
   });
   if (response.ok) return response;
@@ -66,7 +65,7 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
 
 /**
  * Subscribes until `signal` ends it, and again whenever the stream breaks. It throws if the broker refuses.
- * `onstate` gets the cause of a break, and nothing once the subscription stands.
+ * `onstate` gets the cause of a break, and nothing once the subscription is active.
  */
 export async function follow(parameters, signal, { onevent, onlost, onstate }) {
   const query = Object.entries(parameters).map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&");

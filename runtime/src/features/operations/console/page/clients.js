@@ -50,12 +50,14 @@ function clientPage(product, client, signal) {
   const refused = live({ id: "client-refusals" }, async () =>
     refusalTable((await command("refusals.list", { containing: client })).refusals.filter((it) => it.client === client)));
   const told = outcome("client-outcome");
-  const act = (name, question, success) => told.of(async () => {
-    if (question && !confirm(question)) return "";
+  const act = (name, success) => async () => {
     await command(name, { client });
     state.refresh();
     return success;
-  });
+  };
+  const disconnect = told.of(act("client.disconnect", "Disconnected. A persistent session stays."));
+  const endSession = told.confirmed(`End the session of ${client}, with its subscriptions and all that is queued?`,
+    act("auth.end-session", "The session has ended."));
   const isAdmin = product.has("admin");
   state.poll(signal);
   if (isAdmin) refused.poll(signal);
@@ -64,10 +66,8 @@ function clientPage(product, client, signal) {
     card(
       heading(client,
         isAdmin && link("explain", { subscriber: client }, "Why does it not get an event?"),
-        isAdmin && button("Disconnect", act("client.disconnect", null, "Disconnected. A persistent session stays."), { id: "disconnect" }),
-        product.has("auth") && button("End session",
-          act("auth.end-session", `End the session of ${client}, with its subscriptions and all that is queued?`, "The session has ended."),
-          { id: "end-session" })),
+        isAdmin && button("Disconnect", disconnect, { id: "disconnect" }),
+        product.has("auth") && button("End session", endSession, { id: "end-session" })),
       told.element, state.element),
     isAdmin && card(heading("Its refusals and drops"), refused.element));
 }

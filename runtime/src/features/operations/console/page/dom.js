@@ -31,7 +31,7 @@ export function show(element, ...children) {
 
 /**
  * Like `show`, but keeps the nodes that are there already, and so the focus and a selection.
- * A node is known again by its `data-key`, or else by its position.
+ * Nodes are matched by their `data-key`, or else by their position.
  */
 export function update(element, ...children) {
   const keyOf = (node, position) => JSON.stringify([node.nodeName, node.dataset?.key ?? position]);
@@ -39,7 +39,7 @@ export function update(element, ...children) {
   const wanted = nodesOf(children).map((node, position) => {
     const old = unused.get(keyOf(node, position));
     unused.delete(keyOf(node, position));
-    return old ? become(old, node) : node;
+    return old ? patch(old, node) : node;
   });
   const kept = new Set(wanted);
   [...element.childNodes].filter((node) => !kept.has(node)).forEach((node) => node.remove());
@@ -49,7 +49,8 @@ export function update(element, ...children) {
   return element;
 }
 
-function become(old, fresh) {
+/** Makes the node `old` look and act like `fresh`. */
+function patch(old, fresh) {
   if (old instanceof Text) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
@@ -75,9 +76,10 @@ export const quiet = (...content) => html("p", { class: "quiet" }, content);
 
 export const button = (title, onclick, attributes = {}) => html("button", { type: "button", onclick, ...attributes }, title);
 
+export const requiredMark = () => html("span", { class: "required", title: "required" }, " *");
+
 /** A control below its name, which is marked if it must be filled in. */
-export const labelled = (name, control) => html("label", { class: "field" },
-  html("span", {}, name, control.required && html("span", { class: "required", title: "required" }, " *")), control);
+export const labelled = (name, control) => html("label", { class: "field" }, html("span", {}, name, control.required && requiredMark()), control);
 
 /** Has `action` run once the calls have paused. */
 export function debounced(action, pause = 250) {

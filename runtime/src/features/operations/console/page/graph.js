@@ -16,10 +16,10 @@ function layOut(scopes) {
     rows.push(new Map((ready.length ? ready : left).map((scope) => [scope.name, scope])));
   }
   const width = Math.max(1, ...rows.map((row) => row.size)) * ACROSS;
-  // Below the middle of its parents, which keeps edges from crossing.
-  const pull = ({ parents = [] }) => parents.reduce((sum, name) => sum + (places.get(name)?.x ?? 0) / parents.length, 0);
+  // Sorting a row by this keeps edges from crossing.
+  const middleOfParents = ({ parents = [] }) => parents.reduce((sum, name) => sum + (places.get(name)?.x ?? 0) / parents.length, 0);
   rows.forEach((row, depth) => {
-    [...row.values()].sort((a, b) => pull(a) - pull(b)).forEach((scope, index) => {
+    [...row.values()].sort((a, b) => middleOfParents(a) - middleOfParents(b)).forEach((scope, index) => {
       places.set(scope.name, { x: width / 2 + (index - (row.size - 1) / 2) * ACROSS, y: 10 + depth * DOWN });
     });
   });

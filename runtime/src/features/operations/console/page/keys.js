@@ -8,7 +8,7 @@ const LINES = {
   write: (value) => [value].flat().join("\n"),
   read: (text) => text.split("\n").map((line) => line.trim()).filter(Boolean),
 };
-/** Commas part names as line ends do, so a name with a comma stands in quotes. */
+/** Commas and line ends separate names, so a name with a comma is quoted. */
 export const NAMES = {
   write: (value) => [value].flat().map((name) => (name.includes(",") ? `"${name}"` : name)).join(", "),
   read: (text) => [...text.matchAll(/\s*(?:"([^"]*)"|([^,\n]+))/g)].map((it) => it[1] ?? it[2].trim()).filter(Boolean),

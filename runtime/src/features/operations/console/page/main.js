@@ -35,6 +35,7 @@ const VIEWS = [
 let product;
 /** Views are made once for each sign-in, so they keep what was typed. */
 const made = new Map();
+/** `login` ends what lasts for a sign-in, and `visit` what lasts while one view is shown. */
 let [login, visit] = [new AbortController(), new AbortController()];
 
 function navigate() {
@@ -53,15 +54,15 @@ function navigate() {
   enter(new URLSearchParams(query), visit.signal);
 }
 
-/** `isTrying` says that a password has just been entered. */
-async function start(isTrying) {
+/** `hasPassword` says that one has just been entered. */
+async function start(hasPassword) {
   let described, who;
   try {
     described = await command("describe");
     who = await command("console.user");
   } catch (error) {
-    if (isTrying) forgetLogin();
-    if (isTrying || error.status === 401) return askWho(isTrying && error);
+    if (hasPassword) forgetLogin();
+    if (hasPassword || error.status === 401) return showSignIn(hasPassword && error);
     show(byId("view"), problem(error));
     return isFinal(error) || pause(1000).then(start);
   }
@@ -70,14 +71,14 @@ async function start(isTrying) {
   document.title = `${product.name} console`;
   show(byId("name"), product.name);
   show(byId("who"), who.user ?? (who.has_users ? "anonymous" : "This broker has no users, so nobody signs in."));
-  // The user of a certificate stays as long as the browser offers it.
+  // A user who was signed in by a certificate cannot sign out.
   const change = show(byId("switch-user"), who.user ? "Sign out" : "Sign in");
-  change.hidden = !who.has_users || (who.user != null && !isTrying);
-  change.onclick = () => (who.user ? location.reload() : askWho());
+  change.hidden = !who.has_users || (who.user != null && !hasPassword);
+  change.onclick = () => (who.user ? location.reload() : showSignIn());
   navigate();
 }
 
-function askWho(error) {
+function showSignIn(error) {
   [login, visit].forEach((it) => it.abort());
   [login, product] = [new AbortController(), undefined];
   made.clear();

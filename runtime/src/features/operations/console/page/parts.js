@@ -25,7 +25,7 @@ export const facts = (pairs) => html("dl", {}, pairs
   .filter(([, value]) => value != null && value !== false && value !== "")
   .map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
 
-/** Each row is a key that knows it again, and then its cells. On a phone, each cell stands beside its title. */
+/** Each row is a unique key, and then its cells. On a phone, each cell stands beside its title. */
 export function table(titles, rows, none = "None.") {
   const cell = (content, column) => html("td", { "data-title": titles[column] }, html("div", {}, content));
   return rows.length === 0 ? quiet(none) : html("table", {},
@@ -61,7 +61,7 @@ export function live(attributes, render) {
     while (!signal.aborted) {
       const start = performance.now();
       if (!document.hidden && !(await refresh())) return;
-      // What is costly to list takes little of the broker's time.
+      // A slow list is asked for less often, to spare the broker.
       await pause(Math.min(10_000, Math.max(1000, 5 * (performance.now() - start))));
     }
   }
@@ -85,10 +85,13 @@ export function pagedList({ id, title, hint, load, render }) {
       html("span", { class: "quiet" }, `Page ${trail.length}`),
       button("Next", () => turnTo([...trail, page.cursor]), { disabled: page.cursor == null }))];
   });
-  return { ...list, element: card(heading(title, search), list.element), search };
+  return { ...list, element: card(heading(title, search), list.element) };
 }
 
-/** Where the end of an action is told. `of` makes a handler of an action, which gives the words for its success. */
+/**
+ * An element that shows how an action ended. `of` makes an event handler of an action, which returns the words for
+ * its success. `confirmed` does the same, but asks a question first.
+ */
 export function outcome(id) {
   const element = html("div", { id, "aria-live": "polite" });
   const of = (action) => async (event) => {
@@ -100,5 +103,6 @@ export function outcome(id) {
       show(element, problem(error));
     }
   };
-  return { element, of };
+  const confirmed = (question, action) => of(() => confirm(question) && action());
+  return { element, of, confirmed };
 }

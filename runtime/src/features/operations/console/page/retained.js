@@ -6,8 +6,7 @@ import { figure, link, outcome, pagedList, payload, table } from "./parts.js";
 
 export function retained(product) {
   const told = outcome("retained-outcome");
-  const remove = (topic) => told.of(async () => {
-    if (!confirm(`Delete what is retained on ${topic}?`)) return "";
+  const remove = (topic) => told.confirmed(`Delete what is retained on ${topic}?`, async () => {
     await command("retained.delete", { topic });
     list.refresh();
     return `Nothing is retained on ${topic} now.`;

@@ -46,8 +46,7 @@ export function rules(product) {
     show(tried);
     show(tried, await trial(written()));
   });
-  const remove = (name) => told.of(async () => {
-    if (!confirm(`Delete the rule ${name}?`)) return "";
+  const remove = (name) => told.confirmed(`Delete the rule ${name}?`, async () => {
     await command("rule.delete", { name });
     list.refresh();
     return `${name} is deleted.`;

@@ -37,8 +37,7 @@ function editor(name, changed) {
     await changed(request.name);
     return isNew ? "" : "Applied.";
   });
-  const remove = told.of(async () => {
-    if (!confirm(`Delete ${name}, and what waits in it?`)) return;
+  const remove = told.confirmed(`Delete ${name}, and what waits in it?`, async () => {
     await command("scope.delete", { name });
     await changed();
   });
@@ -55,6 +54,7 @@ export function scopes() {
   /** Each scope keeps its form, and so what was typed into it. */
   const editors = new Map();
   const side = html("div");
+  /** The name of the scope whose form is shown, or `null` for a new one. */
   let chosen;
 
   function open(name, values) {

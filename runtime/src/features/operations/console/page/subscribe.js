@@ -51,7 +51,9 @@ export function subscriber(product, login) {
   };
   const [verdict, list] = [html("div", { id: "verdict", "aria-live": "polite" }), html("div", { id: "matches" })];
   const toggle = html("button", { id: "subscribe", class: "primary" }, "Subscribe");
-  let [matches, count, inForce] = [[], 0];
+  let [matches, count] = [[], 0];
+  /** The subscription that was last started, as JSON. */
+  let inForce;
 
   const events = stream("status", login, {
     onevent(event) {

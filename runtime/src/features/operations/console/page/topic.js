@@ -5,7 +5,7 @@ import { chart } from "./chart.js";
 import { button, html, quiet, update } from "./dom.js";
 import { clock, heading, link, live, outcome, payload, properties, table } from "./parts.js";
 
-const [LISTED, READ, MOST_FIELDS] = [20, 500, 12];
+const [MOST_ROWS, MOST_STORED, MOST_FIELDS] = [20, 500, 12];
 
 /** The numbers in a payload, by their paths. */
 function numbersIn(data, path = "") {
@@ -36,7 +36,8 @@ async function retainedValues(topic) {
 export function topicPanel(product, topic, seen, signal) {
   const [latest, history] = [html("div", { id: "latest", class: "stack" }), html("div", { id: "values", class: "stack" })];
   const [retained, told] = [live({ id: "retained-value" }, () => retainedValues(topic)), outcome("history-outcome")];
-  let [stored, storedUntil, plotted] = [[], 0];
+  let [stored, storedUntil] = [[], 0];
+  let plotted;
 
   function draw() {
     const [last, events] = [seen().at(-1), [...stored, ...seen().filter((it) => it.time > storedUntil)]];
@@ -45,11 +46,11 @@ export function topicPanel(product, topic, seen, signal) {
       plotted = name;
       draw();
     };
-    const rows = events.slice(-LISTED).reverse().map((it) => [`${it.time} ${it.offset}`, clock(it.time), payload(it, 300)]);
+    const rows = events.slice(-MOST_ROWS).reverse().map((it) => [`${it.time} ${it.offset}`, clock(it.time), payload(it, 300)]);
     update(history, plot(events, plotted, choose), table(["Time", "Payload"], rows));
   }
   const readStored = told.of(async () => {
-    const { events, isCut } = await newest("history.read", { topic }, READ);
+    const { events, isCut } = await newest("history.read", { topic }, MOST_STORED);
     [stored, storedUntil] = [events.reverse(), events.length && Date.now()];
     draw();
     return `${events.length} stored events${isCut ? ", which are not the last" : ""}.`;

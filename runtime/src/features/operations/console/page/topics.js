@@ -7,7 +7,7 @@ import { stream } from "./stream.js";
 import { topicPanel } from "./topic.js";
 import { TopicTree } from "./topic-tree.js";
 
-/** How many topics stand below one, or as the result of a search. */
+/** The most topics that are listed below one topic, or for a search. */
 const MOST_SHOWN = 200;
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -16,7 +16,8 @@ export function topics(product, login) {
   const search = html("input", { id: "find-topic", type: "search", placeholder: "Find a topic", "aria-label": "Find a topic", oninput: draw });
   const [branches, details] = [html("div", { id: "tree" }), html("div", {}, card(quiet("Choose a topic.")))];
   const [form, opened] = [publisher(product), new Set()];
-  let [tree, panel, hasBegun] = [new TopicTree()];
+  let [tree, hasBegun] = [new TopicTree(), false];
+  let panel;
   const events = stream("tree-status", login, { onevent: (event) => tree.add(event), draw });
 
   function line(node, title) {
@@ -37,20 +38,19 @@ export function topics(product, login) {
   }
 
   /** The first of `nodes` in order, and a word on the rest. */
-  function listed(nodes, count, item) {
-    const shown = [...nodes.take(MOST_SHOWN)].sort((a, b) => inOrder(a.topic, b.topic));
-    const hasMore = shown.length === MOST_SHOWN && count !== MOST_SHOWN;
+  function listed(nodes, item) {
+    const first = [...nodes.take(MOST_SHOWN + 1)];
+    const [shown, hasMore] = [first.slice(0, MOST_SHOWN).sort((a, b) => inOrder(a.topic, b.topic)), first.length > MOST_SHOWN];
     return html("ul", {}, shown.map((node) => html("li", { "data-key": node.topic }, item(node))), hasMore && html("li", {}, quiet("There are more: search for them.")));
   }
-  const below = ({ children }) =>
-    listed(children.values(), children.size, (node) => [line(node, node.level), opened.has(node.topic) && below(node)]);
+  const below = ({ children }) => listed(children.values(), (node) => [line(node, node.level), opened.has(node.topic) && below(node)]);
 
   function draw() {
     if (!branches.isConnected) return;
     update(branches,
       tree.isFull && html("p", { class: "warning" }, "The tree is full, and takes no new topics. Narrow the filter."),
       tree.root.topics === 0 && quiet("No event has come yet, and none is retained that you may read."),
-      search.value ? listed(tree.search(search.value), null, (node) => line(node, node.topic)) : below(tree.root));
+      search.value ? listed(tree.search(search.value), (node) => line(node, node.topic)) : below(tree.root));
     show(pauser, events.isRunning() ? "Stop" : "Go on");
     panel?.draw();
   }

@@ -14,8 +14,7 @@ export function users() {
     list.refresh();
     return `${name.value} has that password now.`;
   });
-  const remove = (user) => told.of(async () => {
-    if (!confirm(`Delete ${user}, and disconnect its clients?`)) return "";
+  const remove = (user) => told.confirmed(`Delete ${user}, and disconnect its clients?`, async () => {
     await command("user.delete", { user });
     list.refresh();
     return `${user} is deleted.`;
