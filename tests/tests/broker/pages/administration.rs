@@ -32,6 +32,10 @@ fn topics_are_a_tree_with_values_a_plot_and_what_is_retained() {
     sensor.publish(event("plant/door", "open"));
     page.expect("[data-topic='plant/door']", "= open");
     page.screenshot("console-topics");
+    sensor.publish(event("plant/Hall/door", "shut").retained());
+    page.enter("#find-topic", "hall/DOOR");
+    page.expect("#tree b", "plant/Hall/door");
+    page.enter("#find-topic", "");
 
     page.click("#clear");
     page.expect("#retained-value", "Nothing is retained");

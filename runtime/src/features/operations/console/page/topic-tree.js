@@ -40,11 +40,12 @@ export class TopicTree {
     values.splice(0, values.length - most);
   }
 
-  /** The nodes with values whose topic has `part`. */
-  *search(part) {
+  /** The nodes with values whose topic has `text`, in any case. */
+  *search(text) {
+    const part = text.toLowerCase();
     for (const pending = [this.root]; pending.length; ) {
       const node = pending.pop();
-      if (node.values.length && node.topic.includes(part)) yield node;
+      if (node.values.length && node.topic.toLowerCase().includes(part)) yield node;
       node.children.forEach((child) => pending.push(child));
     }
   }
