@@ -39,10 +39,16 @@ fn topics_are_a_tree_with_values_a_plot_and_what_is_retained() {
 
     page.click("#clear");
     page.expect("#retained-value", "Nothing is retained");
+    page.expect_none("[data-topic^='plant/boiler']");
+    page.expect("[data-topic=plant]", "2 topics");
+    page.expect("#values td", "temp");
+    sensor.publish(Message::new("plant/Hall/door", "").retained());
+    page.expect_none("[data-topic^='plant/Hall']");
     page.enter("#publish-payload", MARKUP);
     page.click("#retain");
     page.click("#publish");
     page.expect("#retained-value", MARKUP);
+    page.expect("[data-topic='plant/boiler/1']", MARKUP);
     page.expect_none("img");
     page.click("a[href='#retained']");
     page.click("#retained td button");

@@ -16,8 +16,7 @@ export function topics(product, login) {
   const search = html("input", { id: "find-topic", type: "search", placeholder: "Find a topic", "aria-label": "Find a topic", oninput: draw });
   const [branches, details] = [html("div", { id: "tree" }), html("div", {}, card(quiet("Choose a topic.")))];
   const [form, opened] = [publisher(product), new Set()];
-  let [tree, hasBegun] = [new TopicTree(), false];
-  let panel;
+  let tree, panel;
   const events = stream("tree-status", login, { onevent: (event) => tree.add(event), draw });
 
   function line(node, title) {
@@ -49,7 +48,7 @@ export function topics(product, login) {
     if (!branches.isConnected) return;
     update(branches,
       tree.isFull && html("p", { class: "warning" }, "The tree is full, and takes no new topics. Narrow the filter."),
-      tree.root.topics === 0 && quiet("No event has come yet, and none is retained that you may read."),
+      tree.root.topics === 0 && quiet(tree.root.events ? "Every topic has been cleared." : "No event has come yet, and none is retained that you may read."),
       search.value ? listed(tree.search(search.value), (node) => line(node, node.topic)) : below(tree.root));
     show(pauser, events.isRunning() ? "Stop" : "Go on");
     panel?.draw();
@@ -58,17 +57,20 @@ export function topics(product, login) {
   const pauser = button("Stop", () => (events.isRunning() ? events.stop() : events.start({ topic: filter.value })));
   function begin(event) {
     event?.preventDefault();
-    [tree, hasBegun] = [Object.assign(new TopicTree(), { watched: tree.watched }), true];
+    tree = new TopicTree(product.has("retained"), tree?.watched);
     events.start({ topic: filter.value });
   }
 
   function enter(query, signal) {
-    if (!hasBegun) begin();
+    if (!tree) begin();
     const topic = query.get("topic") ?? tree.watched;
     if (topic != null) {
-      if (topic !== tree.watched) form.topic.value = tree.watched = topic;
+      if (topic !== tree.watched) {
+        tree.watch(topic);
+        form.topic.value = topic;
+      }
       topic.split("/").slice(0, -1).forEach((_, index, levels) => opened.add(levels.slice(0, index + 1).join("/")));
-      panel = topicPanel(product, topic, () => tree.find(topic)?.values ?? [], signal);
+      panel = topicPanel(product, topic, () => tree.watchedValues, signal);
       show(details, panel.element);
     }
     draw();
