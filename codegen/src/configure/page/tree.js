@@ -14,7 +14,12 @@ const findSettings = (parent, part) =>
 
 function featureRow(feature, editor) {
   const { name, description, cost, constraints, settings, fixed } = feature;
-  const box = html("input", { type: "checkbox", id: `feature-${name}`, onchange: () => editor.switchFeature(name, box.checked) });
+  let wasUnticked = false;
+  const onchange = () => {
+    wasUnticked = !box.checked;
+    editor.switchFeature(name, box.checked);
+  };
+  const box = html("input", { type: "checkbox", id: `feature-${name}`, onchange });
   const why = html("p", { class: "why" });
   const rows = settingRows(settings, editor);
   const count = (all, noun) => all.length > 0 && `${all.length} ${noun}${all.length > 1 ? "s" : ""}`;
@@ -33,7 +38,10 @@ function featureRow(feature, editor) {
     box.checked = isSelected({ standing });
     box.disabled = fixed || standing in LEADS;
     fields.disabled = !box.checked;
-    show(why, standing in LEADS && [LEADS[standing], prose(reasons.join("; "))]);
+    // The tick comes back if the feature is forced, and the click must not seem to have been lost.
+    wasUnticked &&= standing === "forced";
+    const lead = wasUnticked ? html("b", { class: "warning" }, "It cannot be removed, since ") : LEADS[standing];
+    show(why, lead && [lead, prose(reasons.join("; "))]);
     rows.update(state.settings);
   }
   function find(part) {

@@ -105,6 +105,14 @@ fn clicks_force_and_exclude_features_and_saving_keeps_the_comments() {
     page.click("#feature-qos");
     page.expect("[data-feature=qos][data-standing=free]", "");
     page.expect("#summary", "A valid product");
+
+    page.click("#feature-console");
+    page.click("#feature-http");
+    page.expect("[data-feature=http] .why", "It cannot be removed, since console requires http");
+    page.expect("#feature-http:checked:disabled", "");
+    page.click("#feature-console");
+    page.expect("#feature-http:not(:checked)", "");
+    page.expect_none(".why .warning");
     page.expect_no_faults();
 }
 
