@@ -11,19 +11,20 @@ use tempfile::TempDir;
 use super::MARKUP;
 use crate::support::{PASSWORD, event, password_file};
 
-const ACL: &str =
-    "user root\ntopic #\ntopic read $SYS/#\ntopic write $cmd/#\n\nuser bob\ntopic public/#\n";
+const ACL: &str = "user root\ntopic #\ntopic read $SYS/#\ntopic write $cmd/#\n\n\
+                   user bob\ntopic public/#\ntopic write $cmd/user.list\n";
 
 pub fn full(has_users: bool) -> (Broker, TempDir) {
     let folder = TempDir::new().unwrap();
     let path = |name: &str| folder.path().join(name).display().to_string();
-    fs::write(path("passwd"), password_file(&["root", "bob"])).unwrap();
+    fs::write(path("passwd"), password_file(&["root", "bob", "eve"])).unwrap();
     fs::write(path("acl"), ACL).unwrap();
     let mut flags = vec![format!("--disk.path={}", path("data"))];
     if has_users {
         flags.extend([
             format!("--auth.password-file={}", path("passwd")),
             format!("--acl.file={}", path("acl")),
+            "--scopes.admins=bob".to_owned(),
         ]);
     }
     (Broker::start("full", &Vec::from_iter(flags.iter().map(String::as_str))), folder)
@@ -51,6 +52,9 @@ fn it_shows_rates_clients_and_matches_and_all_text_as_text() {
 
     page.expect("#who", "no users");
     page.expect_none("#switch-user:not([hidden])");
+    let tabs = ["Overview", "Topics", "Subscribe", "Clients", "Rules", "Sources"];
+    assert_eq!(page.texts("nav a"), tabs);
+    page.expect_none("a[href='#refusals']");
 
     page.click("nav a[href='#clients']");
     page.expect("#clients td", MARKUP);
@@ -60,6 +64,9 @@ fn it_shows_rates_clients_and_matches_and_all_text_as_text() {
     let _other = broker.connect(V5, "!first");
     page.expect("#clients td", "!first");
     assert_eq!(page.run("return getSelection().toString()"), MARKUP);
+    page.click("#clients a[href$=first]");
+    page.expect("#client", "MQTT 5");
+    page.expect_none("#disconnect, #end-session, #client-refusals, a[href^='#explain']");
 
     page.click("a[href='#subscribe']");
     page.enter("#where", "temp >");
@@ -212,14 +219,17 @@ fn a_user_sees_and_does_only_what_the_acl_allows() {
     sign_in(&page, "bob", "guess");
     page.expect("form .error", "");
     sign_in(&page, "bob", PASSWORD);
-    page.expect("#rates .error", "$SYS/#");
-    page.click("nav a[href='#clients']");
-    page.expect("#clients .error", "$SYS/#");
+    page.expect("nav [aria-current]", "Topics");
+    assert_eq!(page.texts("nav a"), ["Topics", "Subscribe", "Users", "Sources", "Scopes"]);
     page.click("a[href='#users']");
-    page.expect("#users .error", "admin.users");
+    page.expect("#users td", "root");
+    page.expect_none("[data-user], #add-user");
     page.click("a[href='#scopes']");
-    page.expect("#scopes .error", "topic write $cmd/scope.list in acl.file");
-    page.expect("#scopes .error", "a name in scopes.admins");
+    page.expect("#apply", "Create");
+    let refusal = HttpClient::of(&broker).basic("eve", PASSWORD).command("scope.list", &json!({}));
+    for way in ["`scopes.admins`", "`topic write $cmd/scope.list` in `acl.file`", "`admin.users`"] {
+        assert!(refusal.body.contains(way), "{}", refusal.body);
+    }
 
     page.click("a[href='#subscribe']");
     page.click("#subscribe");

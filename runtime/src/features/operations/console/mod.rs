@@ -2,6 +2,7 @@
 //! its user could not with `curl`.
 
 mod clients;
+mod rights;
 
 use serde::Serialize;
 
@@ -51,6 +52,7 @@ struct User<'a> {
     /// Those that it is a member of.
     scopes: Vec<String>,
     has_scopes: bool,
+    may_run: Vec<&'static str>,
 }
 
 fn describe_user(caller: SessionId, cx: &Context<'_>) -> String {
@@ -60,6 +62,7 @@ fn describe_user(caller: SessionId, cx: &Context<'_>) -> String {
         has_users,
         scopes: cx.scopes_of(who),
         has_scopes: cx.partition.as_ref().is_some_and(|it| it.has_scopes()),
+        may_run: rights::permitted_commands(caller, cx),
     })
 }
 

@@ -48,7 +48,7 @@ function clientPage(product, client, signal) {
     return found ? description(found) : quiet("It is not connected to this broker, and has no session here.");
   });
   const refused = live({ id: "client-refusals" }, async () =>
-    refusalTable((await command("refusals.list", { containing: client })).refusals.filter((it) => it.client === client)));
+    refusalTable(product, (await command("refusals.list", { containing: client })).refusals.filter((it) => it.client === client)));
   const told = outcome("client-outcome");
   const act = (name, success) => async () => {
     await command(name, { client });
@@ -58,18 +58,18 @@ function clientPage(product, client, signal) {
   const disconnect = told.of(act("client.disconnect", "Disconnected. A persistent session stays."));
   const endSession = told.confirmed(`End the session of ${client}, with its subscriptions and all that is queued?`,
     act("auth.end-session", "The session has ended."));
-  const isAdmin = product.has("admin");
+  const { may } = product;
   state.poll(signal);
-  if (isAdmin) refused.poll(signal);
+  if (may("refusals.list")) refused.poll(signal);
   return html("div", { class: "stack" },
     html("a", { href: "#clients" }, "← All clients"),
     card(
       heading(client,
-        isAdmin && link("explain", { subscriber: client }, "Why does it not get an event?"),
-        isAdmin && button("Disconnect", disconnect, { id: "disconnect" }),
-        product.has("auth") && button("End session", endSession, { id: "end-session" })),
+        may("delivery.explain") && link("explain", { subscriber: client }, "Why does it not get an event?"),
+        may("client.disconnect") && button("Disconnect", disconnect, { id: "disconnect" }),
+        may("auth.end-session") && button("End session", endSession, { id: "end-session" })),
       told.element, state.element),
-    isAdmin && card(heading("Its refusals and drops"), refused.element));
+    may("refusals.list") && card(heading("Its refusals and drops"), refused.element));
 }
 
 export function clients(product) {

@@ -1,4 +1,4 @@
-// Signs in, learns what the product has, and offers a view for each part of that.
+// Signs in, learns what the product has and the user may do, and offers the views that fit.
 
 import { command, forgetLogin, isAnswering, isFinal, pause, signIn } from "./broker.js";
 import { clients } from "./clients.js";
@@ -8,7 +8,7 @@ import { overview } from "./overview.js";
 import { refusals } from "./refusals.js";
 import { retained } from "./retained.js";
 import { rules } from "./rules.js";
-import { membership, scopes } from "./scopes.js";
+import { commandsOfScopeAdmin, membership, scopes } from "./scopes.js";
 import { sources } from "./sources.js";
 import { subscriber } from "./subscribe.js";
 import { topics } from "./topics.js";
@@ -19,19 +19,20 @@ import { users } from "./users.js";
  * A view with `seesEvents` shows only what the user's scopes let through.
  */
 const VIEWS = [
-  { id: "overview", title: "Overview", make: overview },
-  { id: "topics", title: "Topics", make: topics, isIn: ({ hasWildcards }) => hasWildcards, seesEvents: true },
+  { id: "overview", title: "Overview", make: overview, isOffered: ({ may }) => may("metrics.read") },
+  { id: "topics", title: "Topics", make: topics, isOffered: ({ hasWildcards }) => hasWildcards, seesEvents: true },
   { id: "subscribe", title: "Subscribe", make: subscriber, seesEvents: true },
-  { id: "retained", title: "Retained", make: retained, isIn: ({ has }) => has("admin") && has("retained"), seesEvents: true },
-  { id: "clients", title: "Clients", make: clients },
-  { id: "refusals", title: "Refusals", make: refusals, isIn: ({ has }) => has("admin") },
-  { id: "explain", title: "Explain", make: explain, isIn: ({ has }) => has("admin") },
-  { id: "rules", title: "Rules", make: rules, isIn: ({ has }) => has("live-rules") },
-  { id: "users", title: "Users", make: users, isIn: ({ has }) => has("admin") },
-  { id: "sources", title: "Sources", make: sources, isIn: ({ has }) => has("sources"), seesEvents: true },
-  { id: "scopes", title: "Scopes", make: scopes, isIn: ({ has }) => has("scopes") },
+  { id: "retained", title: "Retained", make: retained, isOffered: ({ may }) => may("retained.list"), seesEvents: true },
+  { id: "clients", title: "Clients", make: clients, isOffered: ({ may }) => may("console.clients") },
+  { id: "refusals", title: "Refusals", make: refusals, isOffered: ({ may }) => may("refusals.list") },
+  { id: "explain", title: "Explain", make: explain, isOffered: ({ may }) => may("delivery.explain") },
+  { id: "rules", title: "Rules", make: rules, isOffered: ({ may }) => may("rule.list") },
+  { id: "users", title: "Users", make: users, isOffered: ({ may }) => may("user.list") },
+  { id: "sources", title: "Sources", make: sources, isOffered: ({ has }) => has("sources"), seesEvents: true },
+  { id: "scopes", title: "Scopes", make: scopes, isOffered: ({ may }) => may("scope.list") },
 ];
 
+/** The reply to `describe`, with `has(feature)`, and `may(command)` for the commands that need a right. */
 let product;
 /** Views are made once for each sign-in, so they keep what was typed. */
 const made = new Map();
@@ -43,7 +44,7 @@ function navigate() {
   visit.abort();
   visit = new AbortController();
   const [, id, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
-  const offered = VIEWS.filter(({ isIn }) => isIn?.(product) ?? true);
+  const offered = VIEWS.filter(({ isOffered }) => isOffered?.(product) ?? true);
   const current = offered.find((view) => view.id === id) ?? offered[0];
   const tab = (view) => html("a", { href: `#${view.id}`, "aria-current": view === current && "page" }, view.title);
   update(byId("tabs"), offered.map(tab));
@@ -60,6 +61,7 @@ async function start(hasPassword) {
   try {
     described = await command("describe");
     who = await command("console.user");
+    if (described.features.includes("scopes") && !who.may_run.includes("scope.list")) who.may_run.push(...await commandsOfScopeAdmin());
   } catch (error) {
     if (hasPassword) forgetLogin();
     if (hasPassword || error.status === 401) return showSignIn(hasPassword && error);
@@ -67,7 +69,8 @@ async function start(hasPassword) {
     return isFinal(error) || pause(1000).then(start);
   }
   const has = (feature) => described.features.includes(feature);
-  product = { ...described, has, hasWildcards: has("topic") || has("content") };
+  const may = (name) => who.may_run.includes(name);
+  product = { ...described, has, may, hasWildcards: has("topic") || has("content") };
   document.title = `${product.name} console`;
   show(byId("name"), product.name);
   show(byId("who"), who.user ?? (who.has_users ? "anonymous" : "This broker has no users, so nobody signs in."));

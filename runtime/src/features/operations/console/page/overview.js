@@ -8,22 +8,22 @@ import { card, figure, heading, link, live, table } from "./parts.js";
 /** The milliseconds that the chart covers. */
 const SPAN = 60_000;
 
-/** The title of each tile, the feature that it is about, its value, and the view that has more. */
+/** The title of each tile, the feature that it is about, its value, and the view that has more, with the command that it needs. */
 const TILES = [
-  ["Clients", "metrics", (it) => it.clients_connected, "clients"],
+  ["Clients", "metrics", (it) => it.clients_connected, "clients", "console.clients"],
   ["Subscriptions", "metrics", (it) => it.subscriptions],
-  ["Sessions away", "sessions", (it) => it.sessions_away, "clients"],
+  ["Sessions away", "sessions", (it) => it.sessions_away, "clients", "console.clients"],
   ["Queued", "qos", (it) => it.queued_events],
   ["In mailboxes", "pull", (it) => it.mailbox_events],
   ["Tuples", "space", (it) => it.tuples],
-  ["Dropped", "metrics", (it) => Object.values(it.dropped_events_total).reduce((a, b) => a + b, 0), "refusals"],
-  ["Refused", "metrics", (it) => it.refused_requests_total + it.refused_connects_total, "refusals"],
+  ["Dropped", "metrics", (it) => Object.values(it.dropped_events_total).reduce((a, b) => a + b, 0), "refusals", "refusals.list"],
+  ["Refused", "metrics", (it) => it.refused_requests_total + it.refused_connects_total, "refusals", "refusals.list"],
 ];
 
 function tiles(product, now) {
-  const tile = ([title, , value, view]) => {
+  const tile = ([title, , value, view, needed]) => {
     const content = [html("span", { class: "quiet" }, title), html("b", {}, figure(value(now)))];
-    const leadsOn = view === "clients" || (view && product.has("admin"));
+    const leadsOn = product.may(needed);
     return html(leadsOn ? "a" : "div", { class: "card", href: leadsOn && `#${view}` }, content);
   };
   return html("div", { class: "tiles" }, TILES.filter(([, feature]) => product.has(feature)).map(tile));

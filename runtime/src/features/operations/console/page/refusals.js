@@ -6,23 +6,24 @@ import { clock, link, pagedList, table } from "./parts.js";
 
 const KINDS = { refusal: "refused", drop: "dropped", login: "turned away", disconnect: "disconnected" };
 
-function row({ number, time, kind, client, user, address, act, topic, cause }) {
+function row({ may, hasWildcards }, { number, time, kind, client, user, address, act, topic, cause }) {
   const role = kind === "drop" || act?.startsWith("subscri") ? "subscriber" : "publisher";
   const isEvent = topic && act !== "run" && !/^\$|[+#]/.test(topic);
   return [number, clock(time),
     [html("b", { class: "warning" }, KINDS[kind]), act && ` ${act}`],
-    [link("clients", { client }, client), html("div", { class: "quiet" }, [user, address].filter(Boolean).join(" at "))],
-    isEvent ? link("topics", { topic }, topic) : topic,
-    [prose(cause), isEvent && [" ", link("explain", { [role]: client, topic }, "Explain")]]];
+    [may("console.clients") ? link("clients", { client }, client) : client,
+      html("div", { class: "quiet" }, [user, address].filter(Boolean).join(" at "))],
+    isEvent && hasWildcards ? link("topics", { topic }, topic) : topic,
+    [prose(cause), isEvent && may("delivery.explain") && [" ", link("explain", { [role]: client, topic }, "Explain")]]];
 }
 
-export const refusalTable = (all) => table(["Time", "What", "Client", "Topic", "Cause"], all.map(row));
+export const refusalTable = (product, all) => table(["Time", "What", "Client", "Topic", "Cause"], all.map((it) => row(product, it)));
 
-export function refusals() {
+export function refusals(product) {
   const list = pagedList({
     id: "refusals", title: "Refusals and drops", hint: "Find a client, topic or cause",
     load: (wanted) => command("refusals.list", wanted),
-    render: (page) => refusalTable(page.refusals),
+    render: (page) => refusalTable(product, page.refusals),
   });
   return { element: list.element, enter: (_query, signal) => list.poll(signal) };
 }

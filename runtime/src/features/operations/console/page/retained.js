@@ -14,7 +14,7 @@ export function retained(product) {
   const row = ({ topic, bytes, publisher, event }) => [JSON.stringify([topic, publisher]),
     product.hasWildcards ? link("topics", { topic }, topic) : topic,
     event ? payload(event, 200) : quiet("Too large for this list, or kept from you by your rights or scopes."),
-    figure(bytes), publisher, button("Delete", remove(topic))];
+    figure(bytes), publisher, product.may("retained.delete") && button("Delete", remove(topic))];
   const list = pagedList({
     id: "retained", title: "Retained messages", hint: "Find a topic",
     load: (wanted) => command("retained.list", wanted),

@@ -56,12 +56,12 @@ export function rules(product) {
     html("div", { class: "mono" }, rule.topic, rule.where && html("div", { class: "quiet" }, `where ${rule.where}`)),
     html("code", {}, rule.publish),
     rule.source === "file" ? quiet("in the settings file")
-      : html("div", { class: "row" }, button("Edit", () => edit(rule)), button("Delete", remove(rule.name)))];
+      : html("div", { class: "row" }, button("Edit", () => edit(rule)), product.may("rule.delete") && button("Delete", remove(rule.name)))];
   const list = live({ id: "rules" }, async () => table(["Name", "Takes", "Publishes on", ""], (await command("rule.list")).rules.map(row)));
   const form = html("form", { class: "card stack", onsubmit: save },
     heading("Rule",
-      product.has("history") && button("Try on the history", tryOut, { id: "try-rule" }),
-      html("button", { id: "save-rule", class: "primary" }, "Save")),
+      product.has("history") && product.may("rule.try") && button("Try on the history", tryOut, { id: "try-rule" }),
+      product.may("rule.put") && html("button", { id: "save-rule", class: "primary" }, "Save")),
     told.element, fields.map((it) => it.element));
   const all = card(heading("Live rules", button("New rule", () => edit({}))), list.element);
   return {

@@ -1,6 +1,6 @@
 // The graph of scopes, and the form that changes it.
 
-import { command } from "./broker.js";
+import { command, isFinal } from "./broker.js";
 import { button, html, quiet, show } from "./dom.js";
 import { graph } from "./graph.js";
 import { keyField, NAME_KEY, SCOPE_KEYS, valuesOf } from "./keys.js";
@@ -14,6 +14,11 @@ export const membership = live({ id: "membership" }, async () => {
     : "You are a member of no scope, so you see no event from inside one, and reach none of its members. To change that, add your name to a scope's members.");
 });
 
+/** What a name in `scopes.admins` lets the user run. `console.user` does not know that setting, so this tries one command. */
+export const commandsOfScopeAdmin = () => command("scope.list").then(
+  () => ["scope.list", "scope.create", "scope.change", "scope.delete"],
+  (error) => (isFinal(error) ? [] : Promise.reject(error)));
+
 async function list() {
   const [scopes, held] = [[], {}];
   for (let page = { more: true }; page.more; ) {
@@ -25,14 +30,15 @@ async function list() {
 }
 
 /** The form for the scope `name`, or for a new one if that is `null`. `changed` gets the name of the scope to show next. */
-function editor(name, changed) {
+function editor({ may }, name, changed) {
   const isNew = name === null;
+  const action = isNew ? "scope.create" : "scope.change";
   const fields = (isNew ? [NAME_KEY, ...SCOPE_KEYS] : SCOPE_KEYS).map((it) => keyField(it, { id: `scope-${it.key}` }));
   const told = outcome("outcome");
   const onsubmit = told.of(async () => {
     // Only what was edited is sent, so that somebody else's change to another key stands.
     const request = { name, ...valuesOf(fields.filter((it) => (isNew ? it.read() !== null : it.isEdited()))) };
-    await command(isNew ? "scope.create" : "scope.change", request);
+    await command(action, request);
     fields.filter((it) => it.key in request).forEach((it) => it.write(isNew ? null : request[it.key]));
     await changed(request.name);
     return isNew ? "" : "Applied.";
@@ -43,14 +49,14 @@ function editor(name, changed) {
   });
   const element = html("form", { class: "card stack", onsubmit },
     heading(name ?? "New scope",
-      !isNew && button("Delete", remove, { id: "delete" }),
-      html("button", { id: "apply", class: "primary" }, isNew ? "Create" : "Apply")),
+      !isNew && may("scope.delete") && button("Delete", remove, { id: "delete" }),
+      may(action) && html("button", { id: "apply", class: "primary" }, isNew ? "Create" : "Apply")),
     told.element, fields.map((it) => it.element));
   const fill = (scope) => fields.filter((it) => !it.isEdited() && it.control !== document.activeElement).forEach((it) => it.write(scope[it.key]));
   return { element, fill };
 }
 
-export function scopes() {
+export function scopes(product) {
   /** Each scope keeps its form, and so what was typed into it. */
   const editors = new Map();
   const side = html("div");
@@ -58,7 +64,7 @@ export function scopes() {
   let chosen;
 
   function open(name, values) {
-    if (!editors.has(name)) editors.set(name, editor(name, choose));
+    if (!editors.has(name)) editors.set(name, editor(product, name, choose));
     const { element, fill } = editors.get(name);
     if (values) fill(values);
     if (!element.isConnected) show(side, element);
@@ -79,7 +85,7 @@ export function scopes() {
   });
 
   const all = card(
-    heading("Scopes", button("New scope", () => open(null, chosen && { parents: [chosen] }), { id: "new-scope" })),
+    heading("Scopes", product.may("scope.create") && button("New scope", () => open(null, chosen && { parents: [chosen] }), { id: "new-scope" })),
     quiet("Events go up through export interfaces (↑), and then down through import interfaces (↓)."),
     picture.element);
   return { element: html("div", { class: "split wide-first" }, all, side), enter: (_query, signal) => picture.poll(signal) };

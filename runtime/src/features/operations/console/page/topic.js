@@ -56,11 +56,11 @@ export function topicPanel(product, topic, seen, signal) {
     return `${events.length} stored events${isCut ? ", which are not the last" : ""}.`;
   });
 
-  const listsRetained = product.has("admin") && product.has("retained");
+  const listsRetained = product.may("retained.list");
   if (listsRetained) retained.poll(signal);
   draw();
   const element = html("section", { id: "topic-panel", class: "card stack" },
-    heading(topic, product.has("admin") && link("explain", { topic }, "Explain its delivery")),
+    heading(topic, product.may("delivery.explain") && link("explain", { topic }, "Explain its delivery")),
     latest, listsRetained && retained.element,
     heading("History", told.element, product.has("history") && button("Read the stored history", readStored, { id: "read-history" })),
     history);

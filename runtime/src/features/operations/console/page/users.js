@@ -4,7 +4,7 @@ import { command } from "./broker.js";
 import { button, html, labelled } from "./dom.js";
 import { heading, outcome, pagedList, table } from "./parts.js";
 
-export function users() {
+export function users({ may }) {
   const name = html("input", { id: "new-user", required: true, autocomplete: "off" });
   const password = html("input", { id: "new-password", type: "password", required: true, autocomplete: "new-password" });
   const told = outcome("users-outcome");
@@ -19,12 +19,13 @@ export function users() {
     list.refresh();
     return `${user} is deleted.`;
   });
+  const row = (user) => [user, user, may("user.delete") && button("Delete", remove(user), { "data-user": user })];
   const list = pagedList({
     id: "users", title: "Users", hint: "Find a user",
     load: (wanted) => command("user.list", wanted),
-    render: (page) => table(["User", ""], page.users.map((user) => [user, user, button("Delete", remove(user), { "data-user": user })])),
+    render: (page) => table(["User", ""], page.users.map(row)),
   });
-  const form = html("form", { class: "card stack", onsubmit },
+  const form = may("auth.add-user") && html("form", { class: "card stack", onsubmit },
     heading("Add a user, or set a password"),
     labelled("User", name),
     labelled("Password", password),
