@@ -21,6 +21,9 @@ pub trait Partition {
     /// The names of the scopes that a client is a member of.
     fn scopes_of(&self, client: &Identity) -> Vec<String>;
 
+    /// Whether `scopes.admins` has a client.
+    fn is_admin(&self, client: &Identity) -> bool;
+
     /// Whether two clients are of one [scope set](super::Boundaries::scope_set).
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool;
 }

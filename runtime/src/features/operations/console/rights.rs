@@ -2,6 +2,7 @@
 //!
 //! The page could find out by trying, but each refusal would be counted and logged.
 
+use crate::features::metrics;
 use crate::plugin::Context;
 use crate::types::ids::SessionId;
 use crate::types::registry::Kind;
@@ -29,7 +30,7 @@ const RESTRICTED: &[&str] = &[
     "scope.delete",
 ];
 
-/// Those that the product has and `caller` may run, leaving aside `scopes.admins`.
+/// Those that the product has and `caller` may run.
 pub(super) fn permitted_commands(caller: SessionId, cx: &Context<'_>) -> Vec<&'static str> {
     let is_provided = |name: &str| cx.registry().provides(Kind::Command, name);
     RESTRICTED.iter().copied().filter(|it| is_provided(it) && may_run(caller, it, cx)).collect()
@@ -39,10 +40,15 @@ pub(super) fn permitted_commands(caller: SessionId, cx: &Context<'_>) -> Vec<&'s
 fn may_run(caller: SessionId, name: &str, cx: &Context<'_>) -> bool {
     let who = cx.session(caller).identity();
     let has_right = match name {
-        "metrics.read" => cx.may_read(caller, "$SYS/broker/metrics") || cx.is_administrator(who),
+        "metrics.read" => metrics::may_read(caller, cx),
         "console.clients" => cx.may_see_clients(caller),
         #[cfg(feature = "live-rules")]
         _ if name.starts_with("rule.") => cx.check_administrator(caller, name).is_ok(),
+        _ if name.starts_with("scope.")
+            && cx.partition.as_ref().is_some_and(|it| it.is_admin(who)) =>
+        {
+            true
+        }
         _ => cx.check_grant(who, name, None).is_ok(),
     };
     has_right && cx.authorize_command(who, name).is_ok()

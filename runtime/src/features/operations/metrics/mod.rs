@@ -51,9 +51,14 @@ impl Feature<Settings> for Metrics {
     }
 }
 
+/// Whether `caller` may have the report.
+pub(crate) fn may_read(caller: SessionId, cx: &Context<'_>) -> bool {
+    cx.may_read(caller, RIGHT) || cx.is_administrator(cx.session(caller).identity())
+}
+
 impl Metrics {
     fn ask(&mut self, request: Request, caller: SessionId, cx: &mut Context<'_>) -> Reply {
-        if !cx.may_read(caller, RIGHT) && !cx.is_administrator(cx.session(caller).identity()) {
+        if !may_read(caller, cx) {
             return Err(Refusal::not_authorized("metrics need the right to read `$SYS/#`"));
         }
         let format = request.format.unwrap_or(Format::Json);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::changes::{self, Edit, Revision};
 use super::graph::Graph;
 use super::scope::Factory;
-use super::{Scopes, Settings, members};
+use super::{Scopes, Settings};
 use crate::features::common::request::{Entries, Items, Span, done, read, to_json};
 use crate::plugin::{Commands, Context, Permission, Reply, Ticket};
 use crate::storage::{Batch, StoreError, Written};
@@ -202,12 +202,6 @@ impl Scopes {
         }
         Ok(done())
     }
-
-    /// Whether `scopes.admins` has the client. Administrators are named as members are.
-    fn is_admin(&self, client: &Identity) -> bool {
-        let mut all = self.settings.admins.split(',').map(str::trim).filter(|it| !it.is_empty());
-        self.naming.name_of(client).is_some_and(|name| all.any(|it| members::fits(name, it)))
-    }
 }
 
 impl Commands for Scopes {
@@ -229,7 +223,9 @@ impl Commands for Scopes {
     }
 
     fn permission(&self, name: &str, caller: &Identity) -> Permission {
-        if (name == "scope.list" || CHANGES.contains(&name)) && !self.is_admin(caller) {
+        if (name == "scope.list" || CHANGES.contains(&name))
+            && !self.naming.is_admin(caller, &self.settings.admins)
+        {
             return Permission::NeedsGrant(Some("a name in `scopes.admins`"));
         }
         Permission::Open

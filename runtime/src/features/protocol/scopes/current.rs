@@ -30,7 +30,8 @@ impl Scopes {
     /// Puts a graph in force. What waits under a policy that is no more goes on.
     pub(super) fn replace_graph(&mut self, new: Graph, cx: &mut Context<'_>) {
         let old = std::mem::replace(&mut self.graph, Rc::new(new));
-        cx.partition = Some(Rc::new(GraphInForce(Rc::clone(&self.graph), self.naming)));
+        let (graph, admins) = (Rc::clone(&self.graph), self.settings.admins.clone());
+        cx.partition = Some(Rc::new(GraphInForce { graph, naming: self.naming, admins }));
         let policies = |graph: &Graph, name: &str| {
             graph.find(name).map(|id| graph[id].scope.definition.publishing.clone())
         };

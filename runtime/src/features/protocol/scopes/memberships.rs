@@ -33,6 +33,12 @@ impl Naming {
             Self::User => client.user(),
         }
     }
+
+    /// Whether `admins`, which are named as members are and stand between commas, have the client.
+    pub fn is_admin(self, client: &Identity, admins: &str) -> bool {
+        let mut all = admins.split(',').map(str::trim).filter(|it| !it.is_empty());
+        self.name_of(client).is_some_and(|name| all.any(|it| super::members::fits(name, it)))
+    }
 }
 
 /// Where a session stands in the present graph.

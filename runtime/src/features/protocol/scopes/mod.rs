@@ -188,11 +188,15 @@ impl Service for Scopes {
 }
 
 /// What other features see of the scopes. Each change of the graph gives the context a new one.
-struct GraphInForce(Rc<Graph>, Naming);
+struct GraphInForce {
+    graph: Rc<Graph>,
+    naming: Naming,
+    admins: String,
+}
 
 impl Partition for GraphInForce {
     fn widen<'f>(&self, filter: &'f str) -> Cow<'f, str> {
-        self.0.widen(filter)
+        self.graph.widen(filter)
     }
 
     fn split(&self, event: SharedEvent) -> Vec<SharedEvent> {
@@ -204,17 +208,21 @@ impl Partition for GraphInForce {
     }
 
     fn has_scopes(&self) -> bool {
-        self.0.scopes().next().is_some()
+        self.graph.scopes().next().is_some()
     }
 
     fn scopes_of(&self, client: &Identity) -> Vec<String> {
-        let Self(graph, naming) = self;
+        let Self { graph, naming, .. } = self;
         let names = graph.scopes_of(naming.name_of(client)).into_iter().map(|id| graph[id].name());
         names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
     }
 
+    fn is_admin(&self, client: &Identity) -> bool {
+        self.naming.is_admin(client, &self.admins)
+    }
+
     fn are_alike(&self, first: &Identity, second: &Identity) -> bool {
-        let Self(graph, naming) = self;
+        let Self { graph, naming, .. } = self;
         graph.scopes_of(naming.name_of(first)) == graph.scopes_of(naming.name_of(second))
     }
 }

@@ -8,7 +8,7 @@ import { overview } from "./overview.js";
 import { refusals } from "./refusals.js";
 import { retained } from "./retained.js";
 import { rules } from "./rules.js";
-import { commandsOfScopeAdmin, membership, scopes } from "./scopes.js";
+import { membership, scopes } from "./scopes.js";
 import { sources } from "./sources.js";
 import { subscriber } from "./subscribe.js";
 import { topics } from "./topics.js";
@@ -61,7 +61,6 @@ async function start(hasPassword) {
   try {
     described = await command("describe");
     who = await command("console.user");
-    if (described.features.includes("scopes") && !who.may_run.includes("scope.list")) who.may_run.push(...await commandsOfScopeAdmin());
   } catch (error) {
     if (hasPassword) forgetLogin();
     if (hasPassword || error.status === 401) return showSignIn(hasPassword && error);

@@ -1,6 +1,6 @@
 // The graph of scopes, and the form that changes it.
 
-import { command, isFinal } from "./broker.js";
+import { command } from "./broker.js";
 import { button, html, quiet, show } from "./dom.js";
 import { graph } from "./graph.js";
 import { keyField, NAME_KEY, SCOPE_KEYS, valuesOf } from "./keys.js";
@@ -13,11 +13,6 @@ export const membership = live({ id: "membership" }, async () => {
     ? `You are a member of ${scopes.join(", ")}. Events cross to and from other scopes only as their interfaces allow.`
     : "You are a member of no scope, so you see no event from inside one, and reach none of its members. To change that, add your name to a scope's members.");
 });
-
-/** What a name in `scopes.admins` lets the user run. `console.user` does not know that setting, so this tries one command. */
-export const commandsOfScopeAdmin = () => command("scope.list").then(
-  () => ["scope.list", "scope.create", "scope.change", "scope.delete"],
-  (error) => (isFinal(error) ? [] : Promise.reject(error)));
 
 async function list() {
   const [scopes, held] = [[], {}];
