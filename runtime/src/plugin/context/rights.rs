@@ -33,15 +33,15 @@ impl Context<'_> {
     fn all_let_read(
         &self,
         session: SessionId,
-        topic: &str,
+        _topic: &str,
         allows: impl Fn(&dyn Authorizer, &Identity) -> bool,
     ) -> bool {
         #[cfg(feature = "listeners")]
-        if !self.is_within_reach(session, topic) {
+        if !self.is_within_reach(session, _topic) {
             return false;
         }
         #[cfg(feature = "presence")]
-        if topic.starts_with(crate::types::topics::PRESENCE) && !self.may_learn_of_clients(session)
+        if _topic.starts_with(crate::types::topics::PRESENCE) && !self.may_learn_of_clients(session)
         {
             return false;
         }
