@@ -74,6 +74,8 @@ pub(super) fn explain<S>(flags: &[Flag<S>], whole: &str) -> Option<String> {
     let mut patterns = flags.iter().filter_map(|flag| flag.name.split_once(PLACEHOLDER));
     let name =
         patterns.find_map(|(before, after)| whole.strip_prefix(before)?.strip_suffix(after))?;
+    // It is then a key that is wrong.
+    (!name.contains('.')).then_some(())?;
     Some(if is_name(name) {
         format!("`{whole}` is refused: there may be at most {MAX_COUNT} of its kind")
     } else {

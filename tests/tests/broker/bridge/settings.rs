@@ -61,7 +61,7 @@ fn check_names_each_mistake() {
         (&["out=t", "address=tls://localhost:1", "ca=missing.pem"], "cannot read missing.pem"),
         (&["out=t", "user=u", &two_lines], "on one line"),
         (&["out=t", "adress=x"], "no setting `bridge.hub.adress`"),
-        (&["out=t", "--bridge.Other.out=t"], "no setting `bridge.Other.out`"),
+        (&["out=t", "--bridge.Other.out=t"], "a name has 1 to 64 lower-case letters"),
     ] {
         let outcome = Process::run(
             products::command("gateway").arg("--check").args(site.flags("127.0.0.1:1", keys)),

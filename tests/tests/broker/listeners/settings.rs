@@ -65,6 +65,7 @@ fn a_bad_name_and_one_too_many_are_refused_as_such() {
     let site = Site::new();
     let refusal = |command: &mut Command| Process::run(command.arg("--check")).stderr;
     assert!(refusal(&mut site.command("full", "Lobby")).contains("lower-case letters"));
+    assert!(refusal(&mut site.command("full", "a tls.cert=x")).contains("has no setting"));
     let hundred = String::from_iter((0..100).map(|number| format!("l{number}\n")));
     let mut by_flag = site.command("full", &format!("{hundred}more"));
     assert!(refusal(&mut by_flag).contains("at most 100"));
