@@ -42,7 +42,7 @@ fn topics_are_a_tree_with_values_a_plot_and_what_is_retained() {
     page.expect_none("[data-topic^='plant/boiler']");
     page.expect("[data-topic=plant]", "2 topics");
     page.expect("#values td", "temp");
-    sensor.publish(Message::new("plant/Hall/door", "").retained());
+    (0..2).for_each(|_| sensor.publish(Message::new("plant/Hall/door", "").retained()));
     page.expect_none("[data-topic^='plant/Hall']");
     page.enter("#publish-payload", MARKUP);
     page.click("#retain");

@@ -19,6 +19,8 @@ export class TopicTree {
   /** The topic that is shown in full, and its values, which stay when it leaves the tree. */
   watched;
   watchedValues = [];
+  /** To clear it again must not bring it back. */
+  #lastCleared;
 
   /** `hasRetained` says whether the broker retains events, so that an empty one may clear a topic. */
   constructor(hasRetained, watched) {
@@ -51,17 +53,18 @@ export class TopicTree {
   add(event) {
     if (event.topic === this.watched) append(this.watchedValues, event, WATCHED_VALUES);
     const [last, text] = [this.#valuesOf(event.topic).at(-1), textOf(event)];
-    if (!last && this.isFull) return;
+    if (!last && (this.isFull || (text === "" && event.topic === this.#lastCleared))) return;
     const path = this.#pathTo(event.topic);
     path.forEach((node) => node.events++);
     // The stream has no retain flag, so an empty event that follows a value is taken to clear it.
-    if (this.hasRetained && text === "" && last && textOf(last) !== "") return this.#clear(path);
+    if (this.hasRetained && text === "" && last && textOf(last) !== "") return this.#clear(event.topic, path);
     if (!last) path.forEach((node) => node.topics++);
     append(path.at(-1).values, event, text.length > SMALL ? 1 : VALUES);
   }
 
   /** Forgets the values at the end of `path`, and the nodes that then lead to none. */
-  #clear(path) {
+  #clear(topic, path) {
+    this.#lastCleared = topic;
     path.at(-1).values = [];
     path.forEach((node, depth) => {
       if (--node.topics === 0) path[depth - 1]?.children.delete(node.level);
