@@ -19,6 +19,7 @@ pub struct Dialects {
     /// The bytes that the operators of one client, or of one rule, may hold.
     pub operator_memory: u64,
     /// What rules and scopes call.
+    #[cfg(any(feature = "_rules", feature = "scopes", feature = "wasm"))]
     pub(crate) callers: super::callers::Callers,
 }
 
@@ -30,6 +31,7 @@ impl Default for Dialects {
             languages: Rc::new(()),
             operators: Rc::new(()),
             operator_memory: 0,
+            #[cfg(any(feature = "_rules", feature = "scopes", feature = "wasm"))]
             callers: Default::default(),
         }
     }
@@ -66,7 +68,7 @@ impl Format for Rc<dyn Format> {
         (**self).read(event, sink)
     }
 
-    #[cfg(feature = "_operators")]
+    #[cfg(feature = "_builtins")]
     fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
         (**self).to_json(event)
     }

@@ -1,6 +1,6 @@
 //! What a subscription asks for, and how events are matched against that.
 
-#[cfg(feature = "_filter")]
+#[cfg(any(feature = "_rules", feature = "scopes", feature = "wasm"))]
 #[cfg_attr(not(feature = "wasm"), path = "no_callers.rs")]
 pub(crate) mod callers;
 #[cfg(feature = "_filter")]

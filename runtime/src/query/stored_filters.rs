@@ -10,6 +10,7 @@ thread_local! {
 }
 
 /// Runs `restore`, during which a slip is only warned of.
+#[cfg(feature = "_store")]
 pub(crate) fn restoring<T>(restore: impl FnOnce() -> T) -> T {
     IS_RESTORING.set(true);
     let restored = restore();

@@ -321,7 +321,7 @@ fn packet_of(
             if let Some(since) = &subscribed.since {
                 keys.push(Property::Named("since", &since.value()));
             }
-            encode::subscribe_with(packet_id, filter, keys.view(), options, V5)
+            encode::subscribe(packet_id, filter, keys.view(), options, V5)
         }
         Outbound::Unsubscribe(subscribed, _) => {
             encode::unsubscribe(packet_id, &subscribed.filter, V5)

@@ -37,6 +37,7 @@ impl<'a> Reason<'a> {
     }
 
     /// The start of the Reason String in quotes, so that it cannot flood the log or forge a line.
+    #[cfg(feature = "_dial")]
     pub fn quoted(&self) -> String {
         format!("{:?}", String::from_iter(self.text().chars().take(200)))
     }
@@ -131,12 +132,13 @@ impl<'a> ServerAck<'a> {
 impl<'a> Publish<'a> {
     /// Reads another broker's PUBLISH, to route it here. That broker may have accepted a topic which
     /// this one would not, and would send it for ever if the connection ended over it.
+    #[cfg(feature = "_dial")]
     pub fn decode_relayed(frame: Frame<'a>, version: Version) -> Decoded<Self> {
         Self::decode_after(topic_name(frame)?, frame, version)
     }
 
-    /// Reads a PUBLISH for an application. Beyond such a topic, it may have subscription
-    /// identifiers, and any Response Topic.
+    /// Reads a PUBLISH for an application. It may have a topic that this broker would not accept,
+    /// subscription identifiers, and any Response Topic.
     pub fn decode_delivered(frame: Frame<'a>, version: Version) -> Decoded<Self> {
         Self::decode_allowing(Allowed::ANY, topic_name(frame)?, frame, version)
     }

@@ -81,18 +81,9 @@ fn put_u32(properties: &mut Vec<u8>, id: u8, value: Option<u32>) {
     }
 }
 
-/// Writes SUBSCRIBE for one topic filter. Of the options, MQTT 3.1.1 has only the QoS.
+/// Writes SUBSCRIBE for one topic filter, with `keys` as its user properties. Of the options,
+/// MQTT 3.1.1 has only the QoS.
 pub fn subscribe(
-    packet_id: PacketId,
-    filter: &str,
-    options: SubscribeOptions,
-    version: Version,
-) -> Option<Vec<u8>> {
-    subscribe_with(packet_id, filter, Properties::default(), options, version)
-}
-
-/// The same with user properties, which may be keys of the subscription.
-pub fn subscribe_with(
     packet_id: PacketId,
     filter: &str,
     keys: Properties<'_>,

@@ -62,7 +62,7 @@ fn a_server_reads_a_clients_other_packets() {
     };
     let only_qos = SubscribeOptions { qos: all.qos, ..SubscribeOptions::default() };
     for (version, options) in [(Version::V5, all), (Version::V311, only_qos)] {
-        let packet = encode::subscribe(SEVEN, "a/#", all, version).unwrap();
+        let packet = encode::subscribe(SEVEN, "a/#", Default::default(), all, version).unwrap();
         let mut read = Filters::decode(frame(&packet), version).unwrap();
         assert_eq!(
             (read.id, read.next_to_add(), read.rest),

@@ -158,6 +158,7 @@ impl<'t> Scanner<'t> {
     }
 
     /// How long the text up to here would be, with its repetitions written out.
+    #[cfg(feature = "cesql")]
     pub fn written(&self) -> usize {
         self.at + self.repeated
     }

@@ -53,7 +53,7 @@ impl<'a> Items<'a> {
     }
 
     /// The next item, if it is a byte string.
-    #[cfg(feature = "_operators")]
+    #[cfg(all(feature = "_builtins", feature = "_operators"))]
     pub fn next_if_bytes(&mut self) -> Option<Vec<u8>> {
         let mut ahead = self.clone();
         ahead.untagged_type()?;

@@ -5,7 +5,7 @@
 mod items;
 #[cfg(test)]
 mod tests;
-#[cfg(feature = "_operators")]
+#[cfg(all(feature = "_builtins", feature = "_operators"))]
 mod to_json;
 
 use self::items::{Item, Items, Length};
@@ -35,7 +35,7 @@ impl Format for Cbor {
         })
     }
 
-    #[cfg(feature = "_operators")]
+    #[cfg(all(feature = "_builtins", feature = "_operators"))]
     fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
         if is_text(event) { None } else { to_json::convert(event.payload()) }
     }

@@ -180,7 +180,7 @@ fn it_reads_what_ciborium_writes() {
     }
 }
 
-#[cfg(feature = "_operators")]
+#[cfg(all(feature = "_builtins", feature = "_operators"))]
 #[test]
 fn it_converts_to_json() {
     let json = |payload: &[u8]| to_json::convert(payload).map(|it| String::from_utf8(it).unwrap());

@@ -22,6 +22,7 @@ impl<F: Format> Format for Unwrapping<F> {
         read.is_some()
     }
 
+    #[cfg(feature = "_builtins")]
     fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
         if !media_type::is(event.properties(), STRUCTURED) {
             return self.0.to_json(event);

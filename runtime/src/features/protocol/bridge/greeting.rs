@@ -171,6 +171,6 @@ fn subscribe(
         identifier: 0,
     };
     let id = u16::try_from(position + 1).ok().and_then(PacketId::new);
-    id.and_then(|id| encode::subscribe(id, filter, options, settings.version()))
+    id.and_then(|id| encode::subscribe(id, filter, Default::default(), options, settings.version()))
         .ok_or_else(|| End("the bridge has too many topic filters for what comes in".to_owned()))
 }

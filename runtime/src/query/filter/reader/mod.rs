@@ -21,7 +21,9 @@ pub use self::paths::Place;
 pub use self::sink::{Format, Sink};
 pub(super) use self::table::Cell;
 use self::table::Table;
-pub(crate) use self::unreadable::{is_bare_value, report_unreadable, take_unreadable};
+#[cfg(feature = "scopes")]
+pub(crate) use self::unreadable::is_bare_value;
+pub(crate) use self::unreadable::{report_unreadable, take_unreadable};
 use super::{Expr, Field, Source, Step, Value, Values};
 use crate::query::work::{self, Work};
 use crate::types::event::{Event, Property};

@@ -13,7 +13,7 @@ pub trait Format {
 
     /// What it reads as JSON, if that is not the payload itself. Arrays and objects are copied from there.
     #[doc(hidden)]
-    #[cfg(feature = "_operators")]
+    #[cfg(feature = "_builtins")]
     fn to_json(&self, _event: &Event<'_>) -> Option<Vec<u8>> {
         None
     }
@@ -35,7 +35,7 @@ impl<A: Format, B: Format> Format for (A, B) {
         }
     }
 
-    #[cfg(feature = "_operators")]
+    #[cfg(feature = "_builtins")]
     fn to_json(&self, event: &Event<'_>) -> Option<Vec<u8>> {
         self.0.to_json(event).or_else(|| self.1.to_json(event))
     }

@@ -79,6 +79,7 @@ pub(crate) fn take_unreadable() -> u64 {
 
 /// Whether `payload` is empty, or one number or short word such as `21.5` or `ON`. Such a payload
 /// is known to hide no field.
+#[cfg(feature = "scopes")]
 pub(crate) fn is_bare_value(payload: &[u8]) -> bool {
     const LONGEST: usize = 32;
     str::from_utf8(payload).is_ok_and(|text| {
