@@ -1,5 +1,7 @@
 //! What several features share, and the parts of a product that are no features of the model.
 
+#[cfg(any(feature = "_rules", feature = "cloudevents"))]
+pub(crate) mod attribute_names;
 #[cfg(feature = "_certificates")]
 pub mod certificates;
 #[cfg(any(feature = "cbor", feature = "json", feature = "usage"))]

@@ -1,7 +1,7 @@
 //! Rules and operators give the same results whatever the format of the payload, in `full`.
 
 use brokersmith_tests::Message;
-use brokersmith_tests::Version::V5;
+use brokersmith_tests::Version::{V5, V311};
 use serde_json::{Value, json};
 
 use super::devices::full;
@@ -41,6 +41,23 @@ fn select_copies_the_object_that_was_chosen() {
         client.publish(message);
         assert_eq!(parse(&watcher.take().text()), expected);
     }
+}
+
+#[test]
+fn a_new_payload_is_not_labelled_as_the_cloud_event_that_it_came_from() {
+    let (broker, mut client, _folder) = full();
+    for (name, body) in [("payload", json!("ON")), ("select", json!({ "x": "a.x" }))] {
+        let rule = json!({ "name": name, "topic": "in", "publish": "out", name: body });
+        ask(&mut client, "rule.put", &rule);
+    }
+    let mut watcher = broker.subscriber(V311, "watcher", "out", 0);
+    let attributes = [("specversion", "1.0"), ("id", "1"), ("source", "s"), ("type", "t")];
+    client.publish(Message::new("in", CBOR).with(|it| {
+        it.content_type = Some("application/cbor".into());
+        it.user_properties = attributes.map(|(name, text)| (name.into(), text.into())).into();
+    }));
+    client.publish(cloud_event("data", json!({ "a": { "x": 2 } })));
+    assert_eq!(watcher.take_texts(4), ["ON", r#"{"x":1}"#, "ON", r#"{"x":2}"#]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::failures::Failure;
 use super::template::{self, Piece};
+use crate::features::common::attribute_names::{SPEC_VERSION, is_standard};
 use crate::query::filter::{Expr, Field, Value};
 use crate::query::operator::json_source::JsonSource;
 use crate::types::event::{PropertiesBuf, Property};
@@ -44,8 +45,13 @@ impl Body {
             Self::Select(members) => (select(members, source), Some("application/json")),
             Self::Text(pieces) => (fill(pieces, source).ok_or(Failure::MissingValue)?, None),
         };
-        let is_of_payload =
-            |it: &Property<'_>| matches!(it, Property::ContentType(_) | Property::PayloadIsText(_));
+        // With other data it is no longer the CloudEvent that has this id and this type.
+        let is_cloud_event = source.event.property(SPEC_VERSION).is_some();
+        let is_of_payload = |it: &Property<'_>| match it {
+            Property::ContentType(_) | Property::PayloadIsText(_) => true,
+            Property::Named(name, _) => is_cloud_event && is_standard(name),
+            _ => false,
+        };
         let mut properties = PropertiesBuf::default();
         let kept = source.event.properties().filter(|it| !is_of_payload(it));
         kept.chain(content_type.map(Property::ContentType)).for_each(|it| _ = properties.push(it));

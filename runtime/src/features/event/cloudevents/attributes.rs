@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use super::timestamp;
+use crate::features::common::attribute_names::REQUIRED;
+pub(super) use crate::features::common::attribute_names::{
+    DATA_CONTENT_TYPE, SPEC_VERSION, is_standard,
+};
 use crate::types::event::{Properties, PropertiesBuf, Property};
 use crate::types::refusal::Refusal;
 
-pub(super) const SPEC_VERSION: &str = "specversion";
-pub(super) const DATA_CONTENT_TYPE: &str = "datacontenttype";
-const REQUIRED: [&str; 4] = [SPEC_VERSION, "id", "source", "type"];
-const OPTIONAL: [&str; 4] = [DATA_CONTENT_TYPE, "dataschema", "subject", "time"];
 /// Names are compared pairwise, so there cannot be any number of them.
 const MAX_ATTRIBUTES: usize = 256;
 
@@ -65,11 +65,6 @@ impl<'a> Attributes<'a> {
     pub fn append_to(&self, properties: &mut PropertiesBuf) {
         self.iter().for_each(|(name, value)| _ = properties.push(Property::Named(name, value)));
     }
-}
-
-/// Whether the specification defines it, in which case it is text.
-pub(super) fn is_standard(name: &str) -> bool {
-    REQUIRED.contains(&name) || OPTIONAL.contains(&name)
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), Refusal> {
