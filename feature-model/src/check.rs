@@ -37,6 +37,7 @@ impl Model {
         diagnostics.extend(chains.into_iter().filter_map(Result::err));
         diagnostics.extend(outcome.orphaned_settings());
         diagnostics.extend(outcome.surprises());
+        diagnostics.extend(outcome.unmet_preferences());
         if file.in_doubt.is_empty() && resolution.conflicts.is_empty() {
             diagnostics.extend(file.judge_named(self, &resolution.selected, &source.text));
         }
@@ -194,6 +195,18 @@ impl Outcome<'_> {
                 .at(self.first_span(when))
                 .notes(self.provenance(when))
                 .help(self.advice_to_add(any_of))
+        })
+    }
+
+    fn unmet_preferences(&self) -> impl Iterator<Item = Diagnostic> {
+        let unmet = self.model.preferences.iter().filter(|preference| {
+            preference.is_broken_by(&self.resolution.selected) && self.lacks(&preference.any_of)
+        });
+        unmet.filter(|_| self.resolution.conflicts.is_empty()).map(|preference| {
+            let preferred = self.model.get(preference.any_of[0]);
+            Diagnostic::new(Level::Warning, preference.to_string())
+                .at(self.first_span(&preference.when))
+                .help(format!("write `{} = [\"{}\"]`", preferred.dimension, preferred.name))
         })
     }
 

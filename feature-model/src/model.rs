@@ -24,7 +24,7 @@ pub struct Model {
     pub(crate) common_settings: Vec<Setting>,
     pub(crate) constraints: Vec<Constraint>,
     pub(crate) expectations: Vec<Expectation>,
-    /// They only settle a choice that a product file leaves open.
+    /// They settle a choice that a product file leaves open. To choose otherwise gives a warning.
     pub(crate) preferences: Vec<Constraint>,
     pub(crate) parsers: &'static dyn Parsers,
     /// The model file, which is read again to add what extensions export.

@@ -47,6 +47,8 @@ fn a_sink_gets_a_disk_unless_another_store_is_named() {
             let file = format!("name = 'p'\n[features]\nnotification = ['{sink}']\n{more}");
             let outcome = Sandbox::with(file).run("check p.toml --json").succeeds().json();
             assert!(outcome["features"].as_array().unwrap().contains(&json!(store)), "{outcome}");
+            let is_warned = outcome.to_string().contains(r#"write `storage = [\"disk\"]`"#);
+            assert_eq!(is_warned, store == "memory", "{outcome}");
         }
     }
 }
