@@ -49,7 +49,7 @@ impl Row {
     /// the changes in a machine's speed that would sway a ratio of two medians.
     pub fn ratio_to(&self, other: &Self, column: usize) -> Option<f64> {
         let pairs = self.figures(column).zip(other.figures(column));
-        quantile(pairs.map(|(own, other)| own / other), 0.5)
+        quantile(pairs.map(|(own, other)| own / other).filter(|ratio| !ratio.is_nan()), 0.5)
     }
 
     /// Has two columns change places.
